@@ -1,0 +1,108 @@
+/*
+ * catalog_cache.h
+ *	  This backend's picture of the cluster, its zones and its tables.
+ *
+ * What these functions return is read-only and stays valid to the end of the
+ * transaction, even if the catalog changes meanwhile.
+ */
+#ifndef COLOCATE_CATALOG_CACHE_H
+#define COLOCATE_CATALOG_CACHE_H
+
+#include "access/attnum.h"
+#include "fmgr.h"
+#include "nodes/pg_list.h"
+#include "utils/relcache.h"
+
+#include "catalog/node_set.h"
+
+/* A global TID has ten bits for the partition. */
+#define MAX_PARTITIONS 1024
+
+typedef struct Member
+{
+	char *name;
+	char *conninfo; /* where it listens; holds no password */
+} Member;
+
+typedef struct Cluster
+{
+	char *name;
+	char *link_role; /* the role as which nodes log in to each other */
+	char *secret;	 /* its password, and the proof of membership */
+	int64 epoch;	 /* rises whenever membership or placement changes */
+	int self;
+	NodeSet nodes;
+	Member members[MAX_NODES];
+} Cluster;
+
+typedef struct Partition
+{
+	int primary;
+	NodeSet copies; /* the in-sync replicas, the primary among them */
+} Partition;
+
+typedef struct Zone
+{
+	int id;
+	char *name;
+	int npartitions; /* 1 for REPLICAS ALL */
+	Partition *partitions;
+	NodeSet primaries; /* the nodes that lead some partition */
+	bool everywhere;   /* every node has every partition */
+} Zone;
+
+typedef struct KeyColumn
+{
+	AttrNumber attnum;
+	Oid type; /* with domains resolved */
+	Oid collation;
+	Oid hash_family;
+	Oid btree_family; /* InvalidOid if the type has no order */
+	bool not_null;
+	FmgrInfo hash; /* the type's extended hash function */
+} KeyColumn;
+
+/* Columns whose values decide a row's partition. */
+typedef struct Key
+{
+	int ncolumns;
+	KeyColumn *columns;
+	Oid directory; /* the table that maps values to partitions; InvalidOid if they are hashed */
+} Key;
+
+typedef struct DistTable
+{
+	Oid relid;
+	int id; /* the same on every node */
+	const Zone *zone;
+
+	/*
+	 * keys[0] is the colocation key, which places the row.  The others are
+	 * the chain keys by which children refer to it.
+	 */
+	int nkeys;
+	Key *keys;
+
+	Oid parent;		/* InvalidOid unless chained */
+	List *children; /* OIDs of the tables chained to this one */
+	bool is_directory;
+} DistTable;
+
+extern void catalog_init(void);
+
+/* False while the extension is absent, or is being created or dropped. */
+extern bool catalog_ready(void);
+
+extern const Cluster *cluster_get(void);
+extern const Zone *zone_by_id(int id);
+
+/* These two return NULL for any other relation, and cost next to nothing then. */
+extern const DistTable *dist_table(Oid relid);
+extern const DistTable *dist_table_of(Relation rel);
+
+extern const DistTable *dist_table_by_id(int id);
+
+/* Whether an object is built in, or was created on every node under one name. */
+extern bool object_is_shared(Oid classid, Oid objid);
+
+#endif

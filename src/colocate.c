@@ -1,0 +1,24 @@
+/*
+ * colocate.c
+ *	  Loads the extension: each subsystem installs its own hooks and settings.
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "miscadmin.h"
+#include "utils/guc.h"
+
+PG_MODULE_MAGIC;
+
+PGDLLEXPORT void _PG_init(void);
+
+void
+_PG_init(void)
+{
+	if (!process_shared_preload_libraries_in_progress)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("colocate must be loaded when the server starts"),
+				errhint("Add colocate to shared_preload_libraries and restart the server."));
+
+	MarkGUCPrefixReserved("colocate");
+}

@@ -1,0 +1,37 @@
+/*
+ * directory.h
+ *	  From a chain key's value to its partition.
+ */
+#ifndef COLOCATE_DIRECTORY_H
+#define COLOCATE_DIRECTORY_H
+
+#include "catalog/catalog_cache.h"
+#include "transaction/cut.h"
+
+/* One value per key column, in any type of the column's hash operator family. */
+typedef struct KeyValue
+{
+	Datum *values;
+	bool *nulls;
+	Oid *types;
+} KeyValue;
+
+/*
+ * The partitions of several values as a cut sees them, in one round trip per
+ * node; remembers them as hints.  A value with no entry, or with a NULL, is
+ * at its hash.  Without a cut, gives the latest state.
+ */
+extern void directory_lookup(const DistTable *table, const Key *key, const KeyValue *values,
+							 int count, Cut *cut, int *partitions);
+
+/* Where the value was last seen, or -1.  Possibly wrong. */
+extern int directory_hint(const Key *key, const KeyValue *value);
+
+/*
+ * Confirms a hint on the node that it names: all rows with one value are in
+ * one partition, so finding any of them there is proof.
+ */
+extern bool leaf_has_key(const DistTable *table, int partition, const Key *key,
+						 const KeyValue *value, Snapshot snapshot);
+
+#endif

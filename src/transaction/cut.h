@@ -1,0 +1,50 @@
+/*
+ * cut.h
+ *	  One snapshot per node, together showing each transaction whole or not at all.
+ *
+ * A cut stands for one of the coordinator's snapshots and lives as long as
+ * that does.  Rows are written everywhere with the coordinator's command ids,
+ * so a cut sees exactly the transaction's own writes that the snapshot would.
+ */
+#ifndef COLOCATE_CUT_H
+#define COLOCATE_CUT_H
+
+#include "lib/stringinfo.h"
+#include "utils/snapshot.h"
+
+#include "catalog/node_set.h"
+
+typedef struct Cut Cut;
+
+/*
+ * The cut of a registered or active snapshot.  Above READ COMMITTED it shows
+ * what the transaction's first statement saw, unless "latest" is set.
+ */
+extern Cut *cut_for(Snapshot snapshot, bool latest);
+
+/* The nodes on which it has been taken; none at first. */
+extern NodeSet cut_nodes(const Cut *cut);
+
+/* Takes it on those of the nodes that can be reached.  Does nothing if it has been taken. */
+extern void cut_take(Cut *cut, NodeSet nodes);
+
+/*
+ * Taking a cut without a round trip of its own, for a statement that sends
+ * each node one request.  cut_offer() comes before those requests, and
+ * cut_confirm() before any row is used.  If that returns false, the cut has
+ * been taken afresh and the requests must be repeated; it never does for a
+ * single node.  cut_withdraw() undoes an offer whose results were not used.
+ */
+extern void cut_offer(Cut *cut, NodeSet nodes);
+extern bool cut_confirm(Cut *cut);
+extern void cut_withdraw(Cut *cut);
+
+/*
+ * Names the cut in a request to one of its nodes, and gives that node's
+ * snapshot to the handler, which registers it if it keeps it.
+ */
+extern void cut_write(StringInfo out, Cut *cut);
+extern Snapshot cut_read(StringInfo in);
+extern Snapshot cut_local_snapshot(Cut *cut);
+
+#endif
