@@ -1,11 +1,11 @@
 EXTENSION = colocate
-VERSION = 0.1.0
+EXTVERSION = 0.1.0
 MODULE_big = colocate
 
 ROOT := $(dir $(firstword $(MAKEFILE_LIST)))
 SOURCES := $(patsubst $(ROOT)%,%,$(sort $(wildcard $(ROOT)src/*.c $(ROOT)src/*/*.c)))
 OBJS = $(SOURCES:.c=.o)
-DATA_built = sql/colocate--$(VERSION).sql
+DATA_built = sql/colocate--$(EXTVERSION).sql
 EXTRA_CLEAN = $(OBJS:.o=.d)
 
 PG_CPPFLAGS = -iquote $(ROOT)src -I$(libpq_srcdir)
@@ -19,7 +19,7 @@ PG_CONFIG ?= pg_config
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
-sql/colocate--$(VERSION).sql: $(sort $(wildcard $(ROOT)sql/install/*.sql))
+sql/colocate--$(EXTVERSION).sql: $(sort $(wildcard $(ROOT)sql/install/*.sql))
 	@mkdir -p $(@D)
 	cat $^ > $@
 
