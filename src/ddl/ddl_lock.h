@@ -1,0 +1,21 @@
+/*
+ * ddl_lock.h
+ *	  The one lock under which the cluster's shared objects change.
+ */
+#ifndef COLOCATE_DDL_LOCK_H
+#define COLOCATE_DDL_LOCK_H
+
+#include "catalog/node_set.h"
+
+extern void ddl_lock_init(void);
+
+/*
+ * Takes the lock until the end of the transaction, and fails naming any member
+ * that is down.  Call it before locking a shared object.  Cheap when repeated.
+ */
+extern void ddl_lock_acquire(void);
+
+/* Every member but this node. */
+extern NodeSet other_nodes(void);
+
+#endif
