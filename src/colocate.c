@@ -8,6 +8,8 @@
 #include "miscadmin.h"
 #include "utils/guc.h"
 
+#include "catalog/catalog_cache.h"
+
 PG_MODULE_MAGIC;
 
 PGDLLEXPORT void _PG_init(void);
@@ -19,6 +21,8 @@ _PG_init(void)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("colocate must be loaded when the server starts"),
 				errhint("Add colocate to shared_preload_libraries and restart the server."));
+
+	catalog_init();
 
 	MarkGUCPrefixReserved("colocate");
 }

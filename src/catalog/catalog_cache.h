@@ -3,7 +3,9 @@
  *	  This backend's picture of the cluster, its zones and its tables.
  *
  * What these functions return is read-only and stays valid to the end of the
- * transaction, even if the catalog changes meanwhile.
+ * transaction, even if the catalog changes meanwhile.  Two calls may return
+ * different copies, so compare ids rather than pointers.  A change of the
+ * catalog invalidates every cached plan.
  */
 #ifndef COLOCATE_CATALOG_CACHE_H
 #define COLOCATE_CATALOG_CACHE_H
@@ -18,6 +20,8 @@
 /* A global TID has ten bits for the partition. */
 #define MAX_PARTITIONS 1024
 
+#define REPLICAS_ALL PG_INT32_MAX
+
 typedef struct Member
 {
 	char *name;
@@ -27,7 +31,7 @@ typedef struct Member
 typedef struct Cluster
 {
 	char *name;
-	char *link_role; /* the role as which nodes log in to each other */
+	char *link_role; /* the role as which nodes log in to each other; NULL before init_cluster */
 	char *secret;	 /* its password, and the proof of membership */
 	int64 epoch;	 /* rises whenever membership or placement changes */
 	int self;
@@ -49,6 +53,9 @@ typedef struct Zone
 	Partition *partitions;
 	NodeSet primaries; /* the nodes that lead some partition */
 	bool everywhere;   /* every node has every partition */
+	int replicas;	   /* as asked for, which may be more than there are nodes */
+	bool is_default;
+	Oid owner; /* InvalidOid leaves it to superusers */
 } Zone;
 
 typedef struct KeyColumn
@@ -86,6 +93,7 @@ typedef struct DistTable
 	Oid parent;		/* InvalidOid unless chained */
 	List *children; /* OIDs of the tables chained to this one */
 	bool is_directory;
+	Oid directory_of; /* for a directory, the table whose chain key it maps */
 } DistTable;
 
 extern void catalog_init(void);
@@ -95,12 +103,20 @@ extern bool catalog_ready(void);
 
 extern const Cluster *cluster_get(void);
 extern const Zone *zone_by_id(int id);
+extern const Zone *zone_by_name(const char *name); /* or NULL */
+extern List *zones_all(void);
 
 /* These two return NULL for any other relation, and cost next to nothing then. */
 extern const DistTable *dist_table(Oid relid);
 extern const DistTable *dist_table_of(Relation rel);
 
 extern const DistTable *dist_table_by_id(int id);
+
+/* In order of id, directories included. */
+extern List *dist_tables_all(void);
+
+/* Goes by the access method, which during DDL a table may have before it is in the catalog. */
+extern bool relation_is_shell(Oid relid);
 
 /* Whether an object is built in, or was created on every node under one name. */
 extern bool object_is_shared(Oid classid, Oid objid);

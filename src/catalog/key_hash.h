@@ -15,4 +15,9 @@ extern uint64 key_hash(const Key *key, const Datum *values, const bool *nulls, c
 
 extern int hash_partition(const Zone *zone, uint64 hash);
 
+/* Why values of a type cannot be hashed as a key, as a sentence; or NULL if they can. */
+extern const char *key_type_objection(Oid type);
+
+extern void key_column_init(KeyColumn *column, Oid relid, AttrNumber attnum);
+
 #endif

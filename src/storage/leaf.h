@@ -14,4 +14,14 @@ extern Oid leaf_index_oid(const DistTable *table, int partition, Oid index);
 /* The table that a leaf belongs to, or InvalidOid for any other relation. */
 extern Oid leaf_parent(Oid relid);
 
+/* A clone is a leaf or a leaf's index, and its original is the shell or the shell's index. */
+extern Oid leaf_original(Oid relid);
+extern List *leaf_clones(Oid original);
+
+/* The partition of a clone, or of a schema of leaves; -1 for any other. */
+extern int leaf_partition(Oid relid);
+extern int leaf_schema_partition(Oid schema);
+
+extern char *leaf_schema_name(Oid user_schema, int partition);
+
 #endif

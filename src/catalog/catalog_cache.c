@@ -1,0 +1,488 @@
+/*
+ * catalog_cache.c
+ *	  This backend's picture of the cluster, its zones and its tables.
+ *
+ * Everything cached belongs to one generation.  Any change retires the whole
+ * generation, whose memory then lasts to the end of the transaction.  The
+ * cluster is read first, so nothing in a generation is older than its epoch.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/transam.h"
+#include "catalog/dependency.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_extension.h"
+#include "catalog/pg_type.h"
+#include "commands/extension.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/hsearch.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+
+#include "catalog/catalog_cache.h"
+#include "catalog/catalog_tables.h"
+#include "catalog/key_hash.h"
+
+typedef struct Generation
+{
+	MemoryContext memory;
+	uint64 version;
+	bool shell_changed;
+	Cluster cluster;
+	List *zones;
+	HTAB *tables_by_relid;
+	HTAB *tables_by_id;
+} Generation;
+
+typedef struct TableEntry
+{
+	uint32 key;
+	DistTable *table; /* NULL until it is loaded */
+} TableEntry;
+
+/* A row of colocate.dist_table. */
+typedef struct TableRow
+{
+	int id;
+	Oid relid;
+	int zone;
+	ArrayType *key;
+	bool is_directory;
+	int parent;
+	ArrayType *parent_key;
+	int directory;
+} TableRow;
+
+static Generation *current;
+
+static void
+shell_changed(Datum arg, Oid relid)
+{
+	if (current && hash_search(current->tables_by_relid, &relid, HASH_FIND, NULL))
+		current->shell_changed = true;
+}
+
+void
+catalog_init(void)
+{
+	catalog_tables_init();
+	CacheRegisterRelcacheCallback(shell_changed, 0);
+}
+
+static void
+load_cluster(Cluster *cluster)
+{
+	CatalogScan scan;
+	int format = 0;
+
+	for (catalog_scan_begin(&scan, CATALOG_CLUSTER, 0, NULL); catalog_scan_next(&scan);)
+	{
+		format = catalog_int(&scan, CLUSTER_FORMAT);
+		cluster->name = catalog_text(&scan, CLUSTER_NAME);
+		cluster->self = catalog_int(&scan, CLUSTER_SELF);
+		cluster->epoch = DatumGetInt64(catalog_datum(&scan, CLUSTER_EPOCH));
+		cluster->link_role = catalog_text(&scan, CLUSTER_LINK_ROLE);
+	}
+	if (format != CATALOG_FORMAT)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the colocate catalog has format %d, but this library reads format %d",
+					   format, CATALOG_FORMAT),
+				errhint("Install the version of colocate that this database was last used with."));
+
+	for (catalog_scan_begin(&scan, CATALOG_SECRET, 0, NULL); catalog_scan_next(&scan);)
+		cluster->secret = catalog_text(&scan, SECRET_SECRET);
+
+	for (catalog_scan_begin(&scan, CATALOG_MEMBER, 0, NULL); catalog_scan_next(&scan);)
+	{
+		int node = catalog_int(&scan, MEMBER_ID);
+
+		cluster->nodes |= NODE_SET(node);
+		cluster->members[node].name = catalog_text(&scan, MEMBER_NAME);
+		cluster->members[node].conninfo = catalog_text(&scan, MEMBER_CONNINFO);
+	}
+}
+
+static HTAB *
+create_table_map(const char *name)
+{
+	HASHCTL control = {
+		.keysize = sizeof(uint32), .entrysize = sizeof(TableEntry), .hcxt = CurrentMemoryContext};
+
+	return hash_create(name, 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+}
+
+static Generation *
+generation(void)
+{
+	MemoryContext caller;
+	Generation *fresh;
+
+	if (likely(current && current->version == catalog_version() && !current->shell_changed))
+		return current;
+	if (current)
+		MemoryContextSetParent(current->memory, TopTransactionContext);
+	current = NULL;
+
+	caller = MemoryContextSwitchTo(
+		AllocSetContextCreate(TopTransactionContext, "colocate catalog", ALLOCSET_SMALL_SIZES));
+	fresh = palloc0(sizeof(Generation));
+	fresh->memory = CurrentMemoryContext;
+	fresh->version = catalog_version();
+	fresh->tables_by_relid = create_table_map("colocate tables by OID");
+	fresh->tables_by_id = create_table_map("colocate tables by id");
+	load_cluster(&fresh->cluster);
+	MemoryContextSwitchTo(caller);
+
+	MemoryContextSetParent(fresh->memory, CacheMemoryContext);
+	current = fresh;
+	return fresh;
+}
+
+const Cluster *
+cluster_get(void)
+{
+	return &generation()->cluster;
+}
+
+static void
+load_placement(Zone *zone, NodeSet nodes)
+{
+	CatalogScan scan;
+	Datum id = Int32GetDatum(zone->id);
+
+	zone->partitions = palloc0(zone->npartitions * sizeof(Partition));
+	for (catalog_scan_begin(&scan, CATALOG_REPLICA_BY_ZONE, 1, &id); catalog_scan_next(&scan);)
+	{
+		int number = catalog_int(&scan, REPLICA_PARTITION);
+		int node = catalog_int(&scan, REPLICA_NODE);
+		char *state = catalog_text(&scan, REPLICA_STATE);
+
+		if (number < 0 || number >= zone->npartitions || node < 0 || node >= MAX_NODES)
+			elog(ERROR, "zone \"%s\" has a replica of partition %d on node %d", zone->name, number,
+				 node);
+		if (strcmp(state, "in_sync") == 0)
+			zone->partitions[number].copies |= NODE_SET(node);
+		if (DatumGetBool(catalog_datum(&scan, REPLICA_IS_PRIMARY)))
+		{
+			zone->partitions[number].primary = node;
+			zone->primaries |= NODE_SET(node);
+		}
+		pfree(state);
+	}
+
+	zone->everywhere = true;
+	for (int i = 0; i < zone->npartitions; i++)
+		zone->everywhere &= zone->partitions[i].copies == nodes;
+}
+
+static const Zone *
+find_zone(Generation *gen, int id)
+{
+	MemoryContext caller;
+	CatalogScan scan;
+	Datum key = Int32GetDatum(id);
+	Zone *zone = NULL;
+	ListCell *cell;
+
+	foreach (cell, gen->zones)
+		if (((Zone *) lfirst(cell))->id == id)
+			return lfirst(cell);
+
+	caller = MemoryContextSwitchTo(gen->memory);
+	for (catalog_scan_begin(&scan, CATALOG_ZONE_BY_ID, 1, &key); catalog_scan_next(&scan);)
+	{
+		zone = palloc0(sizeof(Zone));
+		zone->id = id;
+		zone->name = catalog_text(&scan, ZONE_NAME);
+		zone->npartitions = catalog_int(&scan, ZONE_PARTITIONS);
+		zone->replicas = catalog_int(&scan, ZONE_REPLICAS);
+		zone->is_default = DatumGetBool(catalog_datum(&scan, ZONE_IS_DEFAULT));
+		zone->owner = DatumGetObjectId(catalog_datum(&scan, ZONE_OWNER));
+	}
+	if (!zone)
+		elog(ERROR, "zone %d is not in the catalog", id);
+	load_placement(zone, gen->cluster.nodes);
+	gen->zones = lappend(gen->zones, zone);
+	MemoryContextSwitchTo(caller);
+	return zone;
+}
+
+const Zone *
+zone_by_id(int id)
+{
+	return find_zone(generation(), id);
+}
+
+List *
+zones_all(void)
+{
+	CatalogScan scan;
+	List *zones = NIL;
+
+	for (catalog_scan_begin(&scan, CATALOG_ZONE, 0, NULL); catalog_scan_next(&scan);)
+		zones = lappend(zones, unconstify(Zone *, zone_by_id(catalog_int(&scan, ZONE_ID))));
+	return zones;
+}
+
+const Zone *
+zone_by_name(const char *name)
+{
+	ListCell *cell;
+
+	foreach (cell, zones_all())
+		if (strcmp(((Zone *) lfirst(cell))->name, name) == 0)
+			return lfirst(cell);
+	return NULL;
+}
+
+static ArrayType *
+catalog_array(const CatalogScan *scan, int column)
+{
+	Datum value = catalog_datum(scan, column);
+
+	return value ? DatumGetArrayTypePCopy(value) : NULL;
+}
+
+static List *
+read_table_rows(CatalogPath path, Datum key)
+{
+	CatalogScan scan;
+	List *rows = NIL;
+
+	for (catalog_scan_begin(&scan, path, 1, &key); catalog_scan_next(&scan);)
+	{
+		TableRow *row = palloc(sizeof(TableRow));
+
+		row->id = catalog_int(&scan, TABLE_ID);
+		row->relid = DatumGetObjectId(catalog_datum(&scan, TABLE_RELID));
+		row->zone = catalog_int(&scan, TABLE_ZONE);
+		row->key = catalog_array(&scan, TABLE_KEY);
+		row->is_directory = DatumGetBool(catalog_datum(&scan, TABLE_IS_DIRECTORY));
+		row->parent = catalog_int(&scan, TABLE_PARENT);
+		row->parent_key = catalog_array(&scan, TABLE_PARENT_KEY);
+		row->directory = catalog_int(&scan, TABLE_DIRECTORY);
+		rows = lappend(rows, row);
+	}
+	return rows;
+}
+
+static Oid
+relid_of(int id)
+{
+	List *rows = id == 0 ? NIL : read_table_rows(CATALOG_TABLE_BY_ID, Int32GetDatum(id));
+
+	return rows ? ((TableRow *) linitial(rows))->relid : InvalidOid;
+}
+
+static void
+load_key(Key *key, Oid relid, ArrayType *attnums, Oid directory)
+{
+	key->ncolumns = ArrayGetNItems(ARR_NDIM(attnums), ARR_DIMS(attnums));
+	key->columns = palloc0(key->ncolumns * sizeof(KeyColumn));
+	key->directory = directory;
+	for (int i = 0; i < key->ncolumns; i++)
+		key_column_init(&key->columns[i], relid, ((int16 *) ARR_DATA_PTR(attnums))[i]);
+}
+
+static int
+compare_row_ids(const ListCell *a, const ListCell *b)
+{
+	return ((TableRow *) lfirst(a))->id - ((TableRow *) lfirst(b))->id;
+}
+
+static DistTable *
+load_table(Generation *gen, const TableRow *row)
+{
+	List *dependents = read_table_rows(CATALOG_TABLE_BY_PARENT, Int32GetDatum(row->id));
+	const Zone *zone = find_zone(gen, row->zone);
+	Oid parent = relid_of(row->parent);
+	Oid directory = relid_of(row->directory);
+	MemoryContext caller = MemoryContextSwitchTo(gen->memory);
+	DistTable *table = palloc0(sizeof(DistTable));
+	ListCell *cell;
+
+	table->relid = row->relid;
+	table->id = row->id;
+	table->zone = zone;
+	table->is_directory = row->is_directory;
+	table->parent = row->is_directory ? InvalidOid : parent;
+	table->directory_of = row->is_directory ? parent : InvalidOid;
+	table->keys = palloc((1 + list_length(dependents)) * sizeof(Key));
+	load_key(&table->keys[table->nkeys++], row->relid, row->key, directory);
+
+	/* In order of id, so that every node numbers the keys alike. */
+	list_sort(dependents, compare_row_ids);
+	foreach (cell, dependents)
+	{
+		TableRow *dependent = lfirst(cell);
+
+		if (dependent->is_directory)
+			load_key(&table->keys[table->nkeys++], row->relid, dependent->parent_key,
+					 dependent->relid);
+		else
+			table->children = lappend_oid(table->children, dependent->relid);
+	}
+	MemoryContextSwitchTo(caller);
+	return table;
+}
+
+static DistTable *
+cached_table(HTAB *map, uint32 key)
+{
+	TableEntry *entry = hash_search(map, &key, HASH_FIND, NULL);
+
+	return entry ? entry->table : NULL;
+}
+
+static void
+cache_table(HTAB *map, uint32 key, DistTable *table)
+{
+	((TableEntry *) hash_search(map, &key, HASH_ENTER, NULL))->table = table;
+}
+
+static const DistTable *
+find_shell(Oid relid)
+{
+	for (;;)
+	{
+		Generation *gen = generation();
+		DistTable *table = cached_table(gen->tables_by_relid, relid);
+		List *rows;
+
+		if (likely(table))
+			return table;
+
+		/* An empty entry makes shell_changed() notice what happens while we load. */
+		cache_table(gen->tables_by_relid, relid, NULL);
+		rows = read_table_rows(CATALOG_TABLE_BY_RELID, ObjectIdGetDatum(relid));
+		if (rows == NIL)
+			return NULL;
+		table = load_table(gen, linitial(rows));
+		cache_table(gen->tables_by_relid, relid, table);
+		cache_table(gen->tables_by_id, table->id, table);
+	}
+}
+
+bool
+relation_is_shell(Oid relid)
+{
+	HeapTuple tuple;
+	Oid method;
+
+	if (relid < FirstNormalObjectId || !OidIsValid(shell_access_method()))
+		return false;
+	tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	method = ((Form_pg_class) GETSTRUCT(tuple))->relam;
+	ReleaseSysCache(tuple);
+	return method == shell_access_method();
+}
+
+const DistTable *
+dist_table(Oid relid)
+{
+	return relation_is_shell(relid) ? find_shell(relid) : NULL;
+}
+
+const DistTable *
+dist_table_of(Relation rel)
+{
+	Oid method = rel->rd_rel->relam;
+
+	if (method < FirstNormalObjectId || method != shell_access_method())
+		return NULL;
+	return find_shell(RelationGetRelid(rel));
+}
+
+const DistTable *
+dist_table_by_id(int id)
+{
+	const DistTable *table = cached_table(generation()->tables_by_id, id);
+
+	if (!table)
+		table = dist_table(relid_of(id));
+	if (!table)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("distributed table with id %d does not exist", id));
+	return table;
+}
+
+static int
+compare_table_ids(const ListCell *a, const ListCell *b)
+{
+	return ((DistTable *) lfirst(a))->id - ((DistTable *) lfirst(b))->id;
+}
+
+List *
+dist_tables_all(void)
+{
+	CatalogScan scan;
+	List *tables = NIL;
+
+	for (catalog_scan_begin(&scan, CATALOG_TABLE, 0, NULL); catalog_scan_next(&scan);)
+	{
+		const DistTable *table = dist_table(DatumGetObjectId(catalog_datum(&scan, TABLE_RELID)));
+
+		if (table)
+			tables = lappend(tables, unconstify(DistTable *, table));
+	}
+	list_sort(tables, compare_table_ids);
+	return tables;
+}
+
+static bool
+listed_as_shared(Oid classid, Oid objid)
+{
+	CatalogScan scan;
+	Datum keys[] = {ObjectIdGetDatum(classid), ObjectIdGetDatum(objid)};
+	bool found = false;
+
+	for (catalog_scan_begin(&scan, CATALOG_SHARED_OBJECT, 2, keys); catalog_scan_next(&scan);)
+		found = true;
+	return found;
+}
+
+bool
+object_is_shared(Oid classid, Oid objid)
+{
+	Oid extension;
+
+	if (objid < FirstNormalObjectId)
+		return true;
+	if (!catalog_ready())
+		return false;
+	if (listed_as_shared(classid, objid))
+		return true;
+
+	/* Some objects come with another. */
+	if (classid == ExtensionRelationId)
+		return objid == get_extension_oid(EXTENSION_NAME, false);
+	if (classid == TypeRelationId)
+	{
+		if (OidIsValid(get_element_type(objid)))
+			return object_is_shared(TypeRelationId, get_element_type(objid));
+		if (OidIsValid(get_multirange_range(objid)))
+			return object_is_shared(TypeRelationId, get_multirange_range(objid));
+		if (OidIsValid(get_typ_typrelid(objid)) &&
+			object_is_shared(RelationRelationId, get_typ_typrelid(objid)))
+			return true;
+	}
+	extension = getExtensionOfObject(classid, objid);
+	return OidIsValid(extension) && object_is_shared(ExtensionRelationId, extension);
+}
+
+PG_FUNCTION_INFO_V1(colocate_node_name);
+
+Datum
+colocate_node_name(PG_FUNCTION_ARGS)
+{
+	const Cluster *cluster = cluster_get();
+
+	PG_RETURN_TEXT_P(cstring_to_text(cluster->members[cluster->self].name));
+}

@@ -1,0 +1,216 @@
+/*
+ * catalog_tables.c
+ *	  Finds the catalog's tables, reads them, and notices when they change.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "commands/defrem.h"
+#include "commands/extension.h"
+#include "commands/trigger.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/plancache.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+
+#include "catalog/catalog_cache.h"
+#include "catalog/catalog_tables.h"
+
+#define MAX_SCAN_KEYS 2
+
+static const struct
+{
+	const char *table;
+	const char *index;
+} path_names[CATALOG_PATH_COUNT] = {
+	[CATALOG_CLUSTER] = {"cluster"},
+	[CATALOG_SECRET] = {"secret"},
+	[CATALOG_MEMBER] = {"member"},
+	[CATALOG_ZONE] = {"zone"},
+	[CATALOG_ZONE_BY_ID] = {"zone", "zone_pkey"},
+	[CATALOG_REPLICA_BY_ZONE] = {"replica", "replica_pkey"},
+	[CATALOG_TABLE] = {"dist_table"},
+	[CATALOG_TABLE_BY_ID] = {"dist_table", "dist_table_pkey"},
+	[CATALOG_TABLE_BY_RELID] = {"dist_table", "dist_table_relid_key"},
+	[CATALOG_TABLE_BY_PARENT] = {"dist_table", "dist_table_parent_idx"},
+	[CATALOG_SHARED_OBJECT] = {"shared_object", "shared_object_pkey"},
+};
+
+static enum
+{
+	PRESENCE_UNKNOWN,
+	PRESENCE_ABSENT,
+	PRESENCE_READY
+} presence = PRESENCE_UNKNOWN;
+
+static Oid path_tables[CATALOG_PATH_COUNT];
+static Oid path_indexes[CATALOG_PATH_COUNT];
+static Oid namespace_oid;
+static Oid access_method_oid;
+static uint64 version = 1;
+
+static bool
+is_catalog_table(Oid relid)
+{
+	for (int path = 0; path < CATALOG_PATH_COUNT; path++)
+		if (path_tables[path] == relid)
+			return true;
+	return false;
+}
+
+static void
+relation_changed(Datum arg, Oid relid)
+{
+	if (OidIsValid(relid) && !is_catalog_table(relid))
+		return;
+	presence = PRESENCE_UNKNOWN;
+	version++;
+
+	/* Plans rest on keys, on placement and on what is shared. */
+	ResetPlanCache();
+}
+
+/* Our schema comes and goes with the extension. */
+static void
+schema_changed(Datum arg, int cache, uint32 hash)
+{
+	presence = PRESENCE_UNKNOWN;
+}
+
+void
+catalog_tables_init(void)
+{
+	CacheRegisterRelcacheCallback(relation_changed, 0);
+	CacheRegisterSyscacheCallback(NAMESPACEOID, schema_changed, 0);
+}
+
+/* Fails while the extension is being dropped. */
+static bool
+find_tables(void)
+{
+	namespace_oid = get_namespace_oid(CATALOG_SCHEMA, true);
+	access_method_oid = get_table_am_oid(SHELL_ACCESS_METHOD, true);
+
+	for (int path = 0; path < CATALOG_PATH_COUNT; path++)
+	{
+		const char *index = path_names[path].index;
+
+		path_tables[path] = get_relname_relid(path_names[path].table, namespace_oid);
+		path_indexes[path] = index ? get_relname_relid(index, namespace_oid) : InvalidOid;
+		if (!OidIsValid(path_tables[path]) || (index && !OidIsValid(path_indexes[path])))
+			return false;
+	}
+	return true;
+}
+
+bool
+catalog_ready(void)
+{
+	Oid extension;
+
+	if (likely(presence != PRESENCE_UNKNOWN))
+		return presence == PRESENCE_READY;
+	if (!IsTransactionState() || !OidIsValid(MyDatabaseId) || IsBinaryUpgrade)
+		return false;
+
+	extension = get_extension_oid(EXTENSION_NAME, true);
+	if (!OidIsValid(extension))
+		presence = PRESENCE_ABSENT;
+	else if (!(creating_extension && CurrentExtensionObject == extension) && find_tables())
+		presence = PRESENCE_READY;
+	return presence == PRESENCE_READY;
+}
+
+uint64
+catalog_version(void)
+{
+	return version;
+}
+
+Oid
+shell_access_method(void)
+{
+	return catalog_ready() ? access_method_oid : InvalidOid;
+}
+
+Oid
+catalog_namespace(void)
+{
+	return catalog_ready() ? namespace_oid : InvalidOid;
+}
+
+Oid
+catalog_relid(CatalogPath path)
+{
+	if (!catalog_ready())
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("extension \"%s\" is not installed in this database", EXTENSION_NAME),
+				errhint("Run CREATE EXTENSION %s.", EXTENSION_NAME));
+	return path_tables[path];
+}
+
+void
+catalog_scan_begin(CatalogScan *scan, CatalogPath path, int nkeys, const Datum *keys)
+{
+	ScanKeyData scan_keys[MAX_SCAN_KEYS];
+	Relation index = NULL;
+
+	Assert(nkeys <= MAX_SCAN_KEYS);
+	scan->rel = table_open(catalog_relid(path), AccessShareLock);
+	if (nkeys > 0)
+		index = index_open(path_indexes[path], AccessShareLock);
+	for (int i = 0; i < nkeys; i++)
+		ScanKeyInit(&scan_keys[i], index->rd_index->indkey.values[i], BTEqualStrategyNumber,
+					index->rd_opcintype[i] == OIDOID ? F_OIDEQ : F_INT4EQ, keys[i]);
+	if (index)
+		index_close(index, AccessShareLock);
+
+	scan->scan =
+		systable_beginscan(scan->rel, path_indexes[path], nkeys > 0, NULL, nkeys, scan_keys);
+}
+
+bool
+catalog_scan_next(CatalogScan *scan)
+{
+	scan->row = systable_getnext(scan->scan);
+	if (scan->row)
+		return true;
+	systable_endscan(scan->scan);
+	table_close(scan->rel, AccessShareLock);
+	return false;
+}
+
+Datum
+catalog_datum(const CatalogScan *scan, int column)
+{
+	bool isnull;
+	Datum value = heap_getattr(scan->row, column, RelationGetDescr(scan->rel), &isnull);
+
+	return isnull ? (Datum) 0 : value;
+}
+
+char *
+catalog_text(const CatalogScan *scan, int column)
+{
+	Datum value = catalog_datum(scan, column);
+
+	return value ? TextDatumGetCString(value) : NULL;
+}
+
+PG_FUNCTION_INFO_V1(colocate_catalog_changed);
+
+Datum
+colocate_catalog_changed(PG_FUNCTION_ARGS)
+{
+	if (!CALLED_AS_TRIGGER(fcinfo))
+		elog(ERROR, "colocate.catalog_changed() was not called as a trigger");
+	CacheInvalidateRelcache(((TriggerData *) fcinfo->context)->tg_relation);
+	return PointerGetDatum(NULL);
+}

@@ -1,0 +1,121 @@
+/*
+ * catalog_tables.h
+ *	  The tables of sql/install/10_catalog.sql, and how to read them.
+ *
+ * They are written with SQL, through remote/command.h.
+ */
+#ifndef COLOCATE_CATALOG_TABLES_H
+#define COLOCATE_CATALOG_TABLES_H
+
+#include "access/genam.h"
+#include "access/htup.h"
+
+#define EXTENSION_NAME "colocate"
+#define CATALOG_SCHEMA "colocate"
+#define SHELL_ACCESS_METHOD "colocate"
+
+/* The version of everything stored: the catalog, the hash and the leaves. */
+#define CATALOG_FORMAT 1
+
+/* A table, or a table by one of its indexes. */
+typedef enum CatalogPath
+{
+	CATALOG_CLUSTER,
+	CATALOG_SECRET,
+	CATALOG_MEMBER,
+	CATALOG_ZONE,
+	CATALOG_ZONE_BY_ID,
+	CATALOG_REPLICA_BY_ZONE,
+	CATALOG_TABLE,
+	CATALOG_TABLE_BY_ID,
+	CATALOG_TABLE_BY_RELID,
+	CATALOG_TABLE_BY_PARENT,
+	CATALOG_SHARED_OBJECT,
+	CATALOG_PATH_COUNT
+} CatalogPath;
+
+/* Column numbers. */
+enum
+{
+	CLUSTER_FORMAT = 1,
+	CLUSTER_NAME,
+	CLUSTER_SELF,
+	CLUSTER_EPOCH,
+	CLUSTER_LINK_ROLE
+};
+
+enum
+{
+	SECRET_SECRET = 1
+};
+
+enum
+{
+	MEMBER_ID = 1,
+	MEMBER_NAME,
+	MEMBER_CONNINFO
+};
+
+enum
+{
+	ZONE_ID = 1,
+	ZONE_NAME,
+	ZONE_PARTITIONS,
+	ZONE_REPLICAS,
+	ZONE_IS_DEFAULT,
+	ZONE_OWNER
+};
+
+enum
+{
+	REPLICA_ZONE = 1,
+	REPLICA_PARTITION,
+	REPLICA_NODE,
+	REPLICA_IS_PRIMARY,
+	REPLICA_STATE
+};
+
+enum
+{
+	TABLE_ID = 1,
+	TABLE_RELID,
+	TABLE_ZONE,
+	TABLE_KEY,
+	TABLE_IS_DIRECTORY,
+	TABLE_PARENT,
+	TABLE_PARENT_KEY,
+	TABLE_DIRECTORY
+};
+
+/* Sees what is committed now and this transaction's own writes, at any isolation level. */
+typedef struct CatalogScan
+{
+	Relation rel;
+	SysScanDesc scan;
+	HeapTuple row;
+} CatalogScan;
+
+extern void catalog_tables_init(void);
+
+/* Rises whenever the catalog may have changed. */
+extern uint64 catalog_version(void);
+
+/* InvalidOid unless catalog_ready(). */
+extern Oid shell_access_method(void);
+extern Oid catalog_namespace(void);
+
+extern Oid catalog_relid(CatalogPath path);
+
+/* "keys" are values for the index's leading columns, which are all int4 or oid. */
+extern void catalog_scan_begin(CatalogScan *scan, CatalogPath path, int nkeys, const Datum *keys);
+
+/* Ends the scan when it returns false. */
+extern bool catalog_scan_next(CatalogScan *scan);
+
+/* Columns of the current row.  NULL reads as zero, or as a null pointer. */
+extern Datum catalog_datum(const CatalogScan *scan, int column);
+extern char *catalog_text(const CatalogScan *scan, int column);
+
+#define catalog_int(scan, column) DatumGetInt32(catalog_datum(scan, column))
+
+#endif

@@ -1,0 +1,153 @@
+/*
+ * key_hash.c
+ *	  From key values to a partition.  Stored data depends on every bit of it.
+ */
+#include "postgres.h"
+
+#include "access/hash.h"
+#include "access/htup_details.h"
+#include "catalog/pg_attribute.h"
+#include "catalog/pg_enum.h"
+#include "catalog/pg_type.h"
+#include "common/hashfn.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+#include "utils/typcache.h"
+
+#include "catalog/key_hash.h"
+
+/*
+ * With a seed of zero, the rows of a partition would agree in the bits by
+ * which hash joins and hash indexes choose a bucket.
+ */
+#define KEY_SEED UINT64CONST(0x636F6C6F63617465)
+#define COLUMN_MULTIPLIER UINT64CONST(0x9E3779B97F4A7C15)
+#define NULL_HASH UINT64CONST(0)
+
+#define HASH_INFO (TYPECACHE_HASH_OPFAMILY | TYPECACHE_HASH_EXTENDED_PROC)
+
+/* Whether a type's own hash of a value is the same on every node, for good. */
+static bool
+hash_is_stable(Oid type)
+{
+	TypeCacheEntry *entry = lookup_type_cache(getBaseType(type), HASH_INFO);
+	Oid base = entry->type_id;
+
+	/* A composite type's hash changes with ALTER TYPE, and the others hash OIDs. */
+	if (entry->typtype == TYPTYPE_COMPOSITE || entry->typtype == TYPTYPE_ENUM ||
+		base == ACLITEMOID || (entry->hash_opintype == OIDOID && base != OIDOID))
+		return false;
+	if (entry->typtype == TYPTYPE_RANGE)
+		return hash_is_stable(get_range_subtype(base));
+	if (entry->typtype == TYPTYPE_MULTIRANGE)
+		return hash_is_stable(get_multirange_range(base));
+	return !OidIsValid(get_element_type(base)) || hash_is_stable(get_element_type(base));
+}
+
+const char *
+key_type_objection(Oid type)
+{
+	Oid base = getBaseType(type);
+
+	if (!OidIsValid(lookup_type_cache(base, HASH_INFO)->hash_extended_proc))
+		return psprintf("Type %s has no extended hash function.", format_type_be(type));
+	if (!type_is_enum(base) && !hash_is_stable(base))
+		return psprintf("The hash of type %s can differ between nodes or change.",
+						format_type_be(type));
+	return NULL;
+}
+
+void
+key_column_init(KeyColumn *column, Oid relid, AttrNumber attnum)
+{
+	HeapTuple tuple = SearchSysCacheAttNum(relid, attnum);
+	Form_pg_attribute attribute;
+	TypeCacheEntry *type;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "key column %d of relation %u does not exist", attnum, relid);
+	attribute = (Form_pg_attribute) GETSTRUCT(tuple);
+	column->attnum = attnum;
+	column->type = getBaseType(attribute->atttypid);
+	column->collation = attribute->attcollation;
+	column->not_null = attribute->attnotnull;
+	ReleaseSysCache(tuple);
+
+	type = lookup_type_cache(column->type, HASH_INFO | TYPECACHE_BTREE_OPFAMILY);
+	column->hash_family = type->hash_opf;
+	column->btree_family = type->btree_opf;
+	if (!OidIsValid(type->hash_extended_proc))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_FUNCTION),
+				errmsg("could not identify an extended hash function for type %s",
+					   format_type_be(column->type)));
+	fmgr_info(type->hash_extended_proc, &column->hash);
+}
+
+static uint64
+hash_enum_label(Datum value)
+{
+	HeapTuple tuple = SearchSysCache1(ENUMOID, value);
+	const char *label;
+	uint64 hash;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for enum value %u", DatumGetObjectId(value));
+	label = NameStr(((Form_pg_enum) GETSTRUCT(tuple))->enumlabel);
+	hash = hash_bytes_extended((const unsigned char *) label, strlen(label), KEY_SEED);
+	ReleaseSysCache(tuple);
+	return hash;
+}
+
+static Oid
+family_hash_function(const KeyColumn *column, Oid type)
+{
+	TypeCacheEntry *entry = lookup_type_cache(getBaseType(type), HASH_INFO);
+	Oid function = entry->hash_opf == column->hash_family
+					   ? entry->hash_extended_proc
+					   : get_opfamily_proc(column->hash_family, entry->type_id, entry->type_id,
+										   HASHEXTENDED_PROC);
+
+	if (!OidIsValid(function))
+		elog(ERROR, "type %s is not in the hash operator family of type %s", format_type_be(type),
+			 format_type_be(column->type));
+	return function;
+}
+
+static uint64
+hash_value(KeyColumn *column, Datum value, Oid type)
+{
+	Datum seed = UInt64GetDatum(KEY_SEED);
+
+	if (column->hash.fn_oid == F_HASHENUMEXTENDED)
+		return hash_enum_label(value);
+
+	/* An operator on arrays or ranges declares its arguments as polymorphic. */
+	if (type == column->type || IsPolymorphicType(type))
+		return DatumGetUInt64(FunctionCall2Coll(&column->hash, column->collation, value, seed));
+	return DatumGetUInt64(
+		OidFunctionCall2Coll(family_hash_function(column, type), column->collation, value, seed));
+}
+
+uint64
+key_hash(const Key *key, const Datum *values, const bool *nulls, const Oid *types)
+{
+	uint64 hash = 0;
+
+	for (int i = 0; i < key->ncolumns; i++)
+	{
+		KeyColumn *column = &key->columns[i];
+
+		hash *= COLUMN_MULTIPLIER;
+		hash +=
+			nulls[i] ? NULL_HASH : hash_value(column, values[i], types ? types[i] : column->type);
+	}
+	return hash;
+}
+
+int
+hash_partition(const Zone *zone, uint64 hash)
+{
+	return (int) (hash % zone->npartitions);
+}
