@@ -9,6 +9,7 @@
 #include "utils/guc.h"
 
 #include "catalog/catalog_cache.h"
+#include "grammar/grammar.h"
 
 PG_MODULE_MAGIC;
 
@@ -23,6 +24,7 @@ _PG_init(void)
 				errhint("Add colocate to shared_preload_libraries and restart the server."));
 
 	catalog_init();
+	grammar_init();
 
 	MarkGUCPrefixReserved("colocate");
 }
