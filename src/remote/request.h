@@ -4,7 +4,11 @@
  *
  * A node serves a session's requests in the order sent, inside the session's
  * transaction and savepoint, as its current user and with its settings.
- * Bodies and replies are written and read with libpq/pqformat.h.
+ * Bodies and replies are written and read with libpq/pqformat.h, and their
+ * strings with remote/message.h.
+ *
+ * A node accepts links once its catalog has the cluster's name, link role and
+ * secret, and its own id.
  */
 #ifndef COLOCATE_REQUEST_H
 #define COLOCATE_REQUEST_H
@@ -17,6 +21,19 @@ typedef enum RequestKind
 {
 	/* remote/ and transaction/ */
 	REQUEST_COMMAND,
+	REQUEST_SYNC,
+	REQUEST_ROLLBACK,
+	REQUEST_RELEASE,
+	REQUEST_COMMIT,
+	REQUEST_PREPARE,
+	REQUEST_COMMIT_PREPARED,
+	REQUEST_CUT_TAKE,
+	REQUEST_CUT_OFFER,
+	REQUEST_CUT_CHECK,
+	REQUEST_GATE,
+	REQUEST_OUTCOMES,
+	REQUEST_UNFINISHED,
+	REQUEST_LOCK_WAITS,
 
 	/* storage/ */
 	REQUEST_WRITE_ROWS,
@@ -45,20 +62,38 @@ typedef enum RequestEffect
 typedef struct Request Request;
 typedef void (*RequestHandler)(StringInfo body, StringInfo reply);
 
-/* Called at load time.  A handler runs in a memory context that is reset after it. */
+/*
+ * Called at load time.  A handler runs in a memory context that is reset after
+ * it.  On another node it has an active snapshot, and now() is the session's.
+ */
 extern void request_register(RequestKind kind, RequestHandler handler);
 
 /*
  * Queues a request, which leaves with the next flush or wait.  A request to
  * this node itself flushes the others and is served on the spot, so send it
- * last.  The body is copied.
+ * last.  The body is copied, and may be NULL.  A request lasts no longer than
+ * the transaction, and is cancelled if its subtransaction aborts.
  */
 extern Request *request_send(int node, RequestKind kind, RequestEffect effect, StringInfo body);
 
 /* The same with no reply.  If it fails, a later wait or the commit raises its error. */
 extern void request_post(int node, RequestKind kind, RequestEffect effect, StringInfo body);
 
+/*
+ * Runs the handler on a second connection, even for this node, in a
+ * transaction of its own that commits before the reply.  That is no
+ * transaction block, so the handler may run VACUUM and its like, and it may
+ * send requests itself.
+ */
+extern Request *request_send_apart(int node, RequestKind kind, StringInfo body);
+
 extern void requests_flush(void);
+
+/*
+ * Advances the command counter past every node's.  Call it after requests
+ * whose handlers run commands of their own, as DDL does.
+ */
+extern void requests_catch_up(void);
 
 /*
  * Frees the request and returns its reply, or raises its error.  The reply is
@@ -66,10 +101,20 @@ extern void requests_flush(void);
  */
 extern StringInfo request_wait(Request *request);
 
+/* The same, but gives NULL in place of an error.  Only for requests that read. */
+extern StringInfo request_try_wait(Request *request);
+
+/* Frees a request whose reply is not wanted.  It still runs, like a post. */
+extern void request_discard(Request *request);
+
 /* The index of a request whose wait would not block.  NULL entries are skipped. */
 extern int request_wait_any(Request *const *requests, int count);
 
-/* Those of the nodes that this session has, or can now get, a live link to. */
+/*
+ * Those of the nodes that this session has, or can now get, a live link to.
+ * A node that has just timed out is left alone for a while; a request tries it
+ * regardless, and raises an error that names it.
+ */
 extern NodeSet nodes_reachable(NodeSet nodes);
 
 /* Whether this backend serves another node's session. */
@@ -81,5 +126,8 @@ extern bool serving_link(void);
  */
 extern void serve_hold(void);
 extern void serve_release(void);
+
+/* A handler's notices and warnings reach the client, unless it calls this. */
+extern void serve_mute_notices(void);
 
 #endif

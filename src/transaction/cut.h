@@ -47,4 +47,10 @@ extern void cut_write(StringInfo out, Cut *cut);
 extern Snapshot cut_read(StringInfo in);
 extern Snapshot cut_local_snapshot(Cut *cut);
 
+/*
+ * Called before a row is written or locked on its primary.  Refuses a
+ * SERIALIZABLE transaction that has used another node; cuts do so themselves.
+ */
+extern void serializable_use_node(int node);
+
 #endif

@@ -1,0 +1,18 @@
+/*
+ * worker.h
+ *	  The background worker of a database that belongs to a cluster of several nodes.
+ */
+#ifndef COLOCATE_WORKER_H
+#define COLOCATE_WORKER_H
+
+/*
+ * Called at load time.  The task runs as a superuser in a transaction of its
+ * own, and may send requests.  Its errors are logged.  Recovery waits for it,
+ * so it must be brief.
+ */
+extern void worker_register_task(void (*task)(void), int interval_ms);
+
+/* Starts this database's worker unless it runs. */
+extern void worker_ensure(void);
+
+#endif
