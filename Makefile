@@ -6,6 +6,7 @@ ROOT := $(dir $(firstword $(MAKEFILE_LIST)))
 SOURCES := $(patsubst $(ROOT)%,%,$(sort $(wildcard $(ROOT)src/*.c $(ROOT)src/*/*.c)))
 OBJS = $(SOURCES:.c=.o)
 DATA_built = sql/colocate--$(EXTVERSION).sql
+SCRIPTS = src/tools/colocate-cluster
 EXTRA_CLEAN = $(OBJS:.o=.d)
 
 PG_CPPFLAGS = -iquote $(ROOT)src -I$(libpq_srcdir)
@@ -15,12 +16,38 @@ SHLIB_LINK = $(libpq) -Wl,--version-script=$(ROOT)src/exports.map
 # Nothing here gains from JIT inlining, and bitcode would need the server's clang.
 override with_llvm = no
 
+# The tests need a cluster, which PGXS cannot give them.
+NO_INSTALLCHECK = 1
+
 PG_CONFIG ?= pg_config
+export PG_CONFIG
+
+# These goals install PostgreSQL where it is missing, so they cannot count on PGXS.
+SELF_CONTAINED = test
+ifneq ($(filter-out $(SELF_CONTAINED),$(or $(MAKECMDGOALS),all)),)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
+-include $(OBJS:.o=.d)
+
+# A build in another folder takes sources from this one, but never its objects.
+VPATH =
+vpath %.c $(ROOT)
+vpath %.control $(ROOT)
+$(OBJS): | $(sort $(dir $(OBJS)))
+$(sort $(dir $(OBJS))):
+	@mkdir -p $@
+endif
 
 sql/colocate--$(EXTVERSION).sql: $(sort $(wildcard $(ROOT)sql/install/*.sql))
 	@mkdir -p $(@D)
 	cat $^ > $@
 
--include $(OBJS:.o=.d)
+.PHONY: installcheck $(SELF_CONTAINED)
+
+installcheck:
+	@$(ROOT)test/run $(foreach test,$(TESTS) $(REGRESS),'$(test)')
+
+test:
+	@$(ROOT)src/tools/require-packages build test
+	+@build=$$($(ROOT)src/tools/build test -DCOLOCATE_FAULT_POINTS) && \
+		$(ROOT)test/run --build "$$build" $(foreach test,$(TESTS),'$(test)')

@@ -1,0 +1,1 @@
+"""What the test programs share: throwaway clusters, connections, and the kinds of test."""

@@ -1,0 +1,134 @@
+"""Throwaway clusters, made by colocate-cluster."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from .installation import ROOT, Installation
+from .libpq import Connection
+
+TOOL = ROOT / "src/tools/colocate-cluster"
+SETTINGS = {"fsync": "off", "shared_buffers": "32MB", "timezone": "UTC", "jit": "off"}
+CRASH = re.compile(r"TRAP:|PANIC:|was terminated by signal (?!9:)")
+
+
+class SetupError(Exception):
+    """The cluster could not be brought into the state that a test needs."""
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A temporary folder that the servers' account can enter, with clusters in it ended after."""
+    folder = Path(tempfile.mkdtemp(prefix="colocate-test-"))
+    folder.chmod(0o755)
+    try:
+        yield folder
+    finally:
+        destroy_clusters(folder)
+        shutil.rmtree(folder)
+
+
+def destroy_clusters(folder: Path) -> None:
+    for state in list(folder.glob("*/cluster.json")):
+        subprocess.run([sys.executable, TOOL, "destroy", "--dir", state.parent], check=False)
+
+
+def crashes_in(logs: list[Path]) -> list[str]:
+    """The lines of server logs that tell of a crash which no test caused on purpose."""
+    return [
+        f"{log.parent.name}: {line}"
+        for log in logs
+        for line in log.read_text(errors="replace").splitlines()
+        if CRASH.search(line)
+    ]
+
+
+class Cluster:
+    """Three running nodes, or as many as asked for."""
+
+    def __init__(self, installation: Installation, folder: Path, *options: str) -> None:
+        self.installation = installation
+        self.folder = folder
+        settings = [f"--set={name}={value}" for name, value in SETTINGS.items()]
+        self.tool("start", "--pg-config", installation.pg_config, *settings, *options)
+        self.ports: dict[str, int] = json.loads((folder / "cluster.json").read_text())["ports"]
+        self.password = (folder / "pgpass").read_text().split()[0].split(":")[-1]
+
+    def tool(self, command: str, *options: str) -> None:
+        result = subprocess.run(
+            [sys.executable, str(TOOL), command, "--dir", str(self.folder), *options],
+            capture_output=True,
+            text=True,
+        )
+        if result.returncode != 0:
+            raise SetupError(result.stderr.strip())
+
+    def uri(self, node: str) -> str:
+        return f"postgresql://postgres@127.0.0.1:{self.ports[node]}/postgres"
+
+    def connect(self, node: str) -> Connection:
+        return Connection(self.installation.libdir, f"{self.uri(node)}?password={self.password}")
+
+    def environment(self) -> dict[str, str]:
+        """The environment in which clients reach the first node."""
+        return {
+            **os.environ,
+            "PGHOST": "127.0.0.1",
+            "PGPORT": str(self.ports["node1"]),
+            "PGUSER": "postgres",
+            "PGPASSFILE": str(self.folder / "pgpass"),
+        }
+
+    def logs(self) -> list[Path]:
+        return [self.folder / node / "server.log" for node in self.ports]
+
+
+class FreshClusters:
+    """Gives each test the same newly formed cluster. Copying it back is quicker than initdb."""
+
+    def __init__(self, installation: Installation, folder: Path) -> None:
+        self.installation = installation
+        self.folder = folder
+        self.cluster: Cluster | None = None
+
+    def next(self) -> Cluster:
+        pristine = self.folder / "pristine"
+        if self.cluster is None:
+            destroy_clusters(self.folder)
+            cluster = Cluster(self.installation, self.folder / "cluster")
+            install_helpers(cluster)
+            cluster.tool("stop")
+            pristine.mkdir()
+            copy_nodes(cluster, cluster.folder, pristine)
+            self.cluster = cluster
+        else:
+            self.cluster.tool("stop", "--mode=immediate")
+            copy_nodes(self.cluster, pristine, self.cluster.folder)
+        self.cluster.tool("start")
+        return self.cluster
+
+
+def copy_nodes(cluster: Cluster, source: Path, target: Path) -> None:
+    for node in cluster.ports:
+        shutil.rmtree(target / node, ignore_errors=True)
+    subprocess.run(["cp", "-a", *(source / node for node in cluster.ports), target], check=True)
+
+
+def install_helpers(cluster: Cluster) -> None:
+    script = (ROOT / "test/helpers.sql").read_text()
+    for node in cluster.ports:
+        with cluster.connect(node) as connection:
+            if connection.rows("SELECT FROM pg_namespace WHERE nspname = 'test'"):
+                continue
+            error = connection.execute(script).error
+            if error:
+                raise SetupError(f"could not load test/helpers.sql on {node}: {error}")

@@ -1,0 +1,186 @@
+# A throwaway cluster for a TAP test, made by colocate-cluster; see docs/testing.md.
+package TestCluster;
+
+use strict;
+use warnings;
+
+use Carp qw(croak);
+use Exporter qw(import);
+use IPC::Open3 qw(open3);
+use JSON::PP qw(decode_json);
+use TestSession;
+use Time::HiRes qw(sleep time);
+
+our @EXPORT_OK = qw(run_program slurp wait_until);
+
+my $PATIENCE = 120;
+my $count    = 0;
+
+# Returns the exit status, and the output with the errors.
+sub run_program
+{
+	my (@command) = @_;
+	my $pid = open3(my $in, my $out, undef, @command);
+	close $in;
+	my $output = do { local $/ = undef; <$out> };
+	waitpid $pid, 0;
+	return ($? & 127 ? 128 + ($? & 127) : $? >> 8, $output);
+}
+
+sub slurp
+{
+	my ($path) = @_;
+	open my $file, '<', $path or croak "cannot read $path: $!";
+	my $text = do { local $/ = undef; <$file> };
+	close $file;
+	return $text;
+}
+
+# True once the condition holds; false if it never does.
+sub wait_until
+{
+	my ($condition) = @_;
+	my $deadline = time + $PATIENCE;
+	while (time < $deadline)
+	{
+		return 1 if $condition->();
+		sleep 0.05;
+	}
+	return 0;
+}
+
+sub new
+{
+	my ($class, %options) = @_;
+	my $parent = $ENV{COLOCATE_TEST_DIR} // croak 'run this test through test/run';
+	my $self = bless { folder => "$parent/cluster" . ++$count }, $class;
+	my %settings = (
+		fsync          => 'off',
+		shared_buffers => '32MB',
+		timezone       => 'UTC',
+		jit            => 'off',
+		%{ $options{settings} // {} });
+
+	$self->tool(
+		'start',
+		'--nodes=' . ($options{nodes} // 3),
+		($options{join} // 1) ? () : '--no-join',
+		map { "--set=$_=$settings{$_}" } sort keys %settings);
+	$self->{state} = decode_json(slurp("$self->{folder}/cluster.json"));
+	($self->{password}) = slurp("$self->{folder}/pgpass") =~ /:(\w+)$/m;
+	return $self;
+}
+
+sub tool
+{
+	my ($self, $command, @options) = @_;
+	my ($status, $output) =
+	  run_program($ENV{COLOCATE_CLUSTER}, $command, "--dir=$self->{folder}", @options);
+	croak $output if $status != 0;
+	return $output;
+}
+
+sub nodes
+{
+	my ($self) = @_;
+	my $ports = $self->{state}{ports};
+	my @nodes = sort { $ports->{$a} <=> $ports->{$b} } keys %$ports;
+	return @nodes;
+}
+
+sub port
+{
+	my ($self, $node) = @_;
+	return $self->{state}{ports}{$node} // croak "there is no node $node";
+}
+
+sub password
+{
+	my ($self) = @_;
+	return $self->{password};
+}
+
+sub conninfo
+{
+	my ($self, $node) = @_;
+	my $port = $self->port($node);
+	return "host=127.0.0.1 port=$port dbname=postgres user=postgres password=$self->{password}";
+}
+
+# The path of one of PostgreSQL's programs.
+sub program
+{
+	my ($self, $name) = @_;
+	return "$self->{state}{bindir}/$name";
+}
+
+sub data_folder
+{
+	my ($self, $node) = @_;
+	return "$self->{folder}/$node";
+}
+
+sub server_log
+{
+	my ($self, $node) = @_;
+	return slurp("$self->{folder}/$node/server.log");
+}
+
+sub start
+{
+	my ($self, $node) = @_;
+	return $self->tool('start', $node ? "--node=$node" : ());
+}
+
+sub stop
+{
+	my ($self, $node) = @_;
+	return $self->tool('stop', $node ? "--node=$node" : ());
+}
+
+# Stops without a checkpoint or a word to anyone; the next start recovers from the WAL.
+sub crash
+{
+	my ($self, $node) = @_;
+	return $self->tool('stop', '--mode=immediate', $node ? "--node=$node" : ());
+}
+
+sub restart
+{
+	my ($self, $node) = @_;
+	$self->stop($node);
+	return $self->start($node);
+}
+
+# Options are connection parameters, such as user => 'alice'.
+sub session
+{
+	my ($self, $node, %options) = @_;
+	my $conninfo = join ' ', $self->conninfo($node), map { "$_=$options{$_}" } sort keys %options;
+	return TestSession->new($self->program('psql'), $conninfo);
+}
+
+sub query
+{
+	my ($self, $node, $sql, %options) = @_;
+	return $self->session($node, %options)->query($sql);
+}
+
+sub error
+{
+	my ($self, $node, $sql, %options) = @_;
+	return $self->session($node, %options)->error($sql);
+}
+
+# True once the query gives the expected output, by default "t".
+sub poll
+{
+	my ($self, $node, $sql, $expected) = @_;
+	return wait_until(
+		sub {
+			my ($output, $error) = $self->session($node)->attempt($sql);
+			return !$error && $output eq ($expected // 't');
+		});
+}
+
+1;
