@@ -21,6 +21,13 @@
 
 /* Storage */
 
+#if PG_VERSION_NUM >= 160000
+#define range_from_bounds(type, lower, upper, empty)                                               \
+	range_serialize(type, lower, upper, empty, NULL)
+#else
+#define range_from_bounds(type, lower, upper, empty) range_serialize(type, lower, upper, empty)
+#endif
+
 /* Planner and executor */
 
 #endif

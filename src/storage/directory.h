@@ -34,4 +34,10 @@ extern int directory_hint(const Key *key, const KeyValue *value);
 extern bool leaf_has_key(const DistTable *table, int partition, const Key *key,
 						 const KeyValue *value, Snapshot snapshot);
 
+/*
+ * Enters the rows that a parent already has into a chain key's new directory.
+ * Raises an error if two of them have one value.
+ */
+extern void directory_fill(const DistTable *parent, const Key *key);
+
 #endif

@@ -15,4 +15,7 @@ extern ItemPointerData global_tid_make(int partition, const ItemPointerData *loc
 /* Returns the partition. */
 extern int global_tid_split(const ItemPointerData *global, ItemPointerData *local);
 
+/* What a row gets whose write is still on its way.  It names no row. */
+extern ItemPointerData global_tid_unknown(void);
+
 #endif

@@ -17,6 +17,12 @@
 extern void writes_flush(void);
 
 /*
+ * Ends a statement's writes: flushes them, moves the descendants of chained
+ * rows and closes the leaves.  Hooks call this after every statement.
+ */
+extern void writes_finish(void);
+
+/*
  * Called after a statement that writes has run on a node (maybe this one):
  * passes the rows that it changed on to their backups.  The handler on that
  * node ends its reply with changes_write().
