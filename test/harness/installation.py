@@ -4,13 +4,23 @@ from __future__ import annotations
 
 import shutil
 import subprocess
-from dataclasses import dataclass
+import sys
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 
 # These find the installation's other folders from their own real path, so links will not do.
 SELF_LOCATING = ("postgres", "initdb", "pg_ctl", "pg_config")
+
+
+def prefix_paths(program: Path, paths: list[Path], prefix: Path) -> None:
+    """Move a conda-built program as conda does: its fixed paths are padded to be rewritten."""
+    code = program.read_bytes()
+    room = b"\0" * len(bytes(prefix))
+    for path in paths:
+        code = code.replace(bytes(path) + room + b"\0", bytes(prefix) + bytes(path) + b"\0")
+    program.write_bytes(code)
 
 
 @dataclass(frozen=True)
@@ -53,15 +63,15 @@ class Installation:
 
         make = ["make", "-s", "-C", str(build), "-f", str(ROOT / "Makefile"), "install"]
         subprocess.run([*make, f"PG_CONFIG={self.pg_config}", f"DESTDIR={folder}"], check=True)
-        return Installation(
-            str(mirrored(self.bindir) / "pg_config"),
-            mirrored(self.bindir),
-            self.libdir,
-            mirrored(self.pkglibdir),
-            mirrored(self.sharedir),
-            self.pg_regress,
-            self.major,
-        )
+
+        pg_config = str(mirrored(self.bindir) / "pg_config")
+        if Installation.find(pg_config).sharedir == self.sharedir:
+            for name in SELF_LOCATING:
+                prefix_paths(mirrored(self.bindir) / name, [self.sharedir, self.pkglibdir], folder)
+        copy = Installation.find(pg_config)
+        if (copy.sharedir, copy.pkglibdir) != (mirrored(self.sharedir), mirrored(self.pkglibdir)):
+            sys.exit('this PostgreSQL cannot be copied; use "make install installcheck"')
+        return replace(copy, libdir=self.libdir, pg_regress=self.pg_regress)
 
     def has_fault_points(self) -> bool:
         """Whether the installed library was built with COLOCATE_FAULT_POINTS."""
