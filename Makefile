@@ -23,7 +23,7 @@ PG_CONFIG ?= pg_config
 export PG_CONFIG
 
 # These goals install PostgreSQL where it is missing, so they cannot count on PGXS.
-SELF_CONTAINED = test
+SELF_CONTAINED = test lint demo demo-psql demo-stop
 ifneq ($(filter-out $(SELF_CONTAINED),$(or $(MAKECMDGOALS),all)),)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
@@ -51,3 +51,16 @@ test:
 	@$(ROOT)src/tools/require-packages build test
 	+@build=$$($(ROOT)src/tools/build test -DCOLOCATE_FAULT_POINTS) && \
 		$(ROOT)test/run --build "$$build" $(foreach test,$(TESTS),'$(test)')
+
+lint:
+	@$(ROOT)src/tools/require-packages build lint
+	@$(ROOT)src/tools/lint
+
+demo:
+	+@$(ROOT)src/tools/demo start
+
+demo-psql:
+	@$(ROOT)src/tools/demo psql $(NODE)
+
+demo-stop:
+	@$(ROOT)src/tools/demo stop

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -25,6 +26,14 @@ class SetupError(Exception):
     """The cluster could not be brought into the state that a test needs."""
 
 
+def isolate_process() -> None:
+    """Keep the caller's settings from the servers and clients, and clean up on SIGTERM too."""
+    for name in [name for name in os.environ if name.startswith(("PG", "MAKE", "PSQL"))]:
+        del os.environ[name]
+    os.umask(0o022)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
     """A temporary folder that the servers' account can enter, with clusters in it ended after."""
@@ -38,7 +47,7 @@ def scratch_folder() -> Iterator[Path]:
 
 
 def destroy_clusters(folder: Path) -> None:
-    for state in list(folder.glob("*/cluster.json")):
+    for state in list(folder.rglob("cluster.json")):
         subprocess.run([sys.executable, TOOL, "destroy", "--dir", state.parent], check=False)
 
 
@@ -75,8 +84,13 @@ class Cluster:
     def uri(self, node: str) -> str:
         return f"postgresql://postgres@127.0.0.1:{self.ports[node]}/postgres"
 
-    def connect(self, node: str) -> Connection:
-        return Connection(self.installation.libdir, f"{self.uri(node)}?password={self.password}")
+    def connect(self, node: str, database: str = "postgres", **settings: str) -> Connection:
+        options = " ".join(f"-c {name}={value}" for name, value in settings.items())
+        return Connection(
+            self.installation.libdir,
+            f"host=127.0.0.1 port={self.ports[node]} dbname={database} user=postgres "
+            f"password={self.password} options='{options}'",
+        )
 
     def environment(self) -> dict[str, str]:
         """The environment in which clients reach the first node."""

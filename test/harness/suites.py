@@ -172,7 +172,11 @@ def run_tap(context: Context, path: Path) -> None:
 
 
 def run_python(context: Context, path: Path) -> None:
-    env = {**os.environ, "PG_CONFIG": context.installation.pg_config}
+    env = {
+        **os.environ,
+        "PG_CONFIG": context.installation.pg_config,
+        "TMPDIR": str(context.scratch),
+    }
     result = run_program([sys.executable, str(path)], env)
     if result.returncode != 0:
         raise Failed(result.stdout)
