@@ -1,0 +1,206 @@
+"""Random zones, tables and rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from harness.libpq import Row
+
+from .choices import Choices
+
+# Few values of each kind, so that joins match and groups have several rows.
+VALUES = {
+    "int": ["1", "2", "3", "4", "5", "6", "7", "0", "-1", "-2"],
+    "numeric": ["1", "2.0", "3.00", "1.0", "4", "2.5", "0", "-1", "5", "2.54"],
+    "text": ["a", "b", "c", "ab", "A", "", "a ", "é", "b'", "d"],
+    "char": ["a", "b", "c", "ab", "A", "", "d"],
+    "date": ["2024-02-03", "2024-03-02", "2024-02-04", "1999-12-31", "2000-01-01", "2024-02-05"],
+    "uuid": [f"{digit * 8}-0000-0000-0000-{digit * 12}" for digit in "12a0f7"],
+    "enum": ["low", "mid", "high", "top", "none"],
+    "bool": ["t", "f"],
+}
+# The first type of a kind holds the values of all the others.
+TYPES = {
+    "int": ["int8", "int4", "int2", "int4", "small_number"],
+    "numeric": ["numeric", "numeric(8,1)"],
+    "text": ["text", "varchar(8)", "short_text"],
+    "char": ["char(3)"],
+    "date": ["date"],
+    "uuid": ["uuid"],
+    "enum": ["grade"],
+    "bool": ["bool"],
+}
+KINDS = ["int", "int", "int", "text", *VALUES]
+TYPE_DEFINITIONS = {
+    "grade": "CREATE TYPE grade AS ENUM ('low', 'mid', 'high', 'top', 'none')",
+    "small_number": "CREATE DOMAIN small_number AS int4 CHECK (VALUE > -1000000)",
+    "short_text": "CREATE DOMAIN short_text AS text CHECK (length(VALUE) < 1000)",
+}
+
+
+def quote(value: str | None) -> str:
+    return "NULL" if value is None else "'" + value.replace("'", "''") + "'"
+
+
+def names(columns: list[Column]) -> str:
+    return ", ".join(column.name for column in columns)
+
+
+@dataclass
+class Column:
+    name: str
+    kind: str
+    type: str
+    # Columns with equal roles are those on which a join may be colocated.
+    role: str = ""
+    default: str | None = None
+
+
+@dataclass(frozen=True)
+class Zone:
+    name: str
+    partitions: int
+    replicas: str
+
+    def definition(self) -> str:
+        return (
+            f"CREATE ZONE {self.name} WITH PARTITIONS={self.partitions}, REPLICAS={self.replicas}"
+        )
+
+
+@dataclass
+class Table:
+    name: str
+    zone: Zone | None
+    columns: list[Column]
+    key: list[Column]
+    parent: Table | None = None
+    # The columns that children refer to. The cluster keeps them unique by itself.
+    chain_key: list[Column] = field(default_factory=list)
+    unique: list[Column] = field(default_factory=list)
+    is_primary_key: bool = False
+    dropped_at: int | None = None
+    indexes: list[list[Column]] = field(default_factory=list)
+    analyzed: bool = False
+    rows: list[Row] = field(default_factory=list)
+
+    def definition(self, distributed: bool) -> list[str]:
+        items = [
+            f"{c.name} {c.type}" + (f" DEFAULT {quote(c.default)}" if c.default else "")
+            for c in self.columns
+        ]
+        if self.dropped_at is not None:
+            items.insert(self.dropped_at, "dropped int")
+        if self.unique:
+            items.append(
+                f"{'PRIMARY KEY' if self.is_primary_key else 'UNIQUE'} ({names(self.unique)})"
+            )
+        if self.chain_key and not distributed:
+            items.append(f"UNIQUE ({names(self.chain_key)})")
+        create = f"CREATE TABLE {self.name} ({', '.join(items)})"
+        if self.zone and distributed:
+            create += f" COLOCATE BY ({names(self.key)})"
+            if self.parent:
+                create += f" REFERENCES {self.parent.name} ({names(self.parent.chain_key)})"
+            create += f" ZONE {self.zone.name}"
+        statements = [create]
+        if self.dropped_at is not None:
+            statements.append(f"ALTER TABLE {self.name} DROP dropped")
+        return statements + [f"CREATE INDEX ON {self.name} ({names(i)})" for i in self.indexes]
+
+    def load(self, rows: list[Row]) -> list[str]:
+        values = ", ".join(f"({', '.join(map(quote, row))})" for row in rows)
+        statements = [f"INSERT INTO {self.name} VALUES {values}"] if rows else []
+        return statements + ([f"ANALYZE {self.name}"] if self.analyzed else [])
+
+
+def make_column(choices: Choices, kind: str, role: str = "") -> Column:
+    return Column("", kind, choices.pick(TYPES[kind]), role)
+
+
+def make_table(
+    choices: Choices, name: str, zone: Zone | None, key_kinds: list[str], parent: Table | None
+) -> Table:
+    if parent:
+        key = [Column("", column.kind, column.type, column.role) for column in parent.chain_key]
+    else:
+        key = [make_column(choices, kind, f"hash {i}") for i, kind in enumerate(key_kinds)]
+    table = Table(name, zone, list(key), key, parent)
+
+    if zone and zone.replicas != "ALL" and choices.chance(0.4):
+        kinds = [choices.pick(KINDS[:-1]) for _ in range(1 + choices.chance(0.2))]
+        table.chain_key = [make_column(choices, k, f"{name} {i}") for i, k in enumerate(kinds)]
+    others = [make_column(choices, "int"), make_column(choices, choices.pick(key_kinds))]
+    others += [make_column(choices, choices.pick(KINDS)) for _ in range(choices.between(0, 2))]
+    for column in others:
+        column.default = choices.pick(VALUES[column.kind]) if choices.chance(0.15) else None
+    for column in table.chain_key + others:
+        table.columns.insert(choices.between(0, len(table.columns)), column)
+    for letter, column in zip("abcdefghij", table.columns):
+        column.name = letter
+
+    if table.chain_key or choices.chance(0.5):
+        table.unique = (table.chain_key or others[: choices.between(0, 1)]) + key
+        table.is_primary_key = bool(table.chain_key) or choices.chance(0.6)
+    if choices.chance(0.35):
+        table.dropped_at = choices.between(0, len(table.columns))
+    table.indexes = [choices.some(table.columns, 2) for _ in range(choices.between(0, 2))]
+    table.analyzed = choices.chance(0.5)
+    return table
+
+
+def identity(column: Column, value: str | None) -> object:
+    """Equal for any two values that a unique index on the column might find equal."""
+    return round(float(value), 1) if value and column.kind == "numeric" else value
+
+
+def make_rows(choices: Choices, table: Table) -> list[Row]:
+    unique = table.chain_key or table.unique
+    rows: dict[object, Row] = {}
+    for number in range(choices.weighted((8, 10), (4, 16), (2, 3), (1, 0))):
+        values = {}
+        for column in table.columns:
+            nullable = not (table.is_primary_key and column in table.unique)
+            is_null = nullable and choices.chance(0.12)
+            values[column.name] = None if is_null else choices.pick(VALUES[column.kind])
+        key = tuple(identity(column, values[column.name]) for column in unique)
+        rows[key or number] = tuple(values.values())
+    return list(rows.values())
+
+
+def make_tables(choices: Choices) -> list[Table]:
+    zones = [
+        Zone(name, choices.pick([3, 1, 2, 4, 5, 7]), choices.pick(replicas))
+        for name, replicas in (("z0", "11223"), ("z1", ["ALL", "ALL", "1", "2", "3"]))
+    ]
+    usual_key = [choices.pick(KINDS[:-1]) for _ in range(1 + choices.chance(0.25))]
+    tables: list[Table] = []
+    for number in range(choices.between(3, 5)):
+        zone = choices.weighted((7, zones[0]), (3, zones[1]), (number // 2, None))
+        parents = [table for table in tables if table.chain_key and table.zone == zone]
+        parent = choices.pick(parents) if parents and choices.chance(0.75) else None
+        key_kinds = [choices.pick(KINDS)] if choices.chance(0.15) else usual_key
+        tables.append(make_table(choices, f"t{number}", zone, key_kinds, parent))
+    for table in tables:
+        if not any(child.parent is table for child in tables):
+            table.chain_key = []
+        table.rows = make_rows(choices, table)
+    return tables
+
+
+def setup_script(tables: list[Table], distributed: bool, backwards: bool) -> list[str]:
+    """Create and fill the tables; backwards, children's rows come before their parents'."""
+    zones = dict.fromkeys(table.zone for table in tables if distributed)
+    step = -1 if backwards else 1
+    script = [zone.definition() for zone in zones if zone]
+    script += [sql for table in tables for sql in table.definition(distributed)]
+    return script + [sql for table in tables[::step] for sql in table.load(table.rows[::step])]
+
+
+def teardown_script(tables: list[Table], distributed: bool) -> list[str]:
+    zones = dict.fromkeys(table.zone for table in tables if distributed)
+    return [
+        *(f"DROP TABLE {table.name}" for table in reversed(tables)),
+        *(f"DROP ZONE {zone.name}" for zone in zones if zone),
+        f"DROP TYPE {', '.join(TYPE_DEFINITIONS)}",
+    ]
