@@ -9,6 +9,8 @@
 #include "utils/guc.h"
 
 #include "catalog/catalog_cache.h"
+#include "ddl/sequence.h"
+#include "ddl/utility.h"
 #include "grammar/grammar.h"
 
 PG_MODULE_MAGIC;
@@ -24,6 +26,8 @@ _PG_init(void)
 				errhint("Add colocate to shared_preload_libraries and restart the server."));
 
 	catalog_init();
+	utility_init();
+	sequence_init();
 	grammar_init();
 
 	MarkGUCPrefixReserved("colocate");

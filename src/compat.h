@@ -15,6 +15,24 @@
 
 /* Catalogs and DDL */
 
+#if PG_VERSION_NUM >= 160000
+#define function_aclcheck(function, role, mode)                                                    \
+	object_aclcheck(ProcedureRelationId, function, role, mode)
+#define CHECK_PERMISSIONS_PARAMETERS List *range_table, List *permissions
+#define CHECK_PERMISSIONS_ARGUMENTS range_table, permissions
+#define namespace_item_permissions(item) ((item)->p_perminfo)
+#define check_parsed_permissions(parse)                                                            \
+	ExecCheckPermissions((parse)->p_rtable, (parse)->p_rteperminfos, true)
+#define copy_default_count(copy) RelationGetNumberOfAttributes((copy)->rel)
+#else
+#define function_aclcheck(function, role, mode) pg_proc_aclcheck(function, role, mode)
+#define CHECK_PERMISSIONS_PARAMETERS List *range_table
+#define CHECK_PERMISSIONS_ARGUMENTS range_table
+#define namespace_item_permissions(item) ((item)->p_rte)
+#define check_parsed_permissions(parse) ExecCheckRTPerms((parse)->p_rtable, true)
+#define copy_default_count(copy) ((copy)->num_defaults)
+#endif
+
 /* Parser */
 
 /* Processes, connections and transactions */

@@ -5,7 +5,7 @@
 #ifndef COLOCATE_DDL_LOCK_H
 #define COLOCATE_DDL_LOCK_H
 
-#include "catalog/node_set.h"
+#include "remote/request.h"
 
 extern void ddl_lock_init(void);
 
@@ -15,7 +15,16 @@ extern void ddl_lock_init(void);
  */
 extern void ddl_lock_acquire(void);
 
+/* For a statement that may turn out to be local: does nothing while a member is down. */
+extern void ddl_lock_acquire_if_possible(void);
+
 /* Every member but this node. */
 extern NodeSet other_nodes(void);
+
+/* Fails naming a member that is down.  The purpose starts a sentence. */
+extern void require_all_nodes(const char *purpose);
+
+/* Sends one request to several nodes, and waits for them all. */
+extern void request_all(NodeSet nodes, RequestKind kind, RequestEffect effect, StringInfo body);
 
 #endif

@@ -27,4 +27,22 @@ extern void share_object(const ObjectAddress *object);
  */
 extern void share_everything(int node);
 
+/*
+ * The reverse of share_object(): drops the object on all other nodes, with the
+ * views and functions that need it.  Raises 0A000 if another table needs it.
+ */
+extern void unshare_object(const ObjectAddress *object);
+
+/* Shares those of a statement's new objects that can be, and sends replaced ones again. */
+extern void share_new_objects(List *created, bool replaced);
+
+/*
+ * Shares what a changed object has come to need, but for what the statement
+ * created.  Returns false if the object has become local instead.
+ */
+extern bool share_new_needs(const ObjectAddress *whole, List *created);
+
+/* Copies the privileges of shared objects to the other nodes. */
+extern void share_privileges(List *objects);
+
 #endif

@@ -44,7 +44,10 @@ typedef enum RequestKind
 	REQUEST_FRAGMENT_CLOSE,
 
 	/* ddl/ */
+	REQUEST_DDL_LOCK,
+	REQUEST_BUILD_OBJECTS,
 	REQUEST_REPLAY_DDL,
+	REQUEST_SEQUENCE,
 
 	/* cluster/ */
 

@@ -1,0 +1,20 @@
+
+-- Plans call these in place of PostgreSQL's functions when a sequence is shared.
+
+CREATE FUNCTION colocate.nextval(regclass) RETURNS int8
+    LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'colocate_nextval';
+CREATE FUNCTION colocate.next_identity(regclass, internal) RETURNS int8
+    LANGUAGE c AS 'MODULE_PATHNAME', 'colocate_next_identity';
+CREATE FUNCTION colocate.setval(regclass, int8) RETURNS int8
+    LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'colocate_setval';
+CREATE FUNCTION colocate.setval(regclass, int8, bool) RETURNS int8
+    LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'colocate_setval';
+CREATE FUNCTION colocate.currval(regclass) RETURNS int8
+    LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'colocate_currval';
+CREATE FUNCTION colocate.lastval() RETURNS int8
+    LANGUAGE c AS 'MODULE_PATHNAME', 'colocate_lastval';
+
+-- Tells lastval() whether a shared sequence was used last.  Its values are far from any in use.
+CREATE UNLOGGED SEQUENCE colocate.lastval_marker
+    MINVALUE -9123456789000000000 MAXVALUE -9123456788000000000 CACHE 1000000 CYCLE;
+GRANT SELECT ON colocate.lastval_marker TO PUBLIC;

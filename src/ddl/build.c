@@ -1,0 +1,255 @@
+/*
+ * build.c
+ *	  Creates on this node the objects that another node shares.
+ *
+ * Definitions run as a superuser, because an owner need not have the right to
+ * create what it owns.  But running one can evaluate the owner's expressions,
+ * such as a domain's check on a literal.  So the statement drops to the
+ * owner's rights as soon as it prepares to call anything but a built-in
+ * immutable function.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_database.h"
+#include "catalog/pg_extension.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_operator.h"
+#include "catalog/pg_proc.h"
+#include "libpq/pqformat.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/catalog_cache.h"
+#include "compat.h"
+#include "ddl/build.h"
+#include "ddl/ddl_lock.h"
+#include "ddl/objects.h"
+#include "ddl/privileges.h"
+#include "ddl/replay.h"
+
+typedef struct Build
+{
+	bool by_superuser;
+	List *adopted;	  /* references of the wholes that were here already */
+	List *late_steps; /* to run at the end */
+} Build;
+
+static object_access_hook_type next_object_access_hook;
+
+/* The owner of the object being built, or InvalidOid. */
+static Oid code_owner;
+
+bool
+building(void)
+{
+	return OidIsValid(code_owner);
+}
+
+static void
+become(Oid role, int restrictions)
+{
+	Oid user;
+	int security_context;
+
+	GetUserIdAndSecContext(&user, &security_context);
+	SetUserIdAndSecContext(role, security_context | restrictions);
+}
+
+static void
+guard_function_call(ObjectAccessType access, Oid classid, Oid objid, int subid, void *arg)
+{
+	if (next_object_access_hook)
+		next_object_access_hook(access, classid, objid, subid, arg);
+	if (access != OAT_FUNCTION_EXECUTE || !building() || GetUserId() != BOOTSTRAP_SUPERUSERID ||
+		superuser_arg(code_owner))
+		return;
+	if (objid < FirstNormalObjectId && func_volatile(objid) == PROVOLATILE_IMMUTABLE)
+		return;
+
+	become(code_owner, SECURITY_RESTRICTED_OPERATION);
+
+	/* The executor's own check came too early. */
+	if (function_aclcheck(objid, code_owner, ACL_EXECUTE) != ACLCHECK_OK)
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, get_func_name(objid));
+}
+
+static void
+describe_step(void *sql)
+{
+	/* The rest may be long, or hold a password. */
+	errcontext("while node \"%s\" ran: %.*s", cluster_get()->members[cluster_get()->self].name,
+			   (int) strcspn(sql, "'(\n"), (char *) sql);
+}
+
+static void
+run_step(const Step *step, const Definition *definition)
+{
+	PinnedState state = pin_state();
+	Oid owner = definition && definition->owner ? get_role_oid(definition->owner, false)
+												: BOOTSTRAP_SUPERUSERID;
+	ErrorContextCallback context = {error_context_stack, describe_step,
+									unconstify(char *, step->sql)};
+	bool is_extension = definition && definition->classid == ExtensionRelationId;
+
+	/* PostgreSQL decides whose rights an extension's script gets. */
+	if (is_extension)
+		become(owner, 0);
+
+	error_context_stack = &context;
+	PG_TRY();
+	{
+		code_owner = is_extension ? BOOTSTRAP_SUPERUSERID : owner;
+		run_carried(parse_carried(step->sql), step->sql);
+	}
+	PG_FINALLY();
+	{
+		code_owner = InvalidOid;
+	}
+	PG_END_TRY();
+	error_context_stack = context.previous;
+	unpin_state(state);
+}
+
+static void
+run_steps(Build *build, const Definition *definition, int first_stage)
+{
+	ListCell *cell;
+
+	foreach (cell, definition->steps)
+	{
+		Step *step = lfirst(cell);
+
+		if (step->stage > STAGE_AMEND)
+			build->late_steps = lappend(build->late_steps, step);
+		else if (step->stage >= first_stage)
+			run_step(step, definition);
+	}
+}
+
+static ObjectAddress *
+find_object(const Definition *definition)
+{
+	ObjectAddress *object = object_by_reference(definition->reference);
+
+	if (object == NULL)
+		elog(ERROR, "%s is missing on node \"%s\"", definition->reference,
+			 cluster_get()->members[cluster_get()->self].name);
+	return object;
+}
+
+/* Returns whether the object is as the definition says already. */
+static bool
+check_adoption(const Build *build, const Definition *definition, const ObjectAddress *object)
+{
+	char *digest = definition_digest(object);
+	char relkind = object_relkind(object);
+	bool holds_data = relkind == RELKIND_RELATION || relkind == RELKIND_SEQUENCE;
+	bool can_amend = object->classId == AuthIdRelationId ||
+					 object->classId == NamespaceRelationId ||
+					 object->classId == DatabaseRelationId;
+
+	if (!holds_data && digest && strcmp(digest, definition->digest) == 0)
+		return true;
+	if (!can_amend || !build->by_superuser)
+		ereport(ERROR, errcode(relkind ? ERRCODE_DUPLICATE_TABLE : ERRCODE_DUPLICATE_OBJECT),
+				errmsg("%s already exists on node \"%s\"", definition->reference,
+					   cluster_get()->members[cluster_get()->self].name),
+				errdetail("It is local to that node, and is not the same object."),
+				errhint("Rename or drop it there."));
+	return false;
+}
+
+static void
+create_whole(Build *build, const Definition *definition)
+{
+	ObjectAddress *object = object_by_reference(definition->reference);
+
+	/* Naming an operator as a commutator or negator leaves a placeholder. */
+	if (object && object->classId == OperatorRelationId && !object_can_travel(object))
+		object = NULL;
+
+	if (object && check_adoption(build, definition, object))
+		build->adopted = lappend(build->adopted, makeString(pstrdup(definition->reference)));
+	else
+	{
+		run_steps(build, definition, object ? STAGE_AMEND : STAGE_CREATE);
+		object = find_object(definition);
+		privileges_set(object, definition->privileges);
+	}
+	mark_shared(object);
+}
+
+static void
+build_one(Build *build, BuildAction action, const Definition *definition)
+{
+	if (action == BUILD_PRIVILEGES)
+		privileges_set(find_object(definition), definition->privileges);
+	else if (action == BUILD_CREATE && definition->reference && !definition->whole)
+		create_whole(build, definition);
+	else if (!definition->whole ||
+			 !list_member(build->adopted, makeString(pstrdup(definition->whole))))
+		run_steps(build, definition, STAGE_CREATE);
+}
+
+static int
+compare_stages(const ListCell *a, const ListCell *b)
+{
+	int64 first = ((Step *) lfirst(a))->stage;
+	int64 second = ((Step *) lfirst(b))->stage;
+
+	return (first > second) - (first < second);
+}
+
+static void
+serve_build(StringInfo body, StringInfo reply)
+{
+	Build build = {.by_superuser = pq_getmsgbyte(body)};
+	PinnedState state = pin_state();
+	ListCell *cell;
+
+	while (body->cursor < body->len)
+	{
+		BuildAction action = pq_getmsgbyte(body);
+
+		CHECK_FOR_INTERRUPTS();
+		build_one(&build, action, definition_read(body));
+	}
+	list_sort(build.late_steps, compare_stages);
+	foreach (cell, build.late_steps)
+		run_step(lfirst(cell), NULL);
+	unpin_state(state);
+}
+
+StringInfo
+build_begin(void)
+{
+	StringInfo request = makeStringInfo();
+
+	pq_sendbyte(request, superuser());
+	return request;
+}
+
+void
+build_add(StringInfo request, BuildAction action, const Definition *definition)
+{
+	pq_sendbyte(request, action);
+	definition_write(request, definition);
+}
+
+void
+build_send(StringInfo request, NodeSet nodes)
+{
+	request_all(nodes, REQUEST_BUILD_OBJECTS, EFFECT_WRITES, request);
+}
+
+void
+build_init(void)
+{
+	request_register(REQUEST_BUILD_OBJECTS, serve_build);
+	next_object_access_hook = object_access_hook;
+	object_access_hook = guard_function_call;
+}

@@ -1,0 +1,95 @@
+/*
+ * changes.c
+ *	  Learns from PostgreSQL which objects a statement creates, alters and drops.
+ */
+#include "postgres.h"
+
+#include "catalog/objectaccess.h"
+#include "catalog/pg_attrdef.h"
+#include "catalog/pg_class.h"
+
+#include "catalog/catalog_cache.h"
+#include "ddl/changes.h"
+#include "ddl/objects.h"
+
+static object_access_hook_type next_object_access_hook;
+static Changes *recording;
+
+Changes *
+changes_record(Changes *changes)
+{
+	Changes *previous = recording;
+
+	recording = changes;
+	return previous;
+}
+
+static List *
+without(List *objects, const ObjectAddress *object)
+{
+	ListCell *cell;
+
+	foreach (cell, objects)
+		if (object_equal(lfirst(cell), object))
+			objects = foreach_delete_current(objects, cell);
+	return objects;
+}
+
+static void
+record(ObjectAccessType access, const ObjectAddress *object)
+{
+	MemoryContext caller = MemoryContextSwitchTo(recording->context);
+
+	if (access == OAT_POST_CREATE && object->objectSubId == 0)
+		recording->created = object_append_unique(recording->created, object);
+	else if (access == OAT_TRUNCATE)
+		recording->truncated = object_append_unique(recording->truncated, object);
+	else if (access == OAT_DROP && object->objectSubId == 0)
+	{
+		recording->created = without(recording->created, object);
+		recording->altered = without(recording->altered, object);
+		if (catalog_ready() && whole_is_shared(object))
+			recording->dropped_shared = object_append_unique(recording->dropped_shared, object);
+	}
+	else
+		recording->altered = object_append_unique(recording->altered, object);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+object_accessed(ObjectAccessType access, Oid classid, Oid objid, int subid, void *arg)
+{
+	/* A default is reported by its column. */
+	ObjectAddress object = {classid == AttrDefaultRelationId && subid != 0 ? RelationRelationId
+																		   : classid,
+							objid, subid};
+
+	if (next_object_access_hook)
+		next_object_access_hook(access, classid, objid, subid, arg);
+	if (access == OAT_NAMESPACE_SEARCH || access == OAT_FUNCTION_EXECUTE)
+		return;
+	if (recording)
+		record(access, &object);
+	if (access == OAT_DROP && subid == 0 && catalog_ready())
+		mark_local(&object);
+}
+
+List *
+changes_new_sequences(const Changes *changes)
+{
+	List *sequences = NIL;
+	ListCell *cell;
+
+	foreach (cell, changes->created)
+		if (object_relkind(lfirst(cell)) == RELKIND_SEQUENCE &&
+			object_equal(object_whole(lfirst(cell)), lfirst(cell)))
+			sequences = lappend(sequences, lfirst(cell));
+	return sequences;
+}
+
+void
+changes_init(void)
+{
+	next_object_access_hook = object_access_hook;
+	object_access_hook = object_accessed;
+}

@@ -1,0 +1,232 @@
+/*
+ * replay.c
+ *	  Repeats a statement on the other nodes, from its text.
+ *
+ * The same text can have another effect on another node: a local object there
+ * may hide a name, or take one that PostgreSQL would have generated.  So each
+ * node compares the outcome with the coordinator's.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/catalog.h"
+#include "commands/dbcommands.h"
+#include "executor/executor.h"
+#include "libpq/pqformat.h"
+#include "miscadmin.h"
+#include "tcop/tcopprot.h"
+#include "tcop/utility.h"
+#include "utils/guc.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/catalog_cache.h"
+#include "compat.h"
+#include "ddl/changes.h"
+#include "ddl/ddl_lock.h"
+#include "ddl/definition.h"
+#include "ddl/objects.h"
+#include "ddl/replay.h"
+#include "ddl/table_ddl.h"
+#include "remote/message.h"
+
+static ExecutorCheckPerms_hook_type next_check_permissions_hook;
+static bool carried;
+
+bool
+running_carried(void)
+{
+	return carried;
+}
+
+/*
+ * The coordinator has validated foreign keys against the true rows.  Told that
+ * it may not do so with a query, PostgreSQL scans the shell, which is empty
+ * here.  No other caller asks without wanting an error.
+ */
+static bool
+check_permissions(CHECK_PERMISSIONS_PARAMETERS, bool raise_error)
+{
+	if (carried && !raise_error)
+		return false;
+	return next_check_permissions_hook == NULL ||
+		   next_check_permissions_hook(CHECK_PERMISSIONS_ARGUMENTS, raise_error);
+}
+
+/* Nodes may call their databases by different names. */
+static void
+adapt_statement(Node *node)
+{
+	if (IsA(node, AlterDatabaseSetStmt))
+		((AlterDatabaseSetStmt *) node)->dbname = get_database_name(MyDatabaseId);
+	else if (IsA(node, AlterRoleSetStmt) && ((AlterRoleSetStmt *) node)->database)
+		((AlterRoleSetStmt *) node)->database = get_database_name(MyDatabaseId);
+	else if (IsA(node, AlterOwnerStmt) && ((AlterOwnerStmt *) node)->objectType == OBJECT_DATABASE)
+		((AlterOwnerStmt *) node)->object = (Node *) makeString(get_database_name(MyDatabaseId));
+}
+
+PlannedStmt *
+parse_carried(const char *sql)
+{
+	List *parsed = pg_parse_query(sql);
+	PlannedStmt *statement = makeNode(PlannedStmt);
+
+	if (list_length(parsed) != 1)
+		elog(ERROR, "a node was sent %d statements in place of one", list_length(parsed));
+	statement->commandType = CMD_UTILITY;
+	statement->utilityStmt = linitial_node(RawStmt, parsed)->stmt;
+	adapt_statement(statement->utilityStmt);
+	return statement;
+}
+
+/* Event triggers have fired on the coordinator, and do not fire for a subcommand. */
+void
+run_carried(PlannedStmt *statement, const char *sql)
+{
+	PushActiveSnapshot(GetTransactionSnapshot());
+	PG_TRY();
+	{
+		carried = true;
+		standard_ProcessUtility(statement, sql, false, PROCESS_UTILITY_SUBCOMMAND, NULL, NULL,
+								None_Receiver, NULL);
+	}
+	PG_FINALLY();
+	{
+		carried = false;
+	}
+	PG_END_TRY();
+	PopActiveSnapshot();
+	CommandCounterIncrement();
+}
+
+static void
+run_statement(const char *sql)
+{
+	PlannedStmt *statement = parse_carried(sql);
+	TableDdl *table_ddl = table_ddl_before(&statement, PROCESS_UTILITY_QUERY);
+	Changes changes = {.context = CurrentMemoryContext};
+	Changes *outer = changes_record(&changes);
+	ListCell *cell;
+
+	PG_TRY();
+	{
+		run_carried(statement, sql);
+	}
+	PG_FINALLY();
+	{
+		changes_record(outer);
+	}
+	PG_END_TRY();
+	table_ddl_after(table_ddl);
+
+	foreach (cell, changes_new_sequences(&changes))
+		mark_shared(lfirst(cell));
+}
+
+static void
+check_outcome(StringInfo body)
+{
+	PinnedState state = pin_state();
+
+	while (body->cursor < body->len)
+	{
+		const char *reference = string_read(body);
+		const char *expected = string_read(body);
+		ObjectAddress *object = object_by_reference(reference);
+		char *digest = object ? definition_digest(object) : NULL;
+
+		if (digest == NULL || strcmp(digest, expected) != 0)
+			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("statement would leave %s different on node \"%s\"", reference,
+						   cluster_get()->members[cluster_get()->self].name),
+					errdetail("A name or a literal in it means something else there."),
+					errhint("Qualify names with their schema, name new indexes and constraints, "
+							"and write now() in place of 'now'."));
+	}
+	unpin_state(state);
+}
+
+static void
+serve_replay(StringInfo body, StringInfo reply)
+{
+	bool as_superuser = pq_getmsgbyte(body);
+	const char *sql = string_read(body);
+
+	if (as_superuser)
+	{
+		PinnedState state = pin_state();
+
+		run_statement(sql);
+		unpin_state(state);
+	}
+	else
+	{
+		int guc_level = NewGUCNestLevel();
+
+		/* The coordinator has given the notices already. */
+		set_config_option("client_min_messages", "error", PGC_USERSET, PGC_S_SESSION,
+						  GUC_ACTION_SAVE, true, 0, false);
+		set_config_option("check_function_bodies", "off", PGC_USERSET, PGC_S_SESSION,
+						  GUC_ACTION_SAVE, true, 0, false);
+		run_statement(sql);
+		AtEOXact_GUC(true, guc_level);
+	}
+	check_outcome(body);
+}
+
+static StringInfo
+replay_request(const char *sql, bool as_superuser)
+{
+	StringInfo request = makeStringInfo();
+
+	pq_sendbyte(request, as_superuser);
+	string_write(request, sql);
+	return request;
+}
+
+void
+replay(const char *sql, List *wholes)
+{
+	StringInfo request = replay_request(sql, false);
+	PinnedState state;
+	ListCell *cell;
+
+	if (other_nodes() == 0)
+		return;
+	state = pin_state();
+	foreach (cell, wholes)
+	{
+		ObjectAddress *whole = lfirst(cell);
+		char *digest;
+
+		/* These have a life outside this database, or before it joined. */
+		if (IsSharedRelation(whole->classId) || whole->objectId < FirstNormalObjectId)
+			continue;
+		if ((digest = definition_digest(whole)) != NULL)
+		{
+			string_write(request, object_reference(whole));
+			string_write(request, digest);
+		}
+	}
+	unpin_state(state);
+	request_all(other_nodes(), REQUEST_REPLAY_DDL, EFFECT_WRITES, request);
+}
+
+void
+replay_as_superuser(const char *sql)
+{
+	request_all(other_nodes(), REQUEST_REPLAY_DDL, EFFECT_WRITES, replay_request(sql, true));
+}
+
+void
+replay_lock(const char *sql, int node)
+{
+	request_all(NODE_SET(node), REQUEST_REPLAY_DDL, EFFECT_LOCKS, replay_request(sql, false));
+}
+
+void
+replay_init(void)
+{
+	request_register(REQUEST_REPLAY_DDL, serve_replay);
+	next_check_permissions_hook = ExecutorCheckPerms_hook;
+	ExecutorCheckPerms_hook = check_permissions;
+}

@@ -1,0 +1,32 @@
+/*
+ * sequence.h
+ *	  Sequences whose values are unique across the cluster.
+ */
+#ifndef COLOCATE_SEQUENCE_H
+#define COLOCATE_SEQUENCE_H
+
+#include "catalog/node_set.h"
+
+/* Also sets up the redirection of calls.  Comes after the planner's hook, so as to run before it.
+ */
+extern void sequence_init(void);
+
+/* False for any other relation too. */
+extern bool sequence_is_shared(Oid relid);
+
+/*
+ * Keeps every node from using a shared sequence until the transaction ends,
+ * and moves this node's copy past all values that have been granted.
+ */
+extern void sequence_reclaim(Oid relid);
+
+/* Makes this node's position that of the others, which have just got the sequence or lent it. */
+extern void sequence_publish(Oid relid, NodeSet nodes);
+
+/* Gives a joining node the position. */
+extern void sequence_extend(Oid relid, int node);
+
+/* Discards what currval() would return. */
+extern void sequences_discard(void);
+
+#endif

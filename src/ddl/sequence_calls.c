@@ -1,0 +1,454 @@
+/*
+ * sequence_calls.c
+ *	  Points calls of nextval() and its relatives at our own functions.
+ *
+ * PostgreSQL has no hook for sequences.  Nearly every expression passes through
+ * the planner's hook; the utility statements that evaluate some by themselves
+ * are dealt with one by one.  The catalog keeps the stock functions, so that
+ * defaults look and dump as usual.
+ */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_language.h"
+#include "catalog/pg_proc.h"
+#include "commands/copy.h"
+#include "commands/copyfrom_internal.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/planner.h"
+#include "parser/parse_clause.h"
+#include "parser/parse_collate.h"
+#include "parser/parse_func.h"
+#include "parser/parse_relation.h"
+#include "rewrite/rewriteHandler.h"
+#include "tcop/utility.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/rls.h"
+#include "utils/syscache.h"
+
+#include "catalog/catalog_cache.h"
+#include "catalog/catalog_tables.h"
+#include "compat.h"
+#include "ddl/ddl_lock.h"
+#include "ddl/sequence.h"
+#include "ddl/sequence_calls.h"
+
+static const struct
+{
+	Oid function;
+	const char *name;
+} stock_functions[] = {
+	{F_NEXTVAL, "nextval"},
+	{F_CURRVAL, "currval"},
+	{F_LASTVAL, "lastval"},
+	{F_SETVAL_REGCLASS_INT8, "setval"},
+	{F_SETVAL_REGCLASS_INT8_BOOL, "setval"},
+};
+
+static planner_hook_type next_planner_hook;
+static needs_fmgr_hook_type next_needs_fmgr_hook;
+
+static Oid
+our_function(const char *name, int nargs, const Oid *types)
+{
+	return LookupFuncName(list_make2(makeString(CATALOG_SCHEMA), makeString(pstrdup(name))), nargs,
+						  types, false);
+}
+
+/* Whether a call is of a stock function, on a sequence that may be shared. */
+static bool
+needs_redirection(const FuncExpr *call)
+{
+	for (int i = 0; i < lengthof(stock_functions); i++)
+		if (call->funcid == stock_functions[i].function)
+		{
+			Const *sequence = call->args != NIL ? linitial(call->args) : NULL;
+
+			return sequence == NULL || !IsA(sequence, Const) || sequence->constisnull ||
+				   sequence_is_shared(DatumGetObjectId(sequence->constvalue));
+		}
+	return false;
+}
+
+/* The planner fills in default arguments only after our hook.  NIL if there are none to fill in. */
+static List *
+arguments_with_defaults(const FuncExpr *call)
+{
+	List *args = NIL;
+	HeapTuple function;
+
+	if (call->funcid < FirstNormalObjectId)
+		return NIL;
+	function = SearchSysCache1(PROCOID, ObjectIdGetDatum(call->funcid));
+	if (!HeapTupleIsValid(function))
+		return NIL;
+	if (((Form_pg_proc) GETSTRUCT(function))->pronargs > list_length(call->args))
+		args = expand_function_arguments(call->args, false, call->funcresulttype, function);
+	ReleaseSysCache(function);
+	return args;
+}
+
+static bool
+uses_shared_sequence(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, uses_shared_sequence, context, 0);
+	if (IsA(node, NextValueExpr))
+		return sequence_is_shared(((NextValueExpr *) node)->seqid);
+	if (IsA(node, FuncExpr))
+	{
+		List *args = arguments_with_defaults((FuncExpr *) node);
+
+		if (args != NIL)
+			return uses_shared_sequence((Node *) args, context);
+		if (needs_redirection((FuncExpr *) node))
+			return true;
+	}
+	return expression_tree_walker(node, uses_shared_sequence, context);
+}
+
+static Node *
+identity_call(const NextValueExpr *identity)
+{
+	Oid types[] = {REGCLASSOID, INTERNALOID};
+	List *args = list_make2(makeConst(REGCLASSOID, -1, InvalidOid, sizeof(Oid),
+									  ObjectIdGetDatum(identity->seqid), false, true),
+							makeNullConst(INTERNALOID, -1, InvalidOid));
+	FuncExpr *call = makeFuncExpr(our_function("next_identity", lengthof(types), types), INT8OID,
+								  args, InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
+
+	if (identity->typeId == INT8OID)
+		return (Node *) call;
+	return (Node *) makeFuncExpr(identity->typeId == INT4OID ? F_INT4_INT8 : F_INT2_INT8,
+								 identity->typeId, list_make1(call), InvalidOid, InvalidOid,
+								 COERCE_IMPLICIT_CAST);
+}
+
+static Node *
+redirect_calls(Node *node, void *context)
+{
+	FuncExpr *call;
+	List *args;
+
+	if (node == NULL)
+		return NULL;
+	if (IsA(node, Query))
+		return (Node *) query_tree_mutator((Query *) node, redirect_calls, context, 0);
+	if (IsA(node, NextValueExpr) && sequence_is_shared(((NextValueExpr *) node)->seqid))
+		return identity_call((NextValueExpr *) node);
+	if (!IsA(node, FuncExpr))
+		return expression_tree_mutator(node, redirect_calls, context);
+
+	call = copyObject((FuncExpr *) node);
+	args = arguments_with_defaults(call);
+	call->args = (List *) redirect_calls((Node *) (args != NIL ? args : call->args), context);
+	if (needs_redirection(call))
+	{
+		Oid *types;
+		int nargs;
+
+		get_func_signature(call->funcid, &types, &nargs);
+		call->funcid = our_function(get_func_name(call->funcid), nargs, types);
+	}
+	return (Node *) call;
+}
+
+static PlannedStmt *
+plan_query(Query *query, const char *text, int options, ParamListInfo params)
+{
+	if (catalog_ready() && uses_shared_sequence((Node *) query, NULL))
+		query = (Query *) redirect_calls((Node *) query, NULL);
+	return (next_planner_hook ? next_planner_hook : standard_planner)(query, text, options, params);
+}
+
+static bool
+body_mentions_sequences(HeapTuple function)
+{
+	bool is_text;
+	bool isnull;
+	Datum body = SysCacheGetAttr(PROCOID, function, Anum_pg_proc_prosqlbody, &is_text);
+	char *source = TextDatumGetCString(
+		is_text ? SysCacheGetAttr(PROCOID, function, Anum_pg_proc_prosrc, &isnull) : body);
+	bool found = false;
+
+	for (char *c = source; *c; c++)
+		*c = pg_ascii_tolower(*c);
+	for (int i = 0; i < lengthof(stock_functions) && !found; i++)
+	{
+		char node[32];
+
+		snprintf(node, sizeof(node), ":funcid %u ", stock_functions[i].function);
+		found = strstr(source, is_text ? stock_functions[i].name : node) != NULL;
+	}
+	pfree(source);
+	return found;
+}
+
+/* An SQL function would be inlined after our hook, but not if a hook wants to see its calls. */
+static bool
+prevents_inlining(Oid function)
+{
+	HeapTuple tuple;
+	bool prevent;
+
+	if (next_needs_fmgr_hook && next_needs_fmgr_hook(function))
+		return true;
+	if (function < FirstNormalObjectId)
+		return false;
+	tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	prevent = ((Form_pg_proc) GETSTRUCT(tuple))->prolang == SQLlanguageId &&
+			  body_mentions_sequences(tuple) && catalog_ready();
+	ReleaseSysCache(tuple);
+	return prevent;
+}
+
+/* Lists the calls of stock sequence functions in an expression that has not been analyzed. */
+static bool
+find_raw_calls(Node *node, List **calls)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, FuncCall))
+	{
+		char *schema;
+		char *name;
+
+		DeconstructQualifiedName(((FuncCall *) node)->funcname, &schema, &name);
+		for (int i = 0; i < lengthof(stock_functions); i++)
+			if (strcmp(name, stock_functions[i].name) == 0 &&
+				(schema == NULL || strcmp(schema, "pg_catalog") == 0))
+				*calls = list_append_unique_ptr(*calls, node);
+	}
+	return raw_expression_tree_walker(node, find_raw_calls, calls);
+}
+
+/* The calls in the arguments of an EXECUTE, which EXPLAIN or CREATE TABLE AS may wrap. */
+static List *
+calls_in_execute(Node *statement)
+{
+	List *calls = NIL;
+
+	if (statement == NULL)
+		return NIL;
+	if (IsA(statement, ExplainStmt))
+		return calls_in_execute(((ExplainStmt *) statement)->query);
+	if (IsA(statement, CreateTableAsStmt))
+		return calls_in_execute(((CreateTableAsStmt *) statement)->query);
+	if (IsA(statement, Query))
+		return calls_in_execute(((Query *) statement)->utilityStmt);
+	if (IsA(statement, ExecuteStmt))
+		find_raw_calls((Node *) ((ExecuteStmt *) statement)->params, &calls);
+	return calls;
+}
+
+PlannedStmt *
+redirect_utility_calls(PlannedStmt *statement)
+{
+	Node *node = statement->utilityStmt;
+
+	if (IsA(node, CallStmt) && uses_shared_sequence((Node *) ((CallStmt *) node)->funcexpr, NULL))
+	{
+		FuncExpr *call;
+
+		statement = copyObject(statement);
+		call = ((CallStmt *) statement->utilityStmt)->funcexpr;
+		call->args = (List *) redirect_calls((Node *) call->args, NULL);
+	}
+	else if (calls_in_execute(node) != NIL)
+	{
+		ListCell *cell;
+
+		statement = copyObject(statement);
+		foreach (cell, calls_in_execute(statement->utilityStmt))
+		{
+			FuncCall *call = lfirst(cell);
+
+			call->funcname = list_make2(makeString(CATALOG_SCHEMA), llast(call->funcname));
+		}
+	}
+	else if (IsA(node, DiscardStmt) && (((DiscardStmt *) node)->target == DISCARD_SEQUENCES ||
+										((DiscardStmt *) node)->target == DISCARD_ALL))
+		sequences_discard();
+	return statement;
+}
+
+/* The calls in the expressions that ALTER TABLE evaluates for each row. */
+static List *
+calls_in_alter_table(AlterTableStmt *stmt)
+{
+	List *calls = NIL;
+	ListCell *command;
+
+	foreach (command, stmt->cmds)
+	{
+		ColumnDef *column = (ColumnDef *) lfirst_node(AlterTableCmd, command)->def;
+		ListCell *cell;
+
+		if (column == NULL || !IsA(column, ColumnDef))
+			continue;
+		find_raw_calls(column->raw_default, &calls);
+		foreach (cell, column->constraints)
+			find_raw_calls(lfirst_node(Constraint, cell)->raw_expr, &calls);
+	}
+	return calls;
+}
+
+static Oid
+sequence_named_by(const FuncCall *call)
+{
+	Node *argument = linitial(call->args);
+
+	while (IsA(argument, TypeCast))
+		argument = ((TypeCast *) argument)->arg;
+	if (!IsA(argument, A_Const) || !IsA(&((A_Const *) argument)->val, String))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("ALTER TABLE cannot use a sequence whose name is computed"),
+				errhint("Write the name as a literal, or fill the column with UPDATE."));
+	return DatumGetObjectId(
+		DirectFunctionCall1(regclassin, CStringGetDatum(strVal(&((A_Const *) argument)->val))));
+}
+
+List *
+borrow_sequences(Node *statement)
+{
+	List *borrowed = NIL;
+	ListCell *cell;
+
+	if (!IsA(statement, AlterTableStmt) || other_nodes() == 0)
+		return NIL;
+	foreach (cell, calls_in_alter_table((AlterTableStmt *) statement))
+	{
+		FuncCall *call = lfirst(cell);
+		Oid relid = call->args != NIL ? sequence_named_by(call) : InvalidOid;
+
+		if (sequence_is_shared(relid))
+			borrowed = list_append_unique_oid(borrowed, relid);
+	}
+	foreach (cell, borrowed)
+	{
+		ddl_lock_acquire();
+		sequence_reclaim(lfirst_oid(cell));
+	}
+	return borrowed;
+}
+
+void
+return_sequences(List *borrowed)
+{
+	ListCell *cell;
+
+	foreach (cell, borrowed)
+		if (sequence_is_shared(lfirst_oid(cell)))
+			sequence_publish(lfirst_oid(cell), other_nodes());
+}
+
+static bool
+defaults_use_shared_sequence(Relation rel)
+{
+	TupleDesc desc = RelationGetDescr(rel);
+
+	for (int i = 0; i < desc->natts; i++)
+		if (!TupleDescAttr(desc, i)->attisdropped &&
+			uses_shared_sequence(build_column_default(rel, i + 1), NULL))
+			return true;
+	return false;
+}
+
+/* What PostgreSQL's COPY refuses before it reads a row is left for it to refuse. */
+static bool
+copy_is_allowed(const CopyStmt *stmt, Relation rel)
+{
+	Oid file_role = stmt->is_program ? ROLE_PG_EXECUTE_SERVER_PROGRAM : ROLE_PG_READ_SERVER_FILES;
+
+	return (stmt->filename == NULL || has_privs_of_role(GetUserId(), file_role)) &&
+		   (!XactReadOnly || rel->rd_islocaltemp) &&
+		   check_enable_rls(RelationGetRelid(rel), InvalidOid, false) != RLS_ENABLED;
+}
+
+/* Checks the right to insert, and returns the WHERE clause as BeginCopyFrom() takes it. */
+static Node *
+analyze_copy(ParseState *parse, const CopyStmt *stmt, Relation rel)
+{
+	ParseNamespaceItem *item =
+		addRangeTableEntryForRelation(parse, rel, RowExclusiveLock, NULL, false, false);
+	Bitmapset *columns = NULL;
+	Node *filter;
+	ListCell *cell;
+
+	addNSItemToQuery(parse, item, false, true, true);
+	filter =
+		transformWhereClause(parse, copyObject(stmt->whereClause), EXPR_KIND_COPY_WHERE, "WHERE");
+	assign_expr_collations(parse, filter);
+
+	foreach (cell, CopyGetAttnums(RelationGetDescr(rel), rel, stmt->attlist))
+		columns = bms_add_member(columns, lfirst_int(cell) - FirstLowInvalidHeapAttributeNumber);
+	namespace_item_permissions(item)->requiredPerms = ACL_INSERT;
+	namespace_item_permissions(item)->insertedCols = columns;
+	check_parsed_permissions(parse);
+
+	if (filter == NULL)
+		return NULL;
+	return (Node *) make_ands_implicit(expression_planner((Expr *) redirect_calls(filter, NULL)));
+}
+
+bool
+copy_with_shared_sequences(Node *statement, const char *text, QueryEnvironment *environment,
+						   QueryCompletion *completion)
+{
+	CopyStmt *stmt = (CopyStmt *) statement;
+	ParseState *parse;
+	CopyFromState copy;
+	Relation rel;
+	uint64 rows;
+
+	if (!IsA(statement, CopyStmt) || !stmt->is_from)
+		return false;
+	rel = table_openrv(stmt->relation, RowExclusiveLock);
+	if (!defaults_use_shared_sequence(rel) || !copy_is_allowed(stmt, rel))
+	{
+		table_close(rel, NoLock);
+		return false;
+	}
+
+	parse = make_parsestate(NULL);
+	parse->p_sourcetext = text;
+	parse->p_queryEnv = environment;
+	copy = BeginCopyFrom(parse, rel, analyze_copy(parse, stmt, rel), stmt->filename,
+						 stmt->is_program, NULL, stmt->attlist, stmt->options);
+	for (int i = 0; i < copy_default_count(copy); i++)
+		if (copy->defexprs[i])
+			copy->defexprs[i] =
+				ExecInitExpr((Expr *) redirect_calls((Node *) copy->defexprs[i]->expr, NULL), NULL);
+	rows = CopyFrom(copy);
+	EndCopyFrom(copy);
+	table_close(rel, NoLock);
+	if (completion)
+		SetQueryCompletion(completion, CMDTAG_COPY, rows);
+	CommandCounterIncrement();
+	return true;
+}
+
+void
+sequence_calls_init(void)
+{
+	next_planner_hook = planner_hook;
+	planner_hook = plan_query;
+	next_needs_fmgr_hook = needs_fmgr_hook;
+	needs_fmgr_hook = prevents_inlining;
+}

@@ -1,0 +1,26 @@
+/*
+ * sequence_calls.h
+ *	  Points calls of nextval() and its relatives at our own functions.
+ */
+#ifndef COLOCATE_SEQUENCE_CALLS_H
+#define COLOCATE_SEQUENCE_CALLS_H
+
+#include "nodes/plannodes.h"
+#include "tcop/cmdtag.h"
+#include "utils/queryenvironment.h"
+
+extern void sequence_calls_init(void);
+
+/* For the arguments of CALL and EXECUTE, which are not planned.  May return a copy. */
+extern PlannedStmt *redirect_utility_calls(PlannedStmt *statement);
+
+/* Runs a COPY FROM whose defaults use a shared sequence.  Returns false for any other statement. */
+extern bool copy_with_shared_sequences(Node *statement, const char *text,
+									   QueryEnvironment *environment, QueryCompletion *completion);
+
+/* ALTER TABLE calls PostgreSQL's own nextval(), so this node has the sequences to itself meanwhile.
+ */
+extern List *borrow_sequences(Node *statement);
+extern void return_sequences(List *borrowed);
+
+#endif

@@ -1,0 +1,498 @@
+/*
+ * share.c
+ *	  Decides which objects travel to other nodes, and in what order.
+ *
+ * An object goes after all that it needs.  Its parts and companions wait until
+ * then, which unties a table from its trigger's function, and two tables from
+ * their foreign keys to each other.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_cast.h"
+#include "catalog/pg_collation.h"
+#include "catalog/pg_database.h"
+#include "catalog/pg_default_acl.h"
+#include "catalog/pg_extension.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_opclass.h"
+#include "catalog/pg_operator.h"
+#include "catalog/pg_opfamily.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_ts_config.h"
+#include "catalog/pg_ts_dict.h"
+#include "catalog/pg_type.h"
+#include "commands/extension.h"
+#include "miscadmin.h"
+#include "utils/hsearch.h"
+
+#include "catalog/catalog_cache.h"
+#include "catalog/catalog_tables.h"
+#include "ddl/build.h"
+#include "ddl/ddl_lock.h"
+#include "ddl/objects.h"
+#include "ddl/privileges.h"
+#include "ddl/replay.h"
+#include "ddl/sequence.h"
+#include "ddl/share.h"
+#include "remote/command.h"
+
+#define LINK_ROLE_PREFIX "colocate_"
+
+typedef struct Parcel
+{
+	ObjectAddress object;
+	bool placed; /* false while its needs are being followed */
+	BuildAction action;
+} Parcel;
+
+/* The objects that travel together. */
+typedef struct Shipment
+{
+	bool to_new_node; /* which has only what is built in */
+	List *left_out;	  /* objects that the other nodes create by themselves */
+	HTAB *parcels;
+	List *order;   /* the placed parcels */
+	List *waiting; /* parts and companions of those */
+
+	/* Why the last addition failed. */
+	ObjectAddress *local_object;
+	ObjectAddress *needed_by;
+} Shipment;
+
+static const Oid catalogs_of_wholes[] = {
+	AuthIdRelationId,	NamespaceRelationId,	  ExtensionRelationId,	   CollationRelationId,
+	TypeRelationId,		ProcedureRelationId,	  OperatorRelationId,	   CastRelationId,
+	RelationRelationId, OperatorFamilyRelationId, OperatorClassRelationId, TSDictionaryRelationId,
+	TSConfigRelationId,
+};
+
+static Shipment *
+shipment_create(bool to_new_node)
+{
+	Shipment *shipment = palloc0(sizeof(Shipment));
+	HASHCTL control = {.keysize = sizeof(ObjectAddress),
+					   .entrysize = sizeof(Parcel),
+					   .hcxt = CurrentMemoryContext};
+
+	CommandCounterIncrement();
+	shipment->to_new_node = to_new_node;
+	shipment->parcels =
+		hash_create("shipment", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	return shipment;
+}
+
+static bool
+already_there(const Shipment *shipment, const ObjectAddress *whole)
+{
+	if (object_listed(shipment->left_out, whole))
+		return true;
+	if (!whole_is_shared(whole))
+		return false;
+	return !shipment->to_new_node || whole->objectId < FirstNormalObjectId ||
+		   !object_can_travel(whole) ||
+		   (whole->classId == ExtensionRelationId &&
+			whole->objectId == get_extension_oid(EXTENSION_NAME, false));
+}
+
+static bool visit(Shipment *shipment, const ObjectAddress *object, const ObjectAddress *needed_by);
+
+static bool
+visit_needs(Shipment *shipment, const ObjectAddress *object)
+{
+	ListCell *cell;
+
+	foreach (cell, object_needs(object))
+		if (!visit(shipment, lfirst(cell), object))
+			return false;
+	return true;
+}
+
+/* Puts an object in line after its needs, even if the other nodes have it. */
+static bool
+place(Shipment *shipment, const ObjectAddress *object, BuildAction action)
+{
+	Parcel *parcel = hash_search(shipment->parcels, object, HASH_ENTER, NULL);
+
+	check_stack_depth();
+	parcel->placed = false;
+	parcel->action = action;
+	if (!visit_needs(shipment, object))
+	{
+		hash_search(shipment->parcels, object, HASH_REMOVE, NULL);
+		return false;
+	}
+	parcel->placed = true;
+	shipment->order = lappend(shipment->order, parcel);
+	if (action == BUILD_CREATE)
+	{
+		shipment->waiting = list_concat(shipment->waiting, object_companions(object));
+		shipment->waiting = list_concat(shipment->waiting, object_parts(object));
+	}
+	return true;
+}
+
+static bool
+visit(Shipment *shipment, const ObjectAddress *object, const ObjectAddress *needed_by)
+{
+	ObjectAddress *whole = object_whole(object);
+	Parcel *parcel;
+
+	CHECK_FOR_INTERRUPTS();
+	if (whole->classId == ExtensionRelationId)
+		object = whole;
+	parcel = hash_search(shipment->parcels, object, HASH_FIND, NULL);
+	if (parcel ? parcel->placed : already_there(shipment, whole))
+		return true;
+
+	/* A parcel that is not placed yet needs itself, and no order can create it. */
+	if (parcel == NULL && object_can_travel(object))
+		return place(shipment, object, BUILD_CREATE);
+
+	shipment->local_object = whole;
+	shipment->needed_by = needed_by ? object_make(needed_by->classId, needed_by->objectId) : NULL;
+	return false;
+}
+
+/* Ends an addition that began when the line had this length, and undoes it if it failed. */
+static bool
+settle(Shipment *shipment, int length, bool succeeded)
+{
+	for (int i = 0; succeeded && i < list_length(shipment->waiting); i++)
+		succeeded = visit(shipment, list_nth(shipment->waiting, i), NULL);
+	shipment->waiting = NIL;
+
+	while (!succeeded && list_length(shipment->order) > length)
+	{
+		hash_search(shipment->parcels, llast(shipment->order), HASH_REMOVE, NULL);
+		shipment->order = list_delete_last(shipment->order);
+	}
+	return succeeded;
+}
+
+static bool
+shipment_add(Shipment *shipment, const ObjectAddress *object)
+{
+	int length = list_length(shipment->order);
+
+	return settle(shipment, length, visit(shipment, object_holder(object), NULL));
+}
+
+static bool
+shipment_force(Shipment *shipment, const ObjectAddress *object, BuildAction action)
+{
+	int length = list_length(shipment->order);
+
+	return hash_search(shipment->parcels, object, HASH_FIND, NULL) ||
+		   settle(shipment, length, place(shipment, object, action));
+}
+
+/* Adds what was local only because something in the shipment was. */
+static void
+add_followers(Shipment *shipment)
+{
+	for (int i = 0; i < list_length(shipment->order); i++)
+	{
+		ListCell *cell;
+
+		foreach (cell, object_dependents(list_nth(shipment->order, i)))
+		{
+			ObjectAddress *whole = object_whole(lfirst(cell));
+
+			if (object_relkind(whole) != RELKIND_RELATION && object_keyword(whole))
+				shipment_add(shipment, whole);
+		}
+	}
+}
+
+static void
+shipment_send(Shipment *shipment, NodeSet nodes)
+{
+	ListCell *cell;
+
+	if (nodes != 0 && shipment->order != NIL)
+	{
+		StringInfo request = build_begin();
+		PinnedState state = pin_state();
+
+		foreach (cell, shipment->order)
+		{
+			Parcel *parcel = lfirst(cell);
+
+			build_add(request, parcel->action, definition_of(&parcel->object));
+		}
+		unpin_state(state);
+		build_send(request, nodes);
+	}
+
+	foreach (cell, shipment->order)
+	{
+		ObjectAddress *object = lfirst(cell);
+
+		if (object_equal(object_whole(object), object) && object_keyword(object))
+			mark_shared(object);
+		if (object_relkind(object) == RELKIND_SEQUENCE && !shipment->to_new_node)
+			sequence_publish(object->objectId, nodes);
+	}
+}
+
+static void
+shipment_send_to_all(Shipment *shipment)
+{
+	if (shipment->order == NIL)
+		return;
+	ddl_lock_acquire();
+	shipment_send(shipment, other_nodes());
+}
+
+static void
+refuse_local_need(const ObjectAddress *object, const ObjectAddress *local_object,
+				  const ObjectAddress *needed_by)
+{
+	char *local = getObjectDescription(local_object, false);
+
+	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("%s cannot depend on %s, which is local to this node",
+				   getObjectDescription(object, false), local),
+			needed_by ? errdetail("%s needs %s.", getObjectDescription(needed_by, false), local)
+					  : 0,
+			object_relkind(local_object) == RELKIND_RELATION
+				? errhint("Distribute that table with colocate.distribute(), or do without it.")
+				: errhint("Only what every node can have may be used here."));
+}
+
+void
+share_object(const ObjectAddress *object)
+{
+	Shipment *shipment;
+
+	ddl_lock_acquire();
+	shipment = shipment_create(false);
+	if (!shipment_add(shipment, object))
+		refuse_local_need(object, shipment->local_object, shipment->needed_by);
+	if (object_relkind(object) == RELKIND_RELATION)
+		add_followers(shipment);
+	shipment_send_to_all(shipment);
+}
+
+/*
+ * Lists a whole after the shared wholes that need it.  Returns a distributed
+ * table among those, which cannot become local, or NULL.
+ */
+static ObjectAddress *
+collect_withdrawn(const ObjectAddress *whole, List **seen, List **order)
+{
+	List *owned = object_relkind(whole) ? object_companions(whole) : NIL;
+	List *sources = list_concat(object_append_unique(object_parts(whole), whole), owned);
+	ListCell *source;
+
+	check_stack_depth();
+	*seen = list_concat(object_append_unique(*seen, whole), owned);
+	foreach (source, sources)
+	{
+		ListCell *cell;
+
+		foreach (cell, object_dependents(lfirst(source)))
+		{
+			ObjectAddress *dependent = object_whole(lfirst(cell));
+			ObjectAddress *table;
+
+			if (object_listed(*seen, dependent) || !whole_is_shared(dependent))
+				continue;
+			if (object_relkind(dependent) == RELKIND_RELATION)
+				return dependent;
+			if ((table = collect_withdrawn(dependent, seen, order)) != NULL)
+				return table;
+		}
+	}
+	*order = object_append_unique(*order, whole);
+	return NULL;
+}
+
+/* Makes a whole local, unless a distributed table needs it, which is then returned. */
+static ObjectAddress *
+withdraw(const ObjectAddress *whole)
+{
+	List *seen = NIL;
+	List *order = NIL;
+	ObjectAddress *table;
+	ListCell *cell;
+
+	ddl_lock_acquire();
+	if ((table = collect_withdrawn(whole, &seen, &order)) != NULL)
+		return table;
+
+	foreach (cell, seen)
+		if (object_relkind(lfirst(cell)) == RELKIND_SEQUENCE)
+			sequence_reclaim(((ObjectAddress *) lfirst(cell))->objectId);
+	foreach (cell, order)
+		replay_as_superuser(psprintf("DROP %s", object_reference(lfirst(cell))));
+	foreach (cell, seen)
+		mark_local(lfirst(cell));
+	CommandCounterIncrement();
+	return NULL;
+}
+
+void
+unshare_object(const ObjectAddress *object)
+{
+	ObjectAddress *table = withdraw(object);
+
+	if (table)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("%s cannot become local, because distributed %s depends on it",
+					   getObjectDescription(object, false), getObjectDescription(table, false)),
+				errhint("Remove that dependency first."));
+}
+
+/* A shared object has come to need a local one: it becomes local too, or the change is refused. */
+static void
+follow_local_need(const ObjectAddress *whole, const Shipment *shipment)
+{
+	char relkind = object_relkind(whole);
+	bool may_leave = relkind == RELKIND_VIEW || relkind == RELKIND_SEQUENCE ||
+					 whole->classId == ProcedureRelationId;
+	ObjectAddress *table;
+
+	if (!may_leave || whole->objectId < FirstNormalObjectId)
+		refuse_local_need(whole, shipment->local_object, shipment->needed_by);
+	if ((table = withdraw(whole)) != NULL)
+		refuse_local_need(table, shipment->local_object, shipment->needed_by);
+	if (other_nodes() != 0)
+		ereport(NOTICE,
+				errmsg("%s is now local to this node, as %s is", getObjectDescription(whole, false),
+					   getObjectDescription(shipment->local_object, false)));
+}
+
+void
+share_new_objects(List *created, bool replaced)
+{
+	Shipment *shipment = shipment_create(false);
+	List *holders = NIL;
+	ListCell *cell;
+
+	foreach (cell, created)
+		holders = object_append_unique(holders, object_holder(lfirst(cell)));
+	foreach (cell, holders)
+	{
+		ObjectAddress *object = lfirst(cell);
+		ObjectAddress *whole = object_whole(object);
+
+		/* A new operator class may put members into a family that is shared. */
+		bool joins_family = whole->classId == OperatorFamilyRelationId;
+
+		if (!whole_is_shared(whole))
+			shipment_add(shipment, whole);
+		else if ((replaced || joins_family) && !shipment_force(shipment, object, BUILD_REPLACE))
+			follow_local_need(whole, shipment);
+	}
+	if (replaced)
+		add_followers(shipment);
+	shipment_send_to_all(shipment);
+}
+
+bool
+share_new_needs(const ObjectAddress *whole, List *created)
+{
+	Shipment *shipment = shipment_create(false);
+	bool possible = true;
+	ListCell *cell;
+
+	shipment->left_out = created;
+	if (whole->objectId >= FirstNormalObjectId)
+		shipment->waiting = object_companions(whole);
+	foreach (cell, object_append_unique(object_parts(whole), whole))
+		possible = possible && visit_needs(shipment, lfirst(cell));
+	if (!settle(shipment, 0, possible))
+	{
+		follow_local_need(whole, shipment);
+		return false;
+	}
+	shipment_send_to_all(shipment);
+	return true;
+}
+
+void
+share_privileges(List *objects)
+{
+	StringInfo request = build_begin();
+	ListCell *cell;
+
+	foreach (cell, objects)
+	{
+		ObjectAddress *object = lfirst(cell);
+		Definition definition = {.classid = object->classId};
+		ListCell *need;
+
+		foreach (need, object_needs(object))
+			if (((ObjectAddress *) lfirst(need))->classId == AuthIdRelationId)
+				share_object(lfirst(need));
+		definition.reference = object_reference(object);
+		definition.privileges = privileges_of(object);
+		build_add(request, BUILD_PRIVILEGES, &definition);
+	}
+	build_send(request, other_nodes());
+}
+
+/* Other databases on this server may belong to other clusters. */
+static bool
+may_be_link_role(const ObjectAddress *object)
+{
+	return object->classId == AuthIdRelationId &&
+		   strncmp(GetUserNameFromId(object->objectId, false), LINK_ROLE_PREFIX,
+				   strlen(LINK_ROLE_PREFIX)) == 0;
+}
+
+static void
+add_all_wholes(Shipment *shipment)
+{
+	for (int i = 0; i < lengthof(catalogs_of_wholes); i++)
+	{
+		ListCell *cell;
+
+		foreach (cell, objects_in_catalog(catalogs_of_wholes[i]))
+			if (object_can_travel(lfirst(cell)) &&
+				(!may_be_link_role(lfirst(cell)) || whole_is_shared(lfirst(cell))))
+				shipment_add(shipment, lfirst(cell));
+	}
+}
+
+/* A new database has these already, but perhaps with other owners, rights or settings. */
+static void
+add_fixtures(Shipment *shipment)
+{
+	shipment_force(shipment, object_make(AuthIdRelationId, BOOTSTRAP_SUPERUSERID), BUILD_CREATE);
+	shipment_force(shipment, object_make(DatabaseRelationId, MyDatabaseId), BUILD_CREATE);
+	if (object_exists(object_make(NamespaceRelationId, PG_PUBLIC_NAMESPACE)))
+		shipment_force(shipment, object_make(NamespaceRelationId, PG_PUBLIC_NAMESPACE),
+					   BUILD_CREATE);
+}
+
+void
+share_everything(int node)
+{
+	Shipment *shipment;
+	ListCell *cell;
+
+	ddl_lock_acquire();
+
+	/* First the old members get what was made before the extension, or in another database. */
+	shipment = shipment_create(false);
+	add_all_wholes(shipment);
+	shipment_send(shipment, other_nodes() & ~NODE_SET(node));
+
+	/* What the new node shared as a cluster of one is local to it from now on. */
+	command_run(NODE_SET(node), EFFECT_WRITES, "DELETE FROM colocate.shared_object", 0, NULL);
+
+	shipment = shipment_create(true);
+	add_fixtures(shipment);
+	add_all_wholes(shipment);
+	foreach (cell, objects_in_catalog(DefaultAclRelationId))
+		shipment_add(shipment, lfirst(cell));
+	shipment_send(shipment, NODE_SET(node));
+
+	foreach (cell, objects_in_catalog(RelationRelationId))
+		if (sequence_is_shared(((ObjectAddress *) lfirst(cell))->objectId))
+			sequence_extend(((ObjectAddress *) lfirst(cell))->objectId, node);
+}

@@ -1,0 +1,499 @@
+/*
+ * targets.c
+ *	  Which objects a utility statement is about, and how it reaches other nodes.
+ *
+ * A missing object is left for the statement itself to report.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "catalog/catalog.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_class.h"
+#include "commands/defrem.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "storage/lmgr.h"
+#include "utils/acl.h"
+#include "utils/rel.h"
+
+#include "catalog/catalog_tables.h"
+#include "ddl/objects.h"
+#include "ddl/targets.h"
+
+static List *
+add_relation(List *objects, const RangeVar *name)
+{
+	Oid relid = RangeVarGetRelid(name, NoLock, true);
+
+	return OidIsValid(relid) ? object_append_unique(objects, object_make(RelationRelationId, relid))
+							 : objects;
+}
+
+static List *
+add_relations(List *objects, List *names)
+{
+	ListCell *cell;
+
+	foreach (cell, names)
+		objects = add_relation(objects, lfirst(cell));
+	return objects;
+}
+
+static List *
+add_role(List *objects, const RoleSpec *spec)
+{
+	Oid role =
+		spec && spec->roletype != ROLESPEC_PUBLIC ? get_rolespec_oid(spec, true) : InvalidOid;
+
+	return OidIsValid(role) ? object_append_unique(objects, object_make(AuthIdRelationId, role))
+							: objects;
+}
+
+static List *
+add_roles(List *objects, List *specs)
+{
+	ListCell *cell;
+
+	foreach (cell, specs)
+		objects = add_role(objects, lfirst(cell));
+	return objects;
+}
+
+static List *
+add_by_lookup(List *objects, ObjectType type, Node *name)
+{
+	Relation rel;
+	ObjectAddress found = get_object_address(type, name, &rel, AccessShareLock, true);
+
+	if (rel)
+		relation_close(rel, AccessShareLock);
+	if (!OidIsValid(found.objectId))
+		return objects;
+	if (IsSharedRelation(found.classId))
+		UnlockSharedObject(found.classId, found.objectId, 0, AccessShareLock);
+	else if (found.classId != RelationRelationId)
+		UnlockDatabaseObject(found.classId, found.objectId, 0, AccessShareLock);
+	return object_append_unique(objects, &found);
+}
+
+static List *
+add_object(List *objects, ObjectType type, void *name)
+{
+	if (IsA(name, RangeVar))
+		return add_relation(objects, name);
+
+	switch (type)
+	{
+		case OBJECT_INDEX:
+		case OBJECT_SEQUENCE:
+		case OBJECT_TABLE:
+		case OBJECT_VIEW:
+			return add_relation(objects, makeRangeVarFromNameList(name));
+		case OBJECT_DOMAIN:
+		case OBJECT_TYPE:
+			return add_by_lookup(objects, OBJECT_TYPE,
+								 IsA(name, List) ? (Node *) makeTypeNameFromNameList(name) : name);
+		case OBJECT_EXTENSION:
+			/* Each node installs and updates this one by itself. */
+			if (strcmp(strVal(name), EXTENSION_NAME) == 0)
+				return objects;
+			return add_by_lookup(objects, type, name);
+		case OBJECT_AGGREGATE:
+		case OBJECT_CAST:
+		case OBJECT_COLLATION:
+		case OBJECT_COLUMN:
+		case OBJECT_DATABASE:
+		case OBJECT_DOMCONSTRAINT:
+		case OBJECT_FUNCTION:
+		case OBJECT_LANGUAGE:
+		case OBJECT_OPCLASS:
+		case OBJECT_OPERATOR:
+		case OBJECT_OPFAMILY:
+		case OBJECT_POLICY:
+		case OBJECT_PROCEDURE:
+		case OBJECT_ROLE:
+		case OBJECT_ROUTINE:
+		case OBJECT_RULE:
+		case OBJECT_SCHEMA:
+		case OBJECT_STATISTIC_EXT:
+		case OBJECT_TABCONSTRAINT:
+		case OBJECT_TRIGGER:
+		case OBJECT_TSCONFIGURATION:
+		case OBJECT_TSDICTIONARY:
+			return add_by_lookup(objects, type, name);
+		default:
+			return objects;
+	}
+}
+
+static List *
+add_objects(List *objects, ObjectType type, List *names)
+{
+	ListCell *cell;
+
+	foreach (cell, names)
+		objects = add_object(objects, type, lfirst(cell));
+	return objects;
+}
+
+static Targets *
+targets_make(Carriage carriage, List *objects)
+{
+	Targets *targets = palloc0(sizeof(Targets));
+
+	targets->carriage = carriage;
+	targets->objects = objects;
+	return targets;
+}
+
+static Targets *
+alters_relation(const RangeVar *name)
+{
+	return targets_make(CARRY_TEXT, add_relation(NIL, name));
+}
+
+static Targets *
+alters(ObjectType type, void *name)
+{
+	return targets_make(CARRY_TEXT, add_object(NIL, type, name));
+}
+
+/* For a statement that names several roles, all of which travel if one does. */
+static Targets *
+alters_roles(List *roles)
+{
+	Targets *targets = targets_make(CARRY_TEXT, roles);
+
+	targets->mentioned = roles;
+	return targets;
+}
+
+static Targets *
+creates(bool replaces, bool looks_local)
+{
+	Targets *targets = targets_make(CARRY_NEW_OBJECTS, NIL);
+
+	targets->replaces = replaces;
+	targets->looks_local = looks_local;
+	return targets;
+}
+
+static bool
+names_local_relation(Node *node, void *context)
+{
+	List *found;
+
+	if (node == NULL)
+		return false;
+	if (!IsA(node, RangeVar))
+		return raw_expression_tree_walker(node, names_local_relation, context);
+	found = add_relation(NIL, (RangeVar *) node);
+	return found != NIL && !whole_is_shared(object_whole(linitial(found)));
+}
+
+static bool
+is_temporary_schema(const char *name)
+{
+	return name != NULL && strcmp(name, "pg_temp") == 0;
+}
+
+static bool
+is_temporary(const RangeVar *name)
+{
+	return name->relpersistence == RELPERSISTENCE_TEMP || is_temporary_schema(name->schemaname);
+}
+
+static Targets *
+rename_targets(RenameStmt *stmt)
+{
+	if (stmt->relation)
+		return alters_relation(stmt->relation);
+	if (stmt->renameType == OBJECT_ROLE || stmt->renameType == OBJECT_SCHEMA)
+		return alters(stmt->renameType, makeString(stmt->subname));
+	if (stmt->renameType == OBJECT_DOMCONSTRAINT)
+		return alters(OBJECT_DOMAIN, stmt->object);
+	return stmt->object ? alters(stmt->renameType, stmt->object) : NULL;
+}
+
+static Targets *
+grant_targets(GrantStmt *stmt)
+{
+	Targets *targets;
+
+	if (stmt->targtype == ACL_TARGET_OBJECT && stmt->objtype != OBJECT_PARAMETER_ACL)
+		return targets_make(CARRY_PRIVILEGES, add_objects(NIL, stmt->objtype, stmt->objects));
+
+	targets = targets_make(CARRY_TEXT, NIL);
+	targets->always = stmt->objtype == OBJECT_PARAMETER_ACL;
+	if (stmt->targtype == ACL_TARGET_ALL_IN_SCHEMA)
+		targets->objects = add_objects(NIL, OBJECT_SCHEMA, stmt->objects);
+	targets->mentioned = add_roles(list_copy(targets->objects), stmt->grantees);
+	return targets;
+}
+
+static Targets *
+grant_role_targets(GrantRoleStmt *stmt)
+{
+	List *roles = add_role(add_roles(NIL, stmt->grantee_roles), stmt->grantor);
+	ListCell *cell;
+
+	foreach (cell, stmt->granted_roles)
+		if (lfirst_node(AccessPriv, cell)->priv_name)
+			roles = add_object(roles, OBJECT_ROLE,
+							   makeString(lfirst_node(AccessPriv, cell)->priv_name));
+	return alters_roles(roles);
+}
+
+static Targets *
+default_privileges_targets(AlterDefaultPrivilegesStmt *stmt)
+{
+	Targets *targets = targets_make(CARRY_TEXT, NIL);
+	List *mentioned = list_make1(object_make(AuthIdRelationId, GetUserId()));
+	ListCell *cell;
+
+	foreach (cell, stmt->options)
+	{
+		DefElem *option = lfirst(cell);
+
+		mentioned = strcmp(option->defname, "schemas") == 0
+						? add_objects(mentioned, OBJECT_SCHEMA, (List *) option->arg)
+						: add_roles(mentioned, (List *) option->arg);
+	}
+	targets->mentioned = add_roles(mentioned, stmt->action->grantees);
+	targets->always = true;
+	return targets;
+}
+
+/* Settings for another database are none of this cluster's business. */
+static Targets *
+role_setting_targets(AlterRoleSetStmt *stmt)
+{
+	List *database =
+		stmt->database ? add_object(NIL, OBJECT_DATABASE, makeString(stmt->database)) : NIL;
+	Targets *targets = targets_make(CARRY_TEXT, add_role(NIL, stmt->role));
+
+	if (stmt->database && (database == NIL || !whole_is_shared(linitial(database))))
+		return NULL;
+	targets->always = stmt->role == NULL;
+	return targets;
+}
+
+static Targets *
+creation_targets(Node *node)
+{
+	switch (nodeTag(node))
+	{
+		case T_ViewStmt:
+		{
+			ViewStmt *stmt = (ViewStmt *) node;
+
+			return creates(stmt->replace,
+						   is_temporary(stmt->view) || names_local_relation(stmt->query, NULL));
+		}
+		case T_CreateFunctionStmt:
+		{
+			CreateFunctionStmt *stmt = (CreateFunctionStmt *) node;
+
+			return creates(stmt->replace, is_temporary_schema(strVal(linitial(stmt->funcname))));
+		}
+		case T_CreateSeqStmt:
+			return creates(false, is_temporary(((CreateSeqStmt *) node)->sequence));
+		case T_DefineStmt:
+			return creates(((DefineStmt *) node)->replace, false);
+		case T_CompositeTypeStmt:
+		case T_CreateCastStmt:
+		case T_CreateDomainStmt:
+		case T_CreateEnumStmt:
+		case T_CreateExtensionStmt:
+		case T_CreateOpClassStmt:
+		case T_CreateOpFamilyStmt:
+		case T_CreateRangeStmt:
+		case T_CreateRoleStmt:
+		case T_CreateSchemaStmt:
+			return creates(false, false);
+		default:
+			return NULL;
+	}
+}
+
+static Targets *
+relation_targets(Node *node)
+{
+	switch (nodeTag(node))
+	{
+		case T_AlterTableStmt:
+			return alters_relation(((AlterTableStmt *) node)->relation);
+		case T_AlterSeqStmt:
+			return alters_relation(((AlterSeqStmt *) node)->sequence);
+		case T_AlterPolicyStmt:
+			return alters_relation(((AlterPolicyStmt *) node)->table);
+		case T_CreatePolicyStmt:
+			return alters_relation(((CreatePolicyStmt *) node)->table);
+		case T_CreateTrigStmt:
+			return alters_relation(((CreateTrigStmt *) node)->relation);
+		case T_IndexStmt:
+			return alters_relation(((IndexStmt *) node)->relation);
+		case T_RuleStmt:
+			return alters_relation(((RuleStmt *) node)->relation);
+		case T_CreateStatsStmt:
+		{
+			Node *from = linitial(((CreateStatsStmt *) node)->relations);
+
+			return IsA(from, RangeVar) ? alters_relation((RangeVar *) from) : NULL;
+		}
+		case T_TruncateStmt:
+		{
+			TruncateStmt *stmt = (TruncateStmt *) node;
+
+			return stmt->restart_seqs
+					   ? targets_make(CARRY_RESTART, add_relations(NIL, stmt->relations))
+					   : NULL;
+		}
+		case T_LockStmt:
+		{
+			LockStmt *stmt = (LockStmt *) node;
+
+			/* A weaker lock conflicts only with those that are taken on every node. */
+			return stmt->mode > RowExclusiveLock
+					   ? targets_make(CARRY_LOCK, add_relations(NIL, stmt->relations))
+					   : NULL;
+		}
+		default:
+			return NULL;
+	}
+}
+
+static Targets *
+role_targets(Node *node)
+{
+	switch (nodeTag(node))
+	{
+		case T_AlterRoleStmt:
+			return targets_make(CARRY_TEXT, add_role(NIL, ((AlterRoleStmt *) node)->role));
+		case T_AlterRoleSetStmt:
+			return role_setting_targets((AlterRoleSetStmt *) node);
+		case T_DropRoleStmt:
+			return targets_make(CARRY_DROP, add_roles(NIL, ((DropRoleStmt *) node)->roles));
+		case T_DropOwnedStmt:
+			return alters_roles(add_roles(NIL, ((DropOwnedStmt *) node)->roles));
+		case T_ReassignOwnedStmt:
+			return alters_roles(add_role(add_roles(NIL, ((ReassignOwnedStmt *) node)->roles),
+										 ((ReassignOwnedStmt *) node)->newrole));
+		case T_GrantStmt:
+			return grant_targets((GrantStmt *) node);
+		case T_GrantRoleStmt:
+			return grant_role_targets((GrantRoleStmt *) node);
+		case T_AlterDefaultPrivilegesStmt:
+			return default_privileges_targets((AlterDefaultPrivilegesStmt *) node);
+		default:
+			return NULL;
+	}
+}
+
+/* Statements that take objects of many kinds. */
+static Targets *
+generic_targets(Node *node)
+{
+	switch (nodeTag(node))
+	{
+		case T_DropStmt:
+		{
+			DropStmt *stmt = (DropStmt *) node;
+
+			return targets_make(CARRY_DROP, add_objects(NIL, stmt->removeType, stmt->objects));
+		}
+		case T_RenameStmt:
+			return rename_targets((RenameStmt *) node);
+		case T_AlterObjectSchemaStmt:
+		{
+			AlterObjectSchemaStmt *stmt = (AlterObjectSchemaStmt *) node;
+
+			return alters(stmt->objectType,
+						  stmt->relation ? (Node *) stmt->relation : stmt->object);
+		}
+		case T_AlterObjectDependsStmt:
+		{
+			AlterObjectDependsStmt *stmt = (AlterObjectDependsStmt *) node;
+
+			return alters(stmt->objectType,
+						  stmt->relation ? (Node *) stmt->relation : stmt->object);
+		}
+		case T_AlterOwnerStmt:
+			return alters(((AlterOwnerStmt *) node)->objectType, ((AlterOwnerStmt *) node)->object);
+		case T_CommentStmt:
+		{
+			CommentStmt *stmt = (CommentStmt *) node;
+
+			return stmt->objtype == OBJECT_DATABASE ? NULL : alters(stmt->objtype, stmt->object);
+		}
+		default:
+			return NULL;
+	}
+}
+
+static Targets *
+alteration_targets(Node *node)
+{
+	switch (nodeTag(node))
+	{
+		case T_AlterCollationStmt:
+			return alters(OBJECT_COLLATION, ((AlterCollationStmt *) node)->collname);
+		case T_AlterDatabaseSetStmt:
+			return alters(OBJECT_DATABASE, makeString(((AlterDatabaseSetStmt *) node)->dbname));
+		case T_AlterDomainStmt:
+			return alters(OBJECT_DOMAIN, ((AlterDomainStmt *) node)->typeName);
+		case T_AlterEnumStmt:
+			return alters(OBJECT_TYPE, ((AlterEnumStmt *) node)->typeName);
+		case T_AlterExtensionStmt:
+			return alters(OBJECT_EXTENSION, makeString(((AlterExtensionStmt *) node)->extname));
+		case T_AlterExtensionContentsStmt:
+		{
+			AlterExtensionContentsStmt *stmt = (AlterExtensionContentsStmt *) node;
+			Targets *targets = alters(OBJECT_EXTENSION, makeString(stmt->extname));
+
+			targets->mentioned = add_object(NIL, stmt->objtype, stmt->object);
+			return targets;
+		}
+		case T_AlterFunctionStmt:
+			return alters(((AlterFunctionStmt *) node)->objtype,
+						  ((AlterFunctionStmt *) node)->func);
+		case T_AlterOperatorStmt:
+			return alters(OBJECT_OPERATOR, ((AlterOperatorStmt *) node)->opername);
+		case T_AlterOpFamilyStmt:
+		{
+			AlterOpFamilyStmt *stmt = (AlterOpFamilyStmt *) node;
+
+			return alters(OBJECT_OPFAMILY,
+						  lcons(makeString(stmt->amname), list_copy(stmt->opfamilyname)));
+		}
+		case T_AlterStatsStmt:
+			return alters(OBJECT_STATISTIC_EXT, ((AlterStatsStmt *) node)->defnames);
+		case T_AlterTSConfigurationStmt:
+			return alters(OBJECT_TSCONFIGURATION, ((AlterTSConfigurationStmt *) node)->cfgname);
+		case T_AlterTSDictionaryStmt:
+			return alters(OBJECT_TSDICTIONARY, ((AlterTSDictionaryStmt *) node)->dictname);
+		case T_AlterTypeStmt:
+			return alters(OBJECT_TYPE, ((AlterTypeStmt *) node)->typeName);
+		default:
+			return NULL;
+	}
+}
+
+Targets *
+statement_targets(Node *statement)
+{
+	Targets *(*const families[])(Node *) = {creation_targets, relation_targets, role_targets,
+											generic_targets, alteration_targets};
+
+	for (int i = 0; i < lengthof(families); i++)
+	{
+		Targets *targets = families[i](statement);
+
+		if (targets)
+			return targets;
+	}
+	return targets_make(CARRY_NOTHING, NIL);
+}

@@ -1,0 +1,361 @@
+/*
+ * utility.c
+ *	  The hook that carries utility statements to the other nodes.
+ *
+ * A statement runs here first, which checks the user's rights and the true
+ * rows.  Only then, and only if it concerned shared objects, do the other
+ * nodes hear of it.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "commands/extension.h"
+#include "miscadmin.h"
+#include "tcop/utility.h"
+#include "utils/builtins.h"
+
+#include "catalog/catalog_cache.h"
+#include "ddl/build.h"
+#include "ddl/changes.h"
+#include "ddl/ddl_lock.h"
+#include "ddl/objects.h"
+#include "ddl/replay.h"
+#include "ddl/sequence.h"
+#include "ddl/sequence_calls.h"
+#include "ddl/share.h"
+#include "ddl/table_ddl.h"
+#include "ddl/targets.h"
+#include "ddl/utility.h"
+
+/* The hook's arguments. */
+typedef struct Call
+{
+	PlannedStmt *statement;
+	const char *text;
+	bool read_only_tree;
+	ProcessUtilityContext context;
+	ParamListInfo params;
+	QueryEnvironment *environment;
+	DestReceiver *destination;
+	QueryCompletion *completion;
+} Call;
+
+/* One object of a DROP, as it was before. */
+typedef struct Doomed
+{
+	ObjectAddress *whole;
+	const char *keyword;
+	char *identity;
+} Doomed;
+
+static const char *const lock_mode_names[] = {
+	[ShareUpdateExclusiveLock] = "SHARE UPDATE EXCLUSIVE",
+	[ShareLock] = "SHARE",
+	[ShareRowExclusiveLock] = "SHARE ROW EXCLUSIVE",
+	[ExclusiveLock] = "EXCLUSIVE",
+	[AccessExclusiveLock] = "ACCESS EXCLUSIVE",
+};
+
+static ProcessUtility_hook_type next_utility_hook;
+
+static void
+run_stock(const Call *call)
+{
+	(next_utility_hook ? next_utility_hook : standard_ProcessUtility)(
+		call->statement, call->text, call->read_only_tree, call->context, call->params,
+		call->environment, call->destination, call->completion);
+}
+
+static void
+run_recorded(const Call *call, Changes *changes)
+{
+	Changes *outer = changes_record(changes);
+
+	PG_TRY();
+	{
+		run_stock(call);
+	}
+	PG_FINALLY();
+	{
+		changes_record(outer);
+	}
+	PG_END_TRY();
+	CommandCounterIncrement();
+}
+
+static void
+run_on_this_node(Call *call)
+{
+	TableDdl *table_ddl = table_ddl_before(&call->statement, call->context);
+
+	if (!copy_with_shared_sequences(call->statement->utilityStmt, call->text, call->environment,
+									call->completion))
+		run_stock(call);
+	table_ddl_after(table_ddl);
+	if (!serving_link())
+		table_ddl_finish(table_ddl);
+}
+
+static List *
+only_shared(List *objects)
+{
+	List *shared = NIL;
+	ListCell *cell;
+
+	foreach (cell, objects)
+		if (whole_is_shared(object_whole(lfirst(cell))))
+			shared = lappend(shared, lfirst(cell));
+	return shared;
+}
+
+static bool
+concerns_cluster(const Targets *targets)
+{
+	return targets->always || only_shared(targets->objects) != NIL;
+}
+
+static char *
+statement_text(const Call *call)
+{
+	const char *start = call->text + Max(call->statement->stmt_location, 0);
+
+	return call->statement->stmt_len > 0 ? pnstrdup(start, call->statement->stmt_len)
+										 : pstrdup(start);
+}
+
+/* The shared wholes that a statement has changed, and that still exist. */
+static List *
+changed_wholes(const Targets *targets, const Changes *changes)
+{
+	List *objects =
+		list_concat(list_concat_copy(targets->objects, changes->altered), changes->created);
+	List *wholes = NIL;
+	ListCell *cell;
+
+	foreach (cell, objects)
+	{
+		ObjectAddress *whole = object_whole(lfirst(cell));
+
+		if (!object_listed(wholes, whole) && object_exists(whole) && whole_is_shared(whole))
+			wholes = lappend(wholes, whole);
+	}
+	return wholes;
+}
+
+static void
+carry_text(const char *sql, const Targets *targets, const Changes *changes)
+{
+	List *sequences = changes_new_sequences(changes);
+	List *wholes = changed_wholes(targets, changes);
+	ListCell *cell;
+
+	/* A table may have been distributed while the statement waited for it. */
+	if (!concerns_cluster(targets) && changes->dropped_shared == NIL)
+		return;
+
+	ddl_lock_acquire();
+	foreach (cell, wholes)
+		if (!share_new_needs(lfirst(cell), sequences))
+			return;
+	replay(sql, list_concat(wholes, sequences));
+	foreach (cell, sequences)
+	{
+		mark_shared(lfirst(cell));
+		sequence_publish(((ObjectAddress *) lfirst(cell))->objectId, other_nodes());
+	}
+}
+
+static List *
+note_doomed(List *objects)
+{
+	List *result = NIL;
+	ListCell *cell;
+
+	foreach (cell, objects)
+	{
+		Doomed *doomed = palloc(sizeof(Doomed));
+
+		doomed->whole = object_whole(lfirst(cell));
+		doomed->keyword = object_keyword(lfirst(cell));
+		doomed->identity = getObjectIdentity(lfirst(cell), false);
+		result = lappend(result, doomed);
+	}
+	return result;
+}
+
+/* Written anew, so that no other node takes a name for a local object of its own. */
+static void
+carry_drop(Node *statement, List *doomed_objects, const Changes *changes)
+{
+	StringInfo sql = makeStringInfo();
+	ListCell *cell;
+
+	foreach (cell, doomed_objects)
+	{
+		Doomed *doomed = lfirst(cell);
+
+		if (!object_listed(changes->dropped_shared, doomed->whole) &&
+			!whole_is_shared(doomed->whole))
+			continue;
+		if (sql->len == 0)
+			appendStringInfo(sql, "DROP %s %s", doomed->keyword, doomed->identity);
+		else
+			appendStringInfo(sql, ", %s", doomed->identity);
+	}
+	if (sql->len == 0)
+		return;
+	if (IsA(statement, DropStmt) && ((DropStmt *) statement)->behavior == DROP_CASCADE)
+		appendStringInfoString(sql, " CASCADE");
+	ddl_lock_acquire();
+	replay(sql->data, NIL);
+}
+
+static void
+carry_restarts(const Changes *changes)
+{
+	ListCell *table;
+
+	foreach (table, only_shared(changes->truncated))
+	{
+		ListCell *cell;
+
+		foreach (cell, only_shared(object_companions(lfirst(table))))
+			replay(psprintf("ALTER %s RESTART", object_reference(lfirst(cell))), NIL);
+	}
+}
+
+/* Takes the DDL lock, if it will be needed, before the statement takes any other. */
+static Targets *
+prepare_targets(Node *statement, Targets *targets)
+{
+	ListCell *cell;
+
+	if (targets->carriage == CARRY_NEW_OBJECTS && !targets->looks_local)
+		ddl_lock_acquire_if_possible();
+	if (!concerns_cluster(targets))
+		return targets;
+
+	ddl_lock_acquire();
+	targets = statement_targets(statement);
+	foreach (cell, targets->mentioned)
+		share_object(lfirst(cell));
+	return targets;
+}
+
+static void
+run_and_carry(Call *call, Targets *targets)
+{
+	Node *statement = call->statement->utilityStmt;
+	char *sql = statement_text(call);
+	Changes changes = {.context = CurrentMemoryContext};
+	List *doomed = NIL;
+	List *borrowed;
+	TableDdl *table_ddl;
+
+	targets = prepare_targets(statement, targets);
+	if (targets->carriage == CARRY_DROP)
+		doomed = note_doomed(targets->objects);
+	borrowed = borrow_sequences(statement);
+
+	table_ddl = table_ddl_before(&call->statement, call->context);
+	run_recorded(call, &changes);
+
+	/* The statement may have dropped this extension. */
+	if (!catalog_ready())
+		return;
+	table_ddl_after(table_ddl);
+	return_sequences(borrowed);
+
+	if (targets->carriage == CARRY_NEW_OBJECTS)
+		share_new_objects(changes.created, targets->replaces);
+	else if (targets->carriage == CARRY_TEXT)
+		carry_text(sql, targets, &changes);
+	else if (targets->carriage == CARRY_DROP)
+		carry_drop(statement, doomed, &changes);
+	else if (targets->carriage == CARRY_RESTART)
+		carry_restarts(&changes);
+	else if (concerns_cluster(targets))
+		share_privileges(only_shared(targets->objects));
+	table_ddl_finish(table_ddl);
+}
+
+/* Node by node in one order, so that two sessions that lock a table do not deadlock. */
+static void
+lock_everywhere(Call *call, List *tables)
+{
+	LockStmt *stmt = (LockStmt *) call->statement->utilityStmt;
+	StringInfo sql = makeStringInfo();
+	ListCell *cell;
+
+	RequireTransactionBlock(call->context == PROCESS_UTILITY_TOPLEVEL, "LOCK TABLE");
+	foreach (cell, tables)
+		appendStringInfo(sql, "%s %s", sql->len == 0 ? "LOCK" : ",",
+						 getObjectIdentity(lfirst(cell), false));
+	appendStringInfo(sql, " IN %s MODE%s", lock_mode_names[stmt->mode],
+					 stmt->nowait ? " NOWAIT" : "");
+
+	require_all_nodes("Locking a distributed table");
+	foreach_node_id (node, cluster_get()->nodes)
+		if (node == cluster_get()->self)
+			run_on_this_node(call);
+		else
+			replay_lock(sql->data, node);
+}
+
+static void
+process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
+				ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *environment,
+				DestReceiver *destination, QueryCompletion *completion)
+{
+	Call call = {statement, text,		 read_only_tree, context,
+				 params,	environment, destination,	 completion};
+	Targets *targets;
+
+	/* Transaction control may come in a failed transaction, which cannot read the catalog. */
+	if (IsA(statement->utilityStmt, TransactionStmt) || building() || !catalog_ready())
+	{
+		run_stock(&call);
+		return;
+	}
+	call.statement = redirect_utility_calls(statement);
+
+	/* The inside of a statement happens again wherever the statement is carried to. */
+	if (context == PROCESS_UTILITY_SUBCOMMAND || creating_extension || running_carried())
+	{
+		run_on_this_node(&call);
+		return;
+	}
+
+	if (table_ddl_run_concurrently(statement->utilityStmt, text, context))
+		return;
+	targets = statement_targets(statement->utilityStmt);
+	if (targets->carriage == CARRY_NOTHING)
+		run_on_this_node(&call);
+	else if (serving_link())
+	{
+		if (concerns_cluster(targets))
+			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("cannot change a shared object while working for another node"),
+					errhint("Run the statement in the session itself."));
+		run_on_this_node(&call);
+	}
+	else if (targets->carriage != CARRY_LOCK)
+		run_and_carry(&call, targets);
+	else if (concerns_cluster(targets) && !RecoveryInProgress())
+		lock_everywhere(&call, only_shared(targets->objects));
+	else
+		run_on_this_node(&call);
+}
+
+void
+utility_init(void)
+{
+	ddl_lock_init();
+	changes_init();
+	build_init();
+	replay_init();
+
+	next_utility_hook = ProcessUtility_hook;
+	ProcessUtility_hook = process_utility;
+}
