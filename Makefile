@@ -9,7 +9,7 @@ DATA_built = sql/colocate--$(EXTVERSION).sql
 SCRIPTS = src/tools/colocate-cluster
 EXTRA_CLEAN = $(OBJS:.o=.d)
 
-PG_CPPFLAGS = -iquote $(ROOT)src -I$(libpq_srcdir)
+PG_CPPFLAGS = -iquote $(ROOT)src -I$(libpq_srcdir) -DCOLOCATE_VERSION='"$(EXTVERSION)"'
 PG_CFLAGS = -MMD -MP
 SHLIB_LINK = $(libpq) -Wl,--version-script=$(ROOT)src/exports.map
 

@@ -12,6 +12,7 @@
 #include "ddl/sequence.h"
 #include "ddl/utility.h"
 #include "grammar/grammar.h"
+#include "transaction/transaction.h"
 
 PG_MODULE_MAGIC;
 
@@ -26,6 +27,7 @@ _PG_init(void)
 				errhint("Add colocate to shared_preload_libraries and restart the server."));
 
 	catalog_init();
+	transaction_init();
 	utility_init();
 	sequence_init();
 	grammar_init();

@@ -37,6 +37,37 @@
 
 /* Processes, connections and transactions */
 
+#if PG_VERSION_NUM >= 170000
+#define create_lasting_wait_set(size) CreateWaitEventSet(NULL, size)
+#define client_input_is_buffered() (pq_buffer_remaining_data() > 0)
+#define my_proc_number() MyProcNumber
+#else
+#define create_lasting_wait_set(size) CreateWaitEventSet(TopMemoryContext, size)
+#define client_input_is_buffered() pq_buffer_has_data()
+#define my_proc_number() (MyProc->pgprocno)
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#define CANCEL_KEY_LENGTH MyCancelKeyLength
+#define send_cancel_key(out) pq_sendbytes(out, MyCancelKey, MyCancelKeyLength)
+#else
+#define CANCEL_KEY_LENGTH sizeof(int32)
+#define send_cancel_key(out) pq_sendint32(out, MyCancelKey)
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#define all_settings(count) get_guc_variables(count)
+#else
+#define all_settings(count) (*(count) = GetNumConfigOptions(), get_guc_variables())
+#endif
+
+/* The virtual transaction of a LockInstanceData, which names even a prepared holder. */
+#if PG_VERSION_NUM >= 170000
+#define same_lock_holder(a, b) VirtualTransactionIdEquals((a)->vxid, (b)->vxid)
+#else
+#define same_lock_holder(a, b) ((a)->backend == (b)->backend && (a)->lxid == (b)->lxid)
+#endif
+
 /* Storage */
 
 #if PG_VERSION_NUM >= 160000

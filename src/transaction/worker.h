@@ -15,4 +15,7 @@ extern void worker_register_task(void (*task)(void), int interval_ms);
 /* Starts this database's worker unless it runs. */
 extern void worker_ensure(void);
 
+/* Makes it look for orphans at once.  Raises no error. */
+extern void worker_wake(void);
+
 #endif

@@ -1,0 +1,157 @@
+/*
+ * connect.c
+ *	  Plain SQL on a server that need not be a member, with interruptible waits.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "storage/latch.h"
+#include "utils/timestamp.h"
+#include "utils/wait_event.h"
+
+#include "remote/connect.h"
+#include "remote/dial.h"
+
+struct Connection
+{
+	char *node;
+	PGconn *conn;
+	PGresult *result; /* kept here so that an error cannot leak it */
+	MemoryContextCallback closer;
+};
+
+/* Returns the socket events that occurred. */
+static int
+wait_once(Connection *connection, int events, long timeout)
+{
+	int occurred =
+		WaitLatchOrSocket(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | WL_TIMEOUT | events,
+						  PQsocket(connection->conn), timeout, PG_WAIT_EXTENSION);
+
+	ResetLatch(MyLatch);
+	CHECK_FOR_INTERRUPTS();
+	return occurred & (events | WL_TIMEOUT);
+}
+
+static void
+ignore_notice(void *arg, const PGresult *notice)
+{
+}
+
+static void
+close_on_reset(void *connection)
+{
+	connection_close(connection);
+}
+
+Connection *
+connection_open(const char *node, const char *conninfo)
+{
+	Connection *connection = palloc0(sizeof(Connection));
+	TimestampTz deadline = after_milliseconds(node_timeout);
+	int event = WL_SOCKET_WRITEABLE;
+
+	connection->node = pstrdup(node);
+	connection->closer = (MemoryContextCallback){.func = close_on_reset, .arg = connection};
+	MemoryContextRegisterResetCallback(CurrentMemoryContext, &connection->closer);
+	connection->conn = dial_start(conninfo, NULL, NULL);
+	PQsetNoticeReceiver(connection->conn, ignore_notice, NULL);
+
+	while (event != 0 && PQstatus(connection->conn) != CONNECTION_BAD)
+	{
+		long timeout = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline);
+
+		if (wait_once(connection, event, timeout) & event)
+			event = dial_continue(connection->conn);
+		else if (timeout == 0)
+			break;
+	}
+	if (PQstatus(connection->conn) != CONNECTION_OK)
+		ereport(ERROR, errcode(ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION),
+				errmsg("could not connect to node \"%s\"", node),
+				PQstatus(connection->conn) == CONNECTION_BAD
+					? errdetail_internal("%s", pchomp(PQerrorMessage(connection->conn)))
+					: errdetail("It did not answer within colocate.node_timeout."));
+	return connection;
+}
+
+static void
+raise_lost(Connection *connection, const char *reason)
+{
+	ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
+			errmsg("lost the connection to node \"%s\"", connection->node),
+			errdetail_internal("%s", pchomp(reason)));
+}
+
+static PGresult *
+next_result(Connection *connection)
+{
+	PGconn *conn = connection->conn;
+
+	for (;;)
+	{
+		int events = WL_SOCKET_READABLE | (PQflush(conn) > 0 ? WL_SOCKET_WRITEABLE : 0);
+
+		if (!PQisBusy(conn))
+			return PQgetResult(conn);
+		if (wait_once(connection, events, node_timeout / 2) == WL_TIMEOUT &&
+			!dial_knock(conn, NULL, node_timeout))
+			raise_lost(connection, "It did not answer within colocate.node_timeout.");
+		if (!PQconsumeInput(conn))
+			raise_lost(connection, PQerrorMessage(conn));
+	}
+}
+
+static List *
+result_rows(const PGresult *result)
+{
+	List *rows = NIL;
+
+	for (int i = 0; i < PQntuples(result); i++)
+	{
+		CommandRow *row = palloc(sizeof(CommandRow));
+
+		row->node = -1;
+		row->nvalues = PQnfields(result);
+		row->values = palloc(row->nvalues * sizeof(char *));
+		for (int j = 0; j < row->nvalues; j++)
+			row->values[j] = PQgetisnull(result, i, j) ? NULL : pstrdup(PQgetvalue(result, i, j));
+		rows = lappend(rows, row);
+	}
+	return rows;
+}
+
+List *
+connection_run(Connection *connection, const char *sql, int nargs, const char *const *args)
+{
+	PGconn *conn = connection->conn;
+	PGresult *result;
+
+	if (nargs == 0 ? !PQsendQuery(conn, sql)
+				   : !PQsendQueryParams(conn, sql, nargs, NULL, args, NULL, NULL, 0))
+		raise_lost(connection, PQerrorMessage(conn));
+
+	while ((result = next_result(connection)) != NULL)
+	{
+		PQclear(connection->result);
+		connection->result = result;
+	}
+	if (PQresultStatus(connection->result) == PGRES_FATAL_ERROR)
+	{
+		ErrorData error = result_to_error(connection->result, ERROR);
+
+		error.context = psprintf("on node \"%s\"", connection->node);
+		ThrowErrorData(&error);
+	}
+	return result_rows(connection->result);
+}
+
+void
+connection_close(Connection *connection)
+{
+	PQclear(connection->result);
+	if (connection->conn != NULL)
+		dial_finish(connection->conn);
+	connection->result = NULL;
+	connection->conn = NULL;
+}

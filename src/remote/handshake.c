@@ -1,0 +1,134 @@
+/*
+ * handshake.c
+ *	  The start of a link, in which the caller proves that it is a member.
+ *
+ * A link may act as any user, so logging in as the link role is not enough:
+ * pg_hba.conf might trust anyone who claims to be it.  The caller signs a
+ * random challenge with the cluster's secret.
+ */
+#include "postgres.h"
+
+#include "common/hmac.h"
+#include "common/sha2.h"
+#include "libpq/pqcomm.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "catalog/catalog_cache.h"
+#include "compat.h"
+#include "remote/handshake.h"
+#include "remote/message.h"
+#include "remote/protocol.h"
+
+#define CHALLENGE_LENGTH 32
+
+static char *proven_secret;
+static int proven_node;
+
+/* What must be equal for requests and stored values to mean the same. */
+static char *
+describe_build(void)
+{
+#ifdef WORDS_BIGENDIAN
+	const char *order = "big";
+#else
+	const char *order = "little";
+#endif
+
+	return psprintf("colocate %s with %d requests, PostgreSQL %s, %d-bit %s-endian, encoding %s",
+					COLOCATE_VERSION, REQUEST_KIND_COUNT, PG_MAJORVERSION, SIZEOF_VOID_P * 8, order,
+					GetDatabaseEncodingName());
+}
+
+static void
+sign(const char *secret, StringInfo challenge, uint8 *signature)
+{
+	pg_hmac_ctx *context = pg_hmac_create(PG_SHA256);
+
+	if (context == NULL || pg_hmac_init(context, (const uint8 *) secret, strlen(secret)) < 0 ||
+		pg_hmac_update(context, (uint8 *) challenge->data, challenge->len) < 0 ||
+		pg_hmac_final(context, signature, PG_SHA256_DIGEST_LENGTH) < 0)
+		elog(ERROR, "could not sign a challenge: %s", pg_hmac_error(context));
+	pg_hmac_free(context);
+}
+
+void
+handshake_write_challenge(StringInfo out)
+{
+	char challenge[CHALLENGE_LENGTH];
+
+	if (!pg_strong_random(challenge, sizeof(challenge)))
+		elog(ERROR, "could not generate a challenge");
+	pq_sendbytes(out, challenge, sizeof(challenge));
+}
+
+void
+handshake_write_answer(StringInfo out, StringInfo challenge, int node)
+{
+	const Cluster *cluster = cluster_get();
+	uint8 signature[PG_SHA256_DIGEST_LENGTH];
+
+	sign(cluster->secret, challenge, signature);
+	pq_sendbytes(out, (char *) signature, sizeof(signature));
+	string_write(out, describe_build());
+	pq_sendint32(out, node);
+}
+
+/* Takes the same time wherever they differ. */
+static bool
+signatures_equal(const uint8 *a, const uint8 *b)
+{
+	uint8 difference = 0;
+
+	for (int i = 0; i < PG_SHA256_DIGEST_LENGTH; i++)
+		difference |= a[i] ^ b[i];
+	return difference == 0;
+}
+
+void
+handshake_check_answer(StringInfo challenge, StringInfo answer)
+{
+	const Cluster *cluster = cluster_get();
+	uint8 signature[PG_SHA256_DIGEST_LENGTH];
+	const char *build;
+
+	sign(cluster->secret, challenge, signature);
+	if (!signatures_equal(signature, (uint8 *) pq_getmsgbytes(answer, sizeof(signature))))
+		ereport(FATAL, errcode(ERRCODE_INVALID_AUTHORIZATION_SPECIFICATION),
+				errmsg("the caller is not a member of this node's cluster"));
+
+	build = string_read(answer);
+	if (build == NULL || strcmp(build, describe_build()) != 0)
+		ereport(FATAL, errcode(ERRCODE_PROTOCOL_VIOLATION),
+				errmsg("the caller runs %s, but this node runs %s", build ? build : "nothing",
+					   describe_build()));
+
+	if (pq_getmsgint(answer, 4) != cluster->self)
+		ereport(FATAL, errcode(ERRCODE_PROTOCOL_VIOLATION),
+				errmsg("the server at this address is another member of cluster \"%s\"",
+					   cluster->name));
+
+	proven_secret = MemoryContextStrdup(TopMemoryContext, cluster->secret);
+	proven_node = cluster->self;
+}
+
+void
+handshake_write_welcome(StringInfo out)
+{
+	pq_sendint32(out, 3 * sizeof(int32) + CANCEL_KEY_LENGTH);
+	pq_sendint32(out, CANCEL_REQUEST_CODE);
+	pq_sendint32(out, MyProcPid);
+	send_cancel_key(out);
+}
+
+void
+handshake_recheck(void)
+{
+	const Cluster *cluster = catalog_ready() ? cluster_get() : NULL;
+
+	if (cluster == NULL || cluster->secret == NULL || cluster->self != proven_node ||
+		strcmp(cluster->secret, proven_secret) != 0)
+		ereport(FATAL, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("this server has left the cluster"));
+}

@@ -1,0 +1,135 @@
+/*
+ * link.h
+ *	  The coordinator's end of its connections to other nodes.
+ *
+ * Only link_use(), link_finish_work() and link_raise() raise errors.  The other
+ * functions note a lost connection in the link, so they may run while a
+ * transaction ends.
+ */
+#ifndef COLOCATE_LINK_H
+#define COLOCATE_LINK_H
+
+#include "lib/ilist.h"
+#include "libpq-fe.h"
+
+#include "remote/protocol.h"
+
+typedef enum LinkStage
+{
+	LINK_CLOSED,
+	LINK_CONNECTING,
+	LINK_ASKING, /* has sent LINK_STATEMENT */
+	LINK_AWAITING_CHALLENGE,
+	LINK_AWAITING_WELCOME,
+	LINK_OPEN
+} LinkStage;
+
+typedef struct Link
+{
+	int node;
+	bool apart; /* the second connection, for request_send_apart() */
+	char name[NAMEDATALEN];
+
+	LinkStage stage;
+	PGconn *conn;
+	char *conninfo; /* with the secret, what it was opened by */
+	char *secret;
+	StringInfoData cancel_packet;
+	char reason[512];		  /* why it is closed */
+	TimestampTz retry_after;  /* when nodes_reachable() tries it again */
+	TimestampTz silent_since; /* zero unless a wait has found it silent */
+	int event;				  /* awaited while opening; then its place in the wait set */
+	size_t unsent;			  /* bytes queued since the queue was last empty */
+	uint64 settings_version;
+
+	/* The numbers of the last request that was ... */
+	uint64 sent;
+	uint64 asked; /* sent wanting a reply */
+	uint64 answered;
+	uint64 rolled_back; /* a rollback */
+
+	dlist_head awaited; /* Requests without a reply yet, oldest first */
+
+	/*
+	 * The state of the node's transaction.  Unanswered requests and a failure
+	 * all belong to its innermost level.
+	 */
+	bool checked; /* found alive in this transaction */
+	Holding holds;
+	int levels;
+	StringInfo failure; /* an error, after which the node skips all but a rollback */
+} Link;
+
+/* NULL-terminated.  Every link that this backend has ever tried to open. */
+extern Link *links[];
+
+#define foreach_link(link) for (Link **place_ = links, *link; (link = *place_) != NULL; place_++)
+
+/* Called at a transaction's first use of links, and when a link backend starts a transaction. */
+extern void (*origin_hook)(const Origin *origin);
+
+/* link_open.c */
+
+/* Opens the link if need be, unless it was lost while holding something. */
+extern Link *link_use(int node, bool apart);
+
+/* The transaction that is using links, or NULL if none has since links_reset(). */
+extern const Origin *links_origin(void);
+
+/* Forgets a transaction that has ended, and closes the links that it left in disorder. */
+extern void links_reset(void);
+
+/* link.c */
+
+extern void link_opened(Link *link);
+extern void link_close(Link *link, const char *reason);
+
+/* Why libpq gave up a connection. */
+extern const char *link_trouble(Link *link);
+
+/* Raises the link's failure, or else the loss of its connection. */
+extern void link_raise(Link *link);
+
+extern void link_put(Link *link, StringInfo message);
+extern void link_flush(Link *link);
+
+/* Takes in what has arrived, without waiting. */
+extern void link_receive(Link *link);
+
+/* Sends what is queued, and waits for the next event on any link or on the latch. */
+extern void links_poll(long timeout);
+
+/* The same, and closes the links of nodes that owe an answer and give no sign of life. */
+extern void links_await(void);
+
+/* request.c */
+
+/* Takes over the message, which libpq allocated. */
+extern void link_deliver(Link *link, char *message, int length);
+
+/* Settles what awaits a reply with the link's failure, or as lost. */
+extern void link_fail_requests(Link *link);
+
+extern void link_clear_failure(Link *link);
+
+/* Queues a HANDLER_CONTROL request.  Its reply only sets "answered", or "failure". */
+extern void link_control(Link *link, RequestKind kind, StringInfo body);
+
+/* The same, but neither it nor what was sent before is answered. */
+extern void link_dismiss(Link *link, RequestKind kind, StringInfo body);
+
+/* Asks for a reply if the last thing sent was a post. */
+extern void link_ask_for_answer(Link *link);
+
+/* Waits until all that was sent has been done, and raises any error. */
+extern void link_finish_work(Link *link);
+
+extern void requests_reset(void);
+
+static inline bool
+link_is_busy(const Link *link)
+{
+	return link->stage == LINK_OPEN && link->answered < link->sent;
+}
+
+#endif

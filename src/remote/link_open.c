@@ -1,0 +1,347 @@
+/*
+ * link_open.c
+ *	  Opens links, several at a time, and keeps track of their use by a transaction.
+ */
+#include "postgres.h"
+
+#include "access/parallel.h"
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "storage/latch.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+#include "utils/wait_event.h"
+
+#include "catalog/catalog_cache.h"
+#include "compat.h"
+#include "remote/dial.h"
+#include "remote/handshake.h"
+#include "remote/link.h"
+#include "remote/serve.h"
+
+void (*origin_hook)(const Origin *origin);
+
+static Link *links_by_node[2][MAX_NODES];
+static int link_count;
+
+static Origin origin;
+static bool in_use;
+
+static Link *
+find_link(int node, bool apart)
+{
+	Link **place = &links_by_node[apart][node];
+
+	if (*place == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+		Link *link = palloc0(sizeof(Link));
+
+		link->node = node;
+		link->apart = apart;
+		link->conninfo = pstrdup("");
+		link->secret = pstrdup("");
+		initStringInfo(&link->cancel_packet);
+		dlist_init(&link->awaited);
+		*place = links[link_count++] = link;
+		MemoryContextSwitchTo(caller);
+	}
+	return *place;
+}
+
+static void
+replace_string(char **place, const char *value)
+{
+	char *copy = MemoryContextStrdup(TopMemoryContext, value);
+
+	pfree(*place);
+	*place = copy;
+}
+
+static void
+log_notice(void *arg, const PGresult *result)
+{
+	Link *link = arg;
+
+	HOLD_INTERRUPTS();
+	elog(DEBUG1, "node \"%s\" says: %s", link->name, PQresultErrorMessage(result));
+	RESUME_INTERRUPTS();
+}
+
+static void
+start_opening(Link *link, const Cluster *cluster)
+{
+	const Member *member = &cluster->members[link->node];
+
+	if (cluster->link_role == NULL || cluster->secret == NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("node \"%s\" has no address", member->name),
+				errhint("Give it one with colocate.init_cluster()."));
+
+	strlcpy(link->name, member->name, sizeof(link->name));
+	replace_string(&link->conninfo, member->conninfo);
+	replace_string(&link->secret, cluster->secret);
+	link->reason[0] = '\0';
+	link->answered = link->sent;
+	link->conn = dial_start(member->conninfo, cluster->link_role, cluster->secret);
+	link->stage = LINK_CONNECTING;
+	link->event = WL_SOCKET_WRITEABLE;
+	PQsetNoticeReceiver(link->conn, log_notice, link);
+	if (PQstatus(link->conn) == CONNECTION_BAD)
+		link_close(link, link_trouble(link));
+}
+
+/* The steps below return false if they failed.  What they send fits any socket's buffer. */
+
+static bool
+continue_connecting(Link *link)
+{
+	link->event = dial_continue(link->conn);
+	if (link->event != 0)
+		return true;
+	if (PQstatus(link->conn) != CONNECTION_OK || !PQsendQuery(link->conn, LINK_STATEMENT))
+		return false;
+	link->stage = LINK_ASKING;
+	link->event = WL_SOCKET_READABLE;
+	return PQflush(link->conn) == 0;
+}
+
+static bool
+read_statement_result(Link *link)
+{
+	PGresult *result = PQgetResult(link->conn);
+
+	if (PQresultStatus(result) == PGRES_COPY_BOTH)
+		link->stage = LINK_AWAITING_CHALLENGE;
+	else
+		strlcpy(link->reason, result_to_error(result, ERROR).message, sizeof(link->reason));
+	PQclear(result);
+	return link->stage == LINK_AWAITING_CHALLENGE;
+}
+
+static bool
+continue_handshake(Link *link)
+{
+	StringInfo received = &link->cancel_packet;
+	StringInfoData answer;
+	char *message;
+	int length;
+
+	if (!PQconsumeInput(link->conn))
+		return false;
+	if (link->stage == LINK_ASKING)
+	{
+		if (PQisBusy(link->conn))
+			return true;
+		if (!read_statement_result(link))
+			return false;
+	}
+
+	length = PQgetCopyData(link->conn, &message, true);
+	if (length <= 0)
+		return length == 0;
+	resetStringInfo(received);
+	appendBinaryStringInfo(received, message, length);
+	PQfreemem(message);
+
+	if (link->stage == LINK_AWAITING_WELCOME)
+	{
+		link_opened(link);
+		return true;
+	}
+	initStringInfo(&answer);
+	handshake_write_answer(&answer, received, link->node);
+	link->stage = LINK_AWAITING_WELCOME;
+	return PQputCopyData(link->conn, answer.data, answer.len) == 1 && PQflush(link->conn) == 0;
+}
+
+static bool
+is_opening(const Link *link)
+{
+	return link->stage != LINK_CLOSED && link->stage != LINK_OPEN;
+}
+
+/* Waits once, and advances the links that are ready.  Returns false if none is opening. */
+static bool
+continue_opening(long timeout)
+{
+	WaitEvent events[16];
+	WaitEventSet *set;
+	int count = 0;
+
+	foreach_link (link)
+		count += is_opening(link);
+	if (count == 0)
+		return false;
+
+	/* libpq changes sockets as it tries one address after another. */
+	set = create_lasting_wait_set(count + 2);
+	AddWaitEventToSet(set, WL_LATCH_SET, PGINVALID_SOCKET, MyLatch, NULL);
+	AddWaitEventToSet(set, WL_EXIT_ON_PM_DEATH, PGINVALID_SOCKET, NULL, NULL);
+	foreach_link (link)
+		if (is_opening(link))
+			AddWaitEventToSet(set, link->event, PQsocket(link->conn), NULL, link);
+	count = WaitEventSetWait(set, timeout, events, lengthof(events), PG_WAIT_EXTENSION);
+	FreeWaitEventSet(set);
+
+	for (int i = 0; i < count; i++)
+	{
+		Link *link = events[i].user_data;
+
+		if (link == NULL)
+			ResetLatch(MyLatch);
+		else if (link->stage == LINK_CONNECTING ? !continue_connecting(link)
+												: !continue_handshake(link))
+			link_close(link, link_trouble(link));
+	}
+	return true;
+}
+
+static void
+open_links(NodeSet nodes, bool apart)
+{
+	TimestampTz deadline = after_milliseconds(node_timeout);
+
+	PG_TRY();
+	{
+		long timeout;
+
+		foreach_node_id (node, nodes)
+			start_opening(find_link(node, apart), cluster_get());
+		do
+		{
+			CHECK_FOR_INTERRUPTS();
+			timeout = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline);
+		} while (continue_opening(timeout) && timeout > 0);
+
+		/* A refusal costs next to nothing to repeat, so only a timeout is remembered. */
+		foreach_node_id (node, nodes)
+		{
+			Link *link = find_link(node, apart);
+
+			link->retry_after = is_opening(link) ? after_milliseconds(2 * (int64) node_timeout) : 0;
+			link->checked = true;
+		}
+	}
+	PG_FINALLY();
+	{
+		foreach_link (link)
+			if (is_opening(link))
+				link_close(link, "It did not answer within colocate.node_timeout.");
+	}
+	PG_END_TRY();
+}
+
+static void
+begin_use(bool apart)
+{
+	/* A second backend on a node would miss the transaction's writes there. */
+	if (IsParallelWorker() || (serving_link() && !apart && !serving_apart()))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				IsParallelWorker()
+					? errmsg("cannot reach other nodes from a parallel worker")
+					: errmsg("cannot reach other nodes from work that was sent to this node"),
+				errhint("A function that queries distributed tables must run on the node that the "
+						"client is connected to, and must not be marked IMMUTABLE or PARALLEL "
+						"SAFE."));
+	if (in_use)
+		return;
+	if (serving_link())
+		origin = *serve_origin();
+	else
+		origin = (Origin){cluster_get()->self, MyProcPid, GetCurrentTransactionStartTimestamp()};
+	in_use = true;
+	origin_hook(&origin);
+}
+
+/* An idle link may have died, or lead to a server that the catalog no longer means. */
+static void
+check_idle_link(Link *link, const Cluster *cluster)
+{
+	if (link->checked || link->stage != LINK_OPEN)
+		return;
+	link->checked = true;
+	if (cluster->secret == NULL || strcmp(link->secret, cluster->secret) != 0 ||
+		strcmp(link->conninfo, cluster->members[link->node].conninfo) != 0)
+		link_close(link, "The node's address has changed.");
+	else
+		link_receive(link);
+}
+
+Link *
+link_use(int node, bool apart)
+{
+	Link *link = links_by_node[apart][node];
+	const Cluster *cluster;
+
+	if (link != NULL && link->checked && link->stage == LINK_OPEN)
+		return link;
+
+	begin_use(apart);
+	cluster = cluster_get();
+	if (!node_set_has(cluster->nodes, node))
+		elog(ERROR, "node %d is not a member", node);
+	link = find_link(node, apart);
+	check_idle_link(link, cluster);
+	if (link->stage == LINK_OPEN)
+		return link;
+	if (link->holds != HOLDS_NOTHING)
+		link_raise(link);
+
+	open_links(NODE_SET(node), apart);
+	if (link->stage != LINK_OPEN)
+		ereport(ERROR, errcode(ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION),
+				errmsg("could not connect to node \"%s\"", link->name),
+				errdetail_internal("%s", link->reason));
+	return link;
+}
+
+NodeSet
+nodes_reachable(NodeSet nodes)
+{
+	const Cluster *cluster = cluster_get();
+	NodeSet reachable = nodes & NODE_SET(cluster->self);
+	NodeSet others = nodes & cluster->nodes & ~reachable;
+	NodeSet closed = 0;
+
+	if (others == 0)
+		return reachable;
+	begin_use(false);
+	foreach_node_id (node, others)
+	{
+		Link *link = find_link(node, false);
+
+		check_idle_link(link, cluster);
+		if (link->stage == LINK_CLOSED && link->holds == HOLDS_NOTHING &&
+			link->retry_after <= GetCurrentTimestamp())
+			closed |= NODE_SET(node);
+	}
+	if (closed != 0)
+		open_links(closed, false);
+
+	foreach_node_id (node, others)
+		if (find_link(node, false)->stage == LINK_OPEN)
+			reachable |= NODE_SET(node);
+	return reachable;
+}
+
+const Origin *
+links_origin(void)
+{
+	return in_use ? &origin : NULL;
+}
+
+void
+links_reset(void)
+{
+	foreach_link (link)
+	{
+		if (link->failure != NULL || link_is_busy(link))
+			link_close(link, "It did not end its transaction.");
+		link_clear_failure(link);
+		link->checked = false;
+		link->holds = HOLDS_NOTHING;
+		link->levels = 0;
+	}
+	in_use = false;
+}

@@ -1,0 +1,333 @@
+/*
+ * deadlock.c
+ *	  Finds cycles of lock waits that span nodes, and breaks them.
+ *
+ * All backends that work for one client's transaction are one vertex.  A cycle
+ * is broken at its youngest transaction, by the worker of the node on which
+ * that one waits, so the workers choose one victim without talking of it.
+ *
+ * Only waits older than deadlock_timeout count.  PostgreSQL has then dealt
+ * with any cycle that it can see by itself.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "storage/ipc.h"
+#include "storage/lock.h"
+#include "storage/proc.h"
+#include "storage/procarray.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "catalog/catalog_cache.h"
+#include "compat.h"
+#include "remote/link.h"
+#include "transaction/branch.h"
+#include "transaction/transaction.h"
+#include "transaction/worker.h"
+
+/* The time that PostgreSQL's own check gets. */
+#define LOCAL_CHECK_MS 50
+
+/* Has no padding, so it can be sent and compared as bytes. */
+typedef struct Wait
+{
+	Origin waiter;
+	Origin holder;
+	int32 node;
+	int32 pid;
+	TimestampTz since;
+} Wait;
+
+typedef struct Waits
+{
+	Wait *items;
+	int count;
+} Waits;
+
+/* Publishing origins */
+
+static void
+withdraw_origin(int code, Datum arg)
+{
+	shared->backends[my_proc_number()].pid = 0;
+}
+
+static void
+publish_origin(const Origin *origin)
+{
+	static bool exit_registered;
+
+	if (!exit_registered)
+		on_shmem_exit(withdraw_origin, 0);
+	exit_registered = true;
+	shared->backends[my_proc_number()] = (BackendOrigin){MyProcPid, MyDatabaseId, *origin};
+	worker_ensure();
+}
+
+/* A link backend keeps its origin, since one request may run several transactions. */
+static void
+on_transaction_event(XactEvent event, void *arg)
+{
+	if ((event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE) &&
+		links_origin() != NULL && !serving_link())
+		withdraw_origin(0, 0);
+}
+
+/* This node's waits */
+
+/* A transaction that uses no links counts as the oldest, and is never the victim. */
+static Origin
+origin_of(int pid)
+{
+	for (int i = 0; i < MaxBackends; i++)
+		if (shared->backends[i].pid == pid && shared->backends[i].database == MyDatabaseId)
+			return shared->backends[i].origin;
+	return (Origin){cluster_get()->self, pid, 0};
+}
+
+static bool
+is_long_wait(TimestampTz since, TimestampTz now)
+{
+	return since != 0 && TimestampDifferenceExceeds(since, now, DeadlockTimeout + LOCAL_CHECK_MS);
+}
+
+static bool
+any_long_wait(void)
+{
+	TimestampTz now = GetCurrentTimestamp();
+
+	for (int i = 0; i < MaxBackends; i++)
+	{
+		PGPROC *proc = &ProcGlobal->allProcs[i];
+
+		if (proc->databaseId == MyDatabaseId && proc->waitLock != NULL &&
+			is_long_wait(pg_atomic_read_u64(&proc->waitStart), now))
+			return true;
+	}
+	return false;
+}
+
+static void
+add_wait(StringInfo out, const LockInstanceData *waiter, Origin holder)
+{
+	Wait wait = {origin_of(waiter->leaderPid), holder, cluster_get()->self, waiter->pid,
+				 waiter->waitStart};
+
+	appendBinaryStringInfo(out, (char *) &wait, sizeof(wait));
+}
+
+/* A prepared transaction has no process, but is known by the lock on its own xid. */
+static const Branch *
+branch_holding(const LockInstanceData *holder, const LockData *locks, List *branches)
+{
+	for (int i = 0; i < locks->nelements; i++)
+	{
+		const LockInstanceData *lock = &locks->locks[i];
+		ListCell *cell;
+
+		if (lock->pid != 0 || lock->locktag.locktag_type != LOCKTAG_TRANSACTION ||
+			!same_lock_holder(lock, holder))
+			continue;
+		foreach (cell, branches)
+			if (((Branch *) lfirst(cell))->xid == lock->locktag.locktag_field1)
+				return lfirst(cell);
+	}
+	return NULL;
+}
+
+static void
+add_waits_for_prepared(StringInfo out, const LockInstanceData *waiter, const LockData *locks)
+{
+	LOCKMASK conflicts =
+		GetLockTagsMethodTable(&waiter->locktag)->conflictTab[waiter->waitLockMode];
+	List *branches = branches_list();
+
+	for (int i = 0; i < locks->nelements; i++)
+	{
+		const LockInstanceData *holder = &locks->locks[i];
+		const Branch *branch;
+
+		if (holder->pid != 0 || (holder->holdMask & conflicts) == 0 ||
+			memcmp(&holder->locktag, &waiter->locktag, sizeof(LOCKTAG)) != 0)
+			continue;
+		branch = branch_holding(holder, locks, branches);
+		if (branch != NULL && branch->owner != 0)
+			add_wait(out, waiter, branch->origin);
+	}
+}
+
+static void
+add_waits_for_backends(StringInfo out, const LockInstanceData *waiter)
+{
+	ArrayType *array =
+		DatumGetArrayTypeP(DirectFunctionCall1(pg_blocking_pids, Int32GetDatum(waiter->pid)));
+	int32 *pids = (int32 *) ARR_DATA_PTR(array);
+
+	for (int i = 0; i < ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array)); i++)
+		if (pids[i] != 0)
+			add_wait(out, waiter, origin_of(pids[i]));
+}
+
+static void
+handle_lock_waits(StringInfo body, StringInfo reply)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	LockData *locks;
+
+	if (!any_long_wait())
+		return;
+	locks = GetLockStatusData();
+	for (int i = 0; i < locks->nelements; i++)
+	{
+		const LockInstanceData *waiter = &locks->locks[i];
+
+		if (waiter->waitLockMode == NoLock || !is_long_wait(waiter->waitStart, now))
+			continue;
+		add_waits_for_backends(reply, waiter);
+		add_waits_for_prepared(reply, waiter, locks);
+	}
+}
+
+/* The graph */
+
+static Waits
+gather_waits(void)
+{
+	NodeSet nodes = nodes_reachable(cluster_get()->nodes);
+	StringInfo all = makeStringInfo();
+	Request *requests[MAX_NODES];
+
+	foreach_node_id (node, nodes)
+		requests[node] = request_send(node, REQUEST_LOCK_WAITS, EFFECT_READS, NULL);
+	foreach_node_id (node, nodes)
+	{
+		StringInfo reply = request_try_wait(requests[node]);
+
+		if (reply != NULL)
+			appendBinaryStringInfo(all, reply->data, reply->len);
+	}
+	return (Waits){(Wait *) all->data, all->len / sizeof(Wait)};
+}
+
+static void
+keep_common_waits(Waits *waits, Waits others)
+{
+	int kept = 0;
+
+	for (int i = 0; i < waits->count; i++)
+		for (int j = 0; j < others.count; j++)
+			if (memcmp(&waits->items[i], &others.items[j], sizeof(Wait)) == 0)
+			{
+				waits->items[kept++] = waits->items[i];
+				break;
+			}
+	waits->count = kept;
+}
+
+/* Positive if a is the younger. */
+static int
+compare_origins(const Origin *a, const Origin *b)
+{
+	if (a->start != b->start)
+		return a->start > b->start ? 1 : -1;
+	return a->node != b->node ? a->node - b->node : a->pid - b->pid;
+}
+
+/* Whether a chain of waits leads to the victim through older transactions only. */
+static bool
+leads_to(Waits waits, bool *followed, const Origin *from, const Origin *victim)
+{
+	int order = compare_origins(from, victim);
+
+	check_stack_depth();
+	if (order >= 0)
+		return order == 0;
+	for (int i = 0; i < waits.count; i++)
+		if (!followed[i] && compare_origins(&waits.items[i].waiter, from) == 0)
+		{
+			followed[i] = true;
+			if (leads_to(waits, followed, &waits.items[i].holder, victim))
+				return true;
+		}
+	return false;
+}
+
+/* The local wait of the oldest victim; its abort may spare the younger ones. */
+static const Wait *
+find_victim(Waits waits)
+{
+	bool *followed = palloc(waits.count * sizeof(bool));
+	const Wait *victim = NULL;
+
+	for (int i = 0; i < waits.count; i++)
+	{
+		const Wait *wait = &waits.items[i];
+
+		memset(followed, 0, waits.count * sizeof(bool));
+		if (wait->node == cluster_get()->self && wait->waiter.start != 0 &&
+			(victim == NULL || compare_origins(&wait->waiter, &victim->waiter) < 0) &&
+			leads_to(waits, followed, &wait->holder, &wait->waiter))
+			victim = wait;
+	}
+	return victim;
+}
+
+/* Does what PostgreSQL's detector does, so the victim raises the usual error by itself. */
+static bool
+fail_wait(const Wait *wait)
+{
+	PGPROC *proc = BackendPidGetProc(wait->pid);
+	bool waiting;
+
+	if (proc == NULL)
+		return false;
+	for (int i = 0; i < NUM_LOCK_PARTITIONS; i++)
+		LWLockAcquire(LockHashPartitionLockByIndex(i), LW_EXCLUSIVE);
+
+	waiting = proc->pid == wait->pid && proc->waitLock != NULL &&
+			  proc->waitStatus == PROC_WAIT_STATUS_WAITING &&
+			  pg_atomic_read_u64(&proc->waitStart) == wait->since;
+	if (waiting)
+	{
+		RemoveFromWaitQueue(proc, LockTagHashCode(&proc->waitLock->tag));
+		SetLatch(&proc->procLatch);
+	}
+
+	for (int i = NUM_LOCK_PARTITIONS; --i >= 0;)
+		LWLockRelease(LockHashPartitionLockByIndex(i));
+	return waiting;
+}
+
+static void
+break_deadlocks(void)
+{
+	const Wait *victim;
+	Waits waits;
+
+	if (!any_long_wait())
+		return;
+	waits = gather_waits();
+	if (find_victim(waits) == NULL)
+		return;
+
+	/* The nodes answered at different moments.  Waits that are seen twice were simultaneous. */
+	keep_common_waits(&waits, gather_waits());
+	victim = find_victim(waits);
+	if (victim != NULL && fail_wait(victim))
+		ereport(LOG, errmsg("broke a deadlock across nodes at process %d", victim->pid),
+				errdetail("It works for process %d of node \"%s\".", victim->waiter.pid,
+						  cluster_get()->members[victim->waiter.node].name));
+}
+
+void
+deadlock_init(void)
+{
+	origin_hook = publish_origin;
+	RegisterXactCallback(on_transaction_event, NULL);
+	request_register_special(REQUEST_LOCK_WAITS, handle_lock_waits,
+							 HANDLER_ANY_USER | HANDLER_ANY_EPOCH);
+	worker_register_task(break_deadlocks, 0);
+}

@@ -1,0 +1,140 @@
+/*
+ * gate.c
+ *	  Holds back the commits that a node coordinates, so that a reader finds none half done.
+ *
+ * The gate is a heavyweight lock, whose fair queue lets readers and committers
+ * take turns.  Readers close gates in node order, and a committer waits for
+ * nothing else while inside, so there is no deadlock.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "storage/lock.h"
+#include "storage/proc.h"
+
+#include "remote/message.h"
+#include "remote/serve.h"
+#include "transaction/gate.h"
+#include "transaction/transaction.h"
+
+#define COMMITTER_MODE RowExclusiveLock
+#define READER_MODE ShareLock
+
+/* A reader that is stuck elsewhere holds back this node's commits no longer than this. */
+#define MAX_CLOSED_MS 1000
+
+static LOCKMODE held = NoLock;
+
+/* The functions for advisory locks use 1 and 2 in the last field, so users cannot take it. */
+static LOCKTAG
+gate_tag(void)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, 0x636F6C6F, 0x67617465, 3);
+	return tag;
+}
+
+static void
+acquire(LOCKMODE mode)
+{
+	LOCKTAG tag = gate_tag();
+	int saved = LockTimeout;
+
+	/* The user's limit is on waits for other users' locks. */
+	LockTimeout = 0;
+	PG_TRY();
+	{
+		(void) LockAcquire(&tag, mode, true, false);
+		held = mode;
+	}
+	PG_FINALLY();
+	{
+		LockTimeout = saved;
+	}
+	PG_END_TRY();
+}
+
+void
+gate_pass(void)
+{
+	acquire(COMMITTER_MODE);
+}
+
+void
+gate_leave(void)
+{
+	LOCKTAG tag = gate_tag();
+
+	if (held != NoLock)
+		LockRelease(&tag, held, true);
+	held = NoLock;
+}
+
+static void
+handle_gate(StringInfo body, StringInfo reply)
+{
+	gate_leave();
+	if (!pq_getmsgbyte(body))
+	{
+		serve_release();
+		return;
+	}
+	acquire(READER_MODE);
+
+	/* So that the reader's abort reaches this node. */
+	serve_hold();
+	if (serving_link())
+		serve_when_idle(gate_leave, MAX_CLOSED_MS);
+}
+
+static StringInfo
+gate_body(bool close)
+{
+	StringInfo body = makeStringInfo();
+
+	pq_sendbyte(body, close);
+	return body;
+}
+
+void
+gates_close(NodeSet nodes)
+{
+	StringInfo body = gate_body(true);
+
+	foreach_node_id (node, nodes)
+		request_wait(request_send(node, REQUEST_GATE, EFFECT_READS, body));
+}
+
+void
+gates_open(NodeSet nodes)
+{
+	StringInfo body = gate_body(false);
+
+	foreach_node_id (node, nodes)
+		request_post(node, REQUEST_GATE, EFFECT_READS, body);
+	requests_flush();
+}
+
+static void
+on_transaction_event(XactEvent event, void *arg)
+{
+	if (event == XACT_EVENT_ABORT)
+		gate_leave();
+}
+
+static void
+on_subtransaction_event(SubXactEvent event, SubTransactionId id, SubTransactionId parent, void *arg)
+{
+	if (event == SUBXACT_EVENT_ABORT_SUB)
+		gate_leave();
+}
+
+void
+gate_init(void)
+{
+	request_register_special(REQUEST_GATE, handle_gate, HANDLER_ANY_USER | HANDLER_ANY_EPOCH);
+	RegisterXactCallback(on_transaction_event, NULL);
+	RegisterSubXactCallback(on_subtransaction_event, NULL);
+}

@@ -1,0 +1,224 @@
+/*
+ * node_snapshot.c
+ *	  Takes and keeps the snapshots of a session's cuts on a node.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "utils/memutils.h"
+#include "utils/resowner.h"
+#include "utils/snapmgr.h"
+
+#include "remote/message.h"
+#include "remote/serve.h"
+#include "transaction/fault.h"
+#include "transaction/node_snapshot.h"
+#include "transaction/transaction.h"
+
+typedef struct KeptSnapshot
+{
+	uint64 id;
+	bool once; /* it is of an offered cut, and goes after the request that uses it */
+	bool used;
+	Snapshot snapshot;
+} KeptSnapshot;
+
+/* Both in TopTransactionContext. */
+static List *kept;
+static List *lent;
+
+Snapshot
+snapshot_keep(Snapshot snapshot, CommandId command)
+{
+	SnapshotData copy = *snapshot;
+
+	/* Registering copies a snapshot that does not claim to be a copy. */
+	copy.copied = false;
+	copy.curcid = command;
+	return RegisterSnapshotOnOwner(&copy, TopTransactionResourceOwner);
+}
+
+void
+snapshot_release(Snapshot snapshot)
+{
+	UnregisterSnapshotFromOwner(snapshot, TopTransactionResourceOwner);
+}
+
+Snapshot
+node_snapshot_take(uint64 id, CommitDigest *digest)
+{
+	branches_await_settled();
+	fault_point("before-snapshot");
+	return id == CUT_ID_SERIALIZABLE ? GetTransactionSnapshot() : branches_snapshot(digest);
+}
+
+static List *
+append_for_transaction(List *list, void *item)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+	list = lappend(list, item);
+	MemoryContextSwitchTo(caller);
+	return list;
+}
+
+static void
+drop_kept(KeptSnapshot *entry)
+{
+	snapshot_release(entry->snapshot);
+	pfree(entry);
+	serve_release();
+}
+
+Snapshot
+node_snapshot_lend(uint64 id, CommandId command)
+{
+	Snapshot snapshot = NULL;
+	ListCell *cell;
+
+	if (id < FIRST_CUT_ID)
+		snapshot = snapshot_keep(node_snapshot_take(id, NULL), command);
+	foreach (cell, kept)
+	{
+		KeptSnapshot *entry = lfirst(cell);
+
+		if (entry->id != id)
+			continue;
+		snapshot = snapshot_keep(entry->snapshot, command);
+		entry->used = true;
+	}
+	if (snapshot == NULL)
+		elog(ERROR, "the cut was not taken on this node, or was offered and has been used");
+	lent = append_for_transaction(lent, snapshot);
+	return snapshot;
+}
+
+static void
+end_request(void)
+{
+	ListCell *cell;
+
+	foreach (cell, lent)
+		snapshot_release(lfirst(cell));
+	list_free(lent);
+	lent = NIL;
+
+	foreach (cell, kept)
+	{
+		KeptSnapshot *entry = lfirst(cell);
+
+		if (entry->once && entry->used)
+		{
+			drop_kept(entry);
+			kept = foreach_delete_current(kept, cell);
+		}
+	}
+}
+
+void
+digest_write(StringInfo out, const CommitDigest *digest, NodeSet nodes)
+{
+	pq_sendint64(out, digest->commits);
+	foreach_node_id (node, nodes)
+		pq_sendint64(out, digest->peers[node]);
+}
+
+void
+digest_read(StringInfo in, CommitDigest *digest, NodeSet nodes)
+{
+	digest->commits = pq_getmsgint64(in);
+	foreach_node_id (node, nodes)
+		digest->peers[node] = pq_getmsgint64(in);
+}
+
+/* The rest of the message lists the cuts that the coordinator still has. */
+static void
+drop_unlisted(StringInfo in)
+{
+	ListCell *cell;
+
+	foreach (cell, kept)
+	{
+		KeptSnapshot *entry = lfirst(cell);
+		StringInfoData ids = *in;
+		bool listed = false;
+
+		while (!listed && ids.cursor < ids.len)
+			listed = pq_getmsgint64(&ids) == entry->id;
+		if (!listed)
+		{
+			drop_kept(entry);
+			kept = foreach_delete_current(kept, cell);
+		}
+	}
+}
+
+static void
+take(StringInfo body, StringInfo reply, bool once)
+{
+	uint64 id = pq_getmsgint64(body);
+	NodeSet nodes = pq_getmsgint64(body);
+	KeptSnapshot *entry = MemoryContextAllocZero(TopTransactionContext, sizeof(KeptSnapshot));
+	CommitDigest digest;
+
+	drop_unlisted(body);
+	entry->id = id;
+	entry->once = once;
+	entry->snapshot = snapshot_keep(node_snapshot_take(id, &digest), InvalidCommandId);
+	kept = append_for_transaction(kept, entry);
+	serve_hold();
+	digest_write(reply, &digest, nodes);
+}
+
+static void
+handle_take(StringInfo body, StringInfo reply)
+{
+	take(body, reply, false);
+}
+
+static void
+handle_offer(StringInfo body, StringInfo reply)
+{
+	take(body, reply, true);
+}
+
+/* Replies with the number of commits so far, and the unfinished branches. */
+static void
+handle_check(StringInfo body, StringInfo reply)
+{
+	List *branches = branches_list();
+	CommitDigest digest;
+	ListCell *cell;
+
+	/* Counting last, a branch that has left the list by committing is in the count. */
+	branches_snapshot(&digest);
+	pq_sendint64(reply, digest.commits);
+	foreach (cell, branches)
+		global_xact_write(reply, &((Branch *) lfirst(cell))->global);
+}
+
+static void
+on_transaction_event(XactEvent event, void *arg)
+{
+	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
+	{
+		ListCell *cell;
+
+		end_request();
+		foreach (cell, kept)
+			drop_kept(lfirst(cell));
+	}
+	kept = lent = NIL;
+}
+
+void
+node_snapshot_init(void)
+{
+	int flags = HANDLER_ANY_USER | HANDLER_ANY_EPOCH;
+
+	request_register_special(REQUEST_CUT_TAKE, handle_take, flags);
+	request_register_special(REQUEST_CUT_OFFER, handle_offer, flags | HANDLER_PRELUDE);
+	request_register_special(REQUEST_CUT_CHECK, handle_check, flags);
+	request_end_hook = end_request;
+	RegisterXactCallback(on_transaction_event, NULL);
+}

@@ -1,0 +1,28 @@
+/*
+ * node_snapshot.h
+ *	  A node's part in a cut.
+ */
+#ifndef COLOCATE_NODE_SNAPSHOT_H
+#define COLOCATE_NODE_SNAPSHOT_H
+
+#include "transaction/branch.h"
+
+/* In place of a cut's id, for cuts on one node, which keep nothing there. */
+#define CUT_ID_FRESH 0
+#define CUT_ID_SERIALIZABLE 1
+#define FIRST_CUT_ID 2
+
+/* Snapshots here belong to the top transaction, and must be released before it commits. */
+extern Snapshot snapshot_keep(Snapshot snapshot, CommandId command);
+extern void snapshot_release(Snapshot snapshot);
+
+/* A new snapshot of this node that shows every acknowledged commit.  "digest" may be NULL. */
+extern Snapshot node_snapshot_take(uint64 id, CommitDigest *digest);
+
+/* The snapshot of a cut on this link, until the end of the request. */
+extern Snapshot node_snapshot_lend(uint64 id, CommandId command);
+
+extern void digest_write(StringInfo out, const CommitDigest *digest, NodeSet nodes);
+extern void digest_read(StringInfo in, CommitDigest *digest, NodeSet nodes);
+
+#endif

@@ -1,0 +1,130 @@
+/*
+ * outcome.c
+ *	  Asks nodes what has become of two-phase commits there.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "storage/procarray.h"
+
+#include "remote/message.h"
+#include "transaction/outcome.h"
+#include "transaction/record.h"
+
+typedef enum Answer
+{
+	ANSWER_NO_TRACE,
+	ANSWER_RUNNING,
+	ANSWER_COMMITTED
+} Answer;
+
+static const Branch *
+find_branch(List *branches, uint64 id)
+{
+	ListCell *cell;
+
+	foreach (cell, branches)
+		if (((Branch *) lfirst(cell))->global.id == id)
+			return lfirst(cell);
+	return NULL;
+}
+
+static bool
+has_record(List *records, uint64 id)
+{
+	ListCell *cell;
+
+	foreach (cell, records)
+		if (((Record *) lfirst(cell))->id == id)
+			return true;
+	return false;
+}
+
+/* A branch leaves the table only after its record has appeared, so the table is read first. */
+static void
+handle_outcomes(StringInfo body, StringInfo reply)
+{
+	List *branches = branches_list();
+	List *records = NIL;
+	bool have_records = false;
+
+	while (body->cursor < body->len)
+	{
+		uint64 id = pq_getmsgint64(body);
+		const Branch *branch = find_branch(branches, id);
+		bool committed;
+
+		if (branch != NULL && TransactionIdIsInProgress(branch->xid))
+		{
+			pq_sendbyte(reply, ANSWER_RUNNING);
+			continue;
+		}
+		if (branch == NULL && !have_records)
+		{
+			records = records_list();
+			have_records = true;
+		}
+		committed = branch ? TransactionIdDidCommit(branch->xid) : has_record(records, id);
+		pq_sendbyte(reply, committed ? ANSWER_COMMITTED : ANSWER_NO_TRACE);
+	}
+}
+
+static Request *
+ask(int node, List *globals)
+{
+	StringInfo body = makeStringInfo();
+	ListCell *cell;
+
+	foreach (cell, globals)
+	{
+		GlobalXact *global = lfirst(cell);
+
+		if (node_set_has(global->nodes, node))
+			pq_sendint64(body, global->id);
+	}
+	return request_send(node, REQUEST_OUTCOMES, EFFECT_READS, body);
+}
+
+static void
+note_answers(int node, StringInfo reply, List *globals, Outcome *outcomes)
+{
+	for (int i = 0; i < list_length(globals); i++)
+	{
+		Answer answer;
+
+		if (!node_set_has(((GlobalXact *) list_nth(globals, i))->nodes, node))
+			continue;
+		answer = pq_getmsgbyte(reply);
+		outcomes[i].answered |= NODE_SET(node);
+		if (answer == ANSWER_COMMITTED)
+			outcomes[i].committed |= NODE_SET(node);
+		if (answer == ANSWER_RUNNING)
+			outcomes[i].running |= NODE_SET(node);
+	}
+}
+
+Outcome *
+outcomes_ask(NodeSet nodes, List *globals)
+{
+	Outcome *outcomes = palloc0(list_length(globals) * sizeof(Outcome));
+	Request *requests[MAX_NODES];
+
+	nodes = nodes_reachable(nodes);
+	foreach_node_id (node, nodes)
+		requests[node] = ask(node, globals);
+	foreach_node_id (node, nodes)
+	{
+		StringInfo reply = request_try_wait(requests[node]);
+
+		if (reply != NULL)
+			note_answers(node, reply, globals, outcomes);
+	}
+	return outcomes;
+}
+
+void
+outcome_init(void)
+{
+	request_register_special(REQUEST_OUTCOMES, handle_outcomes,
+							 HANDLER_ANY_USER | HANDLER_ANY_EPOCH);
+}

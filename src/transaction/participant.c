@@ -1,0 +1,134 @@
+/*
+ * participant.c
+ *	  Ends a link backend's transaction as its coordinator says.
+ */
+#include "postgres.h"
+
+#include "access/twophase.h"
+#include "access/xact.h"
+#include "parser/analyze.h"
+
+#include "catalog/catalog_cache.h"
+#include "remote/message.h"
+#include "remote/serve.h"
+#include "transaction/branch.h"
+#include "transaction/fault.h"
+#include "transaction/transaction.h"
+
+static post_parse_analyze_hook_type next_post_parse_analyze;
+
+/* The branch that this backend has prepared. */
+static GlobalXact prepared;
+static bool is_prepared;
+
+static void
+handle_prepare(StringInfo body, StringInfo reply)
+{
+	fault_point("before-prepare");
+	if (max_prepared_xacts == 0)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("prepared transactions are disabled on node \"%s\"",
+					   cluster_get()->members[cluster_get()->self].name),
+				errhint("Set max_prepared_transactions there to at least max_connections."));
+	serve_recheck_epoch();
+
+	prepared = global_xact_read(body);
+	branch_begin(&prepared, serve_origin(), false);
+	PG_TRY();
+	{
+		serve_prepare(global_xact_gid(&prepared));
+	}
+	PG_CATCH();
+	{
+		LWLockReleaseAll();
+		branch_forget(prepared.id, false);
+		PG_RE_THROW();
+	}
+	PG_END_TRY();
+	is_prepared = true;
+	fault_point("after-prepare");
+}
+
+/* If this fails the coordinator closes the link, which leaves the branch to recovery. */
+static void
+finish_prepared(bool commit)
+{
+	StartTransactionCommand();
+	branch_finish_prepared(&prepared, commit);
+	is_prepared = false;
+	serve_commit();
+}
+
+static void
+handle_commit_prepared(StringInfo body, StringInfo reply)
+{
+	if (!is_prepared)
+		elog(ERROR, "there is no prepared transaction to commit");
+	fault_point("before-commit-prepared");
+	finish_prepared(true);
+	fault_point("after-commit-prepared");
+}
+
+static void
+handle_commit(StringInfo body, StringInfo reply)
+{
+	fault_point("before-commit");
+	serve_recheck_epoch();
+	serve_commit();
+	fault_point("after-commit");
+}
+
+/* The transaction has at most locked rows, so its commit need not reach the disk. */
+static void
+handle_release(StringInfo body, StringInfo reply)
+{
+	int saved = synchronous_commit;
+
+	synchronous_commit = SYNCHRONOUS_COMMIT_OFF;
+	PG_TRY();
+	{
+		serve_commit();
+	}
+	PG_FINALLY();
+	{
+		synchronous_commit = saved;
+	}
+	PG_END_TRY();
+}
+
+static void
+handle_rollback(StringInfo body, StringInfo reply)
+{
+	if (is_prepared)
+		finish_prepared(false);
+	else
+		serve_rollback(pq_getmsgint(body, 4));
+}
+
+/* Recovery would take such a transaction for one of ours. */
+static void
+reserve_gids(ParseState *pstate, Query *query, JumbleState *jumble)
+{
+	TransactionStmt *stmt = (TransactionStmt *) query->utilityStmt;
+
+	if (stmt != NULL && IsA(stmt, TransactionStmt) && stmt->kind == TRANS_STMT_PREPARE &&
+		strncmp(stmt->gid, GID_PREFIX, strlen(GID_PREFIX)) == 0)
+		ereport(ERROR, errcode(ERRCODE_RESERVED_NAME),
+				errmsg("transaction identifier \"%s\" is reserved", stmt->gid),
+				errhint("Choose one that does not start with \"%s\".", GID_PREFIX));
+	if (next_post_parse_analyze != NULL)
+		next_post_parse_analyze(pstate, query, jumble);
+}
+
+void
+participant_init(void)
+{
+	request_register_special(REQUEST_PREPARE, handle_prepare, HANDLER_CONTROL);
+	request_register_special(REQUEST_COMMIT_PREPARED, handle_commit_prepared, HANDLER_CONTROL);
+	request_register_special(REQUEST_COMMIT, handle_commit, HANDLER_CONTROL);
+	request_register_special(REQUEST_RELEASE, handle_release, HANDLER_CONTROL);
+	request_register_special(REQUEST_ROLLBACK, handle_rollback, HANDLER_CONTROL);
+
+	next_post_parse_analyze = post_parse_analyze_hook;
+	post_parse_analyze_hook = reserve_gids;
+}

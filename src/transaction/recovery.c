@@ -1,0 +1,235 @@
+/*
+ * recovery.c
+ *	  Settles the prepared transactions that a crash or a lost link has left,
+ *	  and deletes the commit records that nobody can ask for any more.
+ *
+ * A transaction has committed if any node says so.  It has aborted if its
+ * coordinator has no trace of it.  Otherwise it stays in doubt.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "funcapi.h"
+#include "storage/procarray.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "catalog/catalog_cache.h"
+#include "remote/dial.h"
+#include "remote/message.h"
+#include "transaction/outcome.h"
+#include "transaction/record.h"
+#include "transaction/transaction.h"
+#include "transaction/worker.h"
+
+#define CLEAN_INTERVAL_MS 1000
+
+/* A branch with a live owner is looked into only before it would start to block reads. */
+static bool
+needs_attention(const Branch *branch, TimestampTz now)
+{
+	if (branch->coordinating)
+		return false;
+	return branch->owner == 0 || branch->doubt != DOUBT_UNEXAMINED ||
+		   !TimestampDifferenceExceeds(now, branch->unacknowledged_until, ACKNOWLEDGE_DELAY_MS / 2);
+}
+
+static void
+settle(const Branch *branch, bool commit, TimestampTz now)
+{
+	if (branch->owner == 0)
+	{
+		branch_finish_prepared(&branch->global, commit);
+		ereport(LOG,
+				errmsg("recovery has %s prepared transaction \"%s\"",
+					   commit ? "committed" : "rolled back", global_xact_gid(&branch->global)));
+		return;
+	}
+
+	/* Its owner is about to be told, unless the link has broken without its noticing. */
+	if (branch->unacknowledged_until > now)
+		branch_set_doubt(branch->global.id, DOUBT_UNEXAMINED, now);
+	else if (TimestampDifferenceExceeds(branch->unacknowledged_until, now, node_timeout))
+		branch_evict_owner(branch->global.id);
+}
+
+static void
+judge(const Branch *branch, const Outcome *outcome, TimestampTz asked)
+{
+	const GlobalXact *global = &branch->global;
+	NodeSet coordinator = NODE_SET(global->coordinator);
+
+	if (outcome->committed != 0)
+		settle(branch, true, asked);
+	else if (outcome->running & coordinator)
+		branch_set_doubt(global->id, DOUBT_UNDECIDED,
+						 TimestampTzPlusMilliseconds(asked, ACKNOWLEDGE_DELAY_MS));
+	else if (outcome->answered & coordinator)
+		settle(branch, false, asked);
+	else if ((outcome->answered | coordinator) == global->nodes)
+	{
+		/* A commit is acknowledged only after a second node has committed. */
+		branch_set_doubt(global->id, DOUBT_COORDINATOR_DOWN, DT_NOEND);
+	}
+	else
+		branch_set_doubt(global->id, DOUBT_SEVERAL_DOWN, Min(branch->unacknowledged_until, asked));
+}
+
+static void
+settle_branches(void)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	List *branches = branches_list();
+	List *globals = NIL;
+	NodeSet nodes = 0;
+	Outcome *outcomes;
+	ListCell *cell;
+
+	foreach (cell, branches)
+	{
+		Branch *branch = lfirst(cell);
+
+		/* Its owner died before preparing it or after ending it, or it was ended by hand. */
+		if (branch->owner == 0 && !TransactionIdIsInProgress(branch->xid))
+			branch_forget(branch->global.id, TransactionIdDidCommit(branch->xid));
+		else if (needs_attention(branch, now))
+		{
+			globals = lappend(globals, &branch->global);
+			nodes |= branch->global.nodes;
+			continue;
+		}
+		branches = foreach_delete_current(branches, cell);
+	}
+	if (branches == NIL)
+		return;
+
+	outcomes = outcomes_ask(nodes, globals);
+	for (int i = 0; i < list_length(branches); i++)
+		judge(list_nth(branches, i), &outcomes[i], now);
+}
+
+static void
+handle_unfinished(StringInfo body, StringInfo reply)
+{
+	List *branches = branches_list();
+	ListCell *cell;
+
+	foreach (cell, branches)
+		appendBinaryStringInfo(reply, (char *) &((Branch *) lfirst(cell))->global.id,
+							   sizeof(uint64));
+}
+
+/* Collects the ids of the nodes' branches, and returns the nodes that did not answer. */
+static NodeSet
+gather_unfinished(NodeSet nodes, StringInfo ids)
+{
+	NodeSet reachable = nodes_reachable(nodes);
+	Request *requests[MAX_NODES];
+
+	foreach_node_id (node, reachable)
+		requests[node] = request_send(node, REQUEST_UNFINISHED, EFFECT_READS, NULL);
+	foreach_node_id (node, reachable)
+	{
+		StringInfo reply = request_try_wait(requests[node]);
+
+		if (reply == NULL)
+			continue;
+		appendBinaryStringInfo(ids, reply->data, reply->len);
+		nodes &= ~NODE_SET(node);
+	}
+	return nodes;
+}
+
+static bool
+contains_id(StringInfo ids, uint64 id)
+{
+	for (size_t i = 0; i < ids->len / sizeof(uint64); i++)
+		if (((uint64 *) ids->data)[i] == id)
+			return true;
+	return false;
+}
+
+/* All of a record's branches existed before it did, so one that is gone afterwards has ended. */
+static void
+clean_records(void)
+{
+	List *records = records_list();
+	StringInfo unfinished = makeStringInfo();
+	List *obsolete = NIL;
+	NodeSet nodes = 0;
+	NodeSet silent;
+	ListCell *cell;
+
+	foreach (cell, records)
+		nodes |= ((Record *) lfirst(cell))->nodes;
+	silent = gather_unfinished(nodes & cluster_get()->nodes, unfinished);
+
+	foreach (cell, records)
+	{
+		Record *record = lfirst(cell);
+
+		if ((record->nodes & silent) == 0 && !contains_id(unfinished, record->id))
+			obsolete = lappend(obsolete, record);
+	}
+	if (obsolete != NIL)
+		records_delete(obsolete);
+}
+
+static Datum
+node_name(int node)
+{
+	const Cluster *cluster = cluster_get();
+
+	return CStringGetTextDatum(node_set_has(cluster->nodes, node) ? cluster->members[node].name
+																  : psprintf("#%d", node));
+}
+
+static Datum
+node_names(NodeSet nodes)
+{
+	ArrayBuildState *names = initArrayResult(TEXTOID, CurrentMemoryContext, false);
+
+	foreach_node_id (node, nodes)
+		accumArrayResult(names, node_name(node), false, TEXTOID, CurrentMemoryContext);
+	return makeArrayResult(names, CurrentMemoryContext);
+}
+
+PG_FUNCTION_INFO_V1(colocate_branches_in_doubt);
+
+Datum
+colocate_branches_in_doubt(PG_FUNCTION_ARGS)
+{
+	static const char *const reasons[] = {
+		[DOUBT_UNEXAMINED] = "recovery has not asked the other nodes yet",
+		[DOUBT_UNDECIDED] = "the coordinator has not decided yet",
+		[DOUBT_COORDINATOR_DOWN] = "the coordinator is down, and no other node has committed",
+		[DOUBT_SEVERAL_DOWN] = "the coordinator and another node are down"};
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	List *branches = branches_list();
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	foreach (cell, branches)
+	{
+		Branch *branch = lfirst(cell);
+		Datum values[] = {CStringGetTextDatum(global_xact_gid(&branch->global)),
+						  node_name(branch->global.coordinator), node_names(branch->global.nodes),
+						  BoolGetDatum(branch->unacknowledged_until < GetCurrentTimestamp()),
+						  CStringGetTextDatum(reasons[branch->doubt])};
+		bool nulls[lengthof(values)] = {0};
+
+		if (!branch->coordinating && (branch->owner == 0 || branch->doubt != DOUBT_UNEXAMINED))
+			tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	}
+	return (Datum) 0;
+}
+
+void
+recovery_init(void)
+{
+	request_register_special(REQUEST_UNFINISHED, handle_unfinished,
+							 HANDLER_ANY_USER | HANDLER_ANY_EPOCH);
+	worker_register_task(settle_branches, 0);
+	worker_register_task(clean_records, CLEAN_INTERVAL_MS);
+}

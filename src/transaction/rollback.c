@@ -1,0 +1,108 @@
+/*
+ * rollback.c
+ *	  Stops and undoes work on other nodes.
+ *
+ * A rollback queues behind whatever the node is doing, so if it is not
+ * answered soon that is cancelled.  A cancel hits one request and may miss, so
+ * it is repeated.  It cannot hit a later one: the node's postmaster hangs up
+ * only after it has sent the signal, and a node forgets a signal that comes
+ * between requests.
+ */
+#include "postgres.h"
+
+#include "utils/timestamp.h"
+
+#include "remote/dial.h"
+#include "remote/link.h"
+#include "remote/message.h"
+#include "transaction/rollback.h"
+
+#define FIRST_CANCEL_MS 20
+#define NEXT_CANCEL_MS 100
+
+/* Closing a link rolls back its whole transaction just as well. */
+#define TOP_LEVEL_PATIENCE_MS 1000
+
+static bool
+is_rolling_back(const Link *link)
+{
+	return link->stage == LINK_OPEN && link->answered < link->rolled_back;
+}
+
+static bool
+any_rolling_back(void)
+{
+	foreach_link (link)
+		if (is_rolling_back(link))
+			return true;
+	return false;
+}
+
+static void
+send_rollback(Link *link, int level)
+{
+	/* Nobody can notice when a node that has only read is done. */
+	bool unnoticed = level == 1 && link->holds <= HOLDS_READS && !link_is_busy(link);
+	char buffer[2 * sizeof(int32)];
+	StringInfoData body = {.data = buffer, .maxlen = sizeof(buffer)};
+
+	pq_sendint32(&body, level);
+	if (unnoticed)
+	{
+		link_clear_failure(link);
+		link_dismiss(link, REQUEST_ROLLBACK, &body);
+	}
+	else
+		link_control(link, REQUEST_ROLLBACK, &body);
+}
+
+static void
+cancel_work(long timeout)
+{
+	foreach_link (link)
+		if (is_rolling_back(link) && link->answered + 1 < link->rolled_back &&
+			!dial_knock(link->conn, &link->cancel_packet, timeout))
+			link_close(link, "It did not answer a request to cancel.");
+}
+
+static void
+await_rollbacks(int patience)
+{
+	TimestampTz deadline = after_milliseconds(patience);
+	TimestampTz next_cancel = after_milliseconds(FIRST_CANCEL_MS);
+
+	while (any_rolling_back())
+	{
+		TimestampTz now = GetCurrentTimestamp();
+
+		if (now >= deadline)
+			break;
+		if (now < next_cancel)
+			links_poll(TimestampDifferenceMilliseconds(now, next_cancel));
+		else
+		{
+			cancel_work(TimestampDifferenceMilliseconds(now, deadline));
+			next_cancel = after_milliseconds(NEXT_CANCEL_MS);
+		}
+	}
+}
+
+void
+links_roll_back(int level)
+{
+	foreach_link (link)
+		if (link->levels >= level && link->stage == LINK_OPEN &&
+			(link->holds != HOLDS_NOTHING || link->failure != NULL || link_is_busy(link)))
+			send_rollback(link, level);
+
+	await_rollbacks(level == 1 ? Min(node_timeout, TOP_LEVEL_PATIENCE_MS) : node_timeout);
+
+	foreach_link (link)
+		if (link->levels >= level)
+		{
+			if (is_rolling_back(link) || link->failure != NULL)
+				link_close(link, "It did not roll back within colocate.node_timeout.");
+			link_clear_failure(link);
+			link->levels = level - 1;
+		}
+}

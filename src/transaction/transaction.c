@@ -1,0 +1,31 @@
+/*
+ * transaction.c
+ *	  Sets up links, and transactions across them.
+ */
+#include "postgres.h"
+
+#include "remote/command.h"
+#include "remote/dial.h"
+#include "remote/serve.h"
+#include "transaction/outcome.h"
+#include "transaction/shared.h"
+#include "transaction/transaction.h"
+
+void
+transaction_init(void)
+{
+	dial_init();
+	serve_init();
+	command_init();
+
+	shared_init();
+	commit_init();
+	participant_init();
+	cut_init();
+	node_snapshot_init();
+	gate_init();
+	outcome_init();
+	recovery_init();
+	deadlock_init();
+	worker_init();
+}

@@ -1,0 +1,372 @@
+/*
+ * worker.c
+ *	  The background worker of each database that belongs to a cluster, and
+ *	  the launcher that starts them.
+ *
+ * DROP DATABASE and its like lock the database, and then wait a few seconds for
+ * other sessions to leave.  A worker leaves when it sees that lock, and closes
+ * its links when it is idle, so it is in nobody's way.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/pg_database.h"
+#include "commands/dbcommands.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "postmaster/bgworker.h"
+#include "postmaster/interrupt.h"
+#include "storage/ipc.h"
+#include "storage/lock.h"
+#include "storage/proc.h"
+#include "storage/sinval.h"
+#include "tcop/tcopprot.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "catalog/catalog_cache.h"
+#include "remote/dial.h"
+#include "remote/link.h"
+#include "transaction/shared.h"
+#include "transaction/transaction.h"
+#include "transaction/worker.h"
+
+#define MAX_TASKS 16
+#define LAUNCHER_NAP_MS 1000
+#define LINK_IDLE_MS 1500
+
+/* After an error, a task rests this long, so that it cannot flood the log. */
+#define ERROR_PAUSE_MS 1000
+
+typedef struct Task
+{
+	void (*run)(void);
+	int interval_ms;
+	TimestampTz due;
+} Task;
+
+static Task tasks[MAX_TASKS];
+static int task_count;
+
+static TimestampTz links_last_used;
+
+PGDLLEXPORT void colocate_launcher_main(Datum arg);
+PGDLLEXPORT void colocate_worker_main(Datum arg);
+
+void
+worker_register_task(void (*task)(void), int interval_ms)
+{
+	if (task_count == MAX_TASKS)
+		elog(ERROR, "too many worker tasks");
+	tasks[task_count++] = (Task){task, interval_ms};
+}
+
+void
+worker_wake(void)
+{
+	DatabaseState *state;
+	Latch *latch = shared->launcher_latch;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	state = shared_find_database(MyDatabaseId);
+	if (state != NULL)
+	{
+		state->worker_wanted = true;
+		if (state->worker_latch != NULL)
+			latch = state->worker_latch;
+	}
+	shared_unlock();
+	if (latch != NULL)
+		SetLatch(latch);
+}
+
+void
+worker_ensure(void)
+{
+	/* Every transaction on a link comes here, so this looks without the lock. */
+	DatabaseState *state = shared_find_database(MyDatabaseId);
+
+	if (state != NULL && state->worker_latch != NULL)
+		return;
+	shared_lock(LW_SHARED);
+	shared_unlock();
+	worker_wake();
+}
+
+static BackgroundWorker
+describe_process(const char *name, const char *function)
+{
+	BackgroundWorker worker = {
+		.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
+		.bgw_start_time = BgWorkerStart_RecoveryFinished,
+	};
+
+	strlcpy(worker.bgw_name, name, sizeof(worker.bgw_name));
+	strlcpy(worker.bgw_type, name, sizeof(worker.bgw_type));
+	strlcpy(worker.bgw_library_name, "colocate", sizeof(worker.bgw_library_name));
+	strlcpy(worker.bgw_function_name, function, sizeof(worker.bgw_function_name));
+	return worker;
+}
+
+static void
+start_process(Oid database)
+{
+	pqsignal(SIGHUP, SignalHandlerForConfigReload);
+	pqsignal(SIGTERM, die);
+	BackgroundWorkerUnblockSignals();
+	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
+	SetConfigOption("default_transaction_isolation", "read committed", PGC_SUSET, PGC_S_OVERRIDE);
+	SetConfigOption("default_transaction_read_only", "off", PGC_SUSET, PGC_S_OVERRIDE);
+	SetConfigOption("search_path", "pg_catalog, pg_temp", PGC_SUSET, PGC_S_OVERRIDE);
+}
+
+static void
+nap(long milliseconds)
+{
+	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds,
+					 PG_WAIT_EXTENSION);
+	ResetLatch(MyLatch);
+	CHECK_FOR_INTERRUPTS();
+	if (catchupInterruptPending)
+		ProcessCatchupInterrupt();
+	if (ConfigReloadPending)
+	{
+		ConfigReloadPending = false;
+		ProcessConfigFile(PGC_SIGHUP);
+	}
+}
+
+/* Whether something wants the database to itself.  A new session asks for the same lock. */
+static bool
+database_is_claimed(Oid database)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_OBJECT(tag, InvalidOid, DatabaseRelationId, database, 0);
+	if (LockAcquire(&tag, RowExclusiveLock, true, true) == LOCKACQUIRE_NOT_AVAIL)
+		return true;
+	LockRelease(&tag, RowExclusiveLock, true);
+	return false;
+}
+
+static void
+unwant_worker(Oid database)
+{
+	DatabaseState *state;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	state = shared_find_database(database);
+	if (state != NULL)
+		state->worker_wanted = false;
+	shared_unlock();
+}
+
+/* The worker */
+
+static bool
+in_cluster(void)
+{
+	bool member;
+
+	StartTransactionCommand();
+	member = catalog_ready() && cluster_get()->link_role != NULL;
+	CommitTransactionCommand();
+	return member;
+}
+
+static void
+leave_post(int code, Datum arg)
+{
+	shared_lock(LW_EXCLUSIVE)->worker_latch = NULL;
+	shared_unlock();
+}
+
+static bool
+take_post(void)
+{
+	DatabaseState *state = shared_lock(LW_EXCLUSIVE);
+	bool vacant = state->worker_latch == NULL;
+
+	if (vacant)
+	{
+		state->worker_latch = MyLatch;
+		state->worker_wanted = true;
+		on_shmem_exit(leave_post, 0);
+	}
+	shared_unlock();
+	return vacant;
+}
+
+static void
+run_task(Task *task)
+{
+	task->due = after_milliseconds(task->interval_ms);
+	PG_TRY();
+	{
+		SetCurrentStatementStartTimestamp();
+		StartTransactionCommand();
+		PushActiveSnapshot(GetTransactionSnapshot());
+		task->run();
+		PopActiveSnapshot();
+		if (links_origin() != NULL)
+			links_last_used = GetCurrentTimestamp();
+		CommitTransactionCommand();
+	}
+	PG_CATCH();
+	{
+		HOLD_INTERRUPTS();
+		EmitErrorReport();
+		AbortOutOfAnyTransaction();
+		FlushErrorState();
+		RESUME_INTERRUPTS();
+		task->due = after_milliseconds(Max(task->interval_ms, ERROR_PAUSE_MS));
+	}
+	PG_END_TRY();
+}
+
+void
+colocate_worker_main(Datum arg)
+{
+	start_process(DatumGetObjectId(arg));
+	if (in_cluster() && !take_post())
+		return;
+
+	while (in_cluster())
+	{
+		if (database_is_claimed(MyDatabaseId))
+			return;
+		for (Task *task = tasks; task < tasks + task_count; task++)
+			if (task->due <= GetCurrentTimestamp())
+				run_task(task);
+
+		if (TimestampDifferenceExceeds(links_last_used, GetCurrentTimestamp(), LINK_IDLE_MS))
+			foreach_link (link)
+				link_close(link, "It was idle.");
+		pgstat_report_stat(false);
+		nap(Min(Max(DeadlockTimeout / 5, 20), 200));
+	}
+	unwant_worker(MyDatabaseId);
+}
+
+/* The launcher */
+
+static bool
+worker_runs(Oid database)
+{
+	DatabaseState *state = shared_find_database(database);
+
+	return state != NULL && state->worker_latch != NULL;
+}
+
+/* Returns when the worker has taken its post, or has found nothing to do. */
+static void
+launch_worker(Oid database)
+{
+	static bool warned;
+	BackgroundWorker worker = describe_process("colocate worker", "colocate_worker_main");
+	BackgroundWorkerHandle *handle;
+	pid_t pid;
+
+	worker.bgw_restart_time = BGW_NEVER_RESTART;
+	worker.bgw_main_arg = ObjectIdGetDatum(database);
+	if (!RegisterDynamicBackgroundWorker(&worker, &handle))
+	{
+		if (!warned)
+			ereport(WARNING, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+					errmsg("could not start the colocate worker of database %u", database),
+					errhint("Raise max_worker_processes."));
+		warned = true;
+		return;
+	}
+	warned = false;
+	while (!worker_runs(database) && GetBackgroundWorkerPid(handle, &pid) != BGWH_STOPPED)
+		nap(10);
+	pfree(handle);
+}
+
+/* The databases that accept connections, in the current memory context. */
+static List *
+list_databases(bool with_templates)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	List *databases = NIL;
+	TableScanDesc scan;
+	HeapTuple row;
+	Relation rel;
+
+	StartTransactionCommand();
+	(void) GetTransactionSnapshot();
+	rel = table_open(DatabaseRelationId, AccessShareLock);
+	scan = table_beginscan_catalog(rel, 0, NULL);
+	MemoryContextSwitchTo(caller);
+	while ((row = heap_getnext(scan, ForwardScanDirection)) != NULL)
+	{
+		Form_pg_database form = (Form_pg_database) GETSTRUCT(row);
+
+		if (form->datallowconn && !database_is_invalid_form(form) &&
+			(with_templates || !form->datistemplate))
+			databases = lappend_oid(databases, form->oid);
+	}
+	table_endscan(scan);
+	table_close(rel, AccessShareLock);
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(caller);
+	return databases;
+}
+
+static void
+launch_wanted_workers(void)
+{
+	for (int i = 0; i < MAX_DATABASES; i++)
+	{
+		Oid database = shared->databases[i].database;
+		List *databases;
+
+		if (!shared->databases[i].worker_wanted || worker_runs(database) ||
+			database_is_claimed(database))
+			continue;
+		databases = list_databases(true);
+		if (list_member_oid(databases, database))
+			launch_worker(database);
+		else
+			unwant_worker(database);
+		list_free(databases);
+	}
+}
+
+void
+colocate_launcher_main(Datum arg)
+{
+	List *databases;
+	ListCell *cell;
+
+	start_process(InvalidOid);
+	shared->launcher_latch = MyLatch;
+	MemoryContextSwitchTo(TopMemoryContext);
+
+	/* Only a process that is connected to a database can tell whether it is in a cluster. */
+	databases = list_databases(false);
+	foreach (cell, databases)
+		if (!database_is_claimed(lfirst_oid(cell)))
+			launch_worker(lfirst_oid(cell));
+
+	for (;;)
+	{
+		launch_wanted_workers();
+		nap(LAUNCHER_NAP_MS);
+	}
+}
+
+void
+worker_init(void)
+{
+	BackgroundWorker launcher = describe_process("colocate launcher", "colocate_launcher_main");
+
+	launcher.bgw_restart_time = 1;
+	RegisterBackgroundWorker(&launcher);
+}
