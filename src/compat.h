@@ -33,6 +33,53 @@
 #define copy_default_count(copy) ((copy)->num_defaults)
 #endif
 
+#if PG_VERSION_NUM >= 160000
+#define database_aclcheck(database, role, mode)                                                    \
+	object_aclcheck(DatabaseRelationId, database, role, mode)
+#define owns_relation(relid, role) object_ownercheck(RelationRelationId, relid, role)
+#define define_internal_index(table, stmt)                                                         \
+	DefineIndex(table, stmt, InvalidOid, InvalidOid, InvalidOid, -1, false, false, false, false,   \
+				true)
+#define truncate_relations(rels, relids, logged)                                                   \
+	ExecuteTruncateGuts(rels, relids, logged, DROP_RESTRICT, false, false)
+#else
+#define database_aclcheck(database, role, mode) pg_database_aclcheck(database, role, mode)
+#define owns_relation(relid, role) pg_class_ownercheck(relid, role)
+#define define_internal_index(table, stmt)                                                         \
+	DefineIndex(table, stmt, InvalidOid, InvalidOid, InvalidOid, false, false, false, false, true)
+#define truncate_relations(rels, relids, logged)                                                   \
+	ExecuteTruncateGuts(rels, relids, logged, DROP_RESTRICT, false)
+#endif
+
+/* Before 17, the options of operator classes are part of the IndexInfo. */
+#if PG_VERSION_NUM >= 170000
+#define create_index(table, name, info, columns, method, tablespace, collations, classes,          \
+					 class_options, order, options, flags, constraint_flags)                       \
+	index_create(table, name, InvalidOid, InvalidOid, InvalidOid, InvalidOid, info, columns,       \
+				 method, tablespace, collations, classes, class_options, order, NULL, options,     \
+				 flags, constraint_flags, false, true, NULL)
+#define rebuild_index(index, params)                                                               \
+	reindex_index(NULL, index, false, RELPERSISTENCE_PERMANENT, params)
+#else
+#define create_index(table, name, info, columns, method, tablespace, collations, classes,          \
+					 class_options, order, options, flags, constraint_flags)                       \
+	((info)->ii_OpclassOptions = (class_options),                                                  \
+	 index_create(table, name, InvalidOid, InvalidOid, InvalidOid, InvalidOid, info, columns,      \
+				  method, tablespace, collations, classes, order, options, flags,                  \
+				  constraint_flags, false, true, NULL))
+#define rebuild_index(index, params) reindex_index(index, false, RELPERSISTENCE_PERMANENT, params)
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#define index_overlap_flags(info)                                                                  \
+	((info)->ii_WithoutOverlaps ? INDEX_CONSTR_CREATE_WITHOUT_OVERLAPS : 0)
+#define cluster_table(relid, index, params)                                                        \
+	cluster_rel(table_open(relid, AccessExclusiveLock), index, params)
+#else
+#define index_overlap_flags(info) 0
+#define cluster_table(relid, index, params) cluster_rel(relid, index, params)
+#endif
+
 /* Parser */
 
 /* Processes, connections and transactions */

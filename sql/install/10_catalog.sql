@@ -8,6 +8,7 @@ CREATE TABLE colocate.cluster (
     self int4 NOT NULL,
     epoch int8 NOT NULL,
     link_role text,        -- NULL until init_cluster
+    last_id int4 NOT NULL DEFAULT 1,  -- of a zone or table; none is used twice
     -- pg_upgrade would keep neither the leaves nor the OIDs stored here.  This type makes it refuse.
     home regnamespace NOT NULL DEFAULT 'colocate'
 );

@@ -15,7 +15,6 @@
 #include "catalog/pg_extension.h"
 #include "catalog/pg_type.h"
 #include "commands/extension.h"
-#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
@@ -44,19 +43,6 @@ typedef struct TableEntry
 	uint32 key;
 	DistTable *table; /* NULL until it is loaded */
 } TableEntry;
-
-/* A row of colocate.dist_table. */
-typedef struct TableRow
-{
-	int id;
-	Oid relid;
-	int zone;
-	ArrayType *key;
-	bool is_directory;
-	int parent;
-	ArrayType *parent_key;
-	int directory;
-} TableRow;
 
 static Generation *current;
 
@@ -87,6 +73,7 @@ load_cluster(Cluster *cluster)
 		cluster->self = catalog_int(&scan, CLUSTER_SELF);
 		cluster->epoch = DatumGetInt64(catalog_datum(&scan, CLUSTER_EPOCH));
 		cluster->link_role = catalog_text(&scan, CLUSTER_LINK_ROLE);
+		cluster->last_id = catalog_int(&scan, CLUSTER_LAST_ID);
 	}
 	if (format != CATALOG_FORMAT)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -240,65 +227,28 @@ zone_by_name(const char *name)
 	return NULL;
 }
 
-static ArrayType *
-catalog_array(const CatalogScan *scan, int column)
-{
-	Datum value = catalog_datum(scan, column);
-
-	return value ? DatumGetArrayTypePCopy(value) : NULL;
-}
-
-static List *
-read_table_rows(CatalogPath path, Datum key)
-{
-	CatalogScan scan;
-	List *rows = NIL;
-
-	for (catalog_scan_begin(&scan, path, 1, &key); catalog_scan_next(&scan);)
-	{
-		TableRow *row = palloc(sizeof(TableRow));
-
-		row->id = catalog_int(&scan, TABLE_ID);
-		row->relid = DatumGetObjectId(catalog_datum(&scan, TABLE_RELID));
-		row->zone = catalog_int(&scan, TABLE_ZONE);
-		row->key = catalog_array(&scan, TABLE_KEY);
-		row->is_directory = DatumGetBool(catalog_datum(&scan, TABLE_IS_DIRECTORY));
-		row->parent = catalog_int(&scan, TABLE_PARENT);
-		row->parent_key = catalog_array(&scan, TABLE_PARENT_KEY);
-		row->directory = catalog_int(&scan, TABLE_DIRECTORY);
-		rows = lappend(rows, row);
-	}
-	return rows;
-}
-
 static Oid
 relid_of(int id)
 {
-	List *rows = id == 0 ? NIL : read_table_rows(CATALOG_TABLE_BY_ID, Int32GetDatum(id));
+	const TableRow *row = id == 0 ? NULL : table_row(id);
 
-	return rows ? ((TableRow *) linitial(rows))->relid : InvalidOid;
+	return row ? row->relid : InvalidOid;
 }
 
 static void
-load_key(Key *key, Oid relid, ArrayType *attnums, Oid directory)
+load_key(Key *key, Oid relid, List *attnums, Oid directory)
 {
-	key->ncolumns = ArrayGetNItems(ARR_NDIM(attnums), ARR_DIMS(attnums));
+	key->ncolumns = list_length(attnums);
 	key->columns = palloc0(key->ncolumns * sizeof(KeyColumn));
 	key->directory = directory;
 	for (int i = 0; i < key->ncolumns; i++)
-		key_column_init(&key->columns[i], relid, ((int16 *) ARR_DATA_PTR(attnums))[i]);
-}
-
-static int
-compare_row_ids(const ListCell *a, const ListCell *b)
-{
-	return ((TableRow *) lfirst(a))->id - ((TableRow *) lfirst(b))->id;
+		key_column_init(&key->columns[i], relid, list_nth_int(attnums, i));
 }
 
 static DistTable *
 load_table(Generation *gen, const TableRow *row)
 {
-	List *dependents = read_table_rows(CATALOG_TABLE_BY_PARENT, Int32GetDatum(row->id));
+	List *dependents = table_rows(CATALOG_TABLE_BY_PARENT, Int32GetDatum(row->id));
 	const Zone *zone = find_zone(gen, row->zone);
 	Oid parent = relid_of(row->parent);
 	Oid directory = relid_of(row->directory);
@@ -315,8 +265,6 @@ load_table(Generation *gen, const TableRow *row)
 	table->keys = palloc((1 + list_length(dependents)) * sizeof(Key));
 	load_key(&table->keys[table->nkeys++], row->relid, row->key, directory);
 
-	/* In order of id, so that every node numbers the keys alike. */
-	list_sort(dependents, compare_row_ids);
 	foreach (cell, dependents)
 	{
 		TableRow *dependent = lfirst(cell);
@@ -359,7 +307,7 @@ find_shell(Oid relid)
 
 		/* An empty entry makes shell_changed() notice what happens while we load. */
 		cache_table(gen->tables_by_relid, relid, NULL);
-		rows = read_table_rows(CATALOG_TABLE_BY_RELID, ObjectIdGetDatum(relid));
+		rows = table_rows(CATALOG_TABLE_BY_RELID, ObjectIdGetDatum(relid));
 		if (rows == NIL)
 			return NULL;
 		table = load_table(gen, linitial(rows));
@@ -413,26 +361,19 @@ dist_table_by_id(int id)
 	return table;
 }
 
-static int
-compare_table_ids(const ListCell *a, const ListCell *b)
-{
-	return ((DistTable *) lfirst(a))->id - ((DistTable *) lfirst(b))->id;
-}
-
 List *
 dist_tables_all(void)
 {
-	CatalogScan scan;
 	List *tables = NIL;
+	ListCell *cell;
 
-	for (catalog_scan_begin(&scan, CATALOG_TABLE, 0, NULL); catalog_scan_next(&scan);)
+	foreach (cell, table_rows_all())
 	{
-		const DistTable *table = dist_table(DatumGetObjectId(catalog_datum(&scan, TABLE_RELID)));
+		const DistTable *table = dist_table(((TableRow *) lfirst(cell))->relid);
 
 		if (table)
 			tables = lappend(tables, unconstify(DistTable *, table));
 	}
-	list_sort(tables, compare_table_ids);
 	return tables;
 }
 
@@ -463,6 +404,8 @@ object_is_shared(Oid classid, Oid objid)
 	/* Some objects come with another. */
 	if (classid == ExtensionRelationId)
 		return objid == get_extension_oid(EXTENSION_NAME, false);
+	if (classid == RelationRelationId && dist_table(objid) && dist_table(objid)->is_directory)
+		return true;
 	if (classid == TypeRelationId)
 	{
 		if (OidIsValid(get_element_type(objid)))

@@ -34,6 +34,7 @@ typedef struct Cluster
 	char *link_role; /* the role as which nodes log in to each other; NULL before init_cluster */
 	char *secret;	 /* its password, and the proof of membership */
 	int64 epoch;	 /* rises whenever membership or placement changes */
+	int last_id;	 /* of a zone or table */
 	int self;
 	NodeSet nodes;
 	Member members[MAX_NODES];

@@ -12,6 +12,7 @@
 #include "commands/extension.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
@@ -56,11 +57,11 @@ static Oid namespace_oid;
 static Oid access_method_oid;
 static uint64 version = 1;
 
-static bool
-is_catalog_table(Oid relid)
+bool
+catalog_includes(Oid relid)
 {
 	for (int path = 0; path < CATALOG_PATH_COUNT; path++)
-		if (path_tables[path] == relid)
+		if (path_tables[path] == relid || path_indexes[path] == relid)
 			return true;
 	return false;
 }
@@ -68,7 +69,7 @@ is_catalog_table(Oid relid)
 static void
 relation_changed(Datum arg, Oid relid)
 {
-	if (OidIsValid(relid) && !is_catalog_table(relid))
+	if (OidIsValid(relid) && !catalog_includes(relid))
 		return;
 	presence = PRESENCE_UNKNOWN;
 	version++;
@@ -202,6 +203,64 @@ catalog_text(const CatalogScan *scan, int column)
 	Datum value = catalog_datum(scan, column);
 
 	return value ? TextDatumGetCString(value) : NULL;
+}
+
+static List *
+catalog_attnums(const CatalogScan *scan, int column)
+{
+	Datum value = catalog_datum(scan, column);
+	ArrayType *array = value ? DatumGetArrayTypeP(value) : NULL;
+	int count = array ? ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array)) : 0;
+	List *attnums = NIL;
+
+	for (int i = 0; i < count; i++)
+		attnums = lappend_int(attnums, ((int16 *) ARR_DATA_PTR(array))[i]);
+	return attnums;
+}
+
+static int
+compare_row_ids(const ListCell *a, const ListCell *b)
+{
+	return ((TableRow *) lfirst(a))->id - ((TableRow *) lfirst(b))->id;
+}
+
+List *
+table_rows(CatalogPath path, Datum key)
+{
+	CatalogScan scan;
+	List *rows = NIL;
+
+	for (catalog_scan_begin(&scan, path, path == CATALOG_TABLE ? 0 : 1, &key);
+		 catalog_scan_next(&scan);)
+	{
+		TableRow *row = palloc(sizeof(TableRow));
+
+		row->id = catalog_int(&scan, TABLE_ID);
+		row->relid = DatumGetObjectId(catalog_datum(&scan, TABLE_RELID));
+		row->zone = catalog_int(&scan, TABLE_ZONE);
+		row->key = catalog_attnums(&scan, TABLE_KEY);
+		row->is_directory = DatumGetBool(catalog_datum(&scan, TABLE_IS_DIRECTORY));
+		row->parent = catalog_int(&scan, TABLE_PARENT);
+		row->parent_key = catalog_attnums(&scan, TABLE_PARENT_KEY);
+		row->directory = catalog_int(&scan, TABLE_DIRECTORY);
+		rows = lappend(rows, row);
+	}
+	list_sort(rows, compare_row_ids);
+	return rows;
+}
+
+List *
+table_rows_all(void)
+{
+	return table_rows(CATALOG_TABLE, (Datum) 0);
+}
+
+TableRow *
+table_row(int id)
+{
+	List *rows = table_rows(CATALOG_TABLE_BY_ID, Int32GetDatum(id));
+
+	return rows ? linitial(rows) : NULL;
 }
 
 PG_FUNCTION_INFO_V1(colocate_catalog_changed);

@@ -9,6 +9,7 @@
 
 #include "access/genam.h"
 #include "access/htup.h"
+#include "nodes/pg_list.h"
 
 #define EXTENSION_NAME "colocate"
 #define CATALOG_SCHEMA "colocate"
@@ -41,7 +42,8 @@ enum
 	CLUSTER_NAME,
 	CLUSTER_SELF,
 	CLUSTER_EPOCH,
-	CLUSTER_LINK_ROLE
+	CLUSTER_LINK_ROLE,
+	CLUSTER_LAST_ID
 };
 
 enum
@@ -106,6 +108,9 @@ extern Oid catalog_namespace(void);
 
 extern Oid catalog_relid(CatalogPath path);
 
+/* Whether a relation is one of these tables or indexes. */
+extern bool catalog_includes(Oid relid);
+
 /* "keys" are values for the index's leading columns, which are all int4 or oid. */
 extern void catalog_scan_begin(CatalogScan *scan, CatalogPath path, int nkeys, const Datum *keys);
 
@@ -117,5 +122,24 @@ extern Datum catalog_datum(const CatalogScan *scan, int column);
 extern char *catalog_text(const CatalogScan *scan, int column);
 
 #define catalog_int(scan, column) DatumGetInt32(catalog_datum(scan, column))
+
+/* A row of colocate.dist_table.  During DROP, its relation may be gone. */
+typedef struct TableRow
+{
+	int id;
+	Oid relid;
+	int zone;
+	List *key; /* attribute numbers */
+	bool is_directory;
+	int parent; /* 0 if none */
+	List *parent_key;
+	int directory;
+} TableRow;
+
+/* TableRows in order of id, which is the same on every node. */
+extern List *table_rows(CatalogPath path, Datum key);
+extern List *table_rows_all(void);
+
+extern TableRow *table_row(int id); /* or NULL */
 
 #endif

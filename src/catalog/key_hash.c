@@ -67,7 +67,10 @@ key_column_init(KeyColumn *column, Oid relid, AttrNumber attnum)
 	TypeCacheEntry *type;
 
 	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "key column %d of relation %u does not exist", attnum, relid);
+		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				errmsg("cannot drop a key column of distributed table \"%s\"", get_rel_name(relid)),
+				errdetail("The column places the rows of this table or of tables chained to it."),
+				errhint("Choose another key with colocate.distribute() first."));
 	attribute = (Form_pg_attribute) GETSTRUCT(tuple);
 	column->attnum = attnum;
 	column->type = getBaseType(attribute->atttypid);

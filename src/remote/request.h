@@ -37,6 +37,7 @@ typedef enum RequestKind
 
 	/* storage/ */
 	REQUEST_WRITE_ROWS,
+	REQUEST_LEAVES,
 
 	/* executor/ */
 	REQUEST_FRAGMENT_START,
@@ -48,6 +49,7 @@ typedef enum RequestKind
 	REQUEST_BUILD_OBJECTS,
 	REQUEST_REPLAY_DDL,
 	REQUEST_SEQUENCE,
+	REQUEST_DIRECTORY_DDL,
 
 	/* cluster/ */
 

@@ -12,6 +12,7 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/transam.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_namespace.h"
@@ -24,7 +25,7 @@
 
 #include "storage/leaf.h"
 
-#define LEAF_SCHEMA_PREFIX "pg_colocate_"
+#define LEAF_SCHEMA_PREFIX DIRECTORY_SCHEMA "_"
 
 /* The leaves of a shell, or the clones of a shell's index. */
 typedef struct Clones
@@ -59,6 +60,13 @@ leaf_schema_partition(Oid schema)
 		partition = atoi(strrchr(name, '_') + 1);
 	ReleaseSysCache(tuple);
 	return partition;
+}
+
+bool
+schema_is_hidden(Oid schema)
+{
+	return schema >= FirstNormalObjectId && (leaf_schema_partition(schema) >= 0 ||
+											 schema == get_namespace_oid(DIRECTORY_SCHEMA, true));
 }
 
 int

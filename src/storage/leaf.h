@@ -7,6 +7,8 @@
 
 #include "catalog/catalog_cache.h"
 
+#define DIRECTORY_SCHEMA "pg_colocate"
+
 /* Cached.  Both raise an error if this node does not hold the partition. */
 extern Oid leaf_oid(const DistTable *table, int partition);
 extern Oid leaf_index_oid(const DistTable *table, int partition, Oid index);
@@ -21,6 +23,9 @@ extern List *leaf_clones(Oid original);
 /* The partition of a clone, or of a schema of leaves; -1 for any other. */
 extern int leaf_partition(Oid relid);
 extern int leaf_schema_partition(Oid schema);
+
+/* Whether a schema is one of leaves, or that of directories. */
+extern bool schema_is_hidden(Oid schema);
 
 extern char *leaf_schema_name(Oid user_schema, int partition);
 

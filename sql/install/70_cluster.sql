@@ -1,0 +1,30 @@
+
+CREATE FUNCTION colocate.init_cluster(cluster_name text, node_name text, conninfo text)
+    RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'colocate_init_cluster';
+COMMENT ON FUNCTION colocate.init_cluster IS 'names the cluster and this node, and gives its address';
+
+CREATE FUNCTION colocate.add_node(node_name text, conninfo text)
+    RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'colocate_add_node';
+COMMENT ON FUNCTION colocate.add_node IS 'makes another server a member of the cluster';
+
+-- add_node() calls this on the other server.
+CREATE FUNCTION colocate.enlist(cluster_name text, node_id text, node_name text, address text,
+                                secret text, epoch text)
+    RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'colocate_enlist';
+REVOKE ALL ON FUNCTION colocate.enlist FROM PUBLIC;
+
+CREATE FUNCTION colocate.node_is_up(node_id int4) RETURNS boolean
+    LANGUAGE c VOLATILE STRICT AS 'MODULE_PATHNAME', 'colocate_node_is_up';
+
+CREATE VIEW colocate.nodes AS
+SELECT name,
+       CASE WHEN state <> 'active' THEN state WHEN colocate.node_is_up(id) THEN 'up' ELSE 'down' END
+           AS state,
+       id, conninfo AS address
+FROM colocate.member;
+COMMENT ON VIEW colocate.nodes IS 'the members of the cluster, as this node sees them';
+GRANT SELECT ON colocate.nodes TO PUBLIC;
+
+CREATE FUNCTION colocate.partition_of(relation regclass, VARIADIC key "any") RETURNS int4
+    LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'colocate_partition_of';
+COMMENT ON FUNCTION colocate.partition_of IS 'the partition that holds a colocation key';

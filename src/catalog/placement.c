@@ -1,0 +1,64 @@
+/*
+ * placement.c
+ *	  Spreads a zone's partitions over nodes.
+ */
+#include "postgres.h"
+
+#include "catalog/placement.h"
+
+/*
+ * The nodes form a ring.  In a round, each leads one partition and backs up
+ * those at the same distances, so a whole round loads all nodes alike.  The
+ * distances vary between rounds, which shares a failed node's work among all
+ * the others.
+ */
+static NodeSet
+copies_in_round(const int *ring, int size, int place, int round, int replicas)
+{
+	NodeSet copies = NODE_SET(ring[place]);
+
+	for (int i = 0; i < replicas - 1; i++)
+		copies |= NODE_SET(ring[(place + 1 + (round + i) % (size - 1)) % size]);
+	return copies;
+}
+
+/* Adjacent copies at evenly spaced places load no node by more than one above another. */
+static NodeSet
+adjacent_copies(const int *ring, int size, int place, int replicas)
+{
+	NodeSet copies = 0;
+
+	for (int i = 0; i < replicas; i++)
+		copies |= NODE_SET(ring[(place + i) % size]);
+	return copies;
+}
+
+Partition *
+placement_spread(int npartitions, int replicas, NodeSet nodes)
+{
+	Partition *partitions = palloc(npartitions * sizeof(Partition));
+	int ring[MAX_NODES];
+	int size = 0;
+	int remainder;
+	int whole;
+
+	foreach_node_id (node, nodes)
+		ring[size++] = node;
+	replicas = Min(replicas, size);
+	remainder = npartitions % size;
+	whole = npartitions - remainder;
+
+	for (int i = 0; i < whole; i++)
+	{
+		partitions[i].primary = ring[i % size];
+		partitions[i].copies = copies_in_round(ring, size, i % size, i / size, replicas);
+	}
+	for (int i = 0; i < remainder; i++)
+	{
+		int place = i * size / remainder;
+
+		partitions[whole + i].primary = ring[place];
+		partitions[whole + i].copies = adjacent_copies(ring, size, place, replicas);
+	}
+	return partitions;
+}

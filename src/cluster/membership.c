@@ -1,0 +1,158 @@
+/*
+ * membership.c
+ *	  Adds nodes to the cluster.
+ *
+ * The administrator's connection only checks the server and gives it the
+ * credentials of a member.  All else goes over a link, in the user's
+ * transaction, so a server that fails to join remains a cluster of one.
+ */
+#include "postgres.h"
+
+#include "access/twophase.h"
+
+#include "cluster/admission.h"
+#include "cluster/identity.h"
+#include "ddl/catalog_write.h"
+#include "ddl/ddl_lock.h"
+#include "ddl/distribute.h"
+#include "ddl/share.h"
+#include "ddl/zone_ddl.h"
+
+static void
+check_can_grow(const Cluster *cluster)
+{
+	if (!cluster->link_role)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("this node has no address at which others can reach it"),
+				errhint("Run colocate.init_cluster() first."));
+	if (max_prepared_xacts == 0)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("this node cannot prepare transactions"),
+				errhint("Set max_prepared_transactions above zero and restart the server."));
+	if (node_set_size(cluster->nodes) == MAX_NODES)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("a cluster cannot have more than %d nodes", MAX_NODES));
+}
+
+static void
+check_name_is_free(const Cluster *cluster, const char *name)
+{
+	check_node_name(name);
+	foreach_node_id (node, cluster->nodes)
+		if (strcmp(cluster->members[node].name, name) == 0)
+			ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+					errmsg("node \"%s\" already exists", name));
+}
+
+/* Returns the server's address. */
+static char *
+enlist_server(int node, const char *name, const char *conninfo)
+{
+	const Cluster *cluster = cluster_get();
+	Connection *server = connection_open(name, conninfo);
+	CommandRow *database;
+	char *address;
+
+	database = linitial(connection_run(
+		server, "SET search_path = pg_catalog, pg_temp; SELECT current_database()", 0, NULL));
+	address = address_of(conninfo, database->values[0]);
+	check_admission(server, name);
+
+	connection_run(server,
+				   "SET log_parameter_max_length = 0; SET log_parameter_max_length_on_error = 0; "
+				   "SET debug_print_plan = off; BEGIN ISOLATION LEVEL READ COMMITTED; "
+				   "CREATE EXTENSION IF NOT EXISTS colocate",
+				   0, NULL);
+	connection_run(server, "SELECT colocate.enlist($1, $2, $3, $4, $5, $6)", 6,
+				   (const char *[]){cluster->name, int_argument(node), name, address,
+									cluster->secret, int_argument(cluster->epoch)});
+	connection_run(server, "COMMIT", 0, NULL);
+	connection_close(server);
+	return address;
+}
+
+/* Adds those rows of a catalog table that another node lacks. */
+static void
+copy_rows(int node, const char *table)
+{
+	CommandRow *rows =
+		linitial(command_run(NODE_SET(cluster_get()->self), EFFECT_READS,
+							 psprintf("SELECT array_agg(t) FROM colocate.%s t", table), 0, NULL));
+
+	catalog_write_with(NODE_SET(node),
+					   psprintf("INSERT INTO colocate.%s SELECT * FROM unnest($1::colocate.%s[]) "
+								"ON CONFLICT DO NOTHING",
+								table, table),
+					   rows->values[0]);
+}
+
+static void
+copy_zones(int node)
+{
+	catalog_write(NODE_SET(cluster_get()->self),
+				  "UPDATE colocate.zone SET owner = NULL "
+				  "WHERE owner NOT IN (SELECT oid FROM pg_authid)",
+				  0, NULL);
+	catalog_write(NODE_SET(node),
+				  "WITH r AS (DELETE FROM colocate.replica) DELETE FROM colocate.zone", 0, NULL);
+	copy_rows(node, "zone");
+	copy_rows(node, "replica");
+}
+
+/* The server was on its own until we had its DDL lock. */
+static void
+check_still_empty(int node)
+{
+	if (command_run(NODE_SET(node), EFFECT_READS,
+					"SELECT FROM colocate.dist_table UNION ALL "
+					"SELECT FROM colocate.member, colocate.cluster WHERE id <> self",
+					0, NULL) != NIL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("node \"%s\" got tables or members of its own while it was being added",
+					   cluster_get()->members[node].name));
+}
+
+PG_FUNCTION_INFO_V1(colocate_add_node);
+
+Datum
+colocate_add_node(PG_FUNCTION_ARGS)
+{
+	char **args = membership_begin(fcinfo, "colocate.add_node()");
+	const Cluster *before = cluster_get();
+	const char *name = args[0];
+	int node = node_set_next(~before->nodes, -1);
+	const char *address;
+	ListCell *cell;
+
+	check_can_grow(before);
+	check_name_is_free(before, name);
+	address = enlist_server(node, name, args[1]);
+
+	catalog_write_with(before->nodes, "INSERT INTO colocate.member VALUES ($1::int4, $2, $3)",
+					   int_argument(node), name, address);
+	ddl_lock_acquire();
+	check_still_empty(node);
+	copy_rows(node, "member");
+	share_everything(node);
+	copy_zones(node);
+	tables_announce(node);
+
+	foreach (cell, zones_all())
+		if (!zone_any_table(lfirst(cell)))
+			zone_spread(lfirst(cell));
+	catalog_write_with(cluster_get()->nodes,
+					   "UPDATE colocate.cluster SET (epoch, last_id) = ($1::int8, $2::int4)",
+					   int_argument(before->epoch + 1), int_argument(before->last_id));
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(colocate_node_is_up);
+
+Datum
+colocate_node_is_up(PG_FUNCTION_ARGS)
+{
+	int node = PG_GETARG_INT32(0);
+
+	PG_RETURN_BOOL(node >= 0 && node < MAX_NODES && node_set_has(cluster_get()->nodes, node) &&
+				   nodes_reachable(NODE_SET(node)) != 0);
+}

@@ -1,0 +1,323 @@
+/*
+ * distribute.c
+ *	  Puts a table's rows where its layout says.
+ *
+ * Creating a table, distributing one that has rows, changing its zone or key
+ * and rewriting it all work alike: the rows are spooled here, every node gets
+ * empty leaves, and the rows are inserted again.  Tables chained to it go
+ * through the same, since their places follow from its own.
+ */
+#include "postgres.h"
+
+#include "access/heaptoast.h"
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_type.h"
+#include "commands/cluster.h"
+#include "commands/tablecmds.h"
+#include "miscadmin.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "ddl/catalog_write.h"
+#include "ddl/directory_ddl.h"
+#include "ddl/distribute.h"
+#include "ddl/share.h"
+#include "ddl/table_checks.h"
+#include "storage/leaf_request.h"
+#include "storage/table_access.h"
+#include "storage/writes.h"
+
+/* A table on its way to new leaves. */
+typedef struct Move
+{
+	Oid relid;
+	Layout layout;
+	Tuplestorestate *rows;
+} Move;
+
+/* The copy must outlive the table's TOAST data and its missing values. */
+static void
+spool_row(Tuplestorestate *rows, TupleTableSlot *slot)
+{
+	HeapTuple row;
+
+	slot_getallattrs(slot);
+	row =
+		toast_build_flattened_tuple(slot->tts_tupleDescriptor, slot->tts_values, slot->tts_isnull);
+	tuplestore_puttuple(rows, row);
+}
+
+/* The table is locked, so the latest snapshot shows all that was ever committed to it. */
+static Tuplestorestate *
+spool_rows(Oid relid)
+{
+	Relation rel = table_open(relid, NoLock);
+	Tuplestorestate *rows = tuplestore_begin_heap(false, false, work_mem);
+	TupleTableSlot *slot = table_slot_create(rel, NULL);
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "colocate spool", ALLOCSET_DEFAULT_SIZES);
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	TableScanDesc scan = table_beginscan(rel, snapshot, 0, NULL);
+
+	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+		CHECK_FOR_INTERRUPTS();
+		spool_row(rows, slot);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+	}
+
+	table_endscan(scan);
+	UnregisterSnapshot(snapshot);
+	MemoryContextDelete(scratch);
+	ExecDropSingleTupleTableSlot(slot);
+	table_close(rel, NoLock);
+	return rows;
+}
+
+static void
+insert_rows(Relation rel, Tuplestorestate *rows)
+{
+	TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(rel), &TTSOpsMinimalTuple);
+
+	while (tuplestore_gettupleslot(rows, true, false, slot))
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (dist_table_of(rel))
+			shell_insert(rel, slot);
+		else
+			simple_table_tuple_insert(rel, slot);
+	}
+	writes_finish();
+	ExecDropSingleTupleTableSlot(slot);
+	tuplestore_end(rows);
+	CommandCounterIncrement();
+}
+
+/* Gives a table new storage of another kind, which holds the rows if any are given. */
+static void
+replace_storage(Oid relid, Oid access_method, Tuplestorestate *rows)
+{
+	Oid transient = make_new_heap(relid, get_rel_tablespace(relid), access_method,
+								  RELPERSISTENCE_PERMANENT, AccessExclusiveLock);
+	Relation rel = table_open(transient, AccessExclusiveLock);
+	TransactionId frozen_xid = rel->rd_rel->relfrozenxid;
+	MultiXactId frozen_multi = rel->rd_rel->relminmxid;
+
+	if (rows)
+		insert_rows(rel, rows);
+	table_close(rel, NoLock);
+	finish_heap_swap(relid, transient, false, false, true, true, frozen_xid, frozen_multi,
+					 RELPERSISTENCE_PERMANENT);
+	CommandCounterIncrement();
+}
+
+static void
+lock_exclusively(Oid relid)
+{
+	Relation rel = relation_open(relid, AccessExclusiveLock);
+	const DistTable *table = dist_table_of(rel);
+
+	writes_finish();
+	CheckTableNotInUse(rel, "redistribute");
+	relation_close(rel, NoLock);
+	if (table)
+		table_lock_everywhere(table, AccessExclusiveLock);
+}
+
+/* Leaves the table as a shell on every node, without leaves or directories. */
+static void
+empty_out(Oid relid)
+{
+	const DistTable *table = dist_table(relid);
+	ObjectAddress address;
+
+	if (table)
+	{
+		leaves_drop_everywhere(table);
+		directories_drop_of(table);
+		return;
+	}
+	replace_storage(relid, shell_access_method(), NULL);
+	ObjectAddressSet(address, RelationRelationId, relid);
+	share_object(&address);
+}
+
+/* Its parent has been set up already. */
+static void
+set_up(Oid relid, Layout *layout)
+{
+	Relation rel = table_open(relid, NoLock);
+	const DistTable *table = dist_table(relid);
+	TableRow row = {.zone = layout->zone->id};
+
+	check_layout(rel, layout);
+	table_close(rel, NoLock);
+	layout_shorten_chain(layout);
+
+	row.id = table ? table->id : catalog_next_id();
+	row.key = layout->key;
+	if (OidIsValid(layout->parent))
+	{
+		row.parent = dist_table(layout->parent)->id;
+		row.parent_key = layout->parent_key;
+		row.directory = directory_ensure(dist_table(layout->parent), layout->parent_key);
+	}
+	table_row_write(cluster_get()->nodes, &row, relation_argument(relid));
+	leaves_reconcile_on(cluster_get()->nodes, dist_table(relid), InvalidAttrNumber);
+}
+
+void
+table_place(Oid relid, Layout layout, Tuplestorestate *rows)
+{
+	List *family = table_family(relid);
+	int count = list_length(family);
+	Move *moves = palloc0(count * sizeof(Move));
+	bool was_chained = dist_table(relid) && OidIsValid(dist_table(relid)->parent);
+
+	moves[0] = (Move){relid, layout, rows};
+	for (int i = 1; i < count; i++)
+	{
+		moves[i].relid = list_nth_oid(family, i);
+		moves[i].layout = layout_of(dist_table(moves[i].relid));
+		moves[i].layout.zone = layout.zone;
+	}
+
+	for (int i = 0; i < count; i++)
+		lock_exclusively(moves[i].relid);
+	CommandCounterIncrement();
+	for (int i = 0; i < count; i++)
+		if (!moves[i].rows)
+			moves[i].rows = spool_rows(moves[i].relid);
+	for (int i = 0; i < count; i++)
+		empty_out(moves[i].relid);
+	for (int i = 0; i < count; i++)
+		set_up(moves[i].relid, &moves[i].layout);
+	if (was_chained)
+		directories_drop_unused();
+
+	for (int i = 0; i < count; i++)
+	{
+		Relation rel = table_open(moves[i].relid, NoLock);
+
+		insert_rows(rel, moves[i].rows);
+		table_close(rel, NoLock);
+	}
+}
+
+void
+table_distribute(Oid relid, const TableOptions *options)
+{
+	Relation rel = relation_open(relid, AccessExclusiveLock);
+	Layout layout;
+
+	check_table(rel);
+	layout = layout_choose(rel, options);
+	relation_close(rel, NoLock);
+	table_place(relid, layout, NULL);
+}
+
+void
+tables_announce(int node)
+{
+	List *rows = table_rows_all();
+	ListCell *cell;
+
+	foreach (cell, rows)
+	{
+		const TableRow *row = lfirst(cell);
+
+		if (row->is_directory)
+			directory_create_on(NODE_SET(node), row);
+		else
+		{
+			table_row_write(NODE_SET(node), row, relation_argument(row->relid));
+			leaves_reconcile_on(NODE_SET(node), dist_table(row->relid), InvalidAttrNumber);
+		}
+	}
+}
+
+static Oid
+begin_table_command(FunctionCallInfo fcinfo, const char *command)
+{
+	if (PG_ARGISNULL(0))
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("the table must not be null"));
+	check_table_owner(PG_GETARG_OID(0));
+	catalog_write_begin(command);
+	return PG_GETARG_OID(0);
+}
+
+static List *
+column_names(ArrayType *array)
+{
+	List *names = NIL;
+	Datum *items;
+	int count;
+
+	deconstruct_array(array, TEXTOID, -1, false, TYPALIGN_INT, &items, NULL, &count);
+	if (count == 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a colocation key needs at least one column"));
+	for (int i = 0; i < count; i++)
+		names = lappend(names, TextDatumGetCString(items[i]));
+	return names;
+}
+
+PG_FUNCTION_INFO_V1(colocate_distribute);
+
+Datum
+colocate_distribute(PG_FUNCTION_ARGS)
+{
+	Oid relid = begin_table_command(fcinfo, "colocate.distribute()");
+	TableOptions options = {
+		.zone = PG_ARGISNULL(1) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(1)),
+		.key = PG_ARGISNULL(2) ? NIL : column_names(PG_GETARG_ARRAYTYPE_P(2)),
+		.parent = PG_ARGISNULL(3) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(3)),
+		.by_hash = !PG_ARGISNULL(4) && PG_GETARG_BOOL(4),
+	};
+
+	table_distribute(relid, &options);
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(colocate_undistribute);
+
+Datum
+colocate_undistribute(PG_FUNCTION_ARGS)
+{
+	Oid relid = begin_table_command(fcinfo, "colocate.undistribute()");
+	const DistTable *table = dist_table(relid);
+	Tuplestorestate *rows;
+	ObjectAddress address;
+
+	if (!table || table->is_directory)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("\"%s\" is not a distributed table",
+					   DatumGetCString(DirectFunctionCall1(regclassout, PG_GETARG_DATUM(0)))));
+	if (table->children != NIL)
+		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				errmsg("cannot make \"%s\" local, because table \"%s\" is chained to it",
+					   get_rel_name(relid), get_rel_name(linitial_oid(table->children))),
+				errhint("Make that table local first, or colocate it by hash."));
+
+	lock_exclusively(relid);
+	rows = spool_rows(relid);
+	leaves_drop_everywhere(table);
+	ObjectAddressSet(address, RelationRelationId, relid);
+	unshare_object(&address);
+	table_row_delete(table->id);
+	directories_drop_unused();
+	replace_storage(relid, HEAP_TABLE_AM_OID, rows);
+	PG_RETURN_VOID();
+}

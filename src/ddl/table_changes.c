@@ -1,0 +1,167 @@
+/*
+ * table_changes.c
+ *	  Notes what statements do to tables, by whatever cascade.
+ *
+ * The hook runs in the middle of a change, when the catalogs still show the
+ * old state.  So it takes notes, and refuses only what is wrong in any case.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/transam.h"
+#include "access/xact.h"
+#include "catalog/index.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
+#include "commands/extension.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/syscache.h"
+
+#include "catalog/catalog_cache.h"
+#include "catalog/catalog_tables.h"
+#include "ddl/table_changes.h"
+#include "remote/request.h"
+
+static object_access_hook_type next_object_access_hook;
+
+/* In TopTransactionContext. */
+static List *changes;
+
+static TableChange *
+note(ChangeKind kind, Oid relid, int attnum)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	TableChange *change = palloc0(sizeof(TableChange));
+
+	change->kind = kind;
+	change->relid = relid;
+	change->attnum = attnum;
+	change->subtransaction = GetCurrentSubTransactionId();
+	changes = lappend(changes, change);
+	MemoryContextSwitchTo(caller);
+	return change;
+}
+
+static void
+note_altered(Oid relid, int attnum)
+{
+	TableChange *change;
+	int32 typmod;
+
+	if (get_rel_relkind(relid) == RELKIND_INDEX)
+	{
+		relid = IndexGetRelation(relid, true);
+		attnum = 0;
+	}
+	if (!relation_is_shell(relid))
+		return;
+	change = note(CHANGE_ALTERED, relid, attnum);
+	if (attnum > 0 && OidIsValid(get_atttype(relid, attnum)))
+		get_atttypetypmodcoll(relid, attnum, &change->old_type, &typmod, &change->old_collation);
+}
+
+/* A rewrite ends by dropping a transient table, which has the old storage by then. */
+static Oid
+rewrite_target(Oid relid)
+{
+	HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
+
+	return ((Form_pg_class) GETSTRUCT(row))->relrewrite;
+}
+
+static void
+note_dropped(Oid relid, int attnum)
+{
+	if (!relation_is_shell(relid))
+		return;
+	if (OidIsValid(rewrite_target(relid)))
+		note(CHANGE_REWRITTEN, rewrite_target(relid), 0);
+	else
+		note(CHANGE_DROPPED, relid, attnum);
+}
+
+/* CASCADE would drop this node's leaves, and with them rows that the other nodes rely on. */
+static void
+refuse_losing_catalog(void)
+{
+	if (table_rows_all() != NIL)
+		ereport(
+			ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+			errmsg("cannot drop extension %s while there are distributed tables", EXTENSION_NAME),
+			errhint("Drop them, or make them local with colocate.undistribute()."));
+}
+
+static void
+refuse_inheritance(Oid relid)
+{
+	if (relation_is_shell(relid))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("distributed table \"%s\" cannot take part in inheritance or partitioning",
+					   get_rel_name(relid)),
+				errhint("Make it local with colocate.undistribute()."));
+}
+
+static void
+watch_objects(ObjectAccessType access, Oid classid, Oid objid, int subid, void *arg)
+{
+	if (next_object_access_hook)
+		next_object_access_hook(access, classid, objid, subid, arg);
+	if ((classid != RelationRelationId && classid != InheritsRelationId) ||
+		objid < FirstNormalObjectId || serving_link() || !catalog_ready())
+		return;
+
+	if (classid == InheritsRelationId)
+	{
+		refuse_inheritance(objid);
+		refuse_inheritance(((ObjectAccessPostAlter *) arg)->auxiliary_id);
+	}
+	else if (access == OAT_POST_CREATE && (subid == 0 || relation_is_shell(objid)))
+		note(CHANGE_CREATED, objid, subid);
+	else if (access == OAT_POST_ALTER)
+		note_altered(objid, subid);
+	else if (access == OAT_DROP && catalog_includes(objid) && !creating_extension)
+		refuse_losing_catalog();
+	else if (access == OAT_DROP)
+		note_dropped(objid, subid);
+}
+
+int
+table_changes_mark(void)
+{
+	return list_length(changes);
+}
+
+List *
+table_changes_take(int mark)
+{
+	List *taken = list_copy_tail(changes, mark);
+
+	changes = list_truncate(changes, mark);
+	return taken;
+}
+
+static void
+transaction_ended(XactEvent event, void *arg)
+{
+	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
+		changes = NIL;
+}
+
+static void
+subtransaction_ended(SubXactEvent event, SubTransactionId id, SubTransactionId parent, void *arg)
+{
+	while (event == SUBXACT_EVENT_ABORT_SUB && changes != NIL &&
+		   ((TableChange *) llast(changes))->subtransaction >= id)
+		changes = list_delete_last(changes);
+}
+
+void
+table_changes_init(void)
+{
+	next_object_access_hook = object_access_hook;
+	object_access_hook = watch_objects;
+	RegisterXactCallback(transaction_ended, NULL);
+	RegisterSubXactCallback(subtransaction_ended, NULL);
+}

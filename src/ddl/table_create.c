@@ -1,0 +1,201 @@
+/*
+ * table_create.c
+ *	  CREATE TABLE and CREATE TABLE AS, for tables that are to be distributed.
+ *
+ * PostgreSQL creates a local table, which is then distributed like any other.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "commands/defrem.h"
+#include "commands/extension.h"
+#include "nodes/parsenodes.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/resowner.h"
+#include "utils/varlena.h"
+
+#include "catalog/catalog_tables.h"
+#include "ddl/catalog_write.h"
+#include "ddl/distribute.h"
+#include "ddl/table_changes.h"
+#include "ddl/table_create.h"
+#include "storage/leaf.h"
+
+struct NewTable
+{
+	const char *name;
+	TableOptions options;
+	bool asked; /* false if colocate.default_zone is the only reason */
+};
+
+/* The statement's WITH list, or NULL if it creates no table. */
+static List **
+statement_options(Node *statement, RangeVar **table)
+{
+	if (IsA(statement, CreateStmt))
+	{
+		*table = ((CreateStmt *) statement)->relation;
+		return &((CreateStmt *) statement)->options;
+	}
+	if (IsA(statement, CreateTableAsStmt) &&
+		((CreateTableAsStmt *) statement)->objtype == OBJECT_TABLE)
+	{
+		*table = ((CreateTableAsStmt *) statement)->into->rel;
+		return &((CreateTableAsStmt *) statement)->into->options;
+	}
+	return NULL;
+}
+
+static List *
+our_options(List *options)
+{
+	List *ours = NIL;
+	ListCell *cell;
+
+	foreach (cell, options)
+	{
+		DefElem *option = lfirst(cell);
+
+		if (option->defnamespace && strcmp(option->defnamespace, EXTENSION_NAME) == 0)
+			ours = lappend(ours, option);
+	}
+	return ours;
+}
+
+static List *
+parse_key(const char *text)
+{
+	List *names;
+
+	if (!SplitIdentifierString(pstrdup(text), ',', &names) || names == NIL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("invalid value for option \"colocate.by\": \"%s\"", text),
+				errhint("Give column names, separated by commas."));
+	return names;
+}
+
+static TableOptions
+parse_options(List *given)
+{
+	TableOptions options = {0};
+	List *seen = NIL;
+	ListCell *cell;
+
+	foreach (cell, given)
+	{
+		DefElem *option = lfirst(cell);
+		String *name = makeString(option->defname);
+
+		if (list_member(seen, name))
+			ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
+					errmsg("option \"colocate.%s\" is given more than once", option->defname));
+		seen = lappend(seen, name);
+
+		if (strcmp(option->defname, "zone") == 0)
+			options.zone = defGetString(option);
+		else if (strcmp(option->defname, "by") == 0)
+			options.key = parse_key(defGetString(option));
+		else if (strcmp(option->defname, "parent") == 0)
+			options.parent = defGetString(option);
+		else if (strcmp(option->defname, "by_hash") == 0)
+			options.by_hash = defGetBoolean(option);
+		else
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("unrecognized option \"colocate.%s\"", option->defname),
+					errhint("The options are zone, by, parent and by_hash."));
+	}
+	return options;
+}
+
+NewTable *
+new_table_begin(PlannedStmt **statement)
+{
+	RangeVar *name;
+	List **options = statement_options((*statement)->utilityStmt, &name);
+	List *ours = options ? our_options(*options) : NIL;
+	NewTable *table;
+
+	if (ours == NIL && !(options && default_zone_name[0] && !creating_extension &&
+						 name->relpersistence == RELPERSISTENCE_PERMANENT))
+		return NULL;
+
+	table = palloc(sizeof(NewTable));
+	table->name = pstrdup(name->relname);
+	table->options = parse_options(ours);
+	table->asked = ours != NIL;
+	if (table->asked)
+	{
+		*statement = copyObject(*statement);
+		options = statement_options((*statement)->utilityStmt, &name);
+		*options = list_difference_ptr(*options, our_options(*options));
+	}
+	catalog_write_begin("CREATE TABLE");
+	return table;
+}
+
+/* InvalidOid if IF NOT EXISTS found a table. */
+static Oid
+created_table(const NewTable *table, List *changes)
+{
+	ListCell *cell;
+
+	foreach (cell, changes)
+	{
+		const TableChange *change = lfirst(cell);
+		const char *name = get_rel_name(change->relid);
+
+		if (change->kind == CHANGE_CREATED && change->attnum == 0 && name &&
+			strcmp(name, table->name) == 0 && leaf_partition(change->relid) < 0)
+			return change->relid;
+	}
+	return InvalidOid;
+}
+
+/* Whatever stands in the way, here or among the objects that it needs, leaves the table local. */
+static void
+distribute_if_possible(Oid relid, const NewTable *table)
+{
+	MemoryContext memory = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+
+	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(memory);
+	PG_TRY();
+	{
+		table_distribute(relid, &table->options);
+		ReleaseCurrentSubTransaction();
+	}
+	PG_CATCH();
+	{
+		ErrorData *error;
+
+		MemoryContextSwitchTo(memory);
+		error = CopyErrorData();
+		FlushErrorState();
+		RollbackAndReleaseCurrentSubTransaction();
+		MemoryContextSwitchTo(memory);
+		CurrentResourceOwner = owner;
+
+		if (error->sqlerrcode != ERRCODE_FEATURE_NOT_SUPPORTED)
+			ReThrowError(error);
+		ereport(NOTICE, errmsg("table \"%s\" stays local: %s", table->name, error->message),
+				error->detail ? errdetail("%s", error->detail) : 0);
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(memory);
+	CurrentResourceOwner = owner;
+}
+
+void
+new_table_finish(const NewTable *table, List *changes)
+{
+	Oid relid = created_table(table, changes);
+
+	if (!OidIsValid(relid))
+		return;
+	if (table->asked)
+		table_distribute(relid, &table->options);
+	else if (get_rel_persistence(relid) == RELPERSISTENCE_PERMANENT)
+		distribute_if_possible(relid, table);
+}

@@ -1,0 +1,336 @@
+/*
+ * table_ddl.c
+ *	  What a utility statement means for distributed tables and their leaves.
+ *
+ * The coordinator decides everything, from what the statement did to its own
+ * shells, and tells the other nodes.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/index.h"
+#include "catalog/namespace.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "parser/parse_type.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+#include "utils/typcache.h"
+
+#include "ddl/catalog_write.h"
+#include "ddl/directory_ddl.h"
+#include "ddl/distribute.h"
+#include "ddl/table_changes.h"
+#include "ddl/table_checks.h"
+#include "ddl/table_create.h"
+#include "ddl/table_ddl.h"
+#include "ddl/table_maintenance.h"
+#include "storage/leaf_guard.h"
+#include "storage/leaf_request.h"
+#include "storage/table_access.h"
+
+/* What a statement did to a distributed table that is still there. */
+typedef struct AlteredTable
+{
+	Oid relid;
+	AttrNumber first_new_column;
+	bool rehashed;		   /* a key's values stayed, but not their hashes */
+	Tuplestorestate *rows; /* if it was rewritten */
+} AlteredTable;
+
+struct TableDdl
+{
+	Node *statement;
+	int mark;
+	NewTable *new_table;
+	List *changes;
+	List *altered;
+	List *dropped; /* ids */
+	List *orphans; /* OIDs of the tables whose parent was dropped */
+};
+
+void
+table_ddl_init(void)
+{
+	DefineCustomStringVariable("colocate.default_zone",
+							   "Distributes every new table that can be, in this zone.",
+							   "If empty, a table is local unless it names a zone or a key.",
+							   &default_zone_name, "", PGC_USERSET, GUC_IS_NAME, NULL, NULL, NULL);
+	directory_ddl_init();
+	leaf_guard_init();
+	leaf_request_init();
+	table_changes_init();
+}
+
+TableDdl *
+table_ddl_before(PlannedStmt **statement, ProcessUtilityContext context)
+{
+	Node *tree = (*statement)->utilityStmt;
+	TableDdl *ddl;
+
+	/* A part belongs to its statement, but the tables of CREATE SCHEMA have their own options. */
+	if (context == PROCESS_UTILITY_SUBCOMMAND && !IsA(tree, CreateStmt))
+		return NULL;
+	if (IsA(tree, TransactionStmt) || serving_link() || !catalog_ready())
+		return NULL;
+	if (is_maintenance(tree))
+		maintenance_begin(tree);
+	else if (IsA(tree, ExplainStmt) || IsA(tree, ExecuteStmt) ||
+			 GetCommandLogLevel(tree) != LOGSTMT_DDL)
+		return NULL;
+
+	ddl = palloc0(sizeof(TableDdl));
+	ddl->new_table = new_table_begin(statement);
+	ddl->statement = (*statement)->utilityStmt;
+	ddl->mark = table_changes_mark();
+	return ddl;
+}
+
+static bool
+relation_exists(Oid relid)
+{
+	return SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relid));
+}
+
+static void
+refuse_access_method(Oid relid, const char *hint)
+{
+	ereport(
+		ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+		errmsg("an access method cannot decide whether \"%s\" is distributed", get_rel_name(relid)),
+		errhint("%s", hint));
+}
+
+static AlteredTable *
+altered_table(TableDdl *ddl, Oid relid)
+{
+	AlteredTable *altered;
+	ListCell *cell;
+
+	foreach (cell, ddl->altered)
+		if (((AlteredTable *) lfirst(cell))->relid == relid)
+			return lfirst(cell);
+	altered = palloc0(sizeof(AlteredTable));
+	altered->relid = relid;
+	ddl->altered = lappend(ddl->altered, altered);
+	return altered;
+}
+
+static const KeyColumn *
+find_key_column(const DistTable *table, AttrNumber attnum)
+{
+	for (int k = 0; k < table->nkeys; k++)
+		for (int i = 0; i < table->keys[k].ncolumns; i++)
+			if (table->keys[k].columns[i].attnum == attnum)
+				return &table->keys[k].columns[i];
+	return NULL;
+}
+
+/* ALTER TYPE skips the rewrite between types that are stored alike, but they may hash apart. */
+static bool
+changes_hash(const DistTable *table, const TableChange *change)
+{
+	const KeyColumn *column = find_key_column(table, change->attnum);
+
+	if (!column || !OidIsValid(change->old_type))
+		return false;
+	return column->collation != change->old_collation ||
+		   column->hash.fn_oid !=
+			   lookup_type_cache(getBaseType(change->old_type), TYPECACHE_HASH_EXTENDED_PROC)
+				   ->hash_extended_proc;
+}
+
+static void
+read_change(TableDdl *ddl, const TableChange *change)
+{
+	Oid relid = change->relid;
+	const DistTable *table;
+	AlteredTable *altered;
+
+	if (get_rel_relkind(relid) == RELKIND_INDEX)
+		relid = IndexGetRelation(relid, false);
+	if (!relation_is_shell(relid))
+	{
+		if (change->kind == CHANGE_REWRITTEN &&
+			table_rows(CATALOG_TABLE_BY_RELID, ObjectIdGetDatum(relid)) != NIL)
+			refuse_access_method(relid, "Use colocate.undistribute().");
+		return;
+	}
+
+	/* This fails if a key column was dropped. */
+	table = dist_table(relid);
+	if (!table)
+		refuse_access_method(relid, "Use ZONE, COLOCATE BY or colocate.distribute().");
+	if (table->is_directory)
+		return;
+
+	altered = altered_table(ddl, relid);
+	if (change->kind == CHANGE_CREATED && altered->first_new_column == InvalidAttrNumber)
+		altered->first_new_column = change->attnum;
+	else if (change->kind == CHANGE_ALTERED)
+		altered->rehashed |= changes_hash(table, change);
+	else if (change->kind == CHANGE_REWRITTEN && IsA(ddl->statement, AlterTableStmt))
+	{
+		altered->rows = rewritten_rows_take(relid);
+		if (!altered->rows)
+			altered->rows = tuplestore_begin_heap(false, false, work_mem);
+	}
+}
+
+/* ALTER TABLE ... SET ACCESS METHOD colocate shows only in the statement. */
+static void
+check_access_method(const AlterTableStmt *statement)
+{
+	ListCell *cell;
+
+	foreach (cell, statement->cmds)
+	{
+		Oid relid = RangeVarGetRelid(statement->relation, NoLock, true);
+
+		if (lfirst_node(AlterTableCmd, cell)->subtype == AT_SetAccessMethod &&
+			relation_is_shell(relid) && !dist_table(relid))
+			refuse_access_method(relid, "Use colocate.distribute().");
+	}
+}
+
+static void
+check_altered(const AlteredTable *altered)
+{
+	Relation rel = table_open(altered->relid, AccessShareLock);
+	Layout layout = layout_of(dist_table_of(rel));
+
+	/* A parent that this statement dropped is dealt with later. */
+	if (!relation_exists(layout.parent))
+		layout.parent = InvalidOid;
+	check_table(rel);
+	check_layout(rel, &layout);
+	table_close(rel, NoLock);
+}
+
+static void
+find_dropped(TableDdl *ddl)
+{
+	List *rows = table_rows_all();
+	ListCell *cell;
+
+	foreach (cell, rows)
+		if (!relation_exists(((TableRow *) lfirst(cell))->relid))
+			ddl->dropped = lappend_int(ddl->dropped, ((TableRow *) lfirst(cell))->id);
+
+	foreach (cell, rows)
+	{
+		const TableRow *row = lfirst(cell);
+
+		if (!list_member_int(ddl->dropped, row->parent) || list_member_int(ddl->dropped, row->id))
+			continue;
+		if (IsA(ddl->statement, DropStmt) &&
+			((DropStmt *) ddl->statement)->behavior != DROP_CASCADE)
+			ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+					errmsg("cannot drop the parent of table \"%s\"", get_rel_name(row->relid)),
+					errdetail("Its rows are stored with their parent rows."),
+					errhint("Use DROP ... CASCADE to keep the table and colocate it by hash."));
+		ddl->orphans = lappend_oid(ddl->orphans, row->relid);
+	}
+}
+
+/* An enum is hashed by its label. */
+static void
+check_enum_rename(const AlterEnumStmt *statement)
+{
+	Oid type = typenameTypeId(NULL, makeTypeNameFromNameList(statement->typeName));
+	ListCell *cell;
+
+	foreach (cell, dist_tables_all())
+	{
+		const DistTable *table = lfirst(cell);
+
+		for (int i = 0; i < table->keys[0].ncolumns && table->zone->npartitions > 1; i++)
+			if (table->keys[0].columns[i].type == type && !table->is_directory)
+				ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("cannot rename a value of type %s", format_type_be(type)),
+						errdetail("Its values place the rows of table \"%s\".",
+								  get_rel_name(table->relid)),
+						errhint("Add the new value, and update the rows."));
+	}
+}
+
+void
+table_ddl_after(TableDdl *ddl)
+{
+	bool dropped = false;
+	ListCell *cell;
+
+	if (!ddl)
+		return;
+	ddl->changes = table_changes_take(ddl->mark);
+	CommandCounterIncrement();
+	if (!catalog_ready() || is_maintenance(ddl->statement))
+		return;
+
+	if (IsA(ddl->statement, AlterTableStmt))
+		check_access_method((AlterTableStmt *) ddl->statement);
+	if (IsA(ddl->statement, AlterEnumStmt) && ((AlterEnumStmt *) ddl->statement)->oldVal)
+		check_enum_rename((AlterEnumStmt *) ddl->statement);
+
+	foreach (cell, ddl->changes)
+	{
+		dropped |= ((TableChange *) lfirst(cell))->kind == CHANGE_DROPPED;
+		read_change(ddl, lfirst(cell));
+	}
+	if (dropped)
+		find_dropped(ddl);
+	foreach (cell, ddl->altered)
+		check_altered(lfirst(cell));
+}
+
+static void
+finish_drops(const TableDdl *ddl)
+{
+	ListCell *cell;
+
+	foreach (cell, ddl->dropped)
+		table_row_delete(lfirst_int(cell));
+	if (ddl->dropped != NIL)
+		directories_drop_unused();
+}
+
+static void
+finish_altered(const AlteredTable *altered)
+{
+	const DistTable *table = dist_table(altered->relid);
+
+	if (!altered->rows)
+		leaves_reconcile_on(cluster_get()->nodes, table, altered->first_new_column);
+	if (altered->rows || altered->rehashed)
+		table_place(altered->relid, layout_of(table), altered->rows);
+}
+
+void
+table_ddl_finish(TableDdl *ddl)
+{
+	ListCell *cell;
+
+	if (!ddl || !catalog_ready())
+		return;
+	if (is_maintenance(ddl->statement))
+		maintenance_finish(ddl->statement);
+
+	finish_drops(ddl);
+	foreach (cell, ddl->altered)
+		finish_altered(lfirst(cell));
+	foreach (cell, ddl->orphans)
+	{
+		Oid relid = lfirst_oid(cell);
+
+		ereport(NOTICE, errmsg("table \"%s\" is now colocated by hash", get_rel_name(relid)));
+		table_place(relid, layout_of(dist_table(relid)), NULL);
+	}
+	if (ddl->new_table)
+		new_table_finish(ddl->new_table, ddl->changes);
+
+	/* What was done here is in order already. */
+	table_changes_take(ddl->mark);
+}

@@ -1,0 +1,100 @@
+/*
+ * leaf_guard.c
+ *	  Keeps ordinary roles from leaves, directories and the catalog.
+ *
+ * Privileges are not enough: a table's owner owns its leaves, and
+ * pg_read_all_data and pg_write_all_data open every schema and table.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "catalog/objectaccess.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/catalog_tables.h"
+#include "storage/leaf.h"
+#include "storage/leaf_guard.h"
+
+static object_access_hook_type next_object_access_hook;
+static ExecutorCheckPerms_hook_type next_check_perms_hook;
+
+/* Stops every statement that names a hidden relation, DDL included. */
+static void
+guard_schema_search(ObjectAccessType access, Oid classid, Oid objid, int subid, void *arg)
+{
+	ObjectAccessNamespaceSearch *search = arg;
+
+	if (next_object_access_hook)
+		next_object_access_hook(access, classid, objid, subid, arg);
+	if (access != OAT_NAMESPACE_SEARCH || superuser() || !schema_is_hidden(objid))
+		return;
+	if (search->ereport_on_violation)
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_SCHEMA, get_namespace_name(objid));
+	search->result = false;
+}
+
+static bool
+is_forbidden(Oid relid, AclMode wanted)
+{
+	Oid schema = get_rel_namespace(relid);
+
+	if (schema == catalog_namespace())
+		return wanted != ACL_SELECT || relid == catalog_relid(CATALOG_SECRET);
+	return schema_is_hidden(schema);
+}
+
+static bool
+may_use(Oid relid, AclMode wanted, Oid as_user, bool report)
+{
+	if (relid < FirstNormalObjectId || wanted == 0 || !catalog_ready() ||
+		superuser_arg(OidIsValid(as_user) ? as_user : GetUserId()) || !is_forbidden(relid, wanted))
+		return true;
+	if (report)
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(relid));
+	return false;
+}
+
+#if PG_VERSION_NUM >= 160000
+static bool
+guard_relations(List *range_table, List *permissions, bool report)
+{
+	ListCell *cell;
+
+	foreach (cell, permissions)
+	{
+		RTEPermissionInfo *use = lfirst(cell);
+
+		if (!may_use(use->relid, use->requiredPerms, use->checkAsUser, report))
+			return false;
+	}
+	return !next_check_perms_hook || next_check_perms_hook(range_table, permissions, report);
+}
+#else
+static bool
+guard_relations(List *range_table, bool report)
+{
+	ListCell *cell;
+
+	foreach (cell, range_table)
+	{
+		RangeTblEntry *use = lfirst(cell);
+
+		if (use->rtekind == RTE_RELATION &&
+			!may_use(use->relid, use->requiredPerms, use->checkAsUser, report))
+			return false;
+	}
+	return !next_check_perms_hook || next_check_perms_hook(range_table, report);
+}
+#endif
+
+void
+leaf_guard_init(void)
+{
+	next_object_access_hook = object_access_hook;
+	object_access_hook = guard_schema_search;
+	next_check_perms_hook = ExecutorCheckPerms_hook;
+	ExecutorCheckPerms_hook = guard_relations;
+}

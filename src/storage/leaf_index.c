@@ -1,0 +1,139 @@
+/*
+ * leaf_index.c
+ *	  Gives this node's leaves the indexes of their shells.
+ *
+ * A clone depends on its original, so it needs no code to drop it.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/index.h"
+#include "catalog/pg_constraint.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+
+#include "compat.h"
+#include "storage/leaf.h"
+#include "storage/leaf_index.h"
+#include "storage/leaf_upkeep.h"
+
+/* A variable-length field of the index's pg_index row, or zero. */
+static Datum
+index_field(Relation index, int field)
+{
+	bool isnull;
+	Datum value = SysCacheGetAttr(INDEXRELID, index->rd_indextuple, field, &isnull);
+
+	return isnull ? (Datum) 0 : value;
+}
+
+static Node *
+stored_tree(Relation index, int field)
+{
+	Datum tree = index_field(index, field);
+
+	return tree ? stringToNode(TextDatumGetCString(tree)) : NULL;
+}
+
+static Datum
+index_options(Relation index)
+{
+	HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(RelationGetRelid(index)));
+	bool isnull;
+	Datum options = SysCacheGetAttr(RELOID, row, Anum_pg_class_reloptions, &isnull);
+
+	return isnull ? (Datum) 0 : options;
+}
+
+static IndexInfo *
+describe_index(Relation index, bool concurrently)
+{
+	IndexInfo *info = BuildIndexInfo(index);
+
+	/* The relation cache has them as the planner simplified them. */
+	info->ii_Expressions = (List *) stored_tree(index, Anum_pg_index_indexprs);
+	info->ii_Predicate = make_ands_implicit((Expr *) stored_tree(index, Anum_pg_index_indpred));
+	info->ii_Concurrent = concurrently;
+	info->ii_ReadyForInserts = !concurrently;
+	return info;
+}
+
+Oid
+index_copy(Relation original, Relation table, bool concurrently)
+{
+	IndexInfo *info = describe_index(original, concurrently);
+	oidvector *classes = (oidvector *) index_field(original, Anum_pg_index_indclass);
+	int2vector *order = (int2vector *) index_field(original, Anum_pg_index_indoption);
+	Datum *class_options = palloc0(info->ii_NumIndexAttrs * sizeof(Datum));
+	List *names = NIL;
+	bits16 flags = 0;
+	bits16 constraint_flags = 0;
+
+	for (int i = 0; i < info->ii_NumIndexAttrs; i++)
+	{
+		names = lappend(names, get_attname(RelationGetRelid(original), i + 1, false));
+		class_options[i] = get_attoptions(RelationGetRelid(original), i + 1);
+	}
+	if (original->rd_index->indisprimary)
+		flags |= INDEX_CREATE_IS_PRIMARY;
+	if (concurrently)
+		flags |= INDEX_CREATE_CONCURRENT | INDEX_CREATE_SKIP_BUILD;
+
+	/* The operators of an exclusion constraint are kept in pg_constraint alone. */
+	if (original->rd_index->indisexclusion)
+	{
+		flags |= INDEX_CREATE_ADD_CONSTRAINT;
+		constraint_flags |= index_overlap_flags(info);
+	}
+
+	return create_index(table, RelationGetRelationName(original), info, names,
+						original->rd_rel->relam, original->rd_rel->reltablespace,
+						original->rd_indcollation, classes->values, class_options, order->values,
+						index_options(original), flags, constraint_flags);
+}
+
+static void
+create_clone(Oid index, Oid leaf, bool concurrently)
+{
+	Relation table = table_open(leaf, concurrently ? ShareUpdateExclusiveLock : ShareLock);
+	Relation original = index_open(index, AccessShareLock);
+	Oid clone = index_copy(original, table, concurrently);
+	ObjectAddress constraint;
+
+	tie_relation(clone, index, DEPENDENCY_AUTO);
+	ObjectAddressSet(constraint, ConstraintRelationId, get_index_constraint(clone));
+	if (OidIsValid(constraint.objectId))
+	{
+		ObjectAddress referenced;
+
+		ObjectAddressSet(referenced, RelationRelationId, index);
+		recordDependencyOn(&constraint, &referenced, DEPENDENCY_AUTO);
+		CommandCounterIncrement();
+	}
+	index_close(original, NoLock);
+	table_close(table, NoLock);
+}
+
+void
+leaf_indexes_reconcile(Oid shell, Oid index, bool concurrently)
+{
+	List *lacking = leaf_clones(shell);
+	ListCell *cell;
+
+	foreach (cell, leaf_clones(index))
+	{
+		reconcile_clone(lfirst_oid(cell), index);
+		lacking = list_delete_oid(lacking, IndexGetRelation(lfirst_oid(cell), false));
+	}
+	foreach (cell, lacking)
+	{
+		CHECK_FOR_INTERRUPTS();
+		create_clone(index, lfirst_oid(cell), concurrently);
+	}
+}

@@ -1,0 +1,19 @@
+/*
+ * leaf_index.h
+ *	  Gives this node's leaves the indexes of their shells.
+ */
+#ifndef COLOCATE_LEAF_INDEX_H
+#define COLOCATE_LEAF_INDEX_H
+
+#include "utils/relcache.h"
+
+/*
+ * Makes an index like "original" on a table with the same columns.  If it is
+ * to be built concurrently, it starts out neither ready nor valid.
+ */
+extern Oid index_copy(Relation original, Relation table, bool concurrently);
+
+/* Makes or mends the clone of a shell's index on each leaf. */
+extern void leaf_indexes_reconcile(Oid shell, Oid index, bool concurrently);
+
+#endif

@@ -1,0 +1,35 @@
+/*
+ * leaf_upkeep.h
+ *	  Makes this node's leaves, and keeps them like their shells.
+ */
+#ifndef COLOCATE_LEAF_UPKEEP_H
+#define COLOCATE_LEAF_UPKEEP_H
+
+#include "catalog/dependency.h"
+
+#include "catalog/catalog_cache.h"
+
+/* Makes the leaves that this node lacks, and mends what differs from the shell in the others. */
+extern void leaves_reconcile(const DistTable *table);
+
+extern void leaves_drop(Oid shell);
+
+/* Sets what a column reads as in rows that are older than it. */
+extern void set_missing_value(Oid relid, AttrNumber attnum, Datum value, bool isnull);
+
+/* A schema that only superusers can use.  It goes with the extension, and with "user_schema". */
+extern Oid hidden_schema(const char *name, Oid user_schema);
+
+/*
+ * Makes a hidden relation go silently with another, and keeps it out of what
+ * DROP says about types, functions and the like.
+ */
+extern void tie_relation(Oid hidden, Oid owner, DependencyType type);
+
+/* Drops a relation in spite of an internal tie. */
+extern void drop_tied_relation(Oid relid);
+
+/* Gives a clone its original's name, storage options and tablespace. */
+extern void reconcile_clone(Oid clone, Oid original);
+
+#endif
