@@ -36,6 +36,9 @@
 #if PG_VERSION_NUM >= 160000
 #define database_aclcheck(database, role, mode)                                                    \
 	object_aclcheck(DatabaseRelationId, database, role, mode)
+#define schema_aclcheck(schema, role, mode) object_aclcheck(NamespaceRelationId, schema, role, mode)
+#define tablespace_aclcheck(space, role, mode)                                                     \
+	object_aclcheck(TableSpaceRelationId, space, role, mode)
 #define owns_relation(relid, role) object_ownercheck(RelationRelationId, relid, role)
 #define define_internal_index(table, stmt)                                                         \
 	DefineIndex(table, stmt, InvalidOid, InvalidOid, InvalidOid, -1, false, false, false, false,   \
@@ -44,6 +47,8 @@
 	ExecuteTruncateGuts(rels, relids, logged, DROP_RESTRICT, false, false)
 #else
 #define database_aclcheck(database, role, mode) pg_database_aclcheck(database, role, mode)
+#define schema_aclcheck(schema, role, mode) pg_namespace_aclcheck(schema, role, mode)
+#define tablespace_aclcheck(space, role, mode) pg_tablespace_aclcheck(space, role, mode)
 #define owns_relation(relid, role) pg_class_ownercheck(relid, role)
 #define define_internal_index(table, stmt)                                                         \
 	DefineIndex(table, stmt, InvalidOid, InvalidOid, InvalidOid, false, false, false, false, true)

@@ -27,6 +27,7 @@
 #include "ddl/table_checks.h"
 #include "ddl/table_create.h"
 #include "ddl/table_ddl.h"
+#include "ddl/table_index.h"
 #include "ddl/table_maintenance.h"
 #include "storage/leaf_guard.h"
 #include "storage/leaf_request.h"
@@ -63,6 +64,7 @@ table_ddl_init(void)
 	leaf_guard_init();
 	leaf_request_init();
 	table_changes_init();
+	table_index_init();
 }
 
 TableDdl *

@@ -65,7 +65,7 @@ describe_index(Relation index, bool concurrently)
 }
 
 Oid
-index_copy(Relation original, Relation table, bool concurrently)
+index_copy(Relation original, Relation table, const char *name, bool concurrently)
 {
 	IndexInfo *info = describe_index(original, concurrently);
 	oidvector *classes = (oidvector *) index_field(original, Anum_pg_index_indclass);
@@ -92,10 +92,10 @@ index_copy(Relation original, Relation table, bool concurrently)
 		constraint_flags |= index_overlap_flags(info);
 	}
 
-	return create_index(table, RelationGetRelationName(original), info, names,
-						original->rd_rel->relam, original->rd_rel->reltablespace,
-						original->rd_indcollation, classes->values, class_options, order->values,
-						index_options(original), flags, constraint_flags);
+	return create_index(table, name, info, names, original->rd_rel->relam,
+						original->rd_rel->reltablespace, original->rd_indcollation, classes->values,
+						class_options, order->values, index_options(original), flags,
+						constraint_flags);
 }
 
 static void
@@ -103,7 +103,7 @@ create_clone(Oid index, Oid leaf, bool concurrently)
 {
 	Relation table = table_open(leaf, concurrently ? ShareUpdateExclusiveLock : ShareLock);
 	Relation original = index_open(index, AccessShareLock);
-	Oid clone = index_copy(original, table, concurrently);
+	Oid clone = index_copy(original, table, RelationGetRelationName(original), concurrently);
 	ObjectAddress constraint;
 
 	tie_relation(clone, index, DEPENDENCY_AUTO);

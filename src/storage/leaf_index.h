@@ -11,7 +11,7 @@
  * Makes an index like "original" on a table with the same columns.  If it is
  * to be built concurrently, it starts out neither ready nor valid.
  */
-extern Oid index_copy(Relation original, Relation table, bool concurrently);
+extern Oid index_copy(Relation original, Relation table, const char *name, bool concurrently);
 
 /* Makes or mends the clone of a shell's index on each leaf. */
 extern void leaf_indexes_reconcile(Oid shell, Oid index, bool concurrently);

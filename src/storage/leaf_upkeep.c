@@ -197,13 +197,22 @@ leaf_schema(Relation shell, int partition)
 }
 
 static Oid
-create_leaf(Relation shell, int partition)
+create_without_columns(Relation shell, Oid schema)
 {
-	Oid leaf = heap_create_with_catalog(
-		RelationGetRelationName(shell), leaf_schema(shell, partition), shell->rd_rel->reltablespace,
-		InvalidOid, InvalidOid, InvalidOid, shell->rd_rel->relowner, HEAP_TABLE_AM_OID,
+	Oid heap = heap_create_with_catalog(
+		RelationGetRelationName(shell), schema, shell->rd_rel->reltablespace, InvalidOid,
+		InvalidOid, InvalidOid, shell->rd_rel->relowner, HEAP_TABLE_AM_OID,
 		CreateTemplateTupleDesc(0), NIL, RELKIND_RELATION, RELPERSISTENCE_PERMANENT, false, false,
 		ONCOMMIT_NOOP, (Datum) 0, false, false, true, InvalidOid, NULL);
+
+	CommandCounterIncrement();
+	return heap;
+}
+
+static Oid
+create_leaf(Relation shell, int partition)
+{
+	Oid leaf = create_without_columns(shell, leaf_schema(shell, partition));
 
 	tie_relation(leaf, RelationGetRelid(shell), DEPENDENCY_INTERNAL);
 	return leaf;
@@ -309,6 +318,16 @@ reconcile_columns(Oid leaf, Relation shell)
 		if (lock == AccessExclusiveLock)
 			AlterTableCreateToastTable(leaf, (Datum) 0, lock);
 	}
+}
+
+Oid
+create_stand_in(Relation shell)
+{
+	Oid heap =
+		create_without_columns(shell, hidden_schema(leaf_schema_name(InvalidOid, 0), InvalidOid));
+
+	reconcile_columns(heap, shell);
+	return heap;
 }
 
 static void

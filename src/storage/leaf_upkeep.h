@@ -14,6 +14,9 @@ extern void leaves_reconcile(const DistTable *table);
 
 extern void leaves_drop(Oid shell);
 
+/* An empty, hidden heap with the shell's name and columns, for the caller to drop. */
+extern Oid create_stand_in(Relation shell);
+
 /* Sets what a column reads as in rows that are older than it. */
 extern void set_missing_value(Oid relid, AttrNumber attnum, Datum value, bool isnull);
 
