@@ -10,6 +10,7 @@
 
 #include "catalog/catalog_cache.h"
 #include "ddl/sequence.h"
+#include "ddl/table_ddl.h"
 #include "ddl/utility.h"
 #include "grammar/grammar.h"
 #include "transaction/transaction.h"
@@ -30,6 +31,7 @@ _PG_init(void)
 	transaction_init();
 	utility_init();
 	sequence_init();
+	table_ddl_init();
 	grammar_init();
 
 	MarkGUCPrefixReserved("colocate");
