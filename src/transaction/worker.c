@@ -174,7 +174,7 @@ in_cluster(void)
 	bool member;
 
 	StartTransactionCommand();
-	member = catalog_ready() && cluster_get()->link_role != NULL;
+	member = catalog_ready();
 	CommitTransactionCommand();
 	return member;
 }

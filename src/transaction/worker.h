@@ -1,6 +1,6 @@
 /*
  * worker.h
- *	  The background worker of a database that belongs to a cluster of several nodes.
+ *	  The background worker of a database that has the extension.
  */
 #ifndef COLOCATE_WORKER_H
 #define COLOCATE_WORKER_H
