@@ -85,6 +85,30 @@
 #define cluster_table(relid, index, params) cluster_rel(relid, index, params)
 #endif
 
+/* VACUUM and ANALYZE */
+
+#if PG_VERSION_NUM >= 170000
+#define set_statistics_target(stats, attribute, target) ((stats)->attstattarget = (target))
+#define restrict_search_path() RestrictSearchPath()
+#else
+#define set_statistics_target(stats, attribute, target) ((stats)->attr = (attribute))
+#define restrict_search_path() ((void) 0)
+#define vacuum_is_permitted_for_relation vacuum_is_relation_owner
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#define report_analyze(rel, rows, reset, start) pgstat_report_analyze(rel, rows, 0, reset, start)
+#define update_relation_size(rel, pages, tuples, visible)                                          \
+	vac_update_relstats(rel, pages, tuples, visible, 0, true, InvalidTransactionId,                \
+						InvalidMultiXactId, NULL, NULL, true)
+#else
+#define report_analyze(rel, rows, reset, start)                                                    \
+	((void) (start), pgstat_report_analyze(rel, rows, 0, reset))
+#define update_relation_size(rel, pages, tuples, visible)                                          \
+	vac_update_relstats(rel, pages, tuples, visible, true, InvalidTransactionId,                   \
+						InvalidMultiXactId, NULL, NULL, true)
+#endif
+
 /* Parser */
 
 /* Processes, connections and transactions */

@@ -25,6 +25,7 @@
 #include "ddl/ddl_lock.h"
 #include "ddl/definition.h"
 #include "ddl/objects.h"
+#include "ddl/maintenance.h"
 #include "ddl/replay.h"
 #include "ddl/table_ddl.h"
 #include "remote/message.h"
@@ -94,6 +95,7 @@ run_carried(PlannedStmt *statement, const char *sql)
 		carried = false;
 	}
 	PG_END_TRY();
+	restore_sizes(statement->utilityStmt);
 	PopActiveSnapshot();
 	CommandCounterIncrement();
 }

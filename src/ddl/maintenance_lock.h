@@ -1,0 +1,22 @@
+/*
+ * maintenance_lock.h
+ *	  Locks a table on several nodes for VACUUM or ANALYZE.
+ */
+#ifndef COLOCATE_MAINTENANCE_LOCK_H
+#define COLOCATE_MAINTENANCE_LOCK_H
+
+#include "storage/lockdefs.h"
+
+#include "catalog/catalog_cache.h"
+
+extern void maintenance_lock_init(void);
+
+/*
+ * Holds the locks to the end of the transaction.  Returns NULL, and holds
+ * none, if the table has been dropped or if "options" has VACOPT_SKIP_LOCKED
+ * and a lock is not free.
+ */
+extern const DistTable *maintenance_lock(int table_id, NodeSet nodes, LOCKMODE mode,
+										 bits32 options);
+
+#endif

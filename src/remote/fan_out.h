@@ -1,0 +1,18 @@
+/*
+ * fan_out.h
+ *	  One request to several nodes at once.
+ */
+#ifndef COLOCATE_FAN_OUT_H
+#define COLOCATE_FAN_OUT_H
+
+#include "remote/request.h"
+
+/* Waits for all.  "replies" is indexed by node, and may be NULL. */
+extern void fan_out(NodeSet nodes, RequestKind kind, RequestEffect effect, StringInfo body,
+					StringInfo *replies);
+
+/* The same with a body for each node. */
+extern void fan_out_each(NodeSet nodes, RequestKind kind, RequestEffect effect,
+						 StringInfo const *bodies, StringInfo *replies);
+
+#endif
