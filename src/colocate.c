@@ -9,6 +9,8 @@
 #include "utils/guc.h"
 
 #include "catalog/catalog_cache.h"
+#include "cluster/verify.h"
+#include "ddl/maintenance.h"
 #include "ddl/sequence.h"
 #include "ddl/table_ddl.h"
 #include "ddl/utility.h"
@@ -32,6 +34,8 @@ _PG_init(void)
 	utility_init();
 	sequence_init();
 	table_ddl_init();
+	maintenance_init();
+	verify_init();
 	grammar_init();
 
 	MarkGUCPrefixReserved("colocate");

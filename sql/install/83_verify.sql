@@ -1,0 +1,28 @@
+
+-- What the catalog says, in a form that is the same on every node.
+CREATE VIEW colocate.catalog_facts (name, value) AS
+SELECT 'cluster', (name, format, epoch, link_role)::text FROM colocate.cluster
+UNION ALL
+SELECT format('node %I', name), (id, conninfo, state)::text FROM colocate.member
+UNION ALL
+SELECT format('zone %I', name),
+       (id, partitions, replicas, is_default, owner, storage_profiles)::text
+FROM colocate.zone
+UNION ALL
+SELECT format('partition %s of zone %I', r.partition, z.name),
+       array_agg((r.node, r.is_primary, r.state) ORDER BY r.node)::text
+FROM colocate.replica r JOIN colocate.zone z ON z.id = r.zone
+GROUP BY z.name, r.partition
+UNION ALL
+SELECT format('table %s', relid),
+       (id, zone, key, is_directory, parent, parent_key, directory)::text
+FROM colocate.dist_table;
+
+CREATE FUNCTION colocate.verify(OUT fault text, OUT node text, OUT object text,
+                                OUT partition int4, OUT detail text)
+    RETURNS SETOF record
+    LANGUAGE c ROWS 1 AS 'MODULE_PATHNAME', 'colocate_verify';
+COMMENT ON FUNCTION colocate.verify() IS 'one row for each fault found in the cluster';
+
+-- It reads every row, and shows key values.
+REVOKE ALL ON FUNCTION colocate.verify() FROM PUBLIC;
