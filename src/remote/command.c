@@ -50,7 +50,10 @@ execute_command(StringInfo body, StringInfo reply)
 	}
 
 	SPI_connect();
-	result = SPI_execute_with_args(sql, nargs, types, values, nulls, false, 0);
+
+	/* The transaction's own snapshot may be older than rows of the catalog. */
+	result = SPI_execute_snapshot(SPI_prepare(sql, nargs, types), values, nulls,
+								  GetLatestSnapshot(), InvalidSnapshot, false, true, 0);
 	if (result < 0)
 		elog(ERROR, "could not run \"%s\": %s", sql, SPI_result_code_string(result));
 	for (uint64 i = 0; SPI_tuptable != NULL && i < SPI_processed; i++)
