@@ -27,6 +27,7 @@
 #include "ddl/table_checks.h"
 #include "ddl/table_create.h"
 #include "ddl/table_ddl.h"
+#include "ddl/table_foreign_keys.h"
 #include "ddl/table_index.h"
 #include "ddl/table_maintenance.h"
 #include "storage/leaf_guard.h"
@@ -47,6 +48,7 @@ struct TableDdl
 	Node *statement;
 	int mark;
 	NewTable *new_table;
+	PostponedKeys *foreign_keys;
 	List *changes;
 	List *altered;
 	List *dropped; /* ids */
@@ -86,6 +88,7 @@ table_ddl_before(PlannedStmt **statement, ProcessUtilityContext context)
 
 	ddl = palloc0(sizeof(TableDdl));
 	ddl->new_table = new_table_begin(statement);
+	ddl->foreign_keys = foreign_keys_postpone(statement);
 	ddl->statement = (*statement)->utilityStmt;
 	ddl->mark = table_changes_mark();
 	return ddl;
@@ -272,6 +275,8 @@ table_ddl_after(TableDdl *ddl)
 	if (!catalog_ready() || is_maintenance(ddl->statement))
 		return;
 
+	if (ddl->foreign_keys)
+		foreign_keys_restore(ddl->foreign_keys);
 	if (IsA(ddl->statement, AlterTableStmt))
 		check_access_method((AlterTableStmt *) ddl->statement);
 	if (IsA(ddl->statement, AlterEnumStmt) && ((AlterEnumStmt *) ddl->statement)->oldVal)
@@ -313,6 +318,7 @@ finish_altered(const AlteredTable *altered)
 void
 table_ddl_finish(TableDdl *ddl)
 {
+	bool rewritten = false;
 	ListCell *cell;
 
 	if (!ddl || !catalog_ready())
@@ -322,7 +328,12 @@ table_ddl_finish(TableDdl *ddl)
 
 	finish_drops(ddl);
 	foreach (cell, ddl->altered)
+	{
+		rewritten |= ((AlteredTable *) lfirst(cell))->rows != NULL;
 		finish_altered(lfirst(cell));
+	}
+	if (ddl->foreign_keys)
+		foreign_keys_validate(ddl->foreign_keys, rewritten);
 	foreach (cell, ddl->orphans)
 	{
 		Oid relid = lfirst_oid(cell);
