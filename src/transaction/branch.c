@@ -13,6 +13,7 @@
 #include "access/transam.h"
 #include "access/twophase.h"
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
@@ -95,6 +96,10 @@ load_branches(void)
 		pg_read_barrier();
 		return;
 	}
+
+	/* A standby's prepared transactions come and go by themselves. */
+	if (RecoveryInProgress())
+		return;
 
 	SPI_connect();
 	PushActiveSnapshot(GetTransactionSnapshot());
@@ -217,6 +222,18 @@ branch_set_doubt(uint64 id, Doubt doubt, TimestampTz unacknowledged_until)
 		branch->doubt = doubt;
 		branch->unacknowledged_until = unacknowledged_until;
 	}
+	shared_unlock();
+}
+
+void
+branch_note_committed(uint64 id)
+{
+	Branch *branch;
+
+	shared_lock(LW_EXCLUSIVE);
+	branch = find_branch(id);
+	if (branch != NULL)
+		branch->committed_elsewhere = true;
 	shared_unlock();
 }
 

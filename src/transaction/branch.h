@@ -42,6 +42,7 @@ extern void branch_finish_prepared(const GlobalXact *global, bool commit);
 extern void branch_forget(uint64 id, bool committed);
 
 extern void branch_set_doubt(uint64 id, Doubt doubt, TimestampTz unacknowledged_until);
+extern void branch_note_committed(uint64 id);
 
 /* Ends the backend that owns it, which makes it an orphan. */
 extern void branch_evict_owner(uint64 id);

@@ -113,7 +113,11 @@ needs_two_phases(void)
 static void
 commit_alone(Link *link)
 {
-	link_control(link, REQUEST_COMMIT, NULL);
+	StringInfo body = makeStringInfo();
+
+	/* It may have been set since the last request. */
+	pq_sendint32(body, synchronous_commit);
+	link_control(link, REQUEST_COMMIT, body);
 	await_answers();
 	if (link->failure != NULL)
 		link_raise(link);

@@ -411,6 +411,7 @@ cut_write(StringInfo out, Cut *cut)
 	snapshots->spent = snapshots->id == CUT_ID_FRESH && snapshots->local == NULL;
 
 	pq_sendint32(out, cluster_get()->self);
+	pq_sendint64(out, snapshots->nodes);
 	pq_sendint64(out, cut->number);
 	pq_sendint64(out, snapshots->id);
 	pq_sendint32(out, cut->snapshot->curcid);
@@ -420,12 +421,19 @@ Snapshot
 cut_read(StringInfo in)
 {
 	int coordinator = pq_getmsgint(in, 4);
+	NodeSet nodes = pq_getmsgint64(in);
 	uint64 number = pq_getmsgint64(in);
 	uint64 id = pq_getmsgint64(in);
 	CommandId command = pq_getmsgint(in, 4);
+	const Cluster *cluster = cluster_get();
 	ListCell *cell;
 
-	if (coordinator != cluster_get()->self)
+	if (!node_set_has(nodes, cluster->self))
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("node \"%s\" could not be reached when the snapshot was taken",
+					   cluster->members[cluster->self].name),
+				errhint("Run the transaction again."));
+	if (coordinator != cluster->self)
 		return node_snapshot_lend(id, command);
 	foreach (cell, cuts)
 		if (((Cut *) lfirst(cell))->number == number)

@@ -70,21 +70,11 @@ handle_commit_prepared(StringInfo body, StringInfo reply)
 }
 
 static void
-handle_commit(StringInfo body, StringInfo reply)
-{
-	fault_point("before-commit");
-	serve_recheck_epoch();
-	serve_commit();
-	fault_point("after-commit");
-}
-
-/* The transaction has at most locked rows, so its commit need not reach the disk. */
-static void
-handle_release(StringInfo body, StringInfo reply)
+commit_with_durability(int durability)
 {
 	int saved = synchronous_commit;
 
-	synchronous_commit = SYNCHRONOUS_COMMIT_OFF;
+	synchronous_commit = durability;
 	PG_TRY();
 	{
 		serve_commit();
@@ -94,6 +84,22 @@ handle_release(StringInfo body, StringInfo reply)
 		synchronous_commit = saved;
 	}
 	PG_END_TRY();
+}
+
+static void
+handle_commit(StringInfo body, StringInfo reply)
+{
+	fault_point("before-commit");
+	serve_recheck_epoch();
+	commit_with_durability(pq_getmsgint(body, 4));
+	fault_point("after-commit");
+}
+
+/* The transaction has at most locked rows, so its commit need not reach the disk. */
+static void
+handle_release(StringInfo body, StringInfo reply)
+{
+	commit_with_durability(SYNCHRONOUS_COMMIT_OFF);
 }
 
 static void

@@ -60,7 +60,7 @@ judge(const Branch *branch, const Outcome *outcome, TimestampTz asked)
 	const GlobalXact *global = &branch->global;
 	NodeSet coordinator = NODE_SET(global->coordinator);
 
-	if (outcome->committed != 0)
+	if (outcome->committed != 0 || branch->committed_elsewhere)
 		settle(branch, true, asked);
 	else if (outcome->running & coordinator)
 		branch_set_doubt(global->id, DOUBT_UNDECIDED,
@@ -150,6 +150,23 @@ contains_id(StringInfo ids, uint64 id)
 	return false;
 }
 
+static void
+handle_note_committed(StringInfo body, StringInfo reply)
+{
+	branch_note_committed(pq_getmsgint64(body));
+}
+
+/* For a node that cannot ask, such as one that learns of its peers in this very transaction. */
+static void
+tell_committed(NodeSet nodes, uint64 id)
+{
+	StringInfo body = makeStringInfo();
+
+	pq_sendint64(body, id);
+	foreach_node_id (node, nodes)
+		request_post(node, REQUEST_NOTE_COMMITTED, EFFECT_READS, body);
+}
+
 /* All of a record's branches existed before it did, so one that is gone afterwards has ended. */
 static void
 clean_records(void)
@@ -163,13 +180,16 @@ clean_records(void)
 
 	foreach (cell, records)
 		nodes |= ((Record *) lfirst(cell))->nodes;
-	silent = gather_unfinished(nodes & cluster_get()->nodes, unfinished);
+	nodes &= cluster_get()->nodes;
+	silent = gather_unfinished(nodes, unfinished);
 
 	foreach (cell, records)
 	{
 		Record *record = lfirst(cell);
 
-		if ((record->nodes & silent) == 0 && !contains_id(unfinished, record->id))
+		if (contains_id(unfinished, record->id))
+			tell_committed(record->nodes & nodes & ~silent, record->id);
+		else if ((record->nodes & silent) == 0)
 			obsolete = lappend(obsolete, record);
 	}
 	if (obsolete != NIL)
@@ -229,6 +249,8 @@ void
 recovery_init(void)
 {
 	request_register_special(REQUEST_UNFINISHED, handle_unfinished,
+							 HANDLER_ANY_USER | HANDLER_ANY_EPOCH);
+	request_register_special(REQUEST_NOTE_COMMITTED, handle_note_committed,
 							 HANDLER_ANY_USER | HANDLER_ANY_EPOCH);
 	worker_register_task(settle_branches, 0);
 	worker_register_task(clean_records, CLEAN_INTERVAL_MS);

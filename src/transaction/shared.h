@@ -40,6 +40,7 @@ typedef struct Branch
 	Origin origin;
 	TimestampTz unacknowledged_until; /* the client hears of no commit before then */
 	Doubt doubt;
+	bool committed_elsewhere; /* another node has said so unasked */
 } Branch;
 
 /* A database's entry may be taken over while its worker is not wanted. */
