@@ -507,7 +507,7 @@ object_by_reference(const char *reference)
 	List *parsed = raw_parser(psprintf("COMMENT ON %s IS NULL", reference), RAW_PARSE_DEFAULT);
 	CommentStmt *stmt = castNode(CommentStmt, linitial_node(RawStmt, parsed)->stmt);
 	ObjectAddress found;
-	Relation rel;
+	Relation rel = NULL;
 
 	if (stmt->objtype == OBJECT_DATABASE)
 		return object_make(DatabaseRelationId, MyDatabaseId);
