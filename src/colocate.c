@@ -14,7 +14,9 @@
 #include "ddl/sequence.h"
 #include "ddl/table_ddl.h"
 #include "ddl/utility.h"
+#include "executor/executor_hooks.h"
 #include "grammar/grammar.h"
+#include "planner/planner_hooks.h"
 #include "transaction/transaction.h"
 
 PG_MODULE_MAGIC;
@@ -31,6 +33,8 @@ _PG_init(void)
 
 	catalog_init();
 	transaction_init();
+	executor_init();
+	planner_init();
 	utility_init();
 	sequence_init();
 	table_ddl_init();

@@ -155,4 +155,79 @@
 
 /* Planner and executor */
 
+#if PG_VERSION_NUM >= 160000
+#define buffile_read_exactly(file, data, size) BufFileReadExact(file, data, size)
+#define var_copy_nullability(var, source) ((var)->varnullingrels = (source)->varnullingrels)
+#define copy_written_columns(statement, entry, whole, original, checked_as)                        \
+	do                                                                                             \
+	{                                                                                              \
+		RTEPermissionInfo *rights = copyObject(                                                    \
+			list_nth_node(RTEPermissionInfo, (whole)->permInfos, (original)->perminfoindex - 1));  \
+                                                                                                   \
+		rights->checkAsUser = (checked_as);                                                        \
+		(statement)->permInfos = lappend((statement)->permInfos, rights);                          \
+		(entry)->perminfoindex = list_length((statement)->permInfos);                              \
+	} while (0)
+#else
+#define buffile_read_exactly(file, data, size)                                                     \
+	do                                                                                             \
+	{                                                                                              \
+		if (BufFileRead(file, data, size) != (size))                                               \
+			ereport(ERROR, errcode_for_file_access(), errmsg("could not read a temporary file"));  \
+	} while (0)
+#define var_copy_nullability(var, source) ((void) 0)
+#define copy_written_columns(statement, entry, whole, original, checked_as)                        \
+	((entry)->insertedCols = (original)->insertedCols,                                             \
+	 (entry)->updatedCols = (original)->updatedCols,                                               \
+	 (entry)->extraUpdatedCols = (original)->extraUpdatedCols)
+#endif
+
+#if PG_VERSION_NUM >= 170000
+#define HAVE_MERGE_BY_SOURCE 1
+#define merge_join_conditions(path) ((path)->mergeJoinConditions)
+#define merge_action_is_matched(action) ((action)->matchKind == MERGE_WHEN_MATCHED)
+#define merge_action_is_by_source(action) ((action)->matchKind == MERGE_WHEN_NOT_MATCHED_BY_SOURCE)
+#define is_merge_action_function(node) IsA(node, MergeSupportFunc)
+#define is_window_run_condition(node) IsA(node, WindowFuncRunCondition)
+#define window_run_condition(path) ((path)->runCondition)
+#else
+#define HAVE_MERGE_BY_SOURCE 0
+#define merge_join_conditions(path) NIL
+#define merge_action_is_matched(action) ((action)->matched)
+#define merge_action_is_by_source(action) ((void) (action), false)
+#define is_merge_action_function(node) false
+#define is_window_run_condition(node) false
+#define window_run_condition(path) ((path)->winclause->runCondition)
+#endif
+
+/* From 18, a bitmap heap scan begins at its first row and has a descriptor only from then on. */
+#if PG_VERSION_NUM >= 180000
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
+#define is_returning_old_or_new(node) IsA(node, ReturningExpr)
+#define set_unprunable_relations(statement, relations) ((statement)->unprunableRelids = (relations))
+#define bitmap_index_scan_begin(node)                                                              \
+	index_beginscan_bitmap((node)->biss_RelationDesc, (node)->ss.ps.state->es_snapshot,            \
+						   &(node)->biss_Instrument, (node)->biss_NumScanKeys)
+#define bitmap_heap_scan_stop(node)                                                                \
+	do                                                                                             \
+	{                                                                                              \
+		TableScanDesc stopped = (node)->ss.ss_currentScanDesc;                                     \
+                                                                                                   \
+		if (stopped != NULL && !tbm_exhausted(&stopped->st.rs_tbmiterator))                        \
+			tbm_end_iterate(&stopped->st.rs_tbmiterator);                                          \
+	} while (0)
+#define bitmap_heap_scan_begin(node) ((void) 0)
+#else
+#define is_returning_old_or_new(node) false
+#define set_unprunable_relations(statement, relations) ((void) 0)
+#define bitmap_index_scan_begin(node)                                                              \
+	index_beginscan_bitmap((node)->biss_RelationDesc, (node)->ss.ps.state->es_snapshot,            \
+						   (node)->biss_NumScanKeys)
+#define bitmap_heap_scan_stop(node) ((void) 0)
+#define bitmap_heap_scan_begin(node)                                                               \
+	((node)->ss.ss_currentScanDesc = table_beginscan_bm(                                           \
+		 (node)->ss.ss_currentRelation, (node)->ss.ps.state->es_snapshot, 0, NULL))
+#endif
+
 #endif

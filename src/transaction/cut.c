@@ -282,6 +282,13 @@ count_cuts(Snapshot snapshot)
 	return count;
 }
 
+/* A statement's QueryDesc and EState each register it. */
+bool
+snapshot_is_shared(Snapshot snapshot)
+{
+	return snapshot->regd_count > (uint32) count_cuts(snapshot) + 2;
+}
+
 /* Drops the cuts that nothing can ask for again.  "done" is held just by its ended query. */
 static void
 sweep_cuts(Snapshot done)
@@ -313,7 +320,7 @@ cut_for(Snapshot snapshot, bool latest)
 	foreach (cell, cuts)
 	{
 		cut = lfirst(cell);
-		if (cut->snapshot == snapshot && cut->latest == latest)
+		if (cut->snapshot == snapshot && cut->latest == latest && !cut->own.offered)
 			return cut;
 	}
 	sweep_cuts(NULL);

@@ -22,6 +22,9 @@ typedef struct Cut Cut;
  */
 extern Cut *cut_for(Snapshot snapshot, bool latest);
 
+/* Whether more than one running statement uses a snapshot. */
+extern bool snapshot_is_shared(Snapshot snapshot);
+
 /* The nodes on which it has been taken; none at first. */
 extern NodeSet cut_nodes(const Cut *cut);
 

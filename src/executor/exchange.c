@@ -1,0 +1,334 @@
+/*
+ * exchange.c
+ *	  The node that gathers a fragment's rows from the nodes that run it.
+ */
+#include "postgres.h"
+
+#include "access/parallel.h"
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "executor/exchange.h"
+#include "executor/explain_exchange.h"
+#include "executor/node_support.h"
+#include "executor/plan_tree.h"
+
+/* This node's turn lasts about as long as another's batch, so that none of them idles. */
+#define LOCAL_TURN_ROWS 4096
+
+static void
+add_report(FragmentReport *total, const FragmentReport *report)
+{
+	if (total->nnodes == 0 && report->nnodes > 0)
+	{
+		total->nnodes = report->nnodes;
+		total->nodes = palloc0(sizeof(Instrumentation) * report->nnodes);
+	}
+	for (int i = 0; i < Min(total->nnodes, report->nnodes); i++)
+		InstrAggNode(&total->nodes[i], &report->nodes[i]);
+}
+
+/* Without timing, the node that returned most rows counts as the slowest. */
+static double
+report_effort(const FragmentReport *report, int top)
+{
+	if (top >= report->nnodes)
+		return -1;
+	return report->nodes[top].total > 0 ? report->nodes[top].total : report->nodes[top].ntuples;
+}
+
+static void
+add_to_totals(ExchangeState *exchange)
+{
+	ExchangeTotals *totals = &exchange->totals;
+	int top = exchange->source.call.fragment->planTree->plan_node_id;
+	MemoryContext caller = MemoryContextSwitchTo(exchange->base.ss.ps.state->es_query_cxt);
+	const FragmentReport *slowest = NULL;
+	ListCell *cell;
+
+	foreach (cell, exchange->streams)
+	{
+		const Stream *stream = lfirst(cell);
+
+		totals->partitions = bms_add_members(totals->partitions, stream->partitions);
+		totals->nodes |= NODE_SET(stream->node);
+		totals->rows_received += stream->rows_received;
+		totals->bytes_received += stream->bytes_received;
+		if (slowest == NULL || report_effort(&stream->report, top) > report_effort(slowest, top))
+			slowest = &stream->report;
+	}
+	if (slowest != NULL)
+		add_report(&totals->slowest, slowest);
+	MemoryContextSwitchTo(caller);
+}
+
+void
+exchange_stop(ExchangeState *exchange)
+{
+	ListCell *cell;
+
+	foreach (cell, exchange->streams)
+	{
+		Stream *stream = lfirst(cell);
+
+		stream_close(stream);
+		if (!exchange->source.call.fragment->hasReturning)
+			exchange->base.ss.ps.state->es_processed += stream->report.rows_written;
+	}
+	if (exchange->base.ss.ps.instrument != NULL)
+		add_to_totals(exchange);
+	if (exchange->cut_offered)
+		cut_withdraw(exchange->source.cut);
+
+	exchange->cut_offered = false;
+	exchange->streams = NIL;
+	exchange->unfinished = NIL;
+	exchange->merge = NULL;
+}
+
+static TupleTableSlot *
+read_stream(void *streams, int number)
+{
+	return stream_next(list_nth(streams, number));
+}
+
+/* This node comes first: the others are at work already. */
+static List *
+reading_order(const ExchangeState *exchange)
+{
+	List *streams = NIL;
+	ListCell *cell;
+
+	foreach (cell, exchange->streams)
+	{
+		Stream *stream = lfirst(cell);
+
+		if (stream->node == cluster_get()->self && !exchange_runs_in_turn(exchange))
+			streams = lcons(stream, streams);
+		else
+			streams = lappend(streams, stream);
+	}
+	return streams;
+}
+
+static void
+start_run(ExchangeState *exchange)
+{
+	PlanState *state = &exchange->base.ss.ps;
+	const Sort *order = plan_field(state->plan, EXCHANGE_ORDER);
+	MemoryContext caller;
+
+	if (exchange->run_context == NULL)
+		exchange->run_context =
+			AllocSetContextCreate(state->state->es_query_cxt, "Exchange", ALLOCSET_DEFAULT_SIZES);
+	MemoryContextReset(exchange->run_context);
+
+	caller = MemoryContextSwitchTo(exchange->run_context);
+	exchange_start(exchange);
+	exchange->unfinished = reading_order(exchange);
+	exchange->turn_rows = 0;
+	if (order != NULL && list_length(exchange->streams) > 1)
+		exchange->merge = merge_create(order, list_length(exchange->unfinished), read_stream,
+									   exchange->unfinished);
+	MemoryContextSwitchTo(caller);
+}
+
+static PlanState *
+input_state(ExchangeState *exchange, Plan *plan, PlanState **state)
+{
+	if (*state == NULL)
+	{
+		EState *estate = exchange->base.ss.ps.state;
+		MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
+
+		*state = ExecInitNode(plan, estate, exchange->eflags & ~EXEC_FLAG_REWIND);
+		MemoryContextSwitchTo(caller);
+	}
+	return *state;
+}
+
+/* Decides where this run's rows come from. */
+static void
+start(ExchangeState *exchange)
+{
+	PlanState *state = &exchange->base.ss.ps;
+	Plan *plan = state->plan;
+
+	exchange->running = true;
+	if (plan_is_rechecked(outerPlan(plan), state->state))
+		exchange->substitute = input_state(exchange, outerPlan(plan), &outerPlanState(state));
+	else if (innerPlan(plan) != NULL && exchange->runs >= plan_int(plan, EXCHANGE_PATIENCE))
+		exchange->substitute = input_state(exchange, innerPlan(plan), &innerPlanState(state));
+	else
+	{
+		exchange->runs++;
+		start_run(exchange);
+	}
+}
+
+static bool
+turn_is_over(const ExchangeState *exchange, const Stream *stream)
+{
+	if (list_length(exchange->unfinished) == 1 || exchange->turn_rows == 0 ||
+		exchange_runs_in_turn(exchange))
+		return false;
+	return stream->local_run != NULL ? exchange->turn_rows >= LOCAL_TURN_ROWS
+									 : stream->rows_left == 0;
+}
+
+static TupleTableSlot *
+next_in_turn(ExchangeState *exchange)
+{
+	while (exchange->unfinished != NIL)
+	{
+		Stream *stream = linitial(exchange->unfinished);
+		bool goes_last = turn_is_over(exchange, stream);
+		TupleTableSlot *row = goes_last ? NULL : stream_next(stream);
+
+		if (row != NULL)
+		{
+			exchange->turn_rows++;
+			return row;
+		}
+		exchange->unfinished = list_delete_first(exchange->unfinished);
+		if (goes_last)
+			exchange->unfinished = lappend(exchange->unfinished, stream);
+		exchange->turn_rows = 0;
+	}
+	return NULL;
+}
+
+static TupleTableSlot *
+next_row(ExchangeState *exchange)
+{
+	TupleTableSlot *row;
+
+	CHECK_FOR_INTERRUPTS();
+	if (exchange->substitute != NULL)
+		return ExecProcNode(exchange->substitute);
+
+	row = exchange->merge != NULL ? merge_next(exchange->merge) : next_in_turn(exchange);
+	if (row == NULL)
+		exchange_stop(exchange);
+	else if (exchange->source.call.fragment->hasReturning)
+		exchange->base.ss.ps.state->es_processed++;
+	return row;
+}
+
+static TupleTableSlot *
+exchange_exec(CustomScanState *node)
+{
+	ExchangeState *exchange = (ExchangeState *) node;
+
+	if (!exchange->running)
+		start(exchange);
+
+	for (;;)
+	{
+		TupleTableSlot *row = next_row(exchange);
+
+		if (TupIsNull(row))
+			return NULL;
+		if ((exchange->flags & EXCHANGE_PROJECTS) == 0)
+			return slot_borrow(node->ss.ps.ps_ResultTupleSlot, row);
+		row = filter_and_project(node, row);
+		if (row != NULL)
+			return row;
+	}
+}
+
+static void
+prepare_source(ExchangeState *exchange, EState *estate)
+{
+	Plan *plan = exchange->base.ss.ps.plan;
+	StreamSource *source = &exchange->source;
+
+	if (serving_link() || IsParallelWorker())
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("a function that runs %s cannot query a distributed table",
+					   serving_link() ? "on the node of a row" : "in a parallel worker"),
+				errhint("Declare the function %s.",
+						serving_link() ? "STABLE or VOLATILE" : "PARALLEL UNSAFE"));
+
+	/* The caller of a STABLE function shares its snapshot, and may read other nodes. */
+	if (snapshot_is_shared(estate->es_snapshot))
+		exchange->flags &= ~EXCHANGE_SOLE;
+
+	source->fragment_id =
+		DatumGetInt64(castNode(Const, plan_field(plan, EXCHANGE_FRAGMENT_ID))->constvalue);
+	source->call.command_id = estate->es_output_cid;
+	source->call.instrument_options = estate->es_instrument;
+	source->row_type = exchange->base.ss.ss_ScanTupleSlot->tts_tupleDescriptor;
+	if (source->row_type->natts != list_length(source->call.fragment->planTree->targetlist))
+		source->row_type = ExecTypeFromTL(source->call.fragment->planTree->targetlist);
+	source->subtransaction = GetCurrentSubTransactionId();
+	source->nest_level = GetCurrentTransactionNestLevel();
+
+	/* A foreign key's check asks for the latest state, and gives its own snapshot to cross-check.
+	 */
+	source->cut = cut_for(estate->es_snapshot, estate->es_crosscheck_snapshot != InvalidSnapshot);
+	if ((exchange->flags & EXCHANGE_SOLE) == 0)
+		exchange_take_cut(exchange);
+}
+
+static void
+exchange_begin(CustomScanState *node, EState *estate, int eflags)
+{
+	ExchangeState *exchange = (ExchangeState *) node;
+	PlanState *state = &node->ss.ps;
+	CustomScan *plan = (CustomScan *) state->plan;
+	int zone = plan_int(plan, EXCHANGE_ZONE);
+
+	Assert(list_length(plan->custom_private) == EXCHANGE_FIELD_COUNT);
+	exchange->flags = plan_int(plan, EXCHANGE_FLAGS);
+	exchange->eflags = eflags;
+	exchange->zone = zone == NO_ZONE ? NULL : zone_by_id(zone);
+	exchange->pruner = pruner_create(plan->custom_exprs, state);
+	exchange->arguments = ExecInitExprList(plan_field(plan, EXCHANGE_ARGUMENTS), state);
+	exchange->source.call.fragment = plan_field(plan, EXCHANGE_FRAGMENT);
+
+	if ((eflags & EXEC_FLAG_EXPLAIN_ONLY) == 0)
+		prepare_source(exchange, estate);
+	if (estate->es_epq_active == NULL &&
+		((eflags & EXEC_FLAG_EXPLAIN_ONLY) != 0 || estate->es_instrument != 0))
+		exchange_prepare_explain(exchange);
+}
+
+static void
+exchange_rescan(CustomScanState *node)
+{
+	ExchangeState *exchange = (ExchangeState *) node;
+
+	exchange_stop(exchange);
+	input_rescan(exchange->substitute);
+	exchange->running = false;
+}
+
+static void
+exchange_end(CustomScanState *node)
+{
+	exchange_stop((ExchangeState *) node);
+	ExecEndNode(outerPlanState(node));
+	ExecEndNode(innerPlanState(node));
+}
+
+static const CustomExecMethods exchange_exec_methods = {
+	.CustomName = "Exchange",
+	.BeginCustomScan = exchange_begin,
+	.ExecCustomScan = exchange_exec,
+	.ReScanCustomScan = exchange_rescan,
+	.EndCustomScan = exchange_end,
+	.ExplainCustomScan = exchange_explain,
+};
+
+static Node *
+exchange_create(CustomScan *plan)
+{
+	return custom_state_create(sizeof(ExchangeState), &exchange_exec_methods);
+}
+
+const CustomScanMethods exchange_methods = {
+	.CustomName = "Exchange",
+	.CreateCustomScanState = exchange_create,
+};

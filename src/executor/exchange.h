@@ -1,0 +1,55 @@
+/*
+ * exchange.h
+ *	  The state of an Exchange, shared by the files that start, run and explain it.
+ */
+#ifndef COLOCATE_EXCHANGE_H
+#define COLOCATE_EXCHANGE_H
+
+#include "executor/merge.h"
+#include "executor/plan_nodes.h"
+#include "executor/stream.h"
+
+/* Totals over all runs, for EXPLAIN ANALYZE. */
+typedef struct ExchangeTotals
+{
+	Bitmapset *partitions;
+	NodeSet nodes;
+	uint64 rows_received;
+	uint64 bytes_received;
+	FragmentReport slowest; /* of each run, the slowest node's */
+} ExchangeTotals;
+
+typedef struct ExchangeState
+{
+	CustomScanState base;
+	int flags;
+	int eflags;
+	const Zone *zone; /* NULL if any one node can run the fragment */
+	Pruner *pruner;
+	List *arguments;
+	StreamSource source;
+
+	int runs;
+	PlanState *substitute; /* gives the rows in place of the nodes */
+
+	/* The current run */
+	MemoryContext run_context;
+	bool running;
+	bool cut_offered;
+	List *streams;
+	Merge *merge;
+	List *unfinished; /* the streams that take turns, the current one first */
+	int turn_rows;
+
+	ExchangeTotals totals;
+} ExchangeState;
+
+/* exchange_start.c */
+extern void exchange_take_cut(ExchangeState *exchange);
+extern void exchange_start(ExchangeState *exchange);
+extern bool exchange_runs_in_turn(const ExchangeState *exchange);
+
+/* exchange.c */
+extern void exchange_stop(ExchangeState *exchange);
+
+#endif

@@ -1,0 +1,303 @@
+/*
+ * exchange_start.c
+ *	  Starting an Exchange: which partitions, on which nodes, under which cut.
+ *
+ * A statement whose only reader is this Exchange offers its cut together with
+ * the fragment, and only to the nodes that run it.  Any other takes the cut
+ * on all nodes first, since it cannot know which it will need.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+#include "utils/plancache.h"
+
+#include "executor/exchange.h"
+#include "storage/writes.h"
+
+static bool
+has_effects(const ExchangeState *exchange)
+{
+	const PlannedStmt *fragment = exchange->source.call.fragment;
+
+	return fragment_writes(fragment) || fragment->rowMarks != NIL;
+}
+
+/*
+ * Two statements that lock the same rows on several nodes at once would each
+ * get some and deadlock.  Short ones go from node to node in one order, as they
+ * would go through one table.
+ */
+bool
+exchange_runs_in_turn(const ExchangeState *exchange)
+{
+	return has_effects(exchange) && list_length(exchange->streams) > 1 &&
+		   (exchange->flags & EXCHANGE_LONG_RUNNING) == 0;
+}
+
+/* SERIALIZABLE is confined to one node, so its cut must wait to learn which. */
+void
+exchange_take_cut(ExchangeState *exchange)
+{
+	if (!IsolationIsSerializable())
+		cut_take(exchange->source.cut, cluster_get()->nodes);
+}
+
+static bool
+may_offer_cut(const ExchangeState *exchange)
+{
+	return (exchange->flags & EXCHANGE_SOLE) != 0 && !IsolationUsesXactSnapshot() &&
+		   cut_nodes(exchange->source.cut) == 0;
+}
+
+static void
+evaluate_arguments(ExchangeState *exchange)
+{
+	ExprContext *context = exchange->base.ss.ps.ps_ExprContext;
+	ParamListInfo values = fragment_arguments_create(list_length(exchange->arguments));
+	ListCell *cell;
+
+	foreach (cell, exchange->arguments)
+	{
+		ExprState *argument = lfirst(cell);
+		ParamExternData *value = &values->params[foreach_current_index(cell) + 1];
+		int16 length;
+		bool by_value;
+
+		value->ptype = exprType((Node *) argument->expr);
+		value->value = ExecEvalExprSwitchContext(argument, context, &value->isnull);
+		get_typlenbyval(value->ptype, &length, &by_value);
+		if (!value->isnull)
+			value->value = datumCopy(value->value, by_value, length);
+	}
+	exchange->source.call.arguments = values;
+}
+
+static void
+report_lost_partition(const Zone *zone, int partition, NodeSet needed)
+{
+	StringInfoData names;
+
+	initStringInfo(&names);
+	foreach_node_id (node, needed)
+		appendStringInfo(&names, "%s\"%s\"", names.len > 0 ? ", " : "",
+						 cluster_get()->members[node].name);
+	ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
+			errmsg_plural("partition %d of zone \"%s\" is unavailable: node %s cannot be reached",
+						  "partition %d of zone \"%s\" is unavailable: nodes %s cannot be reached",
+						  node_set_size(needed), partition, zone->name, names.data),
+			errhint("See colocate.nodes, and start what is down."));
+}
+
+/* Asks only about the nodes that matter, and about each once. */
+typedef struct Availability
+{
+	NodeSet known;
+	NodeSet up;
+} Availability;
+
+static NodeSet
+available(Availability *state, NodeSet nodes)
+{
+	if ((nodes & ~state->known) != 0)
+		state->up |= nodes_reachable(nodes & ~state->known);
+	state->known |= nodes;
+	return nodes & state->up;
+}
+
+static void
+assign_partitions(ExchangeState *exchange, const Bitmapset *partitions)
+{
+	const Zone *zone = exchange->zone;
+	NodeSet cut = cut_nodes(exchange->source.cut);
+	bool primaries_only = (exchange->flags & EXCHANGE_NEEDS_PRIMARY) || IsolationIsSerializable();
+	Availability state = {0};
+	Bitmapset *assigned[MAX_NODES] = {0};
+	NodeSet nodes = 0;
+	int partition = -1;
+
+	while ((partition = bms_next_member(partitions, partition)) >= 0)
+		nodes |= NODE_SET(zone->partitions[partition].primary);
+	if (cut != 0 && !IsolationIsSerializable())
+		state.known = ~cut;
+	(void) available(&state, nodes);
+
+	nodes = 0;
+	partition = -1;
+	while ((partition = bms_next_member(partitions, partition)) >= 0)
+	{
+		const Partition *copies = &zone->partitions[partition];
+		NodeSet usable = primaries_only ? NODE_SET(copies->primary) : copies->copies;
+		int node = copies->primary;
+
+		if (!node_set_has(state.up, node))
+			node = node_set_next(available(&state, usable), -1);
+		if (node < 0)
+			report_lost_partition(zone, partition, usable);
+		assigned[node] = bms_add_member(assigned[node], partition);
+		nodes |= NODE_SET(node);
+	}
+
+	foreach_node_id (node, nodes)
+		exchange->streams =
+			lappend(exchange->streams, stream_create(&exchange->source, node, assigned[node]));
+}
+
+/* The nodes whose rows the fragment reads, which for SERIALIZABLE are not those of a backup. */
+static NodeSet
+nodes_read(const ExchangeState *exchange)
+{
+	NodeSet nodes = 0;
+	ListCell *cell;
+
+	foreach (cell, exchange->streams)
+		nodes |= NODE_SET(((Stream *) lfirst(cell))->node);
+	if (IsolationIsSerializable())
+	{
+		foreach (cell, (List *) plan_field(exchange->base.ss.ps.plan, EXCHANGE_COPIED_ZONES))
+			nodes |= zone_by_id(lfirst_int(cell))->primaries;
+	}
+	return nodes;
+}
+
+static void
+check_copied_zones(const ExchangeState *exchange)
+{
+	ListCell *cell;
+
+	foreach (cell, (List *) plan_field(exchange->base.ss.ps.plan, EXCHANGE_COPIED_ZONES))
+	{
+		const Zone *zone = zone_by_id(lfirst_int(cell));
+
+		if (!zone->everywhere)
+		{
+			ResetPlanCache();
+			ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+					errmsg("zone \"%s\" is no longer on every node", zone->name),
+					errhint("Run the transaction again."));
+		}
+	}
+}
+
+/* A fragment that needs no partitions runs here, unless SERIALIZABLE must see its primaries. */
+static int
+node_for_copies(const ExchangeState *exchange)
+{
+	List *zones = plan_field(exchange->base.ss.ps.plan, EXCHANGE_COPIED_ZONES);
+
+	if (IsolationIsSerializable() && zones != NIL)
+		return node_set_next(zone_by_id(linitial_int(zones))->primaries, -1);
+	return cluster_get()->self;
+}
+
+static void
+start_streams(ExchangeState *exchange)
+{
+	ListCell *cell;
+
+	if (exchange_runs_in_turn(exchange))
+		return;
+	foreach (cell, exchange->streams)
+		stream_request(lfirst(cell));
+	requests_flush();
+}
+
+static void
+close_streams(ExchangeState *exchange)
+{
+	ListCell *cell;
+
+	foreach (cell, exchange->streams)
+		stream_close(lfirst(cell));
+	exchange->streams = NIL;
+}
+
+static void
+create_streams(ExchangeState *exchange, const Bitmapset *partitions)
+{
+	if (exchange->zone != NULL)
+		assign_partitions(exchange, partitions);
+	else
+		exchange->streams =
+			list_make1(stream_create(&exchange->source, node_for_copies(exchange), NULL));
+}
+
+static void
+start_on(ExchangeState *exchange, const Bitmapset *partitions)
+{
+	Cut *cut = exchange->source.cut;
+
+	create_streams(exchange, partitions);
+	if (exchange->streams == NIL)
+		return;
+
+	/* A cut that turns out torn means starting again, which work that locks or lasts cannot. */
+	if (may_offer_cut(exchange) &&
+		(list_length(exchange->streams) == 1 ||
+		 !(has_effects(exchange) || (exchange->flags & EXCHANGE_LONG_RUNNING))))
+	{
+		cut_offer(cut, nodes_read(exchange));
+		exchange->cut_offered = true;
+		start_streams(exchange);
+		if (cut_confirm(cut))
+			return;
+		close_streams(exchange);
+		create_streams(exchange, partitions);
+	}
+	else
+		cut_take(cut, IsolationIsSerializable() ? nodes_read(exchange) : cluster_get()->nodes);
+	start_streams(exchange);
+}
+
+/* Tries the partition in which a chain key was last seen, to spare a look in the directory. */
+static bool
+start_on_hint(ExchangeState *exchange)
+{
+	TableKeyValue *hinted = pruner_only_value(exchange->pruner);
+	const Key *key = &hinted->table->keys[hinted->key];
+	int partition = directory_hint(key, &hinted->value);
+	Stream *stream;
+
+	if (partition < 0 || partition >= exchange->zone->npartitions)
+		directory_lookup(hinted->table, key, &hinted->value, 1, NULL, &partition);
+
+	exchange->source.call.hinted = hinted;
+	start_on(exchange, bms_make_singleton(partition));
+	stream = linitial(exchange->streams);
+	stream_await_start(stream);
+	exchange->source.call.hinted = NULL;
+	if (!stream->wrong_hint)
+		return true;
+
+	close_streams(exchange);
+	if (exchange->cut_offered)
+		cut_withdraw(exchange->source.cut);
+	exchange->cut_offered = false;
+	return false;
+}
+
+void
+exchange_start(ExchangeState *exchange)
+{
+	bool uses_directory = pruner_uses_directory(exchange->pruner);
+	Cut *cut = exchange->source.cut;
+
+	ResetExprContext(exchange->base.ss.ps.ps_ExprContext);
+	evaluate_arguments(exchange);
+	writes_flush();
+	check_copied_zones(exchange);
+	if (!may_offer_cut(exchange))
+		exchange_take_cut(exchange);
+
+	if (uses_directory && (exchange->flags & EXCHANGE_PINNED) && start_on_hint(exchange))
+		return;
+	if (uses_directory)
+		exchange_take_cut(exchange);
+	start_on(exchange, exchange->zone != NULL
+						   ? pruner_select(exchange->pruner, exchange->zone,
+										   IsolationIsSerializable() ? NULL : cut)
+						   : NULL);
+}

@@ -1,0 +1,182 @@
+/*
+ * explain_exchange.c
+ *	  What EXPLAIN shows of an Exchange, and beneath it.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/ruleutils.h"
+
+#include "compat.h"
+#include "executor/explain_exchange.h"
+
+/* A subquery inside a fragment runs on the node of its outer row, so no rows cross there. */
+static bool
+skip_nested_exchanges(PlanState *state, void *context)
+{
+	ListCell *cell;
+
+	foreach (cell, state->subPlan)
+	{
+		SubPlanState *subplan = lfirst(cell);
+		PlanState **place = &subplan->planstate;
+
+		while (IsA(*place, MaterialState))
+			place = &outerPlanState(*place);
+		if (plan_is((*place)->plan, &exchange_methods))
+			*place = outerPlanState(*place);
+	}
+	return planstate_tree_walker(state, skip_nested_exchanges, context);
+}
+
+void
+exchange_prepare_explain(ExchangeState *exchange)
+{
+	PlanState *state = &exchange->base.ss.ps;
+
+	outerPlanState(state) =
+		ExecInitNode(outerPlan(state->plan), state->state, EXEC_FLAG_EXPLAIN_ONLY);
+}
+
+static bool
+show_report(PlanState *state, FragmentReport *report)
+{
+	if (state->instrument != NULL && state->plan->plan_node_id < report->nnodes)
+		*state->instrument = report->nodes[state->plan->plan_node_id];
+	return planstate_tree_walker(state, show_report, report);
+}
+
+void
+explain_reach(const char *distribution, int partitions, int nodes, ExplainState *es)
+{
+	ExplainPropertyText("Distribution", distribution, es);
+	ExplainPropertyInteger("Partitions", NULL, partitions, es);
+	ExplainPropertyInteger("Nodes", NULL, nodes, es);
+}
+
+static bool
+has_unknown_param(Node *node, EState *estate)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Param))
+		return ((Param *) node)->paramkind != PARAM_EXTERN || estate->es_param_list_info == NULL;
+	return expression_tree_walker(node, has_unknown_param, estate);
+}
+
+/* What a run would reach now, or at most if that depends on values yet to come. */
+static void
+explain_expected_reach(ExchangeState *exchange, ExplainState *es)
+{
+	CustomScan *plan = (CustomScan *) exchange->base.ss.ps.plan;
+	const Zone *zone = exchange->zone;
+	Bitmapset *partitions = bms_add_range(NULL, 0, zone->npartitions - 1);
+	NodeSet nodes = 0;
+	int partition = -1;
+
+	if (exchange->flags & EXCHANGE_PINNED)
+	{
+		explain_reach("single", 1, 1, es);
+		return;
+	}
+
+	if (!has_unknown_param((Node *) plan->custom_exprs, exchange->base.ss.ps.state))
+		partitions = pruner_select(exchange->pruner, zone, NULL);
+	while ((partition = bms_next_member(partitions, partition)) >= 0)
+		nodes |= NODE_SET(zone->partitions[partition].primary);
+	explain_reach("single", bms_num_members(partitions), node_set_size(nodes), es);
+}
+
+static void
+explain_copies(ExchangeState *exchange, ExplainState *es)
+{
+	int partitions = 1;
+	ListCell *cell;
+
+	foreach (cell, (List *) plan_field(exchange->base.ss.ps.plan, EXCHANGE_COPIED_ZONES))
+		partitions = Max(partitions, zone_by_id(lfirst_int(cell))->npartitions);
+	explain_reach("single", partitions, 1, es);
+}
+
+static List *
+join_condition(const Plan *plan)
+{
+	if (IsA(plan, HashJoin))
+		return ((const HashJoin *) plan)->hashclauses;
+	if (IsA(plan, MergeJoin))
+		return ((const MergeJoin *) plan)->mergeclauses;
+	return ((const Join *) plan)->joinqual;
+}
+
+static const char *
+join_reason(Plan *join, List *ancestors, ExplainState *es)
+{
+	List *condition = join_condition(join);
+
+	if (condition == NIL)
+		return "the join does not equate such keys on both sides";
+	return psprintf("the join is on %s",
+					deparse_expression((Node *) make_ands_explicit(condition),
+									   set_deparse_context_plan(es->deparse_cxt, join, ancestors),
+									   true, false));
+}
+
+/* Why a join or subquery stands above this Exchange rather than beneath it, or NULL. */
+static const char *
+find_reason(ExchangeState *exchange, List *ancestors, ExplainState *es)
+{
+	const char *placed_by = strVal(plan_field(exchange->base.ss.ps.plan, EXCHANGE_PLACED_BY));
+	ListCell *cell;
+
+	foreach (cell, ancestors)
+	{
+		Node *node = lfirst(cell);
+		const char *conflict;
+
+		if (IsA(node, HashJoin) || IsA(node, MergeJoin) || IsA(node, NestLoop))
+			conflict = join_reason((Plan *) node,
+								   list_copy_tail(ancestors, foreach_current_index(cell) + 1), es);
+		else if (IsA(node, SubPlan))
+			conflict = "the subquery does not follow the outer query's key";
+		else
+			continue;
+
+		if (exchange->flags & EXCHANGE_PROJECTS)
+			return "only the coordinator can evaluate a filter or column of these rows";
+		return psprintf("rows are %s, and %s", placed_by, conflict);
+	}
+	return NULL;
+}
+
+void
+exchange_explain(CustomScanState *node, List *ancestors, ExplainState *es)
+{
+	ExchangeState *exchange = (ExchangeState *) node;
+	ExchangeTotals *totals = &exchange->totals;
+	const char *reason = find_reason(exchange, ancestors, es);
+
+	exchange_stop(exchange);
+	if (exchange->zone == NULL)
+		explain_copies(exchange, es);
+	else if (exchange->runs > 0)
+		explain_reach("single", bms_num_members(totals->partitions), node_set_size(totals->nodes),
+					  es);
+	else
+		explain_expected_reach(exchange, es);
+
+	if (reason != NULL)
+		ExplainPropertyText("Reason", reason, es);
+	if (es->analyze)
+	{
+		ExplainPropertyUInteger("Rows Transferred", NULL, totals->rows_received, es);
+		ExplainPropertyUInteger("Bytes Transferred", NULL, totals->bytes_received, es);
+	}
+
+	if (outerPlanState(node) != NULL)
+	{
+		(void) skip_nested_exchanges(outerPlanState(node), NULL);
+		(void) show_report(outerPlanState(node), &totals->slowest);
+	}
+}

@@ -1,0 +1,129 @@
+/*
+ * fragment.c
+ *	  Running a fragment on this node's leaves, for its own session or a link's.
+ *
+ * The coordinator has checked the user's rights on the whole statement, and
+ * the plan contains the conditions of row security.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
+#include "storage/lmgr.h"
+#include "utils/snapmgr.h"
+
+#include "executor/fragment.h"
+
+ParamListInfo
+fragment_arguments_create(int count)
+{
+	ParamListInfo arguments = makeParamList(count + 1);
+
+	for (int i = 0; i < arguments->numParams; i++)
+		arguments->params[i] = (ParamExternData){.isnull = true, .pflags = PARAM_FLAG_CONST};
+	return arguments;
+}
+
+bool
+fragment_writes(const PlannedStmt *fragment)
+{
+	return fragment->commandType != CMD_SELECT;
+}
+
+static void
+lock_shells(const PlannedStmt *fragment)
+{
+	ListCell *cell;
+
+	foreach (cell, fragment->rtable)
+	{
+		RangeTblEntry *entry = lfirst(cell);
+
+		if (entry->rtekind == RTE_RELATION)
+			LockRelationOid(entry->relid, entry->rellockmode);
+	}
+}
+
+static bool
+hint_holds(const FragmentCall *call, Snapshot snapshot)
+{
+	const TableKeyValue *hinted = call->hinted;
+
+	return hinted == NULL ||
+		   leaf_has_key(hinted->table, bms_singleton_member(call->partitions),
+						&hinted->table->keys[hinted->key], &hinted->value, snapshot);
+}
+
+QueryDesc *
+fragment_start(const FragmentCall *call, Snapshot snapshot)
+{
+	QueryDesc *run = NULL;
+
+	lock_shells(call->fragment);
+	PushActiveSnapshot(snapshot);
+	if (hint_holds(call, GetActiveSnapshot()))
+	{
+		call->arguments->params[0].value = PointerGetDatum(call->partitions);
+		run = CreateQueryDesc(call->fragment, "", GetActiveSnapshot(), InvalidSnapshot,
+							  None_Receiver, call->arguments, NULL, call->instrument_options);
+		ExecutorStart(run, EXEC_FLAG_SKIP_TRIGGERS);
+		run->estate->es_output_cid = call->command_id;
+
+		/* The planner sends a write only if none of the table's triggers concerns it. */
+		if (IsA(run->planstate, ModifyTableState))
+			((ModifyTableState *) run->planstate)->resultRelInfo->ri_TrigDesc = NULL;
+	}
+	PopActiveSnapshot();
+	return run;
+}
+
+TupleTableSlot *
+fragment_next(QueryDesc *run)
+{
+	MemoryContext caller = MemoryContextSwitchTo(run->estate->es_query_cxt);
+	TupleTableSlot *row;
+
+	ResetPerTupleExprContext(run->estate);
+	row = ExecProcNode(run->planstate);
+	MemoryContextSwitchTo(caller);
+	return TupIsNull(row) ? NULL : row;
+}
+
+static bool
+add_to_report(PlanState *state, FragmentReport *report)
+{
+	int id = state->plan->plan_node_id;
+
+	if (id >= report->nnodes)
+	{
+		Instrumentation *nodes = palloc0(sizeof(Instrumentation) * (id + 1));
+
+		if (report->nnodes > 0)
+			memcpy(nodes, report->nodes, sizeof(Instrumentation) * report->nnodes);
+		report->nodes = nodes;
+		report->nnodes = id + 1;
+	}
+
+	/* A subplan that several expressions share is met more than once. */
+	if (state->instrument != NULL)
+	{
+		InstrEndLoop(state->instrument);
+		InstrAggNode(&report->nodes[id], state->instrument);
+		state->instrument = NULL;
+	}
+	return planstate_tree_walker(state, add_to_report, report);
+}
+
+FragmentReport
+fragment_end(QueryDesc *run)
+{
+	FragmentReport report = {0};
+
+	ExecutorFinish(run);
+	report.rows_written = run->estate->es_processed;
+	if (run->instrument_options != 0)
+		(void) add_to_report(run->planstate, &report);
+	ExecutorEnd(run);
+	FreeQueryDesc(run);
+	return report;
+}

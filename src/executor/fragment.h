@@ -1,0 +1,42 @@
+/*
+ * fragment.h
+ *	  Running a fragment on this node's leaves, for its own session or a link's.
+ */
+#ifndef COLOCATE_FRAGMENT_H
+#define COLOCATE_FRAGMENT_H
+
+#include "executor/execdesc.h"
+
+#include "executor/pruner.h"
+
+typedef struct FragmentCall
+{
+	PlannedStmt *fragment;
+	ParamListInfo arguments; /* the first is left for the partitions */
+	Bitmapset *partitions;
+	CommandId command_id; /* to write with */
+	int instrument_options;
+	TableKeyValue *hinted; /* run only if the one partition has rows with this value */
+} FragmentCall;
+
+extern ParamListInfo fragment_arguments_create(int count);
+
+extern bool fragment_writes(const PlannedStmt *fragment);
+
+/* Returns NULL if the hint was wrong. */
+extern QueryDesc *fragment_start(const FragmentCall *call, Snapshot snapshot);
+
+/* NULL after the last row. */
+extern TupleTableSlot *fragment_next(QueryDesc *run);
+
+/* What a run did. */
+typedef struct FragmentReport
+{
+	uint64 rows_written;
+	int nnodes;				/* 0 unless instrumented */
+	Instrumentation *nodes; /* by plan_node_id */
+} FragmentReport;
+
+extern FragmentReport fragment_end(QueryDesc *run);
+
+#endif

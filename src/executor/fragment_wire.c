@@ -1,0 +1,123 @@
+/*
+ * fragment_wire.c
+ *	  The messages by which a fragment is run on another node.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "libpq/pqformat.h"
+
+#include "executor/fragment_wire.h"
+#include "remote/codec.h"
+
+static void
+typed_value_write(StringInfo out, Oid type, Datum value, bool isnull)
+{
+	object_write(out, TypeRelationId, type);
+	value_write(out, type, value, isnull);
+}
+
+static Datum
+typed_value_read(StringInfo in, Oid *type, bool *isnull)
+{
+	*type = object_read(in, TypeRelationId);
+	return value_read(in, *type, isnull);
+}
+
+static void
+hint_write(StringInfo out, const TableKeyValue *hinted)
+{
+	const KeyValue *value = &hinted->value;
+
+	pq_sendint32(out, hinted->table->id);
+	pq_sendint16(out, hinted->key);
+	for (int i = 0; i < hinted->table->keys[hinted->key].ncolumns; i++)
+		typed_value_write(out, value->types[i], value->values[i], value->nulls[i]);
+}
+
+static TableKeyValue *
+hint_read(StringInfo in)
+{
+	TableKeyValue *hinted = palloc(sizeof(TableKeyValue));
+	KeyValue *value = &hinted->value;
+	int ncolumns;
+
+	hinted->table = dist_table_by_id((int) pq_getmsgint(in, 4));
+	hinted->key = (int) pq_getmsgint(in, 2);
+	ncolumns = hinted->table->keys[hinted->key].ncolumns;
+	value->values = palloc(sizeof(Datum) * ncolumns);
+	value->nulls = palloc(sizeof(bool) * ncolumns);
+	value->types = palloc(sizeof(Oid) * ncolumns);
+	for (int i = 0; i < ncolumns; i++)
+		value->values[i] = typed_value_read(in, &value->types[i], &value->nulls[i]);
+	return hinted;
+}
+
+void
+call_write(StringInfo out, const FragmentCall *call)
+{
+	pq_sendint32(out, call->command_id);
+	pq_sendint32(out, call->instrument_options);
+
+	pq_sendint16(out, bms_num_members(call->partitions));
+	for (int partition = bms_next_member(call->partitions, -1); partition >= 0;
+		 partition = bms_next_member(call->partitions, partition))
+		pq_sendint16(out, partition);
+
+	pq_sendint32(out, call->arguments->numParams);
+	for (int i = 1; i < call->arguments->numParams; i++)
+	{
+		const ParamExternData *argument = &call->arguments->params[i];
+
+		typed_value_write(out, argument->ptype, argument->value, argument->isnull);
+	}
+
+	pq_sendbyte(out, call->hinted != NULL);
+	if (call->hinted != NULL)
+		hint_write(out, call->hinted);
+}
+
+void
+call_read(StringInfo in, FragmentCall *call)
+{
+	call->command_id = pq_getmsgint(in, 4);
+	call->instrument_options = (int) pq_getmsgint(in, 4);
+
+	call->partitions = NULL;
+	for (int left = (int) pq_getmsgint(in, 2); left > 0; left--)
+		call->partitions = bms_add_member(call->partitions, (int) pq_getmsgint(in, 2));
+
+	call->arguments = fragment_arguments_create((int) pq_getmsgint(in, 4) - 1);
+	for (int i = 1; i < call->arguments->numParams; i++)
+	{
+		ParamExternData *argument = &call->arguments->params[i];
+
+		argument->value = typed_value_read(in, &argument->ptype, &argument->isnull);
+	}
+
+	call->hinted = pq_getmsgbyte(in) ? hint_read(in) : NULL;
+}
+
+void
+report_write(StringInfo out, const FragmentReport *report)
+{
+	pq_sendint64(out, report->rows_written);
+	pq_sendint32(out, report->nnodes);
+	if (report->nnodes > 0)
+		pq_sendbytes(out, (char *) report->nodes, (int) sizeof(Instrumentation) * report->nnodes);
+}
+
+FragmentReport
+report_read(StringInfo in)
+{
+	FragmentReport report = {0};
+
+	report.rows_written = pq_getmsgint64(in);
+	report.nnodes = (int) pq_getmsgint(in, 4);
+	if (report.nnodes > 0)
+	{
+		report.nodes = palloc(sizeof(Instrumentation) * report.nnodes);
+		pq_copymsgbytes(in, (char *) report.nodes, (int) sizeof(Instrumentation) * report.nnodes);
+	}
+	return report;
+}

@@ -1,0 +1,45 @@
+/*
+ * fragment_wire.h
+ *	  The messages by which a fragment is run on another node.
+ *
+ * REQUEST_FRAGMENT_START	handle, fragment id, whether the plan follows, the
+ *							plan, subtransactions to outlive, the call, the cut
+ * REQUEST_FRAGMENT_FETCH	handle
+ * REQUEST_FRAGMENT_CLOSE	handle
+ *
+ * Each is answered with a BatchHeader and the rows.  A report follows them in
+ * the last batch, and changes for the backups if the fragment writes.
+ */
+#ifndef COLOCATE_FRAGMENT_WIRE_H
+#define COLOCATE_FRAGMENT_WIRE_H
+
+#include "lib/stringinfo.h"
+
+#include "executor/fragment.h"
+
+/* A node keeps this many plans per link, each in the slot that its id gives. */
+#define PLAN_SLOTS 256
+
+typedef enum BatchStatus
+{
+	BATCH_MORE,
+	BATCH_LAST,
+	BATCH_UNKNOWN_PLAN,
+	BATCH_WRONG_HINT
+} BatchStatus;
+
+typedef struct BatchHeader
+{
+	BatchStatus status;
+	int nrows;
+	int rows_end; /* offset in the reply */
+} BatchHeader;
+
+/* All of a call but its fragment. */
+extern void call_write(StringInfo out, const FragmentCall *call);
+extern void call_read(StringInfo in, FragmentCall *call);
+
+extern void report_write(StringInfo out, const FragmentReport *report);
+extern FragmentReport report_read(StringInfo in);
+
+#endif

@@ -1,0 +1,96 @@
+/*
+ * plan_nodes.h
+ *	  Our plan nodes, as the planner leaves them for the executor.
+ *
+ * Each is a CustomScan whose input is its lefttree.  The enums below index
+ * custom_private.
+ */
+#ifndef COLOCATE_PLAN_NODES_H
+#define COLOCATE_PLAN_NODES_H
+
+#include "nodes/extensible.h"
+#include "nodes/plannodes.h"
+
+/*
+ * Exchange: runs a fragment on the nodes and returns its rows.  custom_exprs
+ * holds the restrictions that choose the partitions.  The lefttree repeats the
+ * fragment for EXPLAIN and EvalPlanQual.  The righttree, if any, gives the
+ * same rows without a round trip per rescan.
+ */
+typedef enum ExchangeField
+{
+	EXCHANGE_FRAGMENT,	   /* PlannedStmt */
+	EXCHANGE_FRAGMENT_ID,  /* int8 Const, unique in this backend */
+	EXCHANGE_ARGUMENTS,	   /* expressions for the fragment's parameters */
+	EXCHANGE_ZONE,		   /* Integer; NO_ZONE if any one node can run it */
+	EXCHANGE_COPIED_ZONES, /* IntList: zones that it expects on every node */
+	EXCHANGE_FLAGS,		   /* Integer */
+	EXCHANGE_ORDER,		   /* Sort with the keys to merge by, or NULL */
+	EXCHANGE_PATIENCE,	   /* Integer: rescans before the righttree takes over */
+	EXCHANGE_PLACED_BY,	   /* String, for EXPLAIN */
+	EXCHANGE_FIELD_COUNT
+} ExchangeField;
+
+#define NO_ZONE (-1)
+
+#define EXCHANGE_PINNED 0x01		/* the restrictions give exactly one partition */
+#define EXCHANGE_PROJECTS 0x02		/* has a qual or target list of its own to evaluate */
+#define EXCHANGE_NEEDS_PRIMARY 0x04 /* uses TIDs, which mean nothing on a backup */
+#define EXCHANGE_SOLE 0x08			/* the statement reads nothing else from the nodes */
+#define EXCHANGE_LONG_RUNNING 0x10	/* a round trip more is nothing beside it */
+
+/* A fragment's first parameter is its Bitmapset of partitions; the arguments follow. */
+#define FIRST_ARGUMENT_PARAM 2
+
+/*
+ * Partition loop: runs its input once per partition, with the scans pointed at
+ * that partition's leaves.  It exists only inside fragments.
+ */
+typedef enum LoopField
+{
+	LOOP_KIND,		   /* Integer: a LoopKind */
+	LOOP_ZONE,		   /* Integer */
+	LOOP_ORDER,		   /* Sort with the keys to merge the partitions by, or NULL */
+	LOOP_PARAM,		   /* Integer: the PARAM_EXEC that it sets to its partition */
+	LOOP_LEADER_PARAM, /* Integer: that of the fragment's LOOP_ASSIGNED */
+	LOOP_FIELD_COUNT
+} LoopField;
+
+typedef enum LoopKind
+{
+	LOOP_ASSIGNED,	/* the partitions that the Exchange gave this node */
+	LOOP_FOLLOWING, /* in a subquery: the partition of the outer row */
+	LOOP_ALL		/* a table that is on every node: what custom_exprs leaves of it */
+} LoopKind;
+
+/*
+ * Dispatch: stands under a ModifyTable that runs on the coordinator, where
+ * rows leave for their partitions.  EXPLAIN calls it an Exchange.
+ */
+typedef enum DispatchField
+{
+	DISPATCH_TARGET,	/* Integer: range table index */
+	DISPATCH_LOCK_MODE, /* Integer: a LockTupleMode to lock rows ahead with, or NO_LOCK_AHEAD */
+	DISPATCH_TO_ONE,	/* Boolean: all rows go to one partition */
+	DISPATCH_FIELD_COUNT
+} DispatchField;
+
+#define NO_LOCK_AHEAD (-1)
+
+extern const CustomScanMethods exchange_methods;
+extern const CustomScanMethods partition_loop_methods;
+extern const CustomScanMethods dispatch_methods;
+
+/* Lookup: keeps its input, and at each rescan returns the rows that pass its qual. */
+extern const CustomScanMethods lookup_methods;
+
+static inline bool
+plan_is(const Plan *plan, const CustomScanMethods *methods)
+{
+	return IsA(plan, CustomScan) && ((const CustomScan *) plan)->methods == methods;
+}
+
+#define plan_field(plan, field) list_nth(((CustomScan *) (plan))->custom_private, field)
+#define plan_int(plan, field) intVal(plan_field(plan, field))
+
+#endif

@@ -1,0 +1,282 @@
+/*
+ * finish_plan.c
+ *	  The last step of planning, after PostgreSQL has resolved all references.
+ *
+ * Gives our nodes their final form, moves a write beneath the Exchange that
+ * was chosen for it, and cuts out each Exchange's fragment.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "catalog/pg_language.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/syscache.h"
+
+#include "executor/plan_nodes.h"
+#include "executor/plan_tree.h"
+#include "planner/finish_plan.h"
+#include "planner/fragment_plan.h"
+#include "planner/planner_hooks.h"
+#include "planner/remote_paths.h"
+
+/* From this cost on, one more round trip does not count. */
+#define LONG_RUNNING_COST 5000
+
+typedef struct Finish
+{
+	PlannedStmt *statement;
+	List *exchanges;
+	List *first_readers; /* the Exchanges of the main tree that are never rescanned */
+	bool shares_snapshot;
+} Finish;
+
+static bool
+is_ours(const Plan *plan)
+{
+	return plan_is(plan, &exchange_methods) || plan_is(plan, &partition_loop_methods) ||
+		   plan_is(plan, &lookup_methods) || plan_is(plan, &dispatch_methods);
+}
+
+/* ModifyTable wants to see the NULL constant that stands for a dropped column. */
+static List *
+positional_target(List *target, int varno)
+{
+	List *result = NIL;
+	ListCell *cell;
+
+	foreach (cell, target)
+	{
+		TargetEntry *entry = flatCopyTargetEntry(lfirst(cell));
+
+		if (varno != INDEX_VAR || !IsA(entry->expr, Const))
+			entry->expr = (Expr *) makeVarFromTargetEntry(varno, entry);
+		result = lappend(result, entry);
+	}
+	return result;
+}
+
+/* Restrictions are evaluated before there is a row, whatever they have in common with one. */
+static Node *
+undo_references(Node *node, List *scan_target)
+{
+	if (node == NULL)
+		return NULL;
+	if (IsA(node, Var) && ((Var *) node)->varno == INDEX_VAR)
+		return (Node *) list_nth_node(TargetEntry, scan_target, ((Var *) node)->varattno - 1)->expr;
+	return expression_tree_mutator(node, undo_references, scan_target);
+}
+
+/* ModifyTable and LockRows find their junk columns by name, and only the top has the names. */
+static void
+pass_names_down(Plan *plan)
+{
+	ListCell *upper;
+	ListCell *lower;
+
+	forboth (upper, plan->targetlist, lower, plan->lefttree->targetlist)
+	{
+		TargetEntry *entry = flatCopyTargetEntry(lfirst(lower));
+
+		entry->resname = ((TargetEntry *) lfirst(upper))->resname;
+		entry->resjunk = ((TargetEntry *) lfirst(upper))->resjunk;
+		lfirst(lower) = entry;
+	}
+}
+
+static bool
+passes_rows_on(const Plan *plan)
+{
+	if (plan_is(plan, &exchange_methods))
+		return !((const PlannedExchange *) plan)->path->projects;
+	return plan_is(plan, &partition_loop_methods) || plan_is(plan, &dispatch_methods) ||
+		   IsA(plan, Limit) || IsA(plan, LockRows);
+}
+
+/* Matching by expression takes two calls of random() for one, so positions replace it. */
+static void
+refer_by_position(CustomScan *scan)
+{
+	Plan *plan = &scan->scan.plan;
+
+	scan->custom_exprs =
+		(List *) undo_references((Node *) scan->custom_exprs, scan->custom_scan_tlist);
+	scan->custom_scan_tlist = positional_target(scan->custom_scan_tlist, OUTER_VAR);
+	if (passes_rows_on(plan))
+		plan->targetlist = positional_target(plan->targetlist, INDEX_VAR);
+}
+
+static bool
+is_user_code(Oid function, void *context)
+{
+	HeapTuple tuple;
+	Form_pg_proc form;
+	bool result;
+
+	if (function < FirstNormalObjectId)
+		return false;
+	tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	form = (Form_pg_proc) GETSTRUCT(tuple);
+	result = form->provolatile != PROVOLATILE_VOLATILE && form->prolang != ClanguageId &&
+			 form->prolang != INTERNALlanguageId;
+	ReleaseSysCache(tuple);
+	return result;
+}
+
+/* A function that is not VOLATILE runs its queries under the statement's snapshot. */
+static bool
+may_share_snapshot(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	return check_functions_in_node(node, is_user_code, context) ||
+		   expression_tree_walker(node, may_share_snapshot, context);
+}
+
+static Node *
+note_shared_snapshot(Node *node, void *context)
+{
+	((Finish *) context)->shares_snapshot |= may_share_snapshot(node, NULL);
+	return node;
+}
+
+static void
+visit(Finish *finish, Plan *plan, bool runs_once)
+{
+	ListCell *cell;
+
+	if (passes_rows_on(plan))
+		pass_names_down(plan);
+	if (is_ours(plan))
+		refer_by_position((CustomScan *) plan);
+	if (plan_is(plan, &exchange_methods))
+	{
+		finish->exchanges = lappend(finish->exchanges, plan);
+		if (runs_once)
+			finish->first_readers = lappend(finish->first_readers, plan);
+	}
+	if (IsA(plan, ModifyTable) && plan_is(plan->lefttree, &dispatch_methods))
+		list_nth_cell(((CustomScan *) plan->lefttree)->custom_private, DISPATCH_TARGET)->ptr_value =
+			makeInteger(linitial_int(((ModifyTable *) plan)->resultRelations));
+	if (finish->statement->invalItems != NIL)
+		plan_mutate_expressions(plan, note_shared_snapshot, finish);
+
+	foreach (cell, plan_inputs(plan))
+	{
+		Plan **input = lfirst(cell);
+		bool rescanned =
+			input == &plan->righttree && (IsA(plan, NestLoop) || IsA(plan, RecursiveUnion));
+
+		visit(finish, *input, runs_once && !rescanned);
+	}
+}
+
+/* ModifyTable(Exchange(x)) becomes Exchange(ModifyTable(x)). */
+static void
+sink_write(PlannedStmt *statement)
+{
+	Plan *write = statement->planTree;
+	Plan *exchange = write->lefttree;
+
+	if (!IsA(write, ModifyTable) || !plan_is(exchange, &exchange_methods) ||
+		!((PlannedExchange *) exchange)->path->takes_write)
+		return;
+
+	write->lefttree = exchange->lefttree;
+	exchange->lefttree = write;
+	exchange->initPlan = write->initPlan;
+	write->initPlan = NIL;
+	exchange->plan_rows = write->plan_rows;
+	exchange->plan_width = write->plan_width;
+	exchange->targetlist = positional_target(write->targetlist, INDEX_VAR);
+	((CustomScan *) exchange)->custom_scan_tlist = positional_target(write->targetlist, OUTER_VAR);
+	statement->planTree = exchange;
+}
+
+static void
+fill_exchange(PlannedExchange *planned, const FragmentPlan *fragment)
+{
+	static int64 last_id;
+	const ExchangePath *path = planned->path;
+	const Placement *placement = path->fragment.placement;
+	void *fields[EXCHANGE_FIELD_COUNT];
+	int flags = 0;
+
+	flags |= placement->pin != NULL ? EXCHANGE_PINNED : 0;
+	flags |= path->projects ? EXCHANGE_PROJECTS : 0;
+	flags |= fragment->needs_primary ? EXCHANGE_NEEDS_PRIMARY : 0;
+	flags |= outerPlan(planned)->total_cost > LONG_RUNNING_COST ? EXCHANGE_LONG_RUNNING : 0;
+
+	fields[EXCHANGE_FRAGMENT] = fragment->statement;
+	fields[EXCHANGE_FRAGMENT_ID] = makeConst(INT8OID, -1, InvalidOid, sizeof(int64),
+											 Int64GetDatum(++last_id), false, FLOAT8PASSBYVAL);
+	fields[EXCHANGE_ARGUMENTS] = fragment->arguments;
+	fields[EXCHANGE_ZONE] = makeInteger(placement->zone != NULL ? placement->zone->id : NO_ZONE);
+	fields[EXCHANGE_COPIED_ZONES] = fragment->copied_zones;
+	fields[EXCHANGE_FLAGS] = makeInteger(flags);
+	fields[EXCHANGE_ORDER] = planned->order;
+	fields[EXCHANGE_PATIENCE] = makeInteger(path->fragment.patience);
+	fields[EXCHANGE_PLACED_BY] = makeString(planned->placed_by);
+	for (int i = 0; i < EXCHANGE_FIELD_COUNT; i++)
+		planned->scan.custom_private = lappend(planned->scan.custom_private, fields[i]);
+}
+
+/* On the coordinator a fragment is only shown or rechecked, and neither involves leaves. */
+static void
+remove_loops(Plan **place)
+{
+	ListCell *cell;
+
+	if (plan_is(*place, &partition_loop_methods))
+		*place = (*place)->lefttree;
+	foreach (cell, plan_inputs(*place))
+		remove_loops(lfirst(cell));
+}
+
+static void
+cut_fragments(Finish *finish)
+{
+	List *unshipped = finish->exchanges;
+	ListCell *cell;
+
+	foreach (cell, finish->exchanges)
+	{
+		PlannedExchange *exchange = lfirst(cell);
+		FragmentPlan fragment =
+			fragment_plan_create(finish->statement, outerPlan(exchange),
+								 exchange->path->fragment.placement->pin != NULL);
+
+		fill_exchange(exchange, &fragment);
+		unshipped = list_difference_ptr(unshipped, fragment.absorbed);
+	}
+
+	/* A cursor's cut must be taken when it is declared. */
+	if (list_length(unshipped) == 1 &&
+		list_member_ptr(finish->first_readers, linitial(unshipped)) && !finish->shares_snapshot &&
+		!planning_cursor())
+	{
+		foreach (cell, finish->exchanges)
+			intVal(plan_field(lfirst(cell), EXCHANGE_FLAGS)) |= EXCHANGE_SOLE;
+	}
+
+	foreach (cell, finish->exchanges)
+		remove_loops(&outerPlan(lfirst(cell)));
+}
+
+void
+finish_plan(PlannedStmt *statement)
+{
+	Finish finish = {statement};
+	ListCell *cell;
+
+	visit(&finish, statement->planTree, true);
+	foreach (cell, statement->subplans)
+	{
+		if (lfirst(cell) != NULL)
+			visit(&finish, lfirst(cell), false);
+	}
+	sink_write(statement);
+	cut_fragments(&finish);
+}

@@ -1,0 +1,68 @@
+/*
+ * placement.h
+ *	  Where the rows of a relation are, and what follows from that.
+ *
+ * docs/planner.md states each rule with the wrong answer that it prevents.
+ */
+#ifndef COLOCATE_PLACEMENT_H
+#define COLOCATE_PLACEMENT_H
+
+#include "nodes/pathnodes.h"
+
+#include "catalog/catalog_cache.h"
+
+/* Expressions whose values tell a row's partition. */
+typedef struct PlacedKey
+{
+	const Key *key;
+	List *values;  /* per column: its expression, or NULL if the relation does not show it */
+	List *fixed;   /* per column: what every row's value equals, or NULL */
+	bool nullable; /* rows with a NULL in it may be in any partition */
+} PlacedKey;
+
+typedef struct Placement
+{
+	const Zone *zone; /* NULL if every node has all rows */
+	List *keys;
+	List *restrictions; /* see executor/pruner.h */
+	PlacedKey *pin;		/* a key that is wholly fixed; its restriction is then the only one */
+	bool lateral;		/* pinned by another relation's row, and usable only in a join with it */
+	Relids partitioned; /* the relations that are read a partition at a time */
+	double weight;		/* how many rows those have */
+} Placement;
+
+extern const Placement placement_everywhere;
+
+/* Whether one run of a plan on one node sees all rows. */
+extern bool placement_is_single(const Placement *placement);
+
+/* NULL unless the join can be done a partition at a time. */
+extern const Placement *placement_of_join(PlannerInfo *root, const Placement *outer,
+										  const Placement *inner, JoinType type, List *clauses,
+										  Relids join_relids);
+
+/* A subquery's placement, in the terms of the query that scans it. */
+extern const Placement *placement_of_subquery(RelOptInfo *rel, const Placement *inside);
+
+/* NULL unless all branches of a UNION ALL are read by the partitions of one zone. */
+extern const Placement *placement_of_append(RelOptInfo *rel, List *append_infos, List *branches);
+
+/* Whether rows that agree in these SortGroupClauses are in one partition. */
+extern bool placement_keeps_groups(PlannerInfo *root, const Placement *placement, List *clauses,
+								   PathTarget *input);
+
+/*
+ * Whether rows with these values of a table's key belong in the current row's
+ * partition.  A NULL matters to an insert, and not to a search for equals.
+ */
+extern bool placement_holds_key(const Placement *placement, const Zone *zone, const Key *key,
+								List *values, bool null_matters);
+
+extern bool operator_suits_key(const KeyColumn *column, Oid operator, Oid collation);
+
+extern Expr *strip_relabeling(Expr *expression);
+
+/* For EXPLAIN. */
+extern char *placement_describe(PlannerInfo *root, const Placement *placement);
+
+#endif

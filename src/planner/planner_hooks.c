@@ -1,0 +1,148 @@
+/*
+ * planner_hooks.c
+ *	  Where PostgreSQL's planner calls ours, and what is known of the statement being planned.
+ */
+#include "postgres.h"
+
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+#include "optimizer/plancat.h"
+#include "optimizer/planner.h"
+#include "parser/parsetree.h"
+
+#include "planner/finish_plan.h"
+#include "planner/join_paths.h"
+#include "planner/planner_hooks.h"
+#include "planner/subquery_paths.h"
+#include "planner/table_paths.h"
+#include "planner/upper_paths.h"
+
+typedef struct Planning
+{
+	int cursor_options;
+	PlannerGlobal *global; /* NULL while the statement has shown no distributed table */
+} Planning;
+
+static Planning planning;
+
+static planner_hook_type previous_planner;
+static get_relation_info_hook_type previous_relation_info;
+static set_rel_pathlist_hook_type previous_rel_paths;
+static set_join_pathlist_hook_type previous_join_paths;
+static create_upper_paths_hook_type previous_upper_paths;
+
+void
+note_remote_plan(PlannerInfo *root)
+{
+	planning.global = root->glob;
+}
+
+bool
+planning_cursor(void)
+{
+	return (planning.cursor_options & (CURSOR_OPT_FAST_PLAN | CURSOR_OPT_SCROLL)) != 0;
+}
+
+Plan *
+planned_subplan(const SubPlan *subplan)
+{
+	return list_nth(planning.global->subplans, subplan->plan_id - 1);
+}
+
+static void
+on_relation_info(PlannerInfo *root, Oid relid, bool inherited, RelOptInfo *rel)
+{
+	if (previous_relation_info != NULL)
+		previous_relation_info(root, relid, inherited, rel);
+	if (dist_table(relid) == NULL)
+		return;
+
+	/* A parallel worker has no links, and would not see the transaction's writes on the nodes. */
+	root->glob->parallelModeOK = false;
+	note_remote_plan(root);
+	table_prepare(root, rel);
+}
+
+static void
+on_rel_paths(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *entry)
+{
+	const DistTable *table;
+
+	if (previous_rel_paths != NULL)
+		previous_rel_paths(root, rel, index, entry);
+	if (planning.global == NULL || IS_DUMMY_REL(rel))
+		return;
+
+	if (entry->rtekind == RTE_RELATION && (table = dist_table(entry->relid)) != NULL)
+		table_set_paths(root, rel, table);
+	else if (entry->rtekind == RTE_SUBQUERY && entry->inh)
+		append_set_paths(root, rel);
+	else if (entry->rtekind == RTE_SUBQUERY)
+		subquery_set_paths(root, rel);
+}
+
+static void
+on_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer, RelOptInfo *inner,
+			  JoinType type, JoinPathExtraData *extra)
+{
+	if (previous_join_paths != NULL)
+		previous_join_paths(root, rel, outer, inner, type, extra);
+	if (planning.global != NULL)
+		join_set_paths(root, rel, outer, inner, type, extra);
+}
+
+static void
+on_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output,
+			   void *extra)
+{
+	if (previous_upper_paths != NULL)
+		previous_upper_paths(root, stage, input, output, extra);
+	if (stage != UPPERREL_FINAL)
+		return;
+
+	/* The target of an INSERT is no relation of the query. */
+	if (root->parse->resultRelation != 0 &&
+		dist_table(planner_rt_fetch(root->parse->resultRelation, root)->relid) != NULL)
+		note_remote_plan(root);
+	if (planning.global != NULL)
+		upper_rewrite_paths(root, output);
+}
+
+/* Planning may evaluate a function, which plans statements of its own. */
+static PlannedStmt *
+plan_statement(Query *query, const char *text, int cursor_options, ParamListInfo params)
+{
+	Planning outer = planning;
+	PlannedStmt *statement;
+
+	planning = (Planning){cursor_options};
+	PG_TRY();
+	{
+		statement = previous_planner != NULL
+						? previous_planner(query, text, cursor_options, params)
+						: standard_planner(query, text, cursor_options, params);
+		if (planning.global != NULL)
+			finish_plan(statement);
+	}
+	PG_FINALLY();
+	{
+		planning = outer;
+	}
+	PG_END_TRY();
+	return statement;
+}
+
+void
+planner_init(void)
+{
+	previous_planner = planner_hook;
+	planner_hook = plan_statement;
+	previous_relation_info = get_relation_info_hook;
+	get_relation_info_hook = on_relation_info;
+	previous_rel_paths = set_rel_pathlist_hook;
+	set_rel_pathlist_hook = on_rel_paths;
+	previous_join_paths = set_join_pathlist_hook;
+	set_join_pathlist_hook = on_join_paths;
+	previous_upper_paths = create_upper_paths_hook;
+	create_upper_paths_hook = on_upper_paths;
+}

@@ -1,0 +1,348 @@
+/*
+ * remote_paths.c
+ *	  The paths of our plan nodes, and the plans made from them.
+ *
+ * Until PostgreSQL has resolved the plan's references, each of these nodes
+ * describes its input by a copy of the expressions in custom_scan_tlist.
+ * finish_plan.c then replaces those by positions.
+ */
+#include "postgres.h"
+
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+#include "optimizer/restrictinfo.h"
+
+#include "compat.h"
+#include "executor/plan_nodes.h"
+#include "planner/planner_hooks.h"
+#include "planner/remote_paths.h"
+
+/* In the planner's units, in which a row of a sequential scan costs about 0.02. */
+#define REQUEST_COST 10.0
+#define ROW_TRANSFER_COST 0.02
+#define BYTE_TRANSFER_COST 0.0001
+#define LEAF_SWITCH_COST 0.3
+
+static void
+path_init(CustomPath *custom, const CustomPathMethods *methods, RelOptInfo *parent, Path *input)
+{
+	custom->path = *input;
+	custom->path.type = T_CustomPath;
+	custom->path.pathtype = T_CustomScan;
+	custom->path.parent = parent;
+	custom->path.parallel_aware = false;
+	custom->path.parallel_safe = false;
+	custom->path.parallel_workers = 0;
+	custom->custom_paths = list_make1(input);
+	custom->methods = methods;
+}
+
+static CustomScan *
+scan_init(CustomScan *scan, const CustomScanMethods *methods, List *tlist, Plan *input)
+{
+	NodeSetTag(scan, T_CustomScan);
+	scan->methods = methods;
+	scan->scan.plan.targetlist = tlist;
+	scan->scan.plan.lefttree = input;
+	scan->custom_scan_tlist = copyObject(tlist);
+	return scan;
+}
+
+/*
+ * Only planning a Sort turns pathkeys into columns and operators.  So a node
+ * that merges has a SortPath as its input, of whose plan it keeps the keys.
+ */
+static Path *
+sort_for_keys(PlannerInfo *root, Path *input, List *pathkeys)
+{
+	return (Path *) create_sort_path(root, input->parent, input, pathkeys, -1);
+}
+
+static Sort *
+take_sort_keys(Plan **input)
+{
+	Sort *sort = castNode(Sort, *input);
+
+	*input = sort->plan.lefttree;
+	sort->plan.lefttree = NULL;
+	sort->plan.targetlist = NIL;
+	return sort;
+}
+
+/* custom_private: the kind, the zone, whether it merges, and the restrictions. */
+static Plan *
+plan_loop(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
+		  List *inputs)
+{
+	Plan *input = linitial(inputs);
+	Sort *order = boolVal(lthird(path->custom_private)) ? take_sort_keys(&input) : NULL;
+	CustomScan *scan = scan_init(makeNode(CustomScan), &partition_loop_methods, tlist, input);
+
+	scan->custom_exprs = copyObject(lfourth(path->custom_private));
+	scan->custom_private = list_make5(linitial(path->custom_private), lsecond(path->custom_private),
+									  order, makeInteger(-1), makeInteger(-1));
+	return (Plan *) scan;
+}
+
+static const CustomPathMethods loop_path_methods = {"Partition Loop", plan_loop};
+
+/* A relation without conditions, so that PostgreSQL does not test its constant ones again. */
+static RelOptInfo *
+bare_relation(RelOptInfo *rel)
+{
+	RelOptInfo *bare;
+
+	if (rel->baserestrictinfo == NIL)
+		return rel;
+	bare = palloc(sizeof(RelOptInfo));
+	*bare = *rel;
+	bare->baserestrictinfo = NIL;
+	return bare;
+}
+
+static CustomPath *
+loop_path_create(Path *input, LoopKind kind, const Placement *placement, bool merges)
+{
+	CustomPath *loop = makeNode(CustomPath);
+
+	path_init(loop, &loop_path_methods, bare_relation(input->parent), input);
+	loop->custom_private =
+		list_make4(makeInteger(kind), makeInteger(placement->zone->id), makeBoolean(merges),
+				   kind == LOOP_ALL ? placement->restrictions : NIL);
+	if (!placement_is_single(placement))
+	{
+		Cost switches = (placement->zone->npartitions - 1) * LEAF_SWITCH_COST;
+
+		loop->path.total_cost += switches;
+		if (merges)
+			loop->path.startup_cost += switches;
+		else
+			loop->path.pathkeys = NIL;
+	}
+	return loop;
+}
+
+Path *
+all_leaves_path_create(Path *scan, const Placement *placement)
+{
+	return (Path *) loop_path_create(scan, LOOP_ALL, placement, false);
+}
+
+/* Whether running a path for many partitions side by side takes little memory. */
+static bool
+is_streaming(Path *path)
+{
+	switch (nodeTag(path))
+	{
+		case T_IndexPath:
+			return true;
+		case T_IncrementalSortPath:
+			return is_streaming(((IncrementalSortPath *) path)->spath.subpath);
+		case T_ProjectionPath:
+			return is_streaming(((ProjectionPath *) path)->subpath);
+		case T_UpperUniquePath:
+			return is_streaming(((UpperUniquePath *) path)->subpath);
+		case T_AggPath:
+			return ((AggPath *) path)->aggstrategy == AGG_SORTED &&
+				   is_streaming(((AggPath *) path)->subpath);
+		case T_MergePath:
+			if (((MergePath *) path)->outersortkeys != NIL ||
+				((MergePath *) path)->innersortkeys != NIL)
+				return false;
+			/* FALLTHROUGH */
+		case T_NestPath:
+			return is_streaming(((JoinPath *) path)->outerjoinpath) &&
+				   is_streaming(((JoinPath *) path)->innerjoinpath);
+		default:
+			return false;
+	}
+}
+
+static Path *
+loop_in_order(PlannerInfo *root, Path *path, const Placement *placement, List *pathkeys)
+{
+	CustomPath *loop;
+
+	if (placement_is_single(placement))
+		return (Path *) loop_path_create(path, LOOP_ASSIGNED, placement, false);
+
+	/* Instances of a plan that run side by side would share the state of a subplan. */
+	if (pathkeys != NIL && root->glob->subplans == NIL && is_streaming(path))
+	{
+		loop = loop_path_create(path, LOOP_ASSIGNED, placement, true);
+		loop->custom_paths = list_make1(sort_for_keys(root, path, pathkeys));
+		loop->path.pathkeys = pathkeys;
+		return (Path *) loop;
+	}
+
+	/* One sort of the node's rows takes the place of one per partition. */
+	if (IsA(path, SortPath))
+		path = ((SortPath *) path)->subpath;
+	loop = loop_path_create(path, LOOP_ASSIGNED, placement, false);
+	if (pathkeys == NIL)
+		return (Path *) loop;
+	return (Path *) create_sort_path(root, loop->path.parent, (Path *) loop, pathkeys,
+									 root->limit_tuples);
+}
+
+Fragment
+fragment_loop(PlannerInfo *root, const Fragment *fragment, List *pathkeys)
+{
+	Fragment result = *fragment;
+
+	if (!fragment->looped && fragment->placement->zone != NULL)
+		result.path = loop_in_order(root, fragment->path, fragment->placement, pathkeys);
+	result.looped = true;
+	return result;
+}
+
+static Plan *
+plan_exchange(PlannerInfo *root, RelOptInfo *rel, CustomPath *custom, List *tlist, List *clauses,
+			  List *inputs)
+{
+	ExchangePath *path = (ExchangePath *) custom;
+	PlannedExchange *planned = palloc0(sizeof(PlannedExchange));
+	Plan *input = linitial(inputs);
+
+	planned->path = path;
+	planned->order = path->merges ? take_sort_keys(&input) : NULL;
+	planned->placed_by = placement_describe(root, path->fragment.placement);
+	scan_init(&planned->scan, &exchange_methods, tlist, input);
+	planned->scan.custom_exprs = copyObject(path->fragment.placement->restrictions);
+	if (list_length(inputs) > 1)
+		planned->scan.scan.plan.righttree = lsecond(inputs);
+
+	if (path->projects)
+	{
+		ListCell *cell;
+
+		/* PostgreSQL has put the clauses in the order that row security needs. */
+		foreach (cell, clauses)
+		{
+			RestrictInfo *clause = lfirst(cell);
+
+			if (!clause->pseudoconstant && list_member_ptr(path->local_quals, clause))
+				planned->scan.scan.plan.qual =
+					lappend(planned->scan.scan.plan.qual, clause->clause);
+		}
+		planned->scan.custom_scan_tlist = list_truncate(
+			copyObject(input->targetlist), list_length(path->fragment.path->pathtarget->exprs));
+	}
+	return (Plan *) planned;
+}
+
+static const CustomPathMethods exchange_path_methods = {"Exchange", plan_exchange};
+
+static void
+cost_exchange(Path *path, const Placement *placement)
+{
+	int cluster_size = node_set_size(cluster_get()->nodes);
+	int nodes = placement_is_single(placement) ? 1 : node_set_size(placement->zone->primaries);
+	double remote_share = placement->zone == NULL ? 0 : 1 - 1.0 / cluster_size;
+	Cost requests = REQUEST_COST * nodes * remote_share;
+	Cost per_row = ROW_TRANSFER_COST + BYTE_TRANSFER_COST * path->pathtarget->width;
+
+	path->startup_cost = path->startup_cost / nodes + requests;
+	path->total_cost = path->total_cost / nodes + requests + path->rows * per_row * remote_share;
+}
+
+ExchangePath *
+exchange_path_create(PlannerInfo *root, RelOptInfo *rel, const Fragment *fragment, List *pathkeys)
+{
+	ExchangePath *exchange = palloc0(sizeof(ExchangePath));
+	Path *input = fragment_loop(root, fragment, pathkeys).path;
+	Path *fallback = fragment->fallback;
+
+	note_remote_plan(root);
+	path_init(&exchange->base, &exchange_path_methods, rel, input);
+	exchange->base.path.pathkeys = pathkeys;
+	exchange->fragment = *fragment;
+	cost_exchange(&exchange->base.path, fragment->placement);
+
+	exchange->merges = pathkeys != NIL && !placement_is_single(fragment->placement);
+	if (exchange->merges)
+		exchange->base.custom_paths = list_make1(sort_for_keys(root, input, pathkeys));
+
+	if (fallback != NULL && !pathkeys_contained_in(pathkeys, fallback->pathkeys))
+		fallback = (Path *) create_sort_path(root, fallback->parent, fallback, pathkeys, -1);
+	if (fallback != NULL)
+		exchange->base.custom_paths = lappend(exchange->base.custom_paths, fallback);
+	return exchange;
+}
+
+ExchangePath *
+plain_exchange(Path *path)
+{
+	if (IsA(path, CustomPath) && ((CustomPath *) path)->methods == &exchange_path_methods &&
+		!((ExchangePath *) path)->projects)
+		return (ExchangePath *) path;
+	return NULL;
+}
+
+const Fragment *
+subplan_fragment(Plan *subplan)
+{
+	ExchangePath *path;
+
+	/* Only the coordinator can run an InitPlan. */
+	if (IsA(subplan, Material) && subplan->initPlan == NIL)
+		subplan = subplan->lefttree;
+	if (!plan_is(subplan, &exchange_methods) || subplan->initPlan != NIL)
+		return NULL;
+	path = ((PlannedExchange *) subplan)->path;
+	return path->projects ? NULL : &path->fragment;
+}
+
+static Plan *
+plan_lookup(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
+			List *inputs)
+{
+	Plan *input = linitial(inputs);
+	CustomScan *scan = scan_init(makeNode(CustomScan), &lookup_methods, tlist, input);
+
+	scan->scan.plan.qual = extract_actual_clauses(clauses, false);
+	scan->custom_scan_tlist = copyObject(input->targetlist);
+	return (Plan *) scan;
+}
+
+static const CustomPathMethods lookup_path_methods = {"Lookup", plan_lookup};
+
+/* PostgreSQL gives the plan its relation's conditions, with those of its parameterization. */
+Path *
+lookup_path_create(Path *input, Path *replaced, List *quals)
+{
+	CustomPath *lookup = makeNode(CustomPath);
+	RelOptInfo *rel = palloc(sizeof(RelOptInfo));
+
+	*rel = *replaced->parent;
+	rel->baserestrictinfo = quals;
+	path_init(lookup, &lookup_path_methods, rel, replaced);
+	lookup->path.pathkeys = NIL;
+	lookup->custom_paths = list_make1(input);
+	return (Path *) lookup;
+}
+
+static Plan *
+plan_dispatch(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
+			  List *inputs)
+{
+	CustomScan *scan = scan_init(makeNode(CustomScan), &dispatch_methods, tlist, linitial(inputs));
+
+	scan->custom_private = path->custom_private;
+	return (Plan *) scan;
+}
+
+static const CustomPathMethods dispatch_path_methods = {"Exchange", plan_dispatch};
+
+Path *
+dispatch_path_create(PlannerInfo *root, Path *input, List *fields)
+{
+	CustomPath *dispatch = makeNode(CustomPath);
+
+	note_remote_plan(root);
+	path_init(dispatch, &dispatch_path_methods, fetch_upper_rel(root, UPPERREL_FINAL, NULL), input);
+	dispatch->custom_private = fields;
+	return (Path *) dispatch;
+}

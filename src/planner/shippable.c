@@ -1,0 +1,401 @@
+/*
+ * shippable.c
+ *	  Which expressions give the same result on another node.
+ *
+ * This is an allow-list (rule 2 of docs/planner.md).  A part that is not on it
+ * still does no harm if it has one value for the whole scan, as now() and
+ * current_setting() do: that value is sent.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "catalog/pg_aggregate.h"
+#include "catalog/pg_collation.h"
+#include "catalog/pg_operator.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "nodes/execnodes.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+#include "utils/typcache.h"
+
+#include "compat.h"
+#include "planner/planner_hooks.h"
+#include "planner/remote_paths.h"
+#include "planner/shippable.h"
+#include "remote/codec.h"
+
+/* By prefix.  They depend on nothing but the settings that travel with a request. */
+static const char *const stable_functions[] = {"anytextcat",
+											   "array_in",
+											   "array_out",
+											   "array_to_json",
+											   "array_to_string",
+											   "cash_",
+											   "concat",
+											   "convert",
+											   "enum_",
+											   "json",
+											   "money",
+											   "multirange_",
+											   "phraseto_tsquery",
+											   "plainto_tsquery",
+											   "quote_",
+											   "range_",
+											   "record_",
+											   "row_to_json",
+											   "textanycat",
+											   "to_char",
+											   "to_json",
+											   "to_number",
+											   "to_ts",
+											   "ts_headline",
+											   "ts_match",
+											   "websearch_to_tsquery",
+											   NULL};
+
+/* By prefix.  They change nothing, and one node's result is as good as another's. */
+static const char *const volatile_functions[] = {"clock_timestamp", "gen_random_uuid", "pg_sleep",
+												 "random",			"uuidv",		   NULL};
+
+static bool
+has_prefix_in(const char *name, const char *const *prefixes)
+{
+	for (; *prefixes != NULL; prefixes++)
+	{
+		if (strncmp(name, *prefixes, strlen(*prefixes)) == 0)
+			return true;
+	}
+	return false;
+}
+
+static bool
+is_time_type(Oid type)
+{
+	return type == DATEOID || type == TIMEOID || type == TIMETZOID || type == TIMESTAMPOID ||
+		   type == TIMESTAMPTZOID || type == INTERVALOID;
+}
+
+static bool
+is_time_function(Form_pg_proc function)
+{
+	bool found = function->pronargs > 0 && is_time_type(function->prorettype);
+
+	for (int i = 0; i < function->pronargs; i++)
+		found |= is_time_type(function->proargtypes.values[i]);
+	return found && strncmp(NameStr(function->proname), "pg_", 3) != 0;
+}
+
+static bool
+function_form_is_shippable(Form_pg_proc function)
+{
+	const char *name = NameStr(function->proname);
+
+	if (function->oid < FirstUnpinnedObjectId)
+		return function->provolatile == PROVOLATILE_IMMUTABLE ||
+			   (function->provolatile == PROVOLATILE_VOLATILE
+					? has_prefix_in(name, volatile_functions)
+					: has_prefix_in(name, stable_functions) || is_time_function(function) ||
+						  strcmp(name, "format") == 0);
+
+	/* Any other function may query tables, which only the coordinator can do. */
+	if (function->provolatile == PROVOLATILE_IMMUTABLE)
+		return object_is_shared(ProcedureRelationId, function->oid);
+	return strcmp(name, "node_name") == 0 &&
+		   strcmp(get_namespace_name(function->pronamespace), "colocate") == 0;
+}
+
+static bool function_is_unshippable(Oid function, void *context);
+
+static bool
+aggregate_is_shippable(Oid function)
+{
+	HeapTuple tuple = SearchSysCache1(AGGFNOID, ObjectIdGetDatum(function));
+	Form_pg_aggregate form = (Form_pg_aggregate) GETSTRUCT(tuple);
+	Oid steps[] = {form->aggtransfn,	form->aggfinalfn,  form->aggcombinefn,	 form->aggserialfn,
+				   form->aggdeserialfn, form->aggmtransfn, form->aggminvtransfn, form->aggmfinalfn};
+
+	ReleaseSysCache(tuple);
+	for (size_t i = 0; i < lengthof(steps); i++)
+	{
+		if (OidIsValid(steps[i]) && function_is_unshippable(steps[i], NULL))
+			return false;
+	}
+	return true;
+}
+
+static bool
+function_is_unshippable(Oid function, void *context)
+{
+	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	Form_pg_proc form;
+	bool shippable;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for function %u", function);
+	form = (Form_pg_proc) GETSTRUCT(tuple);
+	shippable = function_form_is_shippable(form) &&
+				(form->prokind != PROKIND_AGGREGATE || function < FirstUnpinnedObjectId ||
+				 aggregate_is_shippable(function));
+	ReleaseSysCache(tuple);
+	return !shippable;
+}
+
+static bool
+object_is_everywhere(Oid catalog, Oid object)
+{
+	return object < FirstUnpinnedObjectId || object_is_shared(catalog, object);
+}
+
+/* A reg* value is the OID of an object on one node.  regconfig is only ever passed along. */
+static bool
+type_is_shippable(Oid type)
+{
+	switch (type)
+	{
+		case REGCLASSOID:
+		case REGCOLLATIONOID:
+		case REGDICTIONARYOID:
+		case REGNAMESPACEOID:
+		case REGOPERATOROID:
+		case REGOPEROID:
+		case REGPROCEDUREOID:
+		case REGPROCOID:
+		case REGROLEOID:
+		case REGTYPEOID:
+		case REGCLASSARRAYOID:
+		case REGTYPEARRAYOID:
+			return false;
+		default:
+			return object_is_everywhere(TypeRelationId, type);
+	}
+}
+
+static bool
+domain_checks_are_shippable(Oid domain)
+{
+	DomainConstraintRef *reference = palloc(sizeof(DomainConstraintRef));
+	ListCell *cell;
+
+	InitDomainConstraintRef(domain, reference, CurrentMemoryContext, false);
+	foreach (cell, reference->constraints)
+	{
+		if (!is_shippable_as_written((Node *) ((DomainConstraintState *) lfirst(cell))->check_expr))
+			return false;
+	}
+	return true;
+}
+
+/* Parts of expressions that have no value of their own. */
+static bool
+is_structure(const Node *node)
+{
+	switch (nodeTag(node))
+	{
+		case T_CaseWhen:
+		case T_List:
+		case T_MergeAction:
+		case T_RangeTblFunction:
+		case T_SortGroupClause:
+		case T_TableSampleClause:
+		case T_TargetEntry:
+		case T_WithCheckOption:
+			return true;
+		default:
+			return is_window_run_condition(node);
+	}
+}
+
+/* One node of an expression, leaving aside its operands. */
+static bool
+node_is_shippable(Node *node)
+{
+	switch (nodeTag(node))
+	{
+		case T_CoerceToDomain:
+			if (!domain_checks_are_shippable(((CoerceToDomain *) node)->resulttype))
+				return false;
+			break;
+		case T_DistinctExpr:
+		case T_NullIfExpr:
+		case T_OpExpr:
+			if (!object_is_everywhere(OperatorRelationId, ((OpExpr *) node)->opno))
+				return false;
+			break;
+		case T_Param:
+			if (((Param *) node)->paramkind == PARAM_MULTIEXPR)
+				return false;
+			break;
+		case T_Aggref:
+		case T_AlternativeSubPlan:
+		case T_ArrayCoerceExpr:
+		case T_ArrayExpr:
+		case T_BoolExpr:
+		case T_BooleanTest:
+		case T_CaseExpr:
+		case T_CaseTestExpr:
+		case T_CoalesceExpr:
+		case T_CoerceToDomainValue:
+		case T_CoerceViaIO:
+		case T_Const:
+		case T_FieldSelect:
+		case T_FieldStore:
+		case T_FuncExpr:
+		case T_GroupingFunc:
+		case T_MinMaxExpr:
+		case T_NullTest:
+		case T_PlaceHolderVar:
+		case T_RelabelType:
+		case T_RowCompareExpr:
+		case T_RowExpr:
+		case T_ScalarArrayOpExpr:
+		case T_SubPlan:
+		case T_SubscriptingRef:
+		case T_Var:
+		case T_WindowFunc:
+			break;
+		default:
+			return is_structure(node);
+	}
+	return type_is_shippable(exprType(node)) &&
+		   object_is_everywhere(CollationRelationId, exprCollation(node)) &&
+		   !check_functions_in_node(node, function_is_unshippable, NULL);
+}
+
+static bool
+has_unshippable_node(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	return !node_is_shippable(node) || expression_tree_walker(node, has_unshippable_node, context);
+}
+
+bool
+is_shippable_as_written(Node *node)
+{
+	return !has_unshippable_node(node, NULL);
+}
+
+static bool
+depends_on_row(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	switch (nodeTag(node))
+	{
+		case T_Aggref:
+		case T_AlternativeSubPlan:
+		case T_CaseTestExpr:
+		case T_CurrentOfExpr:
+		case T_GroupingFunc:
+		case T_PlaceHolderVar:
+		case T_SubLink:
+		case T_SubPlan:
+		case T_Var:
+		case T_WindowFunc:
+			return true;
+		case T_Param:
+			return ((Param *) node)->paramkind != PARAM_EXTERN;
+		default:
+			return is_merge_action_function(node) || is_returning_old_or_new(node) ||
+				   expression_tree_walker(node, depends_on_row, context);
+	}
+}
+
+static bool
+has_one_value(Node *node)
+{
+	return !is_structure(node) && !depends_on_row(node, NULL) &&
+		   !contain_volatile_functions(node) && !expression_returns_set(node) &&
+		   type_is_shippable(exprType(node)) &&
+		   object_is_everywhere(CollationRelationId, exprCollation(node));
+}
+
+bool
+is_argument(Node *node)
+{
+	/* A plan is sent as text, in which a constant is its bytes. */
+	if (IsA(node, Const))
+		return !((Const *) node)->constisnull && !type_is_portable(((Const *) node)->consttype);
+	return has_one_value(node) && has_unshippable_node(node, NULL);
+}
+
+/* What a subquery's pin is in terms of the row that it is evaluated for. */
+static Node *
+substitute_arguments(Node *node, SubPlan *subplan)
+{
+	ListCell *param;
+	ListCell *argument;
+
+	if (node == NULL)
+		return NULL;
+	forboth (param, subplan->parParam, argument, subplan->args)
+	{
+		if (IsA(node, Param) && ((Param *) node)->paramkind == PARAM_EXEC &&
+			((Param *) node)->paramid == lfirst_int(param))
+			return lfirst(argument);
+	}
+	return expression_tree_mutator(node, substitute_arguments, subplan);
+}
+
+/* Rule 6 */
+static bool
+subplan_is_shippable(SubPlan *subplan, const Placement *placement)
+{
+	const Fragment *fragment = subplan_fragment(planned_subplan(subplan));
+	const Placement *inside = fragment != NULL ? fragment->placement : NULL;
+
+	if (inside == NULL || subplan->subLinkType == MULTIEXPR_SUBLINK)
+		return false;
+	if (inside->zone == NULL)
+		return !fragment->unrepeatable || (subplan->parParam != NIL && placement->zone != NULL);
+	if (inside->pin == NULL)
+		return inside->zone->npartitions == 1 && placement->zone != NULL &&
+			   placement->zone->id == inside->zone->id;
+	return placement_holds_key(placement, inside->zone, inside->pin->key,
+							   (List *) substitute_arguments((Node *) inside->pin->fixed, subplan),
+							   false);
+}
+
+static bool is_unshippable(Node *node, Placement *placement);
+
+/* PostgreSQL would choose between them by cost later, knowing nothing of the network. */
+static bool
+choose_alternative(AlternativeSubPlan *choice, Placement *placement)
+{
+	List *shippable = NIL;
+	ListCell *cell;
+
+	foreach (cell, choice->subplans)
+	{
+		if (!is_unshippable(lfirst(cell), placement))
+			shippable = lappend(shippable, lfirst(cell));
+	}
+	if (shippable != NIL)
+		choice->subplans = shippable;
+	return shippable != NIL;
+}
+
+static bool
+is_unshippable(Node *node, Placement *placement)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, RestrictInfo))
+		return is_unshippable((Node *) ((RestrictInfo *) node)->clause, placement);
+	if (IsA(node, AlternativeSubPlan))
+		return !choose_alternative((AlternativeSubPlan *) node, placement);
+	if (IsA(node, SubPlan) && !subplan_is_shippable((SubPlan *) node, placement))
+		return true;
+	if (node_is_shippable(node) && !expression_tree_walker(node, is_unshippable, placement))
+		return false;
+	return !has_one_value(node);
+}
+
+bool
+is_shippable(Node *node, const Placement *placement)
+{
+	return !is_unshippable(node, unconstify(Placement *, placement));
+}

@@ -1,0 +1,446 @@
+/*
+ * table_paths.c
+ *	  The paths of a distributed table.
+ */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "executor/nodeHash.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+#include "optimizer/prep.h"
+#include "optimizer/restrictinfo.h"
+#include "optimizer/tlist.h"
+#include "parser/parsetree.h"
+#include "utils/lsyscache.h"
+
+#include "compat.h"
+#include "planner/shadow.h"
+#include "planner/shippable.h"
+#include "planner/table_paths.h"
+#include "planner/table_placement.h"
+
+/* A Lookup keeps this much in memory for each row, and may take several times hash_mem. */
+#define LOOKUP_ENTRY_BYTES 20
+#define LOOKUP_HASH_MEM_FACTOR 4
+
+/* A scan of a table, and what of its work is left for the coordinator. */
+typedef struct TableScan
+{
+	PlannerInfo *root;
+	RelOptInfo *rel;
+	const DistTable *table;
+	List *shipped; /* RestrictInfos */
+	List *held;
+} TableScan;
+
+/*
+ * To recheck a join after a concurrent update, PostgreSQL fetches the other
+ * tables' rows again by TID.  A backup's TIDs mean nothing on the primary, and
+ * each fetch would be a round trip, so the rows are carried along instead.
+ */
+void
+table_prepare(PlannerInfo *root, RelOptInfo *rel)
+{
+	PlanRowMark *mark = get_plan_rowmark(root->rowMarks, rel->relid);
+	ListCell *cell;
+
+	if (mark == NULL || mark->markType != ROW_MARK_REFERENCE)
+		return;
+	mark->markType = ROW_MARK_COPY;
+	mark->allMarkTypes = 1 << ROW_MARK_COPY;
+
+	foreach (cell, root->processed_tlist)
+	{
+		TargetEntry *entry = lfirst(cell);
+
+		if (entry->resjunk && entry->resname != NULL &&
+			strcmp(entry->resname, psprintf("ctid%u", mark->rowmarkId)) == 0)
+		{
+			Var *row =
+				makeWholeRowVar(planner_rt_fetch(rel->relid, root), (int) rel->relid, 0, false);
+
+			var_copy_nullability(row, (Var *) entry->expr);
+			entry->expr = (Expr *) row;
+			entry->resname = psprintf("wholerow%u", mark->rowmarkId);
+		}
+	}
+}
+
+/* A condition that may leak must not run before one that a policy put in front of it. */
+static void
+hold_back(TableScan *scan, List *clauses)
+{
+	Index lowest = UINT_MAX;
+	List *shipped = NIL;
+	ListCell *cell;
+
+	foreach (cell, clauses)
+		lowest = Min(lowest, ((RestrictInfo *) lfirst(cell))->security_level);
+	foreach (cell, scan->shipped)
+	{
+		RestrictInfo *clause = lfirst(cell);
+
+		if (list_member_ptr(clauses, clause) ||
+			(clause->security_level > lowest && !clause->leakproof))
+			scan->held = lappend(scan->held, clause);
+		else
+			shipped = lappend(shipped, clause);
+	}
+	scan->shipped = shipped;
+}
+
+static const Placement *
+scan_placement(const TableScan *scan, List *join_clauses, bool use_directories)
+{
+	return placement_of_table(scan->root, scan->rel, scan->table,
+							  list_concat_copy(scan->shipped, join_clauses), use_directories);
+}
+
+static List *
+join_clauses_of(const Path *path)
+{
+	return path->param_info != NULL ? path->param_info->ppi_clauses : NIL;
+}
+
+/* The table's own columns that a target and some conditions use. */
+static PathTarget *
+columns_target(const TableScan *scan, List *expressions, List *conditions)
+{
+	PathTarget *target = create_empty_pathtarget();
+	List *used = list_copy(expressions);
+	ListCell *cell;
+
+	foreach (cell, conditions)
+		used = lappend(used, ((RestrictInfo *) lfirst(cell))->clause);
+	foreach (cell, pull_var_clause((Node *) used, PVC_RECURSE_PLACEHOLDERS))
+	{
+		if ((Index) ((Var *) lfirst(cell))->varno == scan->rel->relid)
+			add_new_column_to_pathtarget(target, lfirst(cell));
+	}
+	return set_pathtarget_cost_width(scan->root, target);
+}
+
+/* Plans the scan afresh with other conditions and columns, and without any by TID. */
+static Shadow *
+replan_scan(const TableScan *scan, PathTarget *target)
+{
+	PlannerInfo *root = scan->root;
+	Shadow *shadow = shadow_create(scan->rel, scan_placement(scan, NIL, true));
+	RelOptInfo *rel = shadow->rel;
+	ListCell *cell;
+
+	rel->baserestrictinfo = scan->shipped;
+	rel->reltarget = target;
+	rel->lateral_relids = rel->direct_lateral_relids = NULL;
+	rel->ppilist = NIL;
+	rel->rows = clamp_row_est(rel->tuples *
+							  clauselist_selectivity(root, scan->shipped, 0, JOIN_INNER, NULL));
+	cost_qual_eval(&rel->baserestrictcost, scan->shipped, root);
+
+	if (planner_rt_fetch(rel->relid, root)->tablesample != NULL)
+	{
+		add_path(rel, create_samplescan_path(root, rel, NULL));
+		return shadow;
+	}
+
+	rel->indexlist = NIL;
+	foreach (cell, scan->rel->indexlist)
+	{
+		IndexOptInfo *index = palloc(sizeof(IndexOptInfo));
+
+		*index = *(IndexOptInfo *) lfirst(cell);
+		index->rel = rel;
+		index->predOK = false;
+		rel->indexlist = lappend(rel->indexlist, index);
+	}
+	check_index_predicates(root, rel);
+	add_path(rel, create_seqscan_path(root, rel, NULL, 0));
+	create_index_paths(root, rel);
+	return shadow;
+}
+
+static bool
+has_path_by_tid(const RelOptInfo *rel)
+{
+	ListCell *cell;
+
+	foreach (cell, rel->pathlist)
+	{
+		if (IsA(lfirst(cell), TidPath) || IsA(lfirst(cell), TidRangePath) ||
+			IsA(lfirst(cell), MaterialPath))
+			return true;
+	}
+	return false;
+}
+
+static Shadow *
+partitioned_shadow(const TableScan *scan, const Placement *placement)
+{
+	Shadow *shadow;
+
+	if (has_path_by_tid(scan->rel))
+		shadow = replan_scan(scan, scan->rel->reltarget);
+	else
+	{
+		shadow = shadow_create(scan->rel, placement);
+		shadow->rel->pathlist = scan->rel->pathlist;
+	}
+	set_cheapest(shadow->rel);
+	return shadow;
+}
+
+/* Locking a row and naming it by its TID both need the primary's copy. */
+static bool
+can_read_any_copy(const TableScan *scan)
+{
+	RelOptInfo *rel = scan->rel;
+	Bitmapset *columns = NULL;
+
+	pull_varattnos((Node *) rel->reltarget->exprs, rel->relid, &columns);
+	pull_varattnos((Node *) extract_actual_clauses(scan->shipped, false), rel->relid, &columns);
+	return scan->table->zone->everywhere &&
+		   !bms_is_member(SelfItemPointerAttributeNumber - FirstLowInvalidHeapAttributeNumber,
+						  columns) &&
+		   planner_rt_fetch(rel->relid, scan->root)->tablesample == NULL &&
+		   shadow_can_evaluate(scan->shipped, &placement_everywhere) &&
+		   shadow_can_evaluate(rel->reltarget->exprs, &placement_everywhere);
+}
+
+static Shadow *
+everywhere_shadow(const TableScan *scan, const Shadow *partitioned)
+{
+	Shadow *shadow = shadow_create(scan->rel, &placement_everywhere);
+	ListCell *cell;
+
+	foreach (cell, partitioned->rel->pathlist)
+	{
+		Path *path = lfirst(cell);
+
+		add_path(shadow->rel,
+				 all_leaves_path_create(path, scan_placement(scan, join_clauses_of(path), false)));
+	}
+	set_cheapest(shadow->rel);
+	return shadow;
+}
+
+static bool
+has_runtime_param(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Param))
+		return ((Param *) node)->paramkind == PARAM_EXEC;
+	return IsA(node, SubPlan) || expression_tree_walker(node, has_runtime_param, context);
+}
+
+static bool
+is_correlated(const PlannerInfo *root)
+{
+	for (root = root->parent_root; root != NULL; root = root->parent_root)
+	{
+		if (root->plan_params != NIL)
+			return true;
+	}
+	return false;
+}
+
+static bool
+has_hashable_equality(List *conditions)
+{
+	ListCell *cell;
+
+	foreach (cell, conditions)
+	{
+		OpExpr *clause = (OpExpr *) ((RestrictInfo *) lfirst(cell))->clause;
+
+		if (is_opclause(clause) && list_length(clause->args) == 2 &&
+			op_hashjoinable(clause->opno, exprType(linitial(clause->args))) &&
+			(IsA(strip_relabeling(linitial(clause->args)), Var) ||
+			 IsA(strip_relabeling(lsecond(clause->args)), Var)))
+			return true;
+	}
+	return false;
+}
+
+/* The rows of a rescanned path, picked out of one transfer of all that it could return. */
+static void
+plan_fallback(const TableScan *original, Path *path, Shadows *result)
+{
+	TableScan scan = *original;
+	List *varying = NIL;
+	List *conditions;
+	Shadow *superset;
+	Fragment fragment = {0};
+	Path *transfer;
+	ListCell *cell;
+
+	foreach (cell, scan.shipped)
+	{
+		if (has_runtime_param((Node *) ((RestrictInfo *) lfirst(cell))->clause, NULL))
+			varying = lappend(varying, lfirst(cell));
+	}
+	scan.held = NIL;
+	hold_back(&scan, varying);
+	conditions = list_concat_copy(scan.held, join_clauses_of(path));
+	if (contain_volatile_functions((Node *) scan.shipped) ||
+		planner_rt_fetch(scan.rel->relid, scan.root)->tablesample != NULL)
+		return;
+
+	superset = replan_scan(&scan, columns_target(&scan, path->pathtarget->exprs, conditions));
+	if (superset->rel->rows * LOOKUP_ENTRY_BYTES >
+		(double) get_hash_memory_limit() * LOOKUP_HASH_MEM_FACTOR)
+		return;
+	set_cheapest(superset->rel);
+	fragment.path = superset->rel->cheapest_total_path;
+	fragment.placement = superset->placement;
+	transfer = (Path *) exchange_path_create(scan.root, superset->rel, &fragment, NIL);
+
+	result->fallback = lookup_path_create(transfer, path, scan.held);
+	result->transfer_cost = transfer->total_cost;
+	result->rescan_cost =
+		cpu_tuple_cost * (has_hashable_equality(conditions) ? path->rows : transfer->rows);
+}
+
+static Fragment
+rescanned_fragment(const TableScan *scan, Path *path)
+{
+	Fragment fragment = {path, scan_placement(scan, join_clauses_of(path), true)};
+	Shadows found = {0};
+
+	if (path->param_info != NULL || is_correlated(scan->root))
+		plan_fallback(scan, path, &found);
+	fragment_set_fallback(scan->root, &fragment, found.fallback, found.transfer_cost,
+						  found.rescan_cost);
+	return fragment;
+}
+
+/* A nested loop on the coordinator can fetch the matches of a few rows by index. */
+static void
+add_parameterized_paths(const TableScan *scan, const Shadow *shadow)
+{
+	ListCell *cell;
+
+	foreach (cell, shadow->rel->pathlist)
+	{
+		Path *path = lfirst(cell);
+		Fragment fragment = {path, shadow->placement};
+
+		if (path->param_info == NULL ||
+			!is_shippable((Node *) join_clauses_of(path), &placement_everywhere))
+			continue;
+		if (shadow->placement->zone != NULL)
+			fragment = rescanned_fragment(scan, path);
+		add_path(scan->rel, (Path *) exchange_path_create(scan->root, scan->rel, &fragment, NIL));
+	}
+}
+
+static void
+set_shipped_paths(const TableScan *scan, const Placement *placement)
+{
+	PlannerInfo *root = scan->root;
+	Shadow *partitioned = partitioned_shadow(scan, placement);
+	Shadows *shadows = shadows_create(scan->rel);
+
+	shadows->has_tables = true;
+	shadows->partitioned = partitioned;
+	if (can_read_any_copy(scan))
+		shadows->everywhere = everywhere_shadow(scan, partitioned);
+
+	if (is_correlated(root))
+	{
+		plan_fallback(scan, partitioned->rel->cheapest_total_path, shadows);
+
+		/* min() and max() by index are InitPlans, which would tie the subquery to this node. */
+		if (root->parse->hasAggs)
+			fetch_upper_rel(root, UPPERREL_GROUP_AGG, NULL)->pathlist = NIL;
+	}
+
+	shadows_gather(root, scan->rel, shadows);
+	add_parameterized_paths(scan, shadows->everywhere != NULL ? shadows->everywhere : partitioned);
+}
+
+/* The nodes send plain columns, from which the Exchange itself works out the rest. */
+static void
+set_projecting_paths(const TableScan *scan)
+{
+	PlannerInfo *root = scan->root;
+	RelOptInfo *rel = scan->rel;
+	ParamPathInfo *lateral = get_baserel_parampathinfo(root, rel, rel->lateral_relids);
+	List *local = list_concat_copy(scan->held, lateral != NULL ? lateral->ppi_clauses : NIL);
+	Shadow *shadow = replan_scan(scan, columns_target(scan, rel->reltarget->exprs, local));
+	QualCost local_cost;
+	ListCell *cell;
+
+	cost_qual_eval(&local_cost, local, root);
+	rel->pathlist = rel->partial_pathlist = NIL;
+	foreach (cell, shadow->rel->pathlist)
+	{
+		Path *path = lfirst(cell);
+		Fragment fragment;
+		ExchangePath *exchange;
+
+		if (path->param_info != NULL)
+			continue;
+		fragment = rescanned_fragment(scan, path);
+		exchange = exchange_path_create(root, rel, &fragment, path->pathkeys);
+		exchange->projects = true;
+		exchange->local_quals = local;
+		exchange->base.path.pathtarget = rel->reltarget;
+		exchange->base.path.param_info = lateral;
+		exchange->base.path.rows = lateral != NULL ? lateral->ppi_rows : rel->rows;
+		exchange->base.path.total_cost += local_cost.per_tuple * path->rows;
+		add_path(rel, (Path *) exchange);
+	}
+}
+
+static void
+refuse_unsupported(const TableScan *scan)
+{
+	RangeTblEntry *entry = planner_rt_fetch(scan->rel->relid, scan->root);
+
+	if (entry->tablesample != NULL &&
+		(contain_var_clause((Node *) entry->tablesample) ||
+		 !is_shippable((Node *) entry->tablesample, &placement_everywhere)))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot sample distributed table \"%s\" with these arguments",
+					   get_rel_name(entry->relid)),
+				errhint("Give TABLESAMPLE constants or parameters."));
+}
+
+void
+table_set_paths(PlannerInfo *root, RelOptInfo *rel, const DistTable *table)
+{
+	TableScan scan = {root, rel, table, rel->baserestrictinfo, NIL};
+	const Placement *placement = scan_placement(&scan, NIL, true);
+	List *unshippable = NIL;
+	ListCell *cell;
+
+	refuse_unsupported(&scan);
+	foreach (cell, rel->baserestrictinfo)
+	{
+		if (!is_shippable(lfirst(cell), placement))
+			unshippable = lappend(unshippable, lfirst(cell));
+	}
+
+	if (unshippable == NIL && bms_is_empty(rel->lateral_relids) &&
+		is_shippable((Node *) rel->reltarget->exprs, placement))
+		set_shipped_paths(&scan, placement);
+	else
+	{
+		/* A subquery that follows a fixed key would lose it if that condition is held back. */
+		foreach (cell, rel->baserestrictinfo)
+		{
+			if (contain_subplans((Node *) ((RestrictInfo *) lfirst(cell))->clause))
+				unshippable = list_append_unique_ptr(unshippable, lfirst(cell));
+		}
+		hold_back(&scan, unshippable);
+		set_projecting_paths(&scan);
+	}
+}

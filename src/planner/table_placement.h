@@ -1,0 +1,18 @@
+/*
+ * table_placement.h
+ *	  The placement of a table's rows that pass some conditions.
+ */
+#ifndef COLOCATE_TABLE_PLACEMENT_H
+#define COLOCATE_TABLE_PLACEMENT_H
+
+#include "planner/placement.h"
+
+/* The conditions are RestrictInfos.  Directories can be read only by the coordinator. */
+extern const Placement *placement_of_table(PlannerInfo *root, RelOptInfo *rel,
+										   const DistTable *table, List *conditions,
+										   bool use_directories);
+
+/* The one partition in which a row with this colocation key belongs. */
+extern const Placement *placement_of_row(const DistTable *table, List *key_values);
+
+#endif

@@ -1,0 +1,413 @@
+/*
+ * upper_paths.c
+ *	  Moving the steps above a query's joins to the nodes.
+ *
+ * PostgreSQL plans grouping, sorting and the rest above the Exchange.  We then
+ * go through those steps from the bottom.  One whose result is the same when
+ * done partition by partition sinks beneath the Exchange.  The first that does
+ * not stays on the coordinator, with a part of it on the nodes if possible.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+#include "utils/fmgroids.h"
+
+#include "compat.h"
+#include "planner/partial_grouping.h"
+#include "planner/planner_hooks.h"
+#include "planner/remote_paths.h"
+#include "planner/shippable.h"
+#include "planner/upper_paths.h"
+#include "planner/write_paths.h"
+
+/* Every kind of step begins like this. */
+typedef SortPath StepPath;
+
+/* 0 for a path that is no step. */
+static Size
+step_size(const Path *path)
+{
+	switch (nodeTag(path))
+	{
+		case T_AggPath:
+			return sizeof(AggPath);
+		case T_GroupPath:
+			return sizeof(GroupPath);
+		case T_GroupingSetsPath:
+			return sizeof(GroupingSetsPath);
+		case T_IncrementalSortPath:
+			return sizeof(IncrementalSortPath);
+		case T_LimitPath:
+			return sizeof(LimitPath);
+		case T_LockRowsPath:
+			return sizeof(LockRowsPath);
+		case T_ModifyTablePath:
+			return sizeof(ModifyTablePath);
+		case T_ProjectSetPath:
+			return sizeof(ProjectSetPath);
+		case T_ProjectionPath:
+			return sizeof(ProjectionPath);
+		case T_SortPath:
+			return sizeof(SortPath);
+		case T_UpperUniquePath:
+			return sizeof(UpperUniquePath);
+		case T_WindowAggPath:
+			return sizeof(WindowAggPath);
+		default:
+			return 0;
+	}
+}
+
+static Path *
+step_input(const Path *step)
+{
+	return ((const StepPath *) step)->subpath;
+}
+
+/* A copy of a step on another input.  Paths are shared, and so never changed. */
+static Path *
+step_on(PlannerInfo *root, Path *step, Path *input)
+{
+	Path *old = step_input(step);
+	Path *copy;
+
+	if (input == old)
+		return step;
+	if (IsA(step, ProjectionPath))
+		return (Path *) create_projection_path(root, fetch_upper_rel(root, UPPERREL_FINAL, NULL),
+											   input, step->pathtarget);
+
+	copy = memcpy(palloc(step_size(step)), step, step_size(step));
+	((StepPath *) copy)->subpath = input;
+	copy->parallel_safe = false;
+	if (IsA(step, LimitPath))
+	{
+		double share =
+			old->total_cost > old->startup_cost
+				? (step->total_cost - old->startup_cost) / (old->total_cost - old->startup_cost)
+				: 1;
+
+		copy->startup_cost = input->startup_cost;
+		copy->total_cost = input->startup_cost + share * (input->total_cost - input->startup_cost);
+		return copy;
+	}
+	copy->total_cost += input->total_cost - old->total_cost;
+	copy->startup_cost += step->startup_cost >= old->total_cost
+							  ? input->total_cost - old->total_cost
+							  : input->startup_cost - old->startup_cost;
+	return copy;
+}
+
+static bool
+can_sort_by(PlannerInfo *root, EquivalenceClass *class, List *columns)
+{
+	ListCell *cell;
+
+	foreach (cell, columns)
+	{
+		if (find_ec_member_matching_expr(class, lfirst(cell), NULL) != NULL)
+			return true;
+	}
+	return find_computable_ec_member(root, class, columns, NULL, false) != NULL;
+}
+
+/* A path claims its order even when the columns are gone; merging needs them. */
+static List *
+usable_order(PlannerInfo *root, const Path *path, List *pathkeys)
+{
+	List *usable = NIL;
+	ListCell *cell;
+
+	foreach (cell, pathkeys)
+	{
+		EquivalenceClass *class = ((PathKey *) lfirst(cell))->pk_eclass;
+
+		if (!can_sort_by(root, class, path->pathtarget->exprs))
+			break;
+		usable = lappend(usable, lfirst(cell));
+	}
+	return usable;
+}
+
+/* The order of its input that a step needs, given the order that is needed of the step. */
+static List *
+order_needed(const Path *step, List *wanted)
+{
+	switch (nodeTag(step))
+	{
+		case T_SortPath:
+			return NIL;
+		case T_LimitPath:
+		case T_LockRowsPath:
+		case T_ModifyTablePath:
+		case T_ProjectSetPath:
+		case T_ProjectionPath:
+			return wanted;
+		case T_AggPath:
+			if (((const AggPath *) step)->aggstrategy == AGG_HASHED)
+				return NIL;
+			return step_input(step)->pathkeys;
+		default:
+			return step_input(step)->pathkeys;
+	}
+}
+
+/* The expressions that a step evaluates. */
+static List *
+step_expressions(Path *step)
+{
+	List *target = step->pathtarget->exprs;
+
+	switch (nodeTag(step))
+	{
+		case T_AggPath:
+			return list_make2(target, ((AggPath *) step)->qual);
+		case T_GroupPath:
+			return list_make2(target, ((GroupPath *) step)->qual);
+		case T_GroupingSetsPath:
+			return list_make2(target, ((GroupingSetsPath *) step)->qual);
+		case T_LimitPath:
+			return list_make2(((LimitPath *) step)->limitOffset, ((LimitPath *) step)->limitCount);
+		case T_WindowAggPath:
+		{
+			WindowAggPath *window = (WindowAggPath *) step;
+
+			return list_make5(target, window->qual, window_run_condition(window),
+							  window->winclause->startOffset, window->winclause->endOffset);
+		}
+		case T_ProjectSetPath:
+		case T_ProjectionPath:
+			return target;
+		default:
+			return NIL;
+	}
+}
+
+/* Locks taken for rows that are never returned, or out of order, would show. */
+static bool
+locks_can_sink(PlannerInfo *root, const Placement *placement)
+{
+	return root->parent_root == NULL && !planning_cursor() &&
+		   (placement_is_single(placement) ||
+			(root->parse->limitCount == NULL && root->parse->limitOffset == NULL &&
+			 root->parse->sortClause == NIL));
+}
+
+static bool
+works_per_partition(PlannerInfo *root, Path *step, const Fragment *fragment)
+{
+	const Placement *placement = fragment->placement;
+	PathTarget *input = step_input(step)->pathtarget;
+
+	if (IsA(step, LockRowsPath))
+		return locks_can_sink(root, placement);
+	if (placement_is_single(placement))
+		return true;
+
+	switch (nodeTag(step))
+	{
+		case T_AggPath:
+			return placement_keeps_groups(root, placement, ((AggPath *) step)->groupClause, input);
+		case T_GroupPath:
+			return placement_keeps_groups(root, placement, ((GroupPath *) step)->groupClause,
+										  input);
+		case T_UpperUniquePath:
+			return placement_keeps_groups(root, placement, root->parse->distinctClause, input);
+		case T_WindowAggPath:
+			return placement_keeps_groups(
+				root, placement, ((WindowAggPath *) step)->winclause->partitionClause, input);
+		case T_ProjectionPath:
+		case T_ProjectSetPath:
+			/* PostgreSQL puts off what is dear or volatile until the rows are sorted and counted.
+			 */
+			return !IsA(fragment->path, SortPath);
+		case T_IncrementalSortPath:
+		case T_SortPath:
+			return true;
+		default:
+			return false;
+	}
+}
+
+static bool
+can_sink(PlannerInfo *root, Path *step, const Fragment *fragment)
+{
+	return !fragment->looped && !IsA(step, ModifyTablePath) &&
+		   works_per_partition(root, step, fragment) &&
+		   is_shippable((Node *) step_expressions(step), fragment->placement);
+}
+
+/* Which rows these keep, or what they number them, depends on the order of equal ones. */
+static bool
+is_repeatable(PlannerInfo *root, Path *step)
+{
+	return !IsA(step, LimitPath) && !IsA(step, WindowAggPath) && !root->parse->hasDistinctOn &&
+		   !contain_volatile_functions((Node *) step_expressions(step));
+}
+
+static Path *
+sorted(PlannerInfo *root, Path *path, List *pathkeys)
+{
+	if (pathkeys_contained_in(pathkeys, path->pathkeys))
+		return path;
+	return (Path *) create_sort_path(root, path->parent, path, pathkeys, -1);
+}
+
+static Path *
+gather(PlannerInfo *root, const Fragment *fragment, List *pathkeys)
+{
+	return (Path *) exchange_path_create(root, fetch_upper_rel(root, UPPERREL_FINAL, NULL),
+										 fragment, usable_order(root, fragment->path, pathkeys));
+}
+
+/* Adds a step to a fragment, and to its fallback. */
+static Fragment
+extend(PlannerInfo *root, const Fragment *fragment, Path *step, List *input_order)
+{
+	Fragment result = *fragment;
+
+	result.path = step_on(root, step, fragment->path);
+	if (fragment->fallback != NULL)
+		result.fallback = step_on(root, step, sorted(root, fragment->fallback, input_order));
+	return result;
+}
+
+static Expr *
+call(Oid function, Oid type, List *arguments)
+{
+	return (Expr *) makeFuncExpr(function, type, arguments, InvalidOid, InvalidOid,
+								 COERCE_EXPLICIT_CALL);
+}
+
+/* LIMIT plus OFFSET, of which either may be NULL or the largest bigint. */
+static Node *
+rows_needed(const LimitPath *limit)
+{
+	Const *most = makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(PG_INT64_MAX),
+							false, FLOAT8PASSBYVAL);
+	Const *zero =
+		makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(0), false, FLOAT8PASSBYVAL);
+	CoalesceExpr *offset = makeNode(CoalesceExpr);
+	Expr *room;
+
+	if (limit->limitOffset == NULL)
+		return limit->limitCount;
+	offset->coalescetype = INT8OID;
+	offset->args = list_make2(limit->limitOffset, zero);
+	offset->location = -1;
+	room = call(F_INT8MI, INT8OID, list_make2(most, offset));
+	return eval_const_expressions(
+		NULL,
+		(Node *) call(
+			F_INT8PL, INT8OID,
+			list_make2(call(F_INT8SMALLER, INT8OID, list_make2(limit->limitCount, room)), offset)));
+}
+
+/* Rule 8: no node need send more rows than the coordinator's Limit reads. */
+static Path *
+bound_input(PlannerInfo *root, Path *input, Node *count, LimitOption option, double estimate)
+{
+	ExchangePath *exchange = plain_exchange(input);
+	Fragment fragment;
+
+	if (IsA(input, ProjectionPath))
+		return step_on(root, input, bound_input(root, step_input(input), count, option, estimate));
+	if (exchange == NULL || contain_volatile_functions(count) ||
+		!is_shippable(count, &placement_everywhere))
+		return input;
+
+	fragment = fragment_loop(root, &exchange->fragment, input->pathkeys);
+	fragment.path = (Path *) create_limit_path(root, fragment.path->parent, fragment.path, NULL,
+											   count, option, 0, (int64) estimate);
+	return gather(root, &fragment, input->pathkeys);
+}
+
+/* Rule 7: each node reduces its rows to one per group, and the coordinator combines those. */
+static Path *
+split_step(PlannerInfo *root, Path *step, const ExchangePath *exchange)
+{
+	List *order = exchange->base.path.pathkeys;
+	Fragment fragment = fragment_loop(root, &exchange->fragment, order);
+	Path *partial = partial_step_create(root, step, fragment.path, fragment.placement);
+
+	if (partial == NULL)
+		return NULL;
+	fragment = extend(root, &fragment, partial, order);
+	return final_step_create(root, step, gather(root, &fragment, order));
+}
+
+static Path *rewrite(PlannerInfo *root, Path *path, List *wanted);
+
+static void
+rewrite_min_max(const MinMaxAggPath *path)
+{
+	ListCell *cell;
+
+	foreach (cell, path->mmaggregates)
+	{
+		MinMaxAggInfo *info = lfirst(cell);
+		PlannerInfo *root = info->subroot;
+
+		info->path = bound_input(root, rewrite(root, info->path, root->query_pathkeys),
+								 root->parse->limitCount, LIMIT_OPTION_COUNT, 1);
+	}
+}
+
+/* The path with all that can be moved to the nodes moved, in at least the wanted order. */
+static Path *
+rewrite(PlannerInfo *root, Path *path, List *wanted)
+{
+	ExchangePath *exchange = plain_exchange(path);
+	List *input_order;
+	Path *input;
+	Path *split;
+
+	if (exchange != NULL && wanted == NIL && path->pathkeys != NIL)
+		return gather(root, &exchange->fragment, NIL);
+	if (IsA(path, MinMaxAggPath))
+		rewrite_min_max((MinMaxAggPath *) path);
+	if (step_size(path) == 0)
+		return path;
+
+	input_order = order_needed(path, wanted);
+	input = rewrite(root, step_input(path), input_order);
+	exchange = plain_exchange(input);
+
+	if (IsA(path, ModifyTablePath))
+		return step_on(root, path, write_input(root, (ModifyTablePath *) path, input));
+	if (exchange != NULL && can_sink(root, path, &exchange->fragment))
+	{
+		Fragment fragment = extend(root, &exchange->fragment, path, input->pathkeys);
+
+		fragment.unrepeatable |= !is_repeatable(root, path);
+		return gather(root, &fragment, wanted);
+	}
+	if (IsA(path, LimitPath) && ((LimitPath *) path)->limitCount != NULL)
+		input = bound_input(root, input, rows_needed((LimitPath *) path),
+							((LimitPath *) path)->limitOption, path->rows);
+	else if (exchange != NULL && (split = split_step(root, path, exchange)) != NULL)
+		return split;
+	return step_on(root, path, input);
+}
+
+void
+upper_rewrite_paths(PlannerInfo *root, RelOptInfo *final)
+{
+	ListCell *cell;
+
+	foreach (cell, final->pathlist)
+	{
+		Path *old = lfirst(cell);
+		Path *new = rewrite(root, old, root->sort_pathkeys);
+
+		/* Steps above a reordered input still claim the order that it had. */
+		if (new != old && list_length(new->pathkeys) > list_length(root->sort_pathkeys))
+			new->pathkeys = root->sort_pathkeys;
+		lfirst(cell) = new;
+	}
+}
