@@ -59,6 +59,9 @@ static const char *const lock_mode_names[] = {
 
 static ProcessUtility_hook_type next_utility_hook;
 
+/* While CREATE SCHEMA runs: its tables, which are distributed once they have their indexes. */
+static List **schema_tables;
+
 static void
 run_stock(const Call *call)
 {
@@ -68,17 +71,20 @@ run_stock(const Call *call)
 }
 
 static void
-run_recorded(const Call *call, Changes *changes)
+run_recorded(const Call *call, Changes *changes, List **tables)
 {
 	Changes *outer = changes_record(changes);
+	List **outer_tables = schema_tables;
 
 	PG_TRY();
 	{
+		schema_tables = IsA(call->statement->utilityStmt, CreateSchemaStmt) ? tables : NULL;
 		run_stock(call);
 	}
 	PG_FINALLY();
 	{
 		changes_record(outer);
+		schema_tables = outer_tables;
 	}
 	PG_END_TRY();
 	CommandCounterIncrement();
@@ -93,7 +99,9 @@ run_on_this_node(Call *call)
 									call->completion))
 		run_stock(call);
 	table_ddl_after(table_ddl);
-	if (!serving_link())
+	if (schema_tables && call->context == PROCESS_UTILITY_SUBCOMMAND)
+		*schema_tables = lappend(*schema_tables, table_ddl);
+	else
 		table_ddl_finish(table_ddl);
 }
 
@@ -250,8 +258,10 @@ run_and_carry(Call *call, Targets *targets)
 	char *sql = statement_text(call);
 	Changes changes = {.context = CurrentMemoryContext};
 	List *doomed = NIL;
+	List *tables = NIL;
 	List *borrowed;
 	TableDdl *table_ddl;
+	ListCell *cell;
 
 	targets = prepare_targets(statement, targets);
 	if (targets->carriage == CARRY_DROP)
@@ -259,7 +269,7 @@ run_and_carry(Call *call, Targets *targets)
 	borrowed = borrow_sequences(statement);
 
 	table_ddl = table_ddl_before(&call->statement, call->context);
-	run_recorded(call, &changes);
+	run_recorded(call, &changes, &tables);
 
 	/* The statement may have dropped this extension. */
 	if (!catalog_ready())
@@ -277,7 +287,9 @@ run_and_carry(Call *call, Targets *targets)
 		carry_restarts(&changes);
 	else if (concerns_cluster(targets))
 		share_privileges(only_shared(targets->objects));
-	table_ddl_finish(table_ddl);
+
+	foreach (cell, lappend(tables, table_ddl))
+		table_ddl_finish(lfirst(cell));
 }
 
 /* Node by node in one order, so that two sessions that lock a table do not deadlock. */
@@ -303,6 +315,20 @@ lock_everywhere(Call *call, List *tables)
 			replay_lock(sql->data, node);
 }
 
+/* What happens inside a statement happens again wherever that is carried to. */
+static bool
+is_inside_statement(const Call *call)
+{
+	Node *node = call->statement->utilityStmt;
+
+	if (creating_extension || running_carried())
+		return true;
+
+	/* But a GRANT in CREATE SCHEMA may name objects outside the schema. */
+	return call->context == PROCESS_UTILITY_SUBCOMMAND &&
+		   !(IsA(node, GrantStmt) && ((GrantStmt *) node)->targtype == ACL_TARGET_OBJECT);
+}
+
 static void
 process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 				ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *environment,
@@ -320,8 +346,7 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 	}
 	call.statement = redirect_utility_calls(statement);
 
-	/* The inside of a statement happens again wherever the statement is carried to. */
-	if (context == PROCESS_UTILITY_SUBCOMMAND || creating_extension || running_carried())
+	if (is_inside_statement(&call))
 	{
 		run_on_this_node(&call);
 		return;
