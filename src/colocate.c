@@ -17,6 +17,7 @@
 #include "executor/executor_hooks.h"
 #include "grammar/grammar.h"
 #include "planner/planner_hooks.h"
+#include "storage/table_access.h"
 #include "transaction/transaction.h"
 
 PG_MODULE_MAGIC;
@@ -33,6 +34,7 @@ _PG_init(void)
 
 	catalog_init();
 	transaction_init();
+	storage_init();
 	executor_init();
 	planner_init();
 	utility_init();

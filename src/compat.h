@@ -147,6 +147,52 @@
 /* Storage */
 
 #if PG_VERSION_NUM >= 160000
+#define IndexUpdate TU_UpdateIndexes
+#define INDEX_UPDATE_NONE TU_None
+#define INDEX_UPDATE_ALL TU_All
+#define index_tuples_insert(info, slot, estate, update, conflict, arbiters, which)                 \
+	ExecInsertIndexTuples(info, slot, estate, update, (conflict) != NULL, conflict, arbiters,      \
+						  (which) == TU_Summarizing)
+#define relation_set_new_storage relation_set_new_filelocator
+#else
+#define IndexUpdate bool
+#define INDEX_UPDATE_NONE false
+#define INDEX_UPDATE_ALL true
+#define index_tuples_insert(info, slot, estate, update, conflict, arbiters, which)                 \
+	ExecInsertIndexTuples(info, slot, estate, update, (conflict) != NULL, conflict, arbiters)
+#define relation_set_new_storage relation_set_new_filenode
+#endif
+
+#if PG_VERSION_NUM >= 170000
+#define ANALYZE_BLOCK_PARAMETERS ReadStream *stream
+#else
+#define ANALYZE_BLOCK_PARAMETERS BlockNumber block, BufferAccessStrategy strategy
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#define BITMAP_TUPLE_PARAMETERS TupleTableSlot *slot, bool *recheck, uint64 *lossy, uint64 *exact
+#define index_scan_begin(rel, index, snapshot, nkeys)                                              \
+	index_beginscan(rel, index, snapshot, NULL, nkeys, 0)
+#define index_constraints_hold(info, slot, estate, conflict, arbiters)                             \
+	ExecCheckIndexConstraints(info, slot, estate, conflict, &(ItemPointerData){0}, arbiters)
+#define relation_advance_horizons(rel, xid, multi)                                                 \
+	vac_update_relstats(rel, (rel)->rd_rel->relpages, (rel)->rd_rel->reltuples,                    \
+						(rel)->rd_rel->relallvisible, (rel)->rd_rel->relallfrozen,                 \
+						(rel)->rd_rel->relhasindex, xid, multi, NULL, NULL, false)
+#else
+#define HAVE_BITMAP_NEXT_BLOCK
+#define BITMAP_TUPLE_PARAMETERS struct TBMIterateResult *page, TupleTableSlot *slot
+#define index_scan_begin(rel, index, snapshot, nkeys)                                              \
+	index_beginscan(rel, index, snapshot, nkeys, 0)
+#define index_constraints_hold(info, slot, estate, conflict, arbiters)                             \
+	ExecCheckIndexConstraints(info, slot, estate, conflict, arbiters)
+#define relation_advance_horizons(rel, xid, multi)                                                 \
+	vac_update_relstats(rel, (rel)->rd_rel->relpages, (rel)->rd_rel->reltuples,                    \
+						(rel)->rd_rel->relallvisible, (rel)->rd_rel->relhasindex, xid, multi,      \
+						NULL, NULL, false)
+#endif
+
+#if PG_VERSION_NUM >= 160000
 #define range_from_bounds(type, lower, upper, empty)                                               \
 	range_serialize(type, lower, upper, empty, NULL)
 #else

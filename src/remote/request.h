@@ -38,6 +38,10 @@ typedef enum RequestKind
 
 	/* storage/ */
 	REQUEST_WRITE_ROWS,
+	REQUEST_FETCH_CHANGES,
+	REQUEST_APPLY_CHANGES,
+	REQUEST_SEARCH_ROWS,
+	REQUEST_SCAN_LEAF,
 	REQUEST_LEAVES,
 
 	/* executor/ */

@@ -16,6 +16,8 @@ typedef struct KeyValue
 	Oid *types;
 } KeyValue;
 
+extern void directory_init(void);
+
 /*
  * The partitions of several values as a cut sees them, in one round trip per
  * node; remembers them as hints.  A value with no entry, or with a NULL, is
@@ -26,6 +28,7 @@ extern void directory_lookup(const DistTable *table, const Key *key, const KeyVa
 
 /* Where the value was last seen, or -1.  Possibly wrong. */
 extern int directory_hint(const Key *key, const KeyValue *value);
+extern void directory_hint_set(const Key *key, uint64 hash, int partition);
 
 /*
  * Confirms a hint on the node that it names: all rows with one value are in

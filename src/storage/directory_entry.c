@@ -1,0 +1,114 @@
+/*
+ * directory_entry.c
+ *	  Creates, locks and changes a directory's entries on their primary.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "miscadmin.h"
+#include "utils/rel.h"
+
+#include "storage/directory_entry.h"
+#include "storage/global_tid.h"
+#include "storage/key_value.h"
+#include "storage/leaf.h"
+#include "storage/primary.h"
+
+int
+entry_partition(TupleTableSlot *entry)
+{
+	bool isnull;
+
+	return DatumGetInt16(slot_getattr(entry, entry->tts_tupleDescriptor->natts, &isnull));
+}
+
+static bool
+note_partition(TupleTableSlot *entry, int position, void *partition)
+{
+	*(int *) partition = entry_partition(entry);
+	return false;
+}
+
+/*
+ * Writes go by the latest entry and reads by the snapshot's.  A transaction
+ * that keeps its snapshot would lose sight of its own rows if the two differed.
+ */
+static void
+check_against_snapshot(const RowOp *op, int latest)
+{
+	const Key *key = &op->table->dist->keys[0];
+	int seen = op->partition;
+	RowKeyValue room;
+
+	key_search(open_leaf(op->table, op->partition)->rel, key, key_value_of(key, op->row, &room), 1,
+			   op->snapshot, note_partition, &seen);
+	if (seen != latest)
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("could not serialize access due to concurrent update"),
+				errdetail("Another transaction has moved the rows with this chain key."));
+}
+
+/* Returns false if the op's row was stored instead. */
+static bool
+lock_existing(const RowOp *op, RowResult *locked)
+{
+	OpenLeaf *leaf = open_leaf(op->table, op->partition);
+	RowOp insert = *op;
+	RowOp lock = *op;
+	RowResult result;
+
+	leaf_prepare_writes(leaf);
+	if (leaf->identity == NULL)
+		elog(ERROR, "directory \"%s\" has no primary key", RelationGetRelationName(leaf->rel));
+	insert.kind = OP_INSERT_UNLESS_CONFLICT;
+	insert.indexes = list_make1_oid(leaf_original(RelationGetRelid(leaf->identity)));
+	lock.kind = OP_LOCK;
+	lock.mode = op->kind == OP_CLAIM_ENTRY ? LockTupleExclusive : LockTupleKeyShare;
+	lock.wait = LockWaitBlock;
+	lock.lock_flags = TUPLE_LOCK_FLAG_LOCK_UPDATE_IN_PROGRESS;
+
+	for (;;)
+	{
+		CHECK_FOR_INTERRUPTS();
+		primary_run(&insert, &result);
+		if (result.status == TM_Ok)
+			return false;
+
+		/* No other transaction gets at an entry that this one has written. */
+		*locked = result;
+		if (result.own)
+			return true;
+
+		heap_freetuple(result.tuple);
+		global_tid_split(&result.tid, &lock.tid);
+		primary_run(&lock, locked);
+		if (locked->status == TM_Ok)
+			return true;
+	}
+}
+
+int
+directory_entry_lock(const RowOp *op)
+{
+	RowResult locked;
+	int partition;
+
+	if (!lock_existing(op, &locked))
+		return -1;
+
+	partition = entry_partition(ExecStoreHeapTuple(locked.tuple, op->table->old, true));
+	ExecClearTuple(op->table->old);
+	if (op->snapshot != NULL && !locked.own)
+		check_against_snapshot(op, partition);
+
+	if (op->kind == OP_CLAIM_ENTRY && partition != entry_partition(op->row))
+	{
+		RowOp update = *op;
+
+		update.kind = OP_UPDATE;
+		update.snapshot = NULL;
+		global_tid_split(&locked.tid, &update.tid);
+		primary_run_unanswered(&update);
+	}
+	return partition;
+}

@@ -1,0 +1,360 @@
+/*
+ * heap_write.c
+ *	  Writes to a leaf and its indexes, alike on primaries and backups.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/relscan.h"
+#include "access/xact.h"
+#include "catalog/index.h"
+#include "executor/executor.h"
+#include "libpq/pqformat.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "compat.h"
+#include "storage/heap_write.h"
+#include "storage/leaf.h"
+
+/* Where one of a run of inserts stands in its message. */
+typedef struct InsertRecord
+{
+	int partition;
+	int offset;
+} InsertRecord;
+
+static int
+index_position(OpenLeaf *leaf, Oid index)
+{
+	for (int i = 0; i < leaf->indexes->ri_NumIndices; i++)
+		if (RelationGetRelid(leaf->indexes->ri_IndexRelationDescs[i]) == index)
+			return i;
+	return -1;
+}
+
+static void
+index_values(IndexInfo *info, TupleTableSlot *row, Datum *values, bool *nulls)
+{
+	GetPerTupleExprContext(workspace->estate)->ecxt_scantuple = row;
+	FormIndexDatum(info, row, workspace->estate, values, nulls);
+}
+
+/* Replaces the values by those of a row that they are excluded by. */
+static bool
+excluding_row_values(OpenLeaf *leaf, int position, ItemPointer self, Datum *values, bool *nulls)
+{
+	Relation index = leaf->indexes->ri_IndexRelationDescs[position];
+	IndexInfo *info = leaf->indexes->ri_IndexRelationInfo[position];
+	int nkeys = info->ii_NumIndexKeyAttrs;
+	TupleTableSlot *other = table_slot_create(leaf->rel, NULL);
+	IndexScanDesc scan = index_scan_begin(leaf->rel, index, SnapshotSelf, nkeys);
+	ScanKeyData keys[INDEX_MAX_KEYS];
+
+	for (int i = 0; i < nkeys; i++)
+		ScanKeyEntryInitialize(&keys[i], 0, i + 1, info->ii_ExclusionStrats[i], InvalidOid,
+							   index->rd_indcollation[i], info->ii_ExclusionProcs[i], values[i]);
+	index_rescan(scan, keys, nkeys, NULL, 0);
+
+	/* The error that follows releases the scan. */
+	while (index_getnext_slot(scan, ForwardScanDirection, other))
+	{
+		bool excludes = !ItemPointerEquals(&other->tts_tid, self);
+
+		index_values(info, other, values, nulls);
+		for (int i = 0; excludes && i < nkeys; i++)
+			excludes =
+				!nulls[i] && DatumGetBool(FunctionCall2Coll(&keys[i].sk_func, keys[i].sk_collation,
+															values[i], keys[i].sk_argument));
+		if (excludes)
+			return true;
+	}
+	return false;
+}
+
+/* The shell's privileges and policies, not the leaf's, decide who may see the values. */
+static char *
+violation_detail(OpenLeaf *leaf, int position, TupleTableSlot *row)
+{
+	Oid index = RelationGetRelid(leaf->indexes->ri_IndexRelationDescs[position]);
+	IndexInfo *info = leaf->indexes->ri_IndexRelationInfo[position];
+	Relation original = index_open(leaf_original(index), AccessShareLock);
+	Datum values[INDEX_MAX_KEYS];
+	bool nulls[INDEX_MAX_KEYS];
+	char *key;
+
+	index_values(info, row, values, nulls);
+	key = BuildIndexValueDescription(original, values, nulls);
+	if (info->ii_ExclusionOps == NULL)
+		return key ? psprintf(_("Key %s already exists."), key) : NULL;
+	if (key && excluding_row_values(leaf, position, &row->tts_tid, values, nulls))
+		return psprintf(_("Key %s conflicts with existing key %s."), key,
+						BuildIndexValueDescription(original, values, nulls));
+	return pstrdup(_("Key conflicts with existing key."));
+}
+
+/* Raises the error just caught, as the shell would have if it is a violation in this leaf. */
+static void
+rethrow_as_shell(OpenLeaf *leaf, TupleTableSlot *row)
+{
+	ErrorData *error;
+	int position = -1;
+
+	if (geterrcode() != ERRCODE_UNIQUE_VIOLATION && geterrcode() != ERRCODE_EXCLUSION_VIOLATION)
+		PG_RE_THROW();
+
+	MemoryContextSwitchTo(CurTransactionContext);
+	error = CopyErrorData();
+	FlushErrorState();
+
+	if (error->constraint_name != NULL)
+		position = index_position(
+			leaf, get_relname_relid(error->constraint_name, RelationGetNamespace(leaf->rel)));
+	if (position >= 0)
+	{
+		error->schema_name = get_namespace_name(RelationGetNamespace(leaf->table->shell));
+		error->detail = violation_detail(leaf, position, row);
+	}
+	ReThrowError(error);
+}
+
+/* With arbiters, a conflict in one of them sets *conflict instead of raising an error. */
+static bool
+indexes_insert(OpenLeaf *leaf, TupleTableSlot *row, bool update, IndexUpdate which, List *arbiters,
+			   bool *conflict)
+{
+	bool suspect;
+
+	if (leaf->indexes->ri_NumIndices == 0)
+		return false;
+
+	PG_TRY();
+	{
+		suspect = index_tuples_insert(leaf->indexes, row, workspace->estate, update, conflict,
+									  arbiters, which) != NIL;
+	}
+	PG_CATCH();
+	{
+		rethrow_as_shell(leaf, row);
+		pg_unreachable();
+	}
+	PG_END_TRY();
+	return suspect;
+}
+
+bool
+leaf_insert(OpenLeaf *leaf, TupleTableSlot *row, CommandId cid)
+{
+	leaf_prepare_writes(leaf);
+	table_tuple_insert(leaf->rel, row, cid, 0, NULL);
+	return indexes_insert(leaf, row, false, INDEX_UPDATE_ALL, NIL, NULL);
+}
+
+void
+leaf_insert_many(OpenLeaf *leaf, TupleTableSlot **rows, int count, CommandId cid)
+{
+	leaf_prepare_writes(leaf);
+	table_multi_insert(leaf->rel, rows, count, cid, 0, NULL);
+	for (int i = 0; i < count; i++)
+		indexes_insert(leaf, rows[i], false, INDEX_UPDATE_ALL, NIL, NULL);
+}
+
+static List *
+arbiters_prepare(OpenLeaf *leaf, List *shell_indexes)
+{
+	List *arbiters = NIL;
+	ListCell *cell;
+
+	foreach (cell, shell_indexes)
+	{
+		Oid index = leaf_index_oid(leaf->table->dist, leaf->partition, lfirst_oid(cell));
+		int position = index_position(leaf, index);
+		IndexInfo *info;
+
+		if (position < 0)
+			elog(ERROR, "index %u of a leaf is not open", index);
+		info = leaf->indexes->ri_IndexRelationInfo[position];
+		if (info->ii_ExclusionOps == NULL && info->ii_UniqueOps == NULL)
+		{
+			MemoryContext caller = MemoryContextSwitchTo(workspace->context);
+
+			BuildSpeculativeIndexInfo(leaf->indexes->ri_IndexRelationDescs[position], info);
+			MemoryContextSwitchTo(caller);
+		}
+		arbiters = lappend_oid(arbiters, index);
+	}
+	return arbiters;
+}
+
+bool
+leaf_insert_unless_conflict(OpenLeaf *leaf, const RowOp *op, bool *suspect, ItemPointer conflict)
+{
+	List *arbiters;
+
+	leaf_prepare_writes(leaf);
+	arbiters = arbiters_prepare(leaf, op->indexes);
+
+	while (index_constraints_hold(leaf->indexes, op->row, workspace->estate, conflict, arbiters))
+	{
+		TransactionId xid = GetCurrentTransactionId();
+		uint32 token = SpeculativeInsertionLockAcquire(xid);
+		bool lost_race = false;
+
+		table_tuple_insert_speculative(leaf->rel, op->row, op->cid, 0, NULL, token);
+		*suspect = indexes_insert(leaf, op->row, false, INDEX_UPDATE_ALL, arbiters, &lost_race);
+		table_tuple_complete_speculative(leaf->rel, op->row, token, !lost_race);
+		SpeculativeInsertionLockRelease(xid);
+		if (!lost_race)
+			return true;
+		CHECK_FOR_INTERRUPTS();
+	}
+	return false;
+}
+
+/*
+ * Toast rows get the backend's own command id and not the row's, so those of
+ * an earlier command may still be too new to delete.
+ */
+static void
+outdate_toast(OpenLeaf *leaf)
+{
+	HeapTuple old = ExecFetchSlotHeapTuple(leaf->found, false, NULL);
+
+	if (HeapTupleHasExternal(old) &&
+		TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(old->t_data)))
+		CommandCounterIncrement();
+}
+
+void
+leaf_update(OpenLeaf *leaf, const RowOp *op, RowResult *result)
+{
+	ItemPointerData tid = leaf->found->tts_tid;
+	IndexUpdate which;
+
+	leaf_prepare_writes(leaf);
+	outdate_toast(leaf);
+	result->status =
+		table_tuple_update(leaf->rel, &tid, op->row, op->cid, SnapshotAny, op->snapshot, true,
+						   &result->failure, &result->mode, &which);
+	if (result->status == TM_Ok && which != INDEX_UPDATE_NONE)
+		result->suspect = indexes_insert(leaf, op->row, true, which, NIL, NULL);
+}
+
+void
+leaf_delete(OpenLeaf *leaf, const RowOp *op, RowResult *result)
+{
+	ItemPointerData tid = leaf->found->tts_tid;
+
+	leaf_prepare_writes(leaf);
+	outdate_toast(leaf);
+	result->mode = LockTupleExclusive;
+	result->status = table_tuple_delete(leaf->rel, &tid, op->cid, SnapshotAny, op->snapshot, true,
+										&result->failure, op->moving);
+}
+
+static void
+index_recheck(OpenLeaf *leaf, ItemPointer root, int position)
+{
+	Relation index = leaf->indexes->ri_IndexRelationDescs[position];
+	IndexInfo *info = leaf->indexes->ri_IndexRelationInfo[position];
+	Datum values[INDEX_MAX_KEYS];
+	bool nulls[INDEX_MAX_KEYS];
+
+	index_values(info, leaf->found, values, nulls);
+	if (info->ii_ExclusionOps != NULL)
+		check_exclusion_constraint(leaf->rel, index, info, &leaf->found->tts_tid, values, nulls,
+								   workspace->estate, false);
+	else
+		index_insert(index, values, nulls, root, leaf->rel, UNIQUE_CHECK_EXISTING, false, info);
+}
+
+void
+leaf_recheck(OpenLeaf *leaf, ItemPointerData root, Oid shell_index)
+{
+	Oid index = leaf_index_oid(leaf->table->dist, leaf->partition, shell_index);
+
+	leaf_prepare_writes(leaf);
+	PG_TRY();
+	{
+		index_recheck(leaf, &root, index_position(leaf, index));
+	}
+	PG_CATCH();
+	{
+		rethrow_as_shell(leaf, leaf->found);
+	}
+	PG_END_TRY();
+}
+
+static int
+insert_record_compare(const void *a, const void *b)
+{
+	const InsertRecord *left = a;
+	const InsertRecord *right = b;
+
+	if (left->partition != right->partition)
+		return left->partition - right->partition;
+	return left->offset - right->offset;
+}
+
+static void
+insert_batch(StringInfo in, OpenTable *table, CommandId cid, const InsertRecord *records, int count)
+{
+	MemoryContext caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(workspace->estate));
+
+	if (table->batch == NULL)
+		table->batch = MemoryContextAllocZero(workspace->context, ROW_BATCH * sizeof(void *));
+	for (int i = 0; i < count; i++)
+	{
+		if (table->batch[i] == NULL)
+			table->batch[i] = open_table_slot(table);
+		in->cursor = records[i].offset;
+		row_read(table->codec, in, table->batch[i]);
+		ExecMaterializeSlot(table->batch[i]);
+	}
+
+	leaf_insert_many(open_leaf(table, records[0].partition), table->batch, count, cid);
+
+	for (int i = 0; i < count; i++)
+		ExecClearTuple(table->batch[i]);
+	MemoryContextSwitchTo(caller);
+	ResetPerTupleExprContext(workspace->estate);
+}
+
+bool
+leaves_insert_records(StringInfo in)
+{
+	InsertRecord records[2 * ROW_BATCH];
+	RecordHeader first = {0};
+	int count = 0;
+	int end = in->cursor;
+
+	while (end < in->len && count < lengthof(records))
+	{
+		RecordHeader header = record_read_header(in);
+
+		if (count == 0)
+			first = header;
+		if (header.kind != OP_INSERT || header.answered || header.table != first.table ||
+			header.cid != first.cid)
+			break;
+		records[count++] = (InsertRecord){header.partition, in->cursor};
+		pq_getmsgbytes(in, header.length);
+		end = in->cursor;
+	}
+
+	qsort(records, count, sizeof(InsertRecord), insert_record_compare);
+	for (int start = 0, i = 1; i <= count; i++)
+	{
+		if (i < count && records[i].partition == records[start].partition && i - start < ROW_BATCH)
+			continue;
+		CHECK_FOR_INTERRUPTS();
+		insert_batch(in, open_table_by_id(first.table), first.cid, records + start, i - start);
+		start = i;
+	}
+	in->cursor = end;
+	return count > 0;
+}

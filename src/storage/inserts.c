@@ -1,0 +1,188 @@
+/*
+ * inserts.c
+ *	  Takes new rows to their partitions.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "storage/chain.h"
+#include "storage/key_value.h"
+#include "storage/inserts.h"
+#include "storage/outbox.h"
+#include "storage/primary.h"
+#include "storage/spool.h"
+
+typedef struct Postponed
+{
+	Spool spool;
+	bool has_moved_rows;
+} Postponed;
+
+/* Postponed rows of one table and command, as they come back. */
+typedef struct Batch
+{
+	OpenTable *table;
+	CommandId cid;
+	int count;
+	TupleTableSlot *rows[ROW_BATCH];
+} Batch;
+
+static Postponed *postponed;
+
+void
+rows_place(OpenTable *table, TupleTableSlot **rows, int count, CommandId cid, int *partitions)
+{
+	const Key *key = &table->dist->keys[0];
+
+	if (OidIsValid(key->directory))
+	{
+		chain_place(table, rows, count, cid, partitions);
+		return;
+	}
+
+	for (int i = 0; i < count; i++)
+	{
+		RowKeyValue value;
+
+		partitions[i] = key_value_partition(table->dist, key, key_value_of(key, rows[i], &value));
+	}
+}
+
+static void
+insert_locally(OpenTable *table, TupleTableSlot **rows, int count, CommandId cid, int *partitions)
+{
+	TupleTableSlot **group = palloc(count * sizeof(TupleTableSlot *));
+
+	for (int first = 0; first < count; first++)
+	{
+		int partition = partitions[first];
+		int size = 0;
+
+		if (partition < 0)
+			continue;
+		for (int i = first; i < count; i++)
+		{
+			if (partitions[i] != partition)
+				continue;
+			group[size++] = rows[i];
+			partitions[i] = -1;
+		}
+		primary_insert_many(table, partition, group, size, cid);
+	}
+	pfree(group);
+}
+
+void
+rows_insert(OpenTable *table, TupleTableSlot **rows, int count, CommandId cid, RowResult *results)
+{
+	RowOp op = {.kind = OP_INSERT, .table = table, .cid = cid};
+	int *partitions = palloc(count * sizeof(int));
+	bool any_grouped = false;
+	bool any_remote = false;
+
+	rows_place(table, rows, count, cid, partitions);
+	for (int i = 0; i < count; i++)
+	{
+		bool local = outbox_is_local(table, partitions[i]);
+
+		chain_note_parent(table, NULL, rows[i], partitions[i]);
+		if (local && count > 1 && results == NULL)
+		{
+			any_grouped = true;
+			continue;
+		}
+		op.partition = partitions[i];
+		op.row = rows[i];
+		outbox_add(&op, results ? &results[i] : NULL);
+		any_remote |= !local;
+		partitions[i] = -1;
+	}
+
+	if (any_grouped)
+		insert_locally(table, rows, count, cid, partitions);
+	if (any_remote && results != NULL)
+		outbox_wait();
+	pfree(partitions);
+}
+
+void
+insert_postpone(OpenTable *table, TupleTableSlot *row, CommandId cid, bool moved)
+{
+	RowOp op = {.kind = OP_INSERT, .table = table, .cid = cid, .row = row};
+
+	if (postponed == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(workspace->context);
+
+		workspace_attach((void **) &postponed, sizeof(Postponed));
+		spool_init(&postponed->spool);
+		MemoryContextSwitchTo(caller);
+	}
+	op_write(&postponed->spool.tail, &op, false);
+	postponed->has_moved_rows |= moved;
+	workspace->moves_descendants |= table->dist->nkeys > 1;
+
+	if (postponed->has_moved_rows)
+		spool_spill(&postponed->spool);
+	else if (spool_tail_is_full(&postponed->spool))
+		inserts_release();
+}
+
+/* Reads records for as long as they belong together. */
+static void
+batch_read(StringInfo in, Batch *batch)
+{
+	batch->count = 0;
+	while (in->cursor < in->len && batch->count < ROW_BATCH)
+	{
+		RecordHeader header = record_read_header(in);
+		OpenTable *table = open_table_by_id(header.table);
+		TupleTableSlot *row;
+
+		if (batch->count > 0 && (table != batch->table || header.cid != batch->cid))
+		{
+			in->cursor -= sizeof(header);
+			break;
+		}
+		batch->table = table;
+		batch->cid = header.cid;
+		row = MakeSingleTupleTableSlot(table->desc, &TTSOpsHeapTuple);
+		row_read(table->codec, in, row);
+		ExecMaterializeSlot(row);
+		batch->rows[batch->count++] = row;
+	}
+}
+
+void
+inserts_release(void)
+{
+	MemoryContext scratch;
+	StringInfoData chunk;
+	Batch batch;
+
+	if (postponed == NULL || spool_is_empty(&postponed->spool))
+		return;
+	scratch = AllocSetContextCreate(workspace->context, "colocate batch", ALLOCSET_DEFAULT_SIZES);
+	initStringInfo(&chunk);
+
+	while (spool_take(&postponed->spool, &chunk))
+	{
+		while (chunk.cursor < chunk.len)
+		{
+			MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+			CHECK_FOR_INTERRUPTS();
+			batch_read(&chunk, &batch);
+			rows_insert(batch.table, batch.rows, batch.count, batch.cid, NULL);
+			MemoryContextSwitchTo(caller);
+			MemoryContextReset(scratch);
+		}
+		resetStringInfo(&chunk);
+	}
+
+	postponed->has_moved_rows = false;
+	pfree(chunk.data);
+	MemoryContextDelete(scratch);
+}

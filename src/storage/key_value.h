@@ -1,0 +1,45 @@
+/*
+ * key_value.h
+ *	  A key's value: out of a row, on the wire, and as a way to find rows in a leaf.
+ */
+#ifndef COLOCATE_KEY_VALUE_H
+#define COLOCATE_KEY_VALUE_H
+
+#include "executor/tuptable.h"
+
+#include "storage/directory.h"
+
+/* Room for a value in the key's own types, for which "types" is NULL. */
+typedef struct RowKeyValue
+{
+	KeyValue value;
+	Datum values[INDEX_MAX_KEYS];
+	bool nulls[INDEX_MAX_KEYS];
+} RowKeyValue;
+
+/* The result points into the row and the room. */
+extern const KeyValue *key_value_of(const Key *key, TupleTableSlot *row, RowKeyValue *room);
+
+extern bool key_value_has_null(const Key *key, const KeyValue *value);
+extern uint64 key_value_hash(const Key *key, const KeyValue *value);
+extern int key_value_partition(const DistTable *table, const Key *key, const KeyValue *value);
+
+/* Whether two rows have the very same bytes in the key's columns. */
+extern bool key_is_unchanged(const Key *key, TupleTableSlot *old, TupleTableSlot *new);
+
+extern void key_value_write(StringInfo out, const Key *key, const KeyValue *value);
+extern KeyValue key_value_read(StringInfo in, const Key *key);
+
+/* Gets a row and the position of the value that it has.  Returns whether to go on. */
+typedef bool (*RowVisitor)(TupleTableSlot *row, int position, void *arg);
+
+/*
+ * Visits a leaf's rows that have one of the values, none of which has a NULL:
+ * by an index if one fits, else in one scan.  Returns false if it was stopped.
+ */
+extern bool key_search(Relation leaf, const Key *key, const KeyValue *values, int count,
+					   Snapshot snapshot, RowVisitor visit, void *arg);
+
+extern bool row_has_key_value(const Key *key, TupleTableSlot *row, const KeyValue *value);
+
+#endif

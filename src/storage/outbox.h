@@ -1,0 +1,24 @@
+/*
+ * outbox.h
+ *	  Takes row operations to their primaries, in order and in batches.
+ */
+#ifndef COLOCATE_OUTBOX_H
+#define COLOCATE_OUTBOX_H
+
+#include "storage/row_op.h"
+
+/*
+ * Runs an operation at once if its primary is this node, and otherwise queues
+ * it.  The result is there after outbox_wait(), with its tuple in the context
+ * that is current now.  Without a result, anything but success is an error.
+ */
+extern void outbox_add(const RowOp *op, RowResult *result);
+extern void outbox_wait(void);
+
+/* Both of the above. */
+extern RowResult outbox_run(const RowOp *op);
+
+/* Whether a partition's primary is this node.  Comes before any write to it. */
+extern bool outbox_is_local(const OpenTable *table, int partition);
+
+#endif

@@ -1,0 +1,272 @@
+/*
+ * primary.c
+ *	  Carries out row operations on the partitions that this node leads, and
+ *	  records what they change.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "executor/executor.h"
+#include "libpq/pqformat.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "remote/request.h"
+#include "storage/changes.h"
+#include "storage/directory_entry.h"
+#include "storage/global_tid.h"
+#include "storage/heap_write.h"
+#include "storage/primary.h"
+
+static void
+describe_row(OpenLeaf *leaf, TupleTableSlot *slot, RowResult *result)
+{
+	HeapTupleHeader header = ExecFetchSlotHeapTuple(slot, false, NULL)->t_data;
+
+	result->tid = global_tid_make(leaf->partition, &slot->tts_tid);
+	result->xmin = HeapTupleHeaderGetRawXmin(header);
+	result->xmax = HeapTupleHeaderGetRawXmax(header);
+	result->cmin = HeapTupleHeaderGetRawCommandId(header);
+	result->own = TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(header));
+}
+
+static void
+describe_failure(OpenLeaf *leaf, RowResult *result)
+{
+	ItemPointer successor = &result->failure.ctid;
+
+	result->own_failure = TransactionIdIsCurrentTransactionId(result->failure.xmax);
+	if (ItemPointerIsValid(successor) && !ItemPointerIndicatesMovedPartitions(successor))
+		*successor = global_tid_make(leaf->partition, successor);
+}
+
+/* Only the leaf knows the values of columns that were added after the row was stored. */
+static HeapTuple
+copy_found(OpenLeaf *leaf)
+{
+	HeapTuple tuple = ExecFetchSlotHeapTuple(leaf->found, false, NULL);
+
+	if (HeapTupleHeaderGetNatts(tuple->t_data) < RelationGetDescr(leaf->rel)->natts)
+	{
+		slot_getallattrs(leaf->found);
+		return heap_form_tuple(RelationGetDescr(leaf->rel), leaf->found->tts_values,
+							   leaf->found->tts_isnull);
+	}
+	return heap_copytuple(tuple);
+}
+
+static bool
+fetch(OpenLeaf *leaf, ItemPointerData tid, Snapshot snapshot)
+{
+	return table_tuple_fetch_row_version(leaf->rel, &tid, snapshot, leaf->found);
+}
+
+static void
+fetch_existing(OpenLeaf *leaf, ItemPointerData tid)
+{
+	if (!fetch(leaf, tid, SnapshotAny))
+		elog(ERROR, "partition %d of \"%s\" has no row at (%u,%u)", leaf->partition,
+			 RelationGetRelationName(leaf->rel), ItemPointerGetBlockNumber(&tid),
+			 ItemPointerGetOffsetNumber(&tid));
+}
+
+static bool
+fetch_indexed(OpenLeaf *leaf, ItemPointerData tid, Snapshot snapshot)
+{
+	IndexFetchTableData *scan = table_index_fetch_begin(leaf->rel);
+	bool call_again = false;
+	bool found = table_index_fetch_tuple(scan, &tid, snapshot, leaf->found, &call_again, NULL);
+
+	table_index_fetch_end(scan);
+	return found;
+}
+
+static void
+run_insert(OpenLeaf *leaf, const RowOp *op, RowResult *result)
+{
+	ItemPointerData conflict;
+
+	if (op->indexes == NIL)
+		result->suspect = leaf_insert(leaf, op->row, op->cid);
+	else if (!leaf_insert_unless_conflict(leaf, op, &result->suspect, &conflict))
+	{
+		fetch_existing(leaf, conflict);
+		result->status = TM_Updated;
+		return;
+	}
+	describe_row(leaf, op->row, result);
+	changes_record_insert(leaf, op->row, op->cid);
+}
+
+static void
+run_update_or_delete(OpenLeaf *leaf, const RowOp *op, RowResult *result)
+{
+	fetch_existing(leaf, op->tid);
+	if (op->kind == OP_UPDATE)
+		leaf_update(leaf, op, result);
+	else
+		leaf_delete(leaf, op, result);
+
+	if (result->status != TM_Ok)
+		describe_failure(leaf, result);
+	else
+	{
+		if (op->kind == OP_UPDATE)
+			describe_row(leaf, op->row, result);
+		changes_record_replacement(leaf, op);
+	}
+	ExecClearTuple(leaf->found);
+}
+
+static void
+run_lock(OpenLeaf *leaf, const RowOp *op, RowResult *result)
+{
+	ItemPointerData tid = op->tid;
+
+	result->status = table_tuple_lock(leaf->rel, &tid, SnapshotAny, leaf->found, op->cid, op->mode,
+									  op->wait, op->lock_flags, &result->failure);
+	describe_failure(leaf, result);
+	if (result->status != TM_Ok && result->status != TM_Invisible)
+		ExecClearTuple(leaf->found);
+}
+
+/* Leaves the row that the caller is to get, if any, in leaf->found. */
+static void
+run(OpenLeaf *leaf, const RowOp *op, RowResult *result)
+{
+	switch (op->kind)
+	{
+		case OP_INSERT:
+		case OP_INSERT_UNLESS_CONFLICT:
+			run_insert(leaf, op, result);
+			break;
+		case OP_UPDATE:
+		case OP_DELETE:
+			run_update_or_delete(leaf, op, result);
+			break;
+		case OP_LOCK:
+			run_lock(leaf, op, result);
+			break;
+		case OP_FETCH:
+			result->status = fetch(leaf, op->tid, op->snapshot) ? TM_Ok : TM_Invisible;
+			break;
+		case OP_FETCH_INDEXED:
+			result->status = fetch_indexed(leaf, op->tid, op->snapshot) ? TM_Ok : TM_Invisible;
+			break;
+		case OP_RECHECK:
+			if (fetch_indexed(leaf, op->tid, SnapshotSelf))
+				leaf_recheck(leaf, op->tid, linitial_oid(op->indexes));
+			ExecClearTuple(leaf->found);
+			break;
+		default:
+			elog(ERROR, "unrecognized row operation: %d", op->kind);
+	}
+}
+
+void
+primary_run(const RowOp *op, RowResult *result)
+{
+	OpenLeaf *leaf = open_leaf(op->table, op->partition);
+	MemoryContext caller;
+
+	memset(result, 0, sizeof(RowResult));
+	if (op->kind == OP_SHARE_ENTRY || op->kind == OP_CLAIM_ENTRY)
+	{
+		result->entry = directory_entry_lock(op);
+		return;
+	}
+
+	caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(workspace->estate));
+	run(leaf, op, result);
+	changes_pass_on();
+	MemoryContextSwitchTo(caller);
+
+	if (!TTS_EMPTY(leaf->found))
+	{
+		describe_row(leaf, leaf->found, result);
+		result->tuple = copy_found(leaf);
+		ExecClearTuple(leaf->found);
+	}
+	ResetPerTupleExprContext(workspace->estate);
+}
+
+void
+primary_run_unanswered(const RowOp *op)
+{
+	RowResult result;
+
+	primary_run(op, &result);
+	if (result.status == TM_SelfModified)
+		ereport(ERROR, errcode(ERRCODE_TRIGGERED_DATA_CHANGE_VIOLATION),
+				errmsg("row of \"%s\" was already modified by the current command",
+					   RelationGetRelationName(op->table->shell)));
+	if (result.status != TM_Ok)
+		elog(ERROR, "unexpected status %d for a locked row of \"%s\"", result.status,
+			 RelationGetRelationName(op->table->shell));
+}
+
+void
+primary_insert_many(OpenTable *table, int partition, TupleTableSlot **rows, int count,
+					CommandId cid)
+{
+	OpenLeaf *leaf = open_leaf(table, partition);
+	MemoryContext caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(workspace->estate));
+
+	/* Now the rows are still in columns.  Nothing is passed on unless they go in. */
+	for (int i = 0; i < count; i++)
+		changes_record_insert(leaf, rows[i], cid);
+	leaf_insert_many(leaf, rows, count, cid);
+	changes_pass_on();
+
+	MemoryContextSwitchTo(caller);
+	ResetPerTupleExprContext(workspace->estate);
+}
+
+static void
+serve_one(StringInfo body, StringInfo reply)
+{
+	RecordHeader header = record_read_header(body);
+	RowResult result;
+	RowOp op;
+
+	op_read(body, &header, &op);
+	if (!header.answered)
+	{
+		primary_run_unanswered(&op);
+		return;
+	}
+	primary_run(&op, &result);
+	result_write(reply, op.table, &result);
+	if (result.tuple != NULL)
+		heap_freetuple(result.tuple);
+}
+
+/* The reply holds the results that were asked for, then the changes. */
+static void
+serve_row_ops(StringInfo body, StringInfo reply)
+{
+	workspace_close();
+	workspace_enter();
+	while (body->cursor < body->len)
+	{
+		int start = body->cursor;
+
+		CHECK_FOR_INTERRUPTS();
+		if (leaves_insert_records(body))
+			changes_record_inserts(body->data + start, body->cursor - start);
+		else
+			serve_one(body, reply);
+	}
+	workspace_leave();
+	workspace_close();
+	changes_reply(reply);
+}
+
+void
+primary_init(void)
+{
+	request_register(REQUEST_WRITE_ROWS, serve_row_ops);
+}

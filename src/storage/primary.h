@@ -1,0 +1,21 @@
+/*
+ * primary.h
+ *	  Row operations on the partitions that this node leads.
+ */
+#ifndef COLOCATE_PRIMARY_H
+#define COLOCATE_PRIMARY_H
+
+#include "storage/row_op.h"
+
+extern void primary_init(void);
+
+/* The op's snapshot is one of this node's.  The result's tuple is in the current context. */
+extern void primary_run(const RowOp *op, RowResult *result);
+
+/* The same for a caller that has promised success. */
+extern void primary_run_unanswered(const RowOp *op);
+
+extern void primary_insert_many(OpenTable *table, int partition, TupleTableSlot **rows, int count,
+								CommandId cid);
+
+#endif

@@ -1,0 +1,84 @@
+/*
+ * row_cache.c
+ *	  Rows of other nodes that this transaction has just fetched, locked or written.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "storage/row_cache.h"
+#include "storage/transaction_hash.h"
+
+#define ROW_KEY_SIZE (offsetof(RowKey, tid) + sizeof(ItemPointerData))
+#define MAX_PROTECTED_SIZE (16 * 1024 * 1024)
+
+typedef struct MovedRow
+{
+	RowKey key;
+	ItemPointerData to;
+} MovedRow;
+
+static TransactionHash rows = {"colocate row cache", ROW_KEY_SIZE, sizeof(CachedRow)};
+static TransactionHash moved_rows = {"colocate moved rows", ROW_KEY_SIZE, sizeof(MovedRow)};
+static Size protected_size;
+
+CachedRow *
+row_cache_find(const OpenTable *table, const ItemPointerData *tid)
+{
+	RowKey key = {table->dist->id, *tid};
+
+	return transaction_hash_find(&rows, &key);
+}
+
+CachedRow *
+row_cache_add(const OpenTable *table, HeapTuple tuple)
+{
+	RowKey key = {table->dist->id, tuple->t_self};
+	CachedRow *row = transaction_hash_enter(&rows, &key);
+	MemoryContext caller = MemoryContextSwitchTo(rows.context);
+
+	row->tuple = heap_copytuple(tuple);
+	MemoryContextSwitchTo(caller);
+	return row;
+}
+
+void
+row_cache_trim(void)
+{
+	if (transaction_hash_size(&rows) > protected_size + (Size) work_mem * 1024)
+		row_cache_reset();
+}
+
+void
+row_cache_protect(void)
+{
+	protected_size = Min(transaction_hash_size(&rows), MAX_PROTECTED_SIZE);
+}
+
+void
+row_cache_reset(void)
+{
+	transaction_hash_reset(&rows);
+	protected_size = 0;
+}
+
+void
+moved_row_add(const OpenTable *table, ItemPointerData from, ItemPointerData to)
+{
+	RowKey key = {table->dist->id, from};
+
+	((MovedRow *) transaction_hash_enter(&moved_rows, &key))->to = to;
+}
+
+bool
+moved_row_follow(const OpenTable *table, ItemPointer tid)
+{
+	RowKey key = {table->dist->id, *tid};
+	MovedRow *moved = transaction_hash_find(&moved_rows, &key);
+
+	if (moved != NULL)
+		*tid = moved->to;
+	return moved != NULL;
+}

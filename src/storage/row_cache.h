@@ -1,0 +1,54 @@
+/*
+ * row_cache.h
+ *	  Rows of other nodes that this transaction has just fetched, locked or written.
+ *
+ * It spares round trips and nothing depends on it: what it does not have, the
+ * primary is asked for, after the buffered writes.
+ */
+#ifndef COLOCATE_ROW_CACHE_H
+#define COLOCATE_ROW_CACHE_H
+
+#include "storage/row_op.h"
+
+typedef enum RowState
+{
+	ROW_SEEN,	 /* only its values are known */
+	ROW_WRITTEN, /* by this transaction, and still current */
+	ROW_LOCKED	 /* under command "cid", and still current */
+} RowState;
+
+typedef struct RowKey
+{
+	int32 table;
+	ItemPointerData tid;
+} RowKey;
+
+typedef struct CachedRow
+{
+	RowKey key;
+	HeapTuple tuple;
+	RowState state;
+	CommandId cid;
+	LockTupleMode mode;
+} CachedRow;
+
+/* Entries last until the next trim or reset.  Adding copies the tuple, which has its TID. */
+extern CachedRow *row_cache_find(const OpenTable *table, const ItemPointerData *tid);
+extern CachedRow *row_cache_add(const OpenTable *table, HeapTuple tuple);
+
+/*
+ * Trimming empties the cache if it has outgrown work_mem.  Protecting keeps a
+ * batch of wide rows from counting towards that.
+ */
+extern void row_cache_trim(void);
+extern void row_cache_protect(void);
+extern void row_cache_reset(void);
+
+/*
+ * Rows that moved with their parent while AFTER triggers may be pending for
+ * them.  Following replaces the TID by the one that the row moved to.
+ */
+extern void moved_row_add(const OpenTable *table, ItemPointerData from, ItemPointerData to);
+extern bool moved_row_follow(const OpenTable *table, ItemPointer tid);
+
+#endif

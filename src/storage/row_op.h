@@ -1,0 +1,95 @@
+/*
+ * row_op.h
+ *	  One operation on one row of a partition, its result, and their wire forms.
+ */
+#ifndef COLOCATE_ROW_OP_H
+#define COLOCATE_ROW_OP_H
+
+#include "access/tableam.h"
+
+#include "storage/workspace.h"
+#include "transaction/cut.h"
+
+typedef enum RowOpKind
+{
+	/* These write. */
+	OP_INSERT,
+	OP_INSERT_UNLESS_CONFLICT,
+	OP_UPDATE,
+	OP_DELETE,
+	OP_SHARE_ENTRY,
+	OP_CLAIM_ENTRY,
+
+	OP_LOCK,
+	OP_FETCH,
+	OP_FETCH_INDEXED, /* follows a HOT chain, as an index scan does */
+	OP_RECHECK		  /* a deferrable constraint */
+} RowOpKind;
+
+#define op_writes(kind) ((kind) <= OP_CLAIM_ENTRY)
+
+typedef struct RowOp
+{
+	RowOpKind kind;
+	OpenTable *table;
+	int partition;
+	CommandId cid;
+	TupleTableSlot *row;
+
+	ItemPointerData tid; /* in the leaf */
+	LockTupleMode mode;
+	LockWaitPolicy wait;
+	uint8 lock_flags;
+	bool moving;	   /* the deleted row goes to another partition */
+	Snapshot snapshot; /* what a fetch sees, or what a write is checked against */
+	List *indexes;	   /* of the shell: the arbiters, or the one to recheck */
+} RowOp;
+
+/* Its TIDs are global, and its transaction ids are the primary's. */
+typedef struct RowResult
+{
+	TM_Result status; /* TM_Invisible if a fetch finds nothing, TM_Updated for a conflict */
+	TM_FailureData failure;
+	bool own_failure; /* failure.xmax is this transaction */
+	LockTupleMode mode;
+	bool suspect; /* a deferrable constraint must be checked again */
+
+	/* The row that was written, or else the one in "tuple". */
+	ItemPointerData tid;
+	TransactionId xmin;
+	TransactionId xmax;
+	CommandId cmin;
+	bool own; /* xmin is this transaction */
+	HeapTuple tuple;
+
+	int entry; /* the partition in a directory entry before the operation; -1 for a new entry */
+} RowResult;
+
+/* Leads every operation on the wire, and every change that is meant for backups. */
+typedef struct RecordHeader
+{
+	int32 length; /* of what follows */
+	int32 table;
+	CommandId cid;
+	int16 partition;
+	uint8 kind;
+	bool answered;
+} RecordHeader;
+
+/* record_end() takes what record_begin() returned. */
+extern int record_begin(StringInfo out, const RowOp *op, bool answered);
+extern void record_end(StringInfo out, int start);
+extern RecordHeader record_read_header(StringInfo in);
+
+extern void op_write(StringInfo out, const RowOp *op, bool answered);
+extern void op_read(StringInfo in, const RecordHeader *header, RowOp *op);
+extern void result_write(StringInfo out, OpenTable *table, const RowResult *result);
+extern void result_read(StringInfo in, OpenTable *table, RowResult *result);
+
+/* An operation's snapshot, as it applies to this node's own leaves. */
+extern Snapshot snapshot_here(Snapshot snapshot);
+
+/* Takes a cut on all nodes, for whoever uses it next, unless SERIALIZABLE forbids that. */
+extern void cut_ensure(Cut *cut, NodeSet needed);
+
+#endif

@@ -1,0 +1,20 @@
+/*
+ * rows.h
+ *	  The access method's operations on single rows.
+ */
+#ifndef COLOCATE_ROWS_H
+#define COLOCATE_ROWS_H
+
+#include "access/tableam.h"
+
+extern void rows_set_methods(TableAmRoutine *methods);
+
+/* Copies a tuple into one of the shell's slots, along with its global TID. */
+extern void row_store(Relation shell, HeapTuple tuple, TupleTableSlot *slot);
+
+/* For a deferred check.  The first changes the TID if the row has moved with its parent. */
+extern bool row_fetch_indexed(Relation shell, ItemPointer tid, Snapshot snapshot,
+							  TupleTableSlot *slot);
+extern void row_recheck(Relation shell, ItemPointerData tid, Oid index);
+
+#endif

@@ -1,0 +1,401 @@
+/*
+ * statement.c
+ *	  Ties buffered writes to the statement, subtransaction and user that made them.
+ *
+ * A write that was sent from inside a later subtransaction would be undone
+ * with it, and its error could be caught there.  PostgreSQL announces a
+ * subtransaction only once it has begun, so writes are finished before
+ * whatever can begin one: a utility statement, or a procedural function.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/sysattr.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/pg_language.h"
+#include "catalog/pg_proc.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "tcop/utility.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "remote/request.h"
+#include "storage/chain.h"
+#include "storage/changes.h"
+#include "storage/directory.h"
+#include "storage/global_tid.h"
+#include "storage/inserts.h"
+#include "storage/outbox.h"
+#include "storage/rewrite.h"
+#include "storage/row_cache.h"
+#include "storage/shell_index.h"
+#include "storage/statement.h"
+#include "storage/writes.h"
+
+static ExecutorStart_hook_type next_executor_start;
+static ExecutorFinish_hook_type next_executor_finish;
+static ProcessUtility_hook_type next_process_utility;
+static needs_fmgr_hook_type next_needs_fmgr;
+static fmgr_hook_type next_fmgr;
+
+/* The command ids for command_returns_system_columns(), in TopTransactionContext. */
+static List *exact_commands;
+
+static void
+complete_writes(bool settle)
+{
+	Oid user;
+	int security_context;
+
+	if (!workspace->has_writes || serving_link())
+		return;
+	if (workspace->nest_level != GetCurrentTransactionNestLevel())
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot use a distributed table in this subtransaction"),
+				errdetail("It began in the middle of a statement that writes to one."));
+
+	/* Index expressions must not run with the rights of whoever happens to flush. */
+	GetUserIdAndSecContext(&user, &security_context);
+	SetUserIdAndSecContext(workspace->user, workspace->security_context);
+	workspace_enter();
+
+	inserts_release();
+	outbox_wait();
+	changes_flush();
+	if (settle)
+		chain_settle();
+
+	workspace_leave();
+	SetUserIdAndSecContext(user, security_context);
+}
+
+void
+writes_flush(void)
+{
+	if (workspace != NULL && !workspace_entered())
+		complete_writes(false);
+}
+
+void
+writes_finish(void)
+{
+	if (workspace == NULL || workspace_entered())
+		return;
+	complete_writes(true);
+	workspace_close();
+}
+
+static void
+enter(void)
+{
+	if (workspace_entered())
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("cannot lock or write rows of a distributed table from an index expression"));
+	if (workspace != NULL && (workspace->nest_level != GetCurrentTransactionNestLevel() ||
+							  workspace->user != GetUserId()))
+		writes_finish();
+	workspace_enter();
+}
+
+static void
+note_write(CommandId cid)
+{
+	workspace->first_cid = workspace->has_writes ? Min(workspace->first_cid, cid) : cid;
+	workspace->last_cid = Max(workspace->last_cid, cid);
+	workspace->has_writes = true;
+}
+
+OpenTable *
+storage_enter(Relation shell)
+{
+	enter();
+	return open_table(RelationGetRelid(shell));
+}
+
+OpenTable *
+storage_enter_to_write(Relation shell, CommandId cid)
+{
+	enter();
+	note_write(cid);
+	return open_table(RelationGetRelid(shell));
+}
+
+void
+changes_write(StringInfo reply)
+{
+	if (serving_link())
+		writes_finish();
+	changes_reply(reply);
+}
+
+void
+changes_forward(int node, StringInfo reply)
+{
+	bool was_open = workspace != NULL;
+
+	enter();
+	note_write(GetCurrentCommandId(false));
+	if (changes_receive(node, reply))
+		row_cache_reset();
+	workspace_leave();
+	if (!was_open)
+		writes_finish();
+}
+
+void
+directory_fill(const DistTable *parent, const Key *key)
+{
+	Relation shell = table_open(parent->relid, AccessShareLock);
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	TableScanDesc scan = table_beginscan(shell, snapshot, 0, NULL);
+	TupleTableSlot *row = table_slot_create(shell, NULL);
+
+	writes_finish();
+	while (table_scan_getnextslot(scan, ForwardScanDirection, row))
+	{
+		OpenTable *table = storage_enter_to_write(shell, GetCurrentCommandId(true));
+		ItemPointerData local;
+
+		chain_claim(table, &table->dist->keys[key - parent->keys], row,
+					global_tid_split(&row->tts_tid, &local));
+		workspace_leave();
+	}
+
+	ExecDropSingleTupleTableSlot(row);
+	table_endscan(scan);
+	UnregisterSnapshot(snapshot);
+	table_close(shell, NoLock);
+	writes_finish();
+}
+
+/*
+ * A snapshot that shows a parent where a statement has put it must also show
+ * its descendants there, though they move under later command ids.
+ */
+static void
+settle_for(Snapshot snapshot)
+{
+	if (workspace == NULL || workspace_entered() || !workspace->moves_descendants ||
+		snapshot == NULL || snapshot->snapshot_type != SNAPSHOT_MVCC ||
+		snapshot->curcid <= workspace->first_cid)
+		return;
+	writes_finish();
+	snapshot->curcid = GetCurrentCommandId(false);
+}
+
+static bool
+mentions_system_column(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Var))
+		return ((Var *) node)->varattno < 0 && ((Var *) node)->varattno != TableOidAttributeNumber;
+	return expression_tree_walker(node, mentions_system_column, context);
+}
+
+static void
+note_returning(EState *estate)
+{
+	ListCell *cell;
+
+	foreach (cell, estate->es_opened_result_relations)
+	{
+		ResultRelInfo *target = lfirst(cell);
+
+		if (mentions_system_column((Node *) target->ri_returningList, NULL))
+		{
+			MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+			exact_commands = list_append_unique_int(exact_commands, estate->es_output_cid);
+			MemoryContextSwitchTo(caller);
+		}
+	}
+}
+
+bool
+command_returns_system_columns(CommandId cid)
+{
+	return list_member_int(exact_commands, cid);
+}
+
+static void
+executor_start(QueryDesc *query, int eflags)
+{
+	settle_for(query->snapshot);
+	if (next_executor_start)
+		next_executor_start(query, eflags);
+	else
+		standard_ExecutorStart(query, eflags);
+	note_returning(query->estate);
+}
+
+static void
+executor_finish(QueryDesc *query)
+{
+	CommandId cid = query->estate->es_output_cid;
+
+	if (next_executor_finish)
+		next_executor_finish(query);
+	else
+		standard_ExecutorFinish(query);
+
+	if (query->operation == CMD_SELECT && !query->plannedstmt->hasModifyingCTE &&
+		query->plannedstmt->rowMarks == NIL)
+		return;
+	if (query->estate->es_opened_result_relations != NIL)
+		exact_commands = list_delete_int(exact_commands, cid);
+
+	/* The batches of an outer statement can stay as they are. */
+	if (workspace != NULL && (!workspace->has_writes || workspace->last_cid >= cid))
+		writes_finish();
+}
+
+static void
+process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
+				ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *environment,
+				DestReceiver *dest, QueryCompletion *completion)
+{
+	settle_for(ActiveSnapshotSet() ? GetActiveSnapshot() : NULL);
+	writes_finish();
+
+	/* The statement may drop, empty or rewrite what is remembered. */
+	if (!workspace_entered())
+	{
+		row_cache_reset();
+		chain_forget_locks();
+	}
+
+	(next_process_utility ? next_process_utility : standard_ProcessUtility)(
+		statement, text, read_only_tree, context, params, environment, dest, completion);
+
+	/* COPY tells the access method of its end only if it inserted in batches. */
+	writes_finish();
+	if (!workspace_entered())
+		shell_index_reset(GetCurrentTransactionNestLevel());
+}
+
+/* May err towards true. */
+static bool
+has_exception_block(const char *source)
+{
+	const int before = strlen("raise ");
+
+	for (const char *word = source; *word != '\0'; word++)
+		if (pg_strncasecmp(word, "exception", strlen("exception")) == 0 &&
+			(word - source < before || pg_strncasecmp(word - before, "raise ", before) != 0))
+			return true;
+	return false;
+}
+
+static bool
+may_begin_subtransaction(Oid function)
+{
+	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	Form_pg_proc procedure;
+	bool result;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	procedure = (Form_pg_proc) GETSTRUCT(tuple);
+
+	/* A procedure is reached by CALL, which is a utility statement. */
+	result = procedure->prolang != INTERNALlanguageId && procedure->prolang != ClanguageId &&
+			 procedure->prolang != SQLlanguageId && procedure->prokind != PROKIND_PROCEDURE;
+	if (result && strcmp(get_language_name(procedure->prolang, false), "plpgsql") == 0)
+	{
+		bool isnull;
+		char *source =
+			TextDatumGetCString(SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_prosrc, &isnull));
+
+		result = has_exception_block(source);
+		pfree(source);
+	}
+	ReleaseSysCache(tuple);
+	return result;
+}
+
+static bool
+needs_fmgr(Oid function)
+{
+	return (next_needs_fmgr && next_needs_fmgr(function)) || may_begin_subtransaction(function);
+}
+
+static void
+function_event(FmgrHookEventType event, FmgrInfo *function, Datum *private)
+{
+	if (event == FHET_START)
+	{
+		settle_for(ActiveSnapshotSet() ? GetActiveSnapshot() : NULL);
+		writes_finish();
+	}
+	if (next_fmgr)
+		next_fmgr(event, function, private);
+}
+
+static void
+abort_level(int nest_level)
+{
+	workspace_abort(nest_level);
+	changes_abort(nest_level);
+	rewritten_rows_abort(nest_level);
+	shell_index_reset(nest_level);
+	if (!workspace_entered())
+	{
+		row_cache_reset();
+		chain_forget_locks();
+	}
+}
+
+static void
+transaction_event(XactEvent event, void *arg)
+{
+	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
+	{
+		writes_finish();
+		rewritten_rows_check_taken();
+		if (changes_waiting())
+			elog(ERROR, "rows were changed that their backups have not been sent");
+	}
+	else
+	{
+		abort_level(0);
+		exact_commands = NIL;
+	}
+}
+
+static void
+subtransaction_event(SubXactEvent event, SubTransactionId id, SubTransactionId parent, void *arg)
+{
+	int nest_level = GetCurrentTransactionNestLevel();
+
+	if (event == SUBXACT_EVENT_ABORT_SUB)
+		abort_level(nest_level);
+	else if (event == SUBXACT_EVENT_PRE_COMMIT_SUB && workspace != NULL &&
+			 workspace->nest_level >= nest_level)
+		writes_finish();
+}
+
+void
+statement_init(void)
+{
+	next_executor_start = ExecutorStart_hook;
+	ExecutorStart_hook = executor_start;
+	next_executor_finish = ExecutorFinish_hook;
+	ExecutorFinish_hook = executor_finish;
+	next_process_utility = ProcessUtility_hook;
+	ProcessUtility_hook = process_utility;
+	next_needs_fmgr = needs_fmgr_hook;
+	needs_fmgr_hook = needs_fmgr;
+	next_fmgr = fmgr_hook;
+	fmgr_hook = function_event;
+	RegisterXactCallback(transaction_event, NULL);
+	RegisterSubXactCallback(subtransaction_event, NULL);
+}

@@ -1,0 +1,110 @@
+/*
+ * table_access.c
+ *	  Puts the access method of shell tables together.
+ *
+ * To maintenance, a shell is a heap that stays empty.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "access/heapam.h"
+#include "access/htup_details.h"
+#include "access/multixact.h"
+#include "commands/vacuum.h"
+#include "fmgr.h"
+#include "optimizer/plancat.h"
+#include "storage/procarray.h"
+#include "utils/rel.h"
+
+#include "compat.h"
+#include "storage/changes.h"
+#include "storage/directory.h"
+#include "storage/primary.h"
+#include "storage/rows.h"
+#include "storage/shell_index.h"
+#include "storage/shell_scan.h"
+#include "storage/statement.h"
+#include "storage/table_access.h"
+
+/* What PostgreSQL assumes of a table that it has not looked at. */
+#define UNKNOWN_PAGES 10
+
+TableAmRoutine shell_table_methods = {.type = T_TableAmRoutine};
+
+PG_FUNCTION_INFO_V1(colocate_table_handler);
+
+Datum
+colocate_table_handler(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_POINTER(&shell_table_methods);
+}
+
+static void
+shell_copy_for_cluster(Relation old, Relation new, Relation index, bool use_sort,
+					   TransactionId oldest_xmin, TransactionId *xid_cutoff,
+					   MultiXactId *multi_cutoff, double *tuples, double *vacuumed,
+					   double *recently_dead)
+{
+	*tuples = old->rd_rel->reltuples;
+	*vacuumed = *recently_dead = 0;
+}
+
+/* Keeps the cluster-wide statistics, and the shell from holding back the database's age. */
+static void
+shell_vacuum(Relation shell, VacuumParams *params, BufferAccessStrategy strategy)
+{
+	relation_advance_horizons(shell, GetOldestNonRemovableTransactionId(shell),
+							  GetOldestMultiXactId());
+}
+
+static bool
+shell_needs_toast_table(Relation shell)
+{
+	return false;
+}
+
+/* Building an index on the shell resets relpages, but not reltuples. */
+static void
+shell_estimate_size(Relation shell, int32 *widths, BlockNumber *pages, double *tuples,
+					double *all_visible)
+{
+	Form_pg_class statistics = shell->rd_rel;
+	double density =
+		(double) (BLCKSZ - SizeOfPageHeaderData) /
+		(get_rel_data_width(shell, widths) + MAXALIGN(SizeofHeapTupleHeader) + sizeof(ItemIdData));
+
+	*tuples = statistics->reltuples >= 0 ? statistics->reltuples : rint(UNKNOWN_PAGES * density);
+	*pages = statistics->relpages > 0 ? statistics->relpages : ceil(*tuples / density);
+	*all_visible = *pages > 0 ? Min((double) statistics->relallvisible / *pages, 1) : 0;
+}
+
+void
+storage_init(void)
+{
+	const TableAmRoutine *heap = GetHeapamTableAmRoutine();
+	TableAmRoutine *methods = &shell_table_methods;
+
+	/* The same slots, so that a scan set up on the shell can read leaves. */
+	methods->slot_callbacks = heap->slot_callbacks;
+	methods->parallelscan_estimate = heap->parallelscan_estimate;
+	methods->parallelscan_initialize = heap->parallelscan_initialize;
+	methods->parallelscan_reinitialize = heap->parallelscan_reinitialize;
+	methods->relation_set_new_storage = heap->relation_set_new_storage;
+	methods->relation_nontransactional_truncate = heap->relation_nontransactional_truncate;
+	methods->relation_copy_data = heap->relation_copy_data;
+	methods->relation_size = heap->relation_size;
+
+	methods->relation_copy_for_cluster = shell_copy_for_cluster;
+	methods->relation_vacuum = shell_vacuum;
+	methods->relation_needs_toast_table = shell_needs_toast_table;
+	methods->relation_estimate_size = shell_estimate_size;
+
+	rows_set_methods(methods);
+	shell_index_set_methods(methods);
+	shell_scan_init(methods);
+	primary_init();
+	changes_register();
+	directory_init();
+	statement_init();
+}
