@@ -24,7 +24,7 @@
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
 
-#define MAX_SCAN_KEYS 2
+#define MAX_SCAN_KEYS 3
 
 static const struct
 {
