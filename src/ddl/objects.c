@@ -213,7 +213,7 @@ object_whole(const ObjectAddress *object)
 	return owner ? object_whole(owner) : holder;
 }
 
-/* An object and all that it holds. */
+/* An object and all that it holds, but for leaves and directories, which each node makes. */
 static List *
 with_held_objects(const ObjectAddress *object)
 {
@@ -228,7 +228,8 @@ with_held_objects(const ObjectAddress *object)
 			Form_pg_depend row = lfirst(cell);
 			ObjectAddress *held = object_make(row->classid, row->objid);
 
-			if (row->deptype == DEPENDENCY_INTERNAL && object_relkind(held) != RELKIND_SEQUENCE)
+			if (row->deptype == DEPENDENCY_INTERNAL && object_relkind(held) != RELKIND_SEQUENCE &&
+				!(object_relkind(held) && schema_is_hidden(get_rel_namespace(held->objectId))))
 				objects = object_append_unique(objects, held);
 		}
 	}
@@ -387,7 +388,7 @@ object_can_travel(const ObjectAddress *object)
 		case TypeRelationId:
 			return get_typtype(oid) != TYPTYPE_BASE && get_typtype(oid) != TYPTYPE_PSEUDO;
 		case NamespaceRelationId:
-			return !isAnyTempNamespace(oid) && leaf_schema_partition(oid) < 0;
+			return !isAnyTempNamespace(oid) && !schema_is_hidden(oid);
 		case OperatorRelationId:
 			return OidIsValid(get_opcode(oid));
 		case AuthIdRelationId:

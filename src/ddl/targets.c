@@ -65,7 +65,7 @@ add_roles(List *objects, List *specs)
 static List *
 add_by_lookup(List *objects, ObjectType type, Node *name)
 {
-	Relation rel;
+	Relation rel = NULL;
 	ObjectAddress found = get_object_address(type, name, &rel, AccessShareLock, true);
 
 	if (rel)
