@@ -113,6 +113,10 @@ identity_write(StringInfo out, OpenLeaf *leaf)
 	Form_pg_index index = leaf->identity ? leaf->identity->rd_index : NULL;
 	TupleTableSlot *identity = leaf->table->old;
 
+	for (int i = 0; index != NULL && i < index->indnkeyatts; i++)
+		if (slot_attisnull(leaf->found, index->indkey.values[i]))
+			index = NULL;
+
 	pq_sendint16(out, index ? index->indnkeyatts : 0);
 	if (index == NULL)
 	{

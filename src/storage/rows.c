@@ -12,6 +12,7 @@
 #include "access/xact.h"
 #include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
+#include "storage/lmgr.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
@@ -217,9 +218,13 @@ shell_insert_speculative(Relation shell, TupleTableSlot *row, CommandId cid, int
 	op.table = storage_enter_to_write(shell, cid);
 	op.indexes = shell_index_arbiters();
 	inserts_release();
-	rows_place(op.table, &row, 1, cid, &op.partition);
 
+	/* A backend has one token at a time, and nobody waits for the executor's. */
+	SpeculativeInsertionLockRelease(GetCurrentTransactionId());
+	rows_place(op.table, &row, 1, cid, &op.partition);
 	result = outbox_run(&op);
+	SpeculativeInsertionLockAcquire(GetCurrentTransactionId());
+
 	if (result.status == TM_Ok)
 	{
 		chain_note_parent(op.table, NULL, row, op.partition);

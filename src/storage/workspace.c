@@ -217,18 +217,19 @@ open_leaf(OpenTable *table, int partition)
 	return leaf;
 }
 
-static bool
-index_is_identity(Relation rel, Relation index, const IndexInfo *info)
+/* How well an index tells rows apart: 0 not at all, 1 unless they have NULLs, 2 always. */
+static int
+identity_rank(TupleDesc desc, Relation index, const IndexInfo *info)
 {
 	if (!info->ii_Unique || !index->rd_index->indimmediate || !index->rd_index->indisvalid ||
 		index->rd_rel->relam != BTREE_AM_OID || info->ii_Expressions != NIL ||
 		info->ii_Predicate != NIL)
-		return false;
+		return 0;
 
 	for (int i = 0; i < info->ii_NumIndexKeyAttrs; i++)
-		if (!TupleDescAttr(RelationGetDescr(rel), info->ii_IndexAttrNumbers[i] - 1)->attnotnull)
-			return false;
-	return true;
+		if (!TupleDescAttr(desc, info->ii_IndexAttrNumbers[i] - 1)->attnotnull)
+			return 1;
+	return 2;
 }
 
 void
@@ -236,6 +237,7 @@ leaf_prepare_writes(OpenLeaf *leaf)
 {
 	MemoryContext caller;
 	ResultRelInfo *indexes;
+	int best_rank = 0;
 
 	if (leaf->indexes != NULL)
 		return;
@@ -250,15 +252,19 @@ leaf_prepare_writes(OpenLeaf *leaf)
 
 	for (int i = 0; i < indexes->ri_NumIndices; i++)
 	{
+		Relation index = indexes->ri_IndexRelationDescs[i];
 		IndexInfo *info = indexes->ri_IndexRelationInfo[i];
+		int rank = identity_rank(leaf->table->desc, index, info);
 
 		/* Which columns an update sets is not known here, and this is only a hint. */
 		info->ii_CheckedUnchanged = true;
 		info->ii_IndexUnchanged = true;
 
-		if (leaf->identity == NULL &&
-			index_is_identity(leaf->rel, indexes->ri_IndexRelationDescs[i], info))
-			leaf->identity = indexes->ri_IndexRelationDescs[i];
+		if (rank > best_rank)
+		{
+			leaf->identity = index;
+			best_rank = rank;
+		}
 	}
 	leaf->indexes = indexes;
 }

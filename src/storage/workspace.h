@@ -29,7 +29,7 @@ typedef struct OpenLeaf
 
 	/* Set by leaf_prepare_writes(). */
 	ResultRelInfo *indexes;
-	Relation identity; /* an index that tells all rows apart, or NULL */
+	Relation identity; /* an index that tells rows without NULLs apart, if there is one */
 } OpenLeaf;
 
 struct OpenTable
