@@ -431,6 +431,8 @@ BEGIN
                      (r.rolcreaterole, 'CREATEROLE'), (r.rolcreatedb, 'CREATEDB'),
                      (r.rolcanlogin, 'LOGIN'), (r.rolreplication, 'REPLICATION'),
                      (r.rolbypassrls, 'BYPASSRLS')) AS attribute (has, word);
+    RETURN QUERY SELECT 1::int8, format('COMMENT ON ROLE %I IS ', r.rolname)
+                                 || quote_literal(shobj_description(object, 'pg_authid'));
     RETURN QUERY SELECT 1::int8, alter_role || colocate.setting_clauses(object, 0);
     RETURN QUERY
         SELECT 1::int8, alter_role || 'IN DATABASE this ' || colocate.setting_clauses(object, this);

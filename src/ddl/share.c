@@ -452,9 +452,13 @@ add_all_wholes(Shipment *shipment)
 		ListCell *cell;
 
 		foreach (cell, objects_in_catalog(catalogs_of_wholes[i]))
-			if (object_can_travel(lfirst(cell)) &&
-				(!may_be_link_role(lfirst(cell)) || whole_is_shared(lfirst(cell))))
-				shipment_add(shipment, lfirst(cell));
+		{
+			ObjectAddress *object = lfirst(cell);
+
+			if (object_equal(object_whole(object), object) &&
+				(!may_be_link_role(object) || whole_is_shared(object)))
+				shipment_add(shipment, object);
+		}
 	}
 }
 
