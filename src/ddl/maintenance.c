@@ -32,8 +32,9 @@
 #include "storage/leaf.h"
 
 /*
- * An empty list would mean every table.  This OID is never a relation's, and
- * PostgreSQL passes over it in silence as it does over one just dropped.
+ * Stands for a distributed table in the list that PostgreSQL gets, which must
+ * not become empty.  This OID is never a relation's, and PostgreSQL passes over
+ * it in silence as it does over one just dropped.
  */
 #define NO_RELATION PG_CATALOG_NAMESPACE
 
@@ -103,6 +104,8 @@ add_table(Work *work, const DistTable *table, List *columns)
 {
 	Target *target;
 
+	if (!work->found_distributed || columns != NIL)
+		work->ordinary = lappend(work->ordinary, makeVacuumRelation(NULL, NO_RELATION, columns));
 	work->found_distributed = true;
 
 	/* A directory is vacuumed with its table, and no plan reads it. */
@@ -203,6 +206,8 @@ vacuum_tables(const Work *work, List *options)
 
 	if (!(work->options & VACOPT_FULL))
 	{
+		/* PostgreSQL's part has ended with a lock that every VACUUM takes. */
+		begin_step(work);
 		vacuum_leaves(ids, options);
 		return;
 	}
@@ -248,9 +253,7 @@ divide_work(Work *work, PlannedStmt *plan, bool top_level)
 		stmt->is_vacuumcmd || (list_length(work->targets) > 1 && !IsInTransactionBlock(top_level));
 
 	plan = copyObject(plan);
-	castNode(VacuumStmt, plan->utilityStmt)->rels =
-		work->ordinary != NIL ? work->ordinary
-							  : list_make1(makeVacuumRelation(NULL, NO_RELATION, NIL));
+	castNode(VacuumStmt, plan->utilityStmt)->rels = work->ordinary;
 	return plan;
 }
 
