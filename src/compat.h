@@ -154,6 +154,7 @@
 	ExecInsertIndexTuples(info, slot, estate, update, (conflict) != NULL, conflict, arbiters,      \
 						  (which) == TU_Summarizing)
 #define relation_set_new_storage relation_set_new_filelocator
+#define RelationFile RelFileLocator
 #else
 #define IndexUpdate bool
 #define INDEX_UPDATE_NONE false
@@ -161,6 +162,7 @@
 #define index_tuples_insert(info, slot, estate, update, conflict, arbiters, which)                 \
 	ExecInsertIndexTuples(info, slot, estate, update, (conflict) != NULL, conflict, arbiters)
 #define relation_set_new_storage relation_set_new_filenode
+#define RelationFile RelFileNode
 #endif
 
 #if PG_VERSION_NUM >= 170000

@@ -23,6 +23,7 @@
 #include "compat.h"
 #include "ddl/catalog_write.h"
 #include "ddl/directory_ddl.h"
+#include "ddl/table_checks.h"
 #include "storage/directory.h"
 #include "storage/leaf.h"
 #include "storage/leaf_request.h"
@@ -51,7 +52,7 @@ create_shell(int id, Oid parent, List *columns)
 		key_column_init(&column, parent, list_nth_int(columns, i));
 		element->name = psprintf("key%d", i + 1);
 		index->indexParams = lappend(index->indexParams, element);
-		TupleDescInitEntry(desc, i + 1, element->name, column.type, -1, 0);
+		TupleDescInitEntry(desc, i + 1, element->name, chain_entry_type(column.type), -1, 0);
 		TupleDescInitEntryCollation(desc, i + 1, column.collation);
 		TupleDescAttr(desc, i)->attnotnull = true;
 	}

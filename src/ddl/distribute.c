@@ -17,6 +17,7 @@
 #include "access/xact.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_type.h"
+#include "catalog/toasting.h"
 #include "commands/cluster.h"
 #include "commands/tablecmds.h"
 #include "miscadmin.h"
@@ -110,10 +111,15 @@ replace_storage(Oid relid, Oid access_method, Tuplestorestate *rows)
 {
 	Oid transient = make_new_heap(relid, get_rel_tablespace(relid), access_method,
 								  RELPERSISTENCE_PERMANENT, AccessExclusiveLock);
-	Relation rel = table_open(transient, AccessExclusiveLock);
-	TransactionId frozen_xid = rel->rd_rel->relfrozenxid;
-	MultiXactId frozen_multi = rel->rd_rel->relminmxid;
+	Relation rel;
+	TransactionId frozen_xid;
+	MultiXactId frozen_multi;
 
+	/* A shell has no TOAST table for the new storage to take after. */
+	NewRelationCreateToastTable(transient, (Datum) 0);
+	rel = table_open(transient, AccessExclusiveLock);
+	frozen_xid = rel->rd_rel->relfrozenxid;
+	frozen_multi = rel->rd_rel->relminmxid;
 	if (rows)
 		insert_rows(rel, rows);
 	table_close(rel, NoLock);

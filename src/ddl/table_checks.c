@@ -7,10 +7,10 @@
 #include "access/genam.h"
 #include "access/nbtree.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
-#include "utils/typcache.h"
 
 #include "catalog/catalog_tables.h"
 #include "catalog/key_hash.h"
@@ -88,6 +88,15 @@ collations_agree(Oid a, Oid b)
 	return a == b || (is_deterministic(a) && is_deterministic(b));
 }
 
+Oid
+chain_entry_type(Oid type)
+{
+	/* Passed by value, a narrower integer is a valid bigint. */
+	if ((type == INT2OID || type == INT4OID) && get_typbyval(INT8OID))
+		return INT8OID;
+	return type == VARCHAROID ? TEXTOID : type;
+}
+
 const char *
 chain_column_objection(Oid child, AttrNumber attnum, Oid parent, AttrNumber parent_attnum)
 {
@@ -100,11 +109,8 @@ chain_column_objection(Oid child, AttrNumber attnum, Oid parent, AttrNumber pare
 	key_column_init(&own, child, attnum);
 	key_column_init(&referred, parent, parent_attnum);
 
-	/* Arrays, ranges and enums each have one operator family for all their types. */
-	if (own.hash_family != referred.hash_family ||
-		(own.type != referred.type &&
-		 IsPolymorphicType(lookup_type_cache(own.type, TYPECACHE_HASH_OPFAMILY)->hash_opintype)))
-		return psprintf("Types %s and %s are not hashed alike.", format_type_be(own.type),
+	if (chain_entry_type(own.type) != chain_entry_type(referred.type))
+		return psprintf("Types %s and %s do not match.", format_type_be(own.type),
 						format_type_be(referred.type));
 	if (!collations_agree(own.collation, referred.collation))
 		return "Their collations differ, and one is not deterministic.";
@@ -176,12 +182,6 @@ static void
 check_constraint_index(Relation rel, Relation index, const Layout *layout)
 {
 	ListCell *cell;
-
-	if (!index->rd_index->indimmediate)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("constraint \"%s\" of distributed table \"%s\" cannot be deferrable",
-					   RelationGetRelationName(index), RelationGetRelationName(rel)),
-				errhint("Leave out DEFERRABLE."));
 
 	foreach (cell, layout->key)
 		if (layout->zone->npartitions > 1 && !index_pins_column(index, lfirst_int(cell)))

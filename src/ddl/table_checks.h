@@ -15,6 +15,9 @@ extern const char *key_column_objection(Form_pg_attribute column);
 extern const char *chain_column_objection(Oid child, AttrNumber attnum, Oid parent,
 										  AttrNumber parent_attnum);
 
+/* The type in which a directory stores, without conversion, the keys of parent and children. */
+extern Oid chain_entry_type(Oid type);
+
 extern void check_table(Relation rel);
 extern void check_key(Relation rel, List *key);
 

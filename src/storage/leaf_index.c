@@ -7,13 +7,16 @@
 #include "postgres.h"
 
 #include "access/genam.h"
+#include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/index.h"
+#include "catalog/indexing.h"
 #include "catalog/pg_constraint.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "utils/builtins.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
@@ -98,6 +101,27 @@ index_copy(Relation original, Relation table, const char *name, bool concurrentl
 						constraint_flags);
 }
 
+/* These come with a constraint, which a clone lacks and its original may get later. */
+static void
+reconcile_flags(Oid clone, Oid index)
+{
+	Form_pg_index wanted =
+		(Form_pg_index) GETSTRUCT(SearchSysCacheCopy1(INDEXRELID, ObjectIdGetDatum(index)));
+	HeapTuple row = SearchSysCacheCopy1(INDEXRELID, ObjectIdGetDatum(clone));
+	Form_pg_index form = (Form_pg_index) GETSTRUCT(row);
+	Relation indexes;
+
+	if (form->indimmediate == wanted->indimmediate && form->indisprimary == wanted->indisprimary)
+		return;
+	form->indimmediate = wanted->indimmediate;
+	form->indisprimary = wanted->indisprimary;
+	indexes = table_open(IndexRelationId, RowExclusiveLock);
+	CatalogTupleUpdate(indexes, &row->t_self, row);
+	table_close(indexes, RowExclusiveLock);
+	CacheInvalidateRelcacheByRelid(form->indrelid);
+	CommandCounterIncrement();
+}
+
 static void
 create_clone(Oid index, Oid leaf, bool concurrently)
 {
@@ -107,6 +131,7 @@ create_clone(Oid index, Oid leaf, bool concurrently)
 	ObjectAddress constraint;
 
 	tie_relation(clone, index, DEPENDENCY_AUTO);
+	reconcile_flags(clone, index);
 	ObjectAddressSet(constraint, ConstraintRelationId, get_index_constraint(clone));
 	if (OidIsValid(constraint.objectId))
 	{
@@ -129,6 +154,7 @@ leaf_indexes_reconcile(Oid shell, Oid index, bool concurrently)
 	foreach (cell, leaf_clones(index))
 	{
 		reconcile_clone(lfirst_oid(cell), index);
+		reconcile_flags(lfirst_oid(cell), index);
 		lacking = list_delete_oid(lacking, IndexGetRelation(lfirst_oid(cell), false));
 	}
 	foreach (cell, lacking)

@@ -15,6 +15,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/heap.h"
+#include "catalog/index.h"
 #include "catalog/indexing.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_am.h"
@@ -345,6 +346,8 @@ reconcile_options(Oid clone, Oid original)
 	{
 		HeapTuple row;
 
+		if (get_rel_relkind(clone) == RELKIND_INDEX)
+			LockRelationOid(IndexGetRelation(clone, false), ShareUpdateExclusiveLock);
 		LockRelationOid(clone, ShareUpdateExclusiveLock);
 		row = heap_modify_tuple_by_cols(class_row(clone), desc, 1, &field, &wanted, &wants_none);
 		CatalogTupleUpdate(classes, &row->t_self, row);

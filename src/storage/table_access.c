@@ -20,6 +20,7 @@
 #include "compat.h"
 #include "storage/changes.h"
 #include "storage/directory.h"
+#include "storage/leaf_request.h"
 #include "storage/primary.h"
 #include "storage/rows.h"
 #include "storage/shell_index.h"
@@ -38,6 +39,32 @@ Datum
 colocate_table_handler(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_POINTER(&shell_table_methods);
+}
+
+/* Only TRUNCATE gives new storage to a shell that is in the catalog, or empties it in place. */
+static void
+truncate_leaves(Relation shell)
+{
+	const DistTable *table = dist_table_of(shell);
+
+	if (table != NULL)
+		leaves_truncate_everywhere(table);
+}
+
+static void
+shell_set_new_storage(Relation shell, const RelationFile *file, char persistence,
+					  TransactionId *frozen_xid, MultiXactId *frozen_multi)
+{
+	truncate_leaves(shell);
+	GetHeapamTableAmRoutine()->relation_set_new_storage(shell, file, persistence, frozen_xid,
+														frozen_multi);
+}
+
+static void
+shell_truncate(Relation shell)
+{
+	truncate_leaves(shell);
+	GetHeapamTableAmRoutine()->relation_nontransactional_truncate(shell);
 }
 
 static void
@@ -90,8 +117,8 @@ storage_init(void)
 	methods->parallelscan_estimate = heap->parallelscan_estimate;
 	methods->parallelscan_initialize = heap->parallelscan_initialize;
 	methods->parallelscan_reinitialize = heap->parallelscan_reinitialize;
-	methods->relation_set_new_storage = heap->relation_set_new_storage;
-	methods->relation_nontransactional_truncate = heap->relation_nontransactional_truncate;
+	methods->relation_set_new_storage = shell_set_new_storage;
+	methods->relation_nontransactional_truncate = shell_truncate;
 	methods->relation_copy_data = heap->relation_copy_data;
 	methods->relation_size = heap->relation_size;
 
