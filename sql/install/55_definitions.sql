@@ -108,7 +108,7 @@ DECLARE
                            CASE WHEN s.seqcycle THEN 'CYCLE' ELSE 'NO CYCLE' END);
     served record;
 BEGIN
-    SELECT d.deptype, a.attrelid::regclass AS rel, a.attname, a.attidentity INTO served
+    SELECT d.deptype, a.attrelid::regclass AS rel, a.attname, a.attidentity, a.atttypid INTO served
     FROM pg_depend d JOIN pg_attribute a ON a.attrelid = d.refobjid AND a.attnum = d.refobjsubid
     WHERE d.classid = 'pg_class'::regclass AND d.objid = c.oid AND d.refclassid = d.classid;
 
@@ -116,7 +116,11 @@ BEGIN
         RETURN NEXT format('ALTER TABLE %s ALTER %I ADD GENERATED %s AS IDENTITY (SEQUENCE NAME %s %s)',
                            served.rel, served.attname,
                            CASE served.attidentity WHEN 'a' THEN 'ALWAYS' ELSE 'BY DEFAULT' END,
-                           c.oid::regclass, options);
+                           c.oid::regclass, CASE served.atttypid WHEN s.seqtypid THEN options END);
+        IF served.atttypid <> s.seqtypid THEN
+            RETURN NEXT format('ALTER SEQUENCE %s AS %s %s RESTART', c.oid::regclass,
+                               s.seqtypid::regtype, options);
+        END IF;
         RETURN;
     END IF;
     RETURN NEXT format('CREATE %sSEQUENCE %s AS %s %s',
@@ -505,6 +509,25 @@ BEGIN
 END
 $$;
 
+-- What PostgreSQL or an extension made, where its privileges have been changed since.
+CREATE FUNCTION colocate.regranted_objects() RETURNS TABLE (catalog oid, object oid)
+    LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN QUERY
+        SELECT DISTINCT o.classid, o.objid
+        FROM (SELECT tableoid, oid, 0, relacl FROM pg_class
+              UNION ALL SELECT 'pg_class'::regclass, attrelid, attnum, attacl FROM pg_attribute
+              UNION ALL SELECT tableoid, oid, 0, proacl FROM pg_proc
+              UNION ALL SELECT tableoid, oid, 0, typacl FROM pg_type
+              UNION ALL SELECT tableoid, oid, 0, lanacl FROM pg_language
+              UNION ALL SELECT tableoid, oid, 0, nspacl FROM pg_namespace) AS o (classid, objid, sub, acl)
+        LEFT JOIN pg_init_privs i ON (i.classoid, i.objoid, i.objsubid) = (o.classid, o.objid, o.sub)
+        WHERE o.acl IS NOT NULL AND o.acl IS DISTINCT FROM i.initprivs
+              AND (o.objid < 16384 OR (o.classid, o.objid) IN
+                   (SELECT classid, objid FROM pg_depend WHERE deptype = 'e'));
+END
+$$;
+
 -- Stage 0 creates the object, stage 1 amends it, and later stages wait for the other objects.
 CREATE FUNCTION colocate.definition(catalog oid, object oid)
     RETURNS TABLE (stage int8, statement text) LANGUAGE plpgsql STABLE
@@ -528,5 +551,6 @@ REVOKE ALL ON FUNCTION
     colocate.type_definition, colocate.aggregate_definition, colocate.family_members,
     colocate.operator_definition, colocate.cast_definition, colocate.collation_definition,
     colocate.text_search_definition, colocate.setting_clauses, colocate.role_definition,
-    colocate.default_privileges_definition, colocate.creation, colocate.definition
+    colocate.default_privileges_definition, colocate.creation, colocate.regranted_objects,
+    colocate.definition
     FROM PUBLIC;

@@ -16,7 +16,6 @@
 #include "miscadmin.h"
 #include "tcop/tcopprot.h"
 #include "tcop/utility.h"
-#include "utils/guc.h"
 #include "utils/snapmgr.h"
 
 #include "catalog/catalog_cache.h"
@@ -153,6 +152,8 @@ serve_replay(StringInfo body, StringInfo reply)
 	bool as_superuser = pq_getmsgbyte(body);
 	const char *sql = string_read(body);
 
+	/* The coordinator has given them already. */
+	serve_mute_notices();
 	if (as_superuser)
 	{
 		PinnedState state = pin_state();
@@ -161,17 +162,7 @@ serve_replay(StringInfo body, StringInfo reply)
 		unpin_state(state);
 	}
 	else
-	{
-		int guc_level = NewGUCNestLevel();
-
-		/* The coordinator has given the notices already. */
-		set_config_option("client_min_messages", "error", PGC_USERSET, PGC_S_SESSION,
-						  GUC_ACTION_SAVE, true, 0, false);
-		set_config_option("check_function_bodies", "off", PGC_USERSET, PGC_S_SESSION,
-						  GUC_ACTION_SAVE, true, 0, false);
 		run_statement(sql);
-		AtEOXact_GUC(true, guc_level);
-	}
 	check_outcome(body);
 }
 

@@ -28,6 +28,7 @@
 #include "parser/parse_collate.h"
 #include "parser/parse_func.h"
 #include "parser/parse_relation.h"
+#include "parser/parse_type.h"
 #include "rewrite/rewriteHandler.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
@@ -288,27 +289,6 @@ redirect_utility_calls(PlannedStmt *statement)
 	return statement;
 }
 
-/* The calls in the expressions that ALTER TABLE evaluates for each row. */
-static List *
-calls_in_alter_table(AlterTableStmt *stmt)
-{
-	List *calls = NIL;
-	ListCell *command;
-
-	foreach (command, stmt->cmds)
-	{
-		ColumnDef *column = (ColumnDef *) lfirst_node(AlterTableCmd, command)->def;
-		ListCell *cell;
-
-		if (column == NULL || !IsA(column, ColumnDef))
-			continue;
-		find_raw_calls(column->raw_default, &calls);
-		foreach (cell, column->constraints)
-			find_raw_calls(lfirst_node(Constraint, cell)->raw_expr, &calls);
-	}
-	return calls;
-}
-
 static Oid
 sequence_named_by(const FuncCall *call)
 {
@@ -324,6 +304,36 @@ sequence_named_by(const FuncCall *call)
 		DirectFunctionCall1(regclassin, CStringGetDatum(strVal(&((A_Const *) argument)->val))));
 }
 
+static bool
+find_named_sequences(Node *node, List **relids)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Const) && ((Const *) node)->consttype == REGCLASSOID)
+		*relids = lappend_oid(*relids, DatumGetObjectId(((Const *) node)->constvalue));
+	return expression_tree_walker(node, find_named_sequences, relids);
+}
+
+/* The relations named in what ALTER TABLE evaluates for each row of a new or converted column. */
+static List *
+sequences_for_column(ColumnDef *column)
+{
+	Oid type = column->typeName ? LookupTypeNameOid(NULL, column->typeName, true) : InvalidOid;
+	List *calls = NIL;
+	List *relids = NIL;
+	ListCell *cell;
+
+	find_raw_calls(column->raw_default, &calls);
+	foreach (cell, column->constraints)
+		find_raw_calls(lfirst_node(Constraint, cell)->raw_expr, &calls);
+	foreach (cell, calls)
+		if (lfirst_node(FuncCall, cell)->args != NIL)
+			relids = lappend_oid(relids, sequence_named_by(lfirst(cell)));
+	if (OidIsValid(type))
+		find_named_sequences(get_typdefault(type), &relids);
+	return relids;
+}
+
 List *
 borrow_sequences(Node *statement)
 {
@@ -332,14 +342,16 @@ borrow_sequences(Node *statement)
 
 	if (!IsA(statement, AlterTableStmt) || other_nodes() == 0)
 		return NIL;
-	foreach (cell, calls_in_alter_table((AlterTableStmt *) statement))
+	foreach (cell, ((AlterTableStmt *) statement)->cmds)
 	{
-		FuncCall *call = lfirst(cell);
-		Oid relid = call->args != NIL ? sequence_named_by(call) : InvalidOid;
+		Node *column = lfirst_node(AlterTableCmd, cell)->def;
 
-		if (sequence_is_shared(relid))
-			borrowed = list_append_unique_oid(borrowed, relid);
+		if (column != NULL && IsA(column, ColumnDef))
+			borrowed = list_concat_unique_oid(borrowed, sequences_for_column((ColumnDef *) column));
 	}
+	foreach (cell, borrowed)
+		if (!sequence_is_shared(lfirst_oid(cell)))
+			borrowed = foreach_delete_current(borrowed, cell);
 	foreach (cell, borrowed)
 	{
 		ddl_lock_acquire();

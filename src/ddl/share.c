@@ -413,8 +413,8 @@ share_new_needs(const ObjectAddress *whole, List *created)
 	return true;
 }
 
-void
-share_privileges(List *objects)
+static void
+send_privileges(List *objects, NodeSet nodes)
 {
 	StringInfo request = build_begin();
 	ListCell *cell;
@@ -432,7 +432,32 @@ share_privileges(List *objects)
 		definition.privileges = privileges_of(object);
 		build_add(request, BUILD_PRIVILEGES, &definition);
 	}
-	build_send(request, other_nodes());
+	build_send(request, nodes);
+}
+
+void
+share_privileges(List *objects)
+{
+	send_privileges(objects, other_nodes());
+}
+
+/* A new node makes these by itself, with their first privileges. */
+static List *
+regranted_objects(void)
+{
+	List *objects = NIL;
+	ListCell *cell;
+
+	foreach (cell, command_run(NODE_SET(cluster_get()->self), EFFECT_READS,
+							   "SELECT * FROM colocate.regranted_objects()", 0, NULL))
+	{
+		char **values = ((CommandRow *) lfirst(cell))->values;
+		ObjectAddress *object = object_make(atooid(values[0]), atooid(values[1]));
+
+		if (whole_is_shared(object_whole(object)))
+			objects = lappend(objects, object);
+	}
+	return objects;
 }
 
 /* Other databases on this server may belong to other clusters. */
@@ -495,6 +520,7 @@ share_everything(int node)
 	foreach (cell, objects_in_catalog(DefaultAclRelationId))
 		shipment_add(shipment, lfirst(cell));
 	shipment_send(shipment, NODE_SET(node));
+	send_privileges(regranted_objects(), NODE_SET(node));
 
 	foreach (cell, objects_in_catalog(RelationRelationId))
 		if (sequence_is_shared(((ObjectAddress *) lfirst(cell))->objectId))
