@@ -125,9 +125,12 @@ loop_path_create(Path *input, LoopKind kind, const Placement *placement, bool me
 }
 
 Path *
-all_leaves_path_create(Path *scan, const Placement *placement)
+all_leaves_path_create(RelOptInfo *rel, Path *scan, const Placement *placement)
 {
-	return (Path *) loop_path_create(scan, LOOP_ALL, placement, false);
+	Path *loop = (Path *) loop_path_create(scan, LOOP_ALL, placement, false);
+
+	loop->parent = rel;
+	return loop;
 }
 
 /* Whether running a path for many partitions side by side takes little memory. */

@@ -53,7 +53,7 @@ extern const Fragment *subplan_fragment(Plan *subplan);
 extern Fragment fragment_loop(PlannerInfo *root, const Fragment *fragment, List *pathkeys);
 
 /* Scans the leaves that a placement allows, of a table that is on every node. */
-extern Path *all_leaves_path_create(Path *scan, const Placement *placement);
+extern Path *all_leaves_path_create(RelOptInfo *rel, Path *scan, const Placement *placement);
 
 extern Path *lookup_path_create(Path *input, Path *replaced, List *quals);
 extern Path *dispatch_path_create(PlannerInfo *root, Path *input, List *fields);

@@ -54,6 +54,7 @@ add_subquery_shadow(RelOptInfo *rel, Shadows *found, SubqueryScanPath *path,
 	*shadow = shadow_create(rel, placement);
 	scan = palloc(sizeof(SubqueryScanPath));
 	*scan = *path;
+	scan->path.parent = (*shadow)->rel;
 	scan->subpath = fragment->path;
 	scan->path.startup_cost = fragment->path->startup_cost;
 	scan->path.total_cost += fragment->path->total_cost - path->subpath->total_cost;
@@ -129,7 +130,8 @@ append_set_paths(PlannerInfo *root, RelOptInfo *rel)
 	shadows->has_tables = true;
 	shadows->partitioned = shadow_create(rel, placement);
 	add_path(shadows->partitioned->rel,
-			 (Path *) create_append_path(root, rel, paths, NIL, NIL, NULL, 0, false, -1));
+			 (Path *) create_append_path(root, shadows->partitioned->rel, paths, NIL, NIL, NULL, 0,
+										 false, -1));
 	set_cheapest(shadows->partitioned->rel);
 
 	/* A merge of sorted branches may be the better way to a LIMIT. */
@@ -146,7 +148,6 @@ Shadows *
 constant_shadows(PlannerInfo *root, RelOptInfo *rel)
 {
 	RangeTblEntry *entry;
-	MemoryContext caller;
 	Shadows *shadows;
 
 	if (rel->reloptkind != RELOPT_BASEREL || rel->rows > MAX_CONSTANT_ROWS || IS_DUMMY_REL(rel))
@@ -159,11 +160,8 @@ constant_shadows(PlannerInfo *root, RelOptInfo *rel)
 		!can_scan(rel, &placement_everywhere))
 		return NULL;
 
-	caller = MemoryContextSwitchTo(GetMemoryChunkContext(rel));
 	shadows = shadows_create(rel);
-	shadows->everywhere = shadow_create(rel, &placement_everywhere);
-	shadows->everywhere->rel->pathlist = list_copy(rel->pathlist);
-	set_cheapest(shadows->everywhere->rel);
-	MemoryContextSwitchTo(caller);
+	shadows->everywhere = MemoryContextAlloc(GetMemoryChunkContext(rel), sizeof(Shadow));
+	*shadows->everywhere = (Shadow){rel, &placement_everywhere};
 	return shadows;
 }

@@ -184,6 +184,7 @@ static Shadow *
 partitioned_shadow(const TableScan *scan, const Placement *placement)
 {
 	Shadow *shadow;
+	ListCell *cell;
 
 	if (has_path_by_tid(scan->rel))
 		shadow = replan_scan(scan, scan->rel->reltarget);
@@ -191,6 +192,8 @@ partitioned_shadow(const TableScan *scan, const Placement *placement)
 	{
 		shadow = shadow_create(scan->rel, placement);
 		shadow->rel->pathlist = scan->rel->pathlist;
+		foreach (cell, shadow->rel->pathlist)
+			((Path *) lfirst(cell))->parent = shadow->rel;
 	}
 	set_cheapest(shadow->rel);
 	return shadow;
@@ -224,7 +227,8 @@ everywhere_shadow(const TableScan *scan, const Shadow *partitioned)
 		Path *path = lfirst(cell);
 
 		add_path(shadow->rel,
-				 all_leaves_path_create(path, scan_placement(scan, join_clauses_of(path), false)));
+				 all_leaves_path_create(shadow->rel, path,
+										scan_placement(scan, join_clauses_of(path), false)));
 	}
 	set_cheapest(shadow->rel);
 	return shadow;
