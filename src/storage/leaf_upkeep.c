@@ -219,9 +219,9 @@ create_leaf(Relation shell, int partition)
 	return leaf;
 }
 
-/* The shell's column without its constraints, default and grants.  "had" may be NULL. */
+/* The shell's column without its constraints, default and grants. */
 static HeapTuple
-wanted_column(Relation attributes, HeapTuple original, Oid leaf, HeapTuple had)
+wanted_column(Relation attributes, HeapTuple original, Oid leaf)
 {
 	AttributeEdit edit = {0};
 
@@ -231,17 +231,6 @@ wanted_column(Relation attributes, HeapTuple original, Oid leaf, HeapTuple had)
 	edit_field(&edit, Anum_pg_attribute_attidentity, CharGetDatum('\0'), false);
 	edit_field(&edit, Anum_pg_attribute_attgenerated, CharGetDatum('\0'), false);
 	edit_field(&edit, Anum_pg_attribute_attacl, (Datum) 0, true);
-
-	/* VACUUM FULL or CLUSTER makes a shell forget a missing value that the leaf still needs. */
-	if (had && attribute_form(had)->atthasmissing && !attribute_form(original)->attisdropped)
-	{
-		bool isnull;
-		Datum missing = heap_getattr(had, Anum_pg_attribute_attmissingval,
-									 RelationGetDescr(attributes), &isnull);
-
-		edit_field(&edit, Anum_pg_attribute_atthasmissing, BoolGetDatum(true), false);
-		edit_field(&edit, Anum_pg_attribute_attmissingval, missing, isnull);
-	}
 	return apply_edit(&edit, attributes, original);
 }
 
@@ -294,7 +283,7 @@ reconcile_columns(Oid leaf, Relation shell)
 	{
 		HeapTuple had = attribute_row(leaf, attnum);
 		HeapTuple wanted =
-			wanted_column(attributes, attribute_row(RelationGetRelid(shell), attnum), leaf, had);
+			wanted_column(attributes, attribute_row(RelationGetRelid(shell), attnum), leaf);
 
 		if (had && rows_equal(had, wanted))
 			continue;

@@ -20,6 +20,7 @@
 #include "compat.h"
 #include "storage/changes.h"
 #include "storage/directory.h"
+#include "storage/leaf_missing.h"
 #include "storage/leaf_request.h"
 #include "storage/primary.h"
 #include "storage/rows.h"
@@ -73,6 +74,7 @@ shell_copy_for_cluster(Relation old, Relation new, Relation index, bool use_sort
 					   MultiXactId *multi_cutoff, double *tuples, double *vacuumed,
 					   double *recently_dead)
 {
+	missing_values_keep(RelationGetRelid(old));
 	*tuples = old->rd_rel->reltuples;
 	*vacuumed = *recently_dead = 0;
 }
@@ -130,6 +132,7 @@ storage_init(void)
 	rows_set_methods(methods);
 	shell_index_set_methods(methods);
 	shell_scan_init(methods);
+	leaf_missing_init();
 	primary_init();
 	changes_register();
 	directory_init();

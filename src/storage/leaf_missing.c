@@ -1,0 +1,74 @@
+/*
+ * leaf_missing.c
+ *	  Keeps a shell's missing values for as long as its leaves need them.
+ *
+ * Rows older than a column lack it, and scans fill it in from the shell's
+ * descriptor.  PostgreSQL forgets these values when it has rewritten a table,
+ * but rewriting a shell does nothing for the leaves, whose turn may never come.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "storage/leaf.h"
+#include "storage/leaf_missing.h"
+#include "storage/leaf_upkeep.h"
+
+/* In TopTransactionContext. */
+static List *copied_shells;
+
+void
+missing_values_keep(Oid shell)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+	copied_shells = list_append_unique_oid(copied_shells, shell);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+restore_from_leaf(Oid shell, Oid relid)
+{
+	Relation leaf = table_open(relid, AccessShareLock);
+	TupleDesc desc = RelationGetDescr(leaf);
+
+	for (AttrNumber attnum = 1; attnum <= desc->natts; attnum++)
+	{
+		bool isnull;
+		Datum value = getmissingattr(desc, attnum, &isnull);
+
+		if (!isnull && !TupleDescAttr(desc, attnum - 1)->attisdropped)
+			set_missing_value(shell, attnum, value, false);
+	}
+	table_close(leaf, NoLock);
+}
+
+static void
+restore_missing_values(XactEvent event, void *arg)
+{
+	List *shells = copied_shells;
+	ListCell *shell;
+	ListCell *leaf;
+
+	copied_shells = NIL;
+	if (shells == NIL || (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE))
+		return;
+
+	CommandCounterIncrement();
+	PushActiveSnapshot(GetTransactionSnapshot());
+	foreach (shell, shells)
+		foreach (leaf, leaf_clones(lfirst_oid(shell)))
+			restore_from_leaf(lfirst_oid(shell), lfirst_oid(leaf));
+	PopActiveSnapshot();
+}
+
+void
+leaf_missing_init(void)
+{
+	RegisterXactCallback(restore_missing_values, NULL);
+}
