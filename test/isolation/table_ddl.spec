@@ -1,0 +1,41 @@
+# DDL on distributed tables against writers on other nodes.
+
+setup
+{
+    CREATE ZONE z WITH PARTITIONS = 3, REPLICAS = 2;
+    CREATE TABLE d (k int, v int) COLOCATE BY (k) ZONE z;
+    INSERT INTO d SELECT k, k FROM generate_series(1, 9) k;
+}
+teardown { DROP TABLE d; DROP ZONE z; }
+
+session ddl
+step snapshot { BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1 AS started; }
+step rekey { SELECT colocate.distribute('d', colocate_by => '{v}'); }
+step rewrite { ALTER TABLE d ALTER k TYPE bigint; }
+step drop_new { DROP TABLE e; DROP ZONE y; }
+step commit { COMMIT; }
+step build { CREATE INDEX CONCURRENTLY d_v ON d (v); }
+step remove { DROP INDEX CONCURRENTLY d_v; }
+
+session slow on node2
+step slow_insert { BEGIN; INSERT INTO d SELECT k, k + 1 FROM generate_series(10, 19) k; }
+step slow_commit { COMMIT; }
+
+session other on node3
+step insert { INSERT INTO d SELECT k, k + 2 FROM generate_series(20, 29) k; }
+step create_new { CREATE ZONE y; CREATE TABLE e (k int PRIMARY KEY) ZONE z; }
+step count { SET enable_seqscan = off; SELECT count(*) FROM d WHERE v > 0; }
+step verify { SELECT * FROM colocate.verify(); }
+step listed { SELECT (SELECT count(*) FROM colocate.dist_table) AS tables, count(*) AS zones FROM colocate.zone; }
+
+# Rows committed while the statement waits, or after its snapshot, are not lost.
+permutation slow_insert rekey slow_commit count verify
+permutation snapshot insert rekey commit count verify
+permutation snapshot insert rewrite commit count verify
+
+# An old snapshot does not hide the catalog.
+permutation snapshot create_new drop_new commit listed
+
+# CONCURRENTLY waits for one writer without holding up another.
+permutation slow_insert build insert slow_commit count
+permutation build slow_insert remove insert slow_commit count
