@@ -29,6 +29,7 @@ CREATE UNLOGGED TABLE t (k int) ZONE z;
 CREATE TABLE t (k int) PARTITION BY HASH (k) ZONE z;
 CREATE TABLE t () INHERITS (copied);
 CREATE TABLE t (k int) USING colocate;
+EXPLAIN ANALYZE CREATE TABLE t USING colocate AS SELECT WHERE false;
 SELECT to_regclass('t');
 
 -- A zone of one partition can enforce any constraint.

@@ -30,9 +30,14 @@ ALTER TABLE t2 SET SCHEMA elsewhere;
 TABLE shapes;
 ALTER TABLE elsewhere.t2 SET SCHEMA public;
 ALTER TABLE t2 RENAME TO t;
-DROP SCHEMA elsewhere;
+CREATE TABLE elsewhere.u (k int PRIMARY KEY) ZONE z;
+SELECT 'elsewhere'::regnamespace::oid AS elsewhere \gset
 
 -- Users hear of their own objects only.
+DROP SCHEMA elsewhere;
+DROP SCHEMA elsewhere CASCADE;
+SELECT count(*) FROM pg_namespace WHERE nspname LIKE 'pg_colocate_' || :elsewhere || '%';
+DROP ROLE alice;
 DROP FUNCTION twice;
 DROP FUNCTION twice CASCADE;
 DROP TYPE mood CASCADE;
@@ -177,6 +182,11 @@ SELECT colocate.distribute('booking');
 RESET ROLE;
 \set VERBOSITY default
 
-DROP TABLE t;
+CREATE ROLE bob;
+REASSIGN OWNED BY alice TO bob;
+DROP ROLE alice;
 \c :node2
+SELECT DISTINCT owner FROM shapes;
+DROP OWNED BY bob CASCADE;
+\c :node3
 TABLE shapes;

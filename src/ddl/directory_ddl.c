@@ -59,10 +59,10 @@ create_shell(int id, Oid parent, List *columns)
 	TupleDescInitEntry(desc, count + 1, "partition", INT2OID, -1, 0);
 
 	relid = heap_create_with_catalog(
-		directory_name(id), hidden_schema(DIRECTORY_SCHEMA, InvalidOid), InvalidOid, InvalidOid,
-		InvalidOid, InvalidOid, BOOTSTRAP_SUPERUSERID, shell_access_method(), desc, NIL,
-		RELKIND_RELATION, RELPERSISTENCE_PERMANENT, false, false, ONCOMMIT_NOOP, (Datum) 0, false,
-		false, true, InvalidOid, NULL);
+		directory_name(id), hidden_schema(DIRECTORY_SCHEMA), InvalidOid, InvalidOid, InvalidOid,
+		InvalidOid, BOOTSTRAP_SUPERUSERID, shell_access_method(), desc, NIL, RELKIND_RELATION,
+		RELPERSISTENCE_PERMANENT, false, false, ONCOMMIT_NOOP, (Datum) 0, false, false, true,
+		InvalidOid, NULL);
 	tie_relation(relid, parent, DEPENDENCY_INTERNAL);
 
 	index->accessMethod = DEFAULT_INDEX_TYPE;

@@ -14,6 +14,7 @@
 #include "catalog/objectaccess.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_namespace.h"
 #include "commands/extension.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -23,6 +24,8 @@
 #include "catalog/catalog_tables.h"
 #include "ddl/table_changes.h"
 #include "remote/request.h"
+#include "storage/leaf.h"
+#include "storage/leaf_upkeep.h"
 
 static object_access_hook_type next_object_access_hook;
 
@@ -108,6 +111,9 @@ watch_objects(ObjectAccessType access, Oid classid, Oid objid, int subid, void *
 {
 	if (next_object_access_hook)
 		next_object_access_hook(access, classid, objid, subid, arg);
+	if (classid == NamespaceRelationId && access == OAT_DROP && catalog_ready() &&
+		!schema_is_hidden(objid))
+		leaf_schemas_drop(objid);
 	if ((classid != RelationRelationId && classid != InheritsRelationId) ||
 		objid < FirstNormalObjectId || serving_link() || !catalog_ready())
 		return;

@@ -82,8 +82,7 @@ table_ddl_before(PlannedStmt **statement, ProcessUtilityContext context)
 		return NULL;
 	if (is_maintenance(tree))
 		maintenance_begin(tree);
-	else if (IsA(tree, ExplainStmt) || IsA(tree, ExecuteStmt) ||
-			 GetCommandLogLevel(tree) != LOGSTMT_DDL)
+	else if (GetCommandLogLevel(tree) != LOGSTMT_DDL)
 		return NULL;
 
 	ddl = palloc0(sizeof(TableDdl));

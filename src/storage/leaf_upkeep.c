@@ -106,7 +106,7 @@ set_missing_value(Oid relid, AttrNumber attnum, Datum value, bool isnull)
 }
 
 Oid
-hidden_schema(const char *name, Oid user_schema)
+hidden_schema(const char *name)
 {
 	ObjectAddress schema;
 	ObjectAddress owner;
@@ -119,13 +119,23 @@ hidden_schema(const char *name, Oid user_schema)
 	schema.objectId = NamespaceCreate(name, BOOTSTRAP_SUPERUSERID, true);
 	ObjectAddressSet(owner, ExtensionRelationId, get_extension_oid(EXTENSION_NAME, false));
 	recordDependencyOn(&schema, &owner, DEPENDENCY_AUTO);
-	if (OidIsValid(user_schema))
-	{
-		ObjectAddressSet(owner, NamespaceRelationId, user_schema);
-		recordDependencyOn(&schema, &owner, DEPENDENCY_AUTO);
-	}
 	CommandCounterIncrement();
 	return schema.objectId;
+}
+
+/* A dependency would do, but DROP SCHEMA would name these schemas as the reason for a table. */
+void
+leaf_schemas_drop(Oid user_schema)
+{
+	for (int partition = 0; partition < MAX_PARTITIONS; partition++)
+	{
+		ObjectAddress schema;
+
+		ObjectAddressSet(schema, NamespaceRelationId,
+						 get_namespace_oid(leaf_schema_name(user_schema, partition), true));
+		if (OidIsValid(schema.objectId))
+			performDeletion(&schema, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
+	}
 }
 
 void
@@ -154,6 +164,7 @@ tie_relation(Oid hidden, Oid owner, DependencyType type)
 	}
 	systable_endscan(scan);
 	table_close(depend, RowExclusiveLock);
+	deleteSharedDependencyRecordsFor(RelationRelationId, hidden, 0);
 
 	ObjectAddressSet(dependent, RelationRelationId, hidden);
 	ObjectAddressSet(referenced, RelationRelationId, owner);
@@ -192,9 +203,7 @@ leaves_drop(Oid shell)
 static Oid
 leaf_schema(Relation shell, int partition)
 {
-	Oid user_schema = RelationGetNamespace(shell);
-
-	return hidden_schema(leaf_schema_name(user_schema, partition), user_schema);
+	return hidden_schema(leaf_schema_name(RelationGetNamespace(shell), partition));
 }
 
 static Oid
@@ -313,8 +322,7 @@ reconcile_columns(Oid leaf, Relation shell)
 Oid
 create_stand_in(Relation shell)
 {
-	Oid heap =
-		create_without_columns(shell, hidden_schema(leaf_schema_name(InvalidOid, 0), InvalidOid));
+	Oid heap = create_without_columns(shell, hidden_schema(leaf_schema_name(InvalidOid, 0)));
 
 	reconcile_columns(heap, shell);
 	return heap;
@@ -397,6 +405,7 @@ reconcile_leaf(Oid leaf, Relation shell, int partition)
 	{
 		ATExecChangeOwner(leaf, shell->rd_rel->relowner, true, AccessExclusiveLock);
 		CommandCounterIncrement();
+		deleteSharedDependencyRecordsFor(RelationRelationId, leaf, 0);
 	}
 	reconcile_schema(leaf, shell, partition);
 	reconcile_clone(leaf, RelationGetRelid(shell));

@@ -20,12 +20,15 @@ extern Oid create_stand_in(Relation shell);
 /* Sets what a column reads as in rows that are older than it. */
 extern void set_missing_value(Oid relid, AttrNumber attnum, Datum value, bool isnull);
 
-/* A schema that only superusers can use.  It goes with the extension, and with "user_schema". */
-extern Oid hidden_schema(const char *name, Oid user_schema);
+/* A schema that only superusers can use, created if need be.  It goes with the extension. */
+extern Oid hidden_schema(const char *name);
+
+/* Called when a user's schema is dropped, after its tables. */
+extern void leaf_schemas_drop(Oid user_schema);
 
 /*
  * Makes a hidden relation go silently with another, and keeps it out of what
- * DROP says about types, functions and the like.
+ * DROP says about types, functions, roles and the like.
  */
 extern void tie_relation(Oid hidden, Oid owner, DependencyType type);
 
