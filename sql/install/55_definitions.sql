@@ -73,7 +73,6 @@ BEGIN
                 WHEN 'm' THEN 'MAIN' WHEN 'x' THEN 'EXTENDED' END] END) AS change
         WHERE a.attrelid = c.oid AND a.attnum > 0
         ORDER BY a.attnum;
-    RETURN NEXT alter_table || 'OF ' || nullif(c.reloftype, 0)::regtype;
     RETURN NEXT alter_table || CASE WHEN c.relrowsecurity THEN 'ENABLE ROW LEVEL SECURITY' END;
     RETURN NEXT alter_table || CASE WHEN c.relforcerowsecurity THEN 'FORCE ROW LEVEL SECURITY' END;
     RETURN NEXT alter_table || 'REPLICA IDENTITY '

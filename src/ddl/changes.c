@@ -10,6 +10,7 @@
 
 #include "catalog/catalog_cache.h"
 #include "ddl/changes.h"
+#include "ddl/local_keys.h"
 #include "ddl/objects.h"
 
 static object_access_hook_type next_object_access_hook;
@@ -68,6 +69,8 @@ object_accessed(ObjectAccessType access, Oid classid, Oid objid, int subid, void
 		next_object_access_hook(access, classid, objid, subid, arg);
 	if (access == OAT_NAMESPACE_SEARCH || access == OAT_FUNCTION_EXECUTE)
 		return;
+	if (access == OAT_POST_CREATE)
+		local_keys_watch(&object);
 	if (recording)
 		record(access, &object);
 	if (access == OAT_DROP && subid == 0 && catalog_ready())

@@ -379,8 +379,6 @@ object_can_travel(const ObjectAddress *object)
 	Oid oid = object->objectId;
 	char relkind = object_relkind(object);
 
-	if (part_owner(object))
-		return true;
 	switch (object->classId)
 	{
 		case RelationRelationId:

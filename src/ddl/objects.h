@@ -38,7 +38,7 @@ extern List *object_parts(const ObjectAddress *whole);
 /* Wholes that travel with it: a table's sequences, and the roles that a role is related to. */
 extern List *object_companions(const ObjectAddress *whole);
 
-/* Whether a holder could be shared, if all that it needs were. */
+/* Whether a whole could be shared, if all that it needs were. */
 extern bool object_can_travel(const ObjectAddress *object);
 
 /* The objects that users have made in one catalog, in this database. */

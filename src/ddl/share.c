@@ -31,6 +31,7 @@
 #include "catalog/catalog_tables.h"
 #include "ddl/build.h"
 #include "ddl/ddl_lock.h"
+#include "ddl/local_keys.h"
 #include "ddl/objects.h"
 #include "ddl/privileges.h"
 #include "ddl/replay.h"
@@ -147,7 +148,7 @@ visit(Shipment *shipment, const ObjectAddress *object, const ObjectAddress *need
 		return true;
 
 	/* A parcel that is not placed yet needs itself, and no order can create it. */
-	if (parcel == NULL && object_can_travel(object))
+	if (parcel == NULL && object_can_travel(whole))
 		return place(shipment, object, BUILD_CREATE);
 
 	shipment->local_object = whole;
@@ -200,6 +201,7 @@ add_followers(Shipment *shipment)
 		{
 			ObjectAddress *whole = object_whole(lfirst(cell));
 
+			local_keys_watch(lfirst(cell));
 			if (object_relkind(whole) != RELKIND_RELATION && object_keyword(whole))
 				shipment_add(shipment, whole);
 		}
@@ -328,6 +330,8 @@ withdraw(const ObjectAddress *whole)
 			sequence_reclaim(((ObjectAddress *) lfirst(cell))->objectId);
 	foreach (cell, order)
 		replay_as_superuser(psprintf("DROP %s", object_reference(lfirst(cell))));
+	foreach (cell, object_parts(whole))
+		local_keys_watch(lfirst(cell));
 	foreach (cell, seen)
 		mark_local(lfirst(cell));
 	CommandCounterIncrement();

@@ -19,6 +19,7 @@
 #include "ddl/build.h"
 #include "ddl/changes.h"
 #include "ddl/ddl_lock.h"
+#include "ddl/local_keys.h"
 #include "ddl/objects.h"
 #include "ddl/replay.h"
 #include "ddl/sequence.h"
@@ -378,6 +379,7 @@ utility_init(void)
 {
 	ddl_lock_init();
 	changes_init();
+	local_keys_init();
 	build_init();
 	replay_init();
 

@@ -1,0 +1,127 @@
+-- Shared sequences.  One session sees what it would see on one server.
+\c :node2
+CREATE TABLE d (id serial PRIMARY KEY, v text) COLOCATE BY (id);
+CREATE TABLE i (id smallint GENERATED ALWAYS AS IDENTITY, v text) COLOCATE BY (id);
+CREATE TEMP SEQUENCE local START 2;
+SELECT currval('d_id_seq');
+SELECT lastval();
+INSERT INTO d (v) VALUES ('a'), ('b') RETURNING id;
+SELECT currval('d_id_seq'), lastval();
+SELECT nextval('local');
+INSERT INTO i (v) VALUES ('a');
+SELECT currval('d_id_seq'), currval(pg_get_serial_sequence('i', 'id')), lastval();
+SELECT nextval('local'), lastval();
+SELECT bool_and(nextval('d_id_seq') = n) AS consecutive FROM generate_series(3, 1000) n;
+DISCARD SEQUENCES;
+SELECT currval('d_id_seq');
+
+-- setval() and RESTART reach the blocks of other nodes.
+\c :node3
+SELECT setval('d_id_seq', 5000), currval('d_id_seq');
+\c :node2
+SELECT nextval('d_id_seq');
+SELECT setval('d_id_seq', 7000, false), currval('d_id_seq');
+SELECT setval('d_id_seq', 0);
+\c :node1
+SELECT nextval('d_id_seq');
+BEGIN;
+ALTER SEQUENCE d_id_seq RESTART 50;
+SELECT nextval('d_id_seq');
+ROLLBACK;
+SELECT nextval('d_id_seq');
+ALTER SEQUENCE d_id_seq RESTART 50;
+\c :node2
+SELECT nextval('d_id_seq');
+\c :node3
+TRUNCATE d, i RESTART IDENTITY;
+\c :node2
+INSERT INTO d (v) VALUES ('a') RETURNING id;
+INSERT INTO i (v) VALUES ('a') RETURNING id;
+
+-- Bounds, in both directions.
+CREATE SEQUENCE ends MAXVALUE 100 INCREMENT 3;
+SELECT max(nextval('ends')) FROM generate_series(1, 34);
+SELECT nextval('ends');
+CREATE SEQUENCE wraps INCREMENT -1 MINVALUE 1 MAXVALUE 50 CYCLE;
+SELECT bool_and(nextval('wraps') = 50 - n % 50) AS wraps FROM generate_series(0, 299) n;
+CREATE SEQUENCE huge START 9223372036854775708 CACHE 20;
+SELECT max(nextval('huge')) FROM generate_series(1, 100);
+SELECT nextval('huge');
+
+-- A sequence of the open transaction; values are not given back on rollback.
+BEGIN;
+CREATE SEQUENCE fresh;
+SELECT nextval('fresh');
+SAVEPOINT s;
+SELECT nextval('fresh');
+ROLLBACK TO s;
+COMMIT;
+\c :node3
+SELECT nextval('fresh');
+BEGIN READ ONLY;
+SELECT nextval('fresh');
+ROLLBACK;
+
+-- Every way of drawing a value on a node that is not the owner leaves no gap and no repeat.
+CREATE SEQUENCE s;
+CREATE TABLE drawn (how text, n bigint DEFAULT nextval('s')) COLOCATE BY (how);
+CREATE FUNCTION inlined() RETURNS bigint LANGUAGE sql AS $$ SELECT NEXTVAL('s') $$;
+CREATE FUNCTION parsed() RETURNS bigint RETURN nextval('s');
+CREATE FUNCTION defaulted(n bigint DEFAULT nextval('s')) RETURNS bigint RETURN n;
+CREATE FUNCTION simple() RETURNS bigint LANGUAGE plpgsql AS $$ BEGIN RETURN nextval('s'); END $$;
+CREATE PROCEDURE called(n bigint) LANGUAGE sql AS $$ INSERT INTO drawn VALUES ('call', n) $$;
+CREATE VIEW viewed AS SELECT nextval('s');
+INSERT INTO drawn VALUES ('default', DEFAULT), ('inlined', inlined()), ('parsed', parsed()),
+    ('argument', defaulted()), ('plpgsql', simple()), ('view', (TABLE viewed)),
+    ('computed', nextval(lower('S')));
+CALL called(nextval('s'));
+PREPARE p (bigint) AS INSERT INTO drawn VALUES ('execute', $1);
+EXECUTE p (nextval('s'));
+COPY drawn (how) FROM stdin WHERE how <> 'skipped';
+copy
+\.
+CREATE TABLE local (how text, n bigint DEFAULT nextval('s'));
+COPY local (how) FROM stdin;
+local copy
+\.
+ALTER TABLE local ADD m bigint DEFAULT nextval('s');
+INSERT INTO drawn VALUES ('update', 0);
+UPDATE drawn SET n = nextval('s') WHERE n = 0;
+CREATE DOMAIN numbered AS bigint DEFAULT nextval('s');
+ALTER TABLE local ADD o numbered;
+INSERT INTO drawn SELECT 'select', nextval('s') FROM drawn WHERE n = 1;
+INSERT INTO drawn SELECT x.* FROM local, LATERAL (VALUES (how, n), ('alter', m), ('domain', o)) x;
+COPY i (v) FROM stdin;
+copied
+\.
+\c :node1
+INSERT INTO drawn VALUES ('owner', DEFAULT);
+SELECT * FROM drawn ORDER BY n;
+INSERT INTO i (v) VALUES ('owner');
+SELECT * FROM i ORDER BY id;
+
+-- A new column's sequence goes on from the rows that it filled, and so does a local table's.
+\c :node3
+ALTER TABLE i ADD COLUMN number serial;
+CREATE TABLE was_local (id serial PRIMARY KEY);
+INSERT INTO was_local SELECT FROM generate_series(1, 5);
+SELECT colocate.distribute('was_local');
+\c :node2
+INSERT INTO i (v) VALUES ('next') RETURNING number;
+INSERT INTO was_local DEFAULT VALUES RETURNING id;
+SELECT colocate.undistribute('was_local');
+INSERT INTO was_local DEFAULT VALUES RETURNING id;
+
+-- An identity column needs no rights on its sequence; all else does.
+CREATE ROLE clerk;
+CREATE TABLE j (id int GENERATED ALWAYS AS IDENTITY) COLOCATE BY (id);
+GRANT INSERT, SELECT ON d, j TO clerk;
+SET ROLE clerk;
+INSERT INTO j DEFAULT VALUES RETURNING id;
+INSERT INTO d DEFAULT VALUES;
+SELECT currval('j_id_seq');
+SELECT setval('j_id_seq', 1);
+\set VERBOSITY terse
+DO $$ BEGIN PERFORM colocate.next_identity('j_id_seq', NULL);
+      EXCEPTION WHEN undefined_function OR feature_not_supported THEN RAISE 'refused'; END $$;
+COPY drawn (how) FROM stdin;
