@@ -71,7 +71,8 @@ def run_program(command: list[str], env: dict[str, str]) -> subprocess.Completed
         try:
             output, _ = process.communicate(timeout=TIMEOUT)
         except subprocess.TimeoutExpired:
-            raise Failed(f"no end after {TIMEOUT} s") from None
+            os.killpg(process.pid, signal.SIGKILL)
+            raise Failed(f"no end after {TIMEOUT} s\n{process.communicate()[0]}") from None
         finally:
             if process.poll() is None:
                 os.killpg(process.pid, signal.SIGKILL)

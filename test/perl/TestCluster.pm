@@ -13,7 +13,7 @@ use Time::HiRes qw(sleep time);
 
 our @EXPORT_OK = qw(run_program slurp wait_until);
 
-my $PATIENCE = 120;
+my $PATIENCE = 60;
 my $count    = 0;
 
 # Returns the exit status, and the output with the errors.
