@@ -82,6 +82,25 @@ check_other_server(Connection *server, const char *name)
 				errhint("Each node is a PostgreSQL server of its own."));
 }
 
+/* Asked without locks: a member of this cluster would wait for the DDL lock that we hold. */
+static void
+check_no_member(Connection *server, const char *name)
+{
+	List *rows;
+
+	if (strcmp(value_there(server, "to_regclass('colocate.member') IS NULL"), "t") == 0)
+		return;
+	rows = connection_run(server,
+						  "SELECT m.name, c.name FROM colocate.member m, colocate.cluster c "
+						  "WHERE id = self AND (SELECT count(*) FROM colocate.member) > 1",
+						  0, NULL);
+	if (rows != NIL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot add node \"%s\": it is already node \"%s\" of cluster \"%s\"", name,
+					   ((CommandRow *) linitial(rows))->values[0],
+					   ((CommandRow *) linitial(rows))->values[1]));
+}
+
 void
 check_admission(Connection *server, const char *name)
 {
@@ -103,4 +122,5 @@ check_admission(Connection *server, const char *name)
 					errdetail("It has \"%s\", and the cluster has \"%s\".", theirs, ours));
 	}
 	check_other_server(server, name);
+	check_no_member(server, name);
 }

@@ -58,9 +58,11 @@ enlist_server(int node, const char *name, const char *conninfo)
 	address = address_of(conninfo, database->values[0]);
 	check_admission(server, name);
 
+	/* The secret stays out of its log.  No deadlock detector sees this connection's waits. */
 	connection_run(server,
 				   "SET log_parameter_max_length = 0; SET log_parameter_max_length_on_error = 0; "
-				   "SET debug_print_plan = off; BEGIN ISOLATION LEVEL READ COMMITTED; "
+				   "SET debug_print_plan = off; SET lock_timeout = '30s'; "
+				   "BEGIN ISOLATION LEVEL READ COMMITTED; "
 				   "CREATE EXTENSION IF NOT EXISTS colocate",
 				   0, NULL);
 	connection_run(server, "SELECT colocate.enlist($1, $2, $3, $4, $5, $6)", 6,
