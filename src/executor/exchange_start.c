@@ -89,7 +89,7 @@ report_lost_partition(const Zone *zone, int partition, NodeSet needed)
 			errmsg_plural("partition %d of zone \"%s\" is unavailable: node %s cannot be reached",
 						  "partition %d of zone \"%s\" is unavailable: nodes %s cannot be reached",
 						  node_set_size(needed), partition, zone->name, names.data),
-			errhint("See colocate.nodes, and start what is down."));
+			errdetail_unreachable(needed), errhint("See colocate.nodes, and start what is down."));
 }
 
 /* Asks only about the nodes that matter, and about each once. */

@@ -36,7 +36,8 @@ typedef struct Link
 	char *secret;
 	StringInfoData cancel_packet;
 	char reason[512];		  /* why it is closed */
-	TimestampTz retry_after;  /* when nodes_reachable() tries it again */
+	TimestampTz retry_after;  /* after a timeout: until when nodes_reachable() does not wait */
+	PGconn *probe;			  /* and watches this attempt instead */
 	TimestampTz silent_since; /* zero unless a wait has found it silent */
 	int event;				  /* awaited while opening; then its place in the wait set */
 	size_t unsent;			  /* bytes queued since the queue was last empty */

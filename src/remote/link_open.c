@@ -69,6 +69,14 @@ log_notice(void *arg, const PGresult *result)
 }
 
 static void
+drop_probe(Link *link)
+{
+	if (link->probe != NULL)
+		dial_finish(link->probe);
+	link->probe = NULL;
+}
+
+static void
 start_opening(Link *link, const Cluster *cluster)
 {
 	const Member *member = &cluster->members[link->node];
@@ -78,6 +86,7 @@ start_opening(Link *link, const Cluster *cluster)
 				errmsg("node \"%s\" has no address", member->name),
 				errhint("Give it one with colocate.init_cluster()."));
 
+	drop_probe(link);
 	strlcpy(link->name, member->name, sizeof(link->name));
 	replace_string(&link->conninfo, member->conninfo);
 	replace_string(&link->secret, cluster->secret);
@@ -296,6 +305,38 @@ link_use(int node, bool apart)
 	return link;
 }
 
+/*
+ * Whether a node that has timed out is silent still.  An attempt to connect is
+ * left pending, so that only the first call has to wait, and briefly.
+ */
+static bool
+is_still_silent(Link *link, const Cluster *cluster)
+{
+	long timeout = 0;
+
+	if (link->retry_after <= GetCurrentTimestamp() || cluster->secret == NULL)
+		return false;
+	if (link->probe == NULL)
+	{
+		link->probe = dial_start(link->conninfo, cluster->link_role, cluster->secret);
+		link->event = WL_SOCKET_WRITEABLE;
+		timeout = node_timeout / 10;
+	}
+	while (PQstatus(link->probe) != CONNECTION_BAD)
+	{
+		if (!(WaitLatchOrSocket(NULL, WL_EXIT_ON_PM_DEATH | WL_TIMEOUT | link->event,
+								PQsocket(link->probe), timeout, PG_WAIT_EXTENSION) &
+			  link->event))
+			return true;
+
+		/* The kernel accepts connections for a stuck server too, so only an answer counts. */
+		if (link->event == WL_SOCKET_READABLE)
+			break;
+		link->event = dial_continue(link->probe);
+	}
+	return false;
+}
+
 NodeSet
 nodes_reachable(NodeSet nodes)
 {
@@ -313,7 +354,7 @@ nodes_reachable(NodeSet nodes)
 
 		check_idle_link(link, cluster);
 		if (link->stage == LINK_CLOSED && link->holds == HOLDS_NOTHING &&
-			link->retry_after <= GetCurrentTimestamp())
+			!is_still_silent(link, cluster))
 			closed |= NODE_SET(node);
 	}
 	if (closed != 0)
@@ -323,6 +364,19 @@ nodes_reachable(NodeSet nodes)
 		if (find_link(node, false)->stage == LINK_OPEN)
 			reachable |= NODE_SET(node);
 	return reachable;
+}
+
+int
+errdetail_unreachable(NodeSet nodes)
+{
+	foreach_node_id (node, nodes)
+	{
+		const Link *link = links_by_node[false][node];
+
+		if (link != NULL && link->stage == LINK_CLOSED && link->reason[0] != '\0')
+			return errdetail("Node \"%s\": %s", link->name, link->reason);
+	}
+	return 0;
 }
 
 const Origin *

@@ -137,10 +137,13 @@ extern int request_wait_any(Request *const *requests, int count);
 
 /*
  * Those of the nodes that this session has, or can now get, a live link to.
- * A node that has just timed out is left alone for a while; a request tries it
- * regardless, and raises an error that names it.
+ * It does not wait again for a node that has just timed out, until that shows
+ * a sign of life.
  */
 extern NodeSet nodes_reachable(NodeSet nodes);
+
+/* For an ereport(): why the lowest of these nodes could not be reached. */
+extern int errdetail_unreachable(NodeSet nodes);
 
 /* Whether this backend serves another node's session. */
 extern bool serving_link(void);
