@@ -23,7 +23,7 @@ PG_CONFIG ?= pg_config
 export PG_CONFIG
 
 # These goals install PostgreSQL where it is missing, so they cannot count on PGXS.
-SELF_CONTAINED = test lint demo demo-psql demo-stop
+SELF_CONTAINED = test sanitize lint demo demo-psql demo-stop
 ifneq ($(filter-out $(SELF_CONTAINED),$(or $(MAKECMDGOALS),all)),)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
@@ -50,6 +50,16 @@ installcheck:
 test:
 	@$(ROOT)src/tools/require-packages build test
 	+@build=$$($(ROOT)src/tools/build test -DCOLOCATE_FAULT_POINTS) && \
+		$(ROOT)test/run --build "$$build" $(foreach test,$(TESTS),'$(test)')
+
+# The server is not built with the sanitizers, so their library has to be loaded ahead of it.
+SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+sanitize:
+	@$(ROOT)src/tools/require-packages build test
+	+@build=$$($(ROOT)src/tools/build sanitize -DCOLOCATE_FAULT_POINTS $(SANITIZERS)) && \
+		LD_PRELOAD=$$(ldd "$$build/colocate.so" | awk '/libasan/ { print $$3 }') \
+		ASAN_OPTIONS=abort_on_error=1:detect_leaks=0:detect_stack_use_after_return=0 \
+		UBSAN_OPTIONS=abort_on_error=1:print_stacktrace=1 \
 		$(ROOT)test/run --build "$$build" $(foreach test,$(TESTS),'$(test)')
 
 lint:
