@@ -1,0 +1,59 @@
+# Holds backends at the fault points of src/transaction/, and finds keys by where they live.
+package TestFaults;
+
+use strict;
+use warnings;
+
+use Carp qw(croak);
+use Exporter qw(import);
+use TestCluster qw(wait_until);
+
+our @EXPORT_OK = qw(arm await_point disarm key_on all_settled);
+
+sub point_file
+{
+	my ($cluster, $node, $point, $state) = @_;
+	return $cluster->data_folder($node) . "/colocate.fault_point.$point.$state";
+}
+
+# The next backend of the node to reach the point waits there.
+sub arm
+{
+	my ($cluster, $node, $point) = @_;
+	open my $file, '>', point_file($cluster, $node, $point, 'armed') or croak "cannot arm: $!";
+	return close $file;
+}
+
+sub await_point
+{
+	my ($cluster, $node, $point) = @_;
+	return wait_until(sub { -e point_file($cluster, $node, $point, 'reached') })
+	  || croak "$node never reached $point";
+}
+
+sub disarm
+{
+	my ($cluster, $node, $point) = @_;
+	return unlink map { point_file($cluster, $node, $point, $_) } qw(armed reached);
+}
+
+# The lowest integer key of a table whose primary is on the node.
+sub key_on
+{
+	my ($cluster, $table, $node) = @_;
+	return $cluster->query(
+		$node, "SELECT min(k) FROM generate_series(1, 100) k, colocate.tables t
+				JOIN colocate.placements p USING (zone)
+				WHERE t.name = '$table'::regclass AND p.role = 'primary' AND p.node = '$node'
+				  AND p.partition = colocate.partition_of('$table', k)");
+}
+
+# True once no node has a prepared transaction.
+sub all_settled
+{
+	my ($cluster) = @_;
+	return !grep { !$cluster->poll($_, 'SELECT count(*) FROM pg_prepared_xacts', '0') }
+	  $cluster->nodes;
+}
+
+1;

@@ -1,0 +1,112 @@
+# What clients and readers see while a commit is unfinished, or its outcome is unknown.
+# requires: fault points
+use strict;
+use warnings;
+use Test::More;
+use TestCluster;
+use TestFaults qw(arm await_point disarm key_on all_settled);
+
+my $cluster = TestCluster->new(settings => { 'colocate.node_timeout' => '2s' });
+$cluster->query(
+	'node1', 'CREATE ZONE z WITH PARTITIONS=6;
+			  CREATE TABLE t (k int PRIMARY KEY, v int) ZONE z;
+			  INSERT INTO t SELECT k, 0 FROM generate_series(1, 30) k');
+my %key = map { $_ => key_on($cluster, 't', $_) } $cluster->nodes;
+my $doubt = 'SELECT coordinator, nodes, blocks_reads, reason FROM colocate.in_doubt';
+
+# Starts a write on node1, and returns its session once it has reached the point.
+sub write_until
+{
+	my ($sql, $node, $point) = @_;
+	my $client = $cluster->session('node1');
+
+	arm($cluster, $node, $point);
+	$client->start($sql);
+	await_point($cluster, $node, $point);
+	return $client;
+}
+
+sub value_on
+{
+	my ($node) = @_;
+	return $cluster->query($node, "SELECT v FROM t WHERE k = $key{$node}");
+}
+
+subtest 'recovery leaves live and foreign transactions alone' => sub {
+	$cluster->query('node2', "BEGIN; SELECT 1; PREPARE TRANSACTION 'theirs'");
+	my $client = write_until('UPDATE t SET v = 1', 'node1', 'before-decision');
+
+	ok( $cluster->poll(
+			'node2', $doubt, 'node1|{node1,node2,node3}|f|the coordinator has not decided yet'),
+		'the view says why it waits');
+	is($cluster->query('node2', 'SELECT max(v) FROM t'), '0', 'reads go on');
+	disarm($cluster, 'node1', 'before-decision');
+	is(($client->finish)[1], '', 'the commit succeeds');
+	is($cluster->query('node3', 'SELECT min(v) FROM t'), '1', 'on every node');
+	is($cluster->error('node2', "COMMIT PREPARED 'theirs'"), '', 'the other is still there');
+};
+
+subtest 'the coordinator is down, and nobody has committed' => sub {
+	my $client = write_until('UPDATE t SET v = 2', 'node1', 'before-decision');
+
+	$cluster->crash('node1');
+	disarm($cluster, 'node1', 'before-decision');
+	ok( $cluster->poll(
+			'node2', $doubt,
+			'node1|{node1,node2,node3}|f|the coordinator is down, and no other node has committed'),
+		'it cannot have been acknowledged');
+	is(value_on('node2'), '1', 'so reads go on');
+
+	$cluster->crash('node3');
+	ok( $cluster->poll(
+			'node2', $doubt, 'node1|{node1,node2,node3}|t|the coordinator and another node are down'),
+		'without node3 that is not known');
+	like(
+		$cluster->error('node2', "SELECT v FROM t WHERE k = $key{node2}"),
+		qr/55000: node "node2" cannot serve reads/,
+		'so reads fail');
+
+	$cluster->start;
+	ok(all_settled($cluster), 'it is settled when they return');
+	is($cluster->query('node2', 'SELECT max(v) FROM t'), '1', 'by a rollback');
+};
+
+subtest 'the coordinator is down, and a participant has committed' => sub {
+	my $client = write_until('UPDATE t SET v = 3', 'node2', 'before-commit-prepared');
+
+	$cluster->crash('node2');
+	is(($client->finish)[1], '', 'the commit is acknowledged');
+	$cluster->crash('node1');
+	disarm($cluster, 'node2', 'before-commit-prepared');
+	$cluster->start('node2');
+	is(value_on('node2'), '3', 'node2 learns of it from node3 before it serves a read');
+	$cluster->start('node1');
+};
+
+subtest 'the only participant is lost after the decision' => sub {
+	my $client = write_until("UPDATE t SET v = 4 WHERE k IN ($key{node1}, $key{node2})",
+		'node2', 'before-commit-prepared');
+
+	$cluster->crash('node2');
+	like(($client->finish)[1], qr/FATAL:  08007.*"node2"/s, 'the commit is not acknowledged');
+	disarm($cluster, 'node2', 'before-commit-prepared');
+	$cluster->start('node2');
+	is(value_on('node1') . value_on('node2'), '44', 'but takes effect');
+};
+
+subtest 'the only writer is lost during its commit' => sub {
+	for my $step ([ 'before-commit', 4 ], [ 'after-commit', 5 ])
+	{
+		my ($point, $value) = @$step;
+		my $client = write_until("UPDATE t SET v = 5 WHERE k = $key{node2}", 'node2', $point);
+
+		$cluster->crash('node2');
+		like(($client->finish)[1], qr/ERROR:  08007.*"node2"/s, "$point: the outcome is unknown");
+		disarm($cluster, 'node2', $point);
+		$cluster->start('node2');
+		is($client->query("SELECT v FROM t WHERE k = $key{node2}"),
+			$value, "$point: the session can look it up");
+	}
+};
+
+done_testing();
