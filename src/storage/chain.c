@@ -123,6 +123,27 @@ entry_op(RowOpKind kind, const Key *key, CommandId cid)
 				   .snapshot = IsolationUsesXactSnapshot() ? GetTransactionSnapshot() : NULL};
 }
 
+/* Whether another transaction has pointed an entry elsewhere, at whatever time. */
+#define entry_was_moved(result) ((result)->updated && !(result)->own)
+
+/*
+ * A move that has committed at the directory may not have at the partitions.
+ * Rows added there meanwhile would pass for all of their value's rows with a
+ * reader that follows a hint.  Nodes agree on a cut only once it is over.
+ */
+static void
+await_moves(void)
+{
+	Snapshot latest;
+
+	/* Then the move is in the transaction's own cut, or it has failed. */
+	if (IsolationUsesXactSnapshot())
+		return;
+	latest = RegisterSnapshot(GetLatestSnapshot());
+	cut_take(cut_for(latest, true), cluster_get()->nodes);
+	UnregisterSnapshot(latest);
+}
+
 static bool
 held_entry_is(const HeldEntry *entry, const RowOp *op)
 {
@@ -168,6 +189,7 @@ place_rows(OpenTable *table, TupleTableSlot **rows, int count, CommandId cid, in
 	HeldEntry **entries = palloc(count * sizeof(HeldEntry *));
 	RowResult **answers = palloc0(count * sizeof(RowResult *));
 	bool asked = false;
+	bool moved = false;
 
 	for (int i = 0; i < count; i++)
 	{
@@ -187,6 +209,7 @@ place_rows(OpenTable *table, TupleTableSlot **rows, int count, CommandId cid, in
 	{
 		if (answers[i] == NULL)
 			continue;
+		moved |= entry_was_moved(answers[i]);
 		if (answers[i]->entry >= 0)
 			partitions[i] = answers[i]->entry;
 		if (entries[i]->answer == answers[i])
@@ -196,6 +219,8 @@ place_rows(OpenTable *table, TupleTableSlot **rows, int count, CommandId cid, in
 			directory_hint_set(key, entries[i]->key.hash, partitions[i]);
 		}
 	}
+	if (moved)
+		await_moves();
 }
 
 void
@@ -286,6 +311,7 @@ static void
 claims_enter(Claims *claims)
 {
 	RowOp op = entry_op(OP_CLAIM_ENTRY, claims->key, claims->cid);
+	bool moved = false;
 
 	for (int i = 0; i < claims->count; i++)
 	{
@@ -301,6 +327,11 @@ claims_enter(Claims *claims)
 		outbox_add(&op, &claims->entries[i]);
 	}
 	outbox_wait();
+
+	for (int i = 0; i < claims->count; i++)
+		moved |= entry_was_moved(&claims->entries[i]);
+	if (moved)
+		await_moves();
 }
 
 static void

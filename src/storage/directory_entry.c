@@ -87,28 +87,28 @@ lock_existing(const RowOp *op, RowResult *locked)
 	}
 }
 
-int
-directory_entry_lock(const RowOp *op)
+void
+directory_entry_lock(const RowOp *op, RowResult *result)
 {
-	RowResult locked;
-	int partition;
+	if (!lock_existing(op, result))
+	{
+		*result = (RowResult){.entry = -1};
+		return;
+	}
 
-	if (!lock_existing(op, &locked))
-		return -1;
-
-	partition = entry_partition(ExecStoreHeapTuple(locked.tuple, op->table->old, true));
+	result->entry = entry_partition(ExecStoreHeapTuple(result->tuple, op->table->old, true));
+	result->tuple = NULL;
 	ExecClearTuple(op->table->old);
-	if (op->snapshot != NULL && !locked.own)
-		check_against_snapshot(op, partition);
+	if (op->snapshot != NULL && !result->own)
+		check_against_snapshot(op, result->entry);
 
-	if (op->kind == OP_CLAIM_ENTRY && partition != entry_partition(op->row))
+	if (op->kind == OP_CLAIM_ENTRY && result->entry != entry_partition(op->row))
 	{
 		RowOp update = *op;
 
 		update.kind = OP_UPDATE;
 		update.snapshot = NULL;
-		global_tid_split(&locked.tid, &update.tid);
+		global_tid_split(&result->tid, &update.tid);
 		primary_run_unanswered(&update);
 	}
-	return partition;
 }

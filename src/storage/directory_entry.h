@@ -12,9 +12,9 @@ extern int entry_partition(TupleTableSlot *entry);
 
 /*
  * Locks the entry with the key of the op's row, or stores that row if there is
- * none.  A claim also points the entry at the row's partition.  Returns the
- * partition that it named before, or -1 if it is new.
+ * none.  A claim also points the entry at the row's partition.  The result
+ * describes the entry as it was found.
  */
-extern int directory_entry_lock(const RowOp *op);
+extern void directory_entry_lock(const RowOp *op, RowResult *result);
 
 #endif

@@ -30,6 +30,7 @@ describe_row(OpenLeaf *leaf, TupleTableSlot *slot, RowResult *result)
 	result->xmin = HeapTupleHeaderGetRawXmin(header);
 	result->xmax = HeapTupleHeaderGetRawXmax(header);
 	result->cmin = HeapTupleHeaderGetRawCommandId(header);
+	result->updated = (header->t_infomask & HEAP_UPDATED) != 0;
 	result->own = TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(header));
 }
 
@@ -175,7 +176,7 @@ primary_run(const RowOp *op, RowResult *result)
 	memset(result, 0, sizeof(RowResult));
 	if (op->kind == OP_SHARE_ENTRY || op->kind == OP_CLAIM_ENTRY)
 	{
-		result->entry = directory_entry_lock(op);
+		directory_entry_lock(op, result);
 		return;
 	}
 

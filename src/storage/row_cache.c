@@ -23,13 +23,15 @@ typedef struct MovedRow
 static TransactionHash rows = {"colocate row cache", ROW_KEY_SIZE, sizeof(CachedRow)};
 static TransactionHash moved_rows = {"colocate moved rows", ROW_KEY_SIZE, sizeof(MovedRow)};
 static Size protected_size;
+static uint64 statement;
 
 CachedRow *
 row_cache_find(const OpenTable *table, const ItemPointerData *tid)
 {
 	RowKey key = {table->dist->id, *tid};
+	CachedRow *row = transaction_hash_find(&rows, &key);
 
-	return transaction_hash_find(&rows, &key);
+	return row != NULL && (row->state != ROW_SEEN || row->statement == statement) ? row : NULL;
 }
 
 CachedRow *
@@ -40,6 +42,7 @@ row_cache_add(const OpenTable *table, HeapTuple tuple)
 	MemoryContext caller = MemoryContextSwitchTo(rows.context);
 
 	row->tuple = heap_copytuple(tuple);
+	row->statement = statement;
 	MemoryContextSwitchTo(caller);
 	return row;
 }
@@ -62,6 +65,12 @@ row_cache_reset(void)
 {
 	transaction_hash_reset(&rows);
 	protected_size = 0;
+}
+
+void
+row_cache_start_statement(void)
+{
+	statement++;
 }
 
 void

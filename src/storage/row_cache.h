@@ -12,9 +12,10 @@
 
 typedef enum RowState
 {
-	ROW_SEEN,	 /* only its values are known */
+	ROW_SEEN,	 /* only fetched, so it may be vacuumed away after the statement */
 	ROW_WRITTEN, /* by this transaction, and still current */
-	ROW_LOCKED	 /* under command "cid", and still current */
+	ROW_LOCKED,	 /* under command "cid", and still current */
+	ROW_REPLACED /* updated or deleted by this transaction */
 } RowState;
 
 typedef struct RowKey
@@ -30,6 +31,7 @@ typedef struct CachedRow
 	RowState state;
 	CommandId cid;
 	LockTupleMode mode;
+	uint64 statement;
 } CachedRow;
 
 /* Entries last until the next trim or reset.  Adding copies the tuple, which has its TID. */
@@ -43,6 +45,7 @@ extern CachedRow *row_cache_add(const OpenTable *table, HeapTuple tuple);
 extern void row_cache_trim(void);
 extern void row_cache_protect(void);
 extern void row_cache_reset(void);
+extern void row_cache_start_statement(void);
 
 /*
  * Rows that moved with their parent while AFTER triggers may be pending for

@@ -59,7 +59,8 @@ typedef struct RowResult
 	TransactionId xmin;
 	TransactionId xmax;
 	CommandId cmin;
-	bool own; /* xmin is this transaction */
+	bool own;	  /* xmin is this transaction */
+	bool updated; /* it is not the row's first version */
 	HeapTuple tuple;
 
 	int entry; /* the partition in a directory entry before the operation; -1 for a new entry */

@@ -17,6 +17,7 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
+#include "remote/request.h"
 #include "storage/chain.h"
 #include "storage/global_tid.h"
 #include "storage/inserts.h"
@@ -214,16 +215,16 @@ shell_insert_speculative(Relation shell, TupleTableSlot *row, CommandId cid, int
 	RowOp op = {.kind = OP_INSERT_UNLESS_CONFLICT, .cid = cid, .row = row};
 	RowResult result;
 
+	/* A backend has one token at a time, and nobody waits for the executor's. */
+	SpeculativeInsertionLockRelease(GetCurrentTransactionId());
+
 	shell_indexes_prepare(shell);
 	op.table = storage_enter_to_write(shell, cid);
 	op.indexes = shell_index_arbiters();
 	inserts_release();
 
-	/* A backend has one token at a time, and nobody waits for the executor's. */
-	SpeculativeInsertionLockRelease(GetCurrentTransactionId());
 	rows_place(op.table, &row, 1, cid, &op.partition);
 	result = outbox_run(&op);
-	SpeculativeInsertionLockAcquire(GetCurrentTransactionId());
 
 	if (result.status == TM_Ok)
 	{
@@ -237,6 +238,7 @@ shell_insert_speculative(Relation shell, TupleTableSlot *row, CommandId cid, int
 		row_written(op.table, row, NULL);
 	}
 	workspace_leave();
+	SpeculativeInsertionLockAcquire(GetCurrentTransactionId());
 }
 
 static void
@@ -423,7 +425,7 @@ replace_row(const RowOp *op, ItemPointer tid, bool needs_result, RowResult *resu
 		*result = outbox_run(op);
 
 	if (cached != NULL)
-		cached->state = ROW_SEEN;
+		cached->state = result->status == TM_Ok ? ROW_REPLACED : ROW_SEEN;
 	return !queued;
 }
 
@@ -471,7 +473,8 @@ has_after_update_triggers(Relation shell)
 static TupleTableSlot *
 previous_version(OpenTable *table, ItemPointer tid)
 {
-	if (table->dist->nkeys == 1 && !OidIsValid(table->dist->keys[0].directory) &&
+	/* An update that runs on another node's behalf changes no key and fires no trigger. */
+	if (serving_link() && table->dist->nkeys == 1 && !OidIsValid(table->dist->keys[0].directory) &&
 		!has_after_update_triggers(table->shell))
 		return NULL;
 
@@ -516,15 +519,18 @@ shell_tuple_update(Relation shell, ItemPointer old_tid, TupleTableSlot *row, Com
 	bool needs_result =
 		command_returns_system_columns(cid) ||
 		(has_after_update_triggers(shell) && update_fires_after_trigger(shell, old, row));
+	bool new_key = old != NULL && !key_is_unchanged(&table->dist->keys[0], old, row);
 	bool answered;
 	RowResult result;
 
 	op.row = row;
 	op.snapshot = crosscheck;
-	if (old == NULL || !key_is_unchanged(&table->dist->keys[0], old, row))
+	if (old == NULL || new_key)
 		rows_place(table, &row, 1, cid, &partition);
 
-	if (partition != op.partition)
+	/* Even a new key in the same partition must wait for the row that still has it. */
+	if (partition != op.partition ||
+		(new_key && !needs_result && table->dist->zone->npartitions > 1))
 		answered = update_across(&op, &tid, needs_result, &result);
 	else
 	{

@@ -230,6 +230,7 @@ static void
 executor_start(QueryDesc *query, int eflags)
 {
 	settle_for(query->snapshot);
+	row_cache_start_statement();
 	if (next_executor_start)
 		next_executor_start(query, eflags);
 	else
