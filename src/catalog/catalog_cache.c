@@ -349,12 +349,18 @@ dist_table_of(Relation rel)
 }
 
 const DistTable *
-dist_table_by_id(int id)
+dist_table_find(int id)
 {
 	const DistTable *table = cached_table(generation()->tables_by_id, id);
 
-	if (!table)
-		table = dist_table(relid_of(id));
+	return table ? table : dist_table(relid_of(id));
+}
+
+const DistTable *
+dist_table_by_id(int id)
+{
+	const DistTable *table = dist_table_find(id);
+
 	if (!table)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
 				errmsg("distributed table with id %d does not exist", id));

@@ -112,6 +112,7 @@ extern const DistTable *dist_table(Oid relid);
 extern const DistTable *dist_table_of(Relation rel);
 
 extern const DistTable *dist_table_by_id(int id);
+extern const DistTable *dist_table_find(int id); /* or NULL */
 
 /* In order of id, directories included. */
 extern List *dist_tables_all(void);

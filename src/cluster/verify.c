@@ -119,7 +119,7 @@ describe_key(const DistTable *table, const Key *key, const Datum *values, const 
 const DistTable *
 lock_table(int table_id)
 {
-	const DistTable *table = dist_table_by_id(table_id);
+	const DistTable *table = dist_table_find(table_id);
 	Oid relid;
 
 	if (table == NULL)

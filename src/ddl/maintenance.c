@@ -178,7 +178,7 @@ begin_step(const Work *work)
 static List *
 with_directories(int table_id)
 {
-	const DistTable *table = dist_table_by_id(table_id);
+	const DistTable *table = dist_table_find(table_id);
 	List *ids;
 
 	if (table == NULL)

@@ -30,7 +30,7 @@ serve_lock(StringInfo body, StringInfo reply)
 	int table_id = pq_getmsgint(body, 4);
 	LOCKMODE mode = pq_getmsgbyte(body);
 	LockAction action = pq_getmsgbyte(body);
-	const DistTable *table = dist_table_by_id(table_id);
+	const DistTable *table = dist_table_find(table_id);
 	bool locked = false;
 
 	if (table == NULL)
@@ -88,7 +88,7 @@ maintenance_lock(int table_id, NodeSet nodes, LOCKMODE mode, bits32 options)
 		NodeSet busy;
 
 		locked |= send_action(nodes & ~locked, table_id, mode, LOCK_TRY);
-		table = dist_table_by_id(table_id);
+		table = dist_table_find(table_id);
 		busy = nodes & ~locked;
 		if (table != NULL && busy == 0)
 			return table;

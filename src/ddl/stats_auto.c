@@ -37,7 +37,7 @@ PGDLLEXPORT void colocate_auto_analyze_main(Datum database);
 static void
 serve_changes(StringInfo body, StringInfo reply)
 {
-	const DistTable *table = dist_table_by_id(pq_getmsgint(body, 4));
+	const DistTable *table = dist_table_find(pq_getmsgint(body, 4));
 	bool analyzed;
 
 	if (table == NULL || !ConditionalLockRelationOid(table->relid, AccessShareLock))

@@ -72,7 +72,7 @@ serve_vacuum(StringInfo body, StringInfo reply)
 	stmt->options = stringToNode(string_read(body));
 	while (body->cursor < body->len)
 	{
-		const DistTable *table = dist_table_by_id(pq_getmsgint(body, 4));
+		const DistTable *table = dist_table_find(pq_getmsgint(body, 4));
 		ListCell *cell;
 
 		if (table == NULL)
