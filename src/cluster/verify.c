@@ -10,7 +10,6 @@
 
 #include "funcapi.h"
 #include "miscadmin.h"
-#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -19,6 +18,7 @@
 #include "cluster/verify.h"
 #include "cluster/verify_checks.h"
 #include "compat.h"
+#include "ddl/maintenance_lock.h"
 #include "remote/message.h"
 #include "remote/request.h"
 #include "storage/writes.h"
@@ -116,23 +116,6 @@ describe_key(const DistTable *table, const Key *key, const Datum *values, const 
 	return psprintf("(%s)=(%s)", names.data, texts.data);
 }
 
-const DistTable *
-lock_table(int table_id)
-{
-	const DistTable *table = dist_table_find(table_id);
-	Oid relid;
-
-	if (table == NULL)
-		return NULL;
-
-	relid = table->relid;
-	LockRelationOid(relid, AccessShareLock);
-	table = dist_table(relid);
-	if (table == NULL)
-		UnlockRelationOid(relid, AccessShareLock);
-	return table;
-}
-
 /* A node may also be there and refuse, as it does when its epoch is another. */
 static NodeSet
 find_answering_nodes(Verification *verification)
@@ -175,18 +158,19 @@ push_fresh_cut(const Verification *verification)
 	return cut;
 }
 
-/* Returns whether all of the table can be read. */
+/* Returns whether all of it can be read.  A table that some node lacks is a fault of the catalogs.
+ */
 static bool
 check_table(Verification *verification, int table_id)
 {
-	const DistTable *table = lock_table(table_id);
+	const DistTable *table = maintenance_lock(table_id, verification->nodes, AccessShareLock, 0);
 	bool readable;
 
 	if (table == NULL)
 		return false;
 	readable = verify_leaves(verification, table, push_fresh_cut(verification));
 	PopActiveSnapshot();
-	UnlockRelationOid(table->relid, AccessShareLock);
+	maintenance_unlock(table_id, verification->nodes, AccessShareLock);
 	return readable;
 }
 
@@ -202,9 +186,10 @@ check_chain(Verification *verification, const DistTable *directory, const Bitmap
 	{
 		const DistTable *table = lfirst(cell);
 
-		if (!bms_is_member(table->id, readable) || lock_table(table->id) == NULL)
+		if (!bms_is_member(table->id, readable) ||
+			maintenance_lock(table->id, verification->nodes, AccessShareLock, 0) == NULL)
 			break;
-		locked = lappend_oid(locked, table->relid);
+		locked = lappend_int(locked, table->id);
 	}
 
 	/* While the locks were awaited, a child may have come or gone. */
@@ -215,7 +200,7 @@ check_chain(Verification *verification, const DistTable *directory, const Bitmap
 		PopActiveSnapshot();
 	}
 	foreach (cell, locked)
-		UnlockRelationOid(lfirst_oid(cell), AccessShareLock);
+		maintenance_unlock(lfirst_int(cell), verification->nodes, AccessShareLock);
 }
 
 static void

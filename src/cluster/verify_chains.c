@@ -16,7 +16,6 @@
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
-#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -153,7 +152,7 @@ write_batch(StringInfo out, const DistTable *table, const Key *key, TableScanDes
 void
 serve_read_keys(StringInfo body, StringInfo reply)
 {
-	const DistTable *table = lock_table(pq_getmsgint(body, 4));
+	const DistTable *table = dist_table_by_id(pq_getmsgint(body, 4));
 	int key_index = pq_getmsgint(body, 4);
 	int partition = pq_getmsgint(body, 4);
 	BlockNumber start = pq_getmsgint(body, 4);
@@ -162,7 +161,7 @@ serve_read_keys(StringInfo body, StringInfo reply)
 	TableScanDesc scan;
 	BlockNumber nblocks;
 
-	if (table == NULL || key_index >= table->nkeys)
+	if (key_index >= table->nkeys)
 		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
 				errmsg("this node's catalog lacks part of a chain"));
 
@@ -179,7 +178,6 @@ serve_read_keys(StringInfo body, StringInfo reply)
 
 	table_endscan(scan);
 	table_close(leaf, AccessShareLock);
-	UnlockRelationOid(table->relid, AccessShareLock);
 	UnregisterSnapshot(snapshot);
 }
 

@@ -64,9 +64,6 @@ extern char *describe_table(const DistTable *table);
 extern char *describe_key(const DistTable *table, const Key *key, const Datum *values,
 						  const bool *nulls);
 
-/* Takes AccessShareLock on this node.  Returns NULL, and no lock, if the table is gone. */
-extern const DistTable *lock_table(int table_id);
-
 extern void verify_catalogs(Verification *verification);
 
 /* Returns whether every partition can be read, on the node given by partition_source(). */

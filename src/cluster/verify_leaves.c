@@ -13,7 +13,6 @@
 #include "catalog/index.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
-#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
@@ -312,19 +311,12 @@ check_leaves(const Check *check, Digest *digests)
 	}
 }
 
-/* A table that this node lacks is for verify_catalog.c to report. */
 void
 serve_check_leaves(StringInfo body, StringInfo reply)
 {
-	const DistTable *table = lock_table(pq_getmsgint(body, 4));
+	const DistTable *table = dist_table_by_id(pq_getmsgint(body, 4));
 	Check check = {.table = table, .faults = reply};
 	Digest *digests;
-
-	if (table == NULL)
-	{
-		faults_end(reply);
-		return;
-	}
 
 	check.snapshot = RegisterSnapshot(cut_read(body));
 	check.shell = table_open(table->relid, NoLock);
@@ -336,7 +328,7 @@ serve_check_leaves(StringInfo body, StringInfo reply)
 	faults_end(reply);
 	appendBinaryStringInfo(reply, (char *) digests, table->zone->npartitions * sizeof(Digest));
 
-	table_close(check.shell, AccessShareLock);
+	table_close(check.shell, NoLock);
 	UnregisterSnapshot(check.snapshot);
 }
 

@@ -166,12 +166,15 @@ add_all_tables(Work *work)
 static void
 begin_step(const Work *work)
 {
+	MemoryContext statement = CurrentMemoryContext;
+
 	if (!work->own_transactions)
 		return;
 	if (ActiveSnapshotSet())
 		PopActiveSnapshot();
 	CommitTransactionCommand();
 	StartTransactionCommand();
+	MemoryContextSwitchTo(statement);
 }
 
 /* The table's id and those of its directories; NIL if it has been dropped. */
@@ -316,7 +319,6 @@ maintenance_utility(PlannedStmt *plan, const char *query, bool read_only_tree,
 	MemoryContextSwitchTo(caller);
 	if (work.targets != NIL)
 		maintain_tables(&work, ((VacuumStmt *) stmt)->options);
-	MemoryContextSwitchTo(caller);
 }
 
 void

@@ -1,6 +1,6 @@
 /*
  * maintenance_lock.c
- *	  Locks a table on several nodes for VACUUM or ANALYZE.
+ *	  Locks a table on several nodes for VACUUM, ANALYZE or a check.
  *
  * DDL locks the nodes in an order of its own.  So as never to deadlock with it,
  * this waits for one node at a time, and holds no other while it does.
@@ -77,6 +77,12 @@ report_skipped(const DistTable *table, bits32 options)
 				   (options & VACOPT_VACUUM) ? "vacuum" : "analyze", name));
 }
 
+void
+maintenance_unlock(int table_id, NodeSet nodes, LOCKMODE mode)
+{
+	send_action(nodes, table_id, mode, LOCK_RELEASE);
+}
+
 const DistTable *
 maintenance_lock(int table_id, NodeSet nodes, LOCKMODE mode, bits32 options)
 {
@@ -93,7 +99,7 @@ maintenance_lock(int table_id, NodeSet nodes, LOCKMODE mode, bits32 options)
 		if (table != NULL && busy == 0)
 			return table;
 
-		send_action(locked, table_id, mode, LOCK_RELEASE);
+		maintenance_unlock(table_id, locked, mode);
 		if (table == NULL)
 			return NULL;
 		if (options & VACOPT_SKIP_LOCKED)

@@ -1,6 +1,6 @@
 /*
  * maintenance_lock.h
- *	  Locks a table on several nodes for VACUUM or ANALYZE.
+ *	  Locks a table on several nodes for VACUUM, ANALYZE or a check.
  */
 #ifndef COLOCATE_MAINTENANCE_LOCK_H
 #define COLOCATE_MAINTENANCE_LOCK_H
@@ -12,11 +12,13 @@
 extern void maintenance_lock_init(void);
 
 /*
- * Holds the locks to the end of the transaction.  Returns NULL, and holds
+ * The locks last to the end of the transaction.  Returns NULL, and holds
  * none, if the table has been dropped or if "options" has VACOPT_SKIP_LOCKED
  * and a lock is not free.
  */
 extern const DistTable *maintenance_lock(int table_id, NodeSet nodes, LOCKMODE mode,
 										 bits32 options);
+
+extern void maintenance_unlock(int table_id, NodeSet nodes, LOCKMODE mode);
 
 #endif
