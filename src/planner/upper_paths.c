@@ -69,6 +69,14 @@ step_input(const Path *step)
 	return ((const StepPath *) step)->subpath;
 }
 
+/* Such a step needs no order, and returns its rows in the one that it gets. */
+static bool
+keeps_order(const Path *step)
+{
+	return IsA(step, LimitPath) || IsA(step, LockRowsPath) || IsA(step, ModifyTablePath) ||
+		   IsA(step, ProjectSetPath) || IsA(step, ProjectionPath);
+}
+
 /* A copy of a step on another input.  Paths are shared, and so never changed. */
 static Path *
 step_on(PlannerInfo *root, Path *step, Path *input)
@@ -85,6 +93,8 @@ step_on(PlannerInfo *root, Path *step, Path *input)
 	copy = memcpy(palloc(step_size(step)), step, step_size(step));
 	((StepPath *) copy)->subpath = input;
 	copy->parallel_safe = false;
+	if (keeps_order(step) && step->pathkeys != NIL)
+		copy->pathkeys = input->pathkeys;
 	if (IsA(step, LimitPath))
 	{
 		double share =
@@ -138,23 +148,12 @@ usable_order(PlannerInfo *root, const Path *path, List *pathkeys)
 static List *
 order_needed(const Path *step, List *wanted)
 {
-	switch (nodeTag(step))
-	{
-		case T_SortPath:
-			return NIL;
-		case T_LimitPath:
-		case T_LockRowsPath:
-		case T_ModifyTablePath:
-		case T_ProjectSetPath:
-		case T_ProjectionPath:
-			return wanted;
-		case T_AggPath:
-			if (((const AggPath *) step)->aggstrategy == AGG_HASHED)
-				return NIL;
-			return step_input(step)->pathkeys;
-		default:
-			return step_input(step)->pathkeys;
-	}
+	if (keeps_order(step))
+		return wanted;
+	if (IsA(step, SortPath) ||
+		(IsA(step, AggPath) && ((const AggPath *) step)->aggstrategy == AGG_HASHED))
+		return NIL;
+	return step_input(step)->pathkeys;
 }
 
 /* The expressions that a step evaluates. */
@@ -272,7 +271,11 @@ extend(PlannerInfo *root, const Fragment *fragment, Path *step, List *input_orde
 	Fragment result = *fragment;
 
 	result.path = step_on(root, step, fragment->path);
-	if (fragment->fallback != NULL)
+
+	/* PostgreSQL can make only one plan from a query's grouping sets. */
+	if (IsA(step, GroupingSetsPath))
+		result.fallback = NULL;
+	if (result.fallback != NULL)
 		result.fallback = step_on(root, step, sorted(root, fragment->fallback, input_order));
 	return result;
 }
@@ -401,13 +404,5 @@ upper_rewrite_paths(PlannerInfo *root, RelOptInfo *final)
 	ListCell *cell;
 
 	foreach (cell, final->pathlist)
-	{
-		Path *old = lfirst(cell);
-		Path *new = rewrite(root, old, root->sort_pathkeys);
-
-		/* Steps above a reordered input still claim the order that it had. */
-		if (new != old && list_length(new->pathkeys) > list_length(root->sort_pathkeys))
-			new->pathkeys = root->sort_pathkeys;
-		lfirst(cell) = new;
-	}
+		lfirst(cell) = rewrite(root, lfirst(cell), root->sort_pathkeys);
 }
