@@ -13,20 +13,16 @@
 
 static ExecutorFinish_hook_type previous_finish;
 
-/* AFTER triggers and writing CTEs both run inside ExecutorFinish. */
+/* A statement's own errors come before its AFTER triggers, which run in ExecutorFinish. */
 static void
 finish_statement(QueryDesc *query)
 {
-	bool writes = query->operation != CMD_SELECT || query->plannedstmt->hasModifyingCTE;
-
-	if (writes)
+	if (query->operation != CMD_SELECT || query->plannedstmt->hasModifyingCTE)
 		writes_flush();
 	if (previous_finish != NULL)
 		previous_finish(query);
 	else
 		standard_ExecutorFinish(query);
-	if (writes)
-		writes_flush();
 }
 
 void

@@ -418,6 +418,20 @@ refuse_unsupported(const TableScan *scan)
 				errhint("Give TABLESAMPLE constants or parameters."));
 }
 
+/* PostgreSQL's scan by TID does it: the access method fetches the cursor's row from its node. */
+static bool
+is_current_of(const RelOptInfo *rel)
+{
+	ListCell *cell;
+
+	foreach (cell, rel->baserestrictinfo)
+	{
+		if (IsA(((RestrictInfo *) lfirst(cell))->clause, CurrentOfExpr))
+			return true;
+	}
+	return false;
+}
+
 void
 table_set_paths(PlannerInfo *root, RelOptInfo *rel, const DistTable *table)
 {
@@ -426,6 +440,8 @@ table_set_paths(PlannerInfo *root, RelOptInfo *rel, const DistTable *table)
 	List *unshippable = NIL;
 	ListCell *cell;
 
+	if (is_current_of(rel))
+		return;
 	refuse_unsupported(&scan);
 	foreach (cell, rel->baserestrictinfo)
 	{

@@ -75,6 +75,16 @@ fetch_existing(OpenLeaf *leaf, ItemPointerData tid)
 }
 
 static bool
+fetch_latest(OpenLeaf *leaf, ItemPointerData tid, Snapshot snapshot)
+{
+	TableScanDesc scan = table_beginscan_tid(leaf->rel, snapshot);
+
+	table_tuple_get_latest_tid(scan, &tid);
+	table_endscan(scan);
+	return fetch(leaf, tid, snapshot);
+}
+
+static bool
 fetch_indexed(OpenLeaf *leaf, ItemPointerData tid, Snapshot snapshot)
 {
 	IndexFetchTableData *scan = table_index_fetch_begin(leaf->rel);
@@ -156,6 +166,9 @@ run(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 			break;
 		case OP_FETCH_INDEXED:
 			result->status = fetch_indexed(leaf, op->tid, op->snapshot) ? TM_Ok : TM_Invisible;
+			break;
+		case OP_FETCH_LATEST:
+			result->status = fetch_latest(leaf, op->tid, op->snapshot) ? TM_Ok : TM_Invisible;
 			break;
 		case OP_RECHECK:
 			if (fetch_indexed(leaf, op->tid, SnapshotSelf))

@@ -284,6 +284,26 @@ shell_fetch_row_version(Relation shell, ItemPointer tid, Snapshot snapshot, Tupl
 	return found;
 }
 
+/* WHERE CURRENT OF gets its TID from a row that the cursor has locked. */
+static bool
+shell_tid_valid(TableScanDesc scan, ItemPointer tid)
+{
+	return ItemPointerIsValid(tid);
+}
+
+static void
+shell_get_latest_tid(TableScanDesc scan, ItemPointer tid)
+{
+	RowOp op = op_at(OP_FETCH_LATEST, storage_enter(scan->rs_rd), tid, InvalidCommandId);
+	RowResult result;
+
+	op.snapshot = scan->rs_snapshot;
+	result = outbox_run(&op);
+	if (result.status == TM_Ok)
+		*tid = result.tid;
+	workspace_leave();
+}
+
 static bool
 shell_satisfies_snapshot(Relation shell, TupleTableSlot *slot, Snapshot snapshot)
 {
@@ -560,6 +580,8 @@ rows_set_methods(TableAmRoutine *methods)
 	methods->tuple_complete_speculative = shell_complete_speculative;
 	methods->tuple_fetch_row_version = shell_fetch_row_version;
 	methods->tuple_satisfies_snapshot = shell_satisfies_snapshot;
+	methods->tuple_tid_valid = shell_tid_valid;
+	methods->tuple_get_latest_tid = shell_get_latest_tid;
 	methods->tuple_lock = shell_tuple_lock;
 	methods->tuple_delete = shell_tuple_delete;
 	methods->tuple_update = shell_tuple_update;

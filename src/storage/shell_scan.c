@@ -285,19 +285,6 @@ no_tuple_to_analyze(TableScanDesc scan, TransactionId oldest_xmin, double *live,
 	return false;
 }
 
-static bool
-refuse_tid(TableScanDesc scan, ItemPointer tid)
-{
-	refuse(scan);
-	return false;
-}
-
-static void
-refuse_latest_tid(TableScanDesc scan, ItemPointer tid)
-{
-	refuse(scan);
-}
-
 #ifdef HAVE_BITMAP_NEXT_BLOCK
 static bool
 refuse_bitmap_block(TableScanDesc scan, struct TBMIterateResult *page)
@@ -341,8 +328,6 @@ shell_scan_init(TableAmRoutine *methods)
 	methods->scan_analyze_next_tuple = no_tuple_to_analyze;
 
 	/* The planner considers only the kinds of scan that an access method has. */
-	methods->tuple_tid_valid = refuse_tid;
-	methods->tuple_get_latest_tid = refuse_latest_tid;
 #ifdef HAVE_BITMAP_NEXT_BLOCK
 	methods->scan_bitmap_next_block = refuse_bitmap_block;
 #endif
