@@ -176,3 +176,20 @@ BEGIN
     EXECUTE 'EXPLAIN (COSTS OFF, FORMAT JSON) ' || statement INTO plan;
     RETURN QUERY SELECT unnest(test.plan_lines(plan::jsonb->0->'Plan', ''));
 END $$;
+
+-- The rows and the plan of a statement, each line indented to set it off from the next statement.
+CREATE FUNCTION test.check(statement text) RETURNS SETOF text
+LANGUAGE sql AS $$
+    SELECT '    ' || line FROM test.plan(statement) line
+    UNION ALL
+    SELECT '    ' || test.compare(statement)
+$$;
+
+CREATE FUNCTION test.explain(statement text, options text DEFAULT 'COSTS OFF') RETURNS jsonb
+LANGUAGE plpgsql AS $$
+DECLARE
+    plan json;
+BEGIN
+    EXECUTE format('EXPLAIN (%s, FORMAT JSON) %s', options, statement) INTO plan;
+    RETURN plan;
+END $$;

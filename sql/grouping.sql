@@ -1,0 +1,52 @@
+-- Aggregates, DISTINCT, windows, sorts and limits: what the nodes do of them.
+\pset format unaligned
+\pset tuples_only on
+SET client_min_messages = warning;
+CREATE ZONE z WITH PARTITIONS = 7;
+CREATE TABLE d (k int, i int, v int, t text, nothing int) COLOCATE BY (k) ZONE z;
+INSERT INTO d SELECT nullif(i % 30, 0), i, i % 7, chr(65 + i % 5 + i % 2 * 32) FROM generate_series(1, 3000) i;
+CREATE INDEX ON d (i);
+ANALYZE d;
+CREATE FUNCTION longer(a text, b text) RETURNS text IMMUTABLE STRICT LANGUAGE plpgsql
+AS 'BEGIN RETURN CASE WHEN (length(a), a) > (length(b), b) THEN a ELSE b END; END';
+CREATE AGGREGATE longest(text) (SFUNC = longer, STYPE = text, COMBINEFUNC = longer);
+CALL test.make_plain_copies();
+
+SELECT test.check($$SELECT count(*), avg(v), stddev(v), avg(nothing), min(t COLLATE "C") FROM d$$);
+SELECT test.check($$SELECT v, longest(i::text) FILTER (WHERE k = 3) FROM d GROUP BY v HAVING sum(i) > 0$$);
+SELECT test.check($$SELECT k, count(DISTINCT v) FROM d GROUP BY k$$);
+SELECT test.check($$SELECT v, count(DISTINCT t) FROM d GROUP BY v$$);
+SELECT test.check($$SELECT v, grouping(v) FROM d GROUP BY v$$);
+SELECT test.check($$SELECT k, v, count(*) FROM d GROUP BY GROUPING SETS (k, v)$$);
+SELECT test.check($$SELECT k, v, count(*) FROM d WHERE k = 1 GROUP BY ROLLUP (k, v)$$);
+SELECT test.check($$SELECT DISTINCT v FROM d$$);
+SELECT test.check($$SELECT DISTINCT k, v FROM d$$);
+SELECT test.check($$SELECT DISTINCT ON (v) v, i FROM d ORDER BY v, i DESC$$);
+SELECT test.check($$SELECT i, rank() OVER (PARTITION BY k ORDER BY v) FROM d$$);
+SELECT test.check($$SELECT i, rank() OVER (PARTITION BY v ORDER BY k) FROM d$$);
+
+SELECT test.check($$SELECT i FROM d ORDER BY v DESC, i LIMIT 5 OFFSET 700$$);
+SELECT test.check($$SELECT i FROM d ORDER BY i DESC LIMIT 5$$);
+SELECT test.check($$SELECT v FROM d ORDER BY v FETCH FIRST 2 ROWS WITH TIES$$);
+SELECT test.check($$SELECT k, sum(i) FROM d GROUP BY k ORDER BY 2 DESC LIMIT 3$$);
+SELECT test.compare($$SELECT i FROM d ORDER BY i LIMIT 9223372036854775807 OFFSET 2990$$);
+SELECT test.compare($$SELECT i FROM d ORDER BY i LIMIT NULL OFFSET 2990$$);
+SELECT test.compare($$SELECT i FROM d ORDER BY i LIMIT -1 OFFSET 5$$);
+SELECT test.compare($$SELECT min(i), max(i) FROM d$$);
+SELECT test.compare($$SELECT DISTINCT k, count(*) FROM d GROUP BY k, v ORDER BY 2, 1 LIMIT 5$$);
+SELECT test.compare($$SELECT DISTINCT v, t FROM d ORDER BY v, t$$);
+SELECT test.compare($$SELECT array_agg(i) FROM (SELECT i FROM d WHERE i < 40 ORDER BY -i) s$$);
+
+SET enable_hashagg = off;
+SELECT test.compare($$SELECT v, sum(i) FROM d GROUP BY v ORDER BY v$$);
+SELECT test.compare($$SELECT v FROM d GROUP BY v$$);
+SELECT test.compare($$SELECT DISTINCT t, v FROM d$$);
+RESET enable_hashagg;
+
+-- Each call of a volatile function is one of its own.
+SELECT count(DISTINCT a), count(*) FILTER (WHERE a = b) FROM (SELECT random() a, random() b FROM d) s;
+
+-- EXPLAIN ANALYZE counts partitions as loops, and the rows that other nodes sent.
+SELECT jsonb_path_query_array(plan, 'strict $.**."Rows Transferred"'),
+    (jsonb_path_query_first(plan, 'strict $.** ? (@."Relation Name" == "d")."Actual Loops"'))::int IN (2, 3)
+FROM test.explain('SELECT count(*) FROM d', 'ANALYZE') plan;
