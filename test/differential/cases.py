@@ -34,6 +34,17 @@ class Case:
     def size(self) -> int:
         return sum(map(len, self.settings)) + sum(len(query.sql) for query in self.statements)
 
+    def parts(self, failing: str) -> list[Case]:
+        """The statement that fails, alone and with what precedes it, in a block that rolls back."""
+        body = [query for query in self.statements if query.sql not in ("BEGIN", "COMMIT")]
+        end = next((i + 1 for i, query in enumerate(body) if query.sql == failing), 0)
+        if len(body) < 3 or not end:
+            return []
+        return [
+            Case(self.node, self.settings, [command("BEGIN"), *part, command("ROLLBACK")], True)
+            for part in (body[end - 1 : end], body[:end])
+        ]
+
     def tables(self, tables: list[Table]) -> list[Table]:
         """The tables that it names, with their ancestors."""
         needed = set(re.findall(r"\bt\d\b", " ".join(query.sql for query in self.statements)))

@@ -18,7 +18,8 @@ from .queries import Query
 from .schema import TYPE_DEFINITIONS, Table, make_tables, setup_script, teardown_script
 
 CASES_PER_SCHEMA = 100
-REPORTS_PER_KIND = 3
+# How many differences of one kind are shown: wrong answers have many causes, a crash mostly one.
+REPORTS = {"wrong": 30, "error": 3, "crash": 2}
 SHRINK_SECONDS = 5
 # What plain PostgreSQL cannot do, or not quickly, has no answer to compare with.
 NO_ANSWER = ("0A000", "57014")
@@ -151,8 +152,23 @@ class Tester:
             cause = crashes[0].partition("TRAP: ")[2].rpartition(", PID")[0]
             found.difference = Difference(f"crash {cause}".strip(), crashes[0])
 
+    def fails(self, case: Case) -> Found | None:
+        """Run a case that leaves no trace."""
+        try:
+            self.run_case(case)
+        except NoAnswer:
+            self.recover(case, False)
+        except Found as found:
+            self.name_crash(found)
+            self.recover(case, False)
+            return found
+        return None
+
     def shrink(self, choices: list[int], case: Case, found: Found) -> tuple[Case, Found]:
-        deadline = time.monotonic() + SHRINK_SECONDS
+        """A shorter case with the same kind of difference, if one turns up in time."""
+        kind = found.difference.kind
+        # Each crash costs a restart.
+        deadline = time.monotonic() + SHRINK_SECONDS * (4 if kind.startswith("crash") else 1)
         size = make_case(Choices(choices), self.tables, False).size()
         candidates = simplifications(choices)
         tried = set()
@@ -162,16 +178,15 @@ class Tester:
             if smaller.size() >= size or repr(smaller) in tried:
                 continue
             tried.add(repr(smaller))
-            try:
-                self.run_case(smaller)
-            except NoAnswer:
-                self.recover(smaller, False)
-            except Found as again:
-                self.name_crash(again)
-                self.recover(smaller, False)
-                if again.difference.kind == found.difference.kind:
-                    case, found, size = smaller, again, smaller.size()
-                    candidates = simplifications(replay.made)
+            again = self.fails(smaller)
+            if again and again.difference.kind == kind:
+                case, found, size = smaller, again, smaller.size()
+                candidates = simplifications(replay.made)
+
+        for shorter in case.parts(found.statement):
+            again = self.fails(shorter)
+            if again and again.difference.kind == kind:
+                return shorter, again
         return case, found
 
     def report(self, where: str, found: Found, case: Case | None) -> None:
@@ -189,11 +204,11 @@ class Tester:
         print(f"-- {where}: {found.difference.kind}", *lines, "", sep="\n", flush=True)
 
     def is_worth_a_report(self, found: Found) -> bool:
-        """Count the difference. Wrong answers have many causes; an error mostly has one."""
+        """Count the difference."""
         self.name_crash(found)
         kind = found.difference.kind
         self.differences[kind] += 1
-        return self.differences[kind] <= REPORTS_PER_KIND * (10 if kind.startswith("wrong") else 1)
+        return self.differences[kind] <= REPORTS.get(kind.split()[0], REPORTS["error"])
 
     def try_case(self, seed: int, number: int) -> None:
         choices = Choices(random.Random(f"{seed} {number}"))
