@@ -30,6 +30,8 @@ SELECT test.check($$SELECT * FROM d WHERE NOT EXISTS (SELECT FROM e WHERE e.k = 
 SELECT test.check($$SELECT * FROM pair p JOIN pair q USING (a, b)$$);
 SELECT test.check($$SELECT * FROM pair p JOIN pair q USING (a, b) WHERE a = 1$$);
 
+SELECT test.check($$SELECT * FROM d JOIN e USING (k) WHERE current_user <> 'nobody'$$);
+
 -- Not colocated: another column, zone or hash function, half a key, a disjunction
 SELECT test.check($$SELECT * FROM d JOIN e ON d.v = e.k$$);
 SELECT test.check($$SELECT * FROM d JOIN x USING (k)$$);

@@ -21,6 +21,7 @@ SELECT test.check($$SELECT * FROM d WHERE v NOT IN (SELECT k FROM r)$$);
 SELECT test.check($$SELECT * FROM d WHERE k NOT IN (SELECT k FROM e)$$);
 SELECT test.check($$SELECT * FROM d WHERE v > (SELECT avg(k) FROM e)$$);
 SELECT test.check($$SELECT k, (SELECT count(*) FROM e WHERE e.k = d.v) FROM d$$);
+SELECT test.check($$SELECT (SELECT max(v) FROM e WHERE k = d.k), (SELECT max(v) FROM e WHERE k = d.v) FROM d$$);
 SELECT test.compare($$SELECT (SELECT v FROM e WHERE e.k = d.k) FROM d$$);
 SELECT test.compare($$SELECT * FROM r WHERE 9 NOT IN (SELECT k FROM r)$$);
 SELECT test.compare($$WITH RECURSIVE w (k) AS (SELECT 1 UNION SELECT e.v FROM w JOIN e USING (k)) TABLE w$$);

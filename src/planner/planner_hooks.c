@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "optimizer/geqo.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 #include "optimizer/plancat.h"
@@ -29,6 +30,7 @@ static planner_hook_type previous_planner;
 static get_relation_info_hook_type previous_relation_info;
 static set_rel_pathlist_hook_type previous_rel_paths;
 static set_join_pathlist_hook_type previous_join_paths;
+static join_search_hook_type previous_join_search;
 static create_upper_paths_hook_type previous_upper_paths;
 
 void
@@ -91,6 +93,40 @@ on_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer, RelOptInfo 
 		join_set_paths(root, rel, outer, inner, type, extra);
 }
 
+static bool
+has_foreign_table(const PlannerInfo *root)
+{
+	for (int i = 1; i < root->simple_rel_array_size; i++)
+	{
+		if (root->simple_rel_array[i] != NULL && root->simple_rel_array[i]->fdwroutine != NULL)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Before 17, PostgreSQL offers no one a join that has a constant condition, as
+ * a scan that replaced the join would lose it.  We keep the join itself, so
+ * unless others are listening we hide that there are such conditions.
+ */
+static RelOptInfo *
+on_join_search(PlannerInfo *root, int levels, List *rels)
+{
+	bool has_constant_conditions = root->hasPseudoConstantQuals;
+	RelOptInfo *join;
+
+	if (planning.global != NULL && previous_join_paths == NULL && !has_foreign_table(root))
+		root->hasPseudoConstantQuals = false;
+	if (previous_join_search != NULL)
+		join = previous_join_search(root, levels, rels);
+	else if (enable_geqo && levels >= geqo_threshold)
+		join = geqo(root, levels, rels);
+	else
+		join = standard_join_search(root, levels, rels);
+	root->hasPseudoConstantQuals = has_constant_conditions;
+	return join;
+}
+
 static void
 on_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output,
 			   void *extra)
@@ -143,6 +179,8 @@ planner_init(void)
 	set_rel_pathlist_hook = on_rel_paths;
 	previous_join_paths = set_join_pathlist_hook;
 	set_join_pathlist_hook = on_join_paths;
+	previous_join_search = join_search_hook;
+	join_search_hook = on_join_search;
 	previous_upper_paths = create_upper_paths_hook;
 	create_upper_paths_hook = on_upper_paths;
 }

@@ -12,9 +12,12 @@
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
+#include "optimizer/tlist.h"
 #include "utils/fmgroids.h"
 
 #include "compat.h"
@@ -344,6 +347,32 @@ split_step(PlannerInfo *root, Path *step, const ExchangePath *exchange)
 	return final_step_create(root, step, gather(root, &fragment, order));
 }
 
+/* Of a projection that cannot sink whole, the subqueries that can follow their rows still do. */
+static Path *
+sink_subqueries(PlannerInfo *root, const Path *step, ExchangePath *exchange)
+{
+	PathTarget *target = copy_pathtarget(exchange->base.path.pathtarget);
+	int old_width = list_length(target->exprs);
+	Fragment fragment = exchange->fragment;
+	ListCell *cell;
+
+	if (fragment.looped || fragment.fallback != NULL || IsA(fragment.path, SortPath))
+		return (Path *) exchange;
+	foreach (cell, step->pathtarget->exprs)
+	{
+		if (contain_subplans(lfirst(cell)) && !contain_volatile_functions(lfirst(cell)) &&
+			is_shippable(lfirst(cell), fragment.placement))
+			add_new_column_to_pathtarget(target, lfirst(cell));
+	}
+	if (list_length(target->exprs) == old_width)
+		return (Path *) exchange;
+
+	fragment.path =
+		(Path *) create_projection_path(root, fetch_upper_rel(root, UPPERREL_FINAL, NULL),
+										fragment.path, set_pathtarget_cost_width(root, target));
+	return gather(root, &fragment, exchange->base.path.pathkeys);
+}
+
 static Path *rewrite(PlannerInfo *root, Path *path, List *wanted);
 
 static void
@@ -393,6 +422,8 @@ rewrite(PlannerInfo *root, Path *path, List *wanted)
 	if (IsA(path, LimitPath) && ((LimitPath *) path)->limitCount != NULL)
 		input = bound_input(root, input, rows_needed((LimitPath *) path),
 							((LimitPath *) path)->limitOption, path->rows);
+	else if (exchange != NULL && IsA(path, ProjectionPath))
+		input = sink_subqueries(root, path, exchange);
 	else if (exchange != NULL && (split = split_step(root, path, exchange)) != NULL)
 		return split;
 	return step_on(root, path, input);
