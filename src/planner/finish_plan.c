@@ -235,6 +235,16 @@ remove_loops(Plan **place)
 		remove_loops(lfirst(cell));
 }
 
+/* Only a snapshot that its node keeps stops a row's TID from going to another row. */
+static bool
+returns_to_rows(PlannedStmt *statement)
+{
+	if (plan_is(statement->planTree, &exchange_methods) && !statement->hasModifyingCTE)
+		return false;
+	return statement->hasModifyingCTE || statement->rowMarks != NIL ||
+		   (statement->commandType != CMD_SELECT && statement->commandType != CMD_INSERT);
+}
+
 static void
 cut_fragments(Finish *finish)
 {
@@ -255,7 +265,7 @@ cut_fragments(Finish *finish)
 	/* A cursor's cut must be taken when it is declared. */
 	if (list_length(unshipped) == 1 &&
 		list_member_ptr(finish->first_readers, linitial(unshipped)) && !finish->shares_snapshot &&
-		!planning_cursor())
+		!planning_cursor() && !returns_to_rows(finish->statement))
 	{
 		foreach (cell, finish->exchanges)
 			intVal(plan_field(lfirst(cell), EXCHANGE_FLAGS)) |= EXCHANGE_SOLE;
