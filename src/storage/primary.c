@@ -21,6 +21,8 @@
 #include "storage/heap_write.h"
 #include "storage/primary.h"
 
+static Snapshot conflict_guard;
+
 static void
 describe_row(OpenLeaf *leaf, TupleTableSlot *slot, RowResult *result)
 {
@@ -239,6 +241,21 @@ primary_insert_many(OpenTable *table, int partition, TupleTableSlot **rows, int 
 	ResetPerTupleExprContext(workspace->estate);
 }
 
+void
+primary_release_conflict(void)
+{
+	UnregisterSnapshotFromOwner(conflict_guard, TopTransactionResourceOwner);
+	conflict_guard = NULL;
+}
+
+/* The coordinator comes back to lock the row, so its TID must not go to another meanwhile. */
+static void
+guard_conflict(void)
+{
+	primary_release_conflict();
+	conflict_guard = RegisterSnapshotOnOwner(GetActiveSnapshot(), TopTransactionResourceOwner);
+}
+
 static void
 serve_one(StringInfo body, StringInfo reply)
 {
@@ -253,6 +270,8 @@ serve_one(StringInfo body, StringInfo reply)
 		return;
 	}
 	primary_run(&op, &result);
+	if (op.kind == OP_INSERT_UNLESS_CONFLICT && result.status != TM_Ok)
+		guard_conflict();
 	result_write(reply, op.table, &result);
 	if (result.tuple != NULL)
 		heap_freetuple(result.tuple);

@@ -18,4 +18,7 @@ extern void primary_run_unanswered(const RowOp *op);
 extern void primary_insert_many(OpenTable *table, int partition, TupleTableSlot **rows, int count,
 								CommandId cid);
 
+/* Called as a transaction ends. */
+extern void primary_release_conflict(void);
+
 #endif

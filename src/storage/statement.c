@@ -33,6 +33,7 @@
 #include "storage/global_tid.h"
 #include "storage/inserts.h"
 #include "storage/outbox.h"
+#include "storage/primary.h"
 #include "storage/rewrite.h"
 #include "storage/row_cache.h"
 #include "storage/shell_index.h"
@@ -358,6 +359,7 @@ abort_level(int nest_level)
 static void
 transaction_event(XactEvent event, void *arg)
 {
+	primary_release_conflict();
 	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
 	{
 		writes_finish();
