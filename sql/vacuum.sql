@@ -1,8 +1,8 @@
 -- VACUUM reaches every leaf on every node.
 CREATE ZONE z WITH replicas = 2, partitions = 6;
-CREATE TABLE d (k int PRIMARY KEY, v int) ZONE z;
+CREATE TABLE d (k int PRIMARY KEY, v int) ZONE z WITH (fillfactor = 10);
 CREATE TABLE ordinary (k int);
-INSERT INTO d SELECT i, i FROM generate_series(1, 6000) i;
+INSERT INTO d SELECT i, i FROM generate_series(1, 600) i;
 INSERT INTO ordinary VALUES (1);
 
 CREATE VIEW leaves AS
@@ -19,7 +19,7 @@ VACUUM d;
 TABLE leaves;
 TABLE shell;
 
-DELETE FROM d WHERE k > 60;
+ALTER TABLE d SET (fillfactor = 100);
 VACUUM (FULL, ANALYZE) d;
 \c :node3
 TABLE leaves;
