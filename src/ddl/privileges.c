@@ -14,6 +14,7 @@
 #include "catalog/dependency.h"
 #include "catalog/indexing.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_database.h"
 #include "catalog/pg_default_acl.h"
 #include "catalog/pg_type.h"
 #include "storage/lmgr.h"
@@ -135,14 +136,28 @@ set_one(const ObjectAddress *object, const Privileges *privileges)
 	table_close(row.catalog, RowExclusiveLock);
 }
 
+/* VACUUM writes the rows of relations and databases in place. */
+static void
+hold_off_vacuum(const ObjectAddress *object)
+{
+	if (object->classId == RelationRelationId)
+		LockRelationOid(object->objectId, ShareUpdateExclusiveLock);
+	else if (object->classId == DatabaseRelationId)
+	{
+		Relation catalog = table_open(DatabaseRelationId, RowExclusiveLock);
+
+		LockTuple(catalog, &object_row(catalog, object)->t_self, ExclusiveLock);
+		table_close(catalog, NoLock);
+	}
+}
+
 void
 privileges_set(const ObjectAddress *object, List *privileges)
 {
 	ListCell *cell;
 
-	/* Keeps VACUUM from writing the same row in place. */
-	if (privileges != NIL && object->classId == RelationRelationId)
-		LockRelationOid(object->objectId, ShareUpdateExclusiveLock);
+	if (privileges != NIL)
+		hold_off_vacuum(object);
 	foreach (cell, privileges)
 		set_one(object, lfirst(cell));
 }

@@ -393,6 +393,23 @@ copy_is_allowed(const CopyStmt *stmt, Relation rel)
 		   check_enable_rls(RelationGetRelid(rel), InvalidOid, false) != RLS_ENABLED;
 }
 
+/* The filter runs before generated columns are computed. */
+static void
+check_copy_filter(Node *filter, Relation rel)
+{
+	TupleDesc desc = RelationGetDescr(rel);
+	Bitmapset *used = NULL;
+
+	pull_varattnos(filter, 1, &used);
+	for (int i = 0; i < desc->natts; i++)
+		if (TupleDescAttr(desc, i)->attgenerated &&
+			(bms_is_member(i + 1 - FirstLowInvalidHeapAttributeNumber, used) ||
+			 bms_is_member(-FirstLowInvalidHeapAttributeNumber, used)))
+			ereport(ERROR, errcode(ERRCODE_INVALID_COLUMN_REFERENCE),
+					errmsg("the WHERE clause of COPY cannot use generated column \"%s\"",
+						   NameStr(TupleDescAttr(desc, i)->attname)));
+}
+
 /* Checks the right to insert, and returns the WHERE clause as BeginCopyFrom() takes it. */
 static Node *
 analyze_copy(ParseState *parse, const CopyStmt *stmt, Relation rel)
@@ -407,6 +424,7 @@ analyze_copy(ParseState *parse, const CopyStmt *stmt, Relation rel)
 	filter =
 		transformWhereClause(parse, copyObject(stmt->whereClause), EXPR_KIND_COPY_WHERE, "WHERE");
 	assign_expr_collations(parse, filter);
+	check_copy_filter(filter, rel);
 
 	foreach (cell, CopyGetAttnums(RelationGetDescr(rel), rel, stmt->attlist))
 		columns = bms_add_member(columns, lfirst_int(cell) - FirstLowInvalidHeapAttributeNumber);

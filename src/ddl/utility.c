@@ -240,6 +240,9 @@ prepare_targets(Node *statement, Targets *targets)
 {
 	ListCell *cell;
 
+	/* PostgreSQL is about to refuse the statement. */
+	if (XactReadOnly)
+		return targets;
 	if (targets->carriage == CARRY_NEW_OBJECTS && !targets->looks_local)
 		ddl_lock_acquire_if_possible();
 	if (!concerns_cluster(targets))
