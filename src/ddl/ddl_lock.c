@@ -118,7 +118,7 @@ ddl_lock_acquire(void)
 	if (ddl_lock_held())
 		return;
 	require_all_nodes("A change to objects that the nodes share");
-	lock_nodes(NODE_SET(node_set_next(cluster_get()->nodes, -1)));
+	lock_nodes(NODE_SET(pg_rightmost_one_pos64(cluster_get()->nodes)));
 
 	/* This node next, to learn of members that joined meanwhile. */
 	lock_nodes(NODE_SET(cluster_get()->self));

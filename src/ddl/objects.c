@@ -43,6 +43,7 @@
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
+#include "utils/regproc.h"
 #include "utils/rel.h"
 
 #include "catalog/catalog_cache.h"
@@ -484,20 +485,43 @@ object_keyword(const ObjectAddress *object)
 	}
 }
 
+/* Without the modes, the arguments could also be a procedure's inputs and outputs together. */
+static char *
+routine_identity(Oid routine)
+{
+	StringInfo identity = makeStringInfo();
+	List *names;
+	List *types;
+	ListCell *cell;
+
+	format_procedure_parts(routine, &names, &types, false);
+	appendStringInfo(identity, "%s(", quote_qualified_identifier(linitial(names), lsecond(names)));
+	foreach (cell, types)
+		appendStringInfo(identity, "%sIN %s", foreach_current_index(cell) > 0 ? ", " : "",
+						 (char *) lfirst(cell));
+	appendStringInfoChar(identity, ')');
+	return identity->data;
+}
+
+char *
+object_identity(const ObjectAddress *object)
+{
+	if (object->classId == DatabaseRelationId)
+		return "this";
+	if (object->classId == ProcedureRelationId)
+		return routine_identity(object->objectId);
+	if (object->classId == ConstraintRelationId && part_owner(object)->classId == TypeRelationId)
+		return psprintf("%s on domain %s", quote_identifier(get_constraint_name(object->objectId)),
+						getObjectIdentity(part_owner(object), false));
+	return getObjectIdentity(object, false);
+}
+
 char *
 object_reference(const ObjectAddress *object)
 {
 	const char *keyword = object_keyword(object);
 
-	if (keyword == NULL)
-		return NULL;
-	if (object->classId == DatabaseRelationId)
-		return "database this";
-	if (object->classId == ConstraintRelationId && part_owner(object)->classId == TypeRelationId)
-		return psprintf("constraint %s on domain %s",
-						quote_identifier(get_constraint_name(object->objectId)),
-						getObjectIdentity(part_owner(object), false));
-	return psprintf("%s %s", keyword, getObjectIdentity(object, false));
+	return keyword ? psprintf("%s %s", keyword, object_identity(object)) : NULL;
 }
 
 ObjectAddress *

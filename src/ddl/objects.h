@@ -57,6 +57,7 @@ extern void mark_local(const ObjectAddress *whole);
  * between nodes.
  */
 extern const char *object_keyword(const ObjectAddress *object);
+extern char *object_identity(const ObjectAddress *object);
 extern char *object_reference(const ObjectAddress *object);
 
 /* NULL if there is no such object. */

@@ -110,13 +110,21 @@ privileges_of(const ObjectAddress *object)
 	return result;
 }
 
+/* A list has one dimension even when it is empty, unlike other arrays. */
+static Datum
+parse_acl(const char *text)
+{
+	if (strcmp(text, "{}") == 0)
+		return PointerGetDatum(make_empty_acl());
+	return OidInputFunctionCall(F_ARRAY_IN, pstrdup(text), ACLITEMOID, -1);
+}
+
 static void
 set_one(const ObjectAddress *object, const Privileges *privileges)
 {
 	AclRow row = acl_row_open(object, privileges->attnum, RowExclusiveLock);
 	bool isnull = privileges->acl == NULL;
-	Datum acl =
-		isnull ? 0 : OidInputFunctionCall(F_ARRAY_IN, pstrdup(privileges->acl), ACLITEMOID, -1);
+	Datum acl = isnull ? 0 : parse_acl(privileges->acl);
 	int column = row.column;
 
 	if (row.tuple && (row.acl || !isnull))

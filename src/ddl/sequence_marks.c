@@ -320,7 +320,7 @@ send_mark(Oid relid, Operation operation, Mark mark, NodeSet nodes)
 static int
 owner_among(NodeSet nodes)
 {
-	return node_set_next(nodes, -1);
+	return pg_rightmost_one_pos64(nodes);
 }
 
 static int64

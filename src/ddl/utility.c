@@ -187,7 +187,7 @@ note_doomed(List *objects)
 
 		doomed->whole = object_whole(lfirst(cell));
 		doomed->keyword = object_keyword(lfirst(cell));
-		doomed->identity = getObjectIdentity(lfirst(cell), false);
+		doomed->identity = object_identity(lfirst(cell));
 		result = lappend(result, doomed);
 	}
 	return result;

@@ -68,6 +68,6 @@ DROP TABLE customer CASCADE;
 ROLLBACK;
 DROP AGGREGATE IF EXISTS tally(*), missing(int), middle(float8 ORDER BY float8);
 DROP CAST (address AS int);
-DROP PROCEDURE forget;
+DROP PROCEDURE forget, twin(IN int, IN int);
 DROP TEXT SEARCH DICTIONARY words CASCADE;
 DROP TYPE temper CASCADE;

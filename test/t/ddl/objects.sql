@@ -108,6 +108,8 @@ CREATE VIEW recent AS SELECT id, name, since FROM customer WHERE since > '03/02/
     WITH CHECK OPTION;
 ALTER VIEW recent ALTER since SET DEFAULT current_date;
 CREATE PROCEDURE forget(who int) BEGIN ATOMIC DELETE FROM customer WHERE id = who; END;
+CREATE PROCEDURE twin(a int, OUT b int) BEGIN ATOMIC SELECT a; END;
+CREATE PROCEDURE twin(a int, b int) BEGIN ATOMIC END;
 
 -- The owner may not create anything in the schema.
 ALTER TABLE customer OWNER TO "Odd ""Name";
@@ -116,4 +118,4 @@ GRANT UPDATE (name, note) ON customer TO clerk WITH GRANT OPTION;
 SET ROLE clerk;
 GRANT UPDATE (note) ON customer TO staff;
 RESET ROLE;
-REVOKE ALL ON PROCEDURE forget FROM PUBLIC;
+REVOKE ALL ON PROCEDURE forget FROM PUBLIC, CURRENT_USER;
