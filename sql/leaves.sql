@@ -97,7 +97,7 @@ CREATE UNIQUE INDEX ON booking (room);
 CREATE TABLE seat (k int, n int) COLOCATE BY (k) ZONE z;
 INSERT INTO seat VALUES (1, 1), (1, 2);
 CREATE UNIQUE INDEX seat_key ON seat (k, n);
-ALTER TABLE seat ADD PRIMARY KEY USING INDEX seat_key DEFERRABLE;
+ALTER TABLE seat ADD UNIQUE USING INDEX seat_key DEFERRABLE;
 UPDATE seat SET n = 3 - n;
 UPDATE seat SET n = 1;
 

@@ -184,20 +184,14 @@ read_change(TableDdl *ddl, const TableChange *change)
 	}
 }
 
-/* ALTER TABLE ... SET ACCESS METHOD colocate shows only in the statement. */
+/* Some forms of ALTER TABLE, such as ADD UNIQUE USING INDEX, report no change of the table. */
 static void
-check_access_method(const AlterTableStmt *statement)
+read_statement(TableDdl *ddl, const AlterTableStmt *statement)
 {
-	ListCell *cell;
+	TableChange change = {.kind = CHANGE_ALTERED,
+						  .relid = RangeVarGetRelid(statement->relation, NoLock, true)};
 
-	foreach (cell, statement->cmds)
-	{
-		Oid relid = RangeVarGetRelid(statement->relation, NoLock, true);
-
-		if (lfirst_node(AlterTableCmd, cell)->subtype == AT_SetAccessMethod &&
-			relation_is_shell(relid) && !dist_table(relid))
-			refuse_access_method(relid, "Use colocate.distribute().");
-	}
+	read_change(ddl, &change);
 }
 
 static void
@@ -277,7 +271,7 @@ table_ddl_after(TableDdl *ddl)
 	if (ddl->foreign_keys)
 		foreign_keys_restore(ddl->foreign_keys);
 	if (IsA(ddl->statement, AlterTableStmt))
-		check_access_method((AlterTableStmt *) ddl->statement);
+		read_statement(ddl, (AlterTableStmt *) ddl->statement);
 	if (IsA(ddl->statement, AlterEnumStmt) && ((AlterEnumStmt *) ddl->statement)->oldVal)
 		check_enum_rename((AlterEnumStmt *) ddl->statement);
 
