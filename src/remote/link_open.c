@@ -275,6 +275,10 @@ check_idle_link(Link *link, const Cluster *cluster)
 		link_close(link, "The node's address has changed.");
 	else
 		link_receive(link);
+
+	/* One read brings a backend's last words, but not yet the end of its connection. */
+	if (link->stage == LINK_OPEN && link->reason[0] != '\0')
+		link_close(link, link->reason);
 }
 
 Link *
