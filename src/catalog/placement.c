@@ -44,6 +44,7 @@ placement_spread(int npartitions, int replicas, NodeSet nodes)
 
 	foreach_node_id (node, nodes)
 		ring[size++] = node;
+	Assert(size > 0);
 	replicas = Min(replicas, size);
 	remainder = npartitions % size;
 	whole = npartitions - remainder;

@@ -11,6 +11,6 @@
  * The input for a ModifyTable: an Exchange that will take the write to the
  * nodes with it, or a Dispatch if the coordinator must run it.
  */
-extern Path *write_input(PlannerInfo *root, ModifyTablePath *write, Path *input);
+extern Path *write_input(PlannerInfo *root, ModifyTablePath *path, Path *input);
 
 #endif

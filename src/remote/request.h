@@ -133,7 +133,7 @@ extern StringInfo request_try_wait(Request *request);
 extern void request_discard(Request *request);
 
 /* The index of a request whose wait would not block.  NULL entries are skipped. */
-extern int request_wait_any(Request *const *requests, int count);
+extern int request_wait_any(Request *const *candidates, int count);
 
 /*
  * Those of the nodes that this session has, or can now get, a live link to.

@@ -23,7 +23,7 @@ typedef enum RowOpKind
 	OP_LOCK,
 	OP_FETCH,
 	OP_FETCH_INDEXED, /* follows a HOT chain, as an index scan does */
-	OP_FETCH_LATEST, /* follows updates to the version that the snapshot sees */
+	OP_FETCH_LATEST,  /* follows updates to the version that the snapshot sees */
 	OP_RECHECK		  /* a deferrable constraint */
 } RowOpKind;
 

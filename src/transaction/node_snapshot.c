@@ -159,7 +159,7 @@ take(StringInfo body, StringInfo reply, bool once)
 	uint64 id = pq_getmsgint64(body);
 	NodeSet nodes = pq_getmsgint64(body);
 	KeptSnapshot *entry = MemoryContextAllocZero(TopTransactionContext, sizeof(KeptSnapshot));
-	CommitDigest digest;
+	CommitDigest digest = {0};
 
 	drop_unlisted(body);
 	entry->id = id;
