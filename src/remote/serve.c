@@ -31,6 +31,9 @@ void (*request_end_hook)(void);
 
 static RequestTrailer request;
 
+/* Control requests carry none. */
+static Origin origin;
+
 /* After an error, requests are skipped until the coordinator has rolled back too. */
 static bool skipping;
 
@@ -53,7 +56,7 @@ serving_apart(void)
 const Origin *
 serve_origin(void)
 {
-	return &request.origin;
+	return &origin;
 }
 
 void
@@ -193,7 +196,8 @@ start_transaction(void)
 	XactIsoLevel = request.apart ? XACT_READ_COMMITTED : request.isolation;
 	XactReadOnly = XactDeferrable = false;
 	handshake_recheck();
-	origin_hook(&request.origin);
+	origin = request.origin;
+	origin_hook(&origin);
 }
 
 /* An error in here ends the backend, as the two sides would no longer agree on the levels. */
@@ -213,9 +217,9 @@ enter_level(void)
 /* Handlers */
 
 /*
- * The user becomes the session's, so SET ROLE reaches only that user's roles,
- * and RESET only the link role, which has no rights.  Since a function or a
- * rollback may have done either, this is checked for every request.
+ * The user becomes the session's, so SET ROLE reaches only that user's roles.
+ * Since a function or a rollback may have changed the role, this is checked for
+ * every request.
  */
 static void
 become_user(const char *name)

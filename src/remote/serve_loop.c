@@ -32,6 +32,7 @@
 #include "remote/message.h"
 #include "remote/serve.h"
 #include "remote/serve_loop.h"
+#include "remote/settings.h"
 
 /* How often a working backend checks that its coordinator is still there. */
 #define CONNECTION_CHECK_MS 200
@@ -257,6 +258,9 @@ become_link(void)
 	for (int i = 0; i < lengthof(link_settings); i++)
 		if (GetConfigOption(link_settings[i][0], true, false) != NULL)
 			SetConfigOption(link_settings[i][0], link_settings[i][1], PGC_SUSET, PGC_S_SESSION);
+
+	/* Otherwise a user's function could become the link role, and change its password. */
+	setting_freeze("session_authorization");
 
 	shake_hands();
 	serving = true;

@@ -169,3 +169,9 @@ settings_apply(void)
 			SetConfigOption(names[i], settings[i].wanted, PGC_SUSET, PGC_S_SESSION);
 	applied_version = settings_version();
 }
+
+void
+setting_freeze(const char *name)
+{
+	find_setting(name)->context = PGC_INTERNAL;
+}

@@ -18,4 +18,7 @@ extern void settings_read(StringInfo in);
 /* Brings the noted values into force, also after a rollback or a function changed one. */
 extern void settings_apply(void);
 
+/* Makes a setting unchangeable for the rest of the backend's life. */
+extern void setting_freeze(const char *name);
+
 #endif
