@@ -78,6 +78,19 @@ ALTER TABLE child ADD s int DEFAULT 10 REFERENCES parent;
 \set VERBOSITY default
 SELECT conname, convalidated FROM pg_constraint WHERE confrelid = 'parent'::regclass ORDER BY 1;
 
+-- A write in the middle of a rewrite would be lost.
+CREATE FUNCTION audit() RETURNS event_trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO empty VALUES (2);
+END $$;
+CREATE EVENT TRIGGER audit ON ddl_command_end EXECUTE FUNCTION audit();
+ALTER TABLE child DROP r;
+\set VERBOSITY terse
+ALTER TABLE empty ALTER k TYPE bigint;
+\set VERBOSITY default
+DROP EVENT TRIGGER audit;
+SELECT k FROM empty ORDER BY k;
+
 -- No rewrite, but another hash
 CREATE TABLE padded (k text) COLOCATE BY (k) ZONE z;
 INSERT INTO padded SELECT k || '  ' FROM generate_series(1, 12) k;

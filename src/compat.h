@@ -63,6 +63,7 @@
 	index_create(table, name, InvalidOid, InvalidOid, InvalidOid, InvalidOid, info, columns,       \
 				 method, tablespace, collations, classes, class_options, order, NULL, options,     \
 				 flags, constraint_flags, false, true, NULL)
+#define is_set_expression(type) ((type) == AT_SetExpression)
 #define rebuild_index(index, params)                                                               \
 	reindex_index(NULL, index, false, RELPERSISTENCE_PERMANENT, params)
 #else
@@ -72,6 +73,7 @@
 	 index_create(table, name, InvalidOid, InvalidOid, InvalidOid, InvalidOid, info, columns,      \
 				  method, tablespace, collations, classes, order, options, flags,                  \
 				  constraint_flags, false, true, NULL))
+#define is_set_expression(type) false
 #define rebuild_index(index, params) reindex_index(index, false, RELPERSISTENCE_PERMANENT, params)
 #endif
 

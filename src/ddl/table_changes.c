@@ -16,18 +16,21 @@
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_namespace.h"
 #include "commands/extension.h"
+#include "executor/executor.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
+#include "compat.h"
 #include "ddl/table_changes.h"
 #include "remote/request.h"
 #include "storage/leaf.h"
 #include "storage/leaf_upkeep.h"
 
 static object_access_hook_type next_object_access_hook;
+static ExecutorCheckPerms_hook_type next_check_perms_hook;
 
 /* In TopTransactionContext. */
 static List *changes;
@@ -133,6 +136,41 @@ watch_objects(ObjectAccessType access, Oid classid, Oid objid, int subid, void *
 		note_dropped(objid, subid);
 }
 
+static bool
+changes_shape(const TableChange *change)
+{
+	if (change->kind == CHANGE_ALTERED)
+		return change->attnum > 0 && get_atttype(change->relid, change->attnum) != change->old_type;
+	return change->kind == CHANGE_REWRITTEN || change->attnum > 0;
+}
+
+/* Until a statement has reached the leaves, they do not hold what the shell describes. */
+static void
+refuse_if_half_altered(Oid relid)
+{
+	ListCell *cell;
+
+	foreach (cell, changes)
+		if (((TableChange *) lfirst(cell))->relid == relid && changes_shape(lfirst(cell)))
+			ereport(
+				ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot use distributed table \"%s\" while its columns are being changed",
+					   get_rel_name(relid)),
+				errhint(
+					"Use it after that statement, not from an event trigger or function within it."));
+}
+
+static bool
+watch_queries(CHECK_PERMISSIONS_PARAMETERS, bool report)
+{
+	ListCell *cell;
+
+	foreach (cell, changes == NIL ? NIL : range_table)
+		if (relation_is_shell(((RangeTblEntry *) lfirst(cell))->relid))
+			refuse_if_half_altered(((RangeTblEntry *) lfirst(cell))->relid);
+	return !next_check_perms_hook || next_check_perms_hook(CHECK_PERMISSIONS_ARGUMENTS, report);
+}
+
 int
 table_changes_mark(void)
 {
@@ -168,6 +206,8 @@ table_changes_init(void)
 {
 	next_object_access_hook = object_access_hook;
 	object_access_hook = watch_objects;
+	next_check_perms_hook = ExecutorCheckPerms_hook;
+	ExecutorCheckPerms_hook = watch_queries;
 	RegisterXactCallback(transaction_ended, NULL);
 	RegisterSubXactCallback(subtransaction_ended, NULL);
 }

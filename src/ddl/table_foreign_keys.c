@@ -24,6 +24,7 @@
 #include "utils/syscache.h"
 
 #include "catalog/catalog_cache.h"
+#include "compat.h"
 #include "ddl/ddl_lock.h"
 #include "ddl/table_foreign_keys.h"
 
@@ -74,13 +75,18 @@ set_validated(Oid constraint, bool validated)
 }
 
 static bool
-has_command(const AlterTableStmt *statement, AlterTableType type)
+changes_rows(const AlterTableStmt *statement)
 {
 	ListCell *cell;
 
 	foreach (cell, statement->cmds)
-		if (lfirst_node(AlterTableCmd, cell)->subtype == type)
+	{
+		AlterTableType type = lfirst_node(AlterTableCmd, cell)->subtype;
+
+		if (type == AT_AddColumn || type == AT_AlterColumnType || type == AT_DropColumn ||
+			is_set_expression(type))
 			return true;
+	}
 	return false;
 }
 
@@ -118,8 +124,7 @@ foreign_keys_postpone(PlannedStmt **statement)
 	Relation shell;
 	ListCell *cell;
 
-	if (!IsA(alter, AlterTableStmt) ||
-		!(has_command(alter, AT_AddColumn) || has_command(alter, AT_AlterColumnType)) ||
+	if (!IsA(alter, AlterTableStmt) || !changes_rows(alter) ||
 		!dist_table(RangeVarGetRelid(alter->relation, NoLock, true)))
 		return NULL;
 

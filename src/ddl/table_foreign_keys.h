@@ -9,7 +9,7 @@
 
 typedef struct PostponedKeys PostponedKeys;
 
-/* NULL unless the statement adds or retypes a column of a shell.  Points *statement at a copy. */
+/* NULL unless the statement changes the columns of a shell.  Points *statement at a copy. */
 extern PostponedKeys *foreign_keys_postpone(PlannedStmt **statement);
 
 /* After the stock statement: marks the keys as valid, as they will be on the other nodes. */
