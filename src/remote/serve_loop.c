@@ -143,18 +143,17 @@ is_encrypted(void)
 static void
 read_message(StringInfo message, int max_length)
 {
-	unsigned char type;
+	unsigned char byte;
 	int count = 0;
+	int type;
 
 	pq_startmsgread();
-	if (client_input_is_buffered() || is_encrypted())
-		count = pq_getbyte_if_available(&type);
-	while (count == 0)
-	{
+	if (is_encrypted())
+		count = pq_getbyte_if_available(&byte);
+	if (count == 0 && !client_input_is_buffered())
 		wait_for_input();
-		count = pq_getbyte_if_available(&type);
-	}
-	if (count == EOF || type != 'd' || pq_getmessage(message, max_length) == EOF)
+	type = count == 0 ? pq_getbyte() : count == EOF ? EOF : byte;
+	if (type != 'd' || pq_getmessage(message, max_length) == EOF)
 	{
 		whereToSendOutput = DestNone;
 		proc_exit(0);

@@ -109,4 +109,30 @@ subtest 'the only writer is lost during its commit' => sub {
 	}
 };
 
+subtest 'a participant never hears of the decision' => sub {
+	my $client = write_until('UPDATE t SET v = 6', 'node2', 'before-commit-prepared');
+
+	is(($client->finish)[1], '', 'its own node takes the transaction from it');
+	is(value_on('node2'), '6', 'and commits it');
+	disarm($cluster, 'node2', 'before-commit-prepared');
+};
+
+subtest 'a deadlock through a prepared transaction' => sub {
+	my $older = $cluster->session('node1');
+	my $younger = $cluster->session('node3');
+	my $leaf = $younger->query(
+		"CREATE ZONE everywhere WITH REPLICAS = ALL;
+		 CREATE TABLE r (k int PRIMARY KEY) ZONE everywhere;
+		 INSERT INTO r VALUES (1);
+		 SELECT oid::regclass FROM pg_class WHERE relname = 'r' AND oid <> 'r'::regclass");
+
+	# A lock on node3's backup lets the other transaction prepare on node2 only.
+	$older->query('BEGIN; UPDATE t SET v = 7');
+	$younger->query("BEGIN; SELECT FROM $leaf FOR UPDATE");
+	$older->start('DELETE FROM r; COMMIT');
+	ok($cluster->poll('node2', 'SELECT count(*) FROM pg_prepared_xacts', '1'), 'arises');
+	like($younger->error("UPDATE t SET v = 8 WHERE k = $key{node2}"), qr/40P01/, 'is broken');
+	is(($older->finish)[1], '', 'and the other commits');
+};
+
 done_testing();
