@@ -348,9 +348,8 @@ relation_targets(Node *node)
 		{
 			TruncateStmt *stmt = (TruncateStmt *) node;
 
-			return stmt->restart_seqs
-					   ? targets_make(CARRY_RESTART, add_relations(NIL, stmt->relations))
-					   : NULL;
+			return targets_make(stmt->restart_seqs ? CARRY_RESTART : CARRY_NOTHING,
+								add_relations(NIL, stmt->relations));
 		}
 		case T_LockStmt:
 		{

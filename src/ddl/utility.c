@@ -26,6 +26,7 @@
 #include "ddl/sequence_calls.h"
 #include "ddl/share.h"
 #include "ddl/table_ddl.h"
+#include "ddl/table_lock.h"
 #include "ddl/targets.h"
 #include "ddl/utility.h"
 
@@ -250,6 +251,7 @@ prepare_targets(Node *statement, Targets *targets)
 
 	ddl_lock_acquire();
 	targets = statement_targets(statement);
+	lock_tables_ahead(statement, targets->objects);
 	foreach (cell, targets->mentioned)
 		share_object(lfirst(cell));
 	return targets;
@@ -360,7 +362,10 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 		return;
 	targets = statement_targets(statement->utilityStmt);
 	if (targets->carriage == CARRY_NOTHING)
+	{
+		lock_tables_ahead(statement->utilityStmt, targets->objects);
 		run_on_this_node(&call);
+	}
 	else if (serving_link())
 	{
 		if (concerns_cluster(targets))

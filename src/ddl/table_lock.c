@@ -1,0 +1,145 @@
+/*
+ * table_lock.c
+ *	  Locking a table on every node for DDL, without deadlocking with its users.
+ *
+ * A query locks a table on its own node and then on the others.  DDL that has
+ * the lock on one of those others and waits for the query's node is in a
+ * deadlock, which on one server could not happen.  So DDL first asks all nodes
+ * at once, and lets go again unless it soon has them all.  A real deadlock
+ * would never show that way, so after deadlock_timeout it waits like anyone.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_class.h"
+#include "commands/tablecmds.h"
+#include "miscadmin.h"
+#include "storage/latch.h"
+#include "storage/proc.h"
+#include "utils/acl.h"
+#include "utils/guc.h"
+#include "utils/resowner.h"
+#include "utils/timestamp.h"
+#include "utils/wait_event.h"
+
+#include "compat.h"
+#include "ddl/objects.h"
+#include "ddl/table_lock.h"
+#include "remote/dial.h"
+#include "storage/leaf_request.h"
+
+/* Each attempt waits this much longer than the one before, and pauses as long as it waited. */
+#define PATIENCE_STEP_MS 5
+
+/* NoLock if it keeps out no query. */
+static LOCKMODE
+statement_lock(Node *statement)
+{
+	switch (nodeTag(statement))
+	{
+		case T_AlterTableStmt:
+		{
+			LOCKMODE mode = AlterTableGetLockLevel(((AlterTableStmt *) statement)->cmds);
+
+			return mode > ShareUpdateExclusiveLock ? mode : NoLock;
+		}
+		case T_IndexStmt:
+			return ShareLock;
+		case T_CreateTrigStmt:
+			return ShareRowExclusiveLock;
+		case T_RenameStmt:
+			return ((RenameStmt *) statement)->renameType == OBJECT_INDEX ? NoLock
+																		  : AccessExclusiveLock;
+		case T_AlterObjectSchemaStmt:
+		case T_AlterPolicyStmt:
+		case T_CreatePolicyStmt:
+		case T_DropStmt:
+		case T_RuleStmt:
+		case T_TruncateStmt:
+			return AccessExclusiveLock;
+		default:
+			return NoLock;
+	}
+}
+
+/* PostgreSQL checks rights before it locks, so that not just anyone can hold up a table. */
+static List *
+lockable_tables(Node *statement, List *objects)
+{
+	List *tables = NIL;
+	ListCell *cell;
+
+	foreach (cell, objects)
+	{
+		const ObjectAddress *whole = object_whole(lfirst(cell));
+		Oid relid = whole->objectId;
+
+		if (whole->classId == RelationRelationId && dist_table(relid) != NULL &&
+			(IsA(statement, TruncateStmt)
+				 ? pg_class_aclcheck(relid, GetUserId(), ACL_TRUNCATE) == ACLCHECK_OK
+				 : owns_relation(relid, GetUserId())))
+			tables = list_append_unique_oid(tables, relid);
+	}
+	return tables;
+}
+
+static void
+lock_within(List *tables, LOCKMODE mode, int patience)
+{
+	int level = NewGUCNestLevel();
+	ListCell *cell;
+
+	(void) set_config_option("lock_timeout", psprintf("%d", patience), PGC_USERSET, PGC_S_SESSION,
+							 GUC_ACTION_SAVE, true, 0, false);
+	foreach (cell, tables)
+		table_lock_everywhere(dist_table(lfirst_oid(cell)), mode);
+	AtEOXact_GUC(true, level);
+}
+
+static bool
+try_to_lock(List *tables, LOCKMODE mode, int patience)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	ErrorData *volatile error = NULL;
+
+	BeginInternalSubTransaction(NULL);
+	PG_TRY();
+	{
+		lock_within(tables, mode, patience);
+		ReleaseCurrentSubTransaction();
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(context);
+		error = CopyErrorData();
+		FlushErrorState();
+		RollbackAndReleaseCurrentSubTransaction();
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(context);
+	CurrentResourceOwner = owner;
+
+	if (error != NULL && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
+		ReThrowError(error);
+	return error == NULL;
+}
+
+void
+lock_tables_ahead(Node *statement, List *objects)
+{
+	LOCKMODE mode = statement_lock(statement);
+	List *tables = mode != NoLock ? lockable_tables(statement, objects) : NIL;
+	TimestampTz give_up = after_milliseconds(LockTimeout > 0 ? Min(LockTimeout / 2, DeadlockTimeout)
+															 : DeadlockTimeout);
+
+	if (tables == NIL || XactReadOnly || serving_link() || node_set_size(cluster_get()->nodes) == 1)
+		return;
+	for (int patience = PATIENCE_STEP_MS;
+		 !try_to_lock(tables, mode, patience) && GetCurrentTimestamp() < give_up;
+		 patience += PATIENCE_STEP_MS)
+	{
+		(void) WaitLatch(NULL, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, patience, PG_WAIT_EXTENSION);
+		CHECK_FOR_INTERRUPTS();
+	}
+}

@@ -1,0 +1,13 @@
+/*
+ * table_lock.h
+ *	  Locking a table on every node for DDL, without deadlocking with its users.
+ */
+#ifndef COLOCATE_TABLE_LOCK_H
+#define COLOCATE_TABLE_LOCK_H
+
+#include "nodes/pg_list.h"
+
+/* Takes the lock that a statement is about to, on the distributed tables among its objects. */
+extern void lock_tables_ahead(Node *statement, List *objects);
+
+#endif
