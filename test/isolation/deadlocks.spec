@@ -13,6 +13,7 @@ teardown { DROP TABLE t, u; DROP ZONE z; }
 session a
 step a_1      { BEGIN; UPDATE t SET v = v + 1 WHERE home = 'node1'; }
 step a_2      { UPDATE t SET v = v + 1 WHERE home = 'node2'; }
+step a_3      { BEGIN; UPDATE t SET v = v + 1 WHERE home = 'node3'; }
 step a_ddl    { ALTER TABLE u ADD w int; }
 step a_commit { COMMIT; }
 step a_show   { SELECT home, v FROM t ORDER BY 1; }
@@ -33,4 +34,4 @@ permutation a_1 b_2 a_2(*) b_1(*) b_commit a_commit a_show
 permutation a_1 b_2 c_3 a_2(*) b_3(*) c_1(*) c_commit b_commit a_commit a_show
 
 # Through the lock that DDL takes on every node.
-permutation a_1 b_ddl a_ddl(*) b_1(*) b_commit a_commit a_show
+permutation a_3 b_ddl a_ddl(*) b_3(*) b_commit a_commit a_show
