@@ -67,7 +67,9 @@ BEGIN
         LEFT JOIN pg_type t ON t.oid = a.atttypid,
         unnest(CASE WHEN a.attisdropped THEN '{""}' ELSE ARRAY[
             ' SET STATISTICS ' || nullif(a.attstattarget, -1),
-            ' SET ' || colocate.option_list(a.attoptions),
+            -- Recent minor releases keep a column's version here, which is the server's own.
+            ' SET ' || colocate.option_list(ARRAY(SELECT o FROM unnest(a.attoptions) o
+                                                  WHERE NOT starts_with(o, 'pg_attver='))),
             ' SET STORAGE ' || CASE nullif(a.attstorage, t.typstorage)
                 WHEN 'p' THEN 'PLAIN' WHEN 'e' THEN 'EXTERNAL'
                 WHEN 'm' THEN 'MAIN' WHEN 'x' THEN 'EXTENDED' END] END) AS change
