@@ -18,7 +18,10 @@ copies_in_round(const int *ring, int size, int place, int round, int replicas)
 	NodeSet copies = NODE_SET(ring[place]);
 
 	for (int i = 0; i < replicas - 1; i++)
+	{
+		Assert(size > 1);
 		copies |= NODE_SET(ring[(place + 1 + (round + i) % (size - 1)) % size]);
+	}
 	return copies;
 }
 
