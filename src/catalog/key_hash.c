@@ -60,24 +60,12 @@ key_type_objection(Oid type)
 }
 
 void
-key_column_init(KeyColumn *column, Oid relid, AttrNumber attnum)
+key_column_init_type(KeyColumn *column, Oid value_type, Oid collation)
 {
-	HeapTuple tuple = SearchSysCacheAttNum(relid, attnum);
-	Form_pg_attribute attribute;
 	TypeCacheEntry *type;
 
-	if (!HeapTupleIsValid(tuple))
-		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-				errmsg("cannot drop a key column of distributed table \"%s\"", get_rel_name(relid)),
-				errdetail("The column places the rows of this table or of tables chained to it."),
-				errhint("Choose another key with colocate.distribute() first."));
-	attribute = (Form_pg_attribute) GETSTRUCT(tuple);
-	column->attnum = attnum;
-	column->type = getBaseType(attribute->atttypid);
-	column->collation = attribute->attcollation;
-	column->not_null = attribute->attnotnull;
-	ReleaseSysCache(tuple);
-
+	column->type = getBaseType(value_type);
+	column->collation = collation;
 	type = lookup_type_cache(column->type, HASH_INFO | TYPECACHE_BTREE_OPFAMILY);
 	column->hash_family = type->hash_opf;
 	column->btree_family = type->btree_opf;
@@ -86,6 +74,24 @@ key_column_init(KeyColumn *column, Oid relid, AttrNumber attnum)
 				errmsg("could not identify an extended hash function for type %s",
 					   format_type_be(column->type)));
 	fmgr_info(type->hash_extended_proc, &column->hash);
+}
+
+void
+key_column_init(KeyColumn *column, Oid relid, AttrNumber attnum)
+{
+	HeapTuple tuple = SearchSysCacheAttNum(relid, attnum);
+	Form_pg_attribute attribute;
+
+	if (!HeapTupleIsValid(tuple))
+		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				errmsg("cannot drop a key column of distributed table \"%s\"", get_rel_name(relid)),
+				errdetail("The column places the rows of this table or of tables chained to it."),
+				errhint("Choose another key with colocate.distribute() first."));
+	attribute = (Form_pg_attribute) GETSTRUCT(tuple);
+	column->attnum = attnum;
+	key_column_init_type(column, attribute->atttypid, attribute->attcollation);
+	column->not_null = attribute->attnotnull;
+	ReleaseSysCache(tuple);
 }
 
 static uint64

@@ -39,6 +39,21 @@ report_effort(const FragmentReport *report, int top)
 }
 
 static void
+add_shuffled_rows(const ExchangeState *exchange, const FragmentReport *report)
+{
+	ListCell *shuffle;
+	ListCell *input;
+
+	forboth (shuffle, exchange->shuffles, input, report->inputs)
+	{
+		ExchangeTotals *totals = &((ExchangeState *) lfirst(shuffle))->totals;
+
+		totals->rows_received += ((ShuffleInput *) lfirst(input))->rows_received;
+		totals->bytes_received += ((ShuffleInput *) lfirst(input))->bytes_received;
+	}
+}
+
+static void
 add_to_totals(ExchangeState *exchange)
 {
 	ExchangeTotals *totals = &exchange->totals;
@@ -55,12 +70,27 @@ add_to_totals(ExchangeState *exchange)
 		totals->nodes |= NODE_SET(stream->node);
 		totals->rows_received += stream->rows_received;
 		totals->bytes_received += stream->bytes_received;
+		add_shuffled_rows(exchange, &stream->report);
 		if (slowest == NULL || report_effort(&stream->report, top) > report_effort(slowest, top))
 			slowest = &stream->report;
 	}
 	if (slowest != NULL)
 		add_report(&totals->slowest, slowest);
 	MemoryContextSwitchTo(caller);
+}
+
+static void
+drop_inputs(ExchangeState *exchange)
+{
+	ListCell *cell;
+	ListCell *output;
+
+	foreach (cell, exchange->source.call.inputs)
+	{
+		foreach (output, ((ShuffleInput *) lfirst(cell))->outputs)
+			shuffle_drop(lfirst(output));
+	}
+	exchange->source.call.inputs = NIL;
 }
 
 void
@@ -78,6 +108,7 @@ exchange_stop(ExchangeState *exchange)
 	}
 	if (exchange->base.ss.ps.instrument != NULL)
 		add_to_totals(exchange);
+	drop_inputs(exchange);
 	if (exchange->cut_offered)
 		cut_withdraw(exchange->source.cut);
 
@@ -112,6 +143,33 @@ reading_order(const ExchangeState *exchange)
 	return streams;
 }
 
+static void start_run(ExchangeState *exchange);
+
+/* All are started before any is awaited, so that the nodes work on them at the same time. */
+static void
+run_shuffles(ExchangeState *exchange)
+{
+	ListCell *cell;
+	ListCell *stream;
+
+	foreach (cell, exchange->shuffles)
+		start_run(lfirst(cell));
+	foreach (cell, exchange->shuffles)
+	{
+		ExchangeState *shuffle = lfirst(cell);
+		ShuffleInput *input = palloc0(sizeof(ShuffleInput));
+
+		input->plan_node_id = shuffle->base.ss.ps.plan->plan_node_id;
+		foreach (stream, shuffle->unfinished)
+		{
+			(void) stream_next(lfirst(stream));
+			input->outputs = lappend(input->outputs, ((Stream *) lfirst(stream))->report.output);
+		}
+		exchange->source.call.inputs = lappend(exchange->source.call.inputs, input);
+		exchange_stop(shuffle);
+	}
+}
+
 static void
 start_run(ExchangeState *exchange)
 {
@@ -125,6 +183,8 @@ start_run(ExchangeState *exchange)
 	MemoryContextReset(exchange->run_context);
 
 	caller = MemoryContextSwitchTo(exchange->run_context);
+	exchange->runs++;
+	run_shuffles(exchange);
 	exchange_start(exchange);
 	exchange->unfinished = reading_order(exchange);
 	exchange->turn_rows = 0;
@@ -161,10 +221,7 @@ start(ExchangeState *exchange)
 	else if (innerPlan(plan) != NULL && exchange->runs >= plan_int(plan, EXCHANGE_PATIENCE))
 		exchange->substitute = input_state(exchange, innerPlan(plan), &innerPlanState(state));
 	else
-	{
-		exchange->runs++;
 		start_run(exchange);
-	}
 }
 
 static bool
@@ -238,6 +295,38 @@ exchange_exec(CustomScanState *node)
 	}
 }
 
+/* The outermost Exchanges beneath a node. */
+static List *
+find_shuffles(Plan *plan)
+{
+	List *found = NIL;
+	ListCell *cell;
+
+	if (plan_is(plan, &exchange_methods))
+		return list_make1(plan);
+	foreach (cell, plan_inputs(plan))
+		found = list_concat(found, find_shuffles(*(Plan **) lfirst(cell)));
+	return found;
+}
+
+static void
+prepare_shuffles(ExchangeState *exchange, EState *estate)
+{
+	Plan *plan = exchange->base.ss.ps.plan;
+	ListCell *cell;
+
+	foreach (cell, (exchange->flags & EXCHANGE_HAS_SHUFFLES) ? find_shuffles(outerPlan(plan)) : NIL)
+		exchange->shuffles = lappend(exchange->shuffles, ExecInitNode(lfirst(cell), estate, 0));
+	if (exchange->flags & EXCHANGE_IS_SHUFFLE)
+	{
+		ShuffleSpec *spec = palloc(sizeof(ShuffleSpec));
+
+		spec->zone = plan_int(plan, EXCHANGE_TARGET_ZONE);
+		spec->columns = plan_field(plan, EXCHANGE_HASHED_COLUMNS);
+		exchange->source.call.shuffle = spec;
+	}
+}
+
 static void
 prepare_source(ExchangeState *exchange, EState *estate)
 {
@@ -270,6 +359,7 @@ prepare_source(ExchangeState *exchange, EState *estate)
 	source->cut = cut_for(estate->es_snapshot, estate->es_crosscheck_snapshot != InvalidSnapshot);
 	if ((exchange->flags & EXCHANGE_SOLE) == 0)
 		exchange_take_cut(exchange);
+	prepare_shuffles(exchange, estate);
 }
 
 static void
@@ -283,6 +373,7 @@ exchange_begin(CustomScanState *node, EState *estate, int eflags)
 	Assert(list_length(plan->custom_private) == EXCHANGE_FIELD_COUNT);
 	exchange->flags = plan_int(plan, EXCHANGE_FLAGS);
 	exchange->eflags = eflags;
+	exchange->shown = exchange;
 	exchange->zone = zone == NO_ZONE ? NULL : zone_by_id(zone);
 	exchange->pruner = pruner_create(plan->custom_exprs, state);
 	exchange->arguments = ExecInitExprList(plan_field(plan, EXCHANGE_ARGUMENTS), state);
@@ -308,7 +399,11 @@ exchange_rescan(CustomScanState *node)
 static void
 exchange_end(CustomScanState *node)
 {
+	ListCell *cell;
+
 	exchange_stop((ExchangeState *) node);
+	foreach (cell, ((ExchangeState *) node)->shuffles)
+		ExecEndNode(lfirst(cell));
 	ExecEndNode(outerPlanState(node));
 	ExecEndNode(innerPlanState(node));
 }

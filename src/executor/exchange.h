@@ -28,6 +28,8 @@ typedef struct ExchangeState
 	Pruner *pruner;
 	List *arguments;
 	StreamSource source;
+	List *shuffles;				 /* the ExchangeStates that really run those inside the fragment */
+	struct ExchangeState *shown; /* for one that EXPLAIN shows, the one that ran */
 
 	int runs;
 	PlanState *substitute; /* gives the rows in place of the nodes */

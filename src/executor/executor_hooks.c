@@ -9,6 +9,7 @@
 #include "executor/executor_hooks.h"
 #include "executor/fragment_server.h"
 #include "executor/plan_nodes.h"
+#include "executor/shuffle.h"
 #include "storage/writes.h"
 
 static ExecutorFinish_hook_type previous_finish;
@@ -31,5 +32,7 @@ executor_init(void)
 	previous_finish = ExecutorFinish_hook;
 	ExecutorFinish_hook = finish_statement;
 	RegisterCustomScanMethods(&partition_loop_methods);
+	RegisterCustomScanMethods(&receive_methods);
 	fragment_server_init();
+	shuffle_init();
 }

@@ -41,11 +41,51 @@ exchange_prepare_explain(ExchangeState *exchange)
 }
 
 static bool
-show_report(PlanState *state, FragmentReport *report)
+show_report(PlanState *state, ExchangeState *ran)
 {
+	const FragmentReport *report = &ran->totals.slowest;
+	ListCell *cell;
+
 	if (state->instrument != NULL && state->plan->plan_node_id < report->nnodes)
 		*state->instrument = report->nodes[state->plan->plan_node_id];
-	return planstate_tree_walker(state, show_report, report);
+	if (!plan_is(state->plan, &exchange_methods))
+		return planstate_tree_walker(state, show_report, ran);
+
+	foreach (cell, ran->shuffles)
+	{
+		if (((PlanState *) lfirst(cell))->plan->plan_node_id == state->plan->plan_node_id)
+			((ExchangeState *) state)->shown = lfirst(cell);
+	}
+	return false;
+}
+
+static const char *
+distribution_of(const ExchangeState *exchange)
+{
+	if ((exchange->flags & EXCHANGE_IS_SHUFFLE) == 0)
+		return "single";
+	return plan_int(exchange->base.ss.ps.plan, EXCHANGE_TARGET_ZONE) == NO_ZONE ? "broadcast"
+																				: "hash";
+}
+
+/* The columns are those of the input, which may have more than the Exchange passes on. */
+static void
+explain_hash_key(CustomScanState *node, List *ancestors, ExplainState *es)
+{
+	Plan *plan = node->ss.ps.plan;
+	List *context = set_deparse_context_plan(es->deparse_cxt, plan, ancestors);
+	List *key = NIL;
+	ListCell *cell;
+
+	foreach (cell, (List *) plan_field(plan, EXCHANGE_HASHED_COLUMNS))
+	{
+		Var *column = makeVarFromTargetEntry(
+			OUTER_VAR, list_nth(outerPlan(plan)->targetlist, lfirst_int(cell) - 1));
+
+		key = lappend(key, deparse_expression((Node *) column, context, true, false));
+	}
+	if (key != NIL)
+		ExplainPropertyList("Hash Key", key, es);
 }
 
 void
@@ -78,7 +118,7 @@ explain_expected_reach(ExchangeState *exchange, ExplainState *es)
 
 	if (exchange->flags & EXCHANGE_PINNED)
 	{
-		explain_reach("single", 1, 1, es);
+		explain_reach(distribution_of(exchange), 1, 1, es);
 		return;
 	}
 
@@ -86,7 +126,7 @@ explain_expected_reach(ExchangeState *exchange, ExplainState *es)
 		partitions = pruner_select(exchange->pruner, zone, NULL);
 	while ((partition = bms_next_member(partitions, partition)) >= 0)
 		nodes |= NODE_SET(zone->partitions[partition].primary);
-	explain_reach("single", bms_num_members(partitions), node_set_size(nodes), es);
+	explain_reach(distribution_of(exchange), bms_num_members(partitions), node_set_size(nodes), es);
 }
 
 static void
@@ -97,7 +137,7 @@ explain_copies(ExchangeState *exchange, ExplainState *es)
 
 	foreach (cell, (List *) plan_field(exchange->base.ss.ps.plan, EXCHANGE_COPIED_ZONES))
 		partitions = Max(partitions, zone_by_id(lfirst_int(cell))->npartitions);
-	explain_reach("single", partitions, 1, es);
+	explain_reach(distribution_of(exchange), partitions, 1, es);
 }
 
 static List *
@@ -154,18 +194,19 @@ void
 exchange_explain(CustomScanState *node, List *ancestors, ExplainState *es)
 {
 	ExchangeState *exchange = (ExchangeState *) node;
-	ExchangeTotals *totals = &exchange->totals;
+	ExchangeTotals *totals = &exchange->shown->totals;
 	const char *reason = find_reason(exchange, ancestors, es);
 
 	exchange_stop(exchange);
 	if (exchange->zone == NULL)
 		explain_copies(exchange, es);
-	else if (exchange->runs > 0)
-		explain_reach("single", bms_num_members(totals->partitions), node_set_size(totals->nodes),
-					  es);
+	else if (exchange->shown->runs > 0)
+		explain_reach(distribution_of(exchange), bms_num_members(totals->partitions),
+					  node_set_size(totals->nodes), es);
 	else
 		explain_expected_reach(exchange, es);
 
+	explain_hash_key(node, ancestors, es);
 	if (reason != NULL)
 		ExplainPropertyText("Reason", reason, es);
 	if (es->analyze)
@@ -177,6 +218,6 @@ exchange_explain(CustomScanState *node, List *ancestors, ExplainState *es)
 	if (outerPlanState(node) != NULL)
 	{
 		(void) skip_nested_exchanges(outerPlanState(node), NULL);
-		(void) show_report(outerPlanState(node), &totals->slowest);
+		(void) show_report(outerPlanState(node), exchange->shown);
 	}
 }

@@ -54,6 +54,26 @@ hint_holds(const FragmentCall *call, Snapshot snapshot)
 						&hinted->table->keys[hinted->key], &hinted->value, snapshot);
 }
 
+/* The run counts what it receives in its own inputs. */
+static FragmentCall *
+copy_call(const FragmentCall *call)
+{
+	FragmentCall *copy = palloc(sizeof(FragmentCall));
+	ListCell *cell;
+
+	*copy = *call;
+	copy->inputs = list_copy(call->inputs);
+	foreach (cell, copy->inputs)
+		lfirst(cell) = memcpy(palloc(sizeof(ShuffleInput)), lfirst(cell), sizeof(ShuffleInput));
+	return copy;
+}
+
+FragmentCall *
+fragment_call(EState *estate)
+{
+	return (FragmentCall *) DatumGetPointer(estate->es_param_list_info->params[0].value);
+}
+
 QueryDesc *
 fragment_start(const FragmentCall *call, Snapshot snapshot)
 {
@@ -63,7 +83,7 @@ fragment_start(const FragmentCall *call, Snapshot snapshot)
 	PushActiveSnapshot(snapshot);
 	if (hint_holds(call, GetActiveSnapshot()))
 	{
-		call->arguments->params[0].value = PointerGetDatum(call->partitions);
+		call->arguments->params[0].value = PointerGetDatum(copy_call(call));
 		run = CreateQueryDesc(call->fragment, "", GetActiveSnapshot(), InvalidSnapshot,
 							  None_Receiver, call->arguments, NULL, call->instrument_options);
 		ExecutorStart(run, EXEC_FLAG_SKIP_TRIGGERS);
@@ -77,8 +97,8 @@ fragment_start(const FragmentCall *call, Snapshot snapshot)
 	return run;
 }
 
-TupleTableSlot *
-fragment_next(QueryDesc *run)
+static TupleTableSlot *
+next_row(QueryDesc *run)
 {
 	MemoryContext caller = MemoryContextSwitchTo(run->estate->es_query_cxt);
 	TupleTableSlot *row;
@@ -87,6 +107,25 @@ fragment_next(QueryDesc *run)
 	row = ExecProcNode(run->planstate);
 	MemoryContextSwitchTo(caller);
 	return TupIsNull(row) ? NULL : row;
+}
+
+TupleTableSlot *
+fragment_next(QueryDesc *run)
+{
+	return fragment_call(run->estate)->shuffle == NULL ? next_row(run) : NULL;
+}
+
+static ShuffleOutput *
+shuffle_rows(QueryDesc *run, const ShuffleSpec *spec)
+{
+	ShuffleWriter *writer = shuffle_writer_create(spec, ExecGetResultType(run->planstate));
+	TupleTableSlot *row;
+
+	PushActiveSnapshot(run->snapshot);
+	while ((row = next_row(run)) != NULL)
+		shuffle_write(writer, row);
+	PopActiveSnapshot();
+	return shuffle_writer_finish(writer);
 }
 
 static bool
@@ -117,8 +156,11 @@ add_to_report(PlanState *state, FragmentReport *report)
 FragmentReport
 fragment_end(QueryDesc *run)
 {
-	FragmentReport report = {0};
+	const FragmentCall *call = fragment_call(run->estate);
+	FragmentReport report = {.inputs = call->inputs};
 
+	if (call->shuffle != NULL)
+		report.output = shuffle_rows(run, call->shuffle);
 	ExecutorFinish(run);
 	report.rows_written = run->estate->es_processed;
 	if (run->instrument_options != 0)

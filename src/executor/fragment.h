@@ -8,15 +8,18 @@
 #include "executor/execdesc.h"
 
 #include "executor/pruner.h"
+#include "executor/shuffle.h"
 
 typedef struct FragmentCall
 {
 	PlannedStmt *fragment;
-	ParamListInfo arguments; /* the first is left for the partitions */
+	ParamListInfo arguments; /* the first is left for the call itself */
 	Bitmapset *partitions;
 	CommandId command_id; /* to write with */
 	int instrument_options;
 	TableKeyValue *hinted; /* run only if the one partition has rows with this value */
+	ShuffleSpec *shuffle;  /* if set, the rows are kept for other nodes and none is returned */
+	List *inputs;		   /* ShuffleInputs */
 } FragmentCall;
 
 extern ParamListInfo fragment_arguments_create(int count);
@@ -25,6 +28,9 @@ extern bool fragment_writes(const PlannedStmt *fragment);
 
 /* Returns NULL if the hint was wrong. */
 extern QueryDesc *fragment_start(const FragmentCall *call, Snapshot snapshot);
+
+/* For the nodes of a running fragment. */
+extern FragmentCall *fragment_call(EState *estate);
 
 /* NULL after the last row. */
 extern TupleTableSlot *fragment_next(QueryDesc *run);
@@ -35,8 +41,11 @@ typedef struct FragmentReport
 	uint64 rows_written;
 	int nnodes;				/* 0 unless instrumented */
 	Instrumentation *nodes; /* by plan_node_id */
+	ShuffleOutput *output;
+	List *inputs; /* those of the call, with what was received */
 } FragmentReport;
 
+/* A shuffle does its work here. */
 extern FragmentReport fragment_end(QueryDesc *run);
 
 #endif

@@ -53,6 +53,82 @@ hint_read(StringInfo in)
 	return hinted;
 }
 
+static void
+output_write(StringInfo out, const ShuffleOutput *output)
+{
+	pq_sendbytes(out, (const char *) output, sizeof(ShuffleOutput));
+}
+
+static ShuffleOutput *
+output_read(StringInfo in)
+{
+	ShuffleOutput *output = palloc(sizeof(ShuffleOutput));
+
+	pq_copymsgbytes(in, (char *) output, sizeof(ShuffleOutput));
+	return output;
+}
+
+static void
+inputs_write(StringInfo out, List *inputs)
+{
+	ListCell *cell;
+	ListCell *output;
+
+	pq_sendint16(out, list_length(inputs));
+	foreach (cell, inputs)
+	{
+		const ShuffleInput *input = lfirst(cell);
+
+		pq_sendint32(out, input->plan_node_id);
+		pq_sendint64(out, input->rows_received);
+		pq_sendint64(out, input->bytes_received);
+		pq_sendint16(out, list_length(input->outputs));
+		foreach (output, input->outputs)
+			output_write(out, lfirst(output));
+	}
+}
+
+static List *
+inputs_read(StringInfo in)
+{
+	List *inputs = NIL;
+
+	for (int left = (int) pq_getmsgint(in, 2); left > 0; left--)
+	{
+		ShuffleInput *input = palloc0(sizeof(ShuffleInput));
+
+		input->plan_node_id = (int) pq_getmsgint(in, 4);
+		input->rows_received = pq_getmsgint64(in);
+		input->bytes_received = pq_getmsgint64(in);
+		for (int outputs = (int) pq_getmsgint(in, 2); outputs > 0; outputs--)
+			input->outputs = lappend(input->outputs, output_read(in));
+		inputs = lappend(inputs, input);
+	}
+	return inputs;
+}
+
+static void
+spec_write(StringInfo out, const ShuffleSpec *spec)
+{
+	ListCell *cell;
+
+	pq_sendint32(out, spec->zone);
+	pq_sendint16(out, list_length(spec->columns));
+	foreach (cell, spec->columns)
+		pq_sendint16(out, lfirst_int(cell));
+}
+
+static ShuffleSpec *
+spec_read(StringInfo in)
+{
+	ShuffleSpec *spec = palloc0(sizeof(ShuffleSpec));
+
+	spec->zone = (int) pq_getmsgint(in, 4);
+	for (int left = (int) pq_getmsgint(in, 2); left > 0; left--)
+		spec->columns = lappend_int(spec->columns, (int) pq_getmsgint(in, 2));
+	return spec;
+}
+
 void
 call_write(StringInfo out, const FragmentCall *call)
 {
@@ -75,6 +151,10 @@ call_write(StringInfo out, const FragmentCall *call)
 	pq_sendbyte(out, call->hinted != NULL);
 	if (call->hinted != NULL)
 		hint_write(out, call->hinted);
+	pq_sendbyte(out, call->shuffle != NULL);
+	if (call->shuffle != NULL)
+		spec_write(out, call->shuffle);
+	inputs_write(out, call->inputs);
 }
 
 void
@@ -96,12 +176,18 @@ call_read(StringInfo in, FragmentCall *call)
 	}
 
 	call->hinted = pq_getmsgbyte(in) ? hint_read(in) : NULL;
+	call->shuffle = pq_getmsgbyte(in) ? spec_read(in) : NULL;
+	call->inputs = inputs_read(in);
 }
 
 void
 report_write(StringInfo out, const FragmentReport *report)
 {
 	pq_sendint64(out, report->rows_written);
+	inputs_write(out, report->inputs);
+	pq_sendbyte(out, report->output != NULL);
+	if (report->output != NULL)
+		output_write(out, report->output);
 	pq_sendint32(out, report->nnodes);
 	if (report->nnodes > 0)
 		pq_sendbytes(out, (char *) report->nodes, (int) sizeof(Instrumentation) * report->nnodes);
@@ -113,6 +199,8 @@ report_read(StringInfo in)
 	FragmentReport report = {0};
 
 	report.rows_written = pq_getmsgint64(in);
+	report.inputs = inputs_read(in);
+	report.output = pq_getmsgbyte(in) ? output_read(in) : NULL;
 	report.nnodes = (int) pq_getmsgint(in, 4);
 	if (report.nnodes > 0)
 	{

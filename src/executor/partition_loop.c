@@ -11,6 +11,7 @@
 
 #include "utils/memutils.h"
 
+#include "executor/fragment.h"
 #include "executor/leaf_scan.h"
 #include "executor/merge.h"
 #include "executor/node_support.h"
@@ -103,7 +104,7 @@ choose_partitions(LoopState *loop)
 	switch ((LoopKind) plan_int(plan, LOOP_KIND))
 	{
 		case LOOP_ASSIGNED:
-			return (Bitmapset *) DatumGetPointer(estate->es_param_list_info->params[0].value);
+			return fragment_call(estate)->partitions;
 		case LOOP_FOLLOWING:
 			return bms_make_singleton(
 				DatumGetInt32(estate->es_param_exec_vals[plan_int(plan, LOOP_LEADER_PARAM)].value));

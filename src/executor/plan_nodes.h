@@ -19,15 +19,17 @@
  */
 typedef enum ExchangeField
 {
-	EXCHANGE_FRAGMENT,	   /* PlannedStmt */
-	EXCHANGE_FRAGMENT_ID,  /* int8 Const, unique in this backend */
-	EXCHANGE_ARGUMENTS,	   /* expressions for the fragment's parameters */
-	EXCHANGE_ZONE,		   /* Integer; NO_ZONE if any one node can run it */
-	EXCHANGE_COPIED_ZONES, /* IntList: zones that it expects on every node */
-	EXCHANGE_FLAGS,		   /* Integer */
-	EXCHANGE_ORDER,		   /* Sort with the keys to merge by, or NULL */
-	EXCHANGE_PATIENCE,	   /* Integer: rescans before the righttree takes over */
-	EXCHANGE_PLACED_BY,	   /* String, for EXPLAIN */
+	EXCHANGE_FRAGMENT,		 /* PlannedStmt */
+	EXCHANGE_FRAGMENT_ID,	 /* int8 Const, unique in this backend */
+	EXCHANGE_ARGUMENTS,		 /* expressions for the fragment's parameters */
+	EXCHANGE_ZONE,			 /* Integer; NO_ZONE if any one node can run it */
+	EXCHANGE_COPIED_ZONES,	 /* IntList: zones that it expects on every node */
+	EXCHANGE_FLAGS,			 /* Integer */
+	EXCHANGE_ORDER,			 /* Sort with the keys to merge by, or NULL */
+	EXCHANGE_PATIENCE,		 /* Integer: rescans before the righttree takes over */
+	EXCHANGE_PLACED_BY,		 /* String, for EXPLAIN */
+	EXCHANGE_TARGET_ZONE,	 /* Integer: of a shuffle by hash; NO_ZONE for a broadcast */
+	EXCHANGE_HASHED_COLUMNS, /* IntList */
 	EXCHANGE_FIELD_COUNT
 } ExchangeField;
 
@@ -38,8 +40,10 @@ typedef enum ExchangeField
 #define EXCHANGE_NEEDS_PRIMARY 0x04 /* uses TIDs, which mean nothing on a backup */
 #define EXCHANGE_SOLE 0x08			/* the statement reads nothing else from the nodes */
 #define EXCHANGE_LONG_RUNNING 0x10	/* a round trip more is nothing beside it */
+#define EXCHANGE_IS_SHUFFLE 0x20	/* the rows go to the nodes of the fragment around it */
+#define EXCHANGE_HAS_SHUFFLES 0x40	/* Exchanges in the lefttree, which run first */
 
-/* A fragment's first parameter is its Bitmapset of partitions; the arguments follow. */
+/* A fragment's first parameter points at its FragmentCall; the arguments follow. */
 #define FIRST_ARGUMENT_PARAM 2
 
 /*
@@ -63,6 +67,13 @@ typedef enum LoopKind
 	LOOP_ALL		/* a table that is on every node: what custom_exprs leaves of it */
 } LoopKind;
 
+/* Receive: takes the place of a shuffle's Exchange in the fragment that reads it. */
+typedef enum ReceiveField
+{
+	RECEIVE_ZONE, /* Integer; NO_ZONE for a broadcast */
+	RECEIVE_PARAM /* Integer: the PARAM_EXEC that holds the current partition */
+} ReceiveField;
+
 /*
  * Dispatch: stands under a ModifyTable that runs on the coordinator, where
  * rows leave for their partitions.  EXPLAIN calls it an Exchange.
@@ -79,6 +90,7 @@ typedef enum DispatchField
 
 extern const CustomScanMethods exchange_methods;
 extern const CustomScanMethods partition_loop_methods;
+extern const CustomScanMethods receive_methods;
 extern const CustomScanMethods dispatch_methods;
 
 /* Lookup: keeps its input, and at each rescan returns the rows that pass its qual. */

@@ -153,7 +153,8 @@ visit(Finish *finish, Plan *plan, bool runs_once)
 		refer_by_position((CustomScan *) plan);
 	if (plan_is(plan, &exchange_methods))
 	{
-		finish->exchanges = lappend(finish->exchanges, plan);
+		/* The inner ones come first, as a fragment needs to know of its shuffles. */
+		finish->exchanges = lcons(plan, finish->exchanges);
 		if (runs_once)
 			finish->first_readers = lappend(finish->first_readers, plan);
 	}
@@ -206,6 +207,8 @@ fill_exchange(PlannedExchange *planned, const FragmentPlan *fragment)
 
 	flags |= placement->pin != NULL ? EXCHANGE_PINNED : 0;
 	flags |= path->projects ? EXCHANGE_PROJECTS : 0;
+	flags |= path->shuffles ? EXCHANGE_IS_SHUFFLE : 0;
+	flags |= placement->shuffled ? EXCHANGE_HAS_SHUFFLES : 0;
 	flags |= fragment->needs_primary ? EXCHANGE_NEEDS_PRIMARY : 0;
 	flags |= outerPlan(planned)->total_cost > LONG_RUNNING_COST ? EXCHANGE_LONG_RUNNING : 0;
 
@@ -219,6 +222,8 @@ fill_exchange(PlannedExchange *planned, const FragmentPlan *fragment)
 	fields[EXCHANGE_ORDER] = planned->order;
 	fields[EXCHANGE_PATIENCE] = makeInteger(path->fragment.patience);
 	fields[EXCHANGE_PLACED_BY] = makeString(planned->placed_by);
+	fields[EXCHANGE_TARGET_ZONE] = makeInteger(path->target_zone);
+	fields[EXCHANGE_HASHED_COLUMNS] = path->hashed_columns;
 	for (int i = 0; i < EXCHANGE_FIELD_COUNT; i++)
 		planned->scan.custom_private = lappend(planned->scan.custom_private, fields[i]);
 }

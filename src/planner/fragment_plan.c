@@ -179,6 +179,35 @@ scans_table(const Builder *builder, const Plan *plan)
 	return relation != 0 && rt_fetch(relation, builder->whole->rtable)->rtekind == RTE_RELATION;
 }
 
+static bool
+is_rehash(const Plan *plan)
+{
+	return plan_is(plan, &exchange_methods) && plan_int(plan, EXCHANGE_TARGET_ZONE) != NO_ZONE;
+}
+
+/* A shuffle runs by itself beforehand, and leaves rows of its fragment's type. */
+static void
+become_receiver(const Builder *builder, CustomScan *scan)
+{
+	ListCell *cell;
+
+	scan->custom_scan_tlist = NIL;
+	foreach (cell, outerPlan(scan)->targetlist)
+	{
+		TargetEntry *column = lfirst(cell);
+
+		scan->custom_scan_tlist =
+			lappend(scan->custom_scan_tlist,
+					makeTargetEntry((Expr *) makeVarFromTargetEntry(OUTER_VAR, column),
+									column->resno, NULL, false));
+	}
+	scan->methods = &receive_methods;
+	scan->custom_private =
+		list_make2(plan_field(scan, EXCHANGE_TARGET_ZONE), makeInteger(builder->leader_param));
+	scan->custom_exprs = NIL;
+	outerPlan(scan) = NULL;
+}
+
 /*
  * Marks the nodes whose rows depend on a loop's partition, so that they start
  * over for each.  Their hash tables are sized for one partition's share.
@@ -186,12 +215,12 @@ scans_table(const Builder *builder, const Plan *plan)
 static bool
 mark_dependents(const Builder *builder, Plan *plan, int param, int npartitions)
 {
-	bool depends = scans_table(builder, plan);
+	bool depends = scans_table(builder, plan) || is_rehash(plan);
 	ListCell *cell;
 
 	if (plan_is(plan, &partition_loop_methods))
 		return false;
-	foreach (cell, plan_inputs(plan))
+	foreach (cell, plan_is(plan, &exchange_methods) ? NIL : plan_inputs(plan))
 		depends |= mark_dependents(builder, *(Plan **) lfirst(cell), param, npartitions);
 	if (!depends)
 		return false;
@@ -263,6 +292,8 @@ adapt_plan(Builder *builder, Plan *plan)
 
 	if (plan_is(plan, &partition_loop_methods))
 		adapt_loop(builder, plan);
+	else if (plan_is(plan, &exchange_methods))
+		become_receiver(builder, (CustomScan *) plan);
 	else if (IsA(plan, ModifyTable))
 		adapt_write(builder, (ModifyTable *) plan);
 	else if (IsA(plan, LockRows))

@@ -3,7 +3,8 @@
  *	  Joins that run on the nodes.
  *
  * A join that can run there does, whatever the estimates say: colocation is a
- * promise, and an aggregate above the join may make its size irrelevant.
+ * promise, and an aggregate above the join may make its size irrelevant.  One
+ * that needs a shuffle to run there competes by cost with gathering its inputs.
  */
 #include "postgres.h"
 
@@ -11,6 +12,8 @@
 #include "optimizer/paths.h"
 
 #include "planner/join_paths.h"
+#include "planner/redistribute.h"
+#include "planner/shuffle_joins.h"
 #include "planner/subquery_paths.h"
 
 typedef struct JoinAttempt
@@ -65,42 +68,127 @@ shadow_for(const JoinAttempt *join, const Placement *placement)
 	return shadow_create(join->rel, placement);
 }
 
-static bool
-try_join(const JoinAttempt *join, const Shadow *outer, const Shadow *inner)
+/* NULL unless the join can run where these shadows' rows are. */
+static const Placement *
+local_placement(const JoinAttempt *join, const Shadow *outer, const Shadow *inner)
 {
 	const Placement *placement;
-	RelOptInfo *outer_rel;
-	Shadow *shadow;
-	Shadows *shadows;
 
 	if (outer == NULL || inner == NULL)
-		return false;
+		return NULL;
 	placement = placement_of_join(join->root, outer->placement, inner->placement, join->type,
 								  join->extra->restrictlist, join->rel->relids);
 	if (placement == NULL || !shadow_can_evaluate(join->extra->restrictlist, placement) ||
 		!shadow_can_evaluate(join->rel->reltarget->exprs, placement))
-		return false;
-	shadow = shadow_for(join, placement);
-	if (shadow == NULL)
-		return false;
+		return NULL;
+	return placement;
+}
 
-	outer_rel = outer->rel;
-	if (outer->placement->zone == NULL && !placement_is_single(placement))
-		outer_rel = repeated_relation(join->root, outer, placement->zone->npartitions);
+/* Returns whether the shadow can now yield the whole join. */
+static bool
+add_join_paths(const JoinAttempt *join, Shadow *shadow, const Shadow *outer, const Shadow *inner)
+{
+	RelOptInfo *outer_rel = outer->rel;
+
+	if (outer->placement->zone == NULL && !placement_is_single(shadow->placement))
+		outer_rel = repeated_relation(join->root, outer, shadow->placement->zone->npartitions);
 	add_paths_to_joinrel(join->root, shadow->rel, outer_rel, inner->rel, join->type,
 						 join->extra->sjinfo, join->extra->restrictlist);
 	if (shadow->rel->pathlist == NIL)
 		return false;
 	set_cheapest(shadow->rel);
-	if (!bms_equal(PATH_REQ_OUTER(shadow->rel->cheapest_total_path), join->rel->lateral_relids))
-		return false;
+	return bms_equal(PATH_REQ_OUTER(shadow->rel->cheapest_total_path), join->rel->lateral_relids);
+}
 
-	shadows = shadows_of(join->rel) != NULL ? shadows_of(join->rel) : shadows_create(join->rel);
+static Shadows *
+join_shadows(const JoinAttempt *join)
+{
+	Shadows *shadows = shadows_of(join->rel);
+
+	if (shadows == NULL)
+		shadows = shadows_create(join->rel);
+	shadows->has_tables = true;
+	return shadows;
+}
+
+static bool
+try_join(const JoinAttempt *join, const Shadow *outer, const Shadow *inner)
+{
+	const Placement *placement = local_placement(join, outer, inner);
+	Shadow *shadow = placement != NULL ? shadow_for(join, placement) : NULL;
+
+	if (shadow == NULL || !add_join_paths(join, shadow, outer, inner))
+		return false;
 	if (placement->zone != NULL)
-		shadows->partitioned = shadow;
+		join_shadows(join)->partitioned = shadow;
 	else
-		shadows->everywhere = shadow;
+		join_shadows(join)->everywhere = shadow;
 	return true;
+}
+
+static bool
+try_moved_join(const JoinAttempt *join, const Shadow *outer, const Shadow *inner)
+{
+	const Placement *placement = local_placement(join, outer, inner);
+	Shadow *shadow = placement != NULL ? shadow_create(join->rel, placement) : NULL;
+	Shadows *shadows;
+
+	if (shadow == NULL || !add_join_paths(join, shadow, outer, inner))
+		return false;
+	shadows = join_shadows(join);
+	if (shadows->moved == NULL || shadow->rel->cheapest_total_path->total_cost <
+									  shadows->moved->rel->cheapest_total_path->total_cost)
+		shadows->moved = shadow;
+	return true;
+}
+
+static void
+try_moved_joins(const JoinAttempt *join, const Shadows *outer, const Shadows *inner)
+{
+	const Shadow *outer_parts = outer->partitioned != NULL ? outer->partitioned : outer->moved;
+	const Shadow *inner_parts = inner->partitioned != NULL ? inner->partitioned : inner->moved;
+	ListCell *cell;
+
+	if (try_moved_join(join, outer_parts, inner_parts) ||
+		try_moved_join(join, outer_parts, inner->everywhere) ||
+		try_moved_join(join, outer->everywhere, inner_parts))
+		return;
+	if (outer_parts == NULL || inner_parts == NULL ||
+		!may_redistribute(join->root, outer_parts->rel->rows + inner_parts->rel->rows))
+		return;
+	foreach (cell, shuffled_sides(join->root, outer_parts, inner_parts, join->extra->restrictlist))
+		(void) try_moved_join(join, ((JoinSides *) lfirst(cell))->outer,
+							  ((JoinSides *) lfirst(cell))->inner);
+}
+
+/* Grouping or a limit will go to the nodes too, and leave little of the join to transfer. */
+static bool
+is_reduced_next(const PlannerInfo *root, const RelOptInfo *rel)
+{
+	const Query *query = root->parse;
+
+	return bms_is_subset(root->all_baserels, rel->relids) && query->groupingSets == NIL &&
+		   (query->hasAggs || query->groupClause != NIL || query->distinctClause != NIL ||
+			root->limit_tuples > 0);
+}
+
+static void
+gather_moved(PlannerInfo *root, RelOptInfo *rel, const Shadow *moved)
+{
+	Fragment fragment = {moved->rel->cheapest_total_path, moved->placement};
+	Path *path = (Path *) exchange_path_create(root, rel, &fragment, NIL);
+
+	if (is_reduced_next(root, rel))
+		path->total_cost -= path->rows * row_transfer_cost(path);
+	if (must_redistribute())
+		rel->pathlist = NIL;
+	add_path(rel, path);
+}
+
+static bool
+is_local(const Shadows *shadows)
+{
+	return shadows != NULL && (shadows->partitioned != NULL || shadows->everywhere != NULL);
 }
 
 /* In a correlated subquery, the join as the coordinator would do it on its inputs' fallbacks. */
@@ -140,7 +228,7 @@ join_set_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer_rel, RelOpt
 	JoinAttempt join = {root, rel, type, extra};
 	Shadows *outer = shadows_of(outer_rel);
 	Shadows *inner = shadows_of(inner_rel);
-	bool had_shadows = shadows_of(rel) != NULL;
+	bool was_local = is_local(shadows_of(rel));
 	Shadows *shadows;
 
 	if (outer == NULL && inner != NULL && inner->has_tables)
@@ -148,14 +236,17 @@ join_set_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer_rel, RelOpt
 	if (inner == NULL && outer != NULL && outer->has_tables)
 		inner = constant_shadows(root, inner_rel);
 	if (outer != NULL && inner != NULL && (outer->has_tables || inner->has_tables))
+	{
 		try_joins(&join, outer, inner);
+		if (!is_local(shadows_of(rel)) && bms_is_empty(rel->lateral_relids))
+			try_moved_joins(&join, outer, inner);
+	}
 
 	shadows = shadows_of(rel);
-	if (shadows == NULL)
-		return;
-	shadows->has_tables = true;
-	if (!had_shadows)
+	if (is_local(shadows) && !was_local)
 		keep_fallback(rel, shadows, outer, inner);
-	if (bms_is_empty(rel->lateral_relids))
+	if (is_local(shadows) && bms_is_empty(rel->lateral_relids))
 		shadows_gather(root, rel, shadows);
+	else if (shadows != NULL && shadows->moved != NULL)
+		gather_moved(root, rel, shadows->moved);
 }

@@ -89,8 +89,7 @@ class_contains(EquivalenceClass *class, Expr *expression)
 	return false;
 }
 
-/* Both expressions come from one relation, in which their equivalence has been enforced. */
-static bool
+bool
 same_value(PlannerInfo *root, const KeyColumn *column, Expr *a, Expr *b)
 {
 	ListCell *cell;
@@ -225,6 +224,20 @@ join_is_local(const JoinFacts *join, bool keeps_outer, bool keeps_inner)
 	return some_keys_meet(join);
 }
 
+/* An outer join makes a column NULL, but not every expression of it. */
+static bool
+has_only_columns(const PlacedKey *key)
+{
+	ListCell *cell;
+
+	foreach (cell, key->values)
+	{
+		if (lfirst(cell) != NULL && !IsA(strip_relabeling(lfirst(cell)), Var))
+			return false;
+	}
+	return true;
+}
+
 static List *
 keys_after_join(const Placement *side, bool null_extended)
 {
@@ -237,7 +250,8 @@ keys_after_join(const Placement *side, bool null_extended)
 
 		*key = *(PlacedKey *) lfirst(cell);
 		key->nullable |= null_extended;
-		keys = lappend(keys, key);
+		if (!null_extended || has_only_columns(key))
+			keys = lappend(keys, key);
 	}
 	return keys;
 }
@@ -285,6 +299,7 @@ placement_of_join(PlannerInfo *root, const Placement *outer, const Placement *in
 	result = palloc0(sizeof(Placement));
 	result->zone = outer->zone != NULL ? outer->zone : inner->zone;
 	result->partitioned = bms_union(outer->partitioned, inner->partitioned);
+	result->shuffled = outer->shuffled || inner->shuffled;
 	result->weight = outer->weight + inner->weight;
 	result->keys = list_concat(keys_after_join(outer, outer_is_optional),
 							   keys_after_join(inner, inner_is_optional));
@@ -358,6 +373,7 @@ placement_of_subquery(RelOptInfo *rel, const Placement *inside)
 	result->zone = inside->zone;
 	result->partitioned = rel->relids;
 	result->weight = inside->weight;
+	result->shuffled = inside->shuffled;
 
 	/* Grouping sets blank out columns, and add rows for no input at all. */
 	if (rel->subroot->parse->groupingSets == NIL)
@@ -456,6 +472,7 @@ placement_of_append(RelOptInfo *rel, List *append_infos, List *branches)
 			branch->restrictions != NIL)
 			return NULL;
 		result->weight += branch->weight;
+		result->shuffled |= branch->shuffled;
 		result->keys = keys_shared_with_branch(rel, result->keys, cell == list_head(branches),
 											   lfirst(info), branch);
 	}
@@ -495,7 +512,7 @@ placement_keeps_groups(PlannerInfo *root, const Placement *placement, List *clau
 	foreach (cell, placement->keys)
 	{
 		const PlacedKey *key = lfirst(cell);
-		bool covered = !key->nullable;
+		bool covered = !key->nullable && clauses != NIL;
 
 		for (int i = 0; covered && i < key->key->ncolumns; i++)
 			covered =
@@ -541,7 +558,7 @@ describe_key(StringInfo text, PlannerInfo *root, const PlacedKey *key)
 	appendStringInfoString(text, text->len == 0 ? "placed by (" : " or (");
 	foreach (cell, key->values)
 	{
-		Var *column = lfirst(cell);
+		Var *column = (Var *) strip_relabeling(lfirst(cell));
 		RangeTblEntry *entry = planner_rt_fetch(column->varno, root);
 
 		appendStringInfo(text, "%s%s.%s", cell == list_head(key->values) ? "" : ", ",
@@ -565,7 +582,7 @@ placement_describe(PlannerInfo *root, const Placement *placement)
 	{
 		const PlacedKey *key = lfirst(cell);
 
-		if (!list_member_ptr(key->values, NULL))
+		if (!list_member_ptr(key->values, NULL) && has_only_columns(key))
 			describe_key(&text, root, key);
 	}
 	appendStringInfo(&text, "%sin zone %s", text.len > 0 ? " " : "",

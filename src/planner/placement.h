@@ -27,6 +27,7 @@ typedef struct Placement
 	List *restrictions; /* see executor/pruner.h */
 	PlacedKey *pin;		/* a key that is wholly fixed; its restriction is then the only one */
 	bool lateral;		/* pinned by another relation's row, and usable only in a join with it */
+	bool shuffled;		/* some of the rows have been moved to get there */
 	Relids partitioned; /* the relations that are read a partition at a time */
 	double weight;		/* how many rows those have */
 } Placement;
@@ -59,6 +60,9 @@ extern bool placement_holds_key(const Placement *placement, const Zone *zone, co
 								List *values, bool null_matters);
 
 extern bool operator_suits_key(const KeyColumn *column, Oid operator, Oid collation);
+
+/* Both expressions come from one relation, in which their equivalence has been enforced. */
+extern bool same_value(PlannerInfo *root, const KeyColumn *column, Expr *a, Expr *b);
 
 extern Expr *strip_relabeling(Expr *expression);
 

@@ -14,6 +14,7 @@
 #include "planner/finish_plan.h"
 #include "planner/join_paths.h"
 #include "planner/planner_hooks.h"
+#include "planner/redistribute.h"
 #include "planner/subquery_paths.h"
 #include "planner/table_paths.h"
 #include "planner/upper_paths.h"
@@ -43,6 +44,17 @@ bool
 planning_cursor(void)
 {
 	return (planning.cursor_options & (CURSOR_OPT_FAST_PLAN | CURSOR_OPT_SCROLL)) != 0;
+}
+
+bool
+is_correlated(const PlannerInfo *root)
+{
+	for (root = root->parent_root; root != NULL; root = root->parent_root)
+	{
+		if (root->plan_params != NIL)
+			return true;
+	}
+	return false;
 }
 
 Plan *
@@ -171,6 +183,7 @@ plan_statement(Query *query, const char *text, int cursor_options, ParamListInfo
 void
 planner_init(void)
 {
+	redistribute_init();
 	previous_planner = planner_hook;
 	planner_hook = plan_statement;
 	previous_relation_info = get_relation_info_hook;

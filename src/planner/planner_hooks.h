@@ -14,6 +14,10 @@ extern void planner_init(void);
 extern void note_remote_plan(PlannerInfo *root);
 
 extern bool planning_cursor(void);
+
+/* Whether a subquery, or one around it, refers to an outer query. */
+extern bool is_correlated(const PlannerInfo *root);
+
 extern Plan *planned_subplan(const SubPlan *subplan);
 
 #endif

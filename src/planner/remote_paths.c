@@ -238,17 +238,30 @@ plan_exchange(PlannerInfo *root, RelOptInfo *rel, CustomPath *custom, List *tlis
 
 static const CustomPathMethods exchange_path_methods = {"Exchange", plan_exchange};
 
+static double
+remote_share(void)
+{
+	return 1 - 1.0 / node_set_size(cluster_get()->nodes);
+}
+
+/* A row's cost on average, given that some are on the right node already. */
+Cost
+row_transfer_cost(const Path *path)
+{
+	return (ROW_TRANSFER_COST + BYTE_TRANSFER_COST * path->pathtarget->width) * remote_share();
+}
+
 static void
 cost_exchange(Path *path, const Placement *placement)
 {
-	int cluster_size = node_set_size(cluster_get()->nodes);
 	int nodes = placement_is_single(placement) ? 1 : node_set_size(placement->zone->primaries);
-	double remote_share = placement->zone == NULL ? 0 : 1 - 1.0 / cluster_size;
-	Cost requests = REQUEST_COST * nodes * remote_share;
-	Cost per_row = ROW_TRANSFER_COST + BYTE_TRANSFER_COST * path->pathtarget->width;
+	Cost requests = REQUEST_COST * nodes * remote_share();
 
+	/* What is on every node is read here. */
+	if (placement->zone == NULL)
+		return;
 	path->startup_cost = path->startup_cost / nodes + requests;
-	path->total_cost = path->total_cost / nodes + requests + path->rows * per_row * remote_share;
+	path->total_cost = path->total_cost / nodes + requests + path->rows * row_transfer_cost(path);
 }
 
 ExchangePath *

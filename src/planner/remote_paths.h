@@ -30,6 +30,11 @@ typedef struct ExchangePath
 	bool projects;	   /* the coordinator evaluates its target and these quals */
 	List *local_quals; /* RestrictInfos */
 	bool takes_write;  /* the ModifyTable above it is to join the fragment */
+
+	/* See redistribute.h. */
+	bool shuffles;
+	int target_zone;
+	List *hashed_columns;
 } ExchangePath;
 
 /* An Exchange's plan remembers its path until the fragment has been cut out. */
@@ -44,6 +49,8 @@ typedef struct PlannedExchange
 /* The rows arrive sorted by the pathkeys, which each partition's or node's already are. */
 extern ExchangePath *exchange_path_create(PlannerInfo *root, RelOptInfo *rel,
 										  const Fragment *fragment, List *pathkeys);
+
+extern Cost row_transfer_cost(const Path *path);
 
 /* NULL unless the path is an Exchange that does nothing but pass on its fragment's rows. */
 extern ExchangePath *plain_exchange(Path *path);

@@ -22,6 +22,7 @@ typedef struct Shadows
 	const void *owner;	 /* tells ours from what else may be in fdw_private */
 	Shadow *partitioned; /* read a partition at a time */
 	Shadow *everywhere;	 /* read whole on any node */
+	Shadow *moved;		 /* failing those, the cheapest way with shuffles */
 	bool has_tables;
 
 	/* In a correlated subquery: see Fragment. */

@@ -347,7 +347,7 @@ subplan_is_shippable(SubPlan *subplan, const Placement *placement)
 	const Fragment *fragment = subplan_fragment(planned_subplan(subplan));
 	const Placement *inside = fragment != NULL ? fragment->placement : NULL;
 
-	if (inside == NULL || subplan->subLinkType == MULTIEXPR_SUBLINK)
+	if (inside == NULL || inside->shuffled || subplan->subLinkType == MULTIEXPR_SUBLINK)
 		return false;
 	if (inside->zone == NULL)
 		return !fragment->unrepeatable || (subplan->parParam != NIL && placement->zone != NULL);

@@ -21,6 +21,7 @@
 #include "utils/lsyscache.h"
 
 #include "compat.h"
+#include "planner/planner_hooks.h"
 #include "planner/shadow.h"
 #include "planner/shippable.h"
 #include "planner/table_paths.h"
@@ -242,17 +243,6 @@ has_runtime_param(Node *node, void *context)
 	if (IsA(node, Param))
 		return ((Param *) node)->paramkind == PARAM_EXEC;
 	return IsA(node, SubPlan) || expression_tree_walker(node, has_runtime_param, context);
-}
-
-static bool
-is_correlated(const PlannerInfo *root)
-{
-	for (root = root->parent_root; root != NULL; root = root->parent_root)
-	{
-		if (root->plan_params != NIL)
-			return true;
-	}
-	return false;
 }
 
 static bool

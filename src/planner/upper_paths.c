@@ -23,7 +23,7 @@
 #include "compat.h"
 #include "planner/partial_grouping.h"
 #include "planner/planner_hooks.h"
-#include "planner/remote_paths.h"
+#include "planner/redistribute.h"
 #include "planner/shippable.h"
 #include "planner/upper_paths.h"
 #include "planner/write_paths.h"
@@ -190,6 +190,25 @@ step_expressions(Path *step)
 	}
 }
 
+/* The SortGroupClauses whose groups a step works on, each by itself; NIL if it needs all rows. */
+static List *
+step_groups(PlannerInfo *root, const Path *step)
+{
+	switch (nodeTag(step))
+	{
+		case T_AggPath:
+			return ((const AggPath *) step)->groupClause;
+		case T_GroupPath:
+			return ((const GroupPath *) step)->groupClause;
+		case T_UpperUniquePath:
+			return root->parse->distinctClause;
+		case T_WindowAggPath:
+			return ((const WindowAggPath *) step)->winclause->partitionClause;
+		default:
+			return NIL;
+	}
+}
+
 /* Locks taken for rows that are never returned, or out of order, would show. */
 static bool
 locks_can_sink(PlannerInfo *root, const Placement *placement)
@@ -213,16 +232,6 @@ works_per_partition(PlannerInfo *root, Path *step, const Fragment *fragment)
 
 	switch (nodeTag(step))
 	{
-		case T_AggPath:
-			return placement_keeps_groups(root, placement, ((AggPath *) step)->groupClause, input);
-		case T_GroupPath:
-			return placement_keeps_groups(root, placement, ((GroupPath *) step)->groupClause,
-										  input);
-		case T_UpperUniquePath:
-			return placement_keeps_groups(root, placement, root->parse->distinctClause, input);
-		case T_WindowAggPath:
-			return placement_keeps_groups(
-				root, placement, ((WindowAggPath *) step)->winclause->partitionClause, input);
 		case T_ProjectionPath:
 		case T_ProjectSetPath:
 			/* PostgreSQL puts off what is dear or volatile until the rows are sorted and counted.
@@ -232,7 +241,7 @@ works_per_partition(PlannerInfo *root, Path *step, const Fragment *fragment)
 		case T_SortPath:
 			return true;
 		default:
-			return false;
+			return placement_keeps_groups(root, placement, step_groups(root, step), input);
 	}
 }
 
@@ -373,6 +382,72 @@ sink_subqueries(PlannerInfo *root, const Path *step, ExchangePath *exchange)
 	return gather(root, &fragment, exchange->base.path.pathkeys);
 }
 
+/* Those of a step's grouping columns that rows can be hashed by. */
+static List *
+hashable_groups(PlannerInfo *root, const Path *step)
+{
+	PathTarget *input = step_input(step)->pathtarget;
+	List *values = NIL;
+	ListCell *cell;
+
+	foreach (cell, input->exprs)
+	{
+		Index reference = get_pathtarget_sortgroupref(input, foreach_current_index(cell));
+		SortGroupClause *clause = get_sortgroupref_clause_noerr(reference, step_groups(root, step));
+		const Key *key = clause != NULL ? key_for_values(list_make1(lfirst(cell))) : NULL;
+
+		if (key != NULL && operator_suits_key(key->columns, clause->eqop, key->columns->collation))
+			values = lappend(values, lfirst(cell));
+	}
+	return values;
+}
+
+/* Many groups are too much for one node, so each goes to the partition that it hashes to. */
+static Path *
+regroup_step(PlannerInfo *root, Path *step, const ExchangePath *exchange, List *wanted)
+{
+	const Placement *placement = exchange->fragment.placement;
+	RelOptInfo *rel = fetch_upper_rel(root, UPPERREL_FINAL, NULL);
+	List *order = exchange->base.path.pathkeys;
+	Fragment fragment = exchange->fragment;
+	Path *partial = NULL;
+	List *values;
+
+	if (placement_is_single(placement) || !may_redistribute(root, exchange->base.path.rows) ||
+		(values = hashable_groups(root, step)) == NIL ||
+		!is_shippable((Node *) step_expressions(step), &placement_everywhere))
+		return NULL;
+
+	if (2 * step->rows * node_set_size(placement->zone->primaries) < fragment.path->rows)
+	{
+		Fragment looped = fragment_loop(root, &fragment, order);
+
+		partial = partial_step_create(root, step, looped.path, placement);
+		if (partial != NULL)
+			fragment = extend(root, &looped, partial, order);
+	}
+	fragment =
+		fragment_rehash(root, rel, &fragment, placement->zone, key_for_values(values), values);
+	fragment.path = sorted(root, fragment.path, usable_order(root, fragment.path, order));
+	fragment.path = partial != NULL ? final_step_create(root, step, fragment.path)
+									: step_on(root, step, fragment.path);
+	return gather(root, &fragment, wanted);
+}
+
+/* For a step that needs rows from several partitions together. */
+static Path *
+combine_step(PlannerInfo *root, Path *step, ExchangePath *exchange, List *wanted)
+{
+	Path *gathered = split_step(root, step, exchange);
+	Path *regrouped = regroup_step(root, step, exchange, wanted);
+
+	if (gathered == NULL)
+		gathered = step_on(root, step, (Path *) exchange);
+	if (regrouped != NULL && (must_redistribute() || regrouped->total_cost < gathered->total_cost))
+		return regrouped;
+	return gathered;
+}
+
 static Path *rewrite(PlannerInfo *root, Path *path, List *wanted);
 
 static void
@@ -397,7 +472,6 @@ rewrite(PlannerInfo *root, Path *path, List *wanted)
 	ExchangePath *exchange = plain_exchange(path);
 	List *input_order;
 	Path *input;
-	Path *split;
 
 	if (exchange != NULL && wanted == NIL && path->pathkeys != NIL)
 		return gather(root, &exchange->fragment, NIL);
@@ -424,8 +498,8 @@ rewrite(PlannerInfo *root, Path *path, List *wanted)
 							((LimitPath *) path)->limitOption, path->rows);
 	else if (exchange != NULL && IsA(path, ProjectionPath))
 		input = sink_subqueries(root, path, exchange);
-	else if (exchange != NULL && (split = split_step(root, path, exchange)) != NULL)
-		return split;
+	else if (exchange != NULL)
+		return combine_step(root, path, exchange, wanted);
 	return step_on(root, path, input);
 }
 

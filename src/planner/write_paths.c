@@ -25,10 +25,13 @@
 
 #include "compat.h"
 #include "executor/plan_nodes.h"
-#include "planner/remote_paths.h"
+#include "planner/redistribute.h"
 #include "planner/shippable.h"
 #include "planner/table_placement.h"
 #include "planner/write_paths.h"
+
+/* The coordinator passes rows on in batches, so a shuffle needs this many times more to pay. */
+#define INSERT_SHUFFLE_FACTOR 10
 
 /* What a statement may do to its table. */
 typedef struct Write
@@ -276,6 +279,32 @@ upsert_fragment(const Write *write, Path *input, Fragment *fragment)
 	return true;
 }
 
+/* The rows of a large INSERT ... SELECT go straight to their partitions. */
+static bool
+shuffled_fragment(const Write *write, const ExchangePath *exchange, Fragment *fragment)
+{
+	PlannerInfo *root = write->root;
+	const Key *key = &write->table->keys[0];
+	List *values;
+
+	if (exchange == NULL || write->path->operation != CMD_INSERT ||
+		exchange->base.path.pathkeys != NIL ||
+		!may_redistribute(root, exchange->base.path.rows / INSERT_SHUFFLE_FACTOR))
+		return false;
+	values = inserted_key(write, linitial(write->inserts));
+	if (values == NIL || key_for_values(values) == NULL)
+		return false;
+	for (int i = 0; i < key->ncolumns; i++)
+	{
+		if (OidIsValid(key->columns[i].collation) &&
+			!get_collation_isdeterministic(key->columns[i].collation))
+			return false;
+	}
+	*fragment = fragment_rehash(root, fetch_upper_rel(root, UPPERREL_FINAL, NULL),
+								&exchange->fragment, write->table->zone, key, values);
+	return true;
+}
+
 static Path *
 input_on_nodes(const Write *write, Path *input)
 {
@@ -285,7 +314,8 @@ input_on_nodes(const Write *write, Path *input)
 	if (exchange != NULL && !exchange->fragment.looped && input->pathkeys == NIL &&
 		rows_stay(write, exchange->fragment.placement))
 		fragment = exchange->fragment;
-	else if (!upsert_fragment(write, input, &fragment))
+	else if (!upsert_fragment(write, input, &fragment) &&
+			 !shuffled_fragment(write, exchange, &fragment))
 		return NULL;
 	if (!could_run_on_nodes(write))
 		return NULL;

@@ -306,6 +306,14 @@ request_send_apart(int node, RequestKind kind, StringInfo body)
 }
 
 void
+request_disconnect_apart(int node)
+{
+	foreach_link (link)
+		if (link->apart && link->node == node)
+			link_close(link, "It was no longer needed.");
+}
+
+void
 request_post(int node, RequestKind kind, RequestEffect effect, StringInfo body)
 {
 	if (node == cluster_get()->self)

@@ -48,6 +48,8 @@ typedef enum RequestKind
 	REQUEST_FRAGMENT_START,
 	REQUEST_FRAGMENT_FETCH,
 	REQUEST_FRAGMENT_CLOSE,
+	REQUEST_SHUFFLE_READ,
+	REQUEST_SHUFFLE_DROP,
 
 	/* ddl/ */
 	REQUEST_DDL_LOCK,
@@ -111,6 +113,9 @@ extern void request_post(int node, RequestKind kind, RequestEffect effect, Strin
  * send requests itself.
  */
 extern Request *request_send_apart(int node, RequestKind kind, StringInfo body);
+
+/* Closes the second connection to a node, which must be idle. */
+extern void request_disconnect_apart(int node);
 
 extern void requests_flush(void);
 

@@ -117,6 +117,8 @@ def make_case(choices: Choices, tables: list[Table], lasting: bool) -> Case:
     """Unless it may be lasting, a case shows the tables that it wrote and rolls back."""
     node = choices.pick(NODES)
     settings = choices.some(SETTINGS, 3) if choices.chance(0.5) else []
+    if choices.chance(0.4):
+        settings.append("colocate.shuffle = always")
     # A local table exists only where it was created.
     generator = Writes(choices, [table for table in tables if table.zone or node == NODES[0]])
     form = choices.weighted((65, "read"), (22, "write"), (7, "block"), (3, "cursor"), (3, "lock"))

@@ -1,0 +1,58 @@
+/*
+ * shuffle.h
+ *	  Rows that go from node to node without passing through the coordinator.
+ *
+ * The nodes that have the rows run their fragment to its end, and each writes
+ * a file with the rows sorted into the partitions that they are meant for.
+ * The nodes that need them then fetch their partitions from each file, over
+ * connections that carry only data.  So a transaction still has one backend on
+ * each node, no node waits for one that waits for it, and a reader sets the pace.
+ */
+#ifndef COLOCATE_SHUFFLE_H
+#define COLOCATE_SHUFFLE_H
+
+#include "executor/tuptable.h"
+#include "storage/fileset.h"
+
+#include "executor/chunk_file.h"
+
+/* How a fragment's rows are sorted. */
+typedef struct ShuffleSpec
+{
+	int zone;	   /* NO_ZONE for a broadcast, which has one partition that all nodes read */
+	List *columns; /* IntList: the columns to hash */
+} ShuffleSpec;
+
+/* A node's file. */
+typedef struct ShuffleOutput
+{
+	int node;
+	FileSet files;
+} ShuffleOutput;
+
+/* All files of one shuffle, for the fragment that reads them. */
+typedef struct ShuffleInput
+{
+	int plan_node_id;
+	List *outputs;
+	uint64 rows_received; /* from other nodes, filled in by the run */
+	uint64 bytes_received;
+} ShuffleInput;
+
+typedef struct ShuffleWriter ShuffleWriter;
+
+extern void shuffle_init(void);
+
+extern ShuffleWriter *shuffle_writer_create(const ShuffleSpec *spec, TupleDesc row_type);
+extern void shuffle_write(ShuffleWriter *writer, TupleTableSlot *row);
+
+/* The file stays until it is dropped or the transaction ends. */
+extern ShuffleOutput *shuffle_writer_finish(ShuffleWriter *writer);
+extern void shuffle_drop(const ShuffleOutput *output);
+
+extern int shuffle_partition_count(int zone);
+
+/* ChunkFiles that together hold some partitions of all outputs.  The caller closes them. */
+extern List *shuffle_fetch(ShuffleInput *input, int npartitions, const Bitmapset *partitions);
+
+#endif

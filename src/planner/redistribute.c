@@ -1,0 +1,171 @@
+/*
+ * redistribute.c
+ *	  Moving a fragment's rows to other nodes, where a larger fragment goes on with them.
+ */
+#include "postgres.h"
+
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/tlist.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/key_hash.h"
+#include "executor/plan_nodes.h"
+#include "planner/planner_hooks.h"
+#include "planner/redistribute.h"
+
+/* Fewer rows than this are gathered before a shuffle would have begun. */
+#define MIN_SHUFFLED_ROWS 5000
+
+/* For each node: a request to write, one to read from each other node, and a file. */
+#define SHUFFLE_START_COST 100.0
+
+/* Writing and reading a file, in addition to the transfer. */
+#define ROW_STAGING_COST 0.005
+
+/* When rows go from node to node rather than to the coordinator. */
+typedef enum ShufflePolicy
+{
+	SHUFFLE_NEVER,
+	SHUFFLE_BY_COST,
+	SHUFFLE_ALWAYS
+} ShufflePolicy;
+
+static int policy = SHUFFLE_BY_COST;
+
+void
+redistribute_init(void)
+{
+	static const struct config_enum_entry policies[] = {{"never", SHUFFLE_NEVER, false},
+														{"by_cost", SHUFFLE_BY_COST, false},
+														{"always", SHUFFLE_ALWAYS, false},
+														{NULL, 0, false}};
+
+	DefineCustomEnumVariable(
+		"colocate.shuffle",
+		"When rows that are not colocated go from node to node rather than to the coordinator.",
+		NULL, &policy, SHUFFLE_BY_COST, policies, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+}
+
+/* A shuffled row cannot be locked or rechecked, and a correlated subquery would shuffle each time.
+ */
+bool
+may_redistribute(PlannerInfo *root, double rows)
+{
+	CmdType command = root->parse->commandType;
+
+	return (policy == SHUFFLE_ALWAYS || (policy == SHUFFLE_BY_COST && rows >= MIN_SHUFFLED_ROWS)) &&
+		   node_set_size(cluster_get()->nodes) > 1 && root->rowMarks == NIL &&
+		   (command == CMD_SELECT || command == CMD_INSERT) && !is_correlated(root);
+}
+
+bool
+must_redistribute(void)
+{
+	return policy == SHUFFLE_ALWAYS;
+}
+
+const Key *
+key_for_values(List *values)
+{
+	Key *key = palloc0(sizeof(Key));
+	ListCell *cell;
+
+	key->columns = palloc0(sizeof(KeyColumn) * list_length(values));
+	foreach (cell, values)
+	{
+		Node *value = lfirst(cell);
+		Oid collation = exprCollation(value);
+
+		if (key_type_objection(exprType(value)) != NULL || contain_volatile_functions(value) ||
+			(OidIsValid(collation) && !get_collation_isdeterministic(collation)))
+			return NULL;
+		key_column_init_type(&key->columns[key->ncolumns++], exprType(value), collation);
+	}
+	return key;
+}
+
+static Fragment
+shuffled(PlannerInfo *root, RelOptInfo *rel, const Fragment *source, Path *input, int zone,
+		 List *columns, int copies)
+{
+	Fragment producer = {input, source->placement, source->looped};
+	ExchangePath *exchange = exchange_path_create(root, rel, &producer, NIL);
+	Path *path = &exchange->base.path;
+	int nodes = node_set_size(cluster_get()->nodes);
+
+	exchange->shuffles = true;
+	exchange->target_zone = zone;
+	exchange->hashed_columns = columns;
+
+	/* Inside a fragment, a cost is the work of all nodes together. */
+	path->parent = rel;
+	path->pathtarget = source->path->pathtarget;
+	path->startup_cost = input->total_cost + SHUFFLE_START_COST * nodes +
+						 copies * input->rows * (row_transfer_cost(input) + ROW_STAGING_COST);
+	path->total_cost = path->startup_cost + copies * input->rows * ROW_STAGING_COST;
+	return (Fragment){.path = path, .unrepeatable = source->unrepeatable};
+}
+
+/* A value that is not among the columns yet becomes one more, which the receiver leaves out. */
+static int
+column_for(PathTarget *target, Expr *value)
+{
+	ListCell *cell;
+
+	foreach (cell, target->exprs)
+	{
+		if (equal(lfirst(cell), value))
+			return foreach_current_index(cell) + 1;
+	}
+	add_column_to_pathtarget(target, value, 0);
+	return list_length(target->exprs);
+}
+
+Fragment
+fragment_rehash(PlannerInfo *root, RelOptInfo *rel, const Fragment *source, const Zone *zone,
+				const Key *key, List *values)
+{
+	PathTarget *target = copy_pathtarget(source->path->pathtarget);
+	Placement *placement = palloc0(sizeof(Placement));
+	PlacedKey *placed = palloc0(sizeof(PlacedKey));
+	Path *input = source->path;
+	List *columns = NIL;
+	Fragment result;
+	ListCell *cell;
+
+	foreach (cell, values)
+	{
+		columns = lappend_int(columns, column_for(target, lfirst(cell)));
+		placed->fixed = lappend(placed->fixed, NULL);
+	}
+	if (list_length(target->exprs) > list_length(input->pathtarget->exprs))
+		input = (Path *) create_projection_path(root, input->parent, input,
+												set_pathtarget_cost_width(root, target));
+
+	placed->key = key;
+	placed->values = values;
+	placement->zone = zone;
+	placement->keys = list_make1(placed);
+	placement->partitioned = rel->relids;
+	placement->weight = input->rows;
+	placement->shuffled = true;
+
+	result = shuffled(root, rel, source, input, zone->id, columns, 1);
+	result.placement = placement;
+	return result;
+}
+
+Fragment
+fragment_broadcast(PlannerInfo *root, RelOptInfo *rel, const Fragment *source, int nodes)
+{
+	static const Placement broadcast = {.shuffled = true};
+	Fragment result = shuffled(root, rel, source, source->path, NO_ZONE, NIL, nodes);
+
+	result.placement = &broadcast;
+	return result;
+}

@@ -1,0 +1,20 @@
+/*
+ * shuffle_joins.h
+ *	  Ways to make a join local by moving one side or both.
+ */
+#ifndef COLOCATE_SHUFFLE_JOINS_H
+#define COLOCATE_SHUFFLE_JOINS_H
+
+#include "planner/shadow.h"
+
+typedef struct JoinSides
+{
+	const Shadow *outer;
+	const Shadow *inner;
+} JoinSides;
+
+/* A list of JoinSides.  Whether each makes this kind of join local is for the caller to find. */
+extern List *shuffled_sides(PlannerInfo *root, const Shadow *outer, const Shadow *inner,
+							List *clauses);
+
+#endif
