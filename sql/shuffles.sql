@@ -58,5 +58,5 @@ SELECT test.compare($$SELECT count(*), sum(length(wide)) FROM
     (SELECT DISTINCT repeat(v::text, 300) AS wide FROM e) s$$);
 
 -- Neither an error nor a finished statement leaves files behind.
-SELECT count(*) FROM d JOIN e ON d.k = e.v WHERE 1 / (d.v - e.k - 3000 + e.k - d.v + 3000) = 0;
+SELECT count(*) FROM d JOIN e ON d.k = e.v WHERE 1 / (d.k - e.k - 3000) = 0;
 SELECT count(*) FROM pg_ls_dir('base/pgsql_tmp');
