@@ -48,7 +48,8 @@ SET ROLE clerk;
 TABLE violations;
 RESET ROLE;
 
--- An exclusion constraint as an arbiter
+-- An exclusion constraint as an arbiter, right after it has been rebuilt
+REINDEX TABLE app.booking;
 WITH new AS (
     INSERT INTO app.booking SELECT int4range(i, i + 1), during
     FROM generate_series(5, 8) i, unnest('{"[4,7)", "[6,8)", NULL}'::int4range[]) during

@@ -33,6 +33,9 @@
 
 #define HELD_ENTRIES_LIMIT (8 * 1024 * 1024)
 
+/* Large, because each batch scans the partitions of a child whose key has no index. */
+#define CLAIM_BATCH 25000
+
 typedef struct EntryKey
 {
 	uint64 hash;
@@ -63,10 +66,10 @@ typedef struct Claims
 	const Key *key;
 	CommandId cid;
 	int count;
-	KeyValue values[ROW_BATCH];
-	uint64 hashes[ROW_BATCH];
-	int partitions[ROW_BATCH];
-	RowResult entries[ROW_BATCH];
+	KeyValue values[CLAIM_BATCH];
+	uint64 hashes[CLAIM_BATCH];
+	int partitions[CLAIM_BATCH];
+	RowResult entries[CLAIM_BATCH];
 } Claims;
 
 /* Where rows are looked for on behalf of claims. */
@@ -75,10 +78,10 @@ typedef struct Probes
 	Claims *claims;
 	OpenTable *table;
 	int count;
-	KeyValue values[2 * ROW_BATCH];
-	int partitions[2 * ROW_BATCH];
-	int claim[2 * ROW_BATCH];
-	int found[2 * ROW_BATCH];
+	KeyValue values[2 * CLAIM_BATCH];
+	int partitions[2 * CLAIM_BATCH];
+	int claim[2 * CLAIM_BATCH];
+	int found[2 * CLAIM_BATCH];
 } Probes;
 
 static TransactionHash held = {"colocate held entries", sizeof(EntryKey), sizeof(HeldEntry)};
@@ -186,7 +189,7 @@ place_rows(OpenTable *table, TupleTableSlot **rows, int count, CommandId cid, in
 {
 	const Key *key = &table->dist->keys[0];
 	RowOp op = entry_op(OP_SHARE_ENTRY, key, cid);
-	HeldEntry **entries = palloc(count * sizeof(HeldEntry *));
+	HeldEntry **entries = palloc0(count * sizeof(HeldEntry *));
 	RowResult **answers = palloc0(count * sizeof(RowResult *));
 	bool asked = false;
 	bool moved = false;
@@ -194,16 +197,27 @@ place_rows(OpenTable *table, TupleTableSlot **rows, int count, CommandId cid, in
 	for (int i = 0; i < count; i++)
 	{
 		RowKeyValue room;
-		const KeyValue *value = key_value_of(key, rows[i], &room);
-		uint64 hash = key_value_hash(key, value);
+		const KeyValue *value;
+		uint64 hash;
 
+		/* Children of one parent tend to come together. */
+		if (i > 0 && key_is_unchanged(key, rows[i - 1], rows[i]))
+		{
+			partitions[i] = partitions[i - 1];
+			entries[i] = entries[i - 1];
+			answers[i] = answers[i - 1];
+			continue;
+		}
+
+		value = key_value_of(key, rows[i], &room);
+		hash = key_value_hash(key, value);
 		partitions[i] = hash_partition(table->dist->zone, hash);
 		if (!key_value_has_null(key, value))
 			entries[i] = share_entry(&op, key, value, hash, &partitions[i], &answers[i]);
 		asked |= answers[i] != NULL;
 	}
 	if (asked)
-		outbox_wait();
+		outbox_wait_for_entries();
 
 	for (int i = 0; i < count; i++)
 	{
@@ -280,7 +294,7 @@ claims_read(StringInfo in)
 	Bitmapset *hashes_seen = NULL;
 
 	claims->count = 0;
-	while (in->cursor < in->len && claims->count < ROW_BATCH)
+	while (in->cursor < in->len && claims->count < CLAIM_BATCH)
 	{
 		ClaimHeader header;
 		OpenTable *table;
@@ -289,7 +303,7 @@ claims_read(StringInfo in)
 
 		memcpy(&header, in->data + in->cursor, sizeof(header));
 		table = open_table_by_id(header.table);
-		bit = header.hash >> 48;
+		bit = header.hash >> 44;
 		if (bms_is_member(bit, hashes_seen))
 			for (int i = 0; i < claims->count; i++)
 				repeated |= claims->hashes[i] == header.hash;

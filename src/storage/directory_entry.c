@@ -11,7 +11,6 @@
 #include "storage/directory_entry.h"
 #include "storage/global_tid.h"
 #include "storage/key_value.h"
-#include "storage/leaf.h"
 #include "storage/primary.h"
 
 int
@@ -52,16 +51,11 @@ check_against_snapshot(const RowOp *op, int latest)
 static bool
 lock_existing(const RowOp *op, RowResult *locked)
 {
-	OpenLeaf *leaf = open_leaf(op->table, op->partition);
 	RowOp insert = *op;
 	RowOp lock = *op;
 	RowResult result;
 
-	leaf_prepare_writes(leaf);
-	if (leaf->identity == NULL)
-		elog(ERROR, "directory \"%s\" has no primary key", RelationGetRelationName(leaf->rel));
 	insert.kind = OP_INSERT_UNLESS_CONFLICT;
-	insert.indexes = list_make1_oid(leaf_original(RelationGetRelid(leaf->identity)));
 	lock.kind = OP_LOCK;
 	lock.mode = op->kind == OP_CLAIM_ENTRY ? LockTupleExclusive : LockTupleKeyShare;
 	lock.wait = LockWaitBlock;

@@ -163,29 +163,40 @@ leaf_insert_many(OpenLeaf *leaf, TupleTableSlot **rows, int count, CommandId cid
 		indexes_insert(leaf, rows[i], false, INDEX_UPDATE_ALL, NIL, NULL);
 }
 
+static Oid
+arbiter_prepare(OpenLeaf *leaf, Oid index)
+{
+	int position = index_position(leaf, index);
+	IndexInfo *info;
+
+	if (position < 0)
+		elog(ERROR, "leaf of \"%s\" lacks an arbiter index", RelationGetRelationName(leaf->rel));
+	info = leaf->indexes->ri_IndexRelationInfo[position];
+	if (info->ii_ExclusionOps == NULL && info->ii_UniqueOps == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(workspace->context);
+
+		BuildSpeculativeIndexInfo(leaf->indexes->ri_IndexRelationDescs[position], info);
+		MemoryContextSwitchTo(caller);
+	}
+	return index;
+}
+
 static List *
 arbiters_prepare(OpenLeaf *leaf, List *shell_indexes)
 {
 	List *arbiters = NIL;
 	ListCell *cell;
 
+	if (shell_indexes == NIL)
+		return list_make1_oid(
+			arbiter_prepare(leaf, leaf->identity ? RelationGetRelid(leaf->identity) : InvalidOid));
+
 	foreach (cell, shell_indexes)
 	{
 		Oid index = leaf_index_oid(leaf->table->dist, leaf->partition, lfirst_oid(cell));
-		int position = index_position(leaf, index);
-		IndexInfo *info;
 
-		if (position < 0)
-			elog(ERROR, "index %u of a leaf is not open", index);
-		info = leaf->indexes->ri_IndexRelationInfo[position];
-		if (info->ii_ExclusionOps == NULL && info->ii_UniqueOps == NULL)
-		{
-			MemoryContext caller = MemoryContextSwitchTo(workspace->context);
-
-			BuildSpeculativeIndexInfo(leaf->indexes->ri_IndexRelationDescs[position], info);
-			MemoryContextSwitchTo(caller);
-		}
-		arbiters = lappend_oid(arbiters, index);
+		arbiters = lappend_oid(arbiters, arbiter_prepare(leaf, index));
 	}
 	return arbiters;
 }

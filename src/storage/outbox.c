@@ -25,14 +25,24 @@ typedef struct Answer
 	MemoryContext context;
 } Answer;
 
-typedef struct NodeQueue
+typedef struct Batch
 {
 	StringInfoData ops;
 	RequestEffect effect;
 	List *answers;
+} Batch;
 
-	Request *request; /* the batch on its way */
-	List *awaited;
+typedef struct SentBatch
+{
+	Request *request;
+	List *answers;
+} SentBatch;
+
+typedef struct NodeQueue
+{
+	Batch rows;
+	Batch entries; /* of directories */
+	List *sent;	   /* replies are read in order, for the sake of their changes */
 } NodeQueue;
 
 typedef struct Outbox
@@ -44,18 +54,14 @@ typedef struct Outbox
 static Outbox *outbox;
 
 static void
-batch_receive(int node)
+receive_oldest(int node)
 {
 	NodeQueue *queue = &outbox->queues[node];
-	StringInfo reply;
+	SentBatch *sent = linitial(queue->sent);
+	StringInfo reply = request_wait(sent->request);
 	ListCell *cell;
 
-	if (queue->request == NULL)
-		return;
-	reply = request_wait(queue->request);
-	queue->request = NULL;
-
-	foreach (cell, queue->awaited)
+	foreach (cell, sent->answers)
 	{
 		Answer *answer = lfirst(cell);
 		MemoryContext caller = MemoryContextSwitchTo(answer->context);
@@ -63,26 +69,43 @@ batch_receive(int node)
 		result_read(reply, answer->table, answer->result);
 		MemoryContextSwitchTo(caller);
 	}
-	list_free_deep(queue->awaited);
-	queue->awaited = NIL;
+	list_free_deep(sent->answers);
+	pfree(sent);
+	queue->sent = list_delete_first(queue->sent);
 
 	changes_receive(node, reply);
 	destroy_string(reply);
 }
 
+/* Reads replies until no more than this many batches are on their way. */
 static void
-batch_send(int node)
+receive_until(int node, int count)
+{
+	while (list_length(outbox->queues[node].sent) > count)
+		receive_oldest(node);
+}
+
+static bool
+batch_send(int node, Batch *batch)
 {
 	NodeQueue *queue = &outbox->queues[node];
+	MemoryContext caller;
+	SentBatch *sent;
 
-	if (queue->ops.len == 0)
-		return;
-	batch_receive(node);
-	queue->request = request_send(node, REQUEST_WRITE_ROWS, queue->effect, &queue->ops);
-	queue->awaited = queue->answers;
-	queue->answers = NIL;
-	queue->effect = EFFECT_READS;
-	resetStringInfo(&queue->ops);
+	if (batch->ops.len == 0)
+		return false;
+
+	sent = MemoryContextAlloc(workspace->context, sizeof(SentBatch));
+	sent->request = request_send(node, REQUEST_WRITE_ROWS, batch->effect, &batch->ops);
+	sent->answers = batch->answers;
+	caller = MemoryContextSwitchTo(workspace->context);
+	queue->sent = lappend(queue->sent, sent);
+	MemoryContextSwitchTo(caller);
+
+	batch->answers = NIL;
+	batch->effect = EFFECT_READS;
+	resetStringInfo(&batch->ops);
+	return true;
 }
 
 static RequestEffect
@@ -93,29 +116,29 @@ op_effect(RowOpKind kind)
 	return kind == OP_LOCK ? EFFECT_LOCKS : EFFECT_READS;
 }
 
-static NodeQueue *
-queue_for(int node, const RowOp *op, RowResult *result)
+static Batch *
+batch_for(int node, const RowOp *op, RowResult *result)
 {
 	MemoryContext caller = MemoryContextSwitchTo(workspace->context);
-	NodeQueue *queue;
+	Batch *batch;
 
 	if (outbox == NULL)
 		workspace_attach((void **) &outbox, sizeof(Outbox));
 	outbox->busy |= NODE_SET(node);
 
-	queue = &outbox->queues[node];
-	if (queue->ops.data == NULL)
-		initStringInfo(&queue->ops);
-	queue->effect = Max(queue->effect, op_effect(op->kind));
+	batch = op_is_on_entry(op->kind) ? &outbox->queues[node].entries : &outbox->queues[node].rows;
+	if (batch->ops.data == NULL)
+		initStringInfo(&batch->ops);
+	batch->effect = Max(batch->effect, op_effect(op->kind));
 	if (result != NULL)
 	{
 		Answer *answer = palloc(sizeof(Answer));
 
 		*answer = (Answer){op->table, result, caller};
-		queue->answers = lappend(queue->answers, answer);
+		batch->answers = lappend(batch->answers, answer);
 	}
 	MemoryContextSwitchTo(caller);
-	return queue;
+	return batch;
 }
 
 bool
@@ -137,7 +160,7 @@ void
 outbox_add(const RowOp *op, RowResult *result)
 {
 	int node = primary_of(op->table->dist, op->partition);
-	NodeQueue *queue;
+	Batch *batch;
 
 	if (outbox_is_local(op->table, op->partition))
 	{
@@ -151,13 +174,34 @@ outbox_add(const RowOp *op, RowResult *result)
 		return;
 	}
 
-	queue = queue_for(node, op, result);
-	op_write(&queue->ops, op, result != NULL);
-	if (queue->ops.len >= BATCH_SIZE)
+	batch = batch_for(node, op, result);
+	op_write(&batch->ops, op, result != NULL);
+	if (batch->ops.len >= BATCH_SIZE)
 	{
-		batch_send(node);
+		batch_send(node, batch);
 		requests_flush();
+		receive_until(node, 1);
 	}
+}
+
+void
+outbox_wait_for_entries(void)
+{
+	NodeSet sent_rows = 0;
+
+	if (outbox == NULL)
+		return;
+
+	/* The nodes go on with the rows queued so far while the caller places the next ones. */
+	foreach_node_id (node, outbox->busy)
+	{
+		batch_send(node, &outbox->queues[node].entries);
+		if (batch_send(node, &outbox->queues[node].rows))
+			sent_rows |= NODE_SET(node);
+	}
+	requests_flush();
+	foreach_node_id (node, outbox->busy)
+		receive_until(node, node_set_has(sent_rows, node) ? 1 : 0);
 }
 
 void
@@ -165,10 +209,9 @@ outbox_wait(void)
 {
 	if (outbox == NULL)
 		return;
+	outbox_wait_for_entries();
 	foreach_node_id (node, outbox->busy)
-		batch_send(node);
-	foreach_node_id (node, outbox->busy)
-		batch_receive(node);
+		receive_until(node, 0);
 	outbox->busy = 0;
 }
 

@@ -15,7 +15,10 @@
 extern void outbox_add(const RowOp *op, RowResult *result);
 extern void outbox_wait(void);
 
-/* Both of the above. */
+/* Waits only for the operations on directory entries, which overtake the others. */
+extern void outbox_wait_for_entries(void);
+
+/* Adds and waits. */
 extern RowResult outbox_run(const RowOp *op);
 
 /* Whether a partition's primary is this node.  Comes before any write to it. */

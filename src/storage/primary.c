@@ -21,6 +21,9 @@
 #include "storage/heap_write.h"
 #include "storage/primary.h"
 
+/* Beyond this, a batch of locks is answered without the rows, which may be of any size. */
+#define REPLY_LIMIT (4 * 1024 * 1024)
+
 static Snapshot conflict_guard;
 
 static void
@@ -102,7 +105,7 @@ run_insert(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 {
 	ItemPointerData conflict;
 
-	if (op->indexes == NIL)
+	if (op->kind == OP_INSERT)
 		result->suspect = leaf_insert(leaf, op->row, op->cid);
 	else if (!leaf_insert_unless_conflict(leaf, op, &result->suspect, &conflict))
 	{
@@ -189,7 +192,7 @@ primary_run(const RowOp *op, RowResult *result)
 	MemoryContext caller;
 
 	memset(result, 0, sizeof(RowResult));
-	if (op->kind == OP_SHARE_ENTRY || op->kind == OP_CLAIM_ENTRY)
+	if (op_is_on_entry(op->kind))
 	{
 		directory_entry_lock(op, result);
 		return;
@@ -261,6 +264,7 @@ serve_one(StringInfo body, StringInfo reply)
 {
 	RecordHeader header = record_read_header(body);
 	RowResult result;
+	HeapTuple tuple;
 	RowOp op;
 
 	op_read(body, &header, &op);
@@ -272,9 +276,13 @@ serve_one(StringInfo body, StringInfo reply)
 	primary_run(&op, &result);
 	if (op.kind == OP_INSERT_UNLESS_CONFLICT && result.status != TM_Ok)
 		guard_conflict();
+
+	tuple = result.tuple;
+	if (op.kind == OP_LOCK && reply->len > REPLY_LIMIT)
+		result.tuple = NULL;
 	result_write(reply, op.table, &result);
-	if (result.tuple != NULL)
-		heap_freetuple(result.tuple);
+	if (tuple != NULL)
+		heap_freetuple(tuple);
 }
 
 /* The reply holds the results that were asked for, then the changes. */

@@ -12,7 +12,6 @@
 #include "storage/transaction_hash.h"
 
 #define ROW_KEY_SIZE (offsetof(RowKey, tid) + sizeof(ItemPointerData))
-#define MAX_PROTECTED_SIZE (16 * 1024 * 1024)
 
 typedef struct MovedRow
 {
@@ -55,9 +54,16 @@ row_cache_trim(void)
 }
 
 void
-row_cache_protect(void)
+row_cache_begin_batch(void)
 {
-	protected_size = Min(transaction_hash_size(&rows), MAX_PROTECTED_SIZE);
+	protected_size = 0;
+	row_cache_trim();
+}
+
+void
+row_cache_end_batch(void)
+{
+	protected_size = transaction_hash_size(&rows);
 }
 
 void

@@ -38,12 +38,11 @@ typedef struct CachedRow
 extern CachedRow *row_cache_find(const OpenTable *table, const ItemPointerData *tid);
 extern CachedRow *row_cache_add(const OpenTable *table, HeapTuple tuple);
 
-/*
- * Trimming empties the cache if it has outgrown work_mem.  Protecting keeps a
- * batch of wide rows from counting towards that.
- */
+/* Empties the cache if it has outgrown work_mem, not counting the last batch of locked rows. */
 extern void row_cache_trim(void);
-extern void row_cache_protect(void);
+extern void row_cache_begin_batch(void);
+extern void row_cache_end_batch(void);
+
 extern void row_cache_reset(void);
 extern void row_cache_start_statement(void);
 

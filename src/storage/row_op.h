@@ -28,6 +28,7 @@ typedef enum RowOpKind
 } RowOpKind;
 
 #define op_writes(kind) ((kind) <= OP_CLAIM_ENTRY)
+#define op_is_on_entry(kind) ((kind) == OP_SHARE_ENTRY || (kind) == OP_CLAIM_ENTRY)
 
 typedef struct RowOp
 {
@@ -43,7 +44,7 @@ typedef struct RowOp
 	uint8 lock_flags;
 	bool moving;	   /* the deleted row goes to another partition */
 	Snapshot snapshot; /* what a fetch sees, or what a write is checked against */
-	List *indexes;	   /* of the shell: the arbiters, or the one to recheck */
+	List *indexes; /* of the shell: the arbiters (NIL for the identity), or the one to recheck */
 } RowOp;
 
 /* Its TIDs are global, and its transaction ids are the primary's. */

@@ -212,7 +212,7 @@ static void
 shell_insert_speculative(Relation shell, TupleTableSlot *row, CommandId cid, int options,
 						 struct BulkInsertStateData *state, uint32 token)
 {
-	RowOp op = {.kind = OP_INSERT_UNLESS_CONFLICT, .cid = cid, .row = row};
+	RowOp op = {.cid = cid, .row = row};
 	RowResult result;
 
 	/* A backend has one token at a time, and nobody waits for the executor's. */
@@ -221,6 +221,7 @@ shell_insert_speculative(Relation shell, TupleTableSlot *row, CommandId cid, int
 	shell_indexes_prepare(shell);
 	op.table = storage_enter_to_write(shell, cid);
 	op.indexes = shell_index_arbiters();
+	op.kind = op.indexes != NIL ? OP_INSERT_UNLESS_CONFLICT : OP_INSERT;
 	inserts_release();
 
 	rows_place(op.table, &row, 1, cid, &op.partition);
@@ -415,7 +416,7 @@ rows_lock_ahead(Relation rel, const ItemPointerData *tids, int count, LockTupleM
 	outbox_wait();
 
 	/* A row that could not be locked as it is gets the usual treatment when its turn comes. */
-	row_cache_trim();
+	row_cache_begin_batch();
 	for (int i = 0; i < count; i++)
 	{
 		if (results[i].tuple == NULL)
@@ -423,7 +424,7 @@ rows_lock_ahead(Relation rel, const ItemPointerData *tids, int count, LockTupleM
 		note_lock(row_cache_add(table, result_tuple(&results[i])), &op, &results[i]);
 		heap_freetuple(results[i].tuple);
 	}
-	row_cache_protect();
+	row_cache_end_batch();
 	workspace_leave();
 	pfree(results);
 }

@@ -264,6 +264,10 @@ shell_scan_end(TableScanDesc base)
 {
 	ShellScan *scan = (ShellScan *) base;
 
+	/* Building an exclusion constraint looks up each row, as ON CONFLICT would. */
+	if (scan->cut != NULL)
+		shell_index_reset(GetCurrentTransactionNestLevel());
+
 	if (base->rs_flags & SO_TEMP_SNAPSHOT)
 		UnregisterSnapshot(base->rs_snapshot);
 	RelationDecrementReferenceCount(base->rs_rd);

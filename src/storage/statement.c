@@ -26,6 +26,7 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "catalog/catalog_tables.h"
 #include "remote/request.h"
 #include "storage/chain.h"
 #include "storage/changes.h"
@@ -94,8 +95,24 @@ writes_finish(void)
 }
 
 static void
+forget_rows(void)
+{
+	if (workspace_entered())
+		return;
+	row_cache_reset();
+	chain_forget_locks();
+}
+
+static void
 enter(void)
 {
+	static uint64 known_version;
+
+	/* A table that has been placed anew has other rows at the same TIDs. */
+	if (known_version != catalog_version())
+		forget_rows();
+	known_version = catalog_version();
+
 	if (workspace_entered())
 		ereport(
 			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -269,19 +286,13 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 	writes_finish();
 
 	/* The statement may drop, empty or rewrite what is remembered. */
-	if (!workspace_entered())
-	{
-		row_cache_reset();
-		chain_forget_locks();
-	}
+	forget_rows();
 
 	(next_process_utility ? next_process_utility : standard_ProcessUtility)(
 		statement, text, read_only_tree, context, params, environment, dest, completion);
 
 	/* COPY tells the access method of its end only if it inserted in batches. */
 	writes_finish();
-	if (!workspace_entered())
-		shell_index_reset(GetCurrentTransactionNestLevel());
 }
 
 /* May err towards true. */
@@ -291,7 +302,8 @@ has_exception_block(const char *source)
 	const int before = strlen("raise ");
 
 	for (const char *word = source; *word != '\0'; word++)
-		if (pg_strncasecmp(word, "exception", strlen("exception")) == 0 &&
+		if ((*word == 'e' || *word == 'E') &&
+			pg_strncasecmp(word, "exception", strlen("exception")) == 0 &&
 			(word - source < before || pg_strncasecmp(word - before, "raise ", before) != 0))
 			return true;
 	return false;
@@ -333,7 +345,7 @@ needs_fmgr(Oid function)
 static void
 function_event(FmgrHookEventType event, FmgrInfo *function, Datum *private)
 {
-	if (event == FHET_START)
+	if (event == FHET_START && !IsInParallelMode())
 	{
 		settle_for(ActiveSnapshotSet() ? GetActiveSnapshot() : NULL);
 		writes_finish();
@@ -349,11 +361,7 @@ abort_level(int nest_level)
 	changes_abort(nest_level);
 	rewritten_rows_abort(nest_level);
 	shell_index_reset(nest_level);
-	if (!workspace_entered())
-	{
-		row_cache_reset();
-		chain_forget_locks();
-	}
+	forget_rows();
 }
 
 static void

@@ -14,7 +14,7 @@
 #include "catalog/catalog_cache.h"
 #include "remote/codec.h"
 
-/* The most rows that go into a leaf, or to the directory, in one call. */
+/* The most rows that are inserted in one call. */
 #define ROW_BATCH 1000
 
 typedef struct OpenTable OpenTable;
