@@ -93,8 +93,8 @@ require_all_nodes(const char *purpose)
 	if (down != 0)
 		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
 				errmsg("node \"%s\" is down", cluster_get()->members[node_set_next(down, -1)].name),
-				errdetail("%s needs every node.", purpose),
-				errhint("Start the node and try again."));
+				errdetail_unreachable(down),
+				errhint("%s needs every node. Start it and try again.", purpose));
 }
 
 static void
