@@ -25,6 +25,7 @@ SELECT test.check($$SELECT count(*), max(e.m) FROM d JOIN e ON d.k = e.v$$);
 SELECT test.check($$SELECT * FROM d FULL JOIN e USING (v)$$);
 SELECT test.check($$SELECT * FROM d JOIN small USING (v)$$);
 SELECT test.check($$SELECT count(*) FROM d JOIN small ON d.v < small.v$$);
+SELECT test.compare($$SELECT count(d.v) FROM d, small$$);
 
 -- A broadcast row that the join keeps would be repeated.
 SELECT test.check($$SELECT * FROM small LEFT JOIN d USING (v)$$);

@@ -155,7 +155,8 @@ shuffle_write(ShuffleWriter *writer, TupleTableSlot *row)
 	int partition = partition_of_row(writer, row);
 
 	row_write(writer->codec, &writer->buffers[partition], row);
-	if (Max(++writer->buffered_rows[partition], writer->buffers[partition].len) >=
+	writer->buffered_rows[partition]++;
+	if (Max(writer->buffered_rows[partition], writer->buffers[partition].len) >=
 		writer->chunk_bytes)
 		flush_partition(writer, partition);
 }
