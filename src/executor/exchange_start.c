@@ -229,6 +229,7 @@ static void
 start_on(ExchangeState *exchange, const Bitmapset *partitions)
 {
 	Cut *cut = exchange->source.cut;
+	ListCell *cell;
 
 	create_streams(exchange, partitions);
 	if (exchange->streams == NIL)
@@ -242,6 +243,10 @@ start_on(ExchangeState *exchange, const Bitmapset *partitions)
 		cut_offer(cut, nodes_read(exchange));
 		exchange->cut_offered = true;
 		start_streams(exchange);
+
+		/* The nodes answer for the cut with their first batch, so ours is made meanwhile. */
+		foreach (cell, list_length(exchange->streams) > 1 ? exchange->streams : NIL)
+			stream_read_ahead(lfirst(cell));
 		if (cut_confirm(cut))
 			return;
 		close_streams(exchange);

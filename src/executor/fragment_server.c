@@ -23,10 +23,6 @@
 #include "remote/request.h"
 #include "storage/writes.h"
 
-/* The first batch is small so that the first rows come soon, and a LIMIT wastes little. */
-#define FIRST_BATCH_BYTES (16 * 1024)
-#define MAX_BATCH_BYTES (256 * 1024)
-
 typedef struct KeptPlan
 {
 	int64 id;
@@ -183,20 +179,8 @@ fetch_step(OpenRun *run, StringInfo body, StringInfo reply)
 
 	write_empty_batch(reply, BATCH_MORE);
 	PushActiveSnapshot(run->query->snapshot);
-
-	/* Rows without columns may take no room. */
-	while (reply->len < run->batch_bytes && header.nrows < run->batch_bytes)
-	{
-		TupleTableSlot *row = fragment_next(run->query);
-
-		if (row == NULL)
-		{
-			header.status = BATCH_LAST;
-			break;
-		}
-		row_write(run->codec, reply, row);
-		header.nrows++;
-	}
+	if (!batch_fill(reply, run->batch_bytes, run->query, run->codec, &header.nrows))
+		header.status = BATCH_LAST;
 	PopActiveSnapshot();
 
 	header.rows_end = reply->len;

@@ -8,7 +8,21 @@
 #include "libpq/pqformat.h"
 
 #include "executor/fragment_wire.h"
-#include "remote/codec.h"
+
+bool
+batch_fill(StringInfo batch, int bytes, QueryDesc *run, RowCodec *codec, int *nrows)
+{
+	/* Rows without columns take no room. */
+	for (*nrows = 0; batch->len < bytes && *nrows < bytes; ++*nrows)
+	{
+		TupleTableSlot *row = fragment_next(run);
+
+		if (row == NULL)
+			return false;
+		row_write(codec, batch, row);
+	}
+	return true;
+}
 
 static void
 typed_value_write(StringInfo out, Oid type, Datum value, bool isnull)

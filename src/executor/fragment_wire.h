@@ -16,9 +16,14 @@
 #include "lib/stringinfo.h"
 
 #include "executor/fragment.h"
+#include "remote/codec.h"
 
 /* A node keeps this many plans per link, each in the slot that its id gives. */
 #define PLAN_SLOTS 256
+
+/* The first batch is small so that the first rows come soon, and a LIMIT wastes little. */
+#define FIRST_BATCH_BYTES (16 * 1024)
+#define MAX_BATCH_BYTES (256 * 1024)
 
 typedef enum BatchStatus
 {
@@ -34,6 +39,9 @@ typedef struct BatchHeader
 	int nrows;
 	int rows_end; /* offset in the reply */
 } BatchHeader;
+
+/* Appends rows until the batch has about so many bytes, and counts them.  False at the end. */
+extern bool batch_fill(StringInfo batch, int bytes, QueryDesc *run, RowCodec *codec, int *nrows);
 
 /* All of a call but its fragment. */
 extern void call_write(StringInfo out, const FragmentCall *call);

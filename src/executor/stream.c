@@ -113,6 +113,13 @@ stream_request(Stream *stream)
 	pfree(body.data);
 }
 
+static void
+prepare_decoding(Stream *stream)
+{
+	stream->codec = row_codec_create(stream->source->row_type);
+	stream->slot = MakeSingleTupleTableSlot(stream->source->row_type, &TTSOpsVirtual);
+}
+
 static BatchStatus
 receive_batch(Stream *stream)
 {
@@ -143,10 +150,7 @@ receive_batch(Stream *stream)
 	stream->batch->cursor = sizeof(BatchHeader);
 
 	if (header.nrows > 0 && stream->codec == NULL)
-	{
-		stream->codec = row_codec_create(stream->source->row_type);
-		stream->slot = MakeSingleTupleTableSlot(stream->source->row_type, &TTSOpsVirtual);
-	}
+		prepare_decoding(stream);
 	MemoryContextSwitchTo(caller);
 	return header.status;
 }
@@ -158,7 +162,7 @@ receive_batch(Stream *stream)
 static void
 ask_ahead(Stream *stream)
 {
-	if (stream->open && stream->pending == NULL && !writes(stream) &&
+	if (stream->open && stream->pending == NULL && !is_local(stream) && !writes(stream) &&
 		GetCurrentSubTransactionId() == stream->source->subtransaction)
 	{
 		send_handle(stream, REQUEST_FRAGMENT_FETCH);
@@ -213,12 +217,25 @@ close_local(Stream *stream)
 	MemoryContextSwitchTo(caller);
 }
 
+void
+stream_read_ahead(Stream *stream)
+{
+	if (!is_local(stream))
+		return;
+	stream_await_start(stream);
+	prepare_decoding(stream);
+	stream->batch = makeStringInfo();
+	if (!batch_fill(stream->batch, FIRST_BATCH_BYTES, stream->local_run, stream->codec,
+					&stream->rows_left))
+		close_local(stream);
+}
+
 TupleTableSlot *
 stream_next(Stream *stream)
 {
 	if (!stream->started)
 		stream_await_start(stream);
-	if (stream->local_run != NULL)
+	if (stream->local_run != NULL && stream->rows_left == 0)
 	{
 		TupleTableSlot *row = fragment_next(stream->local_run);
 

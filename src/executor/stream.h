@@ -55,6 +55,9 @@ extern void stream_request(Stream *stream);
 /* Waits until the run has started, or has found the hint wrong. */
 extern void stream_await_start(Stream *stream);
 
+/* For this node's stream, makes a first batch as the others do.  Returns no row yet. */
+extern void stream_read_ahead(Stream *stream);
+
 /* Starts the run if need be.  NULL after the last row. */
 extern TupleTableSlot *stream_next(Stream *stream);
 
