@@ -57,9 +57,11 @@ CREATE FUNCTION colocate.table_definition(c pg_class) RETURNS SETOF text
 DECLARE
     alter_table text := 'ALTER TABLE ' || c.oid::regclass || ' ';
 BEGIN
-    RETURN NEXT format('CREATE %sTABLE %s (%s) USING colocate%s',
+    RETURN NEXT format('CREATE %sTABLE %s (%s) USING colocate%s%s',
                        CASE c.relpersistence WHEN 'u' THEN 'UNLOGGED ' END, c.oid::regclass,
-                       colocate.column_list(c.oid), ' WITH ' || colocate.option_list(c.reloptions));
+                       colocate.column_list(c.oid), ' WITH ' || colocate.option_list(c.reloptions),
+                       (SELECT ' TABLESPACE ' || quote_ident(spcname)
+                        FROM pg_tablespace WHERE oid = c.reltablespace));
     RETURN QUERY
         SELECT alter_table || CASE WHEN a.attisdropped THEN 'DROP ' ELSE 'ALTER ' END
                || quote_ident(a.attname) || change
@@ -97,6 +99,9 @@ BEGIN
         SELECT format('ALTER INDEX %s ALTER %s SET STATISTICS %s', index_oid::regclass, attnum,
                       attstattarget)
         FROM pg_attribute WHERE attrelid = index_oid AND attstattarget >= 0;
+    RETURN QUERY
+        SELECT format('ALTER INDEX %s SET TABLESPACE %I', index_oid::regclass, s.spcname)
+        FROM pg_class c JOIN pg_tablespace s ON s.oid = c.reltablespace WHERE c.oid = index_oid;
 END
 $$;
 
