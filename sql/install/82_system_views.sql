@@ -37,7 +37,7 @@ FROM (SELECT colocate.ignite_name(n.nspname) AS schema_name,
              (SELECT indexrelid::int4 FROM pg_index WHERE indrelid = c.oid AND indisprimary)
                  AS table_pk_index_id,
              colocate.ignite_name(z.name) AS zone_name,
-             z.storage_profiles[1]::varchar AS storage_profile,
+             coalesce(s.spcname::text COLLATE "default", 'default')::varchar AS storage_profile,
              (SELECT coalesce(string_agg(colocate.ignite_name(k.name), ', ' ORDER BY k.place), '')
               FROM unnest(colocate.column_names(t.relid, t.key)) WITH ORDINALITY AS k (name, place)
              )::varchar AS table_colocation_columns,
@@ -47,6 +47,7 @@ FROM (SELECT colocate.ignite_name(n.nspname) AS schema_name,
       JOIN colocate.zone z ON z.id = t.zone
       JOIN pg_class c ON c.oid = t.relid
       JOIN pg_namespace n ON n.oid = c.relnamespace
+      LEFT JOIN pg_tablespace s ON s.oid = c.reltablespace
       WHERE NOT t.is_directory) t;
 
 CREATE VIEW system.indexes AS
@@ -80,7 +81,73 @@ FROM (SELECT i.indexrelid::int4 AS index_id,
       JOIN pg_am am ON am.oid = ic.relam
       WHERE NOT t.is_directory) i;
 
+CREATE VIEW system.zone_storage_profiles AS
+SELECT colocate.ignite_name(z.name) AS zone_name, p.name::varchar AS storage_profile,
+       p.place = 1 AS is_default_profile, z.id AS zone_id
+FROM colocate.zone z, unnest(z.storage_profiles) WITH ORDINALITY AS p (name, place);
+
+CREATE VIEW system.schemas AS
+SELECT oid::int4 AS schema_id, colocate.ignite_name(nspname) AS schema_name
+FROM pg_namespace
+WHERE nspname !~ '^pg_' AND nspname NOT IN ('information_schema', 'colocate');
+
+-- A type that Ignite lacks goes by its own name.
+CREATE FUNCTION colocate.ignite_type(type regtype) RETURNS varchar
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE
+    RETURN CASE type::oid
+        WHEN 'int2'::regtype THEN 'INT16' WHEN 'int4'::regtype THEN 'INT32'
+        WHEN 'int8'::regtype THEN 'INT64' WHEN 'float4'::regtype THEN 'FLOAT'
+        WHEN 'float8'::regtype THEN 'DOUBLE' WHEN 'numeric'::regtype THEN 'DECIMAL'
+        WHEN 'text'::regtype THEN 'STRING' WHEN 'varchar'::regtype THEN 'STRING'
+        WHEN 'bpchar'::regtype THEN 'STRING' WHEN 'bytea'::regtype THEN 'BYTE_ARRAY'
+        WHEN 'time'::regtype THEN 'TIME' WHEN 'timestamp'::regtype THEN 'DATETIME'
+        WHEN 'timestamptz'::regtype THEN 'TIMESTAMP' ELSE upper(type::text) END;
+
+CREATE VIEW system.table_columns AS
+SELECT c.*, schema_name AS schema, column_type AS type, is_nullable_column AS nullable,
+       column_precision AS prec, column_scale AS scale, column_length AS length
+FROM (SELECT t.schema_name, t.table_name, t.table_id,
+             colocate.ignite_name(a.attname) AS column_name,
+             colocate.ignite_type(a.atttypid) AS column_type,
+             NOT a.attnotnull AS is_nullable_column,
+             -- A type's modifier is its length plus 4, or for numeric holds precision and scale.
+             CASE WHEN a.atttypid = 'numeric'::regtype THEN (nullif(a.atttypmod, -1) - 4) >> 16
+                  WHEN a.atttypid = ANY ('{time, timetz, timestamp, timestamptz}'::regtype[])
+                  THEN coalesce(nullif(a.atttypmod, -1), 6) END AS column_precision,
+             CASE WHEN a.atttypid = 'numeric'::regtype
+                  THEN (((nullif(a.atttypmod, -1) - 4) & 2047) # 1024) - 1024 END AS column_scale,
+             CASE WHEN a.atttypid = ANY ('{varchar, bpchar}'::regtype[])
+                  THEN nullif(a.atttypmod, -1) - 4 END AS column_length,
+             (row_number() OVER (PARTITION BY t.table_id ORDER BY a.attnum))::int4 - 1
+                 AS column_ordinal,
+             t.schema_id,
+             (SELECT k FROM pg_index i, generate_series(0, i.indnkeyatts - 1) k
+              WHERE i.indrelid = d.relid AND i.indisprimary AND i.indkey[k] = a.attnum)
+                 AS pk_column_ordinal,
+             array_position(d.key, a.attnum) - 1 AS colocation_column_ordinal
+      FROM system.tables t
+      JOIN colocate.dist_table d ON d.id = t.table_id
+      JOIN pg_attribute a ON a.attrelid = d.relid AND a.attnum > 0 AND NOT a.attisdropped) c;
+
+CREATE VIEW system.index_columns AS
+SELECT s.schema_id, s.schema_name, s.table_id, s.table_name, s.index_id, s.index_name,
+       coalesce(colocate.ignite_name(a.attname), pg_get_indexdef(i.indexrelid, k + 1, true))::varchar
+           COLLATE "default" AS column_name,
+       k AS column_ordinal,
+       CASE WHEN s.index_type = 'SORTED'
+            THEN CASE WHEN i.indoption[k] & 1 = 0 THEN 'ASC' ELSE 'DESC' END ||
+                 CASE WHEN i.indoption[k] & 2 = 0 THEN '_NULLS_LAST' ELSE '_NULLS_FIRST' END
+       END::varchar AS column_collation
+FROM system.indexes s
+JOIN pg_index i ON i.indexrelid = s.index_id::oid
+CROSS JOIN generate_series(0, i.indnkeyatts - 1) k
+LEFT JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = i.indkey[k];
+
 COMMENT ON VIEW system.zones IS 'the zones, as Ignite shows them';
 COMMENT ON VIEW system.tables IS 'the distributed tables, as Ignite shows them';
 COMMENT ON VIEW system.indexes IS 'the indexes of distributed tables, as Ignite shows them';
-GRANT SELECT ON system.zones, system.tables, system.indexes TO PUBLIC;
+COMMENT ON VIEW system.zone_storage_profiles IS 'the tablespaces that each zone offers its tables';
+COMMENT ON VIEW system.schemas IS 'the schemas of this node, as Ignite shows them';
+COMMENT ON VIEW system.table_columns IS 'the columns of distributed tables, as Ignite shows them';
+COMMENT ON VIEW system.index_columns IS 'the keys of their indexes, as Ignite shows them';
+GRANT SELECT ON ALL TABLES IN SCHEMA system TO PUBLIC;

@@ -1,0 +1,63 @@
+
+-- Ignite's views of the state of partitions.
+
+CREATE FUNCTION colocate.leaf_rows(OUT node int4, OUT table_id int4, OUT partition int4,
+                                   OUT estimate int8) RETURNS SETOF record
+    LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'colocate_leaf_rows';
+
+-- Asks about each node once.
+CREATE VIEW colocate.replica_health AS
+WITH node AS MATERIALIZED (SELECT id, name, state FROM colocate.nodes)
+SELECT r.zone AS zone_id, colocate.ignite_name(z.name) AS zone_name, r.partition, r.node,
+       n.name AS node_name, r.state = 'in_sync' AS takes_writes,
+       (CASE WHEN n.state IN ('down', 'fenced') THEN 'UNAVAILABLE'
+             WHEN r.state = 'in_sync' THEN 'HEALTHY'
+             WHEN r.state = 'syncing' THEN 'INSTALLING_SNAPSHOT'
+             ELSE 'CATCHING_UP' END)::varchar AS state
+FROM colocate.replica r
+JOIN colocate.zone z ON z.id = r.zone
+JOIN node n ON n.id = r.node;
+
+-- A write needs every replica that is in sync, where Ignite needs a majority.
+CREATE VIEW system.global_zone_partition_states AS
+SELECT zone_name, partition AS partition_id,
+       (CASE WHEN bool_and(state = 'HEALTHY') THEN 'AVAILABLE'
+             WHEN NOT bool_or(state = 'HEALTHY') THEN 'UNAVAILABLE'
+             WHEN bool_and(state = 'HEALTHY' OR NOT takes_writes) THEN 'DEGRADED'
+             ELSE 'READ_ONLY' END)::varchar AS partition_state,
+       zone_id
+FROM colocate.replica_health
+GROUP BY zone_id, zone_name, partition;
+
+CREATE VIEW system.global_partition_states AS
+SELECT p.zone_name, t.table_id, t.schema_name, t.table_name, p.partition_id, p.partition_state,
+       p.zone_id, t.schema_id, p.partition_state AS state
+FROM system.global_zone_partition_states p
+JOIN system.tables t USING (zone_id);
+
+CREATE VIEW system.local_zone_partition_states AS
+WITH zone_rows AS MATERIALIZED (
+    SELECT l.node, t.zone AS zone_id, l.partition, sum(l.estimate)::int8 AS estimate
+    FROM colocate.leaf_rows() l JOIN colocate.dist_table t ON t.id = l.table_id
+    GROUP BY 1, 2, 3)
+SELECT r.node_name::varchar, r.zone_name, r.partition AS partition_id, r.state AS partition_state,
+       CASE WHEN r.state <> 'UNAVAILABLE' THEN coalesce(z.estimate, 0) END AS estimated_rows,
+       r.zone_id
+FROM colocate.replica_health r
+LEFT JOIN zone_rows z USING (node, zone_id, partition);
+
+CREATE VIEW system.local_partition_states AS
+WITH leaf AS MATERIALIZED (SELECT * FROM colocate.leaf_rows())
+SELECT r.node_name::varchar, r.zone_name, t.table_id, t.schema_name, t.table_name,
+       r.partition AS partition_id, r.state AS partition_state, l.estimate AS estimated_rows,
+       r.zone_id, t.schema_id, r.state
+FROM colocate.replica_health r
+JOIN system.tables t USING (zone_id)
+LEFT JOIN leaf l USING (node, table_id, partition);
+
+COMMENT ON VIEW system.global_zone_partition_states IS 'whether each partition can be read and written';
+COMMENT ON VIEW system.global_partition_states IS 'the same for each partition of each table';
+COMMENT ON VIEW system.local_zone_partition_states IS 'the state and size of each replica';
+COMMENT ON VIEW system.local_partition_states IS 'the same for each replica of each table';
+GRANT SELECT ON system.global_zone_partition_states, system.global_partition_states,
+    system.local_zone_partition_states, system.local_partition_states TO PUBLIC;
