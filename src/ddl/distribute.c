@@ -31,6 +31,7 @@
 #include "ddl/directory_ddl.h"
 #include "ddl/distribute.h"
 #include "ddl/share.h"
+#include "ddl/storage_profile.h"
 #include "ddl/table_checks.h"
 #include "storage/leaf_request.h"
 #include "storage/table_access.h"
@@ -230,6 +231,8 @@ table_distribute(Oid relid, const TableOptions *options)
 	check_table(rel);
 	layout = layout_choose(rel, options);
 	relation_close(rel, NoLock);
+	if (!dist_table(relid))
+		storage_profile_apply(relid, layout.zone, options->storage_profile);
 	table_place(relid, layout, NULL);
 }
 

@@ -20,12 +20,14 @@
 #include "ddl/distribute.h"
 #include "ddl/table_changes.h"
 #include "ddl/table_create.h"
+#include "ddl/table_wishes.h"
 #include "storage/leaf.h"
 
 struct NewTable
 {
 	const char *name;
 	TableOptions options;
+	TableWishes wishes;
 	bool asked; /* false if colocate.default_zone is the only reason */
 };
 
@@ -76,7 +78,7 @@ parse_key(const char *text)
 }
 
 static TableOptions
-parse_options(List *given)
+parse_options(List *given, TableWishes *wishes)
 {
 	TableOptions options = {0};
 	List *seen = NIL;
@@ -87,7 +89,7 @@ parse_options(List *given)
 		DefElem *option = lfirst(cell);
 		String *name = makeString(option->defname);
 
-		if (list_member(seen, name))
+		if (list_member(seen, name) && strcmp(option->defname, "notice") != 0)
 			ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
 					errmsg("option \"colocate.%s\" is given more than once", option->defname));
 		seen = lappend(seen, name);
@@ -100,12 +102,27 @@ parse_options(List *given)
 			options.parent = defGetString(option);
 		else if (strcmp(option->defname, "by_hash") == 0)
 			options.by_hash = defGetBoolean(option);
-		else
-			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-					errmsg("unrecognized option \"colocate.%s\"", option->defname),
-					errhint("The options are zone, by, parent and by_hash."));
+		else if (strcmp(option->defname, "storage_profile") == 0)
+			options.storage_profile = defGetString(option);
+		else if (!table_wishes_add(wishes, option))
+			ereport(
+				ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("unrecognized option \"colocate.%s\"", option->defname),
+				errhint("The options are zone, by, parent, by_hash, storage_profile, partitions, "
+						"replicas, with and any_case."));
 	}
 	return options;
+}
+
+bool
+new_table_is_wanted(Node *statement)
+{
+	RangeVar *name;
+	List **options = statement_options(statement, &name);
+
+	return options &&
+		   (our_options(*options) != NIL || (default_zone_name[0] && !creating_extension &&
+											 name->relpersistence == RELPERSISTENCE_PERMANENT));
 }
 
 NewTable *
@@ -116,13 +133,12 @@ new_table_begin(PlannedStmt **statement)
 	List *ours = options ? our_options(*options) : NIL;
 	NewTable *table;
 
-	if (ours == NIL && !(options && default_zone_name[0] && !creating_extension &&
-						 name->relpersistence == RELPERSISTENCE_PERMANENT))
+	if (!options || !new_table_is_wanted((*statement)->utilityStmt))
 		return NULL;
 
-	table = palloc(sizeof(NewTable));
+	table = palloc0(sizeof(NewTable));
 	table->name = pstrdup(name->relname);
-	table->options = parse_options(ours);
+	table->options = parse_options(ours, &table->wishes);
 	table->asked = ours != NIL;
 	if (table->asked)
 	{
@@ -195,7 +211,11 @@ new_table_finish(const NewTable *table, List *changes)
 	if (!OidIsValid(relid))
 		return;
 	if (table->asked)
-		table_distribute(relid, &table->options);
+	{
+		TableOptions options = table_wishes_resolve(relid, &table->wishes, table->options);
+
+		table_distribute(relid, &options);
+	}
 	else if (get_rel_persistence(relid) == RELPERSISTENCE_PERMANENT)
 		distribute_if_possible(relid, table);
 }

@@ -9,6 +9,9 @@
 
 typedef struct NewTable NewTable;
 
+/* Whether the statement creates a table that is to be distributed, if it can be. */
+extern bool new_table_is_wanted(Node *statement);
+
 /* NULL for another statement, or a table that stays local.  May point *statement at a copy. */
 extern NewTable *new_table_begin(PlannedStmt **statement);
 

@@ -87,7 +87,7 @@ resolve_columns(Oid relid, List *names)
 	return attnums;
 }
 
-static List *
+List *
 primary_key_columns(Oid relid)
 {
 	Relation rel = table_open(relid, AccessShareLock);

@@ -14,6 +14,7 @@ typedef struct TableOptions
 	List *key;	  /* column names, as C strings */
 	char *parent; /* "table" or "table(column, ...)" */
 	bool by_hash;
+	char *storage_profile;
 } TableOptions;
 
 typedef struct Layout
@@ -31,6 +32,9 @@ extern char *default_zone_name;
 extern Layout layout_choose(Relation rel, const TableOptions *options);
 
 extern Layout layout_of(const DistTable *table);
+
+/* Attribute numbers, or NIL. */
+extern List *primary_key_columns(Oid relid);
 
 /* Refers past a parent that is itself placed by the columns referred to. */
 extern void layout_shorten_chain(Layout *layout);

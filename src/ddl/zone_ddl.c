@@ -1,14 +1,14 @@
 /*
  * zone_ddl.c
- *	  Creates and drops zones.
+ *	  Creates, alters and drops zones.
  */
 #include "postgres.h"
 
+#include "catalog/pg_authid.h"
 #include "catalog/pg_database.h"
 #include "catalog/pg_type.h"
 #include "commands/dbcommands.h"
 #include "miscadmin.h"
-#include "parser/scansup.h"
 #include "utils/acl.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
@@ -16,27 +16,11 @@
 #include "catalog/placement.h"
 #include "compat.h"
 #include "ddl/catalog_write.h"
+#include "ddl/storage_profile.h"
 #include "ddl/zone_ddl.h"
 
 #define DEFAULT_PARTITIONS 25
 #define DEFAULT_REPLICAS 1
-
-typedef struct ZoneOptions
-{
-	int partitions;
-	int replicas;
-} ZoneOptions;
-
-/* Ignite's other options. */
-static const char *const unsupported_options[] = {
-	"consistency_mode",
-	"data_nodes_auto_adjust",
-	"data_nodes_auto_adjust_scale_down",
-	"data_nodes_auto_adjust_scale_up",
-	"data_nodes_filter",
-	"distribution_algorithm",
-	"quorum_size",
-};
 
 const Zone *
 zone_named(const char *name)
@@ -105,98 +89,76 @@ zone_spread(const Zone *zone)
 					   psprintf("{%s}", rows->data));
 }
 
-static int
-parse_count(const char *option, const char *value, int limit, const char *hint)
-{
-	char *end;
-	long count;
-
-	errno = 0;
-	count = strtol(value, &end, 10);
-	if (errno != 0 || end == value || *end != '\0' || count < 1 || count > limit)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("invalid value for zone option \"%s\": \"%s\"", option, value),
-				errhint("%s", hint));
-	return (int) count;
-}
-
-static void
-check_storage_profiles(const char *value)
-{
-	char *profile = pstrdup(value);
-	char *end = profile + strlen(profile);
-
-	while (scanner_isspace(*profile))
-		profile++;
-	while (end > profile && scanner_isspace(end[-1]))
-		*--end = '\0';
-	if (strcmp(profile, "default") != 0)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("storage profiles \"%s\" are not supported", value),
-				errhint("The only storage profile is 'default'."));
-}
-
-static void
-set_option(ZoneOptions *options, const char *name, const char *value)
-{
-	for (size_t i = 0; i < lengthof(unsupported_options); i++)
-		if (strcmp(name, unsupported_options[i]) == 0)
-			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					errmsg("zone option \"%s\" is not supported", name), errhint("Leave it out."));
-
-	if (strcmp(name, "partitions") == 0)
-		options->partitions =
-			parse_count(name, value, MAX_PARTITIONS,
-						psprintf("Give a whole number from 1 to %d.", MAX_PARTITIONS));
-	else if (strcmp(name, "replicas") == 0)
-		options->replicas =
-			pg_strcasecmp(value, "all") == 0
-				? REPLICAS_ALL
-				: parse_count(name, value, REPLICAS_ALL, "Give a positive whole number, or ALL.");
-	else if (strcmp(name, "storage_profiles") == 0)
-		check_storage_profiles(value);
-	else
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("unrecognized zone option \"%s\"", name),
-				errhint("The options are PARTITIONS, REPLICAS and STORAGE_PROFILES."));
-}
-
 static ZoneOptions
-parse_options(ArrayType *array)
+with_defaults(ZoneOptions options)
 {
-	ZoneOptions options = {.partitions = DEFAULT_PARTITIONS, .replicas = DEFAULT_REPLICAS};
-	List *seen = NIL;
-	Datum *items;
-	int count;
+	if (options.replicas == 0)
+		options.replicas = DEFAULT_REPLICAS;
+	if (options.partitions == 0)
+		options.partitions = DEFAULT_PARTITIONS;
+	if (!options.storage_profiles)
+		options.storage_profiles = DEFAULT_PROFILE;
 
-	deconstruct_array(array, TEXTOID, -1, false, TYPALIGN_INT, &items, NULL, &count);
-	if (count % 2 != 0)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("zone options must come as pairs of name and value"));
-
-	for (int i = 0; i < count; i += 2)
-	{
-		String *name = makeString(TextDatumGetCString(items[i]));
-
-		if (list_member(seen, name))
-			ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
-					errmsg("zone option \"%s\" is given more than once", strVal(name)));
-		seen = lappend(seen, name);
-		set_option(&options, strVal(name), TextDatumGetCString(items[i + 1]));
-	}
+	/* Where every node has every row, there is nothing to divide. */
+	if (options.replicas == REPLICAS_ALL)
+		options.partitions = 1;
 	return options;
+}
+
+/* Without an owner, the zone is left to superusers. */
+static const Zone *
+insert_zone(const char *name, ZoneOptions options, const char *owner)
+{
+	const char *profiles = storage_profiles_check(options.storage_profiles);
+	int id = catalog_next_id();
+
+	catalog_write_with(
+		cluster_get()->nodes,
+		"INSERT INTO colocate.zone (id, name, partitions, replicas, owner, storage_profiles) "
+		"VALUES ($1::int4, $2, $3::int4, $4::int4, to_regrole(quote_ident($5)), $6::text[])",
+		int_argument(id), name, int_argument(options.partitions), int_argument(options.replicas),
+		owner, profiles);
+	zone_spread(zone_by_id(id));
+	return zone_by_id(id);
+}
+
+const Zone *
+zone_implicit(ZoneOptions options)
+{
+	const char *stem;
+	const char *name;
+	const Zone *zone;
+
+	options = with_defaults(options);
+	name = stem = options.replicas == REPLICAS_ALL
+					  ? "implicit_replicated"
+					  : psprintf("implicit_p%d_r%d", options.partitions, options.replicas);
+
+	/* Someone may have given the name to a zone of their own. */
+	for (int attempt = 2; (zone = zone_by_name(name)); attempt++)
+	{
+		if (!OidIsValid(zone->owner) && zone->npartitions == options.partitions &&
+			zone->replicas == options.replicas)
+			return zone;
+		name = psprintf("%s_%d", stem, attempt);
+	}
+	return insert_zone(name, options, NULL);
+}
+
+static void
+check_zone_name(const char *name)
+{
+	if (name[0] == '\0' || strlen(name) >= NAMEDATALEN)
+		ereport(ERROR, errcode(ERRCODE_INVALID_NAME), errmsg("invalid zone name \"%s\"", name),
+				errdetail("A name has 1 to %d bytes.", NAMEDATALEN - 1));
 }
 
 static void
 create_zone(const char *name, bool if_not_exists, ZoneOptions options)
 {
-	int id;
-
 	if (database_aclcheck(MyDatabaseId, GetUserId(), ACL_CREATE) != ACLCHECK_OK)
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_DATABASE, get_database_name(MyDatabaseId));
-	if (name[0] == '\0' || strlen(name) >= NAMEDATALEN)
-		ereport(ERROR, errcode(ERRCODE_INVALID_NAME), errmsg("invalid zone name \"%s\"", name),
-				errdetail("A name has 1 to %d bytes.", NAMEDATALEN - 1));
+	check_zone_name(name);
 
 	catalog_write_begin("CREATE ZONE");
 	if (zone_by_name(name))
@@ -209,17 +171,7 @@ create_zone(const char *name, bool if_not_exists, ZoneOptions options)
 		return;
 	}
 
-	/* Where every node has every row, there is nothing to divide. */
-	if (options.replicas == REPLICAS_ALL)
-		options.partitions = 1;
-
-	id = catalog_next_id();
-	catalog_write_with(cluster_get()->nodes,
-					   "INSERT INTO colocate.zone (id, name, partitions, replicas, owner) "
-					   "VALUES ($1::int4, $2, $3::int4, $4::int4, to_regrole(quote_ident($5)))",
-					   int_argument(id), name, int_argument(options.partitions),
-					   int_argument(options.replicas), GetUserNameFromId(GetUserId(), false));
-	zone_spread(zone_by_id(id));
+	insert_zone(name, with_defaults(options), GetUserNameFromId(GetUserId(), false));
 }
 
 static void
@@ -230,26 +182,95 @@ check_zone_owner(const Zone *zone)
 				errmsg("must be owner of zone %s", zone->name));
 }
 
+/* The default zone is the whole database's concern. */
 static void
-drop_zone(const char *name, bool if_exists)
+check_database_owner(const Zone *zone)
+{
+	if (!has_privs_of_role(GetUserId(), ROLE_PG_DATABASE_OWNER))
+		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_DATABASE, get_database_name(MyDatabaseId));
+}
+
+/* Takes the DDL lock.  Returns NULL if IF EXISTS finds no zone. */
+static const Zone *
+zone_to_change(const char *name, bool if_exists, const char *command,
+			   void (*check_right)(const Zone *))
 {
 	const Zone *zone = zone_by_name(name);
-	const DistTable *user;
 
 	/* Only the owner may hold up other DDL, and the zone may go while we wait. */
 	if (zone)
 	{
-		check_zone_owner(zone);
-		catalog_write_begin("DROP ZONE");
+		check_right(zone);
+		catalog_write_begin(command);
 	}
 	if (if_exists && !zone_by_name(name))
 	{
 		ereport(NOTICE, errmsg("zone \"%s\" does not exist, skipping", name));
-		return;
+		return NULL;
 	}
 	zone = zone_named(name);
-	check_zone_owner(zone);
+	check_right(zone);
+	return zone;
+}
 
+static void
+alter_zone(const char *name, bool if_exists, ArrayType *changes)
+{
+	const Zone *zone = zone_to_change(name, if_exists, "ALTER ZONE", check_zone_owner);
+	ZoneOptions options;
+	const char *option = NULL;
+
+	if (!zone)
+		return;
+	options = zone_options_parse(changes);
+	if (options.storage_profiles)
+		option = "storage profiles";
+	if (options.partitions != 0 && options.partitions != zone->npartitions)
+		option = "partitions";
+	if (options.replicas != 0 && options.replicas != zone->replicas)
+		option = "replicas";
+	if (option)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot change the %s of zone \"%s\"", option, name),
+				errhint("Create another zone, and move tables to it with colocate.distribute()."));
+}
+
+static void
+rename_zone(const char *name, bool if_exists, const char *new_name)
+{
+	const Zone *zone = zone_to_change(name, if_exists, "ALTER ZONE", check_zone_owner);
+
+	if (!zone)
+		return;
+	check_zone_name(new_name);
+	if (zone_by_name(new_name))
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+				errmsg("zone \"%s\" already exists", new_name));
+	catalog_write_with(cluster_get()->nodes,
+					   "UPDATE colocate.zone SET name = $2 WHERE id = $1::int4",
+					   int_argument(zone->id), new_name);
+}
+
+static void
+set_default_zone(const char *name, bool if_exists)
+{
+	const Zone *zone = zone_to_change(name, if_exists, "ALTER ZONE", check_database_owner);
+
+	if (zone && !zone->is_default)
+		catalog_write_with(cluster_get()->nodes,
+						   "UPDATE colocate.zone SET is_default = NOT is_default "
+						   "WHERE is_default OR id = $1::int4",
+						   int_argument(zone->id));
+}
+
+static void
+drop_zone(const char *name, bool if_exists)
+{
+	const Zone *zone = zone_to_change(name, if_exists, "DROP ZONE", check_zone_owner);
+	const DistTable *user;
+
+	if (!zone)
+		return;
 	if (zone->is_default)
 		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 				errmsg("cannot drop zone \"%s\" because it is the default zone", name));
@@ -273,6 +294,17 @@ refuse_nulls(FunctionCallInfo fcinfo)
 					errmsg("a zone's name and options must not be null"));
 }
 
+/* The options of "rename" are the one pair ('name', new name). */
+static char *
+new_zone_name(ArrayType *options)
+{
+	Datum *items;
+	int count;
+
+	deconstruct_array(options, TEXTOID, -1, false, TYPALIGN_INT, &items, NULL, &count);
+	return count == 2 ? TextDatumGetCString(items[1]) : "";
+}
+
 PG_FUNCTION_INFO_V1(colocate_zone_ddl);
 
 Datum
@@ -286,7 +318,13 @@ colocate_zone_ddl(PG_FUNCTION_ARGS)
 	name = text_to_cstring(PG_GETARG_TEXT_PP(1));
 
 	if (strcmp(action, "create") == 0)
-		create_zone(name, PG_GETARG_BOOL(2), parse_options(PG_GETARG_ARRAYTYPE_P(3)));
+		create_zone(name, PG_GETARG_BOOL(2), zone_options_parse(PG_GETARG_ARRAYTYPE_P(3)));
+	else if (strcmp(action, "alter") == 0)
+		alter_zone(name, PG_GETARG_BOOL(2), PG_GETARG_ARRAYTYPE_P(3));
+	else if (strcmp(action, "rename") == 0)
+		rename_zone(name, PG_GETARG_BOOL(2), new_zone_name(PG_GETARG_ARRAYTYPE_P(3)));
+	else if (strcmp(action, "set default") == 0)
+		set_default_zone(name, PG_GETARG_BOOL(2));
 	else if (strcmp(action, "drop") == 0)
 		drop_zone(name, PG_GETARG_BOOL(2));
 	else
@@ -304,9 +342,31 @@ colocate_create_zone(PG_FUNCTION_ARGS)
 	ZoneOptions options = {0};
 
 	refuse_nulls(fcinfo);
-	set_option(&options, "partitions", int_argument(PG_GETARG_INT32(1)));
-	set_option(&options, "replicas", int_argument(PG_GETARG_INT32(2)));
+	zone_option_set(&options, "partitions", int_argument(PG_GETARG_INT32(1)));
+	zone_option_set(&options, "replicas", int_argument(PG_GETARG_INT32(2)));
+	zone_option_set(&options, "storage_profiles", text_to_cstring(PG_GETARG_TEXT_PP(4)));
 	create_zone(text_to_cstring(PG_GETARG_TEXT_PP(0)), PG_GETARG_BOOL(3), options);
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(colocate_rename_zone);
+
+Datum
+colocate_rename_zone(PG_FUNCTION_ARGS)
+{
+	refuse_nulls(fcinfo);
+	rename_zone(text_to_cstring(PG_GETARG_TEXT_PP(0)), false,
+				text_to_cstring(PG_GETARG_TEXT_PP(1)));
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(colocate_set_default_zone);
+
+Datum
+colocate_set_default_zone(PG_FUNCTION_ARGS)
+{
+	refuse_nulls(fcinfo);
+	set_default_zone(text_to_cstring(PG_GETARG_TEXT_PP(0)), false);
 	PG_RETURN_VOID();
 }
 

@@ -1,16 +1,20 @@
 /*
  * zone_ddl.h
- *	  Creates and drops zones.
+ *	  Creates, alters and drops zones.
  */
 #ifndef COLOCATE_ZONE_DDL_H
 #define COLOCATE_ZONE_DDL_H
 
 #include "catalog/catalog_cache.h"
+#include "ddl/zone_options.h"
 
 /* Raises an error if there is no such zone. */
 extern const Zone *zone_named(const char *name);
 
 extern const Zone *zone_default(void);
+
+/* The zone shared by tables that ask for these numbers.  The caller holds the DDL lock. */
+extern const Zone *zone_implicit(ZoneOptions options);
 
 /* Some table of the zone, or NULL. */
 extern const DistTable *zone_any_table(const Zone *zone);

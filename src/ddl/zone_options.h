@@ -1,0 +1,24 @@
+/*
+ * zone_options.h
+ *	  The values of a zone's options.
+ */
+#ifndef COLOCATE_ZONE_OPTIONS_H
+#define COLOCATE_ZONE_OPTIONS_H
+
+#include "utils/array.h"
+
+/* What is not given is zero or NULL. */
+typedef struct ZoneOptions
+{
+	int partitions;
+	int replicas;
+	const char *storage_profiles; /* separated by commas */
+} ZoneOptions;
+
+/* Refuses what a zone cannot do, and gives a NOTICE for what means nothing here. */
+extern void zone_option_set(ZoneOptions *options, const char *name, const char *value);
+
+/* The array alternates between name and value. */
+extern ZoneOptions zone_options_parse(ArrayType *array);
+
+#endif
