@@ -23,6 +23,7 @@
 #include "ddl/changes.h"
 #include "ddl/ddl_lock.h"
 #include "ddl/definition.h"
+#include "ddl/dialect.h"
 #include "ddl/objects.h"
 #include "ddl/maintenance.h"
 #include "ddl/replay.h"
@@ -75,7 +76,7 @@ parse_carried(const char *sql)
 	statement->commandType = CMD_UTILITY;
 	statement->utilityStmt = linitial_node(RawStmt, parsed)->stmt;
 	adapt_statement(statement->utilityStmt);
-	return statement;
+	return dialect_adapt(statement);
 }
 
 /* Event triggers have fired on the coordinator, and do not fire for a subcommand. */

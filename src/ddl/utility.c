@@ -19,6 +19,7 @@
 #include "ddl/build.h"
 #include "ddl/changes.h"
 #include "ddl/ddl_lock.h"
+#include "ddl/dialect.h"
 #include "ddl/local_keys.h"
 #include "ddl/objects.h"
 #include "ddl/replay.h"
@@ -350,6 +351,7 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 		run_stock(&call);
 		return;
 	}
+	statement = dialect_adapt(statement);
 	call.statement = redirect_utility_calls(statement);
 
 	if (is_inside_statement(&call))
