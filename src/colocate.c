@@ -15,6 +15,7 @@
 #include "ddl/table_ddl.h"
 #include "ddl/utility.h"
 #include "executor/executor_hooks.h"
+#include "executor/explain_mapping.h"
 #include "grammar/grammar.h"
 #include "planner/planner_hooks.h"
 #include "storage/table_access.h"
@@ -36,6 +37,7 @@ _PG_init(void)
 	transaction_init();
 	storage_init();
 	executor_init();
+	explain_mapping_init();
 	planner_init();
 	utility_init();
 	sequence_init();

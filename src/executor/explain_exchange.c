@@ -11,6 +11,7 @@
 
 #include "compat.h"
 #include "executor/explain_exchange.h"
+#include "executor/explain_mapping.h"
 
 /* A subquery inside a fragment runs on the node of its outer row, so no rows cross there. */
 static bool
@@ -106,13 +107,21 @@ has_unknown_param(Node *node, EState *estate)
 	return expression_tree_walker(node, has_unknown_param, estate);
 }
 
-/* What a run would reach now, or at most if that depends on values yet to come. */
+Bitmapset *
+exchange_expected_partitions(ExchangeState *exchange)
+{
+	CustomScan *plan = (CustomScan *) exchange->base.ss.ps.plan;
+
+	if (has_unknown_param((Node *) plan->custom_exprs, exchange->base.ss.ps.state))
+		return bms_add_range(NULL, 0, exchange->zone->npartitions - 1);
+	return pruner_select(exchange->pruner, exchange->zone, NULL);
+}
+
 static void
 explain_expected_reach(ExchangeState *exchange, ExplainState *es)
 {
-	CustomScan *plan = (CustomScan *) exchange->base.ss.ps.plan;
 	const Zone *zone = exchange->zone;
-	Bitmapset *partitions = bms_add_range(NULL, 0, zone->npartitions - 1);
+	Bitmapset *partitions;
 	NodeSet nodes = 0;
 	int partition = -1;
 
@@ -122,8 +131,7 @@ explain_expected_reach(ExchangeState *exchange, ExplainState *es)
 		return;
 	}
 
-	if (!has_unknown_param((Node *) plan->custom_exprs, exchange->base.ss.ps.state))
-		partitions = pruner_select(exchange->pruner, zone, NULL);
+	partitions = exchange_expected_partitions(exchange);
 	while ((partition = bms_next_member(partitions, partition)) >= 0)
 		nodes |= NODE_SET(zone->partitions[partition].primary);
 	explain_reach(distribution_of(exchange), bms_num_members(partitions), node_set_size(nodes), es);
@@ -205,6 +213,7 @@ exchange_explain(CustomScanState *node, List *ancestors, ExplainState *es)
 					  node_set_size(totals->nodes), es);
 	else
 		explain_expected_reach(exchange, es);
+	explain_mapping(exchange, es);
 
 	explain_hash_key(node, ancestors, es);
 	if (reason != NULL)

@@ -14,6 +14,9 @@ extern void exchange_prepare_explain(ExchangeState *exchange);
 
 extern void exchange_explain(CustomScanState *node, List *ancestors, struct ExplainState *es);
 
+/* What a run would reach now, or at most if that depends on values yet to come. */
+extern Bitmapset *exchange_expected_partitions(ExchangeState *exchange);
+
 extern void explain_reach(const char *distribution, int partitions, int nodes,
 						  struct ExplainState *es);
 
