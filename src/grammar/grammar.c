@@ -10,11 +10,13 @@
 #include "postgres.h"
 
 #include "mb/pg_wchar.h"
+#include "nodes/makefuncs.h"
 #include "parser/parser.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
+#include "grammar/command_tag.h"
 #include "grammar/grammar.h"
 #include "grammar/redirect.h"
 #include "grammar/syntax.h"
@@ -36,10 +38,21 @@ typedef struct Texts
 	const char *stock;
 } Texts;
 
+static void
+translate_explain(Reader *reader, Translation *translation)
+{
+	if (word_at(reader, -2, "mapping"))
+		translation->options = list_make1(makeDefElem("mapping", NULL, peek(reader, -2)->start));
+	hide_tokens(translation, reader, 1);
+}
+
 static const Syntax syntaxes[] = {
 	{"create zone", translate_create_zone},
+	{"alter zone", translate_alter_zone},
 	{"drop zone", translate_drop_zone},
 	{"create table", translate_create_table},
+	{"explain plan for", translate_explain},
+	{"explain mapping for", translate_explain},
 
 	/* These cannot be distributed, and deserve to be told so. */
 	{"create unlogged table", translate_create_table},
@@ -50,12 +63,16 @@ static const Syntax syntaxes[] = {
 static bool grammar_enabled = true;
 
 void
+hide_text(Translation *translation, int start, int end)
+{
+	memset(translation->stock_text + start, ' ', end - start);
+	translation->changed = true;
+}
+
+void
 hide_tokens(Translation *translation, const Reader *reader, int first)
 {
-	int start = reader->tokens[first].start;
-
-	memset(translation->stock_text + start, ' ', peek(reader, -1)->end - start);
-	translation->changed = true;
+	hide_text(translation, reader->tokens[first].start, peek(reader, -1)->end);
 }
 
 void
@@ -191,6 +208,8 @@ apply_translation(const char *text, const Translation *translation, RawStmt *raw
 		options = &((CreateStmt *) raw->stmt)->options;
 	else if (IsA(raw->stmt, CreateTableAsStmt))
 		options = &((CreateTableAsStmt *) raw->stmt)->into->options;
+	else if (IsA(raw->stmt, ExplainStmt))
+		options = &((ExplainStmt *) raw->stmt)->options;
 	else
 	{
 		/* What looked like a statement of its own is in the body of BEGIN ATOMIC. */
@@ -199,7 +218,7 @@ apply_translation(const char *text, const Translation *translation, RawStmt *raw
 				errhint("Pass it to colocate.ddl() as a string."),
 				offset_errposition(text, translation->start));
 	}
-	*options = list_concat(*options, translation->table_options);
+	*options = list_concat(*options, translation->options);
 }
 
 static void
@@ -219,8 +238,9 @@ apply_translations(const char *text, List *translations, List *statements)
 	}
 }
 
+/* Returns NIL if the text has no new syntax.  "tried" says that PostgreSQL's parser has had it. */
 static List *
-parse_rejected(const char *text, ErrorData *stock_error)
+parse_new_syntax(const char *text, bool tried)
 {
 	int level = client_min_messages;
 	List *volatile statements = NIL;
@@ -230,16 +250,17 @@ parse_rejected(const char *text, ErrorData *stock_error)
 	PG_TRY();
 	{
 		char *stock_text = pstrdup(text);
-		List *translations;
+		List *translations = NIL;
 
 		client_min_messages = ERROR;
 		error_offset = stock_error_offset(text, strlen(text));
-		translations = translate_statements(text, stock_text, error_offset);
-		if (translations == NIL)
-			ReThrowError(stock_error);
-
-		statements = parse_stock_text(text, stock_text);
-		apply_translations(text, translations, statements);
+		if (error_offset != NO_ERROR)
+			translations = translate_statements(text, stock_text, error_offset);
+		if (translations != NIL)
+		{
+			statements = parse_stock_text(text, stock_text);
+			apply_translations(text, translations, statements);
+		}
 	}
 	PG_FINALLY();
 	{
@@ -247,7 +268,8 @@ parse_rejected(const char *text, ErrorData *stock_error)
 	}
 	PG_END_TRY();
 
-	report_scanner_notices(text, error_offset);
+	if (statements != NIL)
+		report_scanner_notices(text, tried ? error_offset : 0);
 	return statements;
 }
 
@@ -257,6 +279,10 @@ grammar_parse(const char *text)
 	MemoryContext context = CurrentMemoryContext;
 	List *volatile statements = NIL;
 	ErrorData *volatile stock_error = NULL;
+
+	/* The scanner's notice about a truncated name would be untrue, so it is not let out. */
+	if (has_long_cache_options(text) && (statements = parse_new_syntax(text, false)) != NIL)
+		return statements;
 
 	/* The parser holds nothing but memory, so its errors need no subtransaction. */
 	PG_TRY();
@@ -273,7 +299,9 @@ grammar_parse(const char *text)
 	}
 	PG_END_TRY();
 
-	return stock_error == NULL ? statements : parse_rejected(text, stock_error);
+	if (stock_error != NULL && (statements = parse_new_syntax(text, true)) == NIL)
+		ReThrowError(stock_error);
+	return statements;
 }
 
 /* Does all that pg_parse_query() does, apart from firing its two DTrace probes. */
@@ -302,6 +330,7 @@ grammar_init(void)
 	if (!grammar_enabled)
 		return;
 
+	command_tag_init();
 	obstacle = redirect_parser(parse_query);
 	if (obstacle != NULL)
 		ereport(LOG, errmsg("colocate cannot extend the grammar of this server"),

@@ -21,9 +21,13 @@ typedef struct Translation
 	int rejected_at;  /* where PostgreSQL gave up on it */
 	bool changed;
 
-	Node *replacement;	 /* a statement that takes the place of this one */
-	List *table_options; /* DefElems for the WITH clause of its table */
+	Node *replacement; /* a statement that takes the place of this one */
+	List *options;	   /* DefElems for EXPLAIN, or for the WITH clause of a table */
+	bool needs_zone;   /* the table is in a dialect that has no default zone */
 } Translation;
+
+/* Hides the bytes from one offset up to another. */
+extern void hide_text(Translation *translation, int start, int end);
 
 /* Hides the tokens from the one at position "first" to the last that was read. */
 extern void hide_tokens(Translation *translation, const Reader *reader, int first);
@@ -36,10 +40,40 @@ extern void replace_statement(Translation *translation, const Reader *reader, No
  * and is called only if PostgreSQL has rejected the statement.
  */
 extern void translate_create_zone(Reader *reader, Translation *translation);
+extern void translate_alter_zone(Reader *reader, Translation *translation);
 extern void translate_drop_zone(Reader *reader, Translation *translation);
 extern void translate_create_table(Reader *reader, Translation *translation);
 
+/* zone_syntax.c */
 extern bool zone_name_at(const Reader *reader, int distance);
 extern const char *expect_zone_name(Reader *reader);
+
+/* "CREATE ZONE" and so on for a statement that was written so, and otherwise NULL. */
+extern const char *zone_statement_tag(const Node *statement);
+
+/* table_syntax.c */
+extern DefElem *table_option(const char *name, const char *value, int location);
+extern DefElem *table_notice(const char *message);
+extern char *join_names(List *names, const char *separator);
+
+/* element_syntax.c: what must go from the list of columns for PostgreSQL to read it. */
+typedef struct Omissions
+{
+	List *ranges;	   /* offsets, alternating between start and end */
+	bool unmistakable; /* one is new syntax even in a table that has none of our clauses */
+} Omissions;
+
+extern Omissions find_omissions(const Reader *reader, Translation *translation);
+extern void apply_omissions(Translation *translation, const Omissions *omissions);
+
+/* ignite_syntax.c: these two start after WITH. */
+extern bool at_ignite_options(const Reader *reader);
+extern List *read_ignite_options(Reader *reader, Translation *translation, int location);
+
+/* A quick guess at whether the scanner would take WITH "..." for a name, and cut it short. */
+extern bool has_long_cache_options(const char *text);
+
+/* snappy_syntax.c */
+extern List *read_snappy_options(Reader *reader, Translation *translation, int location);
 
 #endif

@@ -19,17 +19,27 @@ typedef struct Clause
 	const char *words;
 
 	/* Reads what follows the words, and returns DefElems. */
-	List *(*read)(Reader *reader, int location);
+	List *(*read)(Reader *reader, Translation *translation, int location);
+
+	/* If PostgreSQL has the same words: whether what follows them is ours. */
+	bool (*applies)(const Reader *reader);
 } Clause;
 
-static DefElem *
-table_option(char *name, const char *value, int location)
+DefElem *
+table_option(const char *name, const char *value, int location)
 {
-	return makeDefElemExtended("colocate", name, (Node *) makeString(pstrdup(value)),
+	return makeDefElemExtended("colocate", pstrdup(name), (Node *) makeString(pstrdup(value)),
 							   DEFELEM_UNSPEC, location);
 }
 
-static char *
+/* It is given when the table is created, and not whenever the text is parsed. */
+DefElem *
+table_notice(const char *message)
+{
+	return table_option("notice", message, -1);
+}
+
+char *
 join_names(List *names, const char *separator)
 {
 	StringInfoData joined;
@@ -58,7 +68,7 @@ read_parent(Reader *reader)
 
 /* COLOCATE [BY] [HASH] (column [, ...]) [REFERENCES parent] */
 static List *
-read_colocate(Reader *reader, int location)
+read_colocate(Reader *reader, Translation *translation, int location)
 {
 	List *options = NIL;
 
@@ -77,16 +87,28 @@ read_colocate(Reader *reader, int location)
 }
 
 static List *
-read_zone(Reader *reader, int location)
+read_zone(Reader *reader, Translation *translation, int location)
 {
 	if (peek(reader, 0)->kind == TOKEN_STRING)
 		syntax_error(reader, "Write the name of the zone without single quotes.");
 	return list_make1(table_option("zone", expect_zone_name(reader), location));
 }
 
+static List *
+read_profile(Reader *reader, Translation *translation, int location)
+{
+	if (peek(reader, 0)->kind != TOKEN_STRING)
+		syntax_error(reader,
+					 "Write the profile in single quotes, as in STORAGE PROFILE 'default'.");
+	return list_make1(
+		table_option("storage_profile", expect_token(reader, TOKEN_STRING)->value, location));
+}
+
 static const Clause clauses[] = {
-	{"colocate", read_colocate},
-	{"zone", read_zone},
+	{"colocate", read_colocate},		{"zone", read_zone},
+	{"storage profile", read_profile},	{"with", read_ignite_options, at_ignite_options},
+	{"using row", read_snappy_options}, {"using column", read_snappy_options},
+	{"options", read_snappy_options},
 };
 
 /* "seen" has a bit for each clause that the statement has had. */
@@ -104,6 +126,11 @@ accept_clause(Reader *reader, Translation *translation, uint32 *seen)
 	{
 		if (!accept_words(reader, clauses[i].words))
 			continue;
+		if (clauses[i].applies && !clauses[i].applies(reader))
+		{
+			reader->position = first;
+			continue;
+		}
 
 		if (*seen & (1 << i))
 			ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
@@ -112,8 +139,8 @@ accept_clause(Reader *reader, Translation *translation, uint32 *seen)
 					offset_errposition(reader->text, location));
 		*seen |= 1 << i;
 
-		translation->table_options =
-			list_concat(translation->table_options, clauses[i].read(reader, location));
+		translation->options =
+			list_concat(translation->options, clauses[i].read(reader, translation, location));
 		hide_tokens(translation, reader, first);
 		return true;
 	}
@@ -145,7 +172,8 @@ at_end_of_query(const Reader *reader)
 		next = 1 + peek(reader, 1)->span;
 		if (symbol_at(reader, 1, '('))
 			return peek(reader, next)->kind == TOKEN_END || word_at(reader, next, "zone") ||
-				   word_at(reader, next, "references") || word_at(reader, next, "with");
+				   word_at(reader, next, "references") || word_at(reader, next, "with") ||
+				   word_at(reader, next, "storage");
 		return word_at(reader, 1, "by") ||
 			   (word_at(reader, 1, "hash") && symbol_at(reader, 2, '('));
 	}
@@ -155,9 +183,10 @@ at_end_of_query(const Reader *reader)
 	{
 		next = symbol_at(reader, 2, '.') ? 4 : 2;
 		return peek(reader, next)->kind == TOKEN_END || word_at(reader, next, "colocate") ||
-			   word_at(reader, next, "with");
+			   word_at(reader, next, "with") || word_at(reader, next, "storage");
 	}
-	return false;
+	return word_at(reader, 0, "storage") && word_at(reader, 1, "profile") &&
+		   peek(reader, 2)->kind == TOKEN_STRING;
 }
 
 static void
@@ -173,14 +202,11 @@ read_after_query(Reader *reader, Translation *translation, uint32 *seen)
 		expect_end(reader);
 }
 
-void
-translate_create_table(Reader *reader, Translation *translation)
+static void
+read_clauses(Reader *reader, Translation *translation)
 {
 	uint32 seen = 0;
 	bool after_clause = false;
-
-	accept_words(reader, "if not exists");
-	skip(reader); /* the name, or its first part */
 
 	while (peek(reader, 0)->kind != TOKEN_END)
 	{
@@ -195,4 +221,37 @@ translate_create_table(Reader *reader, Translation *translation)
 		if (!after_clause)
 			skip(reader);
 	}
+}
+
+static bool
+chooses_zone(List *options)
+{
+	ListCell *cell;
+
+	foreach (cell, options)
+	{
+		const char *name = lfirst_node(DefElem, cell)->defname;
+
+		if (strcmp(name, "zone") == 0 || strcmp(name, "with") == 0 || strcmp(name, "replicas") == 0)
+			return true;
+	}
+	return false;
+}
+
+void
+translate_create_table(Reader *reader, Translation *translation)
+{
+	Omissions omissions;
+
+	accept_words(reader, "if not exists");
+	do
+		skip(reader); /* a part of the name */
+	while (accept_symbol(reader, '.'));
+
+	omissions = find_omissions(reader, translation);
+	read_clauses(reader, translation);
+	apply_omissions(translation, &omissions);
+
+	if (translation->needs_zone && !chooses_zone(translation->options))
+		translation->options = lappend(translation->options, table_option("replicas", "1", -1));
 }

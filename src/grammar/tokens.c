@@ -224,9 +224,11 @@ report_scanner_notices(const char *text, int after)
 		client_min_messages = ERROR;
 		while (scan_token(reader) != 0)
 		{
+			/* What follows WITH in quotes is a list of options, which is read whole. */
+			bool muted = reader->scanner->location < after || word_at(reader, 0, "with");
+
 			CHECK_FOR_INTERRUPTS();
-			if (reader->scanner->location >= after)
-				client_min_messages = level;
+			client_min_messages = muted ? ERROR : level;
 			reader->count = 0;
 		}
 	}
@@ -405,6 +407,20 @@ expect_name(Reader *reader)
 	if (!name_at(reader, 0))
 		syntax_error(reader, NULL);
 	return expect_label(reader);
+}
+
+const char *
+expect_value(Reader *reader)
+{
+	TokenKind kind = peek(reader, 0)->kind;
+
+	if (accept_symbol(reader, '-'))
+		return psprintf("-%s", expect_token(reader, TOKEN_NUMBER)->value);
+	if (accept_symbol(reader, '+'))
+		return expect_token(reader, TOKEN_NUMBER)->value;
+	if (kind == TOKEN_END || kind == TOKEN_OTHER)
+		syntax_error(reader, NULL);
+	return expect_token(reader, kind)->value;
 }
 
 List *

@@ -67,6 +67,7 @@ extern void expect_symbol(Reader *reader, char symbol);
 extern void expect_end(Reader *reader);
 extern const Token *expect_token(Reader *reader, TokenKind kind);
 extern const char *expect_name(Reader *reader);
+extern const char *expect_value(Reader *reader); /* a literal, or a word such as ALL */
 
 /* "a.b.c" and "(a, b, c)", as lists of C strings. */
 extern List *expect_qualified_name(Reader *reader);

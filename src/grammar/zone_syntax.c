@@ -1,15 +1,14 @@
 /*
  * zone_syntax.c
- *	  CREATE ZONE and DROP ZONE, which become calls of colocate.zone_ddl().
+ *	  CREATE, ALTER and DROP ZONE, which become calls of colocate.zone_ddl().
  *
  * Both spellings of a zone's options become the same keys and values.  Which
- * of those are valid is for that procedure to say.
+ * values are valid is for that procedure to say.
  */
 #include "postgres.h"
 
 #include "lib/stringinfo.h"
 #include "nodes/makefuncs.h"
-#include "parser/scansup.h"
 
 #include "grammar/syntax.h"
 
@@ -42,6 +41,8 @@ static const Phrase phrases[] = {
 	{"consistency mode", "consistency_mode", TOKEN_STRING},
 	{"distribution algorithm", "distribution_algorithm", TOKEN_STRING},
 };
+
+static const char *const keys_without_phrase[] = {"storage_profiles", "data_nodes_auto_adjust"};
 
 static const char *const spelling_hint =
 	"Write zone options as WITH PARTITIONS = 25, REPLICAS = 2 or as (PARTITIONS 25, REPLICAS 2).";
@@ -95,6 +96,24 @@ zone_ddl_call(const char *action, const char *zone, bool if_flag, List *options,
 	return (Node *) call;
 }
 
+const char *
+zone_statement_tag(const Node *statement)
+{
+	const FuncCall *call = IsA(statement, CallStmt) ? ((CallStmt *) statement)->funccall : NULL;
+	const TypeCast *action = call && call->args ? linitial(call->args) : NULL;
+	const char *name;
+
+	/* What the user wrote has a location. */
+	if (!action || !IsA(action, TypeCast) || !IsA(action->arg, A_Const) ||
+		((A_Const *) action->arg)->location >= 0 ||
+		strcmp(strVal(llast(call->funcname)), "zone_ddl") != 0)
+		return NULL;
+	name = ((A_Const *) action->arg)->val.sval.sval;
+	if (strcmp(name, "create") == 0)
+		return "CREATE ZONE";
+	return strcmp(name, "drop") == 0 ? "DROP ZONE" : "ALTER ZONE";
+}
+
 bool
 zone_name_at(const Reader *reader, int distance)
 {
@@ -111,19 +130,22 @@ expect_zone_name(Reader *reader)
 	return llast(expect_qualified_name(reader));
 }
 
-/* A literal, or a word such as ALL. */
 static const char *
-expect_value(Reader *reader)
+expect_key(Reader *reader)
 {
-	TokenKind kind = peek(reader, 0)->kind;
+	int location = peek(reader, 0)->start;
+	const char *key = expect_name(reader);
 
-	if (accept_symbol(reader, '-'))
-		return psprintf("-%s", expect_token(reader, TOKEN_NUMBER)->value);
-	if (accept_symbol(reader, '+'))
-		return expect_token(reader, TOKEN_NUMBER)->value;
-	if (kind == TOKEN_END || kind == TOKEN_OTHER)
-		syntax_error(reader, NULL);
-	return expect_token(reader, kind)->value;
+	for (int i = 0; i < lengthof(phrases); i++)
+		if (pg_strcasecmp(key, phrases[i].key) == 0)
+			return phrases[i].key;
+	for (int i = 0; i < lengthof(keys_without_phrase); i++)
+		if (pg_strcasecmp(key, keys_without_phrase[i]) == 0)
+			return keys_without_phrase[i];
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("unrecognized zone option \"%s\"", key),
+			errhint("The options are PARTITIONS, REPLICAS and STORAGE_PROFILES."),
+			offset_errposition(reader->text, location));
 }
 
 /* key = value [, ...], also in the parentheses that PostgreSQL's WITH has */
@@ -135,12 +157,11 @@ read_assignments(Reader *reader)
 
 	do
 	{
-		const char *key = expect_name(reader);
+		const char *key = expect_key(reader);
 
 		if (!accept_symbol(reader, '='))
 			syntax_error(reader, spelling_hint);
-		options = add_option(options, downcase_identifier(key, strlen(key), false, false),
-							 expect_value(reader));
+		options = add_option(options, key, expect_value(reader));
 	} while (accept_symbol(reader, ','));
 
 	if (parenthesised)
@@ -219,6 +240,42 @@ translate_create_zone(Reader *reader, Translation *translation)
 		syntax_error(reader, spelling_hint);
 	replace_statement(translation, reader,
 					  zone_ddl_call("create", zone, if_not_exists, options, translation->start));
+}
+
+/* key = value [, ...], (option [, ...]) or one option */
+static List *
+read_changes(Reader *reader)
+{
+	bool parenthesised = symbol_at(reader, 0, '(');
+
+	if (symbol_at(reader, parenthesised ? 2 : 1, '='))
+		return read_assignments(reader);
+	return parenthesised ? read_phrases(reader) : read_phrase(reader, NIL);
+}
+
+void
+translate_alter_zone(Reader *reader, Translation *translation)
+{
+	bool if_exists = accept_words(reader, "if exists");
+	const char *zone = expect_zone_name(reader);
+	const char *action = "alter";
+	List *options = NIL;
+
+	if (accept_words(reader, "rename to"))
+	{
+		action = "rename";
+		options = add_option(NIL, "name", expect_name(reader));
+	}
+	else if (accept_words(reader, "set default"))
+		action = "set default";
+	else if (accept_words(reader, "set"))
+		options = read_changes(reader);
+	else
+		syntax_error(reader, "Write RENAME TO name, SET DEFAULT or SET (option, ...).");
+
+	expect_end(reader);
+	replace_statement(translation, reader,
+					  zone_ddl_call(action, zone, if_exists, options, translation->start));
 }
 
 void

@@ -1,0 +1,10 @@
+/*
+ * command_tag.h
+ *	  Tells the client CREATE ZONE, and not CALL, when such a statement completes.
+ */
+#ifndef COLOCATE_COMMAND_TAG_H
+#define COLOCATE_COMMAND_TAG_H
+
+extern void command_tag_init(void);
+
+#endif
