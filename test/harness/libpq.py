@@ -71,6 +71,7 @@ class Result:
     rows: list[Row] = field(default_factory=list)
     sqlstate: str = ""
     error: str = ""
+    position: int = 0
 
 
 class Connection:
@@ -137,7 +138,9 @@ class Connection:
         if status == FATAL_ERROR:
             message = pq.PQresultErrorField(raw, ord("M")) or pq.PQresultErrorMessage(raw)
             sqlstate = text(pq.PQresultErrorField(raw, ord("C"))) or CONNECTION_FAILURE
-            return Result(sqlstate=sqlstate, error=text(message).strip() or sqlstate)
+            position = int(pq.PQresultErrorField(raw, ord("P")) or 0)
+            error = text(message).strip() or sqlstate
+            return Result(sqlstate=sqlstate, error=error, position=position)
         result = Result(tag=text(pq.PQcmdStatus(raw)))
         if status == TUPLES_OK:
             fields = range(pq.PQnfields(raw))
