@@ -46,8 +46,9 @@ static void
 explain_shares(ExchangeState *exchange, ExplainState *es)
 {
 	const Cluster *cluster = cluster_get();
+	const ExchangeState *ran = exchange->shown;
 	const Bitmapset *partitions =
-		exchange->runs > 0 ? exchange->totals.partitions : exchange_expected_partitions(exchange);
+		ran->runs > 0 ? ran->totals.partitions : exchange_expected_partitions(exchange);
 	NodeSet up = nodes_reachable(cluster->nodes);
 	Bitmapset *shares[MAX_NODES] = {0};
 	Bitmapset *lost = NULL;
