@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 
 from .choices import Choices
@@ -163,7 +164,8 @@ class Queries(Expressions):
         order = self.choices.some(positions, 2)
         count = self.choices.pick([3, 1, 2, 5, 8, 0])
         limit = ""
-        if limited and self.choices.chance(0.2):
+        # PostgreSQL itself fails when it finds min() or max() by index under WITH TIES.
+        if limited and self.choices.chance(0.2) and not re.search(r"\b(min|max)\(", query.sql):
             limit = f" FETCH FIRST {count} ROWS WITH TIES"
         elif limited:
             order += [position for position in positions if position not in order]
