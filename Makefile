@@ -23,7 +23,7 @@ PG_CONFIG ?= pg_config
 export PG_CONFIG
 
 # These goals install PostgreSQL where it is missing, so they cannot count on PGXS.
-SELF_CONTAINED = test sanitize lint demo demo-psql demo-stop
+SELF_CONTAINED = test bench sanitize lint demo demo-psql demo-stop
 ifneq ($(filter-out $(SELF_CONTAINED),$(or $(MAKECMDGOALS),all)),)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
@@ -51,6 +51,10 @@ test:
 	@$(ROOT)src/tools/require-packages build test
 	+@build=$$($(ROOT)src/tools/build test -DCOLOCATE_FAULT_POINTS) && \
 		$(ROOT)test/run --build "$$build" $(foreach test,$(TESTS),'$(test)')
+
+bench:
+	@$(ROOT)src/tools/require-packages build test
+	+@build=$$($(ROOT)src/tools/build bench) && $(ROOT)test/bench --build "$$build" $(OPTIONS)
 
 # The server is not built with the sanitizers, so their library has to be loaded ahead of it.
 SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer

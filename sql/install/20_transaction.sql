@@ -15,3 +15,7 @@ SELECT gid, p.prepared, b.coordinator, b.nodes, b.blocks_reads, b.reason
 FROM colocate.branches_in_doubt() b JOIN pg_prepared_xacts p USING (gid);
 COMMENT ON VIEW colocate.in_doubt IS 'the prepared transactions of this node that await a decision';
 GRANT SELECT ON colocate.in_doubt TO PUBLIC;
+
+CREATE FUNCTION colocate.round_trips() RETURNS bigint
+LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'colocate_round_trips';
+COMMENT ON FUNCTION colocate.round_trips IS 'how often this session has waited for other nodes';

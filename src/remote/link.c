@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "fmgr.h"
 #include "miscadmin.h"
 #include "storage/latch.h"
 #include "utils/memutils.h"
@@ -27,6 +28,10 @@ Link *links[MAX_LINKS + 1];
 
 /* The latch, the postmaster and the open links.  Rebuilt when those change. */
 static WaitEventSet *wait_set;
+
+/* A round trip is the first answer after something has been sent, to however many nodes. */
+static int64 round_trips;
+static bool sent_since_answer;
 
 static void
 drop_wait_set(void)
@@ -138,7 +143,11 @@ deliver_messages(Link *link)
 	int length;
 
 	while ((length = PQgetCopyData(link->conn, &message, true)) > 0)
+	{
+		round_trips += sent_since_answer;
+		sent_since_answer = false;
 		link_deliver(link, message, length);
+	}
 	return length == 0;
 }
 
@@ -172,6 +181,7 @@ link_flush(Link *link)
 
 	if (link->unsent == 0)
 		return;
+	sent_since_answer = true;
 	result = PQflush(link->conn);
 	if (result == 0)
 		link->unsent = 0;
@@ -272,4 +282,12 @@ links_await(void)
 		if (link_is_busy(link) && check_sign_of_life(link, now))
 			return;
 	links_poll(node_timeout / 4);
+}
+
+PG_FUNCTION_INFO_V1(colocate_round_trips);
+
+Datum
+colocate_round_trips(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_INT64(round_trips);
 }
