@@ -151,10 +151,16 @@ serve_describe_catalog(StringInfo body, StringInfo reply)
 	unpin_state(state);
 }
 
+/* A table has facts of two kinds under one name. */
 static int
 compare_facts(const ListCell *a, const ListCell *b)
 {
-	return strcmp(((const Fact *) lfirst(a))->name, ((const Fact *) lfirst(b))->name);
+	const Fact *left = lfirst(a);
+	const Fact *right = lfirst(b);
+
+	if (left->kind != right->kind)
+		return left->kind < right->kind ? -1 : 1;
+	return strcmp(left->name, right->name);
 }
 
 static List *
