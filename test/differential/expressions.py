@@ -73,7 +73,9 @@ class Expressions(ABC):
     def literal(self, kind: str) -> str:
         if self.parameters is not None and self.choices.chance(0.7):
             self.parameters.append((kind, self.choices.pick(TYPES[kind][:3])))
-            return f"${len(self.parameters)}"
+            # A parameter loses its length, and equal strings could then differ in padding.
+            cast = "::char(3)" if self.parameters[-1][1] == "char(3)" else ""
+            return f"${len(self.parameters)}{cast}"
         return f"NULL::{TYPES[kind][0]}" if self.choices.chance(0.04) else self.constant(kind)
 
     def column(self, scope: Scope) -> Value:
