@@ -330,7 +330,8 @@ bound_input(PlannerInfo *root, Path *input, Node *count, LimitOption option, dou
 	ExchangePath *exchange = plain_exchange(input);
 	Fragment fragment;
 
-	if (IsA(input, ProjectionPath))
+	/* Ties are found by the columns of ORDER BY, which a projection may be yet to compute. */
+	if (IsA(input, ProjectionPath) && option != LIMIT_OPTION_WITH_TIES)
 		return step_on(root, input, bound_input(root, step_input(input), count, option, estimate));
 	if (exchange == NULL || contain_volatile_functions(count) ||
 		!is_shippable(count, &placement_everywhere))
