@@ -30,6 +30,7 @@
 #include "ddl/objects.h"
 #include "ddl/privileges.h"
 #include "ddl/replay.h"
+#include "remote/fan_out.h"
 
 typedef struct Build
 {
@@ -243,7 +244,7 @@ build_add(StringInfo request, BuildAction action, const Definition *definition)
 void
 build_send(StringInfo request, NodeSet nodes)
 {
-	request_all(nodes, REQUEST_BUILD_OBJECTS, EFFECT_WRITES, request);
+	fan_out(nodes, REQUEST_BUILD_OBJECTS, EFFECT_WRITES, request, NULL);
 }
 
 void

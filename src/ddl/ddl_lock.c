@@ -17,6 +17,7 @@
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
 #include "ddl/ddl_lock.h"
+#include "remote/fan_out.h"
 
 /* Tells this lock from PostgreSQL's own on the extension. */
 #define DDL_LOCK_SUBID 1
@@ -61,22 +62,6 @@ other_nodes(void)
 	return cluster->nodes & ~NODE_SET(cluster->self);
 }
 
-void
-request_all(NodeSet nodes, RequestKind kind, RequestEffect effect, StringInfo body)
-{
-	int self = cluster_get()->self;
-	Request *requests[MAX_NODES];
-
-	foreach_node_id (node, nodes & ~NODE_SET(self))
-		requests[node] = request_send(node, kind, effect, body);
-	if (node_set_has(nodes, self))
-		requests[self] = request_send(self, kind, effect, body);
-	foreach_node_id (node, nodes)
-		request_wait(requests[node]);
-	if (effect == EFFECT_WRITES)
-		requests_catch_up();
-}
-
 static NodeSet
 nodes_down(void)
 {
@@ -100,7 +85,7 @@ require_all_nodes(const char *purpose)
 static void
 lock_nodes(NodeSet nodes)
 {
-	request_all(nodes & ~locked_nodes, REQUEST_DDL_LOCK, EFFECT_LOCKS, NULL);
+	fan_out(nodes & ~locked_nodes, REQUEST_DDL_LOCK, EFFECT_LOCKS, NULL, NULL);
 	locked_nodes |= nodes;
 	AcceptInvalidationMessages();
 }

@@ -24,7 +24,4 @@ extern NodeSet other_nodes(void);
 /* Fails naming a member that is down.  The purpose starts a sentence. */
 extern void require_all_nodes(const char *purpose);
 
-/* Sends one request to several nodes, and waits for them all. */
-extern void request_all(NodeSet nodes, RequestKind kind, RequestEffect effect, StringInfo body);
-
 #endif

@@ -24,10 +24,11 @@
 #include "ddl/ddl_lock.h"
 #include "ddl/definition.h"
 #include "ddl/dialect.h"
-#include "ddl/objects.h"
 #include "ddl/maintenance.h"
+#include "ddl/objects.h"
 #include "ddl/replay.h"
 #include "ddl/table_ddl.h"
+#include "remote/fan_out.h"
 #include "remote/message.h"
 
 static ExecutorCheckPerms_hook_type next_check_permissions_hook;
@@ -202,19 +203,19 @@ replay(const char *sql, List *wholes)
 		}
 	}
 	unpin_state(state);
-	request_all(other_nodes(), REQUEST_REPLAY_DDL, EFFECT_WRITES, request);
+	fan_out(other_nodes(), REQUEST_REPLAY_DDL, EFFECT_WRITES, request, NULL);
 }
 
 void
 replay_as_superuser(const char *sql)
 {
-	request_all(other_nodes(), REQUEST_REPLAY_DDL, EFFECT_WRITES, replay_request(sql, true));
+	fan_out(other_nodes(), REQUEST_REPLAY_DDL, EFFECT_WRITES, replay_request(sql, true), NULL);
 }
 
 void
 replay_lock(const char *sql, int node)
 {
-	request_all(NODE_SET(node), REQUEST_REPLAY_DDL, EFFECT_LOCKS, replay_request(sql, false));
+	fan_out(NODE_SET(node), REQUEST_REPLAY_DDL, EFFECT_LOCKS, replay_request(sql, false), NULL);
 }
 
 void

@@ -35,6 +35,7 @@
 #include "ddl/sequence.h"
 #include "ddl/sequence_marks.h"
 #include "remote/codec.h"
+#include "remote/fan_out.h"
 
 #define BLOCKS_NAME "colocate sequence blocks"
 #define MAX_BLOCKS 4096
@@ -314,7 +315,7 @@ send_mark(Oid relid, Operation operation, Mark mark, NodeSet nodes)
 	StringInfo request = request_about(relid, operation);
 
 	mark_send(request, mark);
-	request_all(nodes, REQUEST_SEQUENCE, EFFECT_READS, request);
+	fan_out(nodes, REQUEST_SEQUENCE, EFFECT_READS, request, NULL);
 }
 
 static int
@@ -379,7 +380,7 @@ reserve(Oid relid, NodeSet nodes)
 	int owner = owner_among(nodes);
 
 	/* The owner last: a node that waits for a grant holds its own lock meanwhile. */
-	request_all(nodes & ~NODE_SET(owner), REQUEST_SEQUENCE, EFFECT_LOCKS, request);
+	fan_out(nodes & ~NODE_SET(owner), REQUEST_SEQUENCE, EFFECT_LOCKS, request, NULL);
 	return mark_receive(request_wait(request_send(owner, REQUEST_SEQUENCE, EFFECT_LOCKS, request)));
 }
 

@@ -27,6 +27,8 @@ fan_out_each(NodeSet nodes, RequestKind kind, RequestEffect effect, StringInfo c
 		if (replies != NULL)
 			replies[node] = reply;
 	}
+	if (effect == EFFECT_WRITES)
+		requests_catch_up();
 }
 
 void

@@ -7,7 +7,10 @@
 
 #include "remote/request.h"
 
-/* Waits for all.  "replies" is indexed by node, and may be NULL. */
+/*
+ * Waits for all, and after writes catches up with their commands.  "replies"
+ * is indexed by node, and may be NULL.
+ */
 extern void fan_out(NodeSet nodes, RequestKind kind, RequestEffect effect, StringInfo body,
 					StringInfo *replies);
 

@@ -18,6 +18,7 @@
 
 #include "compat.h"
 #include "remote/codec.h"
+#include "remote/fan_out.h"
 #include "remote/message.h"
 #include "storage/leaf.h"
 #include "storage/leaf_request.h"
@@ -37,17 +38,8 @@ typedef enum LeafAction
 void
 upkeep_request(NodeSet nodes, RequestKind kind, StringInfo body)
 {
-	int self = cluster_get()->self;
-	List *requests = NIL;
-	ListCell *cell;
-
 	writes_finish();
-	foreach_node_id (node, nodes & ~NODE_SET(self))
-		requests = lappend(requests, request_send(node, kind, EFFECT_WRITES, body));
-	if (node_set_has(nodes, self))
-		requests = lappend(requests, request_send(self, kind, EFFECT_WRITES, body));
-	foreach (cell, requests)
-		request_wait(lfirst(cell));
+	fan_out(nodes, kind, EFFECT_WRITES, body, NULL);
 	CommandCounterIncrement();
 }
 
