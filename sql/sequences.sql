@@ -100,6 +100,31 @@ SELECT * FROM drawn ORDER BY n;
 INSERT INTO i (v) VALUES ('owner');
 SELECT * FROM i ORDER BY id;
 
+-- So it is in COPY's filter and in partition bounds.  Constraints and WHEN clauses need our function.
+\c :node2
+CREATE SEQUENCE t;
+CREATE TABLE parted (n bigint) PARTITION BY LIST (n);
+CREATE TABLE part1 PARTITION OF parted FOR VALUES IN (nextval('t'));
+CREATE TABLE part2 (n bigint CHECK (n < colocate.nextval('t')));
+ALTER TABLE parted ATTACH PARTITION part2 FOR VALUES IN (nextval('t'));
+COPY parted FROM stdin WHERE nextval('t') = 3;
+2
+\.
+ALTER TABLE drawn ADD CHECK (n <> nextval('t'));
+CREATE DOMAIN counted AS int CHECK (VALUE <> defaulted());
+CREATE TRIGGER counts BEFORE UPDATE ON drawn FOR EACH ROW WHEN (setval('t', 1) > 0)
+    EXECUTE FUNCTION suppress_redundant_updates_trigger();
+\c :node1
+SELECT nextval('t');
+
+-- One ALTER TABLE may draw both directly and through functions.
+\c :node3
+CREATE TABLE filled WITH (colocate.by = 'k') AS SELECT 1 AS k;
+ALTER TABLE filled ADD a bigint DEFAULT nextval('s'), ADD b bigint DEFAULT simple();
+ALTER TABLE filled ADD c bigint DEFAULT defaulted();
+\c :node1
+SELECT a, b, c, nextval('s') FROM filled;
+
 -- A new column's sequence goes on from the rows that it filled, and so does a local table's.
 \c :node3
 ALTER TABLE i ADD COLUMN number serial;

@@ -15,6 +15,7 @@
 #include "ddl/catalog_write.h"
 #include "ddl/ddl_lock.h"
 #include "ddl/distribute.h"
+#include "ddl/sequence_guard.h"
 #include "ddl/share.h"
 #include "ddl/zone_ddl.h"
 
@@ -128,6 +129,7 @@ colocate_add_node(PG_FUNCTION_ARGS)
 
 	check_can_grow(before);
 	check_name_is_free(before, name);
+	sequence_guard_check_all();
 	address = enlist_server(node, name, args[1]);
 
 	catalog_write_with(before->nodes, "INSERT INTO colocate.member VALUES ($1::int4, $2, $3)",

@@ -21,6 +21,7 @@
 #include "ddl/ddl_lock.h"
 #include "ddl/sequence.h"
 #include "ddl/sequence_calls.h"
+#include "ddl/sequence_guard.h"
 #include "ddl/sequence_marks.h"
 
 /* What this session knows of a sequence. */
@@ -42,6 +43,17 @@ static HTAB *session_sequences;
  */
 static Oid last_sequence;
 static int64 last_marker;
+
+static List *borrowed_sequences;
+
+List *
+sequences_set_borrowed(List *relids)
+{
+	List *previous = borrowed_sequences;
+
+	borrowed_sequences = relids;
+	return previous;
+}
 
 static Oid
 marker_relid(void)
@@ -106,7 +118,8 @@ open_if_shared(Oid relid, AclMode any_of, const char *function)
 {
 	Relation sequence = relation_open(relid, RowExclusiveLock);
 
-	if (!sequence_is_shared(relid) || other_nodes() == 0)
+	if (!sequence_is_shared(relid) || other_nodes() == 0 ||
+		list_member_oid(borrowed_sequences, relid))
 	{
 		relation_close(sequence, NoLock);
 		return NULL;
@@ -223,4 +236,5 @@ sequence_init(void)
 {
 	sequence_marks_init();
 	sequence_calls_init();
+	sequence_guard_init();
 }

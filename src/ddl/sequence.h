@@ -5,6 +5,8 @@
 #ifndef COLOCATE_SEQUENCE_H
 #define COLOCATE_SEQUENCE_H
 
+#include "nodes/pg_list.h"
+
 #include "catalog/node_set.h"
 
 /* Also sets up the redirection of calls.  Comes after the planner's hook, so as to run before it.
@@ -19,6 +21,9 @@ extern bool sequence_is_shared(Oid relid);
  * and moves this node's copy past all values that have been granted.
  */
 extern void sequence_reclaim(Oid relid);
+
+/* Leaves these reclaimed sequences to PostgreSQL's own functions.  Returns the previous choice. */
+extern List *sequences_set_borrowed(List *relids);
 
 /* Makes this node's position that of the others, which have just got the sequence or lent it. */
 extern void sequence_publish(Oid relid, NodeSet nodes);

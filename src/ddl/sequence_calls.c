@@ -68,19 +68,24 @@ our_function(const char *name, int nargs, const Oid *types)
 						  types, false);
 }
 
+static bool
+is_stock_function(Oid function, void *context)
+{
+	for (int i = 0; i < lengthof(stock_functions); i++)
+		if (function == stock_functions[i].function)
+			return true;
+	return false;
+}
+
 /* Whether a call is of a stock function, on a sequence that may be shared. */
 static bool
 needs_redirection(const FuncExpr *call)
 {
-	for (int i = 0; i < lengthof(stock_functions); i++)
-		if (call->funcid == stock_functions[i].function)
-		{
-			Const *sequence = call->args != NIL ? linitial(call->args) : NULL;
+	Const *sequence = call->args != NIL ? linitial(call->args) : NULL;
 
-			return sequence == NULL || !IsA(sequence, Const) || sequence->constisnull ||
-				   sequence_is_shared(DatumGetObjectId(sequence->constvalue));
-		}
-	return false;
+	return is_stock_function(call->funcid, NULL) &&
+		   (sequence == NULL || !IsA(sequence, Const) || sequence->constisnull ||
+			sequence_is_shared(DatumGetObjectId(sequence->constvalue)));
 }
 
 /* The planner fills in default arguments only after our hook.  NIL if there are none to fill in. */
@@ -120,6 +125,20 @@ uses_shared_sequence(Node *node, void *context)
 			return true;
 	}
 	return expression_tree_walker(node, uses_shared_sequence, context);
+}
+
+bool
+calls_stock_sequence_function(Node *node, void *context)
+{
+	List *args;
+
+	if (node == NULL)
+		return false;
+	if (check_functions_in_node(node, is_stock_function, NULL))
+		return true;
+	if (IsA(node, FuncExpr) && (args = arguments_with_defaults((FuncExpr *) node)) != NIL)
+		node = (Node *) args;
+	return expression_tree_walker(node, calls_stock_sequence_function, context);
 }
 
 static Node *
@@ -239,22 +258,53 @@ find_raw_calls(Node *node, List **calls)
 	return raw_expression_tree_walker(node, find_raw_calls, calls);
 }
 
-/* The calls in the arguments of an EXECUTE, which EXPLAIN or CREATE TABLE AS may wrap. */
+static void
+find_calls_in_bound(const PartitionBoundSpec *bound, List **calls)
+{
+	if (bound != NULL)
+		find_raw_calls(
+			(Node *) list_make3(bound->listdatums, bound->lowerdatums, bound->upperdatums), calls);
+}
+
+/* The calls that a utility statement analyzes and evaluates without the planner. */
 static List *
-calls_in_execute(Node *statement)
+unplanned_calls(Node *statement)
 {
 	List *calls = NIL;
+	ListCell *cell;
 
 	if (statement == NULL)
 		return NIL;
-	if (IsA(statement, ExplainStmt))
-		return calls_in_execute(((ExplainStmt *) statement)->query);
-	if (IsA(statement, CreateTableAsStmt))
-		return calls_in_execute(((CreateTableAsStmt *) statement)->query);
-	if (IsA(statement, Query))
-		return calls_in_execute(((Query *) statement)->utilityStmt);
-	if (IsA(statement, ExecuteStmt))
-		find_raw_calls((Node *) ((ExecuteStmt *) statement)->params, &calls);
+	switch (nodeTag(statement))
+	{
+		case T_ExplainStmt:
+			return unplanned_calls(((ExplainStmt *) statement)->query);
+		case T_CreateTableAsStmt:
+			return unplanned_calls(((CreateTableAsStmt *) statement)->query);
+		case T_Query:
+			return unplanned_calls(((Query *) statement)->utilityStmt);
+		case T_ExecuteStmt:
+			find_raw_calls((Node *) ((ExecuteStmt *) statement)->params, &calls);
+			break;
+		case T_CopyStmt:
+			find_raw_calls(((CopyStmt *) statement)->whereClause, &calls);
+			break;
+		case T_CreateStmt:
+		case T_CreateForeignTableStmt:
+			find_calls_in_bound(((CreateStmt *) statement)->partbound, &calls);
+			break;
+		case T_AlterTableStmt:
+			foreach (cell, ((AlterTableStmt *) statement)->cmds)
+			{
+				AlterTableCmd *command = lfirst(cell);
+
+				if (command->subtype == AT_AttachPartition)
+					find_calls_in_bound(castNode(PartitionCmd, command->def)->bound, &calls);
+			}
+			break;
+		default:
+			break;
+	}
 	return calls;
 }
 
@@ -271,12 +321,12 @@ redirect_utility_calls(PlannedStmt *statement)
 		call = ((CallStmt *) statement->utilityStmt)->funcexpr;
 		call->args = (List *) redirect_calls((Node *) call->args, NULL);
 	}
-	else if (calls_in_execute(node) != NIL)
+	else if (unplanned_calls(node) != NIL)
 	{
 		ListCell *cell;
 
 		statement = copyObject(statement);
-		foreach (cell, calls_in_execute(statement->utilityStmt))
+		foreach (cell, unplanned_calls(statement->utilityStmt))
 		{
 			FuncCall *call = lfirst(cell);
 
@@ -311,7 +361,33 @@ find_named_sequences(Node *node, List **relids)
 		return false;
 	if (IsA(node, Const) && ((Const *) node)->consttype == REGCLASSOID)
 		*relids = lappend_oid(*relids, DatumGetObjectId(((Const *) node)->constvalue));
+	if (IsA(node, FuncExpr))
+		find_named_sequences((Node *) arguments_with_defaults((FuncExpr *) node), relids);
 	return expression_tree_walker(node, find_named_sequences, relids);
+}
+
+/* Looks at the default arguments of every function that an unanalyzed call may mean. */
+static bool
+find_defaulted_sequences(Node *node, List **relids)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, FuncCall))
+		for (FuncCandidateList candidate = FuncnameGetCandidates(((FuncCall *) node)->funcname, -1,
+																 NIL, false, false, false, true);
+			 candidate != NULL; candidate = candidate->next)
+		{
+			Datum defaults;
+			bool isnull;
+			HeapTuple function = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(candidate->oid));
+
+			if (function == NULL)
+				continue;
+			defaults = SysCacheGetAttr(PROCOID, function, Anum_pg_proc_proargdefaults, &isnull);
+			if (!isnull)
+				find_named_sequences(stringToNode(TextDatumGetCString(defaults)), relids);
+		}
+	return raw_expression_tree_walker(node, find_defaulted_sequences, relids);
 }
 
 /* The relations named in what ALTER TABLE evaluates for each row of a new or converted column. */
@@ -319,13 +395,15 @@ static List *
 sequences_for_column(ColumnDef *column)
 {
 	Oid type = column->typeName ? LookupTypeNameOid(NULL, column->typeName, true) : InvalidOid;
+	List *expressions = list_make1(column->raw_default);
 	List *calls = NIL;
 	List *relids = NIL;
 	ListCell *cell;
 
-	find_raw_calls(column->raw_default, &calls);
 	foreach (cell, column->constraints)
-		find_raw_calls(lfirst_node(Constraint, cell)->raw_expr, &calls);
+		expressions = lappend(expressions, lfirst_node(Constraint, cell)->raw_expr);
+	find_raw_calls((Node *) expressions, &calls);
+	find_defaulted_sequences((Node *) expressions, &relids);
 	foreach (cell, calls)
 		if (lfirst_node(FuncCall, cell)->args != NIL)
 			relids = lappend_oid(relids, sequence_named_by(lfirst(cell)));

@@ -11,7 +11,10 @@
 
 extern void sequence_calls_init(void);
 
-/* For the arguments of CALL and EXECUTE, which are not planned.  May return a copy. */
+/* A tree walker: whether an expression calls nextval() or a relative, on any sequence. */
+extern bool calls_stock_sequence_function(Node *node, void *context);
+
+/* For what a utility statement evaluates without planning it.  May return a copy. */
 extern PlannedStmt *redirect_utility_calls(PlannedStmt *statement);
 
 /* Runs a COPY FROM whose defaults use a shared sequence.  Returns false for any other statement. */

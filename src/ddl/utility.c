@@ -74,9 +74,10 @@ run_stock(const Call *call)
 }
 
 static void
-run_recorded(const Call *call, Changes *changes, List **tables)
+run_recorded(const Call *call, Changes *changes, List **tables, List *borrowed)
 {
 	Changes *outer = changes_record(changes);
+	List *outer_borrowed = sequences_set_borrowed(borrowed);
 	List **outer_tables = schema_tables;
 
 	PG_TRY();
@@ -87,6 +88,7 @@ run_recorded(const Call *call, Changes *changes, List **tables)
 	PG_FINALLY();
 	{
 		changes_record(outer);
+		sequences_set_borrowed(outer_borrowed);
 		schema_tables = outer_tables;
 	}
 	PG_END_TRY();
@@ -276,7 +278,7 @@ run_and_carry(Call *call, Targets *targets)
 	borrowed = borrow_sequences(statement);
 
 	table_ddl = table_ddl_before(&call->statement, call->context);
-	run_recorded(call, &changes, &tables);
+	run_recorded(call, &changes, &tables, borrowed);
 
 	/* The statement may have dropped this extension. */
 	if (!catalog_ready())
