@@ -1,10 +1,10 @@
 /*
  * local_keys.c
- *	  Refuses foreign keys from local tables to distributed ones.
+ *	  Refuses foreign keys between local tables and distributed ones.
  *
- * Only the local table's node would have the key's triggers, so any other
- * could delete a row that is referenced.  The check waits for the commit,
- * because a referenced table is distributed before those that refer to it.
+ * Only the local table's node would have the key's triggers, so no other would
+ * enforce it.  The check waits for the commit, because related tables are
+ * distributed one by one.
  */
 #include "postgres.h"
 
@@ -17,6 +17,7 @@
 
 #include "catalog/catalog_cache.h"
 #include "ddl/local_keys.h"
+#include "ddl/objects.h"
 
 /* OIDs of constraints, some of which may be gone. */
 static List *watched;
@@ -33,24 +34,70 @@ local_keys_watch(const ObjectAddress *object)
 	MemoryContextSwitchTo(caller);
 }
 
+/* NULL for any other object, and for one that is gone. */
+static Form_pg_constraint
+foreign_key(const ObjectAddress *object)
+{
+	HeapTuple tuple = object->classId == ConstraintRelationId
+						  ? SearchSysCacheCopy1(CONSTROID, ObjectIdGetDatum(object->objectId))
+						  : NULL;
+	Form_pg_constraint key = tuple ? (Form_pg_constraint) GETSTRUCT(tuple) : NULL;
+
+	return key && key->contype == CONSTRAINT_FOREIGN ? key : NULL;
+}
+
+static bool
+refers_to_local_table(Form_pg_constraint key)
+{
+	return relation_is_shell(key->conrelid) && !relation_is_shell(key->confrelid) &&
+		   !whole_is_shared(object_whole(object_make(RelationRelationId, key->confrelid)));
+}
+
+List *
+keys_referring_to(Oid relid)
+{
+	List *keys = NIL;
+	ListCell *cell;
+
+	foreach (cell, object_dependents(object_make(RelationRelationId, relid)))
+	{
+		Form_pg_constraint key = foreign_key(lfirst(cell));
+
+		if (key && key->confrelid == relid && key->conrelid != relid)
+			keys = lappend(keys, lfirst(cell));
+	}
+	return keys;
+}
+
+bool
+local_key_postpone(const ObjectAddress *object)
+{
+	Form_pg_constraint key = foreign_key(object);
+
+	/* A table that no other refers to is in no cycle, and can come after those that it needs. */
+	if (key == NULL || !refers_to_local_table(key) || keys_referring_to(key->conrelid) == NIL)
+		return false;
+	local_keys_watch(object);
+	return true;
+}
+
 static void
 check_constraint(Oid oid)
 {
-	HeapTuple tuple = SearchSysCache1(CONSTROID, ObjectIdGetDatum(oid));
-	Form_pg_constraint key;
+	Form_pg_constraint key = foreign_key(object_make(ConstraintRelationId, oid));
+	bool from_local;
 
-	if (!HeapTupleIsValid(tuple))
+	if (key == NULL)
 		return;
-	key = (Form_pg_constraint) GETSTRUCT(tuple);
-	if (key->contype == CONSTRAINT_FOREIGN && relation_is_shell(key->confrelid) &&
-		!relation_is_shell(key->conrelid))
+	from_local = relation_is_shell(key->confrelid) && !relation_is_shell(key->conrelid);
+	if (from_local || refers_to_local_table(key))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("local table \"%s\" cannot have a foreign key to distributed table \"%s\"",
-					   get_rel_name(key->conrelid), get_rel_name(key->confrelid)),
+				errmsg("%s table \"%s\" cannot have a foreign key to %s table \"%s\"",
+					   from_local ? "local" : "distributed", get_rel_name(key->conrelid),
+					   from_local ? "distributed" : "local", get_rel_name(key->confrelid)),
 				errdetail("The other nodes could not enforce constraint \"%s\".",
 						  NameStr(key->conname)),
 				errhint("Distribute both tables in one transaction, the referenced one first."));
-	ReleaseSysCache(tuple);
 }
 
 static void

@@ -161,7 +161,11 @@ static bool
 settle(Shipment *shipment, int length, bool succeeded)
 {
 	for (int i = 0; succeeded && i < list_length(shipment->waiting); i++)
-		succeeded = visit(shipment, list_nth(shipment->waiting, i), NULL);
+	{
+		ObjectAddress *object = list_nth(shipment->waiting, i);
+
+		succeeded = local_key_postpone(object) || visit(shipment, object, NULL);
+	}
 	shipment->waiting = NIL;
 
 	while (!succeeded && list_length(shipment->order) > length)
@@ -206,6 +210,21 @@ add_followers(Shipment *shipment)
 				shipment_add(shipment, whole);
 		}
 	}
+}
+
+/* A shared table's key to one that was local until now has stayed behind. */
+static bool
+add_postponed_keys(Shipment *shipment, const ObjectAddress *table)
+{
+	ListCell *cell;
+
+	if (whole_is_shared(object_whole(table)))
+		return true;
+	foreach (cell, keys_referring_to(table->objectId))
+		if (whole_is_shared(object_whole(lfirst(cell))) &&
+			!shipment_force(shipment, lfirst(cell), BUILD_CREATE))
+			return false;
+	return true;
 }
 
 static void
@@ -267,13 +286,14 @@ refuse_local_need(const ObjectAddress *object, const ObjectAddress *local_object
 void
 share_object(const ObjectAddress *object)
 {
+	bool is_table = object_relkind(object) == RELKIND_RELATION;
 	Shipment *shipment;
 
 	ddl_lock_acquire();
 	shipment = shipment_create(false);
-	if (!shipment_add(shipment, object))
+	if (!shipment_add(shipment, object) || (is_table && !add_postponed_keys(shipment, object)))
 		refuse_local_need(object, shipment->local_object, shipment->needed_by);
-	if (object_relkind(object) == RELKIND_RELATION)
+	if (is_table)
 		add_followers(shipment);
 	shipment_send_to_all(shipment);
 }
