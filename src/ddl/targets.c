@@ -19,6 +19,7 @@
 #include "utils/acl.h"
 #include "utils/rel.h"
 
+#include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
 #include "ddl/objects.h"
 #include "ddl/targets.h"
@@ -319,6 +320,26 @@ creation_targets(Node *node)
 	}
 }
 
+/* Catalogs, leaves and the tables of extensions hold each node's own rows. */
+static Targets *
+lock_targets(LockStmt *stmt)
+{
+	List *relations = add_relations(NIL, stmt->relations);
+	ListCell *cell;
+
+	/* A weaker lock conflicts only with those that are taken on every node. */
+	if (stmt->mode <= RowExclusiveLock)
+		return NULL;
+	foreach (cell, relations)
+	{
+		ObjectAddress *relation = lfirst(cell);
+
+		if (object_relkind(relation) != RELKIND_VIEW && !relation_is_shell(relation->objectId))
+			relations = foreach_delete_current(relations, cell);
+	}
+	return targets_make(CARRY_LOCK, relations);
+}
+
 static Targets *
 relation_targets(Node *node)
 {
@@ -352,14 +373,7 @@ relation_targets(Node *node)
 								add_relations(NIL, stmt->relations));
 		}
 		case T_LockStmt:
-		{
-			LockStmt *stmt = (LockStmt *) node;
-
-			/* A weaker lock conflicts only with those that are taken on every node. */
-			return stmt->mode > RowExclusiveLock
-					   ? targets_make(CARRY_LOCK, add_relations(NIL, stmt->relations))
-					   : NULL;
-		}
+			return lock_targets((LockStmt *) node);
 		default:
 			return NULL;
 	}
