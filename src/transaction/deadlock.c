@@ -47,6 +47,8 @@ typedef struct Waits
 	int count;
 } Waits;
 
+static emit_log_hook_type next_emit_log_hook;
+
 /* Publishing origins */
 
 static void
@@ -317,14 +319,35 @@ break_deadlocks(void)
 	keep_common_waits(&waits, gather_waits());
 	victim = find_victim(waits);
 	if (victim != NULL && fail_wait(victim))
-		ereport(LOG, errmsg("broke a deadlock across nodes at process %d", victim->pid),
-				errdetail("It works for process %d of node \"%s\".", victim->waiter.pid,
-						  cluster_get()->members[victim->waiter.node].name));
+		ereport(
+			LOG, errmsg("broke a deadlock across nodes at process %d", victim->pid),
+			errdetail(
+				"It works for process %d of node \"%s\", and waited for process %d of node \"%s\".",
+				victim->waiter.pid, cluster_get()->members[victim->waiter.node].name,
+				victim->holder.pid, cluster_get()->members[victim->holder.node].name));
+}
+
+/* The victim's error lists the cycle that its own backend has found, which is none. */
+static void
+explain_deadlock(ErrorData *error)
+{
+	if (error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED && error->detail != NULL &&
+		error->detail[0] == '\0')
+	{
+		error->detail = pstrdup("Transactions wait for each other's locks on several nodes, and "
+								"this one is the youngest.");
+		error->detail_log = NULL;
+		error->hint = pstrdup("Run the transaction again.");
+	}
+	if (next_emit_log_hook)
+		next_emit_log_hook(error);
 }
 
 void
 deadlock_init(void)
 {
+	next_emit_log_hook = emit_log_hook;
+	emit_log_hook = explain_deadlock;
 	origin_hook = publish_origin;
 	RegisterXactCallback(on_transaction_event, NULL);
 	request_register_special(REQUEST_LOCK_WAITS, handle_lock_waits,
