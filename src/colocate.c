@@ -10,6 +10,7 @@
 
 #include "catalog/catalog_cache.h"
 #include "cluster/verify.h"
+#include "compute/compute.h"
 #include "ddl/maintenance.h"
 #include "ddl/sequence.h"
 #include "ddl/table_ddl.h"
@@ -44,6 +45,7 @@ _PG_init(void)
 	table_ddl_init();
 	maintenance_init();
 	verify_init();
+	compute_init();
 	grammar_init();
 
 	MarkGUCPrefixReserved("colocate");

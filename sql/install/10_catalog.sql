@@ -68,6 +68,13 @@ CREATE TABLE colocate.shared_object (
     PRIMARY KEY (classid, objid)
 );
 
+-- Calls of a function run where the key in some of its arguments lives.
+CREATE TABLE colocate.route (
+    function regprocedure PRIMARY KEY,
+    dist_table int4 NOT NULL,
+    arguments int2[] NOT NULL  -- positions among the input arguments, from 1
+);
+
 INSERT INTO colocate.cluster (format, name, self, epoch) VALUES (1, 'colocate', 0, 1);
 INSERT INTO colocate.member (id, name, conninfo) VALUES (0, 'node1', '');
 INSERT INTO colocate.zone (id, name, partitions, replicas, is_default)
@@ -83,7 +90,8 @@ DO $$
 DECLARE
     t text;
 BEGIN
-    FOREACH t IN ARRAY '{cluster, secret, member, zone, replica, dist_table, shared_object}'::text[]
+    FOREACH t IN ARRAY '{cluster, secret, member, zone, replica, dist_table, shared_object,
+                          route}'::text[]
     LOOP
         EXECUTE format('CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE
                         ON colocate.%I EXECUTE FUNCTION colocate.catalog_changed()', t);

@@ -16,7 +16,9 @@ GROUP BY z.name, r.partition
 UNION ALL
 SELECT format('table %s', relid),
        (id, zone, key, is_directory, parent, parent_key, directory)::text
-FROM colocate.dist_table;
+FROM colocate.dist_table
+UNION ALL
+SELECT format('route of %s', function), (dist_table, arguments)::text FROM colocate.route;
 
 CREATE FUNCTION colocate.verify(OUT fault text, OUT node text, OUT object text,
                                 OUT partition int4, OUT detail text)

@@ -123,4 +123,8 @@ extern bool relation_is_shell(Oid relid);
 /* Whether an object is built in, or was created on every node under one name. */
 extern bool object_is_shared(Oid classid, Oid objid);
 
+/* Keeps a backend's own numbers apart from those of the transaction's other backends. */
+#define node_unique_id(number) ((int64) cluster_get()->self << 56 | (number))
+#define node_of_unique_id(id) ((int) ((id) >> 56))
+
 #endif

@@ -42,6 +42,7 @@ static const struct
 	[CATALOG_TABLE_BY_RELID] = {"dist_table", "dist_table_relid_key"},
 	[CATALOG_TABLE_BY_PARENT] = {"dist_table", "dist_table_parent_idx"},
 	[CATALOG_SHARED_OBJECT] = {"shared_object", "shared_object_pkey"},
+	[CATALOG_ROUTE] = {"route", "route_pkey"},
 };
 
 static enum

@@ -32,6 +32,7 @@ typedef enum CatalogPath
 	CATALOG_TABLE_BY_RELID,
 	CATALOG_TABLE_BY_PARENT,
 	CATALOG_SHARED_OBJECT,
+	CATALOG_ROUTE,
 	CATALOG_PATH_COUNT
 } CatalogPath;
 
@@ -88,6 +89,13 @@ enum
 	TABLE_PARENT,
 	TABLE_PARENT_KEY,
 	TABLE_DIRECTORY
+};
+
+enum
+{
+	ROUTE_FUNCTION = 1,
+	ROUTE_TABLE,
+	ROUTE_ARGUMENTS
 };
 
 /* Sees what is committed now and this transaction's own writes, at any isolation level. */

@@ -140,6 +140,7 @@ colocate_add_node(PG_FUNCTION_ARGS)
 	share_everything(node);
 	copy_zones(node);
 	tables_announce(node);
+	copy_rows(node, "route");
 
 	foreach (cell, zones_all())
 		if (!zone_any_table(lfirst(cell)))

@@ -66,7 +66,9 @@ table_row_write(NodeSet nodes, const TableRow *row, const char *relation)
 void
 table_row_delete(int id)
 {
-	catalog_write_with(cluster_get()->nodes, "DELETE FROM colocate.dist_table WHERE id = $1::int4",
+	catalog_write_with(cluster_get()->nodes,
+					   "WITH r AS (DELETE FROM colocate.route WHERE dist_table = $1::int4) "
+					   "DELETE FROM colocate.dist_table WHERE id = $1::int4",
 					   int_argument(id));
 }
 

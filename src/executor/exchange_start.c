@@ -16,6 +16,7 @@
 #include "utils/plancache.h"
 
 #include "executor/exchange.h"
+#include "storage/scope.h"
 #include "storage/writes.h"
 
 static bool
@@ -215,6 +216,22 @@ close_streams(ExchangeState *exchange)
 	exchange->streams = NIL;
 }
 
+/* Only this backend knows the scope, and shuffled rows would fall outside it. */
+static void
+check_scope(const ExchangeState *exchange)
+{
+	NodeSet others = nodes_read(exchange) & ~NODE_SET(cluster_get()->self);
+	bool escapes = (exchange->flags & EXCHANGE_IS_SHUFFLE) != 0;
+	ListCell *cell;
+
+	foreach (cell, (List *) plan_field(exchange->base.ss.ps.plan, EXCHANGE_COPIED_ZONES))
+		escapes |= others != 0 && scope_partition_in(lfirst_int(cell)) != NO_SCOPE;
+	if (escapes)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("the run for one partition cannot join its rows on another node"),
+				errhint("Read them in a MATERIALIZED common table expression first."));
+}
+
 static void
 create_streams(ExchangeState *exchange, const Bitmapset *partitions)
 {
@@ -223,6 +240,8 @@ create_streams(ExchangeState *exchange, const Bitmapset *partitions)
 	else
 		exchange->streams =
 			list_make1(stream_create(&exchange->source, node_for_copies(exchange), NULL));
+	if (scope_partition() != NO_SCOPE)
+		check_scope(exchange);
 }
 
 static void
@@ -297,6 +316,12 @@ exchange_start(ExchangeState *exchange)
 	if (!may_offer_cut(exchange))
 		exchange_take_cut(exchange);
 
+	/* Not even a pinned fragment is pruned away: it may count no rows, or insert one. */
+	if (exchange->zone != NULL && scope_partition_in(exchange->zone->id) != NO_SCOPE)
+	{
+		start_on(exchange, bms_make_singleton(scope_partition()));
+		return;
+	}
 	if (uses_directory && (exchange->flags & EXCHANGE_PINNED) && start_on_hint(exchange))
 		return;
 	if (uses_directory)

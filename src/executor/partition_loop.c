@@ -18,6 +18,7 @@
 #include "executor/plan_nodes.h"
 #include "executor/plan_tree.h"
 #include "executor/pruner.h"
+#include "storage/scope.h"
 
 typedef struct Instance
 {
@@ -111,6 +112,8 @@ choose_partitions(LoopState *loop)
 		case LOOP_ALL:
 			break;
 	}
+	if (scope_partition_in(loop->zone->id) != NO_SCOPE)
+		return bms_make_singleton(scope_partition());
 	ResetExprContext(loop->base.ss.ps.ps_ExprContext);
 	return pruner_select(loop->pruner, loop->zone, NULL);
 }

@@ -40,7 +40,7 @@ stream_create(const StreamSource *source, int node, Bitmapset *partitions)
 	stream->context = CurrentMemoryContext;
 	stream->node = node;
 	stream->partitions = partitions;
-	stream->handle = ++last_handle;
+	stream->handle = node_unique_id(++last_handle);
 	return stream;
 }
 

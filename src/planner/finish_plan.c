@@ -213,8 +213,9 @@ fill_exchange(PlannedExchange *planned, const FragmentPlan *fragment)
 	flags |= outerPlan(planned)->total_cost > LONG_RUNNING_COST ? EXCHANGE_LONG_RUNNING : 0;
 
 	fields[EXCHANGE_FRAGMENT] = fragment->statement;
-	fields[EXCHANGE_FRAGMENT_ID] = makeConst(INT8OID, -1, InvalidOid, sizeof(int64),
-											 Int64GetDatum(++last_id), false, FLOAT8PASSBYVAL);
+	fields[EXCHANGE_FRAGMENT_ID] =
+		makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(node_unique_id(++last_id)),
+				  false, FLOAT8PASSBYVAL);
 	fields[EXCHANGE_ARGUMENTS] = fragment->arguments;
 	fields[EXCHANGE_ZONE] = makeInteger(placement->zone != NULL ? placement->zone->id : NO_ZONE);
 	fields[EXCHANGE_COPIED_ZONES] = fragment->copied_zones;

@@ -17,6 +17,7 @@
 #include "executor/plan_nodes.h"
 #include "planner/planner_hooks.h"
 #include "planner/redistribute.h"
+#include "storage/scope.h"
 
 /* Fewer rows than this are gathered before a shuffle would have begun. */
 #define MIN_SHUFFLED_ROWS 5000
@@ -60,7 +61,8 @@ may_redistribute(PlannerInfo *root, double rows)
 
 	return (policy == SHUFFLE_ALWAYS || (policy == SHUFFLE_BY_COST && rows >= MIN_SHUFFLED_ROWS)) &&
 		   node_set_size(cluster_get()->nodes) > 1 && root->rowMarks == NIL &&
-		   (command == CMD_SELECT || command == CMD_INSERT) && !is_correlated(root);
+		   (command == CMD_SELECT || command == CMD_INSERT) && !is_correlated(root) &&
+		   scope_partition() == NO_SCOPE;
 }
 
 bool

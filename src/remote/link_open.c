@@ -15,6 +15,7 @@
 #include "catalog/catalog_cache.h"
 #include "compat.h"
 #include "remote/dial.h"
+#include "remote/handover.h"
 #include "remote/handshake.h"
 #include "remote/link.h"
 #include "remote/serve.h"
@@ -245,7 +246,7 @@ static void
 begin_use(bool apart)
 {
 	/* A second backend on a node would miss the transaction's writes there. */
-	if (IsParallelWorker() || (serving_link() && !apart && !serving_apart()))
+	if (IsParallelWorker() || (is_link_backend() && !apart && !serving_apart()))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				IsParallelWorker()
 					? errmsg("cannot reach other nodes from a parallel worker")
@@ -255,7 +256,7 @@ begin_use(bool apart)
 						"SAFE."));
 	if (in_use)
 		return;
-	if (serving_link())
+	if (is_link_backend())
 		origin = *serve_origin();
 	else
 		origin = (Origin){cluster_get()->self, MyProcPid, GetCurrentTransactionStartTimestamp()};
@@ -351,6 +352,8 @@ nodes_reachable(NodeSet nodes)
 
 	if (others == 0)
 		return reachable;
+	if (detour.reachable != NULL)
+		return reachable | detour.reachable(others);
 	begin_use(false);
 	foreach_node_id (node, others)
 	{

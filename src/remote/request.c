@@ -10,6 +10,7 @@
 #include "utils/memutils.h"
 
 #include "catalog/catalog_cache.h"
+#include "remote/handover.h"
 #include "remote/link.h"
 #include "remote/message.h"
 #include "remote/settings.h"
@@ -36,6 +37,8 @@ struct Request
 	char *data;
 	int length;
 };
+
+Detour detour;
 
 static Handler handlers[REQUEST_KIND_COUNT];
 
@@ -246,11 +249,10 @@ put_request(Link *link, RequestKind kind, RequestEffect effect, StringInfo body,
 }
 
 static Request *
-send_remote(Link *link, RequestKind kind, RequestEffect effect, StringInfo body)
+await_last_sent(Request *request)
 {
-	Request *request = new_request(link);
+	Link *link = request->link;
 
-	put_request(link, kind, effect, body, true);
 	if (link->stage == LINK_OPEN)
 	{
 		request->number = link->sent;
@@ -258,6 +260,24 @@ send_remote(Link *link, RequestKind kind, RequestEffect effect, StringInfo body)
 		dlist_push_tail(&link->awaited, &request->in_link);
 	}
 	return request;
+}
+
+static Request *
+send_remote(Link *link, RequestKind kind, RequestEffect effect, StringInfo body)
+{
+	Request *request = new_request(link);
+
+	put_request(link, kind, effect, body, true);
+	return await_last_sent(request);
+}
+
+Request *
+request_resume(int node, StringInfo body)
+{
+	Request *request = new_request(link_use(node, false));
+
+	link_control(request->link, REQUEST_RESUME, body);
+	return await_last_sent(request);
 }
 
 static void
@@ -291,11 +311,25 @@ serve_locally(RequestKind kind, StringInfo body)
 	return request;
 }
 
+static Request *
+send_by_detour(int node, RequestKind kind, RequestEffect effect, StringInfo body)
+{
+	StringInfo reply = detour.send(node, kind, effect, body);
+	Request *request = new_request(NULL);
+
+	keep_data(request, REQUEST_ANSWERED, reply);
+	pfree(reply->data);
+	pfree(reply);
+	return request;
+}
+
 Request *
 request_send(int node, RequestKind kind, RequestEffect effect, StringInfo body)
 {
 	if (node == cluster_get()->self)
 		return serve_locally(kind, body);
+	if (detour.send != NULL)
+		return send_by_detour(node, kind, effect, body);
 	return send_remote(ready_link(node, false), kind, effect, body);
 }
 
@@ -318,6 +352,8 @@ request_post(int node, RequestKind kind, RequestEffect effect, StringInfo body)
 {
 	if (node == cluster_get()->self)
 		request_discard(serve_locally(kind, body));
+	else if (detour.post != NULL)
+		detour.post(node, kind, effect, body);
 	else
 		put_request(ready_link(node, false), kind, effect, body, false);
 }

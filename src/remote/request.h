@@ -22,6 +22,7 @@ typedef enum RequestKind
 	/* remote/ and transaction/ */
 	REQUEST_COMMAND,
 	REQUEST_SYNC,
+	REQUEST_RESUME,
 	REQUEST_ROLLBACK,
 	REQUEST_RELEASE,
 	REQUEST_COMMIT,
@@ -74,6 +75,10 @@ typedef enum RequestKind
 	REQUEST_DESCRIBE_CATALOG,
 	REQUEST_CHECK_LEAVES,
 	REQUEST_READ_KEYS,
+
+	/* compute/ */
+	REQUEST_JOB,
+	REQUEST_JOB_FETCH,
 
 	REQUEST_KIND_COUNT
 } RequestKind;
@@ -150,7 +155,7 @@ extern NodeSet nodes_reachable(NodeSet nodes);
 /* For an ereport(): why the lowest of these nodes could not be reached. */
 extern int errdetail_unreachable(NodeSet nodes);
 
-/* Whether this backend serves another node's session. */
+/* Whether this backend works for a coordinator on another node. */
 extern bool serving_link(void);
 
 /*

@@ -20,6 +20,7 @@
 
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
+#include "remote/handover.h"
 #include "remote/handshake.h"
 #include "remote/link.h"
 #include "remote/message.h"
@@ -357,6 +358,32 @@ send_reply(StringInfo reply, bool failed, const Handler *handler)
 	pq_putmessage('d', reply->data, reply->len);
 	if (failed || !(handler->flags & HANDLER_PRELUDE))
 		pq_flush();
+}
+
+StringInfo
+serve_converse(StringInfo reply)
+{
+	ReplyTrailer trailer = {.number = request.number, .holds = HOLDS_WRITES};
+	RequestTrailer next;
+	StringInfo message;
+
+	appendBinaryStringInfo(reply, (char *) &trailer, sizeof(trailer));
+	pq_putmessage('d', reply->data, reply->len);
+	pq_flush();
+
+	message = serve_read_ahead();
+	if (message->len < sizeof(next))
+		elog(ERROR, "request is too short");
+	memcpy(&next, message->data + message->len - sizeof(next), sizeof(next));
+	if (next.kind != REQUEST_RESUME)
+	{
+		serve_put_back(message);
+		ereport(ERROR, errcode(ERRCODE_QUERY_CANCELED),
+				errmsg("canceling statement because its caller has failed"));
+	}
+	request.number = next.number;
+	message->len = next.body_length;
+	return message;
 }
 
 /* Leaves just the body in the message, and returns the user's name. */

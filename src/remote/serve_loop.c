@@ -28,6 +28,7 @@
 #include "catalog/catalog_cache.h"
 #include "compat.h"
 #include "remote/dial.h"
+#include "remote/handover.h"
 #include "remote/handshake.h"
 #include "remote/message.h"
 #include "remote/serve.h"
@@ -56,15 +57,24 @@ static const char *const link_settings[][2] = {
 
 static post_parse_analyze_hook_type next_post_parse_analyze;
 
+bool roles_swapped;
+
 static bool serving;
+static StringInfo put_back;
 
 static void (*idle_function)(void);
 static TimestampTz idle_deadline;
 
 bool
-serving_link(void)
+is_link_backend(void)
 {
 	return serving;
+}
+
+bool
+serving_link(void)
+{
+	return serving != roles_swapped;
 }
 
 void
@@ -197,6 +207,58 @@ reset_buffer(StringInfo buffer)
 }
 
 static void
+start_working(void)
+{
+	if (!get_timeout_active(CLIENT_CONNECTION_CHECK_TIMEOUT))
+		enable_timeout_after(CLIENT_CONNECTION_CHECK_TIMEOUT, CONNECTION_CHECK_MS);
+	pgstat_report_activity(STATE_RUNNING, NULL);
+}
+
+StringInfo
+serve_read_ahead(void)
+{
+	StringInfo message = makeStringInfo();
+
+	if (put_back != NULL)
+		appendBinaryStringInfo(message, put_back->data, put_back->len);
+	else
+	{
+		HOLD_CANCEL_INTERRUPTS();
+		read_message(message, PQ_LARGE_MESSAGE_LIMIT);
+		RESUME_CANCEL_INTERRUPTS();
+		start_working();
+	}
+	return message;
+}
+
+void
+serve_put_back(StringInfo message)
+{
+	MemoryContext caller;
+
+	if (put_back != NULL)
+		return;
+	caller = MemoryContextSwitchTo(TopMemoryContext);
+	put_back = makeStringInfo();
+	appendBinaryStringInfo(put_back, message->data, message->len);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+read_request(StringInfo message)
+{
+	if (put_back == NULL)
+	{
+		read_message(message, PQ_LARGE_MESSAGE_LIMIT);
+		return;
+	}
+	appendBinaryStringInfo(message, put_back->data, put_back->len);
+	pfree(put_back->data);
+	pfree(put_back);
+	put_back = NULL;
+}
+
+static void
 serve_forever(void)
 {
 	MemoryContext context =
@@ -214,17 +276,14 @@ serve_forever(void)
 	for (;;)
 	{
 		MemoryContextSwitchTo(context);
-		read_message(&message, PQ_LARGE_MESSAGE_LIMIT);
+		read_request(&message);
 
 		if (ConfigReloadPending)
 		{
 			ConfigReloadPending = false;
 			ProcessConfigFile(PGC_SIGHUP);
 		}
-		if (!get_timeout_active(CLIENT_CONNECTION_CHECK_TIMEOUT))
-			enable_timeout_after(CLIENT_CONNECTION_CHECK_TIMEOUT, CONNECTION_CHECK_MS);
-		pgstat_report_activity(STATE_RUNNING, NULL);
-
+		start_working();
 		serve_request(&message, &reply);
 
 		MemoryContextReset(context);

@@ -142,6 +142,10 @@ await_moves(void)
 	/* Then the move is in the transaction's own cut, or it has failed. */
 	if (IsolationUsesXactSnapshot())
 		return;
+	if (cuts_stay_local)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot write a chain key that has moved while all nodes run at once"),
+				errhint("Pass in_turn => true."));
 	latest = RegisterSnapshot(GetLatestSnapshot());
 	cut_take(cut_for(latest, true), cluster_get()->nodes);
 	UnregisterSnapshot(latest);

@@ -12,6 +12,7 @@
 #include "storage/inserts.h"
 #include "storage/outbox.h"
 #include "storage/primary.h"
+#include "storage/scope.h"
 #include "storage/spool.h"
 
 typedef struct Postponed
@@ -37,16 +38,16 @@ rows_place(OpenTable *table, TupleTableSlot **rows, int count, CommandId cid, in
 	const Key *key = &table->dist->keys[0];
 
 	if (OidIsValid(key->directory))
-	{
 		chain_place(table, rows, count, cid, partitions);
-		return;
-	}
 
 	for (int i = 0; i < count; i++)
 	{
 		RowKeyValue value;
 
-		partitions[i] = key_value_partition(table->dist, key, key_value_of(key, rows[i], &value));
+		if (!OidIsValid(key->directory))
+			partitions[i] =
+				key_value_partition(table->dist, key, key_value_of(key, rows[i], &value));
+		scope_check_write(table->dist, partitions[i]);
 	}
 }
 

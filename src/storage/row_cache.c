@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "libpq/pqformat.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
@@ -96,4 +97,30 @@ moved_row_follow(const OpenTable *table, ItemPointer tid)
 	if (moved != NULL)
 		*tid = moved->to;
 	return moved != NULL;
+}
+
+void
+moved_rows_write(StringInfo out)
+{
+	HASH_SEQ_STATUS scan;
+	MovedRow *row;
+
+	if (moved_rows.table == NULL)
+		return;
+	hash_seq_init(&scan, moved_rows.table);
+	while ((row = hash_seq_search(&scan)) != NULL)
+		appendBinaryStringInfo(out, (char *) row, sizeof(MovedRow));
+	transaction_hash_reset(&moved_rows);
+}
+
+void
+moved_rows_read(StringInfo in)
+{
+	while (in->cursor < in->len)
+	{
+		MovedRow row;
+
+		pq_copymsgbytes(in, (char *) &row, sizeof(row));
+		((MovedRow *) transaction_hash_enter(&moved_rows, &row.key))->to = row.to;
+	}
 }

@@ -53,4 +53,8 @@ extern void row_cache_start_statement(void);
 extern void moved_row_add(const OpenTable *table, ItemPointerData from, ItemPointerData to);
 extern bool moved_row_follow(const OpenTable *table, ItemPointer tid);
 
+/* Tells the session's backend of the moves that a link backend has made in its place. */
+extern void moved_rows_write(StringInfo out);
+extern void moved_rows_read(StringInfo in);
+
 #endif

@@ -209,6 +209,14 @@ settle_for(Snapshot snapshot)
 	snapshot->curcid = GetCurrentCommandId(false);
 }
 
+void
+writes_hand_over(void)
+{
+	settle_for(ActiveSnapshotSet() ? GetActiveSnapshot() : NULL);
+	writes_finish();
+	forget_rows();
+}
+
 static bool
 mentions_system_column(Node *node, void *context)
 {
@@ -282,11 +290,8 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 				ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *environment,
 				DestReceiver *dest, QueryCompletion *completion)
 {
-	settle_for(ActiveSnapshotSet() ? GetActiveSnapshot() : NULL);
-	writes_finish();
-
 	/* The statement may drop, empty or rewrite what is remembered. */
-	forget_rows();
+	writes_hand_over();
 
 	(next_process_utility ? next_process_utility : standard_ProcessUtility)(
 		statement, text, read_only_tree, context, params, environment, dest, completion);

@@ -22,6 +22,9 @@ extern void writes_flush(void);
  */
 extern void writes_finish(void);
 
+/* The same, before another backend coordinates: it may change any row that this one remembers. */
+extern void writes_hand_over(void);
+
 /*
  * Called after a statement that writes has run on a node (maybe this one):
  * passes the rows that it changed on to their backups.  The handler on that

@@ -61,6 +61,8 @@ struct Cut
 static ExecutorStart_hook_type next_executor_start;
 static ExecutorEnd_hook_type next_executor_end;
 
+bool cuts_stay_local;
+
 static uint64 next_id = FIRST_CUT_ID;
 
 /* These last for a transaction. */
@@ -152,7 +154,7 @@ start_round(Snapshots *snapshots, NodeSet nodes, RequestKind kind)
 	StringInfo body;
 
 	clear_snapshots(snapshots);
-	snapshots->id = next_id++;
+	snapshots->id = node_unique_id(next_id++);
 	snapshots->replies = MemoryContextAllocZero(TopTransactionContext, MAX_NODES * sizeof(void *));
 	snapshots->digests =
 		MemoryContextAlloc(TopTransactionContext, node_set_size(nodes) * sizeof(CommitDigest));
@@ -365,6 +367,11 @@ cut_take(Cut *cut, NodeSet nodes)
 		snapshots->local = snapshot_keep(cut->snapshot, InvalidCommandId);
 		snapshots->nodes = NODE_SET(cluster_get()->self);
 	}
+	else if (cuts_stay_local && snapshots == &cut->own)
+	{
+		take_alone(snapshots, cluster_get()->self, CUT_ID_FRESH);
+		snapshots->nodes = nodes_reachable(cluster_get()->nodes);
+	}
 	else
 		take_snapshots(snapshots, snapshots == &cut->own ? nodes : cluster_get()->nodes);
 }
@@ -374,7 +381,8 @@ cut_offer(Cut *cut, NodeSet nodes)
 {
 	Snapshots *snapshots = cut->snapshots;
 
-	if (snapshots != &cut->own || snapshots->nodes != 0 || nodes == 0 || !has_peers())
+	if (snapshots != &cut->own || snapshots->nodes != 0 || nodes == 0 || !has_peers() ||
+		cuts_stay_local)
 	{
 		cut_take(cut, nodes);
 		return;
@@ -424,6 +432,33 @@ cut_write(StringInfo out, Cut *cut)
 	pq_sendint32(out, cut->snapshot->curcid);
 }
 
+static void
+check_taken_here(NodeSet nodes)
+{
+	const Cluster *cluster = cluster_get();
+
+	if (!node_set_has(nodes, cluster->self))
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("node \"%s\" could not be reached when the snapshot was taken",
+					   cluster->members[cluster->self].name),
+				errhint("Run the transaction again."));
+}
+
+/* A cut that another node names may be one that this backend handed over to it. */
+static Snapshot
+lend_to_other_node(uint64 id, CommandId command)
+{
+	Snapshot own = transaction_snapshots.id == id ? transaction_snapshots.local : NULL;
+	ListCell *cell;
+
+	foreach (cell, cuts)
+		if (((Cut *) lfirst(cell))->own.id == id)
+			own = ((Cut *) lfirst(cell))->own.local;
+	if (id >= FIRST_CUT_ID && own != NULL)
+		return snapshot_lend(own, command);
+	return node_snapshot_lend(id, command);
+}
+
 Snapshot
 cut_read(StringInfo in)
 {
@@ -432,16 +467,11 @@ cut_read(StringInfo in)
 	uint64 number = pq_getmsgint64(in);
 	uint64 id = pq_getmsgint64(in);
 	CommandId command = pq_getmsgint(in, 4);
-	const Cluster *cluster = cluster_get();
 	ListCell *cell;
 
-	if (!node_set_has(nodes, cluster->self))
-		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-				errmsg("node \"%s\" could not be reached when the snapshot was taken",
-					   cluster->members[cluster->self].name),
-				errhint("Run the transaction again."));
-	if (coordinator != cluster->self)
-		return node_snapshot_lend(id, command);
+	check_taken_here(nodes);
+	if (coordinator != cluster_get()->self)
+		return lend_to_other_node(id, command);
 	foreach (cell, cuts)
 		if (((Cut *) lfirst(cell))->number == number)
 			return cut_local_snapshot(lfirst(cell));
@@ -458,6 +488,51 @@ cut_local_snapshot(Cut *cut)
 	if (cut->local == NULL)
 		cut->local = snapshot_keep(cut->snapshots->local, cut->snapshot->curcid);
 	return cut->local;
+}
+
+/* Handing over */
+
+void
+cut_hand_over(StringInfo out, int node, bool statement)
+{
+	Snapshots *snapshots = NULL;
+
+	if (IsolationIsSerializable())
+		serializable_use_node(node);
+	else if (IsolationUsesXactSnapshot())
+		snapshots = &transaction_snapshots;
+	else if (statement)
+		snapshots = cut_for(GetActiveSnapshot(), false)->snapshots;
+	if (snapshots != NULL && snapshots->nodes == 0)
+		take_snapshots(snapshots, cluster_get()->nodes);
+
+	pq_sendint64(out, snapshots != NULL ? snapshots->nodes : 0);
+	pq_sendint64(out, snapshots != NULL ? snapshots->id : 0);
+	pq_sendint32(out, statement ? GetActiveSnapshot()->curcid : InvalidCommandId);
+}
+
+Snapshot
+cut_adopt(StringInfo in)
+{
+	NodeSet nodes = pq_getmsgint64(in);
+	uint64 id = pq_getmsgint64(in);
+	CommandId command = pq_getmsgint(in, 4);
+	Snapshot snapshot = NULL;
+	Snapshots *snapshots = &transaction_snapshots;
+
+	serializable_use_node(cluster_get()->self);
+	if (command != InvalidCommandId)
+		snapshot = snapshot_lend(GetActiveSnapshot(), command);
+	if (!IsolationUsesXactSnapshot() && snapshot != NULL)
+		snapshots = cut_for(snapshot, false)->snapshots;
+	if (nodes != 0 && snapshots->nodes == 0)
+	{
+		check_taken_here(nodes);
+		snapshots->local = snapshot_keep(node_snapshot_lend(id, 0), InvalidCommandId);
+		snapshots->id = id;
+		snapshots->nodes = nodes;
+	}
+	return snapshot;
 }
 
 /* Hooks */

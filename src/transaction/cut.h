@@ -51,6 +51,17 @@ extern Snapshot cut_read(StringInfo in);
 extern Snapshot cut_local_snapshot(Cut *cut);
 
 /*
+ * Lets a node that is to coordinate see what the transaction sees.  If
+ * "statement" is set, the snapshot that cut_adopt() returns stands for the same
+ * cut as the active one here.  Otherwise it returns NULL.
+ */
+extern void cut_hand_over(StringInfo out, int node, bool statement);
+extern Snapshot cut_adopt(StringInfo in);
+
+/* While this is set, new cuts ask no other node, and so must not be used on one. */
+extern bool cuts_stay_local;
+
+/*
  * Called before a row is written or locked on its primary.  Refuses a
  * SERIALIZABLE transaction that has used another node; cuts do so themselves.
  */

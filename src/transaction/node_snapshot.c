@@ -9,6 +9,7 @@
 #include "utils/resowner.h"
 #include "utils/snapmgr.h"
 
+#include "catalog/catalog_cache.h"
 #include "remote/message.h"
 #include "remote/serve.h"
 #include "transaction/fault.h"
@@ -71,26 +72,32 @@ drop_kept(KeptSnapshot *entry)
 }
 
 Snapshot
+snapshot_lend(Snapshot snapshot, CommandId command)
+{
+	lent = append_for_transaction(lent, snapshot_keep(snapshot, command));
+	return llast(lent);
+}
+
+Snapshot
 node_snapshot_lend(uint64 id, CommandId command)
 {
 	Snapshot snapshot = NULL;
 	ListCell *cell;
 
 	if (id < FIRST_CUT_ID)
-		snapshot = snapshot_keep(node_snapshot_take(id, NULL), command);
+		snapshot = node_snapshot_take(id, NULL);
 	foreach (cell, kept)
 	{
 		KeptSnapshot *entry = lfirst(cell);
 
 		if (entry->id != id)
 			continue;
-		snapshot = snapshot_keep(entry->snapshot, command);
+		snapshot = entry->snapshot;
 		entry->used = true;
 	}
 	if (snapshot == NULL)
 		elog(ERROR, "the cut was not taken on this node, or was offered and has been used");
-	lent = append_for_transaction(lent, snapshot);
-	return snapshot;
+	return snapshot_lend(snapshot, command);
 }
 
 static void
@@ -131,9 +138,9 @@ digest_read(StringInfo in, CommitDigest *digest, NodeSet nodes)
 		digest->peers[node] = pq_getmsgint64(in);
 }
 
-/* The rest of the message lists the cuts that the coordinator still has. */
+/* The rest of the message lists the cuts that the new one's taker still has. */
 static void
-drop_unlisted(StringInfo in)
+drop_unlisted(StringInfo in, uint64 new_id)
 {
 	ListCell *cell;
 
@@ -141,7 +148,7 @@ drop_unlisted(StringInfo in)
 	{
 		KeptSnapshot *entry = lfirst(cell);
 		StringInfoData ids = *in;
-		bool listed = false;
+		bool listed = node_of_unique_id(entry->id) != node_of_unique_id(new_id);
 
 		while (!listed && ids.cursor < ids.len)
 			listed = pq_getmsgint64(&ids) == entry->id;
@@ -161,7 +168,7 @@ take(StringInfo body, StringInfo reply, bool once)
 	KeptSnapshot *entry = MemoryContextAllocZero(TopTransactionContext, sizeof(KeptSnapshot));
 	CommitDigest digest = {0};
 
-	drop_unlisted(body);
+	drop_unlisted(body, id);
 	entry->id = id;
 	entry->once = once;
 	entry->snapshot = snapshot_keep(node_snapshot_take(id, &digest), InvalidCommandId);

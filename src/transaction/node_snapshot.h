@@ -22,6 +22,9 @@ extern Snapshot node_snapshot_take(uint64 id, CommitDigest *digest);
 /* The snapshot of a cut on this link, until the end of the request. */
 extern Snapshot node_snapshot_lend(uint64 id, CommandId command);
 
+/* The same for a snapshot that the caller keeps. */
+extern Snapshot snapshot_lend(Snapshot snapshot, CommandId command);
+
 extern void digest_write(StringInfo out, const CommitDigest *digest, NodeSet nodes);
 extern void digest_read(StringInfo in, CommitDigest *digest, NodeSet nodes);
 

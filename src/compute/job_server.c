@@ -1,0 +1,176 @@
+/*
+ * job_server.c
+ *	  A link backend's side of a job, during which it is the coordinator.
+ *
+ * Its rows, and whatever it wants of other nodes, go into its report.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_authid.h"
+#include "commands/trigger.h"
+#include "miscadmin.h"
+#include "utils/guc.h"
+#include "utils/portal.h"
+#include "utils/snapmgr.h"
+
+#include "compute/job.h"
+#include "compute/job_server.h"
+#include "compute/report.h"
+#include "compute/session_settings.h"
+#include "remote/codec.h"
+#include "remote/handover.h"
+#include "remote/message.h"
+#include "remote/settings.h"
+#include "storage/row_cache.h"
+#include "storage/writes.h"
+
+/* The version of the settings that the session's backend has too. */
+static uint64 shared_settings;
+
+/* An answer starts with whether it is an error. */
+static StringInfo
+ask(ItemKind kind, StringInfo body)
+{
+	StringInfo message = makeStringInfo();
+	StringInfo answer;
+
+	report_take(message, kind, body);
+	answer = serve_converse(message);
+	destroy_string(message);
+	if (pq_getmsgbyte(answer))
+		error_raise(answer);
+
+	memmove(answer->data, answer->data + 1, --answer->len);
+	answer->cursor = 0;
+	return answer;
+}
+
+static void
+add_item(ItemKind kind, StringInfo body)
+{
+	report_add(kind, body);
+	destroy_string(body);
+	if (report_is_full())
+		destroy_string(ask(ITEM_PAUSE, NULL));
+}
+
+static void
+report_row(const Job *job, const Datum *values, const bool *nulls, void *arg)
+{
+	StringInfo body = makeStringInfo();
+
+	for (int i = 0; i < list_length(job->columns); i++)
+		value_write(body, list_nth_oid(job->columns, i), values[i], nulls[i]);
+	add_item(ITEM_ROW, body);
+}
+
+static StringInfo
+wrap_request(int node, RequestKind kind, RequestEffect effect, StringInfo body)
+{
+	StringInfo item = makeStringInfo();
+	bool has_settings = settings_version() != shared_settings;
+	int security_context;
+	Oid user;
+
+	GetUserIdAndSecContext(&user, &security_context);
+	pq_sendbyte(item, node);
+	pq_sendbyte(item, kind);
+	pq_sendbyte(item, effect);
+	pq_sendint32(item, GetCurrentCommandId(false));
+	object_write(item, AuthIdRelationId, user);
+	pq_sendint32(item, security_context);
+	pq_sendbyte(item, has_settings);
+	if (has_settings)
+		session_settings_write(item);
+	if (body != NULL)
+		appendBinaryStringInfo(item, body->data, body->len);
+	return item;
+}
+
+static StringInfo
+send_through_session(int node, RequestKind kind, RequestEffect effect, StringInfo body)
+{
+	StringInfo item = wrap_request(node, kind, effect, body);
+	StringInfo reply = ask(ITEM_REQUEST, item);
+
+	destroy_string(item);
+	return reply;
+}
+
+static void
+post_through_session(int node, RequestKind kind, RequestEffect effect, StringInfo body)
+{
+	add_item(ITEM_POST, wrap_request(node, kind, effect, body));
+}
+
+static NodeSet
+reachable_through_session(NodeSet nodes)
+{
+	StringInfo body = makeStringInfo();
+
+	pq_sendint64(body, nodes);
+	return pq_getmsgint64(ask(ITEM_REACHABLE, body));
+}
+
+/* Cursors and deferred triggers need the other nodes, which are out of reach after the job. */
+static void
+finish_job(void)
+{
+	StringInfo moved = makeStringInfo();
+
+	PortalHashTableDeleteAll();
+	AfterTriggerFireDeferred();
+	writes_hand_over();
+	CommandCounterIncrement();
+
+	moved_rows_write(moved);
+	if (moved->len > 0)
+		report_add(ITEM_MOVED_ROWS, moved);
+}
+
+static void
+serve_job(StringInfo body, StringInfo reply)
+{
+	const Job *job = job_read(body);
+	Snapshot snapshot = cut_adopt(body);
+	int settings = NewGUCNestLevel();
+
+	session_settings_read(body);
+	shared_settings = settings_version();
+	writes_hand_over();
+	report_open(job->alongside != 0);
+
+	detour = (Detour){send_through_session, post_through_session, reachable_through_session};
+	roles_swapped = true;
+	PG_TRY();
+	{
+		if (snapshot != NULL)
+			PushActiveSnapshot(snapshot);
+		job_run(job, report_row, NULL, finish_job);
+		if (snapshot != NULL)
+			PopActiveSnapshot();
+	}
+	PG_FINALLY();
+	{
+		roles_swapped = false;
+		detour = (Detour){0};
+	}
+	PG_END_TRY();
+
+	AtEOXact_GUC(false, settings);
+	report_take_rest(reply);
+}
+
+static void
+serve_fetch(StringInfo body, StringInfo reply)
+{
+	report_take_rest(reply);
+}
+
+void
+job_server_init(void)
+{
+	request_register(REQUEST_JOB, serve_job);
+	request_register(REQUEST_JOB_FETCH, serve_fetch);
+}

@@ -1,0 +1,27 @@
+/*
+ * route.h
+ *	  Functions whose calls run where their key lives.
+ */
+#ifndef COLOCATE_ROUTE_H
+#define COLOCATE_ROUTE_H
+
+#include "nodes/pg_list.h"
+
+typedef struct Route
+{
+	Oid function;
+	int table;
+	int narguments;
+	int16 arguments[INDEX_MAX_KEYS]; /* positions, from 1 */
+} Route;
+
+/* route.c */
+extern void route_init(void);
+
+/* Returns false if the function has none.  "route" may be NULL. */
+extern bool route_find(Oid function, Route *route);
+
+/* routed_call.c */
+extern void routed_call_init(void);
+
+#endif
