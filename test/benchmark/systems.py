@@ -17,7 +17,8 @@ class Table:
     columns: str
     key: str | None  # None for a copy on every node
     rows: str = ""  # a query that fills it
-    replicas: int = 1
+    replicas: int = 1  # 0 for an ordinary local table
+    parent: str = ""  # for a chain
 
 
 @dataclass
@@ -63,6 +64,8 @@ class Colocate(System):
         replicas = table.replicas if table.key else "ALL"
         zone = f"replicas_{replicas}".lower()
         key = f", colocate_by => '{{{table.key}}}'" if table.key else ""
+        if table.parent:
+            key += f", parent => '{table.parent}'"
         return [
             f"CREATE ZONE IF NOT EXISTS {zone} "
             f"WITH PARTITIONS = {self.partitions}, REPLICAS = {replicas}",

@@ -78,21 +78,24 @@ class Workload:
 class Load(Workload):
     """COPY of the script's rows into an empty table."""
 
+    def file(self, folder: Path) -> Path:
+        return folder / f"{hashlib.sha256(self.script.encode()).hexdigest()}.tsv"
+
     def prepare(self, system: System, folder: Path) -> None:
         super().prepare(system, folder)
-        if not (folder / "rows.tsv").exists():
-            system.program("psql", "-Xc", f"\\copy ({self.script}) TO {folder}/rows.tsv")
+        if not self.file(folder).exists():
+            system.program("psql", "-Xc", f"\\copy ({self.script}) TO {self.file(folder)}")
 
     def answer(self, system: System, folder: Path) -> str:
         self.milliseconds(system, folder, 0)
         with system.connect() as db:
-            return repr(db.rows(f"SELECT sum(hashtext(t::text)) FROM {self.tables[0].name} t"))
+            return repr(db.rows(f"SELECT sum(hashtext(t::text)) FROM {self.tables[-1].name} t"))
 
     def milliseconds(self, system: System, folder: Path, seconds: int) -> float:
-        name = self.tables[0].name
+        name = self.tables[-1].name
         system.program("psql", "-Xc", f"TRUNCATE {name}")
         start = time.monotonic()
-        system.program("psql", "-Xc", f"\\copy {name} FROM {folder}/rows.tsv")
+        system.program("psql", "-Xc", f"\\copy {name} FROM {self.file(folder)}")
         return (time.monotonic() - start) * 1000
 
     def round_trips(self, system: System) -> float | None:
@@ -169,6 +172,30 @@ def tpcb() -> Workload:
     return Workload("tpcb-like", tables, script, 4, ranges)
 
 
+def chains(rows: int) -> list[Workload]:
+    """The same work on tracks that are placed by their album's row, and by a hash of its key."""
+    albums = rows // 10
+    columns = "id int, album int, name text, PRIMARY KEY (album, id)"
+    tracks = series(rows, f"i, (hashint4(i) & 2147483647) % {albums}, 'track ' || i")
+    album = Table(
+        "album",
+        "id int, artist int, PRIMARY KEY (id, artist)",
+        "artist",
+        series(albums, "i - 1, i / 5"),
+    )
+    work: list[Workload] = []
+    for name, parent in (("hashed", ""), ("chained", "album(id)")):
+        filled = Table(f"track_{name}", columns, "album", tracks, parent=parent)
+        empty = Table(f"new_{name}", columns, "album", parent=parent)
+        lookup = f"SELECT * FROM {filled.name} WHERE album = :album"
+        work += [
+            Workload(f"{name} lookup", [album, filled], lookup, 1, {"album": 200}),
+            Load(f"{name} COPY in key order", [album, empty], f"{tracks} ORDER BY 2"),
+            Load(f"{name} COPY in any order", [album, empty], tracks),
+        ]
+    return work
+
+
 def workloads(scale: float) -> list[Workload]:
     """The scale multiplies the rows of the large tables."""
     million = int(1_000_000 * scale)
@@ -190,4 +217,5 @@ def workloads(scale: float) -> list[Workload]:
         Workload("SELECT *", large, "SELECT * FROM large_order"),
         Load("COPY", [loaded], large[1].rows),
         point("local point SELECT", accounts("account_local", 0), read),
+        *chains(million),
     ]
