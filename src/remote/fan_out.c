@@ -40,3 +40,23 @@ fan_out(NodeSet nodes, RequestKind kind, RequestEffect effect, StringInfo body, 
 		bodies[node] = body;
 	fan_out_each(nodes, kind, effect, bodies, replies);
 }
+
+NodeSet
+fan_out_gather(NodeSet nodes, RequestKind kind, StringInfo out)
+{
+	NodeSet reachable = nodes_reachable(nodes);
+	Request *requests[MAX_NODES];
+
+	foreach_node_id (node, reachable)
+		requests[node] = request_send(node, kind, EFFECT_READS, NULL);
+	foreach_node_id (node, reachable)
+	{
+		StringInfo reply = request_try_wait(requests[node]);
+
+		if (reply == NULL)
+			continue;
+		appendBinaryStringInfo(out, reply->data, reply->len);
+		nodes &= ~NODE_SET(node);
+	}
+	return nodes;
+}

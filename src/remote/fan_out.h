@@ -18,4 +18,7 @@ extern void fan_out(NodeSet nodes, RequestKind kind, RequestEffect effect, Strin
 extern void fan_out_each(NodeSet nodes, RequestKind kind, RequestEffect effect,
 						 StringInfo const *bodies, StringInfo *replies);
 
+/* Joins the replies to a bodiless read, and returns the nodes that were down or failed. */
+extern NodeSet fan_out_gather(NodeSet nodes, RequestKind kind, StringInfo out);
+
 #endif

@@ -23,6 +23,7 @@
 
 #include "catalog/catalog_cache.h"
 #include "compat.h"
+#include "remote/fan_out.h"
 #include "remote/link.h"
 #include "transaction/branch.h"
 #include "transaction/transaction.h"
@@ -198,19 +199,9 @@ handle_lock_waits(StringInfo body, StringInfo reply)
 static Waits
 gather_waits(void)
 {
-	NodeSet nodes = nodes_reachable(cluster_get()->nodes);
 	StringInfo all = makeStringInfo();
-	Request *requests[MAX_NODES];
 
-	foreach_node_id (node, nodes)
-		requests[node] = request_send(node, REQUEST_LOCK_WAITS, EFFECT_READS, NULL);
-	foreach_node_id (node, nodes)
-	{
-		StringInfo reply = request_try_wait(requests[node]);
-
-		if (reply != NULL)
-			appendBinaryStringInfo(all, reply->data, reply->len);
-	}
+	fan_out_gather(cluster_get()->nodes, REQUEST_LOCK_WAITS, all);
 	return (Waits){(Wait *) all->data, all->len / sizeof(Wait)};
 }
 

@@ -17,6 +17,7 @@
 
 #include "catalog/catalog_cache.h"
 #include "remote/dial.h"
+#include "remote/fan_out.h"
 #include "remote/message.h"
 #include "transaction/outcome.h"
 #include "transaction/record.h"
@@ -120,27 +121,6 @@ handle_unfinished(StringInfo body, StringInfo reply)
 							   sizeof(uint64));
 }
 
-/* Collects the ids of the nodes' branches, and returns the nodes that did not answer. */
-static NodeSet
-gather_unfinished(NodeSet nodes, StringInfo ids)
-{
-	NodeSet reachable = nodes_reachable(nodes);
-	Request *requests[MAX_NODES];
-
-	foreach_node_id (node, reachable)
-		requests[node] = request_send(node, REQUEST_UNFINISHED, EFFECT_READS, NULL);
-	foreach_node_id (node, reachable)
-	{
-		StringInfo reply = request_try_wait(requests[node]);
-
-		if (reply == NULL)
-			continue;
-		appendBinaryStringInfo(ids, reply->data, reply->len);
-		nodes &= ~NODE_SET(node);
-	}
-	return nodes;
-}
-
 static bool
 contains_id(StringInfo ids, uint64 id)
 {
@@ -181,7 +161,7 @@ clean_records(void)
 	foreach (cell, records)
 		nodes |= ((Record *) lfirst(cell))->nodes;
 	nodes &= cluster_get()->nodes;
-	silent = gather_unfinished(nodes, unfinished);
+	silent = fan_out_gather(nodes, REQUEST_UNFINISHED, unfinished);
 
 	foreach (cell, records)
 	{
