@@ -56,12 +56,19 @@ CREATE FUNCTION colocate.table_definition(c pg_class) RETURNS SETOF text
     LANGUAGE plpgsql STABLE AS $$
 DECLARE
     alter_table text := 'ALTER TABLE ' || c.oid::regclass || ' ';
+    storage text := concat(
+        (SELECT 'USING ' || quote_ident(amname) FROM pg_am WHERE oid = c.relam),
+        ' WITH ' || colocate.option_list(c.reloptions),
+        (SELECT ' TABLESPACE ' || quote_ident(spcname) FROM pg_tablespace WHERE oid = c.reltablespace));
 BEGIN
-    RETURN NEXT format('CREATE %sTABLE %s (%s) USING colocate%s%s',
-                       CASE c.relpersistence WHEN 'u' THEN 'UNLOGGED ' END, c.oid::regclass,
-                       colocate.column_list(c.oid), ' WITH ' || colocate.option_list(c.reloptions),
-                       (SELECT ' TABLESPACE ' || quote_ident(spcname)
-                        FROM pg_tablespace WHERE oid = c.reltablespace));
+    IF c.relkind = 'm' THEN
+        RETURN NEXT format('CREATE MATERIALIZED VIEW %s %s AS %s WITH NO DATA', c.oid::regclass,
+                           storage, rtrim(pg_get_viewdef(c.oid), ';'));
+    ELSE
+        RETURN NEXT format('CREATE %sTABLE %s (%s) %s',
+                           CASE c.relpersistence WHEN 'u' THEN 'UNLOGGED ' END, c.oid::regclass,
+                           colocate.column_list(c.oid), storage);
+    END IF;
     RETURN QUERY
         SELECT alter_table || CASE WHEN a.attisdropped THEN 'DROP ' ELSE 'ALTER ' END
                || quote_ident(a.attname) || change
@@ -94,7 +101,9 @@ BEGIN
         JOIN pg_class c ON c.oid = i.indexrelid,
         LATERAL (VALUES (i.indisreplident, 'REPLICA IDENTITY USING INDEX'),
                         (i.indisclustered, 'CLUSTER ON')) AS s (applies, action)
-        WHERE i.indexrelid = index_oid AND s.applies;
+        WHERE i.indexrelid = index_oid AND s.applies
+              -- CLUSTER acts on one node's copy of a materialized view.
+              AND (SELECT relkind FROM pg_class WHERE oid = i.indrelid) <> 'm';
     RETURN QUERY
         SELECT format('ALTER INDEX %s ALTER %s SET STATISTICS %s', index_oid::regclass, attnum,
                       attstattarget)
@@ -147,7 +156,7 @@ DECLARE
     c pg_class := (SELECT r FROM pg_class r WHERE oid = rel);
 BEGIN
     CASE c.relkind
-    WHEN 'r' THEN
+    WHEN 'r', 'm' THEN
         RETURN QUERY SELECT colocate.table_definition(c);
     WHEN 'S' THEN
         RETURN QUERY SELECT colocate.sequence_definition(c);

@@ -148,7 +148,8 @@ check_adoption(const Build *build, const Definition *definition, const ObjectAdd
 {
 	char *digest = definition_digest(object);
 	char relkind = object_relkind(object);
-	bool holds_data = relkind == RELKIND_RELATION || relkind == RELKIND_SEQUENCE;
+	bool holds_data =
+		relkind == RELKIND_RELATION || relkind == RELKIND_SEQUENCE || relkind == RELKIND_MATVIEW;
 	bool can_amend = object->classId == AuthIdRelationId ||
 					 object->classId == NamespaceRelationId ||
 					 object->classId == DatabaseRelationId;

@@ -374,6 +374,25 @@ object_companions(const ObjectAddress *whole)
 	return companions;
 }
 
+/* Whether an object needs a distributed table, however indirectly. */
+static bool
+needs_distributed_table(const ObjectAddress *object)
+{
+	List *needs = object_needs(object);
+
+	for (int i = 0; i < list_length(needs); i++)
+	{
+		ObjectAddress *need = list_nth(needs, i);
+		ListCell *cell;
+
+		if (need->classId == RelationRelationId && relation_is_shell(need->objectId))
+			return true;
+		foreach (cell, object_needs(need))
+			needs = object_append_unique(needs, lfirst(cell));
+	}
+	return false;
+}
+
 bool
 object_can_travel(const ObjectAddress *object)
 {
@@ -383,6 +402,8 @@ object_can_travel(const ObjectAddress *object)
 	switch (object->classId)
 	{
 		case RelationRelationId:
+			if (relkind == RELKIND_MATVIEW)
+				return whole_is_shared(object) || needs_distributed_table(object);
 			return relkind == RELKIND_VIEW || relkind == RELKIND_SEQUENCE || relation_is_shell(oid);
 		case TypeRelationId:
 			return get_typtype(oid) != TYPTYPE_BASE && get_typtype(oid) != TYPTYPE_PSEUDO;

@@ -14,6 +14,7 @@
 #include "executor/executor.h"
 #include "libpq/pqformat.h"
 #include "miscadmin.h"
+#include "parser/analyze.h"
 #include "tcop/tcopprot.h"
 #include "tcop/utility.h"
 #include "utils/snapmgr.h"
@@ -77,6 +78,11 @@ parse_carried(const char *sql)
 	statement->commandType = CMD_UTILITY;
 	statement->utilityStmt = linitial_node(RawStmt, parsed)->stmt;
 	adapt_statement(statement->utilityStmt);
+
+	/* The other statements analyze their queries as they run. */
+	if (IsA(statement->utilityStmt, CreateTableAsStmt))
+		statement->utilityStmt =
+			parse_analyze_fixedparams(linitial(parsed), sql, NULL, 0, NULL)->utilityStmt;
 	return dialect_adapt(statement);
 }
 

@@ -32,6 +32,7 @@
 #include "ddl/build.h"
 #include "ddl/ddl_lock.h"
 #include "ddl/local_keys.h"
+#include "ddl/matview.h"
 #include "ddl/objects.h"
 #include "ddl/privileges.h"
 #include "ddl/replay.h"
@@ -255,6 +256,8 @@ shipment_send(Shipment *shipment, NodeSet nodes)
 			mark_shared(object);
 		if (object_relkind(object) == RELKIND_SEQUENCE && !shipment->to_new_node)
 			sequence_publish(object->objectId, nodes);
+		if (object_relkind(object) == RELKIND_MATVIEW)
+			matview_copy(object->objectId, nodes);
 	}
 }
 

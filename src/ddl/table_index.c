@@ -247,6 +247,14 @@ target_table(Node *statement, RangeVar *target)
 
 	if (IsA(statement, DropStmt))
 		relid = IndexGetRelation(relid, true);
+
+	/* PostgreSQL would commit on this node before the others had heard of it. */
+	if (get_rel_relkind(relid) == RELKIND_MATVIEW && object_is_shared(RelationRelationId, relid) &&
+		other_nodes() != 0)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot change the indexes of shared materialized view \"%s\" concurrently",
+					   get_rel_name(relid)),
+				errhint("Leave out CONCURRENTLY."));
 	return dist_table(relid) ? relid : InvalidOid;
 }
 

@@ -89,6 +89,7 @@ add_object(List *objects, ObjectType type, void *name)
 	switch (type)
 	{
 		case OBJECT_INDEX:
+		case OBJECT_MATVIEW:
 		case OBJECT_SEQUENCE:
 		case OBJECT_TABLE:
 		case OBJECT_VIEW:
@@ -196,6 +197,22 @@ names_local_relation(Node *node, void *context)
 }
 
 static bool
+reads_local_relation(const Query *query)
+{
+	ListCell *cell;
+
+	foreach (cell, query->rtable)
+	{
+		RangeTblEntry *entry = lfirst(cell);
+
+		if (entry->rtekind == RTE_RELATION &&
+			!whole_is_shared(object_whole(object_make(RelationRelationId, entry->relid))))
+			return true;
+	}
+	return false;
+}
+
+static bool
 is_temporary_schema(const char *name)
 {
 	return name != NULL && strcmp(name, "pg_temp") == 0;
@@ -294,6 +311,14 @@ creation_targets(Node *node)
 			return creates(stmt->replace,
 						   is_temporary(stmt->view) || names_local_relation(stmt->query, NULL));
 		}
+		case T_CreateTableAsStmt:
+		{
+			CreateTableAsStmt *stmt = (CreateTableAsStmt *) node;
+
+			return stmt->objtype == OBJECT_MATVIEW
+					   ? creates(false, reads_local_relation(castNode(Query, stmt->query)))
+					   : NULL;
+		}
 		case T_CreateFunctionStmt:
 		{
 			CreateFunctionStmt *stmt = (CreateFunctionStmt *) node;
@@ -372,6 +397,9 @@ relation_targets(Node *node)
 			return targets_make(stmt->restart_seqs ? CARRY_RESTART : CARRY_NOTHING,
 								add_relations(NIL, stmt->relations));
 		}
+		case T_RefreshMatViewStmt:
+			return targets_make(CARRY_ROWS,
+								add_relation(NIL, ((RefreshMatViewStmt *) node)->relation));
 		case T_LockStmt:
 			return lock_targets((LockStmt *) node);
 		default:

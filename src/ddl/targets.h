@@ -15,6 +15,7 @@ typedef enum Carriage
 	CARRY_DROP,		   /* a DROP of its shared targets */
 	CARRY_PRIVILEGES,  /* the privileges of its shared targets */
 	CARRY_RESTART,	   /* a restart of the sequences of the tables that it empties */
+	CARRY_ROWS,		   /* the rows of the materialized view that it refreshes */
 	CARRY_LOCK		   /* a LOCK of its shared targets */
 } Carriage;
 

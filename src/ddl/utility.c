@@ -10,6 +10,7 @@
 
 #include "access/xact.h"
 #include "access/xlog.h"
+#include "catalog/namespace.h"
 #include "commands/extension.h"
 #include "miscadmin.h"
 #include "tcop/utility.h"
@@ -21,6 +22,7 @@
 #include "ddl/ddl_lock.h"
 #include "ddl/dialect.h"
 #include "ddl/local_keys.h"
+#include "ddl/matview.h"
 #include "ddl/objects.h"
 #include "ddl/replay.h"
 #include "ddl/sequence.h"
@@ -238,6 +240,16 @@ carry_restarts(const Changes *changes)
 	}
 }
 
+/* The name is looked up again, since it may have changed hands while the statement waited. */
+static void
+carry_refresh(RefreshMatViewStmt *statement)
+{
+	Oid relid = RangeVarGetRelid(statement->relation, NoLock, false);
+
+	if (object_is_shared(RelationRelationId, relid))
+		matview_publish(relid, statement->concurrent);
+}
+
 /* Takes the DDL lock, if it will be needed, before the statement takes any other. */
 static Targets *
 prepare_targets(Node *statement, Targets *targets)
@@ -294,6 +306,8 @@ run_and_carry(Call *call, Targets *targets)
 		carry_drop(statement, doomed, &changes);
 	else if (targets->carriage == CARRY_RESTART)
 		carry_restarts(&changes);
+	else if (targets->carriage == CARRY_ROWS)
+		carry_refresh((RefreshMatViewStmt *) statement);
 	else if (concerns_cluster(targets))
 		share_privileges(only_shared(targets->objects));
 
@@ -392,6 +406,7 @@ utility_init(void)
 	ddl_lock_init();
 	changes_init();
 	local_keys_init();
+	matview_init();
 	build_init();
 	replay_init();
 

@@ -24,6 +24,7 @@ CREATE TABLE kind (id int PRIMARY KEY, weight int) ZONE everywhere;
 CREATE TABLE old (id serial PRIMARY KEY, kind int REFERENCES kind) ZONE used;
 INSERT INTO kind SELECT i, i FROM generate_series(1, 3) i;
 INSERT INTO old (kind) SELECT i % 3 + 1 FROM generate_series(1, 30) i;
+CREATE MATERIALIZED VIEW at_first AS SELECT count(*) FROM old;
 SQL
 
 my @sessions = map { $cluster->session($_) } qw(node1 node2);
@@ -58,6 +59,7 @@ SELECT sum(weight), count(*) FILTER (WHERE kind IN (SELECT id FROM kind WHERE we
 FROM new LEFT JOIN kind ON kind.id = kind
 SQL
 }
+is($cluster->query('node3', 'TABLE at_first'), '30', 'the new node has a materialized view');
 like($cluster->error('node3', 'INSERT INTO new VALUES (99, 4)'), qr/23503/, 'its keys hold');
 is($cluster->query('node3', 'SELECT * FROM colocate.verify()'), q{}, 'all is in order');
 

@@ -1,0 +1,182 @@
+/*
+ * matview.c
+ *	  Materialized views of which every node has a copy.
+ *
+ * The query runs once, on the coordinator.  The other nodes get its rows in
+ * the same transaction, so the copies are equal whatever the query calls.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "commands/matview.h"
+#include "executor/executor.h"
+#include "libpq/pqformat.h"
+#include "miscadmin.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "compat.h"
+#include "ddl/ddl_lock.h"
+#include "ddl/matview.h"
+#include "ddl/objects.h"
+#include "ddl/replay.h"
+#include "remote/codec.h"
+#include "remote/fan_out.h"
+
+#define BATCH_BYTES (1024 * 1024)
+
+/* ExclusiveLock keeps every other writer out, so the latest snapshot shows all rows. */
+static TableScanDesc
+scan_begin(Relation view)
+{
+	return table_beginscan(view, RegisterSnapshot(GetLatestSnapshot()), 0, NULL);
+}
+
+static void
+scan_end(TableScanDesc scan)
+{
+	Snapshot snapshot = scan->rs_snapshot;
+
+	table_endscan(scan);
+	UnregisterSnapshot(snapshot);
+}
+
+static void
+delete_rows(Relation view)
+{
+	TableScanDesc scan = scan_begin(view);
+	TupleTableSlot *slot = table_slot_create(view, NULL);
+
+	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
+	{
+		CHECK_FOR_INTERRUPTS();
+		simple_table_tuple_delete(view, &slot->tts_tid, scan->rs_snapshot);
+	}
+	ExecDropSingleTupleTableSlot(slot);
+	scan_end(scan);
+}
+
+static void
+insert_rows(Relation view, StringInfo rows)
+{
+	RowCodec *codec = row_codec_create(RelationGetDescr(view));
+	TupleTableSlot *slot = table_slot_create(view, NULL);
+	ResultRelInfo *target = makeNode(ResultRelInfo);
+	EState *estate = CreateExecutorState();
+
+	InitResultRelInfo(target, view, 0, NULL, 0);
+	ExecOpenIndices(target, false);
+
+	/* A byte precedes each row, which may itself have none. */
+	while (rows->cursor < rows->len && pq_getmsgbyte(rows))
+	{
+		CHECK_FOR_INTERRUPTS();
+		ResetPerTupleExprContext(estate);
+		row_read(codec, rows, slot);
+		simple_table_tuple_insert(view, slot);
+		if (target->ri_NumIndices > 0)
+			index_tuples_insert(target, slot, estate, false, NULL, NIL, INDEX_UPDATE_ALL);
+	}
+	ExecCloseIndices(target);
+	ExecDropSingleTupleTableSlot(slot);
+	FreeExecutorState(estate);
+}
+
+/* Index expressions run as the owner, as they do in REFRESH. */
+static void
+serve_rows(StringInfo body, StringInfo reply)
+{
+	Relation view = table_open(object_read(body, RelationRelationId), ExclusiveLock);
+	int guc_level = NewGUCNestLevel();
+	int security_context;
+	Oid user;
+
+	GetUserIdAndSecContext(&user, &security_context);
+	SetUserIdAndSecContext(view->rd_rel->relowner,
+						   security_context | SECURITY_RESTRICTED_OPERATION);
+	if (pq_getmsgbyte(body))
+	{
+		if (RelationIsPopulated(view))
+			delete_rows(view);
+		else
+			SetMatViewPopulatedState(view, true);
+	}
+	insert_rows(view, body);
+	AtEOXact_GUC(false, guc_level);
+	SetUserIdAndSecContext(user, security_context);
+	table_close(view, NoLock);
+	CommandCounterIncrement();
+}
+
+/* Returns whether rows may be left. */
+static bool
+send_batch(TableScanDesc scan, TupleTableSlot *slot, bool is_first, NodeSet nodes)
+{
+	RowCodec *codec = row_codec_create(slot->tts_tupleDescriptor);
+	StringInfo body = makeStringInfo();
+
+	object_write(body, RelationRelationId, RelationGetRelid(scan->rs_rd));
+	pq_sendbyte(body, is_first);
+	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
+	{
+		pq_sendbyte(body, true);
+		row_write(codec, body, slot);
+		if (body->len >= BATCH_BYTES)
+			break;
+	}
+	fan_out(nodes, REQUEST_MATVIEW_ROWS, EFFECT_WRITES, body, NULL);
+	return !TTS_EMPTY(slot);
+}
+
+static void
+send_rows(Relation view, NodeSet nodes)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "colocate matview", ALLOCSET_DEFAULT_SIZES);
+	TableScanDesc scan = scan_begin(view);
+	TupleTableSlot *slot = table_slot_create(view, NULL);
+
+	for (bool is_first = true, more = true; more; is_first = false)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+		more = send_batch(scan, slot, is_first, nodes);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+	}
+	ExecDropSingleTupleTableSlot(slot);
+	scan_end(scan);
+	MemoryContextDelete(scratch);
+}
+
+/* The lock also makes a REFRESH that began while the view was local come before or after. */
+void
+matview_copy(Oid relid, NodeSet nodes)
+{
+	Relation view = table_open(relid, ExclusiveLock);
+
+	CommandCounterIncrement();
+	if (nodes != 0 && RelationIsPopulated(view))
+		send_rows(view, nodes);
+	table_close(view, NoLock);
+}
+
+void
+matview_publish(Oid relid, bool concurrently)
+{
+	ddl_lock_acquire();
+	if (!concurrently)
+		replay(psprintf("REFRESH %s WITH NO DATA",
+						object_reference(object_make(RelationRelationId, relid))),
+			   NIL);
+	matview_copy(relid, other_nodes());
+}
+
+void
+matview_init(void)
+{
+	request_register(REQUEST_MATVIEW_ROWS, serve_rows);
+}
