@@ -6,6 +6,7 @@
 
 #include "access/parallel.h"
 #include "access/xact.h"
+#include "common/pg_prng.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
@@ -347,6 +348,7 @@ prepare_source(ExchangeState *exchange, EState *estate)
 	source->fragment_id =
 		DatumGetInt64(castNode(Const, plan_field(plan, EXCHANGE_FRAGMENT_ID))->constvalue);
 	source->call.command_id = estate->es_output_cid;
+	source->call.sample_seed = pg_prng_uint32(&pg_global_prng_state);
 	source->call.instrument_options = estate->es_instrument;
 	source->row_type = exchange->base.ss.ss_ScanTupleSlot->tts_tupleDescriptor;
 	if (source->row_type->natts != list_length(source->call.fragment->planTree->targetlist))

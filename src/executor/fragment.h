@@ -16,6 +16,7 @@ typedef struct FragmentCall
 	ParamListInfo arguments; /* the first is left for the call itself */
 	Bitmapset *partitions;
 	CommandId command_id; /* to write with */
+	uint32 sample_seed;	  /* for TABLESAMPLE */
 	int instrument_options;
 	TableKeyValue *hinted; /* run only if the one partition has rows with this value */
 	ShuffleSpec *shuffle;  /* if set, the rows are kept for other nodes and none is returned */

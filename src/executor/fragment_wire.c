@@ -147,6 +147,7 @@ void
 call_write(StringInfo out, const FragmentCall *call)
 {
 	pq_sendint32(out, call->command_id);
+	pq_sendint32(out, call->sample_seed);
 	pq_sendint32(out, call->instrument_options);
 
 	pq_sendint16(out, bms_num_members(call->partitions));
@@ -175,6 +176,7 @@ void
 call_read(StringInfo in, FragmentCall *call)
 {
 	call->command_id = pq_getmsgint(in, 4);
+	call->sample_seed = pq_getmsgint(in, 4);
 	call->instrument_options = (int) pq_getmsgint(in, 4);
 
 	call->partitions = NULL;

@@ -18,6 +18,7 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
+#include "common/hashfn.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
 #include "storage/bufmgr.h"
@@ -27,6 +28,7 @@
 #include "utils/syscache.h"
 
 #include "compat.h"
+#include "executor/fragment.h"
 #include "executor/leaf_scan.h"
 #include "executor/plan_nodes.h"
 #include "executor/plan_tree.h"
@@ -161,6 +163,13 @@ point_scan(LeafScan *scan)
 			bitmap_heap_scan_stop((BitmapHeapScanState *) scan->node);
 			switch_heap(scan);
 			bitmap_heap_scan_begin((BitmapHeapScanState *) scan->node);
+			break;
+		case T_SampleScan:
+			/* Without REPEATABLE: a seed for each partition, which a rescan finds again. */
+			((SampleScanState *) scan->node)->seed =
+				hash_combine(fragment_call(scan->node->ps.state)->sample_seed,
+							 murmurhash32(plan->plan_node_id * MAX_PARTITIONS + scan->partition));
+			switch_heap(scan);
 			break;
 		default:
 			switch_heap(scan);

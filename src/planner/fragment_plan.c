@@ -14,6 +14,8 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 
 #include "compat.h"
 #include "executor/leaf_scan.h"
@@ -55,6 +57,13 @@ param_create(ParamKind kind, int id, Oid type, int32 typmod, Oid collation)
 	return param;
 }
 
+static Expr *
+function_call(Oid function, List *arguments)
+{
+	return (Expr *) makeFuncExpr(function, get_func_rettype(function), arguments, InvalidOid,
+								 InvalidOid, COERCE_EXPLICIT_CALL);
+}
+
 static int
 loop_param_create(Builder *builder)
 {
@@ -92,11 +101,10 @@ adapt_system_column(Builder *builder, Var *column)
 
 	builder->result.needs_primary = true;
 	leaf = makeVar(column->varno, TableOidAttributeNumber, OIDOID, -1, InvalidOid, 0);
-	return (Node *) makeFuncExpr(
-		global_tid_function(), TIDOID,
+	return (Node *) function_call(
+		global_tid_function(),
 		list_make3(column, leaf,
-				   param_create(PARAM_EXEC, builder->loop_param, INT4OID, -1, InvalidOid)),
-		InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
+				   param_create(PARAM_EXEC, builder->loop_param, INT4OID, -1, InvalidOid)));
 }
 
 static Bitmapset *
@@ -279,6 +287,20 @@ adapt_write(Builder *builder, ModifyTable *write)
 	write->exclRelTlist = NIL;
 }
 
+/* With one seed for all, the same pages would be drawn from every partition. */
+static void
+vary_seed(const Builder *builder, TableSampleClause *sample)
+{
+	Param *partition = param_create(PARAM_EXEC, builder->loop_param, INT4OID, -1, InvalidOid);
+	Expr *value;
+
+	if (sample->repeatable == NULL)
+		return;
+	value = function_call(F_HASHFLOAT8, list_make1(sample->repeatable));
+	value = function_call(F_INT4XOR, list_make2(value, partition));
+	sample->repeatable = function_call(F_FLOAT8_INT4, list_make1(value));
+}
+
 static void
 adapt_plan(Builder *builder, Plan *plan)
 {
@@ -309,6 +331,8 @@ adapt_plan(Builder *builder, Plan *plan)
 
 	builder->is_scan = scans_table(builder, plan);
 	plan_mutate_expressions(plan, adapt_expression, builder);
+	if (IsA(plan, SampleScan))
+		vary_seed(builder, ((SampleScan *) plan)->tablesample);
 
 	loop_param = builder->loop_param;
 	foreach (cell, plan_inputs(plan))

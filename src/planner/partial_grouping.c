@@ -12,12 +12,17 @@
 #include "optimizer/planner.h"
 #include "optimizer/prep.h"
 #include "optimizer/tlist.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 
 #include "planner/partial_grouping.h"
 #include "planner/shippable.h"
 #include "remote/codec.h"
 
-/* A serialized state may name the types of its values by OID. */
+/*
+ * A serialized state may name the types of its values by OID.  That of
+ * array_agg() is read back as if its text were in the client's encoding.
+ */
 static bool
 state_can_travel(const Aggref *aggregate)
 {
@@ -25,6 +30,9 @@ state_can_travel(const Aggref *aggregate)
 
 	if (aggregate->aggtranstype != INTERNALOID)
 		return true;
+	if (aggregate->aggfnoid == F_ARRAY_AGG_ANYNONARRAY &&
+		!get_typbyval(linitial_oid(aggregate->aggargtypes)))
+		return false;
 	foreach (cell, aggregate->aggargtypes)
 	{
 		if (lfirst_oid(cell) >= FirstUnpinnedObjectId || !type_is_portable(lfirst_oid(cell)))

@@ -63,6 +63,25 @@ planned_subplan(const SubPlan *subplan)
 	return list_nth(planning.global->subplans, subplan->plan_id - 1);
 }
 
+bool
+is_init_plan_result(const Param *param)
+{
+	ListCell *subquery;
+	ListCell *cell;
+
+	foreach (subquery, param->paramkind == PARAM_EXEC ? planning.global->subroots : NIL)
+	{
+		PlannerInfo *parent = ((PlannerInfo *) lfirst(subquery))->parent_root;
+
+		foreach (cell, parent != NULL ? parent->init_plans : NIL)
+		{
+			if (list_member_int(((SubPlan *) lfirst(cell))->setParam, param->paramid))
+				return true;
+		}
+	}
+	return false;
+}
+
 static void
 on_relation_info(PlannerInfo *root, Oid relid, bool inherited, RelOptInfo *rel)
 {

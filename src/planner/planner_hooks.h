@@ -19,5 +19,6 @@ extern bool planning_cursor(void);
 extern bool is_correlated(const PlannerInfo *root);
 
 extern Plan *planned_subplan(const SubPlan *subplan);
+extern bool is_init_plan_result(const Param *param);
 
 #endif

@@ -60,6 +60,9 @@ static const char *const stable_functions[] = {"anytextcat",
 static const char *const volatile_functions[] = {"clock_timestamp", "gen_random_uuid", "pg_sleep",
 												 "random",			"uuidv",		   NULL};
 
+/* By prefix.  They are called immutable, but may hash or look up an OID. */
+static const char *const oid_functions[] = {"hash_", "hashenum", "satisfies_hash_partition", NULL};
+
 static bool
 has_prefix_in(const char *name, const char *const *prefixes)
 {
@@ -94,11 +97,14 @@ function_form_is_shippable(Form_pg_proc function)
 	const char *name = NameStr(function->proname);
 
 	if (function->oid < FirstUnpinnedObjectId)
-		return function->provolatile == PROVOLATILE_IMMUTABLE ||
-			   (function->provolatile == PROVOLATILE_VOLATILE
-					? has_prefix_in(name, volatile_functions)
-					: has_prefix_in(name, stable_functions) || is_time_function(function) ||
-						  strcmp(name, "format") == 0);
+	{
+		if (function->provolatile == PROVOLATILE_IMMUTABLE)
+			return !has_prefix_in(name, oid_functions);
+		if (function->provolatile == PROVOLATILE_VOLATILE)
+			return has_prefix_in(name, volatile_functions);
+		return has_prefix_in(name, stable_functions) || is_time_function(function) ||
+			   strcmp(name, "format") == 0;
+	}
 
 	/* Any other function may query tables, which only the coordinator can do. */
 	if (function->provolatile == PROVOLATILE_IMMUTABLE)
@@ -149,14 +155,18 @@ object_is_everywhere(Oid catalog, Oid object)
 	return object < FirstUnpinnedObjectId || object_is_shared(catalog, object);
 }
 
-/* A reg* value is the OID of an object on one node.  regconfig is only ever passed along. */
+/* A reg* value is the OID of an object on one node, and is compared and sorted as that number. */
 static bool
-type_is_shippable(Oid type)
+holds_local_oids(Oid type)
 {
+	TupleDesc fields;
+	bool found = false;
+
 	switch (type)
 	{
 		case REGCLASSOID:
 		case REGCOLLATIONOID:
+		case REGCONFIGOID:
 		case REGDICTIONARYOID:
 		case REGNAMESPACEOID:
 		case REGOPERATOROID:
@@ -165,12 +175,44 @@ type_is_shippable(Oid type)
 		case REGPROCOID:
 		case REGROLEOID:
 		case REGTYPEOID:
-		case REGCLASSARRAYOID:
-		case REGTYPEARRAYOID:
-			return false;
+			return true;
 		default:
-			return object_is_everywhere(TypeRelationId, type);
+			break;
 	}
+
+	if (OidIsValid(get_element_type(type)))
+		return holds_local_oids(get_element_type(type));
+	if (get_typtype(type) == TYPTYPE_DOMAIN)
+		return holds_local_oids(getBaseType(type));
+	if (get_typtype(type) != TYPTYPE_COMPOSITE)
+		return false;
+
+	fields = lookup_rowtype_tupdesc(type, -1);
+	for (int i = 0; i < fields->natts && !found; i++)
+		found = holds_local_oids(TupleDescAttr(fields, i)->atttypid);
+	ReleaseTupleDesc(fields);
+	return found;
+}
+
+/* A text search configuration can be passed to a function, if it is a constant or an argument. */
+static bool
+type_is_shippable(Oid type, bool only_passed)
+{
+	return object_is_everywhere(TypeRelationId, type) &&
+		   (!holds_local_oids(type) || (only_passed && type == REGCONFIGOID));
+}
+
+static bool
+operators_are_everywhere(List *operators)
+{
+	ListCell *cell;
+
+	foreach (cell, operators)
+	{
+		if (!object_is_everywhere(OperatorRelationId, lfirst_oid(cell)))
+			return false;
+	}
+	return true;
 }
 
 static bool
@@ -224,6 +266,14 @@ node_is_shippable(Node *node)
 			if (!object_is_everywhere(OperatorRelationId, ((OpExpr *) node)->opno))
 				return false;
 			break;
+		case T_RowCompareExpr:
+			if (!operators_are_everywhere(((RowCompareExpr *) node)->opnos))
+				return false;
+			break;
+		case T_ScalarArrayOpExpr:
+			if (!object_is_everywhere(OperatorRelationId, ((ScalarArrayOpExpr *) node)->opno))
+				return false;
+			break;
 		case T_Param:
 			if (((Param *) node)->paramkind == PARAM_MULTIEXPR)
 				return false;
@@ -248,9 +298,7 @@ node_is_shippable(Node *node)
 		case T_NullTest:
 		case T_PlaceHolderVar:
 		case T_RelabelType:
-		case T_RowCompareExpr:
 		case T_RowExpr:
-		case T_ScalarArrayOpExpr:
 		case T_SubPlan:
 		case T_SubscriptingRef:
 		case T_Var:
@@ -259,7 +307,7 @@ node_is_shippable(Node *node)
 		default:
 			return is_structure(node);
 	}
-	return type_is_shippable(exprType(node)) &&
+	return type_is_shippable(exprType(node), IsA(node, Const)) &&
 		   object_is_everywhere(CollationRelationId, exprCollation(node)) &&
 		   !check_functions_in_node(node, function_is_unshippable, NULL);
 }
@@ -309,7 +357,7 @@ has_one_value(Node *node)
 {
 	return !is_structure(node) && !depends_on_row(node, NULL) &&
 		   !contain_volatile_functions(node) && !expression_returns_set(node) &&
-		   type_is_shippable(exprType(node)) &&
+		   type_is_shippable(exprType(node), true) &&
 		   object_is_everywhere(CollationRelationId, exprCollation(node));
 }
 
@@ -378,6 +426,46 @@ choose_alternative(AlternativeSubPlan *choice, Placement *placement)
 	return shippable != NIL;
 }
 
+/* Arguments are evaluated before the first row.  Those like now() come to no harm by that. */
+static bool
+has_fallible_argument(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Param))
+		return is_init_plan_result((Param *) node);
+	if (IsA(node, FuncExpr) && ((FuncExpr *) node)->funcid < FirstUnpinnedObjectId &&
+		((FuncExpr *) node)->args == NIL)
+		return false;
+	return check_functions_in_node(node, function_is_unshippable, NULL) ||
+		   expression_tree_walker(node, has_fallible_argument, context);
+}
+
+/* The operands that PostgreSQL promises to evaluate only if they are needed. */
+static List *
+guarded_operands(Node *node)
+{
+	if (IsA(node, CoalesceExpr))
+		return list_copy_tail(((CoalesceExpr *) node)->args, 1);
+	if (IsA(node, CaseExpr))
+	{
+		CaseExpr *choice = (CaseExpr *) node;
+
+		return list_make3(linitial_node(CaseWhen, choice->args)->result,
+						  list_copy_tail(choice->args, 1), choice->defresult);
+	}
+	return NIL;
+}
+
+/* A function scan learns the columns of a record from the function, which an argument hides. */
+static bool
+scans_record_argument(Node *node)
+{
+	Node *call = IsA(node, RangeTblFunction) ? ((RangeTblFunction *) node)->funcexpr : NULL;
+
+	return call != NULL && exprType(call) == RECORDOID && is_argument(call);
+}
+
 static bool
 is_unshippable(Node *node, Placement *placement)
 {
@@ -389,7 +477,9 @@ is_unshippable(Node *node, Placement *placement)
 		return !choose_alternative((AlternativeSubPlan *) node, placement);
 	if (IsA(node, SubPlan) && !subplan_is_shippable((SubPlan *) node, placement))
 		return true;
-	if (node_is_shippable(node) && !expression_tree_walker(node, is_unshippable, placement))
+	if (node_is_shippable(node) && !scans_record_argument(node) &&
+		!has_fallible_argument((Node *) guarded_operands(node), NULL) &&
+		!expression_tree_walker(node, is_unshippable, placement))
 		return false;
 	return !has_one_value(node);
 }

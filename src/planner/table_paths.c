@@ -200,7 +200,7 @@ partitioned_shadow(const TableScan *scan, const Placement *placement)
 	return shadow;
 }
 
-/* Locking a row and naming it by its TID both need the primary's copy. */
+/* A row is locked on its primary, and each copy has a TID and transaction ids of its own. */
 static bool
 can_read_any_copy(const TableScan *scan)
 {
@@ -209,9 +209,13 @@ can_read_any_copy(const TableScan *scan)
 
 	pull_varattnos((Node *) rel->reltarget->exprs, rel->relid, &columns);
 	pull_varattnos((Node *) extract_actual_clauses(scan->shipped, false), rel->relid, &columns);
+	for (int column = MaxCommandIdAttributeNumber; column <= SelfItemPointerAttributeNumber;
+		 column++)
+	{
+		if (bms_is_member(column - FirstLowInvalidHeapAttributeNumber, columns))
+			return false;
+	}
 	return scan->table->zone->everywhere &&
-		   !bms_is_member(SelfItemPointerAttributeNumber - FirstLowInvalidHeapAttributeNumber,
-						  columns) &&
 		   planner_rt_fetch(rel->relid, scan->root)->tablesample == NULL &&
 		   shadow_can_evaluate(scan->shipped, &placement_everywhere) &&
 		   shadow_can_evaluate(rel->reltarget->exprs, &placement_everywhere);
@@ -369,6 +373,8 @@ set_projecting_paths(const TableScan *scan)
 	ParamPathInfo *lateral = get_baserel_parampathinfo(root, rel, rel->lateral_relids);
 	List *local = list_concat_copy(scan->held, lateral != NULL ? lateral->ppi_clauses : NIL);
 	Shadow *shadow = replan_scan(scan, columns_target(scan, rel->reltarget->exprs, local));
+	/* A node's index has reg* values in the order of that node's OIDs. */
+	bool same_order = is_shippable_as_written((Node *) shadow->rel->reltarget->exprs);
 	QualCost local_cost;
 	ListCell *cell;
 
@@ -383,7 +389,7 @@ set_projecting_paths(const TableScan *scan)
 		if (path->param_info != NULL)
 			continue;
 		fragment = rescanned_fragment(scan, path);
-		exchange = exchange_path_create(root, rel, &fragment, path->pathkeys);
+		exchange = exchange_path_create(root, rel, &fragment, same_order ? path->pathkeys : NIL);
 		exchange->projects = true;
 		exchange->local_quals = local;
 		exchange->base.path.pathtarget = rel->reltarget;
@@ -399,9 +405,17 @@ refuse_unsupported(const TableScan *scan)
 {
 	RangeTblEntry *entry = planner_rt_fetch(scan->rel->relid, scan->root);
 
-	if (entry->tablesample != NULL &&
-		(contain_var_clause((Node *) entry->tablesample) ||
-		 !is_shippable((Node *) entry->tablesample, &placement_everywhere)))
+	if (entry->tablesample == NULL)
+		return;
+
+	/* Other methods, such as SYSTEM_ROWS, would apply their limit to each partition. */
+	if (entry->tablesample->tsmhandler >= FirstUnpinnedObjectId)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot sample distributed table \"%s\" by method \"%s\"",
+					   get_rel_name(entry->relid), get_func_name(entry->tablesample->tsmhandler)),
+				errhint("Use BERNOULLI or SYSTEM."));
+	if (contain_var_clause((Node *) entry->tablesample) ||
+		!is_shippable((Node *) entry->tablesample, &placement_everywhere))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot sample distributed table \"%s\" with these arguments",
 					   get_rel_name(entry->relid)),

@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -19,6 +20,7 @@
 #include "optimizer/paths.h"
 #include "optimizer/tlist.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 
 #include "compat.h"
 #include "planner/partial_grouping.h"
@@ -253,12 +255,30 @@ can_sink(PlannerInfo *root, Path *step, const Fragment *fragment)
 		   is_shippable((Node *) step_expressions(step), fragment->placement);
 }
 
+/* array_agg() and its kin list their rows as they come, and copies of a table differ in that. */
+static bool
+shows_row_order(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Aggref))
+	{
+		Aggref *aggregate = (Aggref *) node;
+
+		return aggregate->aggorder == NIL && aggregate->aggdistinct == NIL &&
+			   (aggregate->aggfnoid >= FirstUnpinnedObjectId ||
+				strstr(get_func_name(aggregate->aggfnoid), "agg") != NULL);
+	}
+	return expression_tree_walker(node, shows_row_order, context);
+}
+
 /* Which rows these keep, or what they number them, depends on the order of equal ones. */
 static bool
 is_repeatable(PlannerInfo *root, Path *step)
 {
 	return !IsA(step, LimitPath) && !IsA(step, WindowAggPath) && !root->parse->hasDistinctOn &&
-		   !contain_volatile_functions((Node *) step_expressions(step));
+		   !contain_volatile_functions((Node *) step_expressions(step)) &&
+		   !shows_row_order((Node *) step_expressions(step), NULL);
 }
 
 static Path *
