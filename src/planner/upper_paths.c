@@ -343,6 +343,17 @@ rows_needed(const LimitPath *limit)
 			list_make2(call(F_INT8SMALLER, INT8OID, list_make2(limit->limitCount, room)), offset)));
 }
 
+static bool
+has_sort_columns(const PlannerInfo *root, const PathTarget *target)
+{
+	int found = 0;
+
+	for (int i = 0; i < list_length(target->exprs); i++)
+		found += get_sortgroupref_clause_noerr(get_pathtarget_sortgroupref(target, i),
+											   root->parse->sortClause) != NULL;
+	return found == list_length(root->parse->sortClause);
+}
+
 /* Rule 8: no node need send more rows than the coordinator's Limit reads. */
 static Path *
 bound_input(PlannerInfo *root, Path *input, Node *count, LimitOption option, double estimate)
@@ -351,7 +362,8 @@ bound_input(PlannerInfo *root, Path *input, Node *count, LimitOption option, dou
 	Fragment fragment;
 
 	/* Ties are found by the columns of ORDER BY, which a projection may be yet to compute. */
-	if (IsA(input, ProjectionPath) && option != LIMIT_OPTION_WITH_TIES)
+	if (IsA(input, ProjectionPath) &&
+		(option != LIMIT_OPTION_WITH_TIES || has_sort_columns(root, step_input(input)->pathtarget)))
 		return step_on(root, input, bound_input(root, step_input(input), count, option, estimate));
 	if (exchange == NULL || contain_volatile_functions(count) ||
 		!is_shippable(count, &placement_everywhere))
