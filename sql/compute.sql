@@ -188,7 +188,7 @@ GRANT SELECT ON d TO alice;
 ALTER TABLE d ENABLE ROW LEVEL SECURITY;
 CREATE POLICY tenant ON d USING (k <= current_setting('app.tenant')::int);
 CREATE FUNCTION count_all(key int) RETURNS text SECURITY DEFINER
-    RETURN (SELECT count(*) FROM d) || ' on ' || colocate.node_name();
+    RETURN (SELECT count(*) FROM d) || ' on ' || colocate.node_name() || ' for ' || session_user;
 SELECT colocate.route_function('count_all(int)', 'd', 'key');
 \c - alice
 SET app.tenant = 4;
@@ -200,4 +200,8 @@ SELECT colocate.run_at('d', :k2, 'DELETE FROM d');
 SELECT careful(:k2, :k2);
 SELECT colocate.unroute_function('count_all(int)');
 \c - postgres
+SET ROLE alice;
+SELECT count_all(:k2);
+SELECT * FROM colocate.run_at('d', :k2, 'SELECT session_user, current_user') r (session name, role name);
+RESET ROLE;
 SELECT * FROM colocate.verify();

@@ -58,6 +58,7 @@ send_job(int node, const Job *job)
 	initStringInfo(&body);
 	job_write(&body, job);
 	cut_hand_over(&body, node, job_shares_snapshot(job));
+	session_roles_write(&body);
 	session_settings_write(&body);
 	return request_send(node, REQUEST_JOB, EFFECT_WRITES, &body);
 }
@@ -88,7 +89,7 @@ call_nodes(NodeSet nodes, Job *jobs, bool in_turn, RowSink sink, void *arg)
 	reachable = nodes_reachable(cluster_get()->nodes);
 	foreach_node_id (node, nodes)
 	{
-		jobs[node].alongside = nodes & ~NODE_SET(node);
+		jobs[node].alongside = true;
 		jobs[node].reachable = reachable;
 		if (node != self)
 			requests[node] = send_job(node, &jobs[node]);

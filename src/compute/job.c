@@ -79,7 +79,7 @@ job_write(StringInfo out, const Job *job)
 	foreach (cell, job->partitions)
 		pq_sendint32(out, lfirst_int(cell));
 	pq_sendint32(out, job->zone);
-	pq_sendint64(out, job->alongside);
+	pq_sendbyte(out, job->alongside);
 	pq_sendint64(out, job->reachable);
 }
 
@@ -111,7 +111,7 @@ job_read(StringInfo in)
 	for (int count = pq_getmsgint(in, 4); count > 0; count--)
 		job->partitions = lappend_int(job->partitions, pq_getmsgint(in, 4));
 	job->zone = pq_getmsgint(in, 4);
-	job->alongside = pq_getmsgint64(in);
+	job->alongside = pq_getmsgbyte(in);
 	job->reachable = pq_getmsgint64(in);
 	return job;
 }
@@ -349,7 +349,7 @@ job_run(const Job *job, RowSink sink, void *arg, void (*finish)(void))
 	bool stayed_local = cuts_stay_local;
 
 	running = job;
-	if (job->alongside != 0)
+	if (job->alongside)
 	{
 		detour.send = send_alongside;
 		detour.reachable = reachable_alongside;

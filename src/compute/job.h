@@ -23,9 +23,9 @@ typedef struct Job
 	List *partitions;
 	int zone;
 
-	/* The nodes that run at the same time as this one, and so cannot serve it; or none. */
-	NodeSet alongside;
-	NodeSet reachable; /* set if there are any */
+	/* The other nodes run at the same time, and so cannot serve it or be asked if they are up. */
+	bool alongside;
+	NodeSet reachable;
 } Job;
 
 /* Takes one value for each of the job's columns. */

@@ -136,10 +136,11 @@ serve_job(StringInfo body, StringInfo reply)
 	Snapshot snapshot = cut_adopt(body);
 	int settings = NewGUCNestLevel();
 
+	session_roles_read(body);
 	session_settings_read(body);
 	shared_settings = settings_version();
 	writes_hand_over();
-	report_open(job->alongside != 0);
+	report_open(job->alongside);
 
 	detour = (Detour){send_through_session, post_through_session, reachable_through_session};
 	roles_swapped = true;
@@ -158,6 +159,8 @@ serve_job(StringInfo body, StringInfo reply)
 	}
 	PG_END_TRY();
 
+	/* The role cannot be reset from inside a SECURITY DEFINER function. */
+	SetUserIdAndSecContext(GetOuterUserId(), 0);
 	AtEOXact_GUC(false, settings);
 	report_take_rest(reply);
 }

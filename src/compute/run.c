@@ -118,7 +118,7 @@ Datum
 colocate_run_per_partition(PG_FUNCTION_ARGS)
 {
 	const Zone *zone = named_table(required_argument(fcinfo, 0, "relation"))->zone;
-	Job job = sql_job(fcinfo, 1, 3);
+	Job job = sql_job(fcinfo, 1, PG_NARGS());
 	void *result = result_begin(fcinfo, &job);
 	Job *jobs = job_for_each_node(&job);
 	NodeSet up = nodes_reachable(zone->primaries);
@@ -144,7 +144,7 @@ Datum
 colocate_run_on_nodes(PG_FUNCTION_ARGS)
 {
 	NodeSet nodes = cluster_get()->nodes;
-	Job job = sql_job(fcinfo, 0, 2);
+	Job job = sql_job(fcinfo, 0, PG_NARGS());
 	void *result = result_begin(fcinfo, &job);
 	NodeSet down = nodes & ~nodes_reachable(nodes);
 

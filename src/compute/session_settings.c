@@ -4,11 +4,14 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_authid.h"
+#include "miscadmin.h"
 #include "utils/guc.h"
 #include "utils/guc_tables.h"
 
 #include "compat.h"
 #include "compute/session_settings.h"
+#include "remote/codec.h"
 #include "remote/message.h"
 
 /* By prefix.  These are about the connection, the transaction or the server's disks. */
@@ -65,4 +68,28 @@ session_settings_read(StringInfo in)
 			(void) set_config_option(name, value, context, PGC_S_SESSION, GUC_ACTION_SAVE, true,
 									 ERROR, false);
 	}
+}
+
+void
+session_roles_write(StringInfo out)
+{
+	object_write(out, AuthIdRelationId, GetSessionUserId());
+	object_write(out, AuthIdRelationId, GetOuterUserId());
+}
+
+void
+session_roles_read(StringInfo in)
+{
+	Oid session_user = object_read(in, AuthIdRelationId);
+	Oid role = object_read(in, AuthIdRelationId);
+	int security_context;
+	Oid user;
+
+	GetUserIdAndSecContext(&user, &security_context);
+	SetUserIdAndSecContext(user, 0);
+	SetSessionAuthorization(session_user, superuser_arg(session_user));
+	if (role != session_user)
+		(void) set_config_option("role", GetUserNameFromId(role, false), PGC_USERSET, PGC_S_SESSION,
+								 GUC_ACTION_SAVE, true, ERROR, false);
+	SetUserIdAndSecContext(user, security_context);
 }

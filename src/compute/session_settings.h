@@ -15,4 +15,8 @@ extern void session_settings_write(StringInfo out);
 /* They hold until the caller's NewGUCNestLevel() ends. */
 extern void session_settings_read(StringInfo in);
 
+/* A request makes its user the session's.  These put back session_user and SET ROLE. */
+extern void session_roles_write(StringInfo out);
+extern void session_roles_read(StringInfo in);
+
 #endif

@@ -34,6 +34,8 @@ CREATE TABLE album (albumid int, artistid int, PRIMARY KEY (albumid, artistid))
 CREATE TABLE track (albumid int) COLOCATE BY (albumid) ZONE used;
 INSERT INTO album SELECT a, a % 3 FROM generate_series(1, 10) a;
 INSERT INTO track SELECT t % 10 + 1 FROM generate_series(1, 30) t;
+CREATE FUNCTION node_of(artist int) RETURNS text RETURN colocate.node_name();
+SELECT colocate.route_function('node_of(int)', 'album', 'artist');
 SQL
 my $join = 'SELECT count(*) FROM album JOIN track USING (albumid)';
 is($cluster->query('node1', $join), '30', 'the extension alone is a cluster of one');
@@ -83,6 +85,7 @@ my $spread = 'SELECT zone, count(DISTINCT node) FROM colocate.placements GROUP B
 is($cluster->query('node3', $spread), "used|1\nDefault|3\nunused|3", 'only empty zones are spread');
 $cluster->query('node3', 'INSERT INTO track VALUES (1)');
 is($cluster->query($_, $join), '31', "$_ has the tables") for $cluster->nodes;
+is($cluster->query('node3', 'SELECT node_of(1)'), 'node1', 'a late node has the routes');
 is($cluster->query('node3', 'SELECT * FROM colocate.verify()'), q{}, 'the catalogs agree');
 
 my $secret = $cluster->query('node1', 'TABLE colocate.secret');
