@@ -78,6 +78,30 @@ SELECT careful(:k2, :k1), careful(:k2, :k3), careful(:k2, :k2), careful(:k1, :k3
 SELECT note, count(*), count(DISTINCT id) FROM log GROUP BY note ORDER BY note;
 SELECT * FROM colocate.verify();
 
+-- Shuffles, cursors and large writes, beside a scan that the caller has open.
+CREATE TABLE big (k int PRIMARY KEY, other int, pad text) ZONE z;
+SELECT colocate.run_at('d', :k2, $$INSERT INTO big
+    SELECT i, 5001 - i, repeat('x', 200) FROM generate_series(1, 5000) i$$);
+BEGIN;
+SET LOCAL colocate.shuffle = always;
+DECLARE outside CURSOR FOR SELECT * FROM big;
+MOVE 10 FROM outside;
+SELECT * FROM colocate.run_at('d', :k2, 'SELECT count(*) FROM big a JOIN big b ON a.other = b.k')
+    r (n int8);
+SELECT sum(n) = (SELECT count(*) FROM big
+                 WHERE colocate.partition_of('big', k) = colocate.partition_of('big', other)) AS same
+FROM colocate.run_per_partition('d', 'SELECT count(*) FROM big a JOIN big b ON a.other = b.k')
+    r (n int8);
+SELECT colocate.run_at('d', :k3, $$DECLARE left_open CURSOR FOR SELECT * FROM big; MOVE left_open;
+    DO 'DECLARE r record; BEGIN FOR r IN SELECT * FROM big LOOP CONTINUE WHEN r.k % 100 > 0;
+        BEGIN UPDATE big SET k = -k WHERE k = r.k; PERFORM 1 / (r.k % 200);
+        EXCEPTION WHEN division_by_zero THEN NULL; END; END LOOP; END';
+    INSERT INTO big SELECT generate_series(1, 5000) ON CONFLICT (k) DO UPDATE SET pad = 'y'$$);
+MOVE ALL FROM outside;
+\echo :ROW_COUNT
+COMMIT;
+SELECT k < 0 AS moved, left(pad, 1) AS pad, count(*) FROM big GROUP BY 1, 2 ORDER BY 1, 2;
+
 -- Errors come back whole, and can be caught.
 SELECT colocate.run_at('d', :k2, 'UPDATE d SET v = 1000 WHERE k = $1', :k2);
 SELECT colocate.run_at('d', :k3, 'UPDATE d SET kind = 9 WHERE k = $1', :k3);
@@ -85,6 +109,7 @@ SELECT test.outcome(format($$SELECT colocate.run_at('d', %s, 'INSERT INTO d VALU
                     'public') FROM unnest(ARRAY[:k1, :k2, :k3]) k;
 SELECT * FROM colocate.run_at('d', :k2, 'SELECT 1') r (a text);
 SELECT * FROM colocate.run_at('d', :k2, 'SELECT 1, 2') r (a int);
+SELECT colocate.run_at('d', :k2, 'SELECT 1; SELEKT 2');
 SELECT colocate.run_at('d', :k2, 'COMMIT');
 SELECT colocate.run_at('d', :k1, 'TRUNCATE log');
 SELECT colocate.run_at('d', :k2, $$SELECT colocate.create_zone('no')$$);
@@ -124,6 +149,11 @@ SELECT colocate.route_function('bump(int, int)', 'd', 'node');
 SELECT colocate.route_function('bump(int, int)', 'pair', 'key');
 SELECT colocate.route_function('abs(int)', 'd', '$1');
 DROP PROCEDURE commits;
+CREATE TABLE here (k int);
+CREATE FUNCTION turns_local(key int) RETURNS int RETURN 1;
+SELECT colocate.route_function('turns_local(int)', 'd', 'key');
+CREATE OR REPLACE FUNCTION turns_local(key int) RETURNS int RETURN (SELECT k FROM here);
+SELECT colocate.route_function('turns_local(int)', 'd', 'key');
 SELECT colocate.route_function('bump(int, int)', 'pair', 'key', 'amount');
 SELECT * FROM colocate.routes ORDER BY function::text;
 DROP TABLE pair;

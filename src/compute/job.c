@@ -14,8 +14,9 @@
 #include "executor/spi.h"
 #include "funcapi.h"
 #include "miscadmin.h"
-#include "nodes/makefuncs.h"
+#include "parser/analyze.h"
 #include "parser/parse_coerce.h"
+#include "parser/parser.h"
 #include "tcop/utility.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
@@ -181,13 +182,63 @@ output_end(DestReceiver *receiver)
 /* Running */
 
 static void
+point_into_sql(void *sql)
+{
+	int position = geterrposition();
+
+	if (position <= 0)
+		return;
+	errposition(0);
+	internalerrposition(position);
+	internalerrquery(sql);
+}
+
+/* Given several at once, SPI would change the snapshot of one that a cursor or a cut still has. */
+static List *
+split_statements(const char *sql)
+{
+	ErrorContextCallback callback = {error_context_stack, point_into_sql, unconstify(char *, sql)};
+	List *statements;
+	ListCell *cell;
+
+	error_context_stack = &callback;
+	statements = raw_parser(sql, RAW_PARSE_DEFAULT);
+	error_context_stack = callback.previous;
+
+	foreach (cell, statements)
+	{
+		const RawStmt *statement = lfirst(cell);
+		int start = statement->stmt_location;
+		int length = statement->stmt_len;
+		const char *text = CleanQuerytext(sql, &start, &length);
+
+		lfirst(cell) = pnstrdup(text, length);
+	}
+	return statements;
+}
+
+static void
+run_statement(const char *sql, const SPIExecuteOptions *options)
+{
+	int status = SPI_execute_extended(sql, options);
+
+	if (status == SPI_ERROR_TRANSACTION || status == SPI_ERROR_COPY)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				status == SPI_ERROR_COPY
+					? errmsg("cannot copy to or from the client in colocated compute")
+					: errmsg("cannot control the transaction in colocated compute"),
+				errhint("Run the statement in the session itself."));
+	if (status < 0)
+		elog(ERROR, "could not run the statement: %s", SPI_result_code_string(status));
+}
+
+static void
 run_sql(Output *output)
 {
 	const Job *job = output->job;
 	SPIExecuteOptions options = {.params = makeParamList(list_length(job->arguments)),
 								 .dest = &output->receiver};
 	ListCell *cell;
-	int status;
 
 	foreach (cell, job->arguments)
 	{
@@ -197,15 +248,8 @@ run_sql(Output *output)
 			argument->constvalue, argument->constisnull, PARAM_FLAG_CONST, argument->consttype};
 	}
 	SPI_connect();
-	status = SPI_execute_extended(job->sql, &options);
-	if (status == SPI_ERROR_TRANSACTION || status == SPI_ERROR_COPY)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				status == SPI_ERROR_COPY
-					? errmsg("cannot copy to or from the client in colocated compute")
-					: errmsg("cannot control the transaction in colocated compute"),
-				errhint("Run the statement in the session itself."));
-	if (status < 0)
-		elog(ERROR, "could not run the statement: %s", SPI_result_code_string(status));
+	foreach (cell, split_statements(job->sql))
+		run_statement(lfirst(cell), &options);
 	SPI_finish();
 }
 

@@ -1,13 +1,14 @@
 /*
  * route.c
  *	  Keeps the list of routed functions.
+ *
+ * A route goes with its table in table_row_delete(), and with its function in
+ * mark_local().
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
 #include "access/xact.h"
-#include "catalog/indexing.h"
-#include "catalog/objectaccess.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
@@ -15,7 +16,6 @@
 #include "utils/acl.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/regproc.h"
@@ -27,8 +27,6 @@
 #include "ddl/catalog_write.h"
 #include "ddl/objects.h"
 #include "ddl/share.h"
-
-static object_access_hook_type next_object_access;
 
 /* All routes in order of function, as of one version of the catalog. */
 static Route *routes;
@@ -73,24 +71,6 @@ route_find(Oid function, Route *route)
 	if (found != NULL && route != NULL)
 		*route = *found;
 	return found != NULL;
-}
-
-/* Every node drops the function, and so its own row. */
-static void
-forget_dropped(ObjectAccessType access, Oid classid, Oid objid, int subid, void *arg)
-{
-	Datum key = ObjectIdGetDatum(objid);
-	CatalogScan scan;
-
-	if (next_object_access)
-		next_object_access(access, classid, objid, subid, arg);
-	if (access != OAT_DROP || classid != ProcedureRelationId || !route_find(objid, NULL))
-		return;
-	for (catalog_scan_begin(&scan, CATALOG_ROUTE, 1, &key); catalog_scan_next(&scan);)
-	{
-		CatalogTupleDelete(scan.rel, &scan.row->t_self);
-		CacheInvalidateRelcache(scan.rel);
-	}
 }
 
 static HeapTuple
@@ -222,11 +202,4 @@ colocate_unroute_function(PG_FUNCTION_ARGS)
 					   "DELETE FROM colocate.route WHERE function = to_regprocedure($1)",
 					   format_procedure_qualified(function));
 	PG_RETURN_VOID();
-}
-
-void
-route_init(void)
-{
-	next_object_access = object_access_hook;
-	object_access_hook = forget_dropped;
 }

@@ -15,9 +15,6 @@ typedef struct Route
 	int16 arguments[INDEX_MAX_KEYS]; /* positions, from 1 */
 } Route;
 
-/* route.c */
-extern void route_init(void);
-
 /* Returns false if the function has none.  "route" may be NULL. */
 extern bool route_find(Oid function, Route *route);
 

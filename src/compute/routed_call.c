@@ -9,7 +9,6 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "catalog/pg_proc.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
@@ -90,14 +89,13 @@ call_routed(PG_FUNCTION_ARGS)
 	return value.datum.value;
 }
 
-/* A table may have got another key, and a function may have become local. */
+/* The table may have got another key. */
 static bool
 route_applies(void)
 {
 	const DistTable *table = dist_table_find(route.table);
 
-	return table != NULL && table->keys[0].ncolumns == route.narguments &&
-		   object_is_shared(ProcedureRelationId, route.function);
+	return table != NULL && table->keys[0].ncolumns == route.narguments;
 }
 
 static bool

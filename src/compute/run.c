@@ -174,6 +174,5 @@ compute_init(void)
 	job_init();
 	job_server_init();
 	report_init();
-	route_init();
 	routed_call_init();
 }

@@ -472,17 +472,28 @@ mark_shared(const ObjectAddress *whole)
 	CommandCounterIncrement();
 }
 
-void
-mark_local(const ObjectAddress *whole)
+static void
+delete_catalog_rows(CatalogPath path, int nkeys, const Datum *keys)
 {
-	Datum keys[] = {ObjectIdGetDatum(whole->classId), ObjectIdGetDatum(whole->objectId)};
 	CatalogScan scan;
 
-	for (catalog_scan_begin(&scan, CATALOG_SHARED_OBJECT, 2, keys); catalog_scan_next(&scan);)
+	for (catalog_scan_begin(&scan, path, nkeys, keys); catalog_scan_next(&scan);)
 	{
 		CatalogTupleDelete(scan.rel, &scan.row->t_self);
 		CacheInvalidateRelcache(scan.rel);
 	}
+}
+
+void
+mark_local(const ObjectAddress *whole)
+{
+	Datum keys[] = {ObjectIdGetDatum(whole->classId), ObjectIdGetDatum(whole->objectId)};
+
+	delete_catalog_rows(CATALOG_SHARED_OBJECT, 2, keys);
+
+	/* Only a function that is on every node can have a route. */
+	if (whole->classId == ProcedureRelationId)
+		delete_catalog_rows(CATALOG_ROUTE, 1, &keys[1]);
 }
 
 const char *
