@@ -39,6 +39,10 @@ SELECT test.check($$UPDATE d SET k = x.k + 100 FROM x WHERE d.k = x.v AND x.k = 
 SELECT test.compare($$SELECT * FROM d WHERE k = 104$$);
 SELECT test.check($$DELETE FROM e WHERE v = 20 AND random() <= 1$$);
 
+-- Before PostgreSQL 17 and 18, these two are errors on both sides.
+SELECT test.compare($$MERGE INTO x USING r ON r.k + 1 = x.k WHEN NOT MATCHED BY SOURCE AND x.v > 4 THEN DELETE$$) ~ '^same';
+SELECT test.compare($$DELETE FROM e WHERE k = 7 RETURNING new.tableoid$$) ~ '^same';
+
 -- Volatile work is done once for a row, under EXPLAIN ANALYZE too, and once for all its copies.
 SELECT test.plan($$UPDATE d SET c = s.z FROM (SELECT k, random() * 2e9 AS z FROM d) s WHERE s.k = d.k$$);
 BEGIN;

@@ -186,6 +186,16 @@ constraints_are_shippable(const Write *write)
 	return true;
 }
 
+/* A fragment has a constant for tableoid, which old.tableoid and new.tableoid need not be. */
+static bool
+returns_tableoid(const Write *write)
+{
+	Bitmapset *columns = NULL;
+
+	pull_varattnos((Node *) write->path->returningLists, write->path->nominalRelation, &columns);
+	return bms_is_member(TableOidAttributeNumber - FirstLowInvalidHeapAttributeNumber, columns);
+}
+
 static bool
 expressions_are_shippable(const Write *write)
 {
@@ -199,7 +209,7 @@ expressions_are_shippable(const Write *write)
 
 	/* These run above the partition loop, where no subquery can follow a row's partition. */
 	return is_shippable((Node *) expressions, &placement_everywhere) &&
-		   constraints_are_shippable(write);
+		   constraints_are_shippable(write) && !returns_tableoid(write);
 }
 
 /* NIL if the key is generated, and so not known yet. */
