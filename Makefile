@@ -56,12 +56,16 @@ bench:
 	@$(ROOT)src/tools/require-packages build test
 	+@build=$$($(ROOT)src/tools/build bench) && $(ROOT)test/bench --build "$$build" $(OPTIONS)
 
-# The server is not built with the sanitizers, so their library has to be loaded ahead of it.
+# The server is not built with the sanitizers, so their library has to be loaded ahead of it.  An
+# empty library starts them first of all: started from another's constructor, they can hang gettext.
 SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 sanitize:
 	@$(ROOT)src/tools/require-packages build test
 	+@build=$$($(ROOT)src/tools/build sanitize -DCOLOCATE_FAULT_POINTS $(SANITIZERS)) && \
-		LD_PRELOAD=$$(ldd "$$build/colocate.so" | awk '/libasan/ { print $$3 }') \
+		first=$$(mktemp) && trap 'rm -f "$$first"' EXIT && \
+		cc -shared -fsanitize=address -Wl,-z,initfirst -x c /dev/null -o "$$first" && \
+		chmod a+r "$$first" && \
+		LD_PRELOAD="$$(ldd "$$build/colocate.so" | awk '/libasan/ { print $$3 }') $$first" \
 		ASAN_OPTIONS=abort_on_error=1:detect_leaks=0:detect_stack_use_after_return=0 \
 		UBSAN_OPTIONS=abort_on_error=1:print_stacktrace=1 \
 		$(ROOT)test/run --build "$$build" $(foreach test,$(TESTS),'$(test)')
