@@ -18,6 +18,6 @@ extern void call_nodes(NodeSet nodes, Job *jobs, bool in_turn, RowSink sink, voi
 
 /* Makes a set-returning function return what is given to result_add(), and sets the columns. */
 extern void *result_begin(FunctionCallInfo fcinfo, Job *job);
-extern void result_add(const Job *job, const Datum *values, const bool *nulls, void *result);
+extern void result_add(const Job *job, const Datum *values, const bool *nulls, void *arg);
 
 #endif

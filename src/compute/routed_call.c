@@ -51,6 +51,7 @@ node_for_call(const Route *by, List *arguments)
 	const DistTable *table = named_table(dist_table_by_id(by->table)->relid);
 	List *key = NIL;
 
+	Assert(arguments != NIL);
 	for (int i = 0; i < by->narguments; i++)
 		key = lappend(key, list_nth(arguments, by->arguments[i] - 1));
 	return node_for_partition(table->zone, partition_of(table, key));
