@@ -10,7 +10,8 @@ CREATE TABLE colocate.cluster (
     link_role text,        -- NULL until init_cluster
     last_id int4 NOT NULL DEFAULT 1,  -- of a zone or table; none is used twice
     -- pg_upgrade would keep neither the leaves nor the OIDs stored here.  This type makes it refuse.
-    home regnamespace NOT NULL DEFAULT 'colocate'
+    home regnamespace NOT NULL DEFAULT 'colocate',
+    barrier int8 NOT NULL DEFAULT 0  -- the epoch of the last failover, which ends older transactions
 );
 CREATE UNIQUE INDEX cluster_one_row ON colocate.cluster ((true));
 
@@ -25,7 +26,19 @@ CREATE TABLE colocate.member (
     id int4 PRIMARY KEY CHECK (id BETWEEN 0 AND 63),
     name text NOT NULL UNIQUE,
     conninfo text NOT NULL,
-    state text NOT NULL DEFAULT 'active' CHECK (state IN ('active', 'fenced', 'syncing'))
+    state text NOT NULL DEFAULT 'active' CHECK (state IN ('active', 'leaving', 'removed')),
+    term int8 NOT NULL DEFAULT 1,      -- the epoch at which it joined, or last came back
+    disowned int8 NOT NULL DEFAULT 0,  -- the last term whose transactions others may settle
+    since timestamptz NOT NULL DEFAULT 'epoch',  -- when its term began
+    attributes jsonb NOT NULL DEFAULT '{}'
+);
+
+-- A node is fenced while its term has ended.  Each node writes this table for itself, so that no
+-- transaction in doubt can stand in the way, and terms only rise.
+CREATE TABLE colocate.fence (
+    node int4 PRIMARY KEY,
+    term int8 NOT NULL,
+    since timestamptz NOT NULL DEFAULT now()
 );
 
 CREATE TABLE colocate.zone (
@@ -35,16 +48,31 @@ CREATE TABLE colocate.zone (
     replicas int4 NOT NULL CHECK (replicas > 0),  -- 2147483647 stands for ALL
     is_default bool NOT NULL DEFAULT false,
     owner regrole,                                -- NULL leaves the zone to superusers
-    storage_profiles text[] NOT NULL DEFAULT '{default}'
+    storage_profiles text[] NOT NULL DEFAULT '{default}',
+    nodes_filter text,                            -- as the user wrote it; NULL for all nodes
+    scale_up int4 NOT NULL DEFAULT 2147483647,    -- in seconds; this value stands for OFF
+    scale_down int4 NOT NULL DEFAULT 2147483647
 );
 
+-- A replica that is in sync is read and written, one that is syncing is only written, and a stale
+-- one is neither.
 CREATE TABLE colocate.replica (
     zone int4,
     partition int4,
     node int4,
     is_primary bool NOT NULL,
     state text NOT NULL DEFAULT 'in_sync' CHECK (state IN ('in_sync', 'stale', 'syncing')),
+    since int8 NOT NULL DEFAULT 0,  -- the epoch at which it got that state
     PRIMARY KEY (zone, partition, node)
+);
+
+-- Where each partition belongs.  Its replicas follow in the background.
+CREATE TABLE colocate.target (
+    zone int4,
+    partition int4,
+    primary_node int4 NOT NULL,
+    nodes int8 NOT NULL,  -- a bit for each, the primary's among them
+    PRIMARY KEY (zone, partition)
 );
 
 -- A chained table has a parent, the parent's columns that its key refers to, and a directory.
@@ -81,6 +109,7 @@ INSERT INTO colocate.zone (id, name, partitions, replicas, is_default)
     VALUES (1, 'Default', 25, 1, true);
 INSERT INTO colocate.replica (zone, partition, node, is_primary)
     SELECT 1, p, 0, true FROM generate_series(0, 24) p;
+INSERT INTO colocate.target SELECT 1, p, 0, 1 FROM generate_series(0, 24) p;
 
 CREATE FUNCTION colocate.catalog_changed() RETURNS trigger
     LANGUAGE c AS 'MODULE_PATHNAME', 'colocate_catalog_changed';
@@ -90,8 +119,8 @@ DO $$
 DECLARE
     t text;
 BEGIN
-    FOREACH t IN ARRAY '{cluster, secret, member, zone, replica, dist_table, shared_object,
-                          route}'::text[]
+    FOREACH t IN ARRAY '{cluster, secret, member, fence, zone, replica, target, dist_table,
+                          shared_object, route}'::text[]
     LOOP
         EXECUTE format('CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE
                         ON colocate.%I EXECUTE FUNCTION colocate.catalog_changed()', t);
@@ -104,10 +133,24 @@ CREATE FUNCTION colocate.node_name() RETURNS text
     LANGUAGE c VOLATILE PARALLEL SAFE AS 'MODULE_PATHNAME', 'colocate_node_name';
 COMMENT ON FUNCTION colocate.node_name() IS 'the node that evaluates it';
 
+CREATE VIEW colocate.fenced_member AS
+SELECT m.id, f.since
+FROM colocate.member m JOIN colocate.fence f ON f.node = m.id AND f.term >= m.term;
+
+-- The replicas that exist or are wanted.  One that is yet to be made has no state.
+CREATE VIEW colocate.replica_plan AS
+SELECT zone, partition, node, coalesce(r.is_primary, false) AS is_primary, r.state,
+       w.is_primary IS NOT NULL AS wanted, coalesce(w.is_primary, false) AS wanted_as_primary
+FROM colocate.replica r
+FULL JOIN (SELECT t.zone, t.partition, m.id AS node, m.id = t.primary_node AS is_primary
+           FROM colocate.target t JOIN colocate.member m ON t.nodes & (1::int8 << m.id) <> 0) w
+    USING (zone, partition, node);
+
 CREATE VIEW colocate.placements AS
 SELECT z.name AS zone, r.partition, m.name AS node,
-       CASE WHEN r.is_primary THEN 'primary' ELSE 'backup' END AS role, r.state
-FROM colocate.replica r
+       CASE WHEN r.is_primary THEN 'primary' ELSE 'backup' END AS role,
+       coalesce(r.state, 'syncing') AS state
+FROM colocate.replica_plan r
 JOIN colocate.zone z ON z.id = r.zone
 JOIN colocate.member m ON m.id = r.node;
 COMMENT ON VIEW colocate.placements IS 'which nodes hold each partition';

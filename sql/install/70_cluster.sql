@@ -18,9 +18,12 @@ CREATE FUNCTION colocate.node_is_up(node_id int4) RETURNS boolean
 
 CREATE VIEW colocate.nodes AS
 SELECT name,
-       CASE WHEN state <> 'active' THEN state WHEN colocate.node_is_up(id) THEN 'up' ELSE 'down' END
-           AS state,
-       id, conninfo AS address
+       CASE WHEN state = 'removed' OR id IN (SELECT id FROM colocate.fenced_member) THEN 'fenced'
+            WHEN NOT colocate.node_is_up(id) THEN 'down'
+            WHEN id IN (SELECT node FROM colocate.replica_plan
+                        WHERE wanted AND state IS DISTINCT FROM 'in_sync') THEN 'syncing'
+            ELSE 'up' END AS state,
+       id, conninfo AS address, attributes, state = 'leaving' AS leaving
 FROM colocate.member;
 COMMENT ON VIEW colocate.nodes IS 'the members of the cluster, as this node sees them';
 GRANT SELECT ON colocate.nodes TO PUBLIC;

@@ -1,17 +1,20 @@
 
 -- What the catalog says, in a form that is the same on every node.
 CREATE VIEW colocate.catalog_facts (name, value) AS
-SELECT 'cluster', (name, format, epoch, link_role)::text FROM colocate.cluster
+SELECT 'cluster', (name, format, epoch, link_role, barrier)::text FROM colocate.cluster
 UNION ALL
-SELECT format('node %I', name), (id, conninfo, state)::text FROM colocate.member
+SELECT format('node %I', name), (id, conninfo, state, term, disowned, attributes)::text
+FROM colocate.member
 UNION ALL
 SELECT format('zone %I', name),
-       (id, partitions, replicas, is_default, owner, storage_profiles)::text
+       (id, partitions, replicas, is_default, owner, storage_profiles, nodes_filter, scale_up,
+        scale_down)::text
 FROM colocate.zone
 UNION ALL
 SELECT format('partition %s of zone %I', r.partition, z.name),
-       array_agg((r.node, r.is_primary, r.state) ORDER BY r.node)::text
-FROM colocate.replica r JOIN colocate.zone z ON z.id = r.zone
+       array_agg((r.node, r.is_primary, r.state, r.wanted, r.wanted_as_primary)
+                 ORDER BY r.node)::text
+FROM colocate.replica_plan r JOIN colocate.zone z ON z.id = r.zone
 GROUP BY z.name, r.partition
 UNION ALL
 SELECT format('table %s', relid),

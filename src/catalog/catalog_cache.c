@@ -44,6 +44,8 @@ typedef struct TableEntry
 	DistTable *table; /* NULL until it is loaded */
 } TableEntry;
 
+void (*placement_use_hook)(void);
+
 static Generation *current;
 
 static void
@@ -61,6 +63,43 @@ catalog_init(void)
 }
 
 static void
+load_members(Cluster *cluster)
+{
+	CatalogScan scan;
+
+	for (catalog_scan_begin(&scan, CATALOG_MEMBER, 0, NULL); catalog_scan_next(&scan);)
+	{
+		int node = catalog_int(&scan, MEMBER_ID);
+		Member *member = &cluster->members[node];
+		const char *state = catalog_text(&scan, MEMBER_STATE);
+
+		cluster->roster |= NODE_SET(node);
+		if (strcmp(state, "leaving") == 0)
+			cluster->leaving |= NODE_SET(node);
+		cluster->removed |= strcmp(state, "removed") == 0;
+		member->name = catalog_text(&scan, MEMBER_NAME);
+		member->conninfo = catalog_text(&scan, MEMBER_CONNINFO);
+		member->term = catalog_int64(&scan, MEMBER_TERM);
+		member->disowned_term = catalog_int64(&scan, MEMBER_DISOWNED);
+		member->since = catalog_int64(&scan, MEMBER_SINCE);
+	}
+
+	for (catalog_scan_begin(&scan, CATALOG_FENCE, 0, NULL); catalog_scan_next(&scan);)
+	{
+		int node = catalog_int(&scan, FENCE_NODE);
+		Member *member = &cluster->members[node];
+
+		member->ended_term = catalog_int64(&scan, FENCE_TERM);
+		if (node_set_has(cluster->roster, node) && member->ended_term >= member->term)
+		{
+			cluster->fenced |= NODE_SET(node);
+			member->since = catalog_int64(&scan, FENCE_SINCE);
+		}
+	}
+	cluster->nodes = (cluster->roster & ~cluster->fenced) | NODE_SET(cluster->self);
+}
+
+static void
 load_cluster(Cluster *cluster)
 {
 	CatalogScan scan;
@@ -71,7 +110,8 @@ load_cluster(Cluster *cluster)
 		format = catalog_int(&scan, CLUSTER_FORMAT);
 		cluster->name = catalog_text(&scan, CLUSTER_NAME);
 		cluster->self = catalog_int(&scan, CLUSTER_SELF);
-		cluster->epoch = DatumGetInt64(catalog_datum(&scan, CLUSTER_EPOCH));
+		cluster->epoch = catalog_int64(&scan, CLUSTER_EPOCH);
+		cluster->barrier = catalog_int64(&scan, CLUSTER_BARRIER);
 		cluster->link_role = catalog_text(&scan, CLUSTER_LINK_ROLE);
 		cluster->last_id = catalog_int(&scan, CLUSTER_LAST_ID);
 	}
@@ -83,15 +123,7 @@ load_cluster(Cluster *cluster)
 
 	for (catalog_scan_begin(&scan, CATALOG_SECRET, 0, NULL); catalog_scan_next(&scan);)
 		cluster->secret = catalog_text(&scan, SECRET_SECRET);
-
-	for (catalog_scan_begin(&scan, CATALOG_MEMBER, 0, NULL); catalog_scan_next(&scan);)
-	{
-		int node = catalog_int(&scan, MEMBER_ID);
-
-		cluster->nodes |= NODE_SET(node);
-		cluster->members[node].name = catalog_text(&scan, MEMBER_NAME);
-		cluster->members[node].conninfo = catalog_text(&scan, MEMBER_CONNINFO);
-	}
+	load_members(cluster);
 }
 
 static HTAB *
@@ -136,6 +168,22 @@ cluster_get(void)
 	return &generation()->cluster;
 }
 
+static Generation *
+generation_for_placement(void)
+{
+	if (unlikely(placement_use_hook != NULL))
+		placement_use_hook();
+	return generation();
+}
+
+static Partition *
+listed_partition(Zone *zone, int number)
+{
+	if (number < 0 || number >= zone->npartitions)
+		elog(ERROR, "zone \"%s\" has no partition %d", zone->name, number);
+	return &zone->partitions[number];
+}
+
 static void
 load_placement(Zone *zone, NodeSet nodes)
 {
@@ -145,26 +193,34 @@ load_placement(Zone *zone, NodeSet nodes)
 	zone->partitions = palloc0(zone->npartitions * sizeof(Partition));
 	for (catalog_scan_begin(&scan, CATALOG_REPLICA_BY_ZONE, 1, &id); catalog_scan_next(&scan);)
 	{
-		int number = catalog_int(&scan, REPLICA_PARTITION);
+		Partition *partition = listed_partition(zone, catalog_int(&scan, REPLICA_PARTITION));
 		int node = catalog_int(&scan, REPLICA_NODE);
 		char *state = catalog_text(&scan, REPLICA_STATE);
 
-		if (number < 0 || number >= zone->npartitions || node < 0 || node >= MAX_NODES)
-			elog(ERROR, "zone \"%s\" has a replica of partition %d on node %d", zone->name, number,
-				 node);
+		if (node < 0 || node >= MAX_NODES)
+			elog(ERROR, "zone \"%s\" has a replica on node %d", zone->name, node);
 		if (strcmp(state, "in_sync") == 0)
-			zone->partitions[number].copies |= NODE_SET(node);
+			partition->copies |= NODE_SET(node);
+		if (strcmp(state, "stale") == 0)
+			partition->stale |= NODE_SET(node);
+		else
+			partition->written |= NODE_SET(node);
+		partition->since = Max(partition->since, catalog_int64(&scan, REPLICA_SINCE));
 		if (DatumGetBool(catalog_datum(&scan, REPLICA_IS_PRIMARY)))
 		{
-			zone->partitions[number].primary = node;
+			partition->primary = node;
 			zone->primaries |= NODE_SET(node);
 		}
 		pfree(state);
 	}
 
+	for (catalog_scan_begin(&scan, CATALOG_TARGET_BY_ZONE, 1, &id); catalog_scan_next(&scan);)
+		listed_partition(zone, catalog_int(&scan, TARGET_PARTITION))->target =
+			(Target){catalog_int(&scan, TARGET_PRIMARY), catalog_int64(&scan, TARGET_NODES)};
+
 	zone->everywhere = true;
 	for (int i = 0; i < zone->npartitions; i++)
-		zone->everywhere &= zone->partitions[i].copies == nodes;
+		zone->everywhere &= (nodes & ~zone->partitions[i].copies) == 0;
 }
 
 static const Zone *
@@ -190,6 +246,9 @@ find_zone(Generation *gen, int id)
 		zone->replicas = catalog_int(&scan, ZONE_REPLICAS);
 		zone->is_default = DatumGetBool(catalog_datum(&scan, ZONE_IS_DEFAULT));
 		zone->owner = DatumGetObjectId(catalog_datum(&scan, ZONE_OWNER));
+		zone->nodes_filter = catalog_text(&scan, ZONE_NODES_FILTER);
+		zone->scale_up = catalog_int(&scan, ZONE_SCALE_UP);
+		zone->scale_down = catalog_int(&scan, ZONE_SCALE_DOWN);
 	}
 	if (!zone)
 		elog(ERROR, "zone %d is not in the catalog", id);
@@ -202,7 +261,7 @@ find_zone(Generation *gen, int id)
 const Zone *
 zone_by_id(int id)
 {
-	return find_zone(generation(), id);
+	return find_zone(generation_for_placement(), id);
 }
 
 List *
@@ -298,7 +357,7 @@ find_shell(Oid relid)
 {
 	for (;;)
 	{
-		Generation *gen = generation();
+		Generation *gen = generation_for_placement();
 		DistTable *table = cached_table(gen->tables_by_relid, relid);
 		List *rows;
 
@@ -351,7 +410,7 @@ dist_table_of(Relation rel)
 const DistTable *
 dist_table_find(int id)
 {
-	const DistTable *table = cached_table(generation()->tables_by_id, id);
+	const DistTable *table = cached_table(generation_for_placement()->tables_by_id, id);
 
 	return table ? table : dist_table(relid_of(id));
 }

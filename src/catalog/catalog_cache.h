@@ -11,6 +11,7 @@
 #define COLOCATE_CATALOG_CACHE_H
 
 #include "access/attnum.h"
+#include "datatype/timestamp.h"
 #include "fmgr.h"
 #include "nodes/pg_list.h"
 #include "utils/relcache.h"
@@ -21,11 +22,18 @@
 #define MAX_PARTITIONS 1024
 
 #define REPLICAS_ALL PG_INT32_MAX
+#define TIMER_OFF PG_INT32_MAX
 
 typedef struct Member
 {
 	char *name;
 	char *conninfo; /* where it listens; holds no password */
+
+	/* A term begins when the node joins or comes back, and ends when it is fenced. */
+	int64 term;
+	int64 ended_term;
+	int64 disowned_term; /* the others may settle the transactions of this term and earlier */
+	TimestampTz since;	 /* when its term began or, if it is fenced, ended */
 } Member;
 
 typedef struct Cluster
@@ -35,15 +43,31 @@ typedef struct Cluster
 	char *secret;	 /* its password, and the proof of membership */
 	int64 epoch;	 /* rises whenever membership or placement changes */
 	int last_id;	 /* of a zone or table */
+	int64 barrier;	 /* a transaction that used an earlier epoch cannot go on */
 	int self;
-	NodeSet nodes;
+	bool removed;	 /* this node has left its cluster */
+	NodeSet roster;	 /* all members */
+	NodeSet fenced;	 /* those of them whose term has ended */
+	NodeSet nodes;	 /* the rest, and this node in any case */
+	NodeSet leaving; /* those that are being drained */
 	Member members[MAX_NODES];
 } Cluster;
+
+/* Where a partition belongs. */
+typedef struct Target
+{
+	int primary;
+	NodeSet nodes; /* the primary among them */
+} Target;
 
 typedef struct Partition
 {
 	int primary;
-	NodeSet copies; /* the in-sync replicas, the primary among them */
+	NodeSet copies;	 /* the in-sync replicas, the primary among them */
+	NodeSet written; /* those, and the ones that are syncing */
+	NodeSet stale;
+	int64 since; /* the epoch at which a replica last changed its state */
+	Target target;
 } Partition;
 
 typedef struct Zone
@@ -56,7 +80,10 @@ typedef struct Zone
 	bool everywhere;   /* every node has every partition */
 	int replicas;	   /* as asked for, which may be more than there are nodes */
 	bool is_default;
-	Oid owner; /* InvalidOid leaves it to superusers */
+	Oid owner;			/* InvalidOid leaves it to superusers */
+	char *nodes_filter; /* NULL for all nodes */
+	int scale_up;		/* in seconds, or TIMER_OFF */
+	int scale_down;
 } Zone;
 
 typedef struct KeyColumn
@@ -103,6 +130,10 @@ extern void catalog_init(void);
 extern bool catalog_ready(void);
 
 extern const Cluster *cluster_get(void);
+
+/* Called, while it is set, before any zone or table is looked up. */
+extern void (*placement_use_hook)(void);
+
 extern const Zone *zone_by_id(int id);
 extern const Zone *zone_by_name(const char *name); /* or NULL */
 extern List *zones_all(void);

@@ -24,9 +24,11 @@ typedef enum CatalogPath
 	CATALOG_CLUSTER,
 	CATALOG_SECRET,
 	CATALOG_MEMBER,
+	CATALOG_FENCE,
 	CATALOG_ZONE,
 	CATALOG_ZONE_BY_ID,
 	CATALOG_REPLICA_BY_ZONE,
+	CATALOG_TARGET_BY_ZONE,
 	CATALOG_TABLE,
 	CATALOG_TABLE_BY_ID,
 	CATALOG_TABLE_BY_RELID,
@@ -44,7 +46,9 @@ enum
 	CLUSTER_SELF,
 	CLUSTER_EPOCH,
 	CLUSTER_LINK_ROLE,
-	CLUSTER_LAST_ID
+	CLUSTER_LAST_ID,
+	CLUSTER_HOME,
+	CLUSTER_BARRIER
 };
 
 enum
@@ -56,7 +60,19 @@ enum
 {
 	MEMBER_ID = 1,
 	MEMBER_NAME,
-	MEMBER_CONNINFO
+	MEMBER_CONNINFO,
+	MEMBER_STATE,
+	MEMBER_TERM,
+	MEMBER_DISOWNED,
+	MEMBER_SINCE,
+	MEMBER_ATTRIBUTES
+};
+
+enum
+{
+	FENCE_NODE = 1,
+	FENCE_TERM,
+	FENCE_SINCE
 };
 
 enum
@@ -67,7 +83,10 @@ enum
 	ZONE_REPLICAS,
 	ZONE_IS_DEFAULT,
 	ZONE_OWNER,
-	ZONE_STORAGE_PROFILES
+	ZONE_STORAGE_PROFILES,
+	ZONE_NODES_FILTER,
+	ZONE_SCALE_UP,
+	ZONE_SCALE_DOWN
 };
 
 enum
@@ -76,7 +95,16 @@ enum
 	REPLICA_PARTITION,
 	REPLICA_NODE,
 	REPLICA_IS_PRIMARY,
-	REPLICA_STATE
+	REPLICA_STATE,
+	REPLICA_SINCE
+};
+
+enum
+{
+	TARGET_ZONE = 1,
+	TARGET_PARTITION,
+	TARGET_PRIMARY,
+	TARGET_NODES
 };
 
 enum
@@ -131,6 +159,7 @@ extern Datum catalog_datum(const CatalogScan *scan, int column);
 extern char *catalog_text(const CatalogScan *scan, int column);
 
 #define catalog_int(scan, column) DatumGetInt32(catalog_datum(scan, column))
+#define catalog_int64(scan, column) DatumGetInt64(catalog_datum(scan, column))
 
 /* A row of colocate.dist_table.  During DROP, its relation may be gone. */
 typedef struct TableRow

@@ -36,10 +36,10 @@ adjacent_copies(const int *ring, int size, int place, int replicas)
 	return copies;
 }
 
-Partition *
+Target *
 placement_spread(int npartitions, int replicas, NodeSet nodes)
 {
-	Partition *partitions = palloc(npartitions * sizeof(Partition));
+	Target *partitions = palloc(npartitions * sizeof(Target));
 	int ring[MAX_NODES];
 	int size = 0;
 	int remainder;
@@ -55,14 +55,14 @@ placement_spread(int npartitions, int replicas, NodeSet nodes)
 	for (int i = 0; i < whole; i++)
 	{
 		partitions[i].primary = ring[i % size];
-		partitions[i].copies = copies_in_round(ring, size, i % size, i / size, replicas);
+		partitions[i].nodes = copies_in_round(ring, size, i % size, i / size, replicas);
 	}
 	for (int i = 0; i < remainder; i++)
 	{
 		int place = i * size / remainder;
 
 		partitions[whole + i].primary = ring[place];
-		partitions[whole + i].copies = adjacent_copies(ring, size, place, replicas);
+		partitions[whole + i].nodes = adjacent_copies(ring, size, place, replicas);
 	}
 	return partitions;
 }

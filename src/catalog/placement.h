@@ -8,6 +8,6 @@
 #include "catalog/catalog_cache.h"
 
 /* Gives each node an even share of the primaries and of all copies. */
-extern Partition *placement_spread(int npartitions, int replicas, NodeSet nodes);
+extern Target *placement_spread(int npartitions, int replicas, NodeSet nodes);
 
 #endif

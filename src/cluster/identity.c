@@ -160,7 +160,8 @@ assume_identity(const Identity *identity)
 	catalog_write_with(
 		here,
 		"WITH m AS (UPDATE colocate.member SET (id, name, conninfo) = ($1::int4, $2, $3)), "
-		"r AS (UPDATE colocate.replica SET node = $1::int4) "
+		"r AS (UPDATE colocate.replica SET node = $1::int4), "
+		"t AS (UPDATE colocate.target SET (primary_node, nodes) = ($1::int4, 1::int8 << $1::int4)) "
 		"UPDATE colocate.cluster SET (self, name, link_role) = ($1::int4, $4, $5)",
 		int_argument(identity->id), identity->name, identity->address, identity->cluster, role);
 	set_up_link_role(NODE_SET(identity->id), role, identity->secret);

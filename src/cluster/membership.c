@@ -97,9 +97,12 @@ copy_zones(int node)
 				  "WHERE owner NOT IN (SELECT oid FROM pg_authid)",
 				  0, NULL);
 	catalog_write(NODE_SET(node),
-				  "WITH r AS (DELETE FROM colocate.replica) DELETE FROM colocate.zone", 0, NULL);
+				  "WITH r AS (DELETE FROM colocate.replica), t AS (DELETE FROM colocate.target) "
+				  "DELETE FROM colocate.zone",
+				  0, NULL);
 	copy_rows(node, "zone");
 	copy_rows(node, "replica");
+	copy_rows(node, "target");
 }
 
 /* The server was on its own until we had its DDL lock. */

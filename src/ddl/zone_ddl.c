@@ -67,7 +67,9 @@ zone_any_table(const Zone *zone)
 static void
 delete_replicas(const Zone *zone)
 {
-	catalog_write_with(cluster_get()->nodes, "DELETE FROM colocate.replica WHERE zone = $1::int4",
+	catalog_write_with(cluster_get()->nodes,
+					   "WITH t AS (DELETE FROM colocate.target WHERE zone = $1::int4) "
+					   "DELETE FROM colocate.replica WHERE zone = $1::int4",
 					   int_argument(zone->id));
 }
 
@@ -75,18 +77,23 @@ void
 zone_spread(const Zone *zone)
 {
 	NodeSet nodes = cluster_get()->nodes;
-	Partition *partitions = placement_spread(zone->npartitions, zone->replicas, nodes);
+	Target *partitions = placement_spread(zone->npartitions, zone->replicas, nodes);
 	StringInfo rows = makeStringInfo();
 
 	for (int i = 0; i < zone->npartitions; i++)
-		foreach_node_id (node, partitions[i].copies)
-			appendStringInfo(rows, "%s\"(%d,%d,%d,%c,in_sync)\"", rows->len > 0 ? "," : "",
+		foreach_node_id (node, partitions[i].nodes)
+			appendStringInfo(rows, "%s\"(%d,%d,%d,%c,in_sync,0)\"", rows->len > 0 ? "," : "",
 							 zone->id, i, node, node == partitions[i].primary ? 't' : 'f');
 
 	delete_replicas(zone);
 	catalog_write_with(nodes,
 					   "INSERT INTO colocate.replica SELECT * FROM unnest($1::colocate.replica[])",
 					   psprintf("{%s}", rows->data));
+	catalog_write_with(
+		nodes,
+		"INSERT INTO colocate.target SELECT zone, partition, min(node) FILTER (WHERE is_primary), "
+		"bit_or(1::int8 << node) FROM colocate.replica WHERE zone = $1::int4 GROUP BY 1, 2",
+		int_argument(zone->id));
 }
 
 static ZoneOptions
