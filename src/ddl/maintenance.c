@@ -38,11 +38,11 @@
  */
 #define NO_RELATION PG_CATALOG_NAMESPACE
 
-typedef struct Target
+typedef struct MaintenanceTarget
 {
 	int table_id;
 	List *columns;
-} Target;
+} MaintenanceTarget;
 
 typedef struct Work
 {
@@ -102,7 +102,7 @@ may_maintain(Oid relid, bits32 options)
 static void
 add_table(Work *work, const DistTable *table, List *columns)
 {
-	Target *target;
+	MaintenanceTarget *target;
 
 	if (!work->found_distributed || columns != NIL)
 		work->ordinary = lappend(work->ordinary, makeVacuumRelation(NULL, NO_RELATION, columns));
@@ -112,7 +112,7 @@ add_table(Work *work, const DistTable *table, List *columns)
 	if (table->is_directory || !may_maintain(table->relid, work->options))
 		return;
 
-	target = palloc(sizeof(Target));
+	target = palloc(sizeof(MaintenanceTarget));
 	target->table_id = table->id;
 	target->columns = columns;
 	work->targets = lappend(work->targets, target);
@@ -205,7 +205,7 @@ vacuum_tables(const Work *work, List *options)
 	ListCell *cell;
 
 	foreach (cell, work->targets)
-		ids = list_concat(ids, with_directories(((Target *) lfirst(cell))->table_id));
+		ids = list_concat(ids, with_directories(((MaintenanceTarget *) lfirst(cell))->table_id));
 
 	if (!(work->options & VACOPT_FULL))
 	{
@@ -231,7 +231,7 @@ maintain_tables(const Work *work, List *options)
 
 	foreach (cell, work->targets)
 	{
-		Target *target = lfirst(cell);
+		MaintenanceTarget *target = lfirst(cell);
 
 		begin_step(work);
 		stats_refresh(target->table_id, work->options, target->columns);
