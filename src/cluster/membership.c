@@ -18,6 +18,7 @@
 #include "ddl/sequence_guard.h"
 #include "ddl/share.h"
 #include "ddl/zone_ddl.h"
+#include "ddl/zone_target.h"
 
 static void
 check_can_grow(const Cluster *cluster)
@@ -147,7 +148,7 @@ colocate_add_node(PG_FUNCTION_ARGS)
 
 	foreach (cell, zones_all())
 		if (!zone_any_table(lfirst(cell)))
-			zone_spread(lfirst(cell));
+			zone_retarget(lfirst(cell));
 	catalog_write_with(cluster_get()->nodes,
 					   "UPDATE colocate.cluster SET (epoch, last_id) = ($1::int8, $2::int4)",
 					   int_argument(before->epoch + 1), int_argument(before->last_id));

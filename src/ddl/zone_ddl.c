@@ -13,11 +13,11 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 
-#include "catalog/placement.h"
 #include "compat.h"
 #include "ddl/catalog_write.h"
 #include "ddl/storage_profile.h"
 #include "ddl/zone_ddl.h"
+#include "ddl/zone_target.h"
 
 #define DEFAULT_PARTITIONS 25
 #define DEFAULT_REPLICAS 1
@@ -73,29 +73,6 @@ delete_replicas(const Zone *zone)
 					   int_argument(zone->id));
 }
 
-void
-zone_spread(const Zone *zone)
-{
-	NodeSet nodes = cluster_get()->nodes;
-	Target *partitions = placement_spread(zone->npartitions, zone->replicas, nodes);
-	StringInfo rows = makeStringInfo();
-
-	for (int i = 0; i < zone->npartitions; i++)
-		foreach_node_id (node, partitions[i].nodes)
-			appendStringInfo(rows, "%s\"(%d,%d,%d,%c,in_sync,0)\"", rows->len > 0 ? "," : "",
-							 zone->id, i, node, node == partitions[i].primary ? 't' : 'f');
-
-	delete_replicas(zone);
-	catalog_write_with(nodes,
-					   "INSERT INTO colocate.replica SELECT * FROM unnest($1::colocate.replica[])",
-					   psprintf("{%s}", rows->data));
-	catalog_write_with(
-		nodes,
-		"INSERT INTO colocate.target SELECT zone, partition, min(node) FILTER (WHERE is_primary), "
-		"bit_or(1::int8 << node) FROM colocate.replica WHERE zone = $1::int4 GROUP BY 1, 2",
-		int_argument(zone->id));
-}
-
 static ZoneOptions
 with_defaults(ZoneOptions options)
 {
@@ -125,7 +102,7 @@ insert_zone(const char *name, ZoneOptions options, const char *owner)
 		"VALUES ($1::int4, $2, $3::int4, $4::int4, to_regrole(quote_ident($5)), $6::text[])",
 		int_argument(id), name, int_argument(options.partitions), int_argument(options.replicas),
 		owner, profiles);
-	zone_spread(zone_by_id(id));
+	zone_retarget(zone_by_id(id));
 	return zone_by_id(id);
 }
 

@@ -19,7 +19,4 @@ extern const Zone *zone_implicit(ZoneOptions options);
 /* Some table of the zone, or NULL. */
 extern const DistTable *zone_any_table(const Zone *zone);
 
-/* Places a zone that has no tables on the current members, afresh. */
-extern void zone_spread(const Zone *zone);
-
 #endif

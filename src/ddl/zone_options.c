@@ -12,7 +12,6 @@
 #include "ddl/zone_options.h"
 
 /* How Ignite stores a timer that is OFF, and the filter that every node passes. */
-#define TIMER_OFF "2147483647"
 #define ANY_NODE "$..*"
 
 static int
@@ -83,7 +82,7 @@ check_other_option(const char *name, const char *value)
 	}
 	else if (is_timer(name))
 	{
-		if (strcmp(value, TIMER_OFF) != 0)
+		if (strcmp(value, "2147483647") != 0)
 			refuse_value(name, value, "Partitions never move by a timer.");
 	}
 	else

@@ -16,7 +16,8 @@ extern NodeSet zone_eligible_nodes(const Zone *zone);
  * A target for each partition: an even spread over the eligible nodes, which
  * takes the fewest new copies.  If the present targets are even, they are
  * returned.  A partition without a copy on cluster->nodes keeps its target.
- * Raises an error if no node is eligible.
+ * A zone without tables has nothing to copy, and is spread afresh unless it is
+ * even.  Raises an error if no node is eligible.
  */
 extern Target *zone_plan(const Zone *zone);
 
