@@ -11,17 +11,14 @@ CALL colocate.zone_ddl('create'::text, 'called', false, '{}');
 DROP ZONE called;
 \set QUIET on
 
--- Options that change nothing, options that mean nothing, and options that are not built
+-- Options that change nothing, options that mean nothing, and options that cannot change
 CREATE ZONE calm (AUTO SCALE OFF, NODES FILTER '$..*', CONSISTENCY MODE 'STRONG_CONSISTENCY');
 CREATE ZONE loud (REPLICAS 3, QUORUM SIZE 2, CONSISTENCY MODE 'HIGH_AVAILABILITY',
                   DISTRIBUTION ALGORITHM 'rendezvous');
-CREATE ZONE z WITH DATA_NODES_FILTER = '$[?(@.rack == "a")]';
-CREATE ZONE z (AUTO SCALE UP 30);
 CREATE ZONE z (CONSISTENCY MODE 'eventual');
 ALTER ZONE orchard SET REPLICAS 2;
 ALTER ZONE orchard SET replicas = 2, data_nodes_auto_adjust_scale_up = 2147483647;
 ALTER ZONE orchard SET (REPLICAS 2, AUTO SCALE DOWN OFF);
-ALTER ZONE orchard SET REPLICAS ALL;
 ALTER ZONE orchard SET (PARTITIONS 7);
 ALTER ZONE orchard SET storage_profiles = 'default';
 ALTER ZONE orchard SET colour = 'red';

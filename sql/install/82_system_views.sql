@@ -13,15 +13,15 @@ CREATE FUNCTION colocate.ignite_name(name text) RETURNS varchar
 CREATE VIEW system.zones AS
 SELECT z.*, zone_name AS name, zone_partitions AS partitions, zone_replicas AS replicas,
        zone_consistency_mode AS consistency_mode,
-       -- A commit waits for every replica that is in sync.
-       least(zone_replicas, (SELECT count(*) FROM colocate.member))::int4 AS zone_quorum_size
+       -- A commit waits for every replica that is written.  Partitions may differ in that.
+       (SELECT count(*) FROM colocate.replica WHERE zone = zone_id AND state <> 'stale'
+        GROUP BY partition ORDER BY 1 DESC LIMIT 1)::int4 AS zone_quorum_size
 FROM (SELECT colocate.ignite_name(name) AS zone_name,
              partitions AS zone_partitions,
              replicas AS zone_replicas,
-             -- Ignite's value for OFF: partitions never move by a timer.
-             2147483647 AS data_nodes_auto_adjust_scale_up,
-             2147483647 AS data_nodes_auto_adjust_scale_down,
-             '$..*'::varchar AS data_nodes_filter,
+             scale_up AS data_nodes_auto_adjust_scale_up,
+             scale_down AS data_nodes_auto_adjust_scale_down,
+             coalesce(nodes_filter, '$..*')::varchar AS data_nodes_filter,
              is_default AS is_default_zone,
              'STRONG_CONSISTENCY'::varchar AS zone_consistency_mode,
              id AS zone_id

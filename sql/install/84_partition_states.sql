@@ -9,22 +9,26 @@ CREATE FUNCTION colocate.leaf_rows(OUT node int4, OUT table_id int4, OUT partiti
 CREATE VIEW colocate.replica_health AS
 WITH node AS MATERIALIZED (SELECT id, name, state FROM colocate.nodes)
 SELECT r.zone AS zone_id, colocate.ignite_name(z.name) AS zone_name, r.partition, r.node,
-       n.name AS node_name, r.state = 'in_sync' AS takes_writes,
+       n.name AS node_name, r.wanted, coalesce(r.state <> 'stale', false) AS takes_writes,
        (CASE WHEN n.state IN ('down', 'fenced') THEN 'UNAVAILABLE'
+             WHEN r.state IS NULL THEN 'INITIALIZING'
              WHEN r.state = 'in_sync' THEN 'HEALTHY'
              WHEN r.state = 'syncing' THEN 'INSTALLING_SNAPSHOT'
-             ELSE 'CATCHING_UP' END)::varchar AS state
-FROM colocate.replica r
+             WHEN r.wanted THEN 'CATCHING_UP'
+             ELSE 'UNAVAILABLE' END)::varchar AS state  -- stale, and only waiting to be dropped
+FROM colocate.replica_plan r
 JOIN colocate.zone z ON z.id = r.zone
 JOIN node n ON n.id = r.node;
 
--- A write needs every replica that is in sync, where Ignite needs a majority.
+-- A write needs every replica that is not stale, where Ignite needs a majority.  A copy on its way
+-- out stands in for one on its way in, so a move degrades nothing.
 CREATE VIEW system.global_zone_partition_states AS
 SELECT zone_name, partition AS partition_id,
-       (CASE WHEN bool_and(state = 'HEALTHY') THEN 'AVAILABLE'
-             WHEN NOT bool_or(state = 'HEALTHY') THEN 'UNAVAILABLE'
-             WHEN bool_and(state = 'HEALTHY' OR NOT takes_writes) THEN 'DEGRADED'
-             ELSE 'READ_ONLY' END)::varchar AS partition_state,
+       (CASE WHEN NOT bool_or(state = 'HEALTHY') THEN 'UNAVAILABLE'
+             WHEN bool_or(takes_writes AND state = 'UNAVAILABLE') THEN 'READ_ONLY'
+             WHEN count(*) FILTER (WHERE state = 'HEALTHY') < count(*) FILTER (WHERE wanted)
+             THEN 'DEGRADED'
+             ELSE 'AVAILABLE' END)::varchar AS partition_state,
        zone_id
 FROM colocate.replica_health
 GROUP BY zone_id, zone_name, partition;
@@ -49,7 +53,8 @@ LEFT JOIN zone_rows z USING (node, zone_id, partition);
 CREATE VIEW system.local_partition_states AS
 WITH leaf AS MATERIALIZED (SELECT * FROM colocate.leaf_rows())
 SELECT r.node_name::varchar, r.zone_name, t.table_id, t.schema_name, t.table_name,
-       r.partition AS partition_id, r.state AS partition_state, l.estimate AS estimated_rows,
+       r.partition AS partition_id, r.state AS partition_state,
+       CASE WHEN r.state <> 'UNAVAILABLE' THEN coalesce(l.estimate, 0) END AS estimated_rows,
        r.zone_id, t.schema_id, r.state
 FROM colocate.replica_health r
 JOIN system.tables t USING (zone_id)

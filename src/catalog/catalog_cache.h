@@ -74,7 +74,7 @@ typedef struct Zone
 {
 	int id;
 	char *name;
-	int npartitions; /* 1 for REPLICAS ALL */
+	int npartitions;
 	Partition *partitions;
 	NodeSet primaries; /* the nodes that lead some partition */
 	bool everywhere;   /* every node has every partition */

@@ -98,7 +98,8 @@ find_partner(const char *text)
 	relid = RangeVarGetRelid(makeRangeVarFromNameList(name), AccessShareLock, false);
 
 	partner = dist_table(relid);
-	if (!partner || partner->is_directory || partner->zone->replicas == REPLICAS_ALL)
+	if (!partner || partner->is_directory ||
+		(partner->zone->replicas == REPLICAS_ALL && partner->zone->npartitions == 1))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("cannot colocate with \"%s\", which is not spread over partitions",
 					   get_rel_name(relid)),

@@ -15,6 +15,7 @@
 
 #include "compat.h"
 #include "ddl/catalog_write.h"
+#include "ddl/node_filter.h"
 #include "ddl/storage_profile.h"
 #include "ddl/zone_ddl.h"
 #include "ddl/zone_target.h"
@@ -89,6 +90,20 @@ with_defaults(ZoneOptions options)
 	return options;
 }
 
+/* Leaves what is not given as it is. */
+static void
+write_options(int id, ZoneOptions options)
+{
+	catalog_write_with(
+		cluster_get()->nodes,
+		"UPDATE colocate.zone SET replicas = coalesce(nullif($2::int4, 0), replicas), "
+		"nodes_filter = nullif(coalesce($3, nodes_filter), '" ANY_NODE_FILTER "'), "
+		"scale_up = coalesce($4::int4, scale_up), scale_down = coalesce($5::int4, scale_down) "
+		"WHERE id = $1::int4",
+		int_argument(id), int_argument(options.replicas), options.nodes_filter, options.scale_up,
+		options.scale_down);
+}
+
 /* Without an owner, the zone is left to superusers. */
 static const Zone *
 insert_zone(const char *name, ZoneOptions options, const char *owner)
@@ -102,6 +117,7 @@ insert_zone(const char *name, ZoneOptions options, const char *owner)
 		"VALUES ($1::int4, $2, $3::int4, $4::int4, to_regrole(quote_ident($5)), $6::text[])",
 		int_argument(id), name, int_argument(options.partitions), int_argument(options.replicas),
 		owner, profiles);
+	write_options(id, options);
 	zone_retarget(zone_by_id(id));
 	return zone_by_id(id);
 }
@@ -118,11 +134,11 @@ zone_implicit(ZoneOptions options)
 					  ? "implicit_replicated"
 					  : psprintf("implicit_p%d_r%d", options.partitions, options.replicas);
 
-	/* Someone may have given the name to a zone of their own. */
+	/* Someone may have given the name to a zone of their own, or altered ours. */
 	for (int attempt = 2; (zone = zone_by_name(name)); attempt++)
 	{
 		if (!OidIsValid(zone->owner) && zone->npartitions == options.partitions &&
-			zone->replicas == options.replicas)
+			zone->replicas == options.replicas && !zone->nodes_filter)
 			return zone;
 		name = psprintf("%s_%d", stem, attempt);
 	}
@@ -197,26 +213,36 @@ zone_to_change(const char *name, bool if_exists, const char *command,
 	return zone;
 }
 
+static const char *
+filter_of(const Zone *zone)
+{
+	return zone->nodes_filter ? zone->nodes_filter : ANY_NODE_FILTER;
+}
+
 static void
-alter_zone(const char *name, bool if_exists, ArrayType *changes)
+alter_zone(const char *name, bool if_exists, ZoneOptions options)
 {
 	const Zone *zone = zone_to_change(name, if_exists, "ALTER ZONE", check_zone_owner);
-	ZoneOptions options;
+	const Zone *altered;
 	const char *option = NULL;
 
 	if (!zone)
 		return;
-	options = zone_options_parse(changes);
 	if (options.storage_profiles)
 		option = "storage profiles";
 	if (options.partitions != 0 && options.partitions != zone->npartitions)
 		option = "partitions";
-	if (options.replicas != 0 && options.replicas != zone->replicas)
-		option = "replicas";
 	if (option)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot change the %s of zone \"%s\"", option, name),
 				errhint("Create another zone, and move tables to it with colocate.distribute()."));
+
+	write_options(zone->id, options);
+	altered = zone_by_id(zone->id);
+
+	/* To set a timer must not do at once what the timer is there to put off. */
+	if (altered->replicas != zone->replicas || strcmp(filter_of(altered), filter_of(zone)) != 0)
+		zone_retarget(altered);
 }
 
 static void
@@ -304,7 +330,7 @@ colocate_zone_ddl(PG_FUNCTION_ARGS)
 	if (strcmp(action, "create") == 0)
 		create_zone(name, PG_GETARG_BOOL(2), zone_options_parse(PG_GETARG_ARRAYTYPE_P(3)));
 	else if (strcmp(action, "alter") == 0)
-		alter_zone(name, PG_GETARG_BOOL(2), PG_GETARG_ARRAYTYPE_P(3));
+		alter_zone(name, PG_GETARG_BOOL(2), zone_options_parse(PG_GETARG_ARRAYTYPE_P(3)));
 	else if (strcmp(action, "rename") == 0)
 		rename_zone(name, PG_GETARG_BOOL(2), new_zone_name(PG_GETARG_ARRAYTYPE_P(3)));
 	else if (strcmp(action, "set default") == 0)
@@ -318,6 +344,20 @@ colocate_zone_ddl(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* The three arguments from "first" on: a filter and the two timers. */
+static void
+set_node_options(ZoneOptions *options, FunctionCallInfo fcinfo, int first)
+{
+	if (!PG_ARGISNULL(first))
+		zone_option_set(options, "data_nodes_filter", text_to_cstring(PG_GETARG_TEXT_PP(first)));
+	if (!PG_ARGISNULL(first + 1))
+		zone_option_set(options, "data_nodes_auto_adjust_scale_up",
+						int_argument(PG_GETARG_INT32(first + 1)));
+	if (!PG_ARGISNULL(first + 2))
+		zone_option_set(options, "data_nodes_auto_adjust_scale_down",
+						int_argument(PG_GETARG_INT32(first + 2)));
+}
+
 PG_FUNCTION_INFO_V1(colocate_create_zone);
 
 Datum
@@ -329,7 +369,25 @@ colocate_create_zone(PG_FUNCTION_ARGS)
 	zone_option_set(&options, "partitions", int_argument(PG_GETARG_INT32(1)));
 	zone_option_set(&options, "replicas", int_argument(PG_GETARG_INT32(2)));
 	zone_option_set(&options, "storage_profiles", text_to_cstring(PG_GETARG_TEXT_PP(4)));
+	set_node_options(&options, fcinfo, 5);
 	create_zone(text_to_cstring(PG_GETARG_TEXT_PP(0)), PG_GETARG_BOOL(3), options);
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(colocate_alter_zone);
+
+Datum
+colocate_alter_zone(PG_FUNCTION_ARGS)
+{
+	ZoneOptions options = {0};
+
+	if (PG_ARGISNULL(0) || PG_ARGISNULL(5))
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("a zone's name and if_exists must not be null"));
+	if (!PG_ARGISNULL(1))
+		zone_option_set(&options, "replicas", int_argument(PG_GETARG_INT32(1)));
+	set_node_options(&options, fcinfo, 2);
+	alter_zone(text_to_cstring(PG_GETARG_TEXT_PP(0)), PG_GETARG_BOOL(5), options);
 	PG_RETURN_VOID();
 }
 

@@ -6,41 +6,72 @@
 
 #include "catalog/pg_type.h"
 #include "nodes/value.h"
+#include "parser/scansup.h"
 #include "utils/builtins.h"
 
 #include "catalog/catalog_cache.h"
 #include "ddl/zone_options.h"
 
-/* How Ignite stores a timer that is OFF, and the filter that every node passes. */
-#define ANY_NODE "$..*"
+/* The background worker may evaluate a filter several times a second. */
+#define MAX_FILTER_LENGTH 4096
+
+static int
+parse_number(const char *option, const char *value, int least, int limit, const char *hint)
+{
+	char *end;
+	long number;
+
+	errno = 0;
+	number = strtol(value, &end, 10);
+	if (errno != 0 || end == value || *end != '\0' || number < least || number > limit)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("invalid value for zone option \"%s\": \"%s\"", option, value),
+				errhint("%s", hint));
+	return (int) number;
+}
 
 static int
 parse_count(const char *option, const char *value, int limit, const char *hint)
 {
-	char *end;
-	long count;
+	return parse_number(option, value, 1, limit, hint);
+}
 
-	errno = 0;
-	count = strtol(value, &end, 10);
-	if (errno != 0 || end == value || *end != '\0' || count < 1 || count > limit)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("invalid value for zone option \"%s\": \"%s\"", option, value),
-				errhint("%s", hint));
-	return (int) count;
+static void
+set_timer(const char **timer, const char *option, const char *value)
+{
+	int seconds =
+		pg_strcasecmp(value, "off") == 0
+			? TIMER_OFF
+			: parse_number(option, value, 0, TIMER_OFF, "Give a whole number of seconds, or OFF.");
+
+	if (*timer)
+		ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
+				errmsg("zone option \"data_nodes_auto_adjust\" cannot be given with another timer"),
+				errhint("It sets both timers. Give it alone, or give the timers one by one."));
+	*timer = psprintf("%d", seconds);
+}
+
+static char *
+parse_filter(const char *value)
+{
+	size_t length;
+
+	while (scanner_isspace(*value))
+		value++;
+	length = strlen(value);
+	while (length > 0 && scanner_isspace(value[length - 1]))
+		length--;
+	if (length > MAX_FILTER_LENGTH)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("a zone's node filter cannot be longer than %d bytes", MAX_FILTER_LENGTH),
+				errhint("Give the nodes an attribute in common, and filter by that."));
+	return pnstrdup(value, length);
 }
 
 static void
 ignore_option(const char *name, const char *detail)
 {
 	ereport(NOTICE, errmsg("zone option \"%s\" has no effect", name), errdetail("%s", detail));
-}
-
-static void
-refuse_value(const char *name, const char *value, const char *detail)
-{
-	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("zone option \"%s\" cannot be \"%s\"", name, value), errdetail("%s", detail),
-			errhint("Leave it out."));
 }
 
 static void
@@ -52,14 +83,6 @@ check_consistency_mode(const char *name, const char *value)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("invalid value for zone option \"%s\": \"%s\"", name, value),
 				errhint("Give 'STRONG_CONSISTENCY' or 'HIGH_AVAILABILITY'."));
-}
-
-static bool
-is_timer(const char *name)
-{
-	return strcmp(name, "data_nodes_auto_adjust") == 0 ||
-		   strcmp(name, "data_nodes_auto_adjust_scale_up") == 0 ||
-		   strcmp(name, "data_nodes_auto_adjust_scale_down") == 0;
 }
 
 /* Ignite's options that a zone does not store. */
@@ -75,20 +98,12 @@ check_other_option(const char *name, const char *value)
 	}
 	else if (strcmp(name, "distribution_algorithm") == 0)
 		ignore_option(name, "Partitions are spread evenly over the nodes.");
-	else if (strcmp(name, "data_nodes_filter") == 0)
-	{
-		if (strcmp(value, ANY_NODE) != 0)
-			refuse_value(name, value, "A zone cannot be limited to some of the nodes.");
-	}
-	else if (is_timer(name))
-	{
-		if (strcmp(value, "2147483647") != 0)
-			refuse_value(name, value, "Partitions never move by a timer.");
-	}
 	else
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("unrecognized zone option \"%s\"", name),
-				errhint("The options are PARTITIONS, REPLICAS and STORAGE_PROFILES."));
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("unrecognized zone option \"%s\"", name),
+			errhint("The options are PARTITIONS, REPLICAS, STORAGE_PROFILES, DATA_NODES_FILTER, "
+					"DATA_NODES_AUTO_ADJUST_SCALE_UP and DATA_NODES_AUTO_ADJUST_SCALE_DOWN."));
 }
 
 void
@@ -105,6 +120,17 @@ zone_option_set(ZoneOptions *options, const char *name, const char *value)
 				: parse_count(name, value, REPLICAS_ALL, "Give a positive whole number, or ALL.");
 	else if (strcmp(name, "storage_profiles") == 0)
 		options->storage_profiles = value;
+	else if (strcmp(name, "data_nodes_filter") == 0)
+		options->nodes_filter = parse_filter(value);
+	else if (strcmp(name, "data_nodes_auto_adjust_scale_up") == 0)
+		set_timer(&options->scale_up, name, value);
+	else if (strcmp(name, "data_nodes_auto_adjust_scale_down") == 0)
+		set_timer(&options->scale_down, name, value);
+	else if (strcmp(name, "data_nodes_auto_adjust") == 0)
+	{
+		set_timer(&options->scale_up, name, value);
+		set_timer(&options->scale_down, name, value);
+	}
 	else
 		check_other_option(name, value);
 }

@@ -13,9 +13,12 @@ typedef struct ZoneOptions
 	int partitions;
 	int replicas;
 	const char *storage_profiles; /* separated by commas */
+	const char *nodes_filter;
+	const char *scale_up; /* seconds, in digits, since zero is a value */
+	const char *scale_down;
 } ZoneOptions;
 
-/* Refuses what a zone cannot do, and gives a NOTICE for what means nothing here. */
+/* Refuses an invalid value, and gives a NOTICE for what means nothing here. */
 extern void zone_option_set(ZoneOptions *options, const char *name, const char *value);
 
 /* The array alternates between name and value. */

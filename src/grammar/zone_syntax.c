@@ -144,7 +144,8 @@ expect_key(Reader *reader)
 			return keys_without_phrase[i];
 	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg("unrecognized zone option \"%s\"", key),
-			errhint("The options are PARTITIONS, REPLICAS and STORAGE_PROFILES."),
+			errhint("The options are PARTITIONS, REPLICAS, STORAGE_PROFILES, DATA_NODES_FILTER, "
+					"DATA_NODES_AUTO_ADJUST_SCALE_UP and DATA_NODES_AUTO_ADJUST_SCALE_DOWN."),
 			offset_errposition(reader->text, location));
 }
 
