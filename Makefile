@@ -29,6 +29,15 @@ PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 -include $(OBJS:.o=.d)
 
+# Only automatic failover needs libcurl.
+ifeq ($(shell $(CC) $(CPPFLAGS) -include curl/curl.h -E -x c /dev/null >/dev/null 2>&1 && echo y),y)
+src/cluster/etcd_http.o: override CPPFLAGS += -DCOLOCATE_LIBCURL
+SHLIB_LINK += -lcurl
+else
+src/cluster/etcd_http.o: override CPPFLAGS += \
+	$(warning $(CC) does not find curl/curl.h; building without etcd and automatic failover)
+endif
+
 # A build in another folder takes sources from this one, but never its objects.
 VPATH =
 vpath %.c $(ROOT)

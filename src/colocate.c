@@ -9,6 +9,7 @@
 #include "utils/guc.h"
 
 #include "catalog/catalog_cache.h"
+#include "cluster/etcd.h"
 #include "cluster/verify.h"
 #include "compute/compute.h"
 #include "ddl/maintenance.h"
@@ -45,6 +46,7 @@ _PG_init(void)
 	table_ddl_init();
 	maintenance_init();
 	verify_init();
+	etcd_init();
 	compute_init();
 	grammar_init();
 

@@ -115,6 +115,12 @@
 
 /* Parser */
 
+#if PG_VERSION_NUM >= 170000
+#define json_lexer(text) makeJsonLexContextCstringLen(NULL, text, strlen(text), PG_SQL_ASCII, false)
+#else
+#define json_lexer(text) makeJsonLexContextCstringLen(text, strlen(text), PG_SQL_ASCII, false)
+#endif
+
 /* Processes, connections and transactions */
 
 #if PG_VERSION_NUM >= 170000
@@ -137,8 +143,10 @@
 
 #if PG_VERSION_NUM >= 160000
 #define all_settings(count) get_guc_variables(count)
+#define setting_extra_alloc(size) guc_malloc(LOG, size)
 #else
 #define all_settings(count) (*(count) = GetNumConfigOptions(), get_guc_variables())
+#define setting_extra_alloc(size) malloc(size)
 #endif
 
 /* The virtual transaction of a LockInstanceData, which names even a prepared holder. */
