@@ -11,7 +11,7 @@ use JSON::PP qw(decode_json);
 use TestSession;
 use Time::HiRes qw(sleep time);
 
-our @EXPORT_OK = qw(run_program slurp wait_until);
+our @EXPORT_OK = qw(have_program run_program slurp wait_until);
 
 my $PATIENCE = 60;
 my $count    = 0;
@@ -25,6 +25,12 @@ sub run_program
 	my $output = do { local $/ = undef; <$out> };
 	waitpid $pid, 0;
 	return ($? & 127 ? 128 + ($? & 127) : $? >> 8, $output);
+}
+
+sub have_program
+{
+	my ($name) = @_;
+	return scalar grep { -f "$_/$name" && -x _ } split /:/, $ENV{PATH};
 }
 
 sub slurp
@@ -65,6 +71,7 @@ sub new
 		'start',
 		'--nodes=' . ($options{nodes} // 3),
 		($options{join} // 1) ? () : '--no-join',
+		$options{etcd} ? '--etcd' : (),
 		map { "--set=$_=$settings{$_}" } sort keys %settings);
 	$self->{state} = decode_json(slurp("$self->{folder}/cluster.json"));
 	($self->{password}) = slurp("$self->{folder}/pgpass") =~ /:(\w+)$/m;
@@ -92,6 +99,12 @@ sub port
 {
 	my ($self, $node) = @_;
 	return $self->{state}{ports}{$node} // croak "there is no node $node";
+}
+
+sub etcd_url
+{
+	my ($self) = @_;
+	return 'http://127.0.0.1:' . ($self->{state}{etcd_ports}[0] // croak 'there is no etcd');
 }
 
 sub password

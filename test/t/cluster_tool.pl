@@ -4,7 +4,7 @@ use warnings;
 
 use IO::Socket::INET;
 use Test::More;
-use TestCluster qw(run_program slurp);
+use TestCluster qw(have_program run_program slurp);
 
 my $parent = $ENV{COLOCATE_TEST_DIR};
 my $folder = "$parent/my cluster";
@@ -66,6 +66,8 @@ gives([ 'psql', '--node=2', '-XAtc', 'SELECT colocate.node_name()' ],
 	0, qr/\Anode2$/, 'psql on a chosen node');
 gives([ 'psql', '--node=3' ], 1, qr/the nodes are node1, node2/, 'an unknown node');
 gives([ 'start', '--nodes=3' ], 1, qr/cannot change the cluster/, 'another size');
+gives([ 'start', '--etcd' ], 1, qr/cannot change the cluster/, 'etcd as an afterthought');
+gives([ 'stop', '--node=etcd' ], 1, qr/made without --etcd/, 'an etcd that is not there');
 
 my ($port) = $started =~ /127\.0\.0\.1:(\d+)/;
 my ($password) = slurp("$folder/pgpass") =~ /:(\w+)$/m;
@@ -94,5 +96,46 @@ create_file("$folder/notes");
 gives(['destroy'], 0, qr/\A\z/, 'destroy');
 is_deeply([ glob "'$folder'/*" ], ["$folder/notes"], 'it removes only what it created');
 ok(!IO::Socket::INET->new("127.0.0.1:$port"), 'and the servers are gone');
+unlink "$folder/notes" or die "cannot remove $folder/notes: $!";
+
+# With etcd.
+{
+	my $python = (run_program('python3', '-c', 'import sys; print(sys.executable, end="")'))[1];
+	local $ENV{PATH} = "$parent/none";
+	like(
+		(run_program($python, "$bindir/colocate-cluster", 'start', "--dir=$folder", '--etcd'))[1],
+		qr/cannot find etcd; install it/,
+		'etcd is not installed');
+}
+
+SKIP:
+{
+	skip 'etcd is not installed', 1 if !have_program('etcd');
+
+	gives([ 'start', '--etcd', '--nodes=1', '--set=fsync=off', '--set=work_mem=much' ],
+		1, qr/node1 did not start/, 'a failure after etcd has started');
+	is_deeply([ glob "'$folder'/*" ], [], 'leaves nothing behind');
+
+	my ($address) = gives([ 'start', '--etcd', '--nodes=1', '--set=fsync=off' ],
+		0, qr/node1  running.*\netcd   running/, 'start with etcd') =~ /^etcd +running +(\S+)/m;
+	gives([ 'psql', '-XAtc', 'SHOW colocate.etcd_endpoints' ],
+		0, qr{\Ahttp://\Q$address\E$}, 'the node is told where it is');
+	gives([ 'psql', '--node=etcd' ], 1, qr/there is no node "etcd"/, 'psql is for nodes');
+
+	for my $mode (qw(fast immediate))
+	{
+		gives([ 'stop', '--node=etcd', "--mode=$mode" ], 0, qr/\A\z/, "stop etcd: $mode");
+		gives(['status'], 3, qr/node1  running.*\netcd   stopped/, 'status shows it');
+		gives([ 'start', '--node=etcd' ], 0, qr/etcd   running  \Q$address\E /, 'start it again');
+	}
+	gives([ 'stop', '--node=1' ], 0, qr/\A\z/, 'stop the node');
+	gives([ 'status', '--node=etcd' ], 0, qr/\Aetcd   running.*\n\z/, 'etcd runs on');
+	gives(['stop'], 0, qr/\A\z/, 'stop everything');
+	ok(!IO::Socket::INET->new($address), 'etcd too');
+	gives([ 'start', '--etcd' ], 0, qr/node1  running.*\netcd   running/, 'start everything');
+	gives(['destroy'], 0, qr/\A\z/, 'destroy');
+	is_deeply([ glob "'$folder'/*" ], [], "etcd's files are gone");
+	ok(!IO::Socket::INET->new($address), 'and so is etcd');
+}
 
 done_testing();
