@@ -10,6 +10,11 @@
 
 #include "catalog/catalog_cache.h"
 #include "cluster/etcd.h"
+#include "cluster/failover.h"
+#include "cluster/gossip.h"
+#include "cluster/moves.h"
+#include "cluster/rebalance.h"
+#include "cluster/sentinel.h"
 #include "cluster/verify.h"
 #include "compute/compute.h"
 #include "ddl/maintenance.h"
@@ -47,6 +52,11 @@ _PG_init(void)
 	maintenance_init();
 	verify_init();
 	etcd_init();
+	gossip_init();
+	failover_init();
+	sentinel_init();
+	moves_init();
+	rebalance_init();
 	compute_init();
 	grammar_init();
 

@@ -39,6 +39,7 @@
 #define schema_aclcheck(schema, role, mode) object_aclcheck(NamespaceRelationId, schema, role, mode)
 #define tablespace_aclcheck(space, role, mode)                                                     \
 	object_aclcheck(TableSpaceRelationId, space, role, mode)
+#define counted_relation(counters) ((counters)->id)
 #define owns_function(function, role) object_ownercheck(ProcedureRelationId, function, role)
 #define owns_relation(relid, role) object_ownercheck(RelationRelationId, relid, role)
 #define define_internal_index(table, stmt)                                                         \
@@ -50,6 +51,7 @@
 #define database_aclcheck(database, role, mode) pg_database_aclcheck(database, role, mode)
 #define schema_aclcheck(schema, role, mode) pg_namespace_aclcheck(schema, role, mode)
 #define tablespace_aclcheck(space, role, mode) pg_tablespace_aclcheck(space, role, mode)
+#define counted_relation(counters) ((counters)->t_id)
 #define owns_function(function, role) pg_proc_ownercheck(function, role)
 #define owns_relation(relid, role) pg_class_ownercheck(relid, role)
 #define define_internal_index(table, stmt)                                                         \

@@ -19,3 +19,8 @@ GRANT SELECT ON colocate.in_doubt TO PUBLIC;
 CREATE FUNCTION colocate.round_trips() RETURNS bigint
 LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'colocate_round_trips';
 COMMENT ON FUNCTION colocate.round_trips IS 'how often this session has waited for other nodes';
+
+CREATE FUNCTION colocate.forget_standing() RETURNS void
+    LANGUAGE c AS 'MODULE_PATHNAME', 'colocate_forget_standing';
+SELECT colocate.forget_standing();
+DROP FUNCTION colocate.forget_standing();

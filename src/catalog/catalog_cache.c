@@ -96,6 +96,11 @@ load_members(Cluster *cluster)
 			member->since = catalog_int64(&scan, FENCE_SINCE);
 		}
 	}
+	if (cluster->removed)
+	{
+		cluster->roster = NODE_SET(cluster->self);
+		cluster->fenced = cluster->leaving = 0;
+	}
 	cluster->nodes = (cluster->roster & ~cluster->fenced) | NODE_SET(cluster->self);
 }
 
@@ -439,6 +444,18 @@ dist_tables_all(void)
 		if (table)
 			tables = lappend(tables, unconstify(DistTable *, table));
 	}
+	return tables;
+}
+
+List *
+zone_tables(int zone)
+{
+	List *tables = dist_tables_all();
+	ListCell *cell;
+
+	foreach (cell, tables)
+		if (((DistTable *) lfirst(cell))->zone->id != zone)
+			tables = foreach_delete_current(tables, cell);
 	return tables;
 }
 

@@ -147,6 +147,7 @@ extern const DistTable *dist_table_find(int id); /* or NULL */
 
 /* In order of id, directories included. */
 extern List *dist_tables_all(void);
+extern List *zone_tables(int zone);
 
 /* Goes by the access method, which during DDL a table may have before it is in the catalog. */
 extern bool relation_is_shell(Oid relid);

@@ -12,6 +12,7 @@
 
 #include "cluster/admission.h"
 #include "cluster/identity.h"
+#include "cluster/placement_write.h"
 #include "ddl/catalog_write.h"
 #include "ddl/ddl_lock.h"
 #include "ddl/distribute.h"
@@ -79,15 +80,22 @@ enlist_server(int node, const char *name, const char *conninfo)
 static void
 copy_rows(int node, const char *table)
 {
-	CommandRow *rows =
-		linitial(command_run(NODE_SET(cluster_get()->self), EFFECT_READS,
-							 psprintf("SELECT array_agg(t) FROM colocate.%s t", table), 0, NULL));
-
 	catalog_write_with(NODE_SET(node),
 					   psprintf("INSERT INTO colocate.%s SELECT * FROM unnest($1::colocate.%s[]) "
 								"ON CONFLICT DO NOTHING",
 								table, table),
-					   rows->values[0]);
+					   catalog_rows(table));
+}
+
+static void
+copy_members(int node)
+{
+	catalog_write_with(NODE_SET(node),
+					   "INSERT INTO colocate.member SELECT * FROM unnest($1::colocate.member[]) "
+					   "ON CONFLICT (id) DO UPDATE SET (term, disowned, since, attributes) = "
+					   "(excluded.term, excluded.disowned, excluded.since, excluded.attributes)",
+					   catalog_rows("member"));
+	copy_rows(node, "fence");
 }
 
 static void
@@ -136,11 +144,14 @@ colocate_add_node(PG_FUNCTION_ARGS)
 	sequence_guard_check_all();
 	address = enlist_server(node, name, args[1]);
 
-	catalog_write_with(before->nodes, "INSERT INTO colocate.member VALUES ($1::int4, $2, $3)",
-					   int_argument(node), name, address);
+	/* Its id may be that of a node that was removed, all of whose terms are earlier. */
+	catalog_write_with(before->nodes,
+					   "INSERT INTO colocate.member (id, name, conninfo, term, disowned, since) "
+					   "VALUES ($1::int4, $2, $3, $4::int8 + 1, $4::int8, now())",
+					   int_argument(node), name, address, int_argument(before->epoch));
 	ddl_lock_acquire();
 	check_still_empty(node);
-	copy_rows(node, "member");
+	copy_members(node);
 	share_everything(node);
 	copy_zones(node);
 	tables_announce(node);
@@ -150,8 +161,10 @@ colocate_add_node(PG_FUNCTION_ARGS)
 		if (!zone_any_table(lfirst(cell)))
 			zone_retarget(lfirst(cell));
 	catalog_write_with(cluster_get()->nodes,
-					   "UPDATE colocate.cluster SET (epoch, last_id) = ($1::int8, $2::int4)",
-					   int_argument(before->epoch + 1), int_argument(before->last_id));
+					   "UPDATE colocate.cluster "
+					   "SET (epoch, last_id, barrier) = ($1::int8, $2::int4, $3::int8)",
+					   int_argument(before->epoch + 1), int_argument(before->last_id),
+					   int_argument(before->barrier));
 	PG_RETURN_VOID();
 }
 

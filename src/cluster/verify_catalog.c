@@ -223,7 +223,7 @@ compare_nodes(Verification *verification, int node, List *our_facts, List *their
 
 /*
  * The DDL lock keeps the catalogs still, and rolling a subtransaction back lets
- * go of it.  With a member missing it cannot be had, but then there is no DDL.
+ * go of it.  With a node down it cannot be had, but then nothing changes them.
  */
 static void
 describe_catalogs(NodeSet nodes, StringInfo *replies)
@@ -236,7 +236,7 @@ describe_catalogs(NodeSet nodes, StringInfo *replies)
 	PG_TRY();
 	{
 		if (nodes == cluster_get()->nodes)
-			ddl_lock_acquire();
+			ddl_lock_acquire_for_placement(true);
 		fan_out(nodes, REQUEST_DESCRIBE_CATALOG, EFFECT_READS, NULL, replies);
 	}
 	PG_CATCH();

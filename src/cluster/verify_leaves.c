@@ -11,7 +11,6 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "catalog/index.h"
-#include "common/hashfn.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
@@ -20,22 +19,13 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "catalog/catalog_tables.h"
 #include "catalog/key_hash.h"
 #include "cluster/verify_checks.h"
 #include "compat.h"
-#include "remote/codec.h"
 #include "remote/fan_out.h"
 #include "remote/message.h"
+#include "storage/digest.h"
 #include "storage/leaf.h"
-
-/* Does not depend on the order of the rows, or on how they are compressed. */
-typedef struct Digest
-{
-	bool taken;
-	uint64 rows;
-	uint64 sum; /* of the rows' hashes */
-} Digest;
 
 /* One node's check of one table. */
 typedef struct Check
@@ -44,72 +34,9 @@ typedef struct Check
 	Relation shell;
 	const char *name;
 	Snapshot snapshot;
-	FmgrInfo *outputs; /* for the columns whose bytes differ between nodes */
+	FmgrInfo *outputs;
 	StringInfo faults;
 } Check;
-
-static FmgrInfo *
-find_outputs(TupleDesc desc)
-{
-	FmgrInfo *outputs = palloc0(desc->natts * sizeof(FmgrInfo));
-
-	for (int i = 0; i < desc->natts; i++)
-	{
-		Form_pg_attribute column = TupleDescAttr(desc, i);
-		Oid output;
-		bool varlena;
-
-		if (column->attisdropped || type_is_portable(column->atttypid))
-			continue;
-		getTypeOutputInfo(column->atttypid, &output, &varlena);
-		fmgr_info(output, &outputs[i]);
-	}
-	return outputs;
-}
-
-static uint64
-hash_value(Form_pg_attribute column, FmgrInfo *output, Datum value, uint64 seed)
-{
-	const char *bytes = DatumGetPointer(value);
-	int length = column->attlen;
-
-	if (OidIsValid(output->fn_oid))
-	{
-		bytes = OutputFunctionCall(output, value);
-		length = strlen(bytes);
-	}
-	else if (column->attbyval)
-	{
-		store_att_byval(&value, value, length);
-		bytes = (const char *) &value;
-	}
-	else if (length == -1)
-	{
-		struct varlena *plain = PG_DETOAST_DATUM_PACKED(value);
-
-		bytes = VARDATA_ANY(plain);
-		length = VARSIZE_ANY_EXHDR(plain);
-	}
-	return hash_bytes_extended((const unsigned char *) bytes, length, seed);
-}
-
-static uint64
-hash_row(const Check *check, TupleTableSlot *slot)
-{
-	uint64 hash = 0;
-
-	for (int i = 0; i < slot->tts_nvalid; i++)
-	{
-		Form_pg_attribute column = TupleDescAttr(slot->tts_tupleDescriptor, i);
-
-		if (column->attisdropped)
-			continue;
-		hash = slot->tts_isnull[i]
-				   ? hash_bytes_uint32_extended(i, ~hash)
-				   : hash_value(column, &check->outputs[i], slot->tts_values[i], hash);
-	}
-	return hash;
-}
 
 /* Says what is wrong with a row's place, or returns NULL.  verify_chains.c sees to chained rows. */
 static char *
@@ -152,9 +79,7 @@ scan_leaf(const Check *check, Relation leaf, int partition)
 		char *fault;
 
 		CHECK_FOR_INTERRUPTS();
-		slot_getallattrs(slot);
-		digest.rows++;
-		digest.sum += hash_row(check, slot);
+		digest_add(&digest, check->outputs, slot);
 
 		fault = check->table->zone->npartitions > 1 ? misplacement(check, slot, partition) : NULL;
 		if (fault != NULL && ++misplaced <= MAX_LISTED_FAULTS)
@@ -262,18 +187,19 @@ check_leaf(const Check *check, Oid oid, int partition)
 	return digest;
 }
 
-/* Unlike Partition.copies, this counts the replicas that are stale or are catching up. */
+/* The list of leaves and the placement are not read at one instant, so a move may lie between. */
 static bool
-is_replica_here(const Zone *zone, int partition)
+is_extra(const DistTable *table, Oid leaf, int partition)
 {
-	Datum keys[] = {Int32GetDatum(zone->id), Int32GetDatum(partition),
-					Int32GetDatum(cluster_get()->self)};
-	CatalogScan scan;
-	bool found = false;
+	const Zone *zone;
 
-	for (catalog_scan_begin(&scan, CATALOG_REPLICA_BY_ZONE, 3, keys); catalog_scan_next(&scan);)
-		found = true;
-	return found;
+	AcceptInvalidationMessages();
+	zone = zone_by_id(table->zone->id);
+	if (partition < zone->npartitions &&
+		node_set_has(zone->partitions[partition].written | zone->partitions[partition].stale,
+					 cluster_get()->self))
+		return false;
+	return list_member_oid(leaf_clones(table->relid), leaf);
 }
 
 /* Fills in a digest for each partition that is in sync here. */
@@ -289,7 +215,9 @@ check_leaves(const Check *check, Digest *digests)
 	{
 		int partition = leaf_partition(lfirst_oid(cell));
 
-		if (partition >= zone->npartitions || !is_replica_here(zone, partition))
+		if (partition < 0)
+			continue;
+		if (is_extra(check->table, lfirst_oid(cell), partition))
 			fault_write(check->faults, FAULT_EXTRA_LEAF, check->name, partition,
 						"the partition is not placed on this node");
 		else if (OidIsValid(leaves[partition]))
@@ -321,7 +249,7 @@ serve_check_leaves(StringInfo body, StringInfo reply)
 	check.snapshot = RegisterSnapshot(cut_read(body));
 	check.shell = table_open(table->relid, NoLock);
 	check.name = describe_table(table);
-	check.outputs = find_outputs(RelationGetDescr(check.shell));
+	check.outputs = digest_outputs(RelationGetDescr(check.shell));
 	digests = palloc0(table->zone->npartitions * sizeof(Digest));
 
 	check_leaves(&check, digests);

@@ -78,6 +78,7 @@ wrap_request(int node, RequestKind kind, RequestEffect effect, StringInfo body)
 	pq_sendbyte(item, kind);
 	pq_sendbyte(item, effect);
 	pq_sendint32(item, GetCurrentCommandId(false));
+	pq_sendint64(item, cluster_get()->epoch);
 	object_write(item, AuthIdRelationId, user);
 	pq_sendint32(item, security_context);
 	pq_sendbyte(item, has_settings);

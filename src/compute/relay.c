@@ -25,6 +25,7 @@
 #include "remote/serve.h"
 #include "storage/row_cache.h"
 #include "storage/writes.h"
+#include "transaction/epoch.h"
 
 typedef struct Relay
 {
@@ -81,6 +82,7 @@ pass_on(StringInfo item, bool wants_reply)
 	RequestKind kind = pq_getmsgbyte(item);
 	RequestEffect effect = pq_getmsgbyte(item);
 	CommandId command = pq_getmsgint(item, 4);
+	int64 epoch = pq_getmsgint64(item);
 	Oid user = object_read(item, AuthIdRelationId);
 	int security_context = pq_getmsgint(item, 4);
 	int settings = NewGUCNestLevel();
@@ -93,6 +95,7 @@ pass_on(StringInfo item, bool wants_reply)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot change the cluster's objects in colocated compute"),
 				errhint("Make the call in the session itself."));
+	epoch_await(epoch);
 	advance_command_counter(command);
 	GetUserIdAndSecContext(&own_user, &own_context);
 	SetUserIdAndSecContext(user, security_context);

@@ -12,6 +12,7 @@
 
 #include "cluster/partition_of.h"
 #include "compute/call.h"
+#include "storage/partition_lock.h"
 #include "compute/compute.h"
 #include "compute/job_server.h"
 #include "compute/report.h"
@@ -121,9 +122,12 @@ colocate_run_per_partition(PG_FUNCTION_ARGS)
 	Job job = sql_job(fcinfo, 1, PG_NARGS());
 	void *result = result_begin(fcinfo, &job);
 	Job *jobs = job_for_each_node(&job);
-	NodeSet up = nodes_reachable(zone->primaries);
 	NodeSet nodes = 0;
+	NodeSet up;
 
+	/* A run cannot follow its partition to another node. */
+	zone = partitions_lock(zone->id, bms_add_range(NULL, 0, zone->npartitions - 1));
+	up = nodes_reachable(zone->primaries);
 	for (int partition = 0; partition < zone->npartitions; partition++)
 	{
 		int node = zone->partitions[partition].primary;

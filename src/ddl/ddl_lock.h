@@ -15,13 +15,30 @@ extern void ddl_lock_init(void);
  */
 extern void ddl_lock_acquire(void);
 
-/* For a statement that may turn out to be local: does nothing while a member is down. */
+/* For a statement that may turn out to be local: does nothing while a member is missing. */
 extern void ddl_lock_acquire_if_possible(void);
 
-/* Every member but this node. */
+/*
+ * The same among the nodes that are not fenced, for work that leaves the schema
+ * alone.  Returns false if the lock is taken and "wait" is not set.
+ */
+extern bool ddl_lock_acquire_for_placement(bool wait);
+
+/* For a fenced node that is coming back: the lock here, if it is free. */
+extern bool ddl_lock_try_here(void);
+
+extern bool ddl_lock_is_taken(void);
+
+/* Whether another transaction waits for this one's lock. */
+extern bool ddl_lock_is_awaited(void);
+
+/* Ends the sessions that hold it here.  They are doomed once a node has been fenced. */
+extern void ddl_lock_evict_holders(void);
+
+/* Every node but this one. */
 extern NodeSet other_nodes(void);
 
-/* Fails naming a member that is down.  The purpose starts a sentence. */
+/* Fails naming a member that is down or fenced.  The purpose starts a sentence. */
 extern void require_all_nodes(const char *purpose);
 
 #endif

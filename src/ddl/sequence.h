@@ -31,6 +31,12 @@ extern void sequence_publish(Oid relid, NodeSet nodes);
 /* Gives a joining node the position. */
 extern void sequence_extend(Oid relid, int node);
 
+/*
+ * Gives these nodes the highest mark that any has, of every shared sequence, and
+ * holds back grants until the transaction ends.
+ */
+extern void sequences_level(NodeSet nodes);
+
 /* Discards what currval() would return. */
 extern void sequences_discard(void);
 

@@ -3,10 +3,14 @@
  *	  A shared sequence's high-water mark, and the blocks that are cut from it.
  *
  * The sequence's own storage on each node holds the mark: the last value that
- * has been granted to any node.  The *owner*, which is the first member, grants
- * a block by advancing its mark, and the other nodes that are up raise theirs
- * before a value of the block is used.  A mark moves as setval() moves it,
- * outside any transaction, and is flushed at once.
+ * has been granted to any node.  The *owner*, which is the first node that is not
+ * fenced, grants a block by advancing its mark, and the other nodes that are up
+ * raise theirs before a value of the block is used.  A mark moves as setval()
+ * moves it, outside any transaction, and is flushed at once.
+ *
+ * A grant needs a majority of the nodes, all with the same *view* of who those
+ * are.  Before its first grant in a view, a node raises the owner's mark to the
+ * highest of a majority, so a new owner repeats no value of the old one.
  *
  * A node keeps its block in shared memory, so a restart leaves a gap.  The
  * block belongs to one file of the sequence, which ALTER SEQUENCE replaces.
@@ -27,14 +31,18 @@
 #include "storage/lwlock.h"
 #include "storage/shmem.h"
 #include "utils/fmgrprotos.h"
+#include "utils/inval.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
+#include "utils/timestamp.h"
 
 #include "catalog/catalog_cache.h"
 #include "ddl/ddl_lock.h"
+#include "ddl/objects.h"
 #include "ddl/sequence.h"
 #include "ddl/sequence_marks.h"
 #include "remote/codec.h"
+#include "remote/dial.h"
 #include "remote/fan_out.h"
 
 #define BLOCKS_NAME "colocate sequence blocks"
@@ -50,10 +58,15 @@
 
 typedef enum Operation
 {
+	/* These are refused in another view. */
 	OPERATION_GRANT,
 	OPERATION_RAISE,
+	OPERATION_READ,
+
 	OPERATION_SET,
-	OPERATION_RESERVE
+	OPERATION_RESERVE,
+	OPERATION_HOLD,
+	OPERATION_LEVEL
 } Operation;
 
 typedef struct Mark
@@ -61,6 +74,12 @@ typedef struct Mark
 	int64 value;
 	bool is_called;
 } Mark;
+
+typedef struct View
+{
+	int64 epoch;
+	NodeSet nodes;
+} View;
 
 typedef struct BlockKey
 {
@@ -76,6 +95,7 @@ typedef struct ValueBlock
 	int64 increment;
 	int64 left;
 	int64 used; /* from this block and the earlier ones */
+	View view;	/* in which it was granted */
 } ValueBlock;
 
 static shmem_request_hook_type next_shmem_request_hook;
@@ -157,6 +177,18 @@ mark_receive(StringInfo in)
 	return mark;
 }
 
+static View
+current_view(void)
+{
+	return (View){cluster_get()->epoch, cluster_get()->nodes};
+}
+
+static bool
+views_equal(View a, View b)
+{
+	return a.epoch == b.epoch && a.nodes == b.nodes;
+}
+
 static BlockKey
 block_key(Relation sequence)
 {
@@ -187,10 +219,23 @@ block_take(Relation sequence, int64 *result)
 	return taken;
 }
 
-/* Keeps all of a new block but its first value.  Any block may be lost, so a full table is emptied.
- */
+static bool
+block_is_of_view(Relation sequence, View view)
+{
+	BlockKey key = block_key(sequence);
+	ValueBlock *block;
+	bool same;
+
+	LWLockAcquire(blocks_lock, LW_SHARED);
+	block = hash_search(blocks, &key, HASH_FIND, NULL);
+	same = block && views_equal(block->view, view);
+	LWLockRelease(blocks_lock);
+	return same;
+}
+
+/* Keeps all of a block but its first value.  Any block may be lost, so a full table is emptied. */
 static void
-block_store(Relation sequence, int64 first, int64 count, int64 increment)
+block_store(Relation sequence, int64 first, int64 count, int64 increment, View view)
 {
 	BlockKey key = block_key(sequence);
 	ValueBlock *block;
@@ -209,6 +254,7 @@ block_store(Relation sequence, int64 first, int64 count, int64 increment)
 	block->next = count > 1 ? first + increment : first;
 	block->increment = increment;
 	block->left = count - 1;
+	block->view = view;
 	block->used = found ? block->used + 1 : 1;
 	LWLockRelease(blocks_lock);
 }
@@ -263,16 +309,35 @@ grant_block(Relation sequence, uint64 wanted, StringInfo reply)
 	mark_send(reply, mark);
 }
 
+static bool
+is_beyond(const FormData_pg_sequence *parameters, Mark a, Mark b)
+{
+	if (a.value == b.value)
+		return a.is_called && !b.is_called;
+	return parameters->seqincrement > 0 ? a.value > b.value : a.value < b.value;
+}
+
 /* Grants to different nodes arrive in any order. */
 static void
 raise_mark(Relation sequence, Mark mark)
 {
 	FormData_pg_sequence parameters = parameters_of(sequence);
-	int64 current = mark_read(sequence).value;
 
-	if (parameters.seqcycle ||
-		(parameters.seqincrement > 0 ? mark.value >= current : mark.value <= current))
+	if (parameters.seqcycle || is_beyond(&parameters, mark, mark_read(sequence)))
 		mark_write(sequence, mark);
+}
+
+static void
+operate(Relation sequence, Operation operation, StringInfo body, StringInfo reply)
+{
+	if (operation == OPERATION_GRANT)
+		grant_block(sequence, pq_getmsgint64(body), reply);
+	else if (operation == OPERATION_RAISE || operation == OPERATION_LEVEL)
+		raise_mark(sequence, mark_receive(body));
+	else if (operation == OPERATION_SET)
+		mark_write(sequence, mark_receive(body));
+	else
+		mark_send(reply, mark_read(sequence));
 }
 
 static void
@@ -282,17 +347,19 @@ serve_sequence(StringInfo body, StringInfo reply)
 	Relation sequence =
 		relation_open(object_read(body, RelationRelationId),
 					  operation == OPERATION_RESERVE ? ShareRowExclusiveLock : RowExclusiveLock);
+	View view;
 
+	pq_copymsgbytes(body, (char *) &view, sizeof(view));
 	lock_briefly(sequence, LOCK_MARK);
-	if (operation == OPERATION_GRANT)
-		grant_block(sequence, pq_getmsgint64(body), reply);
-	else if (operation == OPERATION_RAISE)
-		raise_mark(sequence, mark_receive(body));
-	else if (operation == OPERATION_SET)
-		mark_write(sequence, mark_receive(body));
+	if (operation <= OPERATION_READ && !views_equal(view, current_view()))
+		pq_sendbyte(reply, false);
 	else
-		mark_send(reply, mark_read(sequence));
-	unlock(sequence, LOCK_MARK);
+	{
+		pq_sendbyte(reply, true);
+		operate(sequence, operation, body, reply);
+	}
+	if (operation != OPERATION_HOLD)
+		unlock(sequence, LOCK_MARK);
 
 	if (operation == OPERATION_SET)
 		block_forget(sequence);
@@ -300,22 +367,42 @@ serve_sequence(StringInfo body, StringInfo reply)
 }
 
 static StringInfo
-request_about(Oid relid, Operation operation)
+request_about(Oid relid, Operation operation, View view)
 {
 	StringInfo request = makeStringInfo();
 
 	pq_sendbyte(request, operation);
 	object_write(request, RelationRelationId, relid);
+	pq_sendbytes(request, (char *) &view, sizeof(view));
 	return request;
+}
+
+/* Returns false if a node has refused it. */
+static bool
+send_request(NodeSet nodes, StringInfo request, RequestEffect effect, StringInfo *replies)
+{
+	bool accepted = true;
+
+	fan_out(nodes, REQUEST_SEQUENCE, effect, request, replies);
+	foreach_node_id (node, nodes)
+		accepted &= pq_getmsgbyte(replies[node]) != 0;
+	return accepted;
+}
+
+static bool
+send_mark_in_view(Oid relid, Operation operation, Mark mark, NodeSet nodes, View view)
+{
+	StringInfo request = request_about(relid, operation, view);
+	StringInfo replies[MAX_NODES];
+
+	mark_send(request, mark);
+	return send_request(nodes, request, EFFECT_READS, replies);
 }
 
 static void
 send_mark(Oid relid, Operation operation, Mark mark, NodeSet nodes)
 {
-	StringInfo request = request_about(relid, operation);
-
-	mark_send(request, mark);
-	fan_out(nodes, REQUEST_SEQUENCE, EFFECT_READS, request, NULL);
+	(void) send_mark_in_view(relid, operation, mark, nodes, current_view());
 }
 
 static int
@@ -324,23 +411,85 @@ owner_among(NodeSet nodes)
 	return pg_rightmost_one_pos64(nodes);
 }
 
+/* Of a sequence that cycles, no mark is higher than another. */
+static Mark
+highest_mark(Relation sequence, NodeSet nodes, StringInfo *replies)
+{
+	FormData_pg_sequence parameters = parameters_of(sequence);
+	Mark highest = mark_receive(replies[owner_among(nodes)]);
+
+	foreach_node_id (node, parameters.seqcycle ? 0 : nodes & ~NODE_SET(owner_among(nodes)))
+	{
+		Mark mark = mark_receive(replies[node]);
+
+		if (is_beyond(&parameters, mark, highest))
+			highest = mark;
+	}
+	return highest;
+}
+
+static NodeSet
+majority_with_owner(Relation sequence, NodeSet nodes)
+{
+	NodeSet up = nodes_reachable(nodes);
+
+	if (!node_set_has(up, owner_among(nodes)) || 2 * node_set_size(up) <= node_set_size(nodes))
+		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
+				errmsg("sequence \"%s\" has no values left here, and node \"%s\" is down",
+					   RelationGetRelationName(sequence),
+					   cluster_get()->members[node_set_next(nodes & ~up, -1)].name),
+				errdetail_unreachable(nodes & ~up),
+				errhint("Start it, or go on without it by colocate.fence_node()."));
+	return up;
+}
+
+/* Returns false if the nodes' views differ. */
+static bool
+try_to_fetch_block(Relation sequence, int64 wanted, int64 *first)
+{
+	Oid relid = RelationGetRelid(sequence);
+	View view = current_view();
+	NodeSet up = majority_with_owner(sequence, view.nodes);
+	int owner = owner_among(up);
+	StringInfo request = request_about(relid, OPERATION_GRANT, view);
+	StringInfo replies[MAX_NODES];
+	int64 count;
+
+	if (up != NODE_SET(owner) && !parameters_of(sequence).seqcycle &&
+		!block_is_of_view(sequence, view) &&
+		!(send_request(up, request_about(relid, OPERATION_READ, view), EFFECT_READS, replies) &&
+		  send_mark_in_view(relid, OPERATION_RAISE, highest_mark(sequence, up, replies),
+							NODE_SET(owner), view)))
+		return false;
+
+	pq_sendint64(request, wanted);
+	if (!send_request(NODE_SET(owner), request, EFFECT_READS, replies))
+		return false;
+	*first = pq_getmsgint64(replies[owner]);
+	count = pq_getmsgint64(replies[owner]);
+	if (!send_mark_in_view(relid, OPERATION_RAISE, mark_receive(replies[owner]),
+						   up & ~NODE_SET(owner), view))
+		return false;
+	block_store(sequence, *first, count, parameters_of(sequence).seqincrement, view);
+	return true;
+}
+
 static int64
 fetch_block(Relation sequence, int64 wanted)
 {
-	NodeSet nodes = cluster_get()->nodes;
-	int owner = owner_among(nodes);
-	StringInfo request = request_about(RelationGetRelid(sequence), OPERATION_GRANT);
-	StringInfo reply;
+	TimestampTz deadline = after_milliseconds(node_timeout);
 	int64 first;
-	int64 count;
 
-	pq_sendint64(request, wanted);
-	reply = request_wait(request_send(owner, REQUEST_SEQUENCE, EFFECT_READS, request));
-	first = pq_getmsgint64(reply);
-	count = pq_getmsgint64(reply);
-	send_mark(RelationGetRelid(sequence), OPERATION_RAISE, mark_receive(reply),
-			  nodes_reachable(nodes & ~NODE_SET(owner)));
-	block_store(sequence, first, count, parameters_of(sequence).seqincrement);
+	while (!try_to_fetch_block(sequence, wanted, &first))
+	{
+		if (GetCurrentTimestamp() > deadline)
+			ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+					errmsg("the nodes disagree about the owner of sequence \"%s\"",
+						   RelationGetRelationName(sequence)),
+					errhint("Run the transaction again."));
+		pause_for(5);
+		AcceptInvalidationMessages();
+	}
 	return first;
 }
 
@@ -376,12 +525,19 @@ shared_setval(Relation sequence, int64 value, bool is_called)
 static Mark
 reserve(Oid relid, NodeSet nodes)
 {
-	StringInfo request = request_about(relid, OPERATION_RESERVE);
+	StringInfo request = request_about(relid, OPERATION_RESERVE, current_view());
+	StringInfo replies[MAX_NODES];
 	int owner = owner_among(nodes);
+	Relation sequence;
+	Mark mark;
 
 	/* The owner last: a node that waits for a grant holds its own lock meanwhile. */
-	fan_out(nodes & ~NODE_SET(owner), REQUEST_SEQUENCE, EFFECT_LOCKS, request, NULL);
-	return mark_receive(request_wait(request_send(owner, REQUEST_SEQUENCE, EFFECT_LOCKS, request)));
+	(void) send_request(nodes & ~NODE_SET(owner), request, EFFECT_LOCKS, replies);
+	(void) send_request(NODE_SET(owner), request, EFFECT_LOCKS, replies);
+	sequence = relation_open(relid, AccessShareLock);
+	mark = highest_mark(sequence, nodes, replies);
+	relation_close(sequence, NoLock);
+	return mark;
 }
 
 void
@@ -407,6 +563,28 @@ sequence_extend(Oid relid, int node)
 {
 	send_mark(relid, OPERATION_SET, reserve(relid, cluster_get()->nodes & ~NODE_SET(node)),
 			  NODE_SET(node));
+}
+
+void
+sequences_level(NodeSet nodes)
+{
+	ListCell *cell;
+
+	foreach (cell, objects_in_catalog(RelationRelationId))
+	{
+		Oid relid = ((ObjectAddress *) lfirst(cell))->objectId;
+		StringInfo replies[MAX_NODES];
+		Relation sequence;
+
+		if (!sequence_is_shared(relid))
+			continue;
+		sequence = relation_open(relid, AccessShareLock);
+		(void) send_request(nodes, request_about(relid, OPERATION_HOLD, current_view()),
+							EFFECT_LOCKS, replies);
+		if (!parameters_of(sequence).seqcycle)
+			send_mark(relid, OPERATION_LEVEL, highest_mark(sequence, nodes, replies), nodes);
+		relation_close(sequence, NoLock);
+	}
 }
 
 static void

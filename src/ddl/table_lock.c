@@ -17,8 +17,6 @@
 #include "storage/latch.h"
 #include "storage/proc.h"
 #include "utils/acl.h"
-#include "utils/guc.h"
-#include "utils/resowner.h"
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
@@ -27,6 +25,7 @@
 #include "ddl/table_lock.h"
 #include "remote/dial.h"
 #include "storage/leaf_request.h"
+#include "storage/lock_attempt.h"
 
 /* Each attempt waits this much longer than the one before, and pauses as long as it waited. */
 #define PATIENCE_STEP_MS 5
@@ -83,46 +82,21 @@ lockable_tables(Node *statement, List *objects)
 	return tables;
 }
 
-static void
-lock_within(List *tables, LOCKMODE mode, int patience)
+typedef struct Wanted
 {
-	int level = NewGUCNestLevel();
-	ListCell *cell;
-
-	(void) set_config_option("lock_timeout", psprintf("%d", patience), PGC_USERSET, PGC_S_SESSION,
-							 GUC_ACTION_SAVE, true, 0, false);
-	foreach (cell, tables)
-		table_lock_everywhere(dist_table(lfirst_oid(cell)), mode);
-	AtEOXact_GUC(true, level);
-}
+	List *tables;
+	LOCKMODE mode;
+} Wanted;
 
 static bool
-try_to_lock(List *tables, LOCKMODE mode, int patience)
+lock_tables(void *arg)
 {
-	MemoryContext context = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	ErrorData *volatile error = NULL;
+	const Wanted *wanted = arg;
+	ListCell *cell;
 
-	BeginInternalSubTransaction(NULL);
-	PG_TRY();
-	{
-		lock_within(tables, mode, patience);
-		ReleaseCurrentSubTransaction();
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(context);
-		error = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(context);
-	CurrentResourceOwner = owner;
-
-	if (error != NULL && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
-		ReThrowError(error);
-	return error == NULL;
+	foreach (cell, wanted->tables)
+		table_lock_everywhere(dist_table(lfirst_oid(cell)), wanted->mode);
+	return true;
 }
 
 void
@@ -136,7 +110,8 @@ lock_tables_ahead(Node *statement, List *objects)
 	if (tables == NIL || XactReadOnly || serving_link() || node_set_size(cluster_get()->nodes) == 1)
 		return;
 	for (int patience = PATIENCE_STEP_MS;
-		 !try_to_lock(tables, mode, patience) && GetCurrentTimestamp() < give_up;
+		 !lock_attempt(lock_tables, &(Wanted){tables, mode}, patience) &&
+		 GetCurrentTimestamp() < give_up;
 		 patience += PATIENCE_STEP_MS)
 	{
 		(void) WaitLatch(NULL, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, patience, PG_WAIT_EXTENSION);

@@ -16,8 +16,10 @@
 #include "utils/plancache.h"
 
 #include "executor/exchange.h"
+#include "storage/partition_lock.h"
 #include "storage/scope.h"
 #include "storage/writes.h"
+#include "transaction/standing.h"
 
 static bool
 has_effects(const ExchangeState *exchange)
@@ -112,9 +114,10 @@ available(Availability *state, NodeSet nodes)
 static void
 assign_partitions(ExchangeState *exchange, const Bitmapset *partitions)
 {
-	const Zone *zone = exchange->zone;
 	NodeSet cut = cut_nodes(exchange->source.cut);
 	bool primaries_only = (exchange->flags & EXCHANGE_NEEDS_PRIMARY) || IsolationIsSerializable();
+	const Zone *zone =
+		primaries_only ? partitions_lock(exchange->zone->id, partitions) : exchange->zone;
 	Availability state = {0};
 	Bitmapset *assigned[MAX_NODES] = {0};
 	NodeSet nodes = 0;
@@ -164,8 +167,18 @@ nodes_read(const ExchangeState *exchange)
 	return nodes;
 }
 
+static bool
+is_whole_on(const Zone *zone, NodeSet nodes)
+{
+	for (int partition = 0; partition < zone->npartitions; partition++)
+		if ((nodes & ~zone->partitions[partition].copies) != 0)
+			return false;
+	return true;
+}
+
+/* A node that has joined or come back since the plan was made matters only if it is to run it. */
 static void
-check_copied_zones(const ExchangeState *exchange)
+check_copied_zones(const ExchangeState *exchange, NodeSet nodes)
 {
 	ListCell *cell;
 
@@ -173,7 +186,7 @@ check_copied_zones(const ExchangeState *exchange)
 	{
 		const Zone *zone = zone_by_id(lfirst_int(cell));
 
-		if (!zone->everywhere)
+		if (!zone->everywhere && !is_whole_on(zone, nodes))
 		{
 			ResetPlanCache();
 			ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
@@ -240,6 +253,7 @@ create_streams(ExchangeState *exchange, const Bitmapset *partitions)
 	else
 		exchange->streams =
 			list_make1(stream_create(&exchange->source, node_for_copies(exchange), NULL));
+	check_copied_zones(exchange, nodes_read(exchange));
 	if (scope_partition() != NO_SCOPE)
 		check_scope(exchange);
 }
@@ -312,7 +326,7 @@ exchange_start(ExchangeState *exchange)
 	ResetExprContext(exchange->base.ss.ps.ps_ExprContext);
 	evaluate_arguments(exchange);
 	writes_flush();
-	check_copied_zones(exchange);
+	standing_check();
 	if (!may_offer_cut(exchange))
 		exchange_take_cut(exchange);
 

@@ -95,7 +95,7 @@ next_result(Connection *connection)
 		if (!PQisBusy(conn))
 			return PQgetResult(conn);
 		if (wait_once(connection, events, node_timeout / 2) == WL_TIMEOUT &&
-			!dial_knock(conn, NULL, node_timeout))
+			!dial_knock(conn, NULL, node_timeout, NULL, NULL))
 			raise_lost(connection, "It did not answer within colocate.node_timeout.");
 		if (!PQconsumeInput(conn))
 			raise_lost(connection, PQerrorMessage(conn));

@@ -22,6 +22,8 @@
 /* More than libpq has keywords, plus our defaults and overrides. */
 #define MAX_PARAMETERS 128
 
+#define HOPE_CHECK_MS 100
+
 typedef struct Parameters
 {
 	int count;
@@ -43,6 +45,15 @@ TimestampTz
 after_milliseconds(int64 milliseconds)
 {
 	return TimestampTzPlusMilliseconds(GetCurrentTimestamp(), milliseconds);
+}
+
+void
+pause_for(long milliseconds)
+{
+	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds,
+					 PG_WAIT_EXTENSION);
+	ResetLatch(MyLatch);
+	CHECK_FOR_INTERRUPTS();
 }
 
 /* libpq takes the last value of a keyword. */
@@ -131,7 +142,7 @@ dial_finish(PGconn *conn)
 
 /* A pending cancel counts as the event, so that the caller gets to process it. */
 static bool
-wait_for_socket(pgsocket sock, int event, TimestampTz deadline)
+wait_for_socket(pgsocket sock, int event, TimestampTz deadline, bool (*hopeless)(void *), void *arg)
 {
 	for (;;)
 	{
@@ -141,17 +152,17 @@ wait_for_socket(pgsocket sock, int event, TimestampTz deadline)
 		if ((QueryCancelPending || ProcDiePending) && INTERRUPTS_CAN_BE_PROCESSED())
 			return true;
 		result = WaitLatchOrSocket(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | WL_TIMEOUT | event,
-								   sock, timeout, PG_WAIT_EXTENSION);
+								   sock, Min(timeout, HOPE_CHECK_MS), PG_WAIT_EXTENSION);
 		if (result & event)
 			return true;
-		if (timeout == 0)
+		if (timeout == 0 || (hopeless != NULL && hopeless(arg)))
 			return false;
 		ResetLatch(MyLatch);
 	}
 }
 
 bool
-dial_knock(PGconn *conn, StringInfo packet, int timeout)
+dial_knock(PGconn *conn, StringInfo packet, int timeout, bool (*hopeless)(void *), void *arg)
 {
 	TimestampTz deadline = after_milliseconds(timeout);
 	SockAddr peer = {.salen = sizeof(peer.addr)};
@@ -168,10 +179,10 @@ dial_knock(PGconn *conn, StringInfo packet, int timeout)
 	if (pg_set_noblock(sock) &&
 		(connect(sock, (struct sockaddr *) &peer.addr, peer.salen) == 0 || errno == EINPROGRESS))
 	{
-		answered = wait_for_socket(sock, WL_SOCKET_WRITEABLE, deadline);
+		answered = wait_for_socket(sock, WL_SOCKET_WRITEABLE, deadline, hopeless, arg);
 		if (answered && (packet == NULL || send(sock, packet->data, packet->len, 0) > 0) &&
 			shutdown(sock, SHUT_WR) == 0)
-			answered = wait_for_socket(sock, WL_SOCKET_READABLE, deadline);
+			answered = wait_for_socket(sock, WL_SOCKET_READABLE, deadline, hopeless, arg);
 	}
 	closesocket(sock);
 	return answered;

@@ -16,6 +16,9 @@ extern void dial_init(void);
 
 extern TimestampTz after_milliseconds(int64 milliseconds);
 
+/* Sleeps, or less if the latch is set, and then takes interrupts. */
+extern void pause_for(long milliseconds);
+
 /* Starts connecting.  A user and password, unless NULL, replace those of conninfo. */
 extern PGconn *dial_start(const char *conninfo, const char *user, const char *password);
 
@@ -30,9 +33,11 @@ extern void dial_finish(PGconn *conn);
 /*
  * Opens a bare connection to the server, sends the packet if there is one, and
  * waits for the server to hang up.  That takes no connection slot.  Returns
- * false if the server stays silent for that long.
+ * false if the server stays silent for that long, or until "hopeless", which may
+ * be NULL, says so.
  */
-extern bool dial_knock(PGconn *conn, StringInfo packet, int timeout);
+extern bool dial_knock(PGconn *conn, StringInfo packet, int timeout, bool (*hopeless)(void *),
+					   void *arg);
 
 /* The message points into the result. */
 extern ErrorData result_to_error(const PGresult *result, int elevel);

@@ -44,7 +44,7 @@ fan_out(NodeSet nodes, RequestKind kind, RequestEffect effect, StringInfo body, 
 NodeSet
 fan_out_gather(NodeSet nodes, RequestKind kind, StringInfo out)
 {
-	NodeSet reachable = nodes_reachable(nodes);
+	NodeSet reachable = members_reachable(nodes);
 	Request *requests[MAX_NODES];
 
 	foreach_node_id (node, reachable)

@@ -25,6 +25,7 @@
 #define ENCRYPTED_POLL_MS 20
 
 Link *links[MAX_LINKS + 1];
+bool (*term_has_ended_hook)(int node, int64 term);
 
 /* The latch, the postmaster and the open links.  Rebuilt when those change. */
 static WaitEventSet *wait_set;
@@ -104,6 +105,14 @@ link_close(Link *link, const char *reason)
 	link->stage = LINK_CLOSED;
 	link->unsent = 0;
 	link_fail_requests(link);
+}
+
+void
+link_give_up(Link *link)
+{
+	link_close(link, link_is_fenced(link) ? "It has been fenced."
+										  : "It did not answer within colocate.node_timeout.");
+	link->retry_after = after_milliseconds(2 * (int64) node_timeout);
 }
 
 const char *
@@ -246,6 +255,12 @@ links_poll(long timeout)
 			link_receive(link);
 }
 
+static bool
+is_fenced(void *link)
+{
+	return link_is_fenced((Link *) link);
+}
+
 /*
  * Silence may be a long query.  A server that does not even hang up on a bare
  * connection, though, is stuck or out of reach.  Returns true if it knocked.
@@ -257,18 +272,16 @@ check_sign_of_life(Link *link, TimestampTz now)
 
 	if (link->silent_since == 0)
 		link->silent_since = now;
-	if (!TimestampDifferenceExceeds(link->silent_since, now, node_timeout / 4))
+	if (!TimestampDifferenceExceeds(link->silent_since, now,
+									link_is_fenced(link) ? FENCED_TIMEOUT : node_timeout / 4))
 		return false;
 
 	link->silent_since = 0;
-	if (!dial_knock(link->conn, NULL, node_timeout))
+	if (link_is_fenced(link) || !dial_knock(link->conn, NULL, node_timeout, is_fenced, link))
 	{
 		link_receive(link);
 		if (link->answered == answered)
-		{
-			link_close(link, "It did not answer within colocate.node_timeout.");
-			link->retry_after = after_milliseconds(2 * (int64) node_timeout);
-		}
+			link_give_up(link);
 	}
 	return true;
 }
@@ -281,7 +294,7 @@ links_await(void)
 	foreach_link (link)
 		if (link_is_busy(link) && check_sign_of_life(link, now))
 			return;
-	links_poll(node_timeout / 4);
+	links_poll(Min(node_timeout / 4, FENCE_CHECK_MS));
 }
 
 PG_FUNCTION_INFO_V1(colocate_round_trips);

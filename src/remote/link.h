@@ -29,6 +29,7 @@ typedef struct Link
 	int node;
 	bool apart; /* the second connection, for request_send_apart() */
 	char name[NAMEDATALEN];
+	int64 term; /* of the node, as of the last use */
 
 	LinkStage stage;
 	PGconn *conn;
@@ -69,6 +70,17 @@ extern Link *links[];
 /* Called at a transaction's first use of links, and when a link backend starts a transaction. */
 extern void (*origin_hook)(const Origin *origin);
 
+/* Whether a node's term is known to have ended.  Reads no catalog and raises no error. */
+extern bool (*term_has_ended_hook)(int node, int64 term);
+
+/* Nobody waits longer for a fenced node than this share of colocate.node_timeout. */
+#define FENCED_TIMEOUT (node_timeout / 5)
+
+/* How often a wait looks whether its node has been fenced. */
+#define FENCE_CHECK_MS 250
+
+#define link_is_fenced(link) term_has_ended_hook((link)->node, (link)->term)
+
 /* link_open.c */
 
 /* Opens the link if need be, unless it was lost while holding something. */
@@ -84,6 +96,9 @@ extern void links_reset(void);
 
 extern void link_opened(Link *link);
 extern void link_close(Link *link, const char *reason);
+
+/* Closes the link of a silent node, and remembers not to wait for that again soon. */
+extern void link_give_up(Link *link);
 
 /* Why libpq gave up a connection. */
 extern const char *link_trouble(Link *link);

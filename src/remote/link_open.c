@@ -89,9 +89,13 @@ start_opening(Link *link, const Cluster *cluster)
 
 	drop_probe(link);
 	strlcpy(link->name, member->name, sizeof(link->name));
+	link->term = member->term;
 	replace_string(&link->conninfo, member->conninfo);
 	replace_string(&link->secret, cluster->secret);
 	link->reason[0] = '\0';
+
+	/* A refusal costs next to nothing to repeat, so only a timeout is remembered. */
+	link->retry_after = 0;
 	link->answered = link->sent;
 	link->conn = dial_start(member->conninfo, cluster->link_role, cluster->secret);
 	link->stage = LINK_CONNECTING;
@@ -210,34 +214,29 @@ continue_opening(long timeout)
 static void
 open_links(NodeSet nodes, bool apart)
 {
-	TimestampTz deadline = after_milliseconds(node_timeout);
+	TimestampTz start = GetCurrentTimestamp();
 
 	PG_TRY();
 	{
-		long timeout;
-
 		foreach_node_id (node, nodes)
 			start_opening(find_link(node, apart), cluster_get());
-		do
+		while (continue_opening(Min(FENCED_TIMEOUT, FENCE_CHECK_MS)))
 		{
 			CHECK_FOR_INTERRUPTS();
-			timeout = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline);
-		} while (continue_opening(timeout) && timeout > 0);
-
-		/* A refusal costs next to nothing to repeat, so only a timeout is remembered. */
-		foreach_node_id (node, nodes)
-		{
-			Link *link = find_link(node, apart);
-
-			link->retry_after = is_opening(link) ? after_milliseconds(2 * (int64) node_timeout) : 0;
-			link->checked = true;
+			foreach_link (link)
+				if (is_opening(link) && TimestampDifferenceExceeds(
+											start, GetCurrentTimestamp(),
+											link_is_fenced(link) ? FENCED_TIMEOUT : node_timeout))
+					link_give_up(link);
 		}
+		foreach_node_id (node, nodes)
+			find_link(node, apart)->checked = true;
 	}
 	PG_FINALLY();
 	{
 		foreach_link (link)
 			if (is_opening(link))
-				link_close(link, "It did not answer within colocate.node_timeout.");
+				link_close(link, "The wait for it was canceled.");
 	}
 	PG_END_TRY();
 }
@@ -293,8 +292,10 @@ link_use(int node, bool apart)
 
 	begin_use(apart);
 	cluster = cluster_get();
-	if (!node_set_has(cluster->nodes, node))
-		elog(ERROR, "node %d is not a member", node);
+	if (!node_set_has(cluster->roster, node))
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("a node that this statement was to use has left the cluster"),
+				errhint("Run the transaction again."));
 	link = find_link(node, apart);
 	check_idle_link(link, cluster);
 	if (link->stage == LINK_OPEN)
@@ -343,11 +344,11 @@ is_still_silent(Link *link, const Cluster *cluster)
 }
 
 NodeSet
-nodes_reachable(NodeSet nodes)
+members_reachable(NodeSet members)
 {
 	const Cluster *cluster = cluster_get();
-	NodeSet reachable = nodes & NODE_SET(cluster->self);
-	NodeSet others = nodes & cluster->nodes & ~reachable;
+	NodeSet reachable = members & NODE_SET(cluster->self);
+	NodeSet others = members & cluster->roster & ~reachable;
 	NodeSet closed = 0;
 
 	if (others == 0)
@@ -373,6 +374,12 @@ nodes_reachable(NodeSet nodes)
 	return reachable;
 }
 
+NodeSet
+nodes_reachable(NodeSet nodes)
+{
+	return members_reachable(nodes & cluster_get()->nodes);
+}
+
 int
 errdetail_unreachable(NodeSet nodes)
 {
@@ -380,6 +387,8 @@ errdetail_unreachable(NodeSet nodes)
 	{
 		const Link *link = links_by_node[false][node];
 
+		if (node_set_has(cluster_get()->fenced, node))
+			return errdetail("Node \"%s\" is fenced.", cluster_get()->members[node].name);
 		if (link != NULL && link->stage == LINK_CLOSED && link->reason[0] != '\0')
 			return errdetail("Node \"%s\": %s", link->name, link->reason);
 	}

@@ -59,7 +59,8 @@ typedef struct RequestTrailer
 	int32 kept_levels; /* of the node's open transaction levels; the others were released */
 	int32 level;	   /* the one to run in; 1 is the top */
 	CommandId command;
-	int64 epoch;
+	int64 epoch;  /* the coordinator's latest */
+	int64 pinned; /* the oldest that its transaction has used */
 	TimestampTz statement_start;
 	Origin origin;
 } RequestTrailer;
@@ -76,7 +77,7 @@ typedef struct ReplyTrailer
 /* How a handler differs from those of request_register(). */
 #define HANDLER_CONTROL 0x01   /* ends transactions, so none is set up for it */
 #define HANDLER_ANY_USER 0x02  /* the session's user need not exist on the node */
-#define HANDLER_ANY_EPOCH 0x04 /* works while nodes disagree about placement */
+#define HANDLER_ANY_EPOCH 0x04 /* works while nodes disagree about placement, or are fenced */
 #define HANDLER_PRELUDE 0x08   /* its reply may leave with that of the next request */
 
 typedef struct Handler
@@ -89,5 +90,8 @@ extern void request_register_special(RequestKind kind, RequestHandler handler, i
 extern const Handler *request_handler(int kind);
 
 extern void advance_command_counter(CommandId command);
+
+/* The epoch at which this transaction first used a zone or table, or zero. */
+extern int64 pinned_epoch;
 
 #endif

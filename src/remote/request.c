@@ -8,6 +8,7 @@
 #include "catalog/pg_authid.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 
 #include "catalog/catalog_cache.h"
 #include "remote/handover.h"
@@ -39,6 +40,7 @@ struct Request
 };
 
 Detour detour;
+int64 pinned_epoch;
 
 static Handler handlers[REQUEST_KIND_COUNT];
 
@@ -183,9 +185,15 @@ link_finish_work(Link *link)
 
 /* The link to a node, ready for a request at the current transaction level. */
 static Link *
-ready_link(int node, bool apart)
+ready_link(int node, bool apart, RequestKind kind)
 {
-	Link *link = link_use(node, apart);
+	Link *link;
+
+	if (node_set_has(cluster_get()->fenced, node) && !(handlers[kind].flags & HANDLER_ANY_EPOCH))
+		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
+				errmsg("node \"%s\" is fenced", cluster_get()->members[node].name),
+				errhint("A partition that has no other copy is unavailable until it is back."));
+	link = link_use(node, apart);
 
 	/* Otherwise an error of the outer level could be caught in the inner one. */
 	if (link->levels < GetCurrentTransactionNestLevel())
@@ -231,6 +239,7 @@ put_request(Link *link, RequestKind kind, RequestEffect effect, StringInfo body,
 	trailer.level = GetCurrentTransactionNestLevel();
 	trailer.command = GetCurrentCommandId(false);
 	trailer.epoch = cluster_get()->epoch;
+	trailer.pinned = pinned_epoch != 0 ? pinned_epoch : trailer.epoch;
 	trailer.statement_start = GetCurrentStatementStartTimestamp();
 	trailer.origin = *links_origin();
 
@@ -241,6 +250,7 @@ put_request(Link *link, RequestKind kind, RequestEffect effect, StringInfo body,
 	end_message(link, message, &trailer);
 
 	link->settings_version = version;
+	link->term = cluster_get()->members[link->node].term;
 	link->levels = trailer.level;
 	if (!link->apart)
 		link->holds = Max(link->holds, effect_holding(effect));
@@ -330,13 +340,13 @@ request_send(int node, RequestKind kind, RequestEffect effect, StringInfo body)
 		return serve_locally(kind, body);
 	if (detour.send != NULL)
 		return send_by_detour(node, kind, effect, body);
-	return send_remote(ready_link(node, false), kind, effect, body);
+	return send_remote(ready_link(node, false, kind), kind, effect, body);
 }
 
 Request *
 request_send_apart(int node, RequestKind kind, StringInfo body)
 {
-	return send_remote(ready_link(node, true), kind, EFFECT_WRITES, body);
+	return send_remote(ready_link(node, true, kind), kind, EFFECT_WRITES, body);
 }
 
 void
@@ -355,7 +365,7 @@ request_post(int node, RequestKind kind, RequestEffect effect, StringInfo body)
 	else if (detour.post != NULL)
 		detour.post(node, kind, effect, body);
 	else
-		put_request(ready_link(node, false), kind, effect, body, false);
+		put_request(ready_link(node, false, kind), kind, effect, body, false);
 }
 
 void
@@ -504,6 +514,21 @@ request_try_wait(Request *request)
 	StringInfo data = take_data(request, &state);
 
 	return state == REQUEST_ANSWERED ? data : NULL;
+}
+
+StringInfo
+request_try_wait_until(Request *request, TimestampTz deadline)
+{
+	while (request->state == REQUEST_AWAITED)
+	{
+		long timeout = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline);
+
+		CHECK_FOR_INTERRUPTS();
+		links_poll(timeout);
+		if (timeout == 0 && request->state == REQUEST_AWAITED)
+			link_give_up(request->link);
+	}
+	return request_try_wait(request);
 }
 
 void

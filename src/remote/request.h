@@ -13,6 +13,7 @@
 #ifndef COLOCATE_REQUEST_H
 #define COLOCATE_REQUEST_H
 
+#include "datatype/timestamp.h"
 #include "lib/stringinfo.h"
 
 #include "catalog/node_set.h"
@@ -36,6 +37,7 @@ typedef enum RequestKind
 	REQUEST_UNFINISHED,
 	REQUEST_NOTE_COMMITTED,
 	REQUEST_LOCK_WAITS,
+	REQUEST_HORIZON,
 
 	/* storage/ */
 	REQUEST_WRITE_ROWS,
@@ -44,6 +46,9 @@ typedef enum RequestKind
 	REQUEST_SEARCH_ROWS,
 	REQUEST_SCAN_LEAF,
 	REQUEST_LEAVES,
+	REQUEST_PAUSE_PARTITION,
+	REQUEST_COPY_OUT,
+	REQUEST_COPY_IN,
 
 	/* executor/ */
 	REQUEST_FRAGMENT_START,
@@ -76,6 +81,12 @@ typedef enum RequestKind
 	REQUEST_DESCRIBE_CATALOG,
 	REQUEST_CHECK_LEAVES,
 	REQUEST_READ_KEYS,
+	REQUEST_GOSSIP,
+	REQUEST_REJOIN,
+	REQUEST_MOVE,
+	REQUEST_HOLD_TABLES,
+	REQUEST_DROP_REPLICA,
+	REQUEST_COPY_PROGRESS,
 
 	/* compute/ */
 	REQUEST_JOB,
@@ -140,6 +151,9 @@ extern StringInfo request_wait(Request *request);
 /* The same, but gives NULL in place of an error.  Only for requests that read. */
 extern StringInfo request_try_wait(Request *request);
 
+/* The same, and gives up the link at the deadline. */
+extern StringInfo request_try_wait_until(Request *request, TimestampTz deadline);
+
 /* Frees a request whose reply is not wanted.  It still runs, like a post. */
 extern void request_discard(Request *request);
 
@@ -152,6 +166,9 @@ extern int request_wait_any(Request *const *candidates, int count);
  * a sign of life.
  */
 extern NodeSet nodes_reachable(NodeSet nodes);
+
+/* The same, but fenced nodes count too.  They take only HANDLER_ANY_EPOCH requests. */
+extern NodeSet members_reachable(NodeSet members);
 
 /* For an ereport(): why the lowest of these nodes could not be reached. */
 extern int errdetail_unreachable(NodeSet nodes);

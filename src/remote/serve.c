@@ -5,7 +5,6 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "access/parallel.h"
 #include "access/xact.h"
 #include "catalog/pg_authid.h"
@@ -14,12 +13,10 @@
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/guc.h"
-#include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "catalog/catalog_cache.h"
-#include "catalog/catalog_tables.h"
 #include "remote/handover.h"
 #include "remote/handshake.h"
 #include "remote/link.h"
@@ -28,6 +25,7 @@
 #include "remote/serve_loop.h"
 #include "remote/settings.h"
 
+void (*request_admit_hook)(const RequestTrailer *request);
 void (*request_end_hook)(void);
 
 static RequestTrailer request;
@@ -44,9 +42,6 @@ static int hold_count;
 
 /* From PREPARE until that transaction has been committed or rolled back. */
 static bool prepared;
-
-/* That of the transaction's first write, or zero. */
-static int64 write_epoch;
 
 bool
 serving_apart(void)
@@ -81,39 +76,6 @@ serve_mute_notices(void)
 		client_min_messages = ERROR;
 }
 
-static bool
-epoch_raised_by_this_transaction(void)
-{
-	CatalogScan scan;
-	bool raised = false;
-
-	for (catalog_scan_begin(&scan, CATALOG_CLUSTER, 0, NULL); catalog_scan_next(&scan);)
-		raised |= TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(scan.row->t_data));
-	return raised;
-}
-
-static void
-check_epoch(int64 epoch)
-{
-	const Cluster *cluster = cluster_get();
-
-	if (epoch < cluster->epoch && !epoch_raised_by_this_transaction())
-		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-				errmsg("the cluster's layout has changed since this statement was planned"),
-				errdetail("Node \"%s\" is at epoch " INT64_FORMAT
-						  ", but the request is for epoch " INT64_FORMAT ".",
-						  cluster->members[cluster->self].name, cluster->epoch, epoch),
-				errhint("Run the transaction again."));
-}
-
-void
-serve_recheck_epoch(void)
-{
-	AcceptInvalidationMessages();
-	if (write_epoch != 0)
-		check_epoch(write_epoch);
-}
-
 /* Transactions */
 
 static int
@@ -134,7 +96,6 @@ forget_transaction(void)
 {
 	holds = HOLDS_NOTHING;
 	hold_count = 0;
-	write_epoch = 0;
 	prepared = false;
 }
 
@@ -244,9 +205,7 @@ run_in_transaction(const Handler *handler, const char *user, StringInfo body, St
 	bool had_xid = TransactionIdIsValid(GetTopTransactionIdIfAny());
 
 	if (!(handler->flags & HANDLER_ANY_EPOCH))
-		check_epoch(request.epoch);
-	if (request.effect == EFFECT_WRITES && write_epoch == 0)
-		write_epoch = request.epoch;
+		request_admit_hook(&request);
 	if (!(handler->flags & HANDLER_ANY_USER))
 		become_user(user);
 	settings_apply();

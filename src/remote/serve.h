@@ -10,6 +10,9 @@
 /* Called after each handler that ran in a transaction and succeeded. */
 extern void (*request_end_hook)(void);
 
+/* Called before each handler without HANDLER_ANY_EPOCH, and may refuse the request. */
+extern void (*request_admit_hook)(const RequestTrailer *request);
+
 extern void serve_init(void);
 
 /* Whether the request being served came by request_send_apart(). */
@@ -19,9 +22,6 @@ extern const Origin *serve_origin(void);
 
 /* Calls the function if no request arrives for that long. */
 extern void serve_when_idle(void (*function)(void), int milliseconds);
-
-/* Refuses to commit what was written for an earlier placement. */
-extern void serve_recheck_epoch(void);
 
 /* For control handlers.  The first two do nothing if there is nothing to end. */
 extern void serve_commit(void);

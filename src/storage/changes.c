@@ -151,6 +151,8 @@ changes_record_replacement(OpenLeaf *leaf, const RowOp *op)
 	identity_write(out, leaf);
 	if (op->kind == OP_UPDATE)
 		row_write(leaf->table->codec, out, op->row);
+	else
+		pq_sendbyte(out, op->moving);
 	record_end(out, start);
 }
 
@@ -182,8 +184,8 @@ distribute(StringInfo in)
 		const char *record = in->data + in->cursor;
 		RecordHeader header = record_read_header(in);
 		const Partition *partition =
-			&open_table_by_id(header.table)->dist->zone->partitions[header.partition];
-		NodeSet backups = partition->copies & ~NODE_SET(partition->primary);
+			partition_for_writes(open_table_by_id(header.table)->dist->zone->id, header.partition);
+		NodeSet backups = partition->written & ~NODE_SET(partition->primary);
 
 		pq_getmsgbytes(in, header.length);
 		foreach_node_id (node, backups)

@@ -140,7 +140,7 @@ lookup_under_cut(const DistTable *table, const Key *key, const KeyValue *values,
 	}
 
 	for (int i = 0; i < search.count; i++)
-		cut_ensure(cut, NODE_SET(primary_of(directory, homes[i])));
+		cut_ensure(cut, NODE_SET(directory->zone->partitions[homes[i]].primary));
 	row_search(&search);
 }
 

@@ -18,6 +18,7 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
+#include "storage/dirty_blocks.h"
 #include "storage/heap_write.h"
 #include "storage/leaf.h"
 
@@ -151,6 +152,7 @@ leaf_insert(OpenLeaf *leaf, TupleTableSlot *row, CommandId cid)
 {
 	leaf_prepare_writes(leaf);
 	table_tuple_insert(leaf->rel, row, cid, 0, NULL);
+	dirty_blocks_note(leaf, &row->tts_tid);
 	return indexes_insert(leaf, row, false, INDEX_UPDATE_ALL, NIL, NULL);
 }
 
@@ -160,7 +162,10 @@ leaf_insert_many(OpenLeaf *leaf, TupleTableSlot **rows, int count, CommandId cid
 	leaf_prepare_writes(leaf);
 	table_multi_insert(leaf->rel, rows, count, cid, 0, NULL);
 	for (int i = 0; i < count; i++)
+	{
+		dirty_blocks_note(leaf, &rows[i]->tts_tid);
 		indexes_insert(leaf, rows[i], false, INDEX_UPDATE_ALL, NIL, NULL);
+	}
 }
 
 static Oid
@@ -216,6 +221,7 @@ leaf_insert_unless_conflict(OpenLeaf *leaf, const RowOp *op, bool *suspect, Item
 		bool lost_race = false;
 
 		table_tuple_insert_speculative(leaf->rel, op->row, op->cid, 0, NULL, token);
+		dirty_blocks_note(leaf, &op->row->tts_tid);
 		*suspect = indexes_insert(leaf, op->row, false, INDEX_UPDATE_ALL, arbiters, &lost_race);
 		table_tuple_complete_speculative(leaf->rel, op->row, token, !lost_race);
 		SpeculativeInsertionLockRelease(xid);
@@ -251,7 +257,11 @@ leaf_update(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 	result->status =
 		table_tuple_update(leaf->rel, &tid, op->row, op->cid, SnapshotAny, op->snapshot, true,
 						   &result->failure, &result->mode, &which);
-	if (result->status == TM_Ok && which != INDEX_UPDATE_NONE)
+	if (result->status != TM_Ok)
+		return;
+	dirty_blocks_note(leaf, &tid);
+	dirty_blocks_note(leaf, &op->row->tts_tid);
+	if (which != INDEX_UPDATE_NONE)
 		result->suspect = indexes_insert(leaf, op->row, true, which, NIL, NULL);
 }
 
@@ -265,6 +275,7 @@ leaf_delete(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 	result->mode = LockTupleExclusive;
 	result->status = table_tuple_delete(leaf->rel, &tid, op->cid, SnapshotAny, op->snapshot, true,
 										&result->failure, op->moving);
+	dirty_blocks_note(leaf, &tid);
 }
 
 static void

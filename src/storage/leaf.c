@@ -24,6 +24,8 @@
 #include "utils/syscache.h"
 
 #include "storage/leaf.h"
+#include "transaction/epoch.h"
+#include "transaction/standing.h"
 
 #define LEAF_SCHEMA_PREFIX DIRECTORY_SCHEMA "_"
 
@@ -203,6 +205,7 @@ static Oid
 find_clone(const DistTable *table, int partition, Oid original)
 {
 	Clones *clones;
+	Oid clone;
 
 	if (partition < 0 || partition >= table->zone->npartitions)
 		elog(ERROR, "zone \"%s\" has no partition %d", table->zone->name, partition);
@@ -212,18 +215,34 @@ find_clone(const DistTable *table, int partition, Oid original)
 	clones = hash_search(clone_cache, &original, HASH_FIND, NULL);
 	if (!clones || partition >= clones->npartitions || !OidIsValid(clones->oids[partition]))
 		clones = load_clones(original, table->zone->npartitions);
-	if (!OidIsValid(clones->oids[partition]))
+	clone = clones->oids[partition];
+
+	/* Whoever sees what became of a leaf after a failover has seen the failover too. */
+	epoch_check();
+	if (!OidIsValid(clone))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("node \"%s\" does not hold partition %d of \"%s\"",
 					   cluster_get()->members[cluster_get()->self].name, partition,
 					   get_rel_name(original)));
-	return clones->oids[partition];
+	return clone;
 }
 
 Oid
 leaf_oid(const DistTable *table, int partition)
 {
+	standing_check();
 	return find_clone(table, partition, table->relid);
+}
+
+Oid
+leaf_find(const DistTable *table, int partition)
+{
+	ListCell *cell;
+
+	foreach (cell, leaf_clones(table->relid))
+		if (leaf_partition(lfirst_oid(cell)) == partition)
+			return lfirst_oid(cell);
+	return InvalidOid;
 }
 
 Oid

@@ -9,9 +9,15 @@
 
 #define DIRECTORY_SCHEMA "pg_colocate"
 
-/* Cached.  Both raise an error if this node does not hold the partition. */
+/*
+ * Cached.  Both raise an error if this node does not hold the partition, and the
+ * first also if this node or this transaction has no right to it any more.
+ */
 extern Oid leaf_oid(const DistTable *table, int partition);
 extern Oid leaf_index_oid(const DistTable *table, int partition, Oid index);
+
+/* Looks afresh, and finds a stale leaf too.  InvalidOid if there is none. */
+extern Oid leaf_find(const DistTable *table, int partition);
 
 /* The table that a leaf belongs to, or InvalidOid for any other relation. */
 extern Oid leaf_parent(Oid relid);

@@ -122,8 +122,8 @@ reconcile_flags(Oid clone, Oid index)
 	CommandCounterIncrement();
 }
 
-static void
-create_clone(Oid index, Oid leaf, bool concurrently)
+void
+leaf_index_create(Oid index, Oid leaf, bool concurrently)
 {
 	Relation table = table_open(leaf, concurrently ? ShareUpdateExclusiveLock : ShareLock);
 	Relation original = index_open(index, AccessShareLock);
@@ -160,6 +160,6 @@ leaf_indexes_reconcile(Oid shell, Oid index, bool concurrently)
 	foreach (cell, lacking)
 	{
 		CHECK_FOR_INTERRUPTS();
-		create_clone(index, lfirst_oid(cell), concurrently);
+		leaf_index_create(index, lfirst_oid(cell), concurrently);
 	}
 }

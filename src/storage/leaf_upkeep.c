@@ -185,19 +185,35 @@ drop_tied_relation(Oid relid)
 	performDeletion(&relation, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
 }
 
-void
-leaves_drop(Oid shell)
+static void
+drop_leaves(Oid shell, LOCKMODE lock, List *leaves)
 {
-	Relation rel = table_open(shell, AccessExclusiveLock);
+	Relation rel = table_open(shell, lock);
 	ListCell *cell;
 
-	foreach (cell, leaf_clones(shell))
+	foreach (cell, leaves)
 		drop_tied_relation(lfirst_oid(cell));
 	foreach (cell, RelationGetIndexList(rel))
 		CacheInvalidateRelcacheByRelid(lfirst_oid(cell));
 	CacheInvalidateRelcache(rel);
 	table_close(rel, NoLock);
 	CommandCounterIncrement();
+}
+
+void
+leaves_drop(Oid shell)
+{
+	LockRelationOid(shell, AccessExclusiveLock);
+	drop_leaves(shell, NoLock, leaf_clones(shell));
+}
+
+void
+leaf_drop(const DistTable *table, int partition)
+{
+	Oid leaf = leaf_find(table, partition);
+
+	if (OidIsValid(leaf))
+		drop_leaves(table->relid, AccessShareLock, list_make1_oid(leaf));
 }
 
 static Oid
@@ -438,7 +454,7 @@ leaves_reconcile(const DistTable *table)
 	{
 		CHECK_FOR_INTERRUPTS();
 		if (!OidIsValid(leaves[partition]) &&
-			node_set_has(table->zone->partitions[partition].copies, self))
+			node_set_has(table->zone->partitions[partition].written, self))
 			leaves[partition] = create_leaf(shell, partition);
 		if (OidIsValid(leaves[partition]))
 			reconcile_leaf(leaves[partition], shell, partition);
@@ -452,5 +468,21 @@ leaves_reconcile(const DistTable *table)
 
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
+	table_close(shell, NoLock);
+}
+
+void
+leaf_renew(const DistTable *table, int partition)
+{
+	Relation shell = table_open(table->relid, AccessShareLock);
+	ListCell *cell;
+	Oid leaf;
+
+	leaf_drop(table, partition);
+	leaf = create_leaf(shell, partition);
+	reconcile_leaf(leaf, shell, partition);
+	foreach (cell, RelationGetIndexList(shell))
+		if (get_index_isvalid(lfirst_oid(cell)))
+			leaf_index_create(lfirst_oid(cell), leaf, false);
 	table_close(shell, NoLock);
 }

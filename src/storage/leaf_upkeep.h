@@ -14,6 +14,12 @@ extern void leaves_reconcile(const DistTable *table);
 
 extern void leaves_drop(Oid shell);
 
+/* Drops one leaf, if there is one. */
+extern void leaf_drop(const DistTable *table, int partition);
+
+/* Makes an empty leaf with its indexes, in place of any that there is. */
+extern void leaf_renew(const DistTable *table, int partition);
+
 /* An empty, hidden heap with the shell's name and columns, for the caller to drop. */
 extern Oid create_stand_in(Relation shell);
 

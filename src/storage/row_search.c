@@ -24,6 +24,7 @@
 #include "remote/request.h"
 #include "storage/global_tid.h"
 #include "storage/leaf.h"
+#include "storage/partition_lock.h"
 #include "storage/row_search.h"
 
 #define REPLY_LIMIT (4 * 1024 * 1024)
@@ -286,7 +287,7 @@ bodies_write(const RowSearch *search, StringInfoData *bodies)
 		int partition = search->partitions[order[start]];
 		int node = search->purpose == SEARCH_READ
 					   ? partition_reader(search->table, partition, search->cut)
-					   : search->table->zone->partitions[partition].primary;
+					   : partition_for_writes(search->table->zone->id, partition)->primary;
 
 		if (!node_set_has(nodes, node))
 			body_begin(&bodies[node], search);

@@ -40,6 +40,7 @@
 #include "storage/shell_index.h"
 #include "storage/statement.h"
 #include "storage/writes.h"
+#include "transaction/epoch.h"
 
 static ExecutorStart_hook_type next_executor_start;
 static ExecutorFinish_hook_type next_executor_finish;
@@ -290,6 +291,8 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 				ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *environment,
 				DestReceiver *dest, QueryCompletion *completion)
 {
+	epoch_begin_statement();
+
 	/* The statement may drop, empty or rewrite what is remembered. */
 	writes_hand_over();
 

@@ -19,6 +19,10 @@
 
 #include "compat.h"
 #include "storage/changes.h"
+#include "storage/dirty_blocks.h"
+#include "storage/leaf_copy.h"
+#include "storage/partition_lock.h"
+#include "storage/sole_copy.h"
 #include "storage/directory.h"
 #include "storage/leaf_missing.h"
 #include "storage/leaf_request.h"
@@ -136,5 +140,10 @@ storage_init(void)
 	primary_init();
 	changes_register();
 	directory_init();
+	dirty_blocks_init();
+	copy_in_init();
+	copy_out_init();
+	partition_lock_init();
+	sole_copy_init();
 	statement_init();
 }

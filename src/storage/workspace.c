@@ -19,6 +19,7 @@
 #include "utils/snapmgr.h"
 
 #include "storage/leaf.h"
+#include "storage/sole_copy.h"
 #include "storage/workspace.h"
 
 Workspace *workspace;
@@ -210,7 +211,8 @@ open_leaf(OpenTable *table, int partition)
 	leaf->table = table;
 	leaf->partition = partition;
 	leaf->rel = table_open(leaf_oid(table->dist, partition), RowShareLock);
-	leaf->has_backups = node_set_size(table->dist->zone->partitions[partition].copies) > 1;
+	leaf->has_backups =
+		node_set_size(partition_for_writes(table->dist->zone->id, partition)->written) > 1;
 	leaf->found = table_slot_create(leaf->rel, NULL);
 	table->leaves[partition] = leaf;
 	MemoryContextSwitchTo(caller);
@@ -243,6 +245,8 @@ leaf_prepare_writes(OpenLeaf *leaf)
 		return;
 	LockRelation(leaf->table->shell, RowExclusiveLock);
 	LockRelation(leaf->rel, RowExclusiveLock);
+	if (!leaf->has_backups)
+		sole_copy_note_write();
 
 	caller = MemoryContextSwitchTo(workspace->context);
 	indexes = makeNode(ResultRelInfo);

@@ -13,6 +13,7 @@
 
 #include "catalog/catalog_cache.h"
 #include "remote/codec.h"
+#include "storage/partition_lock.h"
 
 /* The most rows that are inserted in one call. */
 #define ROW_BATCH 1000
@@ -84,6 +85,8 @@ extern TupleTableSlot *open_table_slot(OpenTable *table);
 extern OpenLeaf *open_leaf(OpenTable *table, int partition);
 extern void leaf_prepare_writes(OpenLeaf *leaf);
 
+#define primary_of(dist, partition) (partition_for_writes((dist)->zone->id, partition)->primary)
+
 /* Frees a reply at once, for the sake of long statements. */
 static inline void
 destroy_string(StringInfo string)
@@ -91,7 +94,5 @@ destroy_string(StringInfo string)
 	pfree(string->data);
 	pfree(string);
 }
-
-#define primary_of(dist, partition) ((dist)->zone->partitions[partition].primary)
 
 #endif

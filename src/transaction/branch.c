@@ -20,17 +20,17 @@
 #include "storage/procarray.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
-#include "utils/wait_event.h"
 
 #include "catalog/catalog_cache.h"
 #include "remote/dial.h"
 #include "remote/message.h"
 #include "transaction/branch.h"
 #include "transaction/record.h"
+#include "transaction/standing.h"
 #include "transaction/worker.h"
 
-/* The database, since two nodes may share a server; the id, the coordinator and the nodes. */
-#define GID_FORMAT GID_PREFIX "%u:%llx:%d:%llx"
+/* The database, since two nodes may share a server, and then the fields of the GlobalXact. */
+#define GID_FORMAT GID_PREFIX "%u:%llx:%d:%llx:%lld:%c"
 
 #define foreach_branch(branch)                                                                     \
 	for (Branch *branch = shared->branches; branch < shared->branches + shared->nbranches; branch++)
@@ -41,6 +41,8 @@ global_xact_write(StringInfo out, const GlobalXact *global)
 	pq_sendint64(out, global->id);
 	pq_sendint32(out, global->coordinator);
 	pq_sendint64(out, global->nodes);
+	pq_sendint64(out, global->term);
+	pq_sendbyte(out, global->stake);
 }
 
 GlobalXact
@@ -51,6 +53,8 @@ global_xact_read(StringInfo in)
 	global.id = pq_getmsgint64(in);
 	global.coordinator = pq_getmsgint(in, 4);
 	global.nodes = pq_getmsgint64(in);
+	global.term = pq_getmsgint64(in);
+	global.stake = pq_getmsgbyte(in);
 	return global;
 }
 
@@ -58,7 +62,7 @@ char *
 global_xact_gid(const GlobalXact *global)
 {
 	return psprintf(GID_FORMAT, MyDatabaseId, (unsigned long long) global->id, global->coordinator,
-					(unsigned long long) global->nodes);
+					(unsigned long long) global->nodes, (long long) global->term, global->stake);
 }
 
 static bool
@@ -66,13 +70,16 @@ parse_gid(const char *gid, Branch *branch)
 {
 	unsigned long long id;
 	unsigned long long nodes;
+	long long term;
 	int coordinator;
+	char stake;
 	int length = 0;
 
-	if (sscanf(gid, GID_FORMAT "%n", &branch->database, &id, &coordinator, &nodes, &length) != 4 ||
+	if (sscanf(gid, GID_FORMAT "%n", &branch->database, &id, &coordinator, &nodes, &term, &stake,
+			   &length) != 6 ||
 		gid[length] != '\0' || coordinator < 0 || coordinator >= MAX_NODES)
 		return false;
-	branch->global = (GlobalXact){id, coordinator, nodes};
+	branch->global = (GlobalXact){id, coordinator, nodes, term, stake};
 	return true;
 }
 
@@ -157,6 +164,7 @@ void
 branch_begin(const GlobalXact *global, const Origin *origin, bool coordinating)
 {
 	static bool exit_registered;
+	bool fenced;
 	Branch branch = {.global = *global,
 					 .database = MyDatabaseId,
 					 .coordinating = coordinating,
@@ -172,9 +180,13 @@ branch_begin(const GlobalXact *global, const Origin *origin, bool coordinating)
 	branch.xid = GetTopTransactionId();
 	branch.unacknowledged_until = after_milliseconds(ACKNOWLEDGE_DELAY_MS);
 
-	shared_lock(LW_EXCLUSIVE);
-	add_branch(&branch);
+	/* Under the lock, since this node may have told others that it will never prepare it. */
+	fenced = shared_lock(LW_EXCLUSIVE)->standing.ended_terms[global->coordinator] >= global->term;
+	if (!fenced)
+		add_branch(&branch);
 	shared_unlock();
+	if (fenced)
+		report_fenced(global->coordinator);
 }
 
 static void
@@ -281,6 +293,15 @@ find_doubtful_branch(TimestampTz now, GlobalXact *global)
 	return found;
 }
 
+bool
+branches_block_reads(void)
+{
+	GlobalXact global;
+
+	load_branches();
+	return find_doubtful_branch(GetCurrentTimestamp(), &global);
+}
+
 void
 branches_await_settled(void)
 {
@@ -304,10 +325,7 @@ branches_await_settled(void)
 					errhint("Start the nodes that colocate.in_doubt on that node names."));
 		if (round == 0)
 			worker_wake();
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, 10,
-						 PG_WAIT_EXTENSION);
-		ResetLatch(MyLatch);
-		CHECK_FOR_INTERRUPTS();
+		pause_for(10);
 	}
 }
 

@@ -50,6 +50,9 @@ extern void branch_evict_owner(uint64 id);
 /* Copies of this database's branches. */
 extern List *branches_list(void);
 
+/* Whether some branch may be an acknowledged commit that reads would miss. */
+extern bool branches_block_reads(void);
+
 /* Waits until no branch can be an acknowledged commit that reads would miss. */
 extern void branches_await_settled(void);
 

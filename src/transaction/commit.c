@@ -20,6 +20,7 @@
 #include "remote/link.h"
 #include "remote/message.h"
 #include "transaction/branch.h"
+#include "transaction/commit.h"
 #include "transaction/fault.h"
 #include "transaction/gate.h"
 #include "transaction/rollback.h"
@@ -28,6 +29,16 @@
 /* The two-phase commit in progress. */
 static GlobalXact global;
 static bool two_phase;
+
+bool (*wrote_sole_copy_hook)(void);
+
+static bool changes_placement;
+
+void
+commit_declare_placement(void)
+{
+	changes_placement = true;
+}
 
 static bool
 is_participant(const Link *link)
@@ -139,6 +150,10 @@ prepare_participants(void)
 
 	global.coordinator = cluster_get()->self;
 	global.nodes = remote_writers() | NODE_SET(global.coordinator);
+	global.term = cluster_get()->members[global.coordinator].term;
+	global.stake = changes_placement		? STAKE_PLACEMENT
+				   : wrote_sole_copy_hook() ? STAKE_SOLE_COPY
+											: STAKE_REPLICATED;
 	if (!pg_strong_random(&global.id, sizeof(global.id)))
 		elog(ERROR, "could not generate a transaction identifier");
 
@@ -294,7 +309,10 @@ static void
 on_transaction_event(XactEvent event, void *arg)
 {
 	if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE)
+	{
 		requests_reset();
+		changes_placement = false;
+	}
 	if (links_origin() == NULL)
 		return;
 

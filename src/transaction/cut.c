@@ -21,7 +21,6 @@
 #include "utils/resowner.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
-#include "utils/wait_event.h"
 
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
@@ -29,6 +28,7 @@
 #include "remote/message.h"
 #include "transaction/agreement.h"
 #include "transaction/cut.h"
+#include "transaction/epoch.h"
 #include "transaction/gate.h"
 #include "transaction/node_snapshot.h"
 #include "transaction/transaction.h"
@@ -74,7 +74,7 @@ static int serializable_node = -1;
 static bool
 has_peers(void)
 {
-	return node_set_size(cluster_get()->nodes) > 1;
+	return node_set_size(cluster_get()->roster) > 1;
 }
 
 void
@@ -207,10 +207,7 @@ retake_behind_gates(Snapshots *snapshots, NodeSet nodes)
 					errmsg("could not take a snapshot that the nodes agree on"),
 					errdetail("A transaction has committed on some of its nodes only."),
 					errhint("See colocate.in_doubt on each node."));
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, 20,
-						 PG_WAIT_EXTENSION);
-		ResetLatch(MyLatch);
-		CHECK_FOR_INTERRUPTS();
+		pause_for(20);
 	}
 }
 
@@ -243,6 +240,7 @@ take_alone(Snapshots *snapshots, int node, uint64 id)
 static void
 take_snapshots(Snapshots *snapshots, NodeSet nodes)
 {
+	epoch_pin();
 	nodes = nodes_reachable(nodes);
 	if (nodes == NODE_SET(cluster_get()->self))
 		take_alone(snapshots, cluster_get()->self, CUT_ID_FRESH);
@@ -560,6 +558,7 @@ uses_ordinary_table(const PlannedStmt *plan)
 static void
 cut_executor_start(QueryDesc *query, int flags)
 {
+	epoch_begin_statement();
 	if (IsolationUsesXactSnapshot() && !serving_link() && !IsParallelWorker() && catalog_ready() &&
 		has_peers())
 	{

@@ -10,13 +10,11 @@
 #include "remote/message.h"
 #include "transaction/outcome.h"
 #include "transaction/record.h"
+#include "transaction/standing.h"
 
-typedef enum Answer
-{
-	ANSWER_NO_TRACE,
-	ANSWER_RUNNING,
-	ANSWER_COMMITTED
-} Answer;
+#define ANSWER_RUNNING 0x01
+#define ANSWER_COMMITTED 0x02
+#define ANSWER_GIVEN_UP 0x04
 
 static const Branch *
 find_branch(List *branches, uint64 id)
@@ -40,23 +38,29 @@ has_record(List *records, uint64 id)
 	return false;
 }
 
-/* A branch leaves the table only after its record has appeared, so the table is read first. */
+/*
+ * No branch enters the table after its coordinator's term has ended, and none
+ * leaves it before its record has appeared.  So the three are read in that order.
+ */
 static void
 handle_outcomes(StringInfo body, StringInfo reply)
 {
+	Standing standing = standing_get();
 	List *branches = branches_list();
 	List *records = NIL;
 	bool have_records = false;
 
 	while (body->cursor < body->len)
 	{
-		uint64 id = pq_getmsgint64(body);
-		const Branch *branch = find_branch(branches, id);
+		GlobalXact global = global_xact_read(body);
+		const Branch *branch = find_branch(branches, global.id);
+		bool fenced = standing.ended_terms[global.coordinator] >= global.term;
 		bool committed;
 
 		if (branch != NULL && TransactionIdIsInProgress(branch->xid))
 		{
-			pq_sendbyte(reply, ANSWER_RUNNING);
+			pq_sendbyte(reply,
+						ANSWER_RUNNING | (branch->doubt == DOUBT_DISOWNED ? ANSWER_GIVEN_UP : 0));
 			continue;
 		}
 		if (branch == NULL && !have_records)
@@ -64,8 +68,8 @@ handle_outcomes(StringInfo body, StringInfo reply)
 			records = records_list();
 			have_records = true;
 		}
-		committed = branch ? TransactionIdDidCommit(branch->xid) : has_record(records, id);
-		pq_sendbyte(reply, committed ? ANSWER_COMMITTED : ANSWER_NO_TRACE);
+		committed = branch ? TransactionIdDidCommit(branch->xid) : has_record(records, global.id);
+		pq_sendbyte(reply, committed ? ANSWER_COMMITTED : fenced ? ANSWER_GIVEN_UP : 0);
 	}
 }
 
@@ -80,7 +84,7 @@ ask(int node, List *globals)
 		GlobalXact *global = lfirst(cell);
 
 		if (node_set_has(global->nodes, node))
-			pq_sendint64(body, global->id);
+			global_xact_write(body, global);
 	}
 	return request_send(node, REQUEST_OUTCOMES, EFFECT_READS, body);
 }
@@ -90,16 +94,18 @@ note_answers(int node, StringInfo reply, List *globals, Outcome *outcomes)
 {
 	for (int i = 0; i < list_length(globals); i++)
 	{
-		Answer answer;
+		int answer;
 
 		if (!node_set_has(((GlobalXact *) list_nth(globals, i))->nodes, node))
 			continue;
 		answer = pq_getmsgbyte(reply);
 		outcomes[i].answered |= NODE_SET(node);
-		if (answer == ANSWER_COMMITTED)
+		if (answer & ANSWER_COMMITTED)
 			outcomes[i].committed |= NODE_SET(node);
-		if (answer == ANSWER_RUNNING)
+		if (answer & ANSWER_RUNNING)
 			outcomes[i].running |= NODE_SET(node);
+		if (answer & ANSWER_GIVEN_UP)
+			outcomes[i].given_up |= NODE_SET(node);
 	}
 }
 
@@ -109,7 +115,7 @@ outcomes_ask(NodeSet nodes, List *globals)
 	Outcome *outcomes = palloc0(list_length(globals) * sizeof(Outcome));
 	Request *requests[MAX_NODES];
 
-	nodes = nodes_reachable(nodes);
+	nodes = members_reachable(nodes);
 	foreach_node_id (node, nodes)
 		requests[node] = ask(node, globals);
 	foreach_node_id (node, nodes)

@@ -7,12 +7,13 @@
 
 #include "transaction/branch.h"
 
-/* A node that has answered and is in neither other set has no trace of the transaction. */
+/* A node that has answered, and is neither committed nor running, has no trace of it. */
 typedef struct Outcome
 {
 	NodeSet answered;
 	NodeSet committed;
 	NodeSet running;
+	NodeSet given_up; /* will not commit it on its coordinator's word, whatever happens */
 } Outcome;
 
 extern void outcome_init(void);

@@ -12,6 +12,7 @@
 #include "remote/message.h"
 #include "remote/serve.h"
 #include "transaction/branch.h"
+#include "transaction/epoch.h"
 #include "transaction/fault.h"
 #include "transaction/transaction.h"
 
@@ -30,7 +31,7 @@ handle_prepare(StringInfo body, StringInfo reply)
 				errmsg("prepared transactions are disabled on node \"%s\"",
 					   cluster_get()->members[cluster_get()->self].name),
 				errhint("Set max_prepared_transactions there to at least max_connections."));
-	serve_recheck_epoch();
+	epoch_recheck();
 
 	prepared = global_xact_read(body);
 	branch_begin(&prepared, serve_origin(), false);
@@ -90,7 +91,7 @@ static void
 handle_commit(StringInfo body, StringInfo reply)
 {
 	fault_point("before-commit");
-	serve_recheck_epoch();
+	epoch_recheck();
 	commit_with_durability(pq_getmsgint(body, 4));
 	fault_point("after-commit");
 }

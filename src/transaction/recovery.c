@@ -5,6 +5,10 @@
  *
  * A transaction has committed if any node says so.  It has aborted if its
  * coordinator has no trace of it.  Otherwise it stays in doubt.
+ *
+ * Once a fenced coordinator's own writes have become stale copies, its
+ * transaction is *disowned*: its word is ignored for good, and the transaction
+ * has aborted if all other nodes say that they ignore it too.
  */
 #include "postgres.h"
 
@@ -55,13 +59,57 @@ settle(const Branch *branch, bool commit, TimestampTz now)
 		branch_evict_owner(branch->global.id);
 }
 
+static bool
+is_disowned(const GlobalXact *global)
+{
+	const Cluster *cluster = cluster_get();
+	const Member *coordinator = &cluster->members[global->coordinator];
+
+	if (coordinator->ended_term < global->term)
+		return false;
+	return !node_set_has(cluster->roster, global->coordinator) ||
+		   global->stake == STAKE_PLACEMENT ||
+		   (global->stake == STAKE_REPLICATED && coordinator->disowned_term >= global->term);
+}
+
+/* Those whose word counts.  Nothing that a fenced node holds depends on a change of placement. */
+static NodeSet
+witnesses(const GlobalXact *global)
+{
+	const Cluster *cluster = cluster_get();
+
+	return global->nodes & ~NODE_SET(global->coordinator) & ~NODE_SET(cluster->self) &
+		   (global->stake == STAKE_PLACEMENT ? cluster->nodes : cluster->roster);
+}
+
+static void
+judge_disowned(const Branch *branch, const Outcome *outcome, TimestampTz asked)
+{
+	NodeSet others = witnesses(&branch->global);
+
+	/* Its owner may be in the middle of committing it. */
+	if (branch->owner != 0)
+		branch_evict_owner(branch->global.id);
+	else if (outcome->committed & others)
+		settle(branch, true, asked);
+	else if ((others & ~outcome->given_up) == 0)
+		settle(branch, false, asked);
+	else
+		branch_set_doubt(branch->global.id, DOUBT_DISOWNED,
+						 (others & ~outcome->answered) == 0
+							 ? TimestampTzPlusMilliseconds(asked, ACKNOWLEDGE_DELAY_MS)
+							 : Min(branch->unacknowledged_until, asked));
+}
+
 static void
 judge(const Branch *branch, const Outcome *outcome, TimestampTz asked)
 {
 	const GlobalXact *global = &branch->global;
 	NodeSet coordinator = NODE_SET(global->coordinator);
 
-	if (outcome->committed != 0 || branch->committed_elsewhere)
+	if (is_disowned(global))
+		judge_disowned(branch, outcome, asked);
+	else if (outcome->committed != 0 || branch->committed_elsewhere)
 		settle(branch, true, asked);
 	else if (outcome->running & coordinator)
 		branch_set_doubt(global->id, DOUBT_UNDECIDED,
@@ -97,7 +145,8 @@ settle_branches(void)
 		else if (needs_attention(branch, now))
 		{
 			globals = lappend(globals, &branch->global);
-			nodes |= branch->global.nodes;
+			nodes |=
+				is_disowned(&branch->global) ? witnesses(&branch->global) : branch->global.nodes;
 			continue;
 		}
 		branches = foreach_delete_current(branches, cell);
@@ -160,8 +209,11 @@ clean_records(void)
 
 	foreach (cell, records)
 		nodes |= ((Record *) lfirst(cell))->nodes;
-	nodes &= cluster_get()->nodes;
-	silent = fan_out_gather(nodes, REQUEST_UNFINISHED, unfinished);
+	nodes &= cluster_get()->roster;
+
+	/* A fenced node is not waited for, and keeps its records alive. */
+	silent = fan_out_gather(nodes & cluster_get()->nodes, REQUEST_UNFINISHED, unfinished) |
+			 (nodes & ~cluster_get()->nodes);
 
 	foreach (cell, records)
 	{
@@ -181,8 +233,8 @@ node_name(int node)
 {
 	const Cluster *cluster = cluster_get();
 
-	return CStringGetTextDatum(node_set_has(cluster->nodes, node) ? cluster->members[node].name
-																  : psprintf("#%d", node));
+	return CStringGetTextDatum(node_set_has(cluster->roster, node) ? cluster->members[node].name
+																   : psprintf("#%d", node));
 }
 
 static Datum
@@ -204,7 +256,8 @@ colocate_branches_in_doubt(PG_FUNCTION_ARGS)
 		[DOUBT_UNEXAMINED] = "recovery has not asked the other nodes yet",
 		[DOUBT_UNDECIDED] = "the coordinator has not decided yet",
 		[DOUBT_COORDINATOR_DOWN] = "the coordinator is down, and no other node has committed",
-		[DOUBT_SEVERAL_DOWN] = "the coordinator and another node are down"};
+		[DOUBT_SEVERAL_DOWN] = "the coordinator and another node are down",
+		[DOUBT_DISOWNED] = "the coordinator is fenced, and another node has not answered"};
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	List *branches = branches_list();
 	ListCell *cell;

@@ -61,7 +61,7 @@ cancel_work(long timeout)
 {
 	foreach_link (link)
 		if (is_rolling_back(link) && link->answered + 1 < link->rolled_back &&
-			!dial_knock(link->conn, &link->cancel_packet, timeout))
+			!dial_knock(link->conn, &link->cancel_packet, timeout, NULL, NULL))
 			link_close(link, "It did not answer a request to cancel.");
 }
 

@@ -10,6 +10,7 @@
 #include "storage/shmem.h"
 
 #include "transaction/shared.h"
+#include "transaction/standing.h"
 
 #define SHARED_NAME "colocate transactions"
 
@@ -28,7 +29,7 @@ max_branches(void)
 static Size
 shared_size(void)
 {
-	return sizeof(SharedState) + MaxBackends * sizeof(BackendOrigin) +
+	return sizeof(SharedState) + MaxBackends * (sizeof(BackendOrigin) + sizeof(int64)) +
 		   max_branches() * sizeof(Branch);
 }
 
@@ -56,7 +57,8 @@ attach_shared_memory(void)
 		memset(shared, 0, shared_size());
 		shared->lock = &GetNamedLWLockTranche(SHARED_NAME)->lock;
 		shared->backends = (BackendOrigin *) (shared + 1);
-		shared->branches = (Branch *) (shared->backends + MaxBackends);
+		shared->pins = (int64 *) (shared->backends + MaxBackends);
+		shared->branches = (Branch *) (shared->pins + MaxBackends);
 		shared->max_branches = max_branches();
 	}
 	LWLockRelease(AddinShmemInitLock);
@@ -97,6 +99,7 @@ add_database(void)
 		memset(state, 0, sizeof(DatabaseState));
 		if (!pg_strong_random(state->digests, sizeof(state->digests)))
 			elog(ERROR, "could not generate random digests");
+		state->standing.started = steady_clock();
 		state->database = MyDatabaseId;
 		state->worker_wanted = true;
 		return;

@@ -11,6 +11,15 @@
 #include "remote/protocol.h"
 
 #define MAX_DATABASES 64
+#define MAX_AIDES 2
+
+/* What a coordinator has written itself, which decides whether the others can do without it. */
+typedef enum Stake
+{
+	STAKE_SOLE_COPY = 's', /* something that no other node has */
+	STAKE_REPLICATED = 'r',
+	STAKE_PLACEMENT = 'p' /* where replicas are, which a returning node takes from the others */
+} Stake;
 
 /* A transaction that commits in two phases, as all of its nodes know it. */
 typedef struct GlobalXact
@@ -18,6 +27,8 @@ typedef struct GlobalXact
 	uint64 id; /* random */
 	int32 coordinator;
 	NodeSet nodes; /* the coordinator among them */
+	int64 term;	   /* the coordinator's */
+	Stake stake;
 } GlobalXact;
 
 /* Why recovery has not settled a transaction. */
@@ -26,7 +37,8 @@ typedef enum Doubt
 	DOUBT_UNEXAMINED,
 	DOUBT_UNDECIDED,
 	DOUBT_COORDINATOR_DOWN,
-	DOUBT_SEVERAL_DOWN
+	DOUBT_SEVERAL_DOWN,
+	DOUBT_DISOWNED /* the coordinator's word no longer counts */
 } Doubt;
 
 /* This node's part in one, from before it is prepared until after it has ended here. */
@@ -43,12 +55,26 @@ typedef struct Branch
 	bool committed_elsewhere; /* another node has said so unasked */
 } Branch;
 
+/* This node's right to serve, and what it knows of the others'.  Times are steady_clock()'s. */
+typedef struct Standing
+{
+	int64 started;
+	bool confirmed; /* enough peers have been heard since then */
+	uint64 rounds;	/* of asking them */
+	NodeSet heard;	/* in the last of those */
+	int64 lease_end;
+	int64 ended_terms[MAX_NODES];
+	int64 promise_ends[MAX_NODES]; /* it records no fence of that node before */
+} Standing;
+
 /* A database's entry may be taken over while its worker is not wanted. */
 typedef struct DatabaseState
 {
 	Oid database;
 	bool worker_wanted;
 	Latch *worker_latch; /* NULL unless it runs */
+	bool aide_runs[MAX_AIDES];
+	Standing standing;
 
 	/*
 	 * The branches that have committed and left the table: their number, and
@@ -75,6 +101,7 @@ typedef struct SharedState
 	Latch *launcher_latch;
 	DatabaseState databases[MAX_DATABASES];
 	BackendOrigin *backends; /* MaxBackends of them */
+	int64 *pins;			 /* likewise; see epoch.c */
 
 	bool branches_loaded; /* those that were prepared when the server started */
 	int nbranches;

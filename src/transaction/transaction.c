@@ -21,6 +21,8 @@ transaction_init(void)
 	shared_init();
 	commit_init();
 	participant_init();
+	standing_init();
+	epoch_init();
 	cut_init();
 	node_snapshot_init();
 	gate_init();

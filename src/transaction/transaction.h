@@ -14,6 +14,8 @@ extern void transaction_init(void);
 /* Its parts. */
 extern void commit_init(void);
 extern void participant_init(void);
+extern void standing_init(void);
+extern void epoch_init(void);
 extern void cut_init(void);
 extern void node_snapshot_init(void);
 extern void gate_init(void);

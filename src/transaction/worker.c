@@ -1,7 +1,7 @@
 /*
  * worker.c
  *	  The background worker of each database that belongs to a cluster, and
- *	  the launcher that starts them.
+ *	  the launcher that starts them, and their aides.
  *
  * DROP DATABASE and its like lock the database, and then wait a few seconds for
  * other sessions to leave.  A worker leaves when it sees that lock, and closes
@@ -50,13 +50,25 @@ typedef struct Task
 	TimestampTz due;
 } Task;
 
+typedef struct Aide
+{
+	const char *name;
+	bool (*wanted)(void);
+	bool (*task)(void);
+	int rest_ms;
+} Aide;
+
 static Task tasks[MAX_TASKS];
 static int task_count;
+
+static Aide aides[MAX_AIDES];
+static int aide_count;
 
 static TimestampTz links_last_used;
 
 PGDLLEXPORT void colocate_launcher_main(Datum arg);
 PGDLLEXPORT void colocate_worker_main(Datum arg);
+PGDLLEXPORT void colocate_aide_main(Datum arg);
 
 void
 worker_register_task(void (*task)(void), int interval_ms)
@@ -64,6 +76,14 @@ worker_register_task(void (*task)(void), int interval_ms)
 	if (task_count == MAX_TASKS)
 		elog(ERROR, "too many worker tasks");
 	tasks[task_count++] = (Task){task, interval_ms};
+}
+
+void
+worker_register_aide(const char *name, bool (*wanted)(void), bool (*task)(void), int rest_ms)
+{
+	if (aide_count == MAX_AIDES)
+		elog(ERROR, "too many aides");
+	aides[aide_count++] = (Aide){name, wanted, task, rest_ms};
 }
 
 void
@@ -131,10 +151,7 @@ start_process(Oid database)
 static void
 nap(long milliseconds)
 {
-	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds,
-					 PG_WAIT_EXTENSION);
-	ResetLatch(MyLatch);
-	CHECK_FOR_INTERRUPTS();
+	pause_for(milliseconds);
 	if (catchupInterruptPending)
 		ProcessCatchupInterrupt();
 	if (ConfigReloadPending)
@@ -256,6 +273,85 @@ colocate_worker_main(Datum arg)
 	unwant_worker(MyDatabaseId);
 }
 
+/* Aides */
+
+static int my_aide;
+static bool aide_is_wanted = true;
+static bool aide_has_more;
+
+static void
+launch_aides(void)
+{
+	DatabaseState *state = shared_find_database(MyDatabaseId);
+
+	for (int i = 0; i < aide_count; i++)
+	{
+		BackgroundWorker process = describe_process(aides[i].name, "colocate_aide_main");
+
+		if (state->aide_runs[i] || !aides[i].wanted())
+			continue;
+		process.bgw_restart_time = BGW_NEVER_RESTART;
+		process.bgw_main_arg = ObjectIdGetDatum(MyDatabaseId);
+		process.bgw_extra[0] = (char) i;
+		if (!RegisterDynamicBackgroundWorker(&process, NULL))
+			ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+					errmsg("could not start the %s", aides[i].name),
+					errhint("Raise max_worker_processes."));
+	}
+}
+
+/* Returns whether it was so before. */
+static bool
+set_aide_runs(bool runs)
+{
+	DatabaseState *state;
+	bool before = runs;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	state = shared_find_database(MyDatabaseId);
+	if (state != NULL)
+	{
+		before = state->aide_runs[my_aide];
+		state->aide_runs[my_aide] = runs;
+	}
+	shared_unlock();
+	return before;
+}
+
+static void
+aide_leaves(int code, Datum arg)
+{
+	set_aide_runs(false);
+}
+
+static void
+run_aide_task(void)
+{
+	aide_is_wanted = aides[my_aide].wanted();
+	aide_has_more = aide_is_wanted && aides[my_aide].task();
+}
+
+void
+colocate_aide_main(Datum arg)
+{
+	Task task = {run_aide_task};
+
+	my_aide = (unsigned char) MyBgworkerEntry->bgw_extra[0];
+	start_process(DatumGetObjectId(arg));
+	if (set_aide_runs(true))
+		return;
+	on_shmem_exit(aide_leaves, 0);
+
+	while (aide_is_wanted && in_cluster() && !database_is_claimed(MyDatabaseId))
+	{
+		aide_has_more = false;
+		if (task.due <= GetCurrentTimestamp())
+			run_task(&task);
+		pgstat_report_stat(false);
+		nap(aide_has_more ? 0 : aides[my_aide].rest_ms);
+	}
+}
+
 /* The launcher */
 
 static bool
@@ -372,4 +468,5 @@ worker_init(void)
 
 	launcher.bgw_restart_time = 1;
 	RegisterBackgroundWorker(&launcher);
+	worker_register_task(launch_aides, 0);
 }

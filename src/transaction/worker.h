@@ -12,6 +12,14 @@
  */
 extern void worker_register_task(void (*task)(void), int interval_ms);
 
+/*
+ * Called at load time.  An aide is a process for a task that cannot wait for the
+ * worker's, or would hold them up.  It runs while "wanted" says so, which must be
+ * cheap.  It rests between two runs of the task unless that returns true.
+ */
+extern void worker_register_aide(const char *name, bool (*wanted)(void), bool (*task)(void),
+								 int rest_ms);
+
 /* Starts this database's worker unless it runs. */
 extern void worker_ensure(void);
 

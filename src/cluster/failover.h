@@ -1,0 +1,20 @@
+/*
+ * failover.h
+ *	  Goes on without fenced nodes, and takes them back.
+ */
+#ifndef COLOCATE_FAILOVER_H
+#define COLOCATE_FAILOVER_H
+
+extern void failover_init(void);
+
+/* Whether a fence has yet to take effect on the replicas.  No move starts meanwhile. */
+extern bool failover_is_due(void);
+
+/* rejoin.c */
+
+extern void rejoin_init(void);
+
+/* Tells the fenced nodes that they are, and takes one back if it can.  Returns whether it has. */
+extern bool rejoin_step(void);
+
+#endif

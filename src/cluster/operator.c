@@ -1,0 +1,52 @@
+/*
+ * operator.c
+ *	  What the commands share that an operator gives and then waits for.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+
+#include "catalog/catalog_cache.h"
+#include "cluster/operator.h"
+#include "ddl/ddl_lock.h"
+#include "remote/handover.h"
+#include "remote/protocol.h"
+
+void
+operator_begin(FunctionCallInfo fcinfo, const char *command)
+{
+	if (!superuser())
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("must be superuser to run %s", command));
+	for (int i = 0; i < PG_NARGS(); i++)
+		if (PG_ARGISNULL(i))
+			ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+					errmsg("the arguments of %s must not be null", command));
+	PreventCommandIfReadOnly(command);
+	PreventCommandIfParallelMode(command);
+	if (pinned_epoch != 0 || ddl_lock_is_taken() || is_link_backend() ||
+		TransactionIdIsValid(GetTopTransactionIdIfAny()))
+		ereport(ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
+				errmsg("%s cannot run in a transaction that has written or used distributed tables",
+					   command),
+				errhint("Run it by itself."));
+}
+
+int
+operator_other_node(FunctionCallInfo fcinfo, const char *command)
+{
+	const char *name = text_to_cstring(PG_GETARG_TEXT_PP(0));
+	const Cluster *cluster = cluster_get();
+
+	if (strcmp(cluster->members[cluster->self].name, name) == 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("node \"%s\" is this node", name),
+				errhint("Run %s on one that is to stay.", command));
+	foreach_node_id (node, cluster->roster)
+		if (strcmp(cluster->members[node].name, name) == 0)
+			return node;
+	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("node \"%s\" does not exist", name),
+			errhint("See colocate.nodes."));
+}

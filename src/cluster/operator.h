@@ -1,0 +1,16 @@
+/*
+ * operator.h
+ *	  What the commands share that an operator gives and then waits for.
+ */
+#ifndef COLOCATE_OPERATOR_H
+#define COLOCATE_OPERATOR_H
+
+#include "fmgr.h"
+
+/* Refuses all but a superuser whose transaction cannot be in the command's way. */
+extern void operator_begin(FunctionCallInfo fcinfo, const char *command);
+
+/* The member that the first argument names, which must be another node. */
+extern int operator_other_node(FunctionCallInfo fcinfo, const char *command);
+
+#endif

@@ -1,0 +1,14 @@
+/*
+ * commit.h
+ *	  What the commit protocol needs to know of a transaction's own writes on this node.
+ */
+#ifndef COLOCATE_COMMIT_H
+#define COLOCATE_COMMIT_H
+
+/* Whether it has written anything here that no other node has.  May err towards true. */
+extern bool (*wrote_sole_copy_hook)(void);
+
+/* Says that it changes nothing but members, replicas and targets. */
+extern void commit_declare_placement(void);
+
+#endif

@@ -1,0 +1,209 @@
+/*
+ * epoch.c
+ *	  Lets transactions go on while placement changes under them, and ends those
+ *	  that a failover has overtaken.
+ *
+ * Readers take no lock against moves.  Instead a transaction *pins* the epoch at
+ * which it first uses the cluster, and a replica takes its next step only when
+ * no older pin is left.  A backend without a snapshot runs no statement and has
+ * no cut, so its pin does not count: its next statement looks afresh.
+ *
+ * A failover cannot wait.  It raises the *barrier*, below which a pin is fatal.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "storage/proc.h"
+#include "utils/inval.h"
+#include "utils/timestamp.h"
+
+#include "catalog/catalog_cache.h"
+#include "catalog/catalog_tables.h"
+#include "compat.h"
+#include "remote/dial.h"
+#include "remote/fan_out.h"
+#include "remote/handover.h"
+#include "remote/message.h"
+#include "remote/serve.h"
+#include "transaction/epoch.h"
+#include "transaction/standing.h"
+#include "transaction/transaction.h"
+#include "transaction/worker.h"
+
+/* Published while the backend finds out its epoch. */
+#define PIN_UNKNOWN (-1)
+
+static bool published;
+
+static void
+publish(int64 epoch)
+{
+	shared->pins[my_proc_number()] = epoch;
+	published = epoch != 0;
+}
+
+/* Whoever has not seen the pin or the snapshot has made its change before the look that follows. */
+static void
+use_placement(void)
+{
+	/* A link backend is covered by its coordinator's pin. */
+	bool pins = pinned_epoch == 0 && !is_link_backend();
+
+	placement_use_hook = NULL;
+	if (pins)
+		publish(PIN_UNKNOWN);
+	pg_memory_barrier();
+	AcceptInvalidationMessages();
+	if (pins)
+	{
+		pinned_epoch = cluster_get()->epoch;
+		publish(pinned_epoch);
+	}
+}
+
+void
+epoch_pin(void)
+{
+	if (pinned_epoch == 0)
+		use_placement();
+}
+
+void
+epoch_unpin(void)
+{
+	if (published)
+		publish(0);
+	pinned_epoch = 0;
+	epoch_begin_statement();
+}
+
+void
+epoch_begin_statement(void)
+{
+	placement_use_hook = use_placement;
+}
+
+static void
+handle_horizon(StringInfo body, StringInfo reply)
+{
+	const Cluster *cluster = cluster_get();
+	int64 horizon = cluster->epoch;
+
+	pg_memory_barrier();
+	for (int i = 0; i < MaxBackends; i++)
+	{
+		const PGPROC *process = GetPGProcByNumber(i);
+		int64 pin = *(volatile int64 *) &shared->pins[i];
+
+		if (pin != 0 && (pin == PIN_UNKNOWN || pin >= cluster->barrier) && process != MyProc &&
+			process->databaseId == MyDatabaseId && TransactionIdIsValid(process->xmin))
+			horizon = Min(horizon, pin);
+	}
+	pq_sendint64(reply, horizon);
+}
+
+int64
+epoch_horizon(NodeSet nodes)
+{
+	StringInfo replies[MAX_NODES];
+	int64 horizon = PG_INT64_MAX;
+
+	fan_out(nodes, REQUEST_HORIZON, EFFECT_READS, NULL, replies);
+	foreach_node_id (node, nodes)
+	{
+		int64 answer = pq_getmsgint64(replies[node]);
+
+		horizon = Min(horizon, answer);
+	}
+	return horizon;
+}
+
+void
+epoch_await(int64 epoch)
+{
+	TimestampTz start;
+
+	if (likely(cluster_get()->epoch >= epoch))
+		return;
+	start = GetCurrentTimestamp();
+	for (AcceptInvalidationMessages(); cluster_get()->epoch < epoch; AcceptInvalidationMessages())
+	{
+		const Cluster *cluster = cluster_get();
+
+		if (TimestampDifferenceExceeds(start, GetCurrentTimestamp(), node_timeout))
+			ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+					errmsg("node \"%s\" has not learnt of the cluster's latest layout",
+						   cluster->members[cluster->self].name),
+					errdetail("It is at epoch " INT64_FORMAT
+							  ", but the request is for epoch " INT64_FORMAT ".",
+							  cluster->epoch, epoch),
+					errhint("See colocate.in_doubt on that node, and run the transaction again."));
+		pause_for(1);
+	}
+}
+
+static bool
+barrier_is_own(void)
+{
+	CatalogScan scan;
+	bool own = false;
+
+	for (catalog_scan_begin(&scan, CATALOG_CLUSTER, 0, NULL); catalog_scan_next(&scan);)
+		own |= TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(scan.row->t_data));
+	return own;
+}
+
+void
+epoch_check(void)
+{
+	if (pinned_epoch != 0 && unlikely(pinned_epoch < cluster_get()->barrier) && !barrier_is_own())
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("the cluster has failed over since this transaction began"),
+				errhint("Run the transaction again."));
+}
+
+static void
+check_origin(void)
+{
+	int origin = is_link_backend() ? serve_origin()->node : cluster_get()->self;
+
+	if (unlikely(node_is_condemned(origin)))
+		report_fenced(origin);
+}
+
+void
+epoch_recheck(void)
+{
+	AcceptInvalidationMessages();
+	check_origin();
+	epoch_check();
+}
+
+static void
+admit_request(const RequestTrailer *request)
+{
+	epoch_await(request->epoch);
+	if (pinned_epoch == 0)
+		pinned_epoch = request->pinned;
+	check_origin();
+	epoch_check();
+}
+
+static void
+on_transaction_event(XactEvent event, void *arg)
+{
+	if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PARALLEL_PRE_COMMIT &&
+		event != XACT_EVENT_PRE_PREPARE)
+		epoch_unpin();
+}
+
+void
+epoch_init(void)
+{
+	epoch_begin_statement();
+	request_admit_hook = admit_request;
+	request_register_special(REQUEST_HORIZON, handle_horizon, HANDLER_ANY_USER);
+	RegisterXactCallback(on_transaction_event, NULL);
+}
