@@ -63,6 +63,8 @@ RESET client_encoding;
 -- CASE and COALESCE evaluate no more than they need.
 CREATE FUNCTION fails() RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RAISE division_by_zero; END';
 SELECT test.check($$SELECT sum(CASE WHEN v < 0 THEN fails() ELSE v END) FROM d$$);
+SELECT test.check($$SELECT sum(CASE WHEN v >= 0 THEN 1 WHEN fails() = 1 THEN 2 END) FROM d$$);
+SELECT test.check($$SELECT sum(CASE v % 3 WHEN 0 THEN 1 WHEN 1 THEN 2 ELSE 3 END) FROM d$$);
 SELECT test.compare($$SELECT coalesce(v, current_setting('no.such')::int) FROM d$$);
 SELECT test.compare($$SELECT CASE WHEN (SELECT count(*) FROM r) = 1 THEN v + (SELECT v FROM r) END FROM d$$);
 SELECT test.check($$SELECT sum(CASE WHEN v > 0 THEN sign(extract(year FROM now())) END) FROM d$$);

@@ -450,9 +450,19 @@ guarded_operands(Node *node)
 	if (IsA(node, CaseExpr))
 	{
 		CaseExpr *choice = (CaseExpr *) node;
+		List *operands = list_make1(choice->defresult);
+		ListCell *cell;
 
-		return list_make3(linitial_node(CaseWhen, choice->args)->result,
-						  list_copy_tail(choice->args, 1), choice->defresult);
+		/* A walker cannot start at a CaseWhen. */
+		foreach (cell, choice->args)
+		{
+			CaseWhen *branch = lfirst_node(CaseWhen, cell);
+
+			if (foreach_current_index(cell) > 0)
+				operands = lappend(operands, branch->expr);
+			operands = lappend(operands, branch->result);
+		}
+		return operands;
 	}
 	return NIL;
 }

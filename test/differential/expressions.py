@@ -113,7 +113,10 @@ class Expressions(ABC):
         function = self.choices.pick(["coalesce", "nullif", "greatest", "CASE"])
         if function != "CASE":
             return Value(f"{function}({first}, {second})", kind)
-        return Value(f"CASE WHEN {self.condition(scope, -1)} THEN {first} ELSE {second} END", kind)
+        branches = f"WHEN {self.condition(scope, -1)} THEN {first}"
+        if self.choices.chance(0.4):
+            branches += f" WHEN {self.condition(scope, -1)} THEN {self.literal(kind)}"
+        return Value(f"CASE {branches} ELSE {second} END", kind)
 
     def condition(self, scope: Scope, depth: int) -> str:
         if not scope:
