@@ -8,6 +8,7 @@
 #include "catalog/pg_collation.h"
 #include "libpq/pqformat.h"
 #include "miscadmin.h"
+#include "storage/ipc.h"
 #include "utils/memutils.h"
 
 #include "catalog/key_hash.h"
@@ -15,6 +16,7 @@
 #include "executor/shuffle.h"
 #include "remote/codec.h"
 #include "remote/request.h"
+#include "remote/serve.h"
 
 #define FILE_NAME "shuffle"
 #define MIN_CHUNK_BYTES 1024
@@ -43,8 +45,27 @@ struct ShuffleWriter
 	bool *nulls;
 };
 
-/* This backend's ShuffleOutputs, in TopTransactionContext. */
+/* This backend's ShuffleOutputs, in TopMemoryContext. */
 static List *own_outputs;
+
+static void
+delete_outputs(void)
+{
+	while (own_outputs != NIL)
+	{
+		ShuffleOutput *output = llast(own_outputs);
+
+		own_outputs = list_delete_last(own_outputs);
+		FileSetDeleteAll(&output->files);
+		pfree(output);
+	}
+}
+
+static void
+at_backend_exit(int code, Datum arg)
+{
+	delete_outputs();
+}
 
 int
 shuffle_partition_count(int zone)
@@ -55,8 +76,13 @@ shuffle_partition_count(int zone)
 static ShuffleOutput *
 output_create(void)
 {
-	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	static bool exit_registered;
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
 	ShuffleOutput *output = palloc0(sizeof(ShuffleOutput));
+
+	if (!exit_registered)
+		before_shmem_exit(at_backend_exit, 0);
+	exit_registered = true;
 
 	output->node = cluster_get()->self;
 	FileSetInit(&output->files);
@@ -334,16 +360,16 @@ shuffle_fetch(ShuffleInput *input, int npartitions, const Bitmapset *partitions)
 	return files;
 }
 
+/*
+ * A node that fails keeps its files until the coordinator knows.  Their readers
+ * would otherwise fail too, and might be heard first.
+ */
 static void
 at_transaction_end(XactEvent event, void *arg)
 {
-	ListCell *cell;
-
-	if (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT && event != XACT_EVENT_PREPARE)
-		return;
-	foreach (cell, own_outputs)
-		FileSetDeleteAll(&((ShuffleOutput *) lfirst(cell))->files);
-	own_outputs = NIL;
+	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_PREPARE ||
+		(event == XACT_EVENT_ABORT && !serving_link()))
+		delete_outputs();
 }
 
 void
@@ -352,4 +378,5 @@ shuffle_init(void)
 	request_register(REQUEST_SHUFFLE_READ, serve_read);
 	request_register(REQUEST_SHUFFLE_DROP, serve_drop);
 	RegisterXactCallback(at_transaction_end, NULL);
+	serve_idle_hook = delete_outputs;
 }

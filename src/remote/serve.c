@@ -29,6 +29,7 @@
 #include "remote/settings.h"
 
 void (*request_end_hook)(void);
+void (*serve_idle_hook)(void);
 
 static RequestTrailer request;
 
@@ -423,5 +424,9 @@ serve_request(StringInfo message, StringInfo reply)
 	if (request.wants_reply || !succeeded)
 		send_reply(reply, !succeeded, handler);
 	if (current_holding() == HOLDS_NOTHING)
+	{
 		serve_commit();
+		if (!skipping)
+			serve_idle_hook();
+	}
 }

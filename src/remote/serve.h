@@ -10,6 +10,9 @@
 /* Called after each handler that ran in a transaction and succeeded. */
 extern void (*request_end_hook)(void);
 
+/* Called between transactions, but after an error only once the coordinator has rolled back. */
+extern void (*serve_idle_hook)(void);
+
 extern void serve_init(void);
 
 /* Whether the request being served came by request_send_apart(). */
