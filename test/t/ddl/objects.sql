@@ -25,6 +25,7 @@ CREATE TYPE span AS RANGE (subtype = float8, subtype_diff = float8mi);
 CREATE FUNCTION is_price(numeric) RETURNS boolean IMMUTABLE LANGUAGE sql RETURN $1 >= 0;
 CREATE DOMAIN price AS numeric(8, 2) NOT NULL DEFAULT 1 CONSTRAINT sane CHECK (is_price(VALUE));
 COMMENT ON CONSTRAINT sane ON DOMAIN price IS 'not negative';
+CREATE DOMAIN chance AS float8;
 REVOKE USAGE ON TYPE mood FROM PUBLIC;
 
 CREATE FUNCTION add(a int, b int DEFAULT 1) RETURNS int IMMUTABLE STRICT PARALLEL SAFE COST 3
@@ -62,7 +63,7 @@ CREATE TABLE customer (
     feels mood[] DEFAULT '{sad}',
     since date DEFAULT '03/02/2024' CHECK (since > '02/01/2000'),
     patience interval DEFAULT '-1 2:03:04',
-    luck float8 DEFAULT '0.1234567890123456',
+    luck chance DEFAULT '0.1234567890123456',
     note text COLLATE plain,
     twice int GENERATED ALWAYS AS (add(id, id)) STORED
 ) WITH (fillfactor = 80);
