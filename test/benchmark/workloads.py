@@ -34,14 +34,9 @@ class Workload:
 
     def answer(self, system: System, folder: Path) -> str:
         """A digest of what the script returns, before any timed run has changed the tables."""
-        digest = hashlib.sha256()
-        with system.connect() as db:
-            for statement in self.statements(0.5):
-                result = db.execute(statement, 3600)
-                if result.error:
-                    raise RuntimeError(result.error)
-                digest.update(repr((result.tag, sorted(result.rows, key=repr))).encode())
-        return digest.hexdigest()
+        commands = [f"--command={statement}" for statement in self.statements(0.5)]
+        output = system.program("psql", "-XAt", "--set=ON_ERROR_STOP=1", *commands)
+        return hashlib.sha256("\n".join(sorted(output.splitlines())).encode()).hexdigest()
 
     def milliseconds(self, system: System, folder: Path, seconds: int) -> float:
         """The mean time of a transaction.  The first of each client is left out, as it connects."""
@@ -65,14 +60,15 @@ class Workload:
     def round_trips(self, system: System) -> float | None:
         """For each transaction, once the links are open."""
         samples = 20 if self.ranges else 1
-        counts = []
-        with system.connect() as db:
-            for _ in range(2):
-                for sample in range(samples):
-                    for statement in self.statements(sample / samples):
-                        db.execute(statement, 3600)
-                counts.append(int(db.rows("SELECT colocate.round_trips()")[0][0] or 0))
-        return (counts[1] - counts[0]) / samples
+        commands = [
+            f"--command={statement}"
+            for sample in range(samples)
+            for statement in self.statements(sample / samples)
+        ]
+        commands.append("--command=SELECT 'round trips ' || colocate.round_trips()")
+        output = system.program("psql", "-XAt", "--set=ON_ERROR_STOP=1", *commands, *commands)
+        first, second = map(int, re.findall(r"^round trips (\d+)$", output, re.M))
+        return (second - first) / samples
 
 
 class Load(Workload):
