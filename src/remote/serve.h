@@ -12,6 +12,8 @@ extern void (*request_end_hook)(void);
 
 /* Called before each handler without HANDLER_ANY_EPOCH, and may refuse the request. */
 extern void (*request_admit_hook)(const RequestTrailer *request);
+/* Called between transactions, but after an error only once the coordinator has rolled back. */
+extern void (*serve_idle_hook)(void);
 
 extern void serve_init(void);
 
