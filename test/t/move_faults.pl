@@ -1,0 +1,108 @@
+# Writes, crashes and cancels at each stage of a move.
+# requires: fault points
+use strict;
+use warnings;
+use Test::More;
+use TestCluster;
+use TestFaults qw(arm await_point disarm all_settled);
+
+my $cluster = TestCluster->new;
+my $CALM = q{SELECT NOT EXISTS (TABLE colocate.moves) AND bool_and(state = 'up') FROM colocate.nodes};
+my $HOLDERS = q{SELECT string_agg(node, ' ' ORDER BY node) FROM colocate.placements WHERE zone = 'z'};
+my $LEAVES = q{SELECT count(*) - 1 FROM pg_class WHERE relname = 't'};
+my $FILES = q{SELECT count(*) FROM pg_ls_dir('base/pgsql_tmp', true, false)};
+my $DIGEST = q{SELECT count(*), sum(hashtext(t::text)) FROM %s t};
+
+# One partition, whose place the test decides by a filter.  node1's steward does the moving.
+$cluster->query('node1', <<'SQL');
+SELECT colocate.set_node_attributes(name, jsonb_build_object('name', name)) FROM colocate.nodes;
+CREATE ZONE z WITH PARTITIONS = 1, DATA_NODES_FILTER = '$[?(@.name == "node2")]';
+CREATE TABLE t (k int, v int) COLOCATE BY (k) ZONE z;
+CREATE TABLE u (k int, v int, UNIQUE (k, v)) COLOCATE BY (k) ZONE z;
+CREATE TABLE plain_t (LIKE t);
+CREATE TABLE plain_u (LIKE u);
+SQL
+
+sub on_both { my ($sql) = @_; return "$sql; " . ($sql =~ s/\b([tu])\b/plain_$1/gr) }
+sub send_to { return qq{ALTER ZONE z SET DATA_NODES_FILTER = '\$[?(\@.name == "$_[0]")]'} }
+
+sub has_arrived
+{
+	my ($node, $case) = @_;
+	ok($cluster->poll('node1', $CALM) && all_settled($cluster), "$case: the move ends");
+	is($cluster->query('node1', $HOLDERS), $node, "$case: at its target");
+	is($cluster->query('node1', sprintf $DIGEST, $_), $cluster->query('node1', sprintf $DIGEST, "plain_$_"),
+		"$case: with the rows of $_")
+	  for qw(t u);
+	ok($cluster->poll($_, "$LEAVES; $FILES", ($_ eq $node ? 1 : 0) . "\n0"), "$case: no litter on $_")
+	  for $cluster->nodes;
+	return;
+}
+
+$cluster->query('node1', on_both('INSERT INTO t SELECT i % 5000, 0 FROM generate_series(1, 20000) i'));
+$cluster->query('node1', on_both('INSERT INTO u SELECT i, 0 FROM generate_series(1, 2000) i'));
+
+# Writers from before the copy, which end after its first round.
+my ($early, $undone) = map { $cluster->session('node1') } 1 .. 2;
+$early->query('BEGIN; ' . on_both('DELETE FROM t WHERE k < 100; INSERT INTO t VALUES (1, 1)'));
+$undone->query('BEGIN; ' . on_both('UPDATE t SET v = 9 WHERE k BETWEEN 100 AND 200'));
+arm($cluster, 'node1', 'after-first-round');
+$cluster->query('node1', send_to('node3'));
+await_point($cluster, 'node1', 'after-first-round');
+is( $cluster->query('node3', q{SELECT action, phase, rows_copied, percent FROM colocate.moves WHERE node = 'node3'}),
+	'copy|catching up|22000|100',
+	'the view shows the progress');
+$undone->query('ROLLBACK');
+$cluster->query('node1', on_both($_))
+  for 'UPDATE t SET v = v + 1 WHERE k > 4000', 'DELETE FROM u WHERE k % 2 = 0',
+  'INSERT INTO u SELECT i, 0 FROM generate_series(2, 1000, 2) i';
+disarm($cluster, 'node1', 'after-first-round');
+
+# The move cannot end before that writer does, and holds up no other.
+$cluster->query('node1', on_both('UPDATE t SET v = v + 1 WHERE k > 4500')) for 1 .. 20;
+is($cluster->query('node1', q{SELECT phase FROM colocate.moves WHERE node = 'node3'}),
+	'catching up', 'an open writer is waited for');
+$early->query(on_both('UPDATE u SET v = 1 WHERE k < 10') . '; COMMIT');
+has_arrived('node3', 'concurrent writes');
+
+# During the last round, writers wait and readers do not.
+arm($cluster, 'node1', 'after-last-round');
+$cluster->query('node1', send_to('node2'));
+await_point($cluster, 'node1', 'after-last-round');
+$early->start(on_both('UPDATE t SET v = v + 1'));
+ok($cluster->poll('node1', 'SELECT count(*) > 0 FROM pg_locks WHERE NOT granted'), 'a writer waits');
+is($cluster->query('node3', 'SELECT count(*) FROM u'), '1500', 'a reader does not');
+disarm($cluster, 'node1', 'after-last-round');
+is(($early->finish)[1], q{}, 'the writer sees no error');
+has_arrived('node2', 'a waiting writer');
+
+my ($from, $to) = qw(node2 node3);
+for my $point (qw(after-first-round after-last-round after-decision))
+{
+	for my $role (qw(source receiver mover))
+	{
+		my $victim = { source => $from, receiver => $to, mover => 'node1' }->{$role};
+
+		arm($cluster, 'node1', $point);
+		$cluster->query('node2', send_to($to));
+		await_point($cluster, 'node1', $point);
+		$cluster->crash($victim);
+		disarm($cluster, 'node1', $point);
+		$cluster->start($victim);
+		has_arrived($to, "the $role crashes at $point");
+		($from, $to) = ($to, $from);
+	}
+}
+
+# The mover dies with the move prepared, and is fenced.
+arm($cluster, 'node1', 'after-decision');
+$cluster->query('node2', send_to($to));
+await_point($cluster, 'node1', 'after-decision');
+$cluster->crash('node1');
+disarm($cluster, 'node1', 'after-decision');
+$cluster->query('node2', q{SELECT colocate.fence_node('node1')});
+ok($cluster->poll('node2', $HOLDERS, $to), 'another node carries the move on');
+$cluster->start('node1');
+has_arrived($to, 'the mover is fenced');
+
+done_testing();
