@@ -12,7 +12,7 @@ SELECT relname, pg_get_userbyid(relowner) AS owner, reloptions,
                           ', ' ORDER BY attnum)
         FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped) AS columns,
        count(*) AS shell_and_leaves
-FROM pg_class c WHERE relname LIKE 't%' AND oid >= 16384 AND relkind IN ('r', 'i')
+FROM pg_class c WHERE relname ~ '^t($|[2_])' AND oid >= 16384 AND relkind IN ('r', 'i')
 GROUP BY 1, 2, 3, 4 ORDER BY 1;
 
 CREATE TABLE t (k int PRIMARY KEY, a varchar(5), m mood, n int) ZONE z;

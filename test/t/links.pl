@@ -110,12 +110,12 @@ subtest 'only a member gets a link' => sub {
 	$cluster->query('node2', 'UPDATE colocate.secret SET secret = reverse(secret)');
 };
 
-subtest 'a stale epoch is refused' => sub {
+subtest 'work from before a failover is refused' => sub {
 	$client->query('BEGIN; UPDATE t SET v = 7');
-	$cluster->query('node2', 'UPDATE colocate.cluster SET epoch = epoch + 1');
-	like($client->error('COMMIT'), qr/40001.*"node2"/s, 'at the commit');
-	like($client->error($count), qr/40001.*"node2"/s, 'and in a request');
-	$cluster->query('node2', 'UPDATE colocate.cluster SET epoch = epoch - 1');
+	$cluster->query('node2', 'UPDATE colocate.cluster SET barrier = epoch + 1');
+	like($client->error('COMMIT'), qr/40001.*failed over/, 'at the commit');
+	like($client->error($count), qr/40001.*failed over/, 'and in a request');
+	$cluster->query('node2', 'UPDATE colocate.cluster SET barrier = 0');
 };
 
 subtest 'nothing is left behind' => sub {

@@ -27,7 +27,7 @@ CREATE TABLE album (albumid int, artistid int, PRIMARY KEY (albumid, artistid))
 CREATE TABLE track (albumid int, gone int, notes text) COLOCATE BY (albumid) ZONE shop;
 CREATE TABLE tally (k int, n int, m mood) COLOCATE BY (k) ZONE single;
 CREATE TABLE entry (id bigserial PRIMARY KEY, k int) ZONE single;
-CREATE TABLE stop ();
+CREATE TABLE stop (k int) ZONE everywhere;
 INSERT INTO kind VALUES (1, 0);
 INSERT INTO artist SELECT generate_series(1, 40);
 INSERT INTO album SELECT i, i FROM generate_series(1, 40) i;
@@ -67,12 +67,12 @@ sub under_load
 	my %clients = map { $_ => $cluster->session($_) } qw(node1 node2);
 	my $before = $cluster->query('node1', 'SELECT count(*) FROM entry');
 
-	$cluster->query($_, 'DELETE FROM stop') for keys %clients;
+	$cluster->query('node1', 'DELETE FROM stop');
 	$clients{node1}->start('CALL work(1)');
 	$clients{node2}->start('CALL work(21)');
 	$cluster->poll('node1', "SELECT count(*) > $before + 10 FROM entry");
 	is($cluster->error('node1', $sql), q{}, $case);
-	$cluster->query($_, 'INSERT INTO stop DEFAULT VALUES') for keys %clients;
+	$cluster->query('node1', 'INSERT INTO stop DEFAULT VALUES');
 	is(($clients{$_}->finish)[1], q{}, "$case: no error and no wrong total on $_") for sort keys %clients;
 	is($cluster->query('node2', 'TABLE colocate.moves'), q{}, "$case: nothing is left to do");
 	return is($cluster->query('node2', 'SELECT * FROM colocate.verify()'), q{}, "$case: verified");
