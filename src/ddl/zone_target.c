@@ -185,6 +185,10 @@ scaling_goal(const Zone *zone, PlacementGoal *goal)
 	if (welcome == 0 && given_up == 0)
 		return false;
 
+	/* A rebalance may be filling a node whose timer still runs.  That is not ours to finish. */
+	if (given_up == 0 && (welcome & ~targeted) == 0 && (eligible & targeted & ~welcome) != 0)
+		return false;
+
 	/* A zone with just one copy to a node was too small for the others, not kept from them. */
 	if (scale_up == TIMER_OFF &&
 		(int64) zone->npartitions * zone->replicas == node_set_size(targeted))
