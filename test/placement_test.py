@@ -311,6 +311,12 @@ def run(planner: Planner, seed: int, cases: int) -> int:
     drained = replace(four, leaving=frozenset([3]))
     check("new copies", new_copies(drained, planner.plan(drained)), 6)
 
+    check = checker("partitions whose only copy is fenced")
+    held = [Target(node, frozenset([node])) for node in (0, 0, 0, 0, 2, 2)]
+    targets = planner.plan(settled(Case(frozenset(range(3)), 1, [], fenced=frozenset([2])), held))
+    check("stay", targets[4:], held[4:])
+    check("leave the rest even", sorted(target.primary for target in targets[:4]), [0, 0, 1, 1])
+
     for replicas, before in [(1, 1), (3, 63), (3, 5), (32, 32)]:
         check = checker(f"{MAX_PARTITIONS} x {replicas}, from {before} nodes to {MAX_NODES}")
         check_growth(planner, MAX_PARTITIONS, replicas, before, MAX_NODES, check)
