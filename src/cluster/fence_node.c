@@ -126,7 +126,11 @@ colocate_fence_node(PG_FUNCTION_ARGS)
 	int node;
 
 	operator_begin(fcinfo, COMMAND);
-	node = operator_other_node(fcinfo, COMMAND);
+	node = operator_node(fcinfo);
+	if (node == cluster_get()->self)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("node \"%s\" is this node", cluster_get()->members[node].name),
+				errhint("Fence it from one that is to go on."));
 	term = cluster_get()->members[node].term;
 	end_term(node, PG_GETARG_BOOL(1));
 	epoch_unpin();

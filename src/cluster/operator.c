@@ -35,15 +35,11 @@ operator_begin(FunctionCallInfo fcinfo, const char *command)
 }
 
 int
-operator_other_node(FunctionCallInfo fcinfo, const char *command)
+operator_node(FunctionCallInfo fcinfo)
 {
 	const char *name = text_to_cstring(PG_GETARG_TEXT_PP(0));
 	const Cluster *cluster = cluster_get();
 
-	if (strcmp(cluster->members[cluster->self].name, name) == 0)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("node \"%s\" is this node", name),
-				errhint("Run %s on one that is to stay.", command));
 	foreach_node_id (node, cluster->roster)
 		if (strcmp(cluster->members[node].name, name) == 0)
 			return node;

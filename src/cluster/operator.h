@@ -10,7 +10,7 @@
 /* Refuses all but a superuser whose transaction cannot be in the command's way. */
 extern void operator_begin(FunctionCallInfo fcinfo, const char *command);
 
-/* The member that the first argument names, which must be another node. */
-extern int operator_other_node(FunctionCallInfo fcinfo, const char *command);
+/* The member that the first argument names. */
+extern int operator_node(FunctionCallInfo fcinfo);
 
 #endif

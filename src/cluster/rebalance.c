@@ -17,12 +17,14 @@
 #include "cluster/operator.h"
 #include "cluster/rebalance.h"
 #include "cluster/removal.h"
+#include "ddl/ddl_lock.h"
 #include "ddl/zone_target.h"
 #include "remote/dial.h"
 #include "remote/request.h"
 
 #define FIRST_WAIT_MS 5
 #define LONGEST_WAIT_MS 500
+#define POLL_MS 100
 
 typedef enum OrderKind
 {
@@ -58,8 +60,16 @@ targets_equal(Target a, Target b)
 static void
 plan_zone(const Zone *zone, StringInfo orders)
 {
-	Target *targets = zone_plan(zone);
+	Target *targets;
 
+	if (zone_eligible_nodes(zone) == 0)
+	{
+		ereport(WARNING, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("skipping zone \"%s\" --- all nodes that pass its filter are fenced",
+					   zone->name));
+		return;
+	}
+	targets = zone_plan(zone);
 	for (int number = 0; number < zone->npartitions; number++)
 	{
 		Order order = {.kind = ORDER_RETARGET,
@@ -221,22 +231,40 @@ colocate_rebalance(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* Once it is out, its orders are refused, so it leaves the steps to another node's steward. */
+static void
+await_own_removal(void)
+{
+	while (!cluster_get()->removed)
+	{
+		require_all_nodes("Waiting for this node's removal");
+		pause_for(POLL_MS);
+		AcceptInvalidationMessages();
+	}
+}
+
 PG_FUNCTION_INFO_V1(colocate_remove_node);
 
 Datum
 colocate_remove_node(PG_FUNCTION_ARGS)
 {
-	const char *command = "colocate.remove_node()";
 	Order order = {.kind = ORDER_REMOVE};
 	Driver driver = {0};
 
-	operator_begin(fcinfo, command);
-	order.node = operator_other_node(fcinfo, command);
+	operator_begin(fcinfo, "colocate.remove_node()");
+	order.node = operator_node(fcinfo);
+	if ((cluster_get()->nodes & ~cluster_get()->leaving & ~NODE_SET(order.node)) == 0)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot remove node \"%s\", as no other would be left",
+					   cluster_get()->members[order.node].name));
 	order.term = cluster_get()->members[order.node].term;
 	order.force = PG_GETARG_BOOL(1);
 
 	(void) send_until_not_waiting(&driver, order);
-	finish_moves(&driver);
+	if (order.node == cluster_get()->self)
+		await_own_removal();
+	else
+		finish_moves(&driver);
 	if (node_set_has(cluster_get()->leaving, order.node))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("node \"%s\" cannot be drained while nodes are fenced",

@@ -66,24 +66,26 @@ choose_heir(const Zone *zone, int number, NodeSet written)
 		heirs = zone->partitions[number].stale & cluster_get()->nodes;
 	if (heirs == 0)
 		heirs = zone_eligible_nodes(zone);
+	if (heirs == 0)
+		heirs = cluster_get()->nodes & ~cluster_get()->leaving;
 	for (int skipped = 0; skipped < number % node_set_size(heirs); skipped++)
 		heirs &= heirs - 1;
 	return node_set_next(heirs, -1);
 }
 
-/* Takes a fenced node out of the partitions that have no replica on the others. */
+/* Takes a fenced node out of the partitions for which no new target can be planned. */
 static void
 give_up_partitions(const Zone *zone, int node)
 {
 	ReplicaChanges *changes = replica_changes_create();
+	NodeSet sources = zone_eligible_nodes(zone) != 0 ? cluster_get()->nodes : 0;
 	ListCell *cell;
 
 	for (int number = 0; number < zone->npartitions; number++)
 	{
 		Partition next = zone->partitions[number];
 
-		if ((next.written & cluster_get()->nodes) != 0 ||
-			!node_set_has(next.written | next.target.nodes, node))
+		if ((next.written & sources) != 0 || !node_set_has(next.written | next.target.nodes, node))
 			continue;
 		next.written &= ~NODE_SET(node);
 		next.copies &= ~NODE_SET(node);
@@ -131,16 +133,20 @@ removal_begin(int node, bool force)
 	foreach (cell, zones_all())
 	{
 		int id = ((Zone *) lfirst(cell))->id;
+		bool has_room = zone_eligible_nodes(zone_by_id(id)) != 0;
 
 		if (!zone_uses(zone_by_id(id), node))
 			continue;
-		if (zone_eligible_nodes(zone_by_id(id)) == 0)
-			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-					errmsg("no other node can hold zone \"%s\"", zone_by_id(id)->name),
-					errhint("Add one that passes the zone's filter, or change the filter."));
+
+		/* No filter can be changed before a fenced node is gone. */
+		if (!has_room)
+			ereport(fenced ? WARNING : ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("no other node passes the filter of zone \"%s\"", zone_by_id(id)->name),
+					errhint("Add one that does, or change the filter."));
 		if (fenced)
 			give_up_partitions(zone_by_id(id), node);
-		zone_retarget(zone_by_id(id));
+		if (has_room)
+			zone_retarget(zone_by_id(id));
 	}
 }
 

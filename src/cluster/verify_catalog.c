@@ -10,6 +10,8 @@
 #include "access/heapam.h"
 #include "access/table.h"
 #include "access/xact.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_namespace.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -64,7 +66,9 @@ write_definition(StringInfo out, const ObjectAddress *object)
 	StringInfo value;
 	ListCell *cell;
 
-	if (reference == NULL)
+	/* The schema "public" is listed only where it has been dropped and made again. */
+	if (reference == NULL || (object->classId == NamespaceRelationId &&
+							  object->objectId == get_namespace_oid("public", true)))
 		return;
 
 	value = makeStringInfo();

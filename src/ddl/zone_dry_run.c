@@ -56,6 +56,7 @@ colocate_rebalance_plan(PG_FUNCTION_ARGS)
 
 	InitMaterializedSRF(fcinfo, 0);
 	foreach (cell, zones_all())
-		put_zone((ReturnSetInfo *) fcinfo->resultinfo, lfirst(cell));
+		if (zone_eligible_nodes(lfirst(cell)) != 0)
+			put_zone((ReturnSetInfo *) fcinfo->resultinfo, lfirst(cell));
 	return (Datum) 0;
 }

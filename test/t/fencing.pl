@@ -119,6 +119,9 @@ is_sound('node3', 'after a needless fence');
 $cluster->query('node1', <<'SQL');
 CREATE TABLE lone (k int) COLOCATE BY (k);
 INSERT INTO lone SELECT generate_series(1, 100);
+SELECT colocate.set_node_attributes('node3', '{"disk": "fast"}');
+CREATE ZONE fast WITH PARTITIONS = 2, DATA_NODES_FILTER = '$[?(@.disk == "fast")]';
+CREATE TABLE picky (k int) COLOCATE BY (k) ZONE fast;
 SQL
 my $kept = $cluster->query(
 	'node1', q{SELECT count(*) FROM lone JOIN colocate.placements
@@ -129,6 +132,8 @@ like($session->error($REMOVE), qr/08006: node "node3" is down/, 'it must be fenc
 $session->query(fence('node3', 1));
 like($session->error($REMOVE), qr/55000.*public.lone/s, 'its only copies are not dropped unasked');
 $session->query(q{SELECT colocate.remove_node('node3', force => true)});
+like($session->messages, qr/no other node passes the filter of zone "fast"/, 'a filter gives way');
+is($session->query('INSERT INTO picky VALUES (1) RETURNING k'), '1', 'and its zone works');
 is($session->query('SELECT count(*) FROM lone'), $kept, 'with force, just those rows are gone');
 is($session->query(q{SELECT count(*) FROM colocate.placements WHERE zone = 'shop'}),
 	'12', 'the others have their replicas again');

@@ -119,10 +119,10 @@ is($cluster->query('node3', $SPREAD), 'node1:6/3 node2:6/3 node3:6/3 node4:6/3',
 
 # The first node owns the sequences and leads the moves.
 my $highest = $cluster->query('node2', 'SELECT max(id) FROM entry');
-$cluster->query('node2', q{SELECT colocate.remove_node('node1')});
+$cluster->query('node1', q{SELECT colocate.remove_node('node1')});
 $cluster->crash('node1');
 is($cluster->query('node3', "INSERT INTO entry (k) VALUES (1) RETURNING id > $highest"),
-	't', 'the first node can leave too');
+	't', 'the first node can leave too, on its own word');
 
 # A snapshot from before a move keeps its rows, and the move waits for it.
 my $reader = $cluster->session('node3');
