@@ -22,18 +22,21 @@ def main() -> int:
     parser.add_argument(
         "--plain", action="store_true", help="test the tester: compare two plain databases"
     )
+    parser.add_argument("--moving", action="store_true", help="keep replicas moving meanwhile")
     arguments = parser.parse_args()
     isolate_process()
 
     start = time.monotonic()
     step = arguments.cases_per_schema
     with scratch_folder() as folder:
-        tester = Tester(Installation.find(arguments.pg_config), folder, not arguments.plain)
+        installation = Installation.find(arguments.pg_config)
+        tester = Tester(installation, folder, not arguments.plain, arguments.moving)
         try:
             for number, done in enumerate(range(0, arguments.cases, step)):
                 tester.try_schema(arguments.seed + number, min(step, arguments.cases - done))
         except KeyboardInterrupt:
             tester.differences["interrupted"] += 1
+        tester.stop_moving()
 
     counts = ", ".join(f"{count} {what}" for what, count in sorted(tester.counts.items()))
     print(f"-- {counts}; {time.monotonic() - start:.0f} s")

@@ -14,6 +14,7 @@ from harness.libpq import Connection, DatabaseError, Result, Row
 from .cases import NODES, Case, command, make_case
 from .choices import Choices, simplifications
 from .compare import Difference, compare, error_kind, outcome, show
+from .mover import Mover
 from .queries import Query
 from .schema import TYPE_DEFINITIONS, Table, make_tables, setup_script, teardown_script
 
@@ -40,9 +41,13 @@ class NoAnswer(Exception):
 
 
 class Tester:
-    def __init__(self, installation: Installation, folder: Path, distributed: bool) -> None:
+    def __init__(
+        self, installation: Installation, folder: Path, distributed: bool, moving: bool
+    ) -> None:
         """Unless distributed, a second plain database stands in for the cluster."""
         self.distributed = distributed
+        self.moving = moving
+        self.mover: Mover | None = None
         self.clusters = FreshClusters(installation, folder / "subject")
         (folder / "subject").mkdir()
         self.plain = Cluster(
@@ -58,7 +63,15 @@ class Tester:
         self.differences: Counter[str] = Counter()
         self.start_afresh()
 
+    def stop_moving(self) -> None:
+        if self.mover:
+            self.mover.stopping.set()
+            session = self.sessions[NODES[0]]
+            for (epoch,) in session.execute("SELECT epoch FROM colocate.cluster").rows:
+                self.counts["changes of placement"] += int(epoch or 0)
+
     def start_afresh(self) -> None:
+        self.stop_moving()
         for session in set(self.sessions.values()):
             session.close()
         self.reference.rows("ROLLBACK")
@@ -66,6 +79,7 @@ class Tester:
         if self.distributed:
             cluster = self.clusters.next()
             self.sessions = {node: cluster.connect(node, statement_timeout="20s") for node in NODES}
+            self.mover = Mover(cluster.connect(NODES[1])) if self.moving else None
         else:
             self.reference.execute("DROP DATABASE IF EXISTS subject WITH (FORCE)")
             self.reference.rows("CREATE DATABASE subject")
