@@ -225,7 +225,8 @@ load_placement(Zone *zone, NodeSet nodes)
 
 	zone->everywhere = true;
 	for (int i = 0; i < zone->npartitions; i++)
-		zone->everywhere &= (nodes & ~zone->partitions[i].copies) == 0;
+		zone->everywhere &=
+			(nodes & ~(zone->partitions[i].copies & zone->partitions[i].target.nodes)) == 0;
 }
 
 static const Zone *

@@ -66,7 +66,7 @@ typedef struct Partition
 	NodeSet copies;	 /* the in-sync replicas, the primary among them */
 	NodeSet written; /* those, and the ones that are syncing */
 	NodeSet stale;
-	int64 since; /* the epoch at which a replica last changed its state */
+	int64 since; /* the epoch at which its replicas or its target last changed */
 	Target target;
 } Partition;
 
@@ -77,7 +77,7 @@ typedef struct Zone
 	int npartitions;
 	Partition *partitions;
 	NodeSet primaries; /* the nodes that lead some partition */
-	bool everywhere;   /* every node has every partition */
+	bool everywhere;   /* every node has every partition, and is to keep it */
 	int replicas;	   /* as asked for, which may be more than there are nodes */
 	bool is_default;
 	Oid owner;			/* InvalidOid leaves it to superusers */

@@ -65,12 +65,13 @@ to_drop(const Partition *partition)
 	return partition->stale & ~partition->target.nodes;
 }
 
-/* The steps that move no rows.  Those of syncing replicas have to wait for the horizon. */
+/* The steps that move no rows.  A replica changes its state only behind the horizon. */
 static Partition
 advanced(const Partition *partition, int64 horizon)
 {
 	NodeSet wanted = partition->target.nodes;
-	NodeSet settled = horizon >= partition->since ? partition->written & ~partition->copies : 0;
+	bool is_settled = horizon >= partition->since;
+	NodeSet settled = is_settled ? partition->written & ~partition->copies : 0;
 	Partition next = *partition;
 
 	next.copies |= settled & wanted;
@@ -78,7 +79,7 @@ advanced(const Partition *partition, int64 horizon)
 	next.stale |= settled & ~wanted;
 	if (node_set_has(next.copies, partition->target.primary))
 		next.primary = partition->target.primary;
-	if ((wanted & ~next.copies) == 0)
+	if (is_settled && (wanted & ~next.copies) == 0)
 		next.copies = wanted;
 	return next;
 }

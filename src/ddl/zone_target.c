@@ -68,12 +68,20 @@ write_rows(const char *sql, StringInfo rows)
 }
 
 static void
-write_targets(StringInfo rows)
+write_targets(const Zone *zone, StringInfo rows)
 {
 	write_rows("INSERT INTO colocate.target SELECT * FROM unnest($1::colocate.target[]) "
 			   "ON CONFLICT (zone, partition) DO UPDATE "
 			   "SET (primary_node, nodes) = (excluded.primary_node, excluded.nodes)",
 			   rows);
+
+	/* Plans may count on a replica that is to go, so its next step waits for their statements. */
+	if (zone_tables(zone->id) != NIL)
+		write_rows("WITH c AS (UPDATE colocate.cluster SET epoch = epoch + 1 RETURNING epoch) "
+				   "UPDATE colocate.replica r SET since = c.epoch "
+				   "FROM c, unnest($1::colocate.target[]) t "
+				   "WHERE (r.zone, r.partition) = (t.zone, t.partition)",
+				   rows);
 }
 
 void
@@ -82,7 +90,7 @@ zone_target_write(const Zone *zone, int partition, Target target)
 	StringInfo rows = makeStringInfo();
 
 	append_target(rows, zone, partition, target);
-	write_targets(rows);
+	write_targets(zone, rows);
 }
 
 static bool
@@ -126,7 +134,7 @@ write_plan(const Zone *zone, const Target *targets)
 		if (present.primary != targets[i].primary || present.nodes != targets[i].nodes)
 			append_target(rows, zone, i, targets[i]);
 	}
-	write_targets(rows);
+	write_targets(zone, rows);
 	if (zone_is_empty(zone))
 		place_replicas(zone, targets);
 }

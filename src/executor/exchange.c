@@ -377,6 +377,7 @@ exchange_begin(CustomScanState *node, EState *estate, int eflags)
 	exchange->eflags = eflags;
 	exchange->shown = exchange;
 	exchange->zone = zone == NO_ZONE ? NULL : zone_by_id(zone);
+	exchange->with_copies = exchange_nodes_with_copies(exchange);
 	exchange->pruner = pruner_create(plan->custom_exprs, state);
 	exchange->arguments = ExecInitExprList(plan_field(plan, EXCHANGE_ARGUMENTS), state);
 	exchange->source.call.fragment = plan_field(plan, EXCHANGE_FRAGMENT);

@@ -24,7 +24,8 @@ typedef struct ExchangeState
 	CustomScanState base;
 	int flags;
 	int eflags;
-	const Zone *zone; /* NULL if any one node can run the fragment */
+	const Zone *zone;	 /* NULL if any one node can run the fragment */
+	NodeSet with_copies; /* the nodes that have all of the zones that it reads whole */
 	Pruner *pruner;
 	List *arguments;
 	StreamSource source;
@@ -48,6 +49,7 @@ typedef struct ExchangeState
 
 /* exchange_start.c */
 extern void exchange_take_cut(ExchangeState *exchange);
+extern NodeSet exchange_nodes_with_copies(const ExchangeState *exchange);
 extern void exchange_start(ExchangeState *exchange);
 extern bool exchange_runs_in_turn(const ExchangeState *exchange);
 

@@ -167,33 +167,33 @@ nodes_read(const ExchangeState *exchange)
 	return nodes;
 }
 
-static bool
-is_whole_on(const Zone *zone, NodeSet nodes)
+/* Looked up once, since the statement's pin keeps those replicas readable until it ends. */
+NodeSet
+exchange_nodes_with_copies(const ExchangeState *exchange)
 {
-	for (int partition = 0; partition < zone->npartitions; partition++)
-		if ((nodes & ~zone->partitions[partition].copies) != 0)
-			return false;
-	return true;
-}
-
-/* A node that has joined or come back since the plan was made matters only if it is to run it. */
-static void
-check_copied_zones(const ExchangeState *exchange, NodeSet nodes)
-{
+	NodeSet nodes = ~(NodeSet) 0;
 	ListCell *cell;
 
 	foreach (cell, (List *) plan_field(exchange->base.ss.ps.plan, EXCHANGE_COPIED_ZONES))
 	{
 		const Zone *zone = zone_by_id(lfirst_int(cell));
 
-		if (!zone->everywhere && !is_whole_on(zone, nodes))
-		{
-			ResetPlanCache();
-			ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-					errmsg("zone \"%s\" is no longer on every node", zone->name),
-					errhint("Run the transaction again."));
-		}
+		for (int partition = 0; partition < zone->npartitions; partition++)
+			nodes &= zone->partitions[partition].copies;
 	}
+	return nodes;
+}
+
+/* A node that has joined or come back since the plan was made matters only if it is to run it. */
+static void
+check_copied_zones(const ExchangeState *exchange)
+{
+	if ((nodes_read(exchange) & ~exchange->with_copies) == 0)
+		return;
+	ResetPlanCache();
+	ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+			errmsg("a zone of this statement is no longer on every node"),
+			errhint("Run the transaction again."));
 }
 
 /* A fragment that needs no partitions runs here, unless SERIALIZABLE must see its primaries. */
@@ -253,7 +253,7 @@ create_streams(ExchangeState *exchange, const Bitmapset *partitions)
 	else
 		exchange->streams =
 			list_make1(stream_create(&exchange->source, node_for_copies(exchange), NULL));
-	check_copied_zones(exchange, nodes_read(exchange));
+	check_copied_zones(exchange);
 	if (scope_partition() != NO_SCOPE)
 		check_scope(exchange);
 }
