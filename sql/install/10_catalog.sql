@@ -8,12 +8,17 @@ CREATE TABLE colocate.cluster (
     self int4 NOT NULL,
     epoch int8 NOT NULL,
     link_role text,        -- NULL until init_cluster
-    last_id int4 NOT NULL DEFAULT 1,  -- of a zone or table; none is used twice
     -- pg_upgrade would keep neither the leaves nor the OIDs stored here.  This type makes it refuse.
     home regnamespace NOT NULL DEFAULT 'colocate',
     barrier int8 NOT NULL DEFAULT 0  -- the epoch of the last failover, which ends older transactions
 );
 CREATE UNIQUE INDEX cluster_one_row ON colocate.cluster ((true));
+
+-- The last id of a zone or table; none is used twice.  DDL may keep this row locked for long, while
+-- a failover needs the one above.
+CREATE TABLE colocate.counter (
+    last_id int4 NOT NULL
+);
 
 -- Row security and the lack of statistics keep it from pg_read_all_data.
 CREATE TABLE colocate.secret (
@@ -104,6 +109,7 @@ CREATE TABLE colocate.route (
 );
 
 INSERT INTO colocate.cluster (format, name, self, epoch) VALUES (1, 'colocate', 0, 1);
+INSERT INTO colocate.counter VALUES (1);
 INSERT INTO colocate.member (id, name, conninfo) VALUES (0, 'node1', '');
 INSERT INTO colocate.zone (id, name, partitions, replicas, is_default)
     VALUES (1, 'Default', 25, 1, true);

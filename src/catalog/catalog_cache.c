@@ -118,7 +118,6 @@ load_cluster(Cluster *cluster)
 		cluster->epoch = catalog_int64(&scan, CLUSTER_EPOCH);
 		cluster->barrier = catalog_int64(&scan, CLUSTER_BARRIER);
 		cluster->link_role = catalog_text(&scan, CLUSTER_LINK_ROLE);
-		cluster->last_id = catalog_int(&scan, CLUSTER_LAST_ID);
 	}
 	if (format != CATALOG_FORMAT)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

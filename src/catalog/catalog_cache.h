@@ -42,7 +42,6 @@ typedef struct Cluster
 	char *link_role; /* the role as which nodes log in to each other; NULL before init_cluster */
 	char *secret;	 /* its password, and the proof of membership */
 	int64 epoch;	 /* rises whenever membership or placement changes */
-	int last_id;	 /* of a zone or table */
 	int64 barrier;	 /* a transaction that used an earlier epoch cannot go on */
 	int self;
 	bool removed;	 /* this node has left its cluster */

@@ -11,6 +11,10 @@
 #include "cluster/gossip.h"
 #include "cluster/placement_write.h"
 #include "ddl/catalog_write.h"
+#include "ddl/ddl_lock.h"
+#include "ddl/sequence.h"
+#include "transaction/branch.h"
+#include "transaction/commit.h"
 #include "transaction/worker.h"
 
 static int
@@ -99,6 +103,34 @@ failover_is_due(void)
 	return plan_failover(replica_changes_create(), &to_disown);
 }
 
+const char *
+lost_ddl_transaction(void)
+{
+	ListCell *cell;
+
+	if (!ddl_lock_is_prepared())
+		return NULL;
+	foreach (cell, branches_list())
+	{
+		const Branch *branch = lfirst(cell);
+
+		if (branch->global.stake == STAKE_SOLE_COPY && branch->owner == 0 &&
+			node_set_has(cluster_get()->fenced, branch->global.coordinator))
+			return global_xact_gid(&branch->global);
+	}
+	return NULL;
+}
+
+/* DDL that is in doubt keeps the lock for long, and so keeps everyone else out just as well. */
+static bool
+begin_failover(void)
+{
+	if (lost_ddl_transaction() == NULL)
+		return placement_begin();
+	commit_declare_placement();
+	return true;
+}
+
 /* Every node must refuse a fenced one before any backup takes its place. */
 static void
 fail_over(void)
@@ -109,10 +141,12 @@ fail_over(void)
 	NodeSet to_disown;
 
 	if (!failover_is_due() || gossip(others, 0).in_step != others || !leads_placement() ||
-		!placement_begin() || cluster_get()->fenced != cluster->fenced ||
+		!begin_failover() || cluster_get()->fenced != cluster->fenced ||
 		!plan_failover(changes, &to_disown))
 		return;
 
+	/* One of them may have been down during a grant, and be the last one left next time. */
+	sequences_level(cluster_get()->nodes);
 	replica_changes_write(changes);
 	catalog_write_with(cluster_get()->nodes,
 					   "WITH m AS (UPDATE colocate.member SET disowned = term "

@@ -10,6 +10,9 @@ extern void failover_init(void);
 /* Whether a fence has yet to take effect on the replicas.  No move starts meanwhile. */
 extern bool failover_is_due(void);
 
+/* The name of a fenced node's transaction that keeps the DDL lock here, or NULL. */
+extern const char *lost_ddl_transaction(void);
+
 /* rejoin.c */
 
 extern void rejoin_init(void);

@@ -21,11 +21,14 @@
 #include "transaction/standing.h"
 #include "transaction/worker.h"
 
+#define TOUCH_INTERVAL_MS 10000
+
 typedef struct News
 {
 	int32 sender;
 	int32 promise_ms; /* that is asked for, or has been given */
 	int64 term;
+	int64 epoch;
 	int64 ended_terms[MAX_NODES];
 	NodeSet fenced; /* as recorded */
 	NodeSet heard;	/* by a node that is fenced */
@@ -42,6 +45,7 @@ own_news(void)
 	Standing standing = standing_get();
 	News news = {.sender = cluster->self,
 				 .term = cluster->members[cluster->self].term,
+				 .epoch = cluster->epoch,
 				 .fenced = cluster->fenced,
 				 .heard = standing.heard,
 				 .serving = standing_is_good(),
@@ -85,6 +89,7 @@ note_answer(Gossip *result, const News *news, const Cluster *cluster)
 
 	result->answered |= node;
 	result->in_step |= in_step ? node : 0;
+	result->current |= news->epoch >= cluster->epoch ? node : 0;
 	result->serving |= news->serving ? node : 0;
 	result->promised |= news->promise_ms > 0 ? node : 0;
 	if (in_step && !news->in_doubt && (cluster->nodes & ~news->heard) == 0)
@@ -144,7 +149,7 @@ record_fence(const Cluster *cluster, int node, int64 term)
 	if (node == cluster->self)
 		return;
 	standing_evict_sessions(node);
-	ddl_lock_evict_holders();
+	ddl_lock_evict_holder();
 }
 
 static void
@@ -175,15 +180,37 @@ ask_for_own_standing(void)
 	const Cluster *cluster = cluster_get();
 	int size = node_set_size(cluster->nodes);
 	int needed = size == 1 ? 0 : Max(1, size - (size / 2 + 1));
-	NodeSet heard;
+	Standing standing = standing_get();
+	bool has_company;
+	Gossip round;
 
 	if (node_set_has(cluster->fenced, cluster->self))
-		heard = gossip(cluster->roster, 0).answered;
-	else if (!standing_get().confirmed)
-		heard = gossip(cluster->nodes, 0).answered;
+		round = gossip(cluster->roster, 0);
+	else if (!standing.confirmed || standing.lone_epoch != 0)
+		round = gossip(cluster->nodes, 0);
 	else
 		return;
-	standing_note_round(heard, node_set_size(heard & cluster->nodes) >= needed);
+
+	has_company = size == 1 || (round.current & cluster->nodes) != 0;
+	if (has_company)
+		standing_clear_lone_epoch(cluster->epoch);
+	standing_note_round(round.answered,
+						has_company && node_set_size(round.answered & cluster->nodes) >= needed);
+}
+
+/* Nobody tells a node that was cut off, and has been removed meanwhile. */
+static void
+keep_in_touch(void)
+{
+	static int peer = -1;
+	NodeSet others = cluster_get()->nodes & ~NODE_SET(cluster_get()->self);
+
+	if (others == 0 || etcd_configured())
+		return;
+	peer = node_set_next(others, peer);
+	if (peer < 0)
+		peer = node_set_next(others, -1);
+	(void) gossip(NODE_SET(peer), 0);
 }
 
 void
@@ -196,4 +223,5 @@ gossip_init(void)
 	request_register_special(REQUEST_GOSSIP, serve_gossip, HANDLER_ANY_USER | HANDLER_ANY_EPOCH);
 	worker_register_task(ask_for_own_standing, 0);
 	worker_register_task(record_fences, 0);
+	worker_register_task(keep_in_touch, TOUCH_INTERVAL_MS);
 }

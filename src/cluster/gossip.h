@@ -12,6 +12,7 @@ typedef struct Gossip
 {
 	NodeSet answered;
 	NodeSet in_step; /* have recorded every fence that this node has */
+	NodeSet current; /* have reached this node's epoch */
 	NodeSet serving;
 	NodeSet promised;
 	NodeSet ready; /* are fenced, and could come back now */

@@ -106,9 +106,11 @@ copy_zones(int node)
 				  "WHERE owner NOT IN (SELECT oid FROM pg_authid)",
 				  0, NULL);
 	catalog_write(NODE_SET(node),
-				  "WITH r AS (DELETE FROM colocate.replica), t AS (DELETE FROM colocate.target) "
+				  "WITH r AS (DELETE FROM colocate.replica), t AS (DELETE FROM colocate.target), "
+				  "c AS (DELETE FROM colocate.counter) "
 				  "DELETE FROM colocate.zone",
 				  0, NULL);
+	copy_rows(node, "counter");
 	copy_rows(node, "zone");
 	copy_rows(node, "replica");
 	copy_rows(node, "target");
@@ -161,10 +163,8 @@ colocate_add_node(PG_FUNCTION_ARGS)
 		if (!zone_any_table(lfirst(cell)))
 			zone_retarget(lfirst(cell));
 	catalog_write_with(cluster_get()->nodes,
-					   "UPDATE colocate.cluster "
-					   "SET (epoch, last_id, barrier) = ($1::int8, $2::int4, $3::int8)",
-					   int_argument(before->epoch + 1), int_argument(before->last_id),
-					   int_argument(before->barrier));
+					   "UPDATE colocate.cluster SET (epoch, barrier) = ($1::int8, $2::int8)",
+					   int_argument(before->epoch + 1), int_argument(before->barrier));
 	PG_RETURN_VOID();
 }
 

@@ -25,16 +25,26 @@
 #define LAST_ROUND_MS 200
 #define LAST_ROUND_BLOCKS 128
 
+/* Blocks say little of long values and costly indexes, so the round may still be called off. */
+#define LAST_ROUND_LIMIT_MS 350
+
+/* The last round's are small, since it can be called off only between two. */
+#define BATCH_SIZE (256 * 1024)
+#define LAST_BATCH_SIZE (16 * 1024)
+
 /* Between two attempts to hold the writers back, they get this long to make up for it. */
 #define RESPITE_STEP_MS 50
 #define MAX_RESPITE_MS 1000
 
 typedef struct Copy
 {
+	int zone;
+	int partition;
 	int source;
 	int receiver;
 	int rate;
 	int64 allowed_blocks; /* in the last round */
+	bool paused;		  /* the writers are held back */
 } Copy;
 
 static StringInfo
@@ -58,19 +68,36 @@ ask_receiver(const Copy *copy, StringInfo body)
 	return request_send(copy->receiver, REQUEST_COPY_IN, EFFECT_WRITES, body);
 }
 
+static Request *
+ask_for_batch(const Copy *copy)
+{
+	StringInfo body = action_body(COPY_OUT_NEXT);
+
+	pq_sendint32(body, copy->paused ? LAST_BATCH_SIZE : BATCH_SIZE);
+	return ask_source(copy, body);
+}
+
 static void
-begin(const Copy *copy, const Zone *zone, int partition)
+resume_writers(Copy *copy)
+{
+	(void) request_wait(ask_source(copy, action_body(COPY_OUT_THAW)));
+	partition_resume(copy->zone, copy->partition);
+	copy->paused = false;
+}
+
+static void
+begin(const Copy *copy)
 {
 	StringInfo in = action_body(COPY_IN_BEGIN);
 	StringInfo out = action_body(COPY_OUT_BEGIN);
 	StringInfo digests;
 
-	pq_sendint32(in, zone->id);
-	pq_sendint32(in, partition);
+	pq_sendint32(in, copy->zone);
+	pq_sendint32(in, copy->partition);
 	digests = request_wait(ask_receiver(copy, in));
 
-	pq_sendint32(out, zone->id);
-	pq_sendint32(out, partition);
+	pq_sendint32(out, copy->zone);
+	pq_sendint32(out, copy->partition);
 	pq_sendint32(out, copy->receiver);
 	pq_sendbytes(out, digests->data, digests->len);
 	(void) request_wait(ask_source(copy, out));
@@ -90,13 +117,13 @@ keep_to_rate(const Copy *copy, int64 start, int64 bytes)
 
 /* The source reads one batch while the receiver writes the one before. */
 static void
-run_round(Copy *copy, bool last)
+run_round(Copy *copy)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "colocate copy", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	int64 start = steady_clock();
-	Request *reading = ask_source(copy, action_body(COPY_OUT_NEXT));
+	Request *reading = ask_for_batch(copy);
 	Request *writing = NULL;
 	int64 bulk_bytes = 0;
 	int64 slept = 0;
@@ -108,15 +135,17 @@ run_round(Copy *copy, bool last)
 
 		memcpy(&trailer, batch->data + batch->len - sizeof(trailer), sizeof(trailer));
 		if (!trailer.round_is_over)
-			reading = ask_source(copy, action_body(COPY_OUT_NEXT));
+			reading = ask_for_batch(copy);
 		if (writing != NULL)
 			(void) request_wait(writing);
+		if (copy->paused && steady_clock() - start > LAST_ROUND_LIMIT_MS)
+			resume_writers(copy);
 		writing = ask_receiver(copy, batch);
 		requests_flush();
 
 		/* Changes must be caught up with, however fast they come. */
 		bulk_bytes += trailer.bulk ? batch->len : 0;
-		if (copy->rate > 0 && !last)
+		if (copy->rate > 0 && !copy->paused)
 			slept += keep_to_rate(copy, start, bulk_bytes);
 		MemoryContextReset(scratch);
 	} while (!trailer.round_is_over);
@@ -137,6 +166,16 @@ last_round_is_short(void *arg)
 		   copy->allowed_blocks;
 }
 
+/* Returns whether the writers have been held back to its end. */
+static bool
+try_last_round(Copy *copy, int attempt)
+{
+	copy->paused = partition_pause(copy->zone, copy->partition, attempt, last_round_is_short, copy);
+	if (copy->paused)
+		run_round(copy);
+	return copy->paused;
+}
+
 /* A writer that waits for the DDL lock would never end, and no wait of ours is long enough to show.
  */
 static void
@@ -153,23 +192,21 @@ give_way_to_ddl(const Zone *zone, int partition, int64 waited)
 void
 partition_copy(const Zone *zone, int partition, int receiver, int rate)
 {
-	Copy copy = {zone->partitions[partition].primary, receiver, rate};
+	Copy copy = {zone->id, partition, zone->partitions[partition].primary, receiver, rate};
 	int64 first_attempt;
 
-	begin(&copy, zone, partition);
-	run_round(&copy, false);
+	begin(&copy);
+	run_round(&copy);
 	fault_point("after-first-round");
-	run_round(&copy, false);
+	run_round(&copy);
 
 	first_attempt = steady_clock();
-	for (int attempt = 0;
-		 !partition_pause(zone->id, partition, attempt, last_round_is_short, &copy); attempt++)
+	for (int attempt = 0; !try_last_round(&copy, attempt); attempt++)
 	{
 		give_way_to_ddl(zone, partition, steady_clock() - first_attempt);
 		pause_for(Min((int64) attempt * RESPITE_STEP_MS, MAX_RESPITE_MS));
-		run_round(&copy, false);
+		run_round(&copy);
 	}
-	run_round(&copy, true);
 	fault_point("after-last-round");
 
 	(void) request_wait(ask_source(&copy, action_body(COPY_OUT_END)));

@@ -13,6 +13,7 @@
 #include "nodes/parsenodes.h"
 #include "utils/inval.h"
 
+#include "cluster/failover.h"
 #include "cluster/moves.h"
 #include "cluster/operator.h"
 #include "cluster/rebalance.h"
@@ -141,7 +142,14 @@ serve_order(StringInfo body, StringInfo reply)
 {
 	Order order;
 	StepResult result;
+	const char *lost = lost_ddl_transaction();
 
+	if (lost != NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("replicas cannot move while DDL of a fenced node is in doubt"),
+				errdetail("Prepared transaction \"%s\" has the DDL lock.", lost),
+				errhint("Start that node. If it is gone for good, end the transaction by hand on "
+						"each node."));
 	pq_copymsgbytes(body, (char *) &order, sizeof(order));
 	result = moves_begin() ? carry_out(&order, reply) : STEP_WAITING;
 	pq_sendbyte(reply, result);

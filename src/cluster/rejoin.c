@@ -19,6 +19,7 @@
 #include "remote/protocol.h"
 #include "storage/leaf.h"
 #include "storage/leaf_upkeep.h"
+#include "transaction/standing.h"
 
 static void
 replace_rows(NodeSet here, const char *table, const char *rows)
@@ -72,6 +73,7 @@ serve_rejoin(StringInfo body, StringInfo reply)
 	replace_rows(here, "target", string_read(body));
 	catalog_write_with(here, "UPDATE colocate.cluster SET (epoch, barrier) = ($1::int8, $2::int8)",
 					   int_argument(epoch), int_argument(barrier));
+	standing_clear_lone_epoch(PG_INT64_MAX);
 	foreach (cell, dist_tables_all())
 		drop_unlisted_leaves(lfirst(cell));
 }

@@ -31,11 +31,11 @@ catalog_write(NodeSet nodes, const char *sql, int nargs, const char *const *args
 int
 catalog_next_id(void)
 {
-	int id = cluster_get()->last_id + 1;
+	List *rows =
+		command_run(cluster_get()->nodes, EFFECT_WRITES,
+					"UPDATE colocate.counter SET last_id = last_id + 1 RETURNING last_id", 0, NULL);
 
-	catalog_write_with(cluster_get()->nodes, "UPDATE colocate.cluster SET last_id = $1::int4",
-					   int_argument(id));
-	return id;
+	return pg_strtoint32(((CommandRow *) linitial(rows))->values[0]);
 }
 
 static const char *

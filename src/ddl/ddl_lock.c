@@ -237,8 +237,9 @@ ddl_lock_is_awaited(void)
 	return ask(first_node(), DDL_LOCK_ASK_FOR_WAITERS);
 }
 
-void
-ddl_lock_evict_holders(void)
+/* Zero stands for a prepared transaction, and -1 for nobody. */
+static int
+holder_here(void)
 {
 	const LockData *locks = GetLockStatusData();
 	LOCKTAG tag = lock_tag();
@@ -247,8 +248,23 @@ ddl_lock_evict_holders(void)
 	{
 		const LockInstanceData *lock = &locks->locks[i];
 
-		if (memcmp(&lock->locktag, &tag, sizeof(LOCKTAG)) == 0 && lock->holdMask != 0 &&
-			lock->pid != 0 && lock->pid != MyProcPid)
-			kill(lock->pid, SIGTERM);
+		if (memcmp(&lock->locktag, &tag, sizeof(LOCKTAG)) == 0 && lock->holdMask != 0)
+			return lock->pid;
 	}
+	return -1;
+}
+
+bool
+ddl_lock_is_prepared(void)
+{
+	return holder_here() == 0;
+}
+
+void
+ddl_lock_evict_holder(void)
+{
+	int pid = holder_here();
+
+	if (pid > 0 && pid != MyProcPid)
+		kill(pid, SIGTERM);
 }

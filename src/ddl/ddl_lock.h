@@ -32,8 +32,11 @@ extern bool ddl_lock_is_taken(void);
 /* Whether another transaction waits for this one's lock. */
 extern bool ddl_lock_is_awaited(void);
 
-/* Ends the sessions that hold it here.  They are doomed once a node has been fenced. */
-extern void ddl_lock_evict_holders(void);
+/* Whether a prepared transaction holds it here. */
+extern bool ddl_lock_is_prepared(void);
+
+/* Ends the session that holds it here, which is doomed once a node has been fenced. */
+extern void ddl_lock_evict_holder(void);
 
 /* Every node but this one. */
 extern NodeSet other_nodes(void);

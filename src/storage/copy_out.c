@@ -26,8 +26,6 @@
 #include "storage/leaf_copy.h"
 #include "transaction/node_snapshot.h"
 
-#define BATCH_SIZE (256 * 1024)
-
 /* What the receiver has of a table. */
 typedef enum Holds
 {
@@ -56,6 +54,7 @@ typedef struct Outflow
 	BlockSet due;	/* in this round */
 	BlockSet later; /* written, or with a writer that "now" does not see as ended */
 	int64 blocks_read;
+	int batch_size;
 
 	/* Where the round stands.  It is over when there is no table left. */
 	int table;
@@ -269,7 +268,7 @@ send_block(const Source *source, Relation leaf, TupleTableSlot *slot, RowCodec *
 		pq_sendbyte(batch, COPY_BLOCK);
 		pq_sendint32(batch, outflow->block);
 	}
-	for (; i < count && batch->len < BATCH_SIZE; i++)
+	for (; i < count && batch->len < outflow->batch_size; i++)
 	{
 		OffsetNumber offset = ItemPointerGetOffsetNumber(&rows[i].t_self);
 
@@ -393,10 +392,15 @@ serve_copy_out(StringInfo body, StringInfo reply)
 			begin(body);
 			break;
 		case COPY_OUT_NEXT:
+			outflow->batch_size = pq_getmsgint(body, 4);
 			send_batch(reply);
 			break;
 		case COPY_OUT_FREEZE:
 			pq_sendint64(reply, freeze());
+			break;
+		case COPY_OUT_THAW:
+			for (int i = 0; i < outflow->ntables; i++)
+				UnlockRelationOid(outflow->tables[i].leaf, ShareLock);
 			break;
 		case COPY_OUT_END:
 			snapshot_release(outflow->before);

@@ -16,8 +16,9 @@
 typedef enum CopyOutAction
 {
 	COPY_OUT_BEGIN,	 /* with zone, partition and receiver, and then the reply to COPY_IN_BEGIN */
-	COPY_OUT_NEXT,	 /* gives a batch, and begins a round if the last one is over */
+	COPY_OUT_NEXT,	 /* with a size; gives a batch, beginning a round if need be */
 	COPY_OUT_FREEZE, /* waits for the leaves' writers, and gives the next round's blocks */
+	COPY_OUT_THAW,
 	COPY_OUT_END
 } CopyOutAction;
 

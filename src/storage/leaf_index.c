@@ -16,6 +16,7 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -122,12 +123,31 @@ reconcile_flags(Oid clone, Oid index)
 	CommandCounterIncrement();
 }
 
+/* Even describing an index evaluates its expressions, which are the owner's code. */
+static Oid
+copy_as_owner(Relation original, Relation table, bool concurrently)
+{
+	int settings = NewGUCNestLevel();
+	int security_context;
+	Oid clone;
+	Oid user;
+
+	GetUserIdAndSecContext(&user, &security_context);
+	SetUserIdAndSecContext(table->rd_rel->relowner,
+						   security_context | SECURITY_RESTRICTED_OPERATION);
+	restrict_search_path();
+	clone = index_copy(original, table, RelationGetRelationName(original), concurrently);
+	AtEOXact_GUC(false, settings);
+	SetUserIdAndSecContext(user, security_context);
+	return clone;
+}
+
 void
 leaf_index_create(Oid index, Oid leaf, bool concurrently)
 {
 	Relation table = table_open(leaf, concurrently ? ShareUpdateExclusiveLock : ShareLock);
 	Relation original = index_open(index, AccessShareLock);
-	Oid clone = index_copy(original, table, RelationGetRelationName(original), concurrently);
+	Oid clone = copy_as_owner(original, table, concurrently);
 	ObjectAddress constraint;
 
 	tie_relation(clone, index, DEPENDENCY_AUTO);
@@ -159,7 +179,14 @@ leaf_indexes_reconcile(Oid shell, Oid index, bool concurrently)
 	}
 	foreach (cell, lacking)
 	{
+		const DistTable *table = dist_table(shell);
+		int partition = leaf_partition(lfirst_oid(cell));
+
+		/* Rows that are long gone must not fail the build.  The leaf is copied anew. */
 		CHECK_FOR_INTERRUPTS();
-		leaf_index_create(index, lfirst_oid(cell), concurrently);
+		if (node_set_has(table->zone->partitions[partition].stale, cluster_get()->self))
+			leaf_drop(table, partition);
+		else
+			leaf_index_create(index, lfirst_oid(cell), concurrently);
 	}
 }

@@ -26,7 +26,8 @@
 
 typedef struct Pause
 {
-	StringInfoData body;
+	int zone;
+	int partition;
 	bool (*go_on)(void *);
 	void *arg;
 } Pause;
@@ -79,8 +80,26 @@ static void
 serve_pause(StringInfo body, StringInfo reply)
 {
 	int zone = pq_getmsgint(body, 4);
+	int partition = pq_getmsgint(body, 4);
 
-	lock_partition(zone, pq_getmsgint(body, 4), ExclusiveLock);
+	if (pq_getmsgbyte(body))
+		lock_partition(zone, partition, ExclusiveLock);
+	else
+		UnlockDatabaseObject(catalog_relid(CATALOG_ZONE), zone, partition % LOCKS_PER_ZONE,
+							 ExclusiveLock);
+}
+
+static void
+set_paused(int zone, int partition, bool paused)
+{
+	StringInfoData body;
+
+	initStringInfo(&body);
+	pq_sendint32(&body, zone);
+	pq_sendint32(&body, partition);
+	pq_sendbyte(&body, paused);
+	fan_out(cluster_get()->nodes, REQUEST_PAUSE_PARTITION, EFFECT_LOCKS, &body, NULL);
+	pfree(body.data);
 }
 
 static bool
@@ -88,23 +107,21 @@ pause_everywhere(void *arg)
 {
 	Pause *pause = arg;
 
-	fan_out(cluster_get()->nodes, REQUEST_PAUSE_PARTITION, EFFECT_LOCKS, &pause->body, NULL);
+	set_paused(pause->zone, pause->partition, true);
 	return pause->go_on == NULL || pause->go_on(pause->arg);
 }
 
 bool
 partition_pause(int zone, int partition, int attempt, bool (*go_on)(void *), void *arg)
 {
-	Pause pause = {.go_on = go_on, .arg = arg};
-	bool paused;
+	return lock_attempt(pause_everywhere, &(Pause){zone, partition, go_on, arg},
+						Min(FIRST_PATIENCE_MS * (1 + Min(attempt, 100)), MAX_PATIENCE_MS));
+}
 
-	initStringInfo(&pause.body);
-	pq_sendint32(&pause.body, zone);
-	pq_sendint32(&pause.body, partition);
-	paused = lock_attempt(pause_everywhere, &pause,
-						  Min(FIRST_PATIENCE_MS * (1 + Min(attempt, 100)), MAX_PATIENCE_MS));
-	pfree(pause.body.data);
-	return paused;
+void
+partition_resume(int zone, int partition)
+{
+	set_paused(zone, partition, false);
 }
 
 static void
@@ -113,7 +130,10 @@ on_transaction_event(XactEvent event, void *arg)
 	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
 	{
 		if (holds_any)
+		{
 			epoch_recheck();
+			standing_await_company();
+		}
 		return;
 	}
 	known_locks = 0;

@@ -26,4 +26,7 @@ extern const Zone *partitions_lock(int zone, const Bitmapset *partitions);
  */
 extern bool partition_pause(int zone, int partition, int attempt, bool (*go_on)(void *), void *arg);
 
+/* Lets the writers go on before the transaction ends. */
+extern void partition_resume(int zone, int partition);
+
 #endif

@@ -24,6 +24,7 @@
 #include "transaction/fault.h"
 #include "transaction/gate.h"
 #include "transaction/rollback.h"
+#include "transaction/standing.h"
 #include "transaction/transaction.h"
 
 /* The two-phase commit in progress. */
@@ -33,6 +34,7 @@ static bool two_phase;
 bool (*wrote_sole_copy_hook)(void);
 
 static bool changes_placement;
+static int64 new_epoch; /* which it brings, from just before the decision */
 
 void
 commit_declare_placement(void)
@@ -176,6 +178,11 @@ prepare_participants(void)
 
 	fault_point("before-decision");
 	gate_pass();
+	if (changes_placement)
+	{
+		new_epoch = cluster_get()->epoch;
+		standing_set_lone_epoch(new_epoch);
+	}
 }
 
 static void
@@ -259,6 +266,8 @@ commit_participants(void)
 			}
 		}
 
+	if (confirmed && new_epoch != 0)
+		standing_clear_lone_epoch(new_epoch);
 	if (!confirmed)
 		withhold_acknowledgement(missing);
 	else if (missing != NULL)
@@ -291,6 +300,7 @@ static void
 forget_transaction(void)
 {
 	two_phase = false;
+	new_epoch = 0;
 	links_reset();
 }
 
@@ -334,6 +344,8 @@ on_transaction_event(XactEvent event, void *arg)
 		default:
 			if (two_phase)
 				branch_forget(global.id, false);
+			if (new_epoch != 0)
+				standing_clear_lone_epoch(new_epoch);
 
 			/* The nodes notice an exit by themselves. */
 			if (!proc_exit_inprogress)

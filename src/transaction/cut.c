@@ -596,8 +596,8 @@ cut_executor_end(QueryDesc *query)
 	if (cuts == NIL)
 		return;
 
-	/* The QueryDesc holds one registration. */
-	if (query->operation != CMD_SELECT &&
+	/* The QueryDesc holds one registration.  An idle session must not hold up moves and VACUUM. */
+	if ((query->operation != CMD_SELECT || query->snapshot->active_count == 0) &&
 		query->snapshot->regd_count == count_cuts(query->snapshot) + 1)
 		sweep_cuts(query->snapshot);
 	else

@@ -63,6 +63,7 @@ typedef struct Standing
 	uint64 rounds;	/* of asking them */
 	NodeSet heard;	/* in the last of those */
 	int64 lease_end;
+	int64 lone_epoch; /* one that this node may be alone in having committed, or zero */
 	int64 ended_terms[MAX_NODES];
 	int64 promise_ends[MAX_NODES]; /* it records no fence of that node before */
 } Standing;

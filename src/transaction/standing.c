@@ -206,6 +206,44 @@ standing_set_lease_end(int64 end)
 }
 
 void
+standing_set_lone_epoch(int64 epoch)
+{
+	shared_lock(LW_EXCLUSIVE)->standing.lone_epoch = epoch;
+	shared_unlock();
+}
+
+void
+standing_clear_lone_epoch(int64 up_to)
+{
+	Standing *standing = &shared_lock(LW_EXCLUSIVE)->standing;
+
+	if (standing->lone_epoch <= up_to)
+		standing->lone_epoch = 0;
+	shared_unlock();
+}
+
+void
+standing_await_company(void)
+{
+	const DatabaseState *state = shared_find_database(MyDatabaseId);
+	const Cluster *cluster = cluster_get();
+	TimestampTz deadline = 0;
+
+	while (state != NULL && unlikely(state->standing.lone_epoch != 0) &&
+		   state->standing.lone_epoch <= cluster->epoch)
+	{
+		if (deadline == 0)
+			deadline = after_milliseconds(node_timeout);
+		if (GetCurrentTimestamp() > deadline)
+			ereport(ERROR, errcode(ERRCODE_CANNOT_CONNECT_NOW),
+					errmsg("node \"%s\" has moved a replica, and no other node has confirmed that",
+						   cluster->members[cluster->self].name),
+					errhint("See colocate.nodes, and start or fence what is down."));
+		pause_for(1);
+	}
+}
+
+void
 standing_note_round(NodeSet heard, bool confirmed)
 {
 	Standing *standing = &shared_lock(LW_EXCLUSIVE)->standing;

@@ -38,6 +38,14 @@ extern bool standing_promise(int node, int64 term, int milliseconds);
 
 extern void standing_set_lease_end(int64 end);
 
+/*
+ * Until another node has committed this one's change of placement, a fence of this
+ * node would undo it, and with it any write that relied on it and needed no peer.
+ */
+extern void standing_set_lone_epoch(int64 epoch);
+extern void standing_clear_lone_epoch(int64 up_to);
+extern void standing_await_company(void);
+
 /* After each round of asking the peers whether this node has been fenced. */
 extern void standing_note_round(NodeSet heard, bool confirmed);
 

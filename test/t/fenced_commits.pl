@@ -73,6 +73,16 @@ $v++;
 is_whole('a sole copy');
 is($cluster->query('node1', 'TABLE local'), '1', 'a sole copy: all of it has committed');
 
+# DDL stays in doubt too, and the other tables go on.
+crash_at('node1', 'before-decision', 'CREATE TABLE late (k int) COLOCATE BY (k)');
+$operator->query($FENCE);
+$v++;
+is($operator->error('UPDATE t SET v = v + 1'), q{}, 'DDL in doubt: writes resume');
+like($operator->error(q{SELECT colocate.remove_node('node1')}),
+	qr/55000.*colocate:/s, 'DDL in doubt: a removal names it');
+$cluster->start('node1');
+is_whole('DDL in doubt');
+
 # The coordinator is alive, has decided, and must not be heard any more.
 my $client = $cluster->session('node1');
 arm($cluster, 'node1', 'after-decision');

@@ -115,6 +115,34 @@ $session->query(fence('node3'));
 ok($cluster->poll('node3', q{SELECT count(*) FROM track WHERE title = 'last'}, '90'), 'a live node');
 is_sound('node3', 'after a needless fence');
 
+# DDL comes before the stale replicas have caught up.
+$cluster->query('node1', 'CREATE TABLE twins (k int) COLOCATE BY (k) ZONE shop;
+						  INSERT INTO twins SELECT i / 2 FROM generate_series(0, 119) i');
+$cluster->crash('node3');
+$session->query(fence('node3'));
+$session->query('DELETE FROM twins; INSERT INTO twins SELECT generate_series(1, 60)');
+$cluster->query('node1', q{ALTER SYSTEM SET colocate.move_rate = '2kB'});
+$cluster->query('node1', 'SELECT pg_reload_conf()');
+$cluster->start('node3');
+$cluster->poll('node1', q{SELECT state <> 'fenced' FROM colocate.nodes WHERE name = 'node3'});
+is($session->error('CREATE UNIQUE INDEX ON twins (k)'), q{}, 'rows that are long gone fail no DDL');
+is_sound('node1', 'after DDL on stale replicas');
+
+# node3 misses the grants while it is down, and is then the last one left.
+$cluster->query('node1', 'CREATE SEQUENCE s');
+$cluster->crash('node3');
+$cluster->query('node1', q{SELECT nextval('s') FROM generate_series(1, 100)});
+$cluster->start('node3');
+for my $node (qw(node1 node2))
+{
+	$cluster->crash($node);
+	$cluster->query('node3', fence($node, 1));
+}
+is($cluster->query('node3', q{SELECT nextval('s') > 100}), 't', 'a sequence outlives two nodes');
+$cluster->start($_) for qw(node1 node2);
+is_sound('node3', 'after two failovers');
+$session = $cluster->session('node1');
+
 # A node that is gone for good.
 $cluster->query('node1', <<'SQL');
 CREATE TABLE lone (k int) COLOCATE BY (k);

@@ -105,4 +105,54 @@ ok($cluster->poll('node2', $HOLDERS, $to), 'another node carries the move on');
 $cluster->start('node1');
 has_arrived($to, 'the mover is fenced');
 
+# The mover alone has committed the step that makes it the only holder.
+my ($older, $newer) = map { $cluster->session('node3') } 1 .. 2;
+my $HOLD = 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1';
+$older->query($HOLD);
+$cluster->query('node2', send_to('node1'));
+$cluster->poll('node3', q{SELECT count(*) = 1 FROM colocate.replica WHERE state = 'syncing'});
+$newer->query($HOLD);
+$older->query('COMMIT');
+$cluster->poll('node1', q{SELECT phase FROM colocate.moves WHERE action = 'drop'},
+	'waiting for older transactions');
+arm($cluster, 'node1', 'after-decision');
+$newer->query('COMMIT');
+await_point($cluster, 'node1', 'after-decision');
+$cluster->crash($_) for qw(node2 node3);
+disarm($cluster, 'node1', 'after-decision');
+like($cluster->error('node1', q{SET colocate.node_timeout = '500ms'; INSERT INTO t VALUES (0, 0)}),
+	qr/57P03/, 'it takes no write that its fence would undo');
+$cluster->crash('node1');
+$cluster->start($_) for qw(node2 node3);
+$cluster->query('node2', q{SELECT colocate.fence_node('node1')});
+$cluster->start('node1');
+has_arrived('node1', 'an unconfirmed step');
+
+# The last round turns out long, and is called off.  The index's code runs as its owner.
+$cluster->query('node1', <<'SQL');
+CREATE ROLE alice;
+GRANT CREATE ON SCHEMA public TO alice;
+SET ROLE alice;
+CREATE FUNCTION slowly(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN
+	ASSERT current_user = 'alice';
+	PERFORM pg_sleep(0.05) WHERE colocate.node_name() = 'node2';
+	RETURN $1;
+END $$;
+CREATE TABLE slow (k int, pad text) COLOCATE BY (k) ZONE z;
+ALTER TABLE slow ALTER pad SET STORAGE EXTERNAL;
+CREATE INDEX ON slow ((slowly(k) + slowly(0)));
+SQL
+$early = $cluster->session('node1');
+$early->query(q{BEGIN; SET ROLE alice; INSERT INTO slow SELECT i, repeat('x', 20000) FROM generate_series(1, 20) i});
+$cluster->query('node2', send_to('node2'));
+$early->query(<<'SQL');
+DO $$ BEGIN
+	WHILE NOT EXISTS (SELECT FROM pg_locks WHERE locktype = 'object' AND NOT granted) LOOP END LOOP;
+END $$;
+COMMIT;
+SQL
+$cluster->query('node1', on_both('UPDATE u SET v = v + 1 WHERE k = 11')) for 1 .. 10;
+has_arrived('node2', 'a long last round');
+is($cluster->query('node1', 'SELECT sum(length(pad)) FROM slow'), '400000', 'with the slow rows');
+
 done_testing();

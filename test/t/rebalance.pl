@@ -127,7 +127,10 @@ is($cluster->query('node3', "INSERT INTO entry (k) VALUES (1) RETURNING id > $hi
 # A snapshot from before a move keeps its rows, and the move waits for it.
 my $reader = $cluster->session('node3');
 my $operator = $cluster->session('node2');
-$reader->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+my $idle = $cluster->session('node2');
+$idle->query('BEGIN; SELECT count(*) FROM tally');
+$reader->query('BEGIN ISOLATION LEVEL REPEATABLE READ;
+				DECLARE late CURSOR FOR SELECT count(*) FROM tally JOIN kind ON id <= k');
 my $total = $cluster->query('node2', 'SELECT sum(n) FROM tally');
 $operator->start(q{SELECT colocate.remove_node('node4')});
 ok( $cluster->poll(
@@ -135,8 +138,10 @@ ok( $cluster->poll(
 				   WHERE zone = 'single' AND phase = 'waiting for older transactions'}),
 	'the view says what a move waits for');
 $cluster->query('node2', 'UPDATE tally SET n = n + 1');
+is($reader->query('FETCH late'), '80', 'a plan may still count on a replicated table');
 is($reader->query('SELECT sum(n) FROM tally; COMMIT'), $total, 'the old snapshot is whole');
-is(($operator->finish)[1], q{}, 'then the move ends');
+is(($operator->finish)[1], q{}, 'then the move ends, whoever is idle');
+is($idle->query('SELECT sum(n) - 80 FROM tally; COMMIT'), $total, 'who then finds the rows');
 is($reader->query('SELECT sum(n) - 80 FROM tally'), $total, 'with the write made meanwhile');
 
 done_testing();
