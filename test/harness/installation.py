@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass, replace
@@ -38,3 +39,11 @@ class Installation:
     def has_fault_points(self) -> bool:
         """Whether the installed library was built with COLOCATE_FAULT_POINTS."""
         return b"colocate.fault_point" in (self.pkglibdir / "colocate.so").read_bytes()
+
+    def etcd_obstacle(self) -> str | None:
+        """Why automatic failover cannot be tested, if so."""
+        if not shutil.which("etcd"):
+            return 'etcd is not installed; "src/tools/require-packages failover" installs it'
+        if b"curl_multi_perform" not in (self.pkglibdir / "colocate.so").read_bytes():
+            return "built without libcurl"
+        return None

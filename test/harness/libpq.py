@@ -122,6 +122,10 @@ class Connection:
     def execute(self, sql: str, seconds: float = 180) -> Result:
         """The first error among the statements, or else the last one's result."""
         self.send(sql)
+        return self.result(sql, seconds)
+
+    def result(self, sql: str, seconds: float = 180) -> Result:
+        """As execute(), for statements that have been sent."""
         if not self.wait(seconds):
             raise DatabaseError(f"no answer in {seconds} s to: {sql}")
         return next((result for result in self.results if result.error), self.results[-1])

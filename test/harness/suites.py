@@ -20,6 +20,7 @@ from .libpq import DatabaseError
 
 TIMEOUT = int(os.environ.get("COLOCATE_TEST_TIMEOUT", "300"))
 NEEDS_FAULT_POINTS = "requires: fault points"
+SKIP_STATUS = 77
 
 
 class Failed(Exception):
@@ -151,6 +152,7 @@ def run_tap(context: Context, path: Path) -> None:
         "PG_CONFIG": context.installation.pg_config,
         "COLOCATE_CLUSTER": str(TOOL),
         "COLOCATE_TEST_DIR": str(folder),
+        "COLOCATE_WITHOUT_ETCD": context.installation.etcd_obstacle() or "",
     }
     try:
         result = run_program(["prove", "--norc", "-v", "-Itest/perl", str(path)], env)
@@ -179,6 +181,11 @@ def run_python(context: Context, path: Path) -> None:
         "TMPDIR": str(context.scratch),
     }
     result = run_program([sys.executable, str(path)], env)
+    output = context.results / "python" / f"{path.stem}.out"
+    output.parent.mkdir(exist_ok=True)
+    output.write_text(result.stdout)
+    if result.returncode == SKIP_STATUS:
+        raise Skipped(result.stdout.strip())
     if result.returncode != 0:
         raise Failed(result.stdout)
 

@@ -4,7 +4,7 @@ use warnings;
 
 use IO::Socket::INET;
 use Test::More;
-use TestCluster qw(have_program run_program slurp);
+use TestCluster qw(run_program slurp);
 
 my $parent = $ENV{COLOCATE_TEST_DIR};
 my $folder = "$parent/my cluster";
@@ -110,7 +110,7 @@ unlink "$folder/notes" or die "cannot remove $folder/notes: $!";
 
 SKIP:
 {
-	skip 'etcd is not installed', 1 if !have_program('etcd');
+	skip $ENV{COLOCATE_WITHOUT_ETCD}, 1 if $ENV{COLOCATE_WITHOUT_ETCD};
 
 	gives([ 'start', '--etcd', '--nodes=1', '--set=fsync=off', '--set=work_mem=much' ],
 		1, qr/node1 did not start/, 'a failure after etcd has started');

@@ -1,0 +1,76 @@
+# Automatic failover: a node crashes and returns, with etcd up and with etcd down.
+use strict;
+use warnings;
+use Test::More;
+use TestCluster qw(wait_until);
+
+plan skip_all => $ENV{COLOCATE_WITHOUT_ETCD} if $ENV{COLOCATE_WITHOUT_ETCD};
+
+my $LEASE   = 2;
+my $cluster = TestCluster->new(
+	etcd     => 1,
+	settings => { 'colocate.lease_timeout' => "${LEASE}s", 'colocate.node_timeout' => '2s' });
+my $states = q{SELECT string_agg(state, ' ' ORDER BY name) FROM colocate.nodes};
+my $read   = 'SELECT min(n), max(n), count(*) FROM t';
+my $writes = 0;
+
+# Writes to every partition, as soon as that is possible.
+sub can_write
+{
+	my ($node) = @_;
+	$writes++;
+	return wait_until(sub { $cluster->error($node, "UPDATE t SET n = $writes") eq '' });
+}
+
+sub is_whole
+{
+	my $whole = q{SELECT bool_and(state = 'in_sync') AND NOT EXISTS (TABLE colocate.moves)
+				  FROM colocate.placements};
+	return !grep {
+		!(     $cluster->poll($_, $states, 'up up up')
+			&& $cluster->poll($_, $whole)
+			&& $cluster->poll($_, $read, "$writes|$writes|100"))
+	} $cluster->nodes;
+}
+
+$cluster->query(
+	'node1', 'CREATE ZONE z WITH REPLICAS=2, PARTITIONS=6;
+			  CREATE TABLE t (k int PRIMARY KEY, n int) ZONE z;
+			  INSERT INTO t SELECT k, 0 FROM generate_series(1, 100) k');
+ok(is_whole(), 'the cluster starts whole');
+
+# The first node is the one that orders DDL and grants sequence values.
+$cluster->crash('node1');
+ok(can_write('node2'), 'writes resume after a crash, with no operator');
+ok($cluster->poll('node3', $states, 'fenced up up'), 'the node is fenced');
+
+$cluster->start('node1');
+my ($output, $error) = $cluster->session('node1')->attempt($read);
+like($error || $output, qr/57P03|\A1\|1\|100\z/, 'on its return it refuses, or is current');
+ok(is_whole(), 'it catches up by itself');
+
+$cluster->crash('etcd');
+$cluster->query('node1', "SELECT pg_sleep(2 * $LEASE)");
+ok(can_write($_), "$_ writes when etcd has been down for longer than a lease") for $cluster->nodes;
+is($cluster->query('node1', $states), 'up up up', 'and nobody is fenced');
+
+$cluster->crash('node3');
+ok(wait_until(sub { $cluster->error($_, $read) =~ /57P03/ }),
+	"$_ stops serving when a node is lost too")
+  for qw(node1 node2);
+$cluster->start('node3');
+ok(can_write('node1'), "the node's return ends that");
+
+$cluster->crash('node3');
+ok(wait_until(sub { $cluster->error('node1', $read) =~ /57P03/ }), 'the node is lost again');
+$cluster->start('etcd');
+ok(can_write('node1'), "etcd's return ends that too");
+ok($cluster->poll('node2', $states, 'up up fenced'), 'by fencing the node');
+$cluster->start('node3');
+ok(is_whole(), 'which catches up');
+
+$cluster->restart;
+ok(is_whole(), 'the cluster is whole after a restart of everything');
+is($cluster->query('node2', 'SELECT * FROM colocate.verify()'), '', 'the replicas agree');
+
+done_testing();
