@@ -17,6 +17,7 @@
 #include "cluster/etcd_settings.h"
 
 #define HTTP_OK 200
+#define TIMEOUTS_PER_TOKEN 5
 
 /* etcd gives one status code to several errors, so its own client goes by these texts too. */
 #define LEASE_NOT_FOUND "etcdserver: requested lease not found"
@@ -45,7 +46,8 @@ typedef struct Reply
 static uint64 settings_generation;
 static int first_endpoint;
 static bool logged_in;
-static char *token; /* NULL if etcd wants none */
+static char *token;	 /* NULL if etcd wants none */
+static int timeouts; /* in a row, with this token */
 static char problem[1024];
 
 /* A renewal that no linearizable read has followed yet. */
@@ -104,6 +106,7 @@ log_out(void)
 		pfree(token);
 	token = NULL;
 	logged_in = false;
+	timeouts = 0;
 }
 
 static bool
@@ -149,8 +152,12 @@ post(const char *endpoint, const char *method, const char *body, int64 deadline)
 		return (Reply){.problem = "no time was left"};
 	http = etcd_http_post(psprintf("%s/v3/%s", endpoint, method), token, body, (int) timeout);
 
-	/* Given a token from before it was restored from a backup, etcd waits and never refuses. */
-	if (http.timed_out)
+	/*
+	 * Given a token from before it was restored from a backup, etcd waits and never
+	 * refuses.  But logging in is slow, and so no answer to a single slow moment.
+	 */
+	timeouts = http.timed_out ? timeouts + 1 : 0;
+	if (timeouts >= TIMEOUTS_PER_TOKEN)
 		log_out();
 	return http.problem != NULL ? (Reply){.problem = http.problem} : read_reply(http);
 }

@@ -24,6 +24,7 @@
 #include "transaction/worker.h"
 
 #define TICK_MS 250
+#define WARNING_INTERVAL_MS 30000
 
 #define LEASE_MS (lease_timeout * 1000)
 
@@ -167,16 +168,21 @@ stand_down(void)
 		lease = 0;
 }
 
+/* The warning is repeated, since the reason may change: from a timeout to a wrong password, say. */
 static void
 log_contact(bool reached)
 {
 	static bool lost;
+	static int64 warned;
 
-	if (!reached && !lost)
+	if (!reached && (!lost || steady_clock() - warned >= WARNING_INTERVAL_MS))
+	{
+		warned = steady_clock();
 		ereport(WARNING, errcode(ERRCODE_CONNECTION_FAILURE), errmsg("could not use etcd"),
 				errdetail_internal("%s", etcd_problem()),
 				errhint("Until it is back there is no failover, and this node serves only while it "
 						"reaches all others."));
+	}
 	if (reached && lost)
 		ereport(LOG, errmsg("etcd can be used again"));
 	lost = !reached;

@@ -70,7 +70,7 @@ sub ask_etcd
 my $silent  = listener();
 my $cluster = do {
 	local @ENV{qw(http_proxy https_proxy all_proxy no_proxy NO_PROXY)} = ((url($silent)) x 3, '', '');
-	TestCluster->new(nodes => 2, etcd => 1, settings => { 'colocate.lease_timeout' => '2s' });
+	TestCluster->new(nodes => 2, etcd => 1);
 };
 my $etcd = $cluster->etcd_url;
 my $log_start;
