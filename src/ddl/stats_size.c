@@ -201,6 +201,20 @@ probe_set(const Probes *probes)
 	return hash_bytes((const unsigned char *) probes->partitions, probes->count * sizeof(int));
 }
 
+/* NULL if a move is replacing the leaf, which may take long, or has dropped it. */
+static Relation
+open_probe(Oid relid)
+{
+	Relation leaf;
+
+	if (!ConditionalLockRelationOid(relid, AccessShareLock))
+		return NULL;
+	leaf = try_relation_open(relid, NoLock);
+	if (leaf == NULL)
+		UnlockRelationOid(relid, AccessShareLock);
+	return leaf;
+}
+
 /* This runs for every plan, so it leaves the tuples out. */
 static RelationSize
 measure_probes(const Probes *probes)
@@ -209,7 +223,7 @@ measure_probes(const Probes *probes)
 
 	for (int i = 0; i < probes->count; i++)
 	{
-		Relation leaf = try_relation_open(probes->leaves[i], AccessShareLock);
+		Relation leaf = open_probe(probes->leaves[i]);
 
 		if (leaf == NULL)
 			continue;
@@ -291,6 +305,20 @@ relation_changed(Datum arg, Oid relid)
 		generation++;
 }
 
+/* A change of placement may leave a probe stale without touching its relation. */
+static uint64
+current_generation(void)
+{
+	static int64 epoch;
+
+	if (epoch != cluster_get()->epoch)
+	{
+		epoch = cluster_get()->epoch;
+		generation++;
+	}
+	return generation;
+}
+
 /* Entries are never removed, so the pointer stays valid. */
 static Estimate *
 estimate_entry(Oid relid)
@@ -315,7 +343,7 @@ static const Estimate *
 estimate_table(const DistTable *table)
 {
 	Estimate *estimate = estimate_entry(table->relid);
-	uint64 current = generation;
+	uint64 current = current_generation();
 	bool stale = estimate->generation != current;
 	RelationSize probed;
 
@@ -389,12 +417,18 @@ estimate_index(Oid index, const Estimate *table)
 	for (int i = 0; i < table->probes.count; i++)
 	{
 		Oid clone = clones[table->probes.partitions[i]];
+		Relation leaf = open_probe(table->probes.leaves[i]);
 
-		if (!OidIsValid(clone) || !get_index_isvalid(clone))
+		if (leaf == NULL)
 			continue;
-		size_add_clone(table->probes.leaves[i], &heaps);
-		size_add_clone(clone, &indexes);
-		height = Max(height, tree_height(clone));
+		if (OidIsValid(clone) && list_member_oid(RelationGetIndexList(leaf), clone) &&
+			get_index_isvalid(clone))
+		{
+			size_add_clone(RelationGetRelid(leaf), &heaps);
+			size_add_clone(clone, &indexes);
+			height = Max(height, tree_height(clone));
+		}
+		relation_close(leaf, AccessShareLock);
 	}
 
 	if (heaps.tuples > 0)
