@@ -24,7 +24,7 @@
 #include "transaction/worker.h"
 
 #define TICK_MS 250
-#define WARNING_INTERVAL_MS 30000
+#define WARNING_INTERVAL_MS 10000
 
 #define LEASE_MS (lease_timeout * 1000)
 

@@ -38,13 +38,10 @@ class Fault:
     witness: Node  # has no part in the fault
     seconds: float
     long: bool  # it outlasts the lease
+    needs_failover: bool  # the others must go on without the victim
     moving: bool  # it strikes during a rebalance
     begin: Callable[[], None]
     end: Callable[[], None]
-
-    @property
-    def needs_failover(self) -> bool:
-        return self.long and self.kind in TOTAL
 
 
 def choose_cut(
@@ -84,7 +81,9 @@ def make_fault(cluster: Cluster, kind: str, long: bool, chance: random.Random) -
         begin, end = lambda: cluster.network.drop(matches), cluster.network.heal
     seconds = cluster.lease * (chance.uniform(1.1, 2) if long else chance.uniform(0.1, 1))
     moving = chance.random() < 0.5
-    return Fault(kind, description, victim, witness, seconds, long, moving, begin, end)
+    # A node that merely cannot call still serves the others, for a while or for good.
+    failover = long and kind in TOTAL and "cannot call" not in description
+    return Fault(kind, description, victim, witness, seconds, long, failover, moving, begin, end)
 
 
 def faults(cluster: Cluster, seed: int, kinds: list[str]) -> Iterator[Fault]:

@@ -9,6 +9,7 @@ use Test::More;
 use TestCluster qw(have_program run_program wait_until);
 
 plan skip_all => $ENV{COLOCATE_WITHOUT_ETCD} if $ENV{COLOCATE_WITHOUT_ETCD};
+plan skip_all => 'openssl is not installed' if !have_program('openssl');
 
 my $http = HTTP::Tiny->new(proxy => undef, http_proxy => undef, timeout => 5);
 my @children;
@@ -149,90 +150,86 @@ for my $case (
 	reaches($etcd, 'and the next endpoint is tried');
 }
 
-SKIP:
+my $folder = "$ENV{COLOCATE_TEST_DIR}/tls";
+mkdir $folder or die "cannot create $folder: $!";
+for my $name (qw(ca other server client))
 {
-	skip 'openssl is not installed', 1 if !have_program('openssl');
+	my @signed = (
+		'-CA', "$folder/ca.crt", '-CAkey', "$folder/ca.key",
+		qw(-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE));
+	my ($status, $output) = run_program(
+		qw(openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj),
+		"/O=$name", '-keyout', "$folder/$name.key", '-out', "$folder/$name.crt",
+		$name =~ /server|client/ ? @signed : ());
+	die $output if $status != 0;
+}
+chmod 0644, "$folder/client.key";
 
-	my $folder = "$ENV{COLOCATE_TEST_DIR}/tls";
-	mkdir $folder or die "cannot create $folder: $!";
-	for my $name (qw(ca other server client))
-	{
-		my @signed = (
-			'-CA', "$folder/ca.crt", '-CAkey', "$folder/ca.key",
-			qw(-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE));
-		my ($status, $output) = run_program(
-			qw(openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj),
-			"/O=$name", '-keyout', "$folder/$name.key", '-out', "$folder/$name.crt",
-			$name =~ /server|client/ ? @signed : ());
-		die $output if $status != 0;
-	}
-	chmod 0644, "$folder/client.key";
+# The plain port is for the test's own questions. A busy machine hashes passwords too slowly at
+# the usual cost.
+my @sockets = map { listener() } 1 .. 3;
+my ($secure, $plain, $peer) = (url($sockets[0], 'https'), map { url($_) } @sockets[ 1, 2 ]);
+close $_ for @sockets;
+in_child(
+	sub {
+		open STDOUT, '>', "$folder/etcd.log" or die "cannot create a log: $!";
+		open STDERR, '>&', \*STDOUT or die "cannot redirect: $!";
+		local %ENV = (PATH => $ENV{PATH});
+		exec 'etcd', "--data-dir=$folder/data", "--listen-client-urls=$secure,$plain",
+		  "--advertise-client-urls=$secure", "--listen-peer-urls=$peer",
+		  "--initial-advertise-peer-urls=$peer", "--initial-cluster=default=$peer",
+		  "--cert-file=$folder/server.crt", "--key-file=$folder/server.key",
+		  "--trusted-ca-file=$folder/ca.crt", '--client-cert-auth', '--bcrypt-cost=4';
+	});
+wait_until(sub { ask_etcd($plain, 'kv/range', key => 'AA==') }) or die 'etcd did not start';
 
-	# The plain port is for the test's own questions.
-	my @sockets = map { listener() } 1 .. 3;
-	my ($secure, $plain, $peer) = (url($sockets[0], 'https'), map { url($_) } @sockets[ 1, 2 ]);
-	close $_ for @sockets;
-	in_child(
-		sub {
-			open STDOUT, '>', "$folder/etcd.log" or die "cannot create a log: $!";
-			open STDERR, '>&', \*STDOUT or die "cannot redirect: $!";
-			local %ENV = (PATH => $ENV{PATH});
-			exec 'etcd', "--data-dir=$folder/data", "--listen-client-urls=$secure,$plain",
-			  "--advertise-client-urls=$secure", "--listen-peer-urls=$peer",
-			  "--initial-advertise-peer-urls=$peer", "--initial-cluster=default=$peer",
-			  "--cert-file=$folder/server.crt", "--key-file=$folder/server.key",
-			  "--trusted-ca-file=$folder/ca.crt", '--client-cert-auth';
-		});
-	wait_until(sub { ask_etcd($plain, 'kv/range', key => 'AA==') }) or die 'etcd did not start';
-
-	my %good = (
-		endpoints => $secure,
-		ca_file   => "$folder/ca.crt",
-		cert_file => "$folder/client.crt",
-		key_file  => "$folder/client.key");
-	for my $case (
-		[ 'an unknown authority', qr/certificate/, ca_file => '' ],
-		[ 'the wrong authority', qr/certificate/, ca_file => "$folder/other.crt" ],
-		[ 'the wrong host name', qr/subject name/, endpoints => $secure =~ s/127.0.0.1/localhost/r ],
-		[ 'no client certificate', qr/alert|reset|pipe/, cert_file => '', key_file => '' ],
-		[ 'a missing key', qr/none\.key/, key_file => "$folder/none.key" ])
-	{
-		my ($name, $pattern, %wrong) = @$case;
-		configure(%good);
-		reaches($plain, 'TLS with a client certificate');
-		configure(%good, %wrong);
-		logs(qr/https:\S+ failed: .*$pattern/, "$name is a failure");
-	}
+my %good = (
+	endpoints => $secure,
+	ca_file   => "$folder/ca.crt",
+	cert_file => "$folder/client.crt",
+	key_file  => "$folder/client.key");
+for my $case (
+	[ 'an unknown authority', qr/certificate/, ca_file => '' ],
+	[ 'the wrong authority', qr/certificate/, ca_file => "$folder/other.crt" ],
+	[ 'the wrong host name', qr/subject name/, endpoints => $secure =~ s/127.0.0.1/localhost/r ],
+	[ 'no client certificate', qr/alert|reset|pipe/, cert_file => '', key_file => '' ],
+	[ 'a missing key', qr/none\.key/, key_file => "$folder/none.key" ])
+{
+	my ($name, $pattern, %wrong) = @$case;
+	configure(%good);
+	reaches($plain, 'TLS with a client certificate');
+	configure(%good, %wrong);
+	logs(qr/https:\S+ failed: .*$pattern/, "$name is a failure");
 }
 
 my $password = 'open "sesame';
-configure(endpoints => $etcd, user => 'root', password => $password);
-reaches($etcd, 'a password does no harm where etcd wants none');
+configure(%good, user => 'root', password => $password);
+reaches($plain, 'a password does no harm where etcd wants none');
 
 sub log_in
 {
 	undef $token;
-	$token = ask_etcd($etcd, 'auth/authenticate', name => 'root', password => $password)->{token};
+	$token = ask_etcd($plain, 'auth/authenticate', name => 'root', password => $password)->{token};
 	return;
 }
 
-ask_etcd($etcd, 'auth/user/add', name => 'root', password => $password);
-ask_etcd($etcd, 'auth/role/add', name => 'root');
-ask_etcd($etcd, 'auth/user/grant', user => 'root', role => 'root');
-ask_etcd($etcd, 'auth/enable') // die 'could not enable authentication';
+ask_etcd($plain, 'auth/user/add', name => 'root', password => $password);
+ask_etcd($plain, 'auth/role/add', name => 'root');
+ask_etcd($plain, 'auth/user/grant', user => 'root', role => 'root');
+ask_etcd($plain, 'auth/enable') // die 'could not enable authentication';
 log_in();
-reaches($etcd, 'the nodes log in once etcd wants that');
+reaches($plain, 'the nodes log in once etcd wants that');
 
 # Setting a password ends the user's tokens.
-ask_etcd($etcd, 'auth/user/changepw', name => 'root', password => $password);
-ok(!ask_etcd($etcd, 'kv/range', key => 'AA=='), 'tokens become invalid');
+ask_etcd($plain, 'auth/user/changepw', name => 'root', password => $password);
+ok(!ask_etcd($plain, 'kv/range', key => 'AA=='), 'tokens become invalid');
 log_in();
-reaches($etcd, 'and the nodes get new ones');
+reaches($plain, 'and the nodes get new ones');
 
 configure(password => 'shut sesame');
 logs(qr/authentication failed, invalid user ID or password/, 'a wrong password is reported');
 configure(password => $password);
-reaches($etcd, 'and the right one works without a restart');
+reaches($plain, 'and the right one works without a restart');
 
 unlike($cluster->server_log('node1'), qr/sesame/, 'no password is in the log');
 is($cluster->query('node1', 'SHOW colocate.etcd_password'), '********', 'or shown to a superuser');
