@@ -165,7 +165,7 @@ serve_read_keys(StringInfo body, StringInfo reply)
 		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
 				errmsg("this node's catalog lacks part of a chain"));
 
-	leaf = table_open(leaf_oid(table, partition), AccessShareLock);
+	leaf = leaf_open(table, partition, AccessShareLock);
 	scan = table_beginscan_strat(leaf, snapshot, 0, NULL, true, false);
 	nblocks = ((HeapScanDesc) scan)->rs_nblocks;
 

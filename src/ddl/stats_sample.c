@@ -178,7 +178,7 @@ sample_write(StringInfo out, const DistTable *table, List *partitions, const Sam
 	SampleHeader header = {0};
 
 	for (int i = 0; i < nleaves; i++)
-		leaves[i] = table_open(leaf_oid(table, list_nth_int(partitions, i)), AccessShareLock);
+		leaves[i] = leaf_open(table, list_nth_int(partitions, i), AccessShareLock);
 
 	Assert(out->len == 0);
 	appendBinaryStringInfo(out, (char *) &header, sizeof(header));

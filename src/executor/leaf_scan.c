@@ -95,8 +95,7 @@ check_index_usable(Relation index, Snapshot snapshot)
 static void
 switch_index(LeafScan *scan, Oid shell_index, Relation *index, IndexScanDesc *descriptor)
 {
-	Relation next =
-		index_open(leaf_index_oid(scan->table, scan->partition, shell_index), AccessShareLock);
+	Relation next = leaf_index_open(scan->table, scan->partition, shell_index, AccessShareLock);
 
 	if (*descriptor != NULL)
 		index_endscan(*descriptor);
@@ -118,7 +117,7 @@ switch_heap(LeafScan *scan)
 	node->ss_currentScanDesc = NULL;
 	if (scan->leaf != NULL)
 		table_close(scan->leaf, AccessShareLock);
-	scan->leaf = table_open(leaf_oid(scan->table, scan->partition), AccessShareLock);
+	scan->leaf = leaf_open(scan->table, scan->partition, AccessShareLock);
 	node->ss_currentRelation = scan->leaf;
 }
 

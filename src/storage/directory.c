@@ -174,7 +174,7 @@ leaf_has_key(const DistTable *table, int partition, const Key *key, const KeyVal
 
 	if (key_value_has_null(key, value))
 		return false;
-	leaf = table_open(leaf_oid(table, partition), AccessShareLock);
+	leaf = leaf_open(table, partition, AccessShareLock);
 	found = !key_search(leaf, key, value, 1, snapshot, stop_at_first, NULL);
 	table_close(leaf, NoLock);
 	return found;

@@ -10,12 +10,14 @@
 
 #include "access/genam.h"
 #include "access/htup_details.h"
+#include "access/relation.h"
 #include "access/table.h"
 #include "access/transam.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_namespace.h"
+#include "miscadmin.h"
 #include "utils/fmgroids.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
@@ -232,6 +234,36 @@ leaf_oid(const DistTable *table, int partition)
 {
 	standing_check();
 	return find_clone(table, partition, table->relid);
+}
+
+/*
+ * A move's commit shows in the catalog before its invalidations are sent, so the
+ * cache can name a clone that has been replaced.  They come before its lock is free.
+ */
+static Relation
+open_clone(const DistTable *table, int partition, Oid original, LOCKMODE mode)
+{
+	Relation clone;
+
+	while ((clone = try_relation_open(find_clone(table, partition, original), mode)) == NULL)
+	{
+		CHECK_FOR_INTERRUPTS();
+		original_changed(0, original);
+	}
+	return clone;
+}
+
+Relation
+leaf_open(const DistTable *table, int partition, LOCKMODE mode)
+{
+	standing_check();
+	return open_clone(table, partition, table->relid, mode);
+}
+
+Relation
+leaf_index_open(const DistTable *table, int partition, Oid index, LOCKMODE mode)
+{
+	return open_clone(table, partition, index, mode);
 }
 
 Oid

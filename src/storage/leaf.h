@@ -5,6 +5,9 @@
 #ifndef COLOCATE_LEAF_H
 #define COLOCATE_LEAF_H
 
+#include "storage/lockdefs.h"
+#include "utils/relcache.h"
+
 #include "catalog/catalog_cache.h"
 
 #define DIRECTORY_SCHEMA "pg_colocate"
@@ -15,6 +18,10 @@
  */
 extern Oid leaf_oid(const DistTable *table, int partition);
 extern Oid leaf_index_oid(const DistTable *table, int partition, Oid index);
+
+/* As those two, and safe against a move that replaces the leaf meanwhile. */
+extern Relation leaf_open(const DistTable *table, int partition, LOCKMODE mode);
+extern Relation leaf_index_open(const DistTable *table, int partition, Oid index, LOCKMODE mode);
 
 /* Looks afresh, and finds a stale leaf too.  InvalidOid if there is none. */
 extern Oid leaf_find(const DistTable *table, int partition);

@@ -197,8 +197,8 @@ search_leaf(LeafSearch *search, const DistTable *table, StringInfo body)
 		search->values[i] = key_value_read(body, search->key);
 	}
 
-	search->leaf = table_open(leaf_oid(table, search->partition),
-							  search->purpose == SEARCH_READ ? AccessShareLock : RowShareLock);
+	search->leaf = leaf_open(table, search->partition,
+							 search->purpose == SEARCH_READ ? AccessShareLock : RowShareLock);
 	search->codec = row_codec_create(RelationGetDescr(search->leaf));
 	if (search->purpose == SEARCH_READ)
 		finished = key_search(search->leaf, search->key, search->values, search->count,

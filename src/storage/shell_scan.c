@@ -111,7 +111,7 @@ serve_scan(StringInfo body, StringInfo reply)
 	int partition = pq_getmsgint(body, 2);
 	BlockNumber start = pq_getmsgint(body, 4);
 	Snapshot snapshot = RegisterSnapshot(cut_read(body));
-	Relation leaf = table_open(leaf_oid(table, partition), AccessShareLock);
+	Relation leaf = leaf_open(table, partition, AccessShareLock);
 	BlockNumber next;
 
 	columns_write(reply, RelationGetDescr(leaf));

@@ -210,7 +210,7 @@ open_leaf(OpenTable *table, int partition)
 	leaf = palloc0(sizeof(OpenLeaf));
 	leaf->table = table;
 	leaf->partition = partition;
-	leaf->rel = table_open(leaf_oid(table->dist, partition), RowShareLock);
+	leaf->rel = leaf_open(table->dist, partition, RowShareLock);
 	leaf->has_backups =
 		node_set_size(partition_for_writes(table->dist->zone->id, partition)->written) > 1;
 	leaf->found = table_slot_create(leaf->rel, NULL);
