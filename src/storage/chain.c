@@ -31,8 +31,6 @@
 #include "storage/spool.h"
 #include "storage/transaction_hash.h"
 
-#define HELD_ENTRIES_LIMIT (8 * 1024 * 1024)
-
 /* Large, because each batch scans the partitions of a child whose key has no index. */
 #define CLAIM_BATCH 25000
 
@@ -249,7 +247,9 @@ chain_place(OpenTable *table, TupleTableSlot **rows, int count, CommandId cid, i
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 
 	refuse_on_link(table);
-	if (transaction_hash_size(&held) > HELD_ENTRIES_LIMIT)
+
+	/* The locks remain.  A load in no order pays for this by asking for each entry again. */
+	if (transaction_hash_size(&held) > get_hash_memory_limit())
 		chain_forget_locks();
 	place_rows(table, rows, count, cid, partitions);
 	MemoryContextSwitchTo(caller);
