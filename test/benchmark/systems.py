@@ -90,12 +90,6 @@ class Citus(System):
         return db
 
 
-def processor_seconds(pid: int) -> float:
-    """The time that a process has spent on a processor."""
-    nanoseconds = Path(f"/proc/{pid}/schedstat").read_text().split()[0]
-    return int(nanoseconds) / 1e9
-
-
 def describe_machine() -> str:
     models = [
         line for line in Path("/proc/cpuinfo").read_text().splitlines() if "model name" in line
