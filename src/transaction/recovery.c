@@ -23,6 +23,7 @@
 #include "remote/dial.h"
 #include "remote/fan_out.h"
 #include "remote/message.h"
+#include "transaction/fault.h"
 #include "transaction/outcome.h"
 #include "transaction/record.h"
 #include "transaction/transaction.h"
@@ -200,13 +201,15 @@ tell_committed(NodeSet nodes, uint64 id)
 static void
 clean_records(void)
 {
-	List *records = records_list();
+	List *records;
 	StringInfo unfinished = makeStringInfo();
 	List *obsolete = NIL;
 	NodeSet nodes = 0;
 	NodeSet silent;
 	ListCell *cell;
 
+	fault_point("before-cleaning");
+	records = records_list();
 	foreach (cell, records)
 		nodes |= ((Record *) lfirst(cell))->nodes;
 	nodes &= cluster_get()->roster;

@@ -38,11 +38,15 @@ sub crash_at
 	my ($node, $point, $sql) = @_;
 	my $client = $cluster->session('node1');
 
+	# Its worker would pass a decision on.
+	arm($cluster, 'node1', 'before-cleaning');
+	await_point($cluster, 'node1', 'before-cleaning');
 	arm($cluster, $node, $point);
 	$client->start($sql);
 	await_point($cluster, $node, $point);
 	$cluster->crash('node1');
 	$client->finish;
+	disarm($cluster, 'node1', 'before-cleaning');
 	return disarm($cluster, $node, $point);
 }
 

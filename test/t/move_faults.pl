@@ -153,6 +153,6 @@ COMMIT;
 SQL
 $cluster->query('node1', on_both('UPDATE u SET v = v + 1 WHERE k = 11')) for 1 .. 10;
 has_arrived('node2', 'a long last round');
-is($cluster->query('node1', 'SELECT sum(length(pad)) FROM slow'), '400000', 'with the slow rows');
+is($cluster->query('node1', 'SET ROLE alice; SELECT sum(length(pad)) FROM slow'), '400000', 'with the slow rows');
 
 done_testing();
