@@ -39,6 +39,9 @@
 #define schema_aclcheck(schema, role, mode) object_aclcheck(NamespaceRelationId, schema, role, mode)
 #define tablespace_aclcheck(space, role, mode)                                                     \
 	object_aclcheck(TableSpaceRelationId, space, role, mode)
+#define build_scram_secret(salt, length, iterations, password, problem)                            \
+	scram_build_secret(PG_SHA256, SCRAM_SHA_256_KEY_LEN, (void *) (salt), length, iterations,      \
+					   password, problem)
 #define counted_relation(counters) ((counters)->id)
 #define owns_function(function, role) object_ownercheck(ProcedureRelationId, function, role)
 #define owns_relation(relid, role) object_ownercheck(RelationRelationId, relid, role)
@@ -51,6 +54,7 @@
 #define database_aclcheck(database, role, mode) pg_database_aclcheck(database, role, mode)
 #define schema_aclcheck(schema, role, mode) pg_namespace_aclcheck(schema, role, mode)
 #define tablespace_aclcheck(space, role, mode) pg_tablespace_aclcheck(space, role, mode)
+#define build_scram_secret scram_build_secret
 #define counted_relation(counters) ((counters)->t_id)
 #define owns_function(function, role) pg_proc_ownercheck(function, role)
 #define owns_relation(relid, role) pg_class_ownercheck(relid, role)

@@ -8,13 +8,14 @@
 #include "postgres.h"
 
 #include "commands/dbcommands.h"
+#include "common/scram-common.h"
 #include "libpq-fe.h"
-#include "libpq/crypt.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 
 #include "cluster/identity.h"
+#include "compat.h"
 #include "ddl/catalog_write.h"
 #include "remote/command.h"
 
@@ -125,10 +126,23 @@ check_role_is_free(NodeSet here, const char *role)
 				errhint("Give each cluster on a server a name of its own."));
 }
 
+/* Iterations slow down guessing, which is hopeless here anyway, and every new link pays for them.
+ */
+static char *
+scram_verifier(const char *secret)
+{
+	char salt[SCRAM_DEFAULT_SALT_LEN];
+	const char *problem;
+
+	if (!pg_strong_random(salt, sizeof(salt)))
+		elog(ERROR, "could not generate a salt");
+	return build_scram_secret(salt, sizeof(salt), 1, secret, &problem);
+}
+
 static void
 set_up_link_role(NodeSet here, const char *role, const char *secret)
 {
-	const char *verifier = encrypt_password(PASSWORD_TYPE_SCRAM_SHA_256, role, secret);
+	const char *verifier = scram_verifier(secret);
 
 	catalog_write(here,
 				  psprintf("%s ROLE %s LOGIN NOSUPERUSER NOCREATEDB NOCREATEROLE NOINHERIT "

@@ -24,9 +24,6 @@
 #define REPLY_BYTES (512 * 1024)
 #define FROM_LAST_CHUNK (-2)
 
-/* With more nodes than this, connections between all pairs would outnumber the session's own. */
-#define MAX_NODES_KEPT_CONNECTED 4
-
 struct ShuffleWriter
 {
 	ShuffleOutput *output;

@@ -16,6 +16,9 @@
 
 #include "executor/chunk_file.h"
 
+/* With more nodes than this, connections between all pairs would outnumber the session's own. */
+#define MAX_NODES_KEPT_CONNECTED 4
+
 /* How a fragment's rows are sorted. */
 typedef struct ShuffleSpec
 {

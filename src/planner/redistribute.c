@@ -15,6 +15,7 @@
 
 #include "catalog/key_hash.h"
 #include "executor/plan_nodes.h"
+#include "executor/shuffle.h"
 #include "planner/planner_hooks.h"
 #include "planner/redistribute.h"
 #include "storage/scope.h"
@@ -24,6 +25,9 @@
 
 /* For each node: a request to write, one to read from each other node, and a file. */
 #define SHUFFLE_START_COST 100.0
+
+/* For each pair of nodes, where connections are not kept. */
+#define LOGIN_COST 1000.0
 
 /* Writing and reading a file, in addition to the transfer. */
 #define ROW_STAGING_COST 0.005
@@ -109,6 +113,8 @@ shuffled(PlannerInfo *root, RelOptInfo *rel, const Fragment *source, Path *input
 	path->pathtarget = source->path->pathtarget;
 	path->startup_cost = input->total_cost + SHUFFLE_START_COST * nodes +
 						 copies * input->rows * (row_transfer_cost(input) + ROW_STAGING_COST);
+	if (nodes > MAX_NODES_KEPT_CONNECTED)
+		path->startup_cost += LOGIN_COST * nodes * (nodes - 1);
 	path->total_cost = path->startup_cost + copies * input->rows * ROW_STAGING_COST;
 	return (Fragment){.path = path, .unrepeatable = source->unrepeatable};
 }
