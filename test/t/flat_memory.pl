@@ -7,6 +7,9 @@ use List::Util qw(max);
 use Test::More;
 use TestCluster qw(slurp);
 
+# AddressSanitizer holds freed memory back, which would look like growth.
+local $ENV{ASAN_OPTIONS} = ($ENV{ASAN_OPTIONS} // '') . ':quarantine_size_mb=0';
+
 my $ROWS = $ENV{COLOCATE_TEST_ROWS} // 50_000;
 # At the default size, a leak of eight bytes a row exceeds this.
 my $SLACK_KB = 3072;
