@@ -41,7 +41,7 @@ sub url
 	return ($scheme // 'http') . '://127.0.0.1:' . $socket->sockport;
 }
 
-# The URL of a server that answers every request alike.
+# The URL of a server with a fixed answer, or one that a function makes of the request.
 sub mock
 {
 	my ($head, $body) = @_;
@@ -52,8 +52,9 @@ sub mock
 			while (my $client = $socket->accept)
 			{
 				my $request = do { local $/ = "\r\n\r\n"; <$client> } // next;
-				read $client, my $ignored, ($request =~ /Content-Length: (\d+)/i)[0];
-				print {$client} "HTTP/1.1 $head\r\nConnection: close\r\n\r\n$body";
+				read $client, my $content, ($request =~ /Content-Length: (\d+)/i)[0];
+				print {$client} "HTTP/1.1 $head\r\nConnection: close\r\n\r\n",
+				  ref $body ? $body->($content) : $body;
 			}
 		});
 	return url($socket);
@@ -133,7 +134,14 @@ configure(endpoints => join ', ', url($silent), url(listener()), "$etcd/");
 reaches($etcd, 'a silent and a dead endpoint are passed over');
 
 my $header = '"header":{"raft_term":"2"}';
+
+# Renewals come from an old leader, and reads from its successor.
+my $deposed = sub {
+	my ($lease) = shift =~ /("ID":"\d+")/ or return '{"header":{"raft_term":"3"}}';
+	return qq({"result":{$header,$lease,"TTL":"5"}});
+};
 for my $case (
+	[ "a deposed leader's renewal", '200 OK', $deposed, qr/no time was left|[Tt]imed out/ ],
 	[ 'no JSON', '200 OK', "<html>\xff", qr/malformed/ ],
 	[ 'no header', '200 OK', '{}', qr/malformed/ ],
 	[ 'half a reply', '200 OK', "{$header,", qr/malformed/ ],
