@@ -183,7 +183,7 @@ hold_tables(const Move *move, int source, NodeSet stale)
 static StepResult
 copy_replica(const Move *move, int rate)
 {
-	int receiver = node_set_next(to_copy(move->now), -1);
+	int receiver = pg_rightmost_one_pos64(to_copy(move->now));
 	Partition next = *move->now;
 
 	if (!hold_tables(move, next.primary, NODE_SET(receiver)))

@@ -8,7 +8,11 @@ my $cluster = TestCluster->new;
 my $CALM = q{SELECT NOT EXISTS (TABLE colocate.moves) AND bool_and(state = 'up') FROM colocate.nodes};
 my $LAYOUT = 'SELECT * FROM colocate.placements ORDER BY 1, 2, 3';
 
-sub fence { return sprintf q{SELECT colocate.fence_node('%s'%s)}, $_[0], $_[1] ? ', force => true' : q{} }
+sub fence
+{
+	my ($node, $force) = @_;
+	return sprintf q{SELECT colocate.fence_node('%s'%s)}, $node, $force ? ', force => true' : q{};
+}
 
 sub is_sound
 {

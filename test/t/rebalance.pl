@@ -80,7 +80,8 @@ sub under_load
 
 sub new_copies
 {
-	my %had = map { $_ => 1 } split /\n/, $_[0];
+	my ($before) = @_;
+	my %had = map { $_ => 1 } split /\n/, $before;
 	return scalar grep { !$had{$_} } split /\n/, $cluster->query('node1', $COPIES);
 }
 
