@@ -44,7 +44,8 @@ typedef struct EntryKey
 typedef struct HeldEntry
 {
 	EntryKey key;
-	HeapTuple entry; /* has the value; NULL if the rest is out of date */
+	bool is_set;
+	Datum value; /* itself if it is a single one passed by value, and else its row */
 	int partition;
 	RowResult *answer; /* until it has come */
 } HeldEntry;
@@ -150,13 +151,21 @@ await_moves(void)
 }
 
 static bool
+fits_in_datum(const OpenTable *directory)
+{
+	return directory->dist->keys[0].ncolumns == 1 && TupleDescAttr(directory->desc, 0)->attbyval;
+}
+
+static bool
 held_entry_is(const HeldEntry *entry, const RowOp *op)
 {
 	OpenTable *directory = op->table;
-	bool same = entry->entry != NULL &&
-				key_is_unchanged(&directory->dist->keys[0],
-								 ExecStoreHeapTuple(entry->entry, directory->old, false), op->row);
+	bool same;
 
+	if (!entry->is_set || fits_in_datum(directory))
+		return entry->is_set && entry->value == op->row->tts_values[0];
+	ExecStoreHeapTuple((HeapTuple) DatumGetPointer(entry->value), directory->old, false);
+	same = key_is_unchanged(&directory->dist->keys[0], directory->old, op->row);
 	ExecClearTuple(directory->old);
 	return same;
 }
@@ -175,7 +184,9 @@ share_entry(RowOp *op, const Key *key, const KeyValue *value, uint64 hash, int *
 	{
 		MemoryContext caller = MemoryContextSwitchTo(held.context);
 
-		entry->entry = ExecCopySlotHeapTuple(op->row);
+		entry->value = fits_in_datum(op->table) ? op->row->tts_values[0]
+												: PointerGetDatum(ExecCopySlotHeapTuple(op->row));
+		entry->is_set = true;
 		MemoryContextSwitchTo(caller);
 		entry->answer = palloc(sizeof(RowResult));
 		entry->partition = *partition;
@@ -337,7 +348,7 @@ claims_enter(Claims *claims)
 		HeldEntry *entry = transaction_hash_find(&held, &key);
 
 		if (entry != NULL)
-			entry->entry = NULL;
+			entry->is_set = false;
 		directory_hint_set(claims->key, claims->hashes[i], claims->partitions[i]);
 
 		op.partition = hash_partition(op.table->dist->zone, claims->hashes[i]);
