@@ -266,7 +266,6 @@
 #define window_run_condition(path) ((path)->winclause->runCondition)
 #endif
 
-/* From 18, a bitmap heap scan begins at its first row and has a descriptor only from then on. */
 #if PG_VERSION_NUM >= 180000
 #include "commands/explain_format.h"
 #include "commands/explain_state.h"
@@ -283,7 +282,6 @@
 		if (stopped != NULL && !tbm_exhausted(&stopped->st.rs_tbmiterator))                        \
 			tbm_end_iterate(&stopped->st.rs_tbmiterator);                                          \
 	} while (0)
-#define bitmap_heap_scan_begin(node) ((void) 0)
 #else
 #define is_returning_old_or_new(node) false
 #define set_unprunable_relations(statement, relations) ((void) 0)
@@ -291,6 +289,12 @@
 	index_beginscan_bitmap((node)->biss_RelationDesc, (node)->ss.ps.state->es_snapshot,            \
 						   (node)->biss_NumScanKeys)
 #define bitmap_heap_scan_stop(node) ((void) 0)
+#endif
+
+/* From 17, a bitmap heap scan begins at its first row and has a descriptor only from then on. */
+#if PG_VERSION_NUM >= 170000
+#define bitmap_heap_scan_begin(node) ((void) 0)
+#else
 #define bitmap_heap_scan_begin(node)                                                               \
 	((node)->ss.ss_currentScanDesc = table_beginscan_bm(                                           \
 		 (node)->ss.ss_currentRelation, (node)->ss.ps.state->es_snapshot, 0, NULL))

@@ -21,7 +21,8 @@ SQL
 
 sub prepared
 {
-	return join ' ', map { $cluster->query($_, 'SELECT count(*) FROM pg_prepared_xacts') } @_;
+	my @nodes = @_;
+	return join ' ', map { $cluster->query($_, 'SELECT count(*) FROM pg_prepared_xacts') } @nodes;
 }
 
 sub is_whole
