@@ -126,7 +126,9 @@ check_role_is_free(NodeSet here, const char *role)
 				errhint("Give each cluster on a server a name of its own."));
 }
 
-/* Iterations slow down guessing, which is hopeless here anyway, and every new link pays for them.
+/*
+ * Iterations slow down guessing, which is hopeless here anyway, and every new link
+ * pays for them.
  */
 static char *
 scram_verifier(const char *secret)

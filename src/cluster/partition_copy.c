@@ -176,7 +176,9 @@ try_last_round(Copy *copy, int attempt)
 	return copy->paused;
 }
 
-/* A writer that waits for the DDL lock would never end, and no wait of ours is long enough to show.
+/*
+ * A writer that waits for the DDL lock would never end, and no wait of ours is
+ * long enough to show.
  */
 static void
 give_way_to_ddl(const Zone *zone, int partition, int64 waited)

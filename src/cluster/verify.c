@@ -158,7 +158,9 @@ push_fresh_cut(const Verification *verification)
 	return cut;
 }
 
-/* Returns whether all of it can be read.  A table that some node lacks is a fault of the catalogs.
+/*
+ * Returns whether all of it can be read.  A table that some node lacks is a fault
+ * of the catalogs.
  */
 static bool
 check_table(Verification *verification, int table_id)

@@ -9,7 +9,9 @@
 
 #include "catalog/node_set.h"
 
-/* Also sets up the redirection of calls.  Comes after the planner's hook, so as to run before it.
+/*
+ * Also sets up the redirection of calls.  Comes after the planner's hook, so as to
+ * run before it.
  */
 extern void sequence_init(void);
 

@@ -21,7 +21,9 @@ extern PlannedStmt *redirect_utility_calls(PlannedStmt *statement);
 extern bool copy_with_shared_sequences(Node *statement, const char *text,
 									   QueryEnvironment *environment, QueryCompletion *completion);
 
-/* ALTER TABLE calls PostgreSQL's own nextval(), so this node has the sequences to itself meanwhile.
+/*
+ * ALTER TABLE calls PostgreSQL's own nextval(), so this node has the sequences to
+ * itself meanwhile.
  */
 extern List *borrow_sequences(Node *statement);
 extern void return_sequences(List *borrowed);

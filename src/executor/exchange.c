@@ -356,7 +356,9 @@ prepare_source(ExchangeState *exchange, EState *estate)
 	source->subtransaction = GetCurrentSubTransactionId();
 	source->nest_level = GetCurrentTransactionNestLevel();
 
-	/* A foreign key's check asks for the latest state, and gives its own snapshot to cross-check.
+	/*
+	 * A foreign key's check asks for the latest state, and gives its own snapshot to
+	 * cross-check.
 	 */
 	source->cut = cut_for(estate->es_snapshot, estate->es_crosscheck_snapshot != InvalidSnapshot);
 	if ((exchange->flags & EXCHANGE_SOLE) == 0)

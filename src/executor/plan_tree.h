@@ -10,7 +10,9 @@
 /* Pointers to the places where a node keeps its inputs, so that they can be replaced. */
 extern List *plan_inputs(Plan *plan);
 
-/* Replaces the expressions of one node: all of them, if it is of a kind that a fragment can hold.
+/*
+ * Replaces the expressions of one node: all of them, if it is of a kind that a
+ * fragment can hold.
  */
 extern void plan_mutate_expressions(Plan *plan, Node *(*mutator)(Node *, void *), void *context);
 

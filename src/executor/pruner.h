@@ -31,7 +31,9 @@ extern Pruner *pruner_create(List *restrictions, PlanState *parent);
 
 extern bool pruner_uses_directory(const Pruner *pruner);
 
-/* The partitions that all restrictions allow.  Directories are read as of the cut, or the latest.
+/*
+ * The partitions that all restrictions allow.  Directories are read as of the cut,
+ * or the latest.
  */
 extern Bitmapset *pruner_select(Pruner *pruner, const Zone *zone, Cut *cut);
 

@@ -56,7 +56,9 @@ redistribute_init(void)
 		NULL, &policy, SHUFFLE_BY_COST, policies, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
 }
 
-/* A shuffled row cannot be locked or rechecked, and a correlated subquery would shuffle each time.
+/*
+ * A shuffled row cannot be locked or rechecked, and a correlated subquery would
+ * shuffle each time.
  */
 bool
 may_redistribute(PlannerInfo *root, double rows)

@@ -236,7 +236,9 @@ works_per_partition(PlannerInfo *root, Path *step, const Fragment *fragment)
 	{
 		case T_ProjectionPath:
 		case T_ProjectSetPath:
-			/* PostgreSQL puts off what is dear or volatile until the rows are sorted and counted.
+			/*
+			 * PostgreSQL puts off what is dear or volatile until the rows are sorted and
+			 * counted.
 			 */
 			return !IsA(fragment->path, SortPath);
 		case T_IncrementalSortPath:
