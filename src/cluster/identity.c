@@ -17,6 +17,7 @@
 #include "cluster/identity.h"
 #include "compat.h"
 #include "ddl/catalog_write.h"
+#include "ddl/superuser_call.h"
 #include "remote/command.h"
 
 #define LINK_ROLE_PREFIX "colocate_"
@@ -37,16 +38,9 @@ membership_begin(FunctionCallInfo fcinfo, const char *command)
 {
 	char **args = palloc(PG_NARGS() * sizeof(char *));
 
-	if (!superuser())
-		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("must be superuser to run %s", command));
+	check_superuser_call(fcinfo, command);
 	for (int i = 0; i < PG_NARGS(); i++)
-	{
-		if (PG_ARGISNULL(i))
-			ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-					errmsg("the arguments of %s must not be null", command));
 		args[i] = text_to_cstring(PG_GETARG_TEXT_PP(i));
-	}
 	catalog_write_begin(command);
 	return args;
 }

@@ -11,19 +11,14 @@
 #include "catalog/catalog_cache.h"
 #include "cluster/operator.h"
 #include "ddl/ddl_lock.h"
+#include "ddl/superuser_call.h"
 #include "remote/handover.h"
 #include "remote/protocol.h"
 
 void
 operator_begin(FunctionCallInfo fcinfo, const char *command)
 {
-	if (!superuser())
-		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("must be superuser to run %s", command));
-	for (int i = 0; i < PG_NARGS(); i++)
-		if (PG_ARGISNULL(i))
-			ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-					errmsg("the arguments of %s must not be null", command));
+	check_superuser_call(fcinfo, command);
 	PreventCommandIfReadOnly(command);
 	PreventCommandIfParallelMode(command);
 	if (pinned_epoch != 0 || ddl_lock_is_taken() || is_link_backend() ||

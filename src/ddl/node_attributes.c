@@ -10,6 +10,7 @@
 
 #include "ddl/catalog_write.h"
 #include "ddl/node_filter.h"
+#include "ddl/superuser_call.h"
 #include "ddl/zone_target.h"
 
 static bool
@@ -87,12 +88,7 @@ colocate_set_node_attributes(PG_FUNCTION_ARGS)
 {
 	const char *command = "colocate.set_node_attributes()";
 
-	if (!superuser())
-		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("must be superuser to run %s", command));
-	if (PG_ARGISNULL(0) || PG_ARGISNULL(1))
-		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-				errmsg("the arguments of %s must not be null", command));
+	check_superuser_call(fcinfo, command);
 	if (!is_flat_object(PG_GETARG_JSONB_P(1)))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("a node's attributes must be an object without arrays or objects in it"),
