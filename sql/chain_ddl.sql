@@ -1,3 +1,5 @@
+SET colocate.show_leaves = on;
+ALTER DATABASE postgres SET colocate.show_leaves = on;
 CREATE ZONE z WITH PARTITIONS = 5, REPLICAS = 2;
 CREATE ZONE other WITH PARTITIONS = 3;
 CREATE VIEW chains AS SELECT * FROM colocate.tables ORDER BY chain::text;

@@ -1,3 +1,5 @@
+SET colocate.show_leaves = on;
+ALTER DATABASE postgres SET colocate.show_leaves = on;
 CREATE ZONE z WITH PARTITIONS = 4, REPLICAS = 2;
 CREATE ZONE whole WITH REPLICAS = ALL;
 

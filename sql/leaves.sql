@@ -1,4 +1,6 @@
 -- Leaves follow their shell, whatever changes it.
+SET colocate.show_leaves = on;
+ALTER DATABASE postgres SET colocate.show_leaves = on;
 CREATE ZONE z WITH PARTITIONS = 3, REPLICAS = 2;
 CREATE SCHEMA elsewhere;
 CREATE ROLE alice;

@@ -1,4 +1,6 @@
 -- A session has its own role's rights and settings on every node.
+SET colocate.show_leaves = on;
+ALTER DATABASE postgres SET colocate.show_leaves = on;
 CREATE ROLE alice LOGIN PASSWORD :'password';
 CREATE ROLE bob LOGIN NOINHERIT PASSWORD :'password';
 CREATE ROLE auditor;

@@ -1,4 +1,6 @@
 -- A storage profile is a tablespace, and holds a table's leaves on every node.
+SET colocate.show_leaves = on;
+ALTER DATABASE postgres SET colocate.show_leaves = on;
 \pset format unaligned
 \pset tuples_only on
 \setenv PGOPTIONS '-c allow_in_place_tablespaces=on'

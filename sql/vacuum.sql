@@ -1,4 +1,6 @@
 -- VACUUM reaches every leaf on every node.
+SET colocate.show_leaves = on;
+ALTER DATABASE postgres SET colocate.show_leaves = on;
 CREATE ZONE z WITH replicas = 2, partitions = 6;
 CREATE TABLE d (k int PRIMARY KEY, v int) ZONE z WITH (fillfactor = 10);
 CREATE TABLE ordinary (k int);

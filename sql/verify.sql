@@ -1,4 +1,6 @@
 -- colocate.verify() finds each kind of fault, planted here behind the extension's back.
+SET colocate.show_leaves = on;
+ALTER DATABASE postgres SET colocate.show_leaves = on;
 CREATE ZONE z WITH replicas = 2, partitions = 3;
 CREATE TYPE mood AS ENUM ('low', 'high');
 CREATE TABLE d (k int PRIMARY KEY, v text, m mood[]) ZONE z;

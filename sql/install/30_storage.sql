@@ -7,3 +7,8 @@ REVOKE ALL ON FUNCTION colocate.table_handler(internal) FROM PUBLIC;
 
 CREATE ACCESS METHOD colocate TYPE TABLE HANDLER colocate.table_handler;
 COMMENT ON ACCESS METHOD colocate IS 'tables whose rows are spread over the nodes';
+
+-- The planner adds a call to every query of pg_class and its like, whoever asks.
+CREATE FUNCTION colocate.schema_is_shown(schema oid) RETURNS boolean
+    LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'colocate_schema_is_shown';
+GRANT EXECUTE ON FUNCTION colocate.schema_is_shown(oid) TO PUBLIC;

@@ -1,6 +1,21 @@
 
 -- Ignite's views of the state of partitions.
 
+-- A crash resets the counters, and leaves what the last VACUUM or ANALYZE found.
+CREATE FUNCTION colocate.local_leaf_rows(OUT table_id int4, OUT partition int4, OUT estimate int8)
+    RETURNS SETOF record LANGUAGE sql SET colocate.show_leaves = on
+BEGIN ATOMIC
+    SELECT t.id, split_part(n.nspname, '_', -1)::int4,
+           CASE WHEN pg_stat_get_tuples_inserted(c.oid) > 0 THEN pg_stat_get_live_tuples(c.oid)
+                ELSE greatest(c.reltuples, 0)::int8 END
+    FROM colocate.dist_table t
+    JOIN pg_depend d ON d.refclassid = 'pg_class'::regclass AND d.refobjid = t.relid
+                    AND d.refobjsubid = 0 AND d.classid = d.refclassid AND d.objsubid = 0
+    JOIN pg_class c ON c.oid = d.objid AND c.relkind = 'r'
+    JOIN pg_namespace n ON n.oid = c.relnamespace AND starts_with(n.nspname, 'pg_colocate_')
+    WHERE NOT t.is_directory;
+END;
+
 CREATE FUNCTION colocate.leaf_rows(OUT node int4, OUT table_id int4, OUT partition int4,
                                    OUT estimate int8) RETURNS SETOF record
     LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'colocate_leaf_rows';

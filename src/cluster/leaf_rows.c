@@ -10,17 +10,7 @@
 #include "catalog/catalog_cache.h"
 #include "remote/command.h"
 
-/* A crash resets the counters, and leaves what the last VACUUM or ANALYZE found. */
-static const char *const estimates_query =
-	"SELECT t.id, split_part(n.nspname, '_', -1), "
-	"       CASE WHEN pg_stat_get_tuples_inserted(c.oid) > 0 THEN pg_stat_get_live_tuples(c.oid) "
-	"            ELSE greatest(c.reltuples, 0)::int8 END "
-	"FROM colocate.dist_table t "
-	"JOIN pg_depend d ON d.refclassid = 'pg_class'::regclass AND d.refobjid = t.relid "
-	"                AND d.refobjsubid = 0 AND d.classid = d.refclassid AND d.objsubid = 0 "
-	"JOIN pg_class c ON c.oid = d.objid AND c.relkind = 'r' "
-	"JOIN pg_namespace n ON n.oid = c.relnamespace AND starts_with(n.nspname, 'pg_colocate_') "
-	"WHERE NOT t.is_directory";
+static const char *const estimates_query = "SELECT * FROM colocate.local_leaf_rows()";
 
 PG_FUNCTION_INFO_V1(colocate_leaf_rows);
 

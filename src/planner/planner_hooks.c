@@ -12,6 +12,7 @@
 #include "parser/parsetree.h"
 
 #include "planner/finish_plan.h"
+#include "planner/hidden_objects.h"
 #include "planner/join_paths.h"
 #include "planner/planner_hooks.h"
 #include "planner/redistribute.h"
@@ -87,6 +88,7 @@ on_relation_info(PlannerInfo *root, Oid relid, bool inherited, RelOptInfo *rel)
 {
 	if (previous_relation_info != NULL)
 		previous_relation_info(root, relid, inherited, rel);
+	hidden_objects_filter(root, relid, rel);
 	if (dist_table(relid) == NULL)
 		return;
 
@@ -202,6 +204,7 @@ plan_statement(Query *query, const char *text, int cursor_options, ParamListInfo
 void
 planner_init(void)
 {
+	hidden_objects_init();
 	redistribute_init();
 	previous_planner = planner_hook;
 	planner_hook = plan_statement;

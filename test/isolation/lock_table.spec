@@ -4,7 +4,7 @@ setup
 {
 	CREATE TABLE d (k int) COLOCATE BY (k);
 	CREATE VIEW v AS TABLE d;
-	CREATE PROCEDURE lock_leaves() LANGUAGE plpgsql AS $$
+	CREATE PROCEDURE lock_leaves() LANGUAGE plpgsql SET colocate.show_leaves = on AS $$
 	BEGIN
 		EXECUTE (SELECT 'LOCK ' || string_agg(oid::regclass::text, ', ') FROM pg_class
 				 WHERE relname = 'd' AND relnamespace <> 'public'::regnamespace);

@@ -47,7 +47,7 @@ $cluster->stop('node2');
 $cluster = TestCluster->new(
 	nodes => 1,
 	join => 0,
-	settings => { autovacuum => 'on', autovacuum_naptime => '1s' });
+	settings => { autovacuum => 'on', autovacuum_naptime => '1s', 'colocate.show_leaves' => 'on' });
 $cluster->query('node1', 'CREATE EXTENSION colocate');
 $cluster->query(
 	'node1', q{

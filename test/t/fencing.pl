@@ -4,7 +4,7 @@ use warnings;
 use Test::More;
 use TestCluster;
 
-my $cluster = TestCluster->new;
+my $cluster = TestCluster->new(settings => { 'colocate.show_leaves' => 'on' });
 my $CALM = q{SELECT NOT EXISTS (TABLE colocate.moves) AND bool_and(state = 'up') FROM colocate.nodes};
 my $LAYOUT = 'SELECT * FROM colocate.placements ORDER BY 1, 2, 3';
 

@@ -6,7 +6,8 @@ use Test::More;
 use TestCluster;
 use TestFaults qw(arm await_point disarm key_on all_settled);
 
-my $cluster = TestCluster->new(settings => { 'colocate.node_timeout' => '2s' });
+my $cluster =
+  TestCluster->new(settings => { 'colocate.node_timeout' => '2s', 'colocate.show_leaves' => 'on' });
 $cluster->query(
 	'node1', 'CREATE ZONE z WITH PARTITIONS=6;
 			  CREATE TABLE t (k int PRIMARY KEY, v int) ZONE z;

@@ -6,7 +6,7 @@ use Test::More;
 use TestCluster;
 use TestFaults qw(arm await_point disarm all_settled);
 
-my $cluster = TestCluster->new;
+my $cluster = TestCluster->new(settings => { 'colocate.show_leaves' => 'on' });
 my $CALM = q{SELECT NOT EXISTS (TABLE colocate.moves) AND bool_and(state = 'up') FROM colocate.nodes};
 my $HOLDERS = q{SELECT string_agg(node, ' ' ORDER BY node) FROM colocate.placements WHERE zone = 'z'};
 my $LEAVES = q{SELECT count(*) - 1 FROM pg_class WHERE relname = 't'};

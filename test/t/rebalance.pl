@@ -4,7 +4,7 @@ use warnings;
 use Test::More;
 use TestCluster;
 
-my $cluster = TestCluster->new(nodes => 4, join => 0);
+my $cluster = TestCluster->new(nodes => 4, join => 0, settings => { 'colocate.show_leaves' => 'on' });
 my $add = sub { sprintf q{SELECT colocate.add_node('%s', '%s');}, $_[0], $cluster->conninfo($_[0]) };
 my $SPREAD = q{SELECT string_agg(format('%s:%s/%s', node, copies, primaries), ' ' ORDER BY node)
 			   FROM (SELECT node, count(*) copies, count(*) FILTER (WHERE role = 'primary') primaries
