@@ -516,17 +516,14 @@ analyze_copy(ParseState *parse, const CopyStmt *stmt, Relation rel)
 }
 
 bool
-copy_with_shared_sequences(Node *statement, const char *text, QueryEnvironment *environment,
+copy_with_shared_sequences(CopyStmt *stmt, const char *text, QueryEnvironment *environment,
 						   QueryCompletion *completion)
 {
-	CopyStmt *stmt = (CopyStmt *) statement;
 	ParseState *parse;
 	CopyFromState copy;
 	Relation rel;
 	uint64 rows;
 
-	if (!IsA(statement, CopyStmt) || !stmt->is_from)
-		return false;
 	rel = table_openrv(stmt->relation, RowExclusiveLock);
 	if (!defaults_use_shared_sequence(rel) || !copy_is_allowed(stmt, rel))
 	{

@@ -5,6 +5,7 @@
 #ifndef COLOCATE_SEQUENCE_CALLS_H
 #define COLOCATE_SEQUENCE_CALLS_H
 
+#include "nodes/parsenodes.h"
 #include "nodes/plannodes.h"
 #include "tcop/cmdtag.h"
 #include "utils/queryenvironment.h"
@@ -17,8 +18,8 @@ extern bool calls_stock_sequence_function(Node *node, void *context);
 /* For what a utility statement evaluates without planning it.  May return a copy. */
 extern PlannedStmt *redirect_utility_calls(PlannedStmt *statement);
 
-/* Runs a COPY FROM whose defaults use a shared sequence.  Returns false for any other statement. */
-extern bool copy_with_shared_sequences(Node *statement, const char *text,
+/* Runs a COPY FROM whose defaults use a shared sequence.  Returns false for any other. */
+extern bool copy_with_shared_sequences(CopyStmt *stmt, const char *text,
 									   QueryEnvironment *environment, QueryCompletion *completion);
 
 /*

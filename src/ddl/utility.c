@@ -32,6 +32,7 @@
 #include "ddl/table_lock.h"
 #include "ddl/targets.h"
 #include "ddl/utility.h"
+#include "storage/copy_from.h"
 
 /* The hook's arguments. */
 typedef struct Call
@@ -98,12 +99,24 @@ run_recorded(const Call *call, Changes *changes, List **tables, List *borrowed)
 }
 
 static void
+run_copy_from(void *arg)
+{
+	Call *call = arg;
+
+	if (!copy_with_shared_sequences((CopyStmt *) call->statement->utilityStmt, call->text,
+									call->environment, call->completion))
+		run_stock(call);
+}
+
+static void
 run_on_this_node(Call *call)
 {
 	TableDdl *table_ddl = table_ddl_before(&call->statement, call->context);
+	Node *statement = call->statement->utilityStmt;
 
-	if (!copy_with_shared_sequences(call->statement->utilityStmt, call->text, call->environment,
-									call->completion))
+	if (IsA(statement, CopyStmt) && ((CopyStmt *) statement)->is_from)
+		copy_from_run(run_copy_from, call);
+	else
 		run_stock(call);
 	table_ddl_after(table_ddl);
 	if (schema_tables && call->context == PROCESS_UTILITY_SUBCOMMAND)

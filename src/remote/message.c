@@ -16,9 +16,13 @@ static const size_t text_fields[] = {
 
 #define text_field(error, i) (*(const char **) ((char *) (error) + text_fields[i]))
 
+uint64 error_rank;
+
 void
 error_write(StringInfo out, const ErrorData *error)
 {
+	pq_sendint64(out, error_rank);
+	error_rank = 0;
 	pq_sendint32(out, error->sqlerrcode);
 	pq_sendint32(out, error->internalpos);
 	for (int i = 0; i < lengthof(text_fields); i++)
@@ -31,6 +35,7 @@ error_raise(StringInfo in)
 	ErrorData error = {
 		.elevel = ERROR, .filename = __FILE__, .lineno = __LINE__, .funcname = __func__};
 
+	error_rank = pq_getmsgint64(in);
 	error.sqlerrcode = pq_getmsgint(in, 4);
 	error.internalpos = pq_getmsgint(in, 4);
 	for (int i = 0; i < lengthof(text_fields); i++)

@@ -26,6 +26,12 @@ string_read(StringInfo in)
 	return pq_getmsgbyte(in) ? pq_getmsgrawstring(in) : NULL;
 }
 
+/*
+ * Where the work in hand stands in its statement's input, or 0.  An error takes
+ * it along, so that the first of several nodes' errors can be told.
+ */
+extern uint64 error_rank;
+
 extern void error_write(StringInfo out, const ErrorData *error);
 extern void error_raise(StringInfo in);
 

@@ -22,12 +22,8 @@
 #include "storage/heap_write.h"
 #include "storage/leaf.h"
 
-/* Where one of a run of inserts stands in its message. */
-typedef struct InsertRecord
-{
-	int partition;
-	int offset;
-} InsertRecord;
+/* The most inserts of a message that are carried out together. */
+#define RECORD_BATCH (2 * ROW_BATCH)
 
 static int
 index_position(OpenLeaf *leaf, Oid index)
@@ -311,72 +307,105 @@ leaf_recheck(OpenLeaf *leaf, ItemPointerData root, Oid shell_index)
 	PG_END_TRY();
 }
 
-static int
-insert_record_compare(const void *a, const void *b)
-{
-	const InsertRecord *left = a;
-	const InsertRecord *right = b;
-
-	if (left->partition != right->partition)
-		return left->partition - right->partition;
-	return left->offset - right->offset;
-}
-
+/* One call for each partition, which then fills whole pages. */
 static void
-insert_batch(StringInfo in, OpenTable *table, CommandId cid, const InsertRecord *records, int count)
+heaps_insert(OpenTable *table, TupleTableSlot **rows, const int *partitions, int count,
+			 CommandId cid)
 {
-	MemoryContext caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(workspace->estate));
+	TupleTableSlot **group = palloc(count * sizeof(TupleTableSlot *));
+	int *next = palloc(count * sizeof(int));
+	int first[MAX_PARTITIONS];
 
-	if (table->batch == NULL)
-		table->batch = MemoryContextAllocZero(workspace->context, ROW_BATCH * sizeof(void *));
-	for (int i = 0; i < count; i++)
+	memset(first, -1, table->dist->zone->npartitions * sizeof(int));
+	for (int i = count - 1; i >= 0; i--)
 	{
-		if (table->batch[i] == NULL)
-			table->batch[i] = open_table_slot(table);
-		in->cursor = records[i].offset;
-		row_read(table->codec, in, table->batch[i]);
-		ExecMaterializeSlot(table->batch[i]);
+		next[i] = first[partitions[i]];
+		first[partitions[i]] = i;
 	}
 
-	leaf_insert_many(open_leaf(table, records[0].partition), table->batch, count, cid);
+	for (int partition = 0; partition < table->dist->zone->npartitions; partition++)
+	{
+		OpenLeaf *leaf;
+		int size = 0;
 
+		if (first[partition] < 0)
+			continue;
+		CHECK_FOR_INTERRUPTS();
+		for (int i = first[partition]; i >= 0; i = next[i])
+			group[size++] = rows[i];
+		leaf = open_leaf(table, partition);
+		leaf_prepare_writes(leaf);
+		table_multi_insert(leaf->rel, group, size, cid, 0, NULL);
+		for (int i = 0; i < size; i++)
+			dirty_blocks_note(leaf, &group[i]->tts_tid);
+	}
+}
+
+void
+leaves_insert(OpenTable *table, TupleTableSlot **rows, const int *partitions, const CopyLine *lines,
+			  int count, CommandId cid)
+{
+	const CopyLine no_line = {0};
+
+	heaps_insert(table, rows, partitions, count, cid);
 	for (int i = 0; i < count; i++)
-		ExecClearTuple(table->batch[i]);
-	MemoryContextSwitchTo(caller);
-	ResetPerTupleExprContext(workspace->estate);
+	{
+		CopyLineScope scope;
+
+		copy_line_enter(&scope, lines ? &lines[i] : &no_line, table->shell);
+		indexes_insert(open_leaf(table, partitions[i]), rows[i], false, INDEX_UPDATE_ALL, NIL,
+					   NULL);
+		copy_line_leave(&scope);
+	}
+}
+
+static TupleTableSlot *
+batch_slot(OpenTable *table, int position)
+{
+	if (table->batch == NULL)
+		table->batch = MemoryContextAllocZero(workspace->context, RECORD_BATCH * sizeof(void *));
+	if (table->batch[position] == NULL)
+		table->batch[position] = open_table_slot(table);
+	return table->batch[position];
 }
 
 bool
 leaves_insert_records(StringInfo in)
 {
-	InsertRecord records[2 * ROW_BATCH];
+	MemoryContext caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(workspace->estate));
+	int partitions[RECORD_BATCH];
+	CopyLine lines[RECORD_BATCH];
 	RecordHeader first = {0};
+	OpenTable *table = NULL;
 	int count = 0;
-	int end = in->cursor;
 
-	while (end < in->len && count < lengthof(records))
+	while (in->cursor < in->len && count < RECORD_BATCH)
 	{
 		RecordHeader header = record_read_header(in);
+		int start = in->cursor;
 
 		if (count == 0)
 			first = header;
 		if (header.kind != OP_INSERT || header.answered || header.table != first.table ||
 			header.cid != first.cid)
+		{
+			in->cursor -= sizeof(header);
 			break;
-		records[count++] = (InsertRecord){header.partition, in->cursor};
-		pq_getmsgbytes(in, header.length);
-		end = in->cursor;
+		}
+		if (count == 0)
+			table = open_table_by_id(first.table);
+		row_read(table->codec, in, batch_slot(table, count));
+		ExecMaterializeSlot(table->batch[count]);
+		lines[count] = record_read_line(in, &header, start);
+		partitions[count++] = header.partition;
 	}
 
-	qsort(records, count, sizeof(InsertRecord), insert_record_compare);
-	for (int start = 0, i = 1; i <= count; i++)
-	{
-		if (i < count && records[i].partition == records[start].partition && i - start < ROW_BATCH)
-			continue;
-		CHECK_FOR_INTERRUPTS();
-		insert_batch(in, open_table_by_id(first.table), first.cid, records + start, i - start);
-		start = i;
-	}
-	in->cursor = end;
+	if (count > 0)
+		leaves_insert(table, table->batch, partitions, lines, count, first.cid);
+	for (int i = 0; i < count; i++)
+		ExecClearTuple(table->batch[i]);
+	MemoryContextSwitchTo(caller);
+	if (count > 0)
+		ResetPerTupleExprContext(workspace->estate);
 	return count > 0;
 }

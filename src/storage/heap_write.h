@@ -13,6 +13,13 @@
 extern bool leaf_insert(OpenLeaf *leaf, TupleTableSlot *row, CommandId cid);
 extern void leaf_insert_many(OpenLeaf *leaf, TupleTableSlot **rows, int count, CommandId cid);
 
+/*
+ * Inserts rows into their partitions' leaves.  Their indexes are checked in the
+ * rows' order, so the first row at fault is reported.  "lines" may be NULL.
+ */
+extern void leaves_insert(OpenTable *table, TupleTableSlot **rows, const int *partitions,
+						  const CopyLine *lines, int count, CommandId cid);
+
 /* Returns false, and the row that is in the way, if one of the op's indexes has a conflict. */
 extern bool leaf_insert_unless_conflict(OpenLeaf *leaf, const RowOp *op, bool *suspect,
 										ItemPointer conflict);

@@ -28,6 +28,7 @@ typedef struct Batch
 	CommandId cid;
 	int count;
 	TupleTableSlot *rows[ROW_BATCH];
+	CopyLine lines[ROW_BATCH];
 } Batch;
 
 static Postponed *postponed;
@@ -51,68 +52,86 @@ rows_place(OpenTable *table, TupleTableSlot **rows, int count, CommandId cid, in
 	}
 }
 
+/*
+ * Nothing is sent before this node has inserted its share.  An error from
+ * elsewhere would otherwise leave earlier rows unchecked.
+ */
 static void
-insert_locally(OpenTable *table, TupleTableSlot **rows, int count, CommandId cid, int *partitions)
+insert_together(OpenTable *table, TupleTableSlot **rows, const CopyLine *lines, int count,
+				CommandId cid, int *partitions)
 {
-	TupleTableSlot **group = palloc(count * sizeof(TupleTableSlot *));
+	RowOp op = {.kind = OP_INSERT, .table = table, .cid = cid};
+	TupleTableSlot **local_rows = palloc(count * sizeof(TupleTableSlot *));
+	CopyLine *local_lines = palloc(count * sizeof(CopyLine));
+	int nlocal = 0;
 
-	for (int first = 0; first < count; first++)
+	for (int i = 0; i < count; i++)
 	{
-		int partition = partitions[first];
-		int size = 0;
-
-		if (partition < 0)
-			continue;
-		for (int i = first; i < count; i++)
+		op.partition = partitions[i];
+		op.row = rows[i];
+		if (lines != NULL)
+			op.line = lines[i];
+		if (!outbox_is_local(table, op.partition))
 		{
-			if (partitions[i] != partition)
-				continue;
-			group[size++] = rows[i];
-			partitions[i] = -1;
+			outbox_queue(&op);
+			continue;
 		}
-		primary_insert_many(table, partition, group, size, cid);
+		local_rows[nlocal] = op.row;
+		local_lines[nlocal] = op.line;
+		partitions[nlocal++] = op.partition;
 	}
-	pfree(group);
+
+	if (nlocal > 0)
+		primary_insert_many(table, local_rows, partitions, local_lines, nlocal, cid);
+	outbox_send_full();
+	pfree(local_rows);
+	pfree(local_lines);
+}
+
+static void
+insert_each(OpenTable *table, TupleTableSlot **rows, const CopyLine *lines, int count,
+			CommandId cid, const int *partitions, RowResult *results)
+{
+	RowOp op = {.kind = OP_INSERT, .table = table, .cid = cid};
+	bool any_remote = false;
+
+	for (int i = 0; i < count; i++)
+	{
+		op.partition = partitions[i];
+		op.row = rows[i];
+		if (lines != NULL)
+			op.line = lines[i];
+		any_remote |= !outbox_is_local(table, op.partition);
+		outbox_add(&op, results ? &results[i] : NULL);
+	}
+	if (any_remote && results != NULL)
+		outbox_wait();
 }
 
 void
-rows_insert(OpenTable *table, TupleTableSlot **rows, int count, CommandId cid, RowResult *results)
+rows_insert(OpenTable *table, TupleTableSlot **rows, const CopyLine *lines, int count,
+			CommandId cid, RowResult *results)
 {
-	RowOp op = {.kind = OP_INSERT, .table = table, .cid = cid};
 	int *partitions = palloc(count * sizeof(int));
-	bool any_grouped = false;
-	bool any_remote = false;
 
 	rows_place(table, rows, count, cid, partitions);
 	for (int i = 0; i < count; i++)
-	{
-		bool local = outbox_is_local(table, partitions[i]);
-
 		chain_note_parent(table, NULL, rows[i], partitions[i]);
-		if (local && count > 1 && results == NULL)
-		{
-			any_grouped = true;
-			continue;
-		}
-		op.partition = partitions[i];
-		op.row = rows[i];
-		outbox_add(&op, results ? &results[i] : NULL);
-		any_remote |= !local;
-		partitions[i] = -1;
-	}
-
-	if (any_grouped)
-		insert_locally(table, rows, count, cid, partitions);
-	if (any_remote && results != NULL)
-		outbox_wait();
+	if (count > 1 && results == NULL)
+		insert_together(table, rows, lines, count, cid, partitions);
+	else
+		insert_each(table, rows, lines, count, cid, partitions, results);
 	pfree(partitions);
 }
 
 void
-insert_postpone(OpenTable *table, TupleTableSlot *row, CommandId cid, bool moved)
+insert_postpone(OpenTable *table, TupleTableSlot *row, const CopyLine *line, CommandId cid,
+				bool moved)
 {
 	RowOp op = {.kind = OP_INSERT, .table = table, .cid = cid, .row = row};
 
+	if (line != NULL)
+		op.line = *line;
 	if (postponed == NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(workspace->context);
@@ -140,6 +159,7 @@ batch_read(StringInfo in, Batch *batch)
 	{
 		RecordHeader header = record_read_header(in);
 		OpenTable *table = open_table_by_id(header.table);
+		int start = in->cursor;
 		TupleTableSlot *row;
 
 		if (batch->count > 0 && (table != batch->table || header.cid != batch->cid))
@@ -152,6 +172,7 @@ batch_read(StringInfo in, Batch *batch)
 		row = MakeSingleTupleTableSlot(table->desc, &TTSOpsHeapTuple);
 		row_read(table->codec, in, row);
 		ExecMaterializeSlot(row);
+		batch->lines[batch->count] = record_read_line(in, &header, start);
 		batch->rows[batch->count++] = row;
 	}
 }
@@ -176,7 +197,7 @@ inserts_release(void)
 
 			CHECK_FOR_INTERRUPTS();
 			batch_read(&chunk, &batch);
-			rows_insert(batch.table, batch.rows, batch.count, batch.cid, NULL);
+			rows_insert(batch.table, batch.rows, batch.lines, batch.count, batch.cid, NULL);
 			MemoryContextSwitchTo(caller);
 			MemoryContextReset(scratch);
 		}

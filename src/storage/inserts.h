@@ -11,16 +11,17 @@
 extern void rows_place(OpenTable *table, TupleTableSlot **rows, int count, CommandId cid,
 					   int *partitions);
 
-/* With "results", it waits for them. */
-extern void rows_insert(OpenTable *table, TupleTableSlot **rows, int count, CommandId cid,
-						RowResult *results);
+/* With "results", it waits for them.  "lines" is NULL unless the rows come from COPY. */
+extern void rows_insert(OpenTable *table, TupleTableSlot **rows, const CopyLine *lines, int count,
+						CommandId cid, RowResult *results);
 
 /*
  * Keeps a row for a later batch.  One that an update took from another
  * partition waits for inserts_release(), so that it does not collide with a
  * row that the same statement is yet to take away.
  */
-extern void insert_postpone(OpenTable *table, TupleTableSlot *row, CommandId cid, bool moved);
+extern void insert_postpone(OpenTable *table, TupleTableSlot *row, const CopyLine *line,
+							CommandId cid, bool moved);
 extern void inserts_release(void);
 
 #endif

@@ -28,6 +28,7 @@ typedef struct Answer
 typedef struct Batch
 {
 	StringInfoData ops;
+	int complete; /* their length, without one that an error has cut short */
 	RequestEffect effect;
 	List *answers;
 } Batch;
@@ -105,6 +106,7 @@ batch_send(int node, Batch *batch)
 	batch->answers = NIL;
 	batch->effect = EFFECT_READS;
 	resetStringInfo(&batch->ops);
+	batch->complete = 0;
 	return true;
 }
 
@@ -156,11 +158,30 @@ outbox_is_local(const OpenTable *table, int partition)
 	return local;
 }
 
+static Batch *
+enqueue(int node, const RowOp *op, RowResult *result)
+{
+	Batch *batch = batch_for(node, op, result);
+
+	op_write(&batch->ops, op, result != NULL);
+	batch->complete = batch->ops.len;
+	return batch;
+}
+
+static void
+send_if_full(int node, Batch *batch)
+{
+	if (batch->ops.len < BATCH_SIZE)
+		return;
+	batch_send(node, batch);
+	requests_flush();
+	receive_until(node, 1);
+}
+
 void
 outbox_add(const RowOp *op, RowResult *result)
 {
 	int node = primary_of(op->table->dist, op->partition);
-	Batch *batch;
 
 	if (outbox_is_local(op->table, op->partition))
 	{
@@ -174,14 +195,37 @@ outbox_add(const RowOp *op, RowResult *result)
 		return;
 	}
 
-	batch = batch_for(node, op, result);
-	op_write(&batch->ops, op, result != NULL);
-	if (batch->ops.len >= BATCH_SIZE)
-	{
-		batch_send(node, batch);
-		requests_flush();
-		receive_until(node, 1);
-	}
+	send_if_full(node, enqueue(node, op, result));
+}
+
+void
+outbox_queue(const RowOp *op)
+{
+	enqueue(primary_of(op->table->dist, op->partition), op, NULL);
+}
+
+NodeSet
+outbox_busy_nodes(void)
+{
+	return outbox != NULL ? outbox->busy : 0;
+}
+
+void
+outbox_send_full(void)
+{
+	foreach_node_id (node, outbox_busy_nodes())
+		send_if_full(node, &outbox->queues[node].rows);
+}
+
+/* A link that has failed raises its error again at the next request. */
+void
+outbox_salvage(int node)
+{
+	Batch *batch = &outbox->queues[node].rows;
+
+	batch->ops.len = batch->complete;
+	request_wait(request_send(node, REQUEST_WRITE_ROWS, EFFECT_WRITES,
+							  batch->complete > 0 ? &batch->ops : NULL));
 }
 
 void

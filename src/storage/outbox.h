@@ -15,6 +15,17 @@
 extern void outbox_add(const RowOp *op, RowResult *result);
 extern void outbox_wait(void);
 
+/* outbox_add() in two steps, for an operation on another node that needs no result. */
+extern void outbox_queue(const RowOp *op);
+extern void outbox_send_full(void);
+
+/*
+ * For use between an error and the abort: has a node carry out all that is
+ * queued for it, only to raise the first error there, if any.
+ */
+extern NodeSet outbox_busy_nodes(void);
+extern void outbox_salvage(int node);
+
 /* Waits only for the operations on directory entries, which overtake the others. */
 extern void outbox_wait_for_entries(void);
 

@@ -189,6 +189,7 @@ void
 primary_run(const RowOp *op, RowResult *result)
 {
 	OpenLeaf *leaf = open_leaf(op->table, op->partition);
+	CopyLineScope scope;
 	MemoryContext caller;
 
 	memset(result, 0, sizeof(RowResult));
@@ -199,7 +200,9 @@ primary_run(const RowOp *op, RowResult *result)
 	}
 
 	caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(workspace->estate));
+	copy_line_enter(&scope, &op->line, op->table->shell);
 	run(leaf, op, result);
+	copy_line_leave(&scope);
 	changes_pass_on();
 	MemoryContextSwitchTo(caller);
 
@@ -228,16 +231,15 @@ primary_run_unanswered(const RowOp *op)
 }
 
 void
-primary_insert_many(OpenTable *table, int partition, TupleTableSlot **rows, int count,
-					CommandId cid)
+primary_insert_many(OpenTable *table, TupleTableSlot **rows, const int *partitions,
+					const CopyLine *lines, int count, CommandId cid)
 {
-	OpenLeaf *leaf = open_leaf(table, partition);
 	MemoryContext caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(workspace->estate));
 
 	/* Now the rows are still in columns.  Nothing is passed on unless they go in. */
 	for (int i = 0; i < count; i++)
-		changes_record_insert(leaf, rows[i], cid);
-	leaf_insert_many(leaf, rows, count, cid);
+		changes_record_insert(open_leaf(table, partitions[i]), rows[i], cid);
+	leaves_insert(table, rows, partitions, lines, count, cid);
 	changes_pass_on();
 
 	MemoryContextSwitchTo(caller);

@@ -15,8 +15,9 @@ extern void primary_run(const RowOp *op, RowResult *result);
 /* The same for a caller that has promised success. */
 extern void primary_run_unanswered(const RowOp *op);
 
-extern void primary_insert_many(OpenTable *table, int partition, TupleTableSlot **rows, int count,
-								CommandId cid);
+/* "lines" may be NULL. */
+extern void primary_insert_many(OpenTable *table, TupleTableSlot **rows, const int *partitions,
+								const CopyLine *lines, int count, CommandId cid);
 
 /* Called as a transaction ends. */
 extern void primary_release_conflict(void);

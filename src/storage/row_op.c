@@ -87,7 +87,8 @@ record_begin(StringInfo out, const RowOp *op, bool answered)
 						   .cid = op->cid,
 						   .partition = op->partition,
 						   .kind = op->kind,
-						   .answered = answered};
+						   .answered = answered,
+						   .has_line = op->line.number != 0};
 
 	appendBinaryStringInfoNT(out, (char *) &header, sizeof(header));
 	return out->len;
@@ -108,6 +109,13 @@ record_read_header(StringInfo in)
 
 	pq_copymsgbytes(in, (char *) &header, sizeof(header));
 	return header;
+}
+
+CopyLine
+record_read_line(StringInfo in, const RecordHeader *header, int start)
+{
+	in->cursor = start + header->length;
+	return header->has_line ? copy_line_read(in, in->cursor) : (CopyLine){0};
 }
 
 static void
@@ -149,13 +157,15 @@ op_write(StringInfo out, const RowOp *op, bool answered)
 		arguments_write(out, op);
 	if (op->row != NULL)
 		row_write(op->table->codec, out, op->row);
+	if (op->line.number != 0)
+		copy_line_write(out, &op->line);
 	record_end(out, start);
 }
 
 void
 op_read(StringInfo in, const RecordHeader *header, RowOp *op)
 {
-	int end = in->cursor + header->length;
+	int start = in->cursor;
 
 	*op = (RowOp){.kind = header->kind,
 				  .table = open_table_by_id(header->table),
@@ -163,11 +173,12 @@ op_read(StringInfo in, const RecordHeader *header, RowOp *op)
 				  .cid = header->cid};
 	if (op->kind != OP_INSERT)
 		arguments_read(in, op);
-	if (op->kind == OP_INSERT || in->cursor < end)
+	if (op->kind == OP_INSERT || in->cursor < start + header->length)
 	{
 		op->row = op->table->row;
 		row_read(op->table->codec, in, op->row);
 	}
+	op->line = record_read_line(in, header, start);
 }
 
 void

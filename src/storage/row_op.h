@@ -7,6 +7,7 @@
 
 #include "access/tableam.h"
 
+#include "storage/copy_line.h"
 #include "storage/workspace.h"
 #include "transaction/cut.h"
 
@@ -37,6 +38,7 @@ typedef struct RowOp
 	int partition;
 	CommandId cid;
 	TupleTableSlot *row;
+	CopyLine line; /* of the row, if COPY read it */
 
 	ItemPointerData tid; /* in the leaf */
 	LockTupleMode mode;
@@ -76,13 +78,17 @@ typedef struct RecordHeader
 	CommandId cid;
 	int16 partition;
 	uint8 kind;
-	bool answered;
+	bool answered : 1;
+	bool has_line : 1;
 } RecordHeader;
 
 /* record_end() takes what record_begin() returned. */
 extern int record_begin(StringInfo out, const RowOp *op, bool answered);
 extern void record_end(StringInfo out, int start);
 extern RecordHeader record_read_header(StringInfo in);
+
+/* Moves to the end of the record whose body begins at "start". */
+extern CopyLine record_read_line(StringInfo in, const RecordHeader *header, int start);
 
 extern void op_write(StringInfo out, const RowOp *op, bool answered);
 extern void op_read(StringInfo in, const RecordHeader *header, RowOp *op);

@@ -156,7 +156,8 @@ insert_needs_result(Relation shell, CommandId cid)
 }
 
 static void
-insert_rows(Relation shell, TupleTableSlot **rows, int count, CommandId cid, bool needs_result)
+insert_rows(Relation shell, TupleTableSlot **rows, const CopyLine *lines, int count, CommandId cid,
+			bool needs_result)
 {
 	RowResult *results = needs_result ? palloc(count * sizeof(RowResult)) : NULL;
 	OpenTable *table;
@@ -170,9 +171,9 @@ insert_rows(Relation shell, TupleTableSlot **rows, int count, CommandId cid, boo
 
 	table = storage_enter_to_write(shell, cid);
 	if (count == 1 && !needs_result && OidIsValid(table->dist->keys[0].directory))
-		insert_postpone(table, rows[0], cid, false);
+		insert_postpone(table, rows[0], lines, cid, false);
 	else
-		rows_insert(table, rows, count, cid, results);
+		rows_insert(table, rows, lines, count, cid, results);
 	for (int i = 0; i < count; i++)
 		row_written(table, rows[i], results ? &results[i] : NULL);
 	workspace_leave();
@@ -184,22 +185,31 @@ insert_rows(Relation shell, TupleTableSlot **rows, int count, CommandId cid, boo
 void
 shell_insert(Relation rel, TupleTableSlot *slot)
 {
-	insert_rows(rel, &slot, 1, GetCurrentCommandId(true), false);
+	insert_rows(rel, &slot, NULL, 1, GetCurrentCommandId(true), false);
+}
+
+static void
+insert_for_executor(Relation shell, TupleTableSlot **rows, CopyLine *lines, int count,
+					CommandId cid)
+{
+	shell_indexes_prepare(shell);
+	insert_rows(shell, rows, lines, count, cid, insert_needs_result(shell, cid));
+	if (lines != NULL)
+		pfree(lines);
 }
 
 static void
 shell_multi_insert(Relation shell, TupleTableSlot **rows, int count, CommandId cid, int options,
 				   struct BulkInsertStateData *state)
 {
-	shell_indexes_prepare(shell);
-	insert_rows(shell, rows, count, cid, insert_needs_result(shell, cid));
+	insert_for_executor(shell, rows, copy_lines_of_batch(shell, rows, count, state), count, cid);
 }
 
 static void
 shell_tuple_insert(Relation shell, TupleTableSlot *row, CommandId cid, int options,
 				   struct BulkInsertStateData *state)
 {
-	shell_multi_insert(shell, &row, 1, cid, options, state);
+	insert_for_executor(shell, &row, copy_line_of_row(shell), 1, cid);
 }
 
 static void
@@ -520,9 +530,9 @@ update_across(RowOp *op, ItemPointer tid, bool needs_result, RowResult *result)
 		return true;
 
 	if (needs_result)
-		rows_insert(op->table, &row, 1, op->cid, result);
+		rows_insert(op->table, &row, NULL, 1, op->cid, result);
 	else
-		insert_postpone(op->table, row, op->cid, true);
+		insert_postpone(op->table, row, NULL, op->cid, true);
 	result->mode = LockTupleExclusive;
 	return needs_result;
 }
