@@ -58,6 +58,7 @@ installcheck:
 
 test:
 	@$(ROOT)src/tools/require-packages build test
+	@$(ROOT)src/tools/require-packages applications || echo "Their tests will be skipped." >&2
 	+@build=$$($(ROOT)src/tools/build test -DCOLOCATE_FAULT_POINTS) && \
 		$(ROOT)test/run --build "$$build" $(foreach test,$(TESTS),'$(test)')
 
