@@ -24,7 +24,6 @@ CREATE TABLE t (k json) ZONE z;
 CREATE TABLE t (k int) WITH (colocate.by = '');
 CREATE TABLE t (k int) WITH (colocate.zone = z, colocate.zone = z);
 CREATE TABLE t (k int) WITH (colocate.colour = 'red');
-CREATE TABLE t (k int PRIMARY KEY, v int) COLOCATE BY (v);
 CREATE TABLE t (k int4range, EXCLUDE USING gist (k WITH &&)) COLOCATE BY (k);
 CREATE TEMP TABLE t (k int) ZONE z;
 CREATE UNLOGGED TABLE t (k int) ZONE z;
@@ -35,7 +34,7 @@ EXPLAIN ANALYZE CREATE TABLE t USING colocate AS SELECT WHERE false;
 SELECT to_regclass('t');
 
 -- A zone of one partition can enforce any constraint.
-CREATE TABLE country (code text PRIMARY KEY, name text UNIQUE) ZONE whole;
+CREATE TABLE country (code text PRIMARY KEY, name text, EXCLUDE (name WITH =)) ZONE whole;
 INSERT INTO country VALUES ('a', 'x');
 \set VERBOSITY terse
 INSERT INTO country VALUES ('b', 'x');
@@ -80,7 +79,7 @@ SELECT colocate.distribute('copied') FROM copied;
 SET colocate.default_zone = z;
 CREATE TABLE auto (k int PRIMARY KEY);
 SELECT 1 AS k INTO selected;
-CREATE TABLE two_keys (id int PRIMARY KEY, email text UNIQUE);
+CREATE TABLE two_keys (id int PRIMARY KEY, email text, EXCLUDE (email WITH =));
 CREATE TABLE refers (id int PRIMARY KEY REFERENCES two_keys);
 CREATE TEMP TABLE scratch (k int);
 SELECT name, zone FROM colocate.tables

@@ -53,6 +53,5 @@ CREATE TABLE t (id INT PRIMARY KEY) WITH "template=mine";
 CREATE TABLE t (id INT PRIMARY KEY) WITH "encrypted";
 CREATE TABLE t (id INT PRIMARY KEY) WITH 'backups=1';
 CREATE TABLE t (id INT PRIMARY KEY) WITH "affinity_key=absent";
-CREATE TABLE t (id INT PRIMARY KEY, v INT) WITH "affinity_key=v";
 CREATE TABLE t (ab INT, "Ab" INT) WITH "affinity_key=AB";
 SELECT * FROM colocate.verify();

@@ -59,7 +59,6 @@ SELECT reloptions FROM pg_class WHERE relname = 'sorted' AND relnamespace = 'pub
 CREATE TABLE t (a INT PRIMARY KEY) ZONE orchard STORAGE PROFILE fast;
 CREATE TABLE t (a INT PRIMARY KEY) ZONE orchard STORAGE PROFILE 'fast';
 CREATE TABLE t (a INT PRIMARY KEY) WITH PRIMARY_ZONE = 'orchard', replicas = 3;
-CREATE TABLE t (a INT PRIMARY KEY, b INT) COLOCATE BY (b) ZONE orchard;
 
 -- Types.  A name that exists keeps its meaning, and an ordinary table gets none of this.
 CREATE DOMAIN clob AS varchar(9);

@@ -81,7 +81,8 @@ CREATE TABLE colocate.target (
 );
 
 -- A chained table has a parent, the parent's columns that its key refers to, and a directory.
--- A directory has a parent and its columns too, and is itself placed by hashing.
+-- A directory has a parent and its columns too, and is itself placed by hashing.  That of a unique
+-- index has the parent's columns only if it can route a lookup by them.
 CREATE TABLE colocate.dist_table (
     id int4 PRIMARY KEY,
     relid regclass NOT NULL UNIQUE,
@@ -90,7 +91,8 @@ CREATE TABLE colocate.dist_table (
     is_directory bool NOT NULL DEFAULT false,
     parent int4,
     parent_key int2[],
-    directory int4
+    directory int4,
+    unique_index regclass
 );
 CREATE INDEX dist_table_parent_idx ON colocate.dist_table (parent);
 

@@ -19,7 +19,7 @@ FROM colocate.replica_plan r JOIN colocate.zone z ON z.id = r.zone
 GROUP BY z.name, r.partition
 UNION ALL
 SELECT format('table %s', relid),
-       (id, zone, key, is_directory, parent, parent_key, directory)::text
+       (id, zone, key, is_directory, parent, parent_key, directory, unique_index)::text
 FROM colocate.dist_table
 UNION ALL
 SELECT format('route of %s', function), (dist_table, arguments)::text FROM colocate.route;

@@ -13,6 +13,7 @@
 #include "catalog/dependency.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_extension.h"
+#include "catalog/pg_index.h"
 #include "catalog/pg_type.h"
 #include "commands/extension.h"
 #include "utils/builtins.h"
@@ -309,6 +310,29 @@ load_key(Key *key, Oid relid, List *attnums, Oid directory)
 		key_column_init(&key->columns[i], relid, list_nth_int(attnums, i));
 }
 
+static void
+add_global_index(DistTable *table, const TableRow *directory)
+{
+	HeapTuple row = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(directory->unique_index));
+	GlobalIndex *global;
+
+	/* The running statement has dropped it. */
+	if (!HeapTupleIsValid(row))
+		return;
+	global = palloc(sizeof(GlobalIndex));
+	*global = (GlobalIndex){.index = directory->unique_index,
+							.directory = directory->relid,
+							.deferrable = !((Form_pg_index) GETSTRUCT(row))->indimmediate,
+							.is_key = directory->parent_key != NIL};
+	if (((Form_pg_index) GETSTRUCT(row))->indisready)
+		table->global_indexes = lappend(table->global_indexes, global);
+	ReleaseSysCache(row);
+
+	if (global->is_key)
+		load_key(&table->keys[table->nkeys++], table->relid, directory->parent_key,
+				 directory->relid);
+}
+
 static DistTable *
 load_table(Generation *gen, const TableRow *row)
 {
@@ -326,6 +350,8 @@ load_table(Generation *gen, const TableRow *row)
 	table->is_directory = row->is_directory;
 	table->parent = row->is_directory ? InvalidOid : parent;
 	table->directory_of = row->is_directory ? parent : InvalidOid;
+	table->unique_index = row->unique_index;
+	table->made_by = row->writer;
 	table->keys = palloc((1 + list_length(dependents)) * sizeof(Key));
 	load_key(&table->keys[table->nkeys++], row->relid, row->key, directory);
 
@@ -333,12 +359,16 @@ load_table(Generation *gen, const TableRow *row)
 	{
 		TableRow *dependent = lfirst(cell);
 
-		if (dependent->is_directory)
+		if (!dependent->is_directory)
+			table->children = lappend_oid(table->children, dependent->relid);
+		else if (!OidIsValid(dependent->unique_index))
 			load_key(&table->keys[table->nkeys++], row->relid, dependent->parent_key,
 					 dependent->relid);
-		else
-			table->children = lappend_oid(table->children, dependent->relid);
 	}
+	table->nplacing_keys = table->nkeys;
+	foreach (cell, dependents)
+		if (OidIsValid(((TableRow *) lfirst(cell))->unique_index))
+			add_global_index(table, lfirst(cell));
 	MemoryContextSwitchTo(caller);
 	return table;
 }
@@ -426,9 +456,27 @@ dist_table_by_id(int id)
 	const DistTable *table = dist_table_find(id);
 
 	if (!table)
+	{
+		table_row_await(id);
+		table = dist_table_find(id);
+	}
+	if (!table)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
 				errmsg("distributed table with id %d does not exist", id));
 	return table;
+}
+
+const Key *
+dist_table_key(int table_id, int directory_id)
+{
+	Oid directory = directory_id == 0 ? InvalidOid : dist_table_by_id(directory_id)->relid;
+	const DistTable *table = dist_table_by_id(table_id);
+
+	for (int i = 0; i < table->nkeys; i++)
+		if (directory_id == 0 || table->keys[i].directory == directory)
+			return &table->keys[i];
+	elog(ERROR, "table \"%s\" has no key with directory %d", get_rel_name(table->relid),
+		 directory_id);
 }
 
 List *

@@ -96,13 +96,22 @@ typedef struct KeyColumn
 	FmgrInfo hash; /* the type's extended hash function */
 } KeyColumn;
 
-/* Columns whose values decide a row's partition. */
+/* Columns whose values tell a row's partition. */
 typedef struct Key
 {
 	int ncolumns;
 	KeyColumn *columns;
 	Oid directory; /* the table that maps values to partitions; InvalidOid if they are hashed */
 } Key;
+
+/* A unique index without the colocation key, which a directory enforces across partitions. */
+typedef struct GlobalIndex
+{
+	Oid index; /* of the shell */
+	Oid directory;
+	bool deferrable;
+	bool is_key; /* it is among the table's keys, so its directory routes lookups */
+} GlobalIndex;
 
 typedef struct DistTable
 {
@@ -111,16 +120,23 @@ typedef struct DistTable
 	const Zone *zone;
 
 	/*
-	 * keys[0] is the colocation key, which places the row.  The others are
-	 * the chain keys by which children refer to it.
+	 * keys[0] is the colocation key, which places the row.  Up to nplacing_keys
+	 * follow the chain keys, which place its children.  The rest are those of
+	 * global indexes, and only tell where a row is.
 	 */
 	int nkeys;
+	int nplacing_keys;
 	Key *keys;
+	List *global_indexes; /* in the order of their creation */
 
 	Oid parent;		/* InvalidOid unless chained */
 	List *children; /* OIDs of the tables chained to this one */
 	bool is_directory;
-	Oid directory_of; /* for a directory, the table whose chain key it maps */
+
+	/* For a directory. */
+	Oid directory_of;	   /* the table whose rows it maps */
+	Oid unique_index;	   /* the global index that it serves; InvalidOid for a chain key */
+	TransactionId made_by; /* older snapshots show that table's rows, but not their entries */
 } DistTable;
 
 extern void catalog_init(void);
@@ -143,6 +159,9 @@ extern const DistTable *dist_table_of(Relation rel);
 
 extern const DistTable *dist_table_by_id(int id);
 extern const DistTable *dist_table_find(int id); /* or NULL */
+
+/* The key that a table's directory serves; for an id of 0, its colocation key. */
+extern const Key *dist_table_key(int table_id, int directory_id);
 
 /* In order of id, directories included. */
 extern List *dist_tables_all(void);

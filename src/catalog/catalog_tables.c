@@ -12,6 +12,7 @@
 #include "commands/extension.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -19,6 +20,7 @@
 #include "utils/lsyscache.h"
 #include "utils/plancache.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "catalog/catalog_cache.h"
@@ -246,6 +248,8 @@ table_rows(CatalogPath path, Datum key)
 		row->parent = catalog_int(&scan, TABLE_PARENT);
 		row->parent_key = catalog_attnums(&scan, TABLE_PARENT_KEY);
 		row->directory = catalog_int(&scan, TABLE_DIRECTORY);
+		row->unique_index = DatumGetObjectId(catalog_datum(&scan, TABLE_UNIQUE_INDEX));
+		row->writer = HeapTupleHeaderGetXmin(scan.row->t_data);
 		rows = lappend(rows, row);
 	}
 	list_sort(rows, compare_row_ids);
@@ -264,6 +268,29 @@ table_row(int id)
 	List *rows = table_rows(CATALOG_TABLE_BY_ID, Int32GetDatum(id));
 
 	return rows ? linitial(rows) : NULL;
+}
+
+void
+table_row_await(int id)
+{
+	Relation rel = table_open(catalog_relid(CATALOG_TABLE_BY_ID), AccessShareLock);
+	TransactionId writer = InvalidTransactionId;
+	SnapshotData dirty;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple row;
+
+	InitDirtySnapshot(dirty);
+	ScanKeyInit(&key, TABLE_ID, BTEqualStrategyNumber, F_INT4EQ, Int32GetDatum(id));
+	scan = systable_beginscan(rel, path_indexes[CATALOG_TABLE_BY_ID], true, &dirty, 1, &key);
+	if (HeapTupleIsValid(row = systable_getnext(scan)))
+		writer = HeapTupleHeaderGetXmin(row->t_data);
+	systable_endscan(scan);
+	table_close(rel, AccessShareLock);
+
+	if (TransactionIdIsNormal(writer) && !TransactionIdIsCurrentTransactionId(writer))
+		XactLockTableWait(writer, NULL, NULL, XLTW_None);
+	AcceptInvalidationMessages();
 }
 
 PG_FUNCTION_INFO_V1(colocate_catalog_changed);

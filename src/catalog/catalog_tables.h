@@ -115,7 +115,8 @@ enum
 	TABLE_IS_DIRECTORY,
 	TABLE_PARENT,
 	TABLE_PARENT_KEY,
-	TABLE_DIRECTORY
+	TABLE_DIRECTORY,
+	TABLE_UNIQUE_INDEX
 };
 
 enum
@@ -171,6 +172,8 @@ typedef struct TableRow
 	int parent; /* 0 if none */
 	List *parent_key;
 	int directory;
+	Oid unique_index;
+	TransactionId writer; /* of this version of the row */
 } TableRow;
 
 /* TableRows in order of id, which is the same on every node. */
@@ -178,5 +181,8 @@ extern List *table_rows(CatalogPath path, Datum key);
 extern List *table_rows_all(void);
 
 extern TableRow *table_row(int id); /* or NULL */
+
+/* Waits for the transaction that is adding a table, which may have committed on other nodes. */
+extern void table_row_await(int id);
 
 #endif

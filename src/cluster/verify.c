@@ -85,7 +85,9 @@ faults_read(Verification *verification, int node, StringInfo reply)
 char *
 describe_table(const DistTable *table)
 {
-	Oid relid = table->is_directory ? table->directory_of : table->relid;
+	Oid relid = OidIsValid(table->unique_index) ? table->unique_index
+				: table->is_directory			? table->directory_of
+												: table->relid;
 	char *name = quote_qualified_identifier(get_namespace_name(get_rel_namespace(relid)),
 											get_rel_name(relid));
 
@@ -178,7 +180,7 @@ check_table(Verification *verification, int table_id)
 
 /* With part of a chain unread, every key in the rest would seem at fault. */
 static void
-check_chain(Verification *verification, const DistTable *directory, const Bitmapset *readable)
+check_directory(Verification *verification, const DistTable *directory, const Bitmapset *readable)
 {
 	List *tables = lappend(chain_members(directory), unconstify(DistTable *, directory));
 	List *locked = NIL;
@@ -198,7 +200,12 @@ check_chain(Verification *verification, const DistTable *directory, const Bitmap
 	if (list_length(locked) == list_length(tables) &&
 		list_length(chain_members(directory)) + 1 == list_length(tables))
 	{
-		verify_chain(verification, dist_table_by_id(directory->id), push_fresh_cut(verification));
+		Cut *cut = push_fresh_cut(verification);
+
+		if (OidIsValid(directory->unique_index))
+			verify_global_index(verification, dist_table_by_id(directory->id));
+		else
+			verify_chain(verification, dist_table_by_id(directory->id), cut);
 		PopActiveSnapshot();
 	}
 	foreach (cell, locked)
@@ -235,7 +242,7 @@ check_data(Verification *verification)
 		if (!table->is_directory)
 			continue;
 		MemoryContextSwitchTo(scratch);
-		check_chain(verification, table, readable);
+		check_directory(verification, table, readable);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
 	}

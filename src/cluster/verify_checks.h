@@ -76,6 +76,9 @@ extern int partition_source(const Verification *verification, const Zone *zone, 
 extern List *chain_members(const DistTable *directory);
 extern void verify_chain(Verification *verification, const DistTable *directory, Cut *cut);
 
+/* Reads under the active snapshot's cut. */
+extern void verify_global_index(Verification *verification, const DistTable *directory);
+
 extern void serve_describe_catalog(StringInfo body, StringInfo reply);
 extern void serve_check_leaves(StringInfo body, StringInfo reply);
 extern void serve_read_keys(StringInfo body, StringInfo reply);

@@ -46,7 +46,7 @@ attnums_argument(List *attnums)
 
 	foreach (cell, attnums)
 		appendStringInfo(text, "%s%d", text->len > 0 ? "," : "", lfirst_int(cell));
-	return attnums ? psprintf("{%s}", text->data) : NULL;
+	return psprintf("{%s}", text->data);
 }
 
 void
@@ -55,12 +55,13 @@ table_row_write(NodeSet nodes, const TableRow *row, const char *relation)
 	catalog_write_with(
 		nodes,
 		"INSERT INTO colocate.dist_table VALUES ($1::int4, $2::regclass, $3::int4, $4::int2[], "
-		"$5::bool, nullif($6::int4, 0), $7::int2[], nullif($8::int4, 0)) "
+		"$5::bool, nullif($6::int4, 0), $7::int2[], nullif($8::int4, 0), $9::regclass) "
 		"ON CONFLICT (id) DO UPDATE SET (zone, key, parent, parent_key, directory) = "
 		"(excluded.zone, excluded.key, excluded.parent, excluded.parent_key, excluded.directory)",
 		int_argument(row->id), relation, int_argument(row->zone), attnums_argument(row->key),
 		int_argument(row->is_directory), int_argument(row->parent),
-		attnums_argument(row->parent_key), int_argument(row->directory));
+		row->parent_key ? attnums_argument(row->parent_key) : NULL, int_argument(row->directory),
+		OidIsValid(row->unique_index) ? relation_argument(row->unique_index) : NULL);
 }
 
 void

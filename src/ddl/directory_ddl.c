@@ -1,31 +1,39 @@
 /*
  * directory_ddl.c
- *	  Creates and drops the directories of chain keys.
+ *	  Creates and drops directories.
  *
- * A directory's columns are those of the chain key, which are its primary key,
- * and then the partition.  Each node makes its shell from its own parent.  It
- * belongs to a superuser, and goes with the parent or with its last child.
+ * A directory's columns are those of a chain key or a global index, which are
+ * unique in it, and then the partition.  Each node makes its shell from its own
+ * parent.  It belongs to a superuser, and goes with the index, or with the
+ * parent or its last child.
  */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "access/xact.h"
 #include "catalog/heap.h"
 #include "catalog/index.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_opclass.h"
 #include "catalog/pg_type.h"
 #include "commands/defrem.h"
 #include "libpq/pqformat.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "catalog/key_hash.h"
 #include "compat.h"
 #include "ddl/catalog_write.h"
 #include "ddl/directory_ddl.h"
 #include "ddl/table_checks.h"
+#include "remote/codec.h"
 #include "storage/directory.h"
 #include "storage/leaf.h"
+#include "storage/leaf_index.h"
 #include "storage/leaf_request.h"
 #include "storage/leaf_upkeep.h"
 #include "storage/writes.h"
@@ -36,42 +44,115 @@ directory_name(int id)
 	return psprintf("directory_%d", id);
 }
 
-static void
-create_shell(int id, Oid parent, List *columns)
+/* The columns of a directory, and the index that keeps them unique. */
+typedef struct Shape
 {
-	int count = list_length(columns);
-	TupleDesc desc = CreateTemplateTupleDesc(count + 1);
-	IndexStmt *index = makeNode(IndexStmt);
-	Oid relid;
+	TupleDesc desc;
+	IndexStmt *index;
+} Shape;
 
-	for (int i = 0; i < count; i++)
+static Shape
+shape_create(int id, int ncolumns)
+{
+	Shape shape = {CreateTemplateTupleDesc(ncolumns + 1), makeNode(IndexStmt)};
+
+	TupleDescInitEntry(shape.desc, ncolumns + 1, "partition", INT2OID, -1, 0);
+	shape.index->accessMethod = DEFAULT_INDEX_TYPE;
+	shape.index->unique = true;
+	shape.index->idxname = psprintf("%s_pkey", directory_name(id));
+	return shape;
+}
+
+static IndexElem *
+shape_add_column(Shape *shape, Oid type, Oid collation)
+{
+	AttrNumber attnum = list_length(shape->index->indexParams) + 1;
+	IndexElem *element = makeNode(IndexElem);
+
+	element->name = psprintf("key%d", attnum);
+	shape->index->indexParams = lappend(shape->index->indexParams, element);
+	TupleDescInitEntry(shape->desc, attnum, element->name, type, -1, 0);
+	TupleDescInitEntryCollation(shape->desc, attnum, collation);
+	return element;
+}
+
+/* Returns its index. */
+static Oid
+create_shell(int id, const Shape *shape, Oid owner)
+{
+	Oid relid = heap_create_with_catalog(
+		directory_name(id), hidden_schema(DIRECTORY_SCHEMA), InvalidOid, InvalidOid, InvalidOid,
+		InvalidOid, BOOTSTRAP_SUPERUSERID, shell_access_method(), shape->desc, NIL,
+		RELKIND_RELATION, RELPERSISTENCE_PERMANENT, false, false, ONCOMMIT_NOOP, (Datum) 0, false,
+		false, true, InvalidOid, NULL);
+	Oid index;
+
+	tie_relation(relid, owner, DEPENDENCY_INTERNAL);
+	index = define_internal_index(relid, shape->index).objectId;
+	tie_relation(index, relid, DEPENDENCY_AUTO);
+	return index;
+}
+
+static void
+create_for_chain(int id, Oid parent, List *columns)
+{
+	Shape shape = shape_create(id, list_length(columns));
+
+	for (int i = 0; i < list_length(columns); i++)
 	{
-		IndexElem *element = makeNode(IndexElem);
 		KeyColumn column;
 
 		key_column_init(&column, parent, list_nth_int(columns, i));
-		element->name = psprintf("key%d", i + 1);
-		index->indexParams = lappend(index->indexParams, element);
-		TupleDescInitEntry(desc, i + 1, element->name, chain_entry_type(column.type), -1, 0);
-		TupleDescInitEntryCollation(desc, i + 1, column.collation);
-		TupleDescAttr(desc, i)->attnotnull = true;
+		shape_add_column(&shape, chain_entry_type(column.type), column.collation);
+		TupleDescAttr(shape.desc, i)->attnotnull = true;
 	}
-	TupleDescInitEntry(desc, count + 1, "partition", INT2OID, -1, 0);
-
-	relid = heap_create_with_catalog(
-		directory_name(id), hidden_schema(DIRECTORY_SCHEMA), InvalidOid, InvalidOid, InvalidOid,
-		InvalidOid, BOOTSTRAP_SUPERUSERID, shell_access_method(), desc, NIL, RELKIND_RELATION,
-		RELPERSISTENCE_PERMANENT, false, false, ONCOMMIT_NOOP, (Datum) 0, false, false, true,
-		InvalidOid, NULL);
-	tie_relation(relid, parent, DEPENDENCY_INTERNAL);
-
-	index->accessMethod = DEFAULT_INDEX_TYPE;
-	index->unique = index->primary = true;
-	index->idxname = psprintf("%s_pkey", directory_name(id));
-	tie_relation(define_internal_index(relid, index).objectId, relid, DEPENDENCY_AUTO);
+	shape.index->primary = true;
+	create_shell(id, &shape, parent);
 }
 
-/* The body is the directory's id; and unless it is to be dropped, the parent's id and columns. */
+Oid
+index_column_type(Relation index, int column)
+{
+	const int16 *attnums = index->rd_index->indkey.values;
+	int expression = 0;
+
+	if (attnums[column] != InvalidAttrNumber)
+		return getBaseType(get_atttype(index->rd_index->indrelid, attnums[column]));
+	for (int i = 0; i < column; i++)
+		expression += attnums[i] == InvalidAttrNumber;
+	return getBaseType(exprType(list_nth(RelationGetDummyIndexExpressions(index), expression)));
+}
+
+static List *
+operator_class_name(Oid class)
+{
+	Form_pg_opclass form =
+		(Form_pg_opclass) GETSTRUCT(SearchSysCacheCopy1(CLAOID, ObjectIdGetDatum(class)));
+
+	return list_make2(makeString(get_namespace_name(form->opcnamespace)),
+					  makeString(NameStr(form->opcname)));
+}
+
+static void
+create_for_index(int id, Oid original)
+{
+	Relation index = index_open(original, AccessShareLock);
+	int count = IndexRelationGetNumberOfKeyAttributes(index);
+	Shape shape = shape_create(id, count);
+
+	for (int i = 0; i < count; i++)
+		shape_add_column(&shape, index_column_type(index, i), index->rd_indcollation[i])->opclass =
+			operator_class_name(get_index_column_opclass(original, i + 1));
+	shape.index->accessMethod = get_am_name(index->rd_rel->relam);
+	shape.index->nulls_not_distinct = index->rd_index->indnullsnotdistinct;
+	index_close(index, NoLock);
+	reconcile_flags(create_shell(id, &shape, original), original);
+}
+
+/*
+ * The body is the directory's id; and unless it is to be dropped, the parent's
+ * id and the index or the columns.
+ */
 static void
 serve_directory(StringInfo body, StringInfo reply)
 {
@@ -85,10 +166,15 @@ serve_directory(StringInfo body, StringInfo reply)
 		return;
 	}
 	parent = table_row(pq_getmsgint(body, 4))->relid;
-	while (body->cursor < body->len)
-		columns = lappend_int(columns, pq_getmsgint(body, 2));
 	PushActiveSnapshot(GetTransactionSnapshot());
-	create_shell(id, parent, columns);
+	if (pq_getmsgbyte(body))
+		create_for_index(id, object_read(body, RelationRelationId));
+	else
+	{
+		while (body->cursor < body->len)
+			columns = lappend_int(columns, pq_getmsgint(body, 2));
+		create_for_chain(id, parent, columns);
+	}
 	PopActiveSnapshot();
 }
 
@@ -106,15 +192,19 @@ directory_create_on(NodeSet nodes, const TableRow *row)
 
 	pq_sendint32(body, row->id);
 	pq_sendint32(body, row->parent);
-	foreach (cell, row->parent_key)
-		pq_sendint16(body, lfirst_int(cell));
+	pq_sendbyte(body, OidIsValid(row->unique_index));
+	if (OidIsValid(row->unique_index))
+		object_write(body, RelationRelationId, row->unique_index);
+	else
+		foreach (cell, row->parent_key)
+			pq_sendint16(body, lfirst_int(cell));
 	upkeep_request(nodes, REQUEST_DIRECTORY_DDL, body);
 
 	table_row_write(nodes, row, psprintf(DIRECTORY_SCHEMA ".%s", directory_name(row->id)));
 	leaves_reconcile_on(nodes, dist_table_by_id(row->id), InvalidAttrNumber);
 }
 
-static List *
+List *
 directories_of(const DistTable *parent)
 {
 	List *rows = table_rows(CATALOG_TABLE_BY_PARENT, Int32GetDatum(parent->id));
@@ -136,8 +226,12 @@ directory_ensure(const DistTable *parent, List *columns)
 	ListCell *cell;
 
 	foreach (cell, directories_of(parent))
-		if (equal(((TableRow *) lfirst(cell))->parent_key, columns))
-			return ((TableRow *) lfirst(cell))->id;
+	{
+		const TableRow *known = lfirst(cell);
+
+		if (!OidIsValid(known->unique_index) && equal(known->parent_key, columns))
+			return known->id;
+	}
 
 	/* No row may get past the directory. */
 	table_lock_everywhere(parent, ExclusiveLock);
@@ -148,14 +242,14 @@ directory_ensure(const DistTable *parent, List *columns)
 	directory_create_on(cluster_get()->nodes, &row);
 
 	parent = dist_table_by_id(row.parent);
-	directory_fill(parent, &parent->keys[parent->nkeys - 1]);
+	directory_fill(parent, &parent->keys[parent->nplacing_keys - 1]);
 	writes_finish();
 	CommandCounterIncrement();
 	return row.id;
 }
 
-static void
-drop_directory(const TableRow *row)
+void
+directory_drop(const TableRow *row)
 {
 	StringInfo body = makeStringInfo();
 
@@ -171,7 +265,7 @@ directories_drop_of(const DistTable *parent)
 	ListCell *cell;
 
 	foreach (cell, directories_of(parent))
-		drop_directory(lfirst(cell));
+		directory_drop(lfirst(cell));
 }
 
 void
@@ -187,7 +281,7 @@ directories_drop_unused(void)
 	{
 		const TableRow *row = lfirst(cell);
 
-		if (row->is_directory && !bms_is_member(row->id, used))
-			drop_directory(row);
+		if (row->is_directory && !OidIsValid(row->unique_index) && !bms_is_member(row->id, used))
+			directory_drop(row);
 	}
 }

@@ -1,6 +1,6 @@
 /*
  * directory_ddl.h
- *	  Creates and drops the directories of chain keys.
+ *	  Creates and drops directories.
  */
 #ifndef COLOCATE_DIRECTORY_DDL_H
 #define COLOCATE_DIRECTORY_DDL_H
@@ -13,6 +13,13 @@ extern void directory_ddl_init(void);
 /* The id of the directory for some columns of a parent, created and filled if need be. */
 extern int directory_ensure(const DistTable *parent, List *columns);
 
+/* As TableRows. */
+extern List *directories_of(const DistTable *parent);
+
+/* The type in which a directory stores a column of a global index, counted from 0. */
+extern Oid index_column_type(Relation index, int column);
+
+extern void directory_drop(const TableRow *row);
 extern void directories_drop_of(const DistTable *parent);
 extern void directories_drop_unused(void);
 

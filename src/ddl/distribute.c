@@ -30,6 +30,7 @@
 #include "ddl/catalog_write.h"
 #include "ddl/directory_ddl.h"
 #include "ddl/distribute.h"
+#include "ddl/global_index_ddl.h"
 #include "ddl/share.h"
 #include "ddl/storage_profile.h"
 #include "ddl/table_checks.h"
@@ -219,6 +220,7 @@ table_place(Oid relid, Layout layout, Tuplestorestate *rows)
 
 		insert_rows(rel, moves[i].rows);
 		table_close(rel, NoLock);
+		global_indexes_reconcile(moves[i].relid);
 	}
 }
 
@@ -323,6 +325,7 @@ colocate_undistribute(PG_FUNCTION_ARGS)
 	lock_exclusively(relid);
 	rows = spool_rows(relid);
 	leaves_drop_everywhere(table);
+	directories_drop_of(table);
 	ObjectAddressSet(address, RelationRelationId, relid);
 	unshare_object(&address);
 	table_row_delete(table->id);

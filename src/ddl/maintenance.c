@@ -24,6 +24,7 @@
 #include "utils/syscache.h"
 
 #include "compat.h"
+#include "ddl/directory_ddl.h"
 #include "ddl/maintenance.h"
 #include "ddl/maintenance_lock.h"
 #include "ddl/stats.h"
@@ -183,18 +184,14 @@ with_directories(int table_id)
 {
 	const DistTable *table = dist_table_find(table_id);
 	List *ids;
+	ListCell *cell;
 
 	if (table == NULL)
 		return NIL;
 
 	ids = list_make1_int(table_id);
-	for (int i = 0; i < table->nkeys; i++)
-	{
-		const DistTable *directory = dist_table(table->keys[i].directory);
-
-		if (directory != NULL && directory->directory_of == table->relid)
-			ids = list_append_unique_int(ids, directory->id);
-	}
+	foreach (cell, directories_of(table))
+		ids = lappend_int(ids, ((TableRow *) lfirst(cell))->id);
 	return ids;
 }
 

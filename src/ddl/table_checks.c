@@ -84,8 +84,7 @@ is_deterministic(Oid collation)
 	return !OidIsValid(collation) || get_collation_isdeterministic(collation);
 }
 
-/* Whether two collations take the same strings for equal. */
-static bool
+bool
 collations_agree(Oid a, Oid b)
 {
 	return a == b || (is_deterministic(a) && is_deterministic(b));
@@ -151,8 +150,7 @@ check_parent(Relation rel, const Layout *layout)
 	}
 }
 
-/* The operator by which two rows conflict in a column of a unique or exclusion index. */
-static Oid
+Oid
 conflict_operator(Relation index, int column)
 {
 	Oid *operators;
@@ -181,20 +179,28 @@ index_pins_column(Relation index, AttrNumber attnum)
 	return false;
 }
 
-static void
-check_constraint_index(Relation rel, Relation index, const Layout *layout)
+AttrNumber
+key_column_missed_by(Relation index, const Layout *layout)
 {
 	ListCell *cell;
 
 	foreach (cell, layout->key)
 		if (layout->zone->npartitions > 1 && !index_pins_column(index, lfirst_int(cell)))
-			ereport(
-				ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("%s \"%s\" must include the colocation key of \"%s\"",
-					   index->rd_index->indisexclusion ? "exclusion constraint" : "unique index",
+			return lfirst_int(cell);
+	return InvalidAttrNumber;
+}
+
+static void
+check_exclusion(Relation rel, Relation index, const Layout *layout)
+{
+	AttrNumber missed = key_column_missed_by(index, layout);
+
+	if (missed != InvalidAttrNumber)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("exclusion constraint \"%s\" must include the colocation key of \"%s\"",
 					   RelationGetRelationName(index), RelationGetRelationName(rel)),
 				errdetail("It does not compare column \"%s\" for equality.",
-						  get_attname(RelationGetRelid(rel), lfirst_int(cell), false)),
+						  get_attname(RelationGetRelid(rel), missed, false)),
 				errhint("Add the column, choose another key, or use a zone with REPLICAS ALL."));
 }
 
@@ -211,8 +217,8 @@ check_layout(Relation rel, const Layout *layout)
 	{
 		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
 
-		if (index->rd_index->indisunique || index->rd_index->indisexclusion)
-			check_constraint_index(rel, index, layout);
+		if (index->rd_index->indisexclusion)
+			check_exclusion(rel, index, layout);
 		index_close(index, AccessShareLock);
 	}
 }

@@ -18,10 +18,19 @@ extern const char *chain_column_objection(Oid child, AttrNumber attnum, Oid pare
 /* The type in which a directory stores, without conversion, the keys of parent and children. */
 extern Oid chain_entry_type(Oid type);
 
+/* Whether two collations take the same strings for equal. */
+extern bool collations_agree(Oid a, Oid b);
+
+/* The operator by which two rows conflict in a column of a unique or exclusion index. */
+extern Oid conflict_operator(Relation index, int column);
+
+/* A key column in which conflicting rows can differ, and so be in two partitions; or 0. */
+extern AttrNumber key_column_missed_by(Relation index, const Layout *layout);
+
 extern void check_table(Relation rel);
 extern void check_key(Relation rel, List *key);
 
-/* Checks the key, the parent, and that each partition can enforce the table's constraints. */
+/* Checks the key, the parent, and that each partition can enforce exclusion constraints. */
 extern void check_layout(Relation rel, const Layout *layout);
 
 #endif

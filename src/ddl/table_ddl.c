@@ -24,6 +24,7 @@
 #include "ddl/catalog_write.h"
 #include "ddl/directory_ddl.h"
 #include "ddl/distribute.h"
+#include "ddl/global_index_ddl.h"
 #include "ddl/table_changes.h"
 #include "ddl/table_checks.h"
 #include "ddl/table_create.h"
@@ -127,7 +128,7 @@ altered_table(TableDdl *ddl, Oid relid)
 static const KeyColumn *
 find_key_column(const DistTable *table, AttrNumber attnum)
 {
-	for (int k = 0; k < table->nkeys; k++)
+	for (int k = 0; k < table->nplacing_keys; k++)
 		for (int i = 0; i < table->keys[k].ncolumns; i++)
 			if (table->keys[k].columns[i].attnum == attnum)
 				return &table->keys[k].columns[i];
@@ -326,6 +327,8 @@ finish_altered(const AlteredTable *altered)
 		leaves_reconcile_on(cluster_get()->nodes, table, altered->first_new_column);
 	if (altered->rows || altered->rehashed)
 		table_place(altered->relid, layout_of(table), altered->rows);
+	else
+		global_indexes_reconcile(altered->relid);
 }
 
 void

@@ -32,6 +32,7 @@
 #include "compat.h"
 #include "ddl/catalog_write.h"
 #include "ddl/ddl_lock.h"
+#include "ddl/global_index_ddl.h"
 #include "ddl/share.h"
 #include "ddl/table_checks.h"
 #include "ddl/table_ddl.h"
@@ -203,6 +204,7 @@ create_concurrently(Oid relid, IndexStmt *statement, const char *query)
 	string_write(body, pg_get_indexdef_string(index));
 	upkeep_request(other_nodes(), REQUEST_INDEX_DEFINITION, body);
 	run_phases(relid, index, creation, lengthof(creation));
+	global_indexes_reconcile(relid);
 
 	ObjectAddressSet(address, RelationRelationId, index);
 	EventTriggerCollectSimpleCommand(address, InvalidObjectAddress, (Node *) statement);
@@ -223,6 +225,7 @@ drop_concurrently(Oid relid, Oid index)
 				errmsg("cannot drop index %s because a foreign key depends on it",
 					   get_rel_name(index)));
 	run_phases(relid, index, removal, lengthof(removal));
+	global_indexes_reconcile(relid);
 }
 
 /* The relation that a statement names, if it is of our two kinds and PostgreSQL would run it. */

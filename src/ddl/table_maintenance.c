@@ -18,6 +18,7 @@
 
 #include "compat.h"
 #include "ddl/ddl_lock.h"
+#include "ddl/global_index_ddl.h"
 #include "ddl/table_maintenance.h"
 #include "storage/leaf_request.h"
 
@@ -144,7 +145,10 @@ maintain_leaves(const Node *statement, Oid relid)
 		if (IsA(statement, ClusterStmt) && get_index_isclustered(index))
 			leaves_cluster_everywhere(dist_table(relid), index);
 		if (IsA(statement, ReindexStmt) && reindexes((const ReindexStmt *) statement, index))
+		{
 			leaves_reindex_everywhere(dist_table(relid), index);
+			global_index_rebuild(relid, index);
+		}
 	}
 }
 

@@ -290,17 +290,16 @@ start_on(ExchangeState *exchange, const Bitmapset *partitions)
 	start_streams(exchange);
 }
 
-/* Tries the partition in which a chain key was last seen, to spare a look in the directory. */
+/* Tries the partition in which a key was last seen, to spare taking a cut on all nodes. */
 static bool
 start_on_hint(ExchangeState *exchange)
 {
 	TableKeyValue *hinted = pruner_only_value(exchange->pruner);
-	const Key *key = &hinted->table->keys[hinted->key];
-	int partition = directory_hint(key, &hinted->value);
+	int partition = directory_hint(hinted->key, &hinted->value);
 	Stream *stream;
 
-	if (partition < 0 || partition >= exchange->zone->npartitions)
-		directory_lookup(hinted->table, key, &hinted->value, 1, NULL, &partition);
+	if (partition < 0)
+		return false;
 
 	exchange->source.call.hinted = hinted;
 	start_on(exchange, bms_make_singleton(partition));
@@ -340,8 +339,6 @@ exchange_start(ExchangeState *exchange)
 		return;
 	if (uses_directory)
 		exchange_take_cut(exchange);
-	start_on(exchange, exchange->zone != NULL
-						   ? pruner_select(exchange->pruner, exchange->zone,
-										   IsolationIsSerializable() ? NULL : cut)
-						   : NULL);
+	start_on(exchange,
+			 exchange->zone != NULL ? pruner_select(exchange->pruner, exchange->zone, cut) : NULL);
 }

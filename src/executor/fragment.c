@@ -49,9 +49,8 @@ hint_holds(const FragmentCall *call, Snapshot snapshot)
 {
 	const TableKeyValue *hinted = call->hinted;
 
-	return hinted == NULL ||
-		   leaf_has_key(hinted->table, bms_singleton_member(call->partitions),
-						&hinted->table->keys[hinted->key], &hinted->value, snapshot);
+	return hinted == NULL || leaf_has_key(hinted->table, bms_singleton_member(call->partitions),
+										  hinted->key, &hinted->value, snapshot);
 }
 
 /* The run counts what it receives in its own inputs. */

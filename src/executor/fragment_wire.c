@@ -8,6 +8,7 @@
 #include "libpq/pqformat.h"
 
 #include "executor/fragment_wire.h"
+#include "storage/key_value.h"
 
 bool
 batch_fill(StringInfo batch, int bytes, QueryDesc *run, RowCodec *codec, int *nrows)
@@ -43,9 +44,8 @@ hint_write(StringInfo out, const TableKeyValue *hinted)
 {
 	const KeyValue *value = &hinted->value;
 
-	pq_sendint32(out, hinted->table->id);
-	pq_sendint16(out, hinted->key);
-	for (int i = 0; i < hinted->table->keys[hinted->key].ncolumns; i++)
+	table_key_write(out, hinted->table, hinted->key);
+	for (int i = 0; i < hinted->key->ncolumns; i++)
 		typed_value_write(out, value->types[i], value->values[i], value->nulls[i]);
 }
 
@@ -56,9 +56,8 @@ hint_read(StringInfo in)
 	KeyValue *value = &hinted->value;
 	int ncolumns;
 
-	hinted->table = dist_table_by_id((int) pq_getmsgint(in, 4));
-	hinted->key = (int) pq_getmsgint(in, 2);
-	ncolumns = hinted->table->keys[hinted->key].ncolumns;
+	hinted->key = table_key_read(in, &hinted->table);
+	ncolumns = hinted->key->ncolumns;
 	value->values = palloc(sizeof(Datum) * ncolumns);
 	value->nulls = palloc(sizeof(bool) * ncolumns);
 	value->types = palloc(sizeof(Oid) * ncolumns);

@@ -246,7 +246,7 @@ pruner_only_value(Pruner *pruner)
 	(void) expand_restriction(restriction, pruner->context, &values);
 	Assert(list_length(pruner->restrictions) == 1 && list_length(values) == 1);
 	result->table = restriction->table;
-	result->key = restriction->key;
+	result->key = restricted_key(restriction);
 	result->value = *(KeyValue *) linitial(values);
 	return result;
 }

@@ -23,7 +23,7 @@ typedef struct Pruner Pruner;
 typedef struct TableKeyValue
 {
 	const DistTable *table;
-	int key;
+	const Key *key;
 	KeyValue value;
 } TableKeyValue;
 

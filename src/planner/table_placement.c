@@ -214,6 +214,13 @@ placed_key(RelOptInfo *rel, const DistTable *table, int number, List *alternativ
 	return placed;
 }
 
+/* An index that is being dropped concurrently is not, and its directory falls behind. */
+static bool
+is_enforced(const Key *key)
+{
+	return get_index_isvalid(dist_table(key->directory)->unique_index);
+}
+
 const Placement *
 placement_of_table(PlannerInfo *root, RelOptInfo *rel, const DistTable *table, List *conditions,
 				   bool use_directories)
@@ -228,9 +235,13 @@ placement_of_table(PlannerInfo *root, RelOptInfo *rel, const DistTable *table, L
 	for (int number = 0; number < table->nkeys; number++)
 	{
 		KeySearch search = {root, rel->relid, &table->keys[number], number == 0};
-		List *alternatives = alternatives_of_all(&search, clauses);
-		PlacedKey *key = placed_key(rel, table, number, alternatives);
+		List *alternatives;
+		PlacedKey *key;
 
+		if (number >= table->nplacing_keys && !is_enforced(search.key))
+			continue;
+		alternatives = alternatives_of_all(&search, clauses);
+		key = placed_key(rel, table, number, alternatives);
 		placement->keys = lappend(placement->keys, key);
 		if (placement->pin != NULL || table->zone->npartitions == 1 ||
 			(OidIsValid(key->key->directory) && !use_directories))

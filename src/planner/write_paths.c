@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "access/sysattr.h"
 #include "access/table.h"
 #include "catalog/pg_constraint.h"
@@ -98,7 +99,7 @@ describe_write(Write *write)
 static bool
 updates_a_key(const Write *write)
 {
-	for (int number = 0; number < write->table->nkeys; number++)
+	for (int number = 0; number < write->table->nplacing_keys; number++)
 	{
 		const Key *key = &write->table->keys[number];
 
@@ -107,6 +108,44 @@ updates_a_key(const Write *write)
 			if (bms_is_member(key->columns[i].attnum, write->updated))
 				return true;
 		}
+	}
+	return false;
+}
+
+static bool
+updates_index(const Write *write, Oid index_oid)
+{
+	Relation index = index_open(index_oid, AccessShareLock);
+	Bitmapset *read = NULL;
+	bool updated = false;
+	int member = -1;
+
+	pull_varattnos((Node *) RelationGetIndexExpressions(index), 1, &read);
+	pull_varattnos((Node *) RelationGetIndexPredicate(index), 1, &read);
+	for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(index); i++)
+		updated |= bms_is_member(index->rd_index->indkey.values[i], write->updated);
+	index_close(index, AccessShareLock);
+
+	while ((member = bms_next_member(read, member)) >= 0)
+	{
+		AttrNumber column = member + FirstLowInvalidHeapAttributeNumber;
+
+		updated |= column == InvalidAttrNumber || bms_is_member(column, write->updated);
+	}
+	return updated;
+}
+
+/* Only the coordinator reaches a directory. */
+static bool
+changes_global_index(const Write *write)
+{
+	ListCell *cell;
+
+	foreach (cell, write->table->global_indexes)
+	{
+		if (write->inserts != NIL || write->deletes ||
+			updates_index(write, ((GlobalIndex *) lfirst(cell))->index))
+			return true;
 	}
 	return false;
 }
@@ -233,7 +272,7 @@ inserted_key(const Write *write, List *target)
 static bool
 is_in_a_chain(const DistTable *table)
 {
-	return table->nkeys > 1 || OidIsValid(table->keys[0].directory);
+	return table->nplacing_keys > 1 || OidIsValid(table->keys[0].directory);
 }
 
 static bool
@@ -244,7 +283,8 @@ could_run_on_nodes(const Write *write)
 	/* A writing CTE and a rule's extra statement must finish without being read. */
 	return write->root->parent_root == NULL && query->canSetTag && !query->hasModifyingCTE &&
 		   !updates_a_key(write) && (write->inserts == NIL || !is_in_a_chain(write->table)) &&
-		   !fires_triggers(write, false) && expressions_are_shippable(write);
+		   !changes_global_index(write) && !fires_triggers(write, false) &&
+		   expressions_are_shippable(write);
 }
 
 static bool

@@ -24,6 +24,7 @@
 #include "remote/request.h"
 #include "storage/chain.h"
 #include "storage/changes.h"
+#include "storage/global_index.h"
 #include "storage/global_tid.h"
 #include "storage/outbox.h"
 #include "storage/row_cache.h"
@@ -296,7 +297,7 @@ chain_claim(OpenTable *table, const Key *key, TupleTableSlot *row, int partition
 void
 chain_note_parent(OpenTable *table, TupleTableSlot *old, TupleTableSlot *row, int partition)
 {
-	for (int i = 1; i < table->dist->nkeys; i++)
+	for (int i = 1; i < table->dist->nplacing_keys; i++)
 		if (old == NULL || !key_is_unchanged(&table->dist->keys[i], old, row))
 			chain_claim(table, &table->dist->keys[i], row, partition);
 }
@@ -470,6 +471,7 @@ move_row(const FoundRow *found, void *arg)
 	insert.partition = probes->claims->partitions[probes->claim[found->position]];
 	outbox_add(&delete, NULL);
 	chain_note_parent(table, NULL, found->row, insert.partition);
+	global_entries_move(table, found->row, delete.partition, insert.partition, delete.cid);
 
 	/* Only a row that this transaction wrote can have a trigger pending. */
 	if (found->own && table->shell->trigdesc != NULL)
@@ -490,6 +492,7 @@ move_children(Probes *probes)
 	{
 		finished =
 			probes_search(probes, SEARCH_DESCENDANTS, &probes->table->dist->keys[0], move_row);
+		global_entries_release();
 		outbox_wait();
 		MemoryContextReset(scratch);
 	} while (!finished);

@@ -127,7 +127,7 @@ describe_line(void *arg)
 }
 
 void
-copy_line_enter(CopyLineScope *scope, const CopyLine *line, Relation table)
+copy_line_enter(CopyLineScope *scope, const CopyLine *line, const char *table)
 {
 	scope->replaced = error_context_stack;
 	scope->line = line;
@@ -139,7 +139,7 @@ copy_line_enter(CopyLineScope *scope, const CopyLine *line, Relation table)
 		.previous = running_copy ? running_copy->callers_context : error_context_stack,
 		.callback = describe_line,
 		.arg = scope};
-	scope->table = RelationGetRelationName(table);
+	scope->table = table;
 	error_context_stack = &scope->callback;
 	error_rank = line->number;
 }

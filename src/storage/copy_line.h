@@ -45,7 +45,7 @@ extern CopyLine *copy_line_of_row(Relation shell);
 extern void copy_line_write(StringInfo out, const CopyLine *line);
 extern CopyLine copy_line_read(StringInfo in, int end);
 
-extern void copy_line_enter(CopyLineScope *scope, const CopyLine *line, Relation table);
+extern void copy_line_enter(CopyLineScope *scope, const CopyLine *line, const char *table);
 extern void copy_line_leave(CopyLineScope *scope);
 
 #endif

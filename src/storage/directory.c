@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "access/xact.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "port/atomics.h"
@@ -17,7 +18,9 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "catalog/key_hash.h"
 #include "storage/directory_entry.h"
+#include "storage/global_tid.h"
 #include "storage/leaf.h"
 #include "storage/row_search.h"
 
@@ -33,7 +36,7 @@ static shmem_startup_hook_type next_shmem_startup;
 typedef struct Lookup
 {
 	const Key *key;
-	KeyValue *values;
+	const KeyValue *values;
 	int **answers;
 } Lookup;
 
@@ -86,22 +89,6 @@ directory_hint_set(const Key *key, uint64 hash, int partition)
 	pg_atomic_write_u64(hint_slot(tag), tag | partition);
 }
 
-int
-directory_hint(const Key *key, const KeyValue *value)
-{
-	uint64 tag;
-	uint64 hint;
-
-	if (key_value_has_null(key, value))
-		return -1;
-	tag = hint_tag(key, key_value_hash(key, value));
-	hint = pg_atomic_read_u64(hint_slot(tag));
-	if ((hint & ~PARTITION_MASK) != tag ||
-		(hint & PARTITION_MASK) >= dist_table(key->directory)->zone->npartitions)
-		return -1;
-	return hint & PARTITION_MASK;
-}
-
 static void
 note_entry(const FoundRow *found, void *arg)
 {
@@ -113,17 +100,85 @@ note_entry(const FoundRow *found, void *arg)
 					   partition);
 }
 
+int
+directory_hint(const Key *key, const KeyValue *value)
+{
+	const DistTable *directory = dist_table(key->directory);
+	int partition = -1;
+	int *answer = &partition;
+	uint64 hash;
+	uint64 hint;
+	int home;
+
+	if (key_value_has_null(key, value))
+		return -1;
+	hash = key_value_hash(key, value);
+	hint = pg_atomic_read_u64(hint_slot(hint_tag(key, hash)));
+	if ((hint & ~PARTITION_MASK) == hint_tag(key, hash) &&
+		(hint & PARTITION_MASK) < directory->zone->npartitions)
+		return hint & PARTITION_MASK;
+
+	home = hash_partition(directory->zone, hash);
+	row_search(&(RowSearch){.purpose = SEARCH_READ,
+							.table = directory,
+							.key = &directory->keys[0],
+							.count = 1,
+							.values = value,
+							.partitions = &home,
+							.visit = note_entry,
+							.arg = &(Lookup){key, value, &answer}});
+	return partition;
+}
+
+static void
+note_row(const FoundRow *found, void *arg)
+{
+	ItemPointerData local;
+
+	*((Lookup *) arg)->answers[found->position] = global_tid_split(&found->tid, &local);
+}
+
+/* A directory is filled from the latest rows, of which a snapshot may know nothing. */
+static bool
+directory_is_newer(const DistTable *directory, Cut *cut)
+{
+	if (TransactionIdIsCurrentTransactionId(directory->made_by))
+		return IsolationUsesXactSnapshot();
+	if (node_set_has(cut_nodes(cut), cluster_get()->self))
+		return XidInMVCCSnapshot(directory->made_by, cut_local_snapshot(cut));
+	return XidInMVCCSnapshot(directory->made_by, GetTransactionSnapshot());
+}
+
+static void
+search_every_partition(RowSearch search, const DistTable *table, const Key *key)
+{
+	int *partitions = palloc(search.count * sizeof(int));
+
+	search.table = table;
+	search.key = key;
+	search.partitions = partitions;
+	search.visit = note_row;
+	cut_ensure(search.cut, table->zone->primaries);
+	for (int partition = 0; partition < table->zone->npartitions; partition++)
+	{
+		for (int i = 0; i < search.count; i++)
+			partitions[i] = partition;
+		row_search(&search);
+	}
+}
+
 static void
 lookup_under_cut(const DistTable *table, const Key *key, const KeyValue *values, int count,
 				 Cut *cut, int *partitions)
 {
 	const DistTable *directory = dist_table(key->directory);
-	Lookup lookup = {key, palloc(count * sizeof(KeyValue)), palloc(count * sizeof(int *))};
+	KeyValue *wanted = palloc(count * sizeof(KeyValue));
+	Lookup lookup = {key, wanted, palloc(count * sizeof(int *))};
 	int *homes = palloc(count * sizeof(int));
 	RowSearch search = {.purpose = SEARCH_READ,
 						.table = directory,
 						.key = &directory->keys[0],
-						.values = lookup.values,
+						.values = wanted,
 						.partitions = homes,
 						.cut = cut,
 						.visit = note_entry,
@@ -134,7 +189,7 @@ lookup_under_cut(const DistTable *table, const Key *key, const KeyValue *values,
 		partitions[i] = key_value_partition(table, key, &values[i]);
 		if (key_value_has_null(key, &values[i]))
 			continue;
-		lookup.values[search.count] = values[i];
+		wanted[search.count] = values[i];
 		lookup.answers[search.count] = &partitions[i];
 		homes[search.count++] = partitions[i];
 	}
@@ -142,6 +197,8 @@ lookup_under_cut(const DistTable *table, const Key *key, const KeyValue *values,
 	for (int i = 0; i < search.count; i++)
 		cut_ensure(cut, NODE_SET(directory->zone->partitions[homes[i]].primary));
 	row_search(&search);
+	if (table->relid == directory->directory_of && directory_is_newer(directory, cut))
+		search_every_partition(search, table, key);
 }
 
 void
@@ -151,9 +208,16 @@ directory_lookup(const DistTable *table, const Key *key, const KeyValue *values,
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "colocate lookup", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	Snapshot latest = cut ? NULL : RegisterSnapshot(GetLatestSnapshot());
+	Snapshot latest = NULL;
 
-	lookup_under_cut(table, key, values, count, cut ? cut : cut_for(latest, true), partitions);
+	/* A chain's entries outlive their rows, so SERIALIZABLE need not spend its one node on them. */
+	if (cut == NULL ||
+		(IsolationIsSerializable() && !OidIsValid(dist_table(key->directory)->unique_index)))
+	{
+		latest = RegisterSnapshot(GetLatestSnapshot());
+		cut = cut_for(latest, true);
+	}
+	lookup_under_cut(table, key, values, count, cut, partitions);
 	UnregisterSnapshot(latest);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);

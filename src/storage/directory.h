@@ -1,6 +1,6 @@
 /*
  * directory.h
- *	  From a chain key's value to its partition.
+ *	  From the value of a chain key or a global index to its partition.
  */
 #ifndef COLOCATE_DIRECTORY_H
 #define COLOCATE_DIRECTORY_H
@@ -26,7 +26,7 @@ extern void directory_init(void);
 extern void directory_lookup(const DistTable *table, const Key *key, const KeyValue *values,
 							 int count, Cut *cut, int *partitions);
 
-/* Where the value was last seen, or -1.  Possibly wrong. */
+/* Where the value was last seen, or else is listed now; or -1.  Possibly wrong. */
 extern int directory_hint(const Key *key, const KeyValue *value);
 extern void directory_hint_set(const Key *key, uint64 hash, int partition);
 

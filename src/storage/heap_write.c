@@ -79,7 +79,9 @@ violation_detail(OpenLeaf *leaf, int position, TupleTableSlot *row)
 {
 	Oid index = RelationGetRelid(leaf->indexes->ri_IndexRelationDescs[position]);
 	IndexInfo *info = leaf->indexes->ri_IndexRelationInfo[position];
-	Relation original = index_open(leaf_original(index), AccessShareLock);
+	Oid global = leaf->table->dist->unique_index;
+	Relation original =
+		index_open(OidIsValid(global) ? global : leaf_original(index), AccessShareLock);
 	Datum values[INDEX_MAX_KEYS];
 	bool nulls[INDEX_MAX_KEYS];
 	char *key;
@@ -92,6 +94,17 @@ violation_detail(OpenLeaf *leaf, int position, TupleTableSlot *row)
 		return psprintf(_("Key %s conflicts with existing key %s."), key,
 						BuildIndexValueDescription(original, values, nulls));
 	return pstrdup(_("Key conflicts with existing key."));
+}
+
+/* A directory speaks for the index that it serves. */
+static void
+name_global_index(ErrorData *error, const DistTable *directory)
+{
+	error->schema_name = get_namespace_name(get_rel_namespace(directory->directory_of));
+	error->table_name = get_rel_name(directory->directory_of);
+	error->constraint_name = get_rel_name(directory->unique_index);
+	error->message = psprintf(_("duplicate key value violates unique constraint \"%s\""),
+							  error->constraint_name);
 }
 
 /* Raises the error just caught, as the shell would have if it is a violation in this leaf. */
@@ -115,6 +128,8 @@ rethrow_as_shell(OpenLeaf *leaf, TupleTableSlot *row)
 	{
 		error->schema_name = get_namespace_name(RelationGetNamespace(leaf->table->shell));
 		error->detail = violation_detail(leaf, position, row);
+		if (OidIsValid(leaf->table->dist->unique_index))
+			name_global_index(error, leaf->table->dist);
 	}
 	ReThrowError(error);
 }
@@ -200,6 +215,14 @@ arbiters_prepare(OpenLeaf *leaf, List *shell_indexes)
 		arbiters = lappend_oid(arbiters, arbiter_prepare(leaf, index));
 	}
 	return arbiters;
+}
+
+bool
+leaf_find_conflict(OpenLeaf *leaf, const RowOp *op, ItemPointer conflict)
+{
+	leaf_prepare_writes(leaf);
+	return !index_constraints_hold(leaf->indexes, op->row, workspace->estate, conflict,
+								   arbiters_prepare(leaf, op->indexes));
 }
 
 bool
@@ -291,14 +314,18 @@ index_recheck(OpenLeaf *leaf, ItemPointer root, int position)
 }
 
 void
-leaf_recheck(OpenLeaf *leaf, ItemPointerData root, Oid shell_index)
+leaf_recheck(OpenLeaf *leaf, ItemPointerData root, List *shell_indexes)
 {
-	Oid index = leaf_index_oid(leaf->table->dist, leaf->partition, shell_index);
+	int position;
 
 	leaf_prepare_writes(leaf);
+	position = shell_indexes == NIL
+				   ? 0
+				   : index_position(leaf, leaf_index_oid(leaf->table->dist, leaf->partition,
+														 linitial_oid(shell_indexes)));
 	PG_TRY();
 	{
-		index_recheck(leaf, &root, index_position(leaf, index));
+		index_recheck(leaf, &root, position);
 	}
 	PG_CATCH();
 	{
@@ -352,7 +379,7 @@ leaves_insert(OpenTable *table, TupleTableSlot **rows, const int *partitions, co
 	{
 		CopyLineScope scope;
 
-		copy_line_enter(&scope, lines ? &lines[i] : &no_line, table->shell);
+		copy_line_enter(&scope, lines ? &lines[i] : &no_line, table->name);
 		indexes_insert(open_leaf(table, partitions[i]), rows[i], false, INDEX_UPDATE_ALL, NIL,
 					   NULL);
 		copy_line_leave(&scope);

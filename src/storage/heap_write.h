@@ -20,6 +20,9 @@ extern void leaf_insert_many(OpenLeaf *leaf, TupleTableSlot **rows, int count, C
 extern void leaves_insert(OpenTable *table, TupleTableSlot **rows, const int *partitions,
 						  const CopyLine *lines, int count, CommandId cid);
 
+/* Finds a row that conflicts with the op's in one of its indexes, once its writers have ended. */
+extern bool leaf_find_conflict(OpenLeaf *leaf, const RowOp *op, ItemPointer conflict);
+
 /* Returns false, and the row that is in the way, if one of the op's indexes has a conflict. */
 extern bool leaf_insert_unless_conflict(OpenLeaf *leaf, const RowOp *op, bool *suspect,
 										ItemPointer conflict);
@@ -28,8 +31,8 @@ extern bool leaf_insert_unless_conflict(OpenLeaf *leaf, const RowOp *op, bool *s
 extern void leaf_update(OpenLeaf *leaf, const RowOp *op, RowResult *result);
 extern void leaf_delete(OpenLeaf *leaf, const RowOp *op, RowResult *result);
 
-/* Checks the row in leaf->found, whose index entry points at "root". */
-extern void leaf_recheck(OpenLeaf *leaf, ItemPointerData root, Oid shell_index);
+/* Checks the row in leaf->found, whose index entry points at "root".  NIL is the only index. */
+extern void leaf_recheck(OpenLeaf *leaf, ItemPointerData root, List *shell_indexes);
 
 /*
  * Carries out the unanswered inserts that start at the cursor, in one batch

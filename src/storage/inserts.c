@@ -8,6 +8,7 @@
 #include "utils/memutils.h"
 
 #include "storage/chain.h"
+#include "storage/global_index.h"
 #include "storage/key_value.h"
 #include "storage/inserts.h"
 #include "storage/outbox.h"
@@ -58,9 +59,10 @@ rows_place(OpenTable *table, TupleTableSlot **rows, int count, CommandId cid, in
  */
 static void
 insert_together(OpenTable *table, TupleTableSlot **rows, const CopyLine *lines, int count,
-				CommandId cid, int *partitions)
+				CommandId cid, const int *partitions)
 {
 	RowOp op = {.kind = OP_INSERT, .table = table, .cid = cid};
+	int *local_partitions = palloc(count * sizeof(int));
 	TupleTableSlot **local_rows = palloc(count * sizeof(TupleTableSlot *));
 	CopyLine *local_lines = palloc(count * sizeof(CopyLine));
 	int nlocal = 0;
@@ -78,12 +80,13 @@ insert_together(OpenTable *table, TupleTableSlot **rows, const CopyLine *lines, 
 		}
 		local_rows[nlocal] = op.row;
 		local_lines[nlocal] = op.line;
-		partitions[nlocal++] = op.partition;
+		local_partitions[nlocal++] = op.partition;
 	}
 
 	if (nlocal > 0)
-		primary_insert_many(table, local_rows, partitions, local_lines, nlocal, cid);
+		primary_insert_many(table, local_rows, local_partitions, local_lines, nlocal, cid);
 	outbox_send_full();
+	pfree(local_partitions);
 	pfree(local_rows);
 	pfree(local_lines);
 }
@@ -121,6 +124,7 @@ rows_insert(OpenTable *table, TupleTableSlot **rows, const CopyLine *lines, int 
 		insert_together(table, rows, lines, count, cid, partitions);
 	else
 		insert_each(table, rows, lines, count, cid, partitions, results);
+	global_entries_insert(table, rows, lines, partitions, count, cid, results);
 	pfree(partitions);
 }
 
@@ -142,7 +146,7 @@ insert_postpone(OpenTable *table, TupleTableSlot *row, const CopyLine *line, Com
 	}
 	op_write(&postponed->spool.tail, &op, false);
 	postponed->has_moved_rows |= moved;
-	workspace->moves_descendants |= table->dist->nkeys > 1;
+	workspace->moves_descendants |= table->dist->nplacing_keys > 1;
 
 	if (postponed->has_moved_rows)
 		spool_spill(&postponed->spool);

@@ -105,6 +105,23 @@ key_is_unchanged(const Key *key, TupleTableSlot *old, TupleTableSlot *new)
 }
 
 void
+table_key_write(StringInfo out, const DistTable *table, const Key *key)
+{
+	pq_sendint32(out, table->id);
+	pq_sendint32(out, OidIsValid(key->directory) ? dist_table(key->directory)->id : 0);
+}
+
+const Key *
+table_key_read(StringInfo in, const DistTable **table)
+{
+	int id = pq_getmsgint(in, 4);
+	const Key *key = dist_table_key(id, pq_getmsgint(in, 4));
+
+	*table = dist_table_by_id(id);
+	return key;
+}
+
+void
 key_value_write(StringInfo out, const Key *key, const KeyValue *value)
 {
 	for (int i = 0; i < key->ncolumns; i++)

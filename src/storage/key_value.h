@@ -27,6 +27,10 @@ extern int key_value_partition(const DistTable *table, const Key *key, const Key
 /* Whether two rows have the very same bytes in the key's columns. */
 extern bool key_is_unchanged(const Key *key, TupleTableSlot *old, TupleTableSlot *new);
 
+/* A key of a table, by ids that do not depend on which other keys a node knows of yet. */
+extern void table_key_write(StringInfo out, const DistTable *table, const Key *key);
+extern const Key *table_key_read(StringInfo in, const DistTable **table);
+
 extern void key_value_write(StringInfo out, const Key *key, const KeyValue *value);
 extern KeyValue key_value_read(StringInfo in, const Key *key);
 

@@ -16,7 +16,6 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -26,6 +25,7 @@
 #include "storage/leaf.h"
 #include "storage/leaf_index.h"
 #include "storage/leaf_upkeep.h"
+#include "storage/owner_rights.h"
 
 /* A variable-length field of the index's pg_index row, or zero. */
 static Datum
@@ -102,8 +102,7 @@ index_copy(Relation original, Relation table, const char *name, bool concurrentl
 						constraint_flags);
 }
 
-/* These come with a constraint, which a clone lacks and its original may get later. */
-static void
+void
 reconcile_flags(Oid clone, Oid index)
 {
 	Form_pg_index wanted =
@@ -127,18 +126,10 @@ reconcile_flags(Oid clone, Oid index)
 static Oid
 copy_as_owner(Relation original, Relation table, bool concurrently)
 {
-	int settings = NewGUCNestLevel();
-	int security_context;
-	Oid clone;
-	Oid user;
+	OwnerRights rights = owner_rights_begin(table);
+	Oid clone = index_copy(original, table, RelationGetRelationName(original), concurrently);
 
-	GetUserIdAndSecContext(&user, &security_context);
-	SetUserIdAndSecContext(table->rd_rel->relowner,
-						   security_context | SECURITY_RESTRICTED_OPERATION);
-	restrict_search_path();
-	clone = index_copy(original, table, RelationGetRelationName(original), concurrently);
-	AtEOXact_GUC(false, settings);
-	SetUserIdAndSecContext(user, security_context);
+	owner_rights_end(rights);
 	return clone;
 }
 

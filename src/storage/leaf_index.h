@@ -13,6 +13,9 @@
  */
 extern Oid index_copy(Relation original, Relation table, const char *name, bool concurrently);
 
+/* Copies the flags that come with a constraint, which a clone lacks and its original may get. */
+extern void reconcile_flags(Oid clone, Oid index);
+
 /* Makes the clone of a shell's index on one leaf. */
 extern void leaf_index_create(Oid index, Oid leaf, bool concurrently);
 

@@ -115,7 +115,7 @@ op_effect(RowOpKind kind)
 {
 	if (op_writes(kind))
 		return EFFECT_WRITES;
-	return kind == OP_LOCK ? EFFECT_LOCKS : EFFECT_READS;
+	return kind == OP_LOCK || kind == OP_FIND_CONFLICT ? EFFECT_LOCKS : EFFECT_READS;
 }
 
 static Batch *

@@ -17,6 +17,7 @@
 #include "remote/request.h"
 #include "storage/changes.h"
 #include "storage/directory_entry.h"
+#include "storage/global_entry.h"
 #include "storage/global_tid.h"
 #include "storage/heap_write.h"
 #include "storage/primary.h"
@@ -118,6 +119,17 @@ run_insert(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 }
 
 static void
+run_find_conflict(OpenLeaf *leaf, const RowOp *op, RowResult *result)
+{
+	ItemPointerData conflict;
+
+	if (!leaf_find_conflict(leaf, op, &conflict))
+		return;
+	fetch_existing(leaf, conflict);
+	result->status = TM_Updated;
+}
+
+static void
 run_update_or_delete(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 {
 	fetch_existing(leaf, op->tid);
@@ -166,6 +178,9 @@ run(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 		case OP_LOCK:
 			run_lock(leaf, op, result);
 			break;
+		case OP_FIND_CONFLICT:
+			run_find_conflict(leaf, op, result);
+			break;
 		case OP_FETCH:
 			result->status = fetch(leaf, op->tid, op->snapshot) ? TM_Ok : TM_Invisible;
 			break;
@@ -177,7 +192,7 @@ run(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 			break;
 		case OP_RECHECK:
 			if (fetch_indexed(leaf, op->tid, SnapshotSelf))
-				leaf_recheck(leaf, op->tid, linitial_oid(op->indexes));
+				leaf_recheck(leaf, op->tid, op->indexes);
 			ExecClearTuple(leaf->found);
 			break;
 		default:
@@ -198,9 +213,14 @@ primary_run(const RowOp *op, RowResult *result)
 		directory_entry_lock(op, result);
 		return;
 	}
+	if (op_is_on_global_entry(op->kind))
+	{
+		global_entry_run(op);
+		return;
+	}
 
 	caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(workspace->estate));
-	copy_line_enter(&scope, &op->line, op->table->shell);
+	copy_line_enter(&scope, &op->line, op->table->name);
 	run(leaf, op, result);
 	copy_line_leave(&scope);
 	changes_pass_on();
@@ -276,7 +296,8 @@ serve_one(StringInfo body, StringInfo reply)
 		return;
 	}
 	primary_run(&op, &result);
-	if (op.kind == OP_INSERT_UNLESS_CONFLICT && result.status != TM_Ok)
+	if ((op.kind == OP_INSERT_UNLESS_CONFLICT || op.kind == OP_FIND_CONFLICT) &&
+		result.status != TM_Ok)
 		guard_conflict();
 
 	tuple = result.tuple;

@@ -20,16 +20,21 @@ typedef enum RowOpKind
 	OP_DELETE,
 	OP_SHARE_ENTRY,
 	OP_CLAIM_ENTRY,
+	OP_DROP_ENTRY, /* of a global index */
 
 	OP_LOCK,
+	OP_FIND_CONFLICT, /* the row that would be in the way of an insert */
 	OP_FETCH,
 	OP_FETCH_INDEXED, /* follows a HOT chain, as an index scan does */
 	OP_FETCH_LATEST,  /* follows updates to the version that the snapshot sees */
-	OP_RECHECK		  /* a deferrable constraint */
+	OP_RECHECK,		  /* a deferrable constraint */
+	OP_RECHECK_ENTRY, /* the same in a global index */
+	OP_CHECK_SNAPSHOT /* that the snapshot does not show a new entry's value elsewhere */
 } RowOpKind;
 
-#define op_writes(kind) ((kind) <= OP_CLAIM_ENTRY)
+#define op_writes(kind) ((kind) <= OP_DROP_ENTRY)
 #define op_is_on_entry(kind) ((kind) == OP_SHARE_ENTRY || (kind) == OP_CLAIM_ENTRY)
+#define op_is_on_global_entry(kind) ((kind) == OP_DROP_ENTRY || (kind) >= OP_RECHECK_ENTRY)
 
 typedef struct RowOp
 {

@@ -212,16 +212,17 @@ search_leaf(LeafSearch *search, const DistTable *table, StringInfo body)
 static void
 serve_search(StringInfo body, StringInfo reply)
 {
-	const DistTable *table = dist_table_by_id(pq_getmsgint(body, 4));
-	LeafSearch search = {.reply = reply};
+	const DistTable *table;
+	LeafSearch search = {.key = table_key_read(body, &table), .reply = reply};
 	bool finished = true;
 
 	LockRelationOid(table->relid, AccessShareLock);
-	search.key = &table->keys[pq_getmsgint(body, 2)];
 	search.purpose = pq_getmsgbyte(body);
 	search.cid = pq_getmsgint(body, 4);
 	if (pq_getmsgbyte(body))
 		search.snapshot = RegisterSnapshot(cut_read(body));
+	else if (search.purpose == SEARCH_READ)
+		search.snapshot = RegisterSnapshot(GetLatestSnapshot());
 
 	while (finished && body->cursor < body->len)
 		finished = search_leaf(&search, table, body);
@@ -240,7 +241,8 @@ int
 partition_reader(const DistTable *table, int partition, Cut *cut)
 {
 	const Partition *placement = &table->zone->partitions[partition];
-	NodeSet readable = placement->copies & cut_nodes(cut);
+	NodeSet readable =
+		cut != NULL ? placement->copies & cut_nodes(cut) : nodes_reachable(placement->copies);
 
 	if (readable == 0)
 		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
@@ -261,8 +263,7 @@ static void
 body_begin(StringInfo body, const RowSearch *search)
 {
 	initStringInfo(body);
-	pq_sendint32(body, search->table->id);
-	pq_sendint16(body, search->key - search->table->keys);
+	table_key_write(body, search->table, search->key);
 	pq_sendbyte(body, search->purpose);
 	pq_sendint32(body, search->cid);
 	pq_sendbyte(body, search->cut != NULL);

@@ -9,7 +9,7 @@
 
 typedef enum SearchPurpose
 {
-	SEARCH_READ,	   /* the rows as a cut shows them */
+	SEARCH_READ,	   /* the rows as a cut shows them, or else as each node does now */
 	SEARCH_PARENTS,	   /* the latest rows, once nobody is deleting them */
 	SEARCH_DESCENDANTS /* the latest rows, locked for a move; maybe only some of them */
 } SearchPurpose;
@@ -43,7 +43,7 @@ extern void row_search_init(void);
 /* Returns false if some rows were left out to keep the replies small. */
 extern bool row_search(const RowSearch *search);
 
-/* The node to read a partition on under a cut.  Raises an error if there is none. */
+/* The node to read a partition on, under a cut if any.  Raises an error if there is none. */
 extern int partition_reader(const DistTable *table, int partition, Cut *cut);
 
 #endif

@@ -19,6 +19,7 @@
 #include "compat.h"
 #include "remote/request.h"
 #include "storage/chain.h"
+#include "storage/global_index.h"
 #include "storage/global_tid.h"
 #include "storage/inserts.h"
 #include "storage/key_value.h"
@@ -233,9 +234,10 @@ shell_insert_speculative(Relation shell, TupleTableSlot *row, CommandId cid, int
 	op.indexes = shell_index_arbiters();
 	op.kind = op.indexes != NIL ? OP_INSERT_UNLESS_CONFLICT : OP_INSERT;
 	inserts_release();
+	global_entries_release();
 
 	rows_place(op.table, &row, 1, cid, &op.partition);
-	result = outbox_run(&op);
+	result = global_upsert(&op);
 
 	if (result.status == TM_Ok)
 	{
@@ -348,6 +350,17 @@ row_fetch_indexed(Relation shell, ItemPointer tid, Snapshot snapshot, TupleTable
 	return result.status == TM_Ok;
 }
 
+/* Valid until the next call. */
+static TupleTableSlot *
+version_at(OpenTable *table, ItemPointer tid)
+{
+	if (table->previous == NULL)
+		table->previous = open_table_slot(table);
+	if (!fetch(table, tid, SnapshotAny, table->previous))
+		elog(ERROR, "failed to fetch a row of \"%s\"", RelationGetRelationName(table->shell));
+	return table->previous;
+}
+
 void
 row_recheck(Relation shell, ItemPointerData tid, Oid index)
 {
@@ -355,6 +368,8 @@ row_recheck(Relation shell, ItemPointerData tid, Oid index)
 
 	op.indexes = list_make1_oid(index);
 	outbox_run(&op);
+	if (op.table->dist->global_indexes != NIL)
+		global_entry_recheck(op.table, version_at(op.table, &tid), op.partition, index);
 	workspace_leave();
 }
 
@@ -465,11 +480,14 @@ shell_tuple_delete(Relation shell, ItemPointer tid, CommandId cid, Snapshot snap
 				   Snapshot crosscheck, bool wait, TM_FailureData *failure, bool moving)
 {
 	RowOp op = op_at(OP_DELETE, storage_enter_to_write(shell, cid), tid, cid);
+	TupleTableSlot *old = op.table->dist->global_indexes != NIL ? version_at(op.table, tid) : NULL;
 	RowResult result;
 
 	op.snapshot = crosscheck;
 	op.moving = moving;
 	replace_row(&op, tid, false, &result);
+	if (result.status == TM_Ok)
+		global_entries_delete(op.table, old, op.partition, cid);
 	workspace_leave();
 	return result_status(&result, failure);
 }
@@ -504,21 +522,17 @@ has_after_update_triggers(Relation shell)
 static TupleTableSlot *
 previous_version(OpenTable *table, ItemPointer tid)
 {
-	/* An update that runs on another node's behalf changes no key and fires no trigger. */
-	if (serving_link() && table->dist->nkeys == 1 && !OidIsValid(table->dist->keys[0].directory) &&
-		!has_after_update_triggers(table->shell))
+	/* An update that runs on another node's behalf changes no key or global index, and fires no
+	 * trigger. */
+	if (serving_link() && table->dist->nplacing_keys == 1 &&
+		!OidIsValid(table->dist->keys[0].directory) && !has_after_update_triggers(table->shell))
 		return NULL;
-
-	if (table->previous == NULL)
-		table->previous = open_table_slot(table);
-	if (!fetch(table, tid, SnapshotAny, table->previous))
-		elog(ERROR, "failed to fetch the row being updated");
-	return table->previous;
+	return version_at(table, tid);
 }
 
 /* Deletes the row and inserts its new version elsewhere. */
 static bool
-update_across(RowOp *op, ItemPointer tid, bool needs_result, RowResult *result)
+update_across(RowOp *op, ItemPointer tid, TupleTableSlot *old, bool needs_result, RowResult *result)
 {
 	TupleTableSlot *row = op->row;
 
@@ -528,6 +542,7 @@ update_across(RowOp *op, ItemPointer tid, bool needs_result, RowResult *result)
 	replace_row(op, tid, false, result);
 	if (result->status != TM_Ok)
 		return true;
+	global_entries_delete(op->table, old, op->partition, op->cid);
 
 	if (needs_result)
 		rows_insert(op->table, &row, NULL, 1, op->cid, result);
@@ -562,12 +577,14 @@ shell_tuple_update(Relation shell, ItemPointer old_tid, TupleTableSlot *row, Com
 	/* Even a new key in the same partition must wait for the row that still has it. */
 	if (partition != op.partition ||
 		(new_key && !needs_result && table->dist->zone->npartitions > 1))
-		answered = update_across(&op, &tid, needs_result, &result);
+		answered = update_across(&op, &tid, old, needs_result, &result);
 	else
 	{
 		answered = replace_row(&op, &tid, needs_result, &result);
 		if (result.status == TM_Ok)
 			chain_note_parent(table, old, row, partition);
+		if (result.status == TM_Ok && old != NULL)
+			global_entries_update(table, old, row, partition, cid, &result);
 	}
 
 	/* The shell's indexes need to hear of the row only to queue a deferred check. */

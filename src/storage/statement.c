@@ -31,6 +31,7 @@
 #include "storage/chain.h"
 #include "storage/changes.h"
 #include "storage/directory.h"
+#include "storage/global_index.h"
 #include "storage/global_tid.h"
 #include "storage/inserts.h"
 #include "storage/outbox.h"
@@ -70,6 +71,7 @@ complete_writes(bool settle)
 	workspace_enter();
 
 	inserts_release();
+	global_entries_release();
 	outbox_wait();
 	changes_flush();
 	if (settle)

@@ -51,9 +51,13 @@ static void
 truncate_leaves(Relation shell)
 {
 	const DistTable *table = dist_table_of(shell);
+	ListCell *cell;
 
-	if (table != NULL)
-		leaves_truncate_everywhere(table);
+	if (table == NULL)
+		return;
+	leaves_truncate_everywhere(table);
+	foreach (cell, table->global_indexes)
+		leaves_truncate_everywhere(dist_table(((GlobalIndex *) lfirst(cell))->directory));
 }
 
 static void

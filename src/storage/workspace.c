@@ -14,6 +14,7 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -173,6 +174,8 @@ open_table(Oid relid)
 	if (table->dist == NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("table \"%s\" is not distributed", RelationGetRelationName(table->shell)));
+
+	table->name = get_rel_name(table->dist->is_directory ? table->dist->directory_of : relid);
 
 	/* A copy, so that slots need not pin it. */
 	table->desc = CreateTupleDescCopyConstr(RelationGetDescr(table->shell));

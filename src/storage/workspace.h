@@ -37,6 +37,7 @@ struct OpenTable
 {
 	const DistTable *dist;
 	Relation shell;
+	const char *name; /* as users know it: a directory goes by its table's */
 	TupleDesc desc;
 	OpenLeaf **leaves;
 
@@ -46,7 +47,8 @@ struct OpenTable
 	RowCodec *old_codec;
 	TupleTableSlot *old;
 	TupleTableSlot **batch;
-	TupleTableSlot *previous; /* the row that is being updated */
+	TupleTableSlot *previous; /* the row that is being updated or deleted */
+	List *global_indexes;	  /* private to global_index.c */
 };
 
 typedef struct Workspace

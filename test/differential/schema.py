@@ -139,8 +139,10 @@ def make_table(
     for letter, column in zip("abcdefghij", table.columns):
         column.name = letter
 
-    if table.chain_key or choices.chance(0.5):
+    if table.chain_key or choices.chance(0.6):
         table.unique = (table.chain_key or others[: choices.between(0, 1)]) + key
+        if choices.chance(0.4):
+            table.unique = table.chain_key or others[: choices.between(1, 2)]
         table.is_primary_key = bool(table.chain_key) or choices.chance(0.6)
     if choices.chance(0.35):
         table.dropped_at = choices.between(0, len(table.columns))

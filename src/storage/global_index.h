@@ -1,0 +1,37 @@
+/*
+ * global_index.h
+ *	  Keeps the directories of a table's global indexes in step with its rows.
+ *
+ * Each call follows the write of the row that it is about, and costs nothing
+ * for a table without such indexes.
+ */
+#ifndef COLOCATE_GLOBAL_INDEX_H
+#define COLOCATE_GLOBAL_INDEX_H
+
+#include "storage/row_op.h"
+
+/* Marks the results whose deferrable constraints need another check.  "lines" may be NULL. */
+extern void global_entries_insert(OpenTable *table, TupleTableSlot **rows, const CopyLine *lines,
+								  const int *partitions, int count, CommandId cid,
+								  RowResult *results);
+
+extern void global_entries_delete(OpenTable *table, TupleTableSlot *row, int partition,
+								  CommandId cid);
+extern void global_entries_update(OpenTable *table, TupleTableSlot *old, TupleTableSlot *new,
+								  int partition, CommandId cid, RowResult *result);
+extern void global_entries_move(OpenTable *table, TupleTableSlot *row, int from, int to,
+								CommandId cid);
+
+/* Sends off the entries that have been held back, once their rows are written. */
+extern void global_entries_release(void);
+
+/* Checks a deferrable constraint again, if its index is global. */
+extern void global_entry_recheck(OpenTable *table, TupleTableSlot *row, int partition, Oid index);
+
+/* Runs OP_INSERT_UNLESS_CONFLICT, or OP_INSERT, with the arbiters' reach extended to all rows. */
+extern RowResult global_upsert(const RowOp *op);
+
+/* Enters the rows that a table already has.  Raises an error if two of them conflict. */
+extern void global_index_fill(const DistTable *table, Oid index);
+
+#endif
