@@ -17,7 +17,11 @@
 #include "parser/analyze.h"
 #include "tcop/tcopprot.h"
 #include "tcop/utility.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/snapmgr.h"
+#include "utils/varlena.h"
 
 #include "catalog/catalog_cache.h"
 #include "compat.h"
@@ -172,6 +176,43 @@ serve_replay(StringInfo body, StringInfo reply)
 	else
 		run_statement(sql);
 	check_outcome(body);
+}
+
+/* A list of names is shown quoted, and would be quoted again as one name. */
+static char *
+current_setting_clause(const VariableSetStmt *set)
+{
+	char *value = GetConfigOptionByName(set->name, NULL, false);
+	StringInfo sql = makeStringInfo();
+	List *items;
+	ListCell *cell;
+
+	if (!(GetConfigOptionFlags(set->name, false) & GUC_LIST_QUOTE) ||
+		!SplitIdentifierString(pstrdup(value), ',', &items) || items == NIL)
+		items = list_make1(value);
+	appendStringInfo(sql, "SET %s TO", quote_identifier(set->name));
+	foreach (cell, items)
+		appendStringInfo(sql, "%s %s", foreach_current_index(cell) > 0 ? "," : "",
+						 quote_literal_cstr(lfirst(cell)));
+	return sql->data;
+}
+
+char *
+replay_text(Node *statement, char *sql)
+{
+	const AlterDatabaseSetStmt *database = (AlterDatabaseSetStmt *) statement;
+	const AlterRoleSetStmt *role = (AlterRoleSetStmt *) statement;
+
+	if (IsA(statement, AlterDatabaseSetStmt) && database->setstmt->kind == VAR_SET_CURRENT)
+		return psprintf("ALTER DATABASE %s %s", quote_identifier(database->dbname),
+						current_setting_clause(database->setstmt));
+	if (IsA(statement, AlterRoleSetStmt) && role->setstmt->kind == VAR_SET_CURRENT)
+		return psprintf(
+			"ALTER ROLE %s %s %s",
+			role->role ? quote_identifier(get_rolespec_name(role->role)) : "ALL",
+			role->database ? psprintf("IN DATABASE %s", quote_identifier(role->database)) : "",
+			current_setting_clause(role->setstmt));
+	return sql;
 }
 
 static StringInfo

@@ -11,6 +11,9 @@
 
 extern void replay_init(void);
 
+/* The text to repeat for a statement: the user's, unless that would ask for the node's settings. */
+extern char *replay_text(Node *statement, char *sql);
+
 /*
  * Runs a statement on all other nodes, as the current user and with the
  * session's settings.  Fails unless the wholes come out there as they are here.

@@ -99,6 +99,17 @@ refuse_losing_catalog(void)
 			errhint("Drop them, or make them local with colocate.undistribute()."));
 }
 
+/* Tools that reset a database between tests empty every table that they find. */
+static void
+refuse_truncating_catalog(Oid relid)
+{
+	if (get_rel_namespace(relid) == catalog_namespace())
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("cannot truncate \"%s\", which is part of the cluster's catalog",
+					   get_rel_name(relid)),
+				errhint("Leave out the tables of schema \"%s\".", CATALOG_SCHEMA));
+}
+
 static void
 refuse_inheritance(Oid relid)
 {
@@ -130,6 +141,8 @@ watch_objects(ObjectAccessType access, Oid classid, Oid objid, int subid, void *
 		note(CHANGE_CREATED, objid, subid);
 	else if (access == OAT_POST_ALTER)
 		note_altered(objid, subid);
+	else if (access == OAT_TRUNCATE)
+		refuse_truncating_catalog(objid);
 	else if (access == OAT_DROP && catalog_includes(objid) && !creating_extension)
 		refuse_losing_catalog();
 	else if (access == OAT_DROP)

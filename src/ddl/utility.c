@@ -314,7 +314,7 @@ run_and_carry(Call *call, Targets *targets)
 	if (targets->carriage == CARRY_NEW_OBJECTS)
 		share_new_objects(changes.created, targets->replaces);
 	else if (targets->carriage == CARRY_TEXT)
-		carry_text(sql, targets, &changes);
+		carry_text(replay_text(statement, sql), targets, &changes);
 	else if (targets->carriage == CARRY_DROP)
 		carry_drop(statement, doomed, &changes);
 	else if (targets->carriage == CARRY_RESTART)
