@@ -67,6 +67,28 @@ SELECT test.compare(statement) FROM unnest(ARRAY[
     $$UPDATE account SET id = id - 1$$,
     $$DELETE FROM account WHERE id > 20$$]) statement;
 
+-- An insert waits once more for each such key, and a load makes batches.
+CREATE FUNCTION pg_temp.trips(statement text) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    before bigint := colocate.round_trips();
+BEGIN
+    EXECUTE statement;
+    RETURN colocate.round_trips() - before;
+END $$;
+CREATE TABLE bare (k int, id int) COLOCATE BY (k) ZONE z;
+CREATE TABLE keyed (k int, id int UNIQUE) COLOCATE BY (k) ZONE z;
+SELECT max(pg_temp.trips(format('INSERT INTO keyed VALUES (%s, -%1$s)', i))
+           - pg_temp.trips(format('INSERT INTO bare VALUES (%s, -%1$s)', i)))
+FROM generate_series(1, 50) i;
+SELECT pg_temp.trips('INSERT INTO keyed SELECT i, i FROM generate_series(1, 20000) i') < 50;
+SELECT pg_temp.trips('DELETE FROM keyed WHERE id > 0') < 100;
+
+-- Work on another node keeps the directory too.
+SELECT * FROM generate_series(1, 3) k,
+    colocate.run_at('keyed', k, format('INSERT INTO keyed VALUES (%s, %1$s) RETURNING id', k)) r (id int);
+SELECT * FROM generate_series(4, 6) k,
+    colocate.run_at('keyed', k, format('SELECT k FROM keyed WHERE id = %s', k - 3)) r (found int);
+
 -- A rollback gives the value back.
 BEGIN;
 SAVEPOINT s;

@@ -7,8 +7,11 @@
 #include "cluster/placement_write.h"
 #include "cluster/removal.h"
 #include "ddl/catalog_write.h"
+#include "ddl/directory_ddl.h"
+#include "ddl/distribute.h"
 #include "ddl/sequence.h"
 #include "ddl/zone_target.h"
+#include "remote/handover.h"
 #include "storage/leaf_request.h"
 
 static void
@@ -73,12 +76,38 @@ choose_heir(const Zone *zone, int number, NodeSet written)
 	return node_set_next(heirs, -1);
 }
 
+/* The lost entries are not those of the lost rows. */
+static void
+refill_directories(const Zone *zone)
+{
+	ListCell *cell;
+
+	/* This is a link backend, but the transaction is its own. */
+	roles_swapped = true;
+	PG_TRY();
+	{
+		foreach (cell, zone_tables(zone->id))
+		{
+			const DistTable *table = lfirst(cell);
+
+			if (!OidIsValid(table->parent) && directories_of(table) != NIL)
+				table_refill(table->relid);
+		}
+	}
+	PG_FINALLY();
+	{
+		roles_swapped = false;
+	}
+	PG_END_TRY();
+}
+
 /* Takes a fenced node out of the partitions for which no new target can be planned. */
 static void
 give_up_partitions(const Zone *zone, int node)
 {
 	ReplicaChanges *changes = replica_changes_create();
 	NodeSet sources = zone_eligible_nodes(zone) != 0 ? cluster_get()->nodes : 0;
+	bool loses_rows = false;
 	ListCell *cell;
 
 	for (int number = 0; number < zone->npartitions; number++)
@@ -89,6 +118,7 @@ give_up_partitions(const Zone *zone, int node)
 			continue;
 		next.written &= ~NODE_SET(node);
 		next.copies &= ~NODE_SET(node);
+		loses_rows |= next.written == 0;
 		if (next.primary == node)
 			next.primary = choose_heir(zone, number, next.written);
 		next.written |= NODE_SET(next.primary);
@@ -102,6 +132,8 @@ give_up_partitions(const Zone *zone, int node)
 	replica_changes_write(changes);
 	foreach (cell, zone_tables(zone->id))
 		leaves_reconcile_on(cluster_get()->nodes, lfirst(cell), InvalidAttrNumber);
+	if (loses_rows)
+		refill_directories(zone);
 }
 
 static bool

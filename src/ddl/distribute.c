@@ -35,6 +35,7 @@
 #include "ddl/storage_profile.h"
 #include "ddl/table_checks.h"
 #include "storage/leaf_request.h"
+#include "storage/owner_rights.h"
 #include "storage/table_access.h"
 #include "storage/writes.h"
 
@@ -221,6 +222,36 @@ table_place(Oid relid, Layout layout, Tuplestorestate *rows)
 		insert_rows(rel, moves[i].rows);
 		table_close(rel, NoLock);
 		global_indexes_reconcile(moves[i].relid);
+	}
+}
+
+void
+table_refill(Oid relid)
+{
+	List *family = table_family(relid);
+	List *spools = NIL;
+	ListCell *member;
+	ListCell *cell;
+
+	foreach (member, family)
+		lock_exclusively(lfirst_oid(member));
+	foreach (member, family)
+	{
+		const DistTable *table = dist_table(lfirst_oid(member));
+
+		spools = lappend(spools, spool_rows(table->relid));
+		leaves_truncate_everywhere(table);
+		foreach (cell, directories_of(table))
+			leaves_truncate_everywhere(dist_table(((TableRow *) lfirst(cell))->relid));
+	}
+	forboth (member, family, cell, spools)
+	{
+		Relation rel = table_open(lfirst_oid(member), NoLock);
+		OwnerRights rights = owner_rights_begin(rel);
+
+		insert_rows(rel, lfirst(cell));
+		owner_rights_end(rights);
+		table_close(rel, NoLock);
 	}
 }
 

@@ -20,6 +20,9 @@ extern void table_distribute(Oid relid, const TableOptions *options);
  */
 extern void table_place(Oid relid, Layout layout, Tuplestorestate *rows);
 
+/* Stores the rows of a table and its descendants afresh, with their directories, without DDL. */
+extern void table_refill(Oid relid);
+
 /* Gives a joining node, which has the shells, the tables' catalog rows and its leaves. */
 extern void tables_announce(int node);
 

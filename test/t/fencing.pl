@@ -151,6 +151,10 @@ $session = $cluster->session('node1');
 $cluster->query('node1', <<'SQL');
 CREATE TABLE lone (k int) COLOCATE BY (k);
 INSERT INTO lone SELECT generate_series(1, 100);
+CREATE TABLE keyed (k int, id int PRIMARY KEY) COLOCATE BY (k);
+CREATE TABLE follower (id int) COLOCATE BY (id) REFERENCES keyed (id);
+INSERT INTO keyed SELECT i, -i FROM generate_series(1, 100) i;
+INSERT INTO follower SELECT id FROM keyed;
 SELECT colocate.set_node_attributes('node3', '{"disk": "fast"}');
 CREATE ZONE fast WITH PARTITIONS = 2, DATA_NODES_FILTER = '$[?(@.disk == "fast")]';
 CREATE TABLE picky (k int) COLOCATE BY (k) ZONE fast;
@@ -167,6 +171,10 @@ $session->query(q{SELECT colocate.remove_node('node3', force => true)});
 like($session->messages, qr/no other node passes the filter of zone "fast"/, 'a filter gives way');
 is($session->query('INSERT INTO picky VALUES (1) RETURNING k'), '1', 'and its zone works');
 is($session->query('SELECT count(*) FROM lone'), $kept, 'with force, just those rows are gone');
+is( $session->query(
+		"SELECT count(*) FROM generate_series(-100, -1) i, LATERAL (SELECT FROM $_ WHERE id = i OFFSET 0) found"),
+	$kept,
+	"and the rest of $_ is found by key") for qw(keyed follower);
 is($session->query(q{SELECT count(*) FROM colocate.placements WHERE zone = 'shop'}),
 	'12', 'the others have their replicas again');
 is($session->error('CREATE ZONE z'), q{}, 'DDL works again');

@@ -21,7 +21,7 @@ $cluster->query('node1', <<'SQL');
 CREATE ZONE everywhere WITH REPLICAS = ALL;
 CREATE ZONE used WITH PARTITIONS = 6;
 CREATE TABLE kind (id int PRIMARY KEY, weight int) ZONE everywhere;
-CREATE TABLE old (id serial PRIMARY KEY, kind int REFERENCES kind) ZONE used;
+CREATE TABLE old (id serial PRIMARY KEY, kind int REFERENCES kind) COLOCATE BY (kind) ZONE used;
 INSERT INTO kind SELECT i, i FROM generate_series(1, 3) i;
 INSERT INTO old (kind) SELECT i % 3 + 1 FROM generate_series(1, 30) i;
 CREATE MATERIALIZED VIEW at_first AS SELECT count(*) FROM old;
@@ -61,6 +61,7 @@ SQL
 }
 is($cluster->query('node3', 'TABLE at_first'), '30', 'the new node has a materialized view');
 like($cluster->error('node3', 'INSERT INTO new VALUES (99, 4)'), qr/23503/, 'its keys hold');
+like($cluster->error('node3', 'INSERT INTO old VALUES (1, 3)'), qr/23505.*old_pkey/, 'the unique ones too');
 is($cluster->query('node3', 'SELECT * FROM colocate.verify()'), q{}, 'all is in order');
 
 done_testing();
