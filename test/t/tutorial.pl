@@ -32,7 +32,7 @@ sub essence
 
 is_deeply([ run_program(@psql, '-q', '-f', 'docs/musicstore.sql') ], [ 0, '' ], 'the store loads');
 
-for my $page ('docs/tutorial.md', 'docs/compute.md', 'README.md')
+for my $page ('docs/tutorial.md', 'docs/compute.md', 'docs/keys.md', 'README.md')
 {
 	my @examples = slurp($page) =~ /^```sql\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?/msg;
 	ok(scalar @examples, "$page has examples");
