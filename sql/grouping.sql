@@ -33,6 +33,7 @@ SELECT test.compare($$SELECT i FROM d ORDER BY i LIMIT 9223372036854775807 OFFSE
 SELECT test.compare($$SELECT i FROM d ORDER BY i LIMIT NULL OFFSET 2990$$);
 SELECT test.compare($$SELECT i FROM d ORDER BY i LIMIT -1 OFFSET 5$$);
 SELECT test.compare($$SELECT i, (SELECT count(*) FROM d e WHERE e.i = d.v), 2 FROM d ORDER BY 1, 3 FETCH FIRST 2 ROWS WITH TIES$$);
+SELECT test.compare($$SELECT * FROM (SELECT (SELECT count(*) FROM d e WHERE e.i = d.v), v, k FROM d ORDER BY v FETCH FIRST 2 ROWS WITH TIES) s$$);
 SELECT test.compare($$SELECT min(i), max(i) FROM d$$);
 SELECT test.compare($$SELECT DISTINCT k, count(*) FROM d GROUP BY k, v ORDER BY 2, 1 LIMIT 5$$);
 SELECT test.compare($$SELECT DISTINCT v, t FROM d ORDER BY v, t$$);

@@ -345,15 +345,21 @@ rows_needed(const LimitPath *limit)
 			list_make2(call(F_INT8SMALLER, INT8OID, list_make2(limit->limitCount, room)), offset)));
 }
 
+/* A Limit looks for them at their places in the query's own target list. */
 static bool
 has_sort_columns(const PlannerInfo *root, const PathTarget *target)
 {
-	int found = 0;
+	ListCell *cell;
 
-	for (int i = 0; i < list_length(target->exprs); i++)
-		found += get_sortgroupref_clause_noerr(get_pathtarget_sortgroupref(target, i),
-											   root->parse->sortClause) != NULL;
-	return found == list_length(root->parse->sortClause);
+	foreach (cell, root->parse->sortClause)
+	{
+		const TargetEntry *entry = get_sortgroupclause_tle(lfirst(cell), root->parse->targetList);
+
+		if (entry->resno > list_length(target->exprs) ||
+			get_pathtarget_sortgroupref(target, entry->resno - 1) != entry->ressortgroupref)
+			return false;
+	}
+	return true;
 }
 
 /* Rule 8: no node need send more rows than the coordinator's Limit reads. */
