@@ -366,6 +366,20 @@ prepare_source(ExchangeState *exchange, EState *estate)
 	prepare_shuffles(exchange, estate);
 }
 
+/* PostgreSQL keeps DDL from a table that an open cursor reads by seeing that it is open. */
+static void
+hold_tables_open(EState *estate, int eflags)
+{
+	for (Index i = 1; i <= estate->es_range_table_size; i++)
+	{
+		const RangeTblEntry *entry = exec_rt_fetch(i, estate);
+
+		if (entry->rtekind == RTE_RELATION && estate->es_relations[i - 1] == NULL &&
+			relation_is_shell(entry->relid))
+			(void) ExecOpenScanRelation(estate, i, eflags);
+	}
+}
+
 static void
 exchange_begin(CustomScanState *node, EState *estate, int eflags)
 {
@@ -384,6 +398,7 @@ exchange_begin(CustomScanState *node, EState *estate, int eflags)
 	exchange->arguments = ExecInitExprList(plan_field(plan, EXCHANGE_ARGUMENTS), state);
 	exchange->source.call.fragment = plan_field(plan, EXCHANGE_FRAGMENT);
 
+	hold_tables_open(estate, eflags);
 	if ((eflags & EXEC_FLAG_EXPLAIN_ONLY) == 0)
 		prepare_source(exchange, estate);
 	if (estate->es_epq_active == NULL &&
