@@ -233,6 +233,10 @@ maintain_tables(const Work *work, List *options)
 		begin_step(work);
 		stats_refresh(target->table_id, work->options, target->columns);
 	}
+
+	/* The next statement of a pipeline must not find itself in the last step's transaction. */
+	if (work->own_transactions)
+		MyXactFlags |= XACT_FLAGS_NEEDIMMEDIATECOMMIT;
 }
 
 /* Returns the statement that is left for PostgreSQL. */
