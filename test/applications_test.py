@@ -56,6 +56,7 @@ CLIENTS = {
     "psycopg": Client("psycopg_client.py", ("psycopg",)),
     "jdbc": Client("JdbcClient.java", programs=("javac",)),
     "sqlalchemy": Client("sqlalchemy_client.py", ("sqlalchemy", "psycopg2")),
+    "django": Client("django_client.py", ("django", "psycopg2")),
     "pgbouncer": Client("pgbouncer_client.py", ("psycopg",), ("pgbouncer",)),
 }
 
