@@ -19,3 +19,42 @@ WHERE setrole IN (0, 'alice'::regrole) ORDER BY 1, 2, 3;
 -- Emptying every table stops short of the catalog.
 TRUNCATE colocate.dist_table CASCADE;
 TRUNCATE colocate.commit_record;
+
+-- DDL leaves alone a table that a cursor has yet to read.
+CREATE TABLE item (id int PRIMARY KEY, v int);
+INSERT INTO item SELECT i, i FROM generate_series(1, 10) i;
+\set ON_ERROR_ROLLBACK on
+BEGIN;
+DECLARE items CURSOR FOR SELECT sum(v) FROM item;
+TRUNCATE item;
+ALTER TABLE item ALTER v TYPE text;
+DROP TABLE item;
+SELECT colocate.distribute('item', colocate_by => '{id}');
+FETCH items;
+CLOSE items;
+DROP TABLE item;
+COMMIT;
+\set ON_ERROR_ROLLBACK off
+
+-- A table whose key is dropped gets another, as when a migration replaces a primary key.
+CREATE TABLE account (id serial PRIMARY KEY, code text UNIQUE, name text);
+CREATE TABLE login (account_id int REFERENCES account, day int, code text);
+INSERT INTO account (code, name) SELECT 'c' || i, 'n' || i FROM generate_series(1, 20) i;
+INSERT INTO login SELECT id, id % 3, code FROM account;
+SELECT colocate.distribute('login', colocate_by => '{code}', parent => 'account (code)');
+CREATE VIEW keys AS SELECT name, colocate_by, parent FROM colocate.tables ORDER BY name::text;
+SET ROLE alice;
+ALTER TABLE account DROP id CASCADE;
+RESET ROLE;
+ALTER TABLE account DROP id;
+TABLE keys;
+ALTER TABLE account DROP id CASCADE, ADD PRIMARY KEY (code);
+TABLE keys;
+SELECT count(*), sum(day) FROM account JOIN login USING (code);
+ALTER TABLE login ADD PRIMARY KEY (account_id), DROP code;
+ALTER TABLE login DROP account_id, DROP day;
+TABLE keys;
+\c :node3
+SELECT name FROM account WHERE code = 'c7';
+SELECT count(*), sum(day) FROM login;
+SELECT * FROM colocate.verify();

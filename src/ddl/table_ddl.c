@@ -25,6 +25,7 @@
 #include "ddl/directory_ddl.h"
 #include "ddl/distribute.h"
 #include "ddl/global_index_ddl.h"
+#include "ddl/dropped_key.h"
 #include "ddl/table_changes.h"
 #include "ddl/table_checks.h"
 #include "ddl/table_create.h"
@@ -87,6 +88,7 @@ table_ddl_before(PlannedStmt **statement, ProcessUtilityContext context)
 	else if (GetCommandLogLevel(tree) != LOGSTMT_DDL)
 		return NULL;
 
+	dropped_key_replace(tree);
 	ddl = palloc0(sizeof(TableDdl));
 	ddl->new_table = new_table_begin(statement);
 	ddl->foreign_keys = foreign_keys_postpone(statement);

@@ -109,16 +109,18 @@ primary_key_columns(Oid relid)
 }
 
 static List *
-default_key(Relation rel, const Zone *zone)
+default_key(Relation rel, const Zone *zone, List *doomed)
 {
 	List *key = primary_key_columns(RelationGetRelid(rel));
 
+	if (list_intersection_int(key, doomed) != NIL)
+		key = NIL;
 	for (AttrNumber attnum = 1; key == NIL && attnum <= RelationGetNumberOfAttributes(rel);
 		 attnum++)
 	{
 		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(rel), attnum - 1);
 
-		if (column->attisdropped || key_column_objection(column))
+		if (column->attisdropped || list_member_int(doomed, attnum) || key_column_objection(column))
 			continue;
 		key = list_make1_int(attnum);
 		if (zone->npartitions > 1)
@@ -357,7 +359,9 @@ layout_choose(Relation rel, const TableOptions *options)
 	check_options(options);
 	if (options->key)
 		layout.key = resolve_columns(RelationGetRelid(rel), options->key);
-	if (options->key || options->by_hash)
+	if (options->doomed)
+		layout.key = NIL;
+	if (options->key || options->by_hash || options->doomed)
 	{
 		layout.parent = InvalidOid;
 		layout.parent_key = NIL;
@@ -366,7 +370,7 @@ layout_choose(Relation rel, const TableOptions *options)
 		choose_parent(&layout, rel, options->parent);
 	layout.zone = choose_zone(&layout, options->zone);
 	if (layout.key == NIL)
-		layout.key = default_key(rel, layout.zone);
+		layout.key = default_key(rel, layout.zone, options->doomed);
 	check_key(rel, layout.key);
 
 	if (options->key && !options->parent && !options->by_hash)

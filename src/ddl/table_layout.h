@@ -15,6 +15,7 @@ typedef struct TableOptions
 	char *parent; /* "table" or "table(column, ...)" */
 	bool by_hash;
 	char *storage_profile;
+	List *doomed; /* attribute numbers: choose the default key anew, without these */
 } TableOptions;
 
 typedef struct Layout
