@@ -12,9 +12,11 @@
 #include "cluster/etcd.h"
 #include "cluster/failover.h"
 #include "cluster/gossip.h"
+#include "cluster/leaf_sizes.h"
 #include "cluster/moves.h"
 #include "cluster/rebalance.h"
 #include "cluster/sentinel.h"
+#include "cluster/size_functions.h"
 #include "cluster/verify.h"
 #include "compute/compute.h"
 #include "ddl/maintenance.h"
@@ -51,6 +53,8 @@ _PG_init(void)
 	table_ddl_init();
 	maintenance_init();
 	verify_init();
+	leaf_sizes_init();
+	size_functions_init();
 	etcd_init();
 	gossip_init();
 	failover_init();

@@ -2,10 +2,9 @@
  * sequence_calls.c
  *	  Points calls of nextval() and its relatives at our own functions.
  *
- * PostgreSQL has no hook for sequences.  Nearly every expression passes through
- * the planner's hook; the utility statements that evaluate some by themselves
- * are dealt with one by one.  The catalog keeps the stock functions, so that
- * defaults look and dump as usual.
+ * PostgreSQL has no hook for sequences.  call_redirect.c finds the calls in what
+ * is planned; the utility statements that evaluate some by themselves are dealt
+ * with one by one.
  */
 #include "postgres.h"
 
@@ -14,7 +13,6 @@
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_authid.h"
-#include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "commands/copy.h"
 #include "commands/copyfrom_internal.h"
@@ -23,10 +21,8 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
-#include "optimizer/planner.h"
 #include "parser/parse_clause.h"
 #include "parser/parse_collate.h"
-#include "parser/parse_func.h"
 #include "parser/parse_relation.h"
 #include "parser/parse_type.h"
 #include "rewrite/rewriteHandler.h"
@@ -42,31 +38,18 @@
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
 #include "compat.h"
+#include "ddl/call_redirect.h"
 #include "ddl/ddl_lock.h"
 #include "ddl/sequence.h"
 #include "ddl/sequence_calls.h"
 
-static const struct
-{
-	Oid function;
-	const char *name;
-} stock_functions[] = {
+static const StockFunction stock_functions[] = {
 	{F_NEXTVAL, "nextval"},
 	{F_CURRVAL, "currval"},
 	{F_LASTVAL, "lastval"},
 	{F_SETVAL_REGCLASS_INT8, "setval"},
 	{F_SETVAL_REGCLASS_INT8_BOOL, "setval"},
 };
-
-static planner_hook_type next_planner_hook;
-static needs_fmgr_hook_type next_needs_fmgr_hook;
-
-static Oid
-our_function(const char *name, int nargs, const Oid *types)
-{
-	return LookupFuncName(list_make2(makeString(CATALOG_SCHEMA), makeString(pstrdup(name))), nargs,
-						  types, false);
-}
 
 static bool
 is_stock_function(Oid function, void *context)
@@ -77,54 +60,19 @@ is_stock_function(Oid function, void *context)
 	return false;
 }
 
-/* Whether a call is of a stock function, on a sequence that may be shared. */
 static bool
-needs_redirection(const FuncExpr *call)
+may_use_shared_sequence(const Node *node)
 {
-	Const *sequence = call->args != NIL ? linitial(call->args) : NULL;
+	const FuncExpr *call = (const FuncExpr *) node;
+	Const *sequence;
 
-	return is_stock_function(call->funcid, NULL) &&
-		   (sequence == NULL || !IsA(sequence, Const) || sequence->constisnull ||
-			sequence_is_shared(DatumGetObjectId(sequence->constvalue)));
-}
-
-/* The planner fills in default arguments only after our hook.  NIL if there are none to fill in. */
-static List *
-arguments_with_defaults(const FuncExpr *call)
-{
-	List *args = NIL;
-	HeapTuple function;
-
-	if (call->funcid < FirstNormalObjectId)
-		return NIL;
-	function = SearchSysCache1(PROCOID, ObjectIdGetDatum(call->funcid));
-	if (!HeapTupleIsValid(function))
-		return NIL;
-	if (((Form_pg_proc) GETSTRUCT(function))->pronargs > list_length(call->args))
-		args = expand_function_arguments(call->args, false, call->funcresulttype, function);
-	ReleaseSysCache(function);
-	return args;
-}
-
-static bool
-uses_shared_sequence(Node *node, void *context)
-{
-	if (node == NULL)
-		return false;
-	if (IsA(node, Query))
-		return query_tree_walker((Query *) node, uses_shared_sequence, context, 0);
 	if (IsA(node, NextValueExpr))
-		return sequence_is_shared(((NextValueExpr *) node)->seqid);
-	if (IsA(node, FuncExpr))
-	{
-		List *args = arguments_with_defaults((FuncExpr *) node);
-
-		if (args != NIL)
-			return uses_shared_sequence((Node *) args, context);
-		if (needs_redirection((FuncExpr *) node))
-			return true;
-	}
-	return expression_tree_walker(node, uses_shared_sequence, context);
+		return sequence_is_shared(((const NextValueExpr *) node)->seqid);
+	if (!IsA(node, FuncExpr) || !is_stock_function(call->funcid, NULL))
+		return false;
+	sequence = call->args != NIL ? linitial(call->args) : NULL;
+	return sequence == NULL || !IsA(sequence, Const) || sequence->constisnull ||
+		   sequence_is_shared(DatumGetObjectId(sequence->constvalue));
 }
 
 bool
@@ -159,83 +107,17 @@ identity_call(const NextValueExpr *identity)
 }
 
 static Node *
-redirect_calls(Node *node, void *context)
+shared_sequence_call(Node *node)
 {
-	FuncExpr *call;
-	List *args;
+	FuncExpr *call = (FuncExpr *) node;
+	Oid *types;
+	int nargs;
 
-	if (node == NULL)
-		return NULL;
-	if (IsA(node, Query))
-		return (Node *) query_tree_mutator((Query *) node, redirect_calls, context, 0);
-	if (IsA(node, NextValueExpr) && sequence_is_shared(((NextValueExpr *) node)->seqid))
+	if (IsA(node, NextValueExpr))
 		return identity_call((NextValueExpr *) node);
-	if (!IsA(node, FuncExpr))
-		return expression_tree_mutator(node, redirect_calls, context);
-
-	call = copyObject((FuncExpr *) node);
-	args = arguments_with_defaults(call);
-	call->args = (List *) redirect_calls((Node *) (args != NIL ? args : call->args), context);
-	if (needs_redirection(call))
-	{
-		Oid *types;
-		int nargs;
-
-		get_func_signature(call->funcid, &types, &nargs);
-		call->funcid = our_function(get_func_name(call->funcid), nargs, types);
-	}
-	return (Node *) call;
-}
-
-static PlannedStmt *
-plan_query(Query *query, const char *text, int options, ParamListInfo params)
-{
-	if (catalog_ready() && uses_shared_sequence((Node *) query, NULL))
-		query = (Query *) redirect_calls((Node *) query, NULL);
-	return (next_planner_hook ? next_planner_hook : standard_planner)(query, text, options, params);
-}
-
-static bool
-body_mentions_sequences(HeapTuple function)
-{
-	bool is_text;
-	bool isnull;
-	Datum body = SysCacheGetAttr(PROCOID, function, Anum_pg_proc_prosqlbody, &is_text);
-	char *source = TextDatumGetCString(
-		is_text ? SysCacheGetAttr(PROCOID, function, Anum_pg_proc_prosrc, &isnull) : body);
-	bool found = false;
-
-	for (char *c = source; *c; c++)
-		*c = pg_ascii_tolower(*c);
-	for (int i = 0; i < lengthof(stock_functions) && !found; i++)
-	{
-		char node[32];
-
-		snprintf(node, sizeof(node), ":funcid %u ", stock_functions[i].function);
-		found = strstr(source, is_text ? stock_functions[i].name : node) != NULL;
-	}
-	pfree(source);
-	return found;
-}
-
-/* An SQL function would be inlined after our hook, but not if a hook wants to see its calls. */
-static bool
-prevents_inlining(Oid function)
-{
-	HeapTuple tuple;
-	bool prevent;
-
-	if (next_needs_fmgr_hook && next_needs_fmgr_hook(function))
-		return true;
-	if (function < FirstNormalObjectId)
-		return false;
-	tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
-	if (!HeapTupleIsValid(tuple))
-		return false;
-	prevent = ((Form_pg_proc) GETSTRUCT(tuple))->prolang == SQLlanguageId &&
-			  body_mentions_sequences(tuple) && catalog_ready();
-	ReleaseSysCache(tuple);
-	return prevent;
+	get_func_signature(call->funcid, &types, &nargs);
+	call->funcid = our_function(get_func_name(call->funcid), nargs, types);
+	return node;
 }
 
 /* Lists the calls of stock sequence functions in an expression that has not been analyzed. */
@@ -313,7 +195,7 @@ redirect_utility_calls(PlannedStmt *statement)
 {
 	Node *node = statement->utilityStmt;
 
-	if (IsA(node, CallStmt) && uses_shared_sequence((Node *) ((CallStmt *) node)->funcexpr, NULL))
+	if (IsA(node, CallStmt) && has_redirected_call((Node *) ((CallStmt *) node)->funcexpr, NULL))
 	{
 		FuncExpr *call;
 
@@ -455,7 +337,7 @@ defaults_use_shared_sequence(Relation rel)
 
 	for (int i = 0; i < desc->natts; i++)
 		if (!TupleDescAttr(desc, i)->attisdropped &&
-			uses_shared_sequence(build_column_default(rel, i + 1), NULL))
+			has_redirected_call(build_column_default(rel, i + 1), NULL))
 			return true;
 	return false;
 }
@@ -484,8 +366,9 @@ check_copy_filter(Node *filter, Relation rel)
 			(bms_is_member(i + 1 - FirstLowInvalidHeapAttributeNumber, used) ||
 			 bms_is_member(-FirstLowInvalidHeapAttributeNumber, used)))
 			ereport(ERROR, errcode(ERRCODE_INVALID_COLUMN_REFERENCE),
-					errmsg("the WHERE clause of COPY cannot use generated column \"%s\"",
-						   NameStr(TupleDescAttr(desc, i)->attname)));
+					errmsg("generated columns are not supported in COPY FROM WHERE conditions"),
+					errdetail("Column \"%s\" is a generated column.",
+							  NameStr(TupleDescAttr(desc, i)->attname)));
 }
 
 /* Checks the right to insert, and returns the WHERE clause as BeginCopyFrom() takes it. */
@@ -552,8 +435,8 @@ copy_with_shared_sequences(CopyStmt *stmt, const char *text, QueryEnvironment *e
 void
 sequence_calls_init(void)
 {
-	next_planner_hook = planner_hook;
-	planner_hook = plan_query;
-	next_needs_fmgr_hook = needs_fmgr_hook;
-	needs_fmgr_hook = prevents_inlining;
+	static const Redirection redirection = {stock_functions, lengthof(stock_functions),
+											may_use_shared_sequence, shared_sequence_call};
+
+	redirection_register(&redirection);
 }

@@ -24,7 +24,7 @@
 #include "planner/hidden_objects.h"
 #include "storage/leaf.h"
 
-static bool show_leaves;
+bool show_leaves;
 
 static AttrNumber
 schema_column(Oid catalog)

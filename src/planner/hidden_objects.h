@@ -7,6 +7,9 @@
 
 #include "nodes/pathnodes.h"
 
+/* colocate.show_leaves */
+extern bool show_leaves;
+
 extern void hidden_objects_init(void);
 
 /* Called for each table of a query, before the planner has placed any condition. */

@@ -1,0 +1,169 @@
+/*
+ * leaf_sizes.c
+ *	  The space that a distributed table or its index takes on the disks of the nodes.
+ *
+ * Each node applies PostgreSQL's own functions to its leaves.  A directory does
+ * the work of an index, so it counts as one.
+ */
+#include "postgres.h"
+
+#include "catalog/index.h"
+#include "catalog/pg_class.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "cluster/leaf_sizes.h"
+#include "remote/fan_out.h"
+#include "remote/message.h"
+#include "storage/leaf.h"
+#include "storage/writes.h"
+
+/* Calls one of PostgreSQL's size functions.  A relation that has just been dropped has none. */
+static int64
+stock_size(PGFunction function, Oid relid, ForkNumber fork)
+{
+	LOCAL_FCINFO(call, 2);
+	Datum size;
+
+	InitFunctionCallInfoData(*call, NULL, 2, InvalidOid, NULL, NULL);
+	call->args[0] = (NullableDatum){ObjectIdGetDatum(relid), false};
+	call->args[1] = (NullableDatum){CStringGetTextDatum(forkNames[fork]), false};
+	size = function(call);
+	return call->isnull ? 0 : DatumGetInt64(size);
+}
+
+/* Sets the sizes of the partitions that have a clone of a relation here. */
+static ReplicaSizes *
+measure_clones(const Zone *zone, Oid original, ForkNumber fork)
+{
+	ReplicaSizes *replicas = palloc0(zone->npartitions * sizeof(ReplicaSizes));
+	ListCell *cell;
+
+	foreach (cell, leaf_clones(original))
+	{
+		Oid clone = lfirst_oid(cell);
+		int partition = leaf_partition(clone);
+
+		if (partition < 0 || partition >= zone->npartitions)
+			continue;
+		replicas[partition].measured = true;
+		replicas[partition].sizes = (Sizes){stock_size(pg_relation_size, clone, fork),
+											stock_size(pg_table_size, clone, fork),
+											stock_size(pg_indexes_size, clone, fork)};
+	}
+	return replicas;
+}
+
+/* All of a table's directories count as its indexes, and that of a global index as part of it. */
+static void
+add_directories(const DistTable *table, Oid relid, ForkNumber fork, ReplicaSizes *replicas)
+{
+	ListCell *cell;
+
+	foreach (cell, zone_tables(table->zone->id))
+	{
+		const DistTable *directory = lfirst(cell);
+		ReplicaSizes *entries;
+
+		if (directory->directory_of != relid && directory->unique_index != relid)
+			continue;
+		entries = measure_clones(table->zone, directory->relid, fork);
+		for (int i = 0; i < table->zone->npartitions; i++)
+		{
+			int64 size = entries[i].sizes.table + entries[i].sizes.indexes;
+
+			if (relid == table->relid)
+				replicas[i].sizes.indexes += size;
+			else
+			{
+				replicas[i].sizes.table += size;
+				replicas[i].sizes.fork += entries[i].sizes.fork;
+				if (fork == MAIN_FORKNUM)
+					replicas[i].sizes.fork += entries[i].sizes.indexes;
+			}
+		}
+	}
+}
+
+/* The reply is empty if this node does not have the relation, as while an index is being built. */
+static void
+serve_sizes(StringInfo body, StringInfo reply)
+{
+	const DistTable *table = dist_table_find(pq_getmsgint(body, 4));
+	const char *index = string_read(body);
+	ForkNumber fork = pq_getmsgbyte(body);
+	ReplicaSizes *replicas;
+	Oid relid;
+
+	if (table == NULL)
+		return;
+	relid = index ? get_relname_relid(index, get_rel_namespace(table->relid)) : table->relid;
+	if (!OidIsValid(relid))
+		return;
+
+	replicas = measure_clones(table->zone, relid, fork);
+	add_directories(table, relid, fork, replicas);
+	pq_sendbytes(reply, (char *) replicas, table->zone->npartitions * sizeof(ReplicaSizes));
+}
+
+const DistTable *
+dist_table_behind(Oid relid)
+{
+	if (get_rel_relkind(relid) == RELKIND_INDEX)
+		relid = IndexGetRelation(relid, true);
+	return OidIsValid(relid) ? dist_table(relid) : NULL;
+}
+
+static Survey *
+survey_nodes(const DistTable *table, Oid relid, ForkNumber fork)
+{
+	Survey *survey = palloc0(sizeof(Survey));
+	StringInfo body = makeStringInfo();
+	StringInfo replies[MAX_NODES];
+	NodeSet nodes = 0;
+
+	pq_sendint32(body, table->id);
+	string_write(body, relid == table->relid ? NULL : get_rel_name(relid));
+	pq_sendbyte(body, fork);
+	for (int i = 0; i < table->zone->npartitions; i++)
+		nodes |= table->zone->partitions[i].written | table->zone->partitions[i].stale;
+
+	writes_flush();
+	nodes = nodes_reachable(nodes);
+	fan_out(nodes, REQUEST_LEAF_SIZES, EFFECT_READS, body, replies);
+
+	survey->zone = table->zone;
+	foreach_node_id (node, nodes)
+		if (replies[node]->len == table->zone->npartitions * sizeof(ReplicaSizes))
+			survey->nodes[node] = (ReplicaSizes *) replies[node]->data;
+	return survey;
+}
+
+/* As in PostgreSQL the lock is not kept, or a listing of many tables would run out of them. */
+Survey *
+survey_take(Oid relid, ForkNumber fork)
+{
+	const DistTable *table;
+	Survey *survey = NULL;
+
+	LockRelationOid(relid, AccessShareLock);
+	if ((table = dist_table_behind(relid)) != NULL)
+		survey = survey_nodes(table, relid, fork);
+	UnlockRelationOid(relid, AccessShareLock);
+	return survey;
+}
+
+const Sizes *
+survey_replica(const Survey *survey, int partition, int node)
+{
+	const ReplicaSizes *replicas = survey->nodes[node];
+
+	return replicas != NULL && replicas[partition].measured ? &replicas[partition].sizes : NULL;
+}
+
+void
+leaf_sizes_init(void)
+{
+	request_register(REQUEST_LEAF_SIZES, serve_sizes);
+}

@@ -1,0 +1,41 @@
+/*
+ * call_redirect.h
+ *	  Points calls of PostgreSQL's functions that know only this node at ours.
+ */
+#ifndef COLOCATE_CALL_REDIRECT_H
+#define COLOCATE_CALL_REDIRECT_H
+
+#include "nodes/primnodes.h"
+
+typedef struct StockFunction
+{
+	Oid function;
+	const char *name;
+} StockFunction;
+
+typedef struct Redirection
+{
+	const StockFunction *functions;
+	int nfunctions;
+
+	/* Whether one node of an expression is to be replaced.  Every node is offered. */
+	bool (*applies)(const Node *node);
+
+	/* The node is a copy, whose arguments have been dealt with. */
+	Node *(*replace)(Node *node);
+} Redirection;
+
+/* Called at load time, after the planner has set its hook, so as to run before it. */
+extern void redirection_register(const Redirection *redirection);
+
+/* A tree walker and a tree mutator, for expressions that do not pass the planner's hook. */
+extern bool has_redirected_call(Node *node, void *context);
+extern Node *redirect_calls(Node *node, void *context);
+
+/* The planner fills in default arguments only after our hook.  NIL if there are none to fill in. */
+extern List *arguments_with_defaults(const FuncExpr *call);
+
+/* A function of the extension.  The user needs no right to its schema. */
+extern Oid our_function(const char *name, int nargs, const Oid *types);
+
+#endif
