@@ -97,12 +97,18 @@ changes_record_inserts(const char *records, int length)
 
 	while (in.cursor < in.len)
 	{
-		const char *record = in.data + in.cursor;
 		RecordHeader header = record_read_header(&in);
+		int start = in.cursor;
+		CopyLine line = record_read_line(&in, &header, start);
 
-		in.cursor += header.length;
-		if (open_leaf(open_table_by_id(header.table), header.partition)->has_backups)
-			appendBinaryStringInfoNT(recorded_tail(), record, sizeof(header) + header.length);
+		if (!open_leaf(open_table_by_id(header.table), header.partition)->has_backups)
+			continue;
+
+		/* A backup has no use for the line. */
+		header.length -= header.has_line ? copy_line_size(&line) : 0;
+		header.has_line = false;
+		appendBinaryStringInfoNT(recorded_tail(), (char *) &header, sizeof(header));
+		appendBinaryStringInfoNT(recorded_tail(), records + start, header.length);
 	}
 	changes_pass_on();
 }

@@ -95,8 +95,8 @@ copy_line_write(StringInfo out, const CopyLine *line)
 CopyLine
 copy_line_read(StringInfo in, int end)
 {
-	int start = end - (int) sizeof(uint64) - 1;
 	CopyLine line = {0};
+	int start = end - copy_line_size(&line);
 	int length;
 
 	in->cursor = start;

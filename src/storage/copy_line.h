@@ -44,6 +44,7 @@ extern CopyLine *copy_line_of_row(Relation shell);
 /* A line is the last thing in a record, and is read from the record's end. */
 extern void copy_line_write(StringInfo out, const CopyLine *line);
 extern CopyLine copy_line_read(StringInfo in, int end);
+#define copy_line_size(line) ((line)->length + (int) sizeof(uint64) + 1)
 
 extern void copy_line_enter(CopyLineScope *scope, const CopyLine *line, const char *table);
 extern void copy_line_leave(CopyLineScope *scope);

@@ -157,6 +157,48 @@ global_entries_release(void)
 			release(lfirst(cell));
 }
 
+static OpenIndex *
+first_with_held_entries(void)
+{
+	ListCell *table;
+	ListCell *cell;
+
+	foreach (table, workspace->tables)
+		foreach (cell, ((OpenTable *) lfirst(table))->global_indexes)
+			if (!spool_is_empty(&((OpenIndex *) lfirst(cell))->held))
+				return lfirst(cell);
+	return NULL;
+}
+
+bool
+global_entries_are_held(void)
+{
+	return first_with_held_entries() != NULL;
+}
+
+void
+global_entries_salvage(uint64 last_line)
+{
+	OpenIndex *open = first_with_held_entries();
+	StringInfo chunk = makeStringInfo();
+
+	spool_take(&open->held, chunk);
+	while (chunk->cursor < chunk->len)
+	{
+		RecordHeader header = record_read_header(chunk);
+		RowOp op;
+
+		op_read(chunk, &header, &op);
+		if (!header.has_line || op.line.number > last_line)
+			continue;
+		op.row = ExecCopySlot(open->old_entry, op.row);
+		if (outbox_is_local(op.table, op.partition))
+			outbox_add(&op, NULL);
+		else
+			outbox_queue(&op);
+	}
+}
+
 /* Keeps the entries that are held back from filling memory. */
 static void
 relieve(List *indexes)
@@ -185,8 +227,7 @@ add(OpenIndex *open, const CopyLine *line, CommandId cid, RowResult *answer)
 {
 	RowOp op = entry_op(OP_INSERT, open, open->entry, cid);
 
-	if (line != NULL)
-		op.line = *line;
+	op.line = *line;
 	if (open->index->deferrable)
 		outbox_add(&op, answer);
 	else
@@ -209,8 +250,17 @@ add_rows(OpenIndex *open, TupleTableSlot **rows, const CopyLine *lines, const in
 		open->index->deferrable && results != NULL ? palloc0(count * sizeof(RowResult)) : NULL;
 
 	for (int i = 0; i < count; i++)
-		if (entry_make(&open->maker, rows[i], partitions[i], open->entry))
-			add(open, lines ? &lines[i] : NULL, cid, answers ? &answers[i] : NULL);
+	{
+		CopyLine line = lines ? lines[i] : (CopyLine){0};
+		CopyLineScope scope;
+		bool has_entry;
+
+		copy_line_enter(&scope, &line, open->directory->name);
+		has_entry = entry_make(&open->maker, rows[i], partitions[i], open->entry);
+		copy_line_leave(&scope);
+		if (has_entry)
+			add(open, &line, cid, answers ? &answers[i] : NULL);
+	}
 	if (answers == NULL)
 		return;
 
@@ -221,13 +271,25 @@ add_rows(OpenIndex *open, TupleTableSlot **rows, const CopyLine *lines, const in
 }
 
 void
-global_entries_insert(OpenTable *table, TupleTableSlot **rows, const CopyLine *lines,
-					  const int *partitions, int count, CommandId cid, RowResult *results)
+global_entries_hold(OpenTable *table, TupleTableSlot **rows, const CopyLine *lines,
+					const int *partitions, int count, CommandId cid)
 {
 	ListCell *cell;
 
 	foreach (cell, open_indexes(table))
-		add_rows(lfirst(cell), rows, lines, partitions, count, cid, results);
+		if (!((OpenIndex *) lfirst(cell))->index->deferrable)
+			add_rows(lfirst(cell), rows, lines, partitions, count, cid, NULL);
+}
+
+void
+global_entries_insert(OpenTable *table, TupleTableSlot **rows, const int *partitions, int count,
+					  CommandId cid, RowResult *results)
+{
+	ListCell *cell;
+
+	foreach (cell, open_indexes(table))
+		if (((OpenIndex *) lfirst(cell))->index->deferrable)
+			add_rows(lfirst(cell), rows, NULL, partitions, count, cid, results);
 	relieve(table->global_indexes);
 }
 
@@ -300,7 +362,8 @@ void
 global_entries_move(OpenTable *table, TupleTableSlot *row, int from, int to, CommandId cid)
 {
 	global_entries_delete(table, row, from, cid);
-	global_entries_insert(table, &row, NULL, &to, 1, cid, NULL);
+	global_entries_hold(table, &row, NULL, &to, 1, cid);
+	global_entries_insert(table, &row, &to, 1, cid, NULL);
 }
 
 static void

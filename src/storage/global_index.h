@@ -10,10 +10,16 @@
 
 #include "storage/row_op.h"
 
-/* Marks the results whose deferrable constraints need another check.  "lines" may be NULL. */
-extern void global_entries_insert(OpenTable *table, TupleTableSlot **rows, const CopyLine *lines,
-								  const int *partitions, int count, CommandId cid,
-								  RowResult *results);
+/*
+ * This one comes before new rows are written, so that their entries can still
+ * be checked after one of them has failed.  "lines" may be NULL.
+ */
+extern void global_entries_hold(OpenTable *table, TupleTableSlot **rows, const CopyLine *lines,
+								const int *partitions, int count, CommandId cid);
+
+/* Follows that.  Marks the results whose deferrable constraints need another check. */
+extern void global_entries_insert(OpenTable *table, TupleTableSlot **rows, const int *partitions,
+								  int count, CommandId cid, RowResult *results);
 
 extern void global_entries_delete(OpenTable *table, TupleTableSlot *row, int partition,
 								  CommandId cid);
@@ -24,6 +30,13 @@ extern void global_entries_move(OpenTable *table, TupleTableSlot *row, int from,
 
 /* Sends off the entries that have been held back, once their rows are written. */
 extern void global_entries_release(void);
+
+/*
+ * For use between an error and the abort.  Each call takes one index's entries
+ * that are held back, and inserts or queues those up to a line of COPY.
+ */
+extern bool global_entries_are_held(void);
+extern void global_entries_salvage(uint64 last_line);
 
 /* Checks a deferrable constraint again, if its index is global. */
 extern void global_entry_recheck(OpenTable *table, TupleTableSlot *row, int partition, Oid index);

@@ -120,11 +120,12 @@ rows_insert(OpenTable *table, TupleTableSlot **rows, const CopyLine *lines, int 
 	rows_place(table, rows, count, cid, partitions);
 	for (int i = 0; i < count; i++)
 		chain_note_parent(table, NULL, rows[i], partitions[i]);
+	global_entries_hold(table, rows, lines, partitions, count, cid);
 	if (count > 1 && results == NULL)
 		insert_together(table, rows, lines, count, cid, partitions);
 	else
 		insert_each(table, rows, lines, count, cid, partitions, results);
-	global_entries_insert(table, rows, lines, partitions, count, cid, results);
+	global_entries_insert(table, rows, partitions, count, cid, results);
 	pfree(partitions);
 }
 

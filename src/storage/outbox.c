@@ -12,6 +12,7 @@
 
 #include "remote/request.h"
 #include "storage/changes.h"
+#include "storage/copy_violation.h"
 #include "storage/outbox.h"
 #include "storage/primary.h"
 #include "transaction/cut.h"
@@ -62,6 +63,7 @@ receive_oldest(int node)
 	StringInfo reply = request_wait(sent->request);
 	ListCell *cell;
 
+	copy_violation_raise(reply);
 	foreach (cell, sent->answers)
 	{
 		Answer *answer = lfirst(cell);
@@ -217,15 +219,16 @@ outbox_send_full(void)
 		send_if_full(node, &outbox->queues[node].rows);
 }
 
-/* A link that has failed raises its error again at the next request. */
+/* A node that has failed gives the same answer to the next request. */
 void
 outbox_salvage(int node)
 {
 	Batch *batch = &outbox->queues[node].rows;
+	StringInfoData ops = {.data = batch->ops.data, .len = batch->complete};
 
-	batch->ops.len = batch->complete;
-	request_wait(request_send(node, REQUEST_WRITE_ROWS, EFFECT_WRITES,
-							  batch->complete > 0 ? &batch->ops : NULL));
+	batch->ops.len = batch->complete = 0;
+	copy_violation_raise(request_wait(
+		request_send(node, REQUEST_WRITE_ROWS, EFFECT_WRITES, ops.len > 0 ? &ops : NULL)));
 }
 
 void

@@ -16,6 +16,7 @@
 
 #include "remote/request.h"
 #include "storage/changes.h"
+#include "storage/copy_violation.h"
 #include "storage/directory_entry.h"
 #include "storage/global_entry.h"
 #include "storage/global_tid.h"
@@ -308,12 +309,9 @@ serve_one(StringInfo body, StringInfo reply)
 		heap_freetuple(tuple);
 }
 
-/* The reply holds the results that were asked for, then the changes. */
 static void
-serve_row_ops(StringInfo body, StringInfo reply)
+serve_all(StringInfo body, StringInfo reply)
 {
-	workspace_close();
-	workspace_enter();
 	while (body->cursor < body->len)
 	{
 		int start = body->cursor;
@@ -324,13 +322,24 @@ serve_row_ops(StringInfo body, StringInfo reply)
 		else
 			serve_one(body, reply);
 	}
+}
+
+/* The reply holds a violation, or else the results that were asked for and then the changes. */
+static void
+serve_row_ops(StringInfo body, StringInfo reply)
+{
+	workspace_close();
+	workspace_enter();
+	serve_noting_violation(serve_all, body, reply);
 	workspace_leave();
 	workspace_close();
-	changes_reply(reply);
+	if (!copy_violation_pending())
+		changes_reply(reply);
 }
 
 void
 primary_init(void)
 {
+	copy_violation_init();
 	request_register(REQUEST_WRITE_ROWS, serve_row_ops);
 }
