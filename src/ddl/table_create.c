@@ -22,6 +22,7 @@
 #include "ddl/table_create.h"
 #include "ddl/table_wishes.h"
 #include "storage/leaf.h"
+#include "storage/writes.h"
 
 struct NewTable
 {
@@ -175,6 +176,7 @@ distribute_if_possible(Oid relid, const NewTable *table)
 	MemoryContext memory = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
 
+	writes_finish();
 	BeginInternalSubTransaction(NULL);
 	MemoryContextSwitchTo(memory);
 	PG_TRY();

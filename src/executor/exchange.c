@@ -348,6 +348,8 @@ prepare_source(ExchangeState *exchange, EState *estate)
 	source->fragment_id =
 		DatumGetInt64(castNode(Const, plan_field(plan, EXCHANGE_FRAGMENT_ID))->constvalue);
 	source->call.command_id = estate->es_output_cid;
+	if (fragment_writes(source->call.fragment))
+		source->call.crosscheck = estate->es_crosscheck_snapshot;
 	source->call.sample_seed = pg_prng_uint32(&pg_global_prng_state);
 	source->call.instrument_options = estate->es_instrument;
 	source->row_type = exchange->base.ss.ss_ScanTupleSlot->tts_tupleDescriptor;

@@ -9,6 +9,7 @@
 #include "executor/executor_hooks.h"
 #include "executor/fragment_server.h"
 #include "executor/plan_nodes.h"
+#include "executor/referential_actions.h"
 #include "executor/shuffle.h"
 #include "storage/writes.h"
 
@@ -19,7 +20,10 @@ static void
 finish_statement(QueryDesc *query)
 {
 	if (query->operation != CMD_SELECT || query->plannedstmt->hasModifyingCTE)
+	{
 		writes_flush();
+		referential_actions_intercept(query->estate);
+	}
 	if (previous_finish != NULL)
 		previous_finish(query);
 	else

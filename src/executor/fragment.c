@@ -83,7 +83,7 @@ fragment_start(const FragmentCall *call, Snapshot snapshot)
 	if (hint_holds(call, GetActiveSnapshot()))
 	{
 		call->arguments->params[0].value = PointerGetDatum(copy_call(call));
-		run = CreateQueryDesc(call->fragment, "", GetActiveSnapshot(), InvalidSnapshot,
+		run = CreateQueryDesc(call->fragment, "", GetActiveSnapshot(), call->crosscheck,
 							  None_Receiver, call->arguments, NULL, call->instrument_options);
 		ExecutorStart(run, EXEC_FLAG_SKIP_TRIGGERS);
 		run->estate->es_output_cid = call->command_id;

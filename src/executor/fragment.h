@@ -16,6 +16,7 @@ typedef struct FragmentCall
 	ParamListInfo arguments; /* the first is left for the call itself */
 	Bitmapset *partitions;
 	CommandId command_id; /* to write with */
+	Snapshot crosscheck;  /* if set, a row that it does not show must not be changed */
 	uint32 sample_seed;	  /* for TABLESAMPLE */
 	int instrument_options;
 	TableKeyValue *hinted; /* run only if the one partition has rows with this value */

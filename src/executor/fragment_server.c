@@ -197,6 +197,8 @@ start_step(OpenRun *run, StringInfo body, StringInfo reply)
 	FragmentCall call = {.fragment = run->fragment};
 
 	call_read(body, &call);
+	if (pq_getmsgbyte(body))
+		call.crosscheck = cut_read(body);
 	run->query = fragment_start(&call, cut_read(body));
 	if (run->query != NULL)
 		run->codec = row_codec_create(ExecGetResultType(run->query->planstate));

@@ -13,6 +13,7 @@
 #include "executor/fragment_wire.h"
 #include "executor/plan_wire.h"
 #include "executor/stream.h"
+#include "storage/row_op.h"
 #include "storage/writes.h"
 
 /* What each node was last sent.  A node whose link has been replaced says that it lacks it. */
@@ -80,6 +81,18 @@ subtransactions_to_outlive(const StreamSource *source)
 		   (SubTransactionIsActive(source->subtransaction) ? source->nest_level : 1);
 }
 
+static void
+crosscheck_write(StringInfo out, Snapshot crosscheck, int node)
+{
+	Cut *cut = crosscheck != InvalidSnapshot ? cut_for(crosscheck, false) : NULL;
+
+	pq_sendbyte(out, cut != NULL);
+	if (cut == NULL)
+		return;
+	cut_ensure(cut, NODE_SET(node));
+	cut_write(out, cut);
+}
+
 void
 stream_request(Stream *stream)
 {
@@ -100,6 +113,7 @@ stream_request(Stream *stream)
 		plan_write(&body, call.fragment);
 	pq_sendint32(&body, subtransactions_to_outlive(source));
 	call_write(&body, &call);
+	crosscheck_write(&body, call.crosscheck, stream->node);
 	if (stream->cut_name == NULL)
 	{
 		stream->cut_name = makeStringInfo();

@@ -20,6 +20,7 @@
 #include "storage/copy_line.h"
 #include "storage/inserts.h"
 #include "storage/outbox.h"
+#include "storage/trigger_batch.h"
 #include "storage/writes.h"
 
 #define NO_LINE PG_UINT64_MAX
@@ -89,6 +90,7 @@ release_postponed_rows(int node)
 {
 	workspace_enter();
 	inserts_release();
+	trigger_batch_complete();
 	workspace_leave();
 }
 

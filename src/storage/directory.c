@@ -101,24 +101,32 @@ note_entry(const FoundRow *found, void *arg)
 }
 
 int
+directory_last_seen(const Key *key, const KeyValue *value)
+{
+	uint64 tag = hint_tag(key, key_value_hash(key, value));
+	uint64 hint = pg_atomic_read_u64(hint_slot(tag));
+
+	if ((hint & ~PARTITION_MASK) != tag ||
+		(hint & PARTITION_MASK) >= dist_table(key->directory)->zone->npartitions)
+		return -1;
+	return hint & PARTITION_MASK;
+}
+
+int
 directory_hint(const Key *key, const KeyValue *value)
 {
 	const DistTable *directory = dist_table(key->directory);
-	int partition = -1;
+	int partition;
 	int *answer = &partition;
-	uint64 hash;
-	uint64 hint;
 	int home;
 
 	if (key_value_has_null(key, value))
 		return -1;
-	hash = key_value_hash(key, value);
-	hint = pg_atomic_read_u64(hint_slot(hint_tag(key, hash)));
-	if ((hint & ~PARTITION_MASK) == hint_tag(key, hash) &&
-		(hint & PARTITION_MASK) < directory->zone->npartitions)
-		return hint & PARTITION_MASK;
+	partition = directory_last_seen(key, value);
+	if (partition >= 0)
+		return partition;
 
-	home = hash_partition(directory->zone, hash);
+	home = hash_partition(directory->zone, key_value_hash(key, value));
 	row_search(&(RowSearch){.purpose = SEARCH_READ,
 							.table = directory,
 							.key = &directory->keys[0],

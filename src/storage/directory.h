@@ -26,7 +26,10 @@ extern void directory_init(void);
 extern void directory_lookup(const DistTable *table, const Key *key, const KeyValue *values,
 							 int count, Cut *cut, int *partitions);
 
-/* Where the value was last seen, or else is listed now; or -1.  Possibly wrong. */
+/* Where the value was last seen, or -1.  Possibly wrong. */
+extern int directory_last_seen(const Key *key, const KeyValue *value);
+
+/* The same, but for an unknown value it asks where that is listed now. */
 extern int directory_hint(const Key *key, const KeyValue *value);
 extern void directory_hint_set(const Key *key, uint64 hash, int partition);
 

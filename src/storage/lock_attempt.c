@@ -9,6 +9,7 @@
 #include "utils/resowner.h"
 
 #include "storage/lock_attempt.h"
+#include "storage/writes.h"
 
 static bool
 run_within(bool (*take_locks)(void *), void *arg, int patience_ms)
@@ -31,6 +32,8 @@ lock_attempt(bool (*take_locks)(void *), void *arg, int patience_ms)
 	ErrorData *volatile error = NULL;
 	volatile bool kept = false;
 
+	/* A trigger may run DDL in the middle of a statement that writes. */
+	writes_finish();
 	BeginInternalSubTransaction(NULL);
 	MemoryContextSwitchTo(context);
 	PG_TRY();

@@ -3,7 +3,7 @@
  *	  The access method's operations on single rows.
  *
  * A write to another node is only queued if its outcome is certain and nobody
- * needs the new TID.  An insert's outcome always is, short of an error; an
+ * needs the new TID yet.  An insert's outcome always is, short of an error; an
  * update's or delete's is once the row is locked.
  */
 #include "postgres.h"
@@ -11,7 +11,6 @@
 #include "access/htup_details.h"
 #include "access/xact.h"
 #include "catalog/pg_trigger.h"
-#include "commands/trigger.h"
 #include "storage/lmgr.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -19,6 +18,7 @@
 #include "compat.h"
 #include "remote/request.h"
 #include "storage/chain.h"
+#include "storage/foreign_key.h"
 #include "storage/global_index.h"
 #include "storage/global_tid.h"
 #include "storage/inserts.h"
@@ -30,10 +30,12 @@
 #include "storage/shell_index.h"
 #include "storage/statement.h"
 #include "storage/table_access.h"
+#include "storage/trigger_batch.h"
+#include "storage/trigger_fetch.h"
 #include "storage/writes.h"
 
-static RowOp
-op_at(RowOpKind kind, OpenTable *table, const ItemPointerData *tid, CommandId cid)
+RowOp
+row_op_at(RowOpKind kind, OpenTable *table, const ItemPointerData *tid, CommandId cid)
 {
 	RowOp op = {.kind = kind, .table = table, .cid = cid};
 
@@ -46,8 +48,8 @@ op_at(RowOpKind kind, OpenTable *table, const ItemPointerData *tid, CommandId ci
 	return op;
 }
 
-static bool
-is_remote(const OpenTable *table, const ItemPointerData *tid)
+bool
+row_is_remote(const OpenTable *table, const ItemPointerData *tid)
 {
 	ItemPointerData local;
 
@@ -73,8 +75,8 @@ stamp(HeapTuple tuple, const RowResult *result, TransactionId xmin)
 	HeapTupleHeaderSetCmin(tuple->t_data, result->cmin);
 }
 
-static HeapTuple
-result_tuple(const RowResult *result)
+HeapTuple
+row_of_result(const RowResult *result)
 {
 	stamp(result->tuple, result, xid_here(result->xmin, result->own));
 	return result->tuple;
@@ -98,8 +100,8 @@ result_store(OpenTable *table, RowResult *result, TupleTableSlot *slot)
 
 	if (result->tuple == NULL)
 		return NULL;
-	result_tuple(result);
-	if (is_remote(table, &result->tid))
+	row_of_result(result);
+	if (row_is_remote(table, &result->tid))
 	{
 		row_cache_trim();
 		cached = row_cache_add(table, result->tuple);
@@ -139,7 +141,7 @@ row_written(OpenTable *table, TupleTableSlot *row, const RowResult *result)
 		shell_index_set_suspect(row);
 
 	/* AFTER triggers will fetch it. */
-	if (table->shell->trigdesc != NULL && is_remote(table, &result->tid))
+	if (table->shell->trigdesc != NULL && row_is_remote(table, &result->tid))
 	{
 		tuple = ExecCopySlotHeapTuple(row);
 		stamp(tuple, result, GetCurrentTransactionId());
@@ -149,19 +151,47 @@ row_written(OpenTable *table, TupleTableSlot *row, const RowResult *result)
 	}
 }
 
+/* Whether the executor can do with a ticket for a new row, or with no TID at all. */
 static bool
-insert_needs_result(Relation shell, CommandId cid)
+needs_true_tid(const TriggerSet *triggers, CommandId cid)
 {
-	return (shell->trigdesc != NULL && shell->trigdesc->trig_insert_after_row) ||
-		   command_returns_system_columns(cid);
+	return (triggers != NULL && triggers->needs_tid) || command_returns_system_columns(cid);
+}
+
+/* "old" is NULL for an insert. */
+static int
+note_triggers(OpenTable *table, TriggerSet *triggers, CommandId cid, ItemPointer old)
+{
+	if (triggers == NULL)
+		return NO_TRIGGER_ROW;
+	if (triggers->actions != NIL)
+		trigger_batch_note_removal(triggers->actions);
+	return trigger_row_add(table, triggers, cid, old);
+}
+
+static void
+insert_at_once(OpenTable *table, TupleTableSlot **rows, const CopyLine *lines, int count,
+			   CommandId cid, bool needs_result)
+{
+	RowResult *results = needs_result ? palloc(count * sizeof(RowResult)) : NULL;
+
+	if (count == 1 && !needs_result && OidIsValid(table->dist->keys[0].directory))
+		insert_postpone(table, rows[0], lines, cid, false);
+	else
+		rows_insert(table, rows, lines, count, cid, results);
+	for (int i = 0; i < count; i++)
+		row_written(table, rows[i], results ? &results[i] : NULL);
+	if (results != NULL)
+		pfree(results);
 }
 
 static void
 insert_rows(Relation shell, TupleTableSlot **rows, const CopyLine *lines, int count, CommandId cid,
-			bool needs_result)
+			bool for_executor)
 {
-	RowResult *results = needs_result ? palloc(count * sizeof(RowResult)) : NULL;
+	TriggerSet *triggers = NULL;
 	OpenTable *table;
+	bool needs_result;
 
 	if (dist_table_of(shell) == NULL)
 	{
@@ -171,16 +201,19 @@ insert_rows(Relation shell, TupleTableSlot **rows, const CopyLine *lines, int co
 	}
 
 	table = storage_enter_to_write(shell, cid);
-	if (count == 1 && !needs_result && OidIsValid(table->dist->keys[0].directory))
-		insert_postpone(table, rows[0], lines, cid, false);
-	else
-		rows_insert(table, rows, lines, count, cid, results);
-	for (int i = 0; i < count; i++)
-		row_written(table, rows[i], results ? &results[i] : NULL);
-	workspace_leave();
+	if (for_executor)
+		triggers = trigger_set_for(table, TRIGGER_TYPE_INSERT, NULL, NULL);
+	needs_result = for_executor && needs_true_tid(triggers, cid);
+	for (int i = 0; triggers != NULL && i < count; i++)
+	{
+		int number = note_triggers(table, triggers, cid, NULL);
 
-	if (results != NULL)
-		pfree(results);
+		if (!needs_result)
+			trigger_batch_insert(table, number, rows[i], lines ? &lines[i] : NULL);
+	}
+	if (triggers == NULL || needs_result)
+		insert_at_once(table, rows, lines, count, cid, needs_result);
+	workspace_leave();
 }
 
 void
@@ -194,7 +227,7 @@ insert_for_executor(Relation shell, TupleTableSlot **rows, CopyLine *lines, int 
 					CommandId cid)
 {
 	shell_indexes_prepare(shell);
-	insert_rows(shell, rows, lines, count, cid, insert_needs_result(shell, cid));
+	insert_rows(shell, rows, lines, count, cid, true);
 	if (lines != NULL)
 		pfree(lines);
 }
@@ -220,6 +253,19 @@ shell_finish_bulk_insert(Relation shell, int options)
 }
 
 static void
+row_upserted(OpenTable *table, TupleTableSlot *row, CommandId cid, const RowResult *result)
+{
+	TriggerSet *triggers = trigger_set_for(table, TRIGGER_TYPE_INSERT, NULL, NULL);
+	int number = note_triggers(table, triggers, cid, NULL);
+
+	if (triggers == NULL || needs_true_tid(triggers, cid))
+		row_written(table, row, result);
+	else
+		trigger_batch_add(table, number, row,
+						  memcpy(trigger_batch_result(), result, sizeof(*result)));
+}
+
+static void
 shell_insert_speculative(Relation shell, TupleTableSlot *row, CommandId cid, int options,
 						 struct BulkInsertStateData *state, uint32 token)
 {
@@ -234,6 +280,8 @@ shell_insert_speculative(Relation shell, TupleTableSlot *row, CommandId cid, int
 	op.indexes = shell_index_arbiters();
 	op.kind = op.indexes != NIL ? OP_INSERT_UNLESS_CONFLICT : OP_INSERT;
 	inserts_release();
+	if (trigger_batch_holds_inserts())
+		trigger_batch_complete();
 	global_entries_release();
 
 	rows_place(op.table, &row, 1, cid, &op.partition);
@@ -242,11 +290,11 @@ shell_insert_speculative(Relation shell, TupleTableSlot *row, CommandId cid, int
 	if (result.status == TM_Ok)
 	{
 		chain_note_parent(op.table, NULL, row, op.partition);
-		row_written(op.table, row, &result);
+		row_upserted(op.table, row, cid, &result);
 	}
 	else
 	{
-		shell_index_set_conflict(result_tuple(&result));
+		shell_index_set_conflict(row_of_result(&result));
 		result_store(op.table, &result, NULL);
 		row_written(op.table, row, NULL);
 	}
@@ -266,12 +314,10 @@ static bool
 fetch(OpenTable *table, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot)
 {
 	CachedRow *cached = row_cache_find(table, tid);
-	RowOp op = op_at(OP_FETCH, table, tid, InvalidCommandId);
+	RowOp op = row_op_at(OP_FETCH, table, tid, InvalidCommandId);
 	RowResult result;
 
-	if (cached != NULL &&
-		(snapshot == SnapshotAny || (snapshot == SnapshotSelf && (cached->state == ROW_WRITTEN ||
-																  cached->state == ROW_LOCKED))))
+	if (cached != NULL && snapshot == SnapshotAny)
 	{
 		if (slot != NULL)
 			row_store(table->shell, cached->tuple, slot);
@@ -289,10 +335,17 @@ static bool
 shell_fetch_row_version(Relation shell, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot)
 {
 	ItemPointerData wanted = *tid;
+	OpenTable *table;
 	bool found;
 
+	/* COPY fires its triggers without notice. */
+	if (trigger_row_of_ticket(&wanted) != NO_TRIGGER_ROW)
+		writes_flush();
+
 	ExecClearTuple(slot);
-	found = fetch(storage_enter(shell), &wanted, snapshot, slot);
+	table = storage_enter(shell);
+	found = (snapshot == SnapshotAny && trigger_fetch(table, &wanted, slot)) ||
+			fetch(table, &wanted, snapshot, slot);
 	workspace_leave();
 	return found;
 }
@@ -307,7 +360,7 @@ shell_tid_valid(TableScanDesc scan, ItemPointer tid)
 static void
 shell_get_latest_tid(TableScanDesc scan, ItemPointer tid)
 {
-	RowOp op = op_at(OP_FETCH_LATEST, storage_enter(scan->rs_rd), tid, InvalidCommandId);
+	RowOp op = row_op_at(OP_FETCH_LATEST, storage_enter(scan->rs_rd), tid, InvalidCommandId);
 	RowResult result;
 
 	op.snapshot = scan->rs_snapshot;
@@ -317,17 +370,50 @@ shell_get_latest_tid(TableScanDesc scan, ItemPointer tid)
 	workspace_leave();
 }
 
+/*
+ * A foreign key's trigger skips a row that is gone, as any later version has a
+ * trigger of its own.  Not so one that moved with its parent, or was updated
+ * on its node, which leaves foreign keys as they are.
+ */
+static bool
+awaits_check(OpenTable *table, TupleTableSlot *slot)
+{
+	ItemPointerData tid = slot->tts_tid;
+	CachedRow *cached;
+
+	if (trigger_fetched_row_passes(table, slot))
+		return false;
+	cached = row_cache_find(table, &tid);
+	if (cached != NULL && (cached->state == ROW_WRITTEN || cached->state == ROW_LOCKED))
+		return true;
+
+	for (;;)
+	{
+		RowOp op = row_op_at(OP_FETCH_LATEST, table, &tid, InvalidCommandId);
+		RowResult result;
+
+		op.snapshot = SnapshotSelf;
+		result = outbox_run(&op);
+		if (result.status == TM_Ok)
+			return foreign_keys_are_unchanged(table->shell, slot, result.tuple);
+
+		op.snapshot = SnapshotAny;
+		if (moved_row_follow(table, &tid))
+			continue;
+		tid = outbox_run(&op).tid;
+		if (!moved_row_follow(table, &tid))
+			return false;
+	}
+}
+
 static bool
 shell_satisfies_snapshot(Relation shell, TupleTableSlot *slot, Snapshot snapshot)
 {
 	OpenTable *table = storage_enter(shell);
 	ItemPointerData tid = slot->tts_tid;
-	bool visible;
+	bool visible =
+		snapshot == SnapshotSelf ? awaits_check(table, slot) : fetch(table, &tid, snapshot, NULL);
 
-	/* A foreign key's trigger skips a row that is gone, which a moved one is not. */
-	do
-		visible = fetch(table, &tid, snapshot, NULL);
-	while (!visible && snapshot == SnapshotSelf && moved_row_follow(table, &tid));
 	workspace_leave();
 	return visible;
 }
@@ -340,7 +426,7 @@ row_fetch_indexed(Relation shell, ItemPointer tid, Snapshot snapshot, TupleTable
 
 	do
 	{
-		RowOp op = op_at(OP_FETCH_INDEXED, table, tid, InvalidCommandId);
+		RowOp op = row_op_at(OP_FETCH_INDEXED, table, tid, InvalidCommandId);
 
 		op.snapshot = snapshot;
 		result = outbox_run(&op);
@@ -364,7 +450,7 @@ version_at(OpenTable *table, ItemPointer tid)
 void
 row_recheck(Relation shell, ItemPointerData tid, Oid index)
 {
-	RowOp op = op_at(OP_RECHECK, storage_enter(shell), &tid, InvalidCommandId);
+	RowOp op = row_op_at(OP_RECHECK, storage_enter(shell), &tid, InvalidCommandId);
 
 	op.indexes = list_make1_oid(index);
 	outbox_run(&op);
@@ -402,7 +488,7 @@ shell_tuple_lock(Relation shell, ItemPointer tid, Snapshot snapshot, TupleTableS
 	RowOp op;
 
 	ExecClearTuple(slot);
-	op = op_at(OP_LOCK, storage_enter(shell), &wanted, cid);
+	op = row_op_at(OP_LOCK, storage_enter(shell), &wanted, cid);
 	cached = row_cache_find(op.table, &wanted);
 	if (holds_lock(cached, mode, cid))
 		row_store(shell, cached->tuple, slot);
@@ -432,10 +518,10 @@ rows_lock_ahead(Relation rel, const ItemPointerData *tids, int count, LockTupleM
 	{
 		if (!ItemPointerIsValid(&tids[i]))
 			continue;
-		op = op_at(OP_LOCK, table, &tids[i], cid);
+		op = row_op_at(OP_LOCK, table, &tids[i], cid);
 		op.mode = mode;
 		op.wait = LockWaitBlock;
-		if (is_remote(table, &tids[i]))
+		if (row_is_remote(table, &tids[i]))
 			outbox_add(&op, &results[i]);
 	}
 	outbox_wait();
@@ -446,7 +532,7 @@ rows_lock_ahead(Relation rel, const ItemPointerData *tids, int count, LockTupleM
 	{
 		if (results[i].tuple == NULL)
 			continue;
-		note_lock(row_cache_add(table, result_tuple(&results[i])), &op, &results[i]);
+		note_lock(row_cache_add(table, row_of_result(&results[i])), &op, &results[i]);
 		heap_freetuple(results[i].tuple);
 	}
 	row_cache_end_batch();
@@ -454,9 +540,13 @@ rows_lock_ahead(Relation rel, const ItemPointerData *tids, int count, LockTupleM
 	pfree(results);
 }
 
-/* Updates or deletes.  Returns false if the operation was only queued, and so succeeds. */
+/*
+ * Updates or deletes.  Returns false if the operation was only queued, and so
+ * succeeds.  Its own result then goes to "later", unless that is NULL.
+ */
 static bool
-replace_row(const RowOp *op, ItemPointer tid, bool needs_result, RowResult *result)
+replace_row(const RowOp *op, ItemPointer tid, bool needs_result, RowResult *result,
+			RowResult *later)
 {
 	CachedRow *cached = row_cache_find(op->table, tid);
 	bool queued = !needs_result && op->snapshot == NULL &&
@@ -465,7 +555,7 @@ replace_row(const RowOp *op, ItemPointer tid, bool needs_result, RowResult *resu
 	if (queued)
 	{
 		*result = (RowResult){.status = TM_Ok, .mode = cached->mode};
-		outbox_add(op, NULL);
+		outbox_add(op, later);
 	}
 	else
 		*result = outbox_run(op);
@@ -479,37 +569,21 @@ static TM_Result
 shell_tuple_delete(Relation shell, ItemPointer tid, CommandId cid, Snapshot snapshot,
 				   Snapshot crosscheck, bool wait, TM_FailureData *failure, bool moving)
 {
-	RowOp op = op_at(OP_DELETE, storage_enter_to_write(shell, cid), tid, cid);
+	RowOp op = row_op_at(OP_DELETE, storage_enter_to_write(shell, cid), tid, cid);
 	TupleTableSlot *old = op.table->dist->global_indexes != NIL ? version_at(op.table, tid) : NULL;
 	RowResult result;
 
 	op.snapshot = crosscheck;
 	op.moving = moving;
-	replace_row(&op, tid, false, &result);
+	replace_row(&op, tid, false, &result, NULL);
 	if (result.status == TM_Ok)
+	{
 		global_entries_delete(op.table, old, op.partition, cid);
+		note_triggers(op.table, trigger_set_for(op.table, TRIGGER_TYPE_DELETE, NULL, NULL), cid,
+					  tid);
+	}
 	workspace_leave();
 	return result_status(&result, failure);
-}
-
-/* Most updates leave the keys alone, and then those of foreign keys do not fire. */
-static bool
-update_fires_after_trigger(Relation shell, TupleTableSlot *old, TupleTableSlot *new)
-{
-	for (int i = 0; i < shell->trigdesc->numtriggers; i++)
-	{
-		Trigger *trigger = &shell->trigdesc->triggers[i];
-		int side = RI_FKey_trigger_type(trigger->tgfoid);
-
-		if (!TRIGGER_TYPE_MATCHES(trigger->tgtype, TRIGGER_TYPE_ROW, TRIGGER_TYPE_AFTER,
-								  TRIGGER_TYPE_UPDATE))
-			continue;
-		if (side == RI_TRIGGER_PK	? RI_FKey_pk_upd_check_required(trigger, shell, old, new)
-			: side == RI_TRIGGER_FK ? RI_FKey_fk_upd_check_required(trigger, shell, old, new)
-									: true)
-			return true;
-	}
-	return false;
 }
 
 static bool
@@ -530,26 +604,83 @@ previous_version(OpenTable *table, ItemPointer tid)
 	return version_at(table, tid);
 }
 
-/* Deletes the row and inserts its new version elsewhere. */
-static bool
-update_across(RowOp *op, ItemPointer tid, TupleTableSlot *old, bool needs_result, RowResult *result)
+/* An update that is under way. */
+typedef struct Update
 {
-	TupleTableSlot *row = op->row;
+	RowOp op;
+	ItemPointerData tid;
+	TupleTableSlot *old;
+	TupleTableSlot *new;
+	TriggerSet *triggers;
+	bool needs_result;
+	RowResult result;
+} Update;
+
+static void
+row_updated(Update *update, bool answered)
+{
+	if (update->result.suspect)
+		shell_indexes_prepare(update->op.table->shell);
+	row_written(update->op.table, update->new, answered ? &update->result : NULL);
+}
+
+/* Deletes the row and inserts its new version elsewhere. */
+static void
+update_across(Update *update)
+{
+	RowOp *op = &update->op;
+	int number;
 
 	op->kind = OP_DELETE;
 	op->moving = true;
-	op->row = NULL;
-	replace_row(op, tid, false, result);
-	if (result->status != TM_Ok)
-		return true;
-	global_entries_delete(op->table, old, op->partition, op->cid);
+	replace_row(op, &update->tid, false, &update->result, NULL);
+	if (update->result.status != TM_Ok)
+		return;
+	global_entries_delete(op->table, update->old, op->partition, op->cid);
+	number = note_triggers(op->table, update->triggers, op->cid, &update->tid);
 
-	if (needs_result)
-		rows_insert(op->table, &row, NULL, 1, op->cid, result);
+	if (update->needs_result)
+	{
+		rows_insert(op->table, &update->new, NULL, 1, op->cid, &update->result);
+		row_updated(update, true);
+	}
+	else if (number != NO_TRIGGER_ROW)
+		trigger_batch_insert(op->table, number, update->new, NULL);
 	else
-		insert_postpone(op->table, row, NULL, op->cid, true);
-	result->mode = LockTupleExclusive;
-	return needs_result;
+	{
+		insert_postpone(op->table, update->new, NULL, op->cid, true);
+		row_updated(update, false);
+	}
+	update->result.mode = LockTupleExclusive;
+}
+
+static void
+update_in_place(Update *update)
+{
+	RowOp *op = &update->op;
+	RowResult *later =
+		update->triggers != NULL && !update->needs_result ? trigger_batch_result() : NULL;
+	bool answered;
+	int number;
+
+	op->row = update->new;
+	answered = replace_row(op, &update->tid, update->needs_result, &update->result, later);
+	if (update->result.status != TM_Ok)
+		return;
+	chain_note_parent(op->table, update->old, update->new, op->partition);
+	if (update->old != NULL)
+		global_entries_update(op->table, update->old, update->new, op->partition, op->cid,
+							  &update->result);
+	number = note_triggers(op->table, update->triggers, op->cid, &update->tid);
+
+	if (later == NULL)
+		row_updated(update, answered);
+	else
+	{
+		if (answered)
+			*later = update->result;
+		trigger_batch_add(op->table, number, update->new, later);
+	}
 }
 
 static TM_Result
@@ -557,45 +688,43 @@ shell_tuple_update(Relation shell, ItemPointer old_tid, TupleTableSlot *row, Com
 				   Snapshot snapshot, Snapshot crosscheck, bool wait, TM_FailureData *failure,
 				   LockTupleMode *mode, IndexUpdate *update_indexes)
 {
-	ItemPointerData tid = *old_tid;
 	OpenTable *table = storage_enter_to_write(shell, cid);
-	RowOp op = op_at(OP_UPDATE, table, &tid, cid);
-	TupleTableSlot *old = previous_version(table, &tid);
-	int partition = op.partition;
-	bool needs_result =
-		command_returns_system_columns(cid) ||
-		(has_after_update_triggers(shell) && update_fires_after_trigger(shell, old, row));
-	bool new_key = old != NULL && !key_is_unchanged(&table->dist->keys[0], old, row);
-	bool answered;
-	RowResult result;
+	Update update = {row_op_at(OP_UPDATE, table, old_tid, cid), *old_tid, .new = row};
+	int partition = update.op.partition;
+	bool in_order;
+	bool new_key;
 
-	op.row = row;
-	op.snapshot = crosscheck;
-	if (old == NULL || new_key)
+	update.op.snapshot = crosscheck;
+	update.old = previous_version(table, &update.tid);
+	update.triggers = trigger_set_for(table, TRIGGER_TYPE_UPDATE, update.old, row);
+	update.needs_result = needs_true_tid(update.triggers, cid);
+	new_key = update.old != NULL && !key_is_unchanged(&table->dist->keys[0], update.old, row);
+	if (update.old == NULL || new_key)
 		rows_place(table, &row, 1, cid, &partition);
 
+	/*
+	 * A referenced key must be free when a row takes it.  The row that gives it
+	 * up later would otherwise cascade to the children that have just got it.
+	 */
+	in_order = update.triggers != NULL && update.triggers->actions != NIL;
+	update.needs_result |= in_order && partition != update.op.partition;
+
 	/* Even a new key in the same partition must wait for the row that still has it. */
-	if (partition != op.partition ||
-		(new_key && !needs_result && table->dist->zone->npartitions > 1))
-		answered = update_across(&op, &tid, old, needs_result, &result);
+	if (partition != update.op.partition ||
+		(new_key && update.triggers == NULL && !update.needs_result &&
+		 table->dist->zone->npartitions > 1))
+		update_across(&update);
 	else
-	{
-		answered = replace_row(&op, &tid, needs_result, &result);
-		if (result.status == TM_Ok)
-			chain_note_parent(table, old, row, partition);
-		if (result.status == TM_Ok && old != NULL)
-			global_entries_update(table, old, row, partition, cid, &result);
-	}
+		update_in_place(&update);
+	if (in_order)
+		global_entries_release();
 
 	/* The shell's indexes need to hear of the row only to queue a deferred check. */
-	*update_indexes = result.suspect ? INDEX_UPDATE_ALL : INDEX_UPDATE_NONE;
-	if (result.suspect)
-		shell_indexes_prepare(shell);
-	row_written(table, row, answered && result.status == TM_Ok ? &result : NULL);
+	*update_indexes = update.result.suspect ? INDEX_UPDATE_ALL : INDEX_UPDATE_NONE;
 	workspace_leave();
 
-	*mode = result.mode;
-	return result_status(&result, failure);
+	*mode = update.result.mode;
+	return result_status(&update.result, failure);
 }
 
 void

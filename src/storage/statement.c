@@ -40,6 +40,8 @@
 #include "storage/row_cache.h"
 #include "storage/shell_index.h"
 #include "storage/statement.h"
+#include "storage/trigger_batch.h"
+#include "storage/trigger_fetch.h"
 #include "storage/writes.h"
 #include "transaction/epoch.h"
 
@@ -71,6 +73,7 @@ complete_writes(bool settle)
 	workspace_enter();
 
 	inserts_release();
+	trigger_batch_complete();
 	global_entries_release();
 	outbox_wait();
 	changes_flush();
@@ -104,6 +107,8 @@ forget_rows(void)
 		return;
 	row_cache_reset();
 	chain_forget_locks();
+	proofs_void();
+	trigger_fetch_expect(NO_TRIGGER_ROW);
 }
 
 static void
@@ -371,6 +376,7 @@ abort_level(int nest_level)
 	changes_abort(nest_level);
 	rewritten_rows_abort(nest_level);
 	shell_index_reset(nest_level);
+	trigger_rows_abort(nest_level);
 	forget_rows();
 }
 

@@ -27,6 +27,8 @@
 #include "storage/leaf_missing.h"
 #include "storage/leaf_request.h"
 #include "storage/primary.h"
+#include "storage/referenced_rows.h"
+#include "storage/referring_writers.h"
 #include "storage/rows.h"
 #include "storage/shell_index.h"
 #include "storage/shell_scan.h"
@@ -142,6 +144,8 @@ storage_init(void)
 	shell_scan_init(methods);
 	leaf_missing_init();
 	primary_init();
+	referenced_rows_init();
+	referring_writers_init();
 	changes_register();
 	directory_init();
 	dirty_blocks_init();

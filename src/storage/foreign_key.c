@@ -1,0 +1,105 @@
+/*
+ * foreign_key.c
+ *	  A foreign key between distributed tables, and how it relates to their placement.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_constraint.h"
+#include "utils/datum.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+
+#include "storage/foreign_key.h"
+
+bool
+foreign_key_get(Oid constraint, ForeignKey *key)
+{
+	HeapTuple tuple = SearchSysCache1(CONSTROID, ObjectIdGetDatum(constraint));
+	Form_pg_constraint form;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	form = (Form_pg_constraint) GETSTRUCT(tuple);
+	key->child = dist_table(form->conrelid);
+	key->parent = dist_table(form->confrelid);
+	key->match_full = form->confmatchtype != FKCONSTR_MATCH_SIMPLE;
+	DeconstructFkConstraintRow(tuple, &key->ncolumns, key->child_columns, key->parent_columns,
+							   key->operators, NULL, NULL, &key->ncleared, key->cleared);
+	ReleaseSysCache(tuple);
+
+	if (key->ncleared == 0)
+	{
+		key->ncleared = key->ncolumns;
+		memcpy(key->cleared, key->child_columns, sizeof(key->cleared));
+	}
+	return key->child != NULL && key->parent != NULL;
+}
+
+int
+foreign_key_place(const ForeignKey *key, AttrNumber parent_column)
+{
+	for (int i = 0; i < key->ncolumns; i++)
+		if (key->parent_columns[i] == parent_column)
+			return i;
+	return -1;
+}
+
+static bool
+equates(const ForeignKey *key, const Key *child, const Key *parent)
+{
+	if (child->directory != parent->directory || child->ncolumns != parent->ncolumns)
+		return false;
+	for (int i = 0; i < child->ncolumns; i++)
+	{
+		const KeyColumn *left = &child->columns[i];
+		const KeyColumn *right = &parent->columns[i];
+		int place = foreign_key_place(key, right->attnum);
+
+		if (place < 0 || key->child_columns[place] != left->attnum ||
+			left->hash_family != right->hash_family || left->collation != right->collation)
+			return false;
+	}
+	return true;
+}
+
+bool
+foreign_key_is_colocated(const ForeignKey *key)
+{
+	if (key->child->zone->id != key->parent->zone->id)
+		return false;
+	for (int i = 0; i < key->parent->nkeys; i++)
+		if (equates(key, &key->child->keys[0], &key->parent->keys[i]))
+			return true;
+	return key->child->zone->npartitions == 1;
+}
+
+static bool
+column_is_unchanged(TupleTableSlot *row, HeapTuple later, AttrNumber attnum)
+{
+	Form_pg_attribute column = TupleDescAttr(row->tts_tupleDescriptor, attnum - 1);
+	bool was_null;
+	bool is_null;
+	Datum before = slot_getattr(row, attnum, &was_null);
+	Datum after = heap_getattr(later, attnum, row->tts_tupleDescriptor, &is_null);
+
+	return was_null == is_null &&
+		   (is_null || datum_image_eq(before, after, column->attbyval, column->attlen));
+}
+
+bool
+foreign_keys_are_unchanged(Relation table, TupleTableSlot *row, HeapTuple later)
+{
+	List *keys = copyObject(RelationGetFKeyList(table));
+	ListCell *cell;
+
+	foreach (cell, keys)
+	{
+		const ForeignKeyCacheInfo *key = lfirst(cell);
+
+		for (int i = 0; i < key->nkeys; i++)
+			if (!column_is_unchanged(row, later, key->conkey[i]))
+				return false;
+	}
+	return true;
+}

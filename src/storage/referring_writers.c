@@ -1,0 +1,110 @@
+/*
+ * referring_writers.c
+ *	  Waits for committing transactions whose rows may refer to a row that is being removed.
+ *
+ * On one server, a child's writer holds its lock on the parent until the child
+ * is visible.  Here the parent's node may commit first, or lose the lock with
+ * the writer's coordinator, while the child is still prepared on its own node.
+ * A search for children would then miss it.
+ */
+#include "postgres.h"
+
+#include "libpq/pqformat.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+
+#include "compat.h"
+#include "remote/request.h"
+#include "storage/foreign_key.h"
+#include "storage/referring_writers.h"
+#include "transaction/branch.h"
+#include "transaction/cut.h"
+
+static const LockInstanceData *
+find_lock(const LockData *locks, const LOCKTAG *tag, LOCKMODE mode, const LockInstanceData *holder)
+{
+	for (int i = 0; i < locks->nelements; i++)
+	{
+		const LockInstanceData *lock = &locks->locks[i];
+
+		if (memcmp(&lock->locktag, tag, sizeof(LOCKTAG)) == 0 &&
+			(lock->holdMask & LOCKBIT_ON(mode)) != 0 &&
+			(holder == NULL || same_lock_holder(lock, holder)))
+			return lock;
+	}
+	return NULL;
+}
+
+static bool
+has_written(const LockData *locks, TransactionId xid, List *relids)
+{
+	const LockInstanceData *holder;
+	ListCell *cell;
+	LOCKTAG tag;
+
+	SET_LOCKTAG_TRANSACTION(tag, xid);
+	holder = find_lock(locks, &tag, ExclusiveLock, NULL);
+	foreach (cell, holder != NULL ? relids : NIL)
+	{
+		SET_LOCKTAG_RELATION(tag, MyDatabaseId, lfirst_oid(cell));
+		if (find_lock(locks, &tag, RowExclusiveLock, holder) != NULL)
+			return true;
+	}
+	return false;
+}
+
+static void
+serve_await_writers(StringInfo body, StringInfo reply)
+{
+	List *branches = branches_list();
+	LockData *locks = branches != NIL ? GetLockStatusData() : NULL;
+	List *relids = NIL;
+	ListCell *cell;
+
+	while (body->cursor < body->len)
+		relids = lappend_oid(relids, dist_table_by_id(pq_getmsgint(body, 4))->relid);
+	foreach (cell, branches)
+	{
+		const Branch *branch = lfirst(cell);
+
+		if (!branch->coordinating && has_written(locks, branch->xid, relids))
+			XactLockTableWait(branch->xid, NULL, NULL, XLTW_None);
+	}
+}
+
+void
+referring_writers_init(void)
+{
+	request_register(REQUEST_AWAIT_WRITERS, serve_await_writers);
+}
+
+void
+referring_writers_await(List *constraints)
+{
+	NodeSet self = NODE_SET(cluster_get()->self);
+	Request *requests[MAX_NODES];
+	NodeSet nodes = 0;
+	StringInfoData body;
+	ListCell *cell;
+
+	initStringInfo(&body);
+	foreach (cell, constraints)
+	{
+		ForeignKey key;
+
+		/* A colocated child is prepared together with the lock. */
+		if (!foreign_key_get(lfirst_oid(cell), &key) || foreign_key_is_colocated(&key))
+			continue;
+		pq_sendint32(&body, key.child->id);
+		nodes |= key.child->zone->primaries;
+	}
+
+	/* The search fails if it needs a node that cannot be reached. */
+	nodes = nodes_reachable(cuts_stay_local ? nodes & self : nodes);
+	foreach_node_id (node, nodes & ~self)
+		requests[node] = request_send(node, REQUEST_AWAIT_WRITERS, EFFECT_READS, &body);
+	foreach_node_id (node, nodes & self)
+		requests[node] = request_send(node, REQUEST_AWAIT_WRITERS, EFFECT_READS, &body);
+	foreach_node_id (node, nodes)
+		request_wait(requests[node]);
+}

@@ -1,0 +1,158 @@
+/*
+ * trigger_fetch.c
+ *	  Hands AFTER triggers their rows, and spares foreign keys the checks that are proven.
+ *
+ * PostgreSQL fetches a trigger's rows just before it fires.  A foreign key's
+ * trigger then asks whether the new row is still there, and does nothing if it
+ * is not.  So that is the answer for a row whose parents are locked already.
+ * Any other row gets PostgreSQL's own check, and its own error.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "storage/row_cache.h"
+#include "storage/rows.h"
+#include "storage/statement.h"
+#include "storage/trigger_checks.h"
+#include "storage/trigger_fetch.h"
+
+/* The write whose triggers fired last, and the slot that got its new row. */
+static int current = NO_TRIGGER_ROW;
+static const TupleTableSlot *current_slot;
+
+void
+trigger_fetch_expect(int number)
+{
+	current = number;
+	current_slot = NULL;
+}
+
+static void
+fetch_new(OpenTable *table, TupleTableSlot *slot)
+{
+	const TriggerRow *row = trigger_row(current);
+
+	current_slot = slot;
+	if (!trigger_row_is_settled(row))
+	{
+		row_store(table->shell, trigger_row_version(table, current, true), slot);
+		return;
+	}
+	ExecStoreAllNullTuple(slot);
+	slot->tts_tid = row->new;
+	slot->tts_tableOid = RelationGetRelid(table->shell);
+}
+
+/* Old rows have no tickets, but are asked for in the order of their writes. */
+static bool
+advance_to(const OpenTable *table, ItemPointer old)
+{
+	if (current == NO_TRIGGER_ROW || !trigger_row_is_on(current, table->dist))
+		return false;
+	if (trigger_row_replaces(current, table->dist, old))
+		return true;
+	if (current + 1 == trigger_rows_count() || !trigger_row_replaces(current + 1, table->dist, old))
+		return false;
+	current++;
+	return true;
+}
+
+bool
+trigger_fetch(OpenTable *table, ItemPointer tid, TupleTableSlot *slot)
+{
+	int number = trigger_row_of_ticket(tid);
+
+	current_slot = NULL;
+	if (number != NO_TRIGGER_ROW && trigger_row_is_on(number, table->dist))
+	{
+		current = number;
+		fetch_new(table, slot);
+		return true;
+	}
+	if (!advance_to(table, tid) || !row_is_remote(table, tid) || row_cache_find(table, tid) != NULL)
+		return false;
+	row_store(table->shell, trigger_row_version(table, current, false), slot);
+	return true;
+}
+
+/* Each row gets one try, or a trigger that keeps voiding the proofs would cost a batch a row. */
+static void
+check_ahead(OpenTable *table)
+{
+	List *numbers = NIL;
+	List *slots = NIL;
+	ListCell *cell;
+
+	foreach (cell, trigger_rows_ahead(current))
+	{
+		TriggerRow *row = trigger_row(lfirst_int(cell));
+		TupleTableSlot *slot;
+
+		if (row->tried || row->set->checks == NIL || !ItemPointerIsValid(&row->new) ||
+			trigger_row_is_proven(row))
+			continue;
+		row->tried = true;
+		slot = MakeSingleTupleTableSlot(table->desc, &TTSOpsHeapTuple);
+		ExecStoreHeapTuple(heap_copytuple(trigger_row_version(table, lfirst_int(cell), true)), slot,
+						   false);
+		numbers = lappend_int(numbers, lfirst_int(cell));
+		slots = lappend(slots, slot);
+	}
+
+	/* It cannot be told which check is firing, and one row gains too little from locking early. */
+	if (list_length(numbers) > 1 || !trigger_row(current)->set->split)
+		trigger_checks_wait(trigger_checks_request(numbers, slots), numbers);
+}
+
+bool
+trigger_fetched_row_passes(OpenTable *table, TupleTableSlot *slot)
+{
+	TriggerRow *row;
+
+	if (slot != current_slot)
+		return false;
+	current_slot = NULL;
+	row = trigger_row(current);
+	if (row->set->checks == NIL || !ItemPointerEquals(&slot->tts_tid, &row->new))
+		return false;
+	if (!trigger_row_is_proven(row) && !row->tried)
+	{
+		MemoryContext scratch =
+			AllocSetContextCreate(workspace->context, "colocate checks", ALLOCSET_DEFAULT_SIZES);
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+		check_ahead(table);
+		MemoryContextSwitchTo(caller);
+		MemoryContextDelete(scratch);
+	}
+	return trigger_row_is_proven(row);
+}
+
+List *
+trigger_fetch_replaced(Relation shell, Oid trigger, int number, int limit, int *last)
+{
+	OpenTable *table = storage_enter(shell);
+	List *rows = NIL;
+	ListCell *cell;
+
+	foreach (cell, trigger_rows_ahead(number))
+	{
+		TriggerRow *row = trigger_row(lfirst_int(cell));
+		CachedRow *cached;
+
+		if (row->cid != trigger_row(number)->cid || !list_member_oid(row->set->triggers, trigger))
+			continue;
+		*last = lfirst_int(cell);
+		cached = row_cache_find(table, &row->old);
+		rows = lappend(rows,
+					   heap_copytuple(cached != NULL ? cached->tuple
+													 : trigger_row_version(table, *last, false)));
+		if (list_length(rows) == limit)
+			break;
+	}
+	workspace_leave();
+	return rows;
+}

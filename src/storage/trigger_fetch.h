@@ -1,0 +1,25 @@
+/*
+ * trigger_fetch.h
+ *	  Hands AFTER triggers their rows, and spares foreign keys the checks that are proven.
+ */
+#ifndef COLOCATE_TRIGGER_FETCH_H
+#define COLOCATE_TRIGGER_FETCH_H
+
+#include "storage/trigger_rows.h"
+
+/* For a fetch of any version.  Returns false if the TID is to be fetched as usual. */
+extern bool trigger_fetch(OpenTable *table, ItemPointer tid, TupleTableSlot *slot);
+
+/* Whether the slot has just got a new row for a trigger, which passes its foreign keys' checks. */
+extern bool trigger_fetched_row_passes(OpenTable *table, TupleTableSlot *slot);
+
+/* Tells which write's triggers are firing, or with NO_TRIGGER_ROW that nobody knows. */
+extern void trigger_fetch_expect(int number);
+
+/*
+ * Copies of the old rows for which one trigger is about to fire: that of the
+ * write with this number, and up to "limit" in all from the same command.
+ */
+extern List *trigger_fetch_replaced(Relation shell, Oid trigger, int number, int limit, int *last);
+
+#endif
