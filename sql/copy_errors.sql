@@ -15,6 +15,9 @@ CREATE TABLE excluding (k int, v text CHECK (v <> 'bad'), EXCLUDE (k WITH =)) CO
 CREATE TABLE indexed (k int, v text) COLOCATE BY (k) ZONE z;
 CREATE INDEX ON indexed (v);
 CREATE INDEX ON indexed ((1 / (k % 1000 - 700))) WHERE v = 'divide';
+CREATE TABLE global (LIKE batched INCLUDING ALL, g int GENERATED ALWAYS AS IDENTITY) COLOCATE BY (g) ZONE z;
+CREATE TABLE three_keys (a int UNIQUE, k int, v text, b int, UNIQUE (k, b)) COLOCATE BY (k) ZONE z;
+CREATE UNIQUE INDEX ON three_keys (v);
 INSERT INTO parent SELECT i, i % 50 FROM generate_series(1, 1500) i;
 CALL test.make_plain_copies();
 
@@ -40,12 +43,12 @@ BEGIN
                             ORDER BY i) TO %L (%s)$q$, count, faults, path(), options);
 END $$;
 
-CREATE FUNCTION load(target text, options text) RETURNS text LANGUAGE plpgsql AS $$
+CREATE FUNCTION load(target text, options text, columns text DEFAULT 'k, v') RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     detail text;
     context text;
 BEGIN
-    EXECUTE format('COPY %s (k, v) FROM %L (%s)', target, path(), options);
+    EXECUTE format('COPY %s (%s) FROM %L (%s)', target, columns, path(), options);
     RAISE 'loaded';
 EXCEPTION WHEN OTHERS THEN
     GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, context = PG_EXCEPTION_CONTEXT;
@@ -57,7 +60,7 @@ END $$;
 
 CREATE FUNCTION try(count int, faults jsonb, options text DEFAULT 'FORMAT text',
                     tables text[] DEFAULT '{batched, replicated, numbered, by_row, numbered_by_row,
-                        before_trigger, after_trigger, child, child_by_row, excluding}')
+                        before_trigger, after_trigger, child, child_by_row, excluding, global}')
 RETURNS SETOF text LANGUAGE sql AS $$
     CALL write_file(count, faults, options);
     SELECT CASE WHEN ours = theirs THEN ours ELSE format('DIFFERENT: %s, not %s', ours, theirs) END
@@ -92,6 +95,26 @@ SELECT regexp_replace(r, 'index row .* \|', 'index row too large |')
 FROM generate_series(1, 4) k,
     try(30, jsonb_build_object(7, jsonb_build_array(k, (SELECT string_agg(md5(i::text), '') FROM generate_series(1, 400) i))),
         tables => '{indexed}') r;
+
+-- Global keys are checked after the rows, and one after another.  Here each of the three keys has
+-- duplicates anywhere, or a few on one line.
+CREATE FUNCTION try_three_keys(count int, lines int[]) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE format($q$COPY (SELECT CASE WHEN i = ANY (l[1:2]) THEN i / 2 ELSE i END,
+                                   CASE WHEN i = ANY (l[3:4]) THEN i / 3 ELSE i END,
+                                   CASE WHEN i = ANY (l[5:6]) THEN i / 4 ELSE i END, 0
+                            FROM generate_series(1, %s) i, CAST(%L AS int[]) l) TO %L$q$,
+                   count, lines, path());
+    RETURN (SELECT CASE WHEN ours = theirs THEN split_part(ours, '"', 2)
+                        ELSE format('DIFFERENT: %s, not %s', ours, theirs) END
+            FROM load('public.three_keys', 'FORMAT text', 'a, k, v, b') ours,
+                load('plain.three_keys', 'FORMAT text', 'a, k, v, b') theirs);
+END $$;
+SELECT try_three_keys(count, ARRAY(SELECT count - abs(hashint4(6 * round + i)) % spread
+                                   FROM generate_series(1, 6) i)), count(*)
+FROM (VALUES (40, 4, 30), (40, 30, 30), (3000, 2900, 10), (18000, 17000, 2)) sizes (count, spread, rounds),
+    generate_series(1, rounds) round
+GROUP BY 1 ORDER BY 1;
 
 -- From a client, with rows that are filtered out.
 COPY batched FROM stdin WHERE v <> 'skip';
