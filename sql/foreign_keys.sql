@@ -210,6 +210,26 @@ RESET session_replication_role;
 SELECT test.both($$DELETE FROM c WHERE pid > 7$$);
 SELECT test.both($$ALTER TABLE c VALIDATE CONSTRAINT to_p$$);
 
+-- A table that is placed anew or emptied between two writes, SERIALIZABLE, and a job
+BEGIN;
+INSERT INTO c VALUES (1, 1), (2, 2);
+ALTER TABLE c DROP CONSTRAINT c_pkey;
+SELECT colocate.distribute('c', zone => 'z', colocate_by => '{pid}');
+INSERT INTO c VALUES (3, 1), (4, 2);
+TRUNCATE c;
+INSERT INTO c VALUES (1, 1), (2, 1);
+COMMIT;
+BEGIN ISOLATION LEVEL SERIALIZABLE;
+SELECT count(*) FROM c WHERE pid = 1;
+DELETE FROM p WHERE id = 1;
+SELECT count(*) FROM c WHERE pid = 1;
+ROLLBACK;
+SELECT count(*) FROM generate_series(1, 7) i,
+    colocate.run_at('p', i, 'INSERT INTO c SELECT 10 * ' || i || ' + id, id FROM p RETURNING 1') r (n int);
+SELECT * FROM colocate.run_at('p', 2, 'INSERT INTO c VALUES (3, 2), (4, 8) RETURNING 1') r (n int);
+DELETE FROM c;
+INSERT INTO c TABLE plain.c;
+
 -- Checks and actions have the owners' rights, and pass by row security. Errors hide what they must.
 CREATE ROLE keeper;
 CREATE ROLE clerk;

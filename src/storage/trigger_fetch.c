@@ -94,7 +94,6 @@ check_ahead(OpenTable *table)
 		if (row->tried || row->set->checks == NIL || !ItemPointerIsValid(&row->new) ||
 			trigger_row_is_proven(row))
 			continue;
-		row->tried = true;
 		slot = MakeSingleTupleTableSlot(table->desc, &TTSOpsHeapTuple);
 		ExecStoreHeapTuple(heap_copytuple(trigger_row_version(table, lfirst_int(cell), true)), slot,
 						   false);
@@ -103,8 +102,11 @@ check_ahead(OpenTable *table)
 	}
 
 	/* It cannot be told which check is firing, and one row gains too little from locking early. */
-	if (list_length(numbers) > 1 || !trigger_row(current)->set->split)
-		trigger_checks_wait(trigger_checks_request(numbers, slots), numbers);
+	if (list_length(numbers) == 1 && trigger_row(current)->set->split)
+		return;
+	foreach (cell, numbers)
+		trigger_row(lfirst_int(cell))->tried = true;
+	trigger_checks_wait(trigger_checks_request(numbers, slots), numbers);
 }
 
 bool

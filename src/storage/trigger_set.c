@@ -83,13 +83,17 @@ set_create(const OpenTable *table, List *triggers)
 }
 
 static TriggerSet *
-set_find(List *triggers)
+set_find(const OpenTable *table, List *triggers)
 {
 	ListCell *cell;
 
 	foreach (cell, sets)
-		if (equal(((TriggerSet *) lfirst(cell))->triggers, triggers))
-			return lfirst(cell);
+	{
+		TriggerSet *set = lfirst(cell);
+
+		if (set->table == table->dist->id && equal(set->triggers, triggers))
+			return set;
+	}
 	return NULL;
 }
 
@@ -109,7 +113,7 @@ trigger_set_for(const OpenTable *table, int event, TupleTableSlot *old, TupleTab
 	if (triggers == NIL)
 		return NULL;
 
-	set = set_find(triggers);
+	set = set_find(table, triggers);
 	if (set == NULL)
 		set = set_create(table, triggers);
 	list_free(triggers);
