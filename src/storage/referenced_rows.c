@@ -115,14 +115,14 @@ static void
 serve_lock_referenced(StringInfo body, StringInfo reply)
 {
 	const DistTable *parent = dist_table_by_id(pq_getmsgint(body, 4));
-	KeyColumn columns[INDEX_MAX_KEYS];
-	Oid types[INDEX_MAX_KEYS];
-	Key key = {pq_getmsgint(body, 2), columns};
+	int ncolumns = pq_getmsgint(body, 2);
+	Key key = {ncolumns, palloc(ncolumns * sizeof(KeyColumn))};
+	Oid *types = palloc(ncolumns * sizeof(Oid));
 
 	LockRelationOid(parent->relid, RowShareLock);
 	for (int i = 0; i < key.ncolumns; i++)
 	{
-		key_column_init(&columns[i], parent->relid, (AttrNumber) pq_getmsgint(body, 2));
+		key_column_init(&key.columns[i], parent->relid, (AttrNumber) pq_getmsgint(body, 2));
 		types[i] = object_read(body, TypeRelationId);
 	}
 

@@ -39,8 +39,8 @@ extern bool trigger_row_replaces(int number, const DistTable *table, ItemPointer
 /* The write that replaced a row.  "hint" is an earlier one nearby, or NO_TRIGGER_ROW. */
 extern int trigger_row_replacing(const DistTable *table, ItemPointer old, int hint);
 
-/* Whether a row that a foreign key must check has been written since there were "count". */
-extern bool trigger_rows_refer_since(Oid constraint, int count);
+/* Whether a row that a foreign key must check has been written since there were that many. */
+extern bool trigger_rows_refer_since(Oid constraint, int since);
 
 /* The writes to the same table that follow one, itself included: as many as make a batch. */
 extern List *trigger_rows_ahead(int number);
