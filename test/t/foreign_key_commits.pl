@@ -48,25 +48,25 @@ subtest "the parent's node commits first" => sub {
 	like(($deleter->finish)[1], qr/violates foreign key constraint "c_pid_fkey"/, 'the parent stays');
 };
 
-subtest "the child's coordinator crashes after its decision" => sub {
+subtest "the child's coordinator crashes, and its outcome is unknown" => sub {
 	my $id = shift @ids;
 	my $here = key_on($cluster, 'other', 'node1');
 	my $writer = $cluster->session('node1');
 	my $deleter = $cluster->session('node2');
 
 	$writer->query("BEGIN; INSERT INTO other VALUES ($here); INSERT INTO c VALUES ($id)");
-	arm($cluster, 'node1', 'after-decision');
+	arm($cluster, 'node1', 'before-decision');
 	$writer->start('COMMIT');
-	await_point($cluster, 'node1', 'after-decision');
+	await_point($cluster, 'node1', 'before-decision');
 	$cluster->crash('node1');
-	disarm($cluster, 'node1', 'after-decision');
+	disarm($cluster, 'node1', 'before-decision');
 	$deleter->start("DELETE FROM p WHERE id = $id");
 	ok($cluster->poll('node3', $waits, '1'), "the delete waits on the child's node");
 	$cluster->start('node1');
-	like(($deleter->finish)[1], qr/violates foreign key constraint "c_pid_fkey"/, 'the parent stays');
-	ok(all_settled($cluster), 'the child has committed');
+	is(($deleter->finish)[1], '', 'and succeeds once the child is rolled back');
+	ok(all_settled($cluster), 'nothing is left prepared');
 };
 
 is($cluster->query('node1', 'SELECT count(*), count(id) FROM c LEFT JOIN p ON id = pid'),
-	'2|2', 'no child is an orphan');
+	'1|1', 'no child is an orphan');
 done_testing();
