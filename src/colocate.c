@@ -8,6 +8,7 @@
 #include "miscadmin.h"
 #include "utils/guc.h"
 
+#include "backup/init.h"
 #include "catalog/catalog_cache.h"
 #include "cluster/etcd.h"
 #include "cluster/failover.h"
@@ -62,6 +63,9 @@ _PG_init(void)
 	moves_init();
 	rebalance_init();
 	compute_init();
+	labels_init();
+	restore_init();
+	restore_point_init();
 	grammar_init();
 
 	MarkGUCPrefixReserved("colocate");

@@ -5,6 +5,7 @@
 #ifndef COLOCATE_ROUTE_H
 #define COLOCATE_ROUTE_H
 
+#include "fmgr.h"
 #include "nodes/pg_list.h"
 
 typedef struct Route
@@ -17,6 +18,8 @@ typedef struct Route
 
 /* Returns false if the function has none.  "route" may be NULL. */
 extern bool route_find(Oid function, Route *route);
+
+extern PGDLLEXPORT Datum colocate_route_function(PG_FUNCTION_ARGS);
 
 /* routed_call.c */
 extern void routed_call_init(void);

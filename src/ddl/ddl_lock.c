@@ -35,6 +35,8 @@ typedef enum LockAction
 	DDL_LOCK_ASK_FOR_WAITERS
 } LockAction;
 
+void (*ddl_lock_hook)(void);
+
 static NodeSet locked_nodes;
 
 /* It was taken for DDL, which a node that is fenced meanwhile would miss. */
@@ -57,6 +59,8 @@ lock_here(bool wait)
 	bool locked = LockAcquire(&tag, ExclusiveLock, false, !wait) != LOCKACQUIRE_NOT_AVAIL;
 
 	AcceptInvalidationMessages();
+	if (locked && ddl_lock_hook)
+		ddl_lock_hook();
 	return locked;
 }
 

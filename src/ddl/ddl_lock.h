@@ -9,6 +9,9 @@
 
 extern void ddl_lock_init(void);
 
+/* Called on each node, when the transaction has got the lock there. */
+extern void (*ddl_lock_hook)(void);
+
 /*
  * Takes the lock until the end of the transaction, and fails naming any member
  * that is down.  Call it before locking a shared object.  Cheap when repeated.

@@ -23,6 +23,8 @@ extern void table_place(Oid relid, Layout layout, Tuplestorestate *rows);
 /* Stores the rows of a table and its descendants afresh, with their directories, without DDL. */
 extern void table_refill(Oid relid);
 
+extern PGDLLEXPORT Datum colocate_undistribute(PG_FUNCTION_ARGS);
+
 /* Gives a joining node, which has the shells, the tables' catalog rows and its leaves. */
 extern void tables_announce(int node);
 

@@ -100,18 +100,24 @@ check_constraint(Oid oid)
 				errhint("Distribute both tables in one transaction, the referenced one first."));
 }
 
+void
+local_keys_check(void)
+{
+	ListCell *cell;
+
+	if (watched == NIL)
+		return;
+	CommandCounterIncrement();
+	foreach (cell, watched)
+		check_constraint(lfirst_oid(cell));
+}
+
 static void
 transaction_ending(XactEvent event, void *arg)
 {
-	List *constraints = watched;
-	ListCell *cell;
-
+	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
+		local_keys_check();
 	watched = NIL;
-	if (constraints == NIL || (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE))
-		return;
-	CommandCounterIncrement();
-	foreach (cell, constraints)
-		check_constraint(lfirst_oid(cell));
 }
 
 void

@@ -21,4 +21,7 @@ extern bool local_key_postpone(const ObjectAddress *object);
 /* The foreign keys of other tables, as ObjectAddress pointers. */
 extern List *keys_referring_to(Oid relid);
 
+/* Makes now the checks that wait for the commit. */
+extern void local_keys_check(void);
+
 #endif

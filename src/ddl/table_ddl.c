@@ -26,6 +26,7 @@
 #include "ddl/distribute.h"
 #include "ddl/global_index_ddl.h"
 #include "ddl/dropped_key.h"
+#include "ddl/restoring.h"
 #include "ddl/table_changes.h"
 #include "ddl/table_checks.h"
 #include "ddl/table_create.h"
@@ -228,7 +229,9 @@ find_dropped(TableDdl *ddl)
 
 		if (!list_member_int(ddl->dropped, row->parent) || list_member_int(ddl->dropped, row->id))
 			continue;
-		if (IsA(ddl->statement, DropStmt) &&
+
+		/* pg_dump --clean drops a parent and its children in any order. */
+		if (IsA(ddl->statement, DropStmt) && !session_is_restoring() &&
 			((DropStmt *) ddl->statement)->behavior != DROP_CASCADE)
 			ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 					errmsg("cannot drop the parent of table \"%s\"", get_rel_name(row->relid)),

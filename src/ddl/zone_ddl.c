@@ -154,12 +154,17 @@ check_zone_name(const char *name)
 }
 
 static void
-create_zone(const char *name, bool if_not_exists, ZoneOptions options)
+check_new_zone(const char *name)
 {
 	if (database_aclcheck(MyDatabaseId, GetUserId(), ACL_CREATE) != ACLCHECK_OK)
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_DATABASE, get_database_name(MyDatabaseId));
 	check_zone_name(name);
+}
 
+static void
+create_zone(const char *name, bool if_not_exists, ZoneOptions options)
+{
+	check_new_zone(name);
 	catalog_write_begin("CREATE ZONE");
 	if (zone_by_name(name))
 	{
@@ -180,6 +185,28 @@ check_zone_owner(const Zone *zone)
 	if (!superuser() && !(OidIsValid(zone->owner) && has_privs_of_role(GetUserId(), zone->owner)))
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("must be owner of zone %s", zone->name));
+}
+
+void
+zone_define(const char *name, ZoneOptions options, const char *owner)
+{
+	const Zone *zone = zone_by_name(name);
+
+	check_new_zone(name);
+	if (!zone)
+	{
+		insert_zone(name, options, owner);
+		return;
+	}
+	check_zone_owner(zone);
+	delete_replicas(zone);
+	catalog_write_with(cluster_get()->nodes,
+					   "UPDATE colocate.zone SET (partitions, owner, storage_profiles) = "
+					   "($2::int4, to_regrole(quote_ident($3)), $4::text[]) WHERE id = $1::int4",
+					   int_argument(zone->id), int_argument(options.partitions), owner,
+					   storage_profiles_check(options.storage_profiles));
+	write_options(zone->id, options);
+	zone_retarget(zone);
 }
 
 /* The default zone is the whole database's concern. */
@@ -261,8 +288,8 @@ rename_zone(const char *name, bool if_exists, const char *new_name)
 					   int_argument(zone->id), new_name);
 }
 
-static void
-set_default_zone(const char *name, bool if_exists)
+void
+zone_set_default(const char *name, bool if_exists)
 {
 	const Zone *zone = zone_to_change(name, if_exists, "ALTER ZONE", check_database_owner);
 
@@ -334,7 +361,7 @@ colocate_zone_ddl(PG_FUNCTION_ARGS)
 	else if (strcmp(action, "rename") == 0)
 		rename_zone(name, PG_GETARG_BOOL(2), new_zone_name(PG_GETARG_ARRAYTYPE_P(3)));
 	else if (strcmp(action, "set default") == 0)
-		set_default_zone(name, PG_GETARG_BOOL(2));
+		zone_set_default(name, PG_GETARG_BOOL(2));
 	else if (strcmp(action, "drop") == 0)
 		drop_zone(name, PG_GETARG_BOOL(2));
 	else
@@ -408,7 +435,7 @@ Datum
 colocate_set_default_zone(PG_FUNCTION_ARGS)
 {
 	refuse_nulls(fcinfo);
-	set_default_zone(text_to_cstring(PG_GETARG_TEXT_PP(0)), false);
+	zone_set_default(text_to_cstring(PG_GETARG_TEXT_PP(0)), false);
 	PG_RETURN_VOID();
 }
 

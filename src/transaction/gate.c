@@ -24,6 +24,13 @@
 /* A reader that is stuck elsewhere holds back this node's commits no longer than this. */
 #define MAX_CLOSED_MS 1000
 
+typedef enum GateAction
+{
+	GATE_OPEN,
+	GATE_CLOSE,
+	GATE_HOLD
+} GateAction;
+
 static LOCKMODE held = NoLock;
 
 /* The functions for advisory locks use 1 and 2 in the last field, so users cannot take it. */
@@ -75,8 +82,10 @@ gate_leave(void)
 static void
 handle_gate(StringInfo body, StringInfo reply)
 {
+	GateAction action = pq_getmsgbyte(body);
+
 	gate_leave();
-	if (!pq_getmsgbyte(body))
+	if (action == GATE_OPEN)
 	{
 		serve_release();
 		return;
@@ -85,32 +94,44 @@ handle_gate(StringInfo body, StringInfo reply)
 
 	/* So that the reader's abort reaches this node. */
 	serve_hold();
-	if (serving_link())
+	if (serving_link() && action == GATE_CLOSE)
 		serve_when_idle(gate_leave, MAX_CLOSED_MS);
 }
 
 static StringInfo
-gate_body(bool close)
+gate_body(GateAction action)
 {
 	StringInfo body = makeStringInfo();
 
-	pq_sendbyte(body, close);
+	pq_sendbyte(body, action);
 	return body;
+}
+
+static void
+close_in_order(NodeSet nodes, GateAction action, RequestEffect effect)
+{
+	StringInfo body = gate_body(action);
+
+	foreach_node_id (node, nodes)
+		request_wait(request_send(node, REQUEST_GATE, effect, body));
 }
 
 void
 gates_close(NodeSet nodes)
 {
-	StringInfo body = gate_body(true);
+	close_in_order(nodes, GATE_CLOSE, EFFECT_READS);
+}
 
-	foreach_node_id (node, nodes)
-		request_wait(request_send(node, REQUEST_GATE, EFFECT_READS, body));
+void
+gates_hold(NodeSet nodes)
+{
+	close_in_order(nodes, GATE_HOLD, EFFECT_LOCKS);
 }
 
 void
 gates_open(NodeSet nodes)
 {
-	StringInfo body = gate_body(false);
+	StringInfo body = gate_body(GATE_OPEN);
 
 	foreach_node_id (node, nodes)
 		request_post(node, REQUEST_GATE, EFFECT_READS, body);

@@ -3,7 +3,7 @@
  *	  Holds back the commits that a node coordinates, so that a reader finds none half done.
  *
  * The gate only makes sure that a cut succeeds soon.  Its correctness is
- * checked by other means, so a gate may be opened at any time.
+ * checked by other means, so a gate may be opened at any time, unless it is held.
  */
 #ifndef COLOCATE_GATE_H
 #define COLOCATE_GATE_H
@@ -17,5 +17,8 @@ extern void gate_leave(void);
 /* Waits until no committer is inside on any of these nodes. */
 extern void gates_close(NodeSet nodes);
 extern void gates_open(NodeSet nodes);
+
+/* Closes them for certain: until they are opened, or else the transaction fails. */
+extern void gates_hold(NodeSet nodes);
 
 #endif

@@ -1,0 +1,178 @@
+/*
+ * restore.c
+ *	  The hook that lets the statements of a dump work in a cluster.
+ *
+ * pg_dump knows nothing of nodes or chains.  A few of its statements would be
+ * refused, or do harm, if they were taken as a user's.
+ */
+#include "postgres.h"
+
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "commands/extension.h"
+#include "miscadmin.h"
+#include "parser/parse_node.h"
+#include "tcop/utility.h"
+#include "utils/guc.h"
+
+#include "backup/init.h"
+#include "backup/labels.h"
+#include "backup/ordinary_dump.h"
+#include "ddl/catalog_write.h"
+#include "ddl/ddl_lock.h"
+#include "ddl/restoring.h"
+#include "ddl/table_layout.h"
+
+#define DEFAULT_ZONE_SETTING "colocate.default_zone"
+
+/* The hook's arguments. */
+typedef struct Call
+{
+	PlannedStmt *statement;
+	const char *text;
+	bool read_only_tree;
+	ProcessUtilityContext context;
+	ParamListInfo params;
+	QueryEnvironment *environment;
+	DestReceiver *destination;
+	QueryCompletion *completion;
+} Call;
+
+static ProcessUtility_hook_type next_utility_hook;
+
+static void
+run_next(void *argument)
+{
+	const Call *call = argument;
+
+	(next_utility_hook ? next_utility_hook : standard_ProcessUtility)(
+		call->statement, call->text, call->read_only_tree, call->context, call->params,
+		call->environment, call->destination, call->completion);
+}
+
+static bool
+is_our_label(Node *node)
+{
+	return IsA(node, SecLabelStmt) && ((SecLabelStmt *) node)->provider &&
+		   strcmp(((SecLabelStmt *) node)->provider, LABEL_PROVIDER) == 0;
+}
+
+/* A dump has the schemas, with the label of the zones, before the extensions. */
+static void
+run_label(const SecLabelStmt *statement)
+{
+	if (!catalog_ready() && session_is_restoring())
+	{
+		CreateExtensionStmt *creation = makeNode(CreateExtensionStmt);
+
+		PreventCommandIfReadOnly("SECURITY LABEL");
+		creation->extname = pstrdup(EXTENSION_NAME);
+		CreateExtension(make_parsestate(NULL), creation);
+		CommandCounterIncrement();
+	}
+	label_apply(statement);
+}
+
+/* A dump asks for the shells' access method.  The table's label then distributes it. */
+static void
+create_unplaced(Call *call)
+{
+	int level = NewGUCNestLevel();
+
+	set_config_option("default_table_access_method", DEFAULT_TABLE_ACCESS_METHOD, PGC_USERSET,
+					  PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	set_config_option(DEFAULT_ZONE_SETTING, "", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true,
+					  0, false);
+	run_next(call);
+	AtEOXact_GUC(true, level);
+}
+
+/* Such a dump says which tables are local.  Only the client's own setting overrides that. */
+static void
+ignore_stored_default_zone(void)
+{
+	SetConfigOption(DEFAULT_ZONE_SETTING, "", PGC_USERSET, PGC_S_DATABASE_USER);
+}
+
+static bool
+drops_extension(Node *node)
+{
+	return IsA(node, DropStmt) && ((DropStmt *) node)->removeType == OBJECT_EXTENSION &&
+		   list_member(((DropStmt *) node)->objects, makeString(pstrdup(EXTENSION_NAME)));
+}
+
+static bool
+is_in_chain(const RangeVar *name)
+{
+	const DistTable *table = dist_table(RangeVarGetRelid(name, NoLock, true));
+
+	return table && (OidIsValid(table->parent) || table->children != NIL);
+}
+
+/* pg_restore --jobs truncates a table in the transaction that loads it. */
+static bool
+loads_chain(Node *node)
+{
+	if (IsA(node, TruncateStmt))
+		return is_in_chain(linitial(((TruncateStmt *) node)->relations));
+	return IsA(node, CopyStmt) && ((CopyStmt *) node)->is_from &&
+		   is_in_chain(((CopyStmt *) node)->relation);
+}
+
+static void
+run_dumped(Call *call)
+{
+	Node *node = call->statement->utilityStmt;
+
+	/* Side by side, the loads of a parent and its child would deadlock over their keys. */
+	if (loads_chain(node) && !XactReadOnly)
+		ddl_lock_acquire();
+
+	if (drops_extension(node) && list_length(((DropStmt *) node)->objects) == 1 &&
+		(cluster_get()->link_role || table_rows_all() != NIL))
+		ereport(NOTICE, errmsg("extension \"%s\" is kept, since it holds the cluster together",
+							   EXTENSION_NAME));
+	else if (IsA(node, CreateStmt) && strcmp(default_table_access_method, SHELL_ACCESS_METHOD) == 0)
+		create_unplaced(call);
+	else if (default_zone_name[0])
+	{
+		/* It may be run twice. */
+		call->read_only_tree = true;
+		ordinary_dump_run(node, run_next, call);
+	}
+	else
+		run_next(call);
+}
+
+static void
+process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
+				ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *environment,
+				DestReceiver *destination, QueryCompletion *completion)
+{
+	Call call = {statement, text,		 read_only_tree, context,
+				 params,	environment, destination,	 completion};
+	Node *node = statement->utilityStmt;
+	bool is_dumped = context == PROCESS_UTILITY_TOPLEVEL && session_is_restoring() &&
+					 !IsA(node, TransactionStmt) && !serving_link();
+
+	if (is_our_label(node))
+		run_label((SecLabelStmt *) node);
+	else if (is_dumped && catalog_ready())
+		run_dumped(&call);
+	else
+		run_next(&call);
+
+	if (drops_extension(node))
+		labels_outdate();
+	if (is_dumped && IsA(node, CreateExtensionStmt) &&
+		strcmp(((CreateExtensionStmt *) node)->extname, EXTENSION_NAME) == 0)
+		ignore_stored_default_zone();
+}
+
+void
+restore_init(void)
+{
+	next_utility_hook = ProcessUtility_hook;
+	ProcessUtility_hook = process_utility;
+}
