@@ -65,6 +65,7 @@ _PG_init(void)
 	compute_init();
 	labels_init();
 	restore_init();
+	exported_cut_init();
 	restore_point_init();
 	grammar_init();
 

@@ -133,10 +133,12 @@
 #define create_lasting_wait_set(size) CreateWaitEventSet(NULL, size)
 #define client_input_is_buffered() (pq_buffer_remaining_data() > 0)
 #define my_proc_number() MyProcNumber
+#define vxid_process(vxid) ((vxid).procNumber)
 #else
 #define create_lasting_wait_set(size) CreateWaitEventSet(TopMemoryContext, size)
 #define client_input_is_buffered() pq_buffer_has_data()
 #define my_proc_number() (MyProc->pgprocno)
+#define vxid_process(vxid) ((vxid).backendId)
 #endif
 
 #if PG_VERSION_NUM >= 180000

@@ -5,7 +5,7 @@ CREATE TABLE colocate.provisional (
 );
 
 -- While this is locked in SHARE mode, nothing commits on this node.
-CREATE VIEW colocate.commit_hold AS SELECT;
+CREATE TABLE colocate.commit_hold ();
 
 CREATE FUNCTION colocate.create_restore_point(name text, OUT node text, OUT lsn pg_lsn)
     RETURNS SETOF record LANGUAGE c AS 'MODULE_PATHNAME', 'colocate_create_restore_point';

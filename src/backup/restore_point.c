@@ -4,7 +4,7 @@
  *
  * Closed gates keep a commit across nodes from straddling the points.  A commit
  * on one node cannot, but it may rest on another's, as a row does on the one
- * that it refers to.  So those are held back too, by a lock on a view that has
+ * that it refers to.  So those are held back too, by a lock on a table that has
  * no other use.  One that is past the lock may end on either side of its node's
  * point, since whatever comes to rest on it then waits.
  */

@@ -25,7 +25,9 @@
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
 #include "remote/dial.h"
+#include "remote/fan_out.h"
 #include "remote/message.h"
+#include "remote/protocol.h"
 #include "transaction/agreement.h"
 #include "transaction/cut.h"
 #include "transaction/epoch.h"
@@ -69,6 +71,7 @@ static uint64 next_id = FIRST_CUT_ID;
 static List *cuts;
 static Snapshots transaction_snapshots;
 static bool started; /* it has begun a query */
+static bool imported_without_cut;
 static int serializable_node = -1;
 
 static bool
@@ -93,6 +96,15 @@ serializable_use_node(int node)
 						  members[Max(node, serializable_node)].name),
 				errhint("Keep to one colocation key, or use REPEATABLE READ with row locks."));
 	serializable_node = node;
+}
+
+static void
+refuse_if_imported(void)
+{
+	if (imported_without_cut && has_peers())
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("the imported snapshot does not cover distributed tables"),
+				errhint("Export and import it in REPEATABLE READ transactions."));
 }
 
 /* Taking snapshots */
@@ -350,6 +362,8 @@ cut_take(Cut *cut, NodeSet nodes)
 {
 	Snapshots *snapshots = cut->snapshots;
 
+	if (snapshots == &transaction_snapshots)
+		refuse_if_imported();
 	if (snapshots == &transaction_snapshots && IsolationIsSerializable())
 	{
 		foreach_node_id (node, nodes)
@@ -495,6 +509,7 @@ cut_hand_over(StringInfo out, int node, bool statement)
 {
 	Snapshots *snapshots = NULL;
 
+	refuse_if_imported();
 	if (IsolationIsSerializable())
 		serializable_use_node(node);
 	else if (IsolationUsesXactSnapshot())
@@ -531,6 +546,63 @@ cut_adopt(StringInfo in)
 		snapshots->nodes = nodes;
 	}
 	return snapshot;
+}
+
+/* Other sessions */
+
+bool
+cut_export(StringInfo out)
+{
+	const Snapshots *snapshots = &transaction_snapshots;
+	StringInfo body = makeStringInfo();
+	StringInfo parts[MAX_NODES];
+	int self = cluster_get()->self;
+
+	if (XactIsoLevel != XACT_REPEATABLE_READ || snapshots->local == NULL || !has_peers())
+		return false;
+	pq_sendint64(body, snapshots->id);
+	fan_out(snapshots->nodes & ~NODE_SET(self), REQUEST_CUT_EXPORT, EFFECT_READS, body, parts);
+	parts[self] = makeStringInfo();
+	node_snapshot_export(parts[self], snapshots->local);
+
+	pq_sendint64(out, pinned_epoch);
+	pq_sendint64(out, snapshots->nodes);
+	foreach_node_id (node, snapshots->nodes)
+	{
+		pq_sendint32(out, parts[node]->len);
+		pq_sendbytes(out, parts[node]->data, parts[node]->len);
+	}
+	return true;
+}
+
+void
+cut_import(StringInfo in)
+{
+	Snapshots *snapshots = &transaction_snapshots;
+	StringInfo bodies[MAX_NODES];
+	int self = cluster_get()->self;
+	NodeSet nodes;
+
+	started = imported_without_cut = true;
+	if (in == NULL || XactIsoLevel != XACT_REPEATABLE_READ)
+		return;
+	epoch_adopt(pq_getmsgint64(in));
+	nodes = pq_getmsgint64(in);
+	snapshots->id = node_unique_id(next_id++);
+	foreach_node_id (node, nodes)
+	{
+		int length = pq_getmsgint(in, 4);
+
+		bodies[node] = makeStringInfo();
+		if (node != self)
+			pq_sendint64(bodies[node], snapshots->id);
+		pq_sendbytes(bodies[node], pq_getmsgbytes(in, length), length);
+		if (node == self)
+			snapshots->local = snapshot_keep(node_snapshot_import(bodies[node]), InvalidCommandId);
+	}
+	fan_out_each(nodes & ~NODE_SET(self), REQUEST_CUT_IMPORT, EFFECT_READS, bodies, NULL);
+	snapshots->nodes = nodes;
+	imported_without_cut = false;
 }
 
 /* Hooks */
@@ -619,7 +691,7 @@ on_transaction_event(XactEvent event, void *arg)
 	}
 	cuts = NIL;
 	transaction_snapshots = (Snapshots){0};
-	started = false;
+	started = imported_without_cut = false;
 	serializable_node = -1;
 }
 

@@ -58,6 +58,14 @@ extern Snapshot cut_local_snapshot(Cut *cut);
 extern void cut_hand_over(StringInfo out, int node, bool statement);
 extern Snapshot cut_adopt(StringInfo in);
 
+/*
+ * The cut of a REPEATABLE READ transaction, for another session on this node.
+ * cut_export() returns false if there is none.  After cut_import(NULL), the
+ * transaction is refused a cut of its own, which would show another moment.
+ */
+extern bool cut_export(StringInfo out);
+extern void cut_import(StringInfo in);
+
 /* While this is set, new cuts ask no other node, and so must not be used on one. */
 extern bool cuts_stay_local;
 

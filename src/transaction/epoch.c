@@ -71,6 +71,14 @@ epoch_pin(void)
 }
 
 void
+epoch_adopt(int64 epoch)
+{
+	pinned_epoch = epoch;
+	publish(epoch);
+	pg_memory_barrier();
+}
+
+void
 epoch_unpin(void)
 {
 	if (published)

@@ -11,6 +11,9 @@
 /* Happens by itself when a zone or table is first looked up. */
 extern void epoch_pin(void);
 
+/* Pins the epoch of another transaction, which must keep its own pin until then. */
+extern void epoch_adopt(int64 epoch);
+
 /* For a caller that has no use any more for any zone, table or cut that it has had. */
 extern void epoch_unpin(void);
 

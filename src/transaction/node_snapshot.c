@@ -5,6 +5,8 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "storage/proc.h"
+#include "storage/procarray.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
 #include "utils/snapmgr.h"
@@ -161,19 +163,26 @@ drop_unlisted(StringInfo in, uint64 new_id)
 }
 
 static void
+keep_for_cut(uint64 id, Snapshot snapshot, bool once)
+{
+	KeptSnapshot *entry = MemoryContextAllocZero(TopTransactionContext, sizeof(KeptSnapshot));
+
+	entry->id = id;
+	entry->once = once;
+	entry->snapshot = snapshot_keep(snapshot, InvalidCommandId);
+	kept = append_for_transaction(kept, entry);
+	serve_hold();
+}
+
+static void
 take(StringInfo body, StringInfo reply, bool once)
 {
 	uint64 id = pq_getmsgint64(body);
 	NodeSet nodes = pq_getmsgint64(body);
-	KeptSnapshot *entry = MemoryContextAllocZero(TopTransactionContext, sizeof(KeptSnapshot));
 	CommitDigest digest = {0};
 
 	drop_unlisted(body, id);
-	entry->id = id;
-	entry->once = once;
-	entry->snapshot = snapshot_keep(node_snapshot_take(id, &digest), InvalidCommandId);
-	kept = append_for_transaction(kept, entry);
-	serve_hold();
+	keep_for_cut(id, node_snapshot_take(id, &digest), once);
 	digest_write(reply, &digest, nodes);
 }
 
@@ -187,6 +196,67 @@ static void
 handle_offer(StringInfo body, StringInfo reply)
 {
 	take(body, reply, true);
+}
+
+void
+node_snapshot_export(StringInfo out, Snapshot snapshot)
+{
+	TransactionId own = GetTopTransactionIdIfAny();
+	SnapshotData copy = *snapshot;
+	VirtualTransactionId exporter;
+	Size size;
+	char *bytes;
+
+	/* A snapshot does not list its own transaction, whose children pg_subtrans can tell. */
+	if (TransactionIdIsValid(own))
+	{
+		copy.xip = palloc((copy.xcnt + 1) * sizeof(TransactionId));
+		for (uint32 i = 0; i < copy.xcnt; i++)
+			copy.xip[i] = snapshot->xip[i];
+		copy.xip[copy.xcnt++] = own;
+		copy.suboverflowed = true;
+	}
+	size = EstimateSnapshotSpace(&copy);
+	bytes = palloc0(size);
+	SerializeSnapshot(&copy, bytes);
+
+	GET_VXID_FROM_PGPROC(exporter, *MyProc);
+	pq_sendbytes(out, (char *) &exporter, sizeof(exporter));
+	pq_sendbytes(out, bytes, (int) size);
+}
+
+Snapshot
+node_snapshot_import(StringInfo in)
+{
+	VirtualTransactionId exporter;
+	Snapshot snapshot;
+
+	pq_copymsgbytes(in, (char *) &exporter, sizeof(exporter));
+	snapshot = RestoreSnapshot(in->data + in->cursor);
+
+	/* This backend's xmin must cover the snapshot, and may not rise. */
+	if ((!TransactionIdIsValid(MyProc->xmin) ||
+		 TransactionIdPrecedes(snapshot->xmin, MyProc->xmin)) &&
+		!ProcArrayInstallImportedXmin(snapshot->xmin, &exporter))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("could not import the requested snapshot"),
+				errdetail("The transaction that exported it has ended on node \"%s\".",
+						  cluster_get()->members[cluster_get()->self].name));
+	return snapshot;
+}
+
+static void
+handle_export(StringInfo body, StringInfo reply)
+{
+	node_snapshot_export(reply, node_snapshot_lend(pq_getmsgint64(body), InvalidCommandId));
+}
+
+static void
+handle_import(StringInfo body, StringInfo reply)
+{
+	uint64 id = pq_getmsgint64(body);
+
+	keep_for_cut(id, node_snapshot_import(body), false);
 }
 
 /* Replies with the number of commits so far, and the unfinished branches. */
@@ -226,6 +296,8 @@ node_snapshot_init(void)
 	request_register_special(REQUEST_CUT_TAKE, handle_take, flags);
 	request_register_special(REQUEST_CUT_OFFER, handle_offer, flags | HANDLER_PRELUDE);
 	request_register_special(REQUEST_CUT_CHECK, handle_check, flags);
+	request_register_special(REQUEST_CUT_EXPORT, handle_export, flags);
+	request_register_special(REQUEST_CUT_IMPORT, handle_import, flags);
 	request_end_hook = end_request;
 	RegisterXactCallback(on_transaction_event, NULL);
 }

@@ -25,6 +25,10 @@ extern Snapshot node_snapshot_lend(uint64 id, CommandId command);
 /* The same for a snapshot that the caller keeps. */
 extern Snapshot snapshot_lend(Snapshot snapshot, CommandId command);
 
+/* Gives a snapshot to another backend of this node, while this transaction keeps it. */
+extern void node_snapshot_export(StringInfo out, Snapshot snapshot);
+extern Snapshot node_snapshot_import(StringInfo in);
+
 extern void digest_write(StringInfo out, const CommitDigest *digest, NodeSet nodes);
 extern void digest_read(StringInfo in, CommitDigest *digest, NodeSet nodes);
 

@@ -31,6 +31,7 @@ sub schema_of
 {
 	my ($node, $database) = @_;
 	my $dump = run_tool('pg_dump', '--schema-only', '--no-table-access-method', '--extension=citext',
+		'--no-security-labels',
 		'--exclude-schema=colocate|system', $cluster->conninfo($node) . " dbname=$database");
 
 	# The order depends on OIDs.

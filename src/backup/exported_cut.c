@@ -1,0 +1,131 @@
+/*
+ * exported_cut.c
+ *	  Makes an exported snapshot cover every node, as a parallel pg_dump needs.
+ *
+ * The exporter's cut goes into a file beside PostgreSQL's own, which a restart
+ * removes with those.  It is named after the transaction, with whose number the
+ * identifier of each of its snapshots begins.
+ */
+#include "postgres.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "access/xact.h"
+#include "catalog/objectaccess.h"
+#include "storage/fd.h"
+#include "storage/proc.h"
+#include "tcop/utility.h"
+#include "utils/fmgroids.h"
+
+#include "backup/init.h"
+#include "catalog/catalog_cache.h"
+#include "compat.h"
+#include "remote/handover.h"
+#include "transaction/cut.h"
+
+#define TRANSACTION_NAME_LENGTH 17
+#define PATH_FORMAT "pg_snapshots/%s.colocate"
+
+static object_access_hook_type next_object_access_hook;
+static ProcessUtility_hook_type next_utility_hook;
+
+/* Empty unless this transaction has exported its cut. */
+static char own_path[MAXPGPATH];
+
+static void
+export_cut(void)
+{
+	StringInfo cut = makeStringInfo();
+	VirtualTransactionId own;
+	FILE *file;
+
+	if (!cut_export(cut))
+		return;
+	GET_VXID_FROM_PGPROC(own, *MyProc);
+	snprintf(own_path, sizeof(own_path), PATH_FORMAT,
+			 psprintf("%08X-%08X", vxid_process(own), own.localTransactionId));
+	if ((file = AllocateFile(own_path, PG_BINARY_W)) == NULL ||
+		fwrite(cut->data, cut->len, 1, file) != 1 || FreeFile(file) != 0)
+		ereport(ERROR, errcode_for_file_access(),
+				errmsg("could not write file \"%s\": %m", own_path));
+}
+
+/* NULL if there is no such file. */
+static StringInfo
+read_cut(const char *path)
+{
+	FILE *file = AllocateFile(path, PG_BINARY_R);
+	StringInfo cut = makeStringInfo();
+	char buffer[1024];
+
+	if (file == NULL && errno == ENOENT)
+		return NULL;
+	while (file != NULL && !feof(file) && !ferror(file))
+		appendBinaryStringInfo(cut, buffer, (int) fread(buffer, 1, sizeof(buffer), file));
+	if (file == NULL || ferror(file))
+		ereport(ERROR, errcode_for_file_access(), errmsg("could not read file \"%s\": %m", path));
+	FreeFile(file);
+	return cut;
+}
+
+/* PostgreSQL has checked the identifier. */
+static void
+import_cut(const char *identifier)
+{
+	char *path = psprintf(PATH_FORMAT, pnstrdup(identifier, TRANSACTION_NAME_LENGTH));
+	StringInfo cut = read_cut(path);
+	struct stat status;
+
+	cut_import(cut);
+
+	/* Until now, only the exporter's pin has kept replicas from moving. */
+	if (cut != NULL && stat(path, &status) != 0)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("could not import the requested snapshot"),
+				errdetail("The transaction that exported it has ended."));
+}
+
+static void
+object_accessed(ObjectAccessType access, Oid classid, Oid objid, int subid, void *arg)
+{
+	if (next_object_access_hook)
+		next_object_access_hook(access, classid, objid, subid, arg);
+	if (access == OAT_FUNCTION_EXECUTE && objid == F_PG_EXPORT_SNAPSHOT && !own_path[0] &&
+		!is_link_backend() && catalog_ready())
+		export_cut();
+}
+
+static void
+process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
+				ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *environment,
+				DestReceiver *destination, QueryCompletion *completion)
+{
+	const VariableSetStmt *set = (VariableSetStmt *) statement->utilityStmt;
+	bool imports = IsA(set, VariableSetStmt) && set->kind == VAR_SET_MULTI &&
+				   strcmp(set->name, "TRANSACTION SNAPSHOT") == 0;
+
+	(next_utility_hook ? next_utility_hook : standard_ProcessUtility)(
+		statement, text, read_only_tree, context, params, environment, destination, completion);
+	if (imports && catalog_ready())
+		import_cut(strVal(&linitial_node(A_Const, set->args)->val));
+}
+
+static void
+on_transaction_event(XactEvent event, void *arg)
+{
+	if (own_path[0] && unlink(own_path) != 0 && errno != ENOENT)
+		ereport(WARNING, errcode_for_file_access(),
+				errmsg("could not remove file \"%s\": %m", own_path));
+	own_path[0] = '\0';
+}
+
+void
+exported_cut_init(void)
+{
+	next_object_access_hook = object_access_hook;
+	object_access_hook = object_accessed;
+	next_utility_hook = ProcessUtility_hook;
+	ProcessUtility_hook = process_utility;
+	RegisterXactCallback(on_transaction_event, NULL);
+}
