@@ -15,9 +15,11 @@
 #include "optimizer/optimizer.h"
 #include "optimizer/restrictinfo.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 
 #include "executor/pruner.h"
 #include "planner/table_placement.h"
+#include "storage/directory.h"
 
 #define MAX_ALTERNATIVES 1024
 
@@ -214,11 +216,23 @@ placed_key(RelOptInfo *rel, const DistTable *table, int number, List *alternativ
 	return placed;
 }
 
-/* An index that is being dropped concurrently is not, and its directory falls behind. */
+/* Whether a global key holds for the rows that the statement sees. */
 static bool
-is_enforced(const Key *key)
+is_enforced(PlannerInfo *root, const Key *key)
 {
-	return get_index_isvalid(dist_table(key->directory)->unique_index);
+	const DistTable *directory = dist_table(key->directory);
+
+	/* The index is being dropped concurrently, and its directory falls behind. */
+	if (!get_index_isvalid(directory->unique_index))
+		return false;
+
+	/* The snapshot may show duplicates that were removed to make way for the index. */
+	if (ActiveSnapshotSet() && directory_is_newer(directory, GetActiveSnapshot()))
+	{
+		root->glob->transientPlan = true;
+		return false;
+	}
+	return true;
 }
 
 const Placement *
@@ -238,7 +252,7 @@ placement_of_table(PlannerInfo *root, RelOptInfo *rel, const DistTable *table, L
 		List *alternatives;
 		PlacedKey *key;
 
-		if (number >= table->nplacing_keys && !is_enforced(search.key))
+		if (number >= table->nplacing_keys && !is_enforced(root, search.key))
 			continue;
 		alternatives = alternatives_of_all(&search, clauses);
 		key = placed_key(rel, table, number, alternatives);

@@ -146,15 +146,19 @@ note_row(const FoundRow *found, void *arg)
 	*((Lookup *) arg)->answers[found->position] = global_tid_split(&found->tid, &local);
 }
 
-/* A directory is filled from the latest rows, of which a snapshot may know nothing. */
-static bool
-directory_is_newer(const DistTable *directory, Cut *cut)
+bool
+directory_is_newer(const DistTable *directory, Snapshot snapshot)
 {
 	if (TransactionIdIsCurrentTransactionId(directory->made_by))
 		return IsolationUsesXactSnapshot();
-	if (node_set_has(cut_nodes(cut), cluster_get()->self))
-		return XidInMVCCSnapshot(directory->made_by, cut_local_snapshot(cut));
-	return XidInMVCCSnapshot(directory->made_by, GetTransactionSnapshot());
+	return XidInMVCCSnapshot(directory->made_by, snapshot);
+}
+
+static Snapshot
+snapshot_of_this_node(Cut *cut)
+{
+	return node_set_has(cut_nodes(cut), cluster_get()->self) ? cut_local_snapshot(cut)
+															 : GetTransactionSnapshot();
 }
 
 static void
@@ -205,7 +209,8 @@ lookup_under_cut(const DistTable *table, const Key *key, const KeyValue *values,
 	for (int i = 0; i < search.count; i++)
 		cut_ensure(cut, NODE_SET(directory->zone->partitions[homes[i]].primary));
 	row_search(&search);
-	if (table->relid == directory->directory_of && directory_is_newer(directory, cut))
+	if (table->relid == directory->directory_of &&
+		directory_is_newer(directory, snapshot_of_this_node(cut)))
 		search_every_partition(search, table, key);
 }
 

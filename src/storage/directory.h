@@ -26,6 +26,9 @@ extern void directory_init(void);
 extern void directory_lookup(const DistTable *table, const Key *key, const KeyValue *values,
 							 int count, Cut *cut, int *partitions);
 
+/* A directory is filled from the latest rows, of which a snapshot may know nothing. */
+extern bool directory_is_newer(const DistTable *directory, Snapshot snapshot);
+
 /* Where the value was last seen, or -1.  Possibly wrong. */
 extern int directory_last_seen(const Key *key, const KeyValue *value);
 

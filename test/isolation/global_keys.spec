@@ -17,6 +17,8 @@ step a_seat     { INSERT INTO t VALUES (1, 3, 3, 7); }
 step a_delete   { DELETE FROM t WHERE id = 1; }
 step a_move     { UPDATE t SET k = 4 WHERE id = 1; }
 step a_index    { CREATE UNIQUE INDEX ON t (late); }
+step a_twins    { INSERT INTO t SELECT i, i, 1 FROM generate_series(2, 9) i; }
+step a_dedup    { DELETE FROM t WHERE id > 1; }
 step a_commit   { COMMIT; }
 step a_rollback { ROLLBACK; }
 
@@ -30,6 +32,12 @@ step b_seat     { INSERT INTO t VALUES (3, 4, 4, 7); }
 step b_upsert   { INSERT INTO t VALUES (3, 1), (3, 2) ON CONFLICT (id) DO UPDATE SET v = t.v + 1; }
 step b_find     { SELECT k FROM t WHERE id = 1; }
 step b_find_new { SELECT k FROM t WHERE late = 1; }
+step b_twins
+{
+    SELECT (SELECT count(*) FROM t WHERE late = 1) AS equal,
+        (SELECT count(*) FROM t WHERE late IN (1, 2)) AS listed,
+        (SELECT count(DISTINCT late) FROM t) AS different;
+}
 step b_commit   { COMMIT; }
 
 session c on node3
@@ -54,6 +62,9 @@ permutation a_begin a_seat b_begin b_seat b_commit a_commit check
 permutation b_begin_rr a_move b_find b_commit b_find
 permutation b_begin_rr a_delete a_index b_find_new b_commit b_find_new
 permutation b_begin_rr a_delete b_reinsert b_commit check
+
+# It also finds the duplicates that had to go before the index could be made.
+permutation a_twins b_begin_rr a_dedup a_index b_twins b_commit b_twins
 
 # No row gets past a new index.
 permutation b_begin b_late a_index b_commit check
