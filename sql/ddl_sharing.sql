@@ -35,6 +35,13 @@ SELECT colocate.distribute('head');
 SELECT colocate.distribute('head'), colocate.distribute('line');
 SELECT colocate.undistribute('line');
 SELECT colocate.undistribute('head');
+
+-- Tables that refer to each other leave together.  One that comes back at once finds the key in place.
+ALTER TABLE head ADD FOREIGN KEY (k) REFERENCES line;
+SELECT colocate.undistribute('head'), colocate.distribute('head');
+SELECT * FROM colocate.verify();
+SELECT colocate.undistribute('head'), colocate.undistribute('line');
+SELECT conname FROM pg_constraint WHERE contype = 'f' ORDER BY 1;
 DROP TABLE line, head;
 
 -- If no table needs it, it becomes local itself.  Dumps make views and sequences this way.

@@ -1,5 +1,5 @@
 
--- The tables that restoring an ordinary dump through this node has put in colocate.default_zone.
+-- The tables that an ordinary dump has put in colocate.default_zone, and whose key nobody has chosen.
 CREATE TABLE colocate.provisional (
     id int4 PRIMARY KEY
 );

@@ -6,6 +6,7 @@
  * which are partitions or otherwise cannot be distributed.  So the place that
  * such a table gets at first is *provisional*, and later statements revise it.
  * They may come from other sessions, so colocate.provisional lists the tables.
+ * A key that the user chooses meanwhile takes its table off that list.
  */
 #include "postgres.h"
 
@@ -25,6 +26,7 @@
 #include "ddl/distribute.h"
 #include "ddl/local_keys.h"
 #include "ddl/objects.h"
+#include "ddl/share.h"
 #include "remote/command.h"
 
 static bool
@@ -167,37 +169,46 @@ adopt_primary_key(void *argument)
 		table_distribute(relid, &options);
 }
 
-/* With the tables that foreign keys tie it to, those that refer to it first. */
-static void
-make_local(Oid relid, const ErrorData *reason, List **seen)
+static List *
+foreign_key_neighbours(Oid relid)
 {
-	Relation rel;
-	List *keys;
+	Relation rel = table_open(relid, NoLock);
+	List *tables = NIL;
 	ListCell *cell;
 
-	check_stack_depth();
-	if (list_member_oid(*seen, relid) || !is_provisional(relid))
-		return;
-	*seen = lappend_oid(*seen, relid);
+	foreach (cell, RelationGetFKeyList(rel))
+		tables = lappend_oid(tables, lfirst_node(ForeignKeyCacheInfo, cell)->confrelid);
+	table_close(rel, NoLock);
 	foreach (cell, keys_referring_to(relid))
-		make_local(object_whole(lfirst(cell))->objectId, reason, seen);
+		tables = lappend_oid(tables, object_whole(lfirst(cell))->objectId);
+	return tables;
+}
+
+/*
+ * Makes a table local, after those that need it in another way than by a foreign key.
+ * "waiting" are the tables that wait for this one.  Returns those that must follow.
+ */
+static List *
+make_local(Oid relid, const ErrorData *reason, List *waiting)
+{
+	List *followers = NIL;
+	const ObjectAddress *other;
+
+	check_stack_depth();
+	waiting = lappend_oid(list_copy(waiting), relid);
+	while ((other = table_needing(object_make(RelationRelationId, relid))) != NULL &&
+		   is_provisional(other->objectId) && !list_member_oid(waiting, other->objectId))
+		followers = list_concat(followers, make_local(other->objectId, reason, waiting));
 
 	DirectFunctionCall1(colocate_undistribute, ObjectIdGetDatum(relid));
 	ereport(WARNING, errmsg("table \"%s\" stays local: %s", get_rel_name(relid), reason->message));
-
-	rel = table_open(relid, NoLock);
-	keys = copyObject(RelationGetFKeyList(rel));
-	table_close(rel, NoLock);
-	foreach (cell, keys)
-		make_local(lfirst_node(ForeignKeyCacheInfo, cell)->confrelid, reason, seen);
+	return list_concat(followers, foreign_key_neighbours(relid));
 }
 
 static void
 revise_and_run(Node *statement, List *tables, void (*run)(void *), void *call)
 {
 	const ErrorData *refusal;
-	List *seen = NIL;
-	ListCell *cell;
 
 	catalog_write_begin(GetCommandTagName(CreateCommandTag(statement)));
 
@@ -208,8 +219,10 @@ revise_and_run(Node *statement, List *tables, void (*run)(void *), void *call)
 
 	if ((refusal = attempt(run, call)) == NULL)
 		return;
-	foreach (cell, tables)
-		make_local(lfirst_oid(cell), refusal, &seen);
+	for (int i = 0; i < list_length(tables); i++)
+		if (is_provisional(list_nth_oid(tables, i)))
+			tables =
+				list_concat_unique_oid(tables, make_local(list_nth_oid(tables, i), refusal, NIL));
 	run(call);
 }
 
@@ -240,7 +253,7 @@ ordinary_dump_run(Node *statement, void (*run)(void *), void *call)
 		run(call);
 
 	if (is_new && (table = dist_table(find_relation(creation->relation))) != NULL)
-		catalog_write_with(NODE_SET(cluster_get()->self),
+		catalog_write_with(cluster_get()->nodes,
 						   "INSERT INTO colocate.provisional VALUES ($1::int4) "
 						   "ON CONFLICT DO NOTHING",
 						   int_argument(table->id));

@@ -330,6 +330,12 @@ colocate_distribute(PG_FUNCTION_ARGS)
 	};
 
 	table_distribute(relid, &options);
+
+	/* The rest of a dump must not overrule this choice. */
+	if (options.key != NIL || options.parent)
+		catalog_write_with(cluster_get()->nodes,
+						   "DELETE FROM colocate.provisional WHERE id = $1::int4",
+						   int_argument(dist_table(relid)->id));
 	PG_RETURN_VOID();
 }
 

@@ -25,7 +25,9 @@
 #include "catalog/pg_type.h"
 #include "commands/extension.h"
 #include "miscadmin.h"
+#include "utils/builtins.h"
 #include "utils/hsearch.h"
+#include "utils/lsyscache.h"
 
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
@@ -301,15 +303,23 @@ share_object(const ObjectAddress *object)
 	shipment_send_to_all(shipment);
 }
 
+static List *
+keys_referring_to_whole(const ObjectAddress *whole)
+{
+	return object_relkind(whole) == RELKIND_RELATION ? keys_referring_to(whole->objectId) : NIL;
+}
+
 /*
  * Lists a whole after the shared wholes that need it.  Returns a distributed
- * table among those, which cannot become local, or NULL.
+ * table among those, which cannot become local, or NULL.  Foreign keys do not
+ * count, since they may form cycles.
  */
 static ObjectAddress *
 collect_withdrawn(const ObjectAddress *whole, List **seen, List **order)
 {
 	List *owned = object_relkind(whole) ? object_companions(whole) : NIL;
 	List *sources = list_concat(object_append_unique(object_parts(whole), whole), owned);
+	List *keys = keys_referring_to_whole(whole);
 	ListCell *source;
 
 	check_stack_depth();
@@ -323,7 +333,8 @@ collect_withdrawn(const ObjectAddress *whole, List **seen, List **order)
 			ObjectAddress *dependent = object_whole(lfirst(cell));
 			ObjectAddress *table;
 
-			if (object_listed(*seen, dependent) || !whole_is_shared(dependent))
+			if (object_listed(*seen, dependent) || !whole_is_shared(dependent) ||
+				object_listed(keys, lfirst(cell)))
 				continue;
 			if (object_relkind(dependent) == RELKIND_RELATION)
 				return dependent;
@@ -333,6 +344,26 @@ collect_withdrawn(const ObjectAddress *whole, List **seen, List **order)
 	}
 	*order = object_append_unique(*order, whole);
 	return NULL;
+}
+
+ObjectAddress *
+table_needing(const ObjectAddress *object)
+{
+	List *seen = NIL;
+	List *order = NIL;
+
+	return collect_withdrawn(object, &seen, &order);
+}
+
+/* The key stays on this node, and its table must follow before the commit. */
+static void
+withdraw_key(const ObjectAddress *key)
+{
+	local_keys_watch(key);
+	if (whole_is_shared(object_whole(key)))
+		replay_as_superuser(psprintf("ALTER %s DROP CONSTRAINT %s",
+									 object_reference(object_whole(key)),
+									 quote_identifier(get_constraint_name(key->objectId))));
 }
 
 /* Makes a whole local, unless a distributed table needs it, which is then returned. */
@@ -351,6 +382,8 @@ withdraw(const ObjectAddress *whole)
 	foreach (cell, seen)
 		if (object_relkind(lfirst(cell)) == RELKIND_SEQUENCE)
 			sequence_reclaim(((ObjectAddress *) lfirst(cell))->objectId);
+	foreach (cell, keys_referring_to_whole(whole))
+		withdraw_key(lfirst(cell));
 	foreach (cell, order)
 		replay_as_superuser(psprintf("DROP %s", object_reference(lfirst(cell))));
 	foreach (cell, object_parts(whole))

@@ -29,9 +29,13 @@ extern void share_everything(int node);
 
 /*
  * The reverse of share_object(): drops the object on all other nodes, with the
- * views and functions that need it.  Raises 0A000 if another table needs it.
+ * views and functions that need it.  Raises 0A000 if another table needs it;
+ * for a foreign key, only if that table is still distributed at the commit.
  */
 extern void unshare_object(const ObjectAddress *object);
+
+/* A distributed table for whose sake unshare_object() would fail at once, or NULL. */
+extern ObjectAddress *table_needing(const ObjectAddress *object);
 
 /* Shares those of a statement's new objects that can be, and sends replaced ones again. */
 extern void share_new_objects(List *created, bool replaced);
