@@ -194,6 +194,19 @@ SELECT test.both($$DELETE FROM p WHERE id IN (50, 51)$$);
 TABLE log ORDER BY 1;
 CALL test.drop_all();
 
+-- A cascade through tables that are not distributed yet
+CALL test.make('p (id int PRIMARY KEY)', 'ZONE z');
+BEGIN;
+CREATE TABLE c (id int PRIMARY KEY REFERENCES p ON DELETE CASCADE);
+CREATE TABLE grandchild (id int REFERENCES c ON DELETE CASCADE);
+INSERT INTO p VALUES (1), (2), (3);
+INSERT INTO c TABLE p;
+INSERT INTO grandchild TABLE p;
+DELETE FROM p WHERE id < 3;
+TABLE grandchild;
+ROLLBACK;
+CALL test.drop_all();
+
 -- NOT VALID, and triggers that are turned off
 CALL test.make('p (id int PRIMARY KEY)', 'ZONE z');
 CALL test.make('c (id int PRIMARY KEY, pid int)', 'ZONE other');

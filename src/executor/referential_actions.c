@@ -69,6 +69,9 @@ intercept(Statement *statement, ResultRelInfo *target)
 {
 	MemoryContext context = statement->estate->es_query_cxt;
 
+	/* Until its transaction commits, even a distributed table's child may be local. */
+	if (dist_table_of(target->ri_RelationDesc) == NULL)
+		return;
 	for (int i = 0; target->ri_TrigDesc != NULL && i < target->ri_TrigDesc->numtriggers; i++)
 	{
 		const Trigger *trigger = &target->ri_TrigDesc->triggers[i];
@@ -244,6 +247,5 @@ referential_actions_intercept(EState *estate)
 	statement = MemoryContextAlloc(estate->es_query_cxt, sizeof(Statement));
 	*statement = (Statement){estate, ORDER_UNKNOWN};
 	foreach (cell, estate->es_opened_result_relations)
-		if (dist_table_of(((ResultRelInfo *) lfirst(cell))->ri_RelationDesc) != NULL)
-			intercept(statement, lfirst(cell));
+		intercept(statement, lfirst(cell));
 }
