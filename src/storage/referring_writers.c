@@ -78,6 +78,19 @@ referring_writers_init(void)
 	request_register(REQUEST_AWAIT_WRITERS, serve_await_writers);
 }
 
+/*
+ * Where a search for children may read a copy that commits later than the
+ * parent's primary.  A table that every node has is read on this one.
+ */
+static NodeSet
+nodes_apart_from_lock(const ForeignKey *key)
+{
+	const Zone *zone = key->child->zone;
+
+	return (foreign_key_is_colocated(key) ? 0 : zone->primaries) |
+		   (zone->everywhere ? NODE_SET(cluster_get()->self) : 0);
+}
+
 void
 referring_writers_await(List *constraints)
 {
@@ -91,12 +104,14 @@ referring_writers_await(List *constraints)
 	foreach (cell, constraints)
 	{
 		ForeignKey key;
+		NodeSet searched;
 
-		/* A colocated child is prepared together with the lock. */
-		if (!foreign_key_get(lfirst_oid(cell), &key) || foreign_key_is_colocated(&key))
+		if (!foreign_key_get(lfirst_oid(cell), &key))
 			continue;
-		pq_sendint32(&body, key.child->id);
-		nodes |= key.child->zone->primaries;
+		searched = nodes_apart_from_lock(&key);
+		if (searched != 0)
+			pq_sendint32(&body, key.child->id);
+		nodes |= searched;
 	}
 
 	/* The search fails if it needs a node that cannot be reached. */

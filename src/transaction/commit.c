@@ -4,7 +4,7 @@
  *
  * If one node wrote, it commits by itself.  If several did, the others prepare,
  * and this node's own flushed commit is the decision.  Nodes that only hold
- * locks let go of them last.
+ * locks let go of them last.  A lone writer prepares too if it relies on those.
  */
 #include "postgres.h"
 
@@ -33,6 +33,7 @@ static bool two_phase;
 
 bool (*wrote_sole_copy_hook)(void);
 
+static bool guarded;
 static bool changes_placement;
 static int64 new_epoch; /* which it brings, from just before the decision */
 
@@ -40,6 +41,12 @@ void
 commit_declare_placement(void)
 {
 	changes_placement = true;
+}
+
+void
+commit_declare_guarded(void)
+{
+	guarded = true;
 }
 
 static bool
@@ -123,6 +130,19 @@ needs_two_phases(void)
 	return node_set_size(remote_writers()) + TransactionIdIsValid(GetTopTransactionIdIfAny()) > 1;
 }
 
+/*
+ * Should this node fail, the locks would go while a lone writer is still
+ * committing.  A writer that has prepared can be waited for.
+ */
+static bool
+writer_needs_others_locks(void)
+{
+	foreach_link (link)
+		if (link->holds == HOLDS_LOCKS)
+			return guarded && remote_writers() != 0;
+	return false;
+}
+
 static void
 commit_alone(Link *link)
 {
@@ -176,6 +196,10 @@ prepare_participants(void)
 		}
 	finish_work();
 
+	/* Locks that were lost before the last writer had prepared may have let a rival through. */
+	if (guarded)
+		finish_work();
+
 	fault_point("before-decision");
 	gate_pass();
 	if (changes_placement)
@@ -190,7 +214,7 @@ pre_commit(void)
 {
 	if (!needs_two_phases())
 		finish_work();
-	if (needs_two_phases())
+	if (needs_two_phases() || writer_needs_others_locks())
 		prepare_participants();
 	else
 		foreach_link (link)
@@ -321,7 +345,7 @@ on_transaction_event(XactEvent event, void *arg)
 	if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE)
 	{
 		requests_reset();
-		changes_placement = false;
+		guarded = changes_placement = false;
 	}
 	if (links_origin() == NULL)
 		return;

@@ -10,9 +10,9 @@ my $cluster = TestCluster->new;
 $cluster->query(
 	'node1', 'CREATE ZONE parents WITH PARTITIONS=5;
 			  CREATE ZONE children WITH PARTITIONS=7;
+			  CREATE ZONE everywhere WITH REPLICAS=ALL;
 			  CREATE TABLE p (id int PRIMARY KEY, v int) ZONE parents;
 			  CREATE TABLE c (pid int REFERENCES p) COLOCATE BY HASH (pid) ZONE children;
-			  CREATE TABLE other (k int PRIMARY KEY) ZONE parents;
 			  INSERT INTO p SELECT generate_series(1, 100)');
 
 sub node_of
@@ -32,29 +32,74 @@ my @ids = split /\n/,
 
 my $waits = 'SELECT count(*) FROM pg_locks WHERE NOT granted';
 
-subtest "the parent's node commits first" => sub {
-	my $id = shift @ids;
-	my $writer = $cluster->session('node1');
-	my $deleter = $cluster->session('node2');
+# The writer commits while the delete waits for its lock, and last of all on node3.
+# It is not on the parent's node, since a coordinator keeps its own locks to the end.
+sub commits_late
+{
+	my ($write, $parent_node, $deleter_node, $delete) = @_;
+	my $writer = $cluster->session($parent_node eq 'node1' ? 'node2' : 'node1');
+	my $deleter = $cluster->session($deleter_node);
 
-	$writer->query("BEGIN; UPDATE p SET v = 1 WHERE id = $id; INSERT INTO c VALUES ($id)");
-	$deleter->start("DELETE FROM p WHERE id = $id");
-	ok($cluster->poll('node2', $waits, '1'), "the delete waits on the parent's node");
+	$writer->query("BEGIN; $write");
+	$deleter->start($delete);
+	ok($cluster->poll($parent_node, $waits, '1'), "the delete waits on the parent's node");
 	arm($cluster, 'node3', 'before-commit-prepared');
 	$writer->start('COMMIT');
 	ok($cluster->poll('node3', $waits, '1'), "and then on the child's");
 	disarm($cluster, 'node3', 'before-commit-prepared');
 	is(($writer->finish)[1], '', 'the child commits');
-	like(($deleter->finish)[1], qr/violates foreign key constraint "c_pid_fkey"/, 'the parent stays');
+	return like(($deleter->finish)[1], qr/violates foreign key constraint/, 'the parent stays');
+}
+
+subtest "the parent's node commits first" => sub {
+	my $id = shift @ids;
+	commits_late("UPDATE p SET v = 1 WHERE id = $id; INSERT INTO c VALUES ($id)",
+		'node2', 'node2', "DELETE FROM p WHERE id = $id");
+};
+
+subtest 'nothing reads the delete' => sub {
+	my $id = shift @ids;
+	commits_late("UPDATE p SET v = 1 WHERE id = $id; INSERT INTO c VALUES ($id)",
+		'node2', 'node3', "WITH gone AS (DELETE FROM p WHERE id = $id) SELECT");
+};
+
+for my $zone (qw(parents everywhere))
+{
+	subtest "the deleter reads its own copy of the child, and the parent is in zone $zone" => sub {
+		$cluster->query(
+			'node1', "CREATE TABLE p_$zone (id int PRIMARY KEY) ZONE $zone;
+					  CREATE TABLE c_$zone (pid int REFERENCES p_$zone)
+						  COLOCATE BY HASH (pid) ZONE everywhere");
+		my $node = $zone eq 'parents' ? 'node2' : 'node1';
+		my $id = key_on($cluster, "p_$zone", $node);
+
+		$cluster->query('node1', "INSERT INTO p_$zone VALUES ($id)");
+		commits_late("INSERT INTO c_$zone VALUES ($id)", $node, 'node3', "DELETE FROM p_$zone");
+	};
+}
+
+subtest "the parent's node drops the lock before the child is prepared" => sub {
+	my $id = shift @ids;
+	my $writer = $cluster->session('node1');
+
+	$writer->query("BEGIN; INSERT INTO c VALUES ($id)");
+	arm($cluster, 'node3', 'before-prepare');
+	$writer->start('COMMIT');
+	await_point($cluster, 'node3', 'before-prepare');
+	$cluster->query('node2',
+		"SELECT pg_terminate_backend(pid, 60000) FROM pg_locks WHERE relation = 'p'::regclass");
+	$cluster->query('node2', "DELETE FROM p WHERE id = $id");
+	disarm($cluster, 'node3', 'before-prepare');
+	like(($writer->finish)[1], qr/lost the connection to node "node2"/, 'the child fails');
 };
 
 subtest "the child's coordinator crashes, and its outcome is unknown" => sub {
 	my $id = shift @ids;
-	my $here = key_on($cluster, 'other', 'node1');
 	my $writer = $cluster->session('node1');
 	my $deleter = $cluster->session('node2');
 
-	$writer->query("BEGIN; INSERT INTO other VALUES ($here); INSERT INTO c VALUES ($id)");
+	# Only node3 writes, yet it must prepare.
+	$writer->query("BEGIN; INSERT INTO c VALUES ($id)");
 	arm($cluster, 'node1', 'before-decision');
 	$writer->start('COMMIT');
 	await_point($cluster, 'node1', 'before-decision');
@@ -68,5 +113,5 @@ subtest "the child's coordinator crashes, and its outcome is unknown" => sub {
 };
 
 is($cluster->query('node1', 'SELECT count(*), count(id) FROM c LEFT JOIN p ON id = pid'),
-	'1|1', 'no child is an orphan');
+	'2|2', 'no child is an orphan');
 done_testing();
