@@ -69,10 +69,11 @@ def pipelines(first, second):
             cursors.append(first.execute("SELECT count(*) FROM item WHERE name = 'piped'"))
     print("each sees the writes before it", [cursor.fetchone() for cursor in cursors])
 
-    # Up to a sync, a pipeline is one transaction.
+    # Up to a sync, a pipeline is one transaction. The duplicate comes last, since psycopg raises
+    # for each later statement too, at a moment that depends on when the results arrive.
     with first.pipeline() as pipeline:
         with failing("a duplicate in a pipeline"):
-            for i in (300, 301, 302, 303, 5, 304):
+            for i in (300, 301, 302, 303, 5):
                 first.execute(insert, (i, "lost"))
             pipeline.sync()
     with first.pipeline(), first.transaction():
