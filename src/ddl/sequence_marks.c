@@ -26,10 +26,7 @@
 #include "common/int.h"
 #include "libpq/pqformat.h"
 #include "miscadmin.h"
-#include "storage/ipc.h"
 #include "storage/lmgr.h"
-#include "storage/lwlock.h"
-#include "storage/shmem.h"
 #include "utils/fmgrprotos.h"
 #include "utils/inval.h"
 #include "utils/snapmgr.h"
@@ -44,8 +41,8 @@
 #include "remote/codec.h"
 #include "remote/dial.h"
 #include "remote/fan_out.h"
+#include "shared_area.h"
 
-#define BLOCKS_NAME "colocate sequence blocks"
 #define MAX_BLOCKS 4096
 
 /* A block is a small share of what the node has used so far, which keeps gaps small too. */
@@ -98,8 +95,6 @@ typedef struct ValueBlock
 	View view;	/* in which it was granted */
 } ValueBlock;
 
-static shmem_request_hook_type next_shmem_request_hook;
-static shmem_startup_hook_type next_shmem_startup_hook;
 static HTAB *blocks;
 static LWLock *blocks_lock;
 
@@ -587,34 +582,26 @@ sequences_level(NodeSet nodes)
 	}
 }
 
-static void
-request_memory(void)
+static Size
+blocks_size(void)
 {
-	if (next_shmem_request_hook)
-		next_shmem_request_hook();
-	RequestAddinShmemSpace(hash_estimate_size(MAX_BLOCKS, sizeof(ValueBlock)));
-	RequestNamedLWLockTranche(BLOCKS_NAME, 1);
+	return hash_estimate_size(MAX_BLOCKS, sizeof(ValueBlock));
 }
 
 static void
-attach_memory(void)
+attach_blocks(const char *name, LWLock *lock)
 {
 	HASHCTL control = {.keysize = sizeof(BlockKey), .entrysize = sizeof(ValueBlock)};
 
-	if (next_shmem_startup_hook)
-		next_shmem_startup_hook();
-	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-	blocks = ShmemInitHash(BLOCKS_NAME, MAX_BLOCKS, MAX_BLOCKS, &control, HASH_ELEM | HASH_BLOBS);
-	blocks_lock = &GetNamedLWLockTranche(BLOCKS_NAME)->lock;
-	LWLockRelease(AddinShmemInitLock);
+	blocks = ShmemInitHash(name, MAX_BLOCKS, MAX_BLOCKS, &control, HASH_ELEM | HASH_BLOBS);
+	blocks_lock = lock;
 }
 
 void
 sequence_marks_init(void)
 {
+	static const SharedArea area = {"colocate sequence blocks", blocks_size, attach_blocks};
+
+	shared_area_register(&area);
 	request_register(REQUEST_SEQUENCE, serve_sequence);
-	next_shmem_request_hook = shmem_request_hook;
-	shmem_request_hook = request_memory;
-	next_shmem_startup_hook = shmem_startup_hook;
-	shmem_startup_hook = attach_memory;
 }

@@ -12,13 +12,11 @@
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "port/atomics.h"
-#include "storage/ipc.h"
-#include "storage/lwlock.h"
-#include "storage/shmem.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "catalog/key_hash.h"
+#include "shared_area.h"
 #include "storage/directory_entry.h"
 #include "storage/global_tid.h"
 #include "storage/leaf.h"
@@ -29,8 +27,6 @@
 #define PARTITION_MASK ((uint64) MAX_PARTITIONS - 1)
 
 static pg_atomic_uint64 *hints;
-static shmem_request_hook_type next_shmem_request;
-static shmem_startup_hook_type next_shmem_startup;
 
 /* The answers of a lookup, whose values are only those without NULLs. */
 typedef struct Lookup
@@ -40,36 +36,28 @@ typedef struct Lookup
 	int **answers;
 } Lookup;
 
-static void
-hints_request(void)
+static Size
+hints_size(void)
 {
-	if (next_shmem_request)
-		next_shmem_request();
-	RequestAddinShmemSpace(HINT_COUNT * sizeof(pg_atomic_uint64));
+	return HINT_COUNT * sizeof(pg_atomic_uint64);
 }
 
 static void
-hints_startup(void)
+attach_hints(const char *name, LWLock *lock)
 {
 	bool found;
 
-	if (next_shmem_startup)
-		next_shmem_startup();
-
-	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-	hints = ShmemInitStruct("colocate hints", HINT_COUNT * sizeof(pg_atomic_uint64), &found);
+	hints = ShmemInitStruct(name, hints_size(), &found);
 	for (int i = 0; !found && i < HINT_COUNT; i++)
 		pg_atomic_init_u64(&hints[i], 0);
-	LWLockRelease(AddinShmemInitLock);
 }
 
 void
 directory_init(void)
 {
-	next_shmem_request = shmem_request_hook;
-	shmem_request_hook = hints_request;
-	next_shmem_startup = shmem_startup_hook;
-	shmem_startup_hook = hints_startup;
+	static const SharedArea area = {"colocate hints", hints_size, attach_hints};
+
+	shared_area_register(&area);
 	row_search_init();
 }
 

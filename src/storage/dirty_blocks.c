@@ -12,14 +12,11 @@
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "port/atomics.h"
-#include "storage/ipc.h"
 #include "storage/lmgr.h"
-#include "storage/lwlock.h"
-#include "storage/shmem.h"
 
+#include "shared_area.h"
 #include "storage/dirty_blocks.h"
 
-#define WATCH_NAME "colocate dirty blocks"
 #define WATCH_LOCK_SUBID 1
 
 #define BLOCK_SET_BITS (BLOCK_SET_WORDS * 64)
@@ -30,9 +27,6 @@ typedef struct Watch
 	CopyProgress progress;
 	pg_atomic_uint64 words[BLOCK_SET_WORDS];
 } Watch;
-
-static shmem_request_hook_type next_shmem_request;
-static shmem_startup_hook_type next_shmem_startup;
 
 static Watch *watch;
 static bool watching;
@@ -122,38 +116,31 @@ on_transaction_event(XactEvent event, void *arg)
 	watching = false;
 }
 
-static void
-request_memory(void)
+static Size
+watch_size(void)
 {
-	if (next_shmem_request != NULL)
-		next_shmem_request();
-	RequestAddinShmemSpace(sizeof(Watch));
+	return sizeof(Watch);
 }
 
 static void
-attach_memory(void)
+attach_watch(const char *name, LWLock *lock)
 {
 	bool found;
 
-	if (next_shmem_startup != NULL)
-		next_shmem_startup();
-	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-	watch = ShmemInitStruct(WATCH_NAME, sizeof(Watch), &found);
+	watch = ShmemInitStruct(name, watch_size(), &found);
 	if (!found)
 	{
 		watch->database = InvalidOid;
 		for (int i = 0; i < BLOCK_SET_WORDS; i++)
 			pg_atomic_init_u64(&watch->words[i], 0);
 	}
-	LWLockRelease(AddinShmemInitLock);
 }
 
 void
 dirty_blocks_init(void)
 {
-	next_shmem_request = shmem_request_hook;
-	shmem_request_hook = request_memory;
-	next_shmem_startup = shmem_startup_hook;
-	shmem_startup_hook = attach_memory;
+	static const SharedArea area = {"colocate dirty blocks", watch_size, attach_watch};
+
+	shared_area_register(&area);
 	RegisterXactCallback(on_transaction_event, NULL);
 }

@@ -6,18 +6,12 @@
 
 #include "access/twophase.h"
 #include "miscadmin.h"
-#include "storage/ipc.h"
-#include "storage/shmem.h"
 
+#include "shared_area.h"
 #include "transaction/shared.h"
 #include "transaction/standing.h"
 
-#define SHARED_NAME "colocate transactions"
-
 SharedState *shared;
-
-static shmem_request_hook_type next_shmem_request;
-static shmem_startup_hook_type next_shmem_startup;
 
 /* A backend has one branch at a time, and an orphan is a prepared transaction. */
 static int
@@ -34,43 +28,28 @@ shared_size(void)
 }
 
 static void
-request_shared_memory(void)
-{
-	if (next_shmem_request != NULL)
-		next_shmem_request();
-	RequestAddinShmemSpace(shared_size());
-	RequestNamedLWLockTranche(SHARED_NAME, 1);
-}
-
-static void
-attach_shared_memory(void)
+attach_shared(const char *name, LWLock *lock)
 {
 	bool found;
 
-	if (next_shmem_startup != NULL)
-		next_shmem_startup();
-
-	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-	shared = ShmemInitStruct(SHARED_NAME, shared_size(), &found);
+	shared = ShmemInitStruct(name, shared_size(), &found);
 	if (!found)
 	{
 		memset(shared, 0, shared_size());
-		shared->lock = &GetNamedLWLockTranche(SHARED_NAME)->lock;
+		shared->lock = lock;
 		shared->backends = (BackendOrigin *) (shared + 1);
 		shared->pins = (int64 *) (shared->backends + MaxBackends);
 		shared->branches = (Branch *) (shared->pins + MaxBackends);
 		shared->max_branches = max_branches();
 	}
-	LWLockRelease(AddinShmemInitLock);
 }
 
 void
 shared_init(void)
 {
-	next_shmem_request = shmem_request_hook;
-	shmem_request_hook = request_shared_memory;
-	next_shmem_startup = shmem_startup_hook;
-	shmem_startup_hook = attach_shared_memory;
+	static const SharedArea area = {"colocate transactions", shared_size, attach_shared};
+
+	shared_area_register(&area);
 }
 
 DatabaseState *
