@@ -27,6 +27,7 @@
 #include "executor/executor_hooks.h"
 #include "executor/explain_mapping.h"
 #include "grammar/grammar.h"
+#include "monitor/statements.h"
 #include "planner/planner_hooks.h"
 #include "storage/table_access.h"
 #include "transaction/transaction.h"
@@ -67,6 +68,7 @@ _PG_init(void)
 	restore_init();
 	exported_cut_init();
 	restore_point_init();
+	statements_init();
 	grammar_init();
 
 	MarkGUCPrefixReserved("colocate");

@@ -446,6 +446,12 @@ estimate_index(Oid index, const Estimate *table)
 }
 
 /* pg_class has a signed 32-bit count. */
+RelationSize
+size_estimate(const DistTable *table)
+{
+	return estimate_table(table)->size;
+}
+
 static BlockNumber
 clamp_pages(double pages)
 {

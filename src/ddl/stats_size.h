@@ -22,6 +22,9 @@ typedef struct IndexSize
 
 extern void size_init(void);
 
+/* What the planner is told. */
+extern RelationSize size_estimate(const DistTable *table);
+
 /* Adds the present size of a leaf, or of a leaf's index. */
 extern void size_add_clone(Oid relid, RelationSize *size);
 

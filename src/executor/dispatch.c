@@ -27,6 +27,8 @@ typedef struct DispatchState
 	List *batch; /* MinimalTuples */
 	int position;
 	bool exhausted;
+	const Traffic *sent; /* to the target, by this backend */
+	Traffic sent_before;
 } DispatchState;
 
 static Relation
@@ -99,6 +101,10 @@ dispatch_begin(CustomScanState *node, EState *estate, int eflags)
 
 	outerPlanState(node) = ExecInitNode(outerPlan(plan), estate, eflags);
 
+	dispatch->sent =
+		traffic_to_table(dist_table(exec_rt_fetch(plan_int(plan, DISPATCH_TARGET), estate)->relid));
+	dispatch->sent_before = *dispatch->sent;
+
 	/* EvalPlanQual runs the plan again for one row, which is locked already. */
 	dispatch->lock_mode =
 		estate->es_epq_active != NULL ? NO_LOCK_AHEAD : plan_int(plan, DISPATCH_LOCK_MODE);
@@ -122,17 +128,27 @@ dispatch_end(CustomScanState *node)
 	ExecEndNode(outerPlanState(node));
 }
 
+Traffic
+dispatch_traffic(const PlanState *node)
+{
+	const DispatchState *dispatch = (const DispatchState *) node;
+
+	return (Traffic){dispatch->sent->rows - dispatch->sent_before.rows,
+					 dispatch->sent->bytes - dispatch->sent_before.bytes};
+}
+
 static void
 dispatch_explain(CustomScanState *node, List *ancestors, ExplainState *es)
 {
 	const Zone *zone = dist_table_of(target_relation(node))->zone;
 
-	if (zone->npartitions == 1 && zone->everywhere)
-		explain_reach("broadcast", 1, node_set_size(zone->partitions[0].copies), es);
+	if (dispatch_distribution(zone) == DISTRIBUTION_BROADCAST)
+		explain_reach(DISTRIBUTION_BROADCAST, 1, node_set_size(zone->partitions[0].copies), es);
 	else if (boolVal(plan_field(node->ss.ps.plan, DISPATCH_TO_ONE)))
-		explain_reach("hash", 1, 1, es);
+		explain_reach(DISTRIBUTION_HASH, 1, 1, es);
 	else
-		explain_reach("hash", zone->npartitions, node_set_size(zone->primaries), es);
+		explain_reach(DISTRIBUTION_HASH, zone->npartitions, node_set_size(zone->primaries), es);
+	explain_traffic(dispatch_traffic(&node->ss.ps), es);
 }
 
 static const CustomExecMethods dispatch_exec_methods = {

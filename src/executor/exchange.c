@@ -39,18 +39,21 @@ report_effort(const FragmentReport *report, int top)
 	return report->nodes[top].total > 0 ? report->nodes[top].total : report->nodes[top].ntuples;
 }
 
+/* A shuffle's rows are counted by those who fetch them. */
 static void
-add_shuffled_rows(const ExchangeState *exchange, const FragmentReport *report)
+count_traffic(ExchangeState *exchange, const Stream *stream)
 {
 	ListCell *shuffle;
 	ListCell *input;
 
-	forboth (shuffle, exchange->shuffles, input, report->inputs)
+	exchange->totals.traffic.rows += stream->rows_received;
+	exchange->totals.traffic.bytes += stream->bytes_received;
+	forboth (shuffle, exchange->shuffles, input, stream->report.inputs)
 	{
-		ExchangeTotals *totals = &((ExchangeState *) lfirst(shuffle))->totals;
+		Traffic *traffic = &((ExchangeState *) lfirst(shuffle))->totals.traffic;
 
-		totals->rows_received += ((ShuffleInput *) lfirst(input))->rows_received;
-		totals->bytes_received += ((ShuffleInput *) lfirst(input))->bytes_received;
+		traffic->rows += ((ShuffleInput *) lfirst(input))->rows_received;
+		traffic->bytes += ((ShuffleInput *) lfirst(input))->bytes_received;
 	}
 }
 
@@ -69,9 +72,6 @@ add_to_totals(ExchangeState *exchange)
 
 		totals->partitions = bms_add_members(totals->partitions, stream->partitions);
 		totals->nodes |= NODE_SET(stream->node);
-		totals->rows_received += stream->rows_received;
-		totals->bytes_received += stream->bytes_received;
-		add_shuffled_rows(exchange, &stream->report);
 		if (slowest == NULL || report_effort(&stream->report, top) > report_effort(slowest, top))
 			slowest = &stream->report;
 	}
@@ -104,6 +104,7 @@ exchange_stop(ExchangeState *exchange)
 		Stream *stream = lfirst(cell);
 
 		stream_close(stream);
+		count_traffic(exchange, stream);
 		if (!exchange->source.call.fragment->hasReturning)
 			exchange->base.ss.ps.state->es_processed += stream->report.rows_written;
 	}

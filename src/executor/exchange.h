@@ -8,14 +8,14 @@
 #include "executor/merge.h"
 #include "executor/plan_nodes.h"
 #include "executor/stream.h"
+#include "storage/traffic.h"
 
-/* Totals over all runs, for EXPLAIN ANALYZE. */
+/* Totals over all runs.  All but the traffic are kept only for EXPLAIN ANALYZE. */
 typedef struct ExchangeTotals
 {
 	Bitmapset *partitions;
 	NodeSet nodes;
-	uint64 rows_received;
-	uint64 bytes_received;
+	Traffic traffic;
 	FragmentReport slowest; /* of each run, the slowest node's */
 } ExchangeTotals;
 
@@ -55,5 +55,8 @@ extern bool exchange_runs_in_turn(const ExchangeState *exchange);
 
 /* exchange.c */
 extern void exchange_stop(ExchangeState *exchange);
+
+/* dispatch.c */
+extern Traffic dispatch_traffic(const PlanState *node);
 
 #endif

@@ -60,13 +60,20 @@ show_report(PlanState *state, ExchangeState *ran)
 	return false;
 }
 
-static const char *
+const char *
+distribution_name(Distribution distribution)
+{
+	static const char *const names[] = {[DISTRIBUTION_SINGLE] = "single",
+										[DISTRIBUTION_HASH] = "hash",
+										[DISTRIBUTION_BROADCAST] = "broadcast"};
+
+	return names[distribution];
+}
+
+static Distribution
 distribution_of(const ExchangeState *exchange)
 {
-	if ((exchange->flags & EXCHANGE_IS_SHUFFLE) == 0)
-		return "single";
-	return plan_int(exchange->base.ss.ps.plan, EXCHANGE_TARGET_ZONE) == NO_ZONE ? "broadcast"
-																				: "hash";
+	return exchange_distribution(exchange->base.ss.ps.plan);
 }
 
 /* The columns are those of the input, which may have more than the Exchange passes on. */
@@ -90,11 +97,20 @@ explain_hash_key(CustomScanState *node, List *ancestors, ExplainState *es)
 }
 
 void
-explain_reach(const char *distribution, int partitions, int nodes, ExplainState *es)
+explain_reach(Distribution distribution, int partitions, int nodes, ExplainState *es)
 {
-	ExplainPropertyText("Distribution", distribution, es);
+	ExplainPropertyText("Distribution", distribution_name(distribution), es);
 	ExplainPropertyInteger("Partitions", NULL, partitions, es);
 	ExplainPropertyInteger("Nodes", NULL, nodes, es);
+}
+
+void
+explain_traffic(Traffic traffic, ExplainState *es)
+{
+	if (!es->analyze)
+		return;
+	ExplainPropertyUInteger("Rows Transferred", NULL, traffic.rows, es);
+	ExplainPropertyUInteger("Bytes Transferred", NULL, traffic.bytes, es);
 }
 
 static bool
@@ -218,11 +234,7 @@ exchange_explain(CustomScanState *node, List *ancestors, ExplainState *es)
 	explain_hash_key(node, ancestors, es);
 	if (reason != NULL)
 		ExplainPropertyText("Reason", reason, es);
-	if (es->analyze)
-	{
-		ExplainPropertyUInteger("Rows Transferred", NULL, totals->rows_received, es);
-		ExplainPropertyUInteger("Bytes Transferred", NULL, totals->bytes_received, es);
-	}
+	explain_traffic(totals->traffic, es);
 
 	if (outerPlanState(node) != NULL)
 	{

@@ -17,7 +17,10 @@ extern void exchange_explain(CustomScanState *node, List *ancestors, struct Expl
 /* What a run would reach now, or at most if that depends on values yet to come. */
 extern Bitmapset *exchange_expected_partitions(ExchangeState *exchange);
 
-extern void explain_reach(const char *distribution, int partitions, int nodes,
+extern const char *distribution_name(Distribution distribution);
+
+extern void explain_reach(Distribution distribution, int partitions, int nodes,
 						  struct ExplainState *es);
+extern void explain_traffic(Traffic traffic, struct ExplainState *es);
 
 #endif

@@ -11,6 +11,8 @@
 #include "nodes/extensible.h"
 #include "nodes/plannodes.h"
 
+#include "catalog/catalog_cache.h"
+
 /*
  * Exchange: runs a fragment on the nodes and returns its rows.  custom_exprs
  * holds the restrictions that choose the partitions.  The lefttree repeats the
@@ -104,5 +106,28 @@ plan_is(const Plan *plan, const CustomScanMethods *methods)
 
 #define plan_field(plan, field) list_nth(((CustomScan *) (plan))->custom_private, field)
 #define plan_int(plan, field) intVal(plan_field(plan, field))
+
+typedef enum Distribution
+{
+	DISTRIBUTION_SINGLE,
+	DISTRIBUTION_HASH,
+	DISTRIBUTION_BROADCAST
+} Distribution;
+
+static inline Distribution
+exchange_distribution(const Plan *plan)
+{
+	if ((plan_int(plan, EXCHANGE_FLAGS) & EXCHANGE_IS_SHUFFLE) == 0)
+		return DISTRIBUTION_SINGLE;
+	return plan_int(plan, EXCHANGE_TARGET_ZONE) == NO_ZONE ? DISTRIBUTION_BROADCAST
+														   : DISTRIBUTION_HASH;
+}
+
+static inline Distribution
+dispatch_distribution(const Zone *target)
+{
+	return target->npartitions == 1 && target->everywhere ? DISTRIBUTION_BROADCAST
+														  : DISTRIBUTION_HASH;
+}
 
 #endif

@@ -20,9 +20,6 @@
 #include "planner/redistribute.h"
 #include "storage/scope.h"
 
-/* Fewer rows than this are gathered before a shuffle would have begun. */
-#define MIN_SHUFFLED_ROWS 5000
-
 /* For each node: a request to write, one to read from each other node, and a file. */
 #define SHUFFLE_START_COST 100.0
 

@@ -7,6 +7,9 @@
 
 #include "planner/remote_paths.h"
 
+/* Fewer rows than this are gathered before a shuffle would have begun. */
+#define MIN_SHUFFLED_ROWS 5000
+
 extern void redistribute_init(void);
 
 /* Whether a shuffle of about so many rows is worth planning in this query. */

@@ -97,6 +97,10 @@ typedef enum RequestKind
 	REQUEST_JOB,
 	REQUEST_JOB_FETCH,
 
+	/* monitor/ */
+	REQUEST_READ_STATEMENTS,
+	REQUEST_RESET_STATEMENTS,
+
 	REQUEST_KIND_COUNT
 } RequestKind;
 

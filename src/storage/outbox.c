@@ -15,6 +15,7 @@
 #include "storage/copy_violation.h"
 #include "storage/outbox.h"
 #include "storage/primary.h"
+#include "storage/traffic.h"
 #include "transaction/cut.h"
 
 #define BATCH_SIZE (128 * 1024)
@@ -166,6 +167,13 @@ enqueue(int node, const RowOp *op, RowResult *result)
 	Batch *batch = batch_for(node, op, result);
 
 	op_write(&batch->ops, op, result != NULL);
+	if (op_writes(op->kind))
+	{
+		Traffic *traffic = traffic_to_table(op->table->dist);
+
+		traffic->rows++;
+		traffic->bytes += batch->ops.len - batch->complete;
+	}
 	batch->complete = batch->ops.len;
 	return batch;
 }

@@ -1,0 +1,345 @@
+/*
+ * search.c
+ *	  Finds the change of placement that would spare a workload most.
+ *
+ * Each join that moves rows suggests places for its tables.  One change alone
+ * often parts a table from its old neighbours, so each is tried together with
+ * those of them that it pays to bring along.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "advice/search.h"
+
+#define MAX_REPLICATED_BYTES (64.0 * 1024 * 1024)
+
+/* A step must spare this many times what it adds, as both are estimates. */
+#define REQUIRED_RATIO 1.2
+
+/* Of steps that spare the same, the simplest wins. */
+#define MERIT_OF_KEY 0.99
+#define MERIT_OF_CHAIN 0.98
+#define MERIT_OF_REPLICATION 0.95
+#define MERIT_OF_UNEVEN_KEY 0.9
+
+/* Two inputs whose join moves rows, of which the first is to be placed anew. */
+typedef struct Pair
+{
+	const ModelStatement *statement;
+	int input;
+	int other;
+} Pair;
+
+void
+changes_try(List *changes)
+{
+	ListCell *cell;
+
+	foreach (cell, changes)
+	{
+		Change *change = lfirst(cell);
+
+		change->table->place = change->to;
+		change->table->on_trial = true;
+	}
+}
+
+void
+changes_undo(List *changes)
+{
+	ListCell *cell;
+
+	foreach (cell, changes)
+	{
+		Change *change = lfirst(cell);
+
+		change->table->place = change->from;
+		change->table->on_trial = false;
+	}
+}
+
+static const Zone *
+zone_after(const Change *change)
+{
+	return change->to.parent != NULL ? model_zone(change->to.parent) : change->to.zone;
+}
+
+bool
+change_is_uneven(const Change *change)
+{
+	const Zone *zone = zone_after(change);
+
+	return zone != NULL && commonest_share(change->table, change->to.key) * zone->npartitions > 2;
+}
+
+static double
+change_merit(const Change *change)
+{
+	if (zone_after(change) == NULL)
+		return MERIT_OF_REPLICATION;
+	if (change_is_uneven(change))
+		return MERIT_OF_UNEVEN_KEY;
+	return change->to.parent != NULL ? MERIT_OF_CHAIN : MERIT_OF_KEY;
+}
+
+static bool
+same_place(const Place *a, const Place *b)
+{
+	return a->parent == b->parent && equal(a->key, b->key) && equal(a->parent_key, b->parent_key) &&
+		   (a->zone == NULL ? b->zone == NULL : b->zone != NULL && a->zone->id == b->zone->id);
+}
+
+/* No key is offered under which one value would fill more than a node's share. */
+static List *
+offer(List *offers, const Workload *workload, ModelTable *table, Place place)
+{
+	Change offered = {table, table->place, place};
+	const Zone *zone = zone_after(&offered);
+	ListCell *cell;
+
+	foreach (cell, offers)
+	{
+		const Change *known = lfirst(cell);
+
+		if (known->table == table && same_place(&known->to, &place))
+			return offers;
+	}
+	if (same_place(&table->place, &place) ||
+		(zone != NULL && commonest_share(table, place.key) * workload->nodes > 1))
+		return offers;
+	return lappend(offers, memcpy(palloc(sizeof(Change)), &offered, sizeof(Change)));
+}
+
+/* By the other's own key, or chained to any of its unique keys. */
+static List *
+offer_beside(List *offers, const Workload *workload, const Pair *pair)
+{
+	const PlanProfile *profile = pair->statement->profile;
+	ModelTable *table = pair->statement->tables[pair->input];
+	ModelTable *other = pair->statement->tables[pair->other];
+	const Place *theirs = &other->place;
+	const Zone *zone = model_zone(other);
+	List *key = equal_columns(profile, pair->input, pair->other, theirs->key);
+	Place place;
+	ListCell *cell;
+
+	if (zone == NULL || zone->npartitions == 1)
+		return offers;
+	if (theirs->parent != NULL
+			? place_in_chain(&place, table, key, theirs->parent, theirs->parent_key)
+			: place_by_hash(&place, table, zone, key))
+		offers = offer(offers, workload, table, place);
+
+	foreach (cell, other->unique_keys)
+	{
+		List *unique = ((UniqueKey *) lfirst(cell))->columns;
+
+		key = equal_columns(profile, pair->input, pair->other, unique);
+		if (list_difference_int(theirs->key, unique) != NIL &&
+			place_in_chain(&place, table, key, other, unique))
+			offers = offer(offers, workload, table, place);
+	}
+	return offers;
+}
+
+/* By the join's columns, for the other to follow. */
+static List *
+offer_new_keys(List *offers, const Workload *workload, const Pair *pair)
+{
+	ModelTable *table = pair->statement->tables[pair->input];
+	const Zone *zone = model_zone(table);
+	List *columns = join_columns(pair->statement->profile, pair->input, pair->other);
+	Place place;
+	ListCell *cell;
+
+	if (zone == NULL)
+		return offers;
+	foreach (cell, columns)
+	{
+		if (place_by_hash(&place, table, zone, list_make1_int(lfirst_int(cell))))
+			offers = offer(offers, workload, table, place);
+	}
+	return place_by_hash(&place, table, zone, columns) ? offer(offers, workload, table, place)
+													   : offers;
+}
+
+static bool
+has_children(const Workload *workload, const ModelTable *table)
+{
+	ListCell *cell;
+
+	foreach (cell, workload->tables)
+	{
+		if (((ModelTable *) lfirst(cell))->place.parent == table)
+			return true;
+	}
+	return false;
+}
+
+/* Not a parent, whose children would be replicated with it however large they are. */
+static List *
+offer_replication(List *offers, const Workload *workload, const Pair *pair)
+{
+	ModelTable *table = pair->statement->tables[pair->input];
+	const ModelTable *other = pair->statement->tables[pair->other];
+	Place place;
+
+	if (table->bytes > MAX_REPLICATED_BYTES || has_children(workload, table) ||
+		(other != NULL && table->rows * 2 > other->rows) ||
+		!place_by_hash(&place, table, NULL, table->place.key))
+		return offers;
+	return offer(offers, workload, table, place);
+}
+
+static List *
+offer_for_pair(List *offers, const Workload *workload, const Pair *pair, bool only_following)
+{
+	const ModelTable *table = pair->statement->tables[pair->input];
+	const ModelTable *other = pair->statement->tables[pair->other];
+
+	if (table == NULL || !table->may_move || table->on_trial)
+		return offers;
+	if (only_following)
+		return other != NULL && other->on_trial ? offer_beside(offers, workload, pair) : offers;
+	if (other != NULL)
+		offers = offer_new_keys(offer_beside(offers, workload, pair), workload, pair);
+	return offer_replication(offers, workload, pair);
+}
+
+static List *
+find_offers(const Workload *workload, bool only_following)
+{
+	List *offers = NIL;
+	ListCell *cell;
+
+	foreach (cell, workload->statements)
+	{
+		Pair pair = {lfirst(cell)};
+		int count = pair.statement->profile->ninputs;
+		Groups groups;
+
+		if (only_following ? !statement_is_affected(pair.statement) : pair.statement->cost == 0)
+			continue;
+		groups = statement_groups(pair.statement);
+		for (pair.input = 0; pair.input < count; pair.input++)
+		{
+			for (pair.other = 0; pair.other < count; pair.other++)
+			{
+				if (inputs_are_apart(pair.statement, &groups, pair.input, pair.other))
+					offers = offer_for_pair(offers, workload, &pair, only_following);
+			}
+		}
+	}
+	return offers;
+}
+
+/* The changes are on trial. */
+static Step
+assess(const Workload *workload, List *changes)
+{
+	Step step = {.changes = changes};
+	double spared;
+	double added;
+	ListCell *cell;
+
+	workload_compare(workload, &spared, &added);
+	foreach (cell, changes)
+		step.merit += 1 - change_merit(lfirst(cell));
+	step.saved = spared - added;
+	step.merit = spared / (1 + step.merit) - added * REQUIRED_RATIO;
+	return step;
+}
+
+/* Tries each offer on top of the step's changes, which are on trial and stay so. */
+static Step
+best_follower(const Workload *workload, Step step)
+{
+	Step best = step;
+	ListCell *cell;
+
+	foreach (cell, find_offers(workload, true))
+	{
+		List *follower = list_make1(lfirst(cell));
+		Step longer;
+
+		changes_try(follower);
+		longer = assess(workload, list_concat_copy(step.changes, follower));
+		changes_undo(follower);
+		if (longer.merit > best.merit)
+			best = longer;
+	}
+	return best;
+}
+
+static bool
+makes_cycle(const Change *change)
+{
+	return model_descends_from(change->to.parent, change->table);
+}
+
+/* Whether the followers would do as well if the table that they follow stayed where it is. */
+static bool
+leader_is_needless(const Workload *workload, Step step)
+{
+	List *followers = list_copy_tail(step.changes, 1);
+	bool possible = followers != NIL;
+	ListCell *cell;
+
+	foreach (cell, followers)
+	{
+		possible = possible && !makes_cycle(lfirst(cell));
+		if (possible)
+			changes_try(list_make1(lfirst(cell)));
+	}
+	possible = possible && assess(workload, followers).merit >= step.merit;
+	changes_undo(followers);
+	return possible;
+}
+
+static Step
+step_led_by(const Workload *workload, Change *leader)
+{
+	Step step;
+
+	changes_try(list_make1(leader));
+	step = assess(workload, list_make1(leader));
+	for (;;)
+	{
+		Step longer = best_follower(workload, step);
+
+		if (longer.changes == step.changes)
+			break;
+		step = longer;
+		changes_try(step.changes);
+	}
+	changes_undo(step.changes);
+	return leader_is_needless(workload, step) ? (Step){0} : step;
+}
+
+/* Each leader's trial leaves much behind, so the best is made once more to be kept. */
+Step
+best_step(Workload *workload)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "colocate advice", ALLOCSET_DEFAULT_SIZES);
+	Change *best = NULL;
+	double best_merit = 0;
+	ListCell *cell;
+
+	foreach (cell, find_offers(workload, false))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+		double merit = step_led_by(workload, lfirst(cell)).merit;
+
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+		if (merit > best_merit)
+		{
+			best = lfirst(cell);
+			best_merit = merit;
+		}
+	}
+	MemoryContextDelete(scratch);
+	return best != NULL ? step_led_by(workload, best) : (Step){0};
+}
