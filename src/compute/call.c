@@ -13,7 +13,6 @@
 #include "compute/session_settings.h"
 #include "storage/workspace.h"
 #include "storage/writes.h"
-#include "transaction/commit.h"
 #include "transaction/cut.h"
 
 typedef struct ResultRows
@@ -53,9 +52,6 @@ send_job(int node, const Job *job)
 			errmsg("cannot send work to node \"%s\" from here", cluster_get()->members[node].name),
 			errhint("Make the call in the session itself."));
 	writes_hand_over();
-
-	/* Nothing here learns whether it checks a foreign key. */
-	commit_declare_guarded();
 	if (!job_shares_snapshot(job))
 		CommandCounterIncrement();
 

@@ -12,7 +12,6 @@
 
 #include "remote/request.h"
 #include "storage/trigger_set.h"
-#include "transaction/commit.h"
 
 static List *sets;
 
@@ -77,9 +76,6 @@ set_create(const OpenTable *table, List *triggers)
 	}
 	set->only_checks = list_length(set->checks) == list_length(triggers);
 	set->split = deferred > 0 && deferred < list_length(set->checks);
-
-	if (set->checks != NIL)
-		commit_declare_guarded();
 
 	sets = lappend(sets, set);
 	MemoryContextSwitchTo(caller);

@@ -4,7 +4,7 @@
  *
  * If one node wrote, it commits by itself.  If several did, the others prepare,
  * and this node's own flushed commit is the decision.  Nodes that only hold
- * locks let go of them last.  A lone writer prepares too if it relies on those.
+ * locks let go of them last.  A lone writer prepares too if there are any.
  */
 #include "postgres.h"
 
@@ -33,7 +33,6 @@ static bool two_phase;
 
 bool (*wrote_sole_copy_hook)(void);
 
-static bool guarded;
 static bool changes_placement;
 static int64 new_epoch; /* which it brings, from just before the decision */
 
@@ -41,12 +40,6 @@ void
 commit_declare_placement(void)
 {
 	changes_placement = true;
-}
-
-void
-commit_declare_guarded(void)
-{
-	guarded = true;
 }
 
 static bool
@@ -131,15 +124,15 @@ needs_two_phases(void)
 }
 
 /*
- * Should this node fail, the locks would go while a lone writer is still
- * committing.  A writer that has prepared can be waited for.
+ * Should this node fail, a third node's locks would go while a lone writer is
+ * still committing.  A writer that has prepared can be waited for.
  */
 static bool
 writer_needs_others_locks(void)
 {
 	foreach_link (link)
 		if (link->holds == HOLDS_LOCKS)
-			return guarded && remote_writers() != 0;
+			return remote_writers() != 0;
 	return false;
 }
 
@@ -197,7 +190,7 @@ prepare_participants(void)
 	finish_work();
 
 	/* Locks that were lost before the last writer had prepared may have let a rival through. */
-	if (guarded)
+	if (writer_needs_others_locks())
 		finish_work();
 
 	fault_point("before-decision");
@@ -345,7 +338,7 @@ on_transaction_event(XactEvent event, void *arg)
 	if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE)
 	{
 		requests_reset();
-		guarded = changes_placement = false;
+		changes_placement = false;
 	}
 	if (links_origin() == NULL)
 		return;

@@ -11,7 +11,4 @@ extern bool (*wrote_sole_copy_hook)(void);
 /* Says that it changes nothing but members, replicas and targets. */
 extern void commit_declare_placement(void);
 
-/* Says that its writes are valid only under its row locks, which may be on other nodes. */
-extern void commit_declare_guarded(void);
-
 #endif

@@ -93,6 +93,21 @@ subtest "the parent's node drops the lock before the child is prepared" => sub {
 	like(($writer->finish)[1], qr/lost the connection to node "node2"/, 'the child fails');
 };
 
+subtest 'a lock of the user is checked again too' => sub {
+	my $id = shift @ids;
+	my $writer = $cluster->session('node1');
+
+	$cluster->query('node1', 'CREATE TABLE free (pid int) COLOCATE BY HASH (pid) ZONE children');
+	$writer->query("BEGIN; SELECT FROM p WHERE id = $id FOR UPDATE; INSERT INTO free VALUES ($id)");
+	arm($cluster, 'node3', 'before-prepare');
+	$writer->start('COMMIT');
+	await_point($cluster, 'node3', 'before-prepare');
+	$cluster->query('node2',
+		"SELECT pg_terminate_backend(pid, 60000) FROM pg_locks WHERE relation = 'p'::regclass");
+	disarm($cluster, 'node3', 'before-prepare');
+	like(($writer->finish)[1], qr/lost the connection to node "node2"/, 'the writer fails');
+};
+
 subtest "the child's coordinator crashes, and its outcome is unknown" => sub {
 	my $id = shift @ids;
 	my $writer = $cluster->session('node1');
