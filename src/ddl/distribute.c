@@ -34,6 +34,7 @@
 #include "ddl/share.h"
 #include "ddl/storage_profile.h"
 #include "ddl/table_checks.h"
+#include "ddl/table_lock.h"
 #include "storage/leaf_request.h"
 #include "storage/owner_rights.h"
 #include "storage/table_access.h"
@@ -297,6 +298,8 @@ begin_table_command(FunctionCallInfo fcinfo, const char *command)
 				errmsg("the table must not be null"));
 	check_table_owner(PG_GETARG_OID(0));
 	catalog_write_begin(command);
+	if (dist_table(PG_GETARG_OID(0)))
+		lock_tables_giving_way(table_family(PG_GETARG_OID(0)), AccessExclusiveLock);
 	return PG_GETARG_OID(0);
 }
 

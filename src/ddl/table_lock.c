@@ -6,7 +6,9 @@
  * the lock on one of those others and waits for the query's node is in a
  * deadlock, which on one server could not happen.  So DDL first asks all nodes
  * at once, and lets go again unless it soon has them all.  A real deadlock
- * would never show that way, so after deadlock_timeout it waits like anyone.
+ * would never show that way, so after deadlock_timeout it queues on one node
+ * at a time between its attempts, holding nothing.  If new users keep coming
+ * in between, it finally waits like anyone.
  */
 #include "postgres.h"
 
@@ -29,6 +31,8 @@
 
 /* Each attempt waits this much longer than the one before, and pauses as long as it waited. */
 #define PATIENCE_STEP_MS 5
+
+#define ATTEMPTS_AFTER_QUEUEING 4
 
 /* NoLock if it keeps out no query. */
 static LOCKMODE
@@ -88,6 +92,13 @@ typedef struct Wanted
 	LOCKMODE mode;
 } Wanted;
 
+typedef struct Queue
+{
+	const DistTable *table;
+	LOCKMODE mode;
+	int node;
+} Queue;
+
 static bool
 lock_tables(void *arg)
 {
@@ -99,22 +110,66 @@ lock_tables(void *arg)
 	return true;
 }
 
+static bool
+lock_and_let_go(void *arg)
+{
+	const Queue *queue = arg;
+
+	table_lock_on(NODE_SET(queue->node), queue->table, queue->mode);
+	return false;
+}
+
+static void
+outwait_users(const Wanted *wanted)
+{
+	ListCell *cell;
+
+	foreach (cell, wanted->tables)
+	{
+		foreach_node_id (node, cluster_get()->nodes)
+		{
+			Queue queue = {dist_table(lfirst_oid(cell)), wanted->mode, node};
+
+			(void) lock_attempt(lock_and_let_go, &queue, NO_HURRY);
+		}
+	}
+}
+
+void
+lock_tables_giving_way(List *tables, LOCKMODE mode)
+{
+	Wanted wanted = {tables, mode};
+	TimestampTz give_up = after_milliseconds(LockTimeout > 0 ? Min(LockTimeout / 2, DeadlockTimeout)
+															 : DeadlockTimeout);
+	int patience = PATIENCE_STEP_MS;
+	int queued = 0;
+
+	if (tables == NIL || XactReadOnly || serving_link() || node_set_size(cluster_get()->nodes) == 1)
+		return;
+
+	while (!lock_attempt(lock_tables, &wanted, patience))
+	{
+		if (GetCurrentTimestamp() < give_up)
+		{
+			(void) WaitLatch(NULL, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, patience, PG_WAIT_EXTENSION);
+			CHECK_FOR_INTERRUPTS();
+			patience += PATIENCE_STEP_MS;
+		}
+		else if (queued++ < ATTEMPTS_AFTER_QUEUEING)
+		{
+			outwait_users(&wanted);
+			patience *= 2;
+		}
+		else
+			return;
+	}
+}
+
 void
 lock_tables_ahead(Node *statement, List *objects)
 {
 	LOCKMODE mode = statement_lock(statement);
-	List *tables = mode != NoLock ? lockable_tables(statement, objects) : NIL;
-	TimestampTz give_up = after_milliseconds(LockTimeout > 0 ? Min(LockTimeout / 2, DeadlockTimeout)
-															 : DeadlockTimeout);
 
-	if (tables == NIL || XactReadOnly || serving_link() || node_set_size(cluster_get()->nodes) == 1)
-		return;
-	for (int patience = PATIENCE_STEP_MS;
-		 !lock_attempt(lock_tables, &(Wanted){tables, mode}, patience) &&
-		 GetCurrentTimestamp() < give_up;
-		 patience += PATIENCE_STEP_MS)
-	{
-		(void) WaitLatch(NULL, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, patience, PG_WAIT_EXTENSION);
-		CHECK_FOR_INTERRUPTS();
-	}
+	if (mode != NoLock)
+		lock_tables_giving_way(lockable_tables(statement, objects), mode);
 }

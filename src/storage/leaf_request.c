@@ -61,9 +61,15 @@ send_everywhere(StringInfo body)
 }
 
 void
+table_lock_on(NodeSet nodes, const DistTable *table, LOCKMODE lock)
+{
+	upkeep_request(nodes, REQUEST_LEAVES, begin_request(table, LEAVES_LOCK, lock));
+}
+
+void
 table_lock_everywhere(const DistTable *table, LOCKMODE lock)
 {
-	send_everywhere(begin_request(table, LEAVES_LOCK, lock));
+	table_lock_on(cluster_get()->nodes, table, lock);
 }
 
 /* Each node evaluated the default of ADD COLUMN for itself, and now() is not the same on all. */

@@ -17,6 +17,7 @@ extern void upkeep_request(NodeSet nodes, RequestKind kind, StringInfo body);
 
 /* Locks the shell on every node, which waits for the sessions that they coordinate too. */
 extern void table_lock_everywhere(const DistTable *table, LOCKMODE lock);
+extern void table_lock_on(NodeSet nodes, const DistTable *table, LOCKMODE lock);
 
 /*
  * Runs leaves_reconcile().  First, the columns from "first_new_column" on get

@@ -38,7 +38,7 @@ lock_attempt(bool (*take_locks)(void *), void *arg, int patience_ms)
 	MemoryContextSwitchTo(context);
 	PG_TRY();
 	{
-		if (run_within(take_locks, arg, patience_ms))
+		if (patience_ms == NO_HURRY ? take_locks(arg) : run_within(take_locks, arg, patience_ms))
 		{
 			ReleaseCurrentSubTransaction();
 			kept = true;
@@ -57,8 +57,9 @@ lock_attempt(bool (*take_locks)(void *), void *arg, int patience_ms)
 	CurrentResourceOwner = owner;
 
 	/* A deadlock shows before the timeout only if deadlock_timeout is short. */
-	if (error != NULL && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE &&
-		error->sqlerrcode != ERRCODE_T_R_DEADLOCK_DETECTED)
+	if (error != NULL &&
+		(patience_ms == NO_HURRY || (error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE &&
+									 error->sqlerrcode != ERRCODE_T_R_DEADLOCK_DETECTED)))
 		ReThrowError(error);
 	return kept;
 }

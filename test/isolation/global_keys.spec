@@ -10,7 +10,9 @@ setup
 }
 teardown { DROP TABLE t; }
 
+# DDL then queues at once, where its retries could make other steps seem to wait.
 session a
+setup           { SET deadlock_timeout = '1ms'; }
 step a_begin    { BEGIN; }
 step a_insert   { INSERT INTO t VALUES (1, 2, 2); }
 step a_seat     { INSERT INTO t VALUES (1, 3, 3, 7); }

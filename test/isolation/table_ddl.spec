@@ -8,17 +8,22 @@ setup
 }
 teardown { DROP TABLE d; DROP ZONE z; }
 
+# DDL then queues at once, where its retries could make other steps seem to wait.
 session ddl
+setup { SET deadlock_timeout = '1ms'; }
 step snapshot { BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1 AS started; }
 step rekey { SELECT colocate.distribute('d', colocate_by => '{v}'); }
 step rewrite { ALTER TABLE d ALTER k TYPE bigint; }
 step drop_new { DROP TABLE e; DROP ZONE y; }
 step commit { COMMIT; }
 step build { CREATE INDEX CONCURRENTLY d_v ON d (v); }
+step widen { ALTER TABLE d ADD w int; }
 step remove { DROP INDEX CONCURRENTLY d_v; }
 
 session slow on node2
 step slow_insert { BEGIN; INSERT INTO d SELECT k, k + 1 FROM generate_series(10, 19) k; }
+step slow_start { BEGIN; SELECT count(*) FROM d WHERE false; }
+step slow_update { UPDATE d SET v = v + 1; }
 step slow_commit { COMMIT; }
 
 session other on node3
@@ -32,6 +37,10 @@ step listed { SELECT (SELECT count(*) FROM colocate.dist_table) AS tables, count
 permutation slow_insert rekey slow_commit count verify
 permutation snapshot insert rekey commit count verify
 permutation snapshot insert rewrite commit count verify
+
+# However long DDL has waited for a transaction, that can go on to use the table on other nodes.
+permutation slow_start widen slow_update slow_commit count
+permutation slow_start rekey slow_update slow_commit count
 
 # An old snapshot does not hide the catalog.
 permutation snapshot create_new drop_new commit listed
