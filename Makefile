@@ -1,8 +1,8 @@
 EXTENSION = colocate
-EXTVERSION = 0.1.0
 MODULE_big = colocate
 
 ROOT := $(dir $(firstword $(MAKEFILE_LIST)))
+EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(ROOT)colocate.control)
 SOURCES := $(patsubst $(ROOT)%,%,$(sort $(wildcard $(ROOT)src/*.c $(ROOT)src/*/*.c)))
 OBJS = $(SOURCES:.c=.o)
 DATA_built = sql/colocate--$(EXTVERSION).sql
@@ -22,12 +22,39 @@ NO_INSTALLCHECK = 1
 PG_CONFIG ?= pg_config
 export PG_CONFIG
 
-# These goals install PostgreSQL where it is missing, so they cannot count on PGXS.
-SELF_CONTAINED = test bench sanitize lint demo demo-psql demo-stop
+# These goals need no PostgreSQL, or install it where it is missing, so they cannot count on PGXS.
+SELF_CONTAINED = test bench sanitize lint demo demo-psql demo-stop dist deb
 ifneq ($(filter-out $(SELF_CONTAINED),$(or $(MAKECMDGOALS),all)),)
-PGXS := $(shell $(PG_CONFIG) --pgxs)
+PGXS := $(wildcard $(shell $(PG_CONFIG) --pgxs 2>/dev/null))
+WAY_OUT = "$(ROOT)src/tools/require-packages build" installs or names what is missing, \
+	and PG_CONFIG=/path/to/pg_config chooses another PostgreSQL
+ifeq ($(PGXS),)
+$(error $(PG_CONFIG) leads to no PostgreSQL to build for. $(WAY_OUT))
+endif
 include $(PGXS)
 -include $(OBJS:.o=.d)
+
+ifneq ($(filter-out clean uninstall installcheck,$(or $(MAKECMDGOALS),all)),)
+HEADERS_NEEDED = $(includedir_server)/postgres.h $(includedir)/libpq-fe.h
+HEADERS_MISSING := $(filter-out $(wildcard $(HEADERS_NEEDED)),$(HEADERS_NEEDED))
+ifeq ($(filter 15 16 17 18,$(MAJORVERSION)),)
+$(error colocate needs PostgreSQL 15 to 18, not $(MAJORVERSION). Choose one with PG_CONFIG)
+else ifneq ($(HEADERS_MISSING),)
+$(error PostgreSQL's headers are missing: $(HEADERS_MISSING). $(WAY_OUT))
+endif
+endif
+
+# The tutorial's data.
+.PHONY: install-sample uninstall-rest
+install: install-sample
+install-sample:
+	$(MKDIR_P) '$(DESTDIR)$(datadir)/colocate'
+	$(INSTALL_DATA) $(ROOT)docs/musicstore.sql '$(DESTDIR)$(datadir)/colocate/'
+
+# PGXS misses a script that came from a subfolder.
+uninstall: uninstall-rest
+uninstall-rest:
+	rm -rf '$(DESTDIR)$(datadir)/colocate' '$(DESTDIR)$(bindir)/colocate-cluster'
 
 # Only automatic failover needs libcurl.
 ifeq ($(shell $(CC) $(CPPFLAGS) -include curl/curl.h -E -x c /dev/null >/dev/null 2>&1 && echo y),y)
@@ -79,6 +106,21 @@ sanitize:
 		ASAN_OPTIONS=abort_on_error=1:detect_leaks=0:detect_stack_use_after_return=0 \
 		UBSAN_OPTIONS=abort_on_error=1:print_stacktrace=1 \
 		$(ROOT)test/run --build "$$build" $(foreach test,$(TESTS),'$(test)')
+
+ARCHIVE = $(ROOT)build/colocate-$(EXTVERSION).tar.gz
+DISTRIBUTED = .ci .clang-format .clang-tidy .gitignore LICENSE META.json Makefile README.md \
+	colocate.control debian docs expected sql src test
+dist:
+	@mkdir -p $(ROOT)build
+	@tar -czf $(ARCHIVE) -C $(ROOT) --transform='s,^,colocate-$(EXTVERSION)/,' \
+		--sort=name --owner=0 --group=0 --numeric-owner --mode=u+w,go=rX \
+		--exclude='*.[od]' --exclude=__pycache__ --exclude=sql/colocate--$(EXTVERSION).sql \
+		$(DISTRIBUTED)
+	@echo $(abspath $(ARCHIVE))
+
+deb: dist
+	@$(ROOT)src/tools/require-packages build deb
+	@$(ROOT)src/tools/deb $(ARCHIVE) $(EXTVERSION)
 
 lint:
 	@$(ROOT)src/tools/require-packages build lint
