@@ -10,27 +10,19 @@
 
 #include "backup/init.h"
 #include "catalog/catalog_cache.h"
-#include "cluster/etcd.h"
-#include "cluster/failover.h"
-#include "cluster/gossip.h"
-#include "cluster/leaf_sizes.h"
-#include "cluster/moves.h"
-#include "cluster/rebalance.h"
-#include "cluster/sentinel.h"
-#include "cluster/size_functions.h"
-#include "cluster/verify.h"
-#include "compute/compute.h"
-#include "ddl/maintenance.h"
-#include "ddl/sequence.h"
-#include "ddl/table_ddl.h"
-#include "ddl/utility.h"
+#include "cluster/init.h"
+#include "compute/init.h"
+#include "ddl/init.h"
 #include "executor/executor_hooks.h"
-#include "executor/explain_mapping.h"
 #include "grammar/grammar.h"
+#include "maintenance/maintenance.h"
 #include "monitor/statements.h"
 #include "planner/planner_hooks.h"
+#include "schema/ddl_lock.h"
+#include "sequence/init.h"
 #include "storage/table_access.h"
 #include "transaction/transaction.h"
+#include "verify/verify.h"
 
 PG_MODULE_MAGIC;
 
@@ -44,30 +36,20 @@ _PG_init(void)
 				errmsg("colocate must be loaded when the server starts"),
 				errhint("Add colocate to shared_preload_libraries and restart the server."));
 
+	/* The order matters: of two hooks or transaction callbacks, the later one is called first. */
 	catalog_init();
 	transaction_init();
 	storage_init();
 	executor_init();
-	explain_mapping_init();
 	planner_init();
-	utility_init();
+	ddl_lock_init();
 	sequence_init();
-	table_ddl_init();
+	ddl_init();
 	maintenance_init();
+	cluster_init();
 	verify_init();
-	leaf_sizes_init();
-	size_functions_init();
-	etcd_init();
-	gossip_init();
-	failover_init();
-	sentinel_init();
-	moves_init();
-	rebalance_init();
 	compute_init();
-	labels_init();
-	restore_init();
-	exported_cut_init();
-	restore_point_init();
+	backup_init();
 	statements_init();
 	grammar_init();
 

@@ -1,6 +1,6 @@
 
--- The statements that create an object on another node; see src/ddl/definition.c.  They are read
--- and run with search_path = pg_catalog, so the reg* types print qualified names.  A statement
+-- The statements that create an object on another node; see src/schema/definition.c.  They are
+-- read and run with search_path = pg_catalog, so the reg* types print qualified names.  A statement
 -- that comes out NULL is skipped.  Columns that some versions lack are read through to_jsonb().
 
 CREATE FUNCTION colocate.identity_of(catalog regclass, object oid) RETURNS text

@@ -19,8 +19,8 @@
 #include "advice/model_table.h"
 #include "catalog/key_hash.h"
 #include "compat.h"
-#include "ddl/stats_size.h"
 #include "ddl/table_checks.h"
+#include "maintenance/stats_size.h"
 
 static HeapTuple
 column_statistics(Oid relid, AttrNumber attnum)

@@ -18,7 +18,7 @@
 #include "tcop/utility.h"
 #include "utils/fmgroids.h"
 
-#include "backup/init.h"
+#include "backup/exported_cut.h"
 #include "catalog/catalog_cache.h"
 #include "compat.h"
 #include "remote/handover.h"

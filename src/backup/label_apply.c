@@ -24,14 +24,14 @@
 #include "backup/label_fields.h"
 #include "backup/labels.h"
 #include "compute/route.h"
-#include "ddl/catalog_write.h"
-#include "ddl/definition.h"
 #include "ddl/distribute.h"
-#include "ddl/node_filter.h"
-#include "ddl/objects.h"
-#include "ddl/storage_profile.h"
 #include "ddl/table_checks.h"
-#include "ddl/zone_ddl.h"
+#include "schema/catalog_write.h"
+#include "schema/definition.h"
+#include "schema/objects.h"
+#include "zone/node_filter.h"
+#include "zone/storage_profile.h"
+#include "zone/zone_ddl.h"
 
 /* Zones */
 

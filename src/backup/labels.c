@@ -28,13 +28,12 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "backup/init.h"
 #include "backup/labels.h"
 #include "compat.h"
-#include "ddl/catalog_write.h"
-#include "ddl/ddl_lock.h"
-#include "ddl/definition.h"
-#include "ddl/objects.h"
+#include "schema/catalog_write.h"
+#include "schema/ddl_lock.h"
+#include "schema/definition.h"
+#include "schema/objects.h"
 
 #define BUILT_IN_ZONE_TEXT                                                                         \
 	"{\"name\": \"Default\", \"partitions\": 25, \"replicas\": 1, "                                \

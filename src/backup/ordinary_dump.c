@@ -22,12 +22,12 @@
 #include "utils/resowner.h"
 
 #include "backup/ordinary_dump.h"
-#include "ddl/catalog_write.h"
 #include "ddl/distribute.h"
 #include "ddl/local_keys.h"
-#include "ddl/objects.h"
 #include "ddl/share.h"
 #include "remote/command.h"
+#include "schema/catalog_write.h"
+#include "schema/objects.h"
 
 static bool
 is_provisional(Oid relid)

@@ -16,13 +16,13 @@
 #include "tcop/utility.h"
 #include "utils/guc.h"
 
-#include "backup/init.h"
 #include "backup/labels.h"
 #include "backup/ordinary_dump.h"
-#include "ddl/catalog_write.h"
-#include "ddl/ddl_lock.h"
+#include "backup/restore.h"
 #include "ddl/restoring.h"
 #include "ddl/table_layout.h"
+#include "schema/catalog_write.h"
+#include "schema/ddl_lock.h"
 
 #define DEFAULT_ZONE_SETTING "colocate.default_zone"
 

@@ -18,13 +18,13 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
-#include "backup/init.h"
+#include "backup/restore_point.h"
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
 #include "cluster/operator.h"
-#include "ddl/ddl_lock.h"
 #include "remote/command.h"
 #include "remote/dial.h"
+#include "schema/ddl_lock.h"
 #include "transaction/gate.h"
 
 #define COMMAND "colocate.create_restore_point()"

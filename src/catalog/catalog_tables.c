@@ -262,6 +262,18 @@ table_rows_all(void)
 	return table_rows(CATALOG_TABLE, (Datum) 0);
 }
 
+List *
+directory_rows(int parent)
+{
+	List *rows = table_rows(CATALOG_TABLE_BY_PARENT, Int32GetDatum(parent));
+	ListCell *cell;
+
+	foreach (cell, rows)
+		if (!((TableRow *) lfirst(cell))->is_directory)
+			rows = foreach_delete_current(rows, cell);
+	return rows;
+}
+
 TableRow *
 table_row(int id)
 {

@@ -179,6 +179,7 @@ typedef struct TableRow
 /* TableRows in order of id, which is the same on every node. */
 extern List *table_rows(CatalogPath path, Datum key);
 extern List *table_rows_all(void);
+extern List *directory_rows(int parent);
 
 extern TableRow *table_row(int id); /* or NULL */
 

@@ -54,12 +54,6 @@ static char problem[1024];
 static int64 unconfirmed_lease;
 static int64 unconfirmed_term;
 
-void
-etcd_init(void)
-{
-	etcd_settings_init();
-}
-
 bool
 etcd_configured(void)
 {

@@ -27,9 +27,6 @@ typedef enum EtcdResult
 	ETCD_DONE
 } EtcdResult;
 
-/* Defines the settings. */
-extern void etcd_init(void);
-
 /* Whether colocate.etcd_endpoints is set.  Costs next to nothing. */
 extern bool etcd_configured(void);
 

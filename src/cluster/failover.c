@@ -10,9 +10,9 @@
 #include "cluster/failover.h"
 #include "cluster/gossip.h"
 #include "cluster/placement_write.h"
-#include "ddl/catalog_write.h"
-#include "ddl/ddl_lock.h"
-#include "ddl/sequence.h"
+#include "schema/catalog_write.h"
+#include "schema/ddl_lock.h"
+#include "sequence/sequence.h"
 #include "transaction/branch.h"
 #include "transaction/commit.h"
 #include "transaction/worker.h"
@@ -162,5 +162,4 @@ void
 failover_init(void)
 {
 	worker_register_task(fail_over, 0);
-	rejoin_init();
 }

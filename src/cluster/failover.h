@@ -1,6 +1,6 @@
 /*
  * failover.h
- *	  Goes on without fenced nodes, and takes them back.
+ *	  Goes on without fenced nodes.
  */
 #ifndef COLOCATE_FAILOVER_H
 #define COLOCATE_FAILOVER_H
@@ -12,12 +12,5 @@ extern bool failover_is_due(void);
 
 /* The name of a fenced node's transaction that keeps the DDL lock here, or NULL. */
 extern const char *lost_ddl_transaction(void);
-
-/* rejoin.c */
-
-extern void rejoin_init(void);
-
-/* Tells the fenced nodes that they are, and takes one back if it can.  Returns whether it has. */
-extern bool rejoin_step(void);
 
 #endif

@@ -13,10 +13,10 @@
 
 #include "cluster/etcd.h"
 #include "cluster/gossip.h"
-#include "ddl/catalog_write.h"
-#include "ddl/ddl_lock.h"
 #include "remote/dial.h"
 #include "remote/message.h"
+#include "schema/catalog_write.h"
+#include "schema/ddl_lock.h"
 #include "transaction/branch.h"
 #include "transaction/standing.h"
 #include "transaction/worker.h"

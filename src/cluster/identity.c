@@ -15,10 +15,10 @@
 #include "utils/builtins.h"
 
 #include "cluster/identity.h"
+#include "cluster/superuser_call.h"
 #include "compat.h"
-#include "ddl/catalog_write.h"
-#include "ddl/superuser_call.h"
 #include "remote/command.h"
+#include "schema/catalog_write.h"
 
 #define LINK_ROLE_PREFIX "colocate_"
 #define MAX_CLUSTER_NAME ((int) (NAMEDATALEN - sizeof(LINK_ROLE_PREFIX)))

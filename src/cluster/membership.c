@@ -13,13 +13,13 @@
 #include "cluster/admission.h"
 #include "cluster/identity.h"
 #include "cluster/placement_write.h"
-#include "ddl/catalog_write.h"
-#include "ddl/ddl_lock.h"
 #include "ddl/distribute.h"
-#include "ddl/sequence_guard.h"
 #include "ddl/share.h"
-#include "ddl/zone_ddl.h"
-#include "ddl/zone_target.h"
+#include "schema/catalog_write.h"
+#include "schema/ddl_lock.h"
+#include "sequence/sequence_guard.h"
+#include "zone/zone_ddl.h"
+#include "zone/zone_target.h"
 
 static void
 check_can_grow(const Cluster *cluster)

@@ -18,8 +18,8 @@
 #include "cluster/moves.h"
 #include "cluster/partition_copy.h"
 #include "cluster/placement_write.h"
+#include "cluster/rejoin.h"
 #include "cluster/removal.h"
-#include "ddl/zone_target.h"
 #include "remote/fan_out.h"
 #include "storage/leaf.h"
 #include "storage/leaf_upkeep.h"
@@ -27,6 +27,7 @@
 #include "storage/partition_lock.h"
 #include "transaction/epoch.h"
 #include "transaction/worker.h"
+#include "zone/zone_target.h"
 
 #define STEWARD_REST_MS 100
 
@@ -332,5 +333,4 @@ moves_init(void)
 	request_register(REQUEST_HOLD_TABLES, serve_hold_tables);
 	request_register(REQUEST_DROP_REPLICA, serve_drop_replica);
 	worker_register_aide("colocate steward", steward_is_wanted, take_step, STEWARD_REST_MS);
-	partition_copy_init();
 }

@@ -10,10 +10,10 @@
 
 #include "catalog/catalog_cache.h"
 #include "cluster/operator.h"
-#include "ddl/ddl_lock.h"
-#include "ddl/superuser_call.h"
+#include "cluster/superuser_call.h"
 #include "remote/handover.h"
 #include "remote/protocol.h"
+#include "schema/ddl_lock.h"
 
 void
 operator_begin(FunctionCallInfo fcinfo, const char *command)

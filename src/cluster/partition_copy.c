@@ -13,9 +13,9 @@
 #include "utils/memutils.h"
 
 #include "cluster/partition_copy.h"
-#include "ddl/ddl_lock.h"
 #include "remote/dial.h"
 #include "remote/fan_out.h"
+#include "schema/ddl_lock.h"
 #include "storage/dirty_blocks.h"
 #include "storage/leaf_copy.h"
 #include "transaction/fault.h"

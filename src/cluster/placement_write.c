@@ -5,9 +5,9 @@
 #include "postgres.h"
 
 #include "cluster/placement_write.h"
-#include "ddl/catalog_write.h"
-#include "ddl/ddl_lock.h"
 #include "remote/command.h"
+#include "schema/catalog_write.h"
+#include "schema/ddl_lock.h"
 #include "transaction/commit.h"
 #include "transaction/standing.h"
 

@@ -18,10 +18,10 @@
 #include "cluster/operator.h"
 #include "cluster/rebalance.h"
 #include "cluster/removal.h"
-#include "ddl/ddl_lock.h"
-#include "ddl/zone_target.h"
 #include "remote/dial.h"
 #include "remote/request.h"
+#include "schema/ddl_lock.h"
+#include "zone/zone_target.h"
 
 #define FIRST_WAIT_MS 5
 #define LONGEST_WAIT_MS 500

@@ -4,15 +4,15 @@
  */
 #include "postgres.h"
 
+#include "catalog/catalog_tables.h"
 #include "cluster/placement_write.h"
 #include "cluster/removal.h"
-#include "ddl/catalog_write.h"
-#include "ddl/directory_ddl.h"
 #include "ddl/distribute.h"
-#include "ddl/sequence.h"
-#include "ddl/zone_target.h"
 #include "remote/handover.h"
+#include "schema/catalog_write.h"
+#include "sequence/sequence.h"
 #include "storage/leaf_request.h"
+#include "zone/zone_target.h"
 
 static void
 describe_loss(StringInfo out, const Zone *zone, int node, NodeSet remaining)
@@ -90,7 +90,7 @@ refill_directories(const Zone *zone)
 		{
 			const DistTable *table = lfirst(cell);
 
-			if (!OidIsValid(table->parent) && directories_of(table) != NIL)
+			if (!OidIsValid(table->parent) && directory_rows(table->id) != NIL)
 				table_refill(table->relid);
 		}
 	}

@@ -18,8 +18,8 @@
 
 #include "cluster/gossip.h"
 #include "cluster/sentinel.h"
-#include "ddl/catalog_write.h"
 #include "remote/dial.h"
+#include "schema/catalog_write.h"
 #include "transaction/standing.h"
 #include "transaction/worker.h"
 

@@ -20,7 +20,7 @@
 #include "cluster/leaf_sizes.h"
 #include "cluster/size_functions.h"
 #include "compat.h"
-#include "ddl/call_redirect.h"
+#include "planner/call_redirect.h"
 #include "planner/hidden_objects.h"
 #include "remote/request.h"
 

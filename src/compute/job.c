@@ -24,8 +24,8 @@
 #include "utils/memutils.h"
 #include "utils/plancache.h"
 
-#include "cluster/partition_of.h"
 #include "compute/job.h"
+#include "compute/partition_of.h"
 #include "remote/codec.h"
 #include "remote/handover.h"
 #include "remote/message.h"

@@ -21,12 +21,12 @@
 #include "utils/regproc.h"
 #include "utils/syscache.h"
 
-#include "cluster/partition_of.h"
 #include "compat.h"
+#include "compute/partition_of.h"
 #include "compute/route.h"
-#include "ddl/catalog_write.h"
-#include "ddl/objects.h"
 #include "ddl/share.h"
+#include "schema/catalog_write.h"
+#include "schema/objects.h"
 
 /* All routes in order of function, as of one version of the catalog. */
 static Route *routes;

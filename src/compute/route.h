@@ -21,7 +21,4 @@ extern bool route_find(Oid function, Route *route);
 
 extern PGDLLEXPORT Datum colocate_route_function(PG_FUNCTION_ARGS);
 
-/* routed_call.c */
-extern void routed_call_init(void);
-
 #endif

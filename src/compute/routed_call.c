@@ -13,9 +13,10 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
-#include "cluster/partition_of.h"
 #include "compute/call.h"
+#include "compute/partition_of.h"
 #include "compute/route.h"
+#include "compute/routed_call.h"
 #include "remote/request.h"
 #include "storage/workspace.h"
 

@@ -10,14 +10,10 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
-#include "cluster/partition_of.h"
 #include "compute/call.h"
-#include "storage/partition_lock.h"
-#include "compute/compute.h"
-#include "compute/job_server.h"
-#include "compute/report.h"
-#include "compute/route.h"
+#include "compute/partition_of.h"
 #include "remote/request.h"
+#include "storage/partition_lock.h"
 #include "storage/scope.h"
 
 static Datum
@@ -170,13 +166,4 @@ colocate_current_partition(PG_FUNCTION_ARGS)
 	if (scope_partition() == NO_SCOPE)
 		PG_RETURN_NULL();
 	PG_RETURN_INT32(scope_partition());
-}
-
-void
-compute_init(void)
-{
-	job_init();
-	job_server_init();
-	report_init();
-	routed_call_init();
 }

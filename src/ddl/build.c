@@ -26,11 +26,11 @@
 #include "catalog/catalog_cache.h"
 #include "compat.h"
 #include "ddl/build.h"
-#include "ddl/ddl_lock.h"
-#include "ddl/objects.h"
-#include "ddl/privileges.h"
 #include "ddl/replay.h"
 #include "remote/fan_out.h"
+#include "schema/ddl_lock.h"
+#include "schema/objects.h"
+#include "schema/privileges.h"
 
 typedef struct Build
 {

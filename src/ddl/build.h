@@ -5,8 +5,8 @@
 #ifndef COLOCATE_BUILD_H
 #define COLOCATE_BUILD_H
 
-#include "ddl/definition.h"
 #include "remote/request.h"
+#include "schema/definition.h"
 
 /* What a definition is sent for. */
 typedef enum BuildAction

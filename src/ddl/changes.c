@@ -11,7 +11,7 @@
 #include "catalog/catalog_cache.h"
 #include "ddl/changes.h"
 #include "ddl/local_keys.h"
-#include "ddl/objects.h"
+#include "schema/objects.h"
 
 static object_access_hook_type next_object_access_hook;
 static Changes *recording;

@@ -27,10 +27,10 @@
 
 #include "catalog/key_hash.h"
 #include "compat.h"
-#include "ddl/catalog_write.h"
 #include "ddl/directory_ddl.h"
 #include "ddl/table_checks.h"
 #include "remote/codec.h"
+#include "schema/catalog_write.h"
 #include "storage/directory.h"
 #include "storage/leaf.h"
 #include "storage/leaf_index.h"
@@ -204,18 +204,6 @@ directory_create_on(NodeSet nodes, const TableRow *row)
 	leaves_reconcile_on(nodes, dist_table_by_id(row->id), InvalidAttrNumber);
 }
 
-List *
-directories_of(const DistTable *parent)
-{
-	List *rows = table_rows(CATALOG_TABLE_BY_PARENT, Int32GetDatum(parent->id));
-	ListCell *cell;
-
-	foreach (cell, rows)
-		if (!((TableRow *) lfirst(cell))->is_directory)
-			rows = foreach_delete_current(rows, cell);
-	return rows;
-}
-
 int
 directory_ensure(const DistTable *parent, List *columns)
 {
@@ -225,7 +213,7 @@ directory_ensure(const DistTable *parent, List *columns)
 					.parent_key = columns};
 	ListCell *cell;
 
-	foreach (cell, directories_of(parent))
+	foreach (cell, directory_rows(parent->id))
 	{
 		const TableRow *known = lfirst(cell);
 
@@ -264,7 +252,7 @@ directories_drop_of(const DistTable *parent)
 {
 	ListCell *cell;
 
-	foreach (cell, directories_of(parent))
+	foreach (cell, directory_rows(parent->id))
 		directory_drop(lfirst(cell));
 }
 

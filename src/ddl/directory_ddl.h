@@ -13,9 +13,6 @@ extern void directory_ddl_init(void);
 /* The id of the directory for some columns of a parent, created and filled if need be. */
 extern int directory_ensure(const DistTable *parent, List *columns);
 
-/* As TableRows. */
-extern List *directories_of(const DistTable *parent);
-
 /* The type in which a directory stores a column of a global index, counted from 0. */
 extern Oid index_column_type(Relation index, int column);
 

@@ -27,18 +27,18 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "ddl/catalog_write.h"
 #include "ddl/directory_ddl.h"
 #include "ddl/distribute.h"
 #include "ddl/global_index_ddl.h"
 #include "ddl/share.h"
-#include "ddl/storage_profile.h"
 #include "ddl/table_checks.h"
 #include "ddl/table_lock.h"
+#include "schema/catalog_write.h"
 #include "storage/leaf_request.h"
 #include "storage/owner_rights.h"
 #include "storage/table_access.h"
 #include "storage/writes.h"
+#include "zone/storage_profile.h"
 
 /* A table on its way to new leaves. */
 typedef struct Move
@@ -242,7 +242,7 @@ table_refill(Oid relid)
 
 		spools = lappend(spools, spool_rows(table->relid));
 		leaves_truncate_everywhere(table);
-		foreach (cell, directories_of(table))
+		foreach (cell, directory_rows(table->id))
 			leaves_truncate_everywhere(dist_table(((TableRow *) lfirst(cell))->relid));
 	}
 	forboth (member, family, cell, spools)

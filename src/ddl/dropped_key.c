@@ -11,9 +11,9 @@
 #include "commands/tablecmds.h"
 #include "utils/lsyscache.h"
 
-#include "ddl/catalog_write.h"
 #include "ddl/distribute.h"
 #include "ddl/dropped_key.h"
+#include "schema/catalog_write.h"
 
 static List *
 dropped_columns(const AlterTableStmt *statement, Oid relid)

@@ -12,11 +12,11 @@
 #include "utils/rel.h"
 
 #include "catalog/key_hash.h"
-#include "ddl/catalog_write.h"
-#include "ddl/ddl_lock.h"
 #include "ddl/directory_ddl.h"
 #include "ddl/global_index_ddl.h"
 #include "ddl/table_checks.h"
+#include "schema/catalog_write.h"
+#include "schema/ddl_lock.h"
 #include "storage/global_index.h"
 #include "storage/leaf_request.h"
 
@@ -93,7 +93,7 @@ directory_of_index(Oid relid, Oid index)
 {
 	ListCell *cell;
 
-	foreach (cell, directories_of(dist_table(relid)))
+	foreach (cell, directory_rows(dist_table(relid)->id))
 		if (((TableRow *) lfirst(cell))->unique_index == index)
 			return lfirst(cell);
 	return NULL;
@@ -140,7 +140,7 @@ global_indexes_reconcile(Oid relid)
 	ListCell *cell;
 
 	table_close(shell, NoLock);
-	foreach (cell, directories_of(dist_table(relid)))
+	foreach (cell, directory_rows(dist_table(relid)->id))
 	{
 		const TableRow *row = lfirst(cell);
 

@@ -17,7 +17,7 @@
 
 #include "catalog/catalog_cache.h"
 #include "ddl/local_keys.h"
-#include "ddl/objects.h"
+#include "schema/objects.h"
 
 /* OIDs of constraints, some of which may be gone. */
 static List *watched;

@@ -19,12 +19,12 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
-#include "ddl/ddl_lock.h"
 #include "ddl/matview.h"
-#include "ddl/objects.h"
 #include "ddl/replay.h"
 #include "remote/codec.h"
 #include "remote/fan_out.h"
+#include "schema/ddl_lock.h"
+#include "schema/objects.h"
 
 #define BATCH_BYTES (1024 * 1024)
 

@@ -26,15 +26,15 @@
 #include "catalog/catalog_cache.h"
 #include "compat.h"
 #include "ddl/changes.h"
-#include "ddl/ddl_lock.h"
-#include "ddl/definition.h"
 #include "ddl/dialect.h"
-#include "ddl/maintenance.h"
-#include "ddl/objects.h"
 #include "ddl/replay.h"
 #include "ddl/table_ddl.h"
+#include "maintenance/maintenance.h"
 #include "remote/fan_out.h"
 #include "remote/message.h"
+#include "schema/ddl_lock.h"
+#include "schema/definition.h"
+#include "schema/objects.h"
 
 static ExecutorCheckPerms_hook_type next_check_permissions_hook;
 static bool carried;

@@ -16,11 +16,11 @@
 #include "utils/varlena.h"
 
 #include "catalog/catalog_tables.h"
-#include "ddl/catalog_write.h"
 #include "ddl/distribute.h"
 #include "ddl/table_changes.h"
 #include "ddl/table_create.h"
 #include "ddl/table_wishes.h"
+#include "schema/catalog_write.h"
 #include "storage/leaf.h"
 #include "storage/writes.h"
 

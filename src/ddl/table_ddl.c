@@ -16,16 +16,14 @@
 #include "nodes/makefuncs.h"
 #include "parser/parse_type.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
-#include "ddl/catalog_write.h"
 #include "ddl/directory_ddl.h"
 #include "ddl/distribute.h"
-#include "ddl/global_index_ddl.h"
 #include "ddl/dropped_key.h"
+#include "ddl/global_index_ddl.h"
 #include "ddl/restoring.h"
 #include "ddl/table_changes.h"
 #include "ddl/table_checks.h"
@@ -34,7 +32,7 @@
 #include "ddl/table_foreign_keys.h"
 #include "ddl/table_index.h"
 #include "ddl/table_maintenance.h"
-#include "storage/leaf_guard.h"
+#include "schema/catalog_write.h"
 #include "storage/leaf_request.h"
 #include "storage/table_access.h"
 
@@ -58,20 +56,6 @@ struct TableDdl
 	List *dropped; /* ids */
 	List *orphans; /* OIDs of the tables whose parent was dropped */
 };
-
-void
-table_ddl_init(void)
-{
-	DefineCustomStringVariable("colocate.default_zone",
-							   "Distributes every new table that can be, in this zone.",
-							   "If empty, a table is local unless it names a zone or a key.",
-							   &default_zone_name, "", PGC_USERSET, GUC_IS_NAME, NULL, NULL, NULL);
-	directory_ddl_init();
-	leaf_guard_init();
-	leaf_request_init();
-	table_changes_init();
-	table_index_init();
-}
 
 TableDdl *
 table_ddl_before(PlannedStmt **statement, ProcessUtilityContext context)

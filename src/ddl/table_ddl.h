@@ -24,8 +24,6 @@
 
 typedef struct TableDdl TableDdl;
 
-extern void table_ddl_init(void);
-
 /*
  * Comes first.  Runs CREATE INDEX CONCURRENTLY or DROP INDEX CONCURRENTLY on a
  * distributed table, on every node, in place of the stock statement.  Returns

@@ -25,8 +25,8 @@
 
 #include "catalog/catalog_cache.h"
 #include "compat.h"
-#include "ddl/ddl_lock.h"
 #include "ddl/table_foreign_keys.h"
+#include "schema/ddl_lock.h"
 
 struct PostponedKeys
 {

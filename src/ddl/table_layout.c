@@ -13,6 +13,7 @@
 #include "parser/scansup.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/varlena.h"
@@ -21,7 +22,7 @@
 #include "compat.h"
 #include "ddl/table_checks.h"
 #include "ddl/table_layout.h"
-#include "ddl/zone_ddl.h"
+#include "zone/zone_ddl.h"
 
 char *default_zone_name;
 
@@ -382,4 +383,13 @@ layout_choose(Relation rel, const TableOptions *options)
 	if (options->key && OidIsValid(layout.parent))
 		check_table_owner(layout.parent);
 	return layout;
+}
+
+void
+table_layout_init(void)
+{
+	DefineCustomStringVariable("colocate.default_zone",
+							   "Distributes every new table that can be, in this zone.",
+							   "If empty, a table is local unless it names a zone or a key.",
+							   &default_zone_name, "", PGC_USERSET, GUC_IS_NAME, NULL, NULL, NULL);
 }

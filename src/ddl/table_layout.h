@@ -29,6 +29,8 @@ typedef struct Layout
 /* The setting colocate.default_zone. */
 extern char *default_zone_name;
 
+extern void table_layout_init(void);
+
 /* What the options leave open stays as it is, or for a local table gets its default. */
 extern Layout layout_choose(Relation rel, const TableOptions *options);
 

@@ -23,9 +23,9 @@
 #include "utils/wait_event.h"
 
 #include "compat.h"
-#include "ddl/objects.h"
 #include "ddl/table_lock.h"
 #include "remote/dial.h"
+#include "schema/objects.h"
 #include "storage/leaf_request.h"
 #include "storage/lock_attempt.h"
 

@@ -17,9 +17,9 @@
 #include "utils/rel.h"
 
 #include "compat.h"
-#include "ddl/ddl_lock.h"
 #include "ddl/global_index_ddl.h"
 #include "ddl/table_maintenance.h"
+#include "schema/ddl_lock.h"
 #include "storage/leaf_request.h"
 
 bool

@@ -15,9 +15,9 @@
 #include "utils/rel.h"
 #include "utils/varlena.h"
 
-#include "ddl/catalog_write.h"
 #include "ddl/table_wishes.h"
-#include "ddl/zone_ddl.h"
+#include "schema/catalog_write.h"
+#include "zone/zone_ddl.h"
 
 bool
 table_wishes_add(TableWishes *wishes, DefElem *option)

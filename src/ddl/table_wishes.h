@@ -8,7 +8,7 @@
 #include "nodes/parsenodes.h"
 
 #include "ddl/table_layout.h"
-#include "ddl/zone_options.h"
+#include "zone/zone_options.h"
 
 /* What is left out is zero. */
 typedef struct TableWishes

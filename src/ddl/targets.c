@@ -21,8 +21,8 @@
 
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
-#include "ddl/objects.h"
 #include "ddl/targets.h"
+#include "schema/objects.h"
 
 static List *
 add_relation(List *objects, const RangeVar *name)

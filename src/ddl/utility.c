@@ -19,19 +19,19 @@
 #include "catalog/catalog_cache.h"
 #include "ddl/build.h"
 #include "ddl/changes.h"
-#include "ddl/ddl_lock.h"
 #include "ddl/dialect.h"
 #include "ddl/local_keys.h"
 #include "ddl/matview.h"
-#include "ddl/objects.h"
 #include "ddl/replay.h"
-#include "ddl/sequence.h"
-#include "ddl/sequence_calls.h"
 #include "ddl/share.h"
 #include "ddl/table_ddl.h"
 #include "ddl/table_lock.h"
 #include "ddl/targets.h"
 #include "ddl/utility.h"
+#include "schema/ddl_lock.h"
+#include "schema/objects.h"
+#include "sequence/sequence.h"
+#include "sequence/sequence_calls.h"
 #include "storage/copy_from.h"
 
 /* The hook's arguments. */
@@ -416,12 +416,6 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 void
 utility_init(void)
 {
-	ddl_lock_init();
-	changes_init();
-	local_keys_init();
-	matview_init();
-	build_init();
-	replay_init();
 
 	next_utility_hook = ProcessUtility_hook;
 	ProcessUtility_hook = process_utility;

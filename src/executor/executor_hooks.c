@@ -7,6 +7,7 @@
 #include "executor/executor.h"
 
 #include "executor/executor_hooks.h"
+#include "executor/explain_mapping.h"
 #include "executor/fragment_server.h"
 #include "executor/plan_nodes.h"
 #include "executor/referential_actions.h"
@@ -39,4 +40,5 @@ executor_init(void)
 	RegisterCustomScanMethods(&receive_methods);
 	fragment_server_init();
 	shuffle_init();
+	explain_mapping_init();
 }

@@ -19,19 +19,20 @@
 
 #include "compat.h"
 #include "storage/changes.h"
+#include "storage/directory.h"
 #include "storage/dirty_blocks.h"
 #include "storage/leaf_copy.h"
-#include "storage/partition_lock.h"
-#include "storage/sole_copy.h"
-#include "storage/directory.h"
+#include "storage/leaf_guard.h"
 #include "storage/leaf_missing.h"
 #include "storage/leaf_request.h"
+#include "storage/partition_lock.h"
 #include "storage/primary.h"
 #include "storage/referenced_rows.h"
 #include "storage/referring_writers.h"
 #include "storage/rows.h"
 #include "storage/shell_index.h"
 #include "storage/shell_scan.h"
+#include "storage/sole_copy.h"
 #include "storage/statement.h"
 #include "storage/table_access.h"
 
@@ -142,7 +143,9 @@ storage_init(void)
 	rows_set_methods(methods);
 	shell_index_set_methods(methods);
 	shell_scan_init(methods);
+	leaf_guard_init();
 	leaf_missing_init();
+	leaf_request_init();
 	primary_init();
 	referenced_rows_init();
 	referring_writers_init();

@@ -1,0 +1,32 @@
+/*
+ * init.c
+ *	  Sets up membership, failover and moves.
+ */
+#include "postgres.h"
+
+#include "cluster/etcd_settings.h"
+#include "cluster/failover.h"
+#include "cluster/gossip.h"
+#include "cluster/init.h"
+#include "cluster/leaf_sizes.h"
+#include "cluster/moves.h"
+#include "cluster/partition_copy.h"
+#include "cluster/rebalance.h"
+#include "cluster/rejoin.h"
+#include "cluster/sentinel.h"
+#include "cluster/size_functions.h"
+
+void
+cluster_init(void)
+{
+	leaf_sizes_init();
+	size_functions_init();
+	etcd_settings_init();
+	gossip_init();
+	failover_init();
+	rejoin_init();
+	sentinel_init();
+	moves_init();
+	partition_copy_init();
+	rebalance_init();
+}

@@ -1,0 +1,100 @@
+/*
+ * node_attributes.c
+ *	  colocate.set_node_attributes(), and what it means for zones with a filter.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/jsonb.h"
+
+#include "cluster/superuser_call.h"
+#include "schema/catalog_write.h"
+#include "zone/node_filter.h"
+#include "zone/zone_target.h"
+
+static bool
+is_flat_object(Jsonb *attributes)
+{
+	JsonbIterator *iterator = JsonbIteratorInit(&attributes->root);
+	JsonbIteratorToken token;
+	JsonbValue value;
+
+	if (!JB_ROOT_IS_OBJECT(attributes))
+		return false;
+	while ((token = JsonbIteratorNext(&iterator, &value, true)) != WJB_DONE)
+		if (token == WJB_VALUE && !IsAJsonbScalar(&value))
+			return false;
+	return true;
+}
+
+static int
+member_named(const char *name)
+{
+	const Cluster *cluster = cluster_get();
+
+	foreach_node_id (node, cluster->roster)
+		if (strcmp(cluster->members[node].name, name) == 0)
+			return node;
+	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("node \"%s\" does not exist", name),
+			errhint("colocate.nodes lists the members."));
+}
+
+static bool
+filter_admits(const Zone *zone, int node)
+{
+	return node_set_has(node_filter_matches(zone->nodes_filter, zone->name), node);
+}
+
+/* A zone with a timer for scaling up leaves a new node to that. */
+static bool
+takes_node_at_once(const Zone *zone, int node)
+{
+	return node_set_has(zone_eligible_nodes(zone), node) &&
+		   (zone->scale_up == TIMER_OFF || zone->scale_up == 0 || zone->replicas == REPLICAS_ALL);
+}
+
+static void
+set_attributes(int node, Jsonb *attributes)
+{
+	List *admitting = NIL;
+	ListCell *cell;
+
+	foreach (cell, zones_all())
+		if (filter_admits(lfirst(cell), node))
+			admitting = lappend_int(admitting, ((Zone *) lfirst(cell))->id);
+
+	/* The timers count from "since". */
+	catalog_write_with(cluster_get()->nodes,
+					   "UPDATE colocate.member SET (attributes, since) = ($2::jsonb, now()) "
+					   "WHERE id = $1::int4 AND attributes <> $2::jsonb",
+					   int_argument(node),
+					   JsonbToCString(NULL, &attributes->root, VARSIZE(attributes)));
+
+	foreach (cell, zones_all())
+	{
+		const Zone *zone = lfirst(cell);
+
+		if (list_member_int(admitting, zone->id) ? !filter_admits(zone, node)
+												 : takes_node_at_once(zone, node))
+			zone_retarget(zone);
+	}
+}
+
+PG_FUNCTION_INFO_V1(colocate_set_node_attributes);
+
+Datum
+colocate_set_node_attributes(PG_FUNCTION_ARGS)
+{
+	const char *command = "colocate.set_node_attributes()";
+
+	check_superuser_call(fcinfo, command);
+	if (!is_flat_object(PG_GETARG_JSONB_P(1)))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a node's attributes must be an object without arrays or objects in it"),
+				errhint("Write them like {\"disk\": \"nvme\", \"ram\": 64}."));
+
+	catalog_write_begin(command);
+	set_attributes(member_named(text_to_cstring(PG_GETARG_TEXT_PP(0))), PG_GETARG_JSONB_P(1));
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,20 @@
+/*
+ * init.c
+ *	  Sets up SQL and functions that run on the nodes of their rows.
+ */
+#include "postgres.h"
+
+#include "compute/init.h"
+#include "compute/job.h"
+#include "compute/job_server.h"
+#include "compute/report.h"
+#include "compute/routed_call.h"
+
+void
+compute_init(void)
+{
+	job_init();
+	job_server_init();
+	report_init();
+	routed_call_init();
+}

@@ -1,0 +1,32 @@
+/*
+ * init.c
+ *	  Sets up DDL on shared objects and distributed tables.
+ */
+#include "postgres.h"
+
+#include "ddl/build.h"
+#include "ddl/changes.h"
+#include "ddl/directory_ddl.h"
+#include "ddl/init.h"
+#include "ddl/local_keys.h"
+#include "ddl/matview.h"
+#include "ddl/replay.h"
+#include "ddl/table_changes.h"
+#include "ddl/table_index.h"
+#include "ddl/table_layout.h"
+#include "ddl/utility.h"
+
+void
+ddl_init(void)
+{
+	changes_init();
+	local_keys_init();
+	matview_init();
+	build_init();
+	replay_init();
+	utility_init();
+	directory_ddl_init();
+	table_changes_init();
+	table_index_init();
+	table_layout_init();
+}

@@ -1,0 +1,274 @@
+/*
+ * ddl_lock.c
+ *	  The one lock under which the cluster's shared objects change.
+ *
+ * The first node's lock decides whose turn it is.  The other nodes' locks are
+ * taken too, because a commit does not reach all nodes at the same moment:
+ * whoever holds them all sees every earlier change everywhere.
+ */
+#include "postgres.h"
+
+#include <signal.h>
+
+#include "access/xact.h"
+#include "catalog/pg_extension.h"
+#include "commands/extension.h"
+#include "libpq/pqformat.h"
+#include "miscadmin.h"
+#include "storage/lock.h"
+#include "utils/inval.h"
+
+#include "catalog/catalog_cache.h"
+#include "catalog/catalog_tables.h"
+#include "remote/fan_out.h"
+#include "schema/ddl_lock.h"
+
+/* Tells this lock from PostgreSQL's own on the extension. */
+#define DDL_LOCK_SUBID 1
+
+#define DDL_PURPOSE "A change to objects that the nodes share"
+
+typedef enum LockAction
+{
+	DDL_LOCK_WAIT,
+	DDL_LOCK_TRY,
+	DDL_LOCK_ASK_FOR_WAITERS
+} LockAction;
+
+void (*ddl_lock_hook)(void);
+
+static NodeSet locked_nodes;
+
+/* It was taken for DDL, which a node that is fenced meanwhile would miss. */
+static bool needs_all_members;
+
+static LOCKTAG
+lock_tag(void)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_OBJECT(tag, MyDatabaseId, ExtensionRelationId,
+					   get_extension_oid(EXTENSION_NAME, false), DDL_LOCK_SUBID);
+	return tag;
+}
+
+static bool
+lock_here(bool wait)
+{
+	LOCKTAG tag = lock_tag();
+	bool locked = LockAcquire(&tag, ExclusiveLock, false, !wait) != LOCKACQUIRE_NOT_AVAIL;
+
+	AcceptInvalidationMessages();
+	if (locked && ddl_lock_hook)
+		ddl_lock_hook();
+	return locked;
+}
+
+bool
+ddl_lock_try_here(void)
+{
+	return lock_here(false);
+}
+
+static void
+serve_ddl_lock(StringInfo body, StringInfo reply)
+{
+	LockAction action = pq_getmsgbyte(body);
+	LOCKTAG tag = lock_tag();
+
+	pq_sendbyte(reply, action == DDL_LOCK_ASK_FOR_WAITERS
+						   ? LockHasWaiters(&tag, ExclusiveLock, false)
+						   : lock_here(action == DDL_LOCK_WAIT));
+}
+
+static void
+refuse_if_fenced(const char *purpose)
+{
+	const Cluster *cluster = cluster_get();
+
+	if (cluster->fenced != 0)
+		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
+				errmsg("node \"%s\" is fenced",
+					   cluster->members[node_set_next(cluster->fenced, -1)].name),
+				errhint("%s needs every node. Start it, or drop it with colocate.remove_node().",
+						purpose));
+}
+
+static void
+on_transaction_event(XactEvent event, void *arg)
+{
+	if (event == XACT_EVENT_PRE_COMMIT && needs_all_members && catalog_ready())
+		refuse_if_fenced(DDL_PURPOSE);
+	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
+	{
+		locked_nodes = 0;
+		needs_all_members = false;
+	}
+}
+
+/* The lock may have gone with the savepoint.  If not, taking it again does no harm. */
+static void
+subtransaction_ended(SubXactEvent event, SubTransactionId id, SubTransactionId parent, void *arg)
+{
+	if (event == SUBXACT_EVENT_ABORT_SUB)
+		locked_nodes = 0;
+}
+
+void
+ddl_lock_init(void)
+{
+	request_register(REQUEST_DDL_LOCK, serve_ddl_lock);
+	RegisterXactCallback(on_transaction_event, NULL);
+	RegisterSubXactCallback(subtransaction_ended, NULL);
+}
+
+NodeSet
+other_nodes(void)
+{
+	const Cluster *cluster = cluster_get();
+
+	return cluster->nodes & ~NODE_SET(cluster->self);
+}
+
+static NodeSet
+nodes_down(void)
+{
+	NodeSet others = other_nodes();
+
+	return others == 0 ? 0 : others & ~nodes_reachable(others);
+}
+
+static void
+refuse_if_down(const char *purpose)
+{
+	NodeSet down = nodes_down();
+
+	if (down != 0)
+		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
+				errmsg("node \"%s\" is down", cluster_get()->members[node_set_next(down, -1)].name),
+				errdetail_unreachable(down),
+				errhint("%s needs every node. Start it and try again.", purpose));
+}
+
+void
+require_all_nodes(const char *purpose)
+{
+	refuse_if_fenced(purpose);
+	refuse_if_down(purpose);
+}
+
+static NodeSet
+first_node(void)
+{
+	return NODE_SET(pg_rightmost_one_pos64(cluster_get()->nodes));
+}
+
+/* Returns whether all say yes. */
+static bool
+ask(NodeSet nodes, LockAction action)
+{
+	StringInfo body = makeStringInfo();
+	StringInfo replies[MAX_NODES];
+	bool yes = true;
+
+	pq_sendbyte(body, action);
+	fan_out(nodes, REQUEST_DDL_LOCK, EFFECT_LOCKS, body, replies);
+	foreach_node_id (node, nodes)
+		yes &= pq_getmsgbyte(replies[node]) != 0;
+	return yes;
+}
+
+static bool
+lock_nodes(NodeSet nodes, LockAction action)
+{
+	if (!ask(nodes & ~locked_nodes, action))
+		return false;
+	locked_nodes |= nodes;
+	AcceptInvalidationMessages();
+	return true;
+}
+
+static bool
+lock_all_nodes(bool wait)
+{
+	/* This node comes second, to learn of members that joined meanwhile. */
+	return lock_nodes(first_node(), wait ? DDL_LOCK_WAIT : DDL_LOCK_TRY) &&
+		   lock_nodes(NODE_SET(cluster_get()->self), DDL_LOCK_WAIT) &&
+		   lock_nodes(cluster_get()->nodes, DDL_LOCK_WAIT);
+}
+
+/* A link backend works under its coordinator's lock. */
+static bool
+ddl_lock_held(void)
+{
+	return serving_link() || (needs_all_members && (cluster_get()->roster & ~locked_nodes) == 0);
+}
+
+void
+ddl_lock_acquire(void)
+{
+	if (ddl_lock_held())
+		return;
+	require_all_nodes(DDL_PURPOSE);
+	(void) lock_all_nodes(true);
+	refuse_if_fenced(DDL_PURPOSE);
+	needs_all_members = true;
+}
+
+void
+ddl_lock_acquire_if_possible(void)
+{
+	if (!ddl_lock_held() && cluster_get()->fenced == 0 && nodes_down() == 0)
+		ddl_lock_acquire();
+}
+
+bool
+ddl_lock_acquire_for_placement(bool wait)
+{
+	refuse_if_down("Moving replicas");
+	return lock_all_nodes(wait);
+}
+
+bool
+ddl_lock_is_taken(void)
+{
+	return locked_nodes != 0;
+}
+
+bool
+ddl_lock_is_awaited(void)
+{
+	return ask(first_node(), DDL_LOCK_ASK_FOR_WAITERS);
+}
+
+/* Zero stands for a prepared transaction, and -1 for nobody. */
+static int
+holder_here(void)
+{
+	const LockData *locks = GetLockStatusData();
+	LOCKTAG tag = lock_tag();
+
+	for (int i = 0; i < locks->nelements; i++)
+	{
+		const LockInstanceData *lock = &locks->locks[i];
+
+		if (memcmp(&lock->locktag, &tag, sizeof(LOCKTAG)) == 0 && lock->holdMask != 0)
+			return lock->pid;
+	}
+	return -1;
+}
+
+bool
+ddl_lock_is_prepared(void)
+{
+	return holder_here() == 0;
+}
+
+void
+ddl_lock_evict_holder(void)
+{
+	int pid = holder_here();
+
+	if (pid > 0 && pid != MyProcPid)
+		kill(pid, SIGTERM);
+}

@@ -1,0 +1,18 @@
+/*
+ * init.c
+ *	  Sets up shared sequences.
+ */
+#include "postgres.h"
+
+#include "sequence/init.h"
+#include "sequence/sequence_calls.h"
+#include "sequence/sequence_guard.h"
+#include "sequence/sequence_marks.h"
+
+void
+sequence_init(void)
+{
+	sequence_marks_init();
+	sequence_calls_init();
+	sequence_guard_init();
+}

@@ -1,0 +1,442 @@
+/*
+ * sequence_calls.c
+ *	  Points calls of nextval() and its relatives at our own functions.
+ *
+ * PostgreSQL has no hook for sequences.  call_redirect.c finds the calls in what
+ * is planned; the utility statements that evaluate some by themselves are dealt
+ * with one by one.
+ */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_proc.h"
+#include "commands/copy.h"
+#include "commands/copyfrom_internal.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_clause.h"
+#include "parser/parse_collate.h"
+#include "parser/parse_relation.h"
+#include "parser/parse_type.h"
+#include "rewrite/rewriteHandler.h"
+#include "tcop/utility.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/rls.h"
+#include "utils/syscache.h"
+
+#include "catalog/catalog_cache.h"
+#include "catalog/catalog_tables.h"
+#include "compat.h"
+#include "planner/call_redirect.h"
+#include "schema/ddl_lock.h"
+#include "sequence/sequence.h"
+#include "sequence/sequence_calls.h"
+
+static const StockFunction stock_functions[] = {
+	{F_NEXTVAL, "nextval"},
+	{F_CURRVAL, "currval"},
+	{F_LASTVAL, "lastval"},
+	{F_SETVAL_REGCLASS_INT8, "setval"},
+	{F_SETVAL_REGCLASS_INT8_BOOL, "setval"},
+};
+
+static bool
+is_stock_function(Oid function, void *context)
+{
+	for (int i = 0; i < lengthof(stock_functions); i++)
+		if (function == stock_functions[i].function)
+			return true;
+	return false;
+}
+
+static bool
+may_use_shared_sequence(const Node *node)
+{
+	const FuncExpr *call = (const FuncExpr *) node;
+	Const *sequence;
+
+	if (IsA(node, NextValueExpr))
+		return sequence_is_shared(((const NextValueExpr *) node)->seqid);
+	if (!IsA(node, FuncExpr) || !is_stock_function(call->funcid, NULL))
+		return false;
+	sequence = call->args != NIL ? linitial(call->args) : NULL;
+	return sequence == NULL || !IsA(sequence, Const) || sequence->constisnull ||
+		   sequence_is_shared(DatumGetObjectId(sequence->constvalue));
+}
+
+bool
+calls_stock_sequence_function(Node *node, void *context)
+{
+	List *args;
+
+	if (node == NULL)
+		return false;
+	if (check_functions_in_node(node, is_stock_function, NULL))
+		return true;
+	if (IsA(node, FuncExpr) && (args = arguments_with_defaults((FuncExpr *) node)) != NIL)
+		node = (Node *) args;
+	return expression_tree_walker(node, calls_stock_sequence_function, context);
+}
+
+static Node *
+identity_call(const NextValueExpr *identity)
+{
+	Oid types[] = {REGCLASSOID, INTERNALOID};
+	List *args = list_make2(makeConst(REGCLASSOID, -1, InvalidOid, sizeof(Oid),
+									  ObjectIdGetDatum(identity->seqid), false, true),
+							makeNullConst(INTERNALOID, -1, InvalidOid));
+	FuncExpr *call = makeFuncExpr(our_function("next_identity", lengthof(types), types), INT8OID,
+								  args, InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
+
+	if (identity->typeId == INT8OID)
+		return (Node *) call;
+	return (Node *) makeFuncExpr(identity->typeId == INT4OID ? F_INT4_INT8 : F_INT2_INT8,
+								 identity->typeId, list_make1(call), InvalidOid, InvalidOid,
+								 COERCE_IMPLICIT_CAST);
+}
+
+static Node *
+shared_sequence_call(Node *node)
+{
+	FuncExpr *call = (FuncExpr *) node;
+	Oid *types;
+	int nargs;
+
+	if (IsA(node, NextValueExpr))
+		return identity_call((NextValueExpr *) node);
+	get_func_signature(call->funcid, &types, &nargs);
+	call->funcid = our_function(get_func_name(call->funcid), nargs, types);
+	return node;
+}
+
+/* Lists the calls of stock sequence functions in an expression that has not been analyzed. */
+static bool
+find_raw_calls(Node *node, List **calls)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, FuncCall))
+	{
+		char *schema;
+		char *name;
+
+		DeconstructQualifiedName(((FuncCall *) node)->funcname, &schema, &name);
+		for (int i = 0; i < lengthof(stock_functions); i++)
+			if (strcmp(name, stock_functions[i].name) == 0 &&
+				(schema == NULL || strcmp(schema, "pg_catalog") == 0))
+				*calls = list_append_unique_ptr(*calls, node);
+	}
+	return raw_expression_tree_walker(node, find_raw_calls, calls);
+}
+
+static void
+find_calls_in_bound(const PartitionBoundSpec *bound, List **calls)
+{
+	if (bound != NULL)
+		find_raw_calls(
+			(Node *) list_make3(bound->listdatums, bound->lowerdatums, bound->upperdatums), calls);
+}
+
+/* The calls that a utility statement analyzes and evaluates without the planner. */
+static List *
+unplanned_calls(Node *statement)
+{
+	List *calls = NIL;
+	ListCell *cell;
+
+	if (statement == NULL)
+		return NIL;
+	switch (nodeTag(statement))
+	{
+		case T_ExplainStmt:
+			return unplanned_calls(((ExplainStmt *) statement)->query);
+		case T_CreateTableAsStmt:
+			return unplanned_calls(((CreateTableAsStmt *) statement)->query);
+		case T_Query:
+			return unplanned_calls(((Query *) statement)->utilityStmt);
+		case T_ExecuteStmt:
+			find_raw_calls((Node *) ((ExecuteStmt *) statement)->params, &calls);
+			break;
+		case T_CopyStmt:
+			find_raw_calls(((CopyStmt *) statement)->whereClause, &calls);
+			break;
+		case T_CreateStmt:
+		case T_CreateForeignTableStmt:
+			find_calls_in_bound(((CreateStmt *) statement)->partbound, &calls);
+			break;
+		case T_AlterTableStmt:
+			foreach (cell, ((AlterTableStmt *) statement)->cmds)
+			{
+				AlterTableCmd *command = lfirst(cell);
+
+				if (command->subtype == AT_AttachPartition)
+					find_calls_in_bound(castNode(PartitionCmd, command->def)->bound, &calls);
+			}
+			break;
+		default:
+			break;
+	}
+	return calls;
+}
+
+PlannedStmt *
+redirect_utility_calls(PlannedStmt *statement)
+{
+	Node *node = statement->utilityStmt;
+
+	if (IsA(node, CallStmt) && has_redirected_call((Node *) ((CallStmt *) node)->funcexpr, NULL))
+	{
+		FuncExpr *call;
+
+		statement = copyObject(statement);
+		call = ((CallStmt *) statement->utilityStmt)->funcexpr;
+		call->args = (List *) redirect_calls((Node *) call->args, NULL);
+	}
+	else if (unplanned_calls(node) != NIL)
+	{
+		ListCell *cell;
+
+		statement = copyObject(statement);
+		foreach (cell, unplanned_calls(statement->utilityStmt))
+		{
+			FuncCall *call = lfirst(cell);
+
+			call->funcname = list_make2(makeString(CATALOG_SCHEMA), llast(call->funcname));
+		}
+	}
+	else if (IsA(node, DiscardStmt) && (((DiscardStmt *) node)->target == DISCARD_SEQUENCES ||
+										((DiscardStmt *) node)->target == DISCARD_ALL))
+		sequences_discard();
+	return statement;
+}
+
+static Oid
+sequence_named_by(const FuncCall *call)
+{
+	Node *argument = linitial(call->args);
+
+	while (IsA(argument, TypeCast))
+		argument = ((TypeCast *) argument)->arg;
+	if (!IsA(argument, A_Const) || !IsA(&((A_Const *) argument)->val, String))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("ALTER TABLE cannot use a sequence whose name is computed"),
+				errhint("Write the name as a literal, or fill the column with UPDATE."));
+	return DatumGetObjectId(
+		DirectFunctionCall1(regclassin, CStringGetDatum(strVal(&((A_Const *) argument)->val))));
+}
+
+static bool
+find_named_sequences(Node *node, List **relids)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Const) && ((Const *) node)->consttype == REGCLASSOID)
+		*relids = lappend_oid(*relids, DatumGetObjectId(((Const *) node)->constvalue));
+	if (IsA(node, FuncExpr))
+		find_named_sequences((Node *) arguments_with_defaults((FuncExpr *) node), relids);
+	return expression_tree_walker(node, find_named_sequences, relids);
+}
+
+/* Looks at the default arguments of every function that an unanalyzed call may mean. */
+static bool
+find_defaulted_sequences(Node *node, List **relids)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, FuncCall))
+		for (FuncCandidateList candidate = FuncnameGetCandidates(((FuncCall *) node)->funcname, -1,
+																 NIL, false, false, false, true);
+			 candidate != NULL; candidate = candidate->next)
+		{
+			Datum defaults;
+			bool isnull;
+			HeapTuple function = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(candidate->oid));
+
+			if (function == NULL)
+				continue;
+			defaults = SysCacheGetAttr(PROCOID, function, Anum_pg_proc_proargdefaults, &isnull);
+			if (!isnull)
+				find_named_sequences(stringToNode(TextDatumGetCString(defaults)), relids);
+		}
+	return raw_expression_tree_walker(node, find_defaulted_sequences, relids);
+}
+
+/* The relations named in what ALTER TABLE evaluates for each row of a new or converted column. */
+static List *
+sequences_for_column(ColumnDef *column)
+{
+	Oid type = column->typeName ? LookupTypeNameOid(NULL, column->typeName, true) : InvalidOid;
+	List *expressions = list_make1(column->raw_default);
+	List *calls = NIL;
+	List *relids = NIL;
+	ListCell *cell;
+
+	foreach (cell, column->constraints)
+		expressions = lappend(expressions, lfirst_node(Constraint, cell)->raw_expr);
+	find_raw_calls((Node *) expressions, &calls);
+	find_defaulted_sequences((Node *) expressions, &relids);
+	foreach (cell, calls)
+		if (lfirst_node(FuncCall, cell)->args != NIL)
+			relids = lappend_oid(relids, sequence_named_by(lfirst(cell)));
+	if (OidIsValid(type))
+		find_named_sequences(get_typdefault(type), &relids);
+	return relids;
+}
+
+List *
+borrow_sequences(Node *statement)
+{
+	List *borrowed = NIL;
+	ListCell *cell;
+
+	if (!IsA(statement, AlterTableStmt) || other_nodes() == 0)
+		return NIL;
+	foreach (cell, ((AlterTableStmt *) statement)->cmds)
+	{
+		Node *column = lfirst_node(AlterTableCmd, cell)->def;
+
+		if (column != NULL && IsA(column, ColumnDef))
+			borrowed = list_concat_unique_oid(borrowed, sequences_for_column((ColumnDef *) column));
+	}
+	foreach (cell, borrowed)
+		if (!sequence_is_shared(lfirst_oid(cell)))
+			borrowed = foreach_delete_current(borrowed, cell);
+	foreach (cell, borrowed)
+	{
+		ddl_lock_acquire();
+		sequence_reclaim(lfirst_oid(cell));
+	}
+	return borrowed;
+}
+
+void
+return_sequences(List *borrowed)
+{
+	ListCell *cell;
+
+	foreach (cell, borrowed)
+		if (sequence_is_shared(lfirst_oid(cell)))
+			sequence_publish(lfirst_oid(cell), other_nodes());
+}
+
+static bool
+defaults_use_shared_sequence(Relation rel)
+{
+	TupleDesc desc = RelationGetDescr(rel);
+
+	for (int i = 0; i < desc->natts; i++)
+		if (!TupleDescAttr(desc, i)->attisdropped &&
+			has_redirected_call(build_column_default(rel, i + 1), NULL))
+			return true;
+	return false;
+}
+
+/* What PostgreSQL's COPY refuses before it reads a row is left for it to refuse. */
+static bool
+copy_is_allowed(const CopyStmt *stmt, Relation rel)
+{
+	Oid file_role = stmt->is_program ? ROLE_PG_EXECUTE_SERVER_PROGRAM : ROLE_PG_READ_SERVER_FILES;
+
+	return (stmt->filename == NULL || has_privs_of_role(GetUserId(), file_role)) &&
+		   (!XactReadOnly || rel->rd_islocaltemp) &&
+		   check_enable_rls(RelationGetRelid(rel), InvalidOid, false) != RLS_ENABLED;
+}
+
+/* The filter runs before generated columns are computed. */
+static void
+check_copy_filter(Node *filter, Relation rel)
+{
+	TupleDesc desc = RelationGetDescr(rel);
+	Bitmapset *used = NULL;
+
+	pull_varattnos(filter, 1, &used);
+	for (int i = 0; i < desc->natts; i++)
+		if (TupleDescAttr(desc, i)->attgenerated &&
+			(bms_is_member(i + 1 - FirstLowInvalidHeapAttributeNumber, used) ||
+			 bms_is_member(-FirstLowInvalidHeapAttributeNumber, used)))
+			ereport(ERROR, errcode(ERRCODE_INVALID_COLUMN_REFERENCE),
+					errmsg("generated columns are not supported in COPY FROM WHERE conditions"),
+					errdetail("Column \"%s\" is a generated column.",
+							  NameStr(TupleDescAttr(desc, i)->attname)));
+}
+
+/* Checks the right to insert, and returns the WHERE clause as BeginCopyFrom() takes it. */
+static Node *
+analyze_copy(ParseState *parse, const CopyStmt *stmt, Relation rel)
+{
+	ParseNamespaceItem *item =
+		addRangeTableEntryForRelation(parse, rel, RowExclusiveLock, NULL, false, false);
+	Bitmapset *columns = NULL;
+	Node *filter;
+	ListCell *cell;
+
+	addNSItemToQuery(parse, item, false, true, true);
+	filter =
+		transformWhereClause(parse, copyObject(stmt->whereClause), EXPR_KIND_COPY_WHERE, "WHERE");
+	assign_expr_collations(parse, filter);
+	check_copy_filter(filter, rel);
+
+	foreach (cell, CopyGetAttnums(RelationGetDescr(rel), rel, stmt->attlist))
+		columns = bms_add_member(columns, lfirst_int(cell) - FirstLowInvalidHeapAttributeNumber);
+	namespace_item_permissions(item)->requiredPerms = ACL_INSERT;
+	namespace_item_permissions(item)->insertedCols = columns;
+	check_parsed_permissions(parse);
+
+	if (filter == NULL)
+		return NULL;
+	return (Node *) make_ands_implicit(expression_planner((Expr *) redirect_calls(filter, NULL)));
+}
+
+bool
+copy_with_shared_sequences(CopyStmt *stmt, const char *text, QueryEnvironment *environment,
+						   QueryCompletion *completion)
+{
+	ParseState *parse;
+	CopyFromState copy;
+	Relation rel;
+	uint64 rows;
+
+	rel = table_openrv(stmt->relation, RowExclusiveLock);
+	if (!defaults_use_shared_sequence(rel) || !copy_is_allowed(stmt, rel))
+	{
+		table_close(rel, NoLock);
+		return false;
+	}
+
+	parse = make_parsestate(NULL);
+	parse->p_sourcetext = text;
+	parse->p_queryEnv = environment;
+	copy = BeginCopyFrom(parse, rel, analyze_copy(parse, stmt, rel), stmt->filename,
+						 stmt->is_program, NULL, stmt->attlist, stmt->options);
+	for (int i = 0; i < copy_default_count(copy); i++)
+		if (copy->defexprs[i])
+			copy->defexprs[i] =
+				ExecInitExpr((Expr *) redirect_calls((Node *) copy->defexprs[i]->expr, NULL), NULL);
+	rows = CopyFrom(copy);
+	EndCopyFrom(copy);
+	table_close(rel, NoLock);
+	if (completion)
+		SetQueryCompletion(completion, CMDTAG_COPY, rows);
+	CommandCounterIncrement();
+	return true;
+}
+
+void
+sequence_calls_init(void)
+{
+	static const Redirection redirection = {stock_functions, lengthof(stock_functions),
+											may_use_shared_sequence, shared_sequence_call};
+
+	redirection_register(&redirection);
+}

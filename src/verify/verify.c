@@ -1,0 +1,276 @@
+/*
+ * verify.c
+ *	  colocate.verify(), which looks for what must never be true of a cluster.
+ *
+ * Each table, and each chain, is read under a cut of its own and under a lock
+ * that keeps DDL away.  So writers neither wait nor cause false alarms, and no
+ * snapshot or lock is held for the whole run.
+ */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "compat.h"
+#include "maintenance/maintenance_lock.h"
+#include "remote/message.h"
+#include "remote/request.h"
+#include "storage/writes.h"
+#include "verify/verify.h"
+#include "verify/verify_checks.h"
+
+PG_FUNCTION_INFO_V1(colocate_verify);
+
+static const char *const fault_names[FAULT_KIND_COUNT] = {
+	[FAULT_UNREACHABLE_NODE] = "unreachable node",
+	[FAULT_CATALOGS_DIFFER] = "catalogs differ",
+	[FAULT_DEFINITIONS_DIFFER] = "definitions differ",
+	[FAULT_MISSING_LEAF] = "missing leaf",
+	[FAULT_EXTRA_LEAF] = "extra leaf",
+	[FAULT_MISSHAPEN_LEAF] = "misshapen leaf",
+	[FAULT_REPLICAS_DIFFER] = "replicas differ",
+	[FAULT_MISPLACED_ROW] = "misplaced row",
+	[FAULT_MISSING_ENTRY] = "missing directory entry",
+	[FAULT_WRONG_ENTRY] = "wrong directory entry",
+	[FAULT_DUPLICATE_KEY] = "duplicate chain key",
+};
+
+void
+report_fault(Verification *verification, Fault fault)
+{
+	const char *node = fault.node != NO_NODE ? cluster_get()->members[fault.node].name : NULL;
+	Datum values[] = {CStringGetTextDatum(fault_names[fault.kind]),
+					  node != NULL ? CStringGetTextDatum(node) : (Datum) 0,
+					  fault.object != NULL ? CStringGetTextDatum(fault.object) : (Datum) 0,
+					  Int32GetDatum(fault.partition), CStringGetTextDatum(fault.detail)};
+	bool nulls[] = {false, node == NULL, fault.object == NULL, fault.partition == NO_PARTITION,
+					false};
+
+	tuplestore_putvalues(verification->rows, verification->desc, values, nulls);
+}
+
+void
+fault_write(StringInfo reply, FaultKind kind, const char *object, int partition, const char *detail)
+{
+	pq_sendbyte(reply, kind);
+	string_write(reply, object);
+	pq_sendint32(reply, partition);
+	string_write(reply, detail);
+}
+
+void
+faults_end(StringInfo reply)
+{
+	pq_sendbyte(reply, FAULT_KIND_COUNT);
+}
+
+void
+faults_read(Verification *verification, int node, StringInfo reply)
+{
+	Fault fault = {.node = node};
+
+	while ((fault.kind = pq_getmsgbyte(reply)) != FAULT_KIND_COUNT)
+	{
+		fault.object = string_read(reply);
+		fault.partition = (int32) pq_getmsgint(reply, 4);
+		fault.detail = string_read(reply);
+		report_fault(verification, fault);
+	}
+}
+
+char *
+describe_table(const DistTable *table)
+{
+	Oid relid = OidIsValid(table->unique_index) ? table->unique_index
+				: table->is_directory			? table->directory_of
+												: table->relid;
+	char *name = quote_qualified_identifier(get_namespace_name(get_rel_namespace(relid)),
+											get_rel_name(relid));
+
+	return table->is_directory ? psprintf("directory of %s", name) : name;
+}
+
+char *
+describe_key(const DistTable *table, const Key *key, const Datum *values, const bool *nulls)
+{
+	StringInfoData names;
+	StringInfoData texts;
+
+	initStringInfo(&names);
+	initStringInfo(&texts);
+	for (int i = 0; i < key->ncolumns; i++)
+	{
+		const char *separator = i > 0 ? ", " : "";
+		Oid output;
+		bool varlena;
+
+		getTypeOutputInfo(key->columns[i].type, &output, &varlena);
+		appendStringInfo(
+			&names, "%s%s", separator,
+			quote_identifier(get_attname(table->relid, key->columns[i].attnum, false)));
+		appendStringInfo(&texts, "%s%s", separator,
+						 nulls[i] ? "null" : OidOutputFunctionCall(output, values[i]));
+	}
+	return psprintf("(%s)=(%s)", names.data, texts.data);
+}
+
+/* A node may also be there and refuse, as it does when its epoch is another. */
+static NodeSet
+find_answering_nodes(Verification *verification)
+{
+	const Cluster *cluster = cluster_get();
+	NodeSet reachable = nodes_reachable(cluster->nodes);
+	NodeSet answering = NODE_SET(cluster->self);
+
+	foreach_node_id (node, cluster->nodes & ~answering)
+	{
+		Fault fault = {FAULT_UNREACHABLE_NODE, node, NULL, NO_PARTITION, "it cannot be reached"};
+
+		if (!node_set_has(reachable, node))
+			report_fault(verification, fault);
+		else if (request_try_wait(request_send(node, REQUEST_PING, EFFECT_READS, NULL)) != NULL)
+			answering |= NODE_SET(node);
+		else
+		{
+			fault.detail = "it refuses requests; its log says why";
+			report_fault(verification, fault);
+		}
+	}
+	return answering;
+}
+
+static void
+serve_ping(StringInfo body, StringInfo reply)
+{
+}
+
+/* The cut lives as long as the snapshot, which the caller pops. */
+static Cut *
+push_fresh_cut(const Verification *verification)
+{
+	Cut *cut;
+
+	PushActiveSnapshot(GetLatestSnapshot());
+	cut = cut_for(GetActiveSnapshot(), true);
+	cut_take(cut, verification->nodes);
+	return cut;
+}
+
+/*
+ * Returns whether all of it can be read.  A table that some node lacks is a fault
+ * of the catalogs.
+ */
+static bool
+check_table(Verification *verification, int table_id)
+{
+	const DistTable *table = maintenance_lock(table_id, verification->nodes, AccessShareLock, 0);
+	bool readable;
+
+	if (table == NULL)
+		return false;
+	readable = verify_leaves(verification, table, push_fresh_cut(verification));
+	PopActiveSnapshot();
+	maintenance_unlock(table_id, verification->nodes, AccessShareLock);
+	return readable;
+}
+
+/* With part of a chain unread, every key in the rest would seem at fault. */
+static void
+check_directory(Verification *verification, const DistTable *directory, const Bitmapset *readable)
+{
+	List *tables = lappend(chain_members(directory), unconstify(DistTable *, directory));
+	List *locked = NIL;
+	ListCell *cell;
+
+	foreach (cell, tables)
+	{
+		const DistTable *table = lfirst(cell);
+
+		if (!bms_is_member(table->id, readable) ||
+			maintenance_lock(table->id, verification->nodes, AccessShareLock, 0) == NULL)
+			break;
+		locked = lappend_int(locked, table->id);
+	}
+
+	/* While the locks were awaited, a child may have come or gone. */
+	if (list_length(locked) == list_length(tables) &&
+		list_length(chain_members(directory)) + 1 == list_length(tables))
+	{
+		Cut *cut = push_fresh_cut(verification);
+
+		if (OidIsValid(directory->unique_index))
+			verify_global_index(verification, dist_table_by_id(directory->id));
+		else
+			verify_chain(verification, dist_table_by_id(directory->id), cut);
+		PopActiveSnapshot();
+	}
+	foreach (cell, locked)
+		maintenance_unlock(lfirst_int(cell), verification->nodes, AccessShareLock);
+}
+
+static void
+check_data(Verification *verification)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "colocate verify", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = CurrentMemoryContext;
+	List *tables = dist_tables_all();
+	Bitmapset *readable = NULL;
+	ListCell *cell;
+
+	foreach (cell, tables)
+	{
+		const DistTable *table = lfirst(cell);
+		bool whole;
+
+		MemoryContextSwitchTo(scratch);
+		whole = check_table(verification, table->id);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+		if (whole)
+			readable = bms_add_member(readable, table->id);
+	}
+
+	foreach (cell, tables)
+	{
+		const DistTable *table = lfirst(cell);
+
+		if (!table->is_directory)
+			continue;
+		MemoryContextSwitchTo(scratch);
+		check_directory(verification, table, readable);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextDelete(scratch);
+}
+
+Datum
+colocate_verify(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	Verification verification;
+
+	InitMaterializedSRF(fcinfo, 0);
+	verification.rows = result->setResult;
+	verification.desc = result->setDesc;
+
+	writes_flush();
+	verification.nodes = find_answering_nodes(&verification);
+	verify_catalogs(&verification);
+	check_data(&verification);
+	return (Datum) 0;
+}
+
+void
+verify_init(void)
+{
+	request_register(REQUEST_PING, serve_ping);
+	request_register(REQUEST_DESCRIBE_CATALOG, serve_describe_catalog);
+	request_register(REQUEST_CHECK_LEAVES, serve_check_leaves);
+	request_register(REQUEST_READ_KEYS, serve_read_keys);
+}
