@@ -61,7 +61,7 @@ typedef enum RequestKind
 	REQUEST_SHUFFLE_READ,
 	REQUEST_SHUFFLE_DROP,
 
-	/* ddl/ */
+	/* schema/, sequence/ and ddl/ */
 	REQUEST_DDL_LOCK,
 	REQUEST_BUILD_OBJECTS,
 	REQUEST_REPLAY_DDL,
@@ -71,7 +71,7 @@ typedef enum RequestKind
 	REQUEST_INDEX_DEFINITION,
 	REQUEST_INDEX_PHASE,
 
-	/* ddl/, for VACUUM and ANALYZE */
+	/* maintenance/ */
 	REQUEST_MAINTENANCE_LOCK,
 	REQUEST_VACUUM,
 	REQUEST_REWRITE_LEAVES,
@@ -80,11 +80,13 @@ typedef enum RequestKind
 	REQUEST_STORE_STATISTICS,
 	REQUEST_COUNT_CHANGES,
 
-	/* cluster/ */
+	/* verify/ */
 	REQUEST_PING,
 	REQUEST_DESCRIBE_CATALOG,
 	REQUEST_CHECK_LEAVES,
 	REQUEST_READ_KEYS,
+
+	/* cluster/ */
 	REQUEST_GOSSIP,
 	REQUEST_REJOIN,
 	REQUEST_MOVE,
