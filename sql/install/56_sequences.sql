@@ -14,6 +14,12 @@ CREATE FUNCTION colocate.currval(regclass) RETURNS int8
 CREATE FUNCTION colocate.lastval() RETURNS int8
     LANGUAGE c AS 'MODULE_PATHNAME', 'colocate_lastval';
 
+COMMENT ON FUNCTION colocate.nextval IS 'nextval for a shared sequence';
+COMMENT ON FUNCTION colocate.setval(regclass, int8) IS 'setval for a shared sequence';
+COMMENT ON FUNCTION colocate.setval(regclass, int8, bool) IS 'setval for a shared sequence';
+COMMENT ON FUNCTION colocate.currval IS 'currval for a shared sequence';
+COMMENT ON FUNCTION colocate.lastval IS 'lastval for shared sequences too';
+
 -- Tells lastval() whether a shared sequence was used last.  Its values are far from any in use.
 CREATE UNLOGGED SEQUENCE colocate.lastval_marker
     MINVALUE -9123456789000000000 MAXVALUE -9123456788000000000 CACHE 1000000 CYCLE;

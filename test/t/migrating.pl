@@ -4,11 +4,12 @@ use warnings;
 use File::Basename qw(dirname);
 use File::Temp;
 use Test::More;
-use TestCluster qw(run_program slurp);
+use TestCluster qw(run_program);
+use TestManual qw(blocks check_examples);
 
 my $cluster = TestCluster->new(join => 0);
 my $folder  = File::Temp->newdir;
-my $page    = slurp('docs/migrating.md');
+my @blocks  = blocks('docs/migrating.md');
 
 sub shop_on
 {
@@ -30,7 +31,7 @@ query('node2', "SELECT colocate.init_cluster('shop', 'node2', '${\ shop_on('node
 query('node2',
 	"SELECT colocate.add_node('node3', '${\ shop_on('node3')} password=${\ $cluster->password}')");
 
-query('node1', $page =~ /^```sql\n(.*?)^```/ms);
+check_examples($cluster, shop_on('node1'), @blocks);
 query(
 	'node1', q{
 	INSERT INTO country VALUES ('is', 'Iceland');
@@ -46,14 +47,14 @@ local $ENV{PSQLRC} = '/dev/null';
 local $ENV{OLD}    = shop_on('node1');
 
 # The nodes take turns, as behind a load balancer.
-my @examples = $page =~ /^```sh\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?/msg;
-my $turn     = 0;
-while (my ($script, $shown) = splice @examples, 0, 2)
+my $turn = 0;
+for my $block (grep { $_->{language} eq 'sh' } @blocks)
 {
 	local $ENV{NEW} = shop_on($turn++ % 2 ? 'node3' : 'node2');
-	my ($status, $output) = run_program('sh', '-ec', "cd '$folder'\n$script");
-	is($status, 0, "example $turn runs") or diag $output;
-	is($output =~ s/\AANALYZE\n| +$//mgr, "$shown\n", 'and gives what is shown') if $shown;
+	my ($status, $output) = run_program('sh', '-ec', "cd '$folder'\n$block->{text}");
+	is($status, 0, "$block->{place} runs") or diag $output;
+	is($output =~ s/\AANALYZE\n| +$//mgr, "$block->{shown}\n", 'and gives what is shown')
+	  if $block->{shown};
 }
 
 my $placement = 'SELECT name, zone, colocate_by, parent FROM colocate.tables ORDER BY name::text;
