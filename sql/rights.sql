@@ -125,3 +125,19 @@ DROP OWNED BY auditor;
 DROP ROLE auditor;
 \c :node3
 SELECT rolname FROM pg_roles WHERE rolname IN ('alice', 'bob', 'carol', 'auditor') ORDER BY 1;
+
+-- Index expressions run as the table's owner, also when a superuser rebuilds or checks it.
+SET ROLE alice;
+CREATE TABLE stored (k int PRIMARY KEY, v int);
+CREATE INDEX ON stored (not_superuser(v));
+CREATE UNIQUE INDEX ON stored (v) WHERE not_superuser(5);
+INSERT INTO stored SELECT i, i FROM generate_series(1, 30) i;
+RESET ROLE;
+SELECT colocate.distribute('stored', 'z');
+SELECT colocate.distribute('stored', colocate_by => '{k, v}');
+ALTER TABLE stored ALTER k TYPE bigint;
+CREATE UNIQUE INDEX CONCURRENTLY ON stored (k) WHERE not_superuser(v) AND not_superuser(4);
+REINDEX TABLE stored;
+VACUUM (FULL, ANALYZE) stored;
+SELECT * FROM colocate.verify();
+SELECT colocate.undistribute('stored');

@@ -95,8 +95,9 @@ read_index(ModelTable *table, Relation index)
 
 	/* Only the present key is known to suit an exclusion constraint. */
 	table->may_move &= !form->indisexclusion;
-	if (!form->indisunique || !form->indisvalid || RelationGetIndexPredicate(index) != NIL ||
-		RelationGetIndexExpressions(index) != NIL)
+	if (!form->indisunique || !form->indisvalid ||
+		!heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL) ||
+		!heap_attisnull(index->rd_indextuple, Anum_pg_index_indexprs, NULL))
 		return;
 	for (int i = 0; i < form->indnkeyatts; i++)
 		columns = lappend_int(columns, form->indkey.values[i]);

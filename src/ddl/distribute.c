@@ -90,9 +90,11 @@ spool_rows(Oid relid)
 	return rows;
 }
 
+/* As PostgreSQL builds an index, whoever has asked for it. */
 static void
 insert_rows(Relation rel, Tuplestorestate *rows)
 {
+	OwnerRights rights = owner_rights_begin(rel);
 	TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(rel), &TTSOpsMinimalTuple);
 
 	while (tuplestore_gettupleslot(rows, true, false, slot))
@@ -104,6 +106,7 @@ insert_rows(Relation rel, Tuplestorestate *rows)
 			simple_table_tuple_insert(rel, slot);
 	}
 	writes_finish();
+	owner_rights_end(rights);
 	ExecDropSingleTupleTableSlot(slot);
 	tuplestore_end(rows);
 	CommandCounterIncrement();
@@ -248,10 +251,8 @@ table_refill(Oid relid)
 	forboth (member, family, cell, spools)
 	{
 		Relation rel = table_open(lfirst_oid(member), NoLock);
-		OwnerRights rights = owner_rights_begin(rel);
 
 		insert_rows(rel, lfirst(cell));
-		owner_rights_end(rights);
 		table_close(rel, NoLock);
 	}
 }

@@ -25,6 +25,7 @@
 #include "remote/fan_out.h"
 #include "schema/ddl_lock.h"
 #include "schema/objects.h"
+#include "storage/owner_rights.h"
 
 #define BATCH_BYTES (1024 * 1024)
 
@@ -90,13 +91,8 @@ static void
 serve_rows(StringInfo body, StringInfo reply)
 {
 	Relation view = table_open(object_read(body, RelationRelationId), ExclusiveLock);
-	int guc_level = NewGUCNestLevel();
-	int security_context;
-	Oid user;
+	OwnerRights rights = owner_rights_begin(view);
 
-	GetUserIdAndSecContext(&user, &security_context);
-	SetUserIdAndSecContext(view->rd_rel->relowner,
-						   security_context | SECURITY_RESTRICTED_OPERATION);
 	if (pq_getmsgbyte(body))
 	{
 		if (RelationIsPopulated(view))
@@ -105,8 +101,7 @@ serve_rows(StringInfo body, StringInfo reply)
 			SetMatViewPopulatedState(view, true);
 	}
 	insert_rows(view, body);
-	AtEOXact_GUC(false, guc_level);
-	SetUserIdAndSecContext(user, security_context);
+	owner_rights_end(rights);
 	table_close(view, NoLock);
 	CommandCounterIncrement();
 }

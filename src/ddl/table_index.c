@@ -42,6 +42,7 @@
 #include "storage/leaf_phases.h"
 #include "storage/leaf_request.h"
 #include "storage/leaf_upkeep.h"
+#include "storage/owner_rights.h"
 
 static const IndexPhase creation[] = {PHASE_AWAIT_WRITERS,	 PHASE_BUILD,
 									  PHASE_AWAIT_WRITERS,	 PHASE_VALIDATE,
@@ -70,6 +71,7 @@ define_unbuilt(Oid relid, IndexStmt *statement, const char *query)
 	Relation shell = table_open(relid, ShareUpdateExclusiveLock);
 	Oid stand_in = create_stand_in(shell);
 	Relation model;
+	OwnerRights rights;
 	const char *name;
 	Oid index;
 
@@ -79,7 +81,9 @@ define_unbuilt(Oid relid, IndexStmt *statement, const char *query)
 	name = statement->idxname
 			   ? statement->idxname
 			   : unused_name(RelationGetRelationName(model), RelationGetNamespace(shell));
+	rights = owner_rights_begin(shell);
 	index = index_copy(model, shell, name, true);
+	owner_rights_end(rights);
 	index_close(model, NoLock);
 	table_close(shell, NoLock);
 

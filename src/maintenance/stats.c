@@ -36,6 +36,7 @@
 #include "remote/fan_out.h"
 #include "remote/message.h"
 #include "storage/leaf.h"
+#include "storage/owner_rights.h"
 #include "storage/writes.h"
 
 /* A sample is one message, and several copies of it are in memory at once. */
@@ -52,33 +53,6 @@ typedef struct Survey
 	RelationSize total;
 	List *indexes; /* IndexSizes */
 } Survey;
-
-typedef struct SavedUser
-{
-	Oid id;
-	int context;
-	int guc_level;
-} SavedUser;
-
-/* Index expressions and the functions of types are code that the table's owner chose. */
-static SavedUser
-become_owner(Relation shell)
-{
-	SavedUser saved;
-
-	GetUserIdAndSecContext(&saved.id, &saved.context);
-	SetUserIdAndSecContext(shell->rd_rel->relowner, saved.context | SECURITY_RESTRICTED_OPERATION);
-	saved.guc_level = NewGUCNestLevel();
-	restrict_search_path();
-	return saved;
-}
-
-static void
-resume_user(SavedUser saved)
-{
-	AtEOXact_GUC(false, saved.guc_level);
-	SetUserIdAndSecContext(saved.id, saved.context);
-}
 
 static void
 put_size(StringInfo out, const RelationSize *size)
@@ -234,7 +208,7 @@ static void
 compute_from_sample(StringInfo body, Relation shell, List *columns, double total_rows,
 					List *indexes)
 {
-	SavedUser user = become_owner(shell);
+	OwnerRights rights = owner_rights_begin(shell);
 	Analysis *analysis = analysis_prepare(shell, columns);
 	int nrows;
 	HeapTuple *rows = samples_read(body, RelationGetDescr(shell), &nrows);
@@ -247,7 +221,7 @@ compute_from_sample(StringInfo body, Relation shell, List *columns, double total
 
 		index->size.tuples = ceil(analysis_index_fraction(analysis, index->oid) * total_rows);
 	}
-	resume_user(user);
+	owner_rights_end(rights);
 }
 
 static void
@@ -327,10 +301,10 @@ measure(Survey *survey)
 static int
 rows_wanted(Relation shell, List *columns)
 {
-	SavedUser user = become_owner(shell);
+	OwnerRights rights = owner_rights_begin(shell);
 	int rows = analysis_rows_wanted(analysis_prepare(shell, columns));
 
-	resume_user(user);
+	owner_rights_end(rights);
 	return rows;
 }
 

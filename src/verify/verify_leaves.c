@@ -25,6 +25,7 @@
 #include "remote/message.h"
 #include "storage/digest.h"
 #include "storage/leaf.h"
+#include "storage/owner_rights.h"
 #include "verify/verify_checks.h"
 
 /* One node's check of one table. */
@@ -180,7 +181,11 @@ check_leaf(const Check *check, Oid oid, int partition)
 		fault_write(check->faults, FAULT_MISSHAPEN_LEAF, check->name, partition, difference);
 	else
 	{
+		/* Reading an index's expressions evaluates their constant parts. */
+		OwnerRights rights = owner_rights_begin(check->shell);
+
 		check_indexes(check, leaf, partition);
+		owner_rights_end(rights);
 		digest = scan_leaf(check, leaf, partition);
 	}
 	table_close(leaf, AccessShareLock);
