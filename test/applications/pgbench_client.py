@@ -37,7 +37,7 @@ def main():
         for port, protocol in zip(PORTS, ("simple", "extended", "prepared"))
     ]
     for run in runs:
-        print(re.findall(r"actually processed: .*", run.communicate()[0]))
+        print(re.findall(r"actually processed: \d+/\d+", run.communicate()[0]))
         assert run.returncode == 0
     check(history=True)
 

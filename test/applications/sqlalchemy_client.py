@@ -47,7 +47,8 @@ def describe(engine):
     for schema in inspector.get_schema_names():
         if schema in ("information_schema", "colocate", "system"):
             continue
-        print(schema, inspector.get_view_names(schema), inspector.get_sequence_names(schema))
+        print(schema, sorted(inspector.get_view_names(schema)))
+        print(sorted(inspector.get_sequence_names(schema)))
         metadata = sa.MetaData()
         metadata.reflect(engine, schema=schema)
         for table in metadata.sorted_tables:
