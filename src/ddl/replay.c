@@ -148,12 +148,12 @@ check_outcome(StringInfo body)
 		char *digest = object ? definition_digest(object) : NULL;
 
 		if (digest == NULL || strcmp(digest, expected) != 0)
-			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					errmsg("statement would leave %s different on node \"%s\"", reference,
-						   cluster_get()->members[cluster_get()->self].name),
-					errdetail("A name or a literal in it means something else there."),
-					errhint("Qualify names with their schema, name new indexes and constraints, "
-							"and write now() in place of 'now'."));
+			ereport(
+				ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("statement would leave %s different on node \"%s\"", reference,
+					   cluster_get()->members[cluster_get()->self].name),
+				errdetail("A name or a literal in it means something else there."),
+				errhint("Qualify names with their schema, and name new indexes and constraints."));
 	}
 	unpin_state(state);
 }
