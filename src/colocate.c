@@ -16,7 +16,7 @@
 #include "executor/executor_hooks.h"
 #include "grammar/grammar.h"
 #include "maintenance/maintenance.h"
-#include "monitor/statements.h"
+#include "monitor/init.h"
 #include "planner/planner_hooks.h"
 #include "schema/ddl_lock.h"
 #include "sequence/init.h"
@@ -50,7 +50,7 @@ _PG_init(void)
 	verify_init();
 	compute_init();
 	backup_init();
-	statements_init();
+	monitor_init();
 	grammar_init();
 
 	MarkGUCPrefixReserved("colocate");

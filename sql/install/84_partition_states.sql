@@ -1,24 +1,11 @@
 
 -- Ignite's views of the state of partitions.
 
--- A crash resets the counters, and leaves what the last VACUUM or ANALYZE found.
-CREATE FUNCTION colocate.local_leaf_rows(OUT table_id int4, OUT partition int4, OUT estimate int8)
-    RETURNS SETOF record LANGUAGE sql SET colocate.show_leaves = on
-BEGIN ATOMIC
-    SELECT t.id, split_part(n.nspname, '_', -1)::int4,
-           CASE WHEN pg_stat_get_tuples_inserted(c.oid) > 0 THEN pg_stat_get_live_tuples(c.oid)
-                ELSE greatest(c.reltuples, 0)::int8 END
-    FROM colocate.dist_table t
-    JOIN pg_depend d ON d.refclassid = 'pg_class'::regclass AND d.refobjid = t.relid
-                    AND d.refobjsubid = 0 AND d.classid = d.refclassid AND d.objsubid = 0
-    JOIN pg_class c ON c.oid = d.objid AND c.relkind = 'r'
-    JOIN pg_namespace n ON n.oid = c.relnamespace AND starts_with(n.nspname, 'pg_colocate_')
-    WHERE NOT t.is_directory;
-END;
-
-CREATE FUNCTION colocate.leaf_rows(OUT node int4, OUT table_id int4, OUT partition int4,
-                                   OUT estimate int8) RETURNS SETOF record
-    LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'colocate_leaf_rows';
+-- Every replica of every table, with one request to each node.  Sizes are NULL unless asked for.
+CREATE FUNCTION colocate.read_leaf_sizes(with_sizes boolean)
+    RETURNS TABLE (node int4, table_id int4, partition int4, estimate int8, relation_size int8,
+                   table_size int8, indexes_size int8)
+    LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'colocate_read_leaf_sizes';
 
 -- Asks about each node once.
 CREATE VIEW colocate.replica_health AS
@@ -57,7 +44,7 @@ JOIN system.tables t USING (zone_id);
 CREATE VIEW system.local_zone_partition_states AS
 WITH zone_rows AS MATERIALIZED (
     SELECT l.node, t.zone AS zone_id, l.partition, sum(l.estimate)::int8 AS estimate
-    FROM colocate.leaf_rows() l JOIN colocate.dist_table t ON t.id = l.table_id
+    FROM colocate.read_leaf_sizes(false) l JOIN colocate.dist_table t ON t.id = l.table_id
     GROUP BY 1, 2, 3)
 SELECT r.node_name::varchar, r.zone_name, r.partition AS partition_id, r.state AS partition_state,
        CASE WHEN r.state <> 'UNAVAILABLE' THEN coalesce(z.estimate, 0) END AS estimated_rows,
@@ -66,7 +53,7 @@ FROM colocate.replica_health r
 LEFT JOIN zone_rows z USING (node, zone_id, partition);
 
 CREATE VIEW system.local_partition_states AS
-WITH leaf AS MATERIALIZED (SELECT * FROM colocate.leaf_rows())
+WITH leaf AS MATERIALIZED (SELECT * FROM colocate.read_leaf_sizes(false))
 SELECT r.node_name::varchar, r.zone_name, t.table_id, t.schema_name, t.table_name,
        r.partition AS partition_id, r.state AS partition_state,
        CASE WHEN r.state <> 'UNAVAILABLE' THEN coalesce(l.estimate, 0) END AS estimated_rows,

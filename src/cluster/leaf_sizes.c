@@ -1,17 +1,21 @@
 /*
  * leaf_sizes.c
- *	  The space that a distributed table or its index takes on the disks of the nodes.
+ *	  The rows and the disk space of a distributed table or its index, on each node.
  *
  * Each node applies PostgreSQL's own functions to its leaves.  A directory does
  * the work of an index, so it counts as one.
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "access/relation.h"
 #include "catalog/index.h"
 #include "catalog/pg_class.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
 
 #include "cluster/leaf_sizes.h"
 #include "remote/fan_out.h"
@@ -33,9 +37,69 @@ stock_size(PGFunction function, Oid relid, ForkNumber fork)
 	return call->isnull ? 0 : DatumGetInt64(size);
 }
 
+/* A crash resets the counters, and leaves what the last VACUUM or ANALYZE found. */
+static int64
+estimate_rows(Oid relid)
+{
+	Datum relation = ObjectIdGetDatum(relid);
+	HeapTuple tuple;
+	float4 rows;
+
+	if (DatumGetInt64(DirectFunctionCall1(pg_stat_get_tuples_inserted, relation)) > 0)
+		return DatumGetInt64(DirectFunctionCall1(pg_stat_get_live_tuples, relation));
+	tuple = SearchSysCache1(RELOID, relation);
+	if (tuple == NULL)
+		return 0;
+	rows = ((Form_pg_class) GETSTRUCT(tuple))->reltuples;
+	ReleaseSysCache(tuple);
+	return (int64) Max(rows, 0);
+}
+
+/* Locks all that the size functions open for a relation, unless that would mean waiting. */
+static bool
+try_lock_storage(Oid relid, List **locked)
+{
+	Relation relation;
+	List *parts;
+	ListCell *cell;
+
+	if (!ConditionalLockRelationOid(relid, AccessShareLock))
+		return false;
+	*locked = lappend_oid(*locked, relid);
+	if ((relation = try_relation_open(relid, NoLock)) == NULL)
+		return false;
+	parts = relation->rd_rel->relhasindex ? RelationGetIndexList(relation) : NIL;
+	if (OidIsValid(relation->rd_rel->reltoastrelid))
+		parts = lappend_oid(parts, relation->rd_rel->reltoastrelid);
+	relation_close(relation, NoLock);
+
+	foreach (cell, parts)
+		if (!try_lock_storage(lfirst_oid(cell), locked))
+			return false;
+	return true;
+}
+
+static ReplicaSizes
+measure_clone(Oid clone, ForkNumber fork, Measuring which)
+{
+	ReplicaSizes replica = {.exists = true, .rows = estimate_rows(clone)};
+	List *locked = NIL;
+	ListCell *cell;
+
+	replica.measured =
+		which == MEASURE_ALL || (which == MEASURE_UNLOCKED && try_lock_storage(clone, &locked));
+	if (replica.measured)
+		replica.sizes = (Sizes){stock_size(pg_relation_size, clone, fork),
+								stock_size(pg_table_size, clone, fork),
+								stock_size(pg_indexes_size, clone, fork)};
+	foreach (cell, locked)
+		UnlockRelationOid(lfirst_oid(cell), AccessShareLock);
+	return replica;
+}
+
 /* Sets the sizes of the partitions that have a clone of a relation here. */
 static ReplicaSizes *
-measure_clones(const Zone *zone, Oid original, ForkNumber fork)
+measure_clones(const Zone *zone, Oid original, ForkNumber fork, Measuring which)
 {
 	ReplicaSizes *replicas = palloc0(zone->npartitions * sizeof(ReplicaSizes));
 	ListCell *cell;
@@ -45,19 +109,16 @@ measure_clones(const Zone *zone, Oid original, ForkNumber fork)
 		Oid clone = lfirst_oid(cell);
 		int partition = leaf_partition(clone);
 
-		if (partition < 0 || partition >= zone->npartitions)
-			continue;
-		replicas[partition].measured = true;
-		replicas[partition].sizes = (Sizes){stock_size(pg_relation_size, clone, fork),
-											stock_size(pg_table_size, clone, fork),
-											stock_size(pg_indexes_size, clone, fork)};
+		if (partition >= 0 && partition < zone->npartitions)
+			replicas[partition] = measure_clone(clone, fork, which);
 	}
 	return replicas;
 }
 
 /* All of a table's directories count as its indexes, and that of a global index as part of it. */
 static void
-add_directories(const DistTable *table, Oid relid, ForkNumber fork, ReplicaSizes *replicas)
+add_directories(const DistTable *table, Oid relid, ForkNumber fork, Measuring which,
+				ReplicaSizes *replicas)
 {
 	ListCell *cell;
 
@@ -68,11 +129,13 @@ add_directories(const DistTable *table, Oid relid, ForkNumber fork, ReplicaSizes
 
 		if (directory->directory_of != relid && directory->unique_index != relid)
 			continue;
-		entries = measure_clones(table->zone, directory->relid, fork);
+		entries = measure_clones(table->zone, directory->relid, fork, which);
 		for (int i = 0; i < table->zone->npartitions; i++)
 		{
 			int64 size = entries[i].sizes.table + entries[i].sizes.indexes;
 
+			if (entries[i].exists && !entries[i].measured)
+				replicas[i].measured = false;
 			if (relid == table->relid)
 				replicas[i].sizes.indexes += size;
 			else
@@ -84,6 +147,16 @@ add_directories(const DistTable *table, Oid relid, ForkNumber fork, ReplicaSizes
 			}
 		}
 	}
+}
+
+ReplicaSizes *
+replicas_measure(const DistTable *table, Oid relid, ForkNumber fork, Measuring which)
+{
+	ReplicaSizes *replicas = measure_clones(table->zone, relid, fork, which);
+
+	if (which != MEASURE_NONE)
+		add_directories(table, relid, fork, which, replicas);
+	return replicas;
 }
 
 /* The reply is empty if this node does not have the relation, as while an index is being built. */
@@ -102,8 +175,7 @@ serve_sizes(StringInfo body, StringInfo reply)
 	if (!OidIsValid(relid))
 		return;
 
-	replicas = measure_clones(table->zone, relid, fork);
-	add_directories(table, relid, fork, replicas);
+	replicas = replicas_measure(table, relid, fork, MEASURE_ALL);
 	pq_sendbytes(reply, (char *) replicas, table->zone->npartitions * sizeof(ReplicaSizes));
 }
 

@@ -1,6 +1,6 @@
 /*
  * leaf_sizes.h
- *	  The space that a distributed table or its index takes on the disks of the nodes.
+ *	  The rows and the disk space of a distributed table or its index, on each node.
  */
 #ifndef COLOCATE_LEAF_SIZES_H
 #define COLOCATE_LEAF_SIZES_H
@@ -19,9 +19,19 @@ typedef struct Sizes
 
 typedef struct ReplicaSizes
 {
+	bool exists;
+	int64 rows; /* an estimate */
 	bool measured;
 	Sizes sizes;
 } ReplicaSizes;
+
+/* Rows are estimated without a lock, but PostgreSQL takes one to measure a relation. */
+typedef enum Measuring
+{
+	MEASURE_NONE,
+	MEASURE_UNLOCKED,
+	MEASURE_ALL
+} Measuring;
 
 /* By node, and then by partition.  NULL for a node that was not reached. */
 typedef struct Survey
@@ -34,6 +44,10 @@ extern void leaf_sizes_init(void);
 
 /* The distributed table that a relation is, or is an index of; otherwise NULL. */
 extern const DistTable *dist_table_behind(Oid relid);
+
+/* This node's replicas of a table or of one of its indexes, by partition. */
+extern ReplicaSizes *replicas_measure(const DistTable *table, Oid relid, ForkNumber fork,
+									  Measuring which);
 
 /* Asks all nodes that can be reached.  NULL unless the relation has a dist_table_behind(). */
 extern Survey *survey_take(Oid relid, ForkNumber fork);

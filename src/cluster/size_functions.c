@@ -44,7 +44,7 @@ is_stock_function(Oid function)
 	return false;
 }
 
-static void
+void
 check_right_to_call(Oid function)
 {
 	AclResult result = function_aclcheck(function, GetUserId(), ACL_EXECUTE);

@@ -8,4 +8,6 @@
 /* Has plans call these in place of pg_table_size() and its relatives. */
 extern void size_functions_init(void);
 
+extern void check_right_to_call(Oid function);
+
 #endif

@@ -4,26 +4,15 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_authid.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
-#include "miscadmin.h"
-#include "utils/acl.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
 #include "executor/explain_exchange.h"
 #include "monitor/statements.h"
-
-static bool
-may_see_text(const StatementStats *stats)
-{
-	Oid role = get_role_oid(NameStr(stats->role), true);
-
-	return has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS) ||
-		   (OidIsValid(role) && has_privs_of_role(GetUserId(), role));
-}
+#include "monitor/visibility.h"
 
 static List *
 add_table(List *relids, int id)
@@ -62,7 +51,7 @@ put_exchange(ReturnSetInfo *result, const StatementStats *stats, int number, boo
 	const ExchangeCounts *counts = &stats->exchanges[number];
 	Datum values[] = {NameGetDatum(&stats->role),
 					  Int64GetDatum((int64) stats->id),
-					  CStringGetTextDatum(shows_text ? stats->text : "<insufficient privilege>"),
+					  CStringGetTextDatum(shows_text ? stats->text : HIDDEN_STATEMENT),
 					  Int32GetDatum(number + 1),
 					  CStringGetTextDatum(distribution_name(exchange->distribution)),
 					  tables_of(&stats->profile, exchange),
@@ -88,7 +77,7 @@ colocate_read_stat_exchanges(PG_FUNCTION_ARGS)
 	foreach (cell, statements_gather())
 	{
 		const StatementStats *stats = lfirst(cell);
-		bool shows_text = may_see_text(stats);
+		bool shows_text = may_watch_role(NameStr(stats->role));
 
 		for (int i = 0; i < stats->profile.nexchanges; i++)
 		{

@@ -52,6 +52,14 @@ lock_tag(void)
 	return tag;
 }
 
+bool
+is_ddl_lock(const LOCKTAG *tag)
+{
+	LOCKTAG own = lock_tag();
+
+	return memcmp(tag, &own, sizeof(LOCKTAG)) == 0;
+}
+
 static bool
 lock_here(bool wait)
 {

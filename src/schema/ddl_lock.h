@@ -5,6 +5,8 @@
 #ifndef COLOCATE_DDL_LOCK_H
 #define COLOCATE_DDL_LOCK_H
 
+#include "storage/lock.h"
+
 #include "remote/request.h"
 
 extern void ddl_lock_init(void);
@@ -29,6 +31,8 @@ extern bool ddl_lock_acquire_for_placement(bool wait);
 
 /* For a fenced node that is coming back: the lock here, if it is free. */
 extern bool ddl_lock_try_here(void);
+
+extern bool is_ddl_lock(const LOCKTAG *tag);
 
 extern bool ddl_lock_is_taken(void);
 

@@ -44,6 +44,13 @@ lock_partition(int zone, int partition, LOCKMODE mode)
 	LockDatabaseObject(catalog_relid(CATALOG_ZONE), zone, partition % LOCKS_PER_ZONE, mode);
 }
 
+bool
+is_partition_lock(const LOCKTAG *tag)
+{
+	return tag->locktag_type == LOCKTAG_OBJECT &&
+		   tag->locktag_field2 == catalog_relid(CATALOG_ZONE);
+}
+
 static void
 lock_for_writes(int zone, int partition)
 {

@@ -6,6 +6,7 @@
 #define COLOCATE_PARTITION_LOCK_H
 
 #include "nodes/bitmapset.h"
+#include "storage/lock.h"
 
 #include "catalog/catalog_cache.h"
 
@@ -28,5 +29,7 @@ extern bool partition_pause(int zone, int partition, int attempt, bool (*go_on)(
 
 /* Lets the writers go on before the transaction ends. */
 extern void partition_resume(int zone, int partition);
+
+extern bool is_partition_lock(const LOCKTAG *tag);
 
 #endif

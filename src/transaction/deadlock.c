@@ -5,27 +5,23 @@
  * All backends that work for one client's transaction are one vertex.  A cycle
  * is broken at its youngest transaction, by the worker of the node on which
  * that one waits, so the workers choose one victim without talking of it.
+ * A transaction that uses no links counts as the oldest, and is never the victim.
  *
  * Only waits older than deadlock_timeout count.  PostgreSQL has then dealt
  * with any cycle that it can see by itself.
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "miscadmin.h"
-#include "storage/ipc.h"
 #include "storage/lock.h"
 #include "storage/proc.h"
 #include "storage/procarray.h"
-#include "utils/array.h"
-#include "utils/builtins.h"
 #include "utils/timestamp.h"
 
 #include "catalog/catalog_cache.h"
-#include "compat.h"
 #include "remote/fan_out.h"
-#include "remote/link.h"
-#include "transaction/branch.h"
+#include "transaction/lock_waits.h"
+#include "transaction/origin.h"
 #include "transaction/transaction.h"
 #include "transaction/worker.h"
 
@@ -50,46 +46,7 @@ typedef struct Waits
 
 static emit_log_hook_type next_emit_log_hook;
 
-/* Publishing origins */
-
-static void
-withdraw_origin(int code, Datum arg)
-{
-	shared->backends[my_proc_number()].pid = 0;
-}
-
-static void
-publish_origin(const Origin *origin)
-{
-	static bool exit_registered;
-
-	if (!exit_registered)
-		on_shmem_exit(withdraw_origin, 0);
-	exit_registered = true;
-	shared->backends[my_proc_number()] = (BackendOrigin){MyProcPid, MyDatabaseId, *origin};
-	worker_ensure();
-}
-
-/* A link backend keeps its origin, since one request may run several transactions. */
-static void
-on_transaction_event(XactEvent event, void *arg)
-{
-	if ((event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE) &&
-		links_origin() != NULL && !serving_link())
-		withdraw_origin(0, 0);
-}
-
 /* This node's waits */
-
-/* A transaction that uses no links counts as the oldest, and is never the victim. */
-static Origin
-origin_of(int pid)
-{
-	for (int i = 0; i < MaxBackends; i++)
-		if (shared->backends[i].pid == pid && shared->backends[i].database == MyDatabaseId)
-			return shared->backends[i].origin;
-	return (Origin){cluster_get()->self, pid, 0};
-}
 
 static bool
 is_long_wait(TimestampTz since, TimestampTz now)
@@ -114,64 +71,19 @@ any_long_wait(void)
 }
 
 static void
-add_wait(StringInfo out, const LockInstanceData *waiter, Origin holder)
+add_waits(StringInfo out, const LockInstanceData *waiter, const LockData *locks)
 {
-	Wait wait = {origin_of(waiter->leaderPid), holder, cluster_get()->self, waiter->pid,
-				 waiter->waitStart};
+	ListCell *cell;
 
-	appendBinaryStringInfo(out, (char *) &wait, sizeof(wait));
-}
-
-/* A prepared transaction has no process, but is known by the lock on its own xid. */
-static const Branch *
-branch_holding(const LockInstanceData *holder, const LockData *locks, List *branches)
-{
-	for (int i = 0; i < locks->nelements; i++)
+	foreach (cell, blockers_of(waiter, locks))
 	{
-		const LockInstanceData *lock = &locks->locks[i];
-		ListCell *cell;
+		const Blocker *blocker = lfirst(cell);
+		Wait wait = {origin_of(waiter->leaderPid), blocker->origin, cluster_get()->self,
+					 waiter->pid, waiter->waitStart};
 
-		if (lock->pid != 0 || lock->locktag.locktag_type != LOCKTAG_TRANSACTION ||
-			!same_lock_holder(lock, holder))
-			continue;
-		foreach (cell, branches)
-			if (((Branch *) lfirst(cell))->xid == lock->locktag.locktag_field1)
-				return lfirst(cell);
+		if (blocker->origin.pid != 0)
+			appendBinaryStringInfo(out, (char *) &wait, sizeof(wait));
 	}
-	return NULL;
-}
-
-static void
-add_waits_for_prepared(StringInfo out, const LockInstanceData *waiter, const LockData *locks)
-{
-	LOCKMASK conflicts =
-		GetLockTagsMethodTable(&waiter->locktag)->conflictTab[waiter->waitLockMode];
-	List *branches = branches_list();
-
-	for (int i = 0; i < locks->nelements; i++)
-	{
-		const LockInstanceData *holder = &locks->locks[i];
-		const Branch *branch;
-
-		if (holder->pid != 0 || (holder->holdMask & conflicts) == 0 ||
-			memcmp(&holder->locktag, &waiter->locktag, sizeof(LOCKTAG)) != 0)
-			continue;
-		branch = branch_holding(holder, locks, branches);
-		if (branch != NULL && branch->owner != 0)
-			add_wait(out, waiter, branch->origin);
-	}
-}
-
-static void
-add_waits_for_backends(StringInfo out, const LockInstanceData *waiter)
-{
-	ArrayType *array =
-		DatumGetArrayTypeP(DirectFunctionCall1(pg_blocking_pids, Int32GetDatum(waiter->pid)));
-	int32 *pids = (int32 *) ARR_DATA_PTR(array);
-
-	for (int i = 0; i < ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array)); i++)
-		if (pids[i] != 0)
-			add_wait(out, waiter, origin_of(pids[i]));
 }
 
 static void
@@ -187,10 +99,8 @@ handle_lock_waits(StringInfo body, StringInfo reply)
 	{
 		const LockInstanceData *waiter = &locks->locks[i];
 
-		if (waiter->waitLockMode == NoLock || !is_long_wait(waiter->waitStart, now))
-			continue;
-		add_waits_for_backends(reply, waiter);
-		add_waits_for_prepared(reply, waiter, locks);
+		if (waiter->waitLockMode != NoLock && is_long_wait(waiter->waitStart, now))
+			add_waits(reply, waiter, locks);
 	}
 }
 
@@ -339,8 +249,6 @@ deadlock_init(void)
 {
 	next_emit_log_hook = emit_log_hook;
 	emit_log_hook = explain_deadlock;
-	origin_hook = publish_origin;
-	RegisterXactCallback(on_transaction_event, NULL);
 	request_register_special(REQUEST_LOCK_WAITS, handle_lock_waits,
 							 HANDLER_ANY_USER | HANDLER_ANY_EPOCH);
 	worker_register_task(break_deadlocks, 0);

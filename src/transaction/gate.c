@@ -43,6 +43,14 @@ gate_tag(void)
 	return tag;
 }
 
+bool
+is_gate_lock(const LOCKTAG *tag)
+{
+	LOCKTAG own = gate_tag();
+
+	return memcmp(tag, &own, sizeof(LOCKTAG)) == 0;
+}
+
 static void
 acquire(LOCKMODE mode)
 {

@@ -8,6 +8,8 @@
 #ifndef COLOCATE_GATE_H
 #define COLOCATE_GATE_H
 
+#include "storage/lock.h"
+
 #include "catalog/node_set.h"
 
 /* A committer is inside from before the decision until every node has committed. */
@@ -20,5 +22,7 @@ extern void gates_open(NodeSet nodes);
 
 /* Closes them for certain: until they are opened, or else the transaction fails. */
 extern void gates_hold(NodeSet nodes);
+
+extern bool is_gate_lock(const LOCKTAG *tag);
 
 #endif

@@ -7,6 +7,7 @@
 #include "remote/command.h"
 #include "remote/dial.h"
 #include "remote/serve.h"
+#include "transaction/origin.h"
 #include "transaction/outcome.h"
 #include "transaction/shared.h"
 #include "transaction/transaction.h"
@@ -28,6 +29,7 @@ transaction_init(void)
 	gate_init();
 	outcome_init();
 	recovery_init();
+	origin_init();
 	deadlock_init();
 	worker_init();
 }

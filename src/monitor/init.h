@@ -1,0 +1,16 @@
+/*
+ * init.h
+ *	  Sets up the views of what the cluster is doing.
+ */
+#ifndef COLOCATE_MONITOR_INIT_H
+#define COLOCATE_MONITOR_INIT_H
+
+extern void monitor_init(void);
+
+/* Its parts. */
+extern void stat_activity_init(void);
+extern void signals_init(void);
+extern void lock_waits_view_init(void);
+extern void partition_sizes_init(void);
+
+#endif

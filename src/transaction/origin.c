@@ -1,0 +1,60 @@
+/*
+ * origin.c
+ *	  For which session each backend of this node works.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "storage/ipc.h"
+#include "storage/proc.h"
+
+#include "catalog/catalog_cache.h"
+#include "compat.h"
+#include "remote/link.h"
+#include "transaction/origin.h"
+#include "transaction/shared.h"
+#include "transaction/worker.h"
+
+static void
+withdraw_origin(int code, Datum arg)
+{
+	shared->backends[my_proc_number()].pid = 0;
+}
+
+static void
+publish_origin(const Origin *origin)
+{
+	static bool exit_registered;
+
+	if (!exit_registered)
+		on_shmem_exit(withdraw_origin, 0);
+	exit_registered = true;
+	shared->backends[my_proc_number()] = (BackendOrigin){MyProcPid, MyDatabaseId, *origin};
+	worker_ensure();
+}
+
+/* A link backend keeps its origin, since one request may run several transactions. */
+static void
+on_transaction_event(XactEvent event, void *arg)
+{
+	if ((event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE) &&
+		links_origin() != NULL && !serving_link())
+		withdraw_origin(0, 0);
+}
+
+Origin
+origin_of(int pid)
+{
+	for (int i = 0; i < MaxBackends; i++)
+		if (shared->backends[i].pid == pid && shared->backends[i].database == MyDatabaseId)
+			return shared->backends[i].origin;
+	return (Origin){cluster_get()->self, pid, 0};
+}
+
+void
+origin_init(void)
+{
+	origin_hook = publish_origin;
+	RegisterXactCallback(on_transaction_event, NULL);
+}

@@ -1,0 +1,15 @@
+/*
+ * origin.h
+ *	  For which session each backend of this node works.
+ */
+#ifndef COLOCATE_ORIGIN_H
+#define COLOCATE_ORIGIN_H
+
+#include "remote/protocol.h"
+
+extern void origin_init(void);
+
+/* A backend that has not used or served a link is its own origin, with a start of zero. */
+extern Origin origin_of(int pid);
+
+#endif
