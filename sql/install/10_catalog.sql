@@ -10,7 +10,11 @@ CREATE TABLE colocate.cluster (
     link_role text,        -- NULL until init_cluster
     -- pg_upgrade would keep neither the leaves nor the OIDs stored here.  This type makes it refuse.
     home regnamespace NOT NULL DEFAULT 'colocate',
-    barrier int8 NOT NULL DEFAULT 0  -- the epoch of the last failover, which ends older transactions
+    barrier int8 NOT NULL DEFAULT 0,  -- the epoch of the last failover, which ends older transactions
+    uuid uuid,             -- NULL until the cluster is formed, or this server has finished joining it
+    -- What the management API was told when it formed the cluster.  They are only reported.
+    ms_nodes text[],
+    cmg_nodes text[]
 );
 CREATE UNIQUE INDEX cluster_one_row ON colocate.cluster ((true));
 

@@ -13,6 +13,10 @@ CREATE FUNCTION colocate.enlist(cluster_name text, node_id text, node_name text,
     RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'colocate_enlist';
 REVOKE ALL ON FUNCTION colocate.enlist FROM PUBLIC;
 
+CREATE FUNCTION colocate.unenlist() RETURNS void
+    LANGUAGE c AS 'MODULE_PATHNAME', 'colocate_unenlist';
+REVOKE ALL ON FUNCTION colocate.unenlist FROM PUBLIC;
+
 CREATE FUNCTION colocate.node_is_up(node_id int4) RETURNS boolean
     LANGUAGE c VOLATILE STRICT AS 'MODULE_PATHNAME', 'colocate_node_is_up';
 

@@ -1,7 +1,7 @@
 
 -- What the catalog says, in a form that is the same on every node.
 CREATE VIEW colocate.catalog_facts (name, value) AS
-SELECT 'cluster', (name, format, epoch, link_role, barrier, last_id)::text
+SELECT 'cluster', (name, format, epoch, link_role, barrier, last_id, uuid, ms_nodes, cmg_nodes)::text
 FROM colocate.cluster, colocate.counter
 UNION ALL
 SELECT format('node %I', name), (id, conninfo, state, term, disowned, attributes)::text

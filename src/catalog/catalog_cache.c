@@ -119,6 +119,7 @@ load_cluster(Cluster *cluster)
 		cluster->epoch = catalog_int64(&scan, CLUSTER_EPOCH);
 		cluster->barrier = catalog_int64(&scan, CLUSTER_BARRIER);
 		cluster->link_role = catalog_text(&scan, CLUSTER_LINK_ROLE);
+		cluster->formed = catalog_datum(&scan, CLUSTER_UUID) != 0;
 	}
 	if (format != CATALOG_FORMAT)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

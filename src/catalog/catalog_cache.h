@@ -44,6 +44,7 @@ typedef struct Cluster
 	int64 epoch;	 /* rises whenever membership or placement changes */
 	int64 barrier;	 /* a transaction that used an earlier epoch cannot go on */
 	int self;
+	bool formed;	 /* init_cluster() has run here, or add_node() has finished adding this node */
 	bool removed;	 /* this node has left its cluster */
 	NodeSet roster;	 /* all members */
 	NodeSet fenced;	 /* those of them whose term has ended */

@@ -8,7 +8,7 @@
 
 #include "cluster/etcd_http.h"
 #include "cluster/etcd_settings.h"
-#include "compat.h"
+#include "secret_setting.h"
 
 #define DIGITS "0123456789"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -107,23 +107,6 @@ check_endpoints(char **value, void **extra, GucSource source)
 	return !endpoints_refused;
 }
 
-/*
- * A reload logs the new value of every setting that has changed.  So the password
- * is kept as the setting's extra data, and the value itself is always empty.
- */
-static bool
-check_password(char **value, void **extra, GucSource source)
-{
-	size_t size = strlen(*value) + 1;
-
-	*extra = setting_extra_alloc(size);
-	if (*extra == NULL)
-		return false;
-	memcpy(*extra, *value, size);
-	explicit_bzero(*value, size);
-	return true;
-}
-
 static void
 assign_any(const char *value, void *extra)
 {
@@ -140,7 +123,7 @@ assign_password(const char *value, void *extra)
 static const char *
 show_password(void)
 {
-	return etcd_settings.password[0] == '\0' ? "" : "********";
+	return secret_setting_mask(etcd_settings.password);
 }
 
 static void
@@ -165,8 +148,8 @@ etcd_settings_init(void)
 
 	define_private("colocate.etcd_user", "The user name for etcd.", &etcd_settings.user);
 	DefineCustomStringVariable("colocate.etcd_password", "The password for etcd.", NULL,
-							   &blank_password, "", PGC_SIGHUP, GUC_SUPERUSER_ONLY, check_password,
-							   assign_password, show_password);
+							   &blank_password, "", PGC_SIGHUP, GUC_SUPERUSER_ONLY,
+							   secret_setting_check, assign_password, show_password);
 	define_private("colocate.etcd_ca_file",
 				   "The authorities that sign etcd's certificates, in place of the system's.",
 				   &etcd_settings.ca_file);

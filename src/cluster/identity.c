@@ -54,6 +54,12 @@ check_name(const char *what, const char *name, int limit)
 }
 
 void
+check_cluster_name(const char *name)
+{
+	check_name("cluster", name, MAX_CLUSTER_NAME);
+}
+
+void
 check_node_name(const char *name)
 {
 	check_name("node", name, NAMEDATALEN - 1);
@@ -172,7 +178,8 @@ assume_identity(const Identity *identity)
 		"WITH m AS (UPDATE colocate.member SET (id, name, conninfo) = ($1::int4, $2, $3)), "
 		"r AS (UPDATE colocate.replica SET node = $1::int4), "
 		"t AS (UPDATE colocate.target SET (primary_node, nodes) = ($1::int4, 1::int8 << $1::int4)) "
-		"UPDATE colocate.cluster SET (self, name, link_role) = ($1::int4, $4, $5)",
+		"UPDATE colocate.cluster SET (self, name, link_role, uuid, ms_nodes, cmg_nodes) = "
+		"($1::int4, $4, $5, NULL, NULL, NULL)",
 		int_argument(identity->id), identity->name, identity->address, identity->cluster, role);
 	set_up_link_role(NODE_SET(identity->id), role, identity->secret);
 }
@@ -214,10 +221,12 @@ colocate_init_cluster(PG_FUNCTION_ARGS)
 		.secret = new_secret(),
 	};
 
-	check_name("cluster", identity.cluster, MAX_CLUSTER_NAME);
+	check_cluster_name(identity.cluster);
 	check_node_name(identity.name);
 	check_alone();
 	assume_identity(&identity);
+	catalog_write(NODE_SET(identity.id), "UPDATE colocate.cluster SET uuid = gen_random_uuid()", 0,
+				  NULL);
 	PG_RETURN_VOID();
 }
 
@@ -247,5 +256,36 @@ colocate_enlist(PG_FUNCTION_ARGS)
 	assume_identity(&identity);
 	catalog_write_with(NODE_SET(identity.id), "UPDATE colocate.cluster SET epoch = $1::int8",
 					   args[5]);
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(colocate_unenlist);
+
+/* Takes back the credentials of a server that got no further than that. */
+Datum
+colocate_unenlist(PG_FUNCTION_ARGS)
+{
+	const Cluster *cluster;
+	const char *role;
+
+	membership_begin(fcinfo, "colocate.unenlist()");
+	cluster = cluster_get();
+	if (cluster->formed || cluster->link_role == NULL)
+		PG_RETURN_VOID();
+	check_alone();
+
+	role = quote_identifier(cluster->link_role);
+	if (OidIsValid(get_role_oid(cluster->link_role, true)))
+	{
+		catalog_write(cluster->nodes,
+					  psprintf("REVOKE CONNECT ON DATABASE %s FROM %s",
+							   quote_identifier(get_database_name(MyDatabaseId)), role),
+					  0, NULL);
+		catalog_write(cluster->nodes, psprintf("DROP ROLE %s", role), 0, NULL);
+	}
+	catalog_write(cluster->nodes,
+				  "WITH s AS (DELETE FROM colocate.secret) "
+				  "UPDATE colocate.cluster SET (name, link_role) = ('colocate', NULL)",
+				  0, NULL);
 	PG_RETURN_VOID();
 }

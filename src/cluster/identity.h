@@ -10,6 +10,7 @@
 /* Starts a function that changes membership, and returns its arguments as strings. */
 extern char **membership_begin(FunctionCallInfo fcinfo, const char *command);
 
+extern void check_cluster_name(const char *name);
 extern void check_node_name(const char *name);
 
 /* What the catalog keeps of a connection string: no user or password, but always the database. */

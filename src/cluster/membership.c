@@ -98,6 +98,19 @@ copy_members(int node)
 	copy_rows(node, "fence");
 }
 
+/* A node that was to form the cluster, and was interrupted, has no UUID yet. */
+static void
+copy_formation(int node)
+{
+	catalog_write(NODE_SET(cluster_get()->self),
+				  "UPDATE colocate.cluster SET uuid = gen_random_uuid() WHERE uuid IS NULL", 0,
+				  NULL);
+	catalog_write_with(NODE_SET(node),
+					   "UPDATE colocate.cluster SET (uuid, ms_nodes, cmg_nodes) = "
+					   "(SELECT uuid, ms_nodes, cmg_nodes FROM unnest($1::colocate.cluster[]))",
+					   catalog_rows("cluster"));
+}
+
 static void
 copy_zones(int node)
 {
@@ -154,6 +167,7 @@ colocate_add_node(PG_FUNCTION_ARGS)
 	ddl_lock_acquire();
 	check_still_empty(node);
 	copy_members(node);
+	copy_formation(node);
 	share_everything(node);
 	copy_zones(node);
 	tables_announce(node);

@@ -13,6 +13,7 @@
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "port/atomics.h"
 #include "storage/spin.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
@@ -41,6 +42,14 @@ typedef struct StatementEntry
 static bool track_exchanges = true;
 static int max_statements = 1000;
 
+typedef struct SharedTotals
+{
+	pg_atomic_uint64 runs;
+	pg_atomic_uint64 rows;
+	pg_atomic_uint64 bytes;
+} SharedTotals;
+
+static SharedTotals *totals;
 static HTAB *entries;
 static LWLock *entries_lock;
 static ExecutorEnd_hook_type previous_end;
@@ -104,6 +113,29 @@ count_call(StatementEntry *entry, const QueryDesc *query, List *exchanges)
 		stats->exchanges[i].traffic.bytes += added[i].traffic.bytes;
 	}
 	SpinLockRelease(&entry->mutex);
+}
+
+static void
+add_to_totals(List *exchanges)
+{
+	ListCell *cell;
+
+	foreach (cell, exchanges)
+	{
+		ExchangeCounts counts = counts_of(lfirst(cell));
+
+		pg_atomic_fetch_add_u64(&totals->runs, counts.runs);
+		pg_atomic_fetch_add_u64(&totals->rows, counts.traffic.rows);
+		pg_atomic_fetch_add_u64(&totals->bytes, counts.traffic.bytes);
+	}
+}
+
+ExchangeCounts
+statements_totals(void)
+{
+	return (ExchangeCounts){
+		pg_atomic_read_u64(&totals->runs),
+		{pg_atomic_read_u64(&totals->rows), pg_atomic_read_u64(&totals->bytes)}};
 }
 
 static StatementStats *
@@ -187,6 +219,7 @@ end_statement(QueryDesc *query)
 		List *exchanges = NIL;
 
 		(void) find_exchanges(query->planstate, &exchanges);
+		add_to_totals(exchanges);
 		if (exchanges != NIL)
 			record(query, exchanges);
 		MemoryContextSwitchTo(caller);
@@ -266,14 +299,23 @@ statements_reset(void)
 static Size
 entries_size(void)
 {
-	return hash_estimate_size(max_statements, sizeof(StatementEntry));
+	return add_size(hash_estimate_size(max_statements, sizeof(StatementEntry)),
+					sizeof(SharedTotals));
 }
 
 static void
 attach_entries(const char *name, LWLock *lock)
 {
 	HASHCTL control = {.keysize = sizeof(StatementKey), .entrysize = sizeof(StatementEntry)};
+	bool found;
 
+	totals = ShmemInitStruct("colocate exchange totals", sizeof(SharedTotals), &found);
+	if (!found)
+	{
+		pg_atomic_init_u64(&totals->runs, 0);
+		pg_atomic_init_u64(&totals->rows, 0);
+		pg_atomic_init_u64(&totals->bytes, 0);
+	}
 	entries = ShmemInitHash(name, max_statements, max_statements, &control, HASH_ELEM | HASH_BLOBS);
 	entries_lock = lock;
 }

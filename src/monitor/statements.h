@@ -39,4 +39,7 @@ extern List *statements_gather(void);
 
 extern void statements_reset(void);
 
+/* Of all that this server has coordinated since it started.  No reset or eviction lowers them. */
+extern ExchangeCounts statements_totals(void);
+
 #endif

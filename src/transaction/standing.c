@@ -24,14 +24,6 @@
 #include "transaction/transaction.h"
 #include "transaction/worker.h"
 
-typedef enum Verdict
-{
-	VERDICT_GOOD,
-	VERDICT_FENCED,
-	VERDICT_UNCONFIRMED,
-	VERDICT_NO_LEASE
-} Verdict;
-
 bool (*lease_required_hook)(void);
 
 int64
@@ -84,8 +76,8 @@ report_fenced(int node)
 }
 
 /* Every statement comes here, so this looks without the lock. */
-static Verdict
-judge(void)
+Verdict
+standing_verdict(void)
 {
 	const Cluster *cluster = cluster_get();
 	const DatabaseState *state;
@@ -107,7 +99,7 @@ judge(void)
 bool
 standing_is_good(void)
 {
-	return judge() == VERDICT_GOOD;
+	return standing_verdict() == VERDICT_GOOD;
 }
 
 /* The round under way may have begun before the peers were up, so the next one is awaited too. */
@@ -122,7 +114,7 @@ await_verdict(void)
 		Verdict verdict;
 
 		AcceptInvalidationMessages();
-		verdict = judge();
+		verdict = standing_verdict();
 		if (verdict == VERDICT_GOOD || verdict == VERDICT_FENCED ||
 			(verdict == VERDICT_UNCONFIRMED && standing_get().rounds >= rounds + 2) ||
 			TimestampDifferenceExceeds(start, GetCurrentTimestamp(),
@@ -141,7 +133,7 @@ standing_check(void)
 	const char *name;
 	Verdict verdict;
 
-	if (likely(judge() == VERDICT_GOOD) || (verdict = await_verdict()) == VERDICT_GOOD)
+	if (likely(standing_verdict() == VERDICT_GOOD) || (verdict = await_verdict()) == VERDICT_GOOD)
 		return;
 	if (verdict == VERDICT_FENCED)
 		report_fenced(cluster_get()->self);

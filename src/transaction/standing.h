@@ -10,6 +10,14 @@
 
 #include "transaction/shared.h"
 
+typedef enum Verdict
+{
+	VERDICT_GOOD,
+	VERDICT_FENCED,
+	VERDICT_UNCONFIRMED,
+	VERDICT_NO_LEASE
+} Verdict;
+
 /* Whether nodes need a lease to serve. */
 extern bool (*lease_required_hook)(void);
 
@@ -18,6 +26,7 @@ extern int64 steady_clock(void);
 
 extern Standing standing_get(void);
 
+extern Verdict standing_verdict(void);
 extern bool standing_is_good(void);
 
 /* Raises an error unless it is, or soon becomes so.  Cheap if it is. */

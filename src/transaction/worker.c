@@ -18,12 +18,8 @@
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "postmaster/bgworker.h"
-#include "postmaster/interrupt.h"
 #include "storage/ipc.h"
-#include "storage/lock.h"
 #include "storage/proc.h"
-#include "storage/sinval.h"
-#include "tcop/tcopprot.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -32,6 +28,7 @@
 #include "catalog/catalog_cache.h"
 #include "remote/dial.h"
 #include "remote/link.h"
+#include "transaction/process.h"
 #include "transaction/shared.h"
 #include "transaction/transaction.h"
 #include "transaction/worker.h"
@@ -118,62 +115,6 @@ worker_ensure(void)
 	worker_wake();
 }
 
-static BackgroundWorker
-describe_process(const char *name, const char *function)
-{
-	BackgroundWorker worker = {
-		.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
-		.bgw_start_time = BgWorkerStart_RecoveryFinished,
-	};
-
-	strlcpy(worker.bgw_name, name, sizeof(worker.bgw_name));
-	strlcpy(worker.bgw_type, name, sizeof(worker.bgw_type));
-	strlcpy(worker.bgw_library_name, "colocate", sizeof(worker.bgw_library_name));
-	strlcpy(worker.bgw_function_name, function, sizeof(worker.bgw_function_name));
-	return worker;
-}
-
-static void
-start_process(Oid database)
-{
-	pqsignal(SIGHUP, SignalHandlerForConfigReload);
-	pqsignal(SIGTERM, die);
-	BackgroundWorkerUnblockSignals();
-	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
-	SetConfigOption("default_transaction_isolation", "read committed", PGC_SUSET, PGC_S_OVERRIDE);
-	SetConfigOption("default_transaction_read_only", "off", PGC_SUSET, PGC_S_OVERRIDE);
-
-	/* A task that waited for a lock would hold up recovery and the search for deadlocks. */
-	SetConfigOption("lock_timeout", "1s", PGC_SUSET, PGC_S_OVERRIDE);
-	SetConfigOption("search_path", "pg_catalog, pg_temp", PGC_SUSET, PGC_S_OVERRIDE);
-}
-
-static void
-nap(long milliseconds)
-{
-	pause_for(milliseconds);
-	if (catchupInterruptPending)
-		ProcessCatchupInterrupt();
-	if (ConfigReloadPending)
-	{
-		ConfigReloadPending = false;
-		ProcessConfigFile(PGC_SIGHUP);
-	}
-}
-
-/* Whether something wants the database to itself.  A new session asks for the same lock. */
-static bool
-database_is_claimed(Oid database)
-{
-	LOCKTAG tag;
-
-	SET_LOCKTAG_OBJECT(tag, InvalidOid, DatabaseRelationId, database, 0);
-	if (LockAcquire(&tag, RowExclusiveLock, true, true) == LOCKACQUIRE_NOT_AVAIL)
-		return true;
-	LockRelease(&tag, RowExclusiveLock, true);
-	return false;
-}
-
 static void
 unwant_worker(Oid database)
 {
@@ -252,7 +193,7 @@ run_task(Task *task)
 void
 colocate_worker_main(Datum arg)
 {
-	start_process(DatumGetObjectId(arg));
+	process_start(DatumGetObjectId(arg));
 	if (in_cluster() && !take_post())
 		return;
 
@@ -268,7 +209,7 @@ colocate_worker_main(Datum arg)
 			foreach_link (link)
 				link_close(link, "It was idle.");
 		pgstat_report_stat(false);
-		nap(Min(Max(DeadlockTimeout / 5, 20), 200));
+		process_nap(Min(Max(DeadlockTimeout / 5, 20), 200));
 	}
 	unwant_worker(MyDatabaseId);
 }
@@ -286,7 +227,7 @@ launch_aides(void)
 
 	for (int i = 0; i < aide_count; i++)
 	{
-		BackgroundWorker process = describe_process(aides[i].name, "colocate_aide_main");
+		BackgroundWorker process = process_describe(aides[i].name, "colocate_aide_main");
 
 		if (state->aide_runs[i] || !aides[i].wanted())
 			continue;
@@ -337,7 +278,7 @@ colocate_aide_main(Datum arg)
 	Task task = {run_aide_task};
 
 	my_aide = (unsigned char) MyBgworkerEntry->bgw_extra[0];
-	start_process(DatumGetObjectId(arg));
+	process_start(DatumGetObjectId(arg));
 	if (set_aide_runs(true))
 		return;
 	on_shmem_exit(aide_leaves, 0);
@@ -348,7 +289,7 @@ colocate_aide_main(Datum arg)
 		if (task.due <= GetCurrentTimestamp())
 			run_task(&task);
 		pgstat_report_stat(false);
-		nap(aide_has_more ? 0 : aides[my_aide].rest_ms);
+		process_nap(aide_has_more ? 0 : aides[my_aide].rest_ms);
 	}
 }
 
@@ -367,7 +308,7 @@ static void
 launch_worker(Oid database)
 {
 	static bool warned;
-	BackgroundWorker worker = describe_process("colocate worker", "colocate_worker_main");
+	BackgroundWorker worker = process_describe("colocate worker", "colocate_worker_main");
 	BackgroundWorkerHandle *handle;
 	pid_t pid;
 
@@ -384,7 +325,7 @@ launch_worker(Oid database)
 	}
 	warned = false;
 	while (!worker_runs(database) && GetBackgroundWorkerPid(handle, &pid) != BGWH_STOPPED)
-		nap(10);
+		process_nap(10);
 	pfree(handle);
 }
 
@@ -444,7 +385,7 @@ colocate_launcher_main(Datum arg)
 	List *databases;
 	ListCell *cell;
 
-	start_process(InvalidOid);
+	process_start(InvalidOid);
 	shared->launcher_latch = MyLatch;
 	MemoryContextSwitchTo(TopMemoryContext);
 
@@ -457,14 +398,14 @@ colocate_launcher_main(Datum arg)
 	for (;;)
 	{
 		launch_wanted_workers();
-		nap(LAUNCHER_NAP_MS);
+		process_nap(LAUNCHER_NAP_MS);
 	}
 }
 
 void
 worker_init(void)
 {
-	BackgroundWorker launcher = describe_process("colocate launcher", "colocate_launcher_main");
+	BackgroundWorker launcher = process_describe("colocate launcher", "colocate_launcher_main");
 
 	launcher.bgw_restart_time = 1;
 	RegisterBackgroundWorker(&launcher);

@@ -1,0 +1,25 @@
+/*
+ * process.h
+ *	  What the extension's background processes have in common.
+ */
+#ifndef COLOCATE_PROCESS_H
+#define COLOCATE_PROCESS_H
+
+#include "postmaster/bgworker.h"
+
+extern BackgroundWorker process_describe(const char *name, const char *function);
+
+/* Connects as a superuser; for InvalidOid, to no database. */
+extern void process_start(Oid database);
+extern void process_start_in(const char *database);
+
+/* Keeps up with invalidations and settings.  Called between transactions. */
+extern void process_catch_up(void);
+
+/* Sleeps, or less if the latch is set, and catches up. */
+extern void process_nap(long milliseconds);
+
+/* Whether something, such as DROP DATABASE, wants the database to itself. */
+extern bool database_is_claimed(Oid database);
+
+#endif
