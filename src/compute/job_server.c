@@ -22,6 +22,7 @@
 #include "remote/handover.h"
 #include "remote/message.h"
 #include "remote/settings.h"
+#include "storage/moved_rows.h"
 #include "storage/row_cache.h"
 #include "storage/writes.h"
 

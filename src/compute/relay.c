@@ -23,6 +23,7 @@
 #include "remote/handover.h"
 #include "remote/message.h"
 #include "remote/serve.h"
+#include "storage/moved_rows.h"
 #include "storage/row_cache.h"
 #include "storage/writes.h"
 #include "transaction/epoch.h"

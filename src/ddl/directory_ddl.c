@@ -32,6 +32,8 @@
 #include "remote/codec.h"
 #include "schema/catalog_write.h"
 #include "storage/directory.h"
+#include "storage/directory_fill.h"
+#include "storage/hidden_object.h"
 #include "storage/leaf.h"
 #include "storage/leaf_index.h"
 #include "storage/leaf_request.h"

@@ -36,7 +36,7 @@
 #include "schema/catalog_write.h"
 #include "storage/leaf_request.h"
 #include "storage/owner_rights.h"
-#include "storage/table_access.h"
+#include "storage/shell_insert.h"
 #include "storage/writes.h"
 #include "zone/storage_profile.h"
 

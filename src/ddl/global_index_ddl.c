@@ -17,7 +17,7 @@
 #include "ddl/table_checks.h"
 #include "schema/catalog_write.h"
 #include "schema/ddl_lock.h"
-#include "storage/global_index.h"
+#include "storage/directory_fill.h"
 #include "storage/leaf_request.h"
 
 /* An enum's hash would change with its labels, which nothing else keeps from being renamed. */

@@ -38,6 +38,7 @@
 #include "remote/message.h"
 #include "schema/catalog_write.h"
 #include "schema/ddl_lock.h"
+#include "storage/hidden_object.h"
 #include "storage/leaf_index.h"
 #include "storage/leaf_phases.h"
 #include "storage/leaf_request.h"

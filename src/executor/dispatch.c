@@ -8,12 +8,10 @@
  */
 #include "postgres.h"
 
-#include "utils/rel.h"
-
 #include "compat.h"
 #include "executor/explain_exchange.h"
 #include "executor/node_support.h"
-#include "storage/writes.h"
+#include "storage/shell_lock.h"
 
 #define BATCH_ROWS 1000
 #define BATCH_BYTES (1024 * 1024)

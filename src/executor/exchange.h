@@ -53,6 +53,9 @@ extern NodeSet exchange_nodes_with_copies(const ExchangeState *exchange);
 extern void exchange_start(ExchangeState *exchange);
 extern bool exchange_runs_in_turn(const ExchangeState *exchange);
 
+/* What a run would reach now, or at most if that depends on values yet to come. */
+extern Bitmapset *exchange_expected_partitions(ExchangeState *exchange);
+
 /* exchange.c */
 extern void exchange_stop(ExchangeState *exchange);
 

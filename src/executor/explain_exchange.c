@@ -113,26 +113,6 @@ explain_traffic(Traffic traffic, ExplainState *es)
 	ExplainPropertyUInteger("Bytes Transferred", NULL, traffic.bytes, es);
 }
 
-static bool
-has_unknown_param(Node *node, EState *estate)
-{
-	if (node == NULL)
-		return false;
-	if (IsA(node, Param))
-		return ((Param *) node)->paramkind != PARAM_EXTERN || estate->es_param_list_info == NULL;
-	return expression_tree_walker(node, has_unknown_param, estate);
-}
-
-Bitmapset *
-exchange_expected_partitions(ExchangeState *exchange)
-{
-	CustomScan *plan = (CustomScan *) exchange->base.ss.ps.plan;
-
-	if (has_unknown_param((Node *) plan->custom_exprs, exchange->base.ss.ps.state))
-		return bms_add_range(NULL, 0, exchange->zone->npartitions - 1);
-	return pruner_select(exchange->pruner, exchange->zone, NULL);
-}
-
 static void
 explain_expected_reach(ExchangeState *exchange, ExplainState *es)
 {

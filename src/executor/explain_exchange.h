@@ -14,9 +14,6 @@ extern void exchange_prepare_explain(ExchangeState *exchange);
 
 extern void exchange_explain(CustomScanState *node, List *ancestors, struct ExplainState *es);
 
-/* What a run would reach now, or at most if that depends on values yet to come. */
-extern Bitmapset *exchange_expected_partitions(ExchangeState *exchange);
-
 extern const char *distribution_name(Distribution distribution);
 
 extern void explain_reach(Distribution distribution, int partitions, int nodes,

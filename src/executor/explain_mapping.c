@@ -11,7 +11,7 @@
 #include "tcop/utility.h"
 
 #include "compat.h"
-#include "executor/explain_exchange.h"
+#include "executor/exchange.h"
 #include "executor/explain_mapping.h"
 #include "remote/request.h"
 

@@ -42,27 +42,17 @@ typed_value_read(StringInfo in, Oid *type, bool *isnull)
 static void
 hint_write(StringInfo out, const TableKeyValue *hinted)
 {
-	const KeyValue *value = &hinted->value;
-
 	table_key_write(out, hinted->table, hinted->key);
-	for (int i = 0; i < hinted->key->ncolumns; i++)
-		typed_value_write(out, value->types[i], value->values[i], value->nulls[i]);
+	key_value_write(out, hinted->key, &hinted->value);
 }
 
 static TableKeyValue *
 hint_read(StringInfo in)
 {
 	TableKeyValue *hinted = palloc(sizeof(TableKeyValue));
-	KeyValue *value = &hinted->value;
-	int ncolumns;
 
 	hinted->key = table_key_read(in, &hinted->table);
-	ncolumns = hinted->key->ncolumns;
-	value->values = palloc(sizeof(Datum) * ncolumns);
-	value->nulls = palloc(sizeof(bool) * ncolumns);
-	value->types = palloc(sizeof(Oid) * ncolumns);
-	for (int i = 0; i < ncolumns; i++)
-		value->values[i] = typed_value_read(in, &value->types[i], &value->nulls[i]);
+	hinted->value = key_value_read(in, hinted->key);
 	return hinted;
 }
 

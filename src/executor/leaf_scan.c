@@ -15,7 +15,6 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
-#include "catalog/namespace.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
@@ -27,6 +26,7 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "catalog/catalog_tables.h"
 #include "compat.h"
 #include "executor/fragment.h"
 #include "executor/leaf_scan.h"
@@ -214,7 +214,7 @@ global_tid_function(void)
 
 	return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("global_tid"),
 						   PointerGetDatum(buildoidvector(arguments, lengthof(arguments))),
-						   ObjectIdGetDatum(get_namespace_oid("colocate", false)));
+						   ObjectIdGetDatum(catalog_namespace()));
 }
 
 PG_FUNCTION_INFO_V1(colocate_global_tid);

@@ -54,12 +54,11 @@ typedef enum ExchangeField
  */
 typedef enum LoopField
 {
-	LOOP_KIND,		   /* Integer: a LoopKind */
-	LOOP_ZONE,		   /* Integer */
-	LOOP_ORDER,		   /* Sort with the keys to merge the partitions by, or NULL */
-	LOOP_PARAM,		   /* Integer: the PARAM_EXEC that it sets to its partition */
-	LOOP_LEADER_PARAM, /* Integer: that of the fragment's LOOP_ASSIGNED */
-	LOOP_FIELD_COUNT
+	LOOP_KIND,		  /* Integer: a LoopKind */
+	LOOP_ZONE,		  /* Integer */
+	LOOP_ORDER,		  /* Sort with the keys to merge the partitions by, or NULL */
+	LOOP_PARAM,		  /* Integer: the PARAM_EXEC that it sets to its partition */
+	LOOP_LEADER_PARAM /* Integer: that of the fragment's LOOP_ASSIGNED */
 } LoopField;
 
 typedef enum LoopKind
@@ -84,8 +83,7 @@ typedef enum DispatchField
 {
 	DISPATCH_TARGET,	/* Integer: range table index */
 	DISPATCH_LOCK_MODE, /* Integer: a LockTupleMode to lock rows ahead with, or NO_LOCK_AHEAD */
-	DISPATCH_TO_ONE,	/* Boolean: all rows go to one partition */
-	DISPATCH_FIELD_COUNT
+	DISPATCH_TO_ONE		/* Boolean: all rows go to one partition */
 } DispatchField;
 
 #define NO_LOCK_AHEAD (-1)

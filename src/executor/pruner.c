@@ -11,7 +11,6 @@
 #include "utils/array.h"
 #include "utils/lsyscache.h"
 
-#include "catalog/key_hash.h"
 #include "executor/pruner.h"
 
 /* So many values reach every partition anyway. */
@@ -208,9 +207,7 @@ partitions_of_values(const Restriction *restriction, List *list, Cut *cut)
 	else
 	{
 		for (int i = 0; i < count; i++)
-			partitions[i] =
-				hash_partition(restriction->table->zone,
-							   key_hash(key, values[i].values, values[i].nulls, values[i].types));
+			partitions[i] = key_value_partition(restriction->table, key, &values[i]);
 	}
 
 	for (int i = 0; i < count; i++)

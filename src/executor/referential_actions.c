@@ -20,6 +20,7 @@
 
 #include "executor/referential_actions.h"
 #include "executor/referring_rows.h"
+#include "storage/shell_fetch.h"
 #include "storage/trigger_fetch.h"
 
 /* Each is an arm of one OR. */
@@ -200,8 +201,8 @@ static void
 start_batch(Action *action, const TriggerData *event)
 {
 	const Trigger *trigger = event->tg_trigger;
-	List *rows = trigger_fetch_replaced(event->tg_relation, trigger->tgoid, action->current,
-										BATCH_KEYS, &action->last);
+	List *rows = rows_fetch_replaced(event->tg_relation, trigger->tgoid, action->current,
+									 BATCH_KEYS, &action->last);
 
 	/* The triggers that an action queues fire as part of this statement. */
 	if (!only_checks(trigger))

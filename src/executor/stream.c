@@ -13,7 +13,6 @@
 #include "executor/fragment_wire.h"
 #include "executor/plan_wire.h"
 #include "executor/stream.h"
-#include "storage/row_op.h"
 #include "storage/writes.h"
 
 /* What each node was last sent.  A node whose link has been replaced says that it lacks it. */

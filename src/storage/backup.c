@@ -26,6 +26,7 @@
 
 #include "compat.h"
 #include "storage/backup.h"
+#include "storage/context_pointer.h"
 #include "storage/heap_write.h"
 
 /* How often a leaf is scanned for a row before it is worth a map. */
@@ -69,7 +70,6 @@ typedef struct RowMap
 #define NO_ENTRY (-1)
 
 static List *row_maps;
-static MemoryContextCallback row_maps_callback;
 
 /* Whether the row in leaf->found is free to be changed. */
 static bool
@@ -188,12 +188,6 @@ find_by_scan(Search *search)
 		   table_tuple_fetch_row_version(search->leaf->rel, &tid, SnapshotAny, search->leaf->found);
 }
 
-static void
-forget_row_maps(void *arg)
-{
-	row_maps = NIL;
-}
-
 static RowMap *
 row_map_of(OpenLeaf *leaf)
 {
@@ -212,10 +206,7 @@ row_map_of(OpenLeaf *leaf)
 	MemoryContextSwitchTo(caller);
 
 	if (list_length(row_maps) == 1)
-	{
-		row_maps_callback.func = forget_row_maps;
-		MemoryContextRegisterResetCallback(TopTransactionContext, &row_maps_callback);
-	}
+		context_clears(TopTransactionContext, (void **) &row_maps);
 	return map;
 }
 

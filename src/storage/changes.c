@@ -17,6 +17,7 @@
 #include "remote/request.h"
 #include "storage/backup.h"
 #include "storage/changes.h"
+#include "storage/context_pointer.h"
 #include "storage/spool.h"
 
 #define MORE_CHANGES 0x01
@@ -26,7 +27,6 @@
 typedef struct Recorded
 {
 	MemoryContext context;
-	MemoryContextCallback callback;
 	int nest_level;
 	Spool spool;
 	bool being_fetched;
@@ -35,12 +35,6 @@ typedef struct Recorded
 static Recorded *recorded;
 static bool rows_replaced;
 static StringInfoData *queues; /* one for each backup node */
-
-static void
-forget_recorded(void *arg)
-{
-	recorded = NULL;
-}
 
 static StringInfo
 recorded_tail(void)
@@ -53,8 +47,7 @@ recorded_tail(void)
 		Recorded *new = palloc0(sizeof(Recorded));
 
 		new->context = context;
-		new->callback.func = forget_recorded;
-		MemoryContextRegisterResetCallback(context, &new->callback);
+		context_clears(context, (void **) &recorded);
 		spool_init(&new->spool);
 		MemoryContextSwitchTo(caller);
 		recorded = new;

@@ -11,7 +11,6 @@
 #include "commands/copyfrom_internal.h"
 #include "libpq/pqformat.h"
 #include "mb/pg_wchar.h"
-#include "utils/rel.h"
 
 #include "remote/message.h"
 #include "storage/copy_line.h"

@@ -14,24 +14,18 @@
 #include "utils/memutils.h"
 
 #include "remote/message.h"
+#include "storage/context_pointer.h"
 #include "storage/copy_violation.h"
 #include "storage/row_op.h"
 
 /* Goes with the memory of its subtransaction. */
 typedef struct Violation
 {
-	MemoryContextCallback callback;
 	uint64 line;
 	StringInfoData error;
 } Violation;
 
 static Violation *violation;
-
-static void
-forget_violation(void *arg)
-{
-	violation = NULL;
-}
 
 /* These two are raised between the steps of an index, with no page locked. */
 static bool
@@ -47,9 +41,7 @@ note_violation(void)
 	MemoryContextSwitchTo(CurTransactionContext);
 	if (violation == NULL)
 	{
-		violation = palloc0(sizeof(Violation));
-		violation->callback.func = forget_violation;
-		MemoryContextRegisterResetCallback(CurTransactionContext, &violation->callback);
+		context_attach(CurTransactionContext, (void **) &violation, sizeof(Violation));
 		violation->line = PG_UINT64_MAX;
 	}
 	if (error_rank <= violation->line)

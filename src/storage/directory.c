@@ -17,8 +17,10 @@
 
 #include "catalog/key_hash.h"
 #include "shared_area.h"
+#include "storage/directory.h"
 #include "storage/directory_entry.h"
 #include "storage/global_tid.h"
+#include "storage/key_search.h"
 #include "storage/leaf.h"
 #include "storage/row_search.h"
 
@@ -58,7 +60,6 @@ directory_init(void)
 	static const SharedArea area = {"colocate hints", hints_size, attach_hints};
 
 	shared_area_register(&area);
-	row_search_init();
 }
 
 static uint64

@@ -5,16 +5,8 @@
 #ifndef COLOCATE_DIRECTORY_H
 #define COLOCATE_DIRECTORY_H
 
-#include "catalog/catalog_cache.h"
+#include "storage/key_value.h"
 #include "transaction/cut.h"
-
-/* One value per key column, in any type of the column's hash operator family. */
-typedef struct KeyValue
-{
-	Datum *values;
-	bool *nulls;
-	Oid *types;
-} KeyValue;
 
 extern void directory_init(void);
 
@@ -42,11 +34,5 @@ extern void directory_hint_set(const Key *key, uint64 hash, int partition);
  */
 extern bool leaf_has_key(const DistTable *table, int partition, const Key *key,
 						 const KeyValue *value, Snapshot snapshot);
-
-/*
- * Enters the rows that a parent already has into a chain key's new directory.
- * Raises an error if two of them have one value.
- */
-extern void directory_fill(const DistTable *parent, const Key *key);
 
 #endif

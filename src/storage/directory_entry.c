@@ -6,12 +6,12 @@
 
 #include "access/htup_details.h"
 #include "miscadmin.h"
-#include "utils/rel.h"
 
 #include "storage/directory_entry.h"
 #include "storage/global_tid.h"
+#include "storage/key_search.h"
 #include "storage/key_value.h"
-#include "storage/primary.h"
+#include "storage/leaf_op.h"
 
 int
 entry_partition(TupleTableSlot *entry)
@@ -64,7 +64,7 @@ lock_existing(const RowOp *op, RowResult *locked)
 	for (;;)
 	{
 		CHECK_FOR_INTERRUPTS();
-		primary_run(&insert, &result);
+		leaf_op_run(&insert, &result);
 		if (result.status == TM_Ok)
 			return false;
 
@@ -75,7 +75,7 @@ lock_existing(const RowOp *op, RowResult *locked)
 
 		heap_freetuple(result.tuple);
 		global_tid_split(&result.tid, &lock.tid);
-		primary_run(&lock, locked);
+		leaf_op_run(&lock, locked);
 		if (locked->status == TM_Ok)
 			return true;
 	}
@@ -103,6 +103,6 @@ directory_entry_lock(const RowOp *op, RowResult *result)
 		update.kind = OP_UPDATE;
 		update.snapshot = NULL;
 		global_tid_split(&result->tid, &update.tid);
-		primary_run_unanswered(&update);
+		leaf_op_run_unanswered(&update);
 	}
 }

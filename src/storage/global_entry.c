@@ -10,7 +10,6 @@
 #include "access/xact.h"
 #include "catalog/index.h"
 #include "executor/executor.h"
-#include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -19,7 +18,7 @@
 #include "compat.h"
 #include "storage/directory_entry.h"
 #include "storage/global_entry.h"
-#include "storage/primary.h"
+#include "storage/leaf_op.h"
 
 EntryMaker
 entry_maker(Oid index_oid, EState *estate)
@@ -177,7 +176,7 @@ global_entry_run(const RowOp *op)
 	if (found)
 	{
 		next.kind = op->kind == OP_DROP_ENTRY ? OP_DELETE : OP_RECHECK;
-		primary_run_unanswered(&next);
+		leaf_op_run_unanswered(&next);
 	}
 	ResetPerTupleExprContext(workspace->estate);
 }

@@ -5,146 +5,16 @@
  * An entry is written with its row's command id, so a snapshot shows both or
  * neither.  The directory's own index finds duplicates and waits for their
  * writers.
- *
- * Every writer takes one order: the row, and then each directory in turn.  Two
- * that insert the same values would deadlock if each could win a different
- * race.  So new entries are held back, which also makes batches of them.
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "access/table.h"
-#include "access/xact.h"
-#include "common/string.h"
-#include "miscadmin.h"
 #include "utils/datum.h"
-#include "utils/lsyscache.h"
-#include "utils/memutils.h"
-#include "utils/rel.h"
-#include "utils/snapmgr.h"
 
-#include "remote/request.h"
-#include "storage/directory_entry.h"
 #include "storage/global_entry.h"
 #include "storage/global_index.h"
-#include "storage/global_tid.h"
-#include "storage/key_value.h"
+#include "storage/open_index.h"
 #include "storage/outbox.h"
-#include "storage/owner_rights.h"
 #include "storage/spool.h"
-#include "storage/statement.h"
-#include "storage/writes.h"
-
-typedef struct OpenIndex
-{
-	const GlobalIndex *index;
-	OpenTable *directory;
-	EntryMaker maker;
-	TupleTableSlot *entry;
-	TupleTableSlot *old_entry;
-
-	Spool held;
-	bool holds_updates; /* their values may be ones that the statement is yet to free */
-} OpenIndex;
-
-static List *
-open_indexes(OpenTable *table)
-{
-	MemoryContext caller;
-	ListCell *cell;
-
-	if (table->global_indexes != NIL || table->dist->global_indexes == NIL)
-		return table->global_indexes;
-
-	caller = MemoryContextSwitchTo(workspace->context);
-	foreach (cell, table->dist->global_indexes)
-	{
-		OpenIndex *open = palloc0(sizeof(OpenIndex));
-
-		open->index = lfirst(cell);
-		open->directory = open_table(open->index->directory);
-		open->maker = entry_maker(open->index->index, workspace->estate);
-		open->entry = open_table_slot(open->directory);
-		open->old_entry = open_table_slot(open->directory);
-		spool_init(&open->held);
-		table->global_indexes = lappend(table->global_indexes, open);
-	}
-	MemoryContextSwitchTo(caller);
-	return table->global_indexes;
-}
-
-static OpenIndex *
-open_index(OpenTable *table, Oid index)
-{
-	ListCell *cell;
-
-	foreach (cell, open_indexes(table))
-		if (((OpenIndex *) lfirst(cell))->index->index == index)
-			return lfirst(cell);
-	return NULL;
-}
-
-static RowOp
-entry_op(RowOpKind kind, const OpenIndex *open, TupleTableSlot *entry, CommandId cid)
-{
-	const DistTable *directory = open->directory->dist;
-	RowOp op = {.kind = kind, .table = open->directory, .cid = cid, .row = entry};
-	RowKeyValue room;
-
-	if (serving_link())
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("cannot change index \"%s\" from here", get_rel_name(open->index->index)),
-				errdetail("The statement is running on behalf of another node's session."));
-	op.partition = key_value_partition(directory, &directory->keys[0],
-									   key_value_of(&directory->keys[0], entry, &room));
-	return op;
-}
-
-/* Follows the insertion of an entry. */
-static void
-check_snapshot(const OpenIndex *open, RowOp op)
-{
-	if (!open->index->is_key || !IsolationUsesXactSnapshot())
-		return;
-	op.kind = OP_CHECK_SNAPSHOT;
-	op.snapshot = GetTransactionSnapshot();
-	outbox_add(&op, NULL);
-}
-
-static void
-release(OpenIndex *open)
-{
-	MemoryContext scratch;
-	StringInfoData chunk;
-
-	if (spool_is_empty(&open->held))
-		return;
-	outbox_wait();
-	scratch = AllocSetContextCreate(workspace->context, "colocate entry", ALLOCSET_DEFAULT_SIZES);
-	initStringInfo(&chunk);
-
-	for (; spool_take(&open->held, &chunk); resetStringInfo(&chunk))
-	{
-		while (chunk.cursor < chunk.len)
-		{
-			MemoryContext caller = MemoryContextSwitchTo(scratch);
-			RecordHeader header = record_read_header(&chunk);
-			RowOp op;
-
-			CHECK_FOR_INTERRUPTS();
-			op_read(&chunk, &header, &op);
-			op.row = ExecCopySlot(open->old_entry, op.row);
-			outbox_add(&op, NULL);
-			check_snapshot(open, op);
-			MemoryContextSwitchTo(caller);
-			MemoryContextReset(scratch);
-		}
-	}
-
-	open->holds_updates = false;
-	pfree(chunk.data);
-	MemoryContextDelete(scratch);
-}
 
 void
 global_entries_release(void)
@@ -154,7 +24,7 @@ global_entries_release(void)
 
 	foreach (table, workspace->tables)
 		foreach (cell, ((OpenTable *) lfirst(table))->global_indexes)
-			release(lfirst(cell));
+			open_index_release(lfirst(cell));
 }
 
 static OpenIndex *
@@ -199,77 +69,6 @@ global_entries_salvage(uint64 last_line)
 	}
 }
 
-/* Keeps the entries that are held back from filling memory. */
-static void
-relieve(List *indexes)
-{
-	bool full = false;
-	bool holds_updates = false;
-	ListCell *cell;
-
-	foreach (cell, indexes)
-	{
-		full |= spool_tail_is_full(&((OpenIndex *) lfirst(cell))->held);
-		holds_updates |= ((OpenIndex *) lfirst(cell))->holds_updates;
-	}
-	foreach (cell, full ? indexes : NIL)
-	{
-		if (holds_updates)
-			spool_spill(&((OpenIndex *) lfirst(cell))->held);
-		else
-			release(lfirst(cell));
-	}
-}
-
-/* A deferrable index waits for nobody, and its answer is needed at once. */
-static void
-add(OpenIndex *open, const CopyLine *line, CommandId cid, RowResult *answer)
-{
-	RowOp op = entry_op(OP_INSERT, open, open->entry, cid);
-
-	op.line = *line;
-	if (open->index->deferrable)
-		outbox_add(&op, answer);
-	else
-		op_write(&open->held.tail, &op, false);
-}
-
-static void
-drop(const OpenIndex *open, CommandId cid)
-{
-	RowOp op = entry_op(OP_DROP_ENTRY, open, open->old_entry, cid);
-
-	outbox_add(&op, NULL);
-}
-
-static void
-add_rows(OpenIndex *open, TupleTableSlot **rows, const CopyLine *lines, const int *partitions,
-		 int count, CommandId cid, RowResult *results)
-{
-	RowResult *answers =
-		open->index->deferrable && results != NULL ? palloc0(count * sizeof(RowResult)) : NULL;
-
-	for (int i = 0; i < count; i++)
-	{
-		CopyLine line = lines ? lines[i] : (CopyLine){0};
-		CopyLineScope scope;
-		bool has_entry;
-
-		copy_line_enter(&scope, &line, open->directory->name);
-		has_entry = entry_make(&open->maker, rows[i], partitions[i], open->entry);
-		copy_line_leave(&scope);
-		if (has_entry)
-			add(open, &line, cid, answers ? &answers[i] : NULL);
-	}
-	if (answers == NULL)
-		return;
-
-	outbox_wait();
-	for (int i = 0; i < count; i++)
-		results[i].suspect |= answers[i].suspect;
-	pfree(answers);
-}
-
 void
 global_entries_hold(OpenTable *table, TupleTableSlot **rows, const CopyLine *lines,
 					const int *partitions, int count, CommandId cid)
@@ -278,7 +77,7 @@ global_entries_hold(OpenTable *table, TupleTableSlot **rows, const CopyLine *lin
 
 	foreach (cell, open_indexes(table))
 		if (!((OpenIndex *) lfirst(cell))->index->deferrable)
-			add_rows(lfirst(cell), rows, lines, partitions, count, cid, NULL);
+			open_index_add(lfirst(cell), rows, lines, partitions, count, cid, NULL);
 }
 
 void
@@ -289,8 +88,8 @@ global_entries_insert(OpenTable *table, TupleTableSlot **rows, const int *partit
 
 	foreach (cell, open_indexes(table))
 		if (((OpenIndex *) lfirst(cell))->index->deferrable)
-			add_rows(lfirst(cell), rows, NULL, partitions, count, cid, results);
-	relieve(table->global_indexes);
+			open_index_add(lfirst(cell), rows, NULL, partitions, count, cid, results);
+	open_indexes_relieve(table->global_indexes);
 }
 
 void
@@ -303,7 +102,7 @@ global_entries_delete(OpenTable *table, TupleTableSlot *row, int partition, Comm
 		OpenIndex *open = lfirst(cell);
 
 		if (entry_make(&open->maker, row, partition, open->old_entry))
-			drop(open, cid);
+			open_index_drop(open, cid);
 	}
 }
 
@@ -325,13 +124,6 @@ same_bytes(TupleTableSlot *a, TupleTableSlot *b)
 	return true;
 }
 
-static bool
-is_own_row(TupleTableSlot *row)
-{
-	return TransactionIdIsCurrentTransactionId(
-		HeapTupleHeaderGetXmin(ExecFetchSlotHeapTuple(row, false, NULL)->t_data));
-}
-
 void
 global_entries_update(OpenTable *table, TupleTableSlot *old, TupleTableSlot *new, int partition,
 					  CommandId cid, RowResult *result)
@@ -347,15 +139,15 @@ global_entries_update(OpenTable *table, TupleTableSlot *old, TupleTableSlot *new
 		if (same_bytes(open->old_entry, open->entry))
 		{
 			/* A check that is pending for the old version may find it gone, and give up. */
-			result->suspect |= open->index->deferrable && had_entry && is_own_row(old);
+			result->suspect |= open->index->deferrable && had_entry && row_is_own(old);
 			continue;
 		}
 		if (had_entry)
-			drop(open, cid);
+			open_index_drop(open, cid);
 		open->holds_updates = true;
-		add_rows(open, &new, NULL, &partition, 1, cid, result);
+		open_index_add(open, &new, NULL, &partition, 1, cid, result);
 	}
-	relieve(table->global_indexes);
+	open_indexes_relieve(table->global_indexes);
 }
 
 void
@@ -366,238 +158,11 @@ global_entries_move(OpenTable *table, TupleTableSlot *row, int from, int to, Com
 	global_entries_insert(table, &row, &to, 1, cid, NULL);
 }
 
-static void
-recheck(OpenIndex *open, TupleTableSlot *row, int partition)
-{
-	if (entry_make(&open->maker, row, partition, open->entry))
-	{
-		RowOp op = entry_op(OP_RECHECK_ENTRY, open, open->entry, InvalidCommandId);
-
-		outbox_run(&op);
-	}
-}
-
 void
 global_entry_recheck(OpenTable *table, TupleTableSlot *row, int partition, Oid index)
 {
 	OpenIndex *open = open_index(table, index);
 
 	if (open != NULL)
-		recheck(open, row, partition);
-}
-
-static bool
-is_arbiter(const OpenIndex *open, const RowOp *op)
-{
-	return list_member_oid(op->indexes, open->index->index);
-}
-
-/* The row that has the op's values in one index.  Waits for its writers, and holds nothing. */
-static bool
-find_conflict(OpenIndex *open, const RowOp *op, RowResult *conflict)
-{
-	ItemPointerData tried = {0};
-	RowOp in_directory;
-	RowOp in_table = *op;
-
-	if (!entry_make(&open->maker, op->row, op->partition, open->entry))
-		return false;
-	in_directory = entry_op(OP_FIND_CONFLICT, open, open->entry, op->cid);
-	in_table.kind = OP_FIND_CONFLICT;
-	in_table.indexes = list_make1_oid(open->index->index);
-
-	/* The row may go between the two looks, but then so does its entry. */
-	do
-	{
-		RowResult found = outbox_run(&in_directory);
-
-		CHECK_FOR_INTERRUPTS();
-		if (found.status == TM_Ok)
-			return false;
-		if (ItemPointerIsValid(&tried) && ItemPointerEquals(&tried, &found.tid))
-			ereport(ERROR, errcode(ERRCODE_INDEX_CORRUPTED),
-					errmsg("the directory of index \"%s\" has an entry without a row",
-						   get_rel_name(open->index->index)),
-					errhint("REINDEX it."));
-		tried = found.tid;
-		in_table.partition =
-			entry_partition(ExecStoreHeapTuple(found.tuple, open->old_entry, true));
-		ExecClearTuple(open->old_entry);
-		*conflict = outbox_run(&in_table);
-	} while (conflict->status == TM_Ok);
-	return true;
-}
-
-/* Takes back a row, and its entries in the indexes before the one in which it lost a race. */
-static void
-withdraw(const RowOp *insert, const RowResult *inserted, const OpenIndex *lost)
-{
-	RowOp delete = {.kind = OP_DELETE, .table = insert->table};
-	ListCell *cell;
-
-	/* A command cannot delete what it wrote, and no snapshot may fall between the two. */
-	GetCurrentCommandId(true);
-	CommandCounterIncrement();
-	delete.cid = GetCurrentCommandId(true);
-	delete.partition = global_tid_split(&inserted->tid, &delete.tid);
-	outbox_add(&delete, NULL);
-
-	foreach (cell, insert->table->global_indexes)
-	{
-		OpenIndex *open = lfirst(cell);
-
-		if (open == lost)
-			break;
-		if (is_arbiter(open, insert) &&
-			entry_make(&open->maker, insert->row, insert->partition, open->old_entry))
-			drop(open, delete.cid);
-	}
-	outbox_wait();
-	CommandCounterIncrement();
-}
-
-/* Returns false if another transaction has been quicker, and the row is withdrawn. */
-static bool
-enter_arbiters(const RowOp *op, const RowResult *inserted)
-{
-	ListCell *cell;
-
-	foreach (cell, op->table->global_indexes)
-	{
-		OpenIndex *open = lfirst(cell);
-		RowOp insert;
-
-		if (!is_arbiter(open, op) || !entry_make(&open->maker, op->row, op->partition, open->entry))
-			continue;
-		insert = entry_op(OP_INSERT_UNLESS_CONFLICT, open, open->entry, op->cid);
-		if (outbox_run(&insert).status != TM_Ok)
-		{
-			withdraw(op, inserted, open);
-			return false;
-		}
-		check_snapshot(open, insert);
-	}
-	return true;
-}
-
-/* As in PostgreSQL, the arbiters are asked before another index can raise an error. */
-RowResult
-global_upsert(const RowOp *op)
-{
-	List *indexes = open_indexes(op->table);
-	TupleTableSlot *row = op->row;
-	RowResult result;
-	ListCell *cell;
-
-	do
-	{
-		foreach (cell, indexes)
-			if (is_arbiter(lfirst(cell), op) && find_conflict(lfirst(cell), op, &result))
-				return result;
-		result = outbox_run(op);
-		if (result.status != TM_Ok)
-			return result;
-	} while (!enter_arbiters(op, &result));
-
-	foreach (cell, indexes)
-		if (!is_arbiter(lfirst(cell), op))
-			add_rows(lfirst(cell), &row, NULL, &op->partition, 1, op->cid, &result);
-	return result;
-}
-
-static void
-fill_batch(Relation shell, Oid index, TupleTableSlot **rows, int count)
-{
-	CommandId cid = GetCurrentCommandId(true);
-	OpenIndex *open = open_index(storage_enter_to_write(shell, cid), index);
-	RowResult *results = palloc0(count * sizeof(RowResult));
-	int partitions[ROW_BATCH];
-	ItemPointerData local;
-
-	for (int i = 0; i < count; i++)
-		partitions[i] = global_tid_split(&rows[i]->tts_tid, &local);
-	add_rows(open, rows, NULL, partitions, count, cid, results);
-	relieve(list_make1(open));
-	for (int i = 0; i < count; i++)
-		if (results[i].suspect)
-			recheck(open, rows[i], partitions[i]);
-	workspace_leave();
-	pfree(results);
-}
-
-static void
-fill(Relation shell, Oid index)
-{
-	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-	TableScanDesc scan = table_beginscan(shell, snapshot, 0, NULL);
-	TupleDesc desc = CreateTupleDescCopyConstr(RelationGetDescr(shell));
-	TupleTableSlot *rows[ROW_BATCH] = {0};
-	int count;
-
-	do
-	{
-		for (count = 0; count < ROW_BATCH; count++)
-		{
-			if (rows[count] == NULL)
-				rows[count] = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual);
-			if (!table_scan_getnextslot(scan, ForwardScanDirection, rows[count]))
-				break;
-			ExecMaterializeSlot(rows[count]);
-		}
-		fill_batch(shell, index, rows, count);
-	} while (count == ROW_BATCH);
-
-	for (int i = 0; i < ROW_BATCH && rows[i] != NULL; i++)
-		ExecDropSingleTupleTableSlot(rows[i]);
-	table_endscan(scan);
-	UnregisterSnapshot(snapshot);
-	writes_finish();
-}
-
-/* Words the violation that was just caught as PostgreSQL does for a new index. */
-static void
-rethrow_as_build(Oid index, MemoryContext context)
-{
-	const char *exists = " already exists.";
-	ErrorData *error;
-	char *end;
-
-	if (geterrcode() != ERRCODE_UNIQUE_VIOLATION)
-		PG_RE_THROW();
-	MemoryContextSwitchTo(context);
-	error = CopyErrorData();
-	FlushErrorState();
-
-	error->message = psprintf("could not create unique index \"%s\"", get_rel_name(index));
-	if (error->detail == NULL)
-		error->detail = pstrdup("Duplicate keys exist.");
-	else if (pg_str_endswith(error->detail, exists))
-	{
-		end = error->detail + strlen(error->detail) - strlen(exists);
-		error->detail = psprintf("%.*s is duplicated.", (int) (end - error->detail), error->detail);
-	}
-	ReThrowError(error);
-}
-
-void
-global_index_fill(const DistTable *table, Oid index)
-{
-	Relation shell = table_open(table->relid, NoLock);
-	MemoryContext context = CurrentMemoryContext;
-	OwnerRights rights;
-
-	writes_finish();
-	rights = owner_rights_begin(shell);
-	PG_TRY();
-	{
-		fill(shell, index);
-	}
-	PG_CATCH();
-	{
-		rethrow_as_build(index, context);
-	}
-	PG_END_TRY();
-	owner_rights_end(rights);
-	table_close(shell, NoLock);
-	CommandCounterIncrement();
+		open_index_recheck(open, row, partition);
 }

@@ -41,10 +41,4 @@ extern void global_entries_salvage(uint64 last_line);
 /* Checks a deferrable constraint again, if its index is global. */
 extern void global_entry_recheck(OpenTable *table, TupleTableSlot *row, int partition, Oid index);
 
-/* Runs OP_INSERT_UNLESS_CONFLICT, or OP_INSERT, with the arbiters' reach extended to all rows. */
-extern RowResult global_upsert(const RowOp *op);
-
-/* Enters the rows that a table already has.  Raises an error if two of them conflict. */
-extern void global_index_fill(const DistTable *table, Oid index);
-
 #endif

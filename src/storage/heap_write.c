@@ -6,11 +6,9 @@
 
 #include "access/genam.h"
 #include "access/htup_details.h"
-#include "access/relscan.h"
 #include "access/xact.h"
 #include "catalog/index.h"
 #include "executor/executor.h"
-#include "libpq/pqformat.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"

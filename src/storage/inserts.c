@@ -7,10 +7,11 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "storage/chain.h"
+#include "storage/chain_claim.h"
+#include "storage/chain_entry.h"
 #include "storage/global_index.h"
-#include "storage/key_value.h"
 #include "storage/inserts.h"
+#include "storage/key_value.h"
 #include "storage/outbox.h"
 #include "storage/primary.h"
 #include "storage/scope.h"

@@ -1,13 +1,24 @@
 /*
  * key_value.h
- *	  A key's value: out of a row, on the wire, and as a way to find rows in a leaf.
+ *	  A key's value: out of a row, hashed, and on the wire.
  */
 #ifndef COLOCATE_KEY_VALUE_H
 #define COLOCATE_KEY_VALUE_H
 
 #include "executor/tuptable.h"
+#include "lib/stringinfo.h"
 
-#include "storage/directory.h"
+#include "catalog/catalog_cache.h"
+
+/* One value per key column, in any type of the column's hash operator family. */
+typedef struct KeyValue
+{
+	Datum *values;
+	bool *nulls;
+	Oid *types;
+} KeyValue;
+
+#define key_value_type(key, value, i) ((value)->types ? (value)->types[i] : (key)->columns[i].type)
 
 /* Room for a value in the key's own types, for which "types" is NULL. */
 typedef struct RowKeyValue
@@ -33,17 +44,5 @@ extern const Key *table_key_read(StringInfo in, const DistTable **table);
 
 extern void key_value_write(StringInfo out, const Key *key, const KeyValue *value);
 extern KeyValue key_value_read(StringInfo in, const Key *key);
-
-/* Gets a row and the position of the value that it has.  Returns whether to go on. */
-typedef bool (*RowVisitor)(TupleTableSlot *row, int position, void *arg);
-
-/*
- * Visits a leaf's rows that have one of the values, none of which has a NULL:
- * by an index if one fits, else in one scan.  Returns false if it was stopped.
- */
-extern bool key_search(Relation leaf, const Key *key, const KeyValue *values, int count,
-					   Snapshot snapshot, RowVisitor visit, void *arg);
-
-extern bool row_has_key_value(const Key *key, TupleTableSlot *row, const KeyValue *value);
 
 #endif

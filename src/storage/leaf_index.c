@@ -13,7 +13,6 @@
 #include "catalog/index.h"
 #include "catalog/indexing.h"
 #include "catalog/pg_constraint.h"
-#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
@@ -22,9 +21,8 @@
 #include "utils/syscache.h"
 
 #include "compat.h"
-#include "storage/leaf.h"
+#include "storage/hidden_object.h"
 #include "storage/leaf_index.h"
-#include "storage/leaf_upkeep.h"
 #include "storage/owner_rights.h"
 
 /* A variable-length field of the index's pg_index row, or zero. */
@@ -154,30 +152,4 @@ leaf_index_create(Oid index, Oid leaf, bool concurrently)
 	}
 	index_close(original, NoLock);
 	table_close(table, NoLock);
-}
-
-void
-leaf_indexes_reconcile(Oid shell, Oid index, bool concurrently)
-{
-	List *lacking = leaf_clones(shell);
-	ListCell *cell;
-
-	foreach (cell, leaf_clones(index))
-	{
-		reconcile_clone(lfirst_oid(cell), index);
-		reconcile_flags(lfirst_oid(cell), index);
-		lacking = list_delete_oid(lacking, IndexGetRelation(lfirst_oid(cell), false));
-	}
-	foreach (cell, lacking)
-	{
-		const DistTable *table = dist_table(shell);
-		int partition = leaf_partition(lfirst_oid(cell));
-
-		/* Rows that are long gone must not fail the build.  The leaf is copied anew. */
-		CHECK_FOR_INTERRUPTS();
-		if (node_set_has(table->zone->partitions[partition].stale, cluster_get()->self))
-			leaf_drop(table, partition);
-		else
-			leaf_index_create(index, lfirst_oid(cell), concurrently);
-	}
 }

@@ -19,7 +19,4 @@ extern void reconcile_flags(Oid clone, Oid index);
 /* Makes the clone of a shell's index on one leaf. */
 extern void leaf_index_create(Oid index, Oid leaf, bool concurrently);
 
-/* Makes or mends the clone of a shell's index on each leaf. */
-extern void leaf_indexes_reconcile(Oid shell, Oid index, bool concurrently);
-
 #endif

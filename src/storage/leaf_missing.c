@@ -16,8 +16,8 @@
 #include "utils/snapmgr.h"
 
 #include "storage/leaf.h"
+#include "storage/leaf_columns.h"
 #include "storage/leaf_missing.h"
-#include "storage/leaf_upkeep.h"
 
 /* In TopTransactionContext. */
 static List *copied_shells;

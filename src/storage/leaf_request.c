@@ -21,6 +21,7 @@
 #include "remote/fan_out.h"
 #include "remote/message.h"
 #include "storage/leaf.h"
+#include "storage/leaf_columns.h"
 #include "storage/leaf_request.h"
 #include "storage/leaf_upkeep.h"
 #include "storage/writes.h"

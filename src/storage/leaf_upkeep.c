@@ -9,9 +9,7 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/htup_details.h"
-#include "access/relation.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/heap.h"
@@ -19,60 +17,24 @@
 #include "catalog/indexing.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_am.h"
-#include "catalog/pg_authid.h"
-#include "catalog/pg_depend.h"
-#include "catalog/pg_extension.h"
 #include "catalog/pg_namespace.h"
-#include "catalog/toasting.h"
 #include "commands/event_trigger.h"
-#include "commands/extension.h"
 #include "commands/tablecmds.h"
 #include "commands/tablespace.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
-#include "utils/array.h"
 #include "utils/datum.h"
-#include "utils/fmgroids.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "catalog/catalog_tables.h"
+#include "storage/hidden_object.h"
 #include "storage/leaf.h"
+#include "storage/leaf_columns.h"
 #include "storage/leaf_index.h"
 #include "storage/leaf_upkeep.h"
-
-/* Changes to a row of pg_attribute. */
-typedef struct AttributeEdit
-{
-	Datum values[Natts_pg_attribute];
-	bool nulls[Natts_pg_attribute];
-	bool replace[Natts_pg_attribute];
-} AttributeEdit;
-
-static void
-edit_field(AttributeEdit *edit, int field, Datum value, bool isnull)
-{
-	edit->values[field - 1] = value;
-	edit->nulls[field - 1] = isnull;
-	edit->replace[field - 1] = true;
-}
-
-static HeapTuple
-apply_edit(AttributeEdit *edit, Relation attributes, HeapTuple row)
-{
-	return heap_modify_tuple(row, RelationGetDescr(attributes), edit->values, edit->nulls,
-							 edit->replace);
-}
-
-/* Finds dropped columns too.  NULL if there is none. */
-static HeapTuple
-attribute_row(Oid relid, AttrNumber attnum)
-{
-	return SearchSysCacheCopy2(ATTNUM, ObjectIdGetDatum(relid), Int16GetDatum(attnum));
-}
 
 static HeapTuple
 class_row(Oid relid)
@@ -84,44 +46,7 @@ class_row(Oid relid)
 	return row;
 }
 
-#define attribute_form(row) ((Form_pg_attribute) GETSTRUCT(row))
 #define class_form(row) ((Form_pg_class) GETSTRUCT(row))
-
-void
-set_missing_value(Oid relid, AttrNumber attnum, Datum value, bool isnull)
-{
-	Relation attributes = table_open(AttributeRelationId, RowExclusiveLock);
-	HeapTuple row = attribute_row(relid, attnum);
-	Form_pg_attribute column = attribute_form(row);
-	AttributeEdit edit = {0};
-
-	if (!isnull)
-		value = PointerGetDatum(construct_array(&value, 1, column->atttypid, column->attlen,
-												column->attbyval, column->attalign));
-	edit_field(&edit, Anum_pg_attribute_atthasmissing, BoolGetDatum(!isnull), false);
-	edit_field(&edit, Anum_pg_attribute_attmissingval, value, isnull);
-	CatalogTupleUpdate(attributes, &row->t_self, apply_edit(&edit, attributes, row));
-	table_close(attributes, RowExclusiveLock);
-	CommandCounterIncrement();
-}
-
-Oid
-hidden_schema(const char *name)
-{
-	ObjectAddress schema;
-	ObjectAddress owner;
-
-	ObjectAddressSet(schema, NamespaceRelationId, get_namespace_oid(name, true));
-	if (OidIsValid(schema.objectId))
-		return schema.objectId;
-
-	/* Passing it off as temporary keeps default privileges from applying. */
-	schema.objectId = NamespaceCreate(name, BOOTSTRAP_SUPERUSERID, true);
-	ObjectAddressSet(owner, ExtensionRelationId, get_extension_oid(EXTENSION_NAME, false));
-	recordDependencyOn(&schema, &owner, DEPENDENCY_AUTO);
-	CommandCounterIncrement();
-	return schema.objectId;
-}
 
 /* A dependency would do, but DROP SCHEMA would name these schemas as the reason for a table. */
 void
@@ -136,53 +61,6 @@ leaf_schemas_drop(Oid user_schema)
 		if (OidIsValid(schema.objectId))
 			performDeletion(&schema, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
 	}
-}
-
-void
-tie_relation(Oid hidden, Oid owner, DependencyType type)
-{
-	Relation depend = table_open(DependRelationId, RowExclusiveLock);
-	ObjectAddress dependent;
-	ObjectAddress referenced;
-	ScanKeyData keys[2];
-	SysScanDesc scan;
-	HeapTuple row;
-
-	CommandCounterIncrement();
-	ScanKeyInit(&keys[0], Anum_pg_depend_classid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(RelationRelationId));
-	ScanKeyInit(&keys[1], Anum_pg_depend_objid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(hidden));
-	scan = systable_beginscan(depend, DependDependerIndexId, true, NULL, 2, keys);
-	while (HeapTupleIsValid(row = systable_getnext(scan)))
-	{
-		Form_pg_depend tie = (Form_pg_depend) GETSTRUCT(row);
-
-		/* The owner depends on the same objects. */
-		if (tie->deptype == DEPENDENCY_NORMAL && tie->refclassid != NamespaceRelationId)
-			CatalogTupleDelete(depend, &row->t_self);
-	}
-	systable_endscan(scan);
-	table_close(depend, RowExclusiveLock);
-	deleteSharedDependencyRecordsFor(RelationRelationId, hidden, 0);
-
-	ObjectAddressSet(dependent, RelationRelationId, hidden);
-	ObjectAddressSet(referenced, RelationRelationId, owner);
-	recordDependencyOn(&dependent, &referenced, type);
-	CacheInvalidateRelcacheByRelid(owner);
-	CommandCounterIncrement();
-}
-
-void
-drop_tied_relation(Oid relid)
-{
-	ObjectAddress relation;
-
-	deleteDependencyRecordsForClass(RelationRelationId, relid, RelationRelationId,
-									DEPENDENCY_INTERNAL);
-	CommandCounterIncrement();
-	ObjectAddressSet(relation, RelationRelationId, relid);
-	performDeletion(&relation, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
 }
 
 static void
@@ -244,103 +122,12 @@ create_leaf(Relation shell, int partition)
 	return leaf;
 }
 
-/* The shell's column without its constraints, default and grants. */
-static HeapTuple
-wanted_column(Relation attributes, HeapTuple original, Oid leaf)
-{
-	AttributeEdit edit = {0};
-
-	edit_field(&edit, Anum_pg_attribute_attrelid, ObjectIdGetDatum(leaf), false);
-	edit_field(&edit, Anum_pg_attribute_attnotnull, BoolGetDatum(false), false);
-	edit_field(&edit, Anum_pg_attribute_atthasdef, BoolGetDatum(false), false);
-	edit_field(&edit, Anum_pg_attribute_attidentity, CharGetDatum('\0'), false);
-	edit_field(&edit, Anum_pg_attribute_attgenerated, CharGetDatum('\0'), false);
-	edit_field(&edit, Anum_pg_attribute_attacl, (Datum) 0, true);
-	return apply_edit(&edit, attributes, original);
-}
-
-static bool
-rows_equal(HeapTuple a, HeapTuple b)
-{
-	size_t length = a->t_len - a->t_data->t_hoff;
-
-	return length == b->t_len - b->t_data->t_hoff &&
-		   memcmp(GETSTRUCT(a), GETSTRUCT(b), length) == 0;
-}
-
-static void
-check_stored_alike(Form_pg_attribute had, Form_pg_attribute wanted)
-{
-	if (had->attlen != wanted->attlen || had->attbyval != wanted->attbyval ||
-		had->attalign != wanted->attalign)
-		elog(ERROR, "column \"%s\" of leaf %u is not stored as its shell says",
-			 NameStr(had->attname), had->attrelid);
-}
-
-static void
-set_column_count(Oid leaf, int count)
-{
-	Relation classes = table_open(RelationRelationId, RowExclusiveLock);
-	HeapTuple row = class_row(leaf);
-
-	if (class_form(row)->relnatts != count)
-	{
-		class_form(row)->relnatts = count;
-		CatalogTupleUpdate(classes, &row->t_self, row);
-	}
-	table_close(classes, RowExclusiveLock);
-}
-
-static void
-reconcile_columns(Oid leaf, Relation shell)
-{
-	Relation attributes = table_open(AttributeRelationId, RowExclusiveLock);
-	int count = RelationGetNumberOfAttributes(shell);
-	bool changed = false;
-
-	/* What the shell's lock let readers overlook, they may overlook here. */
-	LOCKMODE lock =
-		CheckRelationLockedByMe(shell, AccessExclusiveLock, false) || !attribute_row(leaf, 1)
-			? AccessExclusiveLock
-			: ShareUpdateExclusiveLock;
-
-	for (AttrNumber attnum = 1; attnum <= count; attnum++)
-	{
-		HeapTuple had = attribute_row(leaf, attnum);
-		HeapTuple wanted =
-			wanted_column(attributes, attribute_row(RelationGetRelid(shell), attnum), leaf);
-
-		if (had && rows_equal(had, wanted))
-			continue;
-		changed = true;
-		LockRelationOid(leaf, lock);
-		if (!had)
-		{
-			CatalogTupleInsert(attributes, wanted);
-			continue;
-		}
-		check_stored_alike(attribute_form(had), attribute_form(wanted));
-		if (attribute_form(had)->atttypid != attribute_form(wanted)->atttypid)
-			RemoveStatistics(leaf, attnum);
-		CatalogTupleUpdate(attributes, &had->t_self, wanted);
-	}
-	table_close(attributes, RowExclusiveLock);
-
-	if (changed)
-	{
-		set_column_count(leaf, count);
-		CommandCounterIncrement();
-		if (lock == AccessExclusiveLock)
-			AlterTableCreateToastTable(leaf, (Datum) 0, lock);
-	}
-}
-
 Oid
 create_stand_in(Relation shell)
 {
 	Oid heap = create_without_columns(shell, hidden_schema(leaf_schema_name(InvalidOid, 0)));
 
-	reconcile_columns(heap, shell);
+	leaf_columns_reconcile(heap, shell);
 	return heap;
 }
 
@@ -386,7 +173,8 @@ reconcile_tablespace(Oid clone, Oid original)
 	CommandCounterIncrement();
 }
 
-void
+/* Gives a clone its original's name, storage options and tablespace. */
+static void
 reconcile_clone(Oid clone, Oid original)
 {
 	const char *name = get_rel_name(original);
@@ -425,7 +213,33 @@ reconcile_leaf(Oid leaf, Relation shell, int partition)
 	}
 	reconcile_schema(leaf, shell, partition);
 	reconcile_clone(leaf, RelationGetRelid(shell));
-	reconcile_columns(leaf, shell);
+	leaf_columns_reconcile(leaf, shell);
+}
+
+void
+leaf_indexes_reconcile(Oid shell, Oid index, bool concurrently)
+{
+	List *lacking = leaf_clones(shell);
+	ListCell *cell;
+
+	foreach (cell, leaf_clones(index))
+	{
+		reconcile_clone(lfirst_oid(cell), index);
+		reconcile_flags(lfirst_oid(cell), index);
+		lacking = list_delete_oid(lacking, IndexGetRelation(lfirst_oid(cell), false));
+	}
+	foreach (cell, lacking)
+	{
+		const DistTable *table = dist_table(shell);
+		int partition = leaf_partition(lfirst_oid(cell));
+
+		/* Rows that are long gone must not fail the build.  The leaf is copied anew. */
+		CHECK_FOR_INTERRUPTS();
+		if (node_set_has(table->zone->partitions[partition].stale, cluster_get()->self))
+			leaf_drop(table, partition);
+		else
+			leaf_index_create(index, lfirst_oid(cell), concurrently);
+	}
 }
 
 static Oid *

@@ -12,7 +12,7 @@ extern void primary_init(void);
 /* The op's snapshot is one of this node's.  The result's tuple is in the current context. */
 extern void primary_run(const RowOp *op, RowResult *result);
 
-/* The same for a caller that has promised success. */
+/* The same for a caller that has promised success.  Locking a chain's entry needs an answer. */
 extern void primary_run_unanswered(const RowOp *op);
 
 /* "lines" may be NULL. */

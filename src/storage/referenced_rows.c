@@ -25,11 +25,13 @@
 #include "catalog/key_hash.h"
 #include "compat.h"
 #include "remote/request.h"
+#include "storage/directory.h"
 #include "storage/foreign_key.h"
+#include "storage/key_search.h"
 #include "storage/key_value.h"
 #include "storage/leaf.h"
 #include "storage/referenced_rows.h"
-#include "storage/row_op.h"
+#include "storage/workspace.h"
 
 #define NO_PARTITION (-1)
 

@@ -14,6 +14,7 @@
 #include "storage/lmgr.h"
 
 #include "compat.h"
+#include "remote/fan_out.h"
 #include "remote/request.h"
 #include "storage/foreign_key.h"
 #include "storage/referring_writers.h"
@@ -95,7 +96,6 @@ void
 referring_writers_await(List *constraints)
 {
 	NodeSet self = NODE_SET(cluster_get()->self);
-	Request *requests[MAX_NODES];
 	NodeSet nodes = 0;
 	StringInfoData body;
 	ListCell *cell;
@@ -116,10 +116,5 @@ referring_writers_await(List *constraints)
 
 	/* The search fails if it needs a node that cannot be reached. */
 	nodes = nodes_reachable(cuts_stay_local ? nodes & self : nodes);
-	foreach_node_id (node, nodes & ~self)
-		requests[node] = request_send(node, REQUEST_AWAIT_WRITERS, EFFECT_READS, &body);
-	foreach_node_id (node, nodes & self)
-		requests[node] = request_send(node, REQUEST_AWAIT_WRITERS, EFFECT_READS, &body);
-	foreach_node_id (node, nodes)
-		request_wait(requests[node]);
+	fan_out(nodes, REQUEST_AWAIT_WRITERS, EFFECT_READS, &body, NULL);
 }

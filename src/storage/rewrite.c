@@ -14,7 +14,6 @@
 
 #include "storage/global_tid.h"
 #include "storage/rewrite.h"
-#include "storage/table_access.h"
 
 typedef struct Rewrite
 {

@@ -24,6 +24,9 @@ typedef struct RowKey
 	ItemPointerData tid;
 } RowKey;
 
+/* Without its padding. */
+#define ROW_KEY_SIZE (offsetof(RowKey, tid) + sizeof(ItemPointerData))
+
 typedef struct CachedRow
 {
 	RowKey key;
@@ -45,16 +48,5 @@ extern void row_cache_end_batch(void);
 
 extern void row_cache_reset(void);
 extern void row_cache_start_statement(void);
-
-/*
- * Rows that moved with their parent while AFTER triggers may be pending for
- * them.  Following replaces the TID by the one that the row moved to.
- */
-extern void moved_row_add(const OpenTable *table, ItemPointerData from, ItemPointerData to);
-extern bool moved_row_follow(const OpenTable *table, ItemPointer tid);
-
-/* Tells the session's backend of the moves that a link backend has made in its place. */
-extern void moved_rows_write(StringInfo out);
-extern void moved_rows_read(StringInfo in);
 
 #endif

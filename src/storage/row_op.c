@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/xact.h"
 #include "catalog/pg_class.h"
 #include "libpq/pqformat.h"
@@ -20,12 +21,6 @@ typedef enum SnapshotForm
 	SELF_SNAPSHOT,
 	CUT_SNAPSHOT
 } SnapshotForm;
-
-void
-cut_ensure(Cut *cut, NodeSet needed)
-{
-	cut_take(cut, IsolationIsSerializable() ? needed : cluster_get()->nodes);
-}
 
 static Cut *
 taken_cut(Snapshot snapshot, int node)
@@ -202,4 +197,11 @@ result_read(StringInfo in, OpenTable *table, RowResult *result)
 		result->tuple =
 			heap_form_tuple(table->desc, table->row->tts_values, table->row->tts_isnull);
 	}
+}
+
+bool
+row_is_own(TupleTableSlot *row)
+{
+	return TransactionIdIsCurrentTransactionId(
+		HeapTupleHeaderGetXmin(ExecFetchSlotHeapTuple(row, false, NULL)->t_data));
 }

@@ -103,7 +103,7 @@ extern void result_read(StringInfo in, OpenTable *table, RowResult *result);
 /* An operation's snapshot, as it applies to this node's own leaves. */
 extern Snapshot snapshot_here(Snapshot snapshot);
 
-/* Takes a cut on all nodes, for whoever uses it next, unless SERIALIZABLE forbids that. */
-extern void cut_ensure(Cut *cut, NodeSet needed);
+/* Whether this transaction wrote the version in a slot. */
+extern bool row_is_own(TupleTableSlot *row);
 
 #endif

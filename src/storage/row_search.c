@@ -8,11 +8,9 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "access/subtrans.h"
 #include "access/table.h"
 #include "access/tableam.h"
-#include "access/xact.h"
 #include "libpq/pqformat.h"
 #include "storage/lmgr.h"
 #include "storage/procarray.h"
@@ -23,8 +21,10 @@
 #include "remote/codec.h"
 #include "remote/request.h"
 #include "storage/global_tid.h"
+#include "storage/key_search.h"
 #include "storage/leaf.h"
 #include "storage/partition_lock.h"
+#include "storage/row_op.h"
 #include "storage/row_search.h"
 
 #define REPLY_LIMIT (4 * 1024 * 1024)
@@ -57,13 +57,6 @@ serialization_failure(void)
 	ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 			errmsg("could not serialize access due to concurrent update"),
 			errdetail("Another transaction has changed the rows with this chain key."));
-}
-
-static bool
-row_is_own(TupleTableSlot *row)
-{
-	return TransactionIdIsCurrentTransactionId(
-		HeapTupleHeaderGetXmin(ExecFetchSlotHeapTuple(row, false, NULL)->t_data));
 }
 
 static bool

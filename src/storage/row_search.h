@@ -6,6 +6,7 @@
 #define COLOCATE_ROW_SEARCH_H
 
 #include "storage/key_value.h"
+#include "transaction/cut.h"
 
 typedef enum SearchPurpose
 {

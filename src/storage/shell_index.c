@@ -22,10 +22,10 @@
 #include "replication/logicalworker.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
-#include "utils/snapmgr.h"
 
-#include "storage/rows.h"
+#include "storage/shell_fetch.h"
 #include "storage/shell_index.h"
+#include "storage/shell_row.h"
 
 typedef struct Script
 {

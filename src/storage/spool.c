@@ -7,6 +7,7 @@
 #include "utils/memutils.h"
 #include "utils/resowner.h"
 
+#include "compat.h"
 #include "storage/spool.h"
 
 void
@@ -36,13 +37,6 @@ file_seek(Spool *spool, int segment, off_t offset)
 {
 	if (BufFileSeek(spool->file, segment, offset, SEEK_SET) != 0)
 		ereport(ERROR, errcode_for_file_access(), errmsg("could not seek in temporary file"));
-}
-
-static void
-file_read(Spool *spool, void *data, size_t length)
-{
-	if (BufFileRead(spool->file, data, length) != length)
-		ereport(ERROR, errcode_for_file_access(), errmsg("unexpected end of temporary file"));
 }
 
 void
@@ -76,9 +70,9 @@ spool_take(Spool *spool, StringInfo out)
 	}
 
 	file_seek(spool, spool->read_segment, spool->read_offset);
-	file_read(spool, &length, sizeof(int));
+	buffile_read_exactly(spool->file, &length, sizeof(int));
 	enlargeStringInfo(out, length);
-	file_read(spool, out->data + out->len, length);
+	buffile_read_exactly(spool->file, out->data + out->len, (size_t) length);
 	out->len += length;
 	BufFileTell(spool->file, &spool->read_segment, &spool->read_offset);
 

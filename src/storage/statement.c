@@ -11,37 +11,25 @@
 
 #include "access/htup_details.h"
 #include "access/sysattr.h"
-#include "access/table.h"
 #include "access/xact.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "executor/executor.h"
-#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "tcop/utility.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
-#include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
-#include "catalog/catalog_tables.h"
-#include "remote/request.h"
-#include "storage/chain.h"
 #include "storage/changes.h"
-#include "storage/directory.h"
-#include "storage/global_index.h"
-#include "storage/global_tid.h"
-#include "storage/inserts.h"
-#include "storage/outbox.h"
 #include "storage/primary.h"
 #include "storage/rewrite.h"
 #include "storage/row_cache.h"
 #include "storage/shell_index.h"
 #include "storage/statement.h"
-#include "storage/trigger_batch.h"
-#include "storage/trigger_fetch.h"
+#include "storage/trigger_rows.h"
 #include "storage/writes.h"
 #include "transaction/epoch.h"
 
@@ -53,177 +41,6 @@ static fmgr_hook_type next_fmgr;
 
 /* The command ids for command_returns_system_columns(), in TopTransactionContext. */
 static List *exact_commands;
-
-static void
-complete_writes(bool settle)
-{
-	Oid user;
-	int security_context;
-
-	if (!workspace->has_writes || serving_link())
-		return;
-	if (workspace->nest_level != GetCurrentTransactionNestLevel())
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("cannot use a distributed table in this subtransaction"),
-				errdetail("It began in the middle of a statement that writes to one."));
-
-	/* Index expressions must not run with the rights of whoever happens to flush. */
-	GetUserIdAndSecContext(&user, &security_context);
-	SetUserIdAndSecContext(workspace->user, workspace->security_context);
-	workspace_enter();
-
-	inserts_release();
-	trigger_batch_complete();
-	global_entries_release();
-	outbox_wait();
-	changes_flush();
-	if (settle)
-		chain_settle();
-
-	workspace_leave();
-	SetUserIdAndSecContext(user, security_context);
-}
-
-void
-writes_flush(void)
-{
-	if (workspace != NULL && !workspace_entered())
-		complete_writes(false);
-}
-
-void
-writes_finish(void)
-{
-	if (workspace == NULL || workspace_entered())
-		return;
-	complete_writes(true);
-	workspace_close();
-}
-
-static void
-forget_rows(void)
-{
-	if (workspace_entered())
-		return;
-	row_cache_reset();
-	chain_forget_locks();
-	proofs_void();
-	trigger_fetch_expect(NO_TRIGGER_ROW);
-}
-
-static void
-enter(void)
-{
-	static uint64 known_version;
-
-	/* A table that has been placed anew has other rows at the same TIDs. */
-	if (known_version != catalog_version())
-		forget_rows();
-	known_version = catalog_version();
-
-	if (workspace_entered())
-		ereport(
-			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("cannot lock or write rows of a distributed table from an index expression"));
-	if (workspace != NULL && (workspace->nest_level != GetCurrentTransactionNestLevel() ||
-							  workspace->user != GetUserId()))
-		writes_finish();
-	workspace_enter();
-}
-
-static void
-note_write(CommandId cid)
-{
-	workspace->first_cid = workspace->has_writes ? Min(workspace->first_cid, cid) : cid;
-	workspace->last_cid = Max(workspace->last_cid, cid);
-	workspace->has_writes = true;
-}
-
-OpenTable *
-storage_enter(Relation shell)
-{
-	enter();
-	return open_table(RelationGetRelid(shell));
-}
-
-OpenTable *
-storage_enter_to_write(Relation shell, CommandId cid)
-{
-	enter();
-	note_write(cid);
-	return open_table(RelationGetRelid(shell));
-}
-
-void
-changes_write(StringInfo reply)
-{
-	if (serving_link())
-		writes_finish();
-	changes_reply(reply);
-}
-
-void
-changes_forward(int node, StringInfo reply)
-{
-	bool was_open = workspace != NULL;
-
-	enter();
-	note_write(GetCurrentCommandId(false));
-	if (changes_receive(node, reply))
-		row_cache_reset();
-	workspace_leave();
-	if (!was_open)
-		writes_finish();
-}
-
-void
-directory_fill(const DistTable *parent, const Key *key)
-{
-	Relation shell = table_open(parent->relid, AccessShareLock);
-	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-	TableScanDesc scan = table_beginscan(shell, snapshot, 0, NULL);
-	TupleTableSlot *row = table_slot_create(shell, NULL);
-
-	writes_finish();
-	while (table_scan_getnextslot(scan, ForwardScanDirection, row))
-	{
-		OpenTable *table = storage_enter_to_write(shell, GetCurrentCommandId(true));
-		ItemPointerData local;
-
-		chain_claim(table, &table->dist->keys[key - parent->keys], row,
-					global_tid_split(&row->tts_tid, &local));
-		workspace_leave();
-	}
-
-	ExecDropSingleTupleTableSlot(row);
-	table_endscan(scan);
-	UnregisterSnapshot(snapshot);
-	table_close(shell, NoLock);
-	writes_finish();
-}
-
-/*
- * A snapshot that shows a parent where a statement has put it must also show
- * its descendants there, though they move under later command ids.
- */
-static void
-settle_for(Snapshot snapshot)
-{
-	if (workspace == NULL || workspace_entered() || !workspace->moves_descendants ||
-		snapshot == NULL || snapshot->snapshot_type != SNAPSHOT_MVCC ||
-		snapshot->curcid <= workspace->first_cid)
-		return;
-	writes_finish();
-	snapshot->curcid = GetCurrentCommandId(false);
-}
-
-void
-writes_hand_over(void)
-{
-	settle_for(ActiveSnapshotSet() ? GetActiveSnapshot() : NULL);
-	writes_finish();
-	forget_rows();
-}
 
 static bool
 mentions_system_column(Node *node, void *context)
@@ -263,7 +80,7 @@ command_returns_system_columns(CommandId cid)
 static void
 executor_start(QueryDesc *query, int eflags)
 {
-	settle_for(query->snapshot);
+	writes_settle_for(query->snapshot);
 	row_cache_start_statement();
 	if (next_executor_start)
 		next_executor_start(query, eflags);
@@ -362,7 +179,7 @@ function_event(FmgrHookEventType event, FmgrInfo *function, Datum *private)
 {
 	if (event == FHET_START && !IsInParallelMode())
 	{
-		settle_for(ActiveSnapshotSet() ? GetActiveSnapshot() : NULL);
+		writes_settle_for(ActiveSnapshotSet() ? GetActiveSnapshot() : NULL);
 		writes_finish();
 	}
 	if (next_fmgr)
@@ -377,7 +194,7 @@ abort_level(int nest_level)
 	rewritten_rows_abort(nest_level);
 	shell_index_reset(nest_level);
 	trigger_rows_abort(nest_level);
-	forget_rows();
+	writes_forget_rows();
 }
 
 static void

@@ -8,7 +8,6 @@
 
 #include <math.h>
 
-#include "access/heapam.h"
 #include "access/htup_details.h"
 #include "access/multixact.h"
 #include "commands/vacuum.h"
@@ -29,9 +28,13 @@
 #include "storage/primary.h"
 #include "storage/referenced_rows.h"
 #include "storage/referring_writers.h"
-#include "storage/rows.h"
+#include "storage/row_search.h"
+#include "storage/shell_fetch.h"
 #include "storage/shell_index.h"
+#include "storage/shell_insert.h"
+#include "storage/shell_lock.h"
 #include "storage/shell_scan.h"
+#include "storage/shell_update.h"
 #include "storage/sole_copy.h"
 #include "storage/statement.h"
 #include "storage/table_access.h"
@@ -39,7 +42,7 @@
 /* What PostgreSQL assumes of a table that it has not looked at. */
 #define UNKNOWN_PAGES 10
 
-TableAmRoutine shell_table_methods = {.type = T_TableAmRoutine};
+static TableAmRoutine shell_table_methods = {.type = T_TableAmRoutine};
 
 PG_FUNCTION_INFO_V1(colocate_table_handler);
 
@@ -140,7 +143,10 @@ storage_init(void)
 	methods->relation_needs_toast_table = shell_needs_toast_table;
 	methods->relation_estimate_size = shell_estimate_size;
 
-	rows_set_methods(methods);
+	shell_fetch_set_methods(methods);
+	shell_lock_set_methods(methods);
+	shell_insert_set_methods(methods);
+	shell_update_set_methods(methods);
 	shell_index_set_methods(methods);
 	shell_scan_init(methods);
 	leaf_guard_init();
@@ -151,6 +157,7 @@ storage_init(void)
 	referring_writers_init();
 	changes_register();
 	directory_init();
+	row_search_init();
 	dirty_blocks_init();
 	copy_in_init();
 	copy_out_init();

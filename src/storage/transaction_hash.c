@@ -6,16 +6,8 @@
 
 #include "utils/memutils.h"
 
+#include "storage/context_pointer.h"
 #include "storage/transaction_hash.h"
-
-static void
-forget(void *arg)
-{
-	TransactionHash *hash = arg;
-
-	hash->table = NULL;
-	hash->context = NULL;
-}
 
 static void
 create(TransactionHash *hash)
@@ -25,9 +17,8 @@ create(TransactionHash *hash)
 	transaction_hash_reset(hash);
 	hash->context =
 		AllocSetContextCreate(TopTransactionContext, "colocate hash", ALLOCSET_DEFAULT_SIZES);
-	hash->callback.func = forget;
-	hash->callback.arg = hash;
-	MemoryContextRegisterResetCallback(hash->context, &hash->callback);
+	context_clears(hash->context, (void **) &hash->context);
+	context_clears(hash->context, (void **) &hash->table);
 
 	control.hcxt = hash->context;
 	hash->table = hash_create(hash->name, 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);

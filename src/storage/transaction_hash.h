@@ -16,7 +16,6 @@ typedef struct TransactionHash
 
 	HTAB *table;
 	MemoryContext context; /* also for what the entries point to */
-	MemoryContextCallback callback;
 } TransactionHash;
 
 extern void *transaction_hash_find(TransactionHash *hash, const void *key);

@@ -15,7 +15,7 @@
 #include "storage/inserts.h"
 #include "storage/outbox.h"
 #include "storage/referring_writers.h"
-#include "storage/rows.h"
+#include "storage/shell_row.h"
 #include "storage/trigger_batch.h"
 #include "storage/trigger_checks.h"
 

@@ -14,8 +14,7 @@
 #include "utils/rel.h"
 
 #include "storage/row_cache.h"
-#include "storage/rows.h"
-#include "storage/statement.h"
+#include "storage/shell_row.h"
 #include "storage/trigger_checks.h"
 #include "storage/trigger_fetch.h"
 
@@ -131,30 +130,4 @@ trigger_fetched_row_passes(OpenTable *table, TupleTableSlot *slot)
 		MemoryContextDelete(scratch);
 	}
 	return trigger_row_is_proven(row);
-}
-
-List *
-trigger_fetch_replaced(Relation shell, Oid trigger, int number, int limit, int *last)
-{
-	OpenTable *table = storage_enter(shell);
-	List *rows = NIL;
-	ListCell *cell;
-
-	foreach (cell, trigger_rows_ahead(number))
-	{
-		TriggerRow *row = trigger_row(lfirst_int(cell));
-		CachedRow *cached;
-
-		if (row->cid != trigger_row(number)->cid || !list_member_oid(row->set->triggers, trigger))
-			continue;
-		*last = lfirst_int(cell);
-		cached = row_cache_find(table, &row->old);
-		rows = lappend(rows,
-					   heap_copytuple(cached != NULL ? cached->tuple
-													 : trigger_row_version(table, *last, false)));
-		if (list_length(rows) == limit)
-			break;
-	}
-	workspace_leave();
-	return rows;
 }

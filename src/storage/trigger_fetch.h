@@ -16,10 +16,4 @@ extern bool trigger_fetched_row_passes(OpenTable *table, TupleTableSlot *slot);
 /* Tells which write's triggers are firing, or with NO_TRIGGER_ROW that nobody knows. */
 extern void trigger_fetch_expect(int number);
 
-/*
- * Copies of the old rows for which one trigger is about to fire: that of the
- * write with this number, and up to "limit" in all from the same command.
- */
-extern List *trigger_fetch_replaced(Relation shell, Oid trigger, int number, int limit, int *last);
-
 #endif

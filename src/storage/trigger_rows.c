@@ -16,7 +16,7 @@
 
 #include "storage/outbox.h"
 #include "storage/row_cache.h"
-#include "storage/rows.h"
+#include "storage/shell_row.h"
 #include "storage/transaction_hash.h"
 #include "storage/trigger_rows.h"
 

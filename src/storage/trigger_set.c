@@ -8,7 +8,6 @@
 #include "commands/trigger.h"
 #include "utils/fmgroids.h"
 #include "utils/memutils.h"
-#include "utils/rel.h"
 
 #include "remote/request.h"
 #include "storage/trigger_set.h"

@@ -19,6 +19,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "storage/context_pointer.h"
 #include "storage/leaf.h"
 #include "storage/sole_copy.h"
 #include "storage/workspace.h"
@@ -29,27 +30,10 @@ static int depth;
 static ResourceOwner callers_owner;
 static bool pushed_snapshot;
 
-static void
-forget_pointer(void *pointer)
-{
-	*(void **) pointer = NULL;
-}
-
-static void
-attach(MemoryContext context, void **pointer, Size size)
-{
-	MemoryContextCallback *callback = MemoryContextAlloc(context, sizeof(MemoryContextCallback));
-
-	*pointer = MemoryContextAllocZero(context, size);
-	callback->func = forget_pointer;
-	callback->arg = pointer;
-	MemoryContextRegisterResetCallback(context, callback);
-}
-
 void
 workspace_attach(void **pointer, Size size)
 {
-	attach(workspace->context, pointer, size);
+	context_attach(workspace->context, pointer, size);
 }
 
 static void
@@ -60,7 +44,7 @@ workspace_create(void)
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	EState *estate = CreateExecutorState();
 
-	attach(context, (void **) &workspace, sizeof(Workspace));
+	context_attach(context, (void **) &workspace, sizeof(Workspace));
 	workspace->context = context;
 	workspace->owner = CurTransactionResourceOwner;
 	workspace->nest_level = GetCurrentTransactionNestLevel();

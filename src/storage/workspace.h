@@ -48,7 +48,7 @@ struct OpenTable
 	TupleTableSlot *old;
 	TupleTableSlot **batch;
 	TupleTableSlot *previous; /* the row that is being updated or deleted */
-	List *global_indexes;	  /* private to global_index.c */
+	List *global_indexes;	  /* see open_index.h */
 };
 
 typedef struct Workspace

@@ -1,14 +1,15 @@
 /*
  * writes.h
- *	  What the executor needs to know of writes, which otherwise all go
- *	  through the table access method.
+ *	  Begins and completes buffered writes.
  */
 #ifndef COLOCATE_WRITES_H
 #define COLOCATE_WRITES_H
 
-#include "nodes/execnodes.h"
+#include "storage/workspace.h"
 
-#include "catalog/catalog_cache.h"
+/* How the access method enters the workspace.  It ends with workspace_leave(). */
+extern OpenTable *storage_enter(Relation shell);
+extern OpenTable *storage_enter_to_write(Relation shell, CommandId cid);
 
 /*
  * Completes every buffered write and raises its errors.  Called before
@@ -25,6 +26,16 @@ extern void writes_finish(void);
 /* The same, before another backend coordinates: it may change any row that this one remembers. */
 extern void writes_hand_over(void);
 
+/* Forgets all that is known of rows and their locks. */
+extern void writes_forget_rows(void);
+
+/*
+ * A snapshot that shows a parent where a statement has put it must also show
+ * its descendants there, though they move under later command ids.  This moves
+ * them and advances the snapshot, which may be NULL, if need be.
+ */
+extern void writes_settle_for(Snapshot snapshot);
+
 /*
  * Called after a statement that writes has run on a node (maybe this one):
  * passes the rows that it changed on to their backups.  The handler on that
@@ -32,13 +43,5 @@ extern void writes_hand_over(void);
  */
 extern void changes_write(StringInfo reply);
 extern void changes_forward(int node, StringInfo reply);
-
-/*
- * Locks and fetches, in one round trip per node, the rows that ModifyTable is
- * about to update or delete, so that the access method's calls for them need
- * none.  Replaces the previous batch for this relation and command.
- */
-extern void rows_lock_ahead(Relation rel, const ItemPointerData *tids, int count,
-							LockTupleMode mode, CommandId cid);
 
 #endif

@@ -389,6 +389,12 @@ cut_take(Cut *cut, NodeSet nodes)
 }
 
 void
+cut_ensure(Cut *cut, NodeSet needed)
+{
+	cut_take(cut, IsolationIsSerializable() ? needed : cluster_get()->nodes);
+}
+
+void
 cut_offer(Cut *cut, NodeSet nodes)
 {
 	Snapshots *snapshots = cut->snapshots;

@@ -31,6 +31,9 @@ extern NodeSet cut_nodes(const Cut *cut);
 /* Takes it on those of the nodes that can be reached.  Does nothing if it has been taken. */
 extern void cut_take(Cut *cut, NodeSet nodes);
 
+/* Takes it on all nodes, for whoever uses it next, unless SERIALIZABLE forbids that. */
+extern void cut_ensure(Cut *cut, NodeSet needed);
+
 /*
  * Taking a cut without a round trip of its own, for a statement that sends
  * each node one request.  cut_offer() comes before those requests, and

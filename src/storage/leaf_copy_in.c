@@ -1,5 +1,5 @@
 /*
- * copy_in.c
+ * leaf_copy_in.c
  *	  The receiver's end of a partition's copy.
  *
  * For each table, a temporary file maps the primary's TIDs to those here.  It has
@@ -15,19 +15,19 @@
 #include "miscadmin.h"
 #include "storage/fd.h"
 #include "storage/lmgr.h"
-#include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/wait_event.h"
 
-#include "compat.h"
 #include "remote/request.h"
+#include "storage/context_pointer.h"
 #include "storage/digest.h"
 #include "storage/heap_write.h"
 #include "storage/leaf.h"
 #include "storage/leaf_copy.h"
 #include "storage/leaf_upkeep.h"
+#include "storage/owner_rights.h"
 
 #define NO_FILE (-1)
 
@@ -62,21 +62,13 @@ typedef struct Run
 static Inflow *inflow;
 
 static void
-forget_inflow(void *arg)
-{
-	inflow = NULL;
-}
-
-static void
 begin(StringInfo body, StringInfo reply)
 {
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-	MemoryContextCallback *callback = palloc0(sizeof(MemoryContextCallback));
+
 	List *tables = zone_tables(pq_getmsgint(body, 4));
 
-	callback->func = forget_inflow;
-	MemoryContextRegisterResetCallback(TopTransactionContext, callback);
-	inflow = palloc0(sizeof(Inflow));
+	context_attach(TopTransactionContext, (void **) &inflow, sizeof(Inflow));
 	inflow->partition = pq_getmsgint(body, 4);
 	inflow->ntables = list_length(tables);
 	inflow->tables = palloc(inflow->ntables * sizeof(Sink));
@@ -217,23 +209,17 @@ static void
 apply_as_owner(const Sink *sink, StringInfo batch)
 {
 	Run *run = palloc0(sizeof(Run));
-	int settings = NewGUCNestLevel();
-	int security_context;
-	Oid user;
+	OwnerRights rights;
 
 	workspace_enter();
 	run->sink = sink;
 	run->leaf = open_leaf(open_table_by_id(sink->id), inflow->partition);
 	run->slice_block = InvalidBlockNumber;
 
-	GetUserIdAndSecContext(&user, &security_context);
-	SetUserIdAndSecContext(run->leaf->rel->rd_rel->relowner,
-						   security_context | SECURITY_RESTRICTED_OPERATION);
-	restrict_search_path();
+	rights = owner_rights_begin(run->leaf->rel);
 	leaf_prepare_writes(run->leaf);
 	apply_items(run, batch);
-	AtEOXact_GUC(false, settings);
-	SetUserIdAndSecContext(user, security_context);
+	owner_rights_end(rights);
 
 	workspace_leave();
 	workspace_close();

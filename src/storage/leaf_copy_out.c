@@ -1,5 +1,5 @@
 /*
- * copy_out.c
+ * leaf_copy_out.c
  *	  The primary's end of a partition's copy.
  *
  * A round compares what two snapshots see.  The older one is held, so the rows
@@ -20,6 +20,7 @@
 #include "utils/snapmgr.h"
 
 #include "remote/request.h"
+#include "storage/context_pointer.h"
 #include "storage/digest.h"
 #include "storage/dirty_blocks.h"
 #include "storage/leaf.h"
@@ -157,23 +158,15 @@ find_running_writers(const Source *source)
 }
 
 static void
-forget_outflow(void *arg)
-{
-	outflow = NULL;
-}
-
-static void
 begin(StringInfo body)
 {
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-	MemoryContextCallback *callback = palloc0(sizeof(MemoryContextCallback));
+
 	int zone = pq_getmsgint(body, 4);
 	int partition = pq_getmsgint(body, 4);
 	List *tables = zone_tables(zone);
 
-	callback->func = forget_outflow;
-	MemoryContextRegisterResetCallback(TopTransactionContext, callback);
-	outflow = palloc0(sizeof(Outflow));
+	context_attach(TopTransactionContext, (void **) &outflow, sizeof(Outflow));
 	outflow->table = outflow->ntables = list_length(tables);
 	outflow->tables = palloc0(outflow->ntables * sizeof(Source));
 	outflow->strategy = GetAccessStrategy(BAS_BULKREAD);

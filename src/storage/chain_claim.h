@@ -1,15 +1,11 @@
 /*
- * chain.h
- *	  Keeps every chained row in its parent row's partition.
+ * chain_claim.h
+ *	  Points a chain's directory at each parent, and brings its descendants there.
  */
-#ifndef COLOCATE_CHAIN_H
-#define COLOCATE_CHAIN_H
+#ifndef COLOCATE_CHAIN_CLAIM_H
+#define COLOCATE_CHAIN_CLAIM_H
 
 #include "storage/workspace.h"
-
-/* The partitions of a child's rows.  Their directory entries stay share-locked. */
-extern void chain_place(OpenTable *table, TupleTableSlot **rows, int count, CommandId cid,
-						int *partitions);
 
 /*
  * Notes that a row, which may be a parent, is being written to a partition.
@@ -21,8 +17,5 @@ extern void chain_claim(OpenTable *table, const Key *key, TupleTableSlot *row, i
 
 /* Enters the noted parents into their directories, and moves their descendants. */
 extern void chain_settle(void);
-
-/* Forgets which entries are locked, since a rollback may have released them. */
-extern void chain_forget_locks(void);
 
 #endif

@@ -1,0 +1,64 @@
+/*
+ * moved_rows.c
+ *	  Rows that moved with their parent while AFTER triggers may be pending for them.
+ */
+#include "postgres.h"
+
+#include "libpq/pqformat.h"
+
+#include "storage/moved_rows.h"
+#include "storage/row_cache.h"
+#include "storage/transaction_hash.h"
+
+typedef struct MovedRow
+{
+	RowKey key;
+	ItemPointerData to;
+} MovedRow;
+
+static TransactionHash moved_rows = {"colocate moved rows", ROW_KEY_SIZE, sizeof(MovedRow)};
+
+void
+moved_row_add(const OpenTable *table, ItemPointerData from, ItemPointerData to)
+{
+	RowKey key = {table->dist->id, from};
+
+	((MovedRow *) transaction_hash_enter(&moved_rows, &key))->to = to;
+}
+
+bool
+moved_row_follow(const OpenTable *table, ItemPointer tid)
+{
+	RowKey key = {table->dist->id, *tid};
+	MovedRow *moved = transaction_hash_find(&moved_rows, &key);
+
+	if (moved != NULL)
+		*tid = moved->to;
+	return moved != NULL;
+}
+
+void
+moved_rows_write(StringInfo out)
+{
+	HASH_SEQ_STATUS scan;
+	MovedRow *row;
+
+	if (moved_rows.table == NULL)
+		return;
+	hash_seq_init(&scan, moved_rows.table);
+	while ((row = hash_seq_search(&scan)) != NULL)
+		appendBinaryStringInfo(out, (char *) row, sizeof(MovedRow));
+	transaction_hash_reset(&moved_rows);
+}
+
+void
+moved_rows_read(StringInfo in)
+{
+	while (in->cursor < in->len)
+	{
+		MovedRow row;
+
+		pq_copymsgbytes(in, (char *) &row, sizeof(row));
+		((MovedRow *) transaction_hash_enter(&moved_rows, &row.key))->to = row.to;
+	}
+}
