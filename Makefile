@@ -65,6 +65,15 @@ src/cluster/etcd_http.o: override CPPFLAGS += \
 	$(warning $(CC) does not find curl/curl.h; building without etcd and automatic failover)
 endif
 
+# Only the management API needs libmicrohttpd.
+ifeq ($(shell $(CC) $(CPPFLAGS) -include microhttpd.h -E -x c /dev/null >/dev/null 2>&1 && echo y),y)
+src/http/server.o: override CPPFLAGS += -DCOLOCATE_LIBMICROHTTPD
+SHLIB_LINK += -lmicrohttpd
+else
+src/http/server.o: override CPPFLAGS += \
+	$(warning $(CC) does not find microhttpd.h; building without the management API)
+endif
+
 # A build in another folder takes sources from this one, but never its objects.
 VPATH =
 vpath %.c $(ROOT)

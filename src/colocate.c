@@ -15,6 +15,7 @@
 #include "ddl/init.h"
 #include "executor/executor_hooks.h"
 #include "grammar/grammar.h"
+#include "http/listener.h"
 #include "maintenance/maintenance.h"
 #include "monitor/init.h"
 #include "planner/planner_hooks.h"
@@ -51,6 +52,7 @@ _PG_init(void)
 	compute_init();
 	backup_init();
 	monitor_init();
+	listener_init();
 	grammar_init();
 
 	MarkGUCPrefixReserved("colocate");

@@ -68,6 +68,7 @@ class Cluster:
         self.installation = installation
         self.folder = folder
         settings = [f"--set={name}={value}" for name, value in SETTINGS.items()]
+        settings.append("--http-port=0")
         self.tool("start", "--pg-config", installation.pg_config, *settings, *options)
         self.ports: dict[str, int] = json.loads((folder / "cluster.json").read_text())["ports"]
         self.password = (folder / "pgpass").read_text().split()[0].split(":")[-1]

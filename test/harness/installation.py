@@ -40,6 +40,12 @@ class Installation:
         """Whether the installed library was built with COLOCATE_FAULT_POINTS."""
         return b"colocate.fault_point" in (self.pkglibdir / "colocate.so").read_bytes()
 
+    def http_obstacle(self) -> str | None:
+        """Why the management API cannot be tested, if so."""
+        if b"MHD_start_daemon" not in (self.pkglibdir / "colocate.so").read_bytes():
+            return "built without libmicrohttpd"
+        return None
+
     def etcd_obstacle(self) -> str | None:
         """Why automatic failover cannot be tested, if so."""
         if not shutil.which("etcd"):

@@ -153,6 +153,7 @@ def run_tap(context: Context, path: Path) -> None:
         "COLOCATE_CLUSTER": str(TOOL),
         "COLOCATE_TEST_DIR": str(folder),
         "COLOCATE_WITHOUT_ETCD": context.installation.etcd_obstacle() or "",
+        "COLOCATE_WITHOUT_HTTP": context.installation.http_obstacle() or "",
     }
     try:
         result = run_program(["prove", "--norc", "-v", "-Itest/perl", str(path)], env)

@@ -72,6 +72,7 @@ sub new
 		'--nodes=' . ($options{nodes} // 3),
 		($options{join} // 1) ? () : '--no-join',
 		$options{etcd} ? '--etcd' : (),
+		$options{http} ? () : '--http-port=0',
 		map { "--set=$_=$settings{$_}" } sort keys %settings);
 	$self->{state} = decode_json(slurp("$self->{folder}/cluster.json"));
 	($self->{password}) = slurp("$self->{folder}/pgpass") =~ /:(\w+)$/m;
@@ -99,6 +100,12 @@ sub port
 {
 	my ($self, $node) = @_;
 	return $self->{state}{ports}{$node} // croak "there is no node $node";
+}
+
+sub http_port
+{
+	my ($self, $node) = @_;
+	return $self->{state}{http_ports}{$node} // croak "$node has no management API";
 }
 
 sub etcd_url

@@ -65,7 +65,7 @@ run([ $source, 'node1' ], 'pg_dump', "--file=$files/custom", '--format=custom');
 my $secret = $source->query('node1', 'TABLE colocate.secret');
 unlike(
 	slurp("$files/plain"),
-	qr/pg_colocate|node\d|127\.0\.0\.1|colocate_local|SCRAM|$secret/,
+	qr/pg_colocate|node\d|127\.0\.0\.1|colocate_my-cluster|SCRAM|$secret/,
 	'a dump has nothing of the nodes');
 is(scalar(grep { /\@example\.org$/ } @$original), 20, 'and each row once');
 is_deeply(

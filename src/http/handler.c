@@ -1,0 +1,159 @@
+/*
+ * handler.c
+ *	  The process behind a lane, which answers requests from the database.
+ *
+ * Between requests it has no transaction and no connection to another node, and
+ * it leaves when something wants the database to itself.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "storage/proc.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "http/lane.h"
+#include "http/node.h"
+#include "http/settings.h"
+#include "remote/dial.h"
+#include "remote/link.h"
+#include "transaction/process.h"
+
+#define NAP_MS 500
+
+/* A node that hangs must not use up the time that a scrape has. */
+#define MAX_NODE_TIMEOUT_MS 2000
+
+PGDLLEXPORT void colocate_http_handler_main(Datum arg);
+
+static void
+run_route(const HttpRoute *route, LaneId lane, const StringInfoData *request, Response *response)
+{
+	if ((route->flags & ROUTE_FORMS_CLUSTER) == 0 && node_timeout > MAX_NODE_TIMEOUT_MS)
+		set_config_option("colocate.node_timeout", CppAsString2(MAX_NODE_TIMEOUT_MS), PGC_SUSET,
+						  PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0, false);
+	if ((route->flags & ROUTE_NEEDS_CLUSTER) != 0 && !cluster_is_formed())
+		respond_problem(response, HTTP_CONFLICT, "Cluster is not initialized",
+						"Form it with POST /management/v1/cluster/init.", NULL);
+	else if (route->answers[lane] != NULL)
+		route->answers[lane](request, response);
+}
+
+static void
+answer(const HttpRoute *route, LaneId lane, const StringInfoData *request, Response *response)
+{
+	MemoryContext context = CurrentMemoryContext;
+
+	PG_TRY();
+	{
+		SetCurrentStatementStartTimestamp();
+		StartTransactionCommand();
+		PushActiveSnapshot(GetTransactionSnapshot());
+		run_route(route, lane, request, response);
+		PopActiveSnapshot();
+		CommitTransactionCommand();
+	}
+	PG_CATCH();
+	{
+		ErrorData *error;
+
+		HOLD_INTERRUPTS();
+		MemoryContextSwitchTo(context);
+		error = CopyErrorData();
+		if (response->error_status != HTTP_BAD_REQUEST)
+			EmitErrorReport();
+		AbortOutOfAnyTransaction();
+		FlushErrorState();
+		RESUME_INTERRUPTS();
+		MemoryContextSwitchTo(context);
+		respond_error(response, error);
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(context);
+
+	foreach_link (link)
+		link_close(link, "It was idle.");
+}
+
+/* The text of another server's error may be in any encoding, and so may any name in SQL_ASCII. */
+static char *
+as_utf8(StringInfo text)
+{
+	int encoding = GetDatabaseEncoding() == PG_SQL_ASCII ? PG_UTF8 : GetDatabaseEncoding();
+	int valid = 0;
+
+	while ((valid += pg_encoding_verifymbstr(encoding, text->data + valid, text->len - valid)) <
+		   text->len)
+		text->data[valid] = '?';
+	return pg_server_to_any(text->data, text->len, PG_UTF8);
+}
+
+static void
+serve(const char *message, Size length, LaneId lane, shm_mq_handle *replies)
+{
+	Response response = {.body = makeStringInfo(), .error_status = HTTP_UNAVAILABLE};
+	StringInfo request = makeStringInfo();
+	shm_mq_iovec parts[2] = {{(char *) &response.status, sizeof(HttpStatus)}};
+
+	appendBinaryStringInfo(request, message + 1, length - 1);
+	answer(&http_routes[(unsigned char) message[0]], lane, request, &response);
+	parts[1].data = as_utf8(response.body);
+	parts[1].len = strlen(parts[1].data);
+	(void) shm_mq_sendv(replies, parts, lengthof(parts), false, true);
+}
+
+/* Outside a transaction, this is the only encoding to which text can be converted. */
+static void
+prepare_for_utf8(void)
+{
+	StartTransactionCommand();
+	SetConfigOption("client_encoding", "UTF8", PGC_USERSET, PGC_S_OVERRIDE);
+	CommitTransactionCommand();
+}
+
+void
+colocate_http_handler_main(Datum arg)
+{
+	LaneId lane = (unsigned char) MyBgworkerEntry->bgw_extra[0];
+	dsm_segment *segment = dsm_attach(DatumGetUInt32(arg));
+	MemoryContext context;
+	shm_mq_handle *requests;
+	shm_mq_handle *replies;
+	char *queues;
+
+	if (segment == NULL)
+		return;
+	queues = dsm_segment_address(segment);
+	shm_mq_set_receiver((shm_mq *) queues, MyProc);
+	shm_mq_set_sender((shm_mq *) (queues + LANE_QUEUE_SIZE), MyProc);
+	MemoryContextSwitchTo(TopMemoryContext);
+	requests = shm_mq_attach((shm_mq *) queues, segment, NULL);
+	replies = shm_mq_attach((shm_mq *) (queues + LANE_QUEUE_SIZE), segment, NULL);
+
+	process_start_in(http_settings.database);
+	prepare_for_utf8();
+	context =
+		AllocSetContextCreate(TopMemoryContext, "colocate http request", ALLOCSET_DEFAULT_SIZES);
+
+	while (!database_is_claimed(MyDatabaseId))
+	{
+		Size length;
+		void *message;
+		shm_mq_result result = shm_mq_receive(requests, &length, &message, true);
+
+		if (result == SHM_MQ_DETACHED)
+			return;
+		if (result == SHM_MQ_SUCCESS)
+		{
+			MemoryContextSwitchTo(context);
+			serve(message, length, lane, replies);
+			MemoryContextReset(context);
+		}
+		pgstat_report_stat(false);
+		process_nap(result == SHM_MQ_SUCCESS ? 0 : NAP_MS);
+	}
+}

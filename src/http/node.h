@@ -1,0 +1,21 @@
+/*
+ * node.h
+ *	  What the management API tells of this node.  None of it asks another.
+ */
+#ifndef COLOCATE_HTTP_NODE_H
+#define COLOCATE_HTTP_NODE_H
+
+#include "http/response.h"
+
+/* False without the extension too. */
+extern bool cluster_is_formed(void);
+
+/* One word for why clients should go elsewhere, or NULL. */
+extern const char *node_ailment(void);
+
+extern void answer_health(const StringInfoData *request, Response *response);
+extern void answer_node_state(const StringInfoData *request, Response *response);
+extern void answer_node_info(const StringInfoData *request, Response *response);
+extern void answer_node_version(const StringInfoData *request, Response *response);
+
+#endif

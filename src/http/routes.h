@@ -1,0 +1,46 @@
+/*
+ * routes.h
+ *	  The paths of the management API, and the function that answers each.
+ */
+#ifndef COLOCATE_HTTP_ROUTES_H
+#define COLOCATE_HTTP_ROUTES_H
+
+#include "http/response.h"
+
+#define MAX_REQUEST_BODY 16384
+
+/*
+ * A request takes the lanes in this order until one answers it.  Each is a
+ * process of its own, so that what waits for other nodes never delays the rest.
+ */
+typedef enum LaneId
+{
+	LANE_LOCAL,
+	LANE_REMOTE,
+	LANE_COUNT
+} LaneId;
+
+/* Runs in a transaction.  The request's body is unchecked bytes. */
+typedef void (*Answer)(const StringInfoData *request, Response *response);
+
+typedef enum RouteFlag
+{
+	ROUTE_NEEDS_CLUSTER = 1,
+	ROUTE_FORMS_CLUSTER = 2, /* others are refused while it is in the remote lane */
+	ROUTE_ALWAYS_OPEN = 4	 /* but not this one */
+} RouteFlag;
+
+typedef struct HttpRoute
+{
+	const char *method;
+	const char *path;
+	const char *content_type;
+	int flags;
+	Answer answers[LANE_COUNT];
+} HttpRoute;
+
+extern const HttpRoute http_routes[];
+
+extern const HttpRoute *http_route(const char *path); /* or NULL */
+
+#endif
