@@ -141,3 +141,33 @@ REINDEX TABLE stored;
 VACUUM (FULL, ANALYZE) stored;
 SELECT * FROM colocate.verify();
 SELECT colocate.undistribute('stored');
+
+-- Nothing that everybody may call has more rights than its caller, or looks up names as it runs.
+SELECT p.oid::regprocedure FROM pg_proc p JOIN pg_language l ON l.oid = prolang
+WHERE pronamespace = 'colocate'::regnamespace AND has_function_privilege('alice', p.oid, 'EXECUTE')
+  AND (prosecdef OR (lanname <> 'c' AND prosqlbody IS NULL));
+SET ROLE alice;
+SELECT statement, attempt(statement) FROM unnest(ARRAY[
+    $$SELECT colocate.init_cluster('c', 'n', '')$$,
+    $$SELECT colocate.add_node('n', '')$$,
+    $$SELECT colocate.fence_node('node1')$$,
+    $$SELECT colocate.remove_node('node1')$$,
+    $$SELECT colocate.set_node_attributes('node1', '{}')$$,
+    $$SELECT colocate.create_restore_point('p')$$,
+    $$SELECT colocate.verify()$$,
+    $$SELECT colocate.drop_zone('z')$$,
+    $$SELECT colocate.set_default_zone('z')$$,
+    $$CALL colocate.rebalance()$$]) AS statement;
+RESET ROLE;
+
+-- The functions that plans call do not depend on the default privileges.
+CREATE DATABASE strict;
+\c strict
+ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC;
+CREATE EXTENSION colocate;
+CREATE ZONE z WITH PARTITIONS = 2;
+CREATE TABLE t (k serial PRIMARY KEY, n int GENERATED ALWAYS AS IDENTITY) ZONE z;
+GRANT ALL ON t, t_k_seq TO alice;
+SET ROLE alice;
+INSERT INTO t DEFAULT VALUES RETURNING *;
+UPDATE t SET k = 2 RETURNING *;

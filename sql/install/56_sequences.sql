@@ -24,3 +24,7 @@ COMMENT ON FUNCTION colocate.lastval IS 'lastval for shared sequences too';
 CREATE UNLOGGED SEQUENCE colocate.lastval_marker
     MINVALUE -9123456789000000000 MAXVALUE -9123456788000000000 CACHE 1000000 CYCLE;
 GRANT SELECT ON colocate.lastval_marker TO PUBLIC;
+
+-- Whatever the default privileges are: users call these without naming them.
+GRANT EXECUTE ON FUNCTION colocate.nextval, colocate.next_identity, colocate.setval(regclass, int8),
+    colocate.setval(regclass, int8, bool), colocate.currval, colocate.lastval TO PUBLIC;
