@@ -23,16 +23,9 @@ INSERT INTO album SELECT i, i % 50 FROM generate_series(1, 4000) i;
 \pset tuples_only on
 \pset format unaligned
 
-CREATE FUNCTION trips(statement text) RETURNS bigint LANGUAGE plpgsql AS $$
-DECLARE
-    before bigint := colocate.round_trips();
-BEGIN
-    EXECUTE statement;
-    RETURN colocate.round_trips() - before;
-END $$;
 -- For 3,000 rows. The exact number depends on how the nodes' answers overlap.
 CREATE FUNCTION batched(statement text) RETURNS text LANGUAGE sql AS $$
-    SELECT CASE WHEN n < 300 THEN 'batched' ELSE n || ' round trips' END FROM trips(statement) n
+    SELECT CASE WHEN n < 300 THEN 'batched' ELSE n || ' round trips' END FROM test.trips(statement) n
 $$;
 SELECT count(*) FROM p;
 
@@ -62,11 +55,11 @@ SELECT batched($$UPDATE apart SET pid = pid - 1$$);
 DROP TRIGGER compare_rows ON apart;
 
 -- One row costs what it does without a foreign key, on any node.
-SELECT max(trips(format('INSERT INTO free VALUES (0, %s)', i))) FROM generate_series(1, 12) i;
-SELECT max(trips(format('INSERT INTO beside VALUES (0, %s)', i))) FROM generate_series(1, 12) i;
-SELECT max(trips(format('INSERT INTO apart VALUES (%s, %s, 1)', -i, i))) FROM generate_series(1, 12) i;
-SELECT max(trips(format('INSERT INTO free_track VALUES (0, %s)', i))) FROM generate_series(1, 12) i;
-SELECT max(trips(format('INSERT INTO track VALUES (0, %s)', i))) FROM generate_series(1, 12) i;
+SELECT max(test.trips(format('INSERT INTO free VALUES (0, %s)', i))) FROM generate_series(1, 12) i;
+SELECT max(test.trips(format('INSERT INTO beside VALUES (0, %s)', i))) FROM generate_series(1, 12) i;
+SELECT max(test.trips(format('INSERT INTO apart VALUES (%s, %s, 1)', -i, i))) FROM generate_series(1, 12) i;
+SELECT max(test.trips(format('INSERT INTO free_track VALUES (0, %s)', i))) FROM generate_series(1, 12) i;
+SELECT max(test.trips(format('INSERT INTO track VALUES (0, %s)', i))) FROM generate_series(1, 12) i;
 
 -- A colocated key whose rows are here asks no other node. The DELETE only takes its snapshots.
 SELECT min(id) AS here FROM p, colocate.placements
@@ -74,8 +67,8 @@ WHERE id > 3500 AND (zone, role, node, partition) = ('z', 'primary', 'node1', co
 BEGIN;
 ALTER TABLE apart DROP CONSTRAINT apart_pid_fkey;
 ALTER TABLE late DROP CONSTRAINT late_pid_fkey;
-SELECT trips(format('INSERT INTO beside VALUES (1, %s), (2, %1$s)', :here));
-SELECT trips(format('DELETE FROM p WHERE id = %s', :here));
+SELECT test.trips(format('INSERT INTO beside VALUES (1, %s), (2, %1$s)', :here));
+SELECT test.trips(format('DELETE FROM p WHERE id = %s', :here));
 ROLLBACK;
 
 -- Deletes, with two levels of actions

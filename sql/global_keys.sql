@@ -68,20 +68,13 @@ SELECT test.compare(statement) FROM unnest(ARRAY[
     $$DELETE FROM account WHERE id > 20$$]) statement;
 
 -- An insert waits once more for each such key, and a load makes batches.
-CREATE FUNCTION pg_temp.trips(statement text) RETURNS bigint LANGUAGE plpgsql AS $$
-DECLARE
-    before bigint := colocate.round_trips();
-BEGIN
-    EXECUTE statement;
-    RETURN colocate.round_trips() - before;
-END $$;
 CREATE TABLE bare (k int, id int) COLOCATE BY (k) ZONE z;
 CREATE TABLE keyed (k int, id int UNIQUE) COLOCATE BY (k) ZONE z;
-SELECT max(pg_temp.trips(format('INSERT INTO keyed VALUES (%s, -%1$s)', i))
-           - pg_temp.trips(format('INSERT INTO bare VALUES (%s, -%1$s)', i)))
+SELECT max(test.trips(format('INSERT INTO keyed VALUES (%s, -%1$s)', i))
+           - test.trips(format('INSERT INTO bare VALUES (%s, -%1$s)', i)))
 FROM generate_series(1, 50) i;
-SELECT pg_temp.trips('INSERT INTO keyed SELECT i, i FROM generate_series(1, 20000) i') < 50;
-SELECT pg_temp.trips('DELETE FROM keyed WHERE id > 0') < 100;
+SELECT test.trips('INSERT INTO keyed SELECT i, i FROM generate_series(1, 20000) i') < 50;
+SELECT test.trips('DELETE FROM keyed WHERE id > 0') < 100;
 
 -- Work on another node keeps the directory too.
 SELECT * FROM generate_series(1, 3) k,

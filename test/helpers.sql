@@ -193,3 +193,12 @@ BEGIN
     EXECUTE format('EXPLAIN (%s, FORMAT JSON) %s', options, statement) INTO plan;
     RETURN plan;
 END $$;
+
+-- How often a statement waits for other nodes.
+CREATE FUNCTION test.trips(statement text) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    before bigint := colocate.round_trips();
+BEGIN
+    EXECUTE statement;
+    RETURN colocate.round_trips() - before;
+END $$;

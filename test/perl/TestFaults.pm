@@ -8,7 +8,7 @@ use Carp qw(croak);
 use Exporter qw(import);
 use TestCluster qw(wait_until);
 
-our @EXPORT_OK = qw(arm await_point disarm key_on all_settled);
+our @EXPORT_OK = qw(arm await_point disarm run_until key_on all_settled);
 
 sub point_file
 {
@@ -35,6 +35,18 @@ sub disarm
 {
 	my ($cluster, $node, $point) = @_;
 	return unlink map { point_file($cluster, $node, $point, $_) } qw(armed reached);
+}
+
+# Starts a statement on node1, and returns its session once a node has reached the point.
+sub run_until
+{
+	my ($cluster, $sql, $node, $point) = @_;
+	my $client = $cluster->session('node1');
+
+	arm($cluster, $node, $point);
+	$client->start($sql);
+	await_point($cluster, $node, $point);
+	return $client;
 }
 
 # The lowest integer key of a table whose primary is on the node.

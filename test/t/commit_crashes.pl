@@ -4,7 +4,7 @@ use strict;
 use warnings;
 use Test::More;
 use TestCluster;
-use TestFaults qw(arm await_point disarm all_settled);
+use TestFaults qw(disarm run_until all_settled);
 
 my $cluster = TestCluster->new;
 my $ROWS = 30;
@@ -25,11 +25,8 @@ my @participant_steps = (
 sub crash_during_commit
 {
 	my ($sql, $node, $point) = @_;
-	my $client = $cluster->session('node1');
+	my $client = run_until($cluster, $sql, $node, $point);
 
-	arm($cluster, $node, $point);
-	$client->start($sql);
-	await_point($cluster, $node, $point);
 	$cluster->crash($node);
 	my (undef, $error) = $client->finish;
 	disarm($cluster, $node, $point);

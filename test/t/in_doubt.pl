@@ -4,7 +4,7 @@ use strict;
 use warnings;
 use Test::More;
 use TestCluster;
-use TestFaults qw(arm await_point disarm key_on all_settled);
+use TestFaults qw(disarm run_until key_on all_settled);
 
 my $cluster =
   TestCluster->new(settings => { 'colocate.node_timeout' => '2s', 'colocate.show_leaves' => 'on' });
@@ -15,18 +15,6 @@ $cluster->query(
 my %key = map { $_ => key_on($cluster, 't', $_) } $cluster->nodes;
 my $doubt = 'SELECT coordinator, nodes, blocks_reads, reason FROM colocate.in_doubt';
 
-# Starts a write on node1, and returns its session once it has reached the point.
-sub write_until
-{
-	my ($sql, $node, $point) = @_;
-	my $client = $cluster->session('node1');
-
-	arm($cluster, $node, $point);
-	$client->start($sql);
-	await_point($cluster, $node, $point);
-	return $client;
-}
-
 sub value_on
 {
 	my ($node) = @_;
@@ -35,7 +23,7 @@ sub value_on
 
 subtest 'recovery leaves live and foreign transactions alone' => sub {
 	$cluster->query('node2', "BEGIN; SELECT 1; PREPARE TRANSACTION 'theirs'");
-	my $client = write_until('UPDATE t SET v = 1', 'node1', 'before-decision');
+	my $client = run_until($cluster, 'UPDATE t SET v = 1', 'node1', 'before-decision');
 
 	ok( $cluster->poll(
 			'node2', $doubt, 'node1|{node1,node2,node3}|f|the coordinator has not decided yet'),
@@ -48,7 +36,7 @@ subtest 'recovery leaves live and foreign transactions alone' => sub {
 };
 
 subtest 'the coordinator is down, and nobody has committed' => sub {
-	my $client = write_until('UPDATE t SET v = 2', 'node1', 'before-decision');
+	my $client = run_until($cluster, 'UPDATE t SET v = 2', 'node1', 'before-decision');
 
 	$cluster->crash('node1');
 	disarm($cluster, 'node1', 'before-decision');
@@ -73,7 +61,7 @@ subtest 'the coordinator is down, and nobody has committed' => sub {
 };
 
 subtest 'the coordinator is down, and a participant has committed' => sub {
-	my $client = write_until('UPDATE t SET v = 3', 'node2', 'before-commit-prepared');
+	my $client = run_until($cluster, 'UPDATE t SET v = 3', 'node2', 'before-commit-prepared');
 
 	$cluster->crash('node2');
 	is(($client->finish)[1], '', 'the commit is acknowledged');
@@ -85,7 +73,7 @@ subtest 'the coordinator is down, and a participant has committed' => sub {
 };
 
 subtest 'the only participant is lost after the decision' => sub {
-	my $client = write_until("UPDATE t SET v = 4 WHERE k IN ($key{node1}, $key{node2})",
+	my $client = run_until($cluster, "UPDATE t SET v = 4 WHERE k IN ($key{node1}, $key{node2})",
 		'node2', 'before-commit-prepared');
 
 	$cluster->crash('node2');
@@ -99,7 +87,7 @@ subtest 'the only writer is lost during its commit' => sub {
 	for my $step ([ 'before-commit', 4 ], [ 'after-commit', 5 ])
 	{
 		my ($point, $value) = @$step;
-		my $client = write_until("UPDATE t SET v = 5 WHERE k = $key{node2}", 'node2', $point);
+		my $client = run_until($cluster, "UPDATE t SET v = 5 WHERE k = $key{node2}", 'node2', $point);
 
 		$cluster->crash('node2');
 		like(($client->finish)[1], qr/ERROR:  08007.*"node2"/s, "$point: the outcome is unknown");
@@ -111,7 +99,7 @@ subtest 'the only writer is lost during its commit' => sub {
 };
 
 subtest 'a participant never hears of the decision' => sub {
-	my $client = write_until('UPDATE t SET v = 6', 'node2', 'before-commit-prepared');
+	my $client = run_until($cluster, 'UPDATE t SET v = 6', 'node2', 'before-commit-prepared');
 
 	is(($client->finish)[1], '', 'its own node takes the transaction from it');
 	is(value_on('node2'), '6', 'and commits it');
