@@ -28,6 +28,7 @@
 #include "remote/command.h"
 #include "schema/catalog_write.h"
 #include "schema/objects.h"
+#include "subtransaction.h"
 
 static bool
 is_provisional(Oid relid)
@@ -106,32 +107,28 @@ provisional_tables(Node *statement)
 	return tables;
 }
 
+typedef struct Work
+{
+	void (*run)(void *);
+	void *argument;
+} Work;
+
+static bool
+run_and_check(void *arg)
+{
+	const Work *work = arg;
+
+	work->run(work->argument);
+	local_keys_check();
+	return true;
+}
+
 /* Returns the error if the work is refused as unsupported, which undoes it. */
 static ErrorData *
 attempt(void (*run)(void *), void *argument)
 {
-	MemoryContext memory = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	ErrorData *volatile error = NULL;
+	ErrorData *error = subtransaction_run(run_and_check, &(Work){run, argument});
 
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(memory);
-	PG_TRY();
-	{
-		run(argument);
-		local_keys_check();
-		ReleaseCurrentSubTransaction();
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(memory);
-		error = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(memory);
-	CurrentResourceOwner = owner;
 	if (error && error->sqlerrcode != ERRCODE_FEATURE_NOT_SUPPORTED)
 		ReThrowError(error);
 	return error;

@@ -8,6 +8,7 @@
 #include "utils/builtins.h"
 #include "utils/jsonb.h"
 
+#include "cluster/operator.h"
 #include "cluster/superuser_call.h"
 #include "schema/catalog_write.h"
 #include "zone/node_filter.h"
@@ -26,18 +27,6 @@ is_flat_object(Jsonb *attributes)
 		if (token == WJB_VALUE && !IsAJsonbScalar(&value))
 			return false;
 	return true;
-}
-
-static int
-member_named(const char *name)
-{
-	const Cluster *cluster = cluster_get();
-
-	foreach_node_id (node, cluster->roster)
-		if (strcmp(cluster->members[node].name, name) == 0)
-			return node;
-	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("node \"%s\" does not exist", name),
-			errhint("colocate.nodes lists the members."));
 }
 
 static bool
@@ -95,6 +84,6 @@ colocate_set_node_attributes(PG_FUNCTION_ARGS)
 				errhint("Write them like {\"disk\": \"nvme\", \"ram\": 64}."));
 
 	catalog_write_begin(command);
-	set_attributes(member_named(text_to_cstring(PG_GETARG_TEXT_PP(0))), PG_GETARG_JSONB_P(1));
+	set_attributes(operator_node(fcinfo), PG_GETARG_JSONB_P(1));
 	PG_RETURN_VOID();
 }

@@ -1,6 +1,6 @@
 /*
  * operator.c
- *	  What the commands share that an operator gives and then waits for.
+ *	  The first steps of the commands with which an operator runs the cluster.
  */
 #include "postgres.h"
 
@@ -39,5 +39,5 @@ operator_node(FunctionCallInfo fcinfo)
 		if (strcmp(cluster->members[node].name, name) == 0)
 			return node;
 	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("node \"%s\" does not exist", name),
-			errhint("See colocate.nodes."));
+			errhint("colocate.nodes lists the members."));
 }

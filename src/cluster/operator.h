@@ -1,13 +1,13 @@
 /*
  * operator.h
- *	  What the commands share that an operator gives and then waits for.
+ *	  The first steps of the commands with which an operator runs the cluster.
  */
 #ifndef COLOCATE_OPERATOR_H
 #define COLOCATE_OPERATOR_H
 
 #include "fmgr.h"
 
-/* Refuses all but a superuser whose transaction cannot be in the command's way. */
+/* For one that waits: refuses all but a superuser whose transaction cannot be in its way. */
 extern void operator_begin(FunctionCallInfo fcinfo, const char *command);
 
 /* The member that the first argument names. */

@@ -20,7 +20,7 @@
 #include "storage/writes.h"
 
 const DistTable *
-named_table(Oid relid)
+dist_table_lock(Oid relid)
 {
 	const DistTable *table;
 
@@ -129,7 +129,7 @@ colocate_partition_of(PG_FUNCTION_ARGS)
 
 	if (PG_ARGISNULL(0))
 		PG_RETURN_NULL();
-	table = named_table(relid);
+	table = dist_table_lock(relid);
 	for (int i = 1; i < PG_NARGS() && !get_fn_expr_variadic(fcinfo->flinfo); i++)
 		key = lappend(key, argument_constant(fcinfo, i));
 	if (OidIsValid(table->keys[0].directory))

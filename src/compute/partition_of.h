@@ -10,7 +10,7 @@
 #include "catalog/catalog_cache.h"
 
 /* Locks it, and raises an error unless it is distributed. */
-extern const DistTable *named_table(Oid relid);
+extern const DistTable *dist_table_lock(Oid relid);
 
 extern Const *typed_constant(Oid type, Datum value, bool isnull);
 extern Const *argument_constant(FunctionCallInfo fcinfo, int argument);

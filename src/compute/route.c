@@ -169,7 +169,7 @@ colocate_route_function(PG_FUNCTION_ARGS)
 	(void) owned_function(function);
 	catalog_write_begin("colocate.route_function()");
 	tuple = owned_function(function);
-	table = named_table(PG_GETARG_OID(1));
+	table = dist_table_lock(PG_GETARG_OID(1));
 	if ((reason = obstacle(tuple)) != NULL)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot route %s", format_procedure(function)),

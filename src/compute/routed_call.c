@@ -49,7 +49,7 @@ keep_value(const Job *job, const Datum *values, const bool *nulls, void *arg)
 static int
 node_for_call(const Route *by, List *arguments)
 {
-	const DistTable *table = named_table(dist_table_by_id(by->table)->relid);
+	const DistTable *table = dist_table_lock(dist_table_by_id(by->table)->relid);
 	List *key = NIL;
 
 	Assert(arguments != NIL);

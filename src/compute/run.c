@@ -84,7 +84,7 @@ PG_FUNCTION_INFO_V1(colocate_run_at);
 Datum
 colocate_run_at(PG_FUNCTION_ARGS)
 {
-	const DistTable *table = named_table(required_argument(fcinfo, 0, "relation"));
+	const DistTable *table = dist_table_lock(required_argument(fcinfo, 0, "relation"));
 	Job job = sql_job(fcinfo, 2, 3);
 	void *result = result_begin(fcinfo, &job);
 	int partition = partition_of(table, key_constants(table, argument_constant(fcinfo, 1)));
@@ -114,7 +114,7 @@ PG_FUNCTION_INFO_V1(colocate_run_per_partition);
 Datum
 colocate_run_per_partition(PG_FUNCTION_ARGS)
 {
-	const Zone *zone = named_table(required_argument(fcinfo, 0, "relation"))->zone;
+	const Zone *zone = dist_table_lock(required_argument(fcinfo, 0, "relation"))->zone;
 	Job job = sql_job(fcinfo, 1, PG_NARGS());
 	void *result = result_begin(fcinfo, &job);
 	Job *jobs = job_for_each_node(&job);

@@ -18,7 +18,7 @@
 #include "ddl/table_checks.h"
 #include "storage/leaf.h"
 
-const char *
+static const char *
 table_objection(Relation rel)
 {
 	Oid relid = RelationGetRelid(rel);

@@ -10,7 +10,6 @@
 #include "ddl/table_layout.h"
 
 /* An objection is a sentence, or NULL if there is none. */
-extern const char *table_objection(Relation rel);
 extern const char *key_column_objection(Form_pg_attribute column);
 extern const char *chain_column_objection(Oid child, AttrNumber attnum, Oid parent,
 										  AttrNumber parent_attnum);

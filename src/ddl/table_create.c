@@ -23,6 +23,7 @@
 #include "schema/catalog_write.h"
 #include "storage/leaf.h"
 #include "storage/writes.h"
+#include "subtransaction.h"
 
 struct NewTable
 {
@@ -169,40 +170,27 @@ created_table(const NewTable *table, List *changes)
 	return InvalidOid;
 }
 
+static bool
+distribute_by_default(void *relid)
+{
+	table_distribute(*(Oid *) relid, &(TableOptions){0});
+	return true;
+}
+
 /* Whatever stands in the way, here or among the objects that it needs, leaves the table local. */
 static void
-distribute_if_possible(Oid relid, const NewTable *table)
+distribute_if_possible(Oid relid)
 {
-	MemoryContext memory = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
+	ErrorData *error;
 
 	writes_finish();
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(memory);
-	PG_TRY();
-	{
-		table_distribute(relid, &table->options);
-		ReleaseCurrentSubTransaction();
-	}
-	PG_CATCH();
-	{
-		ErrorData *error;
-
-		MemoryContextSwitchTo(memory);
-		error = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-		MemoryContextSwitchTo(memory);
-		CurrentResourceOwner = owner;
-
-		if (error->sqlerrcode != ERRCODE_FEATURE_NOT_SUPPORTED)
-			ReThrowError(error);
-		ereport(NOTICE, errmsg("table \"%s\" stays local: %s", table->name, error->message),
-				error->detail ? errdetail("%s", error->detail) : 0);
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(memory);
-	CurrentResourceOwner = owner;
+	error = subtransaction_run(distribute_by_default, &relid);
+	if (error == NULL)
+		return;
+	if (error->sqlerrcode != ERRCODE_FEATURE_NOT_SUPPORTED)
+		ReThrowError(error);
+	ereport(NOTICE, errmsg("table \"%s\" stays local: %s", get_rel_name(relid), error->message),
+			error->detail ? errdetail("%s", error->detail) : 0);
 }
 
 void
@@ -219,5 +207,5 @@ new_table_finish(const NewTable *table, List *changes)
 		table_distribute(relid, &options);
 	}
 	else if (get_rel_persistence(relid) == RELPERSISTENCE_PERMANENT)
-		distribute_if_possible(relid, table);
+		distribute_if_possible(relid);
 }

@@ -31,7 +31,7 @@
 #include "ddl/table_ddl.h"
 #include "ddl/table_foreign_keys.h"
 #include "ddl/table_index.h"
-#include "ddl/table_maintenance.h"
+#include "ddl/table_rebuild.h"
 #include "schema/catalog_write.h"
 #include "storage/leaf_request.h"
 #include "storage/table_access.h"
@@ -68,8 +68,8 @@ table_ddl_before(PlannedStmt **statement, ProcessUtilityContext context)
 		return NULL;
 	if (IsA(tree, TransactionStmt) || serving_link() || !catalog_ready())
 		return NULL;
-	if (is_maintenance(tree))
-		maintenance_begin(tree);
+	if (is_rebuild(tree))
+		rebuild_begin(tree);
 	else if (GetCommandLogLevel(tree) != LOGSTMT_DDL)
 		return NULL;
 
@@ -273,7 +273,7 @@ table_ddl_after(TableDdl *ddl)
 		return;
 	ddl->changes = table_changes_take(ddl->mark);
 	CommandCounterIncrement();
-	if (!catalog_ready() || is_maintenance(ddl->statement))
+	if (!catalog_ready() || is_rebuild(ddl->statement))
 		return;
 
 	if (ddl->foreign_keys)
@@ -328,8 +328,8 @@ table_ddl_finish(TableDdl *ddl)
 
 	if (!ddl || !catalog_ready())
 		return;
-	if (is_maintenance(ddl->statement))
-		maintenance_finish(ddl->statement);
+	if (is_rebuild(ddl->statement))
+		rebuild_finish(ddl->statement);
 
 	finish_drops(ddl);
 	foreach (cell, ddl->altered)

@@ -28,6 +28,7 @@
 #include "maintenance/maintenance.h"
 #include "maintenance/maintenance_lock.h"
 #include "maintenance/stats.h"
+#include "maintenance/stats_auto.h"
 #include "maintenance/stats_size.h"
 #include "maintenance/vacuum_leaves.h"
 #include "storage/leaf.h"

@@ -8,7 +8,6 @@
 #include "nodes/pg_list.h"
 
 extern void stats_init(void);
-extern void auto_analyze_init(void);
 
 /*
  * Measures the table's size, and with VACOPT_ANALYZE among the options also

@@ -25,6 +25,7 @@
 
 #include "catalog/catalog_tables.h"
 #include "maintenance/stats.h"
+#include "maintenance/stats_auto.h"
 #include "maintenance/stats_size.h"
 #include "remote/fan_out.h"
 #include "transaction/worker.h"

@@ -445,13 +445,13 @@ estimate_index(Oid index, const Estimate *table)
 	return estimate;
 }
 
-/* pg_class has a signed 32-bit count. */
 RelationSize
 size_estimate(const DistTable *table)
 {
 	return estimate_table(table)->size;
 }
 
+/* pg_class has a signed 32-bit count. */
 static BlockNumber
 clamp_pages(double pages)
 {

@@ -165,13 +165,15 @@ prevents_inlining(Oid function)
 void
 redirection_register(const Redirection *redirection)
 {
-	if (nredirections == 0)
-	{
-		next_planner_hook = planner_hook;
-		planner_hook = plan_query;
-		next_needs_fmgr_hook = needs_fmgr_hook;
-		needs_fmgr_hook = prevents_inlining;
-	}
 	Assert(nredirections < MAX_REDIRECTIONS);
 	redirections[nredirections++] = redirection;
+}
+
+void
+call_redirect_init(void)
+{
+	next_planner_hook = planner_hook;
+	planner_hook = plan_query;
+	next_needs_fmgr_hook = needs_fmgr_hook;
+	needs_fmgr_hook = prevents_inlining;
 }

@@ -25,7 +25,9 @@ typedef struct Redirection
 	Node *(*replace)(Node *node);
 } Redirection;
 
-/* Called at load time, after the planner has set its hook, so as to run before it. */
+extern void call_redirect_init(void);
+
+/* Called at load time. */
 extern void redirection_register(const Redirection *redirection);
 
 /* A tree walker and a tree mutator, for expressions that do not pass the planner's hook. */

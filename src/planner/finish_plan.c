@@ -19,7 +19,7 @@
 #include "executor/plan_tree.h"
 #include "planner/finish_plan.h"
 #include "planner/fragment_plan.h"
-#include "planner/planner_hooks.h"
+#include "planner/planning.h"
 #include "planner/remote_paths.h"
 
 /* From this cost on, one more round trip does not count. */

@@ -1,6 +1,6 @@
 /*
  * planner_hooks.c
- *	  Where PostgreSQL's planner calls ours, and what is known of the statement being planned.
+ *	  Where PostgreSQL's planner calls ours.
  */
 #include "postgres.h"
 
@@ -10,7 +10,9 @@
 #include "optimizer/plancat.h"
 #include "optimizer/planner.h"
 #include "parser/parsetree.h"
+#include "planner/planning.h"
 
+#include "planner/call_redirect.h"
 #include "planner/finish_plan.h"
 #include "planner/hidden_objects.h"
 #include "planner/join_paths.h"
@@ -20,68 +22,12 @@
 #include "planner/table_paths.h"
 #include "planner/upper_paths.h"
 
-typedef struct Planning
-{
-	int cursor_options;
-	PlannerGlobal *global; /* NULL while the statement has shown no distributed table */
-} Planning;
-
-static Planning planning;
-
 static planner_hook_type previous_planner;
 static get_relation_info_hook_type previous_relation_info;
 static set_rel_pathlist_hook_type previous_rel_paths;
 static set_join_pathlist_hook_type previous_join_paths;
 static join_search_hook_type previous_join_search;
 static create_upper_paths_hook_type previous_upper_paths;
-
-void
-note_remote_plan(PlannerInfo *root)
-{
-	planning.global = root->glob;
-}
-
-bool
-planning_cursor(void)
-{
-	return (planning.cursor_options & (CURSOR_OPT_FAST_PLAN | CURSOR_OPT_SCROLL)) != 0;
-}
-
-bool
-is_correlated(const PlannerInfo *root)
-{
-	for (root = root->parent_root; root != NULL; root = root->parent_root)
-	{
-		if (root->plan_params != NIL)
-			return true;
-	}
-	return false;
-}
-
-Plan *
-planned_subplan(const SubPlan *subplan)
-{
-	return list_nth(planning.global->subplans, subplan->plan_id - 1);
-}
-
-bool
-is_init_plan_result(const Param *param)
-{
-	ListCell *subquery;
-	ListCell *cell;
-
-	foreach (subquery, param->paramkind == PARAM_EXEC ? planning.global->subroots : NIL)
-	{
-		PlannerInfo *parent = ((PlannerInfo *) lfirst(subquery))->parent_root;
-
-		foreach (cell, parent != NULL ? parent->init_plans : NIL)
-		{
-			if (list_member_int(((SubPlan *) lfirst(cell))->setParam, param->paramid))
-				return true;
-		}
-	}
-	return false;
-}
 
 static void
 on_relation_info(PlannerInfo *root, Oid relid, bool inherited, RelOptInfo *rel)
@@ -206,6 +152,7 @@ planner_init(void)
 {
 	hidden_objects_init();
 	redistribute_init();
+
 	previous_planner = planner_hook;
 	planner_hook = plan_statement;
 	previous_relation_info = get_relation_info_hook;
@@ -218,4 +165,7 @@ planner_init(void)
 	join_search_hook = on_join_search;
 	previous_upper_paths = create_upper_paths_hook;
 	create_upper_paths_hook = on_upper_paths;
+
+	/* Last, so that calls are redirected before they are planned. */
+	call_redirect_init();
 }

@@ -16,7 +16,7 @@
 #include "catalog/key_hash.h"
 #include "executor/plan_nodes.h"
 #include "executor/shuffle.h"
-#include "planner/planner_hooks.h"
+#include "planner/planning.h"
 #include "planner/redistribute.h"
 #include "storage/scope.h"
 

@@ -16,7 +16,7 @@
 
 #include "compat.h"
 #include "executor/plan_nodes.h"
-#include "planner/planner_hooks.h"
+#include "planner/planning.h"
 #include "planner/remote_paths.h"
 
 /* In the planner's units, in which a row of a sequential scan costs about 0.02. */

@@ -22,7 +22,7 @@
 #include "utils/typcache.h"
 
 #include "compat.h"
-#include "planner/planner_hooks.h"
+#include "planner/planning.h"
 #include "planner/remote_paths.h"
 #include "planner/shippable.h"
 #include "remote/codec.h"

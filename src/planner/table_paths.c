@@ -21,7 +21,7 @@
 #include "utils/lsyscache.h"
 
 #include "compat.h"
-#include "planner/planner_hooks.h"
+#include "planner/planning.h"
 #include "planner/shadow.h"
 #include "planner/shippable.h"
 #include "planner/table_paths.h"

@@ -24,7 +24,7 @@
 
 #include "compat.h"
 #include "planner/partial_grouping.h"
-#include "planner/planner_hooks.h"
+#include "planner/planning.h"
 #include "planner/redistribute.h"
 #include "planner/shippable.h"
 #include "planner/upper_paths.h"

@@ -93,7 +93,7 @@ object_relkind(const ObjectAddress *object)
 
 /* Copies of the fixed-width part of the rows that a scan finds. */
 static List *
-catalog_rows(Oid catalog, Oid index, int nkeys, ScanKey keys)
+scan_rows(Oid catalog, Oid index, int nkeys, ScanKey keys)
 {
 	Relation rel = table_open(catalog, AccessShareLock);
 	SysScanDesc scan = systable_beginscan(rel, index, OidIsValid(index), NULL, nkeys, keys);
@@ -125,7 +125,7 @@ object_exists(const ObjectAddress *object)
 	if (!is_objectclass_supported(object->classId))
 		return false;
 	oid_key(&key, get_object_attnum_oid(object->classId), object->objectId);
-	return catalog_rows(object->classId, get_object_oid_index(object->classId), 1, &key) != NIL;
+	return scan_rows(object->classId, get_object_oid_index(object->classId), 1, &key) != NIL;
 }
 
 static List *
@@ -135,7 +135,7 @@ dependencies_of(const ObjectAddress *object)
 
 	oid_key(&keys[0], Anum_pg_depend_classid, object->classId);
 	oid_key(&keys[1], Anum_pg_depend_objid, object->objectId);
-	return catalog_rows(DependRelationId, DependDependerIndexId, 2, keys);
+	return scan_rows(DependRelationId, DependDependerIndexId, 2, keys);
 }
 
 static List *
@@ -145,7 +145,7 @@ dependencies_on(const ObjectAddress *object)
 
 	oid_key(&keys[0], Anum_pg_depend_refclassid, object->classId);
 	oid_key(&keys[1], Anum_pg_depend_refobjid, object->objectId);
-	return catalog_rows(DependRelationId, DependReferenceIndexId, 2, keys);
+	return scan_rows(DependRelationId, DependReferenceIndexId, 2, keys);
 }
 
 /* What an object depends on in one way, within one catalog if that is given; or NULL. */
@@ -247,7 +247,7 @@ add_roles_used(List *needs, const ObjectAddress *object)
 			IsSharedRelation(object->classId) ? InvalidOid : MyDatabaseId);
 	oid_key(&keys[1], Anum_pg_shdepend_classid, object->classId);
 	oid_key(&keys[2], Anum_pg_shdepend_objid, object->objectId);
-	foreach (cell, catalog_rows(SharedDependRelationId, SharedDependDependerIndexId, 3, keys))
+	foreach (cell, scan_rows(SharedDependRelationId, SharedDependDependerIndexId, 3, keys))
 	{
 		Form_pg_shdepend row = lfirst(cell);
 
@@ -344,7 +344,7 @@ related_roles(Oid role)
 	List *roles = NIL;
 	ListCell *cell;
 
-	foreach (cell, catalog_rows(AuthMemRelationId, InvalidOid, 0, NULL))
+	foreach (cell, scan_rows(AuthMemRelationId, InvalidOid, 0, NULL))
 	{
 		Form_pg_auth_members row = lfirst(cell);
 
@@ -440,7 +440,7 @@ objects_in_catalog(Oid classid)
 
 	ScanKeyInit(&key, 1, BTGreaterEqualStrategyNumber, F_OIDGE,
 				ObjectIdGetDatum(FirstNormalObjectId));
-	foreach (cell, catalog_rows(classid, get_object_oid_index(classid), 1, &key))
+	foreach (cell, scan_rows(classid, get_object_oid_index(classid), 1, &key))
 		objects = lappend(objects, object_make(classid, *(Oid *) lfirst(cell)));
 	return objects;
 }

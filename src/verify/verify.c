@@ -165,7 +165,7 @@ push_fresh_cut(const Verification *verification)
  * of the catalogs.
  */
 static bool
-check_table(Verification *verification, int table_id)
+verify_table(Verification *verification, int table_id)
 {
 	const DistTable *table = maintenance_lock(table_id, verification->nodes, AccessShareLock, 0);
 	bool readable;
@@ -180,7 +180,7 @@ check_table(Verification *verification, int table_id)
 
 /* With part of a chain unread, every key in the rest would seem at fault. */
 static void
-check_directory(Verification *verification, const DistTable *directory, const Bitmapset *readable)
+verify_directory(Verification *verification, const DistTable *directory, const Bitmapset *readable)
 {
 	List *tables = lappend(chain_members(directory), unconstify(DistTable *, directory));
 	List *locked = NIL;
@@ -213,7 +213,7 @@ check_directory(Verification *verification, const DistTable *directory, const Bi
 }
 
 static void
-check_data(Verification *verification)
+verify_data(Verification *verification)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "colocate verify", ALLOCSET_DEFAULT_SIZES);
@@ -228,7 +228,7 @@ check_data(Verification *verification)
 		bool whole;
 
 		MemoryContextSwitchTo(scratch);
-		whole = check_table(verification, table->id);
+		whole = verify_table(verification, table->id);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
 		if (whole)
@@ -242,7 +242,7 @@ check_data(Verification *verification)
 		if (!table->is_directory)
 			continue;
 		MemoryContextSwitchTo(scratch);
-		check_directory(verification, table, readable);
+		verify_directory(verification, table, readable);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
 	}
@@ -262,7 +262,7 @@ colocate_verify(PG_FUNCTION_ARGS)
 	writes_flush();
 	verification.nodes = find_answering_nodes(&verification);
 	verify_catalogs(&verification);
-	check_data(&verification);
+	verify_data(&verification);
 	return (Datum) 0;
 }
 

@@ -28,6 +28,7 @@
 #include "schema/objects.h"
 #include "schema/privileges.h"
 #include "storage/leaf.h"
+#include "subtransaction.h"
 #include "verify/verify_checks.h"
 
 typedef struct Fact
@@ -225,41 +226,25 @@ compare_nodes(Verification *verification, int node, List *our_facts, List *their
 	}
 }
 
+typedef struct Descriptions
+{
+	NodeSet nodes;
+	StringInfo *replies;
+} Descriptions;
+
 /*
- * The DDL lock keeps the catalogs still, and rolling a subtransaction back lets
+ * The DDL lock keeps the catalogs still, and rolling the subtransaction back lets
  * go of it.  With a node down it cannot be had, but then nothing changes them.
  */
-static void
-describe_catalogs(NodeSet nodes, StringInfo *replies)
+static bool
+describe_catalogs(void *arg)
 {
-	MemoryContext context = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
+	const Descriptions *wanted = arg;
 
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(context);
-	PG_TRY();
-	{
-		if (nodes == cluster_get()->nodes)
-			ddl_lock_acquire_for_placement(true);
-		fan_out(nodes, REQUEST_DESCRIBE_CATALOG, EFFECT_READS, NULL, replies);
-	}
-	PG_CATCH();
-	{
-		ErrorData *error;
-
-		MemoryContextSwitchTo(context);
-		error = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-		MemoryContextSwitchTo(context);
-		CurrentResourceOwner = owner;
-		ReThrowError(error);
-	}
-	PG_END_TRY();
-
-	RollbackAndReleaseCurrentSubTransaction();
-	MemoryContextSwitchTo(context);
-	CurrentResourceOwner = owner;
+	if (wanted->nodes == cluster_get()->nodes)
+		ddl_lock_acquire_for_placement(true);
+	fan_out(wanted->nodes, REQUEST_DESCRIBE_CATALOG, EFFECT_READS, NULL, wanted->replies);
+	return false;
 }
 
 void
@@ -267,9 +252,12 @@ verify_catalogs(Verification *verification)
 {
 	int self = cluster_get()->self;
 	StringInfo replies[MAX_NODES];
+	ErrorData *error;
 	List *ours;
 
-	describe_catalogs(verification->nodes, replies);
+	error = subtransaction_run(describe_catalogs, &(Descriptions){verification->nodes, replies});
+	if (error != NULL)
+		ReThrowError(error);
 	foreach_node_id (node, verification->nodes)
 		faults_read(verification, node, replies[node]);
 

@@ -1,5 +1,5 @@
 /*
- * table_maintenance.c
+ * table_rebuild.c
  *	  TRUNCATE, REINDEX and CLUSTER, which change leaves but no definition.
  *
  * TRUNCATE reaches the leaves through the shell's access method, so that it
@@ -18,12 +18,12 @@
 
 #include "compat.h"
 #include "ddl/global_index_ddl.h"
-#include "ddl/table_maintenance.h"
+#include "ddl/table_rebuild.h"
 #include "schema/ddl_lock.h"
 #include "storage/leaf_request.h"
 
 bool
-is_maintenance(const Node *statement)
+is_rebuild(const Node *statement)
 {
 	return IsA(statement, TruncateStmt) || IsA(statement, ReindexStmt) ||
 		   IsA(statement, ClusterStmt);
@@ -108,7 +108,7 @@ check_reindex_options(const ReindexStmt *statement, Oid relid)
 }
 
 void
-maintenance_begin(const Node *statement)
+rebuild_begin(const Node *statement)
 {
 	List *relids = target_tables(statement);
 
@@ -127,7 +127,7 @@ reindexes(const ReindexStmt *statement, Oid index)
 }
 
 static void
-maintain_leaves(const Node *statement, Oid relid)
+rebuild_leaves(const Node *statement, Oid relid)
 {
 	Relation shell = try_table_open(relid, AccessShareLock);
 	List *indexes;
@@ -153,7 +153,7 @@ maintain_leaves(const Node *statement, Oid relid)
 }
 
 void
-maintenance_finish(const Node *statement)
+rebuild_finish(const Node *statement)
 {
 	List *relids = IsA(statement, TruncateStmt) ? NIL : target_tables(statement);
 	ListCell *cell;
@@ -162,5 +162,5 @@ maintenance_finish(const Node *statement)
 	if (relids != NIL)
 		ddl_lock_acquire();
 	foreach (cell, relids)
-		maintain_leaves(statement, lfirst_oid(cell));
+		rebuild_leaves(statement, lfirst_oid(cell));
 }

@@ -1,0 +1,57 @@
+/*
+ * planning.c
+ *	  What is known of the statement being planned.
+ */
+#include "postgres.h"
+
+#include "planner/planning.h"
+
+Planning planning;
+
+void
+note_remote_plan(PlannerInfo *root)
+{
+	planning.global = root->glob;
+}
+
+bool
+planning_cursor(void)
+{
+	return (planning.cursor_options & (CURSOR_OPT_FAST_PLAN | CURSOR_OPT_SCROLL)) != 0;
+}
+
+bool
+is_correlated(const PlannerInfo *root)
+{
+	for (root = root->parent_root; root != NULL; root = root->parent_root)
+	{
+		if (root->plan_params != NIL)
+			return true;
+	}
+	return false;
+}
+
+Plan *
+planned_subplan(const SubPlan *subplan)
+{
+	return list_nth(planning.global->subplans, subplan->plan_id - 1);
+}
+
+bool
+is_init_plan_result(const Param *param)
+{
+	ListCell *subquery;
+	ListCell *cell;
+
+	foreach (subquery, param->paramkind == PARAM_EXEC ? planning.global->subroots : NIL)
+	{
+		PlannerInfo *parent = ((PlannerInfo *) lfirst(subquery))->parent_root;
+
+		foreach (cell, parent != NULL ? parent->init_plans : NIL)
+		{
+			if (list_member_int(((SubPlan *) lfirst(cell))->setParam, param->paramid))
+				return true;
+		}
+	}
+	return false;
+}

@@ -1,0 +1,31 @@
+/*
+ * planning.h
+ *	  What is known of the statement being planned.
+ */
+#ifndef COLOCATE_PLANNING_H
+#define COLOCATE_PLANNING_H
+
+#include "nodes/pathnodes.h"
+#include "nodes/plannodes.h"
+
+typedef struct Planning
+{
+	int cursor_options;
+	PlannerGlobal *global; /* NULL while the statement has shown no distributed table */
+} Planning;
+
+/* Only the planner's hook sets it anew. */
+extern Planning planning;
+
+/* Says that the plan may contain our nodes. */
+extern void note_remote_plan(PlannerInfo *root);
+
+extern bool planning_cursor(void);
+
+/* Whether a subquery, or one around it, refers to an outer query. */
+extern bool is_correlated(const PlannerInfo *root);
+
+extern Plan *planned_subplan(const SubPlan *subplan);
+extern bool is_init_plan_result(const Param *param);
+
+#endif
