@@ -160,3 +160,23 @@ hash_partition(const Zone *zone, uint64 hash)
 {
 	return (int) (hash % zone->npartitions);
 }
+
+PG_FUNCTION_INFO_V1(colocate_key_hash);
+
+/* The hash of its arguments as a key.  Only sql/hash_vectors.sql declares it. */
+Datum
+colocate_key_hash(PG_FUNCTION_ARGS)
+{
+	Key key = {PG_NARGS(), palloc0(PG_NARGS() * sizeof(KeyColumn))};
+	Datum values[FUNC_MAX_ARGS];
+	bool nulls[FUNC_MAX_ARGS];
+
+	for (int i = 0; i < key.ncolumns; i++)
+	{
+		key_column_init_type(&key.columns[i], get_fn_expr_argtype(fcinfo->flinfo, i),
+							 PG_GET_COLLATION());
+		values[i] = PG_GETARG_DATUM(i);
+		nulls[i] = PG_ARGISNULL(i);
+	}
+	PG_RETURN_INT64((int64) key_hash(&key, values, nulls, NULL));
+}
