@@ -27,6 +27,7 @@
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
 #include "catalog/key_hash.h"
+#include "catalog/version_check.h"
 
 typedef struct Generation
 {
@@ -60,6 +61,7 @@ void
 catalog_init(void)
 {
 	catalog_tables_init();
+	version_check_init();
 	CacheRegisterRelcacheCallback(shell_changed, 0);
 }
 
@@ -109,11 +111,12 @@ static void
 load_cluster(Cluster *cluster)
 {
 	CatalogScan scan;
-	int format = 0;
+
+	if (!versions_match())
+		report_version_mismatch(ERROR);
 
 	for (catalog_scan_begin(&scan, CATALOG_CLUSTER, 0, NULL); catalog_scan_next(&scan);)
 	{
-		format = catalog_int(&scan, CLUSTER_FORMAT);
 		cluster->name = catalog_text(&scan, CLUSTER_NAME);
 		cluster->self = catalog_int(&scan, CLUSTER_SELF);
 		cluster->epoch = catalog_int64(&scan, CLUSTER_EPOCH);
@@ -121,11 +124,6 @@ load_cluster(Cluster *cluster)
 		cluster->link_role = catalog_text(&scan, CLUSTER_LINK_ROLE);
 		cluster->formed = catalog_datum(&scan, CLUSTER_UUID) != 0;
 	}
-	if (format != CATALOG_FORMAT)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("the colocate catalog has format %d, but this library reads format %d",
-					   format, CATALOG_FORMAT),
-				errhint("Install the version of colocate that this database was last used with."));
 
 	for (catalog_scan_begin(&scan, CATALOG_SECRET, 0, NULL); catalog_scan_next(&scan);)
 		cluster->secret = catalog_text(&scan, SECRET_SECRET);

@@ -25,6 +25,7 @@
 
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
+#include "catalog/version_check.h"
 
 #define MAX_SCAN_KEYS 3
 
@@ -58,6 +59,7 @@ static enum
 
 static Oid path_tables[CATALOG_PATH_COUNT];
 static Oid path_indexes[CATALOG_PATH_COUNT];
+static Oid extension_oid;
 static Oid namespace_oid;
 static Oid access_method_oid;
 static uint64 version = 1;
@@ -97,10 +99,12 @@ catalog_tables_init(void)
 	CacheRegisterSyscacheCallback(NAMESPACEOID, schema_changed, 0);
 }
 
-/* Fails while the extension is being dropped. */
+/* Some are missing while the extension is being dropped, and may be in another version. */
 static bool
 find_tables(void)
 {
+	bool complete = true;
+
 	namespace_oid = get_namespace_oid(CATALOG_SCHEMA, true);
 	access_method_oid = get_table_am_oid(SHELL_ACCESS_METHOD, true);
 
@@ -110,26 +114,31 @@ find_tables(void)
 
 		path_tables[path] = get_relname_relid(path_names[path].table, namespace_oid);
 		path_indexes[path] = index ? get_relname_relid(index, namespace_oid) : InvalidOid;
-		if (!OidIsValid(path_tables[path]) || (index && !OidIsValid(path_indexes[path])))
-			return false;
+		if (index && !OidIsValid(path_indexes[path]))
+			path_tables[path] = InvalidOid;
+		complete &= OidIsValid(path_tables[path]);
 	}
-	return true;
+	return complete;
+}
+
+static bool
+own_script_is_running(void)
+{
+	return creating_extension && CurrentExtensionObject == extension_oid;
 }
 
 bool
 catalog_ready(void)
 {
-	Oid extension;
-
 	if (likely(presence != PRESENCE_UNKNOWN))
-		return presence == PRESENCE_READY;
+		return presence == PRESENCE_READY && !own_script_is_running();
 	if (!IsTransactionState() || !OidIsValid(MyDatabaseId) || IsBinaryUpgrade)
 		return false;
 
-	extension = get_extension_oid(EXTENSION_NAME, true);
-	if (!OidIsValid(extension))
+	extension_oid = get_extension_oid(EXTENSION_NAME, true);
+	if (!OidIsValid(extension_oid))
 		presence = PRESENCE_ABSENT;
-	else if (!(creating_extension && CurrentExtensionObject == extension) && find_tables())
+	else if (!own_script_is_running() && (find_tables() || !extension_has_library_version()))
 		presence = PRESENCE_READY;
 	return presence == PRESENCE_READY;
 }
@@ -159,6 +168,8 @@ catalog_relid(CatalogPath path)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("extension \"%s\" is not installed in this database", EXTENSION_NAME),
 				errhint("Run CREATE EXTENSION %s.", EXTENSION_NAME));
+	if (!OidIsValid(path_tables[path]))
+		report_version_mismatch(ERROR);
 	return path_tables[path];
 }
 

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "catalog/catalog_cache.h"
+#include "catalog/version_check.h"
 #include "cluster/admission.h"
 
 #define DATABASE_FIELDS(fields)                                                                    \
@@ -35,10 +36,16 @@ static const struct
 {
 	const char *what;
 	const char *expression;
+	const char *hint;
 } properties[] = {
-	{"PostgreSQL version", "current_setting('server_version_num')::int4 / 10000"},
-	{"colocate version", "(SELECT coalesce(installed_version, default_version) "
-						 "FROM pg_available_extensions WHERE name = 'colocate')"},
+	{"PostgreSQL version", "current_setting('server_version_num')::int4 / 10000",
+	 "Add a server of the same major version."},
+	{"colocate version", "current_setting('" VERSION_SETTING "')",
+	 "Install the same version on both, and restart the one that changes."},
+	{"extension version",
+	 "(SELECT coalesce(installed_version, default_version) "
+	 "FROM pg_available_extensions WHERE name = 'colocate')",
+	 "Install the same version on both, and run ALTER EXTENSION colocate UPDATE where it is older."},
 	{"encoding", "current_setting('server_encoding')"},
 	{"collation", DATABASE_FIELDS("datcollate, datctype, datlocprovider, d->>'daticulocale', "
 								  "d->>'datlocale', d->>'daticurules'")},
@@ -119,7 +126,9 @@ check_admission(Connection *server, const char *name)
 			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 					errmsg("cannot add node \"%s\": its %s differs from the cluster's", name,
 						   properties[i].what),
-					errdetail("It has \"%s\", and the cluster has \"%s\".", theirs, ours));
+					errdetail("Node \"%s\" has \"%s\", and node \"%s\" has \"%s\".", name, theirs,
+							  cluster_get()->members[cluster_get()->self].name, ours),
+					properties[i].hint ? errhint("%s", properties[i].hint) : 0);
 	}
 	check_other_server(server, name);
 	check_no_member(server, name);

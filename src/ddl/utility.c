@@ -17,6 +17,7 @@
 #include "utils/builtins.h"
 
 #include "catalog/catalog_cache.h"
+#include "catalog/version_check.h"
 #include "ddl/build.h"
 #include "ddl/changes.h"
 #include "ddl/dialect.h"
@@ -272,7 +273,7 @@ prepare_targets(Node *statement, Targets *targets)
 	/* PostgreSQL is about to refuse the statement. */
 	if (XactReadOnly)
 		return targets;
-	if (targets->carriage == CARRY_NEW_OBJECTS && !targets->looks_local)
+	if (targets->carriage == CARRY_NEW_OBJECTS && !targets->looks_local && versions_match())
 		ddl_lock_acquire_if_possible();
 	if (!concerns_cluster(targets))
 		return targets;

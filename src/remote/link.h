@@ -36,7 +36,9 @@ typedef struct Link
 	char *conninfo; /* with the secret, what it was opened by */
 	char *secret;
 	StringInfoData cancel_packet;
-	char reason[512];		  /* why it is closed */
+	char reason[512]; /* why it is closed */
+	bool refused;	  /* the node was running, but would not do */
+	bool mismatch_logged;
 	TimestampTz retry_after;  /* after a timeout: until when nodes_reachable() does not wait */
 	PGconn *probe;			  /* and watches this attempt instead */
 	TimestampTz silent_since; /* zero unless a wait has found it silent */
@@ -96,6 +98,9 @@ extern void links_reset(void);
 
 extern void link_opened(Link *link);
 extern void link_close(Link *link, const char *reason);
+
+/* Those that are running, but take no link from this node, as when their versions differ. */
+extern NodeSet nodes_refusing(NodeSet nodes);
 
 /* Closes the link of a silent node, and remembers not to wait for that again soon. */
 extern void link_give_up(Link *link);

@@ -13,6 +13,7 @@
 #include "utils/wait_event.h"
 
 #include "catalog/catalog_cache.h"
+#include "catalog/version_check.h"
 #include "compat.h"
 #include "remote/dial.h"
 #include "remote/handover.h"
@@ -93,6 +94,7 @@ start_opening(Link *link, const Cluster *cluster)
 	replace_string(&link->conninfo, member->conninfo);
 	replace_string(&link->secret, cluster->secret);
 	link->reason[0] = '\0';
+	link->refused = false;
 
 	/* A refusal costs next to nothing to repeat, so only a timeout is remembered. */
 	link->retry_after = 0;
@@ -107,13 +109,40 @@ start_opening(Link *link, const Cluster *cluster)
 
 /* The steps below return false if they failed.  What they send fits any socket's buffer. */
 
+/* Other releases may open links in other ways, so this goes by what they say at login. */
+static bool
+check_versions(Link *link)
+{
+	const char *version = PQparameterStatus(link->conn, VERSION_SETTING);
+	int major = PQserverVersion(link->conn) / 10000;
+	const Cluster *cluster = cluster_get();
+
+	if (version == NULL || (strcmp(version, library_version) == 0 && major == PG_MAJORVERSION_NUM))
+	{
+		link->mismatch_logged = false;
+		return true;
+	}
+	link->refused = true;
+	snprintf(link->reason, sizeof(link->reason),
+			 "It runs colocate %s on PostgreSQL %d, but node \"%s\" runs colocate %s on "
+			 "PostgreSQL %d. Install the same versions on all nodes, and restart them.",
+			 version, major, cluster->members[cluster->self].name, library_version,
+			 PG_MAJORVERSION_NUM);
+	if (!link->mismatch_logged)
+		ereport(LOG, errmsg("node \"%s\" runs another version", link->name),
+				errdetail_internal("%s", link->reason));
+	link->mismatch_logged = true;
+	return false;
+}
+
 static bool
 continue_connecting(Link *link)
 {
 	link->event = dial_continue(link->conn);
 	if (link->event != 0)
 		return true;
-	if (PQstatus(link->conn) != CONNECTION_OK || !PQsendQuery(link->conn, LINK_STATEMENT))
+	if (PQstatus(link->conn) != CONNECTION_OK || !check_versions(link) ||
+		!PQsendQuery(link->conn, LINK_STATEMENT))
 		return false;
 	link->stage = LINK_ASKING;
 	link->event = WL_SOCKET_READABLE;
@@ -128,7 +157,13 @@ read_statement_result(Link *link)
 	if (PQresultStatus(result) == PGRES_COPY_BOTH)
 		link->stage = LINK_AWAITING_CHALLENGE;
 	else
-		strlcpy(link->reason, result_to_error(result, ERROR).message, sizeof(link->reason));
+	{
+		const char *hint = PQresultErrorField(result, PG_DIAG_MESSAGE_HINT);
+
+		link->refused = true;
+		snprintf(link->reason, sizeof(link->reason), "%s%s%s",
+				 result_to_error(result, ERROR).message, hint ? ". " : "", hint ? hint : "");
+	}
 	PQclear(result);
 	return link->stage == LINK_AWAITING_CHALLENGE;
 }
@@ -378,6 +413,19 @@ NodeSet
 nodes_reachable(NodeSet nodes)
 {
 	return members_reachable(nodes & cluster_get()->nodes);
+}
+
+NodeSet
+nodes_refusing(NodeSet nodes)
+{
+	NodeSet refusing = 0;
+
+	if (IsParallelWorker() || is_link_backend())
+		return 0;
+	foreach_node_id (node, nodes & ~nodes_reachable(nodes))
+		if (find_link(node, false)->refused)
+			refusing |= NODE_SET(node);
+	return refusing;
 }
 
 int

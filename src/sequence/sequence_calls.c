@@ -300,7 +300,7 @@ borrow_sequences(Node *statement)
 	List *borrowed = NIL;
 	ListCell *cell;
 
-	if (!IsA(statement, AlterTableStmt) || other_nodes() == 0)
+	if (!IsA(statement, AlterTableStmt))
 		return NIL;
 	foreach (cell, ((AlterTableStmt *) statement)->cmds)
 	{
@@ -312,6 +312,8 @@ borrow_sequences(Node *statement)
 	foreach (cell, borrowed)
 		if (!sequence_is_shared(lfirst_oid(cell)))
 			borrowed = foreach_delete_current(borrowed, cell);
+	if (borrowed == NIL || other_nodes() == 0)
+		return NIL;
 	foreach (cell, borrowed)
 	{
 		ddl_lock_acquire();

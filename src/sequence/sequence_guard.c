@@ -21,6 +21,7 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/catalog_cache.h"
+#include "catalog/version_check.h"
 #include "schema/ddl_lock.h"
 #include "sequence/sequence_calls.h"
 #include "sequence/sequence_guard.h"
@@ -86,7 +87,8 @@ guard_new_object(ObjectAccessType access, Oid classid, Oid objid, int subid, voi
 	if (access != OAT_POST_CREATE)
 		return;
 	for (int i = 0; i < lengthof(catalogs); i++)
-		if (classid == catalogs[i].relid && catalog_ready() && other_nodes() != 0)
+		if (classid == catalogs[i].relid && catalog_ready() &&
+			(!versions_match() || other_nodes() != 0))
 			check_catalog(&catalogs[i], objid);
 }
 

@@ -24,6 +24,7 @@
 
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
+#include "catalog/version_check.h"
 #include "remote/dial.h"
 #include "remote/fan_out.h"
 #include "remote/message.h"
@@ -562,10 +563,11 @@ cut_export(StringInfo out)
 	const Snapshots *snapshots = &transaction_snapshots;
 	StringInfo body = makeStringInfo();
 	StringInfo parts[MAX_NODES];
-	int self = cluster_get()->self;
+	int self;
 
 	if (XactIsoLevel != XACT_REPEATABLE_READ || snapshots->local == NULL || !has_peers())
 		return false;
+	self = cluster_get()->self;
 	pq_sendint64(body, snapshots->id);
 	fan_out(snapshots->nodes & ~NODE_SET(self), REQUEST_CUT_EXPORT, EFFECT_READS, body, parts);
 	parts[self] = makeStringInfo();
@@ -586,12 +588,13 @@ cut_import(StringInfo in)
 {
 	Snapshots *snapshots = &transaction_snapshots;
 	StringInfo bodies[MAX_NODES];
-	int self = cluster_get()->self;
 	NodeSet nodes;
+	int self;
 
 	started = imported_without_cut = true;
 	if (in == NULL || XactIsoLevel != XACT_REPEATABLE_READ)
 		return;
+	self = cluster_get()->self;
 	epoch_adopt(pq_getmsgint64(in));
 	nodes = pq_getmsgint64(in);
 	snapshots->id = node_unique_id(next_id++);
@@ -638,7 +641,7 @@ cut_executor_start(QueryDesc *query, int flags)
 {
 	epoch_begin_statement();
 	if (IsolationUsesXactSnapshot() && !serving_link() && !IsParallelWorker() && catalog_ready() &&
-		has_peers())
+		versions_match() && has_peers())
 	{
 		if (IsolationIsSerializable())
 		{

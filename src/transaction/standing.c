@@ -131,6 +131,7 @@ void
 standing_check(void)
 {
 	const char *name;
+	NodeSet refusing;
 	Verdict verdict;
 
 	if (likely(standing_verdict() == VERDICT_GOOD) || (verdict = await_verdict()) == VERDICT_GOOD)
@@ -144,6 +145,12 @@ standing_check(void)
 			ERROR, errcode(ERRCODE_CANNOT_CONNECT_NOW), errmsg("node \"%s\" has no lease", name),
 			errdetail("It reaches neither etcd nor all other nodes, which may go on without it."),
 			errhint("Connect to another node, or see this node's log."));
+
+	/* They are running, so giving them up would split the cluster. */
+	if ((refusing = nodes_refusing(cluster_get()->nodes)) != 0)
+		ereport(ERROR, errcode(ERRCODE_CANNOT_CONNECT_NOW),
+				errmsg("node \"%s\" cannot work with the other nodes", name),
+				errdetail_unreachable(refusing));
 	ereport(ERROR, errcode(ERRCODE_CANNOT_CONNECT_NOW),
 			errmsg("node \"%s\" has not heard from enough other nodes since it started", name),
 			errdetail("They may have gone on without it."),

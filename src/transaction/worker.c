@@ -26,6 +26,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/catalog_cache.h"
+#include "catalog/version_check.h"
 #include "remote/dial.h"
 #include "remote/link.h"
 #include "transaction/process.h"
@@ -163,6 +164,19 @@ take_post(void)
 	return vacant;
 }
 
+/* Says once why not, where every task would fail again and again. */
+static bool
+can_work(void)
+{
+	static bool could = true;
+	bool can = !catalog_ready() || versions_match();
+
+	if (could && !can)
+		report_version_mismatch(WARNING);
+	could = can;
+	return can;
+}
+
 static void
 run_task(Task *task)
 {
@@ -172,7 +186,8 @@ run_task(Task *task)
 		SetCurrentStatementStartTimestamp();
 		StartTransactionCommand();
 		PushActiveSnapshot(GetTransactionSnapshot());
-		task->run();
+		if (can_work())
+			task->run();
 		PopActiveSnapshot();
 		if (links_origin() != NULL)
 			links_last_used = GetCurrentTimestamp();
