@@ -32,6 +32,7 @@
 #include "zone/node_filter.h"
 #include "zone/storage_profile.h"
 #include "zone/zone_ddl.h"
+#include "zone/zone_target.h"
 
 /* Zones */
 
@@ -106,7 +107,7 @@ static bool
 is_as_installed(const Zone *zone)
 {
 	return zone->id == BUILT_IN_ZONE && zone->replicas == 1 && !zone->nodes_filter &&
-		   zone->scale_up == TIMER_OFF && zone->scale_down == TIMER_OFF && !zone_any_table(zone);
+		   zone->scale_up == TIMER_OFF && zone->scale_down == TIMER_OFF && zone_is_empty(zone);
 }
 
 /* A zone that exists was made for this cluster, and is kept. */

@@ -16,6 +16,7 @@
 #include "transaction/branch.h"
 #include "transaction/commit.h"
 #include "transaction/worker.h"
+#include "zone/zone_target.h"
 
 static int
 least_loaded(NodeSet nodes, const int *load)
@@ -73,7 +74,7 @@ plan_zone(const Zone *zone, NodeSet fenced, ReplicaChanges *changes)
 		next = without_fenced(partition, fenced, primaries);
 		replica_changes_add(changes, zone, number, &next);
 	}
-	return last_holders != 0 && zone_tables(zone->id) != NIL ? last_holders : 0;
+	return last_holders != 0 && !zone_is_empty(zone) ? last_holders : 0;
 }
 
 /* Returns whether there is anything to do. */

@@ -15,12 +15,12 @@
 #include "utils/builtins.h"
 
 #include "cluster/identity.h"
-#include "cluster/superuser_call.h"
+#include "cluster/operator.h"
 #include "compat.h"
 #include "remote/command.h"
 #include "schema/catalog_write.h"
+#include "schema/objects.h"
 
-#define LINK_ROLE_PREFIX "colocate_"
 #define MAX_CLUSTER_NAME ((int) (NAMEDATALEN - sizeof(LINK_ROLE_PREFIX)))
 #define SECRET_BYTES 32
 

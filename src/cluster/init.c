@@ -8,19 +8,15 @@
 #include "cluster/failover.h"
 #include "cluster/gossip.h"
 #include "cluster/init.h"
-#include "cluster/leaf_sizes.h"
 #include "cluster/moves.h"
 #include "cluster/partition_copy.h"
 #include "cluster/rebalance.h"
 #include "cluster/rejoin.h"
 #include "cluster/sentinel.h"
-#include "cluster/size_functions.h"
 
 void
 cluster_init(void)
 {
-	leaf_sizes_init();
-	size_functions_init();
 	etcd_settings_init();
 	gossip_init();
 	failover_init();

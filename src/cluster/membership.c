@@ -174,7 +174,7 @@ colocate_add_node(PG_FUNCTION_ARGS)
 	copy_rows(node, "route");
 
 	foreach (cell, zones_all())
-		if (!zone_any_table(lfirst(cell)))
+		if (zone_is_empty(lfirst(cell)))
 			zone_retarget(lfirst(cell));
 	catalog_write_with(cluster_get()->nodes,
 					   "UPDATE colocate.cluster SET (epoch, barrier) = ($1::int8, $2::int8)",

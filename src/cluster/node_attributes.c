@@ -9,7 +9,6 @@
 #include "utils/jsonb.h"
 
 #include "cluster/operator.h"
-#include "cluster/superuser_call.h"
 #include "schema/catalog_write.h"
 #include "zone/node_filter.h"
 #include "zone/zone_target.h"

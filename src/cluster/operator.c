@@ -10,10 +10,21 @@
 
 #include "catalog/catalog_cache.h"
 #include "cluster/operator.h"
-#include "cluster/superuser_call.h"
 #include "remote/handover.h"
 #include "remote/protocol.h"
 #include "schema/ddl_lock.h"
+
+void
+check_superuser_call(FunctionCallInfo fcinfo, const char *command)
+{
+	if (!superuser())
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("must be superuser to run %s", command));
+	for (int i = 0; i < PG_NARGS(); i++)
+		if (PG_ARGISNULL(i))
+			ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+					errmsg("the arguments of %s must not be null", command));
+}
 
 void
 operator_begin(FunctionCallInfo fcinfo, const char *command)

@@ -7,7 +7,10 @@
 
 #include "fmgr.h"
 
-/* For one that waits: refuses all but a superuser whose transaction cannot be in its way. */
+/* Refuses all but a superuser, and any null argument. */
+extern void check_superuser_call(FunctionCallInfo fcinfo, const char *command);
+
+/* The same for a command that waits, and so refuses a transaction that could be in its way. */
 extern void operator_begin(FunctionCallInfo fcinfo, const char *command);
 
 /* The member that the first argument names. */

@@ -81,7 +81,7 @@ plan_zone(const Zone *zone, StringInfo orders)
 
 		if (targets_equal(order.from, order.to))
 			continue;
-		if (zone_tables(zone->id) == NIL)
+		if (zone_is_empty(zone))
 		{
 			zone_retarget(zone);
 			return;

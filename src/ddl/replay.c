@@ -29,7 +29,7 @@
 #include "ddl/dialect.h"
 #include "ddl/replay.h"
 #include "ddl/table_ddl.h"
-#include "maintenance/maintenance.h"
+#include "maintenance/stats_size.h"
 #include "remote/fan_out.h"
 #include "remote/message.h"
 #include "schema/ddl_lock.h"
@@ -106,7 +106,7 @@ run_carried(PlannedStmt *statement, const char *sql)
 		carried = false;
 	}
 	PG_END_TRY();
-	restore_sizes(statement->utilityStmt);
+	size_restore_after(statement->utilityStmt);
 	PopActiveSnapshot();
 	CommandCounterIncrement();
 }

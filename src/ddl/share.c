@@ -42,8 +42,6 @@
 #include "schema/privileges.h"
 #include "sequence/sequence.h"
 
-#define LINK_ROLE_PREFIX "colocate_"
-
 typedef struct Parcel
 {
 	ObjectAddress object;

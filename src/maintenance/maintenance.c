@@ -262,40 +262,6 @@ divide_work(Work *work, PlannedStmt *plan, bool top_level)
 	return plan;
 }
 
-void
-restore_sizes(Node *stmt)
-{
-	RangeVar *name;
-	ListCell *cell;
-	Oid relid;
-
-	if (IsA(stmt, IndexStmt))
-		name = ((IndexStmt *) stmt)->relation;
-	else if (IsA(stmt, AlterTableStmt))
-		name = ((AlterTableStmt *) stmt)->relation;
-	else if (IsA(stmt, ReindexStmt))
-		name = ((ReindexStmt *) stmt)->relation;
-	else if (IsA(stmt, ClusterStmt))
-		name = ((ClusterStmt *) stmt)->relation;
-	else
-		return;
-
-	if (!catalog_ready())
-		return;
-	if (name == NULL)
-	{
-		foreach (cell, dist_tables_all())
-			size_restore(((const DistTable *) lfirst(cell))->relid);
-		return;
-	}
-
-	relid = RangeVarGetRelid(name, NoLock, true);
-	if (get_rel_relkind(relid) == RELKIND_INDEX)
-		relid = IndexGetRelation(relid, true);
-	if (OidIsValid(relid))
-		size_restore(relid);
-}
-
 static void
 maintenance_utility(PlannedStmt *plan, const char *query, bool read_only_tree,
 					ProcessUtilityContext context, ParamListInfo params,
@@ -309,7 +275,7 @@ maintenance_utility(PlannedStmt *plan, const char *query, bool read_only_tree,
 	if (!IsA(stmt, VacuumStmt))
 	{
 		next(plan, query, read_only_tree, context, params, environment, dest, completion);
-		restore_sizes(stmt);
+		size_restore_after(stmt);
 		return;
 	}
 

@@ -18,7 +18,9 @@
 #include "access/relation.h"
 #include "access/table.h"
 #include "access/visibilitymap.h"
+#include "catalog/index.h"
 #include "catalog/indexing.h"
+#include "catalog/namespace.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_am.h"
 #include "commands/vacuum.h"
@@ -542,7 +544,8 @@ size_store(const DistTable *table, Relation shell, const RelationSize *size, Lis
 	CacheInvalidateRelcache(shell);
 }
 
-void
+/* Ignores any relation but a shell. */
+static void
 size_restore(Oid relid)
 {
 	const DistTable *table = dist_table(relid);
@@ -581,6 +584,40 @@ size_restore(Oid relid)
 	if (shell != NULL)
 		table_close(shell, NoLock);
 	UnlockRelationOid(relid, ShareUpdateExclusiveLock);
+}
+
+void
+size_restore_after(Node *stmt)
+{
+	RangeVar *name;
+	ListCell *cell;
+	Oid relid;
+
+	if (IsA(stmt, IndexStmt))
+		name = ((IndexStmt *) stmt)->relation;
+	else if (IsA(stmt, AlterTableStmt))
+		name = ((AlterTableStmt *) stmt)->relation;
+	else if (IsA(stmt, ReindexStmt))
+		name = ((ReindexStmt *) stmt)->relation;
+	else if (IsA(stmt, ClusterStmt))
+		name = ((ClusterStmt *) stmt)->relation;
+	else
+		return;
+
+	if (!catalog_ready())
+		return;
+	if (name == NULL)
+	{
+		foreach (cell, dist_tables_all())
+			size_restore(((const DistTable *) lfirst(cell))->relid);
+		return;
+	}
+
+	relid = RangeVarGetRelid(name, NoLock, true);
+	if (get_rel_relkind(relid) == RELKIND_INDEX)
+		relid = IndexGetRelation(relid, true);
+	if (OidIsValid(relid))
+		size_restore(relid);
 }
 
 int64

@@ -35,8 +35,8 @@ extern void size_add_clone(Oid relid, RelationSize *size);
 extern void size_store(const DistTable *table, Relation shell, const RelationSize *size,
 					   List *indexes, bool analyzed);
 
-/* Mends pg_class after DDL has found the shell empty.  Ignores any other relation. */
-extern void size_restore(Oid relid);
+/* Follows every utility statement, since building an index tells pg_class that a shell is empty. */
+extern void size_restore_after(Node *stmt);
 
 /* The rows changed in this node's primaries since the last analysis, if it knows of one. */
 extern int64 changes_since_analysis(const DistTable *table, bool *analyzed);

@@ -5,6 +5,8 @@
 #include "postgres.h"
 
 #include "monitor/init.h"
+#include "monitor/leaf_sizes.h"
+#include "monitor/size_functions.h"
 #include "monitor/statements.h"
 
 void
@@ -15,4 +17,6 @@ monitor_init(void)
 	signals_init();
 	lock_waits_view_init();
 	partition_sizes_init();
+	leaf_sizes_init();
+	size_functions_init();
 }

@@ -9,10 +9,10 @@
 #include "utils/fmgroids.h"
 #include "utils/memutils.h"
 
-#include "cluster/leaf_sizes.h"
-#include "cluster/size_functions.h"
 #include "monitor/all_nodes.h"
 #include "monitor/init.h"
+#include "monitor/leaf_sizes.h"
+#include "monitor/size_functions.h"
 #include "storage/writes.h"
 
 typedef struct LeafSize

@@ -13,6 +13,9 @@
 #include "catalog/objectaddress.h"
 #include "catalog/pg_class.h"
 
+/* The cluster's name follows. */
+#define LINK_ROLE_PREFIX "colocate_"
+
 extern ObjectAddress *object_make(Oid classid, Oid objid);
 extern bool object_equal(const ObjectAddress *a, const ObjectAddress *b);
 extern bool object_listed(List *objects, const ObjectAddress *object);

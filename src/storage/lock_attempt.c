@@ -4,62 +4,48 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "utils/guc.h"
-#include "utils/resowner.h"
 
 #include "storage/lock_attempt.h"
 #include "storage/writes.h"
+#include "subtransaction.h"
+
+typedef struct Attempt
+{
+	bool (*take_locks)(void *);
+	void *arg;
+	int patience_ms;
+	bool succeeded;
+} Attempt;
 
 static bool
-run_within(bool (*take_locks)(void *), void *arg, int patience_ms)
+run_patiently(void *arg)
 {
+	Attempt *attempt = arg;
 	int level = NewGUCNestLevel();
-	bool result;
 
-	(void) set_config_option("lock_timeout", psprintf("%d", patience_ms), PGC_USERSET,
-							 PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-	result = take_locks(arg);
+	if (attempt->patience_ms != NO_HURRY)
+		(void) set_config_option("lock_timeout", psprintf("%d", attempt->patience_ms), PGC_USERSET,
+								 PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	attempt->succeeded = attempt->take_locks(attempt->arg);
 	AtEOXact_GUC(true, level);
-	return result;
+	return attempt->succeeded;
 }
 
 bool
 lock_attempt(bool (*take_locks)(void *), void *arg, int patience_ms)
 {
-	MemoryContext context = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	ErrorData *volatile error = NULL;
-	volatile bool kept = false;
+	Attempt attempt = {take_locks, arg, patience_ms};
+	ErrorData *error;
 
 	/* A trigger may run DDL in the middle of a statement that writes. */
 	writes_finish();
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(context);
-	PG_TRY();
-	{
-		if (patience_ms == NO_HURRY ? take_locks(arg) : run_within(take_locks, arg, patience_ms))
-		{
-			ReleaseCurrentSubTransaction();
-			kept = true;
-		}
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(context);
-		error = CopyErrorData();
-		FlushErrorState();
-	}
-	PG_END_TRY();
-	if (!kept)
-		RollbackAndReleaseCurrentSubTransaction();
-	MemoryContextSwitchTo(context);
-	CurrentResourceOwner = owner;
+	error = subtransaction_run(run_patiently, &attempt);
 
 	/* A deadlock shows before the timeout only if deadlock_timeout is short. */
 	if (error != NULL &&
 		(patience_ms == NO_HURRY || (error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE &&
 									 error->sqlerrcode != ERRCODE_T_R_DEADLOCK_DETECTED)))
 		ReThrowError(error);
-	return kept;
+	return attempt.succeeded && error == NULL;
 }

@@ -50,21 +50,6 @@ zone_default(void)
 	elog(ERROR, "there is no default zone");
 }
 
-const DistTable *
-zone_any_table(const Zone *zone)
-{
-	ListCell *cell;
-
-	foreach (cell, dist_tables_all())
-	{
-		const DistTable *table = lfirst(cell);
-
-		if (table->zone->id == zone->id && !table->is_directory)
-			return table;
-	}
-	return NULL;
-}
-
 static void
 delete_replicas(const Zone *zone)
 {
@@ -304,18 +289,23 @@ static void
 drop_zone(const char *name, bool if_exists)
 {
 	const Zone *zone = zone_to_change(name, if_exists, "DROP ZONE", check_zone_owner);
-	const DistTable *user;
+	ListCell *cell;
 
 	if (!zone)
 		return;
 	if (zone->is_default)
 		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 				errmsg("cannot drop zone \"%s\" because it is the default zone", name));
-	if ((user = zone_any_table(zone)))
-		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-				errmsg("cannot drop zone \"%s\" because tables use it", name),
-				errdetail("Table %s is in the zone.", relation_argument(user->relid)),
-				errhint("Drop its tables, or move them with colocate.distribute()."));
+	foreach (cell, zone_tables(zone->id))
+	{
+		const DistTable *table = lfirst(cell);
+
+		if (!table->is_directory)
+			ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+					errmsg("cannot drop zone \"%s\" because tables use it", name),
+					errdetail("Table %s is in the zone.", relation_argument(table->relid)),
+					errhint("Drop its tables, or move them with colocate.distribute()."));
+	}
 
 	delete_replicas(zone);
 	catalog_write_with(cluster_get()->nodes, "DELETE FROM colocate.zone WHERE id = $1::int4",

@@ -24,7 +24,4 @@ extern void zone_define(const char *name, ZoneOptions options, const char *owner
 
 extern void zone_set_default(const char *name, bool if_exists);
 
-/* Some table of the zone, or NULL. */
-extern const DistTable *zone_any_table(const Zone *zone);
-
 #endif

@@ -30,7 +30,7 @@ static void
 put_zone(ReturnSetInfo *result, const Zone *zone)
 {
 	const Target *targets = zone_plan(zone);
-	bool has_tables = zone_any_table(zone) != NULL;
+	bool has_tables = !zone_is_empty(zone);
 
 	for (int i = 0; i < zone->npartitions; i++)
 	{

@@ -20,7 +20,7 @@ zone_eligible_nodes(const Zone *zone)
 		   node_filter_matches(zone->nodes_filter, zone->name);
 }
 
-static bool
+bool
 zone_is_empty(const Zone *zone)
 {
 	ListCell *cell;
@@ -76,7 +76,7 @@ write_targets(const Zone *zone, StringInfo rows)
 			   rows);
 
 	/* Plans may count on a replica that is to go, so its next step waits for their statements. */
-	if (zone_tables(zone->id) != NIL)
+	if (!zone_is_empty(zone))
 		write_rows("WITH c AS (UPDATE colocate.cluster SET epoch = epoch + 1 RETURNING epoch) "
 				   "UPDATE colocate.replica r SET since = c.epoch "
 				   "FROM c, unnest($1::colocate.target[]) t "

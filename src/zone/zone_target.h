@@ -12,6 +12,9 @@
 /* The members that pass its filter and are neither fenced nor leaving.  There may be none. */
 extern NodeSet zone_eligible_nodes(const Zone *zone);
 
+/* Whether it has no tables. */
+extern bool zone_is_empty(const Zone *zone);
+
 /*
  * A target for each partition: an even spread over the eligible nodes, which
  * takes the fewest new copies.  If the present targets are even, they are

@@ -17,9 +17,9 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
-#include "cluster/leaf_sizes.h"
-#include "cluster/size_functions.h"
 #include "compat.h"
+#include "monitor/leaf_sizes.h"
+#include "monitor/size_functions.h"
 #include "planner/call_redirect.h"
 #include "planner/hidden_objects.h"
 #include "remote/request.h"

@@ -17,7 +17,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "cluster/leaf_sizes.h"
+#include "monitor/leaf_sizes.h"
 #include "remote/fan_out.h"
 #include "remote/message.h"
 #include "storage/leaf.h"
