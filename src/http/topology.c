@@ -10,6 +10,7 @@
 #include "utils/uuid.h"
 
 #include "catalog/catalog_cache.h"
+#include "compat.h"
 #include "http/node.h"
 #include "http/seeds.h"
 #include "http/settings.h"

@@ -36,6 +36,8 @@ sub create_file
 my $busy = IO::Socket::INET->new(LocalAddr => '127.0.0.1', Listen => 1);
 gives([ 'start', '--nodes=0' ], 1, qr/between 1 and 64/, 'no nodes');
 gives([ 'start', '--port=' . $busy->sockport ], 1, qr/port \d+ is in use/, 'a busy port');
+gives([ 'start', '--http-port=' . $busy->sockport ], 1, qr/leave out --http-port/, 'for the API too');
+gives([ 'start', '--set=colocate.http_port=1' ], 1, qr/use --http-port/, 'one port for all nodes');
 gives([ 'start', "--pg-config=$parent/none" ], 1, qr/cannot run .*none/, 'a missing pg_config');
 gives([ 'start', '--set=fsync' ], 2, qr/name=value/, 'a setting without a value');
 gives([ 'start', '--nodes=1', '--set=fsync=off', '--set=work_mem=much' ],
@@ -66,6 +68,7 @@ gives([ 'psql', '--node=2', '-XAtc', 'SELECT colocate.node_name()' ],
 	0, qr/\Anode2$/, 'psql on a chosen node');
 gives([ 'psql', '--node=3' ], 1, qr/the nodes are node1, node2/, 'an unknown node');
 gives([ 'start', '--nodes=3' ], 1, qr/cannot change the cluster/, 'another size');
+gives([ 'start', '--http-port=0' ], 1, qr/cannot change the cluster/, 'without the API');
 gives([ 'start', '--etcd' ], 1, qr/cannot change the cluster/, 'etcd as an afterthought');
 gives([ 'stop', '--node=etcd' ], 1, qr/made without --etcd/, 'an etcd that is not there');
 

@@ -3,12 +3,14 @@ use strict;
 use warnings;
 use Test::More;
 use TestCluster qw(wait_until);
+use TestHttp qw(await_health get);
 
 plan skip_all => $ENV{COLOCATE_WITHOUT_ETCD} if $ENV{COLOCATE_WITHOUT_ETCD};
 
 my $LEASE   = 2;
 my $cluster = TestCluster->new(
 	etcd     => 1,
+	http     => !$ENV{COLOCATE_WITHOUT_HTTP},
 	settings => { 'colocate.lease_timeout' => "${LEASE}s", 'colocate.node_timeout' => '2s' });
 my $states = q{SELECT string_agg(state, ' ' ORDER BY name) FROM colocate.nodes};
 my $read   = 'SELECT min(n), max(n), count(*) FROM t';
@@ -58,6 +60,11 @@ $cluster->crash('node3');
 ok(wait_until(sub { $cluster->error($_, $read) =~ /57P03/ }),
 	"$_ stops serving when a node is lost too")
   for qw(node1 node2);
+if (!$ENV{COLOCATE_WITHOUT_HTTP})
+{
+	ok(await_health($cluster->http_port('node1'), 'no_lease'), 'a load balancer is told so');
+	like(get($cluster->http_port('node1'), '/metrics')->{body}, qr/^colocate_lease_seconds 0$/m, 'and Prometheus');
+}
 $cluster->start('node3');
 ok(can_write('node1'), "the node's return ends that");
 

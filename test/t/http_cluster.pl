@@ -7,7 +7,8 @@ use TestHttp qw(await_health get http_open http_read init_text post_init request
 
 plan skip_all => $ENV{COLOCATE_WITHOUT_HTTP} if $ENV{COLOCATE_WITHOUT_HTTP};
 
-my $cluster = TestCluster->new(join => 0, http => 1, settings => { log_statement => 'all' });
+my $cluster = TestCluster->new(join => 0, http => 1,
+	settings => { log_statement => 'all', 'colocate.node_timeout' => '2s' });
 my @nodes = $cluster->nodes;
 my ($one, $two, $three) = map { $cluster->http_port($_) } @nodes;
 my %tutorial = (metaStorageNodes => \@nodes, cmgNodes => [], clusterName => 'my-cluster');
@@ -32,6 +33,12 @@ sub metrics
 {
 	my ($port) = @_;
 	return { get($port, '/metrics')->{body} =~ /^colocate_(.+) ([\d.]+)$/mg };
+}
+
+sub postmaster
+{
+	my ($node) = @_;
+	return (slurp($cluster->data_folder($node) . '/postmaster.pid') =~ /\A(\d+)/)[0];
 }
 
 sub leftovers
@@ -151,7 +158,7 @@ is_deeply([ grep { !/\A(?:# (?:HELP|TYPE) colocate_\w+ .+|colocate_\w+(?:\{.+\})
 	[], 'every line is well formed');
 
 # A node that hangs, is fenced, and comes back.
-my ($postmaster) = slurp($cluster->data_folder('node3') . '/postmaster.pid') =~ /\A(\d+)/;
+my $postmaster = postmaster('node3');
 kill STOP => $postmaster;
 my $scrape = http_open($one, request_text('GET', '/metrics'));
 is(get($one, '/health')->{status}, 200, 'health does not wait for a scrape that waits for a peer');
@@ -165,9 +172,15 @@ $cluster->query('node1', q{SELECT colocate.fence_node('node3')});
 unlike(topology($one, 'logical'), qr/node3/, 'until they are fenced');
 is(metrics($one)->{'partitions{zone="z",state="degraded"}'}, 4, 'partitions lack a copy');
 
+# It cannot come back while it misses a peer, nor catch up while an older transaction runs.
 my $writer = $cluster->session('node1');
 $writer->query('BEGIN; INSERT INTO t SELECT generate_series(301, 400)');
+my $peer = postmaster('node2');
+kill STOP => $peer;
 $cluster->start('node3');
+ok(await_health($three, 'fenced'), 'a fenced node is not healthy');
+is(metrics($three)->{healthy}, 0, 'and has metrics');
+kill CONT => $peer;
 ok(await_health($three, 'syncing'), 'a node that is catching up is not healthy');
 cmp_ok(metrics($three)->{'moves{action="copy"}'}, '>', 0, 'its copies are counted');
 is(get($one, '/health')->{status}, 200, 'the others are');
@@ -183,6 +196,7 @@ is(metrics($three)->{healthy}, 0, 'as its metrics say');
 $cluster->stop;
 $cluster->start('node1');
 ok(await_health($one, 'starting'), 'nor is one that has not heard from its peers');
+is(metrics($one)->{'node_state{node="node2",state="down"}'}, 1, 'its metrics name them');
 
 my $password = $cluster->password;
 unlike(join('', map { $cluster->server_log($_) } @nodes), qr/$password/, 'no log has the password');

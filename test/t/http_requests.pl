@@ -143,7 +143,7 @@ for my $name (qw(http_token seed_nodes))
 	like($cluster->error('node1', "SHOW colocate.$name", user => 'alice', password => 'a'), qr/42501/, 'nor asked for');
 }
 
-# Addresses that cannot be served.
+# A port that is in use.
 $cluster->stop;
 my $squatter = IO::Socket::INET->new(LocalAddr => "127.0.0.1:$port", Listen => 1, ReuseAddr => 1);
 like($cluster->start, qr/does not serve \S+; the port is in use/, 'the server starts without its port');
