@@ -20,6 +20,9 @@
 	object_aclcheck(ProcedureRelationId, function, role, mode)
 #define CHECK_PERMISSIONS_PARAMETERS List *range_table, List *permissions
 #define CHECK_PERMISSIONS_ARGUMENTS range_table, permissions
+#define CHECK_PERMISSIONS_LIST permissions
+#define RelationUse RTEPermissionInfo
+#define names_relation(use) true
 #define namespace_item_permissions(item) ((item)->p_perminfo)
 #define check_parsed_permissions(parse)                                                            \
 	ExecCheckPermissions((parse)->p_rtable, (parse)->p_rteperminfos, true)
@@ -28,6 +31,9 @@
 #define function_aclcheck(function, role, mode) pg_proc_aclcheck(function, role, mode)
 #define CHECK_PERMISSIONS_PARAMETERS List *range_table
 #define CHECK_PERMISSIONS_ARGUMENTS range_table
+#define CHECK_PERMISSIONS_LIST range_table
+#define RelationUse RangeTblEntry
+#define names_relation(use) ((use)->rtekind == RTE_RELATION)
 #define namespace_item_permissions(item) ((item)->p_rte)
 #define check_parsed_permissions(parse) ExecCheckRTPerms((parse)->p_rtable, true)
 #define copy_default_count(copy) ((copy)->num_defaults)

@@ -37,8 +37,9 @@ adjacent_copies(const int *ring, int size, int place, int replicas)
 	return copies;
 }
 
-Target *
-placement_spread(int npartitions, int replicas, NodeSet nodes)
+/* Gives each node an even share of the primaries and of all copies. */
+static Target *
+spread_afresh(int npartitions, int replicas, NodeSet nodes)
 {
 	Target *partitions = palloc(npartitions * sizeof(Target));
 	int ring[MAX_NODES];
@@ -185,7 +186,7 @@ placement_plan(const Zone *zone, const PlacementGoal *goal)
 	Choice *choices;
 
 	if (goal->is_empty && goal->kept == 0 && !placement_is_even(zone, goal))
-		return placement_spread(zone->npartitions, zone->replicas, goal->nodes);
+		return spread_afresh(zone->npartitions, zone->replicas, goal->nodes);
 
 	targets = palloc(zone->npartitions * sizeof(Target));
 	choices = copy_choices(zone, goal);

@@ -7,9 +7,6 @@
 
 #include "catalog/catalog_cache.h"
 
-/* Gives each node an even share of the primaries and of all copies. */
-extern Target *placement_spread(int npartitions, int replicas, NodeSet nodes);
-
 typedef struct PlacementGoal
 {
 	NodeSet nodes;	 /* to spread over; at least one */

@@ -25,6 +25,7 @@
 #include "storage/leaf_upkeep.h"
 #include "storage/lock_attempt.h"
 #include "storage/partition_lock.h"
+#include "storage/partition_pause.h"
 #include "transaction/epoch.h"
 #include "transaction/worker.h"
 #include "zone/zone_target.h"

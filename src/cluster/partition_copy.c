@@ -18,6 +18,7 @@
 #include "schema/ddl_lock.h"
 #include "storage/dirty_blocks.h"
 #include "storage/leaf_copy.h"
+#include "storage/partition_pause.h"
 #include "transaction/fault.h"
 #include "transaction/standing.h"
 

@@ -13,6 +13,7 @@
 #include "executor/fragment_wire.h"
 #include "executor/plan_wire.h"
 #include "executor/stream.h"
+#include "remote/message.h"
 #include "storage/writes.h"
 
 /* What each node was last sent.  A node whose link has been replaced says that it lacks it. */
@@ -141,10 +142,7 @@ receive_batch(Stream *stream)
 	BatchHeader header;
 
 	if (stream->batch != NULL)
-	{
-		pfree(stream->batch->data);
-		pfree(stream->batch);
-	}
+		destroy_string(stream->batch);
 	stream->pending = NULL;
 	stream->batch = NULL;
 	stream->batch = request_wait(request);

@@ -13,15 +13,13 @@
 #include "executor/tuptable.h"
 #include "lib/stringinfo.h"
 
+#include "remote/codec_object.h"
+
 /* Whether the stored bytes of a type's values are valid on another node. */
 extern bool type_is_portable(Oid type);
 
 extern void value_write(StringInfo out, Oid type, Datum value, bool isnull);
 extern Datum value_read(StringInfo in, Oid type, bool *isnull);
-
-/* A type, function, operator, collation, relation, role or the like, by name if not built in. */
-extern void object_write(StringInfo out, Oid classid, Oid objid);
-extern Oid object_read(StringInfo in, Oid classid);
 
 typedef struct RowCodec RowCodec;
 

@@ -13,8 +13,8 @@
 #include "utils/guc.h"
 #include "utils/snapmgr.h"
 
-#include "catalog/catalog_cache.h"
 #include "remote/command.h"
+#include "remote/fan_out.h"
 #include "remote/message.h"
 #include "remote/protocol.h"
 
@@ -110,29 +110,13 @@ List *
 command_run(NodeSet nodes, RequestEffect effect, const char *sql, int nargs,
 			const char *const *args)
 {
-	StringInfo body = command_body(sql, nargs, args);
-	int self = cluster_get()->self;
-	Request *requests[MAX_NODES];
+	StringInfo replies[MAX_NODES];
 	List *rows = NIL;
 
-	foreach_node_id (node, nodes & ~NODE_SET(self))
-		requests[node] = request_send(node, REQUEST_COMMAND, effect, body);
-	if (node_set_has(nodes, self))
-		requests[self] = request_send(self, REQUEST_COMMAND, effect, body);
-
+	fan_out(nodes, REQUEST_COMMAND, effect, command_body(sql, nargs, args), replies);
 	foreach_node_id (node, nodes)
-		rows = append_rows(rows, node, request_wait(requests[node]));
-	if (effect == EFFECT_WRITES)
-		requests_catch_up();
+		rows = append_rows(rows, node, replies[node]);
 	return rows;
-}
-
-List *
-command_run_apart(int node, const char *sql, int nargs, const char *const *args)
-{
-	Request *request = request_send_apart(node, REQUEST_COMMAND, command_body(sql, nargs, args));
-
-	return append_rows(NIL, node, request_wait(request));
 }
 
 void

@@ -23,9 +23,6 @@ typedef struct CommandRow
 extern List *command_run(NodeSet nodes, RequestEffect effect, const char *sql, int nargs,
 						 const char *const *args);
 
-/* The same in a transaction of its own: see request_send_apart(). */
-extern List *command_run_apart(int node, const char *sql, int nargs, const char *const *args);
-
 extern void command_init(void);
 
 #endif

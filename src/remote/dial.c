@@ -41,21 +41,6 @@ dial_init(void)
 		&node_timeout, node_timeout, 100, 3600 * 1000, PGC_SUSET, GUC_UNIT_MS, NULL, NULL, NULL);
 }
 
-TimestampTz
-after_milliseconds(int64 milliseconds)
-{
-	return TimestampTzPlusMilliseconds(GetCurrentTimestamp(), milliseconds);
-}
-
-void
-pause_for(long milliseconds)
-{
-	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds,
-					 PG_WAIT_EXTENSION);
-	ResetLatch(MyLatch);
-	CHECK_FOR_INTERRUPTS();
-}
-
 /* libpq takes the last value of a keyword. */
 static void
 add_parameter(Parameters *parameters, const char *keyword, const char *value)

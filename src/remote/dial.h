@@ -5,19 +5,15 @@
 #ifndef COLOCATE_DIAL_H
 #define COLOCATE_DIAL_H
 
-#include "datatype/timestamp.h"
 #include "lib/stringinfo.h"
 #include "libpq-fe.h"
+
+#include "remote/clock.h"
 
 /* colocate.node_timeout, in milliseconds. */
 extern int node_timeout;
 
 extern void dial_init(void);
-
-extern TimestampTz after_milliseconds(int64 milliseconds);
-
-/* Sleeps, or less if the latch is set, and then takes interrupts. */
-extern void pause_for(long milliseconds);
 
 /* Starts connecting.  A user and password, unless NULL, replace those of conninfo. */
 extern PGconn *dial_start(const char *conninfo, const char *user, const char *password);

@@ -19,7 +19,7 @@
 #include "compat.h"
 #include "remote/handshake.h"
 #include "remote/message.h"
-#include "remote/protocol.h"
+#include "remote/request.h"
 
 #define CHALLENGE_LENGTH 32
 

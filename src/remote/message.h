@@ -26,6 +26,14 @@ string_read(StringInfo in)
 	return pq_getmsgbyte(in) ? pq_getmsgrawstring(in) : NULL;
 }
 
+/* Frees a reply at once, for the sake of long statements. */
+static inline void
+destroy_string(StringInfo string)
+{
+	pfree(string->data);
+	pfree(string);
+}
+
 /*
  * Where the work in hand stands in its statement's input, or 0.  An error takes
  * it along, so that the first of several nodes' errors can be told.

@@ -40,32 +40,9 @@ struct Request
 };
 
 Detour detour;
-int64 pinned_epoch;
-
-static Handler handlers[REQUEST_KIND_COUNT];
 
 static dlist_head requests = DLIST_STATIC_INIT(requests);
 static CommandId next_command;
-
-void
-request_register_special(RequestKind kind, RequestHandler handler, int flags)
-{
-	handlers[kind] = (Handler){handler, flags};
-}
-
-void
-request_register(RequestKind kind, RequestHandler handler)
-{
-	request_register_special(kind, handler, 0);
-}
-
-const Handler *
-request_handler(int kind)
-{
-	if (kind < 0 || kind >= REQUEST_KIND_COUNT || handlers[kind].run == NULL)
-		elog(ERROR, "unknown request %d", kind);
-	return &handlers[kind];
-}
 
 static Request *
 new_request(Link *link)
@@ -189,7 +166,8 @@ ready_link(int node, bool apart, RequestKind kind)
 {
 	Link *link;
 
-	if (node_set_has(cluster_get()->fenced, node) && !(handlers[kind].flags & HANDLER_ANY_EPOCH))
+	if (node_set_has(cluster_get()->fenced, node) &&
+		!(request_handler(kind)->flags & HANDLER_ANY_EPOCH))
 		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
 				errmsg("node \"%s\" is fenced", cluster_get()->members[node].name),
 				errhint("A partition that has no other copy is unavailable until it is back."));
@@ -224,7 +202,7 @@ put_request(Link *link, RequestKind kind, RequestEffect effect, StringInfo body,
 
 	/* Each server has its own name for its first superuser. */
 	GetUserIdAndSecContext(&user, &trailer.security_context);
-	if (user != BOOTSTRAP_SUPERUSERID && !(handlers[kind].flags & HANDLER_ANY_USER))
+	if (user != BOOTSTRAP_SUPERUSERID && !(request_handler(kind)->flags & HANDLER_ANY_USER))
 		user_name = GetUserNameFromId(user, false);
 
 	trailer.body_length = body ? body->len : 0;
@@ -328,8 +306,7 @@ send_by_detour(int node, RequestKind kind, RequestEffect effect, StringInfo body
 	Request *request = new_request(NULL);
 
 	keep_data(request, REQUEST_ANSWERED, reply);
-	pfree(reply->data);
-	pfree(reply);
+	destroy_string(reply);
 	return request;
 }
 
@@ -395,8 +372,7 @@ link_clear_failure(Link *link)
 {
 	if (link->failure == NULL)
 		return;
-	pfree(link->failure->data);
-	pfree(link->failure);
+	destroy_string(link->failure);
 	link->failure = NULL;
 }
 
@@ -454,34 +430,18 @@ link_deliver(Link *link, char *message, int length)
 	request->length = length;
 }
 
-int
-request_wait_any(Request *const *candidates, int count)
-{
-	requests_flush();
-	for (;;)
-	{
-		bool any = false;
-
-		for (int i = 0; i < count; i++)
-		{
-			if (candidates[i] != NULL && candidates[i]->state != REQUEST_AWAITED)
-				return i;
-			any |= candidates[i] != NULL;
-		}
-		if (!any)
-			elog(ERROR, "there is no request to wait for");
-		CHECK_FOR_INTERRUPTS();
-		links_await();
-	}
-}
-
 /* Waits, frees the request, and returns a copy of its data. */
 static StringInfo
 take_data(Request *request, RequestState *state)
 {
 	StringInfo data = palloc0(sizeof(StringInfoData));
 
-	request_wait_any(&request, 1);
+	requests_flush();
+	while (request->state == REQUEST_AWAITED)
+	{
+		CHECK_FOR_INTERRUPTS();
+		links_await();
+	}
 	*state = request->state;
 	data->len = request->length;
 	data->maxlen = request->length + 1;
@@ -535,14 +495,4 @@ void
 requests_catch_up(void)
 {
 	advance_command_counter(next_command);
-}
-
-void
-advance_command_counter(CommandId command)
-{
-	while (GetCurrentCommandId(false) < command)
-	{
-		GetCurrentCommandId(true);
-		CommandCounterIncrement();
-	}
 }

@@ -173,9 +173,6 @@ extern StringInfo request_try_wait_until(Request *request, TimestampTz deadline)
 /* Frees a request whose reply is not wanted.  It still runs, like a post. */
 extern void request_discard(Request *request);
 
-/* The index of a request whose wait would not block.  NULL entries are skipped. */
-extern int request_wait_any(Request *const *candidates, int count);
-
 /*
  * Those of the nodes that this session has, or can now get, a live link to.
  * It does not wait again for a node that has just timed out, until that shows

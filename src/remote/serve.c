@@ -13,7 +13,6 @@
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/guc.h"
-#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "catalog/catalog_cache.h"
@@ -22,12 +21,16 @@
 #include "remote/link.h"
 #include "remote/message.h"
 #include "remote/serve.h"
-#include "remote/serve_loop.h"
+#include "remote/serve_input.h"
 #include "remote/settings.h"
 
 void (*request_admit_hook)(const RequestTrailer *request);
 void (*request_end_hook)(void);
 void (*serve_idle_hook)(void);
+
+bool roles_swapped;
+
+static bool serving;
 
 static RequestTrailer request;
 
@@ -43,6 +46,18 @@ static int hold_count;
 
 /* From PREPARE until that transaction has been committed or rolled back. */
 static bool prepared;
+
+bool
+is_link_backend(void)
+{
+	return serving;
+}
+
+bool
+serving_link(void)
+{
+	return serving != roles_swapped;
+}
 
 bool
 serving_apart(void)
@@ -111,6 +126,13 @@ serve_commit(void)
 		CommitTransactionCommand();
 	}
 	forget_transaction();
+}
+
+void
+serve_begin(void)
+{
+	serving = true;
+	serve_commit();
 }
 
 void

@@ -15,15 +15,16 @@ extern void (*request_admit_hook)(const RequestTrailer *request);
 /* Called between transactions, but after an error only once the coordinator has rolled back. */
 extern void (*serve_idle_hook)(void);
 
-extern void serve_init(void);
+/* Makes this a link backend, outside any transaction. */
+extern void serve_begin(void);
+
+/* "reply" is an empty buffer to work in.  Cancels must be held off. */
+extern void serve_request(StringInfo message, StringInfo reply);
 
 /* Whether the request being served came by request_send_apart(). */
 extern bool serving_apart(void);
 
 extern const Origin *serve_origin(void);
-
-/* Calls the function if no request arrives for that long. */
-extern void serve_when_idle(void (*function)(void), int milliseconds);
 
 /* For control handlers.  The first two do nothing if there is nothing to end. */
 extern void serve_commit(void);

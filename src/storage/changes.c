@@ -14,6 +14,7 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "remote/message.h"
 #include "remote/request.h"
 #include "storage/backup.h"
 #include "storage/changes.h"

@@ -15,6 +15,7 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/catalog_tables.h"
+#include "compat.h"
 #include "storage/leaf.h"
 #include "storage/leaf_guard.h"
 
@@ -57,38 +58,21 @@ may_use(Oid relid, AclMode wanted, Oid as_user, bool report)
 	return false;
 }
 
-#if PG_VERSION_NUM >= 160000
 static bool
-guard_relations(List *range_table, List *permissions, bool report)
+guard_relations(CHECK_PERMISSIONS_PARAMETERS, bool report)
 {
 	ListCell *cell;
 
-	foreach (cell, permissions)
+	foreach (cell, CHECK_PERMISSIONS_LIST)
 	{
-		RTEPermissionInfo *use = lfirst(cell);
+		const RelationUse *use = lfirst(cell);
 
-		if (!may_use(use->relid, use->requiredPerms, use->checkAsUser, report))
-			return false;
-	}
-	return !next_check_perms_hook || next_check_perms_hook(range_table, permissions, report);
-}
-#else
-static bool
-guard_relations(List *range_table, bool report)
-{
-	ListCell *cell;
-
-	foreach (cell, range_table)
-	{
-		RangeTblEntry *use = lfirst(cell);
-
-		if (use->rtekind == RTE_RELATION &&
+		if (names_relation(use) &&
 			!may_use(use->relid, use->requiredPerms, use->checkAsUser, report))
 			return false;
 	}
-	return !next_check_perms_hook || next_check_perms_hook(range_table, report);
+	return !next_check_perms_hook || next_check_perms_hook(CHECK_PERMISSIONS_ARGUMENTS, report);
 }
-#endif
 
 void
 leaf_guard_init(void)

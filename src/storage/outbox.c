@@ -9,6 +9,7 @@
 
 #include "utils/rel.h"
 
+#include "remote/message.h"
 #include "remote/request.h"
 #include "storage/changes.h"
 #include "storage/copy_violation.h"
@@ -16,6 +17,7 @@
 #include "storage/primary.h"
 #include "storage/traffic.h"
 #include "transaction/cut.h"
+#include "transaction/serializable.h"
 
 #define BATCH_SIZE (128 * 1024)
 

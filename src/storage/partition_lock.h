@@ -7,6 +7,7 @@
 
 #include "nodes/bitmapset.h"
 #include "storage/lock.h"
+#include "storage/lockdefs.h"
 
 #include "catalog/catalog_cache.h"
 
@@ -19,17 +20,10 @@ extern void partition_lock_init(void);
 extern const Partition *partition_for_writes(int zone, int partition);
 extern const Zone *partitions_lock(int zone, const Bitmapset *partitions);
 
-/*
- * Waits for the partition's writers on all nodes, and holds back new ones until
- * the transaction ends.  Then "go_on", unless it is NULL, has the last word.
- * Returns false, having let go again, if that is no or if the wait is too long.
- * The patience grows with "attempt", but no writer is held back for long.
- */
-extern bool partition_pause(int zone, int partition, int attempt, bool (*go_on)(void *), void *arg);
-
-/* Lets the writers go on before the transaction ends. */
-extern void partition_resume(int zone, int partition);
-
 extern bool is_partition_lock(const LOCKTAG *tag);
+
+/* The lock itself, on this node alone.  Writers take it in RowExclusiveLock mode. */
+extern void partition_lock(int zone, int partition, LOCKMODE mode);
+extern void partition_unlock(int zone, int partition, LOCKMODE mode);
 
 #endif

@@ -25,6 +25,7 @@
 #include "storage/leaf_missing.h"
 #include "storage/leaf_request.h"
 #include "storage/partition_lock.h"
+#include "storage/partition_pause.h"
 #include "storage/primary.h"
 #include "storage/referenced_rows.h"
 #include "storage/referring_writers.h"
@@ -162,6 +163,7 @@ storage_init(void)
 	copy_in_init();
 	copy_out_init();
 	partition_lock_init();
+	partition_pause_init();
 	sole_copy_init();
 	statement_init();
 }

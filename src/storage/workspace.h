@@ -89,12 +89,4 @@ extern void leaf_prepare_writes(OpenLeaf *leaf);
 
 #define primary_of(dist, partition) (partition_for_writes((dist)->zone->id, partition)->primary)
 
-/* Frees a reply at once, for the sake of long statements. */
-static inline void
-destroy_string(StringInfo string)
-{
-	pfree(string->data);
-	pfree(string);
-}
-
 #endif

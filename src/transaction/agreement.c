@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "remote/fan_out.h"
 #include "remote/message.h"
 #include "transaction/agreement.h"
 #include "transaction/outcome.h"
@@ -49,15 +50,14 @@ digests_agree(NodeSet nodes, const CommitDigest *digests)
 static bool
 nothing_committed_since(NodeSet nodes, const CommitDigest *digests, List **unfinished)
 {
-	Request *requests[MAX_NODES];
+	StringInfo replies[MAX_NODES];
 	bool unchanged = true;
 
 	*unfinished = NIL;
-	foreach_node_id (node, nodes)
-		requests[node] = request_send(node, REQUEST_CUT_CHECK, EFFECT_READS, NULL);
+	fan_out(nodes, REQUEST_CUT_CHECK, EFFECT_READS, NULL, replies);
 	foreach_node_id (node, nodes)
 	{
-		StringInfo reply = request_wait(requests[node]);
+		StringInfo reply = replies[node];
 
 		unchanged &= pq_getmsgint64(reply) == (digests++)->commits;
 		while (reply->cursor < reply->len)

@@ -25,7 +25,7 @@
 #include "remote/dial.h"
 #include "remote/message.h"
 #include "transaction/branch.h"
-#include "transaction/record.h"
+#include "transaction/commit_record.h"
 #include "transaction/standing.h"
 #include "transaction/worker.h"
 
@@ -176,7 +176,7 @@ branch_begin(const GlobalXact *global, const Origin *origin, bool coordinating)
 	exit_registered = true;
 
 	load_branches();
-	record_insert(global);
+	commit_record_insert(global);
 	branch.xid = GetTopTransactionId();
 	branch.unacknowledged_until = after_milliseconds(ACKNOWLEDGE_DELAY_MS);
 

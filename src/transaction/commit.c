@@ -25,7 +25,6 @@
 #include "transaction/gate.h"
 #include "transaction/rollback.h"
 #include "transaction/standing.h"
-#include "transaction/transaction.h"
 
 /* The two-phase commit in progress. */
 static GlobalXact global;

@@ -8,6 +8,8 @@
 /* Whether it has written anything here that no other node has.  May err towards true. */
 extern bool (*wrote_sole_copy_hook)(void);
 
+extern void commit_init(void);
+
 /* Says that it changes nothing but members, replicas and targets. */
 extern void commit_declare_placement(void);
 

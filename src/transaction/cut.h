@@ -16,6 +16,8 @@
 
 typedef struct Cut Cut;
 
+extern void cut_init(void);
+
 /*
  * The cut of a registered or active snapshot.  Above READ COMMITTED it shows
  * what the transaction's first statement saw, unless "latest" is set.
@@ -71,11 +73,5 @@ extern void cut_import(StringInfo in);
 
 /* While this is set, new cuts ask no other node, and so must not be used on one. */
 extern bool cuts_stay_local;
-
-/*
- * Called before a row is written or locked on its primary.  Refuses a
- * SERIALIZABLE transaction that has used another node; cuts do so themselves.
- */
-extern void serializable_use_node(int node);
 
 #endif

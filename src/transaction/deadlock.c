@@ -20,9 +20,9 @@
 
 #include "catalog/catalog_cache.h"
 #include "remote/fan_out.h"
+#include "transaction/deadlock.h"
 #include "transaction/lock_waits.h"
 #include "transaction/origin.h"
-#include "transaction/transaction.h"
 #include "transaction/worker.h"
 
 /* The time that PostgreSQL's own check gets. */

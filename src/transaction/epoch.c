@@ -29,8 +29,6 @@
 #include "remote/serve.h"
 #include "transaction/epoch.h"
 #include "transaction/standing.h"
-#include "transaction/transaction.h"
-#include "transaction/worker.h"
 
 /* Published while the backend finds out its epoch. */
 #define PIN_UNKNOWN (-1)

@@ -8,6 +8,8 @@
 
 #include "catalog/node_set.h"
 
+extern void epoch_init(void);
+
 /* Happens by itself when a zone or table is first looked up. */
 extern void epoch_pin(void);
 

@@ -9,10 +9,7 @@
 
 #include <unistd.h>
 
-#include "miscadmin.h"
-#include "storage/latch.h"
-#include "utils/wait_event.h"
-
+#include "remote/clock.h"
 #include "transaction/fault.h"
 
 #ifdef COLOCATE_FAULT_POINTS
@@ -30,12 +27,7 @@ fault_point(const char *name)
 
 	elog(LOG, "waiting at fault point %s", name);
 	while (access(reached, F_OK) == 0)
-	{
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, 10,
-						 PG_WAIT_EXTENSION);
-		ResetLatch(MyLatch);
-		CHECK_FOR_INTERRUPTS();
-	}
+		pause_for(10);
 }
 
 #endif

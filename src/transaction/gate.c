@@ -14,9 +14,9 @@
 #include "storage/proc.h"
 
 #include "remote/message.h"
-#include "remote/serve.h"
+#include "remote/protocol.h"
+#include "remote/serve_input.h"
 #include "transaction/gate.h"
-#include "transaction/transaction.h"
 
 #define COMMITTER_MODE RowExclusiveLock
 #define READER_MODE ShareLock

@@ -12,6 +12,8 @@
 
 #include "catalog/node_set.h"
 
+extern void gate_init(void);
+
 /* A committer is inside from before the decision until every node has committed. */
 extern void gate_pass(void);
 extern void gate_leave(void);

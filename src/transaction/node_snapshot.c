@@ -16,7 +16,6 @@
 #include "remote/serve.h"
 #include "transaction/fault.h"
 #include "transaction/node_snapshot.h"
-#include "transaction/transaction.h"
 
 typedef struct KeptSnapshot
 {
@@ -124,7 +123,7 @@ end_request(void)
 	}
 }
 
-void
+static void
 digest_write(StringInfo out, const CommitDigest *digest, NodeSet nodes)
 {
 	pq_sendint64(out, digest->commits);

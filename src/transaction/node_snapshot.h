@@ -12,6 +12,8 @@
 #define CUT_ID_SERIALIZABLE 1
 #define FIRST_CUT_ID 2
 
+extern void node_snapshot_init(void);
+
 /* Snapshots here belong to the top transaction, and must be released before it commits. */
 extern Snapshot snapshot_keep(Snapshot snapshot, CommandId command);
 extern void snapshot_release(Snapshot snapshot);
@@ -29,7 +31,7 @@ extern Snapshot snapshot_lend(Snapshot snapshot, CommandId command);
 extern void node_snapshot_export(StringInfo out, Snapshot snapshot);
 extern Snapshot node_snapshot_import(StringInfo in);
 
-extern void digest_write(StringInfo out, const CommitDigest *digest, NodeSet nodes);
+/* The reply to REQUEST_CUT_TAKE or REQUEST_CUT_OFFER. */
 extern void digest_read(StringInfo in, CommitDigest *digest, NodeSet nodes);
 
 #endif

@@ -8,8 +8,8 @@
 #include "storage/procarray.h"
 
 #include "remote/message.h"
+#include "transaction/commit_record.h"
 #include "transaction/outcome.h"
-#include "transaction/record.h"
 #include "transaction/standing.h"
 
 #define ANSWER_RUNNING 0x01
@@ -33,7 +33,7 @@ has_record(List *records, uint64 id)
 	ListCell *cell;
 
 	foreach (cell, records)
-		if (((Record *) lfirst(cell))->id == id)
+		if (((CommitRecord *) lfirst(cell))->id == id)
 			return true;
 	return false;
 }
@@ -65,7 +65,7 @@ handle_outcomes(StringInfo body, StringInfo reply)
 		}
 		if (branch == NULL && !have_records)
 		{
-			records = records_list();
+			records = commit_records_list();
 			have_records = true;
 		}
 		committed = branch ? TransactionIdDidCommit(branch->xid) : has_record(records, global.id);

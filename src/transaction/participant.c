@@ -14,7 +14,7 @@
 #include "transaction/branch.h"
 #include "transaction/epoch.h"
 #include "transaction/fault.h"
-#include "transaction/transaction.h"
+#include "transaction/participant.h"
 
 static post_parse_analyze_hook_type next_post_parse_analyze;
 

@@ -11,7 +11,7 @@
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
 
-#include "remote/dial.h"
+#include "remote/clock.h"
 #include "transaction/process.h"
 
 BackgroundWorker

@@ -23,10 +23,10 @@
 #include "remote/dial.h"
 #include "remote/fan_out.h"
 #include "remote/message.h"
+#include "transaction/commit_record.h"
 #include "transaction/fault.h"
 #include "transaction/outcome.h"
-#include "transaction/record.h"
-#include "transaction/transaction.h"
+#include "transaction/recovery.h"
 #include "transaction/worker.h"
 
 #define CLEAN_INTERVAL_MS 1000
@@ -209,9 +209,9 @@ clean_records(void)
 	ListCell *cell;
 
 	fault_point("before-cleaning");
-	records = records_list();
+	records = commit_records_list();
 	foreach (cell, records)
-		nodes |= ((Record *) lfirst(cell))->nodes;
+		nodes |= ((CommitRecord *) lfirst(cell))->nodes;
 	nodes &= cluster_get()->roster;
 
 	/* A fenced node is not waited for, and keeps its records alive. */
@@ -220,7 +220,7 @@ clean_records(void)
 
 	foreach (cell, records)
 	{
-		Record *record = lfirst(cell);
+		CommitRecord *record = lfirst(cell);
 
 		if (contains_id(unfinished, record->id))
 			tell_committed(record->nodes & nodes & ~silent, record->id);
@@ -228,7 +228,7 @@ clean_records(void)
 			obsolete = lappend(obsolete, record);
 	}
 	if (obsolete != NIL)
-		records_delete(obsolete);
+		commit_records_delete(obsolete);
 }
 
 static Datum

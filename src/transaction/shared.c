@@ -9,7 +9,6 @@
 
 #include "shared_area.h"
 #include "transaction/shared.h"
-#include "transaction/standing.h"
 
 SharedState *shared;
 

@@ -8,6 +8,7 @@
 #include "storage/latch.h"
 #include "storage/lwlock.h"
 
+#include "remote/clock.h"
 #include "remote/protocol.h"
 
 #define MAX_DATABASES 64

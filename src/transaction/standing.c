@@ -9,7 +9,6 @@
 #include "postgres.h"
 
 #include <signal.h>
-#include <time.h>
 
 #include "access/xlog.h"
 #include "miscadmin.h"
@@ -21,19 +20,9 @@
 #include "remote/dial.h"
 #include "remote/link.h"
 #include "transaction/standing.h"
-#include "transaction/transaction.h"
 #include "transaction/worker.h"
 
 bool (*lease_required_hook)(void);
-
-int64
-steady_clock(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_BOOTTIME, &now);
-	return (int64) now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 Standing
 standing_get(void)

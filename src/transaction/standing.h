@@ -21,8 +21,7 @@ typedef enum Verdict
 /* Whether nodes need a lease to serve. */
 extern bool (*lease_required_hook)(void);
 
-/* Milliseconds that are never set back, and that count while the machine sleeps. */
-extern int64 steady_clock(void);
+extern void standing_init(void);
 
 extern Standing standing_get(void);
 

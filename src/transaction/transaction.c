@@ -6,11 +6,24 @@
 
 #include "remote/command.h"
 #include "remote/dial.h"
-#include "remote/serve.h"
+#include "remote/serve_loop.h"
+#include "transaction/commit.h"
+#include "transaction/cut.h"
+#include "transaction/deadlock.h"
+#include "transaction/epoch.h"
+#include "transaction/gate.h"
+#include "transaction/launcher.h"
+#include "transaction/node_snapshot.h"
 #include "transaction/origin.h"
 #include "transaction/outcome.h"
+#include "transaction/participant.h"
+#include "transaction/recovery.h"
+#include "transaction/serializable.h"
 #include "transaction/shared.h"
+#include "transaction/snapshots.h"
+#include "transaction/standing.h"
 #include "transaction/transaction.h"
+#include "transaction/worker.h"
 
 void
 transaction_init(void)
@@ -24,6 +37,8 @@ transaction_init(void)
 	participant_init();
 	standing_init();
 	epoch_init();
+	serializable_init();
+	snapshots_init();
 	cut_init();
 	node_snapshot_init();
 	gate_init();
@@ -32,4 +47,5 @@ transaction_init(void)
 	origin_init();
 	deadlock_init();
 	worker_init();
+	launcher_init();
 }

@@ -11,16 +11,4 @@
  */
 extern void transaction_init(void);
 
-/* Its parts. */
-extern void commit_init(void);
-extern void participant_init(void);
-extern void standing_init(void);
-extern void epoch_init(void);
-extern void cut_init(void);
-extern void node_snapshot_init(void);
-extern void gate_init(void);
-extern void recovery_init(void);
-extern void deadlock_init(void);
-extern void worker_init(void);
-
 #endif

@@ -1,7 +1,6 @@
 /*
  * worker.c
- *	  The background worker of each database that belongs to a cluster, and
- *	  the launcher that starts them, and their aides.
+ *	  The background worker of each database that belongs to a cluster, and its aides.
  *
  * DROP DATABASE and its like lock the database, and then wait a few seconds for
  * other sessions to leave.  A worker leaves when it sees that lock, and closes
@@ -9,33 +8,23 @@
  */
 #include "postgres.h"
 
-#include "access/heapam.h"
-#include "access/table.h"
-#include "access/tableam.h"
 #include "access/xact.h"
-#include "catalog/pg_database.h"
-#include "commands/dbcommands.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "postmaster/bgworker.h"
 #include "storage/ipc.h"
 #include "storage/proc.h"
-#include "utils/guc.h"
-#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "catalog/catalog_cache.h"
 #include "catalog/version_check.h"
-#include "remote/dial.h"
 #include "remote/link.h"
 #include "transaction/process.h"
 #include "transaction/shared.h"
-#include "transaction/transaction.h"
 #include "transaction/worker.h"
 
 #define MAX_TASKS 16
-#define LAUNCHER_NAP_MS 1000
 #define LINK_IDLE_MS 1500
 
 /* After an error, a task rests this long, so that it cannot flood the log. */
@@ -64,7 +53,6 @@ static int aide_count;
 
 static TimestampTz links_last_used;
 
-PGDLLEXPORT void colocate_launcher_main(Datum arg);
 PGDLLEXPORT void colocate_worker_main(Datum arg);
 PGDLLEXPORT void colocate_aide_main(Datum arg);
 
@@ -116,8 +104,8 @@ worker_ensure(void)
 	worker_wake();
 }
 
-static void
-unwant_worker(Oid database)
+void
+worker_unwant(Oid database)
 {
 	DatabaseState *state;
 
@@ -127,8 +115,6 @@ unwant_worker(Oid database)
 		state->worker_wanted = false;
 	shared_unlock();
 }
-
-/* The worker */
 
 static bool
 in_cluster(void)
@@ -226,7 +212,7 @@ colocate_worker_main(Datum arg)
 		pgstat_report_stat(false);
 		process_nap(Min(Max(DeadlockTimeout / 5, 20), 200));
 	}
-	unwant_worker(MyDatabaseId);
+	worker_unwant(MyDatabaseId);
 }
 
 /* Aides */
@@ -308,121 +294,8 @@ colocate_aide_main(Datum arg)
 	}
 }
 
-/* The launcher */
-
-static bool
-worker_runs(Oid database)
-{
-	DatabaseState *state = shared_find_database(database);
-
-	return state != NULL && state->worker_latch != NULL;
-}
-
-/* Returns when the worker has taken its post, or has found nothing to do. */
-static void
-launch_worker(Oid database)
-{
-	static bool warned;
-	BackgroundWorker worker = process_describe("colocate worker", "colocate_worker_main");
-	BackgroundWorkerHandle *handle;
-	pid_t pid;
-
-	worker.bgw_restart_time = BGW_NEVER_RESTART;
-	worker.bgw_main_arg = ObjectIdGetDatum(database);
-	if (!RegisterDynamicBackgroundWorker(&worker, &handle))
-	{
-		if (!warned)
-			ereport(WARNING, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
-					errmsg("could not start the colocate worker of database %u", database),
-					errhint("Raise max_worker_processes."));
-		warned = true;
-		return;
-	}
-	warned = false;
-	while (!worker_runs(database) && GetBackgroundWorkerPid(handle, &pid) != BGWH_STOPPED)
-		process_nap(10);
-	pfree(handle);
-}
-
-/* The databases that accept connections, in the current memory context. */
-static List *
-list_databases(bool with_templates)
-{
-	MemoryContext caller = CurrentMemoryContext;
-	List *databases = NIL;
-	TableScanDesc scan;
-	HeapTuple row;
-	Relation rel;
-
-	StartTransactionCommand();
-	(void) GetTransactionSnapshot();
-	rel = table_open(DatabaseRelationId, AccessShareLock);
-	scan = table_beginscan_catalog(rel, 0, NULL);
-	MemoryContextSwitchTo(caller);
-	while ((row = heap_getnext(scan, ForwardScanDirection)) != NULL)
-	{
-		Form_pg_database form = (Form_pg_database) GETSTRUCT(row);
-
-		if (form->datallowconn && !database_is_invalid_form(form) &&
-			(with_templates || !form->datistemplate))
-			databases = lappend_oid(databases, form->oid);
-	}
-	table_endscan(scan);
-	table_close(rel, AccessShareLock);
-	CommitTransactionCommand();
-	MemoryContextSwitchTo(caller);
-	return databases;
-}
-
-static void
-launch_wanted_workers(void)
-{
-	for (int i = 0; i < MAX_DATABASES; i++)
-	{
-		Oid database = shared->databases[i].database;
-		List *databases;
-
-		if (!shared->databases[i].worker_wanted || worker_runs(database) ||
-			database_is_claimed(database))
-			continue;
-		databases = list_databases(true);
-		if (list_member_oid(databases, database))
-			launch_worker(database);
-		else
-			unwant_worker(database);
-		list_free(databases);
-	}
-}
-
-void
-colocate_launcher_main(Datum arg)
-{
-	List *databases;
-	ListCell *cell;
-
-	process_start(InvalidOid);
-	shared->launcher_latch = MyLatch;
-	MemoryContextSwitchTo(TopMemoryContext);
-
-	/* Only a process that is connected to a database can tell whether it is in a cluster. */
-	databases = list_databases(false);
-	foreach (cell, databases)
-		if (!database_is_claimed(lfirst_oid(cell)))
-			launch_worker(lfirst_oid(cell));
-
-	for (;;)
-	{
-		launch_wanted_workers();
-		process_nap(LAUNCHER_NAP_MS);
-	}
-}
-
 void
 worker_init(void)
 {
-	BackgroundWorker launcher = process_describe("colocate launcher", "colocate_launcher_main");
-
-	launcher.bgw_restart_time = 1;
-	RegisterBackgroundWorker(&launcher);
 	worker_register_task(launch_aides, 0);
 }

@@ -5,6 +5,8 @@
 #ifndef COLOCATE_WORKER_H
 #define COLOCATE_WORKER_H
 
+extern void worker_init(void);
+
 /*
  * Called at load time.  The task runs as a superuser in a transaction of its
  * own, and may send requests.  Its errors are logged.  Recovery waits for it,
@@ -25,5 +27,8 @@ extern void worker_ensure(void);
 
 /* Makes it look for orphans at once.  Raises no error. */
 extern void worker_wake(void);
+
+/* Keeps the launcher from starting a database's worker, until it is woken. */
+extern void worker_unwant(Oid database);
 
 #endif

@@ -1,5 +1,5 @@
 /*
- * record.c
+ * commit_record.c
  *	  The rows of colocate.commit_record.
  *
  * Every commit inserts one and only recovery looks any up, so the table has no
@@ -16,7 +16,7 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/catalog_tables.h"
-#include "transaction/record.h"
+#include "transaction/commit_record.h"
 
 enum
 {
@@ -37,7 +37,7 @@ open_records(LOCKMODE mode)
 }
 
 void
-record_insert(const GlobalXact *global)
+commit_record_insert(const GlobalXact *global)
 {
 	Relation rel = open_records(RowExclusiveLock);
 	Datum values[] = {UInt64GetDatum(global->id), UInt64GetDatum(global->nodes)};
@@ -48,7 +48,7 @@ record_insert(const GlobalXact *global)
 }
 
 List *
-records_list(void)
+commit_records_list(void)
 {
 	Relation rel = open_records(AccessShareLock);
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
@@ -59,7 +59,7 @@ records_list(void)
 
 	while ((row = heap_getnext(scan, ForwardScanDirection)) != NULL)
 	{
-		Record *record = palloc(sizeof(Record));
+		CommitRecord *record = palloc(sizeof(CommitRecord));
 		bool isnull;
 
 		record->id = DatumGetUInt64(heap_getattr(row, RECORD_ID, desc, &isnull));
@@ -76,12 +76,12 @@ records_list(void)
 }
 
 void
-records_delete(List *records)
+commit_records_delete(List *records)
 {
 	Relation rel = open_records(RowExclusiveLock);
 	ListCell *cell;
 
 	foreach (cell, records)
-		simple_heap_delete(rel, &((Record *) lfirst(cell))->tid);
+		simple_heap_delete(rel, &((CommitRecord *) lfirst(cell))->tid);
 	table_close(rel, NoLock);
 }

@@ -1,0 +1,43 @@
+/*
+ * protocol.c
+ *	  What both ends of a link have: the handlers, and the transaction's counters.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+
+#include "remote/protocol.h"
+
+int64 pinned_epoch;
+
+static Handler handlers[REQUEST_KIND_COUNT];
+
+void
+request_register_special(RequestKind kind, RequestHandler handler, int flags)
+{
+	handlers[kind] = (Handler){handler, flags};
+}
+
+void
+request_register(RequestKind kind, RequestHandler handler)
+{
+	request_register_special(kind, handler, 0);
+}
+
+const Handler *
+request_handler(int kind)
+{
+	if (kind < 0 || kind >= REQUEST_KIND_COUNT || handlers[kind].run == NULL)
+		elog(ERROR, "unknown request %d", kind);
+	return &handlers[kind];
+}
+
+void
+advance_command_counter(CommandId command)
+{
+	while (GetCurrentCommandId(false) < command)
+	{
+		GetCurrentCommandId(true);
+		CommandCounterIncrement();
+	}
+}
