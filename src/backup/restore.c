@@ -11,6 +11,7 @@
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "commands/extension.h"
+#include "ddl/utility_call.h"
 #include "miscadmin.h"
 #include "parser/parse_node.h"
 #include "tcop/utility.h"
@@ -26,29 +27,12 @@
 
 #define DEFAULT_ZONE_SETTING "colocate.default_zone"
 
-/* The hook's arguments. */
-typedef struct Call
-{
-	PlannedStmt *statement;
-	const char *text;
-	bool read_only_tree;
-	ProcessUtilityContext context;
-	ParamListInfo params;
-	QueryEnvironment *environment;
-	DestReceiver *destination;
-	QueryCompletion *completion;
-} Call;
-
 static ProcessUtility_hook_type next_utility_hook;
 
 static void
-run_next(void *argument)
+run_next(void *call)
 {
-	const Call *call = argument;
-
-	(next_utility_hook ? next_utility_hook : standard_ProcessUtility)(
-		call->statement, call->text, call->read_only_tree, call->context, call->params,
-		call->environment, call->destination, call->completion);
+	utility_call_run(call, next_utility_hook);
 }
 
 static bool
@@ -76,7 +60,7 @@ run_label(const SecLabelStmt *statement)
 
 /* A dump asks for the shells' access method.  The table's label then distributes it. */
 static void
-create_unplaced(Call *call)
+create_unplaced(UtilityCall *call)
 {
 	int level = NewGUCNestLevel();
 
@@ -121,7 +105,7 @@ loads_chain(Node *node)
 }
 
 static void
-run_dumped(Call *call)
+run_dumped(UtilityCall *call)
 {
 	Node *node = call->statement->utilityStmt;
 
@@ -150,8 +134,8 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 				ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *environment,
 				DestReceiver *destination, QueryCompletion *completion)
 {
-	Call call = {statement, text,		 read_only_tree, context,
-				 params,	environment, destination,	 completion};
+	UtilityCall call = {statement, text,		read_only_tree, context,
+						params,	   environment, destination,	completion};
 	Node *node = statement->utilityStmt;
 	bool is_dumped = context == PROCESS_UTILITY_TOPLEVEL && session_is_restoring() &&
 					 !IsA(node, TransactionStmt) && !serving_link();

@@ -8,6 +8,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_proc.h"
 #include "commands/defrem.h"
 #include "commands/extension.h"
 #include "commands/trigger.h"
@@ -325,4 +326,16 @@ colocate_catalog_changed(PG_FUNCTION_ARGS)
 		elog(ERROR, "colocate.catalog_changed() was not called as a trigger");
 	CacheInvalidateRelcache(((TriggerData *) fcinfo->context)->tg_relation);
 	return PointerGetDatum(NULL);
+}
+
+Oid
+catalog_function(const char *name, int nargs, const Oid *types, bool missing_ok)
+{
+	Oid function = GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
+								   PointerGetDatum(buildoidvector(types, nargs)),
+								   ObjectIdGetDatum(catalog_namespace()));
+
+	if (!OidIsValid(function) && !missing_ok)
+		elog(ERROR, "function %s.%s does not exist", CATALOG_SCHEMA, name);
+	return function;
 }

@@ -187,4 +187,7 @@ extern TableRow *table_row(int id); /* or NULL */
 /* Waits for the transaction that is adding a table, which may have committed on other nodes. */
 extern void table_row_await(int id);
 
+/* A function of the extension.  The user needs no right to its schema. */
+extern Oid catalog_function(const char *name, int nargs, const Oid *types, bool missing_ok);
+
 #endif

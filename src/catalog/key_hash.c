@@ -180,3 +180,16 @@ colocate_key_hash(PG_FUNCTION_ARGS)
 	}
 	PG_RETURN_INT64((int64) key_hash(&key, values, nulls, NULL));
 }
+
+static bool
+is_deterministic(Oid collation)
+{
+	return !OidIsValid(collation) || get_collation_isdeterministic(collation);
+}
+
+/* All deterministic collations hash and equate by bytes. */
+bool
+collations_agree(Oid a, Oid b)
+{
+	return a == b || (is_deterministic(a) && is_deterministic(b));
+}

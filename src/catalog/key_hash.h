@@ -24,4 +24,7 @@ extern void key_column_init_type(KeyColumn *column, Oid value_type, Oid collatio
 /* Fails if the current statement has dropped the column. */
 extern void key_column_init(KeyColumn *column, Oid relid, AttrNumber attnum);
 
+/* Whether two collations take the same strings for equal. */
+extern bool collations_agree(Oid a, Oid b);
+
 #endif

@@ -6,13 +6,13 @@
 
 #include "ddl/build.h"
 #include "ddl/changes.h"
+#include "ddl/concurrent_index.h"
 #include "ddl/directory_ddl.h"
 #include "ddl/init.h"
 #include "ddl/local_keys.h"
 #include "ddl/matview.h"
 #include "ddl/replay.h"
 #include "ddl/table_changes.h"
-#include "ddl/table_index.h"
 #include "ddl/table_layout.h"
 #include "ddl/utility.h"
 
@@ -27,6 +27,6 @@ ddl_init(void)
 	utility_init();
 	directory_ddl_init();
 	table_changes_init();
-	table_index_init();
+	concurrent_index_init();
 	table_layout_init();
 }

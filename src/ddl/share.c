@@ -41,6 +41,7 @@
 #include "schema/objects.h"
 #include "schema/privileges.h"
 #include "sequence/sequence.h"
+#include "sequence/sequence_marks.h"
 
 typedef struct Parcel
 {

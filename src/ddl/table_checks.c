@@ -78,18 +78,6 @@ check_key(Relation rel, List *key)
 	}
 }
 
-static bool
-is_deterministic(Oid collation)
-{
-	return !OidIsValid(collation) || get_collation_isdeterministic(collation);
-}
-
-bool
-collations_agree(Oid a, Oid b)
-{
-	return a == b || (is_deterministic(a) && is_deterministic(b));
-}
-
 Oid
 chain_entry_type(Oid type)
 {

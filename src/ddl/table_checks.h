@@ -17,9 +17,6 @@ extern const char *chain_column_objection(Oid child, AttrNumber attnum, Oid pare
 /* The type in which a directory stores, without conversion, the keys of parent and children. */
 extern Oid chain_entry_type(Oid type);
 
-/* Whether two collations take the same strings for equal. */
-extern bool collations_agree(Oid a, Oid b);
-
 /* The operator by which two rows conflict in a column of a unique or exclusion index. */
 extern Oid conflict_operator(Relation index, int column);
 

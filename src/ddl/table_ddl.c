@@ -20,6 +20,7 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
+#include "ddl/concurrent_index.h"
 #include "ddl/directory_ddl.h"
 #include "ddl/distribute.h"
 #include "ddl/dropped_key.h"
@@ -30,7 +31,6 @@
 #include "ddl/table_create.h"
 #include "ddl/table_ddl.h"
 #include "ddl/table_foreign_keys.h"
-#include "ddl/table_index.h"
 #include "ddl/table_rebuild.h"
 #include "schema/catalog_write.h"
 #include "storage/leaf_request.h"

@@ -25,14 +25,6 @@
 typedef struct TableDdl TableDdl;
 
 /*
- * Comes first.  Runs CREATE INDEX CONCURRENTLY or DROP INDEX CONCURRENTLY on a
- * distributed table, on every node, in place of the stock statement.  Returns
- * false for any other statement.
- */
-extern bool table_ddl_run_concurrently(Node *statement, const char *query,
-									   ProcessUtilityContext context);
-
-/*
  * Refuses what a distributed table cannot do.  Takes the colocate.* options
  * off CREATE TABLE [AS], by pointing *statement at a copy.  Returns NULL if
  * there is nothing to do, which the other two accept.

@@ -20,6 +20,7 @@
 #include "catalog/version_check.h"
 #include "ddl/build.h"
 #include "ddl/changes.h"
+#include "ddl/concurrent_index.h"
 #include "ddl/dialect.h"
 #include "ddl/local_keys.h"
 #include "ddl/matview.h"
@@ -29,24 +30,14 @@
 #include "ddl/table_lock.h"
 #include "ddl/targets.h"
 #include "ddl/utility.h"
+#include "ddl/utility_call.h"
 #include "schema/ddl_lock.h"
 #include "schema/objects.h"
 #include "sequence/sequence.h"
 #include "sequence/sequence_calls.h"
+#include "sequence/sequence_copy.h"
+#include "sequence/sequence_marks.h"
 #include "storage/copy_from.h"
-
-/* The hook's arguments. */
-typedef struct Call
-{
-	PlannedStmt *statement;
-	const char *text;
-	bool read_only_tree;
-	ProcessUtilityContext context;
-	ParamListInfo params;
-	QueryEnvironment *environment;
-	DestReceiver *destination;
-	QueryCompletion *completion;
-} Call;
 
 /* One object of a DROP, as it was before. */
 typedef struct Doomed
@@ -70,15 +61,13 @@ static ProcessUtility_hook_type next_utility_hook;
 static List **schema_tables;
 
 static void
-run_stock(const Call *call)
+run_stock(const UtilityCall *call)
 {
-	(next_utility_hook ? next_utility_hook : standard_ProcessUtility)(
-		call->statement, call->text, call->read_only_tree, call->context, call->params,
-		call->environment, call->destination, call->completion);
+	utility_call_run(call, next_utility_hook);
 }
 
 static void
-run_recorded(const Call *call, Changes *changes, List **tables, List *borrowed)
+run_recorded(const UtilityCall *call, Changes *changes, List **tables, List *borrowed)
 {
 	Changes *outer = changes_record(changes);
 	List *outer_borrowed = sequences_set_borrowed(borrowed);
@@ -102,7 +91,7 @@ run_recorded(const Call *call, Changes *changes, List **tables, List *borrowed)
 static void
 run_copy_from(void *arg)
 {
-	Call *call = arg;
+	UtilityCall *call = arg;
 
 	if (!copy_with_shared_sequences((CopyStmt *) call->statement->utilityStmt, call->text,
 									call->environment, call->completion))
@@ -110,7 +99,7 @@ run_copy_from(void *arg)
 }
 
 static void
-run_on_this_node(Call *call)
+run_on_this_node(UtilityCall *call)
 {
 	TableDdl *table_ddl = table_ddl_before(&call->statement, call->context);
 	Node *statement = call->statement->utilityStmt;
@@ -145,7 +134,7 @@ concerns_cluster(const Targets *targets)
 }
 
 static char *
-statement_text(const Call *call)
+statement_text(const UtilityCall *call)
 {
 	const char *start = call->text + Max(call->statement->stmt_location, 0);
 
@@ -287,7 +276,7 @@ prepare_targets(Node *statement, Targets *targets)
 }
 
 static void
-run_and_carry(Call *call, Targets *targets)
+run_and_carry(UtilityCall *call, Targets *targets)
 {
 	Node *statement = call->statement->utilityStmt;
 	char *sql = statement_text(call);
@@ -331,7 +320,7 @@ run_and_carry(Call *call, Targets *targets)
 
 /* Node by node in one order, so that two sessions that lock a table do not deadlock. */
 static void
-lock_everywhere(Call *call, List *tables)
+lock_everywhere(UtilityCall *call, List *tables)
 {
 	LockStmt *stmt = (LockStmt *) call->statement->utilityStmt;
 	StringInfo sql = makeStringInfo();
@@ -354,7 +343,7 @@ lock_everywhere(Call *call, List *tables)
 
 /* What happens inside a statement happens again wherever that is carried to. */
 static bool
-is_inside_statement(const Call *call)
+is_inside_statement(const UtilityCall *call)
 {
 	Node *node = call->statement->utilityStmt;
 
@@ -371,8 +360,8 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 				ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *environment,
 				DestReceiver *destination, QueryCompletion *completion)
 {
-	Call call = {statement, text,		 read_only_tree, context,
-				 params,	environment, destination,	 completion};
+	UtilityCall call = {statement, text,		read_only_tree, context,
+						params,	   environment, destination,	completion};
 	Targets *targets;
 
 	/* Transaction control may come in a failed transaction, which cannot read the catalog. */
@@ -390,7 +379,7 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 		return;
 	}
 
-	if (table_ddl_run_concurrently(statement->utilityStmt, text, context))
+	if (concurrent_index_run(statement->utilityStmt, text, context))
 		return;
 	targets = statement_targets(statement->utilityStmt);
 	if (targets->carriage == CARRY_NOTHING)

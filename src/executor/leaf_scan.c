@@ -15,7 +15,6 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
-#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
 #include "executor/executor.h"
@@ -24,7 +23,6 @@
 #include "utils/builtins.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
-#include "utils/syscache.h"
 
 #include "catalog/catalog_tables.h"
 #include "compat.h"
@@ -212,9 +210,7 @@ global_tid_function(void)
 {
 	static const Oid arguments[] = {TIDOID, OIDOID, INT4OID};
 
-	return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("global_tid"),
-						   PointerGetDatum(buildoidvector(arguments, lengthof(arguments))),
-						   ObjectIdGetDatum(catalog_namespace()));
+	return catalog_function("global_tid", lengthof(arguments), arguments, false);
 }
 
 PG_FUNCTION_INFO_V1(colocate_global_tid);

@@ -17,6 +17,7 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/catalog_tables.h"
 #include "compat.h"
 #include "monitor/leaf_sizes.h"
 #include "monitor/size_functions.h"
@@ -271,7 +272,7 @@ redirected_size_call(Node *node)
 			lappend(call->args, makeConst(TEXTOID, -1, InvalidOid, -1, main_fork(), false, false));
 	call->args = lappend(call->args, makeConst(OIDOID, -1, InvalidOid, sizeof(Oid),
 											   ObjectIdGetDatum(call->funcid), false, true));
-	call->funcid = our_function("redirected_size", lengthof(types), types);
+	call->funcid = catalog_function("redirected_size", lengthof(types), types, false);
 	return node;
 }
 

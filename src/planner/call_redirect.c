@@ -29,18 +29,6 @@ static int nredirections;
 static planner_hook_type next_planner_hook;
 static needs_fmgr_hook_type next_needs_fmgr_hook;
 
-Oid
-our_function(const char *name, int nargs, const Oid *types)
-{
-	Oid function = GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
-								   PointerGetDatum(buildoidvector(types, nargs)),
-								   ObjectIdGetDatum(catalog_namespace()));
-
-	if (!OidIsValid(function))
-		elog(ERROR, "function %s.%s does not exist", CATALOG_SCHEMA, name);
-	return function;
-}
-
 List *
 arguments_with_defaults(const FuncExpr *call)
 {

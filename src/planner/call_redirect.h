@@ -37,7 +37,4 @@ extern Node *redirect_calls(Node *node, void *context);
 /* The planner fills in default arguments only after our hook.  NIL if there are none to fill in. */
 extern List *arguments_with_defaults(const FuncExpr *call);
 
-/* A function of the extension.  The user needs no right to its schema. */
-extern Oid our_function(const char *name, int nargs, const Oid *types);
-
 #endif

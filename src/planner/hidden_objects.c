@@ -44,17 +44,6 @@ schema_column(Oid catalog)
 	}
 }
 
-/* Not by the parser's lookup, which would need a right to use our schema. */
-static Oid
-filter_function(void)
-{
-	Oid argument = OIDOID;
-
-	return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("schema_is_shown"),
-						   PointerGetDatum(buildoidvector(&argument, 1)),
-						   ObjectIdGetDatum(catalog_namespace()));
-}
-
 /* As a policy of row security is, so the query's own conditions never meet a hidden row. */
 void
 hidden_objects_filter(PlannerInfo *root, Oid relid, const RelOptInfo *rel)
@@ -68,7 +57,7 @@ hidden_objects_filter(PlannerInfo *root, Oid relid, const RelOptInfo *rel)
 		return;
 
 	/* DROP EXTENSION may have got to the function, and not yet to the tables. */
-	function = filter_function();
+	function = catalog_function("schema_is_shown", 1, (Oid[]){OIDOID}, true);
 	if (!OidIsValid(function))
 		return;
 

@@ -12,6 +12,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/key_hash.h"
 #include "planner/placement.h"
 
 const Placement placement_everywhere = {0};
@@ -28,14 +29,6 @@ strip_relabeling(Expr *expression)
 	while (expression != NULL && IsA(expression, RelabelType))
 		expression = ((RelabelType *) expression)->arg;
 	return expression;
-}
-
-/* All deterministic collations hash and equate by bytes. */
-static bool
-collations_agree(Oid a, Oid b)
-{
-	return a == b || ((!OidIsValid(a) || get_collation_isdeterministic(a)) &&
-					  (!OidIsValid(b) || get_collation_isdeterministic(b)));
 }
 
 bool

@@ -19,6 +19,7 @@
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
 #include "schema/ddl_lock.h"
+#include "schema/objects.h"
 #include "sequence/sequence.h"
 #include "sequence/sequence_marks.h"
 
@@ -101,6 +102,20 @@ sequence_is_shared(Oid relid)
 		entry->catalog_version = version;
 	}
 	return entry->shared;
+}
+
+void
+sequences_level(NodeSet nodes)
+{
+	ListCell *cell;
+
+	foreach (cell, objects_in_catalog(RelationRelationId))
+	{
+		Oid relid = ((ObjectAddress *) lfirst(cell))->objectId;
+
+		if (sequence_is_shared(relid))
+			sequence_level(relid, nodes);
+	}
 }
 
 static void

@@ -18,10 +18,6 @@ extern bool calls_stock_sequence_function(Node *node, void *context);
 /* For what a utility statement evaluates without planning it.  May return a copy. */
 extern PlannedStmt *redirect_utility_calls(PlannedStmt *statement);
 
-/* Runs a COPY FROM whose defaults use a shared sequence.  Returns false for any other. */
-extern bool copy_with_shared_sequences(CopyStmt *stmt, const char *text,
-									   QueryEnvironment *environment, QueryCompletion *completion);
-
 /*
  * ALTER TABLE calls PostgreSQL's own nextval(), so this node has the sequences to
  * itself meanwhile.

@@ -38,8 +38,6 @@
 #include "remote/dial.h"
 #include "remote/fan_out.h"
 #include "schema/ddl_lock.h"
-#include "schema/objects.h"
-#include "sequence/sequence.h"
 #include "sequence/sequence_marks.h"
 #include "shared_area.h"
 
@@ -561,25 +559,16 @@ sequence_extend(Oid relid, int node)
 }
 
 void
-sequences_level(NodeSet nodes)
+sequence_level(Oid relid, NodeSet nodes)
 {
-	ListCell *cell;
+	Relation sequence = relation_open(relid, AccessShareLock);
+	StringInfo replies[MAX_NODES];
 
-	foreach (cell, objects_in_catalog(RelationRelationId))
-	{
-		Oid relid = ((ObjectAddress *) lfirst(cell))->objectId;
-		StringInfo replies[MAX_NODES];
-		Relation sequence;
-
-		if (!sequence_is_shared(relid))
-			continue;
-		sequence = relation_open(relid, AccessShareLock);
-		(void) send_request(nodes, request_about(relid, OPERATION_HOLD, current_view()),
-							EFFECT_LOCKS, replies);
-		if (!parameters_of(sequence).seqcycle)
-			send_mark(relid, OPERATION_LEVEL, highest_mark(sequence, nodes, replies), nodes);
-		relation_close(sequence, NoLock);
-	}
+	(void) send_request(nodes, request_about(relid, OPERATION_HOLD, current_view()), EFFECT_LOCKS,
+						replies);
+	if (!parameters_of(sequence).seqcycle)
+		send_mark(relid, OPERATION_LEVEL, highest_mark(sequence, nodes, replies), nodes);
+	relation_close(sequence, NoLock);
 }
 
 static Size

@@ -1,5 +1,5 @@
 /*
- * table_index.c
+ * concurrent_index.c
  *	  CREATE INDEX CONCURRENTLY and DROP INDEX CONCURRENTLY on distributed tables.
  *
  * PostgreSQL's own code commits as it goes, which a link cannot.  So the
@@ -30,11 +30,11 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
+#include "ddl/concurrent_index.h"
 #include "ddl/global_index_ddl.h"
 #include "ddl/share.h"
 #include "ddl/table_checks.h"
 #include "ddl/table_ddl.h"
-#include "ddl/table_index.h"
 #include "remote/message.h"
 #include "schema/catalog_write.h"
 #include "schema/ddl_lock.h"
@@ -120,7 +120,7 @@ serve_phase(StringInfo body, StringInfo reply)
 }
 
 void
-table_index_init(void)
+concurrent_index_init(void)
 {
 	request_register(REQUEST_INDEX_DEFINITION, serve_definition);
 	request_register(REQUEST_INDEX_PHASE, serve_phase);
@@ -279,7 +279,7 @@ run_statement(Oid relid, Node *statement, const char *query)
 }
 
 bool
-table_ddl_run_concurrently(Node *statement, const char *query, ProcessUtilityContext context)
+concurrent_index_run(Node *statement, const char *query, ProcessUtilityContext context)
 {
 	RangeVar *target = concurrent_target(statement);
 	Oid relid = target ? target_table(statement, target) : InvalidOid;
@@ -296,7 +296,7 @@ table_ddl_run_concurrently(Node *statement, const char *query, ProcessUtilityCon
 
 	/* It may have changed while we waited. */
 	if (target_table(statement, target) != relid)
-		return table_ddl_run_concurrently(statement, query, context);
+		return concurrent_index_run(statement, query, context);
 
 	has_event_state = EventTriggerBeginCompleteQuery();
 	PG_TRY();
