@@ -114,3 +114,30 @@ SELECT count(uses) FROM visit LEFT JOIN flag USING (flag);
 SELECT change FROM colocate.advice;
 DO $$BEGIN FOR i IN 1..100 LOOP UPDATE flag SET uses = i WHERE flag = 1; END LOOP; END$$;
 SELECT count(*) FROM colocate.advice;
+
+-- No key lets the nodes join the result of a LIMIT, or of a window over other columns.
+SELECT colocate.reset_stat_exchanges();
+CREATE TABLE x (id int, v int) COLOCATE BY (id) ZONE store;
+CREATE TABLE y (id int, v int) COLOCATE BY (id) ZONE store;
+INSERT INTO x SELECT i, i % 200 FROM generate_series(1, 400) i;
+INSERT INTO y TABLE x;
+ANALYZE x, y;
+SELECT count(*) FROM x JOIN (SELECT v FROM y ORDER BY id LIMIT 300) s USING (v);
+SELECT max(r) FROM x JOIN (SELECT v, rank() OVER (ORDER BY id) AS r FROM y) s USING (v);
+SELECT count(*) FROM colocate.advice;
+
+-- A window over the join's columns can stay.  A routed function would miss the new key.
+CREATE FUNCTION v_of(key int) RETURNS int RETURN (SELECT v FROM x WHERE id = key);
+SELECT colocate.route_function('v_of(int)', 'x', 'key'), colocate.reset_stat_exchanges();
+SELECT max(r) FROM x JOIN (SELECT v, rank() OVER (PARTITION BY v ORDER BY id) AS r FROM y) s USING (v);
+SELECT improves, notes FROM colocate.advice;
+
+-- Each step of a snowflake names its join.
+CREATE TABLE near (id int PRIMARY KEY, far int, name text) ZONE store;
+CREATE TABLE far (id int PRIMARY KEY) ZONE store;
+INSERT INTO near SELECT i, i % 2, repeat('n', 30) FROM generate_series(0, 19) i;
+INSERT INTO far SELECT generate_series(0, 8);
+ANALYZE near, far;
+SELECT colocate.reset_stat_exchanges();
+SELECT count(name) FROM visit JOIN near ON near.id = flag JOIN far ON far.id = near.far;
+SELECT change, improves FROM colocate.advice;

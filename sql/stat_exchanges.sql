@@ -76,3 +76,22 @@ SELECT format('SELECT k AS k%s FROM a WHERE k = 1', i) FROM generate_series(1, 1
 \set ECHO all
 \o
 SELECT count(*), count(*) FILTER (WHERE statement ~ 'min|max') AS old FROM colocate.stat_exchanges;
+
+-- PostgreSQL keeps no text of this function's statement.
+SELECT colocate.reset_stat_exchanges();
+CREATE FUNCTION atomic() RETURNS int8 BEGIN ATOMIC SELECT count(*) FROM a; END;
+SELECT atomic() > 0;
+SELECT statement, tables FROM colocate.stat_exchanges;
+
+-- The counts do not outlive the extension, whose next tables get the same ids.
+CREATE DATABASE other;
+\c other
+CREATE EXTENSION colocate;
+CREATE TABLE first (k int) COLOCATE BY (k);
+TABLE first;
+SELECT statement, tables FROM colocate.stat_exchanges;
+DROP TABLE first;
+DROP EXTENSION colocate;
+CREATE EXTENSION colocate;
+CREATE TABLE second (k int) COLOCATE BY (k);
+SELECT statement, tables FROM colocate.stat_exchanges;

@@ -9,8 +9,10 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/regproc.h"
 
 #include "advice/search.h"
+#include "compute/route.h"
 
 #define REPLICATED_ZONE "replicated"
 
@@ -164,6 +166,9 @@ add_notes(List *notes, const Change *change)
 			notes = add_once(notes, psprintf("%s becomes a global key, which slows writes",
 											 table_and_columns(table, key->columns)));
 	}
+	foreach (cell, equal(to->key, change->from.key) ? NIL : routed_functions(table->id))
+		notes = add_once(notes, psprintf("%s is routed by the old key of %s",
+										 format_procedure(lfirst_oid(cell)), table_name(table)));
 	if (to->parent != NULL && !is_kept_unique(to->parent, to->parent_key))
 		notes = add_once(notes, psprintf("%s must be unique from then on",
 										 table_and_columns(to->parent, to->parent_key)));
@@ -192,6 +197,27 @@ join_text(const ModelStatement *statement, int a, int b)
 	return psprintf("%s = %s", first, second);
 }
 
+static bool
+is_apart_from_any(const ModelStatement *statement, const Groups *groups, int input)
+{
+	for (int other = 0; other < statement->profile->ninputs; other++)
+	{
+		if (inputs_are_apart(statement, groups, input, other))
+			return true;
+	}
+	return false;
+}
+
+/* A join with a table that is on every node moves rows too, if they must meet a third table's. */
+static bool
+join_comes_to_rest(const ModelStatement *statement, const Groups *before, const Groups *after,
+				   int a, int b)
+{
+	if (after->of[a] == AT_HAND && after->of[b] == AT_HAND)
+		return is_apart_from_any(statement, before, a) || is_apart_from_any(statement, before, b);
+	return inputs_are_apart(statement, before, a, b) && !inputs_are_apart(statement, after, a, b);
+}
+
 /* Adds the joins that move rows under the first grouping and not under the second. */
 static List *
 add_joins(List *joins, const ModelStatement *statement, const Groups *apart, const Groups *together)
@@ -200,8 +226,7 @@ add_joins(List *joins, const ModelStatement *statement, const Groups *apart, con
 	{
 		for (int b = 0; b < a; b++)
 		{
-			char *text = inputs_are_apart(statement, apart, a, b) &&
-								 !inputs_are_apart(statement, together, a, b)
+			char *text = join_comes_to_rest(statement, apart, together, a, b)
 							 ? join_text(statement, a, b)
 							 : NULL;
 
@@ -302,10 +327,12 @@ colocate_advise(PG_FUNCTION_ARGS)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	Workload *workload = workload_load();
+	List *leaders = NIL;
 	int number = 0;
+	Step step;
 
 	InitMaterializedSRF(fcinfo, 0);
-	for (Step step = best_step(workload); step.changes != NIL; step = best_step(workload))
+	while ((step = best_step(workload, &leaders)).changes != NIL)
 	{
 		Description description = take_step(workload, &step);
 		Datum values[] = {Int32GetDatum(++number),

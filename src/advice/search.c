@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "utils/float.h"
 #include "utils/memutils.h"
 
 #include "advice/search.h"
@@ -22,6 +23,18 @@
 #define MERIT_OF_CHAIN 0.98
 #define MERIT_OF_REPLICATION 0.95
 #define MERIT_OF_UNEVEN_KEY 0.9
+
+/* How many of the best leaders of earlier steps are tried again for the next. */
+#define RETRIED_LEADERS 50
+
+/* A change that may lead a step, and the merit of that step when it was last tried. */
+typedef struct Leader
+{
+	Change *change;
+	double merit;
+} Leader;
+
+#define UNTRIED get_float8_infinity()
 
 /* Two inputs whose join moves rows, of which the first is to be placed anew. */
 typedef struct Pair
@@ -317,29 +330,101 @@ step_led_by(const Workload *workload, Change *leader)
 	return leader_is_needless(workload, step) ? (Step){0} : step;
 }
 
-/* Each leader's trial leaves much behind, so the best is made once more to be kept. */
-Step
-best_step(Workload *workload)
+static double
+earlier_merit(List *earlier, const Change *change)
 {
-	MemoryContext scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "colocate advice", ALLOCSET_DEFAULT_SIZES);
-	Change *best = NULL;
-	double best_merit = 0;
+	ListCell *cell;
+
+	foreach (cell, earlier)
+	{
+		const Leader *leader = lfirst(cell);
+
+		if (leader->change->table == change->table && same_place(&leader->change->to, &change->to))
+			return leader->merit;
+	}
+	return UNTRIED;
+}
+
+static List *
+find_leaders(const Workload *workload, List *earlier)
+{
+	List *leaders = NIL;
 	ListCell *cell;
 
 	foreach (cell, find_offers(workload, false))
 	{
-		MemoryContext caller = MemoryContextSwitchTo(scratch);
-		double merit = step_led_by(workload, lfirst(cell)).merit;
+		Leader *leader = palloc(sizeof(Leader));
 
-		MemoryContextSwitchTo(caller);
-		MemoryContextReset(scratch);
-		if (merit > best_merit)
-		{
-			best = lfirst(cell);
-			best_merit = merit;
-		}
+		*leader = (Leader){lfirst(cell), earlier_merit(earlier, lfirst(cell))};
+		leaders = lappend(leaders, leader);
 	}
+	return leaders;
+}
+
+static int
+compare_merits(const ListCell *a, const ListCell *b)
+{
+	return float8_cmp_internal(((Leader *) lfirst(b))->merit, ((Leader *) lfirst(a))->merit);
+}
+
+/* The least merit that earns a leader another trial. */
+static double
+retrial_bar(List *leaders)
+{
+	List *ranked = list_copy(leaders);
+	int count = 0;
+	ListCell *cell;
+
+	list_sort(ranked, compare_merits);
+	foreach (cell, ranked)
+	{
+		double merit = ((Leader *) lfirst(cell))->merit;
+
+		if (merit != UNTRIED && ++count == RETRIED_LEADERS)
+			return merit;
+	}
+	return -UNTRIED;
+}
+
+/* NULL if none of those at or above the bar pays. */
+static Leader *
+best_leader(const Workload *workload, List *leaders, double bar)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "colocate advice", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	Leader *best = NULL;
+	ListCell *cell;
+
+	foreach (cell, leaders)
+	{
+		Leader *leader = lfirst(cell);
+
+		if (leader->merit < bar)
+			continue;
+		leader->merit = step_led_by(workload, leader->change).merit;
+		MemoryContextReset(scratch);
+		if (leader->merit > (best != NULL ? best->merit : 0))
+			best = leader;
+	}
+	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
-	return best != NULL ? step_led_by(workload, best) : (Step){0};
+	return best;
+}
+
+/*
+ * A step changes few merits much, so the poorer leaders wait until the better
+ * ones no longer pay.  A trial leaves much behind, so the best is made once more
+ * to be kept.
+ */
+Step
+best_step(Workload *workload, List **leaders)
+{
+	const Leader *best;
+
+	*leaders = find_leaders(workload, *leaders);
+	best = best_leader(workload, *leaders, retrial_bar(*leaders));
+	if (best == NULL)
+		best = best_leader(workload, *leaders, -UNTRIED);
+	return best != NULL ? step_led_by(workload, best->change) : (Step){0};
 }

@@ -22,8 +22,9 @@ typedef struct Step
 	double merit; /* the same, less a little for all that makes it a poorer design */
 } Step;
 
-/* It has no changes if nothing is worth doing. */
-extern Step best_step(Workload *workload);
+/* It has no changes if nothing is worth doing.  "leaders" is NIL at first, and for the next call.
+ */
+extern Step best_step(Workload *workload, List **leaders);
 
 extern void changes_try(List *changes);
 extern void changes_undo(List *changes);

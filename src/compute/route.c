@@ -73,6 +73,19 @@ route_find(Oid function, Route *route)
 	return found != NULL;
 }
 
+List *
+routed_functions(int table)
+{
+	List *functions = NIL;
+
+	if (routes_version != catalog_version())
+		load_routes();
+	for (int i = 0; i < nroutes; i++)
+		if (routes[i].table == table)
+			functions = lappend_oid(functions, routes[i].function);
+	return functions;
+}
+
 static HeapTuple
 owned_function(Oid function)
 {

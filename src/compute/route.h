@@ -19,6 +19,9 @@ typedef struct Route
 /* Returns false if the function has none.  "route" may be NULL. */
 extern bool route_find(Oid function, Route *route);
 
+/* The OIDs of the functions that are routed by a table's key. */
+extern List *routed_functions(int table);
+
 extern PGDLLEXPORT Datum colocate_route_function(PG_FUNCTION_ARGS);
 
 #endif

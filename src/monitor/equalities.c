@@ -79,6 +79,35 @@ target_term(Equalities *equalities, Plan *plan, List *target, AttrNumber column)
 	return entry != NULL ? term_of(equalities, plan, entry->expr) : NO_TERM;
 }
 
+static bool
+is_among(AttrNumber column, const AttrNumber *columns, int count)
+{
+	for (int i = 0; i < count; i++)
+	{
+		if (columns[i] == column)
+			return true;
+	}
+	return false;
+}
+
+/* Whether a node could run in each partition, if this column of its input were the key. */
+static bool
+keeps_placement(const Plan *plan, AttrNumber column)
+{
+	switch (nodeTag(plan))
+	{
+		case T_Limit:
+			return false;
+		case T_Unique:
+			return is_among(column, ((Unique *) plan)->uniqColIdx, ((Unique *) plan)->numCols);
+		case T_WindowAgg:
+			return is_among(column, ((WindowAgg *) plan)->partColIdx,
+							((WindowAgg *) plan)->partNumCols);
+		default:
+			return true;
+	}
+}
+
 static int
 output_term(Equalities *equalities, Plan *plan, AttrNumber column)
 {
@@ -89,7 +118,9 @@ static int
 variable_term(Equalities *equalities, Plan *plan, const Var *var)
 {
 	if (var->varno == OUTER_VAR)
-		return output_term(equalities, outerPlan(plan), var->varattno);
+		return keeps_placement(plan, var->varattno)
+				   ? output_term(equalities, outerPlan(plan), var->varattno)
+				   : NO_TERM;
 	if (var->varno == INNER_VAR)
 		return output_term(equalities, innerPlan(plan), var->varattno);
 	if (var->varno == INDEX_VAR && IsA(plan, IndexOnlyScan))

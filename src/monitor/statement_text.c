@@ -268,4 +268,8 @@ statement_text_mask(StringInfo out, const QueryDesc *query)
 	}
 	if (output_has(&masker, out->len, ";", 1))
 		cut_output(&masker, before_space(&masker, out->len - 1));
+
+	/* PostgreSQL keeps no text of a function that is written with BEGIN ATOMIC or RETURN. */
+	if (out->len == 0)
+		appendStringInfoString(out, "<body of an SQL function>");
 }

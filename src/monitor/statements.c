@@ -18,16 +18,17 @@
 #include "utils/builtins.h"
 #include "utils/guc.h"
 
+#include "catalog/catalog_tables.h"
 #include "executor/exchange.h"
+#include "monitor/all_nodes.h"
 #include "monitor/statement_text.h"
 #include "monitor/statements.h"
-#include "remote/fan_out.h"
 #include "shared_area.h"
 
 typedef struct StatementKey
 {
-	Oid database;
-	Oid role;
+	uint64 catalog;
+	uint64 role; /* an Oid, without padding */
 	uint64 id;
 	uint64 shape;
 } StatementKey;
@@ -53,6 +54,13 @@ static SharedTotals *totals;
 static HTAB *entries;
 static LWLock *entries_lock;
 static ExecutorEnd_hook_type previous_end;
+
+/* Profiles name tables by id, and ids start anew when the extension is created again. */
+static uint64
+this_catalog(void)
+{
+	return (uint64) MyDatabaseId << 32 | catalog_relid(CATALOG_ZONE);
+}
 
 static bool
 find_exchanges(PlanState *state, List **found)
@@ -187,7 +195,7 @@ enter(const StatementKey *key, const StatementStats *description)
 static void
 record(const QueryDesc *query, List *exchanges)
 {
-	StatementKey key = {MyDatabaseId, GetUserId(), 0, plan_shape(query->plannedstmt)};
+	StatementKey key = {this_catalog(), GetUserId(), 0, plan_shape(query->plannedstmt)};
 	StatementEntry *entry;
 	StringInfoData text;
 
@@ -210,10 +218,12 @@ record(const QueryDesc *query, List *exchanges)
 	LWLockRelease(entries_lock);
 }
 
+/* A client may close a portal in a failed subtransaction, where no catalog can be read. */
 static void
 end_statement(QueryDesc *query)
 {
-	if (track_exchanges && (query->estate->es_top_eflags & EXEC_FLAG_EXPLAIN_ONLY) == 0)
+	if (track_exchanges && IsTransactionState() &&
+		(query->estate->es_top_eflags & EXEC_FLAG_EXPLAIN_ONLY) == 0)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(query->estate->es_query_cxt);
 		List *exchanges = NIL;
@@ -233,6 +243,7 @@ end_statement(QueryDesc *query)
 static void
 serve_read(StringInfo body, StringInfo reply)
 {
+	uint64 catalog = this_catalog();
 	StatementStats copy;
 	StatementEntry *entry;
 	HASH_SEQ_STATUS scan;
@@ -241,7 +252,7 @@ serve_read(StringInfo body, StringInfo reply)
 	hash_seq_init(&scan, entries);
 	while ((entry = hash_seq_search(&scan)) != NULL)
 	{
-		if (entry->key.database != MyDatabaseId)
+		if (entry->key.catalog != catalog)
 			continue;
 		SpinLockAcquire(&entry->mutex);
 		copy = entry->stats;
@@ -254,6 +265,7 @@ serve_read(StringInfo body, StringInfo reply)
 static void
 serve_reset(StringInfo body, StringInfo reply)
 {
+	uint64 catalog = this_catalog();
 	StatementEntry *entry;
 	HASH_SEQ_STATUS scan;
 
@@ -261,28 +273,16 @@ serve_reset(StringInfo body, StringInfo reply)
 	hash_seq_init(&scan, entries);
 	while ((entry = hash_seq_search(&scan)) != NULL)
 	{
-		if (entry->key.database == MyDatabaseId)
+		if (entry->key.catalog == catalog)
 			hash_search(entries, &entry->key, HASH_REMOVE, NULL);
 	}
 	LWLockRelease(entries_lock);
 }
 
-static StringInfo
-ask_nodes(RequestKind kind)
-{
-	StringInfo replies = makeStringInfo();
-
-	foreach_node_id (node, fan_out_gather(cluster_get()->nodes, kind, replies))
-		ereport(WARNING, errcode(ERRCODE_CONNECTION_FAILURE),
-				errmsg("node \"%s\" did not answer, so its statements are left out",
-					   cluster_get()->members[node].name));
-	return replies;
-}
-
 List *
 statements_gather(void)
 {
-	StringInfo replies = ask_nodes(REQUEST_READ_STATEMENTS);
+	StringInfo replies = ask_all_nodes(REQUEST_READ_STATEMENTS, "statements");
 	List *statements = NIL;
 
 	for (int offset = 0; offset < replies->len; offset += sizeof(StatementStats))
@@ -293,7 +293,7 @@ statements_gather(void)
 void
 statements_reset(void)
 {
-	(void) ask_nodes(REQUEST_RESET_STATEMENTS);
+	(void) ask_all_nodes(REQUEST_RESET_STATEMENTS, "statements");
 }
 
 static Size
@@ -332,8 +332,8 @@ statements_init(void)
 							"Sets for how many statements this server keeps such counts.", NULL,
 							&max_statements, 1000, 10, 20000, PGC_POSTMASTER, 0, NULL, NULL, NULL);
 	shared_area_register(&area);
-	request_register(REQUEST_READ_STATEMENTS, serve_read);
-	request_register(REQUEST_RESET_STATEMENTS, serve_reset);
+	answer_all_nodes(REQUEST_READ_STATEMENTS, serve_read);
+	answer_all_nodes(REQUEST_RESET_STATEMENTS, serve_reset);
 	previous_end = ExecutorEnd_hook;
 	ExecutorEnd_hook = end_statement;
 }

@@ -148,6 +148,10 @@ subtest 'a node hangs, and then is down' => sub {
 
 	$cluster->stop('node3');
 	is($watcher->query('SELECT count(*) FROM colocate.lock_waits'), 0, 'lock waits are read');
+	$watcher->query('SELECT max(k) FROM safe');
+	is($watcher->query("SELECT calls FROM colocate.stat_exchanges WHERE statement = 'SELECT max(k) FROM safe'"),
+		1, 'a statement is counted once');
+	is($watcher->query('SELECT count(*) FROM colocate.advice'), 0, 'advice is given');
 	is($watcher->query($skew), "safe|30|24576|1.00\nt|||", 'backups stand in, and no sum lacks a part');
 	is( $watcher->query(
 			"SELECT node, sum(table_size) FROM colocate.partition_sizes WHERE name = 't'::regclass GROUP BY 1 ORDER BY 1"),
