@@ -60,6 +60,12 @@ typedef struct Target
 	NodeSet nodes; /* the primary among them */
 } Target;
 
+static inline bool
+targets_equal(Target a, Target b)
+{
+	return a.primary == b.primary && a.nodes == b.nodes;
+}
+
 typedef struct Partition
 {
 	int primary;

@@ -52,12 +52,6 @@ typedef struct Order
 
 /* The second backend */
 
-static bool
-targets_equal(Target a, Target b)
-{
-	return a.primary == b.primary && a.nodes == b.nodes;
-}
-
 static void
 plan_zone(const Zone *zone, StringInfo orders)
 {

@@ -18,6 +18,7 @@
 #include "remote/dial.h"
 #include "remote/link.h"
 #include "remote/message.h"
+#include "remote/pending.h"
 
 #define MAX_LINKS (2 * MAX_NODES)
 
@@ -25,6 +26,7 @@
 #define ENCRYPTED_POLL_MS 20
 
 Link *links[MAX_LINKS + 1];
+CommandId links_next_command;
 bool (*term_has_ended_hook)(int node, int64 term);
 
 /* The latch, the postmaster and the open links.  Rebuilt when those change. */
@@ -104,7 +106,7 @@ link_close(Link *link, const char *reason)
 	link->conn = NULL;
 	link->stage = LINK_CLOSED;
 	link->unsent = 0;
-	link_fail_requests(link);
+	pending_fail(&link->awaited, link->failure);
 }
 
 void
@@ -144,6 +146,58 @@ link_raise(Link *link)
 			errdetail_internal("%s", link->reason));
 }
 
+void
+link_clear_failure(Link *link)
+{
+	if (link->failure == NULL)
+		return;
+	destroy_string(link->failure);
+	link->failure = NULL;
+}
+
+static void
+note_failure(Link *link, const char *error, int length)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+	link_clear_failure(link);
+	link->failure = makeStringInfo();
+	appendBinaryStringInfo(link->failure, error, length);
+	MemoryContextSwitchTo(caller);
+	pending_fail(&link->awaited, link->failure);
+}
+
+/* Takes over the message, which libpq allocated. */
+static void
+deliver(Link *link, char *message, int length)
+{
+	ReplyTrailer trailer;
+
+	length -= sizeof(trailer);
+	memcpy(&trailer, message + length, sizeof(trailer));
+
+	if (trailer.number <= link->answered)
+		PQfreemem(message); /* dismissed */
+	else if (trailer.failed && !link->apart)
+	{
+		/* The node skips what follows, up to a rollback. */
+		note_failure(link, message, length);
+		link->answered = trailer.number < link->rolled_back ? link->rolled_back - 1 : link->sent;
+		PQfreemem(message);
+	}
+	else
+	{
+		link->answered = trailer.number;
+		links_next_command = Max(links_next_command, trailer.next_command);
+		if (trailer.number == link->rolled_back)
+			link_clear_failure(link);
+		if (trailer.number == link->sent)
+			link->holds = trailer.holds;
+		pending_deliver(&link->awaited, trailer.number,
+						trailer.failed ? REQUEST_FAILED : REQUEST_ANSWERED, message, length);
+	}
+}
+
 /* Delivers the messages that libpq has read already.  Returns false if the COPY is over. */
 static bool
 deliver_messages(Link *link)
@@ -155,7 +209,7 @@ deliver_messages(Link *link)
 	{
 		round_trips += sent_since_answer;
 		sent_since_answer = false;
-		link_deliver(link, message, length);
+		deliver(link, message, length);
 	}
 	return length == 0;
 }

@@ -2,9 +2,8 @@
  * link.h
  *	  The coordinator's end of its connections to other nodes.
  *
- * Only link_use(), link_finish_work() and link_raise() raise errors.  The other
- * functions note a lost connection in the link, so they may run while a
- * transaction ends.
+ * Only link_raise() raises an error.  The other functions note a lost connection
+ * in the link, so they may run while a transaction ends.
  */
 #ifndef COLOCATE_LINK_H
 #define COLOCATE_LINK_H
@@ -69,8 +68,8 @@ extern Link *links[];
 
 #define foreach_link(link) for (Link **place_ = links, *link; (link = *place_) != NULL; place_++)
 
-/* Called at a transaction's first use of links, and when a link backend starts a transaction. */
-extern void (*origin_hook)(const Origin *origin);
+/* The highest of the nodes' ReplyTrailer.next_command in this transaction. */
+extern CommandId links_next_command;
 
 /* Whether a node's term is known to have ended.  Reads no catalog and raises no error. */
 extern bool (*term_has_ended_hook)(int node, int64 term);
@@ -83,24 +82,8 @@ extern bool (*term_has_ended_hook)(int node, int64 term);
 
 #define link_is_fenced(link) term_has_ended_hook((link)->node, (link)->term)
 
-/* link_open.c */
-
-/* Opens the link if need be, unless it was lost while holding something. */
-extern Link *link_use(int node, bool apart);
-
-/* The transaction that is using links, or NULL if none has since links_reset(). */
-extern const Origin *links_origin(void);
-
-/* Forgets a transaction that has ended, and closes the links that it left in disorder. */
-extern void links_reset(void);
-
-/* link.c */
-
 extern void link_opened(Link *link);
 extern void link_close(Link *link, const char *reason);
-
-/* Those that are running, but take no link from this node, as when their versions differ. */
-extern NodeSet nodes_refusing(NodeSet nodes);
 
 /* Closes the link of a silent node, and remembers not to wait for that again soon. */
 extern void link_give_up(Link *link);
@@ -110,6 +93,7 @@ extern const char *link_trouble(Link *link);
 
 /* Raises the link's failure, or else the loss of its connection. */
 extern void link_raise(Link *link);
+extern void link_clear_failure(Link *link);
 
 extern void link_put(Link *link, StringInfo message);
 extern void link_flush(Link *link);
@@ -122,30 +106,6 @@ extern void links_poll(long timeout);
 
 /* The same, and closes the links of nodes that owe an answer and give no sign of life. */
 extern void links_await(void);
-
-/* request.c */
-
-/* Takes over the message, which libpq allocated. */
-extern void link_deliver(Link *link, char *message, int length);
-
-/* Settles what awaits a reply with the link's failure, or as lost. */
-extern void link_fail_requests(Link *link);
-
-extern void link_clear_failure(Link *link);
-
-/* Queues a HANDLER_CONTROL request.  Its reply only sets "answered", or "failure". */
-extern void link_control(Link *link, RequestKind kind, StringInfo body);
-
-/* The same, but neither it nor what was sent before is answered. */
-extern void link_dismiss(Link *link, RequestKind kind, StringInfo body);
-
-/* Asks for a reply if the last thing sent was a post. */
-extern void link_ask_for_answer(Link *link);
-
-/* Waits until all that was sent has been done, and raises any error. */
-extern void link_finish_work(Link *link);
-
-extern void requests_reset(void);
 
 static inline bool
 link_is_busy(const Link *link)

@@ -19,9 +19,10 @@
 #include "remote/handover.h"
 #include "remote/handshake.h"
 #include "remote/link.h"
+#include "remote/link_open.h"
 #include "remote/serve.h"
 
-void (*origin_hook)(const Origin *origin);
+Detour detour;
 
 static Link *links_by_node[2][MAX_NODES];
 static int link_count;

@@ -1,6 +1,6 @@
 /*
  * protocol.c
- *	  What both ends of a link have: the handlers, and the transaction's counters.
+ *	  What both ends of a link have: the handlers, and the state of the transaction.
  */
 #include "postgres.h"
 
@@ -9,6 +9,7 @@
 #include "remote/protocol.h"
 
 int64 pinned_epoch;
+void (*origin_hook)(const Origin *origin);
 
 static Handler handlers[REQUEST_KIND_COUNT];
 

@@ -173,6 +173,9 @@ extern StringInfo request_try_wait_until(Request *request, TimestampTz deadline)
 /* Frees a request whose reply is not wanted.  It still runs, like a post. */
 extern void request_discard(Request *request);
 
+/* Frees all requests as their transaction ends. */
+extern void requests_reset(void);
+
 /*
  * Those of the nodes that this session has, or can now get, a live link to.
  * It does not wait again for a node that has just timed out, until that shows

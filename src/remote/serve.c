@@ -18,7 +18,6 @@
 #include "catalog/catalog_cache.h"
 #include "remote/handover.h"
 #include "remote/handshake.h"
-#include "remote/link.h"
 #include "remote/message.h"
 #include "remote/serve.h"
 #include "remote/serve_input.h"

@@ -18,6 +18,8 @@
 #include "catalog/catalog_cache.h"
 #include "remote/dial.h"
 #include "remote/link.h"
+#include "remote/link_control.h"
+#include "remote/link_open.h"
 #include "remote/message.h"
 #include "transaction/branch.h"
 #include "transaction/commit.h"

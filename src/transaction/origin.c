@@ -12,6 +12,7 @@
 #include "catalog/catalog_cache.h"
 #include "compat.h"
 #include "remote/link.h"
+#include "remote/link_open.h"
 #include "transaction/origin.h"
 #include "transaction/shared.h"
 #include "transaction/worker.h"

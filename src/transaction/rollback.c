@@ -14,6 +14,7 @@
 
 #include "remote/dial.h"
 #include "remote/link.h"
+#include "remote/link_control.h"
 #include "remote/message.h"
 #include "transaction/rollback.h"
 

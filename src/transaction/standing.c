@@ -19,6 +19,7 @@
 #include "catalog/catalog_cache.h"
 #include "remote/dial.h"
 #include "remote/link.h"
+#include "remote/link_open.h"
 #include "transaction/standing.h"
 #include "transaction/worker.h"
 

@@ -20,6 +20,7 @@
 #include "catalog/catalog_cache.h"
 #include "catalog/version_check.h"
 #include "remote/link.h"
+#include "remote/link_open.h"
 #include "transaction/process.h"
 #include "transaction/shared.h"
 #include "transaction/worker.h"

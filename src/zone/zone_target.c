@@ -128,12 +128,8 @@ write_plan(const Zone *zone, const Target *targets)
 	StringInfo rows = makeStringInfo();
 
 	for (int i = 0; i < zone->npartitions; i++)
-	{
-		Target present = zone->partitions[i].target;
-
-		if (present.primary != targets[i].primary || present.nodes != targets[i].nodes)
+		if (!targets_equal(zone->partitions[i].target, targets[i]))
 			append_target(rows, zone, i, targets[i]);
-	}
 	write_targets(zone, rows);
 	if (zone_is_empty(zone))
 		place_replicas(zone, targets);
