@@ -10,6 +10,9 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "storage/proc.h"
+#include "storage/procarray.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -106,6 +109,20 @@ take_turn(List *seeds)
 					errhint("Start it, or take it out of colocate.seed_nodes."));
 		connection_run(seed->connection, SESSION_SETUP "; " TAKE_TURN, 0, NULL);
 	}
+}
+
+/* Otherwise a cluster might be formed that this API does not see. */
+static void
+check_is_here(const Seed *self)
+{
+	const CommandRow *row =
+		linitial(connection_run(self->connection, "SELECT pg_backend_pid()", 0, NULL));
+	const PGPROC *backend = BackendPidGetProc(pg_strtoint32(row->values[0]));
+
+	if (backend == NULL || backend->databaseId != MyDatabaseId)
+		ereport(ERROR, errcode(ERRCODE_CONFIG_FILE_ERROR),
+				errmsg("seed \"%s\" is not this server's colocate.http_database", self->name),
+				errhint("Check colocate.seed_name, and that entry of colocate.seed_nodes."));
 }
 
 static void
@@ -247,6 +264,7 @@ answer_init(const StringInfoData *body, Response *response)
 				errmsg("colocate.seed_nodes does not name this node, \"%s\"", seed_name()),
 				errhint("List all nodes there, and give this one's name in colocate.seed_name."));
 	take_turn(seeds);
+	check_is_here(self);
 
 	/* Another node may have had its turn meanwhile. */
 	AcceptInvalidationMessages();

@@ -136,6 +136,9 @@ colocate_http_handler_main(Datum arg)
 
 	process_start_in(http_settings.database);
 	prepare_for_utf8();
+
+	/* The estimates for the views would have them compiled, which takes seconds. */
+	SetConfigOption("jit", "off", PGC_USERSET, PGC_S_OVERRIDE);
 	context =
 		AllocSetContextCreate(TopMemoryContext, "colocate http request", ALLOCSET_DEFAULT_SIZES);
 

@@ -6,7 +6,7 @@ use warnings;
 
 use Exporter qw(import);
 use IO::Socket::INET;
-use JSON::PP qw(decode_json encode_json);
+use JSON::PP    qw(decode_json encode_json);
 use TestCluster qw(wait_until);
 
 our @EXPORT_OK = qw(await_health get http_open http_read init_text post_init request request_text);
@@ -28,9 +28,13 @@ sub http_read
 	my $text = $socket ? do { local $/ = undef; <$socket> } : undef;
 	my ($head, $body) = split /\r\n\r\n/, $text // '', 2;
 	my ($status) = ($head // '') =~ m{\AHTTP/1\.[01] (\d+)} or return { status => 0, body => '' };
-	my %headers = map { /^([^:]+): (.*)/ ? (lc $1, $2) : () } split /\r\n/, $head;
-	my $is_json = ($headers{'content-type'} // '') =~ /json/ && $body ne '';
-	return { %headers, status => $status, body => $body, json => $is_json ? decode_json($body) : {} };
+	my %headers  = map { /^([^:]+): (.*)/ ? (lc $1, $2) : () } split /\r\n/, $head;
+	my $is_json  = ($headers{'content-type'} // '') =~ /json/ && $body ne '';
+	return {
+		%headers,
+		status => $status,
+		body   => $body,
+		json   => $is_json ? decode_json($body) : {} };
 }
 
 # A path without a leading slash is under /management/v1.  An undefined header is left out.
@@ -39,11 +43,14 @@ sub request_text
 	my ($method, $path, $body, %given) = @_;
 	my %headers = (
 		Host => 'localhost',
-		defined $body ? ('Content-Type' => 'application/json', 'Content-Length' => length $body) : (),
+		defined $body
+		? ('Content-Type' => 'application/json', 'Content-Length' => length $body)
+		: (),
 		%given);
 	$path = "/management/v1/$path" if $path !~ m{^/};
 	return join "\r\n", "$method $path HTTP/1.1",
-	  (map { "$_: $headers{$_}" } grep { defined $headers{$_} } sort keys %headers), '', $body // '';
+	  (map { "$_: $headers{$_}" } grep { defined $headers{$_} } sort keys %headers), '',
+	  $body // '';
 }
 
 sub request

@@ -3,16 +3,18 @@ use strict;
 use warnings;
 use Test::More;
 use TestCluster qw(slurp);
-use TestHttp qw(await_health get http_open http_read init_text post_init request_text);
+use TestHttp    qw(await_health get http_open http_read init_text post_init request_text);
 
 plan skip_all => $ENV{COLOCATE_WITHOUT_HTTP} if $ENV{COLOCATE_WITHOUT_HTTP};
 
-my $cluster = TestCluster->new(join => 0, http => 1,
+my $cluster = TestCluster->new(
+	join     => 0,
+	http     => 1,
 	settings => { log_statement => 'all', 'colocate.node_timeout' => '2s' });
 my @nodes = $cluster->nodes;
 my ($one, $two, $three) = map { $cluster->http_port($_) } @nodes;
 my %tutorial = (metaStorageNodes => \@nodes, cmgNodes => [], clusterName => 'my-cluster');
-my $UUID = qr/\A[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\z/;
+my $UUID     = qr/\A[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\z/;
 
 sub fails
 {
@@ -44,7 +46,9 @@ sub postmaster
 sub leftovers
 {
 	my $sql = q{SELECT count(*) FROM pg_roles WHERE rolname LIKE 'colocate%'};
-	return join ' ', map { $cluster->query($_, $sql) . '/' . get($cluster->http_port($_), 'cluster/state')->{status} } @nodes;
+	return join ' ', map {
+		$cluster->query($_, $sql) . '/' . get($cluster->http_port($_), 'cluster/state')->{status}
+	} @nodes;
 }
 
 # Before there is a cluster, or the extension.
@@ -53,21 +57,21 @@ is(get($one, $_)->{json}{title}, 'Cluster is not initialized', "$_ needs a clust
 fails(get($one, '/health'), 503, 'uninitialized', 'health');
 is(metrics($one)->{healthy}, 0, 'metrics');
 is_deeply(get($two, 'node/state')->{json}, { name => 'node2', state => 'STARTING' }, 'node/state');
-is_deeply(get($two, 'node/info')->{json}, { name => 'node2', jdbcPort => $cluster->port('node2') }, 'node/info');
-is(get($two, 'node/version')->{json}{version},
-	$cluster->query('node2', q{SELECT default_version FROM pg_available_extensions WHERE name = 'colocate'}),
+is_deeply(get($two, 'node/info')->{json},
+	{ name => 'node2', jdbcPort => $cluster->port('node2') }, 'node/info');
+is( get($two, 'node/version')->{json}{version},
+	$cluster->query(
+		'node2', q{SELECT default_version FROM pg_available_extensions WHERE name = 'colocate'}),
 	'node/version');
 
 my $seeds = get($one, 'cluster/topology/physical')->{json};
 like($seeds->[1]{id}, $UUID, 'a seed has a UUID');
 is_deeply(
 	$seeds->[1],
-	{
-		id       => $seeds->[1]{id},
+	{   id       => $seeds->[1]{id},
 		name     => 'node2',
-		address  => { host => '127.0.0.1', port => $cluster->port('node2') },
-		metadata => { restHost => '127.0.0.1', httpPort => $two, httpsPort => -1 }
-	},
+		address  => { host     => '127.0.0.1', port     => $cluster->port('node2') },
+		metadata => { restHost => '127.0.0.1', httpPort => $two, httpsPort => -1 } },
 	'and its addresses');
 
 for my $case (
@@ -91,7 +95,11 @@ $cluster->query('node3', 'ALTER SYSTEM SET max_prepared_transactions = 0');
 $cluster->stop('node3');
 is(topology($one, 'physical'), 'node1 node2', 'a stopped seed is not in the topology');
 fails(post_init($one, %tutorial), 400, 'node3', 'so it cannot be named');
-fails(post_init($one, clusterName => 'c'), 500, 'could not connect to node "node3"', 'nor be left out');
+fails(
+	post_init($one, clusterName => 'c'),
+	500,
+	'could not connect to node "node3"',
+	'nor be left out');
 $cluster->start('node3');
 fails(post_init($one, clusterName => 'first try'), 500, 'cannot prepare', 'the last seed is unfit');
 is(leftovers(), '0/409 0/409 0/409', 'the others have not joined, and have no role');
@@ -99,8 +107,13 @@ $cluster->query('node3', 'ALTER SYSTEM RESET max_prepared_transactions');
 $cluster->restart('node3');
 
 $cluster->query('node2', q{SELECT colocate.init_cluster('other', 'node2', 'port=1')});
-fails(post_init($one, %tutorial), 409, '"node2" already belongs', "another cluster's node is left alone");
-$cluster->query('node2', 'DROP EXTENSION colocate; DROP OWNED BY colocate_other; DROP ROLE colocate_other');
+fails(
+	post_init($one, %tutorial),
+	409,
+	'"node2" already belongs',
+	"another cluster's node is left alone");
+$cluster->query('node2',
+	'DROP EXTENSION colocate; DROP OWNED BY colocate_other; DROP ROLE colocate_other');
 ok(await_health($two, 'uninitialized'), 'the API outlives the extension');
 
 # An init that is held up at the last seed, and whose node then crashes.
@@ -108,9 +121,9 @@ my $blocker = $cluster->session('node3');
 $blocker->query('BEGIN; CREATE SCHEMA colocate');
 my $held = http_open($one, init_text(clusterName => 'second try'));
 ok($cluster->poll('node3', 'SELECT count(*) > 0 FROM pg_locks WHERE NOT granted'), 'an init waits');
-fails(get($one, 'node/state'), 409, 'being initialized', 'other requests are refused meanwhile');
+fails(get($one, 'node/state'),    409, 'being initialized', 'other requests are refused meanwhile');
 fails(post_init($one, %tutorial), 409, 'being initialized', 'another init too');
-fails(get($one, '/health'), 503, 'uninitialized', 'health answers');
+fails(get($one, '/health'),       503, 'uninitialized',     'health answers');
 $cluster->crash('node1');
 $blocker->query('ROLLBACK');
 $cluster->start('node1');
@@ -122,18 +135,26 @@ is(leftovers(), '1/200 1/200 1/200', 'only the new role is there');
 
 my $state = get($one, 'cluster/state')->{json};
 like($state->{clusterTag}{clusterId}, $UUID, 'the cluster has a UUID');
-is_deeply([ @$state{qw(msNodes cmgNodes)}, $state->{clusterTag}{clusterName} ],
-	[ \@nodes, \@nodes, 'my-cluster' ], 'and what it was told');
+is_deeply(
+	[ @$state{qw(msNodes cmgNodes)}, $state->{clusterTag}{clusterName} ],
+	[ \@nodes, \@nodes, 'my-cluster' ],
+	'and what it was told');
 is_deeply(get($_, 'cluster/state')->{json}, $state, 'it is one cluster') for $two, $three;
 for my $kind (qw(physical logical))
 {
-	is_deeply([ sort { $a->{name} cmp $b->{name} } @{ get($three, "cluster/topology/$kind")->{json} } ],
+	is_deeply(
+		[ sort { $a->{name} cmp $b->{name} } @{ get($three, "cluster/topology/$kind")->{json} } ],
 		$seeds, "the $kind topology has the seeds, with their UUIDs");
 }
 ok(await_health($_, 'UP'), 'healthy') for $one, $two, $three;
 is(get($two, 'node/state')->{json}{state}, 'STARTED', 'started');
-is(post_init($two, %tutorial, metaStorageNodes => [ reverse @nodes ])->{status}, 200, 'a repeated init');
-fails(post_init($two, %tutorial, clusterName => 'x'), 500, 'already initialized', 'with another name');
+is(post_init($two, %tutorial, metaStorageNodes => [ reverse @nodes ])->{status},
+	200, 'a repeated init');
+fails(
+	post_init($two, %tutorial, clusterName => 'x'),
+	500,
+	'already initialized',
+	'with another name');
 fails(post_init($two, %tutorial, cmgNodes => ['node1']), 500, 'other lists', 'with other nodes');
 
 # Metrics.
@@ -146,27 +167,38 @@ $cluster->query(
 is($cluster->query('node2', 'SELECT * FROM colocate.verify()'), '', 'the nodes agree');
 my $before = metrics($two);
 $cluster->query('node2', 'SELECT * FROM t');
-my $counted = $cluster->query('node2', q{SELECT rows, bytes FROM colocate.stat_exchanges WHERE statement = 'SELECT * FROM t'});
+my $counted = $cluster->query('node2',
+	q{SELECT rows, bytes FROM colocate.stat_exchanges WHERE statement = 'SELECT * FROM t'});
 $cluster->query('node2', 'SELECT colocate.reset_stat_exchanges()');
 my $after = metrics($two);
-is(join('|', map { $after->{"exchange_${_}_total"} - $before->{"exchange_${_}_total"} } qw(rows bytes)),
-	$counted, 'the counters have what the view had before its reset');
-is($after->{'replicas{zone="z",state="in_sync"}'}, 12, 'replicas');
-is($after->{'replicas{zone="a\"\\\\",state="in_sync"}'}, 1, 'labels are escaped');
-is($after->{in_doubt_transactions}, 0, 'nothing is in doubt');
-is_deeply([ grep { !/\A(?:# (?:HELP|TYPE) colocate_\w+ .+|colocate_\w+(?:\{.+\})? [\d.]+)\z/ } split /\n/, get($two, '/metrics')->{body} ],
-	[], 'every line is well formed');
+is( join('|',
+		map { $after->{"exchange_${_}_total"} - $before->{"exchange_${_}_total"} } qw(rows bytes)),
+	$counted,
+	'the counters have what the view had before its reset');
+is($after->{'replicas{zone="z",state="in_sync"}'},       12, 'replicas');
+is($after->{'replicas{zone="a\"\\\\",state="in_sync"}'}, 1,  'labels are escaped');
+is($after->{in_doubt_transactions},                      0,  'nothing is in doubt');
+is_deeply(
+	[   grep { !/\A(?:# (?:HELP|TYPE) colocate_\w+ .+|colocate_\w+(?:\{.+\})? [\d.]+)\z/ }
+		  split /\n/,
+		get($two, '/metrics')->{body} ],
+	[],
+	'every line is well formed');
 
 # A node that hangs, is fenced, and comes back.
 my $postmaster = postmaster('node3');
 kill STOP => $postmaster;
 my $scrape = http_open($one, request_text('GET', '/metrics'));
 is(get($one, '/health')->{status}, 200, 'health does not wait for a scrape that waits for a peer');
-like(http_read($scrape)->{body}, qr/^colocate_node_state\{node="node3",state="down"\} 1$/m, 'which is down');
+like(
+	http_read($scrape)->{body},
+	qr/^colocate_node_state\{node="node3",state="down"\} 1$/m,
+	'which is down');
 kill CONT => $postmaster;
 
 $cluster->stop('node3');
-is(join(' ', sort split / /, topology($one, 'physical')), 'node1 node2', 'physical: those that answer');
+is(join(' ', sort split / /, topology($one, 'physical')),
+	'node1 node2', 'physical: those that answer');
 like(topology($one, 'logical'), qr/node3/, 'logical: those that belong');
 $cluster->query('node1', q{SELECT colocate.fence_node('node3')});
 unlike(topology($one, 'logical'), qr/node3/, 'until they are fenced');
@@ -191,7 +223,7 @@ is_deeply(get($three, 'cluster/state')->{json}, $state, 'in the same cluster');
 $cluster->query('node1', q{SELECT colocate.remove_node('node3')});
 ok(await_health($three, 'removed'), 'a removed node is not healthy');
 is(get($three, 'node/state')->{json}{state}, 'STOPPING', 'and is stopping');
-is(metrics($three)->{healthy}, 0, 'as its metrics say');
+is(metrics($three)->{healthy},               0,          'as its metrics say');
 
 $cluster->stop;
 $cluster->start('node1');

@@ -12,7 +12,8 @@ if (!@ARGV)
 	plan skip_all => 'cannot make a network namespace' if (run_program(qw(unshare --net true)))[0];
 	exec 'unshare', '--net', $^X, '-Itest/perl', $0, 'inside' or die "cannot run unshare: $!";
 }
-system('ip link set lo up && ip address add 192.0.2.1 dev lo') == 0 or die 'cannot set up the network';
+system('ip link set lo up && ip address add 192.0.2.1 dev lo') == 0
+  or die 'cannot set up the network';
 delete @ENV{ grep { /_proxy$/i } keys %ENV };
 my $folder = local $ENV{COLOCATE_CLUSTER_DIR} = "$ENV{COLOCATE_TEST_DIR}/default";
 
@@ -35,8 +36,9 @@ my @start = ('start', '--set=fsync=off', '--set=shared_buffers=32MB');
 
 like(tool(@start, '--no-join'), qr{^node3 .* http://127\.0\.0\.1:10302 }m, 'the usual ports');
 is(status_of($init), 200, 'the command forms the cluster');
-is(tool('psql', '--node=3', '-XAtc', 'SELECT name, state FROM colocate.nodes ORDER BY 1'),
-	"node1|up\nnode2|up\nnode3|up\n", 'of all three');
+is( tool('psql', '--node=3', '-XAtc', 'SELECT name, state FROM colocate.nodes ORDER BY 1'),
+	"node1|up\nnode2|up\nnode3|up\n",
+	'of all three');
 tool('destroy');
 
 tool(@start);
@@ -49,14 +51,20 @@ my $bearer = "$health -H 'Authorization: Bearer hush'";
 sub configure
 {
 	my ($name, $value) = @_;
-	return tool('psql', '-Xc', "ALTER SYSTEM SET colocate.$name = '$value'", '-c', 'SELECT pg_reload_conf()');
+	return tool(
+		'psql',                                       '-Xc',
+		"ALTER SYSTEM SET colocate.$name = '$value'", '-c',
+		'SELECT pg_reload_conf()');
 }
 
 is(status_of($health), '000', 'by default it is on loopback only');
 configure(http_address => '0.0.0.0');
 tool('stop', '--node=1');
 like(tool('start'), qr/node1 does not serve/, 'another address without a token');
-like(slurp("$folder/node1/server.log"), qr/not served.*\n.*http_token must be set/, 'the log says why');
+like(
+	slurp("$folder/node1/server.log"),
+	qr/not served.*\n.*http_token must be set/,
+	'the log says why');
 is(status_of($health), '000', 'and nothing listens');
 
 configure(http_token => 'hush');
