@@ -74,6 +74,9 @@ src/http/server.o: override CPPFLAGS += \
 	$(warning $(CC) does not find microhttpd.h; building without the management API)
 endif
 
+# It holds the version, which is compiled in.
+$(OBJS): $(ROOT)colocate.control
+
 # A build in another folder takes sources from this one, but never its objects.
 VPATH =
 vpath %.c $(ROOT)

@@ -108,7 +108,7 @@ class Trial:
         package = self.make(source, "deb").splitlines()[-1]
         major = self.postgresql.major
         depends = run("dpkg-deb", "--field", package, "Depends")
-        for wanted in (f"postgresql-{major}", "python3", "libpq5", "libcurl"):
+        for wanted in (f"postgresql-{major}", "python3", "libpq5", "libcurl", "libmicrohttpd"):
             check(wanted in depends, f"the package depends on {wanted}")
 
         run("dpkg-deb", "--raw-extract", package, self.scratch / "contents")
