@@ -26,10 +26,20 @@ sub resolves
 	return grep { $anchor eq lc =~ s/[^\w -]//gr =~ tr/ /-/r } prose($target) =~ /^#+ (.*)/mg;
 }
 
+# Source files are named from the root, from src/, or from their own folder.
+sub source_exists
+{
+	my ($name) = @_;
+	return grep { -e } glob "{,src/,src/*/,test/,test/t/,test/t/*/}$name";
+}
+
 for my $page (@pages)
 {
 	my @links = grep { !/^https?:/ } prose($page) =~ /\]\((.*?)\)/g;
 	is(join(' ', grep { !resolves($page, $_) } @links), '', "the links of $page resolve");
+
+	my @sources = prose($page) =~ /`(\w[\w*\/]*\.(?:[ch]|pl|py|sql))`/g;
+	is(join(' ', grep { !source_exists($_) } @sources), '', "the files that $page names exist");
 
 	# SQL in a block without a language would escape the tests.
 	is(join(' ', map { $_->{place} } grep { !$_->{language} } blocks($page)),
@@ -43,11 +53,12 @@ sub check_reference
 {
 	my ($section, $cells, $sql) = @_;
 	my ($text) = slurp('docs/reference.md') =~ /^## $section\n(.*?)(?=^## |\z)/ms;
-	my %listed = map { (join('|', (split / *\| */, tr/`//dr)[ 1 .. $cells ]) => 1) }
-	  $text =~ /^(\| `.*)/mg;
-	my @missing = grep { !delete $listed{$_} } split /\n/, $cluster->query('node1', $sql);
-	is(join("\n", @missing),          '', "$section: the reference lacks nothing");
-	is(join("\n", sort keys %listed), '', "$section: all in the reference exist");
+	my %surplus;
+	$surplus{ join '|', (split / *\| */, tr/`//dr)[ 1 .. $cells ] }++ for $text =~ /^(\| `.*)/mg;
+	$surplus{$_}-- for split /\n/, $cluster->query('node1', $sql);
+	my @rows = sort keys %surplus;
+	is(join("\n", grep { $surplus{$_} < 0 } @rows), '', "$section: the reference lacks nothing");
+	is(join("\n", grep { $surplus{$_} > 0 } @rows), '', "$section: and has nothing else");
 	return;
 }
 
