@@ -18,7 +18,6 @@
 #include "schema/catalog_write.h"
 #include "schema/ddl_lock.h"
 #include "sequence/sequence_guard.h"
-#include "zone/zone_ddl.h"
 #include "zone/zone_target.h"
 
 static void

@@ -24,7 +24,6 @@
 #include "storage/leaf.h"
 #include "storage/leaf_upkeep.h"
 #include "storage/lock_attempt.h"
-#include "storage/partition_lock.h"
 #include "storage/partition_pause.h"
 #include "transaction/epoch.h"
 #include "transaction/worker.h"

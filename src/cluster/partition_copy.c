@@ -13,7 +13,6 @@
 #include "utils/memutils.h"
 
 #include "cluster/partition_copy.h"
-#include "remote/dial.h"
 #include "remote/fan_out.h"
 #include "schema/ddl_lock.h"
 #include "storage/dirty_blocks.h"

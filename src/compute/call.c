@@ -6,7 +6,6 @@
 
 #include "access/xact.h"
 #include "funcapi.h"
-#include "miscadmin.h"
 
 #include "compute/call.h"
 #include "compute/relay.h"

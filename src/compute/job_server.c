@@ -23,8 +23,8 @@
 #include "remote/message.h"
 #include "remote/settings.h"
 #include "storage/moved_rows.h"
-#include "storage/row_cache.h"
 #include "storage/writes.h"
+#include "transaction/cut.h"
 
 /* The version of the settings that the session's backend has too. */
 static uint64 shared_settings;

@@ -24,7 +24,6 @@
 #include "remote/message.h"
 #include "remote/serve.h"
 #include "storage/moved_rows.h"
-#include "storage/row_cache.h"
 #include "storage/writes.h"
 #include "transaction/epoch.h"
 

@@ -11,7 +11,7 @@
 
 #include "compat.h"
 #include "compute/session_settings.h"
-#include "remote/codec.h"
+#include "remote/codec_object.h"
 #include "remote/message.h"
 
 /* By prefix.  These are about the connection, the transaction or the server's disks. */

@@ -29,15 +29,12 @@
 #include "compat.h"
 #include "ddl/directory_ddl.h"
 #include "ddl/table_checks.h"
-#include "remote/codec.h"
 #include "schema/catalog_write.h"
-#include "storage/directory.h"
 #include "storage/directory_fill.h"
 #include "storage/hidden_object.h"
 #include "storage/leaf.h"
 #include "storage/leaf_index.h"
 #include "storage/leaf_request.h"
-#include "storage/leaf_upkeep.h"
 #include "storage/writes.h"
 
 static char *

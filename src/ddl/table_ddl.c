@@ -11,6 +11,7 @@
 #include "access/xact.h"
 #include "catalog/index.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_class.h"
 #include "catalog/pg_publication.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -20,7 +21,6 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
-#include "ddl/concurrent_index.h"
 #include "ddl/directory_ddl.h"
 #include "ddl/distribute.h"
 #include "ddl/dropped_key.h"
@@ -34,7 +34,7 @@
 #include "ddl/table_rebuild.h"
 #include "schema/catalog_write.h"
 #include "storage/leaf_request.h"
-#include "storage/table_access.h"
+#include "storage/rewrite.h"
 
 /* What a statement did to a distributed table that is still there. */
 typedef struct AlteredTable

@@ -24,7 +24,7 @@
 
 #include "compat.h"
 #include "ddl/table_lock.h"
-#include "remote/dial.h"
+#include "remote/clock.h"
 #include "schema/objects.h"
 #include "storage/leaf_request.h"
 #include "storage/lock_attempt.h"

@@ -12,9 +12,7 @@
 #include "access/xlog.h"
 #include "catalog/namespace.h"
 #include "commands/extension.h"
-#include "miscadmin.h"
 #include "tcop/utility.h"
-#include "utils/builtins.h"
 
 #include "catalog/catalog_cache.h"
 #include "catalog/version_check.h"
@@ -22,7 +20,6 @@
 #include "ddl/changes.h"
 #include "ddl/concurrent_index.h"
 #include "ddl/dialect.h"
-#include "ddl/local_keys.h"
 #include "ddl/matview.h"
 #include "ddl/replay.h"
 #include "ddl/share.h"

@@ -18,8 +18,6 @@
 #include "commands/vacuum.h"
 #include "nodes/makefuncs.h"
 #include "tcop/utility.h"
-#include "utils/lsyscache.h"
-#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 

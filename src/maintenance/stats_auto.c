@@ -13,7 +13,6 @@
 #include "commands/vacuum.h"
 #include "libpq/pqformat.h"
 #include "miscadmin.h"
-#include "pgstat.h"
 #include "postmaster/autovacuum.h"
 #include "postmaster/bgworker.h"
 #include "storage/lmgr.h"

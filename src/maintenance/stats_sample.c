@@ -18,11 +18,9 @@
 #include "libpq/pqformat.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
-#include "utils/memutils.h"
 #include "utils/sampling.h"
 #include "utils/snapmgr.h"
 
-#include "compat.h"
 #include "maintenance/stats_sample.h"
 #include "remote/codec.h"
 #include "storage/leaf.h"

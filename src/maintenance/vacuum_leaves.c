@@ -8,12 +8,10 @@
 #include "access/xact.h"
 #include "catalog/pg_authid.h"
 #include "commands/cluster.h"
-#include "commands/tablecmds.h"
 #include "commands/vacuum.h"
 #include "libpq/pqformat.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
-#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "compat.h"

@@ -34,7 +34,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/catalog_cache.h"
-#include "remote/codec.h"
+#include "remote/codec_object.h"
 #include "remote/dial.h"
 #include "remote/fan_out.h"
 #include "schema/ddl_lock.h"

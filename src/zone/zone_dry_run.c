@@ -7,7 +7,6 @@
 #include "funcapi.h"
 #include "utils/builtins.h"
 
-#include "zone/zone_ddl.h"
 #include "zone/zone_target.h"
 
 static void
