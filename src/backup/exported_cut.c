@@ -20,6 +20,7 @@
 
 #include "backup/exported_cut.h"
 #include "catalog/catalog_cache.h"
+#include "catalog/catalog_tables.h"
 #include "compat.h"
 #include "remote/handover.h"
 #include "transaction/cut.h"

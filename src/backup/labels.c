@@ -29,6 +29,7 @@
 #include "utils/snapmgr.h"
 
 #include "backup/labels.h"
+#include "catalog/catalog_tables.h"
 #include "compat.h"
 #include "schema/catalog_write.h"
 #include "schema/ddl_lock.h"

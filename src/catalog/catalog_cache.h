@@ -10,12 +10,11 @@
 #ifndef COLOCATE_CATALOG_CACHE_H
 #define COLOCATE_CATALOG_CACHE_H
 
-#include "access/attnum.h"
 #include "datatype/timestamp.h"
-#include "fmgr.h"
 #include "nodes/pg_list.h"
 #include "utils/relcache.h"
 
+#include "catalog/key_column.h"
 #include "catalog/node_set.h"
 
 /* A global TID has ten bits for the partition. */
@@ -92,17 +91,6 @@ typedef struct Zone
 	int scale_down;
 } Zone;
 
-typedef struct KeyColumn
-{
-	AttrNumber attnum;
-	Oid type; /* with domains resolved */
-	Oid collation;
-	Oid hash_family;
-	Oid btree_family; /* InvalidOid if the type has no order */
-	bool not_null;
-	FmgrInfo hash; /* the type's extended hash function */
-} KeyColumn;
-
 /* Columns whose values tell a row's partition. */
 typedef struct Key
 {
@@ -148,9 +136,6 @@ typedef struct DistTable
 
 extern void catalog_init(void);
 
-/* False while the extension is absent, or is being created or dropped. */
-extern bool catalog_ready(void);
-
 extern const Cluster *cluster_get(void);
 
 /* Called, while it is set, before any zone or table is looked up. */
@@ -176,9 +161,6 @@ extern List *zone_tables(int zone);
 
 /* Goes by the access method, which during DDL a table may have before it is in the catalog. */
 extern bool relation_is_shell(Oid relid);
-
-/* Whether an object is built in, or was created on every node under one name. */
-extern bool object_is_shared(Oid classid, Oid objid);
 
 /* Keeps a backend's own numbers apart from those of the transaction's other backends. */
 #define node_unique_id(number) ((int64) cluster_get()->self << 56 | (number))

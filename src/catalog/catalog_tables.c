@@ -24,7 +24,6 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
-#include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
 #include "catalog/version_check.h"
 

@@ -137,6 +137,9 @@ typedef struct CatalogScan
 
 extern void catalog_tables_init(void);
 
+/* False while the extension is absent, or is being created or dropped. */
+extern bool catalog_ready(void);
+
 /* Rises whenever the catalog may have changed. */
 extern uint64 catalog_version(void);
 

@@ -15,16 +15,4 @@ extern uint64 key_hash(const Key *key, const Datum *values, const bool *nulls, c
 
 extern int hash_partition(const Zone *zone, uint64 hash);
 
-/* Why values of a type cannot be hashed as a key, as a sentence; or NULL if they can. */
-extern const char *key_type_objection(Oid type);
-
-/* For values that are not a table's column. */
-extern void key_column_init_type(KeyColumn *column, Oid value_type, Oid collation);
-
-/* Fails if the current statement has dropped the column. */
-extern void key_column_init(KeyColumn *column, Oid relid, AttrNumber attnum);
-
-/* Whether two collations take the same strings for equal. */
-extern bool collations_agree(Oid a, Oid b);
-
 #endif

@@ -21,6 +21,7 @@
 #include "utils/regproc.h"
 #include "utils/syscache.h"
 
+#include "catalog/catalog_tables.h"
 #include "compat.h"
 #include "compute/partition_of.h"
 #include "compute/route.h"

@@ -9,6 +9,7 @@
 #include "catalog/pg_class.h"
 
 #include "catalog/catalog_cache.h"
+#include "catalog/catalog_tables.h"
 #include "ddl/changes.h"
 #include "ddl/local_keys.h"
 #include "schema/objects.h"

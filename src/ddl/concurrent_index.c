@@ -27,6 +27,7 @@
 #include "utils/ruleutils.h"
 #include "utils/snapmgr.h"
 
+#include "catalog/shared_object.h"
 #include "compat.h"
 #include "ddl/concurrent_index.h"
 #include "ddl/global_index_ddl.h"

@@ -21,6 +21,7 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
+#include "catalog/catalog_tables.h"
 #include "ddl/directory_ddl.h"
 #include "ddl/distribute.h"
 #include "ddl/dropped_key.h"

@@ -15,6 +15,8 @@
 #include "tcop/utility.h"
 
 #include "catalog/catalog_cache.h"
+#include "catalog/catalog_tables.h"
+#include "catalog/shared_object.h"
 #include "catalog/version_check.h"
 #include "ddl/build.h"
 #include "ddl/changes.h"

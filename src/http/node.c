@@ -7,6 +7,7 @@
 #include "postmaster/postmaster.h"
 
 #include "catalog/catalog_cache.h"
+#include "catalog/catalog_tables.h"
 #include "http/node.h"
 #include "http/seeds.h"
 #include "transaction/standing.h"

@@ -18,6 +18,7 @@
 #include "utils/syscache.h"
 
 #include "catalog/catalog_cache.h"
+#include "catalog/catalog_tables.h"
 #include "planner/call_redirect.h"
 
 #define MAX_REDIRECTIONS 4

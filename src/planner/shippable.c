@@ -21,6 +21,7 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
+#include "catalog/shared_object.h"
 #include "compat.h"
 #include "planner/planning.h"
 #include "planner/remote_paths.h"

@@ -16,6 +16,7 @@
 #include "utils/memutils.h"
 
 #include "catalog/catalog_cache.h"
+#include "catalog/catalog_tables.h"
 #include "compat.h"
 #include "remote/handshake.h"
 #include "remote/message.h"

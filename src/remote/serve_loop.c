@@ -22,6 +22,7 @@
 #include "utils/timeout.h"
 
 #include "catalog/catalog_cache.h"
+#include "catalog/catalog_tables.h"
 #include "remote/handover.h"
 #include "remote/handshake.h"
 #include "remote/message.h"

@@ -48,6 +48,7 @@
 
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
+#include "catalog/shared_object.h"
 #include "schema/objects.h"
 #include "storage/leaf.h"
 

@@ -18,6 +18,7 @@
 
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
+#include "catalog/shared_object.h"
 #include "schema/ddl_lock.h"
 #include "schema/objects.h"
 #include "sequence/sequence.h"

@@ -21,6 +21,7 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/catalog_cache.h"
+#include "catalog/catalog_tables.h"
 #include "catalog/version_check.h"
 #include "schema/ddl_lock.h"
 #include "sequence/sequence_calls.h"

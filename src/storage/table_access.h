@@ -5,10 +5,6 @@
 #ifndef COLOCATE_TABLE_ACCESS_H
 #define COLOCATE_TABLE_ACCESS_H
 
-#include "access/tableam.h"
-
-#include "storage/rewrite.h"
-
 /* Comes after the transaction's init, so that writes are finished before it commits. */
 extern void storage_init(void);
 

@@ -15,6 +15,7 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/catalog_cache.h"
+#include "catalog/catalog_tables.h"
 #include "catalog/version_check.h"
 #include "remote/message.h"
 #include "remote/protocol.h"

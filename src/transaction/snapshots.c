@@ -190,6 +190,7 @@ snapshots_take(Snapshots *snapshots, NodeSet nodes)
 void
 snapshots_offer(Snapshots *snapshots, NodeSet nodes)
 {
+	Assert(nodes != 0);
 	if (node_set_size(nodes) == 1)
 		snapshots_take_alone(snapshots, node_set_next(nodes, -1), CUT_ID_FRESH);
 	else
