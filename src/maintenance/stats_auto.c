@@ -19,7 +19,6 @@
 #include "tcop/tcopprot.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
-#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "catalog/catalog_tables.h"
@@ -27,6 +26,7 @@
 #include "maintenance/stats_auto.h"
 #include "maintenance/stats_size.h"
 #include "remote/fan_out.h"
+#include "transaction/process.h"
 #include "transaction/worker.h"
 
 #define TICK_MS 1000
@@ -98,29 +98,13 @@ is_due(int table_id)
 	return threshold >= 0 && (changes > threshold || (analyzed != 0 && analyzed != nodes));
 }
 
-/* An error, such as one from an index expression, must not keep the other tables waiting. */
 static void
-analyze_if_due(int table_id)
+analyze_if_due(void *arg)
 {
-	PG_TRY();
-	{
-		SetCurrentStatementStartTimestamp();
-		StartTransactionCommand();
-		PushActiveSnapshot(GetTransactionSnapshot());
-		if (catalog_ready() && is_due(table_id))
-			stats_refresh(table_id, VACOPT_ANALYZE | VACOPT_SKIP_LOCKED, NIL);
-		PopActiveSnapshot();
-		CommitTransactionCommand();
-	}
-	PG_CATCH();
-	{
-		HOLD_INTERRUPTS();
-		EmitErrorReport();
-		AbortOutOfAnyTransaction();
-		FlushErrorState();
-		RESUME_INTERRUPTS();
-	}
-	PG_END_TRY();
+	int table_id = *(int *) arg;
+
+	if (catalog_ready() && is_due(table_id))
+		stats_refresh(table_id, VACOPT_ANALYZE | VACOPT_SKIP_LOCKED, NIL);
 }
 
 static List *
@@ -157,8 +141,9 @@ colocate_auto_analyze_main(Datum database)
 	SetConfigOption("default_transaction_isolation", "read committed", PGC_SUSET, PGC_S_OVERRIDE);
 	SetConfigOption("default_transaction_read_only", "off", PGC_SUSET, PGC_S_OVERRIDE);
 
+	/* An error, such as one from an index expression, must not keep the other tables waiting. */
 	foreach (cell, analyzable_tables())
-		analyze_if_due(lfirst_int(cell));
+		(void) process_run_transaction(analyze_if_due, &lfirst_int(cell));
 }
 
 static bool

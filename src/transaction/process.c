@@ -4,12 +4,15 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/pg_database.h"
+#include "miscadmin.h"
 #include "postmaster/interrupt.h"
 #include "storage/lock.h"
 #include "storage/sinval.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
+#include "utils/snapmgr.h"
 
 #include "remote/clock.h"
 #include "transaction/process.h"
@@ -62,6 +65,33 @@ process_start_in(const char *database)
 	take_signals();
 	BackgroundWorkerInitializeConnection(database, NULL, 0);
 	pin_settings();
+}
+
+bool
+process_run_transaction(void (*work)(void *), void *arg)
+{
+	volatile bool committed = false;
+
+	PG_TRY();
+	{
+		SetCurrentStatementStartTimestamp();
+		StartTransactionCommand();
+		PushActiveSnapshot(GetTransactionSnapshot());
+		work(arg);
+		PopActiveSnapshot();
+		CommitTransactionCommand();
+		committed = true;
+	}
+	PG_CATCH();
+	{
+		HOLD_INTERRUPTS();
+		EmitErrorReport();
+		AbortOutOfAnyTransaction();
+		FlushErrorState();
+		RESUME_INTERRUPTS();
+	}
+	PG_END_TRY();
+	return committed;
 }
 
 void

@@ -13,6 +13,9 @@ extern BackgroundWorker process_describe(const char *name, const char *function)
 extern void process_start(Oid database);
 extern void process_start_in(const char *database);
 
+/* Runs a function in a transaction of its own.  Logs its error, and then returns false. */
+extern bool process_run_transaction(void (*work)(void *), void *arg);
+
 /* Keeps up with invalidations and settings.  Called between transactions. */
 extern void process_catch_up(void);
 

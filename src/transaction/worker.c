@@ -166,31 +166,20 @@ can_work(void)
 }
 
 static void
+do_task(void *task)
+{
+	if (can_work())
+		((Task *) task)->run();
+	if (links_origin() != NULL)
+		links_last_used = GetCurrentTimestamp();
+}
+
+static void
 run_task(Task *task)
 {
 	task->due = after_milliseconds(task->interval_ms);
-	PG_TRY();
-	{
-		SetCurrentStatementStartTimestamp();
-		StartTransactionCommand();
-		PushActiveSnapshot(GetTransactionSnapshot());
-		if (can_work())
-			task->run();
-		PopActiveSnapshot();
-		if (links_origin() != NULL)
-			links_last_used = GetCurrentTimestamp();
-		CommitTransactionCommand();
-	}
-	PG_CATCH();
-	{
-		HOLD_INTERRUPTS();
-		EmitErrorReport();
-		AbortOutOfAnyTransaction();
-		FlushErrorState();
-		RESUME_INTERRUPTS();
+	if (!process_run_transaction(do_task, task))
 		task->due = after_milliseconds(Max(task->interval_ms, ERROR_PAUSE_MS));
-	}
-	PG_END_TRY();
 }
 
 void
