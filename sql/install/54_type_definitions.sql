@@ -152,7 +152,9 @@ BEGIN
         'LOCALE = ' || quote_literal(coalesce(c ->> 'colllocale', c ->> 'colliculocale')),
         'LC_COLLATE = ' || quote_literal(c ->> 'collcollate'),
         'LC_CTYPE = ' || quote_literal(c ->> 'collctype'),
-        'RULES = ' || quote_literal(c ->> 'collicurules')));
+        'RULES = ' || quote_literal(c ->> 'collicurules'),
+        -- A node whose library would sort or hash differently then warns.
+        'VERSION = ' || quote_literal(c ->> 'collversion')));
 END
 $$;
 
