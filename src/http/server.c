@@ -108,7 +108,7 @@ drop_slow_clients(void)
 		int transfers = 0;
 		long remaining;
 
-		foreach_client(client)
+		foreach_client (client)
 		{
 			if (client->stage != STAGE_READING && client->stage != STAGE_WRITING)
 				continue;
@@ -248,7 +248,7 @@ on_connection(void *arg, struct MHD_Connection *connection, void **slot,
 	}
 	if (event != MHD_CONNECTION_NOTIFY_STARTED)
 		return;
-	foreach_client(client)
+	foreach_client (client)
 	{
 		if (client->stage != STAGE_VACANT)
 			continue;
@@ -283,7 +283,7 @@ void
 server_start(pgsocket socket)
 {
 	clients = MemoryContextAlloc(TopMemoryContext, MAX_CLIENTS * sizeof(Client));
-	foreach_client(client)
+	foreach_client (client)
 	{
 		client->stage = STAGE_VACANT;
 		client->response = NULL;
@@ -316,7 +316,9 @@ server_run(long timeout)
 	timeout = Min(timeout, remaining);
 	if (MHD_get_timeout(library, &wanted) == MHD_YES && wanted < (unsigned long) timeout)
 		timeout = (long) wanted;
-	foreach_client(client) if (client->stage == STAGE_READ) return;
+	foreach_client (client)
+		if (client->stage == STAGE_READ)
+			return;
 
 	(void) WaitLatchOrSocket(MyLatch,
 							 WL_LATCH_SET | WL_SOCKET_READABLE | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
@@ -330,8 +332,9 @@ server_next_request(void)
 {
 	Client *oldest = NULL;
 
-	foreach_client(client) if (client->stage == STAGE_READ &&
-							   (oldest == NULL || client->since < oldest->since)) oldest = client;
+	foreach_client (client)
+		if (client->stage == STAGE_READ && (oldest == NULL || client->since < oldest->since))
+			oldest = client;
 	if (oldest == NULL)
 		return NULL;
 	enter_stage(oldest, STAGE_TAKEN);
