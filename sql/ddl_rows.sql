@@ -42,6 +42,12 @@ DROP SCHEMA plain CASCADE;
 ALTER DOMAIN small ADD CHECK (VALUE <> 23);
 ALTER DOMAIN small ADD CHECK (VALUE <> 17);
 
+-- A rewrite checks deferrable constraints at once.
+CREATE TABLE seat (k int, n int, UNIQUE (k, n) INITIALLY DEFERRED) COLOCATE BY (k) ZONE z;
+INSERT INTO seat VALUES (1, 2), (1, 3);
+ALTER TABLE seat ALTER n TYPE bigint USING n / 2;
+ALTER TABLE seat ALTER n TYPE bigint;
+
 -- DDL and rows in one transaction.
 BEGIN;
 ALTER TABLE d ADD COLUMN r float8 DEFAULT random();

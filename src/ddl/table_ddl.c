@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/index.h"
@@ -18,6 +19,7 @@
 #include "parser/parse_type.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
@@ -308,6 +310,27 @@ finish_drops(const TableDdl *ddl)
 		directories_drop_unused();
 }
 
+/*
+ * A deferrable index takes any row, and a rewrite queues no trigger to check it
+ * later.  Building the index does check.
+ */
+static void
+check_deferrable_indexes(Oid relid)
+{
+	Relation shell = table_open(relid, NoLock);
+	List *indexes = RelationGetIndexList(shell);
+	ListCell *cell;
+
+	table_close(shell, NoLock);
+	foreach (cell, indexes)
+	{
+		HeapTuple index = SearchSysCacheCopy1(INDEXRELID, ObjectIdGetDatum(lfirst_oid(cell)));
+
+		if (!((Form_pg_index) GETSTRUCT(index))->indimmediate)
+			leaves_reindex_everywhere(dist_table(relid), lfirst_oid(cell));
+	}
+}
+
 static void
 finish_altered(const AlteredTable *altered)
 {
@@ -316,7 +339,10 @@ finish_altered(const AlteredTable *altered)
 	if (!altered->rows)
 		leaves_reconcile_on(cluster_get()->nodes, table, altered->first_new_column);
 	if (altered->rows || altered->rehashed)
+	{
 		table_place(altered->relid, layout_of(table), altered->rows);
+		check_deferrable_indexes(altered->relid);
+	}
 	else
 		global_indexes_reconcile(altered->relid);
 }
