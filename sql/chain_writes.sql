@@ -113,6 +113,23 @@ UPDATE album SET artist = 302 WHERE album = 3;
 DELETE FROM review WHERE stars = 6;
 COMMIT;
 
+-- So are other constraints, whatever was updated or rolled back before the move.
+BEGIN;
+CREATE TABLE prize (album int, place int, note text, EXCLUDE (album WITH =, place WITH =) WHERE (place > 0) INITIALLY DEFERRED)
+    COLOCATE BY (album) REFERENCES album (album) ZONE z;
+INSERT INTO prize VALUES (3, 1, 'first'), (3, 1, 'second');
+SAVEPOINT inserted;
+UPDATE album SET artist = 301 WHERE album = 3;
+ROLLBACK TO inserted;
+UPDATE prize SET note = 'twin' WHERE note = 'second';
+UPDATE album SET artist = 301 WHERE album = 3;
+SET CONSTRAINTS ALL IMMEDIATE;
+ROLLBACK TO inserted;
+UPDATE prize SET place = 0 WHERE note = 'second';
+UPDATE album SET artist = 301 WHERE album = 3;
+SET CONSTRAINTS ALL IMMEDIATE;
+ROLLBACK;
+
 -- COPY, and TRUNCATE of either side
 TRUNCATE album, review;
 COPY review FROM stdin;

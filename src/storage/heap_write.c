@@ -302,6 +302,14 @@ index_recheck(OpenLeaf *leaf, ItemPointer root, int position)
 	IndexInfo *info = leaf->indexes->ri_IndexRelationInfo[position];
 	Datum values[INDEX_MAX_KEYS];
 	bool nulls[INDEX_MAX_KEYS];
+	ExprContext *context = GetPerTupleExprContext(workspace->estate);
+
+	/* A row that was followed to another partition may have left the index on the way. */
+	if (info->ii_PredicateState == NULL)
+		info->ii_PredicateState = ExecPrepareQual(info->ii_Predicate, workspace->estate);
+	context->ecxt_scantuple = leaf->found;
+	if (!ExecQual(info->ii_PredicateState, context))
+		return;
 
 	index_values(info, leaf->found, values, nulls);
 	if (info->ii_ExclusionOps != NULL)

@@ -78,6 +78,17 @@ shell_get_latest_tid(TableScanDesc scan, ItemPointer tid)
 	workspace_leave();
 }
 
+/* Goes to where a row has moved with its parent, perhaps after updates that queued no trigger. */
+static bool
+follow_move(OpenTable *table, ItemPointer tid)
+{
+	RowOp op = row_op_at(OP_FETCH_LATEST, table, tid, InvalidCommandId);
+
+	op.snapshot = SnapshotAny;
+	*tid = outbox_run(&op).tid;
+	return moved_row_follow(table, tid);
+}
+
 /*
  * A foreign key's trigger skips a row that is gone, as any later version has a
  * trigger of its own.  Not so one that moved with its parent, or was updated
@@ -95,7 +106,7 @@ awaits_check(OpenTable *table, TupleTableSlot *slot)
 	if (cached != NULL && (cached->state == ROW_WRITTEN || cached->state == ROW_LOCKED))
 		return true;
 
-	for (;;)
+	do
 	{
 		RowOp op = row_op_at(OP_FETCH_LATEST, table, &tid, InvalidCommandId);
 		RowResult result;
@@ -104,14 +115,8 @@ awaits_check(OpenTable *table, TupleTableSlot *slot)
 		result = outbox_run(&op);
 		if (result.status == TM_Ok)
 			return foreign_keys_are_unchanged(table->shell, slot, result.tuple);
-
-		op.snapshot = SnapshotAny;
-		if (moved_row_follow(table, &tid))
-			continue;
-		tid = outbox_run(&op).tid;
-		if (!moved_row_follow(table, &tid))
-			return false;
-	}
+	} while (follow_move(table, &tid));
+	return false;
 }
 
 static bool
@@ -138,7 +143,7 @@ row_fetch_indexed(Relation shell, ItemPointer tid, Snapshot snapshot, TupleTable
 
 		op.snapshot = snapshot;
 		result = outbox_run(&op);
-	} while (result.status != TM_Ok && moved_row_follow(table, tid));
+	} while (result.status != TM_Ok && follow_move(table, tid));
 	row_result_store(table, &result, slot);
 	workspace_leave();
 	return result.status == TM_Ok;
