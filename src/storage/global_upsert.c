@@ -15,6 +15,9 @@
 #include "storage/open_index.h"
 #include "storage/outbox.h"
 
+/* How often an entry's row must be missed before the directory counts as corrupt. */
+#define MAX_MISSES 100
+
 static bool
 is_arbiter(const OpenIndex *open, const RowOp *op)
 {
@@ -26,6 +29,7 @@ static bool
 find_conflict(OpenIndex *open, const RowOp *op, RowResult *conflict)
 {
 	ItemPointerData tried = {0};
+	int misses = 0;
 	RowOp in_directory;
 	RowOp in_table = *op;
 
@@ -35,7 +39,11 @@ find_conflict(OpenIndex *open, const RowOp *op, RowResult *conflict)
 	in_table.kind = OP_FIND_CONFLICT;
 	in_table.indexes = list_make1_oid(open->index->index);
 
-	/* The row may go between the two looks, but then so does its entry. */
+	/*
+	 * The row may go between the two looks, but then so does its entry.  A row
+	 * that stays can be missed too, if an update commits after the scan has
+	 * read the index and before it reads the heap.
+	 */
 	do
 	{
 		RowResult found = outbox_run(&in_directory);
@@ -43,7 +51,9 @@ find_conflict(OpenIndex *open, const RowOp *op, RowResult *conflict)
 		CHECK_FOR_INTERRUPTS();
 		if (found.status == TM_Ok)
 			return false;
-		if (ItemPointerIsValid(&tried) && ItemPointerEquals(&tried, &found.tid))
+		misses =
+			ItemPointerIsValid(&tried) && ItemPointerEquals(&tried, &found.tid) ? misses + 1 : 0;
+		if (misses == MAX_MISSES)
 			ereport(ERROR, errcode(ERRCODE_INDEX_CORRUPTED),
 					errmsg("the directory of index \"%s\" has an entry without a row",
 						   get_rel_name(open->index->index)),

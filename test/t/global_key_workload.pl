@@ -15,6 +15,7 @@ CREATE ZONE z WITH PARTITIONS = 7, REPLICAS = 2;
 CREATE TABLE t (k int, id int PRIMARY KEY, email int UNIQUE, seat int UNIQUE DEFERRABLE) COLOCATE BY (k) ZONE z;
 CREATE TABLE signup (k int, id int PRIMARY KEY, email int UNIQUE) COLOCATE BY (k) ZONE z;
 CREATE TABLE counter (k int, id int PRIMARY KEY, hits int) COLOCATE BY (k) ZONE z;
+CREATE INDEX ON counter (hits); -- so that a search for a conflict races with new index entries
 
 CREATE FUNCTION act(action int, key int, i int, e int) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
