@@ -48,6 +48,11 @@ SELECT write($$WITH a AS (INSERT INTO album SELECT i, i FROM generate_series(31,
     t AS (INSERT INTO track SELECT i + 100, i FROM generate_series(31, 39) i),
     r AS (INSERT INTO review SELECT i, 1 FROM generate_series(31, 39) i)
     INSERT INTO play SELECT i + 100, 1 FROM generate_series(31, 39) i$$);
+BEGIN;
+SELECT write($$WITH p AS (INSERT INTO play SELECT i, 1 FROM generate_series(201, 299) i),
+    t AS (INSERT INTO track SELECT i, i FROM generate_series(201, 299) i)
+    INSERT INTO album SELECT i, i % 9 FROM generate_series(201, 299) i$$);
+ROLLBACK;
 
 -- A chain key is unique in the parent, wherever the other row is.
 INSERT INTO album VALUES (1, 200);

@@ -67,7 +67,27 @@ typedef struct Probes
 	int found[2 * CLAIM_BATCH];
 } Probes;
 
-static Spool *claim_queue;
+/* A Spool of claims for each depth of table, from the top of a chain down. */
+static List **claim_queues;
+
+static Spool *
+claim_queue_of(const DistTable *table)
+{
+	MemoryContext caller = MemoryContextSwitchTo(workspace->context);
+	int depth = 0;
+
+	for (; OidIsValid(table->parent); table = dist_table(table->parent))
+		depth++;
+	if (claim_queues == NULL)
+		workspace_attach((void **) &claim_queues, sizeof(List *));
+	while (list_length(*claim_queues) <= depth)
+	{
+		*claim_queues = lappend(*claim_queues, palloc0(sizeof(Spool)));
+		spool_init(llast(*claim_queues));
+	}
+	MemoryContextSwitchTo(caller);
+	return list_nth(*claim_queues, depth);
+}
 
 void
 chain_claim(OpenTable *table, const Key *key, TupleTableSlot *row, int partition)
@@ -76,22 +96,16 @@ chain_claim(OpenTable *table, const Key *key, TupleTableSlot *row, int partition
 	const KeyValue *value = key_value_of(key, row, &room);
 	ClaimHeader header = {key_value_hash(key, value), table->dist->id, key - table->dist->keys,
 						  partition};
+	Spool *queue;
 
 	if (key_value_has_null(key, value))
 		return;
 	chain_refuse_on_link(table);
 
-	if (claim_queue == NULL)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(workspace->context);
-
-		workspace_attach((void **) &claim_queue, sizeof(Spool));
-		spool_init(claim_queue);
-		MemoryContextSwitchTo(caller);
-	}
-	appendBinaryStringInfoNT(&claim_queue->tail, (char *) &header, sizeof(header));
-	key_value_write(&claim_queue->tail, key, value);
-	spool_spill(claim_queue);
+	queue = claim_queue_of(table->dist);
+	appendBinaryStringInfoNT(&queue->tail, (char *) &header, sizeof(header));
+	key_value_write(&queue->tail, key, value);
+	spool_spill(queue);
 	workspace->moves_descendants = true;
 }
 
@@ -335,18 +349,30 @@ claims_settle(Claims *claims)
 	claims_move_descendants(claims, probes);
 }
 
-void
-chain_settle(void)
+/*
+ * Settles the claims of this depth and below, and returns whether there were
+ * any.  Deeper ones always come first: a claim names its row's partition, and
+ * would be wrong once the row had moved with an ancestor.
+ */
+static bool
+settle_from(int depth)
 {
 	MemoryContext scratch;
 	StringInfoData chunk;
+	Spool *queue;
+	bool settled;
 
-	if (claim_queue == NULL || spool_is_empty(claim_queue))
-		return;
+	if (depth == list_length(*claim_queues))
+		return false;
+	check_stack_depth();
+	settled = settle_from(depth + 1);
+	queue = list_nth(*claim_queues, depth);
+	if (spool_is_empty(queue))
+		return settled;
 	scratch = AllocSetContextCreate(workspace->context, "colocate chain", ALLOCSET_DEFAULT_SIZES);
 	initStringInfo(&chunk);
 
-	while (spool_take(claim_queue, &chunk))
+	while (spool_take(queue, &chunk))
 	{
 		while (chunk.cursor < chunk.len)
 		{
@@ -356,12 +382,21 @@ chain_settle(void)
 			claims_settle(claims_read(&chunk));
 			MemoryContextSwitchTo(caller);
 			MemoryContextReset(scratch);
+			settle_from(depth + 1);
 		}
 		resetStringInfo(&chunk);
 	}
 
-	changes_flush();
-	CommandCounterIncrement();
 	pfree(chunk.data);
 	MemoryContextDelete(scratch);
+	return true;
+}
+
+void
+chain_settle(void)
+{
+	if (claim_queues == NULL || !settle_from(0))
+		return;
+	changes_flush();
+	CommandCounterIncrement();
 }
