@@ -134,7 +134,9 @@ check_parent(Relation rel, const Layout *layout)
 						   get_attname(relid, lfirst_int(own), false), RelationGetRelationName(rel),
 						   get_attname(layout->parent, lfirst_int(referred), false),
 						   get_rel_name(layout->parent)),
-					errdetail("%s", objection));
+					errdetail("%s", objection),
+					errhint("Colocate \"%s\" by hash until the columns match.",
+							RelationGetRelationName(rel)));
 	}
 }
 

@@ -44,6 +44,7 @@ typedef struct AlteredTable
 {
 	Oid relid;
 	AttrNumber first_new_column;
+	bool retyped;		   /* a key's column has another type */
 	bool rehashed;		   /* a key's values stayed, but not their hashes */
 	Tuplestorestate *rows; /* if it was rewritten */
 } AlteredTable;
@@ -167,7 +168,11 @@ read_change(TableDdl *ddl, const TableChange *change)
 	if (change->kind == CHANGE_CREATED && altered->first_new_column == InvalidAttrNumber)
 		altered->first_new_column = change->attnum;
 	else if (change->kind == CHANGE_ALTERED)
+	{
+		altered->retyped |= find_key_column(table, change->attnum) != NULL &&
+							get_atttype(relid, change->attnum) != change->old_type;
 		altered->rehashed |= changes_hash(table, change);
+	}
 	else if (change->kind == CHANGE_REWRITTEN && IsA(ddl->statement, AlterTableStmt))
 	{
 		altered->rows = rewritten_rows_take(relid);
@@ -187,9 +192,9 @@ read_statement(TableDdl *ddl, const AlterTableStmt *statement)
 }
 
 static void
-check_altered(const AlteredTable *altered)
+check_altered(Oid relid)
 {
-	Relation rel = table_open(altered->relid, AccessShareLock);
+	Relation rel = table_open(relid, AccessShareLock);
 	Layout layout = layout_of(dist_table_of(rel));
 
 	/* A parent that this statement dropped is dealt with later. */
@@ -198,6 +203,17 @@ check_altered(const AlteredTable *altered)
 	check_table(rel);
 	check_layout(rel, &layout);
 	table_close(rel, NoLock);
+}
+
+/* A parent's column can change its type without a rewrite, and so without its children. */
+static void
+check_children(Oid relid)
+{
+	ListCell *cell;
+
+	foreach (cell, list_copy(dist_table(relid)->children))
+		if (relation_exists(lfirst_oid(cell)))
+			check_altered(lfirst_oid(cell));
 }
 
 static void
@@ -296,7 +312,13 @@ table_ddl_after(TableDdl *ddl)
 	if (dropped)
 		find_dropped(ddl);
 	foreach (cell, ddl->altered)
-		check_altered(lfirst(cell));
+	{
+		const AlteredTable *altered = lfirst(cell);
+
+		check_altered(altered->relid);
+		if (altered->retyped)
+			check_children(altered->relid);
+	}
 }
 
 static void
