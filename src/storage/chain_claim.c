@@ -278,6 +278,7 @@ move_row(const FoundRow *found, void *arg)
 	RowOp delete = {.kind = OP_DELETE, .table = table, .cid = probes->claims->cid, .moving = true};
 	RowOp insert = {.kind = OP_INSERT, .table = table, .cid = delete.cid, .row = found->row};
 
+	delete.with_parent = true;
 	delete.partition = global_tid_split(&found->tid, &delete.tid);
 	insert.partition = probes->claims->partitions[probes->claim[found->position]];
 	outbox_add(&delete, NULL);

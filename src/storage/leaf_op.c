@@ -14,6 +14,7 @@
 #include "storage/global_tid.h"
 #include "storage/heap_write.h"
 #include "storage/leaf_op.h"
+#include "storage/moved_rows.h"
 
 static void
 describe_row(OpenLeaf *leaf, TupleTableSlot *slot, RowResult *result)
@@ -33,6 +34,8 @@ describe_failure(OpenLeaf *leaf, RowResult *result)
 {
 	ItemPointer successor = &result->failure.ctid;
 
+	if (result->status == TM_SelfModified)
+		moved_row_refuse(leaf->rel, result->failure.cmax);
 	result->own_failure = TransactionIdIsCurrentTransactionId(result->failure.xmax);
 	if (ItemPointerIsValid(successor) && !ItemPointerIndicatesMovedPartitions(successor))
 		*successor = global_tid_make(leaf->partition, successor);
@@ -78,6 +81,21 @@ fetch_latest(OpenLeaf *leaf, ItemPointerData tid, Snapshot snapshot)
 	return fetch(leaf, tid, snapshot);
 }
 
+/* For WHERE CURRENT OF, whose cursor has locked the row. */
+static void
+refuse_if_moved(OpenLeaf *leaf, ItemPointerData tid)
+{
+	HeapTupleHeader header;
+
+	if (!fetch_latest(leaf, tid, SnapshotAny))
+		return;
+	header = ExecFetchSlotHeapTuple(leaf->found, false, NULL)->t_data;
+	if (HeapTupleHeaderIndicatesMovedPartitions(header) &&
+		TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetUpdateXid(header)))
+		moved_row_refuse(leaf->rel, HeapTupleHeaderGetCmax(header));
+	ExecClearTuple(leaf->found);
+}
+
 static bool
 fetch_indexed(OpenLeaf *leaf, ItemPointerData tid, Snapshot snapshot)
 {
@@ -120,6 +138,8 @@ run_find_conflict(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 static void
 run_update_or_delete(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 {
+	if (op->with_parent)
+		move_command_add(op->cid);
 	fetch_existing(leaf, op->tid);
 	if (op->kind == OP_UPDATE)
 		leaf_update(leaf, op, result);
@@ -177,6 +197,8 @@ run(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 			break;
 		case OP_FETCH_LATEST:
 			result->status = fetch_latest(leaf, op->tid, op->snapshot) ? TM_Ok : TM_Invisible;
+			if (result->status != TM_Ok && op->snapshot->snapshot_type == SNAPSHOT_MVCC)
+				refuse_if_moved(leaf, op->tid);
 			break;
 		case OP_RECHECK:
 			if (fetch_indexed(leaf, op->tid, SnapshotSelf))

@@ -1,10 +1,11 @@
 /*
  * moved_rows.c
- *	  Rows that moved with their parent while AFTER triggers may be pending for them.
+ *	  Rows that moved with their parent while a trigger or a statement may still come for them.
  */
 #include "postgres.h"
 
 #include "libpq/pqformat.h"
+#include "utils/rel.h"
 
 #include "storage/moved_rows.h"
 #include "storage/row_cache.h"
@@ -17,6 +18,8 @@ typedef struct MovedRow
 } MovedRow;
 
 static TransactionHash moved_rows = {"colocate moved rows", ROW_KEY_SIZE, sizeof(MovedRow)};
+static TransactionHash move_commands = {"colocate move commands", sizeof(CommandId),
+										sizeof(CommandId)};
 
 void
 moved_row_add(const OpenTable *table, ItemPointerData from, ItemPointerData to)
@@ -35,6 +38,24 @@ moved_row_follow(const OpenTable *table, ItemPointer tid)
 	if (moved != NULL)
 		*tid = moved->to;
 	return moved != NULL;
+}
+
+void
+move_command_add(CommandId cid)
+{
+	(void) transaction_hash_enter(&move_commands, &cid);
+}
+
+/* PostgreSQL would pass over the row as one that the user has changed. */
+void
+moved_row_refuse(Relation leaf, CommandId deleted_by)
+{
+	if (transaction_hash_find(&move_commands, &deleted_by) != NULL)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot lock or change a row of \"%s\" that has moved with its parent",
+					   RelationGetRelationName(leaf)),
+				errdetail("This transaction has moved it since the statement or cursor began."),
+				errhint("Insert or move the parent before or after that statement."));
 }
 
 void

@@ -123,6 +123,7 @@ arguments_write(StringInfo out, const RowOp *op)
 	pq_sendbyte(out, op->wait);
 	pq_sendbyte(out, op->lock_flags);
 	pq_sendbyte(out, op->moving);
+	pq_sendbyte(out, op->with_parent);
 	snapshot_write(out, op->snapshot, primary_of(op->table->dist, op->partition));
 	pq_sendint16(out, list_length(op->indexes));
 	foreach (cell, op->indexes)
@@ -137,6 +138,7 @@ arguments_read(StringInfo in, RowOp *op)
 	op->wait = pq_getmsgbyte(in);
 	op->lock_flags = pq_getmsgbyte(in);
 	op->moving = pq_getmsgbyte(in);
+	op->with_parent = pq_getmsgbyte(in);
 	op->snapshot = snapshot_read(in);
 	for (int count = pq_getmsgint(in, 2); count > 0; count--)
 		op->indexes = lappend_oid(op->indexes, object_read(in, RelationRelationId));

@@ -50,6 +50,7 @@ typedef struct RowOp
 	LockWaitPolicy wait;
 	uint8 lock_flags;
 	bool moving;	   /* the deleted row goes to another partition */
+	bool with_parent;  /* ...because its parent does */
 	Snapshot snapshot; /* what a fetch sees, or what a write is checked against */
 	List *indexes; /* of the shell: the arbiters (NIL for the identity), or the one to recheck */
 } RowOp;
