@@ -29,6 +29,13 @@ SET search_path = public, pg_catalog;
 EXECUTE built_in;
 RESET search_path;
 
+-- The elements of a set keep their order within that of the rows, also when an index gives it.
+SET enable_sort = off;
+SELECT test.check($$SELECT k, generate_series(9, 1, -1) FROM d ORDER BY k$$);
+SELECT test.compare($$SELECT k, unnest(ARRAY[3, 1, 2, 9, 8]) FROM d ORDER BY k DESC LIMIT 7$$);
+SELECT test.compare($$SELECT k, count(*), generate_series(9, 1, -1) FROM d GROUP BY k ORDER BY k LIMIT 20$$);
+RESET enable_sort;
+
 -- Writes that owe every partition work, or whose rows change partition
 SELECT test.check($$SELECT * FROM (SELECT k FROM d UNION SELECT k FROM x) s$$);
 SELECT test.check($$INSERT INTO e SELECT k, v FROM e$$);

@@ -222,7 +222,7 @@ locks_can_sink(PlannerInfo *root, const Placement *placement)
 }
 
 static bool
-works_per_partition(PlannerInfo *root, Path *step, const Fragment *fragment)
+works_per_partition(PlannerInfo *root, Path *step, const Fragment *fragment, List *wanted)
 {
 	const Placement *placement = fragment->placement;
 	PathTarget *input = step_input(step)->pathtarget;
@@ -234,8 +234,11 @@ works_per_partition(PlannerInfo *root, Path *step, const Fragment *fragment)
 
 	switch (nodeTag(step))
 	{
-		case T_ProjectionPath:
 		case T_ProjectSetPath:
+			/* Sorting a node's partitions together would shuffle the elements of each set. */
+			return (wanted == NIL || root->parse->sortClause == NIL) &&
+				   !IsA(fragment->path, SortPath);
+		case T_ProjectionPath:
 			/*
 			 * PostgreSQL puts off what is dear or volatile until the rows are sorted and
 			 * counted.
@@ -250,10 +253,10 @@ works_per_partition(PlannerInfo *root, Path *step, const Fragment *fragment)
 }
 
 static bool
-can_sink(PlannerInfo *root, Path *step, const Fragment *fragment)
+can_sink(PlannerInfo *root, Path *step, const Fragment *fragment, List *wanted)
 {
 	return !fragment->looped && !IsA(step, ModifyTablePath) &&
-		   works_per_partition(root, step, fragment) &&
+		   works_per_partition(root, step, fragment, wanted) &&
 		   is_shippable((Node *) step_expressions(step), fragment->placement);
 }
 
@@ -527,7 +530,7 @@ rewrite(PlannerInfo *root, Path *path, List *wanted)
 
 	if (IsA(path, ModifyTablePath))
 		return step_on(root, path, write_input(root, (ModifyTablePath *) path, input));
-	if (exchange != NULL && can_sink(root, path, &exchange->fragment))
+	if (exchange != NULL && can_sink(root, path, &exchange->fragment, wanted))
 	{
 		Fragment fragment = extend(root, &exchange->fragment, path, input->pathkeys);
 
