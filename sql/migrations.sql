@@ -36,6 +36,14 @@ DROP TABLE item;
 COMMIT;
 \set ON_ERROR_ROLLBACK off
 
+-- A new type takes the name that an array type was given.
+CREATE TYPE mood AS ENUM ('calm');
+CREATE TYPE _mood AS (moods mood[]);
+CREATE TABLE diary (day int, entry _mood);
+INSERT INTO diary SELECT i, ROW('{calm}')::_mood FROM generate_series(1, 9) i;
+SELECT entry, count(*) FROM diary GROUP BY 1;
+DROP TABLE diary;
+
 -- A table whose key is dropped gets another, as when a migration replaces a primary key.
 CREATE TABLE account (id serial PRIMARY KEY, code text UNIQUE, name text);
 CREATE TABLE login (account_id int REFERENCES account, day int, code text);

@@ -18,6 +18,7 @@
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
 #include "libpq/pqformat.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
@@ -165,13 +166,26 @@ check_adoption(const Build *build, const Definition *definition, const ObjectAdd
 	return false;
 }
 
+/* Whether PostgreSQL made the object by itself, and gives its name to one that is created. */
+static bool
+yields_its_name(const ObjectAddress *object)
+{
+	Oid element;
+
+	/* Naming an operator as a commutator or negator leaves a placeholder. */
+	if (object->classId == OperatorRelationId)
+		return !object_can_travel(object);
+
+	element = object->classId == TypeRelationId ? get_element_type(object->objectId) : InvalidOid;
+	return OidIsValid(element) && get_array_type(element) == object->objectId;
+}
+
 static void
 create_whole(Build *build, const Definition *definition)
 {
 	ObjectAddress *object = object_by_reference(definition->reference);
 
-	/* Naming an operator as a commutator or negator leaves a placeholder. */
-	if (object && object->classId == OperatorRelationId && !object_can_travel(object))
+	if (object && yields_its_name(object))
 		object = NULL;
 
 	if (object && check_adoption(build, definition, object))
