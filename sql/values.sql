@@ -6,8 +6,6 @@ SET client_min_messages = warning;
 CREATE TEMP TABLE only_here (k int, t text);
 CREATE ZONE z WITH PARTITIONS = 7;
 CREATE ZONE copied WITH REPLICAS = ALL;
-CREATE EXTENSION citext;
-CREATE COLLATION loose (provider = icu, locale = '@colStrength=secondary', deterministic = false);
 CREATE TYPE pair AS (gone int, a int, b text);
 ALTER TYPE pair DROP ATTRIBUTE gone;
 CREATE DOMAIN view_name AS regclass;
@@ -16,24 +14,12 @@ CREATE VIEW target AS SELECT 1;
 CREATE SCHEMA later;
 CREATE TEXT SEARCH CONFIGURATION mine (COPY = english);
 CREATE TABLE d (k int, v int, t text, p pair) COLOCATE BY (k) ZONE z;
-CREATE TABLE words (k text COLLATE loose, c citext) COLOCATE BY (k) ZONE z;
-CREATE TABLE bytes (k text) COLOCATE BY (k) ZONE z;
 CREATE TABLE names (k int, one view_name, many regnamespace[], l link, config regconfig) COLOCATE BY (k) ZONE z;
 CREATE TABLE r (k int PRIMARY KEY, v int) ZONE copied;
 INSERT INTO d SELECT i, i % 4, chr(232 + i % 3), (i, 'b')::pair FROM generate_series(1, 30) i;
-INSERT INTO words SELECT w, w FROM unnest('{a, A, b, B, c, C, d, D}'::text[]) w;
-INSERT INTO bytes SELECT k FROM words;
 INSERT INTO names SELECT k, 'target', '{later}', ROW('target')::link, 'mine' FROM d;
 INSERT INTO r SELECT k, v FROM d;
 CALL test.make_plain_copies();
-
--- Collations
-SELECT test.check($$SELECT * FROM words WHERE k = 'a'$$);
-SELECT test.check($$SELECT * FROM words WHERE k = 'a' COLLATE "C"$$);
-SELECT test.check($$SELECT count(*) FROM words GROUP BY k$$);
-SELECT test.check($$SELECT count(*) FROM bytes GROUP BY k COLLATE loose$$);
-SELECT test.check($$SELECT * FROM words JOIN bytes ON words.k = bytes.k$$);
-SELECT test.check($$SELECT count(*) FROM words GROUP BY c$$);
 
 -- Composites and records
 CREATE FUNCTION bounds(OUT low int, OUT high int) STABLE LANGUAGE plpgsql

@@ -40,6 +40,9 @@ class Installation:
         """Whether the installed library was built with COLOCATE_FAULT_POINTS."""
         return b"colocate.fault_point" in (self.pkglibdir / "colocate.so").read_bytes()
 
+    def has_icu(self) -> bool:
+        return b"ucol_open" in (self.bindir / "postgres").read_bytes()
+
     def http_obstacle(self) -> str | None:
         """Why the management API cannot be tested, if so."""
         if b"MHD_start_daemon" not in (self.pkglibdir / "colocate.so").read_bytes():
