@@ -39,15 +39,15 @@ sub crash_at
 	my ($node, $point, $sql) = @_;
 	my $client = $cluster->session('node1');
 
-	# Its worker would pass a decision on.
-	arm($cluster, 'node1', 'before-cleaning');
-	await_point($cluster, 'node1', 'before-cleaning');
+	# Its worker would pass a decision on, and the others' might ask for it while it stops.
+	arm($cluster, $_, 'before-cleaning') for $cluster->nodes;
+	await_point($cluster, $_, 'before-cleaning') for $cluster->nodes;
 	arm($cluster, $node, $point);
 	$client->start($sql);
 	await_point($cluster, $node, $point);
 	$cluster->crash('node1');
 	$client->finish;
-	disarm($cluster, 'node1', 'before-cleaning');
+	disarm($cluster, $_, 'before-cleaning') for $cluster->nodes;
 	return disarm($cluster, $node, $point);
 }
 
