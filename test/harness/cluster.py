@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -108,34 +109,42 @@ class Cluster:
 
 
 class FreshClusters:
-    """Gives each test the same newly formed cluster. Copying it back is quicker than initdb."""
+    """Gives each test the same newly formed cluster. Copying it is quicker than initdb."""
 
     def __init__(self, installation: Installation, folder: Path) -> None:
         self.installation = installation
         self.folder = folder
         self.cluster: Cluster | None = None
+        self.reservations: list[socket.socket] = []
+
+    def original(self) -> Path:
+        """The folder of the stopped cluster. Its ports are free for one copy, as ours is ended."""
+        original = self.folder / "original"
+        if self.cluster is None:
+            cluster = Cluster(self.installation, self.folder / "cluster")
+            cluster.tool("stop")
+            self.reservations = [reserve_port(port) for port in cluster.ports.values()]
+            cluster.folder.rename(original)
+            self.cluster = cluster
+        elif self.cluster.folder.exists():
+            self.cluster.tool("destroy")
+        return original
 
     def next(self) -> Cluster:
-        pristine = self.folder / "pristine"
-        if self.cluster is None:
-            destroy_clusters(self.folder)
-            cluster = Cluster(self.installation, self.folder / "cluster")
-            install_helpers(cluster)
-            cluster.tool("stop")
-            pristine.mkdir()
-            copy_nodes(cluster, cluster.folder, pristine)
-            self.cluster = cluster
-        else:
-            self.cluster.tool("stop", "--mode=immediate")
-            copy_nodes(self.cluster, pristine, self.cluster.folder)
+        original = self.original()
+        assert self.cluster is not None
+        subprocess.run(["cp", "-a", original, self.cluster.folder], check=True)
         self.cluster.tool("start")
+        install_helpers(self.cluster)
         return self.cluster
 
 
-def copy_nodes(cluster: Cluster, source: Path, target: Path) -> None:
-    for node in cluster.ports:
-        shutil.rmtree(target / node, ignore_errors=True)
-    subprocess.run(["cp", "-a", *(source / node for node in cluster.ports), target], check=True)
+def reserve_port(port: int) -> socket.socket:
+    """While this is open, a server can listen there, but colocate-cluster chooses other ports."""
+    reservation = socket.socket()
+    reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    reservation.bind(("127.0.0.1", port))
+    return reservation
 
 
 def install_helpers(cluster: Cluster) -> None:

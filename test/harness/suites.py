@@ -19,7 +19,6 @@ from .installation import ROOT, Installation
 from .libpq import DatabaseError
 
 TIMEOUT = int(os.environ.get("COLOCATE_TEST_TIMEOUT", "300"))
-NEEDS_FAULT_POINTS = "requires: fault points"
 SKIP_STATUS = 77
 
 
@@ -50,9 +49,11 @@ class Test:
         return f"{self.kind}/{self.path.stem}"
 
     def run(self, context: Context) -> None:
-        if NEEDS_FAULT_POINTS in self.path.read_text():
-            if not context.installation.has_fault_points():
-                raise Skipped("built without COLOCATE_FAULT_POINTS")
+        text = self.path.read_text()
+        if "requires: fault points" in text and not context.installation.has_fault_points():
+            raise Skipped("built without COLOCATE_FAULT_POINTS")
+        if "requires: ICU" in text and not context.installation.has_icu():
+            raise Skipped("PostgreSQL was built without ICU")
         self.action(context, self.path)
 
 
@@ -106,6 +107,7 @@ def run_regress(context: Context, path: Path) -> None:
         variables.update({node: cluster.uri(node), f"{node}_port": str(port)})
     options = shlex.join(f"--set={name}={value}" for name, value in variables.items())
     actual = context.results / "results" / f"{path.stem}.out"
+    actual.parent.mkdir(exist_ok=True)
     actual.unlink(missing_ok=True)
     command = [
         str(context.installation.pg_regress),
@@ -143,6 +145,7 @@ def run_isolation(context: Context, path: Path) -> None:
 
 
 def run_tap(context: Context, path: Path) -> None:
+    original = context.clusters.original()
     folder = context.scratch / "tap"
     folder.mkdir()
     output = context.results / "tap" / path.stem
@@ -151,7 +154,9 @@ def run_tap(context: Context, path: Path) -> None:
         **os.environ,
         "PG_CONFIG": context.installation.pg_config,
         "COLOCATE_CLUSTER": str(TOOL),
+        "COLOCATE_PYTHON": sys.executable,
         "COLOCATE_TEST_DIR": str(folder),
+        "COLOCATE_ORIGINAL": str(original),
         "COLOCATE_WITHOUT_ETCD": context.installation.etcd_obstacle() or "",
         "COLOCATE_WITHOUT_HTTP": context.installation.http_obstacle() or "",
     }
@@ -191,11 +196,12 @@ def run_python(context: Context, path: Path) -> None:
         raise Failed(result.stdout)
 
 
+# The longest come first, so that none is left to run alone at the end.
 KINDS = {
-    "regress": ("sql/*.sql", run_regress),
-    "isolation": ("test/isolation/*.spec", run_isolation),
-    "tap": ("test/t/*.pl", run_tap),
     "python": ("test/*_test.py", run_python),
+    "tap": ("test/t/*.pl", run_tap),
+    "isolation": ("test/isolation/*.spec", run_isolation),
+    "regress": ("sql/*.sql", run_regress),
 }
 
 

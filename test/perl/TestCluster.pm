@@ -14,6 +14,8 @@ use Time::HiRes qw(sleep time);
 our @EXPORT_OK = qw(have_program run_program slurp wait_until);
 
 my $PATIENCE = 60;
+my %SETTINGS = (fsync => 'off', shared_buffers => '32MB', timezone => 'UTC', jit => 'off');
+my $original = $ENV{COLOCATE_ORIGINAL};
 my $count    = 0;
 
 # Returns the exit status, and the output with the errors.
@@ -60,30 +62,49 @@ sub new
 	my ($class, %options) = @_;
 	my $parent = $ENV{COLOCATE_TEST_DIR} // croak 'run this test through test/run';
 	my $self = bless { folder => "$parent/cluster" . ++$count }, $class;
-	my %settings = (
-		fsync          => 'off',
-		shared_buffers => '32MB',
-		timezone       => 'UTC',
-		jit            => 'off',
-		%{ $options{settings} // {} });
+	my %settings = %{ delete $options{settings} // {} };
 
-	$self->tool(
-		'start',
-		'--nodes=' . ($options{nodes} // 3),
-		($options{join} // 1) ? () : '--no-join',
-		$options{etcd} ? '--etcd' : (),
-		$options{http} ? () : '--http-port=0',
-		map { "--set=$_=$settings{$_}" } sort keys %settings);
+	if (!%options && $original)
+	{
+		$self->copy_original(%settings);
+	}
+	else
+	{
+		%settings = (%SETTINGS, %settings);
+		$self->tool(
+			'start',
+			'--nodes=' . ($options{nodes} // 3),
+			($options{join} // 1) ? () : '--no-join',
+			$options{etcd} ? '--etcd' : (),
+			$options{http} ? () : '--http-port=0',
+			map { "--set=$_=$settings{$_}" } sort keys %settings);
+	}
 	$self->{state} = decode_json(slurp("$self->{folder}/cluster.json"));
 	($self->{password}) = slurp("$self->{folder}/pgpass") =~ /:(\w+)$/m;
 	return $self;
+}
+
+# The runner's cluster of three is quicker to copy than to make. Its ports serve only one copy.
+sub copy_original
+{
+	my ($self, %settings) = @_;
+	my ($status, $output) = run_program('cp', '-a', $original, $self->{folder});
+	croak $output if $status != 0;
+	undef $original;
+	for my $path (map { "$self->{folder}/node$_/postgresql.conf" } 1 .. 3)
+	{
+		open my $file, '>>', $path or croak "cannot write $path: $!";
+		print {$file} map { "$_ = '$settings{$_}'\n" } sort keys %settings;
+		close $file;
+	}
+	return $self->start;
 }
 
 sub tool
 {
 	my ($self, $command, @options) = @_;
 	my ($status, $output) =
-	  run_program($ENV{COLOCATE_CLUSTER}, $command, "--dir=$self->{folder}", @options);
+	  run_program(@ENV{qw(COLOCATE_PYTHON COLOCATE_CLUSTER)}, $command, "--dir=$self->{folder}", @options);
 	croak $output if $status != 0;
 	return $output;
 }

@@ -12,7 +12,7 @@ my $NEW = '99.0.0';
 
 my $extensions = (run_program($ENV{PG_CONFIG}, '--sharedir'))[1] =~ s{\n}{/extension}r;
 plan skip_all => 'an update script cannot be added to the installed extension'
-  if index($extensions, dirname($ENV{COLOCATE_TEST_DIR})) != 0;
+  if index($extensions, dirname(dirname($ENV{COLOCATE_TEST_DIR}))) != 0;
 
 my $cluster = TestCluster->new;
 my $old     = $cluster->query('node1', 'SHOW colocate.version');
