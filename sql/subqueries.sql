@@ -23,6 +23,10 @@ SELECT test.check($$SELECT * FROM d WHERE v > (SELECT avg(k) FROM e)$$);
 SELECT test.check($$SELECT k, (SELECT count(*) FROM e WHERE e.k = d.v) FROM d$$);
 SELECT test.check($$SELECT (SELECT max(v) FROM e WHERE k = d.k), (SELECT max(v) FROM e WHERE k = d.v) FROM d$$);
 SELECT test.compare($$SELECT (SELECT v FROM e WHERE e.k = d.k) FROM d$$);
+
+-- A condition on a LATERAL subquery's columns can depend on the outer row.
+SELECT test.compare($$SELECT * FROM r LEFT JOIN LATERAL (SELECT k, coalesce(r.v, 0) AS top FROM d) s ON s.k < s.top$$);
+SELECT test.compare($$SELECT * FROM r, LATERAL (SELECT k, r.v FROM d UNION ALL SELECT k, r.k FROM e) s WHERE s.k = s.v$$);
 SELECT test.compare($$SELECT * FROM r WHERE 9 NOT IN (SELECT k FROM r)$$);
 SELECT test.compare($$WITH RECURSIVE w (k) AS (SELECT 1 UNION SELECT e.v FROM w JOIN e USING (k)) TABLE w$$);
 

@@ -435,6 +435,25 @@ is_current_of(const RelOptInfo *rel)
 	return false;
 }
 
+/*
+ * A condition on a LATERAL subquery's columns counts as its table's own, even
+ * if those are computed from the outer row.  Only the Exchange is given that row.
+ */
+static bool
+may_use_outer_row(const RelOptInfo *rel, const RestrictInfo *clause)
+{
+	ListCell *cell;
+
+	if (bms_is_empty(rel->lateral_relids))
+		return false;
+	foreach (cell, pull_var_clause((Node *) clause->clause, PVC_INCLUDE_PLACEHOLDERS))
+	{
+		if (!IsA(lfirst(cell), Var) || (Index) ((Var *) lfirst(cell))->varno != rel->relid)
+			return true;
+	}
+	return false;
+}
+
 void
 table_set_paths(PlannerInfo *root, RelOptInfo *rel, const DistTable *table)
 {
@@ -448,7 +467,7 @@ table_set_paths(PlannerInfo *root, RelOptInfo *rel, const DistTable *table)
 	refuse_unsupported(&scan);
 	foreach (cell, rel->baserestrictinfo)
 	{
-		if (!is_shippable(lfirst(cell), placement))
+		if (!is_shippable(lfirst(cell), placement) || may_use_outer_row(rel, lfirst(cell)))
 			unshippable = lappend(unshippable, lfirst(cell));
 	}
 
