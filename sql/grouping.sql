@@ -10,12 +10,17 @@ ANALYZE d;
 CREATE FUNCTION longer(a text, b text) RETURNS text IMMUTABLE STRICT LANGUAGE plpgsql
 AS 'BEGIN RETURN CASE WHEN (length(a), a) > (length(b), b) THEN a ELSE b END; END';
 CREATE AGGREGATE longest(text) (SFUNC = longer, STYPE = text, COMBINEFUNC = longer);
+SET app.sign = -1;
+CREATE FUNCTION in_session(int) RETURNS int STABLE LANGUAGE plpgsql
+AS $$BEGIN RETURN $1 * coalesce(current_setting('app.sign', true)::int, 1); END$$;
 CALL test.make_plain_copies();
 
 SELECT test.check($$SELECT count(*), avg(v), stddev(v), avg(nothing), min(t COLLATE "C") FROM d$$);
 SELECT test.check($$SELECT v, longest(i::text) FILTER (WHERE k = 3) FROM d GROUP BY v HAVING sum(i) > 0$$);
 SELECT test.check($$SELECT k, count(DISTINCT v) FROM d GROUP BY k$$);
 SELECT test.check($$SELECT v, count(DISTINCT t) FROM d GROUP BY v$$);
+SELECT test.compare($$SELECT array_agg(i ORDER BY (SELECT -i)) FROM d WHERE i < 50$$);
+SELECT test.compare($$SELECT array_agg(i ORDER BY in_session(i)) FROM d WHERE i < 50$$);
 SELECT test.check($$SELECT v, grouping(v) FROM d GROUP BY v$$);
 SELECT test.check($$SELECT k, v, count(*) FROM d GROUP BY GROUPING SETS (k, v)$$);
 SELECT test.check($$SELECT k, v, count(*) FROM d WHERE k = 1 GROUP BY ROLLUP (k, v)$$);

@@ -119,7 +119,7 @@ step_on(PlannerInfo *root, Path *step, Path *input)
 }
 
 static bool
-can_sort_by(PlannerInfo *root, EquivalenceClass *class, List *columns)
+is_among(EquivalenceClass *class, List *columns)
 {
 	ListCell *cell;
 
@@ -128,7 +128,34 @@ can_sort_by(PlannerInfo *root, EquivalenceClass *class, List *columns)
 		if (find_ec_member_matching_expr(class, lfirst(cell), NULL) != NULL)
 			return true;
 	}
-	return find_computable_ec_member(root, class, columns, NULL, false) != NULL;
+	return false;
+}
+
+static bool
+can_sort_by(PlannerInfo *root, EquivalenceClass *class, List *columns)
+{
+	return is_among(class, columns) ||
+		   find_computable_ec_member(root, class, columns, NULL, false) != NULL;
+}
+
+/* What a sort adds to its input's columns, such as the ORDER BY of an aggregate. */
+static List *
+computed_sort_keys(PlannerInfo *root, const Path *sort)
+{
+	List *columns = step_input(sort)->pathtarget->exprs;
+	List *keys = NIL;
+	ListCell *cell;
+
+	foreach (cell, sort->pathkeys)
+	{
+		EquivalenceClass *class = ((PathKey *) lfirst(cell))->pk_eclass;
+		EquivalenceMember *member;
+
+		if (!is_among(class, columns) &&
+			(member = find_computable_ec_member(root, class, columns, NULL, false)) != NULL)
+			keys = lappend(keys, member->em_expr);
+	}
+	return keys;
 }
 
 /* A path claims its order even when the columns are gone; merging needs them. */
@@ -163,7 +190,7 @@ order_needed(const Path *step, List *wanted)
 
 /* The expressions that a step evaluates. */
 static List *
-step_expressions(Path *step)
+step_expressions(PlannerInfo *root, Path *step)
 {
 	List *target = step->pathtarget->exprs;
 
@@ -187,6 +214,9 @@ step_expressions(Path *step)
 		case T_ProjectSetPath:
 		case T_ProjectionPath:
 			return target;
+		case T_IncrementalSortPath:
+		case T_SortPath:
+			return computed_sort_keys(root, step);
 		default:
 			return NIL;
 	}
@@ -257,7 +287,7 @@ can_sink(PlannerInfo *root, Path *step, const Fragment *fragment, List *wanted)
 {
 	return !fragment->looped && !IsA(step, ModifyTablePath) &&
 		   works_per_partition(root, step, fragment, wanted) &&
-		   is_shippable((Node *) step_expressions(step), fragment->placement);
+		   is_shippable((Node *) step_expressions(root, step), fragment->placement);
 }
 
 /* array_agg() and its kin list their rows as they come, and copies of a table differ in that. */
@@ -282,8 +312,8 @@ static bool
 is_repeatable(PlannerInfo *root, Path *step)
 {
 	return !IsA(step, LimitPath) && !IsA(step, WindowAggPath) && !root->parse->hasDistinctOn &&
-		   !contain_volatile_functions((Node *) step_expressions(step)) &&
-		   !shows_row_order((Node *) step_expressions(step), NULL);
+		   !contain_volatile_functions((Node *) step_expressions(root, step)) &&
+		   !shows_row_order((Node *) step_expressions(root, step), NULL);
 }
 
 static Path *
@@ -459,7 +489,7 @@ regroup_step(PlannerInfo *root, Path *step, const ExchangePath *exchange, List *
 
 	if (placement_is_single(placement) || !may_redistribute(root, exchange->base.path.rows) ||
 		(values = hashable_groups(root, step)) == NIL ||
-		!is_shippable((Node *) step_expressions(step), &placement_everywhere))
+		!is_shippable((Node *) step_expressions(root, step), &placement_everywhere))
 		return NULL;
 
 	if (2 * step->rows * node_set_size(placement->zone->primaries) < fragment.path->rows)
