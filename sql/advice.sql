@@ -141,3 +141,16 @@ ANALYZE near, far;
 SELECT colocate.reset_stat_exchanges();
 SELECT count(name) FROM visit JOIN near ON near.id = flag JOIN far ON far.id = near.far;
 SELECT change, improves FROM colocate.advice;
+
+-- No table loses a replica or changes its node filter.
+CREATE ZONE twice WITH PARTITIONS = 2, REPLICAS = 2;
+CREATE ZONE confined (PARTITIONS 2, NODES FILTER '$[?(@.region != "far")]');
+SELECT colocate.set_node_attributes('node1', '{"region": "far"}');
+CREATE TABLE precious COLOCATE BY (id) ZONE twice AS SELECT id FROM x WHERE id <= 300;
+CREATE TABLE regional COLOCATE BY (id) ZONE confined AS SELECT id FROM x WHERE id <= 100;
+ANALYZE precious, regional;
+SELECT colocate.reset_stat_exchanges();
+SELECT count(*) FROM x JOIN regional USING (id);
+SELECT count(*) FROM colocate.advice;
+SELECT count(*) FROM precious JOIN x USING (id);
+SELECT change FROM colocate.advice;

@@ -103,6 +103,26 @@ same_place(const Place *a, const Place *b)
 		   (a->zone == NULL ? b->zone == NULL : b->zone != NULL && a->zone->id == b->zone->id);
 }
 
+/*
+ * Users follow the advice for speed, so it must not cost a table a replica or the
+ * nodes that it is confined to.  A NULL zone has a copy on every node.
+ */
+static bool
+keeps_guarantees(const Zone *from, const Zone *to)
+{
+	if (from == NULL)
+		return to == NULL;
+	if (to == NULL)
+		return from->nodes_filter == NULL;
+	if (to->replicas < from->replicas)
+		return false;
+
+	/* A filter can leave fewer nodes than replicas, so gaining one is no safer than losing it. */
+	if (from->nodes_filter == NULL || to->nodes_filter == NULL)
+		return from->nodes_filter == to->nodes_filter;
+	return strcmp(from->nodes_filter, to->nodes_filter) == 0;
+}
+
 /* No key is offered under which one value would fill more than a node's share. */
 static List *
 offer(List *offers, const Workload *workload, ModelTable *table, Place place)
@@ -118,7 +138,7 @@ offer(List *offers, const Workload *workload, ModelTable *table, Place place)
 		if (known->table == table && same_place(&known->to, &place))
 			return offers;
 	}
-	if (same_place(&table->place, &place) ||
+	if (same_place(&table->place, &place) || !keeps_guarantees(model_zone(table), zone) ||
 		(zone != NULL && commonest_share(table, place.key) * workload->nodes > 1))
 		return offers;
 	return lappend(offers, memcpy(palloc(sizeof(Change)), &offered, sizeof(Change)));
