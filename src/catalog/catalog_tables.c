@@ -64,7 +64,7 @@ static Oid namespace_oid;
 static Oid access_method_oid;
 static uint64 version = 1;
 
-bool
+static bool
 catalog_includes(Oid relid)
 {
 	for (int path = 0; path < CATALOG_PATH_COUNT; path++)

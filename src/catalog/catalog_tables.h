@@ -149,9 +149,6 @@ extern Oid catalog_namespace(void);
 
 extern Oid catalog_relid(CatalogPath path);
 
-/* Whether a relation is one of these tables or indexes. */
-extern bool catalog_includes(Oid relid);
-
 /* "keys" are values for the index's leading columns, which are all int4 or oid. */
 extern void catalog_scan_begin(CatalogScan *scan, CatalogPath path, int nkeys, const Datum *keys);
 

@@ -10,6 +10,7 @@
 #include "access/htup_details.h"
 #include "access/transam.h"
 #include "access/xact.h"
+#include "catalog/dependency.h"
 #include "catalog/index.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_class.h"
@@ -88,6 +89,14 @@ note_dropped(Oid relid, int attnum)
 		note(CHANGE_DROPPED, relid, attnum);
 }
 
+/* Any of our relations, since other hooks rely on them all.  An update may drop some. */
+static bool
+goes_with_extension(Oid relid)
+{
+	return !creating_extension && get_rel_namespace(relid) == catalog_namespace() &&
+		   OidIsValid(getExtensionOfObject(RelationRelationId, relid));
+}
+
 /* CASCADE would drop this node's leaves, and with them rows that the other nodes rely on. */
 static void
 refuse_losing_catalog(void)
@@ -143,7 +152,7 @@ watch_objects(ObjectAccessType access, Oid classid, Oid objid, int subid, void *
 		note_altered(objid, subid);
 	else if (access == OAT_TRUNCATE)
 		refuse_truncating_catalog(objid);
-	else if (access == OAT_DROP && catalog_includes(objid) && !creating_extension)
+	else if (access == OAT_DROP && goes_with_extension(objid))
 		refuse_losing_catalog();
 	else if (access == OAT_DROP)
 		note_dropped(objid, subid);

@@ -113,6 +113,8 @@ is($cluster->query('node3', q{SELECT count(*) FROM pg_class WHERE relname = 'tra
 	'1', 'and has no leaves');
 
 # It can start afresh, under the id that it had.
+like($cluster->error('node3', 'DROP EXTENSION colocate CASCADE'),
+	qr/2BP01/, 'tables without leaves keep the extension too');
 $cluster->query('node3',
 	'DROP SCHEMA public CASCADE; DROP EXTENSION colocate CASCADE; CREATE SCHEMA public');
 under_load($add->('node3') . 'CALL colocate.rebalance()', 'it joins again');
