@@ -17,13 +17,14 @@ CREATE FUNCTION colocate.unenlist() RETURNS void
     LANGUAGE c AS 'MODULE_PATHNAME', 'colocate_unenlist';
 REVOKE ALL ON FUNCTION colocate.unenlist FROM PUBLIC;
 
-CREATE FUNCTION colocate.node_is_up(node_id int4) RETURNS boolean
-    LANGUAGE c VOLATILE STRICT AS 'MODULE_PATHNAME', 'colocate_node_is_up';
+-- A bit for each node's id.
+CREATE FUNCTION colocate.reachable_nodes() RETURNS int8
+    LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'colocate_reachable_nodes';
 
 CREATE VIEW colocate.nodes AS
 SELECT name,
        CASE WHEN state = 'removed' OR id IN (SELECT id FROM colocate.fenced_member) THEN 'fenced'
-            WHEN NOT colocate.node_is_up(id) THEN 'down'
+            WHEN ((SELECT colocate.reachable_nodes()) >> id) & 1 = 0 THEN 'down'
             WHEN id IN (SELECT node FROM colocate.replica_plan
                         WHERE wanted AND state IS DISTINCT FROM 'in_sync') THEN 'syncing'
             ELSE 'up' END AS state,

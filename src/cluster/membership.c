@@ -181,13 +181,11 @@ colocate_add_node(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-PG_FUNCTION_INFO_V1(colocate_node_is_up);
+PG_FUNCTION_INFO_V1(colocate_reachable_nodes);
 
+/* They are tried together, so several that hang take no longer than one. */
 Datum
-colocate_node_is_up(PG_FUNCTION_ARGS)
+colocate_reachable_nodes(PG_FUNCTION_ARGS)
 {
-	int node = PG_GETARG_INT32(0);
-
-	PG_RETURN_BOOL(node >= 0 && node < MAX_NODES && node_set_has(cluster_get()->nodes, node) &&
-				   nodes_reachable(NODE_SET(node)) != 0);
+	PG_RETURN_INT64((int64) nodes_reachable(cluster_get()->nodes));
 }
