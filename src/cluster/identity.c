@@ -246,12 +246,14 @@ colocate_enlist(PG_FUNCTION_ARGS)
 	check_alone();
 	if (cluster->link_role && strcmp(cluster->name, identity.cluster) != 0)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("the server belongs to another cluster, \"%s\"", cluster->name),
+				errmsg("cannot add node \"%s\": it belongs to another cluster, \"%s\"",
+					   identity.name, cluster->name),
 				errhint("Run DROP EXTENSION colocate there first."));
 	if (table_rows_all() != NIL)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("the server has distributed tables of its own"),
-				errhint("Drop them, or make them local with colocate.undistribute()."));
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("cannot add node \"%s\": it has distributed tables of its own", identity.name),
+			errhint("Drop them, or make them local with colocate.undistribute()."));
 
 	assume_identity(&identity);
 	catalog_write_with(NODE_SET(identity.id), "UPDATE colocate.cluster SET epoch = $1::int8",

@@ -71,11 +71,12 @@ answer_repeated_init(const StringInfoData *body, Response *response)
 	if (differing != NIL)
 	{
 		response->error_status = HTTP_INTERNAL_ERROR;
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("cluster \"%s\" is already initialized, with %s", cluster->name,
-					   strcmp(cluster->name, request.cluster_name) == 0 ? "other lists of nodes"
-																		: "that name"),
-				errhint("See /management/v1/cluster/state."));
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			strcmp(cluster->name, request.cluster_name) == 0
+				? errmsg("the cluster is already initialized, with other lists of nodes")
+				: errmsg("the cluster is already initialized, with the name \"%s\"", cluster->name),
+			errhint("See /management/v1/cluster/state."));
 	}
 	response->status = HTTP_OK;
 }
@@ -107,6 +108,10 @@ take_turn(List *seeds)
 					errmsg("could not connect to node \"%s\"", seed->name),
 					errdetail_internal("%s", seed->obstacle),
 					errhint("Start it, or take it out of colocate.seed_nodes."));
+		if (!has_rows(seed, "SELECT WHERE pg_catalog.current_setting('is_superuser')::boolean"))
+			ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+					errmsg("the user of seed \"%s\" is not a superuser", seed->name),
+					errhint("Change that entry of colocate.seed_nodes."));
 		connection_run(seed->connection, SESSION_SETUP "; " TAKE_TURN, 0, NULL);
 	}
 }
@@ -160,8 +165,7 @@ join_seeds(List *seeds, const Seed *self, const InitRequest *request)
 
 	connection_run(here, "CREATE EXTENSION IF NOT EXISTS colocate", 0, NULL);
 
-	/* The others must be able to ask this node about the outcome, so its role is committed first.
-	 */
+	/* The others may have to ask this node about the outcome, so its role is committed first. */
 	connection_run(here, "BEGIN", 0, NULL);
 	connection_run(here, "SELECT colocate.init_cluster($1, $2, $3)", 3,
 				   (const char *[]){request->cluster_name, self->name, self->conninfo});

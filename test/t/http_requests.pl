@@ -67,6 +67,10 @@ my $seed = sprintf 'node1=postgresql://postgres:%s@127.0.0.1:%d', $cluster->pass
 configure(seed_nodes => "$seed/postgres");
 ok(wait_until(sub { post_init($port, clusterName => 'c')->{body} =~ /is not this server/ }),
 	'a seed in another database');
+sql(sprintf q{CREATE ROLE plain LOGIN PASSWORD '%s'}, $cluster->password);
+configure(seed_nodes => $seed =~ s/postgres:/plain:/r);
+ok(wait_until(sub { post_init($port, clusterName => 'c')->{body} =~ /is not a superuser/ }),
+	'a seed without the rights');
 configure(seed_nodes => $seed);
 is(post_init($port, clusterName => "\x{20ac}")->{status}, 400, 'a name that the encoding lacks');
 ok(wait_until(sub { post_init($port, clusterName => "caf\x{e9}'\"")->{status} == 200 }),

@@ -67,7 +67,7 @@ $cluster->start('node2');
 is($cluster->query('node2', q{SELECT to_regnamespace('colocate') IS NULL}), 't', 'nothing changed');
 
 $cluster->query('node3', 'CREATE EXTENSION colocate; CREATE TABLE t (k int) COLOCATE BY (k)');
-refused(add_node('node3'), qr/distributed tables of its own/, 'a server with tables');
+refused(add_node('node3'), qr/"node3".*tables of its own/, 'a server with tables');
 $cluster->query('node3', 'DROP TABLE t; ' . init_cluster('node3', 'rival'));
 refused(add_node('node3'), qr/another cluster, "rival"/, 'a server in another cluster');
 $cluster->query('node3', 'DROP EXTENSION colocate');
