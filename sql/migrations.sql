@@ -44,6 +44,16 @@ INSERT INTO diary SELECT i, ROW('{calm}')::_mood FROM generate_series(1, 9) i;
 SELECT entry, count(*) FROM diary GROUP BY 1;
 DROP TABLE diary;
 
+-- A generated column changes its type.  From PostgreSQL 18 on it may be virtual, and no row is rewritten.
+SELECT CASE WHEN :SERVER_VERSION_NUM >= 180000 THEN 'VIRTUAL' ELSE 'STORED' END AS kind \gset
+CREATE TABLE plot (id int PRIMARY KEY, area int GENERATED ALWAYS AS (side * side) :kind, side int);
+INSERT INTO plot (id, side) SELECT i, i FROM generate_series(1, 9) i;
+ALTER TABLE plot ALTER area TYPE numeric(9, 1);
+UPDATE plot SET side = side + 1 WHERE id > 4;
+SELECT sum(area), sum(side) FROM plot;
+SELECT * FROM colocate.verify();
+DROP TABLE plot;
+
 -- A table whose key is dropped gets another, as when a migration replaces a primary key.
 CREATE TABLE account (id serial PRIMARY KEY, code text UNIQUE, name text);
 CREATE TABLE login (account_id int REFERENCES account, day int, code text);

@@ -91,6 +91,13 @@ rows_equal(HeapTuple a, HeapTuple b)
 		   memcmp(GETSTRUCT(a), GETSTRUCT(b), length) == 0;
 }
 
+/* A virtual column is NULL in every row, so its type changes without a rewrite. */
+static bool
+is_stored(Form_pg_attribute column)
+{
+	return !column->attgenerated || column->attgenerated == ATTRIBUTE_GENERATED_STORED;
+}
+
 static void
 check_stored_alike(Form_pg_attribute had, Form_pg_attribute wanted)
 {
@@ -134,8 +141,8 @@ leaf_columns_reconcile(Oid leaf, Relation shell)
 	for (AttrNumber attnum = 1; attnum <= count; attnum++)
 	{
 		HeapTuple had = attribute_row(leaf, attnum);
-		HeapTuple wanted =
-			wanted_column(attributes, attribute_row(RelationGetRelid(shell), attnum), leaf);
+		HeapTuple original = attribute_row(RelationGetRelid(shell), attnum);
+		HeapTuple wanted = wanted_column(attributes, original, leaf);
 
 		if (had && rows_equal(had, wanted))
 			continue;
@@ -146,7 +153,8 @@ leaf_columns_reconcile(Oid leaf, Relation shell)
 			CatalogTupleInsert(attributes, wanted);
 			continue;
 		}
-		check_stored_alike(attribute_form(had), attribute_form(wanted));
+		if (is_stored(attribute_form(original)))
+			check_stored_alike(attribute_form(had), attribute_form(wanted));
 		if (attribute_form(had)->atttypid != attribute_form(wanted)->atttypid)
 			RemoveStatistics(leaf, attnum);
 		CatalogTupleUpdate(attributes, &had->t_self, wanted);
