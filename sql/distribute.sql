@@ -68,6 +68,20 @@ SELECT colocate.undistribute('old');
 TABLE digest;
 SELECT count(*) FROM pg_class WHERE relname = 'old';
 SELECT colocate.undistribute('old');
+
+-- Indexes that are new in the transaction work again once their table is local.
+BEGIN;
+SET LOCAL enable_seqscan = off;
+CREATE TABLE fickle (k int PRIMARY KEY) ZONE z;
+INSERT INTO fickle VALUES (1);
+SELECT colocate.undistribute('fickle');
+SELECT * FROM fickle WHERE k = 1;
+SAVEPOINT was_local;
+SELECT colocate.distribute('fickle', 'z');
+INSERT INTO fickle VALUES (2);
+ROLLBACK TO was_local;
+INSERT INTO fickle VALUES (1);
+ROLLBACK;
 \c :node1
 SELECT count(*) FROM pg_class WHERE relname = 'old';
 SELECT colocate.distribute('pg_class');

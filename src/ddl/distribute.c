@@ -31,6 +31,7 @@
 #include "ddl/distribute.h"
 #include "ddl/global_index_ddl.h"
 #include "ddl/share.h"
+#include "ddl/table_changes.h"
 #include "ddl/table_checks.h"
 #include "ddl/table_lock.h"
 #include "schema/catalog_write.h"
@@ -116,6 +117,7 @@ insert_rows(Relation rel, Tuplestorestate *rows)
 static void
 replace_storage(Oid relid, Oid access_method, Tuplestorestate *rows)
 {
+	int mark = table_changes_mark();
 	Oid transient = make_new_heap(relid, get_rel_tablespace(relid), access_method,
 								  RELPERSISTENCE_PERMANENT, AccessExclusiveLock);
 	Relation rel;
@@ -133,6 +135,9 @@ replace_storage(Oid relid, Oid access_method, Tuplestorestate *rows)
 	finish_heap_swap(relid, transient, false, false, true, true, frozen_xid, frozen_multi,
 					 RELPERSISTENCE_PERMANENT);
 	CommandCounterIncrement();
+
+	/* No statement is to finish this rewrite, and the table must not look half altered. */
+	table_changes_take(mark);
 }
 
 static void

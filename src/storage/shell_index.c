@@ -122,12 +122,33 @@ recheck(Relation shell, Relation index)
 		row_recheck(shell, tid, RelationGetRelid(index));
 }
 
+/*
+ * An index that is new in the transaction keeps its cache entry, and so our
+ * functions, when its table stops being a shell.  It then gets its own back.
+ */
+static bool
+hand_back(Relation index)
+{
+	IndexAmRoutine *own;
+
+	if (relation_is_shell(index->rd_index->indrelid))
+		return false;
+	own = GetIndexAmRoutine(index->rd_amhandler);
+	*index->rd_indam = *own;
+	pfree(own);
+	return true;
+}
+
 static bool
 shell_index_insert(Relation index, Datum *values, bool *nulls, ItemPointer tid, Relation shell,
 				   IndexUniqueCheck check, bool unchanged, IndexInfo *info)
 {
-	HeapTuple conflict = conflict_for(index, tid);
+	HeapTuple conflict;
 
+	if (dist_table_of(shell) == NULL && hand_back(index))
+		return index->rd_indam->aminsert(index, values, nulls, tid, shell, check, unchanged, info);
+
+	conflict = conflict_for(index, tid);
 	if (check == UNIQUE_CHECK_EXISTING)
 		recheck(shell, index);
 
@@ -164,6 +185,9 @@ shell_index_next(IndexScanDesc scan, ScanDirection direction)
 {
 	Relation index = scan->indexRelation;
 	MemoryContext caller;
+
+	if (hand_back(index))
+		return index->rd_indam->amgettuple(scan, direction);
 
 	/* The planner looks for a column's extremes, and can do without. */
 	if (scan->xs_snapshot->snapshot_type == SNAPSHOT_NON_VACUUMABLE)
@@ -202,8 +226,9 @@ shell_index_next(IndexScanDesc scan, ScanDirection direction)
 static int64
 shell_index_bitmap(IndexScanDesc scan, TIDBitmap *bitmap)
 {
-	refuse_scan(scan->indexRelation);
-	return 0;
+	if (!hand_back(scan->indexRelation))
+		refuse_scan(scan->indexRelation);
+	return scan->indexRelation->rd_indam->amgetbitmap(scan, bitmap);
 }
 
 /* The change lasts while an index is open, and the caller's executor has them open. */
