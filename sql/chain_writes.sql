@@ -50,8 +50,8 @@ SELECT write($$WITH a AS (INSERT INTO album SELECT i, i FROM generate_series(31,
     INSERT INTO play SELECT i + 100, 1 FROM generate_series(31, 39) i$$);
 BEGIN;
 SELECT write($$WITH p AS (INSERT INTO play SELECT i, 1 FROM generate_series(201, 299) i),
-    t AS (INSERT INTO track SELECT i, i FROM generate_series(201, 299) i)
-    INSERT INTO album SELECT i, i % 9 FROM generate_series(201, 299) i$$);
+    t AS (INSERT INTO track SELECT i, i + 200 FROM generate_series(201, 299) i)
+    INSERT INTO album SELECT i, i % 9 FROM generate_series(401, 499) i$$);
 ROLLBACK;
 
 -- A chain key is unique in the parent, wherever the other row is.

@@ -34,8 +34,8 @@ describe_failure(OpenLeaf *leaf, RowResult *result)
 {
 	ItemPointer successor = &result->failure.ctid;
 
-	if (result->status == TM_SelfModified)
-		moved_row_refuse(leaf->rel, result->failure.cmax);
+	if (result->status == TM_SelfModified && is_move_command(result->failure.cmax))
+		moved_row_refuse(leaf->rel);
 	result->own_failure = TransactionIdIsCurrentTransactionId(result->failure.xmax);
 	if (ItemPointerIsValid(successor) && !ItemPointerIndicatesMovedPartitions(successor))
 		*successor = global_tid_make(leaf->partition, successor);
@@ -81,19 +81,14 @@ fetch_latest(OpenLeaf *leaf, ItemPointerData tid, Snapshot snapshot)
 	return fetch(leaf, tid, snapshot);
 }
 
-/* For WHERE CURRENT OF, whose cursor has locked the row. */
-static void
-refuse_if_moved(OpenLeaf *leaf, ItemPointerData tid)
+static bool
+found_has_moved(OpenLeaf *leaf)
 {
-	HeapTupleHeader header;
+	HeapTupleHeader header = ExecFetchSlotHeapTuple(leaf->found, false, NULL)->t_data;
 
-	if (!fetch_latest(leaf, tid, SnapshotAny))
-		return;
-	header = ExecFetchSlotHeapTuple(leaf->found, false, NULL)->t_data;
-	if (HeapTupleHeaderIndicatesMovedPartitions(header) &&
-		TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetUpdateXid(header)))
-		moved_row_refuse(leaf->rel, HeapTupleHeaderGetCmax(header));
-	ExecClearTuple(leaf->found);
+	return HeapTupleHeaderIndicatesMovedPartitions(header) &&
+		   TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetUpdateXid(header)) &&
+		   is_move_command(HeapTupleHeaderGetCmax(header));
 }
 
 static bool
@@ -197,8 +192,7 @@ run(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 			break;
 		case OP_FETCH_LATEST:
 			result->status = fetch_latest(leaf, op->tid, op->snapshot) ? TM_Ok : TM_Invisible;
-			if (result->status != TM_Ok && op->snapshot->snapshot_type == SNAPSHOT_MVCC)
-				refuse_if_moved(leaf, op->tid);
+			result->moved = result->status == TM_Ok && found_has_moved(leaf);
 			break;
 		case OP_RECHECK:
 			if (fetch_indexed(leaf, op->tid, SnapshotSelf))

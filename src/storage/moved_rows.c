@@ -46,16 +46,21 @@ move_command_add(CommandId cid)
 	(void) transaction_hash_enter(&move_commands, &cid);
 }
 
+bool
+is_move_command(CommandId cid)
+{
+	return transaction_hash_find(&move_commands, &cid) != NULL;
+}
+
 /* PostgreSQL would pass over the row as one that the user has changed. */
 void
-moved_row_refuse(Relation leaf, CommandId deleted_by)
+moved_row_refuse(Relation table)
 {
-	if (transaction_hash_find(&move_commands, &deleted_by) != NULL)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("cannot lock or change a row of \"%s\" that has moved with its parent",
-					   RelationGetRelationName(leaf)),
-				errdetail("This transaction has moved it since the statement or cursor began."),
-				errhint("Insert or move the parent before or after that statement."));
+	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("cannot lock or change a row of \"%s\" that has moved with its parent",
+				   RelationGetRelationName(table)),
+			errdetail("This transaction has moved it since the statement or cursor began."),
+			errhint("Insert or move the parent before or after that statement."));
 }
 
 void

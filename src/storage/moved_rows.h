@@ -11,12 +11,12 @@
 extern void moved_row_add(const OpenTable *table, ItemPointerData from, ItemPointerData to);
 extern bool moved_row_follow(const OpenTable *table, ItemPointer tid);
 
-/*
- * On a primary: notes a command that takes rows along with their parent, and
- * raises an error if a row that is wanted was deleted by one.
- */
+/* On a primary: the commands of this transaction that took rows along with their parent. */
 extern void move_command_add(CommandId cid);
-extern void moved_row_refuse(Relation leaf, CommandId deleted_by);
+extern bool is_move_command(CommandId cid);
+
+/* Raises the error for a statement that comes to lock or change such a row. */
+extern void moved_row_refuse(Relation table);
 
 /* Tells the session's backend of the moves that a link backend has made in its place. */
 extern void moved_rows_write(StringInfo out);

@@ -71,6 +71,7 @@ typedef struct RowResult
 	CommandId cmin;
 	bool own;	  /* xmin is this transaction */
 	bool updated; /* it is not the row's first version */
+	bool moved;	  /* for OP_FETCH_LATEST: this transaction has moved it with its parent */
 	HeapTuple tuple;
 
 	int entry; /* the partition in a directory entry before the operation; -1 for a new entry */

@@ -65,28 +65,40 @@ shell_tid_valid(TableScanDesc scan, ItemPointer tid)
 	return ItemPointerIsValid(tid);
 }
 
+/* Goes to a row's last version in its partition, and tells if that has moved with its parent. */
+static bool
+has_moved(OpenTable *table, ItemPointer tid)
+{
+	RowOp op = row_op_at(OP_FETCH_LATEST, table, tid, InvalidCommandId);
+	RowResult result;
+
+	op.snapshot = SnapshotAny;
+	result = outbox_run(&op);
+	*tid = result.tid;
+	return result.moved;
+}
+
+/* A row may have been updated before it moved, without a trigger of its own. */
+static bool
+follow_move(OpenTable *table, ItemPointer tid)
+{
+	return has_moved(table, tid) && moved_row_follow(table, tid);
+}
+
 static void
 shell_get_latest_tid(TableScanDesc scan, ItemPointer tid)
 {
 	RowOp op = row_op_at(OP_FETCH_LATEST, storage_enter(scan->rs_rd), tid, InvalidCommandId);
+	ItemPointerData last = *tid;
 	RowResult result;
 
 	op.snapshot = scan->rs_snapshot;
 	result = outbox_run(&op);
 	if (result.status == TM_Ok)
 		*tid = result.tid;
+	else if (has_moved(op.table, &last))
+		moved_row_refuse(scan->rs_rd);
 	workspace_leave();
-}
-
-/* Goes to where a row has moved with its parent, perhaps after updates that queued no trigger. */
-static bool
-follow_move(OpenTable *table, ItemPointer tid)
-{
-	RowOp op = row_op_at(OP_FETCH_LATEST, table, tid, InvalidCommandId);
-
-	op.snapshot = SnapshotAny;
-	*tid = outbox_run(&op).tid;
-	return moved_row_follow(table, tid);
 }
 
 /*
