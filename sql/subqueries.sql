@@ -27,6 +27,15 @@ SELECT test.compare($$SELECT (SELECT v FROM e WHERE e.k = d.k) FROM d$$);
 -- A condition on a LATERAL subquery's columns can depend on the outer row.
 SELECT test.compare($$SELECT * FROM r LEFT JOIN LATERAL (SELECT k, coalesce(r.v, 0) AS top FROM d) s ON s.k < s.top$$);
 SELECT test.compare($$SELECT * FROM r, LATERAL (SELECT k, r.v FROM d UNION ALL SELECT k, r.k FROM e) s WHERE s.k = s.v$$);
+
+-- An index may be searched by a value that only the coordinator can compute.
+CREATE FUNCTION scaled(int) RETURNS int STABLE LANGUAGE plpgsql
+AS $$BEGIN RETURN $1 * (SELECT count(*) FROM d WHERE k < 3); END$$;
+BEGIN;
+SET LOCAL enable_hashjoin = off;
+SET LOCAL enable_mergejoin = off;
+SELECT test.compare($$SELECT * FROM r, e WHERE scaled(r.k) = r.v AND e.k = r.v AND r.k > 2$$);
+COMMIT;
 SELECT test.compare($$SELECT * FROM r WHERE 9 NOT IN (SELECT k FROM r)$$);
 SELECT test.compare($$WITH RECURSIVE w (k) AS (SELECT 1 UNION SELECT e.v FROM w JOIN e USING (k)) TABLE w$$);
 

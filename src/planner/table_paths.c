@@ -318,6 +318,33 @@ rescanned_fragment(const TableScan *scan, Path *path)
 	return fragment;
 }
 
+/* Of several values that are known to be equal, these may use another than the join clauses. */
+static List *
+index_conditions_of(const Path *path)
+{
+	List *conditions = NIL;
+	List *inputs = NIL;
+	ListCell *cell;
+
+	if (IsA(path, IndexPath))
+	{
+		foreach (cell, ((const IndexPath *) path)->indexclauses)
+			conditions = lappend(conditions, lfirst_node(IndexClause, cell)->rinfo);
+	}
+	else if (IsA(path, BitmapHeapPath))
+		inputs = list_make1(((const BitmapHeapPath *) path)->bitmapqual);
+	else if (IsA(path, BitmapAndPath))
+		inputs = ((const BitmapAndPath *) path)->bitmapquals;
+	else if (IsA(path, BitmapOrPath))
+		inputs = ((const BitmapOrPath *) path)->bitmapquals;
+	else if (IsA(path, CustomPath))
+		inputs = ((const CustomPath *) path)->custom_paths;
+
+	foreach (cell, inputs)
+		conditions = list_concat(conditions, index_conditions_of(lfirst(cell)));
+	return conditions;
+}
+
 /* A nested loop on the coordinator can fetch the matches of a few rows by index. */
 static void
 add_parameterized_paths(const TableScan *scan, const Shadow *shadow)
@@ -330,7 +357,9 @@ add_parameterized_paths(const TableScan *scan, const Shadow *shadow)
 		Fragment fragment = {path, shadow->placement};
 
 		if (path->param_info == NULL ||
-			!is_shippable((Node *) join_clauses_of(path), &placement_everywhere))
+			!is_shippable((Node *) join_clauses_of(path), &placement_everywhere) ||
+			!is_shippable((Node *) list_difference_ptr(index_conditions_of(path), scan->shipped),
+						  &placement_everywhere))
 			continue;
 		if (shadow->placement->zone != NULL)
 			fragment = rescanned_fragment(scan, path);
