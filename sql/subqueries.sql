@@ -7,10 +7,17 @@ CREATE ZONE copied WITH REPLICAS = ALL;
 CREATE TABLE d (k int, v int) COLOCATE BY (k) ZONE z;
 CREATE TABLE e (k int, v int, pad text) COLOCATE BY (k) ZONE z;
 CREATE TABLE r (k int PRIMARY KEY, v int) ZONE copied;
+CREATE TABLE parent (k int, id int, PRIMARY KEY (k, id)) COLOCATE BY (k) ZONE z;
+CREATE TABLE child (id int) COLOCATE BY (id) REFERENCES parent (id) ZONE z;
 CREATE INDEX ON e (k, v);
 INSERT INTO d SELECT i, i % 400 FROM generate_series(1, 1000) i;
 INSERT INTO e SELECT nullif(i % 300, 0), i, repeat('x', 100) FROM generate_series(1, 1200) i;
 INSERT INTO r SELECT i, i * 2 FROM generate_series(1, 5) i;
+INSERT INTO parent SELECT i % 10, i FROM generate_series(1, 30) i;
+INSERT INTO child SELECT id FROM parent;
+CREATE FUNCTION in_session(int) RETURNS int STABLE LANGUAGE plpgsql
+AS $$BEGIN RETURN $1 * coalesce(current_setting('app.factor', true)::int, 0); END$$;
+SET app.factor = 1;
 ANALYZE;
 CALL test.make_plain_copies();
 
@@ -36,6 +43,28 @@ SET LOCAL enable_hashjoin = off;
 SET LOCAL enable_mergejoin = off;
 SELECT test.compare($$SELECT * FROM r, e WHERE scaled(r.k) = r.v AND e.k = r.v AND r.k > 2$$);
 COMMIT;
+
+-- What a LATERAL join knows of its own columns says nothing of the query around it.
+SELECT test.compare($$SELECT count(*) FROM parent p JOIN (SELECT parent.id FROM parent,
+    LATERAL (SELECT FROM e WHERE e.k = parent.k OFFSET 0) l OFFSET 0) s USING (id)$$);
+SELECT test.compare($$SELECT v, (SELECT count(*) FROM e WHERE k = s.v) FROM (SELECT d.v FROM d,
+    LATERAL (SELECT FROM parent WHERE k = d.k OFFSET 0) l OFFSET 0) s$$);
+
+-- A total or an unmatched row is not in the partition of a second key that no row has.
+SELECT test.compare($$SELECT * FROM (SELECT count(*) FROM parent WHERE k = 1 AND id = 5) s, child WHERE id = 5$$);
+SELECT test.compare($$SELECT * FROM child JOIN (SELECT 5 AS id, count(*) FROM parent WHERE k = 1 AND id = 5) s USING (id)$$);
+SELECT test.compare($$SELECT count(*) + 5 IN (SELECT id FROM child WHERE id = 5) FROM parent WHERE k = 1 AND id = 5$$);
+SELECT test.compare($$SELECT * FROM child c, LATERAL (SELECT count(*) FROM parent WHERE k = 1 AND id = c.id) s$$);
+SELECT test.compare($$SELECT * FROM child c, LATERAL (SELECT p.id FROM d
+    LEFT JOIN parent p ON p.k = d.k AND p.id = c.id WHERE d.k = 1 OFFSET 0) s$$);
+
+-- A pinned side of an outer join runs in other partitions too, where its subquery finds nothing.
+SELECT test.compare($$SELECT * FROM d LEFT JOIN parent p ON p.k = d.k AND p.k = in_session(4)
+    AND p.id NOT IN (SELECT v FROM e WHERE k = in_session(4))$$);
+
+-- IN removes duplicates by all its columns, also where the first join needs only one.
+SELECT test.compare($$SELECT * FROM parent p, r WHERE (p.k, r.v) IN (SELECT k, in_session(id) FROM parent)$$);
+
 SELECT test.compare($$SELECT * FROM r WHERE 9 NOT IN (SELECT k FROM r)$$);
 SELECT test.compare($$WITH RECURSIVE w (k) AS (SELECT 1 UNION SELECT e.v FROM w JOIN e USING (k)) TABLE w$$);
 
@@ -61,3 +90,7 @@ SELECT test.check($$SELECT k FROM d WHERE v = matches(1)$$);
 CREATE FUNCTION pretends(key int) RETURNS bigint IMMUTABLE LANGUAGE plpgsql
 AS 'BEGIN RETURN (SELECT count(*) FROM public.e WHERE k = key); END';
 SELECT summary FROM test.outcome('SELECT pretends(v) FROM d', 'public');
+
+-- The key is not to blame for a subquery in an aggregate.
+SELECT jsonb_path_query(test.explain($$SELECT sum((SELECT count(*) FROM e WHERE e.k = d.k)) FROM d$$),
+    'strict $.**.Reason', silent => true) LIMIT 1;

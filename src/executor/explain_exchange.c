@@ -167,6 +167,14 @@ join_reason(Plan *join, List *ancestors, ExplainState *es)
 									   true, false));
 }
 
+static const char *
+subquery_reason(List *ancestors)
+{
+	if (ancestors != NIL && IsA(linitial(ancestors), Agg))
+		return "the subquery is part of an aggregation that runs on the coordinator";
+	return "the subquery does not follow the outer query's key";
+}
+
 /* Why a join or subquery stands above this Exchange rather than beneath it, or NULL. */
 static const char *
 find_reason(ExchangeState *exchange, List *ancestors, ExplainState *es)
@@ -183,7 +191,7 @@ find_reason(ExchangeState *exchange, List *ancestors, ExplainState *es)
 			conflict = join_reason((Plan *) node,
 								   list_copy_tail(ancestors, foreach_current_index(cell) + 1), es);
 		else if (IsA(node, SubPlan))
-			conflict = "the subquery does not follow the outer query's key";
+			conflict = subquery_reason(list_copy_tail(ancestors, foreach_current_index(cell) + 1));
 		else
 			continue;
 

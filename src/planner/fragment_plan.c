@@ -22,6 +22,7 @@
 #include "executor/plan_nodes.h"
 #include "executor/plan_tree.h"
 #include "planner/fragment_plan.h"
+#include "planner/remote_paths.h"
 #include "planner/shippable.h"
 
 #define NO_PARAM (-1)
@@ -117,6 +118,18 @@ add_members(Bitmapset *set, List *ids)
 	return set;
 }
 
+/* What a subquery has hashed or stored in one partition does not hold in the next. */
+static void
+mark_follower(const Builder *builder, Plan *plan)
+{
+	ListCell *cell;
+
+	plan->extParam = bms_add_member(bms_copy(plan->extParam), builder->leader_param);
+	plan->allParam = bms_add_member(bms_copy(plan->allParam), builder->leader_param);
+	foreach (cell, plan_inputs(plan))
+		mark_follower(builder, *(Plan **) lfirst(cell));
+}
+
 /* Takes a subquery's plan along, without the Exchange that it has on the coordinator. */
 static void
 absorb_subplan(Builder *builder, const SubPlan *subplan)
@@ -148,6 +161,8 @@ absorb_subplan(Builder *builder, const SubPlan *subplan)
 
 	builder->in_subplan = true;
 	adapt_plan(builder, plan);
+	if (((PlannedExchange *) exchange)->path->fragment.placement->zone != NULL)
+		mark_follower(builder, plan);
 	lfirst(place) = plan;
 	builder->in_subplan = outside.in_subplan;
 	builder->loop_param = outside.loop_param;

@@ -81,6 +81,12 @@ local_placement(const JoinAttempt *join, const Shadow *outer, const Shadow *inne
 	if (placement == NULL || !shadow_can_evaluate(join->extra->restrictlist, placement) ||
 		!shadow_can_evaluate(join->rel->reltarget->exprs, placement))
 		return NULL;
+
+	/* A semijoin's side is made unique by all its expressions, also those for a later join. */
+	if ((join->type == JOIN_UNIQUE_OUTER || join->type == JOIN_UNIQUE_INNER) &&
+		!shadow_can_evaluate(join->extra->sjinfo->semi_rhs_exprs,
+							 (join->type == JOIN_UNIQUE_OUTER ? outer : inner)->placement))
+		return NULL;
 	return placement;
 }
 

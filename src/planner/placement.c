@@ -155,7 +155,8 @@ keys_meet(const JoinFacts *join, const PlacedKey *outer, const PlacedKey *inner)
 		if (!outer->nullable && !inner->nullable &&
 			same_expression(list_nth(outer->fixed, i), inner_fixed))
 			continue;
-		if (contain_var_clause((Node *) inner_fixed) &&
+		if ((join->inner->lateral || !inner->nullable) &&
+			contain_var_clause((Node *) inner_fixed) &&
 			bms_is_subset(pull_varnos(join->root, (Node *) inner_fixed), join->relids) &&
 			same_value(join->root, column, outer_value, inner_fixed))
 			continue;
@@ -346,16 +347,50 @@ key_outside_subquery(RelOptInfo *rel, const PlacedKey *inside)
 
 	key->key = inside->key;
 	key->nullable = inside->nullable;
-	key->fixed = (List *) replace_lateral_params((Node *) inside->fixed, rel->subplan_params);
 	for (int i = 0; i < key->key->ncolumns; i++)
+	{
+		Node *fixed = list_nth(inside->fixed, i);
+
+		/* Outside, a column of the subquery's own tables would be taken for another. */
+		if (contain_var_clause(fixed))
+			fixed = NULL;
+		key->fixed = lappend(key->fixed, replace_lateral_params(fixed, rel->subplan_params));
 		key->values = lappend(
 			key->values, subquery_column(rel, &key->key->columns[i], list_nth(inside->values, i)));
+	}
 	return key;
+}
+
+static bool
+repeats_pin(const Placement *placement, const PlacedKey *key)
+{
+	return placement->pin != NULL && same_domain(placement->pin->key, key->key) &&
+		   equal(placement->pin->fixed, key->fixed);
+}
+
+const Placement *
+placement_of_total(const Placement *input)
+{
+	Placement *result = palloc(sizeof(Placement));
+	ListCell *cell;
+
+	*result = *input;
+	result->keys = NIL;
+	foreach (cell, input->keys)
+	{
+		PlacedKey *key = palloc(sizeof(PlacedKey));
+
+		*key = *(PlacedKey *) lfirst(cell);
+		key->nullable |= !repeats_pin(input, key);
+		result->keys = lappend(result->keys, key);
+	}
+	return result;
 }
 
 const Placement *
 placement_of_subquery(RelOptInfo *rel, const Placement *inside)
 {
+	const Query *query = rel->subroot->parse;
 	Placement *result;
 	ListCell *cell;
 
@@ -369,9 +404,10 @@ placement_of_subquery(RelOptInfo *rel, const Placement *inside)
 	result->shuffled = inside->shuffled;
 
 	/* Grouping sets blank out columns, and add rows for no input at all. */
-	if (rel->subroot->parse->groupingSets == NIL)
+	foreach (cell, query->groupingSets == NIL ? inside->keys : NIL)
 	{
-		foreach (cell, inside->keys)
+		/* A total may show a key's fixed value although no row here has it. */
+		if (!query->hasAggs || query->groupClause != NIL || repeats_pin(inside, lfirst(cell)))
 			result->keys = lappend(result->keys, key_outside_subquery(rel, lfirst(cell)));
 	}
 	foreach (cell, inside->restrictions)

@@ -42,6 +42,9 @@ extern const Placement *placement_of_join(PlannerInfo *root, const Placement *ou
 										  const Placement *inner, JoinType type, List *clauses,
 										  Relids join_relids);
 
+/* An aggregate of no rows is a row too, of which only the pin tells the partition. */
+extern const Placement *placement_of_total(const Placement *input);
+
 /* A subquery's placement, in the terms of the query that scans it. */
 extern const Placement *placement_of_subquery(RelOptInfo *rel, const Placement *inside);
 

@@ -282,12 +282,22 @@ works_per_partition(PlannerInfo *root, Path *step, const Fragment *fragment, Lis
 	}
 }
 
+static const Placement *
+placement_after(const Path *step, const Placement *input)
+{
+	if (IsA(step, GroupingSetsPath) ||
+		(IsA(step, AggPath) && ((const AggPath *) step)->aggstrategy == AGG_PLAIN))
+		return placement_of_total(input);
+	return input;
+}
+
 static bool
 can_sink(PlannerInfo *root, Path *step, const Fragment *fragment, List *wanted)
 {
 	return !fragment->looped && !IsA(step, ModifyTablePath) &&
 		   works_per_partition(root, step, fragment, wanted) &&
-		   is_shippable((Node *) step_expressions(root, step), fragment->placement);
+		   is_shippable((Node *) step_expressions(root, step),
+						placement_after(step, fragment->placement));
 }
 
 /* array_agg() and its kin list their rows as they come, and copies of a table differ in that. */
@@ -564,6 +574,7 @@ rewrite(PlannerInfo *root, Path *path, List *wanted)
 	{
 		Fragment fragment = extend(root, &exchange->fragment, path, input->pathkeys);
 
+		fragment.placement = placement_after(path, fragment.placement);
 		fragment.unrepeatable |= !is_repeatable(root, path);
 		return gather(root, &fragment, wanted);
 	}
