@@ -96,7 +96,9 @@
 	((info)->ii_WithoutOverlaps ? INDEX_CONSTR_CREATE_WITHOUT_OVERLAPS : 0)
 #define cluster_table(relid, index, params)                                                        \
 	cluster_rel(table_open(relid, AccessExclusiveLock), index, params)
+#define constraint_is_enforced(form) ((form)->conenforced)
 #else
+#define constraint_is_enforced(form) ((void) (form), true)
 #define index_overlap_flags(info) 0
 #define cluster_table(relid, index, params) cluster_rel(relid, index, params)
 #endif

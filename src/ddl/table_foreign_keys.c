@@ -32,10 +32,17 @@ struct PostponedKeys
 	const AlterTableStmt *statement;
 	Oid relid;
 	int ncolumns;
-	List *valid; /* rows of pg_constraint, as they were */
+	List *valid;	   /* rows of pg_constraint, as they were */
+	List *to_validate; /* names of the keys that the statement validates */
 };
 
 #define constraint_form(row) ((Form_pg_constraint) GETSTRUCT((HeapTuple) (row)))
+
+static Form_pg_constraint
+constraint_of(Oid constraint)
+{
+	return constraint_form(SearchSysCacheCopy1(CONSTROID, ObjectIdGetDatum(constraint)));
+}
 
 /* The valid foreign keys from and to a table, as rows of pg_constraint. */
 static List *
@@ -115,6 +122,52 @@ skip_new_keys(AlterTableStmt *statement)
 	}
 }
 
+/* The constraint of this name that the statement adds, or NULL. */
+static const Constraint *
+added_constraint(const AlterTableStmt *statement, const char *name)
+{
+	ListCell *cell;
+
+	foreach (cell, statement->cmds)
+	{
+		AlterTableCmd *command = lfirst(cell);
+		const Constraint *constraint = (const Constraint *) command->def;
+
+		if (command->subtype == AT_AddConstraint && constraint->conname &&
+			strcmp(constraint->conname, name) == 0)
+			return constraint;
+	}
+	return NULL;
+}
+
+static bool
+names_foreign_key(const PostponedKeys *postponed, const char *name)
+{
+	const Constraint *added = added_constraint(postponed->statement, name);
+	Oid existing = get_relation_constraint_oid(postponed->relid, name, true);
+
+	if (added)
+		return added->contype == CONSTR_FOREIGN;
+	return OidIsValid(existing) && constraint_of(existing)->contype == CONSTRAINT_FOREIGN;
+}
+
+static void
+take_validations(PostponedKeys *postponed, AlterTableStmt *statement)
+{
+	ListCell *cell;
+
+	foreach (cell, statement->cmds)
+	{
+		AlterTableCmd *command = lfirst(cell);
+
+		if (command->subtype != AT_ValidateConstraint ||
+			!names_foreign_key(postponed, command->name))
+			continue;
+		postponed->to_validate = lappend(postponed->to_validate, command->name);
+		statement->cmds = foreach_delete_current(statement->cmds, cell);
+	}
+}
+
 PostponedKeys *
 foreign_keys_postpone(PlannedStmt **statement)
 {
@@ -131,7 +184,7 @@ foreign_keys_postpone(PlannedStmt **statement)
 	shell = try_table_open(AlterTableLookupRelation(alter, AccessExclusiveLock), NoLock);
 	if (!shell)
 		return NULL;
-	postponed = palloc(sizeof(PostponedKeys));
+	postponed = palloc0(sizeof(PostponedKeys));
 	postponed->statement = alter;
 	postponed->relid = RelationGetRelid(shell);
 	postponed->ncolumns = RelationGetNumberOfAttributes(shell);
@@ -142,6 +195,7 @@ foreign_keys_postpone(PlannedStmt **statement)
 		set_validated(constraint_form(lfirst(cell))->oid, false);
 	*statement = copyObject(*statement);
 	skip_new_keys((AlterTableStmt *) (*statement)->utilityStmt);
+	take_validations(postponed, (AlterTableStmt *) (*statement)->utilityStmt);
 	return postponed;
 }
 
@@ -182,11 +236,17 @@ foreign_keys_restore(const PostponedKeys *postponed)
 		Form_pg_constraint old = constraint_form(lfirst(cell));
 		Oid constraint = get_relation_constraint_oid(old->conrelid, NameStr(old->conname), true);
 
-		if (OidIsValid(constraint) &&
-			!(old->conrelid == postponed->relid &&
-			  drops_constraint(postponed->statement, NameStr(old->conname))))
+		if (!OidIsValid(constraint) || !constraint_is_enforced(constraint_of(constraint)))
+			continue;
+		if (old->conrelid != postponed->relid ||
+			!(drops_constraint(postponed->statement, NameStr(old->conname)) ||
+			  added_constraint(postponed->statement, NameStr(old->conname))))
 			set_validated(constraint, true);
 	}
+
+	/* Like new keys, these count as valid until foreign_keys_validate() checks them. */
+	foreach (cell, postponed->to_validate)
+		set_validated(get_relation_constraint_oid(postponed->relid, lfirst(cell), false), true);
 }
 
 /* ADD COLUMN ... REFERENCES reads no rows unless the column has a default. */
