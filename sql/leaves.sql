@@ -77,8 +77,21 @@ ALTER TABLE child ALTER p TYPE bigint, ADD q int DEFAULT 3 REFERENCES parent, AD
 \set VERBOSITY terse
 ALTER TABLE parent ALTER id TYPE int USING id + 1;
 ALTER TABLE child ADD s int DEFAULT 10 REFERENCES parent;
+ALTER TABLE child ADD s int DEFAULT 10, ADD CONSTRAINT late FOREIGN KEY (s) REFERENCES parent NOT VALID,
+    VALIDATE CONSTRAINT late;
+ALTER TABLE child ADD CONSTRAINT late FOREIGN KEY (id) REFERENCES parent NOT VALID;
+ALTER TABLE child ADD s int, VALIDATE CONSTRAINT late;
+ALTER TABLE child DROP q, ADD q int DEFAULT 10,
+    ADD CONSTRAINT child_q_fkey FOREIGN KEY (q) REFERENCES parent NOT VALID;
 \set VERBOSITY default
 SELECT conname, convalidated FROM pg_constraint WHERE confrelid = 'parent'::regclass ORDER BY 1;
+
+-- Only the coordinator evaluates a new column's default.
+SET app.tenant = 'acme';
+CREATE FUNCTION parents() RETURNS bigint STABLE LANGUAGE sql AS 'SELECT count(*) FROM parent';
+ALTER TABLE child ADD tenant text NOT NULL DEFAULT current_setting('app.tenant'),
+    ADD n bigint DEFAULT parents(), ALTER n SET DEFAULT 0, ADD IF NOT EXISTS s int DEFAULT 1;
+SELECT DISTINCT tenant, n, s FROM child;
 
 -- A write in the middle of a rewrite would be lost.
 CREATE FUNCTION audit() RETURNS event_trigger LANGUAGE plpgsql AS $$

@@ -10,6 +10,7 @@
 
 #include "access/xact.h"
 #include "catalog/catalog.h"
+#include "catalog/namespace.h"
 #include "commands/dbcommands.h"
 #include "executor/executor.h"
 #include "libpq/pqformat.h"
@@ -20,6 +21,7 @@
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
+#include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 #include "utils/varlena.h"
 
@@ -111,6 +113,61 @@ run_carried(PlannedStmt *statement, const char *sql)
 	CommandCounterIncrement();
 }
 
+/* Leaves the new column with DEFAULT NULL, and returns a command that sets its default, if any. */
+static List *
+take_default(ColumnDef *column)
+{
+	ListCell *cell;
+
+	foreach (cell, column->constraints)
+	{
+		Constraint *constraint = lfirst(cell);
+		AlterTableCmd *command;
+		A_Const *null;
+
+		if (constraint->contype != CONSTR_DEFAULT)
+			continue;
+		command = makeNode(AlterTableCmd);
+		command->subtype = AT_ColumnDefault;
+		command->name = column->colname;
+		command->def = constraint->raw_expr;
+
+		null = makeNode(A_Const);
+		null->isnull = true;
+		null->location = -1;
+		constraint->raw_expr = (Node *) null;
+		return list_make1(command);
+	}
+	return NIL;
+}
+
+/*
+ * ADD COLUMN evaluates its default, which may need the user's session or other
+ * nodes.  SET DEFAULT does not, and the coordinator sends the old rows' value.
+ */
+static void
+set_defaults_apart(AlterTableStmt *statement)
+{
+	Oid relid = RangeVarGetRelid(statement->relation, NoLock, true);
+	List *commands = NIL;
+	ListCell *cell;
+
+	if (!relation_is_shell(relid))
+		return;
+	foreach (cell, statement->cmds)
+	{
+		AlterTableCmd *command = lfirst(cell);
+		ColumnDef *column = (ColumnDef *) command->def;
+
+		if (command->subtype == AT_AddColumn &&
+			(!command->missing_ok || get_attnum(relid, column->colname) == InvalidAttrNumber))
+			commands = list_concat(commands, take_default(column));
+	}
+
+	/* PostgreSQL adds columns first in any case, and the user's own SET DEFAULT must prevail. */
+	statement->cmds = list_concat(commands, statement->cmds);
+}
+
 static void
 run_statement(const char *sql)
 {
@@ -120,6 +177,8 @@ run_statement(const char *sql)
 	Changes *outer = changes_record(&changes);
 	ListCell *cell;
 
+	if (IsA(statement->utilityStmt, AlterTableStmt))
+		set_defaults_apart((AlterTableStmt *) statement->utilityStmt);
 	PG_TRY();
 	{
 		run_carried(statement, sql);

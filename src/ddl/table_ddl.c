@@ -367,6 +367,11 @@ finish_altered(const AlteredTable *altered)
 	}
 	else
 		global_indexes_reconcile(altered->relid);
+
+	/* A volatile default has rewritten this node's shell alone, which cleared its missing values.
+	 */
+	if (altered->rows && altered->first_new_column != InvalidAttrNumber)
+		leaves_reconcile_on(cluster_get()->nodes, dist_table(altered->relid), 1);
 }
 
 void

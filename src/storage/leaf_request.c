@@ -73,7 +73,7 @@ table_lock_everywhere(const DistTable *table, LOCKMODE lock)
 	table_lock_on(cluster_get()->nodes, table, lock);
 }
 
-/* Each node evaluated the default of ADD COLUMN for itself, and now() is not the same on all. */
+/* Only the coordinator evaluates the default of ADD COLUMN. */
 static void
 write_missing_values(StringInfo out, Oid relid, AttrNumber first)
 {
