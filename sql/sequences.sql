@@ -38,6 +38,26 @@ TRUNCATE d, i RESTART IDENTITY;
 INSERT INTO d (v) VALUES ('a') RETURNING id;
 INSERT INTO i (v) VALUES ('a') RETURNING id;
 
+-- The triggers of TRUNCATE draw from the restarted sequence.
+CREATE FUNCTION refill() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO d (v) VALUES ('trigger');
+    RETURN NULL;
+END $$;
+CREATE TRIGGER refill AFTER TRUNCATE ON d EXECUTE FUNCTION refill();
+TRUNCATE d RESTART IDENTITY;
+TABLE d;
+BEGIN;
+SELECT nextval('d_id_seq');
+TRUNCATE d RESTART IDENTITY;
+ROLLBACK;
+\c :node1
+SELECT nextval('d_id_seq');
+DROP FUNCTION refill CASCADE;
+\c :node2
+TRUNCATE d RESTART IDENTITY;
+INSERT INTO d (v) VALUES ('a');
+
 -- Bounds, in both directions.
 CREATE SEQUENCE ends MAXVALUE 100 INCREMENT 3;
 SELECT max(nextval('ends')) FROM generate_series(1, 34);

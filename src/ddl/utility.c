@@ -298,6 +298,10 @@ run_and_carry(UtilityCall *call, Targets *targets)
 	if (!catalog_ready())
 		return;
 	table_ddl_after(table_ddl);
+
+	/* First, since a rollback undoes a restart but not the return of a sequence. */
+	if (targets->carriage == CARRY_RESTART)
+		carry_restarts(&changes);
 	return_sequences(borrowed);
 
 	if (targets->carriage == CARRY_NEW_OBJECTS)
@@ -306,11 +310,9 @@ run_and_carry(UtilityCall *call, Targets *targets)
 		carry_text(replay_text(statement, sql), targets, &changes);
 	else if (targets->carriage == CARRY_DROP)
 		carry_drop(statement, doomed, &changes);
-	else if (targets->carriage == CARRY_RESTART)
-		carry_restarts(&changes);
 	else if (targets->carriage == CARRY_ROWS)
 		carry_refresh((RefreshMatViewStmt *) statement);
-	else if (concerns_cluster(targets))
+	else if (targets->carriage == CARRY_PRIVILEGES && concerns_cluster(targets))
 		share_privileges(only_shared(targets->objects));
 
 	foreach (cell, lappend(tables, table_ddl))

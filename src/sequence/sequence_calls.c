@@ -8,6 +8,10 @@
  */
 #include "postgres.h"
 
+#include "access/relation.h"
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/heap.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_proc.h"
 #include "executor/executor.h"
@@ -282,21 +286,62 @@ sequences_for_column(ColumnDef *column)
 	return relids;
 }
 
+static List *
+sequences_for_alter(const AlterTableStmt *statement)
+{
+	List *relids = NIL;
+	ListCell *cell;
+
+	foreach (cell, statement->cmds)
+	{
+		Node *column = lfirst_node(AlterTableCmd, cell)->def;
+
+		if (column != NULL && IsA(column, ColumnDef))
+			relids = list_concat_unique_oid(relids, sequences_for_column((ColumnDef *) column));
+	}
+	return relids;
+}
+
+/* AFTER TRUNCATE triggers run when only this node has restarted the sequences. */
+static List *
+sequences_for_truncate(const TruncateStmt *statement)
+{
+	List *tables = NIL;
+	List *referring;
+	List *relids = NIL;
+	bool has_triggers = false;
+	ListCell *cell;
+
+	foreach (cell, statement->relations)
+		tables = list_append_unique_oid(tables, RangeVarGetRelid(lfirst(cell), NoLock, false));
+	while (statement->behavior == DROP_CASCADE &&
+		   (referring = heap_truncate_find_FKs(tables)) != NIL)
+		tables = list_concat(tables, referring);
+
+	foreach (cell, tables)
+	{
+		Relation rel = try_relation_open(lfirst_oid(cell), AccessShareLock);
+
+		if (rel == NULL)
+			continue;
+		has_triggers |= rel->trigdesc && rel->trigdesc->trig_truncate_after_statement;
+		relids = list_concat(relids, getOwnedSequences(lfirst_oid(cell)));
+		relation_close(rel, AccessShareLock);
+	}
+	return has_triggers ? relids : NIL;
+}
+
 List *
 borrow_sequences(Node *statement)
 {
 	List *borrowed = NIL;
 	ListCell *cell;
 
-	if (!IsA(statement, AlterTableStmt))
-		return NIL;
-	foreach (cell, ((AlterTableStmt *) statement)->cmds)
-	{
-		Node *column = lfirst_node(AlterTableCmd, cell)->def;
-
-		if (column != NULL && IsA(column, ColumnDef))
-			borrowed = list_concat_unique_oid(borrowed, sequences_for_column((ColumnDef *) column));
-	}
+	if (IsA(statement, AlterTableStmt))
+		borrowed = sequences_for_alter((AlterTableStmt *) statement);
+	else if (IsA(statement, TruncateStmt) && ((TruncateStmt *) statement)->restart_seqs &&
+			 !XactReadOnly)
+		borrowed = sequences_for_truncate((TruncateStmt *) statement);
 	foreach (cell, borrowed)
 		if (!sequence_is_shared(lfirst_oid(cell)))
 			borrowed = foreach_delete_current(borrowed, cell);

@@ -20,7 +20,7 @@ extern PlannedStmt *redirect_utility_calls(PlannedStmt *statement);
 
 /*
  * ALTER TABLE calls PostgreSQL's own nextval(), so this node has the sequences to
- * itself meanwhile.
+ * itself meanwhile.  So it has while the triggers of TRUNCATE use those that it restarts.
  */
 extern List *borrow_sequences(Node *statement);
 extern void return_sequences(List *borrowed);
