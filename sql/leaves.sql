@@ -189,6 +189,20 @@ INSERT INTO booking VALUES ('[1,1]', '[4,6)');
 SET enable_seqscan = off;
 SELECT k FROM t WHERE n = 5;
 RESET enable_seqscan;
+
+-- New storage makes a failed index valid, on every node.
+CREATE TABLE mended (k int, n int) COLOCATE BY (k) ZONE z;
+INSERT INTO mended VALUES (1, 0), (2, 0);
+\set VERBOSITY terse
+CREATE INDEX CONCURRENTLY ON mended ((1 / n));
+CREATE UNIQUE INDEX CONCURRENTLY ON mended (n);
+TRUNCATE mended;
+\c :node2
+SELECT indexrelid::regclass, indisvalid FROM pg_index WHERE indrelid = 'mended'::regclass ORDER BY 1;
+ALTER TABLE mended ADD r float8 DEFAULT random();
+\c :node1
+INSERT INTO mended VALUES (1, 1), (2, 1);
+\set VERBOSITY default
 SELECT * FROM colocate.verify();
 
 -- No ordinary role gets at a leaf, a catalog table or the secret.

@@ -57,6 +57,7 @@ struct TableDdl
 	PostponedKeys *foreign_keys;
 	List *changes;
 	List *altered;
+	List *invalid_indexes;
 	List *dropped; /* ids */
 	List *orphans; /* OIDs of the tables whose parent was dropped */
 };
@@ -79,6 +80,7 @@ table_ddl_before(PlannedStmt **statement, ProcessUtilityContext context)
 
 	dropped_key_replace(tree);
 	ddl = palloc0(sizeof(TableDdl));
+	ddl->invalid_indexes = invalid_indexes_note(tree);
 	ddl->new_table = new_table_begin(statement);
 	ddl->foreign_keys = foreign_keys_postpone(statement);
 	ddl->statement = (*statement)->utilityStmt;
@@ -391,6 +393,7 @@ table_ddl_finish(TableDdl *ddl)
 		rewritten |= ((AlteredTable *) lfirst(cell))->rows != NULL;
 		finish_altered(lfirst(cell));
 	}
+	invalid_indexes_follow(ddl->invalid_indexes);
 	if (ddl->foreign_keys)
 		foreign_keys_validate(ddl->foreign_keys, rewritten);
 	foreach (cell, ddl->orphans)

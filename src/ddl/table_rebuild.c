@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "catalog/heap.h"
 #include "catalog/index.h"
 #include "catalog/namespace.h"
 #include "commands/defrem.h"
@@ -15,6 +16,7 @@
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 
 #include "compat.h"
 #include "ddl/global_index_ddl.h"
@@ -64,6 +66,8 @@ target_tables(const Node *statement)
 	List *relids = NIL;
 	ListCell *cell;
 
+	if (IsA(statement, AlterTableStmt))
+		return named_table(((const AlterTableStmt *) statement)->relation);
 	if (IsA(statement, ClusterStmt))
 	{
 		const ClusterStmt *cluster = (const ClusterStmt *) statement;
@@ -163,4 +167,59 @@ rebuild_finish(const Node *statement)
 		ddl_lock_acquire();
 	foreach (cell, relids)
 		rebuild_leaves(statement, lfirst_oid(cell));
+}
+
+static bool
+index_has_validity(Oid index, bool valid)
+{
+	HeapTuple row = SearchSysCacheCopy1(INDEXRELID, ObjectIdGetDatum(index));
+
+	return row && ((Form_pg_index) GETSTRUCT(row))->indisvalid == valid;
+}
+
+List *
+invalid_indexes_note(const Node *statement)
+{
+	bool is_truncate = IsA(statement, TruncateStmt);
+	List *invalid = NIL;
+	List *relids;
+	List *referring;
+	ListCell *table;
+
+	if (!is_truncate && !IsA(statement, ClusterStmt) && !IsA(statement, AlterTableStmt))
+		return NIL;
+	relids = target_tables(statement);
+	while (is_truncate && ((const TruncateStmt *) statement)->behavior == DROP_CASCADE &&
+		   (referring = heap_truncate_find_FKs(relids)) != NIL)
+		relids = list_concat(relids, referring);
+
+	foreach (table, relids)
+	{
+		Relation shell = try_table_open(lfirst_oid(table), AccessShareLock);
+		ListCell *cell;
+
+		if (!shell)
+			continue;
+		foreach (cell, dist_table_of(shell) ? RelationGetIndexList(shell) : NIL)
+			if (index_has_validity(lfirst_oid(cell), false))
+				invalid = lappend_oid(invalid, lfirst_oid(cell));
+		table_close(shell, AccessShareLock);
+	}
+	return invalid;
+}
+
+void
+invalid_indexes_follow(List *indexes)
+{
+	ListCell *cell;
+
+	foreach (cell, indexes)
+	{
+		Oid index = lfirst_oid(cell);
+
+		if (!index_has_validity(index, true) || !dist_table(IndexGetRelation(index, false)))
+			continue;
+		ddl_lock_acquire();
+		leaves_reindex_everywhere(dist_table(IndexGetRelation(index, false)), index);
+	}
 }
