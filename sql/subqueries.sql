@@ -58,6 +58,10 @@ SELECT test.compare($$SELECT * FROM child c, LATERAL (SELECT count(*) FROM paren
 SELECT test.compare($$SELECT * FROM child c, LATERAL (SELECT p.id FROM d
     LEFT JOIN parent p ON p.k = d.k AND p.id = c.id WHERE d.k = 1 OFFSET 0) s$$);
 
+-- A total for an outer join's NULL is in any partition.
+SELECT test.compare($$SELECT s.k, count(*) FROM d LEFT JOIN parent p USING (k),
+    LATERAL (SELECT p.k, count(*) FROM e WHERE e.k = p.k) s GROUP BY 1$$);
+
 -- A pinned side of an outer join runs in other partitions too, where its subquery finds nothing.
 SELECT test.compare($$SELECT * FROM d LEFT JOIN parent p ON p.k = d.k AND p.k = in_session(4)
     AND p.id NOT IN (SELECT v FROM e WHERE k = in_session(4))$$);

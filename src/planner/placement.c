@@ -14,6 +14,7 @@
 
 #include "catalog/key_hash.h"
 #include "planner/placement.h"
+#include "planner/planning.h"
 
 const Placement placement_everywhere = {0};
 
@@ -381,7 +382,9 @@ placement_of_total(const Placement *input)
 		PlacedKey *key = palloc(sizeof(PlacedKey));
 
 		*key = *(PlacedKey *) lfirst(cell);
-		key->nullable |= !repeats_pin(input, key);
+
+		/* For an outer row's NULL, a subquery runs wherever that row is. */
+		key->nullable |= !repeats_pin(input, key) || has_runtime_param((Node *) key->fixed, NULL);
 		result->keys = lappend(result->keys, key);
 	}
 	return result;

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "nodes/nodeFuncs.h"
+
 #include "planner/planning.h"
 
 Planning planning;
@@ -29,6 +31,16 @@ is_correlated(const PlannerInfo *root)
 			return true;
 	}
 	return false;
+}
+
+bool
+has_runtime_param(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Param))
+		return ((Param *) node)->paramkind == PARAM_EXEC;
+	return IsA(node, SubPlan) || expression_tree_walker(node, has_runtime_param, context);
 }
 
 Plan *

@@ -28,4 +28,7 @@ extern bool is_correlated(const PlannerInfo *root);
 extern Plan *planned_subplan(const SubPlan *subplan);
 extern bool is_init_plan_result(const Param *param);
 
+/* Whether an expression may have another value at each rescan.  The context is unused. */
+extern bool has_runtime_param(Node *node, void *context);
+
 #endif

@@ -239,16 +239,6 @@ everywhere_shadow(const TableScan *scan, const Shadow *partitioned)
 }
 
 static bool
-has_runtime_param(Node *node, void *context)
-{
-	if (node == NULL)
-		return false;
-	if (IsA(node, Param))
-		return ((Param *) node)->paramkind == PARAM_EXEC;
-	return IsA(node, SubPlan) || expression_tree_walker(node, has_runtime_param, context);
-}
-
-static bool
 has_hashable_equality(List *conditions)
 {
 	ListCell *cell;
