@@ -106,6 +106,17 @@ END $$;
 SELECT test.compare($$INSERT INTO x SELECT i, 0, attempt(i) FROM generate_series(201, 220) i RETURNING *$$);
 SELECT test.compare($$INSERT INTO x SELECT i, 0, attempt(i) FROM unnest('{190, 191, 201, 192, 193}'::int[]) i$$);
 
+-- A volatile function in a subquery sees the rows that were updated before.
+CREATE TABLE ranked (k int PRIMARY KEY, v int, own oid GENERATED ALWAYS AS (tableoid) STORED) ZONE z;
+INSERT INTO ranked SELECT i, 0 FROM generate_series(1, 20) i;
+CREATE FUNCTION next_rank(int) RETURNS int LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT max(v) + 1 FROM ranked); END';
+UPDATE ranked SET v = (SELECT next_rank(k));
+SELECT count(DISTINCT v) FROM ranked;
+
+-- A generated column gets the table's OID on the client's node.
+UPDATE ranked SET v = 0;
+SELECT count(*) FROM ranked WHERE own = 'ranked'::regclass;
+
 -- Rows of more than a batch, whose changes overflow a node's memory.
 CREATE TABLE wide (k int PRIMARY KEY, filler text) ZONE z;
 INSERT INTO wide SELECT i, repeat(md5(i::text), 30) FROM generate_series(1, 4000) i;

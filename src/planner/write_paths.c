@@ -204,6 +204,22 @@ fires_triggers(const Write *write, bool only_before_row)
 	return false;
 }
 
+static bool
+uses_tableoid(Node *expression, Index relation)
+{
+	Bitmapset *columns = NULL;
+
+	pull_varattnos(expression, relation, &columns);
+	return bms_is_member(TableOidAttributeNumber - FirstLowInvalidHeapAttributeNumber, columns);
+}
+
+/* The table has another OID on each node. */
+static bool
+is_shippable_from_catalog(Node *expression)
+{
+	return is_shippable_as_written(expression) && !uses_tableoid(expression, 1);
+}
+
 /* The node takes these from its own catalog. */
 static bool
 constraints_are_shippable(const Write *write)
@@ -213,13 +229,13 @@ constraints_are_shippable(const Write *write)
 
 	for (int i = 0; constraints != NULL && i < constraints->num_check; i++)
 	{
-		if (!is_shippable_as_written(stringToNode(constraints->check[i].ccbin)))
+		if (!is_shippable_from_catalog(stringToNode(constraints->check[i].ccbin)))
 			return false;
 	}
 	for (int i = 0; i < columns->natts; i++)
 	{
 		if (TupleDescAttr(columns, i)->attgenerated != '\0' &&
-			!is_shippable_as_written(build_column_default(write->relation, i + 1)))
+			!is_shippable_from_catalog(build_column_default(write->relation, i + 1)))
 			return false;
 	}
 	return true;
@@ -229,10 +245,7 @@ constraints_are_shippable(const Write *write)
 static bool
 returns_tableoid(const Write *write)
 {
-	Bitmapset *columns = NULL;
-
-	pull_varattnos((Node *) write->path->returningLists, write->path->nominalRelation, &columns);
-	return bms_is_member(TableOidAttributeNumber - FirstLowInvalidHeapAttributeNumber, columns);
+	return uses_tableoid((Node *) write->path->returningLists, write->path->nominalRelation);
 }
 
 static bool
@@ -393,6 +406,22 @@ calls_volatile_user_function(Node *node, void *context)
 		   expression_tree_walker(node, calls_volatile_user_function, context);
 }
 
+/* A subquery in an expression has been planned by now, and is no longer part of its query. */
+static bool
+runs_volatile_user_function(PlannerInfo *root)
+{
+	ListCell *cell;
+
+	foreach (cell, root->glob->subroots)
+	{
+		PlannerInfo *subroot = lfirst(cell);
+
+		if (subroot != NULL && calls_volatile_user_function((Node *) subroot->parse, NULL))
+			return true;
+	}
+	return calls_volatile_user_function((Node *) root->parse, NULL);
+}
+
 /* MERGE leaves a row unlocked if no action applies to it. */
 static bool
 merge_changes_every_match(const Write *write)
@@ -424,8 +453,7 @@ lock_ahead_mode(const Write *write)
 	CmdType operation = write->path->operation;
 
 	if (operation == CMD_INSERT || (operation == CMD_MERGE && !merge_changes_every_match(write)) ||
-		fires_triggers(write, true) ||
-		calls_volatile_user_function((Node *) write->root->parse, NULL))
+		fires_triggers(write, true) || runs_volatile_user_function(write->root))
 		return NO_LOCK_AHEAD;
 	return operation == CMD_DELETE ? LockTupleExclusive : LockTupleNoKeyExclusive;
 }
