@@ -78,6 +78,15 @@ SELECT batched($$DELETE FROM p WHERE id <= 3000$$);
 SELECT (SELECT count(*) FROM beside), (SELECT count(*) FROM apart), count(*), count(aid) FROM below;
 SELECT batched($$DELETE FROM album WHERE id <= 3000$$);
 
+-- SET NULL for one parent hides a row from the cascade of the next, but not from that of an earlier one.
+CREATE TABLE team (org int, id int, PRIMARY KEY (org, id)) COLOCATE BY (org) ZONE z;
+CREATE TABLE game (org int, home int, away int, FOREIGN KEY (org, home) REFERENCES team ON DELETE SET NULL,
+                   FOREIGN KEY (org, away) REFERENCES team ON DELETE CASCADE) COLOCATE BY HASH (away) ZONE z;
+INSERT INTO team VALUES (1, 1), (1, 2);
+INSERT INTO game VALUES (1, 1, 2), (1, 2, 1);
+DELETE FROM team;
+SELECT count(*) FROM game;
+
 -- A new constraint is validated by one join.
 INSERT INTO review SELECT i, 3001 + i % 1000 FROM generate_series(1, 3000) i;
 SELECT batched($$ALTER TABLE review ADD FOREIGN KEY (pid) REFERENCES p$$);

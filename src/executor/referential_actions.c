@@ -115,6 +115,24 @@ child_has_user_code(const Trigger *trigger)
 	return has;
 }
 
+/* Whether SET NULL would hide a row from another foreign key of its table. */
+static bool
+clears_column_of(const Trigger *action, const Trigger *other)
+{
+	ForeignKey clearing;
+	ForeignKey key;
+
+	if (action->tgfoid != F_RI_FKEY_SETNULL_DEL || action == other ||
+		!foreign_key_get(action->tgconstraint, &clearing) ||
+		!foreign_key_get(other->tgconstraint, &key))
+		return false;
+	for (int i = 0; i < clearing.ncleared; i++)
+		for (int j = 0; j < key.ncolumns; j++)
+			if (clearing.cleared[i] == key.child_columns[j])
+				return true;
+	return false;
+}
+
 /* The outcome for a row that refers to its parent twice can depend on which action comes first. */
 static bool
 has_rival(const TriggerDesc *triggers, const Trigger *action)
@@ -123,8 +141,9 @@ has_rival(const TriggerDesc *triggers, const Trigger *action)
 	{
 		const Trigger *other = &triggers->triggers[i];
 
-		if (is_action(other) && TRIGGER_FOR_DELETE(other->tgtype) && only_checks(other) &&
-			other->tgconstrrelid == action->tgconstrrelid)
+		if (is_action(other) && TRIGGER_FOR_DELETE(other->tgtype) &&
+			other->tgconstrrelid == action->tgconstrrelid &&
+			(only_checks(other) || clears_column_of(action, other)))
 			return true;
 	}
 	return false;
