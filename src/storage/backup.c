@@ -28,6 +28,7 @@
 #include "storage/backup.h"
 #include "storage/context_pointer.h"
 #include "storage/heap_write.h"
+#include "transaction/cut.h"
 
 /* How often a leaf is scanned for a row before it is worth a map. */
 #define SCANS_BEFORE_MAP 2
@@ -41,6 +42,8 @@ typedef struct Search
 	AttrNumber columns[INDEX_MAX_KEYS];
 	SnapshotData dirty;
 	TransactionId blocker; /* the writer of a row that may be the one */
+	Snapshot snapshot;	   /* that must show the row, or NULL */
+	bool passed_newer;	   /* an equal row that it does not show */
 
 	StringInfoData wanted_image;
 	StringInfoData image;
@@ -86,8 +89,14 @@ found_is_usable(Search *search)
 	}
 
 	/* A twin that this very command made cannot be the row that it is changing. */
-	return !TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(header)) ||
-		   HeapTupleHeaderGetCmin(header) < search->cid;
+	if (TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(header)))
+		return HeapTupleHeaderGetCmin(header) < search->cid;
+
+	if (search->snapshot == NULL ||
+		!XidInMVCCSnapshot(HeapTupleHeaderGetXmin(header), search->snapshot))
+		return true;
+	search->passed_newer = true;
+	return false;
 }
 
 static bool
@@ -309,6 +318,11 @@ find_row(Search *search)
 		if (identity_index_fits(search) ? find_by_index(search) : find_by_image(search))
 			return;
 
+		if (!TransactionIdIsValid(search->blocker) && search->passed_newer)
+			ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+					errmsg("could not serialize access due to concurrent update"),
+					errdetail("Another transaction has changed an equal row of \"%s\".",
+							  RelationGetRelationName(leaf->rel)));
 		if (!TransactionIdIsValid(search->blocker))
 			ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
 					errmsg("backup of partition %d of table \"%s\" lacks a row that its primary "
@@ -321,9 +335,8 @@ find_row(Search *search)
 }
 
 static void
-apply_replacement(StringInfo in)
+apply_replacement(StringInfo in, RecordHeader header, Snapshot snapshot)
 {
-	RecordHeader header = record_read_header(in);
 	OpenTable *table = open_table_by_id(header.table);
 	Search search = {
 		.leaf = open_leaf(table, header.partition), .cid = header.cid, .wanted = table->old};
@@ -333,6 +346,8 @@ apply_replacement(StringInfo in)
 	search.ncolumns = pq_getmsgint(in, 2);
 	for (int i = 0; i < search.ncolumns; i++)
 		search.columns[i] = pq_getmsgint(in, 2);
+	if (search.ncolumns == 0 && table->dist->zone->everywhere)
+		search.snapshot = snapshot;
 	row_read(table->old_codec, in, table->old);
 	if (header.kind == OP_UPDATE)
 		row_read(table->codec, in, table->row);
@@ -356,15 +371,25 @@ apply_replacement(StringInfo in)
 void
 backup_apply(StringInfo changes)
 {
+	Snapshot snapshot = NULL;
+
 	while (changes->cursor < changes->len)
 	{
 		MemoryContext caller;
+		RecordHeader header;
 
 		if (leaves_insert_records(changes))
 			continue;
+		header = record_read_header(changes);
+		if (header.kind == OP_CHECK_SNAPSHOT)
+		{
+			snapshot = RegisterSnapshot(cut_read(changes));
+			continue;
+		}
 		caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(workspace->estate));
-		apply_replacement(changes);
+		apply_replacement(changes, header, snapshot);
 		MemoryContextSwitchTo(caller);
 		ResetPerTupleExprContext(workspace->estate);
 	}
+	UnregisterSnapshot(snapshot);
 }

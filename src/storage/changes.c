@@ -13,6 +13,7 @@
 #include "libpq/pqformat.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 #include "remote/message.h"
 #include "remote/request.h"
@@ -20,6 +21,7 @@
 #include "storage/changes.h"
 #include "storage/context_pointer.h"
 #include "storage/spool.h"
+#include "transaction/cut.h"
 
 #define MORE_CHANGES 0x01
 #define ROWS_REPLACED 0x02
@@ -156,8 +158,8 @@ changes_record_replacement(OpenLeaf *leaf, const RowOp *op)
 	record_end(out, start);
 }
 
-static void
-queue_append(int node, const char *record, int length)
+static StringInfo
+queue_for(int node)
 {
 	if (queues == NULL)
 		workspace_attach((void **) &queues, MAX_NODES * sizeof(StringInfoData));
@@ -168,7 +170,34 @@ queue_append(int node, const char *record, int length)
 		initStringInfo(&queues[node]);
 		MemoryContextSwitchTo(caller);
 	}
-	appendBinaryStringInfoNT(&queues[node], record, length);
+	return &queues[node];
+}
+
+/* "in" is at the record's identity. */
+static bool
+may_change_a_twin(const RecordHeader *header, StringInfoData in)
+{
+	return header->kind != OP_INSERT && pq_getmsgint(&in, 2) == 0;
+}
+
+/*
+ * REPEATABLE READ goes on to read these nodes' copies with its old snapshot, so
+ * of several equal rows they must change one that the snapshot shows.
+ */
+static void
+queue_snapshot(NodeSet nodes, OpenTable *table)
+{
+	RowOp op = {.kind = OP_CHECK_SNAPSHOT, .table = table};
+	Cut *cut = cut_for(GetTransactionSnapshot(), false);
+
+	foreach_node_id (node, nodes & cut_nodes(cut))
+	{
+		StringInfo queue = queue_for(node);
+		int start = record_begin(queue, &op, false);
+
+		cut_write(queue, cut);
+		record_end(queue, start);
+	}
 }
 
 /* Passes the rest of a message on to the backups of its records' partitions. */
@@ -178,18 +207,26 @@ distribute(StringInfo in)
 	bool bulk = in->len - in->cursor > BLCKSZ;
 	int self = cluster_get()->self;
 	NodeSet receivers = 0;
+	NodeSet have_snapshot = 0;
 
 	while (in->cursor < in->len)
 	{
 		const char *record = in->data + in->cursor;
 		RecordHeader header = record_read_header(in);
-		const Partition *partition =
-			partition_for_writes(open_table_by_id(header.table)->dist->zone->id, header.partition);
+		OpenTable *table = open_table_by_id(header.table);
+		const Partition *partition = partition_for_writes(table->dist->zone->id, header.partition);
 		NodeSet backups = partition->written & ~NODE_SET(partition->primary);
+		NodeSet readable = backups & partition->copies;
 
+		if (XactIsoLevel == XACT_REPEATABLE_READ && table->dist->zone->everywhere &&
+			(readable & ~have_snapshot) != 0 && may_change_a_twin(&header, *in))
+		{
+			queue_snapshot(readable & ~have_snapshot, table);
+			have_snapshot |= readable;
+		}
 		pq_getmsgbytes(in, header.length);
 		foreach_node_id (node, backups)
-			queue_append(node, record, sizeof(header) + header.length);
+			appendBinaryStringInfoNT(queue_for(node), record, sizeof(header) + header.length);
 		receivers |= backups;
 	}
 
