@@ -103,6 +103,17 @@ same_value(PlannerInfo *root, const KeyColumn *column, Expr *a, Expr *b)
 	return false;
 }
 
+/*
+ * Whether an expression stands for a column of a key.  What equals that beneath
+ * an outer join does so above it only if the join makes it NULL too.
+ */
+static bool
+shows_key(PlannerInfo *root, const PlacedKey *key, int column, Expr *expression)
+{
+	return (!key->nullable || IsA(strip_relabeling(expression), Var)) &&
+		   same_value(root, &key->key->columns[column], list_nth(key->values, column), expression);
+}
+
 /* What a join knows about its two sides. */
 typedef struct JoinFacts
 {
@@ -114,8 +125,9 @@ typedef struct JoinFacts
 } JoinFacts;
 
 static bool
-sides_equated(const JoinFacts *join, const KeyColumn *column, Expr *outer, Expr *inner)
+sides_equated(const JoinFacts *join, const PlacedKey *outer, const PlacedKey *inner, int number)
 {
+	const KeyColumn *column = &outer->key->columns[number];
 	ListCell *cell;
 
 	foreach (cell, join->clauses)
@@ -133,8 +145,8 @@ sides_equated(const JoinFacts *join, const KeyColumn *column, Expr *outer, Expr 
 		 */
 		for (int side = 0; side < 2; side++)
 		{
-			if (same_value(join->root, column, outer, list_nth(clause->args, side)) &&
-				same_value(join->root, column, inner, list_nth(clause->args, 1 - side)))
+			if (shows_key(join->root, outer, number, list_nth(clause->args, side)) &&
+				shows_key(join->root, inner, number, list_nth(clause->args, 1 - side)))
 				return true;
 		}
 	}
@@ -149,8 +161,6 @@ keys_meet(const JoinFacts *join, const PlacedKey *outer, const PlacedKey *inner)
 
 	for (int i = 0; i < outer->key->ncolumns; i++)
 	{
-		const KeyColumn *column = &outer->key->columns[i];
-		Expr *outer_value = list_nth(outer->values, i);
 		Expr *inner_fixed = list_nth(inner->fixed, i);
 
 		if (!outer->nullable && !inner->nullable &&
@@ -159,10 +169,9 @@ keys_meet(const JoinFacts *join, const PlacedKey *outer, const PlacedKey *inner)
 		if ((join->inner->lateral || !inner->nullable) &&
 			contain_var_clause((Node *) inner_fixed) &&
 			bms_is_subset(pull_varnos(join->root, (Node *) inner_fixed), join->relids) &&
-			same_value(join->root, column, outer_value, inner_fixed))
+			shows_key(join->root, outer, i, inner_fixed))
 			continue;
-		if (join->inner->lateral ||
-			!sides_equated(join, column, outer_value, list_nth(inner->values, i)))
+		if (join->inner->lateral || !sides_equated(join, outer, inner, i))
 			return false;
 	}
 	return true;
@@ -327,7 +336,7 @@ replace_lateral_params(Node *node, List *params)
 }
 
 static Expr *
-subquery_column(RelOptInfo *rel, const KeyColumn *column, Expr *value)
+subquery_column(RelOptInfo *rel, const PlacedKey *key, int column)
 {
 	ListCell *cell;
 
@@ -335,7 +344,7 @@ subquery_column(RelOptInfo *rel, const KeyColumn *column, Expr *value)
 	{
 		TargetEntry *entry = lfirst(cell);
 
-		if (!entry->resjunk && same_value(rel->subroot, column, value, entry->expr))
+		if (!entry->resjunk && shows_key(rel->subroot, key, column, entry->expr))
 			return (Expr *) makeVarFromTargetEntry((int) rel->relid, entry);
 	}
 	return NULL;
@@ -356,8 +365,7 @@ key_outside_subquery(RelOptInfo *rel, const PlacedKey *inside)
 		if (contain_var_clause(fixed))
 			fixed = NULL;
 		key->fixed = lappend(key->fixed, replace_lateral_params(fixed, rel->subplan_params));
-		key->values = lappend(
-			key->values, subquery_column(rel, &key->key->columns[i], list_nth(inside->values, i)));
+		key->values = lappend(key->values, subquery_column(rel, inside, i));
 	}
 	return key;
 }
