@@ -73,15 +73,29 @@ class Queries(Expressions):
         query = self.query(outer, depth - 1)
         return self.derived(f"({query.sql})", query.outputs)
 
+    def lateral_query(self, outer: Scope, depth: int) -> Query:
+        """Half of them show the outer row's columns, beside their own or beside a total."""
+        if self.choices.chance(0.5):
+            return self.query(outer, depth)
+        source = self.filtered(outer if self.choices.chance(0.7) else [], depth)
+        if self.choices.chance(0.3):
+            outputs = [self.column(outer), self.aggregate(source.columns, "int")]
+        else:
+            outputs = [self.value(outer, 0), *self.outputs(source.columns + outer, depth, None)]
+        fence = self.choices.pick(["", "", " OFFSET 0"])
+        return Query(f"SELECT {listed(outputs)} {source.sql}{fence}", outputs)
+
     def join(self, left: Relation, outer: Scope, depth: int) -> Relation:
         form = self.choices.weighted(
             (20, "plain"), (2, "nested"), (3 if depth > 0 else 0, "lateral"), (1, "cross")
         )
         if form == "lateral":
-            query = self.query(left.columns, depth - 1)
+            query = self.lateral_query(left.columns, depth - 1)
             right = self.derived(f"LATERAL ({query.sql})", query.outputs)
             join = self.choices.pick(["JOIN", "LEFT JOIN"])
-            return Relation(f"{left.sql} {join} {right.sql} ON true", left.columns + right.columns)
+            columns = left.columns + right.columns
+            condition = self.condition(columns, -1) if self.choices.chance(0.3) else "true"
+            return Relation(f"{left.sql} {join} {right.sql} ON {condition}", columns)
         right = self.source(outer, depth)
         if form == "nested":
             inner = self.join(right, outer, 0)
