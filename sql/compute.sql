@@ -26,6 +26,12 @@ FROM colocate.run_at('pair', (7, 'x'), 'SELECT colocate.node_name()') r (node te
     colocate.placements p
 WHERE zone = 'z' AND role = 'primary' AND partition = colocate.partition_of('pair', 7, 'x');
 
+-- A setting that it resets is reset for the other nodes too.
+SET timezone = 'Pacific/Chatham';
+SELECT * FROM colocate.run_at('d', :k2, $$RESET timezone;
+    SELECT count(*) FROM d WHERE (date '2020-01-01' + k * 0)::timestamptz = '2020-01-01'$$) r (n int8);
+RESET timezone;
+
 -- It is part of the transaction, on every node.
 BEGIN;
 UPDATE d SET v = 1;

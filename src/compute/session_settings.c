@@ -24,8 +24,10 @@ static const char *const kept_back[] = {
 static bool
 travels(const struct config_generic *variable)
 {
-	if (variable->source <= PGC_S_ARGV || variable->context < PGC_SUSET ||
-		(variable->flags & GUC_NO_RESET_ALL))
+	/* A default counts too if it was just reset to, since the other side has the old value. */
+	bool chosen = variable->source > PGC_S_ARGV || variable->stack != NULL;
+
+	if (!chosen || variable->context < PGC_SUSET || (variable->flags & GUC_NO_RESET_ALL))
 		return false;
 	for (int i = 0; i < lengthof(kept_back); i++)
 		if (strncmp(variable->name, kept_back[i], strlen(kept_back[i])) == 0 &&
