@@ -27,6 +27,10 @@ SELECT test.check($$SELECT * FROM d JOIN small USING (v)$$);
 SELECT test.check($$SELECT count(*) FROM d JOIN small ON d.v < small.v$$);
 SELECT test.compare($$SELECT count(d.v) FROM d, small$$);
 
+-- What equals a column beneath an outer join does not say where its NULLs are sent.
+SELECT test.compare($$SELECT * FROM e JOIN (SELECT 200 AS k, count(*) FROM small a
+    LEFT JOIN small b ON b.k = a.k AND b.v = 200 GROUP BY b.v) s USING (k)$$);
+
 -- A broadcast row that the join keeps would be repeated.
 SELECT test.check($$SELECT * FROM small LEFT JOIN d USING (v)$$);
 

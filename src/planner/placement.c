@@ -110,8 +110,13 @@ same_value(PlannerInfo *root, const KeyColumn *column, Expr *a, Expr *b)
 static bool
 shows_key(PlannerInfo *root, const PlacedKey *key, int column, Expr *expression)
 {
-	return (!key->nullable || IsA(strip_relabeling(expression), Var)) &&
-		   same_value(root, &key->key->columns[column], list_nth(key->values, column), expression);
+	Expr *value = strip_relabeling(list_nth(key->values, column));
+	bool is_column = IsA(strip_relabeling(expression), Var);
+
+	if (key->rehashed && !(is_column && IsA(value, Var)))
+		return !key->nullable && same_expression(value, expression);
+	return (!key->nullable || is_column) &&
+		   same_value(root, &key->key->columns[column], value, expression);
 }
 
 /* What a join knows about its two sides. */
@@ -520,9 +525,9 @@ placement_of_append(RelOptInfo *rel, List *append_infos, List *branches)
 }
 
 static bool
-grouped_by(PlannerInfo *root, const KeyColumn *column, Expr *value, List *clauses,
-		   PathTarget *input)
+grouped_by(PlannerInfo *root, const PlacedKey *key, int number, List *clauses, PathTarget *input)
 {
+	const KeyColumn *column = &key->key->columns[number];
 	ListCell *clause_cell;
 	ListCell *cell;
 
@@ -535,7 +540,7 @@ grouped_by(PlannerInfo *root, const KeyColumn *column, Expr *value, List *clause
 			if (get_pathtarget_sortgroupref(input, foreach_current_index(cell)) ==
 					clause->tleSortGroupRef &&
 				operator_suits_key(column, clause->eqop, exprCollation(lfirst(cell))) &&
-				same_value(root, column, value, lfirst(cell)))
+				shows_key(root, key, number, lfirst(cell)))
 				return true;
 		}
 	}
@@ -557,7 +562,7 @@ placement_keeps_groups(PlannerInfo *root, const Placement *placement, List *clau
 		for (int i = 0; covered && i < key->key->ncolumns; i++)
 			covered =
 				(list_nth(key->fixed, i) != NULL && !contain_var_clause(list_nth(key->fixed, i))) ||
-				grouped_by(root, &key->key->columns[i], list_nth(key->values, i), clauses, input);
+				grouped_by(root, key, i, clauses, input);
 		if (covered)
 			return true;
 	}

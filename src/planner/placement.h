@@ -18,6 +18,7 @@ typedef struct PlacedKey
 	List *values;  /* per column: its expression, or NULL if the relation does not show it */
 	List *fixed;   /* per column: what every row's value equals, or NULL */
 	bool nullable; /* rows with a NULL in it may be in any partition */
+	bool rehashed; /* the rows were moved by it, perhaps after an outer join had nulled it */
 } PlacedKey;
 
 typedef struct Placement
