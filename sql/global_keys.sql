@@ -8,6 +8,14 @@ CREATE TABLE account (id int PRIMARY KEY, tenant int, email text UNIQUE, v int)
 INSERT INTO account SELECT i, i % 10, 'u' || i, 0 FROM generate_series(1, 200) i;
 CALL test.make_plain_copies();
 
+-- NULLs are in any partition, also under a constraint that has not been validated.
+SELECT CASE WHEN :SERVER_VERSION_NUM >= 180000 THEN 'NOT NULL code' ELSE 'CHECK (code IS NOT NULL)' END AS required \gset
+CREATE TABLE coupon (tenant int, code int UNIQUE) COLOCATE BY (tenant) ZONE z;
+INSERT INTO coupon SELECT generate_series(1, 20);
+ALTER TABLE coupon ADD :required NOT VALID;
+SELECT code, count(*) FROM coupon GROUP BY code;
+DROP TABLE coupon;
+
 -- Errors name the user's objects, and the first constraint that is violated.
 CREATE FUNCTION pg_temp.fields(statement text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE

@@ -301,6 +301,13 @@
 #define bitmap_heap_scan_stop(node) ((void) 0)
 #endif
 
+/* From 18, a column that is marked NOT NULL has NULLs if that constraint is NOT VALID. */
+#if PG_VERSION_NUM >= 180000
+#define not_null_is_valid(rel, attnum) bms_is_member(attnum, (rel)->notnullattnums)
+#else
+#define not_null_is_valid(rel, attnum) true
+#endif
+
 /* From 17, a bitmap heap scan begins at its first row and has a descriptor only from then on. */
 #if PG_VERSION_NUM >= 170000
 #define bitmap_heap_scan_begin(node) ((void) 0)

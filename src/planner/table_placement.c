@@ -17,6 +17,7 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
+#include "compat.h"
 #include "executor/pruner.h"
 #include "planner/table_placement.h"
 #include "storage/directory.h"
@@ -211,7 +212,8 @@ placed_key(RelOptInfo *rel, const DistTable *table, int number, List *alternativ
 		placed->values = lappend(placed->values, makeVar((int) rel->relid, column->attnum,
 														 column->type, -1, column->collation, 0));
 		placed->fixed = lappend(placed->fixed, fixed_value(alternatives, i));
-		placed->nullable |= number > 0 && !column->not_null;
+		placed->nullable |=
+			number > 0 && !(column->not_null && not_null_is_valid(rel, column->attnum));
 	}
 	return placed;
 }
