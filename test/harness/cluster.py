@@ -49,7 +49,7 @@ def scratch_folder() -> Iterator[Path]:
 
 def destroy_clusters(folder: Path) -> None:
     for state in list(folder.rglob("cluster.json")):
-        subprocess.run([sys.executable, TOOL, "destroy", "--dir", state.parent], check=False)
+        subprocess.run([sys.executable, "-S", TOOL, "destroy", "--dir", state.parent], check=False)
 
 
 def crashes_in(logs: list[Path]) -> list[str]:
@@ -76,7 +76,7 @@ class Cluster:
 
     def tool(self, command: str, *options: str) -> None:
         result = subprocess.run(
-            [sys.executable, str(TOOL), command, "--dir", str(self.folder), *options],
+            [sys.executable, "-S", str(TOOL), command, "--dir", str(self.folder), *options],
             capture_output=True,
             text=True,
         )

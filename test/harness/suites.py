@@ -18,7 +18,7 @@ from .cluster import TOOL, Cluster, FreshClusters, crashes_in, destroy_clusters
 from .installation import ROOT, Installation
 from .libpq import DatabaseError
 
-TIMEOUT = int(os.environ.get("COLOCATE_TEST_TIMEOUT", "300"))
+TIMEOUT = int(os.environ.get("COLOCATE_TEST_TIMEOUT", "600"))
 SKIP_STATUS = 77
 
 

@@ -103,8 +103,8 @@ sub copy_original
 sub tool
 {
 	my ($self, $command, @options) = @_;
-	my ($status, $output) =
-	  run_program(@ENV{qw(COLOCATE_PYTHON COLOCATE_CLUSTER)}, $command, "--dir=$self->{folder}", @options);
+	my @tool = ($ENV{COLOCATE_PYTHON}, '-S', $ENV{COLOCATE_CLUSTER});
+	my ($status, $output) = run_program(@tool, $command, "--dir=$self->{folder}", @options);
 	croak $output if $status != 0;
 	return $output;
 }
