@@ -15,7 +15,6 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/timestamp.h"
 
 #include "backup/restore_point.h"
 #include "catalog/catalog_cache.h"
@@ -64,12 +63,12 @@ any_half_committed(NodeSet nodes)
 static void
 hold_commits(NodeSet nodes)
 {
-	TimestampTz deadline = after_milliseconds(node_timeout);
+	Moment deadline = after_milliseconds(node_timeout);
 
 	gates_hold(nodes);
 	while (any_half_committed(nodes))
 	{
-		if (GetCurrentTimestamp() > deadline)
+		if (steady_clock() > deadline)
 			ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 					errmsg("a transaction has committed on some of its nodes only"),
 					errhint("See colocate.in_doubt on each node."));

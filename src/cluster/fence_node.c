@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "utils/inval.h"
-#include "utils/timestamp.h"
 
 #include "catalog/catalog_cache.h"
 #include "cluster/failover.h"
@@ -85,7 +84,7 @@ has_left_doubts(int node)
 static NodeSet
 await_failover(int node, int64 term)
 {
-	TimestampTz deadline = after_milliseconds(2 * ((int64) lease_timeout * 1000 + node_timeout));
+	Moment deadline = after_milliseconds(2 * ((int64) lease_timeout * 1000 + node_timeout));
 
 	for (;; pause_for(POLL_MS))
 	{
@@ -106,7 +105,7 @@ await_failover(int node, int64 term)
 		if (cluster->members[node].ended_term >= term && round.in_step == round.answered &&
 			(!due || round.answered != others))
 			return due ? others & ~round.answered : 0;
-		if (GetCurrentTimestamp() > deadline)
+		if (steady_clock() > deadline)
 			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 					errmsg("node \"%s\" is being fenced, but its backups have not taken over yet",
 						   cluster->members[node].name),
@@ -120,7 +119,7 @@ PG_FUNCTION_INFO_V1(colocate_fence_node);
 Datum
 colocate_fence_node(PG_FUNCTION_ARGS)
 {
-	TimestampTz deadline;
+	Moment deadline;
 	NodeSet down;
 	int64 term;
 	int node;
@@ -148,7 +147,7 @@ colocate_fence_node(PG_FUNCTION_ARGS)
 	deadline = after_milliseconds(node_timeout);
 	while (has_left_doubts(node))
 	{
-		if (GetCurrentTimestamp() > deadline)
+		if (steady_clock() > deadline)
 		{
 			ereport(WARNING, errcode(ERRCODE_TRANSACTION_RESOLUTION_UNKNOWN),
 					errmsg("node \"%s\" has left transactions that only it can settle",

@@ -101,7 +101,7 @@ gossip(NodeSet members, int promise_ms)
 {
 	const Cluster *cluster = cluster_get();
 	NodeSet reachable = members_reachable(members & ~NODE_SET(cluster->self));
-	TimestampTz deadline = after_milliseconds(node_timeout);
+	Moment deadline = after_milliseconds(node_timeout);
 	StringInfo body = makeStringInfo();
 	Request *requests[MAX_NODES];
 	Gossip result = {0};

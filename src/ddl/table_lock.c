@@ -19,7 +19,6 @@
 #include "storage/latch.h"
 #include "storage/proc.h"
 #include "utils/acl.h"
-#include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
 #include "compat.h"
@@ -139,8 +138,8 @@ void
 lock_tables_giving_way(List *tables, LOCKMODE mode)
 {
 	Wanted wanted = {tables, mode};
-	TimestampTz give_up = after_milliseconds(LockTimeout > 0 ? Min(LockTimeout / 2, DeadlockTimeout)
-															 : DeadlockTimeout);
+	Moment give_up = after_milliseconds(LockTimeout > 0 ? Min(LockTimeout / 2, DeadlockTimeout)
+														: DeadlockTimeout);
 	int patience = PATIENCE_STEP_MS;
 	int queued = 0;
 
@@ -149,7 +148,7 @@ lock_tables_giving_way(List *tables, LOCKMODE mode)
 
 	while (!lock_attempt(lock_tables, &wanted, patience))
 	{
-		if (GetCurrentTimestamp() < give_up)
+		if (steady_clock() < give_up)
 		{
 			(void) WaitLatch(NULL, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, patience, PG_WAIT_EXTENSION);
 			CHECK_FOR_INTERRUPTS();

@@ -19,7 +19,6 @@
 #include "tcop/tcopprot.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
-#include "utils/timestamp.h"
 
 #include "catalog/catalog_tables.h"
 #include "maintenance/stats.h"
@@ -159,7 +158,7 @@ static void
 start_when_due(void)
 {
 	static BackgroundWorkerHandle *last_process;
-	static TimestampTz last_start;
+	static Moment last_start;
 	BackgroundWorker process = {.bgw_name = "colocate analyze",
 								.bgw_type = "colocate analyze",
 								.bgw_flags =
@@ -169,12 +168,11 @@ start_when_due(void)
 								.bgw_library_name = EXTENSION_NAME,
 								.bgw_function_name = "colocate_auto_analyze_main",
 								.bgw_main_arg = ObjectIdGetDatum(MyDatabaseId)};
-	TimestampTz now = GetCurrentTimestamp();
 	MemoryContext caller;
 	pid_t pid;
 
 	if (!AutoVacuumingActive() ||
-		now < TimestampTzPlusMilliseconds(last_start, autovacuum_naptime * INT64CONST(1000)))
+		(last_start != 0 && !has_lasted(last_start, autovacuum_naptime * INT64CONST(1000))))
 		return;
 	if (last_process != NULL)
 	{
@@ -184,7 +182,7 @@ start_when_due(void)
 		last_process = NULL;
 	}
 
-	last_start = now;
+	last_start = steady_clock();
 	if (!catalog_ready() || dist_tables_all() == NIL || !is_first_reachable_node())
 		return;
 

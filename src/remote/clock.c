@@ -1,6 +1,6 @@
 /*
  * clock.c
- *	  Deadlines, naps, and a clock for leases.
+ *	  Deadlines and naps, on a clock that nobody can set.
  */
 #include "postgres.h"
 
@@ -8,16 +8,9 @@
 
 #include "miscadmin.h"
 #include "storage/latch.h"
-#include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
 #include "remote/clock.h"
-
-TimestampTz
-after_milliseconds(int64 milliseconds)
-{
-	return TimestampTzPlusMilliseconds(GetCurrentTimestamp(), milliseconds);
-}
 
 void
 pause_for(long milliseconds)
@@ -28,7 +21,7 @@ pause_for(long milliseconds)
 	CHECK_FOR_INTERRUPTS();
 }
 
-int64
+Moment
 steady_clock(void)
 {
 	struct timespec now;

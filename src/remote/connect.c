@@ -6,7 +6,6 @@
 
 #include "miscadmin.h"
 #include "storage/latch.h"
-#include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
 #include "remote/connect.h"
@@ -48,7 +47,7 @@ Connection *
 connection_open(const char *node, const char *conninfo)
 {
 	Connection *connection = palloc0(sizeof(Connection));
-	TimestampTz deadline = after_milliseconds(node_timeout);
+	Moment deadline = after_milliseconds(node_timeout);
 	int event = WL_SOCKET_WRITEABLE;
 
 	connection->node = pstrdup(node);
@@ -59,7 +58,7 @@ connection_open(const char *node, const char *conninfo)
 
 	while (event != 0 && PQstatus(connection->conn) != CONNECTION_BAD)
 	{
-		long timeout = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline);
+		long timeout = milliseconds_until(deadline);
 
 		if (wait_once(connection, event, timeout) & event)
 			event = dial_continue(connection->conn);

@@ -14,7 +14,6 @@
 #include "storage/fd.h"
 #include "storage/latch.h"
 #include "utils/guc.h"
-#include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
 #include "remote/dial.h"
@@ -127,11 +126,11 @@ dial_finish(PGconn *conn)
 
 /* A pending cancel counts as the event, so that the caller gets to process it. */
 static bool
-wait_for_socket(pgsocket sock, int event, TimestampTz deadline, bool (*hopeless)(void *), void *arg)
+wait_for_socket(pgsocket sock, int event, Moment deadline, bool (*hopeless)(void *), void *arg)
 {
 	for (;;)
 	{
-		long timeout = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline);
+		long timeout = milliseconds_until(deadline);
 		int result;
 
 		if ((QueryCancelPending || ProcDiePending) && INTERRUPTS_CAN_BE_PROCESSED())
@@ -149,7 +148,7 @@ wait_for_socket(pgsocket sock, int event, TimestampTz deadline, bool (*hopeless)
 bool
 dial_knock(PGconn *conn, StringInfo packet, int timeout, bool (*hopeless)(void *), void *arg)
 {
-	TimestampTz deadline = after_milliseconds(timeout);
+	Moment deadline = after_milliseconds(timeout);
 	SockAddr peer = {.salen = sizeof(peer.addr)};
 	pgsocket sock;
 	bool answered = true;

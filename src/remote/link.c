@@ -11,7 +11,6 @@
 #include "miscadmin.h"
 #include "storage/latch.h"
 #include "utils/memutils.h"
-#include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
 #include "compat.h"
@@ -320,14 +319,13 @@ is_fenced(void *link)
  * connection, though, is stuck or out of reach.  Returns true if it knocked.
  */
 static bool
-check_sign_of_life(Link *link, TimestampTz now)
+check_sign_of_life(Link *link)
 {
 	uint64 answered = link->answered;
 
 	if (link->silent_since == 0)
-		link->silent_since = now;
-	if (!TimestampDifferenceExceeds(link->silent_since, now,
-									link_is_fenced(link) ? FENCED_TIMEOUT : node_timeout / 4))
+		link->silent_since = steady_clock();
+	if (!has_lasted(link->silent_since, link_is_fenced(link) ? FENCED_TIMEOUT : node_timeout / 4))
 		return false;
 
 	link->silent_since = 0;
@@ -343,10 +341,8 @@ check_sign_of_life(Link *link, TimestampTz now)
 void
 links_await(void)
 {
-	TimestampTz now = GetCurrentTimestamp();
-
 	foreach_link (link)
-		if (link_is_busy(link) && check_sign_of_life(link, now))
+		if (link_is_busy(link) && check_sign_of_life(link))
 			return;
 	links_poll(Min(node_timeout / 4, FENCE_CHECK_MS));
 }

@@ -38,11 +38,11 @@ typedef struct Link
 	char reason[512]; /* why it is closed */
 	bool refused;	  /* the node was running, but would not do */
 	bool mismatch_logged;
-	TimestampTz retry_after;  /* after a timeout: until when nodes_reachable() does not wait */
-	PGconn *probe;			  /* and watches this attempt instead */
-	TimestampTz silent_since; /* zero unless a wait has found it silent */
-	int event;				  /* awaited while opening; then its place in the wait set */
-	size_t unsent;			  /* bytes queued since the queue was last empty */
+	Moment retry_after;	 /* after a timeout: until when nodes_reachable() does not wait */
+	PGconn *probe;		 /* and watches this attempt instead */
+	Moment silent_since; /* zero unless a wait has found it silent */
+	int event;			 /* awaited while opening; then its place in the wait set */
+	size_t unsent;		 /* bytes queued since the queue was last empty */
 	uint64 settings_version;
 
 	/* The numbers of the last request that was ... */

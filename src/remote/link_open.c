@@ -250,7 +250,7 @@ continue_opening(long timeout)
 static void
 open_links(NodeSet nodes, bool apart)
 {
-	TimestampTz start = GetCurrentTimestamp();
+	Moment start = steady_clock();
 
 	PG_TRY();
 	{
@@ -260,9 +260,8 @@ open_links(NodeSet nodes, bool apart)
 		{
 			CHECK_FOR_INTERRUPTS();
 			foreach_link (link)
-				if (is_opening(link) && TimestampDifferenceExceeds(
-											start, GetCurrentTimestamp(),
-											link_is_fenced(link) ? FENCED_TIMEOUT : node_timeout))
+				if (is_opening(link) &&
+					has_lasted(start, link_is_fenced(link) ? FENCED_TIMEOUT : node_timeout))
 					link_give_up(link);
 		}
 		foreach_node_id (node, nodes)
@@ -356,7 +355,7 @@ is_still_silent(Link *link, const Cluster *cluster)
 {
 	long timeout = 0;
 
-	if (link->retry_after <= GetCurrentTimestamp() || cluster->secret == NULL)
+	if (link->retry_after <= steady_clock() || cluster->secret == NULL)
 		return false;
 	if (link->probe == NULL)
 	{

@@ -249,11 +249,11 @@ request_try_wait(Request *request)
 }
 
 StringInfo
-request_try_wait_until(Request *request, TimestampTz deadline)
+request_try_wait_until(Request *request, Moment deadline)
 {
 	while (request->state == REQUEST_AWAITED)
 	{
-		long timeout = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline);
+		long timeout = milliseconds_until(deadline);
 
 		CHECK_FOR_INTERRUPTS();
 		links_poll(timeout);

@@ -13,10 +13,10 @@
 #ifndef COLOCATE_REQUEST_H
 #define COLOCATE_REQUEST_H
 
-#include "datatype/timestamp.h"
 #include "lib/stringinfo.h"
 
 #include "catalog/node_set.h"
+#include "remote/clock.h"
 
 typedef enum RequestKind
 {
@@ -168,7 +168,7 @@ extern StringInfo request_wait(Request *request);
 extern StringInfo request_try_wait(Request *request);
 
 /* The same, and gives up the link at the deadline. */
-extern StringInfo request_try_wait_until(Request *request, TimestampTz deadline);
+extern StringInfo request_try_wait_until(Request *request, Moment deadline);
 
 /* Frees a request whose reply is not wanted.  It still runs, like a post. */
 extern void request_discard(Request *request);

@@ -14,7 +14,6 @@
 #include "tcop/tcopprot.h"
 #include "utils/memutils.h"
 #include "utils/timeout.h"
-#include "utils/timestamp.h"
 
 #include "compat.h"
 #include "remote/clock.h"
@@ -24,7 +23,7 @@
 static StringInfo put_back;
 
 static void (*idle_function)(void);
-static TimestampTz idle_deadline;
+static Moment idle_deadline;
 
 void
 serve_when_idle(void (*function)(void), int milliseconds)
@@ -55,7 +54,7 @@ do_idle_chores(void)
 	}
 	if (idle_function != NULL)
 	{
-		timeout = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), idle_deadline);
+		timeout = milliseconds_until(idle_deadline);
 		if (timeout == 0)
 		{
 			idle_function();

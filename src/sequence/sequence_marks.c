@@ -31,7 +31,6 @@
 #include "utils/inval.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
-#include "utils/timestamp.h"
 
 #include "catalog/catalog_cache.h"
 #include "remote/codec_object.h"
@@ -470,12 +469,12 @@ try_to_fetch_block(Relation sequence, int64 wanted, int64 *first)
 static int64
 fetch_block(Relation sequence, int64 wanted)
 {
-	TimestampTz deadline = after_milliseconds(node_timeout);
+	Moment deadline = after_milliseconds(node_timeout);
 	int64 first;
 
 	while (!try_to_fetch_block(sequence, wanted, &first))
 	{
-		if (GetCurrentTimestamp() > deadline)
+		if (steady_clock() > deadline)
 			ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 					errmsg("the nodes disagree about the owner of sequence \"%s\"",
 						   RelationGetRelationName(sequence)),

@@ -19,7 +19,6 @@
 #include "storage/ipc.h"
 #include "storage/procarray.h"
 #include "utils/snapmgr.h"
-#include "utils/timestamp.h"
 
 #include "catalog/catalog_cache.h"
 #include "remote/dial.h"
@@ -223,7 +222,7 @@ branch_finish_prepared(const GlobalXact *global, bool commit)
 }
 
 void
-branch_set_doubt(uint64 id, Doubt doubt, TimestampTz unacknowledged_until)
+branch_set_doubt(uint64 id, Doubt doubt, Moment unacknowledged_until)
 {
 	Branch *branch;
 
@@ -277,7 +276,7 @@ branches_list(void)
 }
 
 static bool
-find_doubtful_branch(TimestampTz now, GlobalXact *global)
+find_doubtful_branch(Moment now, GlobalXact *global)
 {
 	bool found = false;
 
@@ -299,13 +298,13 @@ branches_block_reads(void)
 	GlobalXact global;
 
 	load_branches();
-	return find_doubtful_branch(GetCurrentTimestamp(), &global);
+	return find_doubtful_branch(steady_clock(), &global);
 }
 
 void
 branches_await_settled(void)
 {
-	TimestampTz start;
+	Moment start;
 	GlobalXact global;
 
 	load_branches();
@@ -313,10 +312,10 @@ branches_await_settled(void)
 		return;
 
 	/* What is acknowledged later than the start is none of this read's business. */
-	start = GetCurrentTimestamp();
+	start = steady_clock();
 	for (int round = 0; find_doubtful_branch(start, &global); round++)
 	{
-		if (TimestampDifferenceExceeds(start, GetCurrentTimestamp(), 2 * node_timeout))
+		if (has_lasted(start, 2 * node_timeout))
 			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 					errmsg("node \"%s\" cannot serve reads while a transaction is in doubt",
 						   cluster_get()->members[cluster_get()->self].name),

@@ -41,7 +41,7 @@ extern void branch_finish_prepared(const GlobalXact *global, bool commit);
 /* Called when its transaction has ended.  Raises no error. */
 extern void branch_forget(uint64 id, bool committed);
 
-extern void branch_set_doubt(uint64 id, Doubt doubt, TimestampTz unacknowledged_until);
+extern void branch_set_doubt(uint64 id, Doubt doubt, Moment unacknowledged_until);
 extern void branch_note_committed(uint64 id);
 
 /* Ends the backend that owns it, which makes it an orphan. */

@@ -13,7 +13,6 @@
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "tcop/tcopprot.h"
-#include "utils/timestamp.h"
 
 #include "catalog/catalog_cache.h"
 #include "remote/dial.h"
@@ -72,14 +71,14 @@ any_awaited(void)
 static void
 await_answers(void)
 {
-	TimestampTz give_up = DT_NOEND;
+	Moment give_up = NEVER;
 
 	HOLD_INTERRUPTS();
 	while (any_awaited())
 	{
-		if (give_up == DT_NOEND && (QueryCancelPending || ProcDiePending))
+		if (give_up == NEVER && (QueryCancelPending || ProcDiePending))
 			give_up = after_milliseconds(node_timeout);
-		if (give_up == DT_NOEND || GetCurrentTimestamp() < give_up)
+		if (give_up == NEVER || steady_clock() < give_up)
 			links_await();
 		else
 			foreach_link (link)
@@ -259,7 +258,7 @@ withhold_acknowledgement(const Link *link)
 static void
 commit_participants(void)
 {
-	TimestampTz earliest = after_milliseconds(ACKNOWLEDGE_DELAY_MS);
+	Moment earliest = after_milliseconds(ACKNOWLEDGE_DELAY_MS);
 	Link *missing = NULL;
 	bool confirmed = false;
 
@@ -289,8 +288,8 @@ commit_participants(void)
 	if (!confirmed)
 		withhold_acknowledgement(missing);
 	else if (missing != NULL)
-		while (GetCurrentTimestamp() < earliest)
-			links_poll(TimestampDifferenceMilliseconds(GetCurrentTimestamp(), earliest));
+		while (steady_clock() < earliest)
+			links_poll(milliseconds_until(earliest));
 }
 
 static void

@@ -48,10 +48,14 @@ static emit_log_hook_type next_emit_log_hook;
 
 /* This node's waits */
 
+/* PostgreSQL times waits by the wall clock, so one from before that was set back is in the future.
+ */
 static bool
 is_long_wait(TimestampTz since, TimestampTz now)
 {
-	return since != 0 && TimestampDifferenceExceeds(since, now, DeadlockTimeout + LOCAL_CHECK_MS);
+	return since != 0 &&
+		   (TimestampDifferenceExceeds(since, now, DeadlockTimeout + LOCAL_CHECK_MS) ||
+			TimestampDifferenceExceeds(now, since, DeadlockTimeout));
 }
 
 static bool

@@ -17,7 +17,6 @@
 #include "miscadmin.h"
 #include "storage/proc.h"
 #include "utils/inval.h"
-#include "utils/timestamp.h"
 
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
@@ -129,16 +128,16 @@ epoch_horizon(NodeSet nodes)
 void
 epoch_await(int64 epoch)
 {
-	TimestampTz start;
+	Moment start;
 
 	if (likely(cluster_get()->epoch >= epoch))
 		return;
-	start = GetCurrentTimestamp();
+	start = steady_clock();
 	for (AcceptInvalidationMessages(); cluster_get()->epoch < epoch; AcceptInvalidationMessages())
 	{
 		const Cluster *cluster = cluster_get();
 
-		if (TimestampDifferenceExceeds(start, GetCurrentTimestamp(), node_timeout))
+		if (has_lasted(start, node_timeout))
 			ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 					errmsg("node \"%s\" has not learnt of the cluster's latest layout",
 						   cluster->members[cluster->self].name),

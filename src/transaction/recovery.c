@@ -17,7 +17,6 @@
 #include "storage/procarray.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/timestamp.h"
 
 #include "catalog/catalog_cache.h"
 #include "remote/dial.h"
@@ -33,16 +32,16 @@
 
 /* A branch with a live owner is looked into only before it would start to block reads. */
 static bool
-needs_attention(const Branch *branch, TimestampTz now)
+needs_attention(const Branch *branch, Moment now)
 {
 	if (branch->coordinating)
 		return false;
 	return branch->owner == 0 || branch->doubt != DOUBT_UNEXAMINED ||
-		   !TimestampDifferenceExceeds(now, branch->unacknowledged_until, ACKNOWLEDGE_DELAY_MS / 2);
+		   !(branch->unacknowledged_until - now >= ACKNOWLEDGE_DELAY_MS / 2);
 }
 
 static void
-settle(const Branch *branch, bool commit, TimestampTz now)
+settle(const Branch *branch, bool commit, Moment now)
 {
 	if (branch->owner == 0)
 	{
@@ -56,7 +55,7 @@ settle(const Branch *branch, bool commit, TimestampTz now)
 	/* Its owner is about to be told, unless the link has broken without its noticing. */
 	if (branch->unacknowledged_until > now)
 		branch_set_doubt(branch->global.id, DOUBT_UNEXAMINED, now);
-	else if (TimestampDifferenceExceeds(branch->unacknowledged_until, now, node_timeout))
+	else if (has_lasted(branch->unacknowledged_until, node_timeout))
 		branch_evict_owner(branch->global.id);
 }
 
@@ -84,7 +83,7 @@ witnesses(const GlobalXact *global)
 }
 
 static void
-judge_disowned(const Branch *branch, const Outcome *outcome, TimestampTz asked)
+judge_disowned(const Branch *branch, const Outcome *outcome, Moment asked)
 {
 	NodeSet others = witnesses(&branch->global);
 
@@ -98,12 +97,12 @@ judge_disowned(const Branch *branch, const Outcome *outcome, TimestampTz asked)
 	else
 		branch_set_doubt(branch->global.id, DOUBT_DISOWNED,
 						 (others & ~outcome->answered) == 0
-							 ? TimestampTzPlusMilliseconds(asked, ACKNOWLEDGE_DELAY_MS)
+							 ? asked + ACKNOWLEDGE_DELAY_MS
 							 : Min(branch->unacknowledged_until, asked));
 }
 
 static void
-judge(const Branch *branch, const Outcome *outcome, TimestampTz asked)
+judge(const Branch *branch, const Outcome *outcome, Moment asked)
 {
 	const GlobalXact *global = &branch->global;
 	NodeSet coordinator = NODE_SET(global->coordinator);
@@ -113,14 +112,13 @@ judge(const Branch *branch, const Outcome *outcome, TimestampTz asked)
 	else if (outcome->committed != 0 || branch->committed_elsewhere)
 		settle(branch, true, asked);
 	else if (outcome->running & coordinator)
-		branch_set_doubt(global->id, DOUBT_UNDECIDED,
-						 TimestampTzPlusMilliseconds(asked, ACKNOWLEDGE_DELAY_MS));
+		branch_set_doubt(global->id, DOUBT_UNDECIDED, asked + ACKNOWLEDGE_DELAY_MS);
 	else if (outcome->answered & coordinator)
 		settle(branch, false, asked);
 	else if ((outcome->answered | coordinator) == global->nodes)
 	{
 		/* A commit is acknowledged only after a second node has committed. */
-		branch_set_doubt(global->id, DOUBT_COORDINATOR_DOWN, DT_NOEND);
+		branch_set_doubt(global->id, DOUBT_COORDINATOR_DOWN, NEVER);
 	}
 	else
 		branch_set_doubt(global->id, DOUBT_SEVERAL_DOWN, Min(branch->unacknowledged_until, asked));
@@ -129,7 +127,7 @@ judge(const Branch *branch, const Outcome *outcome, TimestampTz asked)
 static void
 settle_branches(void)
 {
-	TimestampTz now = GetCurrentTimestamp();
+	Moment now = steady_clock();
 	List *branches = branches_list();
 	List *globals = NIL;
 	NodeSet nodes = 0;
@@ -271,7 +269,7 @@ colocate_branches_in_doubt(PG_FUNCTION_ARGS)
 		Branch *branch = lfirst(cell);
 		Datum values[] = {CStringGetTextDatum(global_xact_gid(&branch->global)),
 						  node_name(branch->global.coordinator), node_names(branch->global.nodes),
-						  BoolGetDatum(branch->unacknowledged_until < GetCurrentTimestamp()),
+						  BoolGetDatum(branch->unacknowledged_until < steady_clock()),
 						  CStringGetTextDatum(reasons[branch->doubt])};
 		bool nulls[lengthof(values)] = {0};
 

@@ -10,8 +10,6 @@
  */
 #include "postgres.h"
 
-#include "utils/timestamp.h"
-
 #include "remote/dial.h"
 #include "remote/link.h"
 #include "remote/link_control.h"
@@ -69,20 +67,20 @@ cancel_work(long timeout)
 static void
 await_rollbacks(int patience)
 {
-	TimestampTz deadline = after_milliseconds(patience);
-	TimestampTz next_cancel = after_milliseconds(FIRST_CANCEL_MS);
+	Moment deadline = after_milliseconds(patience);
+	Moment next_cancel = after_milliseconds(FIRST_CANCEL_MS);
 
 	while (any_rolling_back())
 	{
-		TimestampTz now = GetCurrentTimestamp();
+		Moment now = steady_clock();
 
 		if (now >= deadline)
 			break;
 		if (now < next_cancel)
-			links_poll(TimestampDifferenceMilliseconds(now, next_cancel));
+			links_poll(milliseconds_until(next_cancel));
 		else
 		{
-			cancel_work(TimestampDifferenceMilliseconds(now, deadline));
+			cancel_work(milliseconds_until(deadline));
 			next_cancel = after_milliseconds(NEXT_CANCEL_MS);
 		}
 	}

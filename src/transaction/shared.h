@@ -51,7 +51,7 @@ typedef struct Branch
 	bool coordinating;
 	int owner; /* the backend that will end it; zero for an orphan */
 	Origin origin;
-	TimestampTz unacknowledged_until; /* the client hears of no commit before then */
+	Moment unacknowledged_until; /* the client hears of no commit before then */
 	Doubt doubt;
 	bool committed_elsewhere; /* another node has said so unasked */
 } Branch;

@@ -9,7 +9,6 @@
 
 #include "access/xact.h"
 #include "utils/memutils.h"
-#include "utils/timestamp.h"
 
 #include "catalog/catalog_cache.h"
 #include "remote/dial.h"
@@ -122,7 +121,7 @@ round_agrees(Snapshots *snapshots, NodeSet nodes)
 static void
 retake_behind_gates(Snapshots *snapshots, NodeSet nodes)
 {
-	TimestampTz deadline = 0;
+	Moment deadline = 0;
 
 	for (;;)
 	{
@@ -139,7 +138,7 @@ retake_behind_gates(Snapshots *snapshots, NodeSet nodes)
 
 		if (deadline == 0)
 			deadline = after_milliseconds(2 * (int64) node_timeout);
-		if (GetCurrentTimestamp() > deadline)
+		if (steady_clock() > deadline)
 			ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 					errmsg("could not take a snapshot that the nodes agree on"),
 					errdetail("A transaction has committed on some of its nodes only."),

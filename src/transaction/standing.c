@@ -14,7 +14,6 @@
 #include "miscadmin.h"
 #include "storage/procarray.h"
 #include "utils/inval.h"
-#include "utils/timestamp.h"
 
 #include "catalog/catalog_cache.h"
 #include "remote/dial.h"
@@ -96,7 +95,7 @@ standing_is_good(void)
 static Verdict
 await_verdict(void)
 {
-	TimestampTz start = GetCurrentTimestamp();
+	Moment start = steady_clock();
 	uint64 rounds = standing_get().rounds;
 
 	for (;;)
@@ -107,9 +106,7 @@ await_verdict(void)
 		verdict = standing_verdict();
 		if (verdict == VERDICT_GOOD || verdict == VERDICT_FENCED ||
 			(verdict == VERDICT_UNCONFIRMED && standing_get().rounds >= rounds + 2) ||
-			TimestampDifferenceExceeds(start, GetCurrentTimestamp(),
-									   verdict == VERDICT_NO_LEASE ? node_timeout / 2
-																   : 2 * node_timeout))
+			has_lasted(start, verdict == VERDICT_NO_LEASE ? node_timeout / 2 : 2 * node_timeout))
 			return verdict;
 		if (verdict == VERDICT_UNCONFIRMED)
 			worker_wake();
@@ -216,14 +213,14 @@ standing_await_company(void)
 {
 	const DatabaseState *state = shared_find_database(MyDatabaseId);
 	const Cluster *cluster = cluster_get();
-	TimestampTz deadline = 0;
+	Moment deadline = 0;
 
 	while (state != NULL && unlikely(state->standing.lone_epoch != 0) &&
 		   state->standing.lone_epoch <= cluster->epoch)
 	{
 		if (deadline == 0)
 			deadline = after_milliseconds(node_timeout);
-		if (GetCurrentTimestamp() > deadline)
+		if (steady_clock() > deadline)
 			ereport(ERROR, errcode(ERRCODE_CANNOT_CONNECT_NOW),
 					errmsg("node \"%s\" has moved a replica, and no other node has confirmed that",
 						   cluster->members[cluster->self].name),

@@ -15,7 +15,6 @@
 #include "storage/ipc.h"
 #include "storage/proc.h"
 #include "utils/snapmgr.h"
-#include "utils/timestamp.h"
 
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
@@ -36,7 +35,7 @@ typedef struct Task
 {
 	void (*run)(void);
 	int interval_ms;
-	TimestampTz due;
+	Moment due;
 } Task;
 
 typedef struct Aide
@@ -53,7 +52,7 @@ static int task_count;
 static Aide aides[MAX_AIDES];
 static int aide_count;
 
-static TimestampTz links_last_used;
+static Moment links_last_used;
 
 PGDLLEXPORT void colocate_worker_main(Datum arg);
 PGDLLEXPORT void colocate_aide_main(Datum arg);
@@ -171,7 +170,7 @@ do_task(void *task)
 	if (can_work())
 		((Task *) task)->run();
 	if (links_origin() != NULL)
-		links_last_used = GetCurrentTimestamp();
+		links_last_used = steady_clock();
 }
 
 static void
@@ -194,10 +193,10 @@ colocate_worker_main(Datum arg)
 		if (database_is_claimed(MyDatabaseId))
 			return;
 		for (Task *task = tasks; task < tasks + task_count; task++)
-			if (task->due <= GetCurrentTimestamp())
+			if (task->due <= steady_clock())
 				run_task(task);
 
-		if (TimestampDifferenceExceeds(links_last_used, GetCurrentTimestamp(), LINK_IDLE_MS))
+		if (has_lasted(links_last_used, LINK_IDLE_MS))
 			foreach_link (link)
 				link_close(link, "It was idle.");
 		pgstat_report_stat(false);
@@ -278,7 +277,7 @@ colocate_aide_main(Datum arg)
 	while (aide_is_wanted && in_cluster() && !database_is_claimed(MyDatabaseId))
 	{
 		aide_has_more = false;
-		if (task.due <= GetCurrentTimestamp())
+		if (task.due <= steady_clock())
 			run_task(&task);
 		pgstat_report_stat(false);
 		process_nap(aide_has_more ? 0 : aides[my_aide].rest_ms);
