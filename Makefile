@@ -5,6 +5,7 @@ ROOT := $(dir $(firstword $(MAKEFILE_LIST)))
 EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(ROOT)colocate.control)
 SOURCES := $(patsubst $(ROOT)%,%,$(sort $(wildcard $(ROOT)src/*.c $(ROOT)src/*/*.c)))
 OBJS = $(SOURCES:.c=.o)
+DATA = $(patsubst $(ROOT)%,%,$(wildcard $(ROOT)sql/colocate--*--*.sql))
 DATA_built = sql/colocate--$(EXTVERSION).sql
 SCRIPTS = src/tools/colocate-cluster
 EXTRA_CLEAN = $(OBJS:.o=.d)
@@ -120,8 +121,8 @@ sanitize:
 		$(ROOT)test/run --build "$$build" $(foreach test,$(TESTS),'$(test)')
 
 ARCHIVE = $(ROOT)build/colocate-$(EXTVERSION).tar.gz
-DISTRIBUTED = .ci .clang-format .clang-tidy .gitignore LICENSE META.json Makefile README.md \
-	colocate.control debian docs expected sql src test
+DISTRIBUTED = .ci .clang-format .clang-tidy .gitignore CHANGELOG.md LICENSE META.json Makefile \
+	README.md colocate.control debian docs expected sql src test
 dist:
 	@mkdir -p $(ROOT)build
 	@tar -czf $(ARCHIVE) -C $(ROOT) --transform='s,^,colocate-$(EXTVERSION)/,' \
