@@ -37,9 +37,8 @@ describe_build(void)
 	const char *order = "little";
 #endif
 
-	return psprintf("colocate %s with %d requests, PostgreSQL %s, %d-bit %s-endian, encoding %s",
-					COLOCATE_VERSION, REQUEST_KIND_COUNT, PG_MAJORVERSION, SIZEOF_VOID_P * 8, order,
-					GetDatabaseEncodingName());
+	return psprintf("colocate %s, PostgreSQL %s, %d-bit %s-endian, encoding %s", COLOCATE_VERSION,
+					PG_MAJORVERSION, SIZEOF_VOID_P * 8, order, GetDatabaseEncodingName());
 }
 
 static void

@@ -11,11 +11,14 @@
 int64 pinned_epoch;
 void (*origin_hook)(const Origin *origin);
 
-static Handler handlers[REQUEST_KIND_COUNT];
+static Handler handlers[REQUEST_KIND_LIMIT];
 
 void
 request_register_special(RequestKind kind, RequestHandler handler, int flags)
 {
+	/* The compiler does not mind two kinds with one number. */
+	if (kind >= REQUEST_KIND_LIMIT || handlers[kind].run != NULL)
+		elog(ERROR, "request number %d is not free", kind);
 	handlers[kind] = (Handler){handler, flags};
 }
 
@@ -28,7 +31,7 @@ request_register(RequestKind kind, RequestHandler handler)
 const Handler *
 request_handler(int kind)
 {
-	if (kind < 0 || kind >= REQUEST_KIND_COUNT || handlers[kind].run == NULL)
+	if (kind < 0 || kind >= REQUEST_KIND_LIMIT || handlers[kind].run == NULL)
 		elog(ERROR, "unknown request %d", kind);
 	return &handlers[kind];
 }
