@@ -78,6 +78,13 @@ endif
 # It holds the version, which is compiled in.
 $(OBJS): $(ROOT)colocate.control
 
+# Nodes compare this checksum of the fields and flags of our plan nodes, without the comments.
+PLAN_NODES = $(ROOT)src/executor/plan_nodes.h
+src/remote/protocol_version.o: $(PLAN_NODES)
+src/remote/protocol_version.o: override CPPFLAGS += -DCOLOCATE_PLAN_NODES=$(shell \
+	sed -n 's,/\*.*\*/,,; /^typedef enum/,/^}/p; /^.define [A-Z_]* /p' $(PLAN_NODES) | \
+	tr -d ' \t\n' | cksum | cut -d ' ' -f 1)U
+
 # A build in another folder takes sources from this one, but never its objects.
 VPATH =
 vpath %.c $(ROOT)

@@ -11,7 +11,6 @@
 #include "common/hmac.h"
 #include "common/sha2.h"
 #include "libpq/pqcomm.h"
-#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
@@ -20,26 +19,12 @@
 #include "compat.h"
 #include "remote/handshake.h"
 #include "remote/message.h"
-#include "remote/request.h"
+#include "remote/protocol_version.h"
 
 #define CHALLENGE_LENGTH 32
 
 static char *proven_secret;
 static int proven_node;
-
-/* What must be equal for requests and stored values to mean the same. */
-static char *
-describe_build(void)
-{
-#ifdef WORDS_BIGENDIAN
-	const char *order = "big";
-#else
-	const char *order = "little";
-#endif
-
-	return psprintf("colocate %s, PostgreSQL %s, %d-bit %s-endian, encoding %s", COLOCATE_VERSION,
-					PG_MAJORVERSION, SIZEOF_VOID_P * 8, order, GetDatabaseEncodingName());
-}
 
 static void
 sign(const char *secret, StringInfo challenge, uint8 *signature)
@@ -61,6 +46,7 @@ handshake_write_challenge(StringInfo out)
 	if (!pg_strong_random(challenge, sizeof(challenge)))
 		elog(ERROR, "could not generate a challenge");
 	pq_sendbytes(out, challenge, sizeof(challenge));
+	protocol_write_offer(out);
 }
 
 void
@@ -71,7 +57,8 @@ handshake_write_answer(StringInfo out, StringInfo challenge, int node)
 
 	sign(cluster->secret, challenge, signature);
 	pq_sendbytes(out, (char *) signature, sizeof(signature));
-	string_write(out, describe_build());
+	pq_getmsgbytes(challenge, CHALLENGE_LENGTH);
+	protocol_write_choice(out, challenge);
 	pq_sendint32(out, node);
 }
 
@@ -91,18 +78,13 @@ handshake_check_answer(StringInfo challenge, StringInfo answer)
 {
 	const Cluster *cluster = cluster_get();
 	uint8 signature[PG_SHA256_DIGEST_LENGTH];
-	const char *build;
 
 	sign(cluster->secret, challenge, signature);
 	if (!signatures_equal(signature, (uint8 *) pq_getmsgbytes(answer, sizeof(signature))))
 		ereport(FATAL, errcode(ERRCODE_INVALID_AUTHORIZATION_SPECIFICATION),
 				errmsg("the caller is not a member of this node's cluster"));
 
-	build = string_read(answer);
-	if (build == NULL || strcmp(build, describe_build()) != 0)
-		ereport(FATAL, errcode(ERRCODE_PROTOCOL_VIOLATION),
-				errmsg("the caller runs %s, but this node runs %s", build ? build : "nothing",
-					   describe_build()));
+	protocol_accept_choice(answer);
 
 	if (pq_getmsgint(answer, 4) != cluster->self)
 		ereport(FATAL, errcode(ERRCODE_PROTOCOL_VIOLATION),
