@@ -9,7 +9,7 @@
 
 #include "shared_area.h"
 
-#define MAX_AREAS 8
+#define MAX_AREAS 16
 
 static const SharedArea *areas[MAX_AREAS];
 static int area_count;

@@ -14,6 +14,7 @@
 struct Connection
 {
 	char *node;
+	Dial *dial;
 	PGconn *conn;
 	PGresult *result; /* kept here so that an error cannot leak it */
 	MemoryContextCallback closer;
@@ -33,11 +34,6 @@ wait_once(Connection *connection, int events, long timeout)
 }
 
 static void
-ignore_notice(void *arg, const PGresult *notice)
-{
-}
-
-static void
 close_on_reset(void *connection)
 {
 	connection_close(connection);
@@ -47,30 +43,17 @@ Connection *
 connection_open(const char *node, const char *conninfo)
 {
 	Connection *connection = palloc0(sizeof(Connection));
-	Moment deadline = after_milliseconds(node_timeout);
-	int event = WL_SOCKET_WRITEABLE;
 
 	connection->node = pstrdup(node);
 	connection->closer = (MemoryContextCallback){.func = close_on_reset, .arg = connection};
 	MemoryContextRegisterResetCallback(CurrentMemoryContext, &connection->closer);
-	connection->conn = dial_start(conninfo, NULL, NULL);
-	PQsetNoticeReceiver(connection->conn, ignore_notice, NULL);
-
-	while (event != 0 && PQstatus(connection->conn) != CONNECTION_BAD)
-	{
-		long timeout = milliseconds_until(deadline);
-
-		if (wait_once(connection, event, timeout) & event)
-			event = dial_continue(connection->conn);
-		else if (timeout == 0)
-			break;
-	}
-	if (PQstatus(connection->conn) != CONNECTION_OK)
+	connection->dial = dial_start(conninfo);
+	if (dial_complete(connection->dial, after_milliseconds(node_timeout)) != DIAL_CONNECTED)
 		ereport(ERROR, errcode(ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION),
 				errmsg("could not connect to node \"%s\"", node),
-				PQstatus(connection->conn) == CONNECTION_BAD
-					? errdetail_internal("%s", pchomp(PQerrorMessage(connection->conn)))
-					: errdetail("It did not answer within colocate.node_timeout."));
+				errdetail_internal("%s", dial_problem(connection->dial)));
+	dial_approve(connection->dial);
+	connection->conn = dial_connection(connection->dial);
 	return connection;
 }
 
@@ -149,8 +132,9 @@ void
 connection_close(Connection *connection)
 {
 	PQclear(connection->result);
-	if (connection->conn != NULL)
-		dial_finish(connection->conn);
+	if (connection->dial != NULL)
+		dial_finish(connection->dial);
 	connection->result = NULL;
+	connection->dial = NULL;
 	connection->conn = NULL;
 }

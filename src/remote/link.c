@@ -83,6 +83,7 @@ relay_notice(void *arg, const PGresult *result)
 void
 link_opened(Link *link)
 {
+	dial_approve(link->dial);
 	PQsetNoticeReceiver(link->conn, relay_notice, link);
 	link->stage = LINK_OPEN;
 	link->reason[0] = '\0';
@@ -101,7 +102,8 @@ link_close(Link *link, const char *reason)
 
 	if (link->stage == LINK_OPEN)
 		drop_wait_set();
-	dial_finish(link->conn);
+	dial_finish(link->dial);
+	link->dial = NULL;
 	link->conn = NULL;
 	link->stage = LINK_CLOSED;
 	link->unsent = 0;
@@ -111,14 +113,17 @@ link_close(Link *link, const char *reason)
 void
 link_give_up(Link *link)
 {
-	link_close(link, link_is_fenced(link) ? "It has been fenced."
-										  : "It did not answer within colocate.node_timeout.");
+	if (link->stage != LINK_CLOSED)
+		link_close(link, link_is_fenced(link) ? "It has been fenced." : dial_problem(link->dial));
 	link->retry_after = after_milliseconds(2 * (int64) node_timeout);
 }
 
 const char *
 link_trouble(Link *link)
 {
+	if (link->conn == NULL)
+		return dial_problem(link->dial);
+
 	/* A FATAL error ends the COPY, and becomes its result. */
 	if (link->stage > LINK_CONNECTING && !PQisBusy(link->conn))
 	{

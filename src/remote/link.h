@@ -11,6 +11,7 @@
 #include "lib/ilist.h"
 #include "libpq-fe.h"
 
+#include "remote/dial.h"
 #include "remote/protocol.h"
 
 typedef enum LinkStage
@@ -31,7 +32,8 @@ typedef struct Link
 	int64 term; /* of the node, as of the last use */
 
 	LinkStage stage;
-	PGconn *conn;
+	Dial *dial;
+	PGconn *conn;	/* the dial's, once it has logged in */
 	char *conninfo; /* with the secret, what it was opened by */
 	char *secret;
 	StringInfoData cancel_packet;
@@ -39,9 +41,9 @@ typedef struct Link
 	bool refused;	  /* the node was running, but would not do */
 	bool mismatch_logged;
 	Moment retry_after;	 /* after a timeout: until when nodes_reachable() does not wait */
-	PGconn *probe;		 /* and watches this attempt instead */
+	Dial *probe;		 /* and watches this attempt instead */
 	Moment silent_since; /* zero unless a wait has found it silent */
-	int event;			 /* awaited while opening; then its place in the wait set */
+	int event;			 /* its place in the wait set */
 	size_t unsent;		 /* bytes queued since the queue was last empty */
 	uint64 settings_version;
 

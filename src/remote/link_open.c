@@ -7,14 +7,11 @@
 #include "access/parallel.h"
 #include "access/xact.h"
 #include "miscadmin.h"
-#include "storage/latch.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
-#include "utils/wait_event.h"
 
 #include "catalog/catalog_cache.h"
 #include "catalog/version_check.h"
-#include "compat.h"
 #include "remote/dial.h"
 #include "remote/handover.h"
 #include "remote/handshake.h"
@@ -62,16 +59,6 @@ replace_string(char **place, const char *value)
 }
 
 static void
-log_notice(void *arg, const PGresult *result)
-{
-	Link *link = arg;
-
-	HOLD_INTERRUPTS();
-	elog(DEBUG1, "node \"%s\" says: %s", link->name, PQresultErrorMessage(result));
-	RESUME_INTERRUPTS();
-}
-
-static void
 drop_probe(Link *link)
 {
 	if (link->probe != NULL)
@@ -100,12 +87,8 @@ start_opening(Link *link, const Cluster *cluster)
 	/* A refusal costs next to nothing to repeat, so only a timeout is remembered. */
 	link->retry_after = 0;
 	link->answered = link->sent;
-	link->conn = dial_start(member->conninfo, cluster->link_role, cluster->secret);
+	link->dial = dial_start_link(member->conninfo, own_slot_class);
 	link->stage = LINK_CONNECTING;
-	link->event = WL_SOCKET_WRITEABLE;
-	PQsetNoticeReceiver(link->conn, log_notice, link);
-	if (PQstatus(link->conn) == CONNECTION_BAD)
-		link_close(link, link_trouble(link));
 }
 
 /* The steps below return false if they failed.  What they send fits any socket's buffer. */
@@ -139,14 +122,14 @@ check_versions(Link *link)
 static bool
 continue_connecting(Link *link)
 {
-	link->event = dial_continue(link->conn);
-	if (link->event != 0)
-		return true;
-	if (PQstatus(link->conn) != CONNECTION_OK || !check_versions(link) ||
-		!PQsendQuery(link->conn, LINK_STATEMENT))
+	DialState state = dial_continue(link->dial);
+
+	if (state != DIAL_CONNECTED)
+		return state == DIAL_PENDING;
+	link->conn = dial_connection(link->dial);
+	if (!check_versions(link) || !PQsendQuery(link->conn, LINK_STATEMENT))
 		return false;
 	link->stage = LINK_ASKING;
-	link->event = WL_SOCKET_READABLE;
 	return PQflush(link->conn) == 0;
 }
 
@@ -211,40 +194,36 @@ is_opening(const Link *link)
 	return link->stage != LINK_CLOSED && link->stage != LINK_OPEN;
 }
 
-/* Waits once, and advances the links that are ready.  Returns false if none is opening. */
-static bool
-continue_opening(long timeout)
+/* Takes a link as far as it gets without waiting. */
+static void
+continue_opening(Link *link, Moment start)
 {
-	WaitEvent events[16];
-	WaitEventSet *set;
-	int count = 0;
+	if (link->stage == LINK_CONNECTING ? !continue_connecting(link) : !continue_handshake(link))
+		link_close(link, link_trouble(link));
+	else if (is_opening(link) &&
+			 has_lasted(start, link_is_fenced(link) ? FENCED_TIMEOUT : node_timeout))
+		link_give_up(link);
+}
 
-	foreach_link (link)
-		count += is_opening(link);
-	if (count == 0)
-		return false;
-
-	/* libpq changes sockets as it tries one address after another. */
-	set = create_lasting_wait_set(count + 2);
-	AddWaitEventToSet(set, WL_LATCH_SET, PGINVALID_SOCKET, MyLatch, NULL);
-	AddWaitEventToSet(set, WL_EXIT_ON_PM_DEATH, PGINVALID_SOCKET, NULL, NULL);
-	foreach_link (link)
-		if (is_opening(link))
-			AddWaitEventToSet(set, link->event, PQsocket(link->conn), NULL, link);
-	count = WaitEventSetWait(set, timeout, events, lengthof(events), PG_WAIT_EXTENSION);
-	FreeWaitEventSet(set);
-
-	for (int i = 0; i < count; i++)
+static void
+finish_opening(Moment start)
+{
+	for (;;)
 	{
-		Link *link = events[i].user_data;
+		Dial *dials[MAX_NODES];
+		int count = 0;
 
-		if (link == NULL)
-			ResetLatch(MyLatch);
-		else if (link->stage == LINK_CONNECTING ? !continue_connecting(link)
-												: !continue_handshake(link))
-			link_close(link, link_trouble(link));
+		foreach_link (link)
+		{
+			if (is_opening(link))
+				continue_opening(link, start);
+			if (is_opening(link))
+				dials[count++] = link->dial;
+		}
+		if (count == 0)
+			return;
+		dials_await(dials, count, Min(FENCED_TIMEOUT, FENCE_CHECK_MS));
 	}
-	return true;
 }
 
 static void
@@ -256,14 +235,7 @@ open_links(NodeSet nodes, bool apart)
 	{
 		foreach_node_id (node, nodes)
 			start_opening(find_link(node, apart), cluster_get());
-		while (continue_opening(Min(FENCED_TIMEOUT, FENCE_CHECK_MS)))
-		{
-			CHECK_FOR_INTERRUPTS();
-			foreach_link (link)
-				if (is_opening(link) &&
-					has_lasted(start, link_is_fenced(link) ? FENCED_TIMEOUT : node_timeout))
-					link_give_up(link);
-		}
+		finish_opening(start);
 		foreach_node_id (node, nodes)
 			find_link(node, apart)->checked = true;
 	}
@@ -353,27 +325,25 @@ link_use(int node, bool apart)
 static bool
 is_still_silent(Link *link, const Cluster *cluster)
 {
-	long timeout = 0;
+	Moment start = steady_clock();
+	int patience = 0;
 
-	if (link->retry_after <= steady_clock() || cluster->secret == NULL)
+	if (link->retry_after <= start || cluster->secret == NULL)
 		return false;
 	if (link->probe == NULL)
 	{
-		link->probe = dial_start(link->conninfo, cluster->link_role, cluster->secret);
-		link->event = WL_SOCKET_WRITEABLE;
-		timeout = node_timeout / 10;
+		link->probe = dial_start_link(link->conninfo, own_slot_class);
+		patience = node_timeout / 10;
 	}
-	while (PQstatus(link->probe) != CONNECTION_BAD)
+	while (dial_continue(link->probe) == DIAL_PENDING)
 	{
-		if (!(WaitLatchOrSocket(NULL, WL_EXIT_ON_PM_DEATH | WL_TIMEOUT | link->event,
-								PQsocket(link->probe), timeout, PG_WAIT_EXTENSION) &
-			  link->event))
-			return true;
+		/* A host that answers may yet turn out to be a standby. */
+		long timeout =
+			milliseconds_until(start + (dial_is_answered(link->probe) ? FENCED_TIMEOUT : patience));
 
-		/* The kernel accepts connections for a stuck server too, so only an answer counts. */
-		if (link->event == WL_SOCKET_READABLE)
-			break;
-		link->event = dial_continue(link->probe);
+		if (timeout == 0)
+			return true;
+		dials_await(&link->probe, 1, timeout);
 	}
 	return false;
 }
