@@ -5,3 +5,47 @@
 -- It runs on each node alone, fenced or not, and the library sees no catalog meanwhile.  Nothing
 -- settles a prepared transaction before it has committed, and each of those holds RowExclusiveLock
 -- on colocate.commit_record, so it must take no lock on that table that conflicts with this one.
+
+-- Commits that a writer has missed, and that it must not roll back whoever is fenced.
+CREATE TABLE colocate.commit_note (
+    id int8 NOT NULL,
+    nodes int8 NOT NULL
+) USING heap WITH (vacuum_truncate = false);
+
+-- Each start of this node, and how far the others had got.  See src/remote/progress.c.
+CREATE TABLE colocate.incarnation (
+    id int8 NOT NULL,
+    database int8 NOT NULL,
+    ended int8 NOT NULL,     -- where in the WAL; zero for the last
+    gone_back int8 NOT NULL  -- the last term of which it was found to have lost commits
+) USING heap;
+
+CREATE TABLE colocate.progress (
+    node int8 NOT NULL,
+    term int8 NOT NULL,
+    incarnation int8 NOT NULL,
+    position int8 NOT NULL
+) USING heap WITH (vacuum_truncate = false);
+
+CREATE OR REPLACE VIEW colocate.in_doubt AS
+SELECT gid, p.prepared, b.coordinator, b.nodes, b.blocks_reads, b.reason
+FROM colocate.branches_in_doubt() b LEFT JOIN pg_prepared_xacts p USING (gid);
+COMMENT ON VIEW colocate.in_doubt IS 'the commits that this node has not been able to finish';
+
+CREATE FUNCTION colocate.node_problem(id int4) RETURNS text
+    LANGUAGE c VOLATILE STRICT AS 'MODULE_PATHNAME', 'colocate_node_problem';
+
+CREATE OR REPLACE VIEW colocate.nodes AS
+SELECT name,
+       CASE WHEN state = 'removed' OR id IN (SELECT id FROM colocate.fenced_member) THEN 'fenced'
+            WHEN ((SELECT colocate.reachable_nodes()) >> id) & 1 = 0 THEN 'down'
+            WHEN id IN (SELECT node FROM colocate.replica_plan
+                        WHERE wanted AND state IS DISTINCT FROM 'in_sync') THEN 'syncing'
+            ELSE 'up' END AS state,
+       id, conninfo AS address, attributes, state = 'leaving' AS leaving,
+       colocate.node_problem(id) AS problem
+FROM colocate.member;
+
+CREATE FUNCTION colocate.accept_loss(node_name text)
+    RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'colocate_accept_loss';
+COMMENT ON FUNCTION colocate.accept_loss IS 'goes on with what an older copy of a node has';

@@ -37,7 +37,7 @@ CREATE TABLE colocate.member (
     conninfo text NOT NULL,
     state text NOT NULL DEFAULT 'active' CHECK (state IN ('active', 'leaving', 'removed')),
     term int8 NOT NULL DEFAULT 1,      -- the epoch at which it joined, or last came back
-    disowned int8 NOT NULL DEFAULT 0,  -- the last term whose transactions others may settle
+    disowned int8 NOT NULL DEFAULT 0,  -- the epoch at which a failover last wrote it off
     since timestamptz NOT NULL DEFAULT 'epoch',  -- when its term began
     attributes jsonb NOT NULL DEFAULT '{}'
 );

@@ -21,6 +21,9 @@ REVOKE ALL ON FUNCTION colocate.unenlist FROM PUBLIC;
 CREATE FUNCTION colocate.reachable_nodes() RETURNS int8
     LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'colocate_reachable_nodes';
 
+CREATE FUNCTION colocate.node_problem(id int4) RETURNS text
+    LANGUAGE c VOLATILE STRICT AS 'MODULE_PATHNAME', 'colocate_node_problem';
+
 CREATE VIEW colocate.nodes AS
 SELECT name,
        CASE WHEN state = 'removed' OR id IN (SELECT id FROM colocate.fenced_member) THEN 'fenced'
@@ -28,7 +31,8 @@ SELECT name,
             WHEN id IN (SELECT node FROM colocate.replica_plan
                         WHERE wanted AND state IS DISTINCT FROM 'in_sync') THEN 'syncing'
             ELSE 'up' END AS state,
-       id, conninfo AS address, attributes, state = 'leaving' AS leaving
+       id, conninfo AS address, attributes, state = 'leaving' AS leaving,
+       colocate.node_problem(id) AS problem
 FROM colocate.member;
 COMMENT ON VIEW colocate.nodes IS 'the members of the cluster, as this node sees them';
 GRANT SELECT ON colocate.nodes TO PUBLIC;

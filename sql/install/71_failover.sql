@@ -7,6 +7,10 @@ CREATE FUNCTION colocate.remove_node(node_name text, force boolean DEFAULT false
     RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'colocate_remove_node';
 COMMENT ON FUNCTION colocate.remove_node IS 'moves the replicas off a node, and drops it';
 
+CREATE FUNCTION colocate.accept_loss(node_name text)
+    RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'colocate_accept_loss';
+COMMENT ON FUNCTION colocate.accept_loss IS 'goes on with what an older copy of a node has';
+
 CREATE PROCEDURE colocate.rebalance() LANGUAGE c AS 'MODULE_PATHNAME', 'colocate_rebalance';
 COMMENT ON PROCEDURE colocate.rebalance IS 'gives every zone its replicas, evenly spread';
 

@@ -78,7 +78,7 @@ load_members(Cluster *cluster)
 		member->name = catalog_text(&scan, MEMBER_NAME);
 		member->conninfo = catalog_text(&scan, MEMBER_CONNINFO);
 		member->term = catalog_int64(&scan, MEMBER_TERM);
-		member->disowned_term = catalog_int64(&scan, MEMBER_DISOWNED);
+		member->written_off = catalog_int64(&scan, MEMBER_DISOWNED);
 		member->since = catalog_int64(&scan, MEMBER_SINCE);
 	}
 

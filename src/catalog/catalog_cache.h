@@ -31,8 +31,8 @@ typedef struct Member
 	/* A term begins when the node joins or comes back, and ends when it is fenced. */
 	int64 term;
 	int64 ended_term;
-	int64 disowned_term; /* the others may settle the transactions of this term and earlier */
-	TimestampTz since;	 /* when its term began or, if it is fenced, ended */
+	int64 written_off; /* the epoch of the last failover that went on without all it had */
+	TimestampTz since; /* when its term began or, if it is fenced, ended */
 } Member;
 
 typedef struct Cluster

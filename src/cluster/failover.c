@@ -66,8 +66,8 @@ plan_zone(const Zone *zone, NodeSet fenced, ReplicaChanges *changes)
 			continue;
 		if ((partition->written & ~fenced) == 0)
 		{
-			/* A transaction that wrote to a single copy says so itself. */
-			if (node_set_size(partition->written) > 1)
+			/* A transaction that wrote to a single copy says so itself, unless it had more then. */
+			if (node_set_size(partition->written | partition->stale) > 1)
 				last_holders |= partition->written;
 			continue;
 		}
@@ -79,29 +79,29 @@ plan_zone(const Zone *zone, NodeSet fenced, ReplicaChanges *changes)
 
 /* Returns whether there is anything to do. */
 static bool
-plan_failover(ReplicaChanges *changes, NodeSet *to_disown)
+plan_failover(ReplicaChanges *changes, NodeSet *to_write_off)
 {
 	const Cluster *cluster = cluster_get();
 	NodeSet last_holders = 0;
 	ListCell *cell;
 
-	*to_disown = 0;
+	*to_write_off = 0;
 	if (cluster->fenced == 0 || node_set_has(cluster->fenced, cluster->self))
 		return false;
 	foreach (cell, zones_all())
 		last_holders |= plan_zone(lfirst(cell), cluster->fenced, changes);
 	foreach_node_id (node, cluster->fenced & ~last_holders)
-		if (cluster->members[node].disowned_term < cluster->members[node].term)
-			*to_disown |= NODE_SET(node);
-	return changes->rows.len > 0 || *to_disown != 0;
+		if (cluster->members[node].written_off < cluster->members[node].term)
+			*to_write_off |= NODE_SET(node);
+	return changes->rows.len > 0 || *to_write_off != 0;
 }
 
 bool
 failover_is_due(void)
 {
-	NodeSet to_disown;
+	NodeSet to_write_off;
 
-	return plan_failover(replica_changes_create(), &to_disown);
+	return plan_failover(replica_changes_create(), &to_write_off);
 }
 
 const char *
@@ -115,7 +115,7 @@ lost_ddl_transaction(void)
 	{
 		const Branch *branch = lfirst(cell);
 
-		if (branch->global.stake == STAKE_SOLE_COPY && branch->owner == 0 &&
+		if (node_set_has(branch->global.sole, branch->global.coordinator) && branch->owner == 0 &&
 			node_set_has(cluster_get()->fenced, branch->global.coordinator))
 			return global_xact_gid(&branch->global);
 	}
@@ -139,21 +139,21 @@ fail_over(void)
 	const Cluster *cluster = cluster_get();
 	NodeSet others = cluster->nodes & ~NODE_SET(cluster->self);
 	ReplicaChanges *changes = replica_changes_create();
-	NodeSet to_disown;
+	NodeSet to_write_off;
 
 	if (!failover_is_due() || gossip(others, 0).in_step != others || !leads_placement() ||
 		!begin_failover() || cluster_get()->fenced != cluster->fenced ||
-		!plan_failover(changes, &to_disown))
+		!plan_failover(changes, &to_write_off))
 		return;
 
 	/* One of them may have been down during a grant, and be the last one left next time. */
 	sequences_level(cluster_get()->nodes);
 	replica_changes_write(changes);
 	catalog_write_with(cluster_get()->nodes,
-					   "WITH m AS (UPDATE colocate.member SET disowned = term "
+					   "WITH m AS (UPDATE colocate.member SET disowned = $2::int8 "
 					   "WHERE $1::int8 & (1::int8 << id) <> 0) "
 					   "UPDATE colocate.cluster SET barrier = epoch",
-					   int_argument((int64) to_disown));
+					   int_argument((int64) to_write_off), int_argument(cluster_get()->epoch));
 	ereport(LOG, errmsg("the cluster goes on without its fenced nodes at epoch " INT64_FORMAT,
 						cluster_get()->epoch));
 	worker_wake();

@@ -21,18 +21,26 @@
 #define COMMAND "colocate.fence_node()"
 #define POLL_MS 20
 
-/* Otherwise both sides of a split could go on. */
+/* Otherwise both sides of a split could go on.  Those that are fenced count against it. */
 static void
-require_majority(int node, NodeSet answered)
+require_majority(int node, NodeSet vouching)
 {
 	const Cluster *cluster = cluster_get();
-	int count = node_set_size(answered) + 1;
+	NodeSet with_etcd = standing_get().peers.with_etcd & cluster->nodes;
+	int count = node_set_size(vouching & uncondemned_nodes()) + 1;
 
-	if (2 * count <= node_set_size(cluster->nodes))
+	if (with_etcd != 0)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot fence node \"%s\" without etcd", cluster->members[node].name),
+				errdetail("Node \"%s\" uses etcd, and this one does not.",
+						  cluster->members[node_set_next(with_etcd, -1)].name),
+				errhint("Give all nodes the same colocate.etcd_endpoints. If you are sure that the "
+						"node is stopped, add force => true."));
+	if (2 * count <= node_set_size(cluster->roster))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("cannot fence node \"%s\" without a majority", cluster->members[node].name),
 				errdetail("Only %d of %d nodes can vouch for it.", count,
-						  node_set_size(cluster->nodes)),
+						  node_set_size(cluster->roster)),
 				errhint("If you are sure that the others are stopped, add force => true."));
 }
 
@@ -40,12 +48,12 @@ static void
 end_term(int node, bool force)
 {
 	const Cluster *cluster = cluster_get();
-	NodeSet answered = gossip(cluster->nodes & ~NODE_SET(node), 0).answered;
+	NodeSet vouching = gossip(cluster->nodes & ~NODE_SET(node), 0).in_term;
 	EtcdResult result = ETCD_FAILED;
 
 	if (node_is_condemned(cluster->self))
 		report_fenced(cluster->self);
-	if (node_is_condemned(node))
+	if (node_is_condemned(node) && !force)
 		return;
 	if (!force)
 		refuse_to_lose_rows(node, "Start it, or add force => true: those partitions are then "
@@ -54,7 +62,7 @@ end_term(int node, bool force)
 	if (etcd_configured())
 		result = sentence_node(node);
 	else if (!force)
-		require_majority(node, answered);
+		require_majority(node, vouching);
 	if (result == ETCD_REFUSED)
 		report_fenced(cluster->self);
 	if (result == ETCD_DONE)
@@ -65,8 +73,8 @@ end_term(int node, bool force)
 				errdetail_internal("%s", etcd_problem()),
 				errhint("If you are sure that the node is stopped, add force => true."));
 
-	/* If it is alive, it stops before the others go on. */
-	standing_end_term(node, cluster->members[node].term);
+	/* If it is alive, it stops now, and says so, which spares the wait for its lease. */
+	(force ? standing_force_fence : standing_end_term)(node, cluster->members[node].term);
 	(void) gossip(NODE_SET(node), 0);
 }
 
@@ -76,8 +84,8 @@ has_left_doubts(int node)
 	const Cluster *cluster = cluster_get();
 
 	return command_run(nodes_reachable(cluster->nodes), EFFECT_READS,
-					   "SELECT FROM colocate.in_doubt WHERE coordinator = $1", 1,
-					   (const char *[]){cluster->members[node].name}) != NIL;
+					   "SELECT FROM colocate.in_doubt WHERE coordinator = $1 AND NOT blocks_reads",
+					   1, (const char *[]){cluster->members[node].name}) != NIL;
 }
 
 /* Returns the nodes whose being down holds it up. */
@@ -125,6 +133,7 @@ colocate_fence_node(PG_FUNCTION_ARGS)
 	int node;
 
 	operator_begin(fcinfo, COMMAND);
+	standing_check_identity();
 	node = operator_node(fcinfo);
 	if (node == cluster_get()->self)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),

@@ -3,96 +3,159 @@
  *	  Spreads the news that a node's term has ended, and records it.
  *
  * Such news is never taken back, so it needs no transaction across nodes.  A node
- * believes any peer whose own term it does not know to have ended.  The news goes
- * to shared memory first, and the worker writes it to colocate.fence once this
- * node's promises to the fenced one have run out.
+ * believes any peer whose own term it does not know to have ended, and any peer about
+ * itself.  The news goes to shared memory first, and the worker writes it to
+ * colocate.fence once this node's promises to the fenced one have run out.
  */
 #include "postgres.h"
 
-#include "utils/guc.h"
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "storage/ipc.h"
+#include "tcop/tcopprot.h"
 
 #include "cluster/etcd.h"
 #include "cluster/gossip.h"
+#include "cluster/problems.h"
 #include "remote/dial.h"
 #include "remote/message.h"
+#include "remote/progress.h"
 #include "schema/catalog_write.h"
 #include "schema/ddl_lock.h"
-#include "transaction/branch.h"
+#include "transaction/process.h"
+#include "transaction/recovery.h"
 #include "transaction/standing.h"
 #include "transaction/worker.h"
-
-#define TOUCH_INTERVAL_MS 10000
 
 typedef struct News
 {
 	int32 sender;
 	int32 promise_ms; /* that is asked for, or has been given */
 	int64 term;
-	int64 epoch;
 	int64 ended_terms[MAX_NODES];
+	int64 forced_terms[MAX_NODES];
+	NodeSet roster;
 	NodeSet fenced; /* as recorded */
-	NodeSet heard;	/* by a node that is fenced */
+	NodeSet heard;
+	EtcdUse etcd;
 	bool serving;
+	bool disk_full;
 	bool in_doubt;
+	bool gone_back;
+	char problem[PROBLEM_SIZE];
 } News;
 
-int lease_timeout = 5;
+/* A node that has gone back has stopped for certain, as one has whose fence is forced. */
+static void
+resign_if_gone_back(void)
+{
+	if (has_gone_back())
+		standing_force_fence(cluster_get()->self, gone_back_term());
+}
 
 static News
 own_news(void)
 {
 	const Cluster *cluster = cluster_get();
-	Standing standing = standing_get();
-	News news = {.sender = cluster->self,
-				 .term = cluster->members[cluster->self].term,
-				 .epoch = cluster->epoch,
-				 .fenced = cluster->fenced,
-				 .heard = standing.heard,
-				 .serving = standing_is_good(),
-				 .in_doubt = branches_block_reads()};
+	const char *problem = node_problem(cluster->self);
+	Standing standing;
+	News news;
 
+	resign_if_gone_back();
+	standing = standing_get();
+	news = (News){.sender = cluster->self,
+				  .term = cluster->members[cluster->self].term,
+				  .roster = cluster->roster,
+				  .fenced = cluster->fenced,
+				  .heard = standing.peers.heard,
+				  .etcd = etcd_configured() ? Max(standing.etcd, ETCD_USE_FAILING) : ETCD_USE_NONE,
+				  .serving = standing_is_good(),
+				  .disk_full = standing.disk_full,
+				  .in_doubt = has_unexamined_branch(),
+				  .gone_back = has_gone_back()};
 	for (int node = 0; node < MAX_NODES; node++)
+	{
 		news.ended_terms[node] = Max(standing.ended_terms[node], cluster->members[node].ended_term);
+		news.forced_terms[node] = standing.forced_terms[node];
+	}
+	strlcpy(news.problem, problem != NULL ? problem : "", sizeof(news.problem));
 	return news;
 }
 
-/* Returns whether it is believed. */
-static bool
-take_in(const News *news, const News *own)
+static void
+news_write(StringInfo out, const News *news)
 {
-	if (news->term <= own->ended_terms[news->sender])
-		return false;
-	for (int node = 0; node < MAX_NODES; node++)
-		if (news->ended_terms[node] > own->ended_terms[node])
-			standing_end_term(node, news->ended_terms[node]);
-	return true;
+	pq_sendbytes(out, (const char *) news, sizeof(News));
+	progress_write(out, progress_position());
+}
+
+static void
+take_in_about(const News *news, const News *own, int node)
+{
+	if (news->forced_terms[node] > own->forced_terms[node])
+		standing_force_fence(node, news->forced_terms[node]);
+	if (news->ended_terms[node] > own->ended_terms[node])
+		standing_end_term(node, news->ended_terms[node]);
+}
+
+/*
+ * Returns whether it is believed.  This node's own fence goes first, so that it never
+ * takes itself for a survivor of those that came after.
+ */
+static bool
+take_in(StringInfo in, News *news, const News *own)
+{
+	bool believed;
+
+	pq_copymsgbytes(in, (char *) news, sizeof(News));
+	progress_note(news->sender, progress_read(in));
+	problem_note(news->sender, news->problem);
+	standing_note_peer(news->sender, news->etcd, news->ended_terms[news->sender]);
+
+	believed = news->term > own->ended_terms[news->sender];
+	take_in_about(news, own, believed ? own->sender : news->sender);
+	for (int node = 0; believed && node < MAX_NODES; node++)
+		take_in_about(news, own, node);
+	return believed;
 }
 
 static void
 serve_gossip(StringInfo body, StringInfo reply)
 {
-	News own = own_news();
+	News own;
 	News news;
 
-	pq_copymsgbytes(body, (char *) &news, sizeof(News));
-	if (take_in(&news, &own) && news.promise_ms > 0 &&
+	/* These links are never idle for long, and would be in the way of DROP DATABASE and its like.
+	 */
+	if (database_is_claimed(MyDatabaseId))
+	{
+		whereToSendOutput = DestNone;
+		proc_exit(0);
+	}
+
+	own = own_news();
+	if (take_in(body, &news, &own) && news.promise_ms > 0 &&
 		standing_promise(news.sender, news.term, news.promise_ms))
 		own.promise_ms = news.promise_ms;
-	pq_sendbytes(reply, (char *) &own, sizeof(News));
+	news_write(reply, &own);
 }
 
+/* A node that was put back from an old copy may not know all members. */
 static void
-note_answer(Gossip *result, const News *news, const Cluster *cluster)
+note_answer(Gossip *result, const News *news, bool believed, const Cluster *cluster)
 {
 	NodeSet node = NODE_SET(news->sender);
-	bool in_step = (cluster->fenced & ~news->fenced) == 0;
+	bool in_step = (cluster->fenced & news->roster & ~news->fenced) == 0;
 
 	result->answered |= node;
 	result->in_step |= in_step ? node : 0;
-	result->current |= news->epoch >= cluster->epoch ? node : 0;
-	result->serving |= news->serving ? node : 0;
+	result->in_term |= believed && news->ended_terms[news->sender] < news->term ? node : 0;
+	result->fit |= news->serving && !news->disk_full ? node : 0;
+	result->in_doubt |= news->in_doubt ? node : 0;
 	result->promised |= news->promise_ms > 0 ? node : 0;
-	if (in_step && !news->in_doubt && (cluster->nodes & ~news->heard) == 0)
+	result->gone_back |= news->gone_back ? node : 0;
+	if (in_step && !news->in_doubt && !news->disk_full &&
+		(cluster->nodes & news->roster & ~news->heard) == 0)
 		result->ready |= node & cluster->fenced;
 }
 
@@ -108,7 +171,7 @@ gossip(NodeSet members, int promise_ms)
 	News own = own_news();
 
 	own.promise_ms = promise_ms;
-	pq_sendbytes(body, (char *) &own, sizeof(News));
+	news_write(body, &own);
 	foreach_node_id (node, reachable)
 		requests[node] = request_send(node, REQUEST_GOSSIP, EFFECT_READS, body);
 	foreach_node_id (node, reachable)
@@ -116,33 +179,51 @@ gossip(NodeSet members, int promise_ms)
 		StringInfo reply = request_try_wait_until(requests[node], deadline);
 		News news;
 
-		if (reply == NULL)
-			continue;
-		pq_copymsgbytes(reply, (char *) &news, sizeof(News));
-		(void) take_in(&news, &own);
-		note_answer(&result, &news, cluster);
+		if (reply != NULL)
+			note_answer(&result, &news, take_in(reply, &news, &own), cluster);
 	}
 	return result;
 }
 
-/* Promises from before a restart are forgotten, but none can last longer than a lease. */
+/*
+ * Promises from before a restart are forgotten, and others may have been given before
+ * this node's term began, but none can last longer than a lease.
+ *
+ * Two calls of fence_node() can cross, each with a majority that includes the other's
+ * node.  Those that they leave would be a minority, and the fenced ones could serve on
+ * each other's promises.
+ */
 static bool
-has_open_promise(const Standing *standing, int node)
+may_record(const Cluster *cluster, const Standing *standing, int node, NodeSet fenced)
 {
-	int64 now = steady_clock();
+	int64 term = standing->ended_terms[node];
+	NodeSet unforced = 0;
 
-	return now < standing->promise_ends[node] ||
-		   (etcd_configured() && now < standing->started + (int64) lease_timeout * 1000);
+	if (node == cluster->self || !node_set_has(cluster->roster, node) ||
+		term < cluster->members[node].term || standing->forced_terms[node] >= term ||
+		node_is_condemned(cluster->self))
+		return true;
+	if (standing->stopped_terms[node] < term &&
+		(steady_clock() < standing->promise_ends[node] || standing->term_known == 0 ||
+		 !has_lasted(standing->term_known, LEASE_MS)))
+		return false;
+
+	foreach_node_id (other, fenced | NODE_SET(node))
+		if (standing->forced_terms[other] < cluster->members[other].term)
+			unforced |= NODE_SET(other);
+	return !is_in_every_majority(unforced, node_set_size(cluster->roster));
 }
 
 static void
 record_fence(const Cluster *cluster, int node, int64 term)
 {
+	ForceSyncCommit();
 	catalog_write_with(NODE_SET(cluster->self),
 					   "INSERT INTO colocate.fence AS f VALUES ($1::int4, $2::int8) "
 					   "ON CONFLICT (node) DO UPDATE SET (term, since) = (excluded.term, now()) "
 					   "WHERE f.term < excluded.term",
 					   int_argument(node), int_argument(term));
+	worker_wake();
 	if (!node_set_has(cluster->roster, node) || term < cluster->members[node].term)
 		return;
 	ereport(LOG, errmsg("node \"%s\" has been fenced", cluster->members[node].name));
@@ -156,8 +237,10 @@ static void
 record_fences(void)
 {
 	const Cluster *cluster = cluster_get();
-	Standing standing = standing_get();
+	Standing standing;
 
+	resign_if_gone_back();
+	standing = standing_get();
 	for (int node = 0; node < MAX_NODES; node++)
 	{
 		int64 recorded = cluster->members[node].ended_term;
@@ -165,63 +248,14 @@ record_fences(void)
 		if (recorded > standing.ended_terms[node])
 			standing_end_term(node, recorded);
 		else if (recorded < standing.ended_terms[node] &&
-				 (node == cluster->self || !has_open_promise(&standing, node)))
+				 may_record(cluster, &standing, node, cluster_get()->fenced))
 			record_fence(cluster, node, standing.ended_terms[node]);
 	}
-}
-
-/*
- * A fence needs a majority, so one of that many peers would know of it.  A fenced
- * node goes on asking, to show that it reaches all others.
- */
-static void
-ask_for_own_standing(void)
-{
-	const Cluster *cluster = cluster_get();
-	int size = node_set_size(cluster->nodes);
-	int needed = size == 1 ? 0 : Max(1, size - (size / 2 + 1));
-	Standing standing = standing_get();
-	bool has_company;
-	Gossip round;
-
-	if (node_set_has(cluster->fenced, cluster->self))
-		round = gossip(cluster->roster, 0);
-	else if (!standing.confirmed || standing.lone_epoch != 0)
-		round = gossip(cluster->nodes, 0);
-	else
-		return;
-
-	has_company = size == 1 || (round.current & cluster->nodes) != 0;
-	if (has_company)
-		standing_clear_lone_epoch(cluster->epoch);
-	standing_note_round(round.answered,
-						has_company && node_set_size(round.answered & cluster->nodes) >= needed);
-}
-
-/* Nobody tells a node that was cut off, and has been removed meanwhile. */
-static void
-keep_in_touch(void)
-{
-	static int peer = -1;
-	NodeSet others = cluster_get()->nodes & ~NODE_SET(cluster_get()->self);
-
-	if (others == 0 || etcd_configured())
-		return;
-	peer = node_set_next(others, peer);
-	if (peer < 0)
-		peer = node_set_next(others, -1);
-	(void) gossip(NODE_SET(peer), 0);
 }
 
 void
 gossip_init(void)
 {
-	DefineCustomIntVariable("colocate.lease_timeout",
-							"How long a node that is cut off serves, and the others wait for it.",
-							NULL, &lease_timeout, lease_timeout, 2, 3600, PGC_SIGHUP, GUC_UNIT_S,
-							NULL, NULL, NULL);
 	request_register_special(REQUEST_GOSSIP, serve_gossip, HANDLER_ANY_USER | HANDLER_ANY_EPOCH);
-	worker_register_task(ask_for_own_standing, 0);
 	worker_register_task(record_fences, 0);
-	worker_register_task(keep_in_touch, TOUCH_INTERVAL_MS);
 }

@@ -11,15 +11,14 @@
 typedef struct Gossip
 {
 	NodeSet answered;
-	NodeSet in_step; /* have recorded every fence that this node has */
-	NodeSet current; /* have reached this node's epoch */
-	NodeSet serving;
+	NodeSet in_step;  /* have recorded every fence that this node has */
+	NodeSet in_term;  /* are in a term that neither they nor this node know to have ended */
+	NodeSet fit;	  /* serve, and have room to write */
+	NodeSet in_doubt; /* have a branch that they must ask about before anyone is taken back */
 	NodeSet promised;
+	NodeSet gone_back;
 	NodeSet ready; /* are fenced, and could come back now */
 } Gossip;
-
-/* colocate.lease_timeout, in seconds. */
-extern int lease_timeout;
 
 extern void gossip_init(void);
 

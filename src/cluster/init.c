@@ -8,8 +8,10 @@
 #include "cluster/failover.h"
 #include "cluster/gossip.h"
 #include "cluster/init.h"
+#include "cluster/lookout.h"
 #include "cluster/moves.h"
 #include "cluster/partition_copy.h"
+#include "cluster/problems.h"
 #include "cluster/rebalance.h"
 #include "cluster/rejoin.h"
 #include "cluster/sentinel.h"
@@ -21,7 +23,9 @@ cluster_init(void)
 	gossip_init();
 	failover_init();
 	rejoin_init();
+	problems_init();
 	sentinel_init();
+	lookout_init();
 	moves_init();
 	partition_copy_init();
 	rebalance_init();

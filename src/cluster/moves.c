@@ -320,8 +320,8 @@ take_step(void)
 {
 	NodeSet nodes = cluster_get()->nodes;
 
-	return rejoin_step() || (has_steps() && nodes_reachable(nodes) == nodes && moves_begin() &&
-							 moves_step(move_rate) == STEP_TAKEN);
+	return rejoin_step(0) || (has_steps() && nodes_reachable(nodes) == nodes && moves_begin() &&
+							  moves_step(move_rate) == STEP_TAKEN);
 }
 
 void

@@ -1,6 +1,6 @@
 /*
  * rebalance.c
- *	  colocate.rebalance() and colocate.remove_node(), which take steps until none is left.
+ *	  colocate.rebalance(), remove_node() and accept_loss(), which take steps until none is left.
  *
  * Each step is a transaction of a second backend on this node.  A rebalance sets a
  * partition's target in the transaction that copies it, so once it is canceled,
@@ -14,13 +14,17 @@
 #include "utils/inval.h"
 
 #include "cluster/failover.h"
+#include "cluster/gossip.h"
 #include "cluster/moves.h"
 #include "cluster/operator.h"
 #include "cluster/rebalance.h"
+#include "cluster/rejoin.h"
 #include "cluster/removal.h"
 #include "remote/dial.h"
 #include "remote/request.h"
 #include "schema/ddl_lock.h"
+#include "transaction/epoch.h"
+#include "transaction/standing.h"
 #include "zone/zone_target.h"
 
 #define FIRST_WAIT_MS 5
@@ -32,7 +36,9 @@ typedef enum OrderKind
 	ORDER_STEP,
 	ORDER_PLAN, /* is answered with the ORDER_RETARGETs that would spread all zones evenly */
 	ORDER_RETARGET,
-	ORDER_REMOVE
+	ORDER_REMOVE,
+	ORDER_TAKE_BACK,
+	ORDER_REFILL
 } OrderKind;
 
 typedef struct Order
@@ -126,6 +132,16 @@ carry_out(const Order *order, StringInfo orders)
 		case ORDER_REMOVE:
 			if (is_member(order->node, order->term))
 				removal_begin(order->node, order->force);
+			break;
+		case ORDER_TAKE_BACK:
+			if (node_set_has(cluster_get()->fenced, order->node))
+			{
+				(void) rejoin_step(NODE_SET(order->node));
+				return STEP_WAITING;
+			}
+			break;
+		case ORDER_REFILL:
+			refill_directories(zone_by_id(order->zone));
 			break;
 	}
 	return STEP_DONE;
@@ -272,6 +288,62 @@ colocate_remove_node(PG_FUNCTION_ARGS)
 				errmsg("node \"%s\" cannot be drained while nodes are fenced",
 					   cluster_get()->members[order.node].name),
 				errhint("See colocate.moves. Start or remove those nodes, and try again."));
+	PG_RETURN_VOID();
+}
+
+/* The ids of the zones of which it has a last copy, once the failover has taken what it can. */
+static List *
+zones_with_loss(int node)
+{
+	const char *name = cluster_get()->members[node].name;
+	List *zones = NIL;
+	Gossip round;
+	ListCell *cell;
+
+	standing_check();
+	round = gossip(NODE_SET(node), 0);
+	if (round.answered == 0)
+		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE), errmsg("node \"%s\" is down", name),
+				errdetail_unreachable(NODE_SET(node)),
+				errhint("Start it, or give it up with colocate.remove_node()."));
+	if (round.gone_back == 0)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("node \"%s\" has lost nothing that is left to accept", name),
+				errhint("colocate.nodes shows which node has been put back from an older copy."));
+	while (!node_set_has(cluster_get()->fenced, node) || failover_is_due())
+	{
+		epoch_unpin();
+		standing_check();
+		pause_for(POLL_MS);
+		AcceptInvalidationMessages();
+	}
+	foreach (cell, zones_all())
+		if (has_last_copy(lfirst(cell), node))
+			zones = lappend_int(zones, ((Zone *) lfirst(cell))->id);
+	epoch_unpin();
+	return zones;
+}
+
+PG_FUNCTION_INFO_V1(colocate_accept_loss);
+
+Datum
+colocate_accept_loss(PG_FUNCTION_ARGS)
+{
+	Order order = {.kind = ORDER_TAKE_BACK};
+	Driver driver = {0};
+	List *zones;
+	ListCell *cell;
+
+	operator_begin(fcinfo, "colocate.accept_loss()");
+	order.node = operator_node(fcinfo);
+	if (order.node == cluster_get()->self)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("node \"%s\" is this node", cluster_get()->members[order.node].name),
+				errhint("Accept its loss on one that is not fenced."));
+	zones = zones_with_loss(order.node);
+	(void) send_until_not_waiting(&driver, order);
+	foreach (cell, zones)
+		(void) send_until_not_waiting(&driver, (Order){ORDER_REFILL, .zone = lfirst_int(cell)});
 	PG_RETURN_VOID();
 }
 

@@ -8,6 +8,8 @@
  */
 #include "postgres.h"
 
+#include "storage/procarray.h"
+
 #include "cluster/failover.h"
 #include "cluster/gossip.h"
 #include "cluster/placement_write.h"
@@ -20,7 +22,12 @@
 #include "sequence/sequence.h"
 #include "storage/leaf.h"
 #include "storage/leaf_upkeep.h"
+#include "transaction/branch.h"
+#include "transaction/commit.h"
+#include "transaction/commit_record.h"
+#include "transaction/recovery.h"
 #include "transaction/standing.h"
+#include "zone/zone_target.h"
 
 static void
 replace_rows(NodeSet here, const char *table, const char *rows)
@@ -48,12 +55,43 @@ drop_unlisted_leaves(const DistTable *table)
 	}
 }
 
+/*
+ * This node's own notes may be of commits that were undone after it was fenced.  So may its
+ * records if it was written off, and then it must not go on to make them final.
+ */
+static void
+take_over_notes(NodeSet here, const char *notes, bool written_off)
+{
+	ListCell *cell;
+
+	replace_rows(here, "commit_note", notes);
+	if (written_off)
+		catalog_write_with(here, "UPDATE colocate.commit_record SET nodes = nodes & ~$1::int8",
+						   int_argument((int64) here));
+
+	/* A note may be why a client was told of a commit that reads here would miss. */
+	foreach (cell, branches_list())
+	{
+		const Branch *branch = lfirst(cell);
+
+		if (TransactionIdIsInProgress(branch->xid) &&
+			commit_records_have(commit_records_list(COMMIT_NOTE), branch->global.id))
+			ereport(
+				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("node \"%s\" cannot come back before it has committed transaction \"%s\"",
+					   cluster_get()->members[cluster_get()->self].name,
+					   global_xact_gid(&branch->global)));
+	}
+}
+
 static void
 serve_rejoin(StringInfo body, StringInfo reply)
 {
 	NodeSet here = NODE_SET(cluster_get()->self);
 	int64 epoch = pq_getmsgint64(body);
 	int64 barrier = pq_getmsgint64(body);
+	bool written_off = pq_getmsgbyte(body);
+	const char *notes = string_read(body);
 	const char *members = string_read(body);
 	ListCell *cell;
 
@@ -74,7 +112,7 @@ serve_rejoin(StringInfo body, StringInfo reply)
 	replace_rows(here, "target", string_read(body));
 	catalog_write_with(here, "UPDATE colocate.cluster SET (epoch, barrier) = ($1::int8, $2::int8)",
 					   int_argument(epoch), int_argument(barrier));
-	standing_clear_lone_epoch(PG_INT64_MAX);
+	take_over_notes(here, notes, written_off);
 	foreach (cell, dist_tables_all())
 		drop_unlisted_leaves(lfirst(cell));
 }
@@ -83,9 +121,15 @@ static void
 take_back(int node)
 {
 	NodeSet nodes = cluster_get()->nodes;
+	const Member *before = &cluster_get()->members[node];
 	StringInfo body = makeStringInfo();
 
-	epoch_raise(nodes);
+	/* A rejoin that was undone may have left its term fenced. */
+	do
+		epoch_raise(nodes);
+	while (cluster_get()->epoch <= standing_get().ended_terms[node]);
+	commit_declare_return(node);
+	commit_notes_lock(ShareLock);
 	catalog_write_with(nodes,
 					   "UPDATE colocate.member SET (term, since) = ($2::int8, now()) "
 					   "WHERE id = $1::int4",
@@ -93,6 +137,8 @@ take_back(int node)
 
 	pq_sendint64(body, cluster_get()->epoch);
 	pq_sendint64(body, cluster_get()->barrier);
+	pq_sendbyte(body, before->written_off >= before->term);
+	string_write(body, catalog_rows("commit_note"));
 	string_write(body, catalog_rows("member"));
 	string_write(body, catalog_rows("replica"));
 	string_write(body, catalog_rows("target"));
@@ -103,13 +149,45 @@ take_back(int node)
 }
 
 bool
-rejoin_step(void)
+has_last_copy(const Zone *zone, int node)
+{
+	for (int number = 0; number < zone->npartitions; number++)
+		if (node_set_has(zone->partitions[number].written, node))
+			return !zone_is_empty(zone);
+	return false;
+}
+
+/* Those of the nodes that have gone back with rows that no other can give them. */
+static NodeSet
+with_lost_rows(NodeSet gone_back)
+{
+	NodeSet nodes = 0;
+	ListCell *cell;
+
+	foreach_node_id (node, gone_back)
+		foreach (cell, zones_all())
+			if (has_last_copy(lfirst(cell), node))
+				nodes |= NODE_SET(node);
+	return nodes;
+}
+
+bool
+rejoin_step(NodeSet loss_accepted)
 {
 	const Cluster *cluster = cluster_get();
-	int node = node_set_next(gossip(cluster->fenced, 0).ready, -1);
+	NodeSet others = cluster->nodes & ~NODE_SET(cluster->self);
+	Gossip round = gossip(cluster->fenced, 0);
+	int node = node_set_next(round.ready & ~with_lost_rows(round.gone_back & ~loss_accepted), -1);
 
 	if (node < 0 || failover_is_due() || nodes_reachable(cluster->nodes) != cluster->nodes ||
-		!placement_begin() || cluster_get()->fenced != cluster->fenced || failover_is_due())
+		!placement_begin() || cluster_get()->epoch != cluster->epoch ||
+		cluster_get()->fenced != cluster->fenced || failover_is_due())
+		return false;
+
+	/* Under the lock all have this epoch, and by now the node has had a link with each. */
+	round = gossip(others | NODE_SET(node), 0);
+	if ((others & ~round.answered) != 0 || round.in_doubt != 0 || has_unexamined_branch() ||
+		!node_set_has(round.ready & ~with_lost_rows(round.gone_back & ~loss_accepted), node))
 		return false;
 	take_back(node);
 	return true;

@@ -5,9 +5,17 @@
 #ifndef COLOCATE_REJOIN_H
 #define COLOCATE_REJOIN_H
 
+#include "catalog/catalog_cache.h"
+
 extern void rejoin_init(void);
 
-/* Tells the fenced nodes that they are, and takes one back if it can.  Returns whether it has. */
-extern bool rejoin_step(void);
+/*
+ * Tells the fenced nodes that they are, and takes one back if it can.  Returns whether
+ * it has.  One that has gone back with the last copy of a partition must be named.
+ */
+extern bool rejoin_step(NodeSet loss_accepted);
+
+/* For a fenced node, after the failover. */
+extern bool has_last_copy(const Zone *zone, int node);
 
 #endif

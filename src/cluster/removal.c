@@ -76,8 +76,7 @@ choose_heir(const Zone *zone, int number, NodeSet written)
 	return node_set_next(heirs, -1);
 }
 
-/* The lost entries are not those of the lost rows. */
-static void
+void
 refill_directories(const Zone *zone)
 {
 	ListCell *cell;

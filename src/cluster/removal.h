@@ -5,6 +5,8 @@
 #ifndef COLOCATE_REMOVAL_H
 #define COLOCATE_REMOVAL_H
 
+#include "catalog/catalog_cache.h"
+
 /*
  * Refuses to go on without a node that has the last current replica of a partition
  * with tables.  "way_out" is the hint.
@@ -16,6 +18,9 @@ extern void removal_begin(int node, bool force);
 
 /* Drops a member that has been drained.  Returns whether there was one. */
 extern bool removal_step(void);
+
+/* After a zone has lost rows, whose entries are not the ones that its directories have lost. */
+extern void refill_directories(const Zone *zone);
 
 extern bool removal_is_due(void);
 

@@ -8,14 +8,14 @@
  * has renewed its lease and then found its term open.  So once its term has ended
  * and its lease is gone, it has stopped.
  *
- * Without etcd, a promise from every peer stands in for the lease.
+ * This process waits for nothing but etcd.  The lookout tells it who is silent.
  */
 #include "postgres.h"
 
 #include "common/hashfn.h"
-#include "utils/guc.h"
+#include "utils/memutils.h"
 
-#include "cluster/gossip.h"
+#include "cluster/problems.h"
 #include "cluster/sentinel.h"
 #include "remote/dial.h"
 #include "schema/catalog_write.h"
@@ -25,29 +25,19 @@
 #define TICK_MS 250
 #define WARNING_INTERVAL_MS 10000
 
-#define LEASE_MS (lease_timeout * 1000)
+#define WRITE_CHECK_MS 2000
 
-/* Clocks may run at slightly different rates. */
-#define SERVING_MS (LEASE_MS - LEASE_MS / 10)
-
-/* Several waits must fit into one lease. */
-#define WAIT_MS (LEASE_MS / 5)
-
-typedef struct Peer
-{
-	int64 term;
-	int64 last_heard;
-} Peer;
+#define OTHERS_KEYS "Its keys in etcd are held by other servers, such as a copy of the cluster."
 
 static int64 lease;
 static int64 lease_term;
 static int lease_seconds;
 
 /* Since when every renewal has succeeded; zero if the last one has not. */
-static int64 renewed_since;
+static Moment renewed_since;
 
-static Peer peers[MAX_NODES];
-static bool heard_all;
+/* Why no sentence could be written, or NULL. */
+static char *write_problem;
 
 /* Clusters of one name may share an etcd. */
 static char *
@@ -105,6 +95,35 @@ is_alive(const Cluster *cluster, List *entries, int node)
 	return find_entry(entries, alive_key(cluster, node))->revision != 0;
 }
 
+/* The value of a node's "alive" key. */
+static char *
+signature(uint64 incarnation)
+{
+	return psprintf("%016llx", (unsigned long long) incarnation);
+}
+
+/*
+ * A copy of the whole cluster, on a network where the same addresses lead to the
+ * copies, has the same keys.  It finds those held by incarnations that are not at
+ * their addresses.  So does a cluster that has just been restarted, until they lapse.
+ */
+static bool
+keys_are_ours(const Cluster *cluster, List *entries)
+{
+	char *prefix = psprintf("%salive/", key_prefix(cluster));
+	ListCell *cell;
+
+	foreach_node_id (node, cluster->roster)
+		if (strcmp(find_entry(entries, alive_key(cluster, node))->value,
+				   signature(node == cluster->self ? own_incarnation()
+												   : incarnation_at_address(node))) == 0)
+			return true;
+	foreach (cell, entries)
+		if (strncmp(((EtcdEntry *) lfirst(cell))->key, prefix, strlen(prefix)) == 0)
+			return false;
+	return true;
+}
+
 static EtcdResult
 sentence(const Cluster *cluster, List *entries, int node)
 {
@@ -115,7 +134,8 @@ sentence(const Cluster *cluster, List *entries, int node)
 	if (is_sentenced(cluster, entries, node))
 		return ETCD_DONE;
 	return etcd_put(theirs->key, int_argument(cluster->members[node].term), 0,
-					list_make2(theirs, fenced_entry(cluster, entries, cluster->self)), WAIT_MS);
+					list_make2(theirs, fenced_entry(cluster, entries, cluster->self)),
+					LEASE_WAIT_MS);
 }
 
 EtcdResult
@@ -129,107 +149,168 @@ sentence_node(int node)
 	{
 		if (etcd_list(key_prefix(cluster), &entries, node_timeout) != ETCD_DONE)
 			return ETCD_FAILED;
+		if (!keys_are_ours(cluster, entries))
+			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("cannot fence node \"%s\" in etcd", cluster->members[node].name),
+					errdetail(OTHERS_KEYS),
+					errhint("If this node has just started, try again in a few seconds."));
 		result = sentence(cluster, entries, node);
 	} while (result == ETCD_REFUSED && !is_sentenced(cluster, entries, cluster->self));
 	return result;
 }
 
 static bool
-renew_lease(const Cluster *cluster)
+has_lease(const Cluster *cluster)
 {
-	int64 term = cluster->members[cluster->self].term;
-	EtcdResult result = ETCD_REFUSED;
+	return lease != 0 && lease_term == cluster->members[cluster->self].term &&
+		   lease_seconds == lease_timeout;
+}
+
+/* Returns why it could not, or NULL. */
+static const char *
+take_lease(const Cluster *cluster)
+{
+	List *entries;
 	int64 granted;
 
-	if (lease != 0 && lease_term == term && lease_seconds == lease_timeout)
-		result = etcd_lease_renew(lease, WAIT_MS);
-	if (result != ETCD_REFUSED)
-		return result == ETCD_DONE;
-
-	lease = 0;
-	if (etcd_lease_grant(lease_timeout, &granted, WAIT_MS) != ETCD_DONE ||
-		etcd_put(alive_key(cluster, cluster->self), cluster->members[cluster->self].name, granted,
-				 NIL, WAIT_MS) != ETCD_DONE)
-		return false;
+	if (etcd_list(key_prefix(cluster), &entries, LEASE_WAIT_MS) != ETCD_DONE)
+		return etcd_problem();
+	if (!keys_are_ours(cluster, entries))
+		return OTHERS_KEYS;
+	if (etcd_lease_grant(lease_timeout, &granted, LEASE_WAIT_MS) != ETCD_DONE ||
+		etcd_put(alive_key(cluster, cluster->self), signature(own_incarnation()), granted, NIL,
+				 LEASE_WAIT_MS) != ETCD_DONE)
+		return etcd_problem();
 	lease = granted;
-	lease_term = term;
+	lease_term = cluster->members[cluster->self].term;
 	lease_seconds = lease_timeout;
-	return true;
+	return NULL;
+}
+
+static const char *
+renew_lease(const Cluster *cluster)
+{
+	EtcdResult result = has_lease(cluster) ? etcd_lease_renew(lease, LEASE_WAIT_MS) : ETCD_REFUSED;
+
+	if (result != ETCD_REFUSED)
+		return result == ETCD_DONE ? NULL : etcd_problem();
+	lease = 0;
+	return take_lease(cluster);
 }
 
 /* The others need not wait for a lease that is not used. */
 static void
 stand_down(void)
 {
-	standing_set_lease_end(0);
+	standing_drop_lease();
 	renewed_since = 0;
-	if (lease != 0 && etcd_lease_revoke(lease, WAIT_MS) != ETCD_FAILED)
+	if (lease != 0 && etcd_lease_revoke(lease, LEASE_WAIT_MS) != ETCD_FAILED)
 		lease = 0;
 }
 
-/* The warning is repeated, since the reason may change: from a timeout to a wrong password, say. */
+/*
+ * The warning is repeated, since the reason may change: from a timeout to a wrong
+ * password, say.  The keys of the last start have a lease's time in which to lapse.
+ */
 static void
-log_contact(bool reached)
+report_contact(const char *problem)
 {
 	static bool lost;
-	static int64 warned;
+	static Moment warned;
 
-	if (!reached && (!lost || steady_clock() - warned >= WARNING_INTERVAL_MS))
+	if (problem != NULL && strcmp(problem, OTHERS_KEYS) == 0 &&
+		!has_lasted(standing_get().term_known, 2 * LEASE_MS))
+		return;
+	if (problem != NULL && (!lost || has_lasted(warned, WARNING_INTERVAL_MS)))
 	{
 		warned = steady_clock();
 		ereport(WARNING, errcode(ERRCODE_CONNECTION_FAILURE), errmsg("could not use etcd"),
-				errdetail_internal("%s", etcd_problem()),
+				errdetail_internal("%s", problem),
 				errhint("Until it is back there is no failover, and this node serves only while it "
 						"reaches all others."));
 	}
-	if (reached && lost)
+	if (problem == NULL && lost)
 		ereport(LOG, errmsg("etcd can be used again"));
-	lost = !reached;
+	lost = problem != NULL;
+
+	if (problem == NULL)
+		problem = write_problem;
+	problem_note(cluster_get()->self,
+				 problem != NULL ? psprintf("It cannot use etcd. %s", problem) : "");
+}
+
+/*
+ * An etcd that is out of space renews leases, and refuses only writes.  It does so even
+ * for one whose condition fails, as this does, and which thus takes up no space.
+ */
+static void
+check_writes(const Cluster *cluster)
+{
+	static Moment last;
+	EtcdEntry absent = {alive_key(cluster, cluster->self)};
+
+	if (!has_lasted(last, WRITE_CHECK_MS))
+		return;
+	last = steady_clock();
+	if (write_problem != NULL)
+		pfree(write_problem);
+	write_problem = NULL;
+	if (etcd_put(absent.key, signature(own_incarnation()), lease, list_make1(&absent),
+				 LEASE_WAIT_MS) == ETCD_FAILED)
+		write_problem = MemoryContextStrdup(TopMemoryContext, etcd_problem());
 }
 
 /* Returns whether the right to serve has been extended. */
 static bool
 consult_etcd(const Cluster *cluster, List **entries)
 {
-	int64 start = steady_clock();
-	bool reached =
-		renew_lease(cluster) && etcd_list(key_prefix(cluster), entries, WAIT_MS) == ETCD_DONE;
+	Moment start = steady_clock();
+	const char *problem = renew_lease(cluster);
 
-	log_contact(reached);
-	if (!reached)
+	if (problem == NULL && etcd_list(key_prefix(cluster), entries, LEASE_WAIT_MS) != ETCD_DONE)
+		problem = etcd_problem();
+	report_contact(problem);
+	if (problem != NULL)
 		return false;
+
+	/* Its own goes first, so that it never takes itself for a survivor of later ones. */
+	if (is_sentenced(cluster, *entries, cluster->self))
+		standing_end_term(cluster->self, ended_term(cluster, *entries, cluster->self));
+	if (!is_alive(cluster, *entries, cluster->self))
+		lease = 0;
+	if (lease != 0 && !node_is_condemned(cluster->self))
+		standing_extend_lease(start);
 
 	foreach_node_id (node, cluster->roster)
 		if (node_set_has(cluster->fenced, node))
 			(void) sentence(cluster, *entries, node); /* etcd may have missed or lost it */
-		else if (is_sentenced(cluster, *entries, node) &&
-				 (node == cluster->self || !is_alive(cluster, *entries, node)))
+		else if (is_sentenced(cluster, *entries, node) && !is_alive(cluster, *entries, node))
 			standing_end_term(node, ended_term(cluster, *entries, node));
-
-	if (!is_alive(cluster, *entries, cluster->self))
-		lease = 0;
-	if (lease == 0 || node_is_condemned(cluster->self))
-		return false;
-	standing_set_lease_end(start + SERVING_MS);
-	return true;
+	return lease != 0 && !node_is_condemned(cluster->self);
 }
 
-/* A promise holds up a fence, so none is asked for unless all are likely to give theirs. */
+/*
+ * The nodes that say that they have a lease, but have none here.  Each could fence
+ * the other in its own etcd, so neither does.  That lasts while such a node is silent.
+ */
 static NodeSet
-consult_peers(const Cluster *cluster, bool needs_promises)
+find_leased_elsewhere(const Cluster *cluster, List *entries, const Peers *peers)
 {
-	NodeSet others = cluster->nodes & ~NODE_SET(cluster->self);
-	int64 start = steady_clock();
-	Gossip round = gossip(others, needs_promises && heard_all ? LEASE_MS : 0);
+	static Moment missing_since[MAX_NODES];
+	NodeSet elsewhere = peers->elsewhere & peers->with_etcd;
 
-	heard_all = round.answered == others;
-	if (needs_promises && round.promised == others)
-		standing_set_lease_end(start + SERVING_MS);
-
-	foreach_node_id (node, others)
-		if (node_set_has(round.serving, node) || peers[node].term != cluster->members[node].term)
-			peers[node] = (Peer){cluster->members[node].term, steady_clock()};
-	return round.answered;
+	foreach_node_id (node, cluster->nodes & ~NODE_SET(cluster->self))
+	{
+		if (is_alive(cluster, entries, node))
+			elsewhere &= ~NODE_SET(node);
+		if (is_alive(cluster, entries, node) || !node_set_has(peers->leased & peers->heard, node))
+			missing_since[node] = 0;
+		else if (missing_since[node] == 0)
+			missing_since[node] = steady_clock();
+		else if (has_lasted(missing_since[node], LEASE_MS / 2))
+			elsewhere |= NODE_SET(node);
+	}
+	return elsewhere;
 }
 
 /*
@@ -238,15 +319,16 @@ consult_peers(const Cluster *cluster, bool needs_promises)
  * all get the time to find it again.
  */
 static bool
-sentence_the_silent(const Cluster *cluster, List *entries, NodeSet heard)
+sentence_the_silent(const Cluster *cluster, List *entries, const Standing *standing)
 {
-	int64 long_ago = steady_clock() - (int64) LEASE_MS;
-	bool has_half = 2 * (node_set_size(heard) + 1) >= node_set_size(cluster->nodes);
+	const Peers *peers = &standing->peers;
+	bool has_half = 2 * (node_set_size(peers->heard) + 1) >= node_set_size(cluster->nodes);
 
-	if (renewed_since > long_ago || !standing_is_good())
+	if (!has_lasted(renewed_since, LEASE_MS) || has_lasted(peers->round_end, LEASE_MS) ||
+		standing->disk_full || !standing_is_good())
 		return false;
-	foreach_node_id (node, cluster->nodes & ~NODE_SET(cluster->self))
-		if (peers[node].last_heard <= long_ago && !is_sentenced(cluster, entries, node) &&
+	foreach_node_id (node, peers->silent & cluster->nodes & ~peers->elsewhere)
+		if (!is_sentenced(cluster, entries, node) && peers->epoch == cluster->epoch &&
 			(has_half || !is_alive(cluster, entries, node)))
 			return sentence(cluster, entries, node) == ETCD_DONE;
 	return false;
@@ -257,34 +339,41 @@ keep_watch(void)
 {
 	const Cluster *cluster = cluster_get();
 	List *entries = NIL;
-	NodeSet heard;
-	bool renewed;
+	bool renewed = !node_is_condemned(cluster->self) && consult_etcd(cluster, &entries);
+	Standing standing = standing_get();
+	Standing *stored;
 
-	SetConfigOption("colocate.node_timeout", int_argument(WAIT_MS), PGC_SUSET, PGC_S_OVERRIDE);
-	renewed = !node_is_condemned(cluster->self) && consult_etcd(cluster, &entries);
+	if (renewed)
+		standing.peers.elsewhere = find_leased_elsewhere(cluster, entries, &standing.peers);
+	stored = &shared_lock(LW_EXCLUSIVE)->standing;
+	stored->etcd = renewed ? ETCD_USE_LEASED : ETCD_USE_FAILING;
+	stored->etcd_tried = steady_clock();
+	stored->peers.elsewhere = standing.peers.elsewhere;
+	shared_unlock();
+
 	if (node_is_condemned(cluster->self))
-	{
 		stand_down();
+	if (!renewed)
+	{
+		renewed_since = 0;
 		return false;
 	}
-
-	if (!renewed)
-		renewed_since = 0;
-	else if (renewed_since == 0)
+	if (renewed_since == 0)
 		renewed_since = steady_clock();
-	heard = consult_peers(cluster, !renewed);
-	return renewed && sentence_the_silent(cluster, entries, heard);
+	check_writes(cluster);
+	return sentence_the_silent(cluster, entries, &standing);
 }
 
 static bool
 watch_is_wanted(void)
 {
-	return etcd_configured() && cluster_get()->secret != NULL && !cluster_get()->removed;
+	return etcd_configured() && cluster_get()->secret != NULL && !cluster_get()->removed &&
+		   own_whereabouts() == WHEREABOUTS_HOME;
 }
 
 void
 sentinel_init(void)
 {
-	lease_required_hook = etcd_configured;
+	etcd_in_use_hook = etcd_configured;
 	worker_register_aide("colocate sentinel", watch_is_wanted, keep_watch, TICK_MS);
 }

@@ -22,6 +22,8 @@
 #include "remote/handover.h"
 #include "remote/message.h"
 #include "remote/settings.h"
+#include "remote/protocol.h"
+#include "storage/sole_copy.h"
 #include "storage/moved_rows.h"
 #include "storage/writes.h"
 #include "transaction/cut.h"
@@ -164,6 +166,8 @@ serve_job(StringInfo body, StringInfo reply)
 	/* The role cannot be reset from inside a SECURITY DEFINER function. */
 	SetUserIdAndSecContext(GetOuterUserId(), 0);
 	AtEOXact_GUC(false, settings);
+	if (wrote_sole_copy())
+		write_facts.sole |= NODE_SET(cluster_get()->self);
 	report_take_rest(reply);
 }
 

@@ -31,6 +31,10 @@ static const Gauge gauges[] = {
 	 "WITH n AS MATERIALIZED (SELECT name, state FROM colocate.nodes) "
 	 "SELECT name, s, (state = s)::int FROM n, unnest('{up,syncing,down,fenced}'::text[]) s "
 	 "ORDER BY 1, 2"},
+	{"node_problem",
+	 "Whether colocate.nodes shows a problem of a member, which may keep failover from working.",
+	 {"node"},
+	 "SELECT name, (colocate.node_problem(id) IS NOT NULL)::int FROM colocate.member ORDER BY 1"},
 	{"replicas",
 	 "Replicas that exist or are wanted.",
 	 {"zone", "state"},
@@ -140,7 +144,7 @@ answer_metrics(const StringInfoData *request, Response *response)
 
 	if (cluster_is_formed())
 	{
-		if (lease_required_hook())
+		if (etcd_in_use_hook())
 			append_number(out, "lease_seconds", "gauge", "How long this node's lease still lasts.",
 						  (double) Max(standing_get().lease_end - steady_clock(), 0) / 1000);
 		for (size_t i = 0; i < lengthof(gauges); i++)

@@ -8,6 +8,7 @@
 
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
+#include "cluster/problems.h"
 #include "http/node.h"
 #include "http/seeds.h"
 #include "transaction/standing.h"
@@ -44,6 +45,10 @@ node_ailment(void)
 		return "uninitialized";
 	switch (standing_verdict())
 	{
+		case VERDICT_IMPOSTOR:
+			return "copy";
+		case VERDICT_GONE_BACK:
+			return "gone_back";
 		case VERDICT_FENCED:
 			return cluster_get()->removed ? "removed" : "fenced";
 		case VERDICT_UNCONFIRMED:
@@ -54,6 +59,8 @@ node_ailment(void)
 		case VERDICT_GOOD:
 			break;
 	}
+	if (standing_get().disk_full)
+		return "disk_full";
 	return lags_behind(cluster_get()) ? "syncing" : NULL;
 }
 
@@ -64,15 +71,27 @@ quoted_name(void)
 										   : seed_name());
 }
 
+static bool
+any_node_has_problem(void)
+{
+	foreach_node_id (node, cluster_get()->nodes)
+		if (node_problem(node) != NULL)
+			return true;
+	return false;
+}
+
+/* A node that serves stays up for a load balancer, and what its problem is needs the token. */
 void
 answer_health(const StringInfoData *request, Response *response)
 {
 	const char *ailment = node_ailment();
 
-	if (ailment == NULL)
-		respond_json(response, "{\"status\":\"UP\"}");
-	else
+	if (ailment != NULL)
 		respond_problem(response, HTTP_UNAVAILABLE, http_reason(HTTP_UNAVAILABLE), ailment, NULL);
+	else if (any_node_has_problem())
+		respond_json(response, "{\"status\":\"UP\",\"failover\":\"impaired\"}");
+	else
+		respond_json(response, "{\"status\":\"UP\"}");
 }
 
 static const char *

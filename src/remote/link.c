@@ -18,6 +18,7 @@
 #include "remote/link.h"
 #include "remote/message.h"
 #include "remote/pending.h"
+#include "remote/progress.h"
 
 #define MAX_LINKS (2 * MAX_NODES)
 
@@ -179,6 +180,12 @@ deliver(Link *link, char *message, int length)
 
 	length -= sizeof(trailer);
 	memcpy(&trailer, message + length, sizeof(trailer));
+	progress_note(link->node, (Progress){link->term, link->incarnation, trailer.progress});
+	if (!link->apart && trailer.number > link->answered)
+	{
+		write_facts.sole |= trailer.facts.sole;
+		write_facts.refers |= trailer.facts.refers;
+	}
 
 	if (trailer.number <= link->answered)
 		PQfreemem(message); /* dismissed */

@@ -31,6 +31,8 @@ typedef struct Link
 	char name[NAMEDATALEN];
 	int64 term; /* of the node, as of the last use */
 
+	uint64 incarnation;
+
 	LinkStage stage;
 	Dial *dial;
 	PGconn *conn;	/* the dial's, once it has logged in */

@@ -15,6 +15,7 @@
 #include "remote/dial.h"
 #include "remote/handover.h"
 #include "remote/handshake.h"
+#include "remote/incarnation.h"
 #include "remote/link.h"
 #include "remote/link_open.h"
 #include "remote/serve.h"
@@ -70,6 +71,7 @@ static void
 start_opening(Link *link, const Cluster *cluster)
 {
 	const Member *member = &cluster->members[link->node];
+	const char *impostor = impostor_reason();
 
 	if (cluster->link_role == NULL || cluster->secret == NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -87,6 +89,11 @@ start_opening(Link *link, const Cluster *cluster)
 	/* A refusal costs next to nothing to repeat, so only a timeout is remembered. */
 	link->retry_after = 0;
 	link->answered = link->sent;
+	if (impostor != NULL)
+	{
+		snprintf(link->reason, sizeof(link->reason), "It is not called, since %s.", impostor);
+		return;
+	}
 	link->dial = dial_start_link(member->conninfo, own_slot_class);
 	link->stage = LINK_CONNECTING;
 }
@@ -179,11 +186,13 @@ continue_handshake(Link *link)
 
 	if (link->stage == LINK_AWAITING_WELCOME)
 	{
+		handshake_read_welcome(received);
+		incarnation_note(link->node, link->incarnation);
 		link_opened(link);
 		return true;
 	}
 	initStringInfo(&answer);
-	handshake_write_answer(&answer, received, link->node);
+	link->incarnation = handshake_write_answer(&answer, received, link->node);
 	link->stage = LINK_AWAITING_WELCOME;
 	return PQputCopyData(link->conn, answer.data, answer.len) == 1 && PQflush(link->conn) == 0;
 }
@@ -280,6 +289,8 @@ check_idle_link(Link *link, const Cluster *cluster)
 	if (cluster->secret == NULL || strcmp(link->secret, cluster->secret) != 0 ||
 		strcmp(link->conninfo, cluster->members[link->node].conninfo) != 0)
 		link_close(link, "The node's address has changed.");
+	else if (link->incarnation != incarnation_at_address(link->node))
+		link_close(link, "Another server has taken its address.");
 	else
 		link_receive(link);
 

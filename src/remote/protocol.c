@@ -8,6 +8,7 @@
 
 #include "remote/protocol.h"
 
+WriteFacts write_facts;
 int64 pinned_epoch;
 void (*origin_hook)(const Origin *origin);
 

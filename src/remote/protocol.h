@@ -8,6 +8,7 @@
 #ifndef COLOCATE_PROTOCOL_H
 #define COLOCATE_PROTOCOL_H
 
+#include "access/xlogdefs.h"
 #include "datatype/timestamp.h"
 
 #include "remote/request.h"
@@ -65,10 +66,22 @@ typedef struct RequestTrailer
 	Origin origin;
 } RequestTrailer;
 
+/* What the commit must know of a transaction's writes.  Either may err towards more. */
+typedef struct WriteFacts
+{
+	NodeSet sole; /* these nodes have the only copy of something that it wrote */
+	bool refers;  /* it wrote rows that rely on a lock on another row */
+} WriteFacts;
+
+/* As far as this backend has seen them, or has been told in replies. */
+extern WriteFacts write_facts;
+
 /* A reply also answers for the posts before it.  A post that fails gets one of its own. */
 typedef struct ReplyTrailer
 {
 	uint64 number;
+	XLogRecPtr progress; /* see progress.h */
+	WriteFacts facts;
 	CommandId next_command; /* not yet used on the node; zero if it is not ahead */
 	uint8 holds;
 	bool failed; /* the body is an error */
@@ -79,6 +92,7 @@ typedef struct ReplyTrailer
 #define HANDLER_ANY_USER 0x02  /* the session's user need not exist on the node */
 #define HANDLER_ANY_EPOCH 0x04 /* works while nodes disagree about placement, or are fenced */
 #define HANDLER_PRELUDE 0x08   /* its reply may leave with that of the next request */
+#define HANDLER_COMMITS 0x10   /* what it writes commits before the reply, by itself */
 
 typedef struct Handler
 {

@@ -274,4 +274,5 @@ requests_reset(void)
 {
 	pending_discard_all();
 	links_next_command = 0;
+	write_facts = (WriteFacts){0};
 }

@@ -19,6 +19,7 @@
 #include "remote/handover.h"
 #include "remote/handshake.h"
 #include "remote/message.h"
+#include "remote/progress.h"
 #include "remote/serve.h"
 #include "remote/serve_input.h"
 #include "remote/settings.h"
@@ -250,7 +251,7 @@ run_in_transaction(const Handler *handler, const char *user, StringInfo body, St
 	if (request.effect == EFFECT_READS && !had_xid &&
 		TransactionIdIsValid(GetTopTransactionIdIfAny()))
 		holds = HOLDS_WRITES;
-	if (request.apart)
+	if (request.apart || (handler->flags & HANDLER_COMMITS))
 		serve_commit();
 }
 
@@ -330,6 +331,8 @@ send_reply(StringInfo reply, bool failed, const Handler *handler)
 	ReplyTrailer trailer = {0};
 
 	trailer.number = request.number;
+	trailer.progress = progress_position();
+	trailer.facts = write_facts;
 	trailer.holds = current_holding();
 	trailer.failed = failed;
 	if (open_levels() > 0 && !(handler->flags & HANDLER_CONTROL) &&

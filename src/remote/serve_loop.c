@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "libpq/libpq.h"
 #include "miscadmin.h"
 #include "parser/analyze.h"
@@ -25,6 +26,7 @@
 #include "catalog/catalog_tables.h"
 #include "remote/handover.h"
 #include "remote/handshake.h"
+#include "remote/incarnation.h"
 #include "remote/message.h"
 #include "remote/serve.h"
 #include "remote/serve_input.h"
@@ -128,6 +130,8 @@ become_link(void)
 	if (cluster == NULL || cluster->link_role == NULL || cluster->secret == NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("this database does not belong to a cluster"));
+	if (RecoveryInProgress())
+		refuse_if_impostor();
 	if (is_link_backend() || ActivePortal != NULL || IsTransactionBlock() || MyProcPort == NULL ||
 		strcmp(MyProcPort->user_name, cluster->link_role) != 0)
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),

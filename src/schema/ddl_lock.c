@@ -22,6 +22,7 @@
 #include "catalog/catalog_tables.h"
 #include "remote/fan_out.h"
 #include "schema/ddl_lock.h"
+#include "transaction/standing.h"
 
 /* Tells this lock from PostgreSQL's own on the extension. */
 #define DDL_LOCK_SUBID 1
@@ -161,6 +162,7 @@ refuse_if_down(const char *purpose)
 void
 require_all_nodes(const char *purpose)
 {
+	standing_check_identity();
 	refuse_if_fenced(purpose);
 	refuse_if_down(purpose);
 }

@@ -4,13 +4,14 @@
  *
  * The sequence's own storage on each node holds the mark: the last value that
  * has been granted to any node.  The *owner*, which is the first node that is not
- * fenced, grants a block by advancing its mark, and the other nodes that are up
- * raise theirs before a value of the block is used.  A mark moves as setval()
- * moves it, outside any transaction, and is flushed at once.
+ * fenced, grants a block by advancing its mark, and all other unfenced nodes raise
+ * theirs before a value of the block is used.  A mark moves as setval() moves it,
+ * outside any transaction, and is flushed at once.
  *
- * A grant needs a majority of the nodes, all with the same *view* of who those
- * are.  Before its first grant in a view, a node raises the owner's mark to the
- * highest of a majority, so a new owner repeats no value of the old one.
+ * A majority would not do, as any one node may be the last, or be dumped.  All must
+ * have the same *view* of who is fenced, so a new owner takes no part in a grant of
+ * the old one.  Before its first grant in a view, a node raises the owner's mark to
+ * the highest, for one that was put back from a copy and not yet found out.
  *
  * A node keeps its block in shared memory, so a restart leaves a gap.  The
  * block belongs to one file of the sequence, which ALTER SEQUENCE replaces.
@@ -36,9 +37,11 @@
 #include "remote/codec_object.h"
 #include "remote/dial.h"
 #include "remote/fan_out.h"
+#include "remote/progress.h"
 #include "schema/ddl_lock.h"
 #include "sequence/sequence_marks.h"
 #include "shared_area.h"
+#include "transaction/standing.h"
 
 #define MAX_BLOCKS 4096
 
@@ -150,6 +153,7 @@ mark_write(Relation sequence, Mark mark)
 						Int64GetDatum(mark.value), BoolGetDatum(mark.is_called));
 	SetUserIdAndSecContext(user, security_context);
 	XLogFlush(XactLastRecEnd);
+	progress_advance(XactLastRecEnd);
 }
 
 static void
@@ -339,9 +343,15 @@ serve_sequence(StringInfo body, StringInfo reply)
 	Relation sequence =
 		relation_open(object_read(body, RelationRelationId),
 					  operation == OPERATION_RESERVE ? ShareRowExclusiveLock : RowExclusiveLock);
+	Progress progress;
+	int sender;
 	View view;
 
 	pq_copymsgbytes(body, (char *) &view, sizeof(view));
+	sender = (int) pq_getmsgint(body, 4);
+	progress = progress_read(body);
+	if (sender != cluster_get()->self)
+		progress_note(sender, progress);
 	lock_briefly(sequence, LOCK_MARK);
 	if (operation <= OPERATION_READ && !views_equal(view, current_view()))
 		pq_sendbyte(reply, false);
@@ -366,6 +376,10 @@ request_about(Oid relid, Operation operation, View view)
 	pq_sendbyte(request, operation);
 	object_write(request, RelationRelationId, relid);
 	pq_sendbytes(request, (char *) &view, sizeof(view));
+
+	/* An owner that grants to itself sends no reply in which the others would hear of that. */
+	pq_sendint32(request, cluster_get()->self);
+	progress_write(request, progress_position());
 	return request;
 }
 
@@ -420,19 +434,20 @@ highest_mark(Relation sequence, NodeSet nodes, StringInfo *replies)
 	return highest;
 }
 
-static NodeSet
-majority_with_owner(Relation sequence, NodeSet nodes)
+static void
+require_unfenced_nodes(Relation sequence, NodeSet nodes)
 {
-	NodeSet up = nodes_reachable(nodes);
+	NodeSet down;
 
-	if (!node_set_has(up, owner_among(nodes)) || 2 * node_set_size(up) <= node_set_size(nodes))
+	standing_check();
+	down = nodes & ~nodes_reachable(nodes);
+	if (down != 0)
 		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
 				errmsg("sequence \"%s\" has no values left here, and node \"%s\" is down",
 					   RelationGetRelationName(sequence),
-					   cluster_get()->members[node_set_next(nodes & ~up, -1)].name),
-				errdetail_unreachable(nodes & ~up),
+					   cluster_get()->members[node_set_next(down, -1)].name),
+				errdetail_unreachable(down),
 				errhint("Start it, or go on without it by colocate.fence_node()."));
-	return up;
 }
 
 /* Returns false if the nodes' views differ. */
@@ -441,16 +456,17 @@ try_to_fetch_block(Relation sequence, int64 wanted, int64 *first)
 {
 	Oid relid = RelationGetRelid(sequence);
 	View view = current_view();
-	NodeSet up = majority_with_owner(sequence, view.nodes);
-	int owner = owner_among(up);
+	int owner = owner_among(view.nodes);
 	StringInfo request = request_about(relid, OPERATION_GRANT, view);
 	StringInfo replies[MAX_NODES];
 	int64 count;
 
-	if (up != NODE_SET(owner) && !parameters_of(sequence).seqcycle &&
+	require_unfenced_nodes(sequence, view.nodes);
+	if (view.nodes != NODE_SET(owner) && !parameters_of(sequence).seqcycle &&
 		!block_is_of_view(sequence, view) &&
-		!(send_request(up, request_about(relid, OPERATION_READ, view), EFFECT_READS, replies) &&
-		  send_mark_in_view(relid, OPERATION_RAISE, highest_mark(sequence, up, replies),
+		!(send_request(view.nodes, request_about(relid, OPERATION_READ, view), EFFECT_READS,
+					   replies) &&
+		  send_mark_in_view(relid, OPERATION_RAISE, highest_mark(sequence, view.nodes, replies),
 							NODE_SET(owner), view)))
 		return false;
 
@@ -460,7 +476,7 @@ try_to_fetch_block(Relation sequence, int64 wanted, int64 *first)
 	*first = pq_getmsgint64(replies[owner]);
 	count = pq_getmsgint64(replies[owner]);
 	if (!send_mark_in_view(relid, OPERATION_RAISE, mark_receive(replies[owner]),
-						   up & ~NODE_SET(owner), view))
+						   view.nodes & ~NODE_SET(owner), view))
 		return false;
 	block_store(sequence, *first, count, parameters_of(sequence).seqincrement, view);
 	return true;

@@ -6,6 +6,7 @@
 
 #include "access/htup_details.h"
 #include "catalog/pg_constraint.h"
+#include "commands/trigger.h"
 #include "utils/datum.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
@@ -102,4 +103,25 @@ foreign_keys_are_unchanged(Relation table, TupleTableSlot *row, HeapTuple later)
 				return false;
 	}
 	return true;
+}
+
+static bool
+has_trigger_of_side(Relation table, int side)
+{
+	for (int i = 0; table->trigdesc != NULL && i < table->trigdesc->numtriggers; i++)
+		if (RI_FKey_trigger_type(table->trigdesc->triggers[i].tgfoid) == side)
+			return true;
+	return false;
+}
+
+bool
+has_foreign_key(Relation table)
+{
+	return has_trigger_of_side(table, RI_TRIGGER_FK);
+}
+
+bool
+is_referenced(Relation table)
+{
+	return has_trigger_of_side(table, RI_TRIGGER_PK);
 }

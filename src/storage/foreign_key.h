@@ -28,6 +28,10 @@ typedef struct ForeignKey
 /* Returns false if the constraint is gone, or one of its tables is local. */
 extern bool foreign_key_get(Oid constraint, ForeignKey *key);
 
+/* Whether a table refers to another, and whether any refers to it. */
+extern bool has_foreign_key(Relation table);
+extern bool is_referenced(Relation table);
+
 /* The place of a parent's column in the foreign key, or -1. */
 extern int foreign_key_place(const ForeignKey *key, AttrNumber parent_column);
 

@@ -19,6 +19,7 @@
 #include "storage/dirty_blocks.h"
 #include "storage/heap_write.h"
 #include "storage/leaf.h"
+#include "storage/referring_writers.h"
 
 /* The most inserts of a message that are carried out together. */
 #define RECORD_BATCH (2 * ROW_BATCH)
@@ -263,14 +264,23 @@ outdate_toast(OpenLeaf *leaf)
 		CommandCounterIncrement();
 }
 
+static void
+prepare_removal(OpenLeaf *leaf)
+{
+	leaf_prepare_writes(leaf);
+	if (!leaf->removes)
+		referring_writers_await_lockless(leaf->table->shell);
+	leaf->removes = true;
+	outdate_toast(leaf);
+}
+
 void
 leaf_update(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 {
 	ItemPointerData tid = leaf->found->tts_tid;
 	IndexUpdate which;
 
-	leaf_prepare_writes(leaf);
-	outdate_toast(leaf);
+	prepare_removal(leaf);
 	result->status =
 		table_tuple_update(leaf->rel, &tid, op->row, op->cid, SnapshotAny, op->snapshot, true,
 						   &result->failure, &result->mode, &which);
@@ -287,8 +297,7 @@ leaf_delete(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 {
 	ItemPointerData tid = leaf->found->tts_tid;
 
-	leaf_prepare_writes(leaf);
-	outdate_toast(leaf);
+	prepare_removal(leaf);
 	result->mode = LockTupleExclusive;
 	result->status = table_tuple_delete(leaf->rel, &tid, op->cid, SnapshotAny, op->snapshot, true,
 										&result->failure, op->moving);

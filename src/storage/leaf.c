@@ -27,6 +27,7 @@
 
 #include "storage/leaf.h"
 #include "transaction/epoch.h"
+#include "transaction/exposure.h"
 #include "transaction/standing.h"
 
 #define LEAF_SCHEMA_PREFIX DIRECTORY_SCHEMA "_"
@@ -233,6 +234,7 @@ Oid
 leaf_oid(const DistTable *table, int partition)
 {
 	standing_check();
+	exposure_await_leaf(table->id, partition, false);
 	return find_clone(table, partition, table->relid);
 }
 
@@ -257,6 +259,7 @@ Relation
 leaf_open(const DistTable *table, int partition, LOCKMODE mode)
 {
 	standing_check();
+	exposure_await_leaf(table->id, partition, mode != AccessShareLock);
 	return open_clone(table, partition, table->relid, mode);
 }
 

@@ -14,6 +14,7 @@
 #include "catalog/catalog_tables.h"
 #include "storage/partition_lock.h"
 #include "transaction/epoch.h"
+#include "transaction/exposure.h"
 #include "transaction/standing.h"
 
 #define LOCKS_PER_ZONE 32
@@ -58,11 +59,20 @@ lock_for_writes(int zone, int partition)
 	holds_any = true;
 }
 
+/* Writes that are posted get no reply in which their node could say so. */
+static const Partition *
+note_if_sole(const Partition *partition)
+{
+	if (node_set_size(partition->written) == 1 && !serving_link())
+		write_facts.sole |= partition->written & ~NODE_SET(cluster_get()->self);
+	return partition;
+}
+
 const Partition *
 partition_for_writes(int zone, int partition)
 {
 	lock_for_writes(zone, partition);
-	return &zone_by_id(zone)->partitions[partition];
+	return note_if_sole(&zone_by_id(zone)->partitions[partition]);
 }
 
 const Zone *
@@ -71,7 +81,7 @@ partitions_lock(int zone, const Bitmapset *partitions)
 	int partition = -1;
 
 	while ((partition = bms_next_member(partitions, partition)) >= 0)
-		lock_for_writes(zone, partition);
+		(void) partition_for_writes(zone, partition);
 	return zone_by_id(zone);
 }
 
@@ -83,7 +93,7 @@ on_transaction_event(XactEvent event, void *arg)
 		if (holds_any)
 		{
 			epoch_recheck();
-			standing_await_company();
+			exposure_await_placement();
 		}
 		return;
 	}

@@ -17,6 +17,7 @@
 #include "storage/heap_write.h"
 #include "storage/leaf_op.h"
 #include "storage/primary.h"
+#include "transaction/exposure.h"
 
 /* Beyond this, a batch of locks is answered without the rows, which may be of any size. */
 #define REPLY_LIMIT (4 * 1024 * 1024)
@@ -35,6 +36,9 @@ primary_run(const RowOp *op, RowResult *result)
 	}
 	else
 		leaf_op_run(op, result);
+
+	/* It may have followed a row to a version that no snapshot has shown. */
+	exposure_await_locked();
 }
 
 void

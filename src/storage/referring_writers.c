@@ -3,12 +3,13 @@
  *	  Waits for committing transactions whose rows may refer to a row that is being removed.
  *
  * On one server, a child's writer holds its lock on the parent until the child
- * is visible.  Here the parent's node may commit first, or lose the lock with
- * the writer's coordinator, while the child is still prepared on its own node.
- * A search for children would then miss it.
+ * is visible.  Here the parent's node may commit first, lose the lock with the
+ * writer's link, or be replaced by a backup, while the child is still on its way to
+ * commit.  A search for children would then miss it.
  */
 #include "postgres.h"
 
+#include "commands/trigger.h"
 #include "libpq/pqformat.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -20,6 +21,7 @@
 #include "storage/referring_writers.h"
 #include "transaction/branch.h"
 #include "transaction/cut.h"
+#include "transaction/origin.h"
 
 static const LockInstanceData *
 find_lock(const LockData *locks, const LOCKTAG *tag, LOCKMODE mode, const LockInstanceData *holder)
@@ -55,22 +57,49 @@ has_written(const LockData *locks, TransactionId xid, List *relids)
 }
 
 static void
+await_writers_of(List *xids, List *relids)
+{
+	LockData *locks = xids != NIL ? GetLockStatusData() : NULL;
+	ListCell *cell;
+
+	foreach (cell, xids)
+		if (has_written(locks, lfirst_oid(cell), relids))
+			XactLockTableWait(lfirst_oid(cell), NULL, NULL, XLTW_None);
+}
+
+static void
 serve_await_writers(StringInfo body, StringInfo reply)
 {
-	List *branches = branches_list();
-	LockData *locks = branches != NIL ? GetLockStatusData() : NULL;
+	List *xids = committing_transactions();
 	List *relids = NIL;
 	ListCell *cell;
 
 	while (body->cursor < body->len)
 		relids = lappend_oid(relids, dist_table_by_id(pq_getmsgint(body, 4))->relid);
-	foreach (cell, branches)
-	{
-		const Branch *branch = lfirst(cell);
+	foreach (cell, branches_list())
+		if (!((Branch *) lfirst(cell))->coordinating)
+			xids = lappend_oid(xids, ((Branch *) lfirst(cell))->xid);
+	await_writers_of(xids, relids);
+}
 
-		if (!branch->coordinating && has_written(locks, branch->xid, relids))
-			XactLockTableWait(branch->xid, NULL, NULL, XLTW_None);
-	}
+/* A branch that begins after this node has the barrier is refused, so none can be missed. */
+void
+referring_writers_await_lockless(Relation parent)
+{
+	int64 barrier = cluster_get()->barrier;
+	List *xids = NIL;
+	List *relids = NIL;
+	ListCell *cell;
+
+	if (barrier == 0 || !is_referenced(parent))
+		return;
+	foreach (cell, branches_list())
+		if (((Branch *) lfirst(cell))->global.epoch < barrier)
+			xids = lappend_oid(xids, ((Branch *) lfirst(cell))->xid);
+	for (int i = 0; xids != NIL && i < parent->trigdesc->numtriggers; i++)
+		if (RI_FKey_trigger_type(parent->trigdesc->triggers[i].tgfoid) == RI_TRIGGER_PK)
+			relids = lappend_oid(relids, parent->trigdesc->triggers[i].tgconstrrelid);
+	await_writers_of(xids, relids);
 }
 
 void
@@ -81,15 +110,18 @@ referring_writers_init(void)
 
 /*
  * Where a search for children may read a copy that commits later than the
- * parent's primary.  A table that every node has is read on this one.
+ * parent's primary.  A table that every node has is read on this one, and
+ * any backup stands in for a primary that is down.
  */
 static NodeSet
 nodes_apart_from_lock(const ForeignKey *key)
 {
 	const Zone *zone = key->child->zone;
+	NodeSet nodes = foreign_key_is_colocated(key) ? 0 : zone->primaries;
 
-	return (foreign_key_is_colocated(key) ? 0 : zone->primaries) |
-		   (zone->everywhere ? NODE_SET(cluster_get()->self) : 0);
+	if (!cuts_stay_local && nodes_reachable(nodes) != nodes)
+		nodes = cluster_get()->nodes;
+	return nodes | (zone->everywhere ? NODE_SET(cluster_get()->self) : 0);
 }
 
 void

@@ -6,6 +6,7 @@
 #define COLOCATE_REFERRING_WRITERS_H
 
 #include "nodes/pg_list.h"
+#include "utils/relcache.h"
 
 extern void referring_writers_init(void);
 
@@ -14,5 +15,11 @@ extern void referring_writers_init(void);
  * changed, and before anything looks for the rows that refer to them.
  */
 extern void referring_writers_await(List *constraints);
+
+/*
+ * Comes before this node deletes or changes rows of a table, for the writers whose
+ * locks were on a primary that has failed.
+ */
+extern void referring_writers_await_lockless(Relation parent);
 
 #endif

@@ -7,7 +7,7 @@
 
 extern void sole_copy_init(void);
 
-/* For a leaf without backups. */
-extern void sole_copy_note_write(void);
+/* Leaves aside.  May err towards true. */
+extern bool wrote_sole_copy(void);
 
 #endif

@@ -19,10 +19,12 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "remote/protocol.h"
 #include "storage/context_pointer.h"
+#include "storage/foreign_key.h"
 #include "storage/leaf.h"
-#include "storage/sole_copy.h"
 #include "storage/workspace.h"
+#include "transaction/exposure.h"
 
 Workspace *workspace;
 
@@ -159,6 +161,7 @@ open_table(Oid relid)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("table \"%s\" is not distributed", RelationGetRelationName(table->shell)));
 
+	write_facts.refers |= OidIsValid(table->dist->parent) || has_foreign_key(table->shell);
 	table->name = get_rel_name(table->dist->is_directory ? table->dist->directory_of : relid);
 
 	/* A copy, so that slots need not pin it. */
@@ -232,8 +235,9 @@ leaf_prepare_writes(OpenLeaf *leaf)
 		return;
 	LockRelation(leaf->table->shell, RowExclusiveLock);
 	LockRelation(leaf->rel, RowExclusiveLock);
+	exposure_note_write(leaf->table->dist->id, leaf->partition);
 	if (!leaf->has_backups)
-		sole_copy_note_write();
+		write_facts.sole |= NODE_SET(cluster_get()->self);
 
 	caller = MemoryContextSwitchTo(workspace->context);
 	indexes = makeNode(ResultRelInfo);

@@ -26,6 +26,7 @@ typedef struct OpenLeaf
 	int partition;
 	Relation rel;
 	bool has_backups;
+	bool removes;		   /* a row of it has been deleted or updated */
 	TupleTableSlot *found; /* holds a pin, so it is cleared after each use */
 
 	/* Set by leaf_prepare_writes(). */

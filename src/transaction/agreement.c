@@ -80,7 +80,7 @@ any_half_committed(NodeSet nodes, List *unfinished)
 	{
 		NodeSet involved = nodes & ((GlobalXact *) list_nth(unfinished, i))->nodes;
 
-		if (outcomes[i].answered != involved ||
+		if ((involved & ~outcomes[i].answered) != 0 ||
 			(outcomes[i].committed != 0 && outcomes[i].committed != involved))
 			return true;
 	}

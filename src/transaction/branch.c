@@ -21,18 +21,24 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/catalog_cache.h"
-#include "remote/dial.h"
+#include "remote/link.h"
 #include "remote/message.h"
+#include "remote/progress.h"
 #include "transaction/branch.h"
 #include "transaction/commit_record.h"
+#include "transaction/exposure.h"
 #include "transaction/standing.h"
 #include "transaction/worker.h"
 
-/* The database, since two nodes may share a server, and then the fields of the GlobalXact. */
-#define GID_FORMAT GID_PREFIX "%u:%llx:%d:%llx:%lld:%c"
+#define COMPLETION_POLL_MS 50
 
-#define foreach_branch(branch)                                                                     \
-	for (Branch *branch = shared->branches; branch < shared->branches + shared->nbranches; branch++)
+/*
+ * The database, since two nodes may share a server, and then the fields of the
+ * GlobalXact.  Its kind is 'p' for placement, 's' if the coordinator has a sole
+ * copy, and else 'r'.  A name that 0.1.0 has stored ends with that.
+ */
+#define GID_HEAD GID_PREFIX "%u:%llx:%d:%llx:%lld:%c"
+#define GID_TAIL ":%lld:%llx"
 
 void
 global_xact_write(StringInfo out, const GlobalXact *global)
@@ -41,7 +47,9 @@ global_xact_write(StringInfo out, const GlobalXact *global)
 	pq_sendint32(out, global->coordinator);
 	pq_sendint64(out, global->nodes);
 	pq_sendint64(out, global->term);
-	pq_sendbyte(out, global->stake);
+	pq_sendint64(out, global->epoch);
+	pq_sendint64(out, global->sole);
+	pq_sendbyte(out, global->placement);
 }
 
 GlobalXact
@@ -53,15 +61,26 @@ global_xact_read(StringInfo in)
 	global.coordinator = pq_getmsgint(in, 4);
 	global.nodes = pq_getmsgint64(in);
 	global.term = pq_getmsgint64(in);
-	global.stake = pq_getmsgbyte(in);
+	global.epoch = pq_getmsgint64(in);
+	global.sole = pq_getmsgint64(in);
+	global.placement = pq_getmsgbyte(in);
 	return global;
 }
 
 char *
 global_xact_gid(const GlobalXact *global)
 {
-	return psprintf(GID_FORMAT, MyDatabaseId, (unsigned long long) global->id, global->coordinator,
-					(unsigned long long) global->nodes, (long long) global->term, global->stake);
+	char *head =
+		psprintf(GID_HEAD, MyDatabaseId, (unsigned long long) global->id, global->coordinator,
+				 (unsigned long long) global->nodes, (long long) global->term,
+				 global->placement								   ? 'p'
+				 : node_set_has(global->sole, global->coordinator) ? 's'
+																   : 'r');
+
+	if (global->epoch == 0)
+		return head;
+	return psprintf("%s" GID_TAIL, head, (long long) global->epoch,
+					(unsigned long long) global->sole);
 }
 
 static bool
@@ -69,16 +88,22 @@ parse_gid(const char *gid, Branch *branch)
 {
 	unsigned long long id;
 	unsigned long long nodes;
+	unsigned long long sole;
 	long long term;
+	long long epoch = 0;
 	int coordinator;
-	char stake;
-	int length = 0;
+	char kind;
+	int count = sscanf(gid, GID_HEAD GID_TAIL, &branch->database, &id, &coordinator, &nodes, &term,
+					   &kind, &epoch, &sole);
 
-	if (sscanf(gid, GID_FORMAT "%n", &branch->database, &id, &coordinator, &nodes, &term, &stake,
-			   &length) != 6 ||
-		gid[length] != '\0' || coordinator < 0 || coordinator >= MAX_NODES)
+	if ((count != 6 && count != 8) || coordinator < 0 || coordinator >= MAX_NODES)
 		return false;
-	branch->global = (GlobalXact){id, coordinator, nodes, term, stake};
+	if (count == 6)
+		sole = kind == 's' ? nodes : kind == 'r' ? nodes & ~NODE_SET(coordinator) : 0;
+	branch->global = (GlobalXact){id, coordinator, nodes, term, epoch, sole, kind == 'p'};
+
+	/* Which leaves it wrote is not known any more. */
+	branch->written = slots_of_unknown_writes(branch->global.placement);
 	return true;
 }
 
@@ -152,6 +177,7 @@ abandon_branches(int code, Datum arg)
 		if (branch->owner == MyProcPid)
 		{
 			branch->owner = 0;
+			branch->awaited = false;
 			any = true;
 		}
 	shared_unlock();
@@ -159,16 +185,20 @@ abandon_branches(int code, Datum arg)
 		worker_wake();
 }
 
-void
+XLogRecPtr
 branch_begin(const GlobalXact *global, const Origin *origin, bool coordinating)
 {
 	static bool exit_registered;
+	XLogRecPtr position;
 	bool fenced;
 	Branch branch = {.global = *global,
 					 .database = MyDatabaseId,
 					 .coordinating = coordinating,
 					 .owner = MyProcPid,
-					 .origin = *origin};
+					 .origin = *origin,
+					 .members = node_set_size(cluster_get()->roster),
+					 .since = steady_clock(),
+					 .written = slots_written(global->placement)};
 
 	if (!exit_registered)
 		on_shmem_exit(abandon_branches, 0);
@@ -176,8 +206,8 @@ branch_begin(const GlobalXact *global, const Origin *origin, bool coordinating)
 
 	load_branches();
 	commit_record_insert(global);
+	position = XactLastRecEnd;
 	branch.xid = GetTopTransactionId();
-	branch.unacknowledged_until = after_milliseconds(ACKNOWLEDGE_DELAY_MS);
 
 	/* Under the lock, since this node may have told others that it will never prepare it. */
 	fenced = shared_lock(LW_EXCLUSIVE)->standing.ended_terms[global->coordinator] >= global->term;
@@ -186,6 +216,44 @@ branch_begin(const GlobalXact *global, const Origin *origin, bool coordinating)
 	shared_unlock();
 	if (fenced)
 		report_fenced(global->coordinator);
+	return position;
+}
+
+void
+branch_expose(uint64 id)
+{
+	Branch *branch;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	branch = find_branch(id);
+	if (branch != NULL && branch->exposure == 0)
+	{
+		branch->exposure = ++shared->exposures;
+		branch->since = steady_clock();
+		slots_count_exposed(&branch->written, 1);
+	}
+	shared_unlock();
+}
+
+static void
+end_exposure(Branch *branch)
+{
+	if (branch->exposure != 0)
+		slots_count_exposed(&branch->written, -1);
+	branch->exposure = 0;
+}
+
+void
+branch_make_final(uint64 id)
+{
+	Branch *branch;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	branch = find_branch(id);
+	if (branch != NULL)
+		end_exposure(branch);
+	shared_unlock();
+	ConditionVariableBroadcast(&shared->branch_changed);
 }
 
 static void
@@ -209,42 +277,89 @@ branch_forget(uint64 id, bool committed)
 	{
 		if (committed && state != NULL)
 			count_commit(&state->commits, state->digests, &branch->global);
+		end_exposure(branch);
 		*branch = shared->branches[--shared->nbranches];
 	}
 	shared_unlock();
+	ConditionVariableBroadcast(&shared->branch_changed);
 }
 
 void
-branch_finish_prepared(const GlobalXact *global, bool commit)
+branch_finish_prepared(const GlobalXact *global, bool commit, bool expose)
 {
+	Assert(commit || !expose);
+	if (expose)
+		branch_expose(global->id);
 	FinishPreparedTransaction(global_xact_gid(global), commit);
-	branch_forget(global->id, commit);
+	if (commit)
+		progress_advance(XactLastRecEnd);
+	if (!expose)
+		branch_forget(global->id, commit);
+}
+
+/* Returns false if the branch is gone. */
+static bool
+hand_to_worker(uint64 id, bool awaited)
+{
+	Branch *branch;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	branch = find_branch(id);
+	if (branch != NULL)
+	{
+		branch->awaited = awaited;
+		branch->owner = awaited ? MyProcPid : 0;
+	}
+	shared_unlock();
+	return branch != NULL;
+}
+
+/* The worker forgets a branch that has an owner only when it is complete. */
+bool
+branch_await_completion(const GlobalXact *global, Moment deadline)
+{
+	bool waits = true;
+
+	while (waits)
+	{
+		waits = steady_clock() < deadline && !QueryCancelPending && !ProcDiePending &&
+				!term_has_ended_hook(global->coordinator, global->term);
+		if (!hand_to_worker(global->id, waits))
+			return true;
+		worker_wake();
+		if (waits)
+			pause_for(COMPLETION_POLL_MS);
+	}
+	return false;
 }
 
 void
-branch_set_doubt(uint64 id, Doubt doubt, Moment unacknowledged_until)
+branch_note_doubt(const Branch *copy)
 {
 	Branch *branch;
 
 	shared_lock(LW_EXCLUSIVE);
-	branch = find_branch(id);
+	branch = find_branch(copy->global.id);
 	if (branch != NULL)
 	{
-		branch->doubt = doubt;
-		branch->unacknowledged_until = unacknowledged_until;
+		branch->doubt = copy->doubt;
+		branch->decided = copy->decided;
+		branch->examined = copy->examined;
+		branch->unheeded = copy->unheeded;
+		branch->fences = copy->fences;
 	}
 	shared_unlock();
 }
 
 void
-branch_note_committed(uint64 id)
+branch_note_committed(uint64 id, int teller)
 {
 	Branch *branch;
 
 	shared_lock(LW_EXCLUSIVE);
 	branch = find_branch(id);
 	if (branch != NULL)
-		branch->committed_elsewhere = true;
+		branch->told_by |= NODE_SET(teller);
 	shared_unlock();
 }
 
@@ -273,59 +388,6 @@ branches_list(void)
 			branches = lappend(branches, memcpy(palloc(sizeof(Branch)), branch, sizeof(Branch)));
 	shared_unlock();
 	return branches;
-}
-
-static bool
-find_doubtful_branch(Moment now, GlobalXact *global)
-{
-	bool found = false;
-
-	LWLockAcquire(shared->lock, LW_SHARED);
-	foreach_branch (branch)
-		if (branch->database == MyDatabaseId && !branch->coordinating &&
-			branch->unacknowledged_until < now)
-		{
-			*global = branch->global;
-			found = true;
-		}
-	shared_unlock();
-	return found;
-}
-
-bool
-branches_block_reads(void)
-{
-	GlobalXact global;
-
-	load_branches();
-	return find_doubtful_branch(steady_clock(), &global);
-}
-
-void
-branches_await_settled(void)
-{
-	Moment start;
-	GlobalXact global;
-
-	load_branches();
-	if (shared->nbranches == 0)
-		return;
-
-	/* What is acknowledged later than the start is none of this read's business. */
-	start = steady_clock();
-	for (int round = 0; find_doubtful_branch(start, &global); round++)
-	{
-		if (has_lasted(start, 2 * node_timeout))
-			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-					errmsg("node \"%s\" cannot serve reads while a transaction is in doubt",
-						   cluster_get()->members[cluster_get()->self].name),
-					errdetail("Prepared transaction \"%s\" may have committed on other nodes.",
-							  global_xact_gid(&global)),
-					errhint("Start the nodes that colocate.in_doubt on that node names."));
-		if (round == 0)
-			worker_wake();
-		pause_for(10);
-	}
 }
 
 Snapshot

@@ -5,41 +5,62 @@
  * If one node wrote, it commits by itself.  If several did, the others prepare,
  * and this node's own flushed commit is the decision.  Nodes that only hold
  * locks let go of them last.  A lone writer prepares too if there are any.
+ *
+ * docs/protocols.md has the argument for the whole.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "libpq/libpq.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "tcop/tcopprot.h"
 
 #include "catalog/catalog_cache.h"
+#include "catalog/catalog_tables.h"
 #include "remote/dial.h"
 #include "remote/link.h"
 #include "remote/link_control.h"
 #include "remote/link_open.h"
 #include "remote/message.h"
+#include "remote/progress.h"
 #include "transaction/branch.h"
 #include "transaction/commit.h"
+#include "transaction/commit_record.h"
+#include "transaction/epoch.h"
+#include "transaction/exposure.h"
 #include "transaction/fault.h"
+#include "transaction/finality.h"
 #include "transaction/gate.h"
+#include "transaction/origin.h"
 #include "transaction/rollback.h"
 #include "transaction/standing.h"
 
 /* The two-phase commit in progress. */
 static GlobalXact global;
 static bool two_phase;
+static bool announces_final; /* a participant cannot tell by itself that its commit is final */
+
+/* A round trip has gone to confirm_locks(). */
+static bool locks_confirmed;
 
 bool (*wrote_sole_copy_hook)(void);
 
 static bool changes_placement;
-static int64 new_epoch; /* which it brings, from just before the decision */
+static NodeSet returning;
 
 void
 commit_declare_placement(void)
 {
 	changes_placement = true;
+}
+
+void
+commit_declare_return(int node)
+{
+	Assert(changes_placement);
+	returning |= NODE_SET(node);
 }
 
 static bool
@@ -158,28 +179,80 @@ commit_alone(Link *link)
 	QueryCancelPending = false;
 }
 
+/*
+ * A lock on a parent row is lost if its link is, and a remover of that row then looks
+ * for children, which this transaction may be about to commit.  The remover first gets
+ * the lock, and then waits for the writers of children that are prepared or are
+ * published as committing (storage/referring_writers.c).  So this transaction is first
+ * that on all its nodes, and then asks whether it has the lock still.
+ */
+static void
+confirm_locks(void)
+{
+	origin_publish_committing();
+	foreach_link (link)
+		if (link->holds == HOLDS_LOCKS)
+		{
+			link_control(link, REQUEST_SYNC, NULL);
+			locks_confirmed = true;
+		}
+	finish_work();
+}
+
+/* Other locks are only looked at for a loss that has been reported already. */
+static void
+check_locks(void)
+{
+	if (write_facts.refers)
+		confirm_locks();
+	else if (writer_needs_others_locks())
+		finish_work();
+}
+
+static void
+describe_transaction(void)
+{
+	const Cluster *cluster = cluster_get();
+	NodeSet self = NODE_SET(cluster->self);
+
+	global.coordinator = cluster->self;
+	global.nodes = remote_writers() | self;
+	global.term = cluster->members[cluster->self].term;
+	global.placement = changes_placement;
+	global.epoch = changes_placement || pinned_epoch == 0 ? cluster->epoch : pinned_epoch;
+	global.sole = changes_placement
+					  ? 0
+					  : global.nodes & (write_facts.sole | (wrote_sole_copy_hook() ? self : 0));
+	if (!pg_strong_random(&global.id, sizeof(global.id)))
+		elog(ERROR, "could not generate a transaction identifier");
+
+	announces_final = false;
+	foreach_node_id (node, global.nodes & ~self)
+		announces_final |= !is_final_among(&global, self | NODE_SET(node));
+}
+
 static void
 prepare_participants(void)
 {
 	StringInfoData body;
-
-	global.coordinator = cluster_get()->self;
-	global.nodes = remote_writers() | NODE_SET(global.coordinator);
-	global.term = cluster_get()->members[global.coordinator].term;
-	global.stake = changes_placement		? STAKE_PLACEMENT
-				   : wrote_sole_copy_hook() ? STAKE_SOLE_COPY
-											: STAKE_REPLICATED;
-	if (!pg_strong_random(&global.id, sizeof(global.id)))
-		elog(ERROR, "could not generate a transaction identifier");
+	XLogRecPtr position;
 
 	/* While the branch exists, recovery leaves the prepared transactions alone. */
-	branch_begin(&global, links_origin(), true);
+	describe_transaction();
+	position = branch_begin(&global, links_origin(), true);
 	two_phase = true;
 	ForceSyncCommit();
 	fault_point("before-prepares");
 
+	/* After the branch exists, for whoever waits for those from before a failover. */
+	if (wrote_leaves())
+		epoch_recheck();
+
+	/* The position is not flushed yet, but will be if they commit what they store. */
 	initStringInfo(&body);
 	global_xact_write(&body, &global);
+	pq_sendbyte(&body, announces_final);
+	progress_write(&body, position);
 	foreach_link (link)
 		if (is_participant(link))
 		{
@@ -188,18 +261,15 @@ prepare_participants(void)
 			link_control(link, REQUEST_PREPARE, &body);
 		}
 	finish_work();
-
-	/* Locks that were lost before the last writer had prepared may have let a rival through. */
-	if (writer_needs_others_locks())
-		finish_work();
+	foreach_link (link)
+		if (is_participant(link))
+			progress_store(link->node, progress_heard(link->node));
+	check_locks();
 
 	fault_point("before-decision");
 	gate_pass();
-	if (changes_placement)
-	{
-		new_epoch = cluster_get()->epoch;
-		standing_set_lone_epoch(new_epoch);
-	}
+	if (!is_final_among(&global, NODE_SET(global.coordinator)))
+		branch_expose(global.id);
 }
 
 static void
@@ -209,6 +279,11 @@ pre_commit(void)
 		finish_work();
 	if (needs_two_phases() || writer_needs_others_locks())
 		prepare_participants();
+	else if (remote_writers() == 0 && wrote_leaves())
+	{
+		check_locks();
+		fault_point("before-lone-commit");
+	}
 	else
 		foreach_link (link)
 			if (link->holds == HOLDS_WRITES)
@@ -223,7 +298,7 @@ send_error_field(StringInfo out, char field, const char *value)
 }
 
 /*
- * The commit must not be acknowledged while this node alone knows of it.  An
+ * The commit must not be acknowledged while a node may serve reads without it.  An
  * error cannot be raised any more, so, as a wait for a synchronous standby
  * does, this ends the session before anything else is sent.
  */
@@ -231,8 +306,8 @@ static void
 withhold_acknowledgement(const Link *link)
 {
 	const char *message = "the outcome of the commit is unknown";
-	char *detail = psprintf("The decision to commit has reached no other node.  It takes effect "
-							"when node \"%s\" and this one meet again.",
+	char *detail = psprintf("Node \"%s\" has neither confirmed the decision to commit nor been "
+							"fenced.",
 							link->name);
 
 	ereport(LOG, errmsg_internal("%s", message), errdetail_internal("%s", detail));
@@ -255,41 +330,63 @@ withhold_acknowledgement(const Link *link)
 	ProcDiePending = InterruptPending = true;
 }
 
+/* With etcd, a fence is on its way. */
+static Moment
+completion_deadline(void)
+{
+	return after_milliseconds(node_timeout + (etcd_in_use_hook() ? 2 * lease_timeout * 1000 : 0));
+}
+
+/* Returns whether all of them have. */
+static bool
+tell_to_commit(NodeSet nodes)
+{
+	bool all = true;
+
+	foreach_link (link)
+		if (is_participant(link) && node_set_has(nodes, link->node))
+			link_control(link, REQUEST_COMMIT_PREPARED, NULL);
+	await_answers();
+	foreach_link (link)
+		if (is_participant(link) && node_set_has(nodes, link->node))
+			all &= link->holds == HOLDS_NOTHING;
+	return all;
+}
+
+/*
+ * A node that is taken back goes last.  It takes a lease and fences others as soon as
+ * it has committed, and so must never have a term that a fence can undo.
+ */
 static void
 commit_participants(void)
 {
-	Moment earliest = after_milliseconds(ACKNOWLEDGE_DELAY_MS);
 	Link *missing = NULL;
-	bool confirmed = false;
 
 	fault_point("after-decision");
-	foreach_link (link)
-		if (is_participant(link))
-			link_control(link, REQUEST_COMMIT_PREPARED, NULL);
-	await_answers();
+	if (tell_to_commit(~returning) && returning != 0)
+		(void) tell_to_commit(returning);
 	fault_point("after-commits");
-	branch_forget(global.id, true);
+
+	foreach_link (link)
+		if (is_participant(link) && link->holds != HOLDS_NOTHING)
+		{
+			link_close(link, "It could not commit its prepared transaction.");
+			missing = link;
+		}
+	if (missing == NULL)
+	{
+		branch_forget(global.id, true);
+		foreach_link (link)
+			if (announces_final && is_participant(link))
+				link_dismiss(link, REQUEST_FINAL, NULL);
+	}
 	gate_leave();
 
-	foreach_link (link)
-		if (is_participant(link))
-		{
-			if (link->holds == HOLDS_NOTHING)
-				confirmed = true;
-			else
-			{
-				link_close(link, "It could not commit its prepared transaction.");
-				missing = link;
-			}
-		}
-
-	if (confirmed && new_epoch != 0)
-		standing_clear_lone_epoch(new_epoch);
-	if (!confirmed)
+	/* A change of placement has no client, and its locks are in the way of the next. */
+	if (missing != NULL &&
+		!branch_await_completion(&global, global.placement ? 0 : completion_deadline()) &&
+		!global.placement)
 		withhold_acknowledgement(missing);
-	else if (missing != NULL)
-		while (steady_clock() < earliest)
-			links_poll(milliseconds_until(earliest));
 }
 
 static void
@@ -301,7 +398,9 @@ release_others(void)
 		if (link->stage != LINK_OPEN || link->holds == HOLDS_NOTHING || link->failure != NULL ||
 			link->asked > link->answered)
 			continue;
-		if (link->holds == HOLDS_READS)
+
+		/* Confirming the locks has taken the round trip that awaiting their release would. */
+		if (link->holds == HOLDS_READS || locks_confirmed)
 		{
 			link_dismiss(link, REQUEST_RELEASE, NULL);
 			link->holds = HOLDS_NOTHING;
@@ -317,7 +416,8 @@ static void
 forget_transaction(void)
 {
 	two_phase = false;
-	new_epoch = 0;
+	locks_confirmed = false;
+	returning = 0;
 	links_reset();
 }
 
@@ -332,9 +432,26 @@ refuse_prepare(void)
 					errhint("COMMIT is atomic across the nodes of the cluster."));
 }
 
+/*
+ * Another node can build on a commit as soon as it is visible, and a crash of this
+ * one would not take that back.  So it is flushed first, whatever the session asks for.
+ */
+static void
+finish_leaves(XactEvent event)
+{
+	if (event == XACT_EVENT_COMMIT && (wrote_leaves() || two_phase))
+		progress_advance(XactLastCommitEnd);
+	if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE)
+		return;
+	exposure_await_locked();
+	if (wrote_leaves() && catalog_ready() && node_set_size(cluster_get()->roster) > 1)
+		ForceSyncCommit();
+}
+
 static void
 on_transaction_event(XactEvent event, void *arg)
 {
+	finish_leaves(event);
 	if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE)
 	{
 		requests_reset();
@@ -361,8 +478,6 @@ on_transaction_event(XactEvent event, void *arg)
 		default:
 			if (two_phase)
 				branch_forget(global.id, false);
-			if (new_epoch != 0)
-				standing_clear_lone_epoch(new_epoch);
 
 			/* The nodes notice an exit by themselves. */
 			if (!proc_exit_inprogress)

@@ -5,12 +5,15 @@
 #ifndef COLOCATE_COMMIT_H
 #define COLOCATE_COMMIT_H
 
-/* Whether it has written anything here that no other node has.  May err towards true. */
+/* Whether it has written anything here but leaves.  May err towards true. */
 extern bool (*wrote_sole_copy_hook)(void);
 
 extern void commit_init(void);
 
 /* Says that it changes nothing but members, replicas and targets. */
 extern void commit_declare_placement(void);
+
+/* And that it gives a fenced node a new term. */
+extern void commit_declare_return(int node);
 
 #endif

@@ -14,6 +14,7 @@
 #include "catalog/catalog_cache.h"
 #include "remote/message.h"
 #include "remote/serve.h"
+#include "transaction/exposure.h"
 #include "transaction/fault.h"
 #include "transaction/node_snapshot.h"
 
@@ -49,7 +50,6 @@ snapshot_release(Snapshot snapshot)
 Snapshot
 node_snapshot_take(uint64 id, CommitDigest *digest)
 {
-	branches_await_settled();
 	fault_point("before-snapshot");
 	return id == CUT_ID_SERIALIZABLE ? GetTransactionSnapshot() : branches_snapshot(digest);
 }
@@ -121,6 +121,14 @@ end_request(void)
 			kept = foreach_delete_current(kept, cell);
 		}
 	}
+}
+
+/* A request that has locked rows may have followed them to versions that no snapshot has shown. */
+static void
+end_served_request(void)
+{
+	exposure_await_locked();
+	end_request();
 }
 
 static void
@@ -297,6 +305,6 @@ node_snapshot_init(void)
 	request_register_special(REQUEST_CUT_CHECK, handle_check, flags);
 	request_register_special(REQUEST_CUT_EXPORT, handle_export, flags);
 	request_register_special(REQUEST_CUT_IMPORT, handle_import, flags);
-	request_end_hook = end_request;
+	request_end_hook = end_served_request;
 	RegisterXactCallback(on_transaction_event, NULL);
 }

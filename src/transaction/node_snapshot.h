@@ -18,7 +18,7 @@ extern void node_snapshot_init(void);
 extern Snapshot snapshot_keep(Snapshot snapshot, CommandId command);
 extern void snapshot_release(Snapshot snapshot);
 
-/* A new snapshot of this node that shows every acknowledged commit.  "digest" may be NULL. */
+/* A new snapshot of this node.  "digest" may be NULL. */
 extern Snapshot node_snapshot_take(uint64 id, CommitDigest *digest);
 
 /* The snapshot of a cut on this link, until the end of the request. */

@@ -44,6 +44,30 @@ on_transaction_event(XactEvent event, void *arg)
 		withdraw_origin(0, 0);
 }
 
+void
+origin_publish_committing(void)
+{
+	shared->backends[my_proc_number()].committing = GetTopTransactionIdIfAny();
+	pg_memory_barrier();
+}
+
+List *
+committing_transactions(void)
+{
+	List *xids = NIL;
+
+	pg_memory_barrier();
+	for (int i = 0; i < MaxBackends; i++)
+	{
+		BackendOrigin backend = shared->backends[i];
+
+		if (backend.pid != 0 && backend.database == MyDatabaseId &&
+			TransactionIdIsValid(backend.committing))
+			xids = lappend_oid(xids, backend.committing);
+	}
+	return xids;
+}
+
 Origin
 origin_of(int pid)
 {

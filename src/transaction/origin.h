@@ -5,11 +5,17 @@
 #ifndef COLOCATE_ORIGIN_H
 #define COLOCATE_ORIGIN_H
 
+#include "nodes/pg_list.h"
+
 #include "remote/protocol.h"
 
 extern void origin_init(void);
 
 /* A backend that has not used or served a link is its own origin, with a start of zero. */
 extern Origin origin_of(int pid);
+
+/* Lists this coordinator's transaction, until it ends, among the xids of the second function. */
+extern void origin_publish_committing(void);
+extern List *committing_transactions(void);
 
 #endif

@@ -7,14 +7,48 @@
 #include "access/transam.h"
 #include "storage/procarray.h"
 
+#include "catalog/catalog_cache.h"
+#include "remote/fan_out.h"
 #include "remote/message.h"
+#include "remote/progress.h"
 #include "transaction/commit_record.h"
 #include "transaction/outcome.h"
 #include "transaction/standing.h"
 
 #define ANSWER_RUNNING 0x01
 #define ANSWER_COMMITTED 0x02
-#define ANSWER_GIVEN_UP 0x04
+#define ANSWER_NOTED 0x04
+#define ANSWER_GIVEN_UP 0x08
+#define ANSWER_UNKNOWN 0x10
+
+static bool
+is_heeded(const GlobalXact *global, int node)
+{
+	const Cluster *cluster = cluster_get();
+	const Member *member = &cluster->members[node];
+
+	/* It has been removed, unless this node is only just joining and knows no other. */
+	if (!node_set_has(cluster->roster, node))
+		return member->ended_term == 0;
+
+	/* A node that comes back takes the placement of the others. */
+	if (global->placement)
+		return !node_set_has(cluster->fenced, node) &&
+			   (global->epoch == 0 || member->term <= global->epoch);
+	return node_set_has(global->sole, node) ||
+		   member->written_off < Max(global->epoch + 1, global->term);
+}
+
+NodeSet
+unheeded_nodes(const GlobalXact *global)
+{
+	NodeSet unheeded = 0;
+
+	foreach_node_id (node, global->nodes)
+		if (!is_heeded(global, node))
+			unheeded |= NODE_SET(node);
+	return unheeded;
+}
 
 static const Branch *
 find_branch(List *branches, uint64 id)
@@ -27,110 +61,150 @@ find_branch(List *branches, uint64 id)
 	return NULL;
 }
 
+/* Whether this node knows of every fence that the asker does. */
 static bool
-has_record(List *records, uint64 id)
+knows_of_fences(StringInfo body, const Standing *standing)
 {
-	ListCell *cell;
+	bool knows = true;
 
-	foreach (cell, records)
-		if (((CommitRecord *) lfirst(cell))->id == id)
-			return true;
-	return false;
+	for (int node = 0; node < MAX_NODES; node++)
+		knows &= pq_getmsgint64(body) <= standing->ended_terms[node];
+	return knows;
+}
+
+/* Whoever began to write a note before this node knew of its sender's fence has finished. */
+static List *
+list_notes(void)
+{
+	List *notes;
+
+	commit_notes_lock(ShareLock);
+	notes = commit_records_list(COMMIT_NOTE);
+	commit_notes_unlock(ShareLock);
+	return notes;
 }
 
 /*
  * No branch enters the table after its coordinator's term has ended, and none
  * leaves it before its record has appeared.  So the three are read in that order.
+ *
+ * Only the worker commits an orphan, so it has given one up to the extent that it
+ * has stored after a look in which it found no commit.
  */
 static void
 handle_outcomes(StringInfo body, StringInfo reply)
 {
 	Standing standing = standing_get();
+	bool knows = knows_of_fences(body, &standing);
 	List *branches = branches_list();
-	List *records = NIL;
-	bool have_records = false;
+	List *notes = list_notes();
+	List *records = commit_records_list(COMMIT_RECORD);
 
 	while (body->cursor < body->len)
 	{
 		GlobalXact global = global_xact_read(body);
+		NodeSet unheeded = pq_getmsgint64(body);
 		const Branch *branch = find_branch(branches, global.id);
-		bool fenced = standing.ended_terms[global.coordinator] >= global.term;
-		bool committed;
+		bool given_up = knows && standing.ended_terms[global.coordinator] >= global.term;
+		int answer = commit_records_have(notes, global.id) ? ANSWER_NOTED : 0;
 
 		if (branch != NULL && TransactionIdIsInProgress(branch->xid))
 		{
-			pq_sendbyte(reply,
-						ANSWER_RUNNING | (branch->doubt == DOUBT_DISOWNED ? ANSWER_GIVEN_UP : 0));
-			continue;
+			answer |= ANSWER_RUNNING;
+			given_up &= branch->doubt == DOUBT_DISOWNED && (unheeded & ~branch->unheeded) == 0 &&
+						branch->fences == standing_fences(&standing);
 		}
-		if (branch == NULL && !have_records)
-		{
-			records = commit_records_list();
-			have_records = true;
-		}
-		committed = branch ? TransactionIdDidCommit(branch->xid) : has_record(records, global.id);
-		pq_sendbyte(reply, committed ? ANSWER_COMMITTED : fenced ? ANSWER_GIVEN_UP : 0);
+		else if (branch != NULL ? TransactionIdDidCommit(branch->xid)
+								: commit_records_have(records, global.id))
+			answer |= ANSWER_COMMITTED;
+		else if (has_gone_back())
+			answer |= ANSWER_UNKNOWN;
+		pq_sendbyte(reply, answer | (given_up ? ANSWER_GIVEN_UP : 0));
 	}
-}
-
-static Request *
-ask(int node, List *globals)
-{
-	StringInfo body = makeStringInfo();
-	ListCell *cell;
-
-	foreach (cell, globals)
-	{
-		GlobalXact *global = lfirst(cell);
-
-		if (node_set_has(global->nodes, node))
-			global_xact_write(body, global);
-	}
-	return request_send(node, REQUEST_OUTCOMES, EFFECT_READS, body);
 }
 
 static void
-note_answers(int node, StringInfo reply, List *globals, Outcome *outcomes)
+note_answer(Outcome *outcome, int node, int answer)
 {
-	for (int i = 0; i < list_length(globals); i++)
-	{
-		int answer;
-
-		if (!node_set_has(((GlobalXact *) list_nth(globals, i))->nodes, node))
-			continue;
-		answer = pq_getmsgbyte(reply);
-		outcomes[i].answered |= NODE_SET(node);
-		if (answer & ANSWER_COMMITTED)
-			outcomes[i].committed |= NODE_SET(node);
-		if (answer & ANSWER_RUNNING)
-			outcomes[i].running |= NODE_SET(node);
-		if (answer & ANSWER_GIVEN_UP)
-			outcomes[i].given_up |= NODE_SET(node);
-	}
+	if (answer & ANSWER_UNKNOWN)
+		return;
+	outcome->answered |= NODE_SET(node);
+	if (answer & ANSWER_COMMITTED)
+		outcome->committed |= NODE_SET(node);
+	if (answer & ANSWER_NOTED)
+		outcome->noted |= NODE_SET(node);
+	if (answer & ANSWER_RUNNING)
+		outcome->running |= NODE_SET(node);
+	if (answer & ANSWER_GIVEN_UP)
+		outcome->given_up |= NODE_SET(node);
 }
 
 Outcome *
 outcomes_ask(NodeSet nodes, List *globals)
 {
 	Outcome *outcomes = palloc0(list_length(globals) * sizeof(Outcome));
+	StringInfo body = makeStringInfo();
 	Request *requests[MAX_NODES];
+	Standing standing;
 
 	nodes = members_reachable(nodes);
+	standing = standing_get();
+	for (int node = 0; node < MAX_NODES; node++)
+		pq_sendint64(body,
+					 Max(standing.ended_terms[node], cluster_get()->members[node].ended_term));
+	for (int i = 0; i < list_length(globals); i++)
+	{
+		outcomes[i].unheeded = unheeded_nodes(list_nth(globals, i));
+		global_xact_write(body, list_nth(globals, i));
+		pq_sendint64(body, outcomes[i].unheeded);
+	}
+
 	foreach_node_id (node, nodes)
-		requests[node] = ask(node, globals);
+		requests[node] = request_send(node, REQUEST_OUTCOMES, EFFECT_READS, body);
 	foreach_node_id (node, nodes)
 	{
 		StringInfo reply = request_try_wait(requests[node]);
 
-		if (reply != NULL)
-			note_answers(node, reply, globals, outcomes);
+		for (int i = 0; reply != NULL && i < list_length(globals); i++)
+			note_answer(&outcomes[i], node, pq_getmsgbyte(reply));
 	}
 	return outcomes;
+}
+
+static void
+handle_unfinished(StringInfo body, StringInfo reply)
+{
+	List *branches = branches_list();
+	ListCell *cell;
+
+	foreach (cell, branches)
+		appendBinaryStringInfo(reply, (char *) &((Branch *) lfirst(cell))->global.id,
+							   sizeof(uint64));
+}
+
+NodeSet
+unfinished_ask(NodeSet nodes, StringInfo ids)
+{
+	const Cluster *cluster = cluster_get();
+
+	return fan_out_gather(nodes & cluster->nodes, REQUEST_UNFINISHED, ids) |
+		   (nodes & cluster->roster & ~cluster->nodes);
+}
+
+bool
+is_unfinished(StringInfo ids, uint64 id)
+{
+	for (size_t i = 0; i < ids->len / sizeof(uint64); i++)
+		if (((uint64 *) ids->data)[i] == id)
+			return true;
+	return false;
 }
 
 void
 outcome_init(void)
 {
-	request_register_special(REQUEST_OUTCOMES, handle_outcomes,
-							 HANDLER_ANY_USER | HANDLER_ANY_EPOCH);
+	int flags = HANDLER_ANY_USER | HANDLER_ANY_EPOCH;
+
+	request_register_special(REQUEST_OUTCOMES, handle_outcomes, flags);
+	request_register_special(REQUEST_UNFINISHED, handle_unfinished, flags);
 }

@@ -10,15 +10,27 @@
 /* A node that has answered, and is neither committed nor running, has no trace of it. */
 typedef struct Outcome
 {
+	NodeSet unheeded; /* by this node when it asked */
 	NodeSet answered;
 	NodeSet committed;
+	NodeSet noted;
 	NodeSet running;
-	NodeSet given_up; /* will not commit it on its coordinator's word, whatever happens */
+	NodeSet given_up; /* will never commit it on the word of a node that this one does not heed */
 } Outcome;
 
 extern void outcome_init(void);
 
-/* An Outcome for each GlobalXact, from those of the nodes that take part in it. */
+/* Those of a transaction's nodes whose word about it does not count any more, and never will. */
+extern NodeSet unheeded_nodes(const GlobalXact *global);
+
+/* An Outcome for each GlobalXact, from those of the nodes that can be reached. */
 extern Outcome *outcomes_ask(NodeSet nodes, List *globals);
+
+/*
+ * Appends the ids of the branches that the nodes have, and returns the nodes that
+ * have not said, as fenced ones never do.
+ */
+extern NodeSet unfinished_ask(NodeSet nodes, StringInfo ids);
+extern bool is_unfinished(StringInfo ids, uint64 id);
 
 #endif

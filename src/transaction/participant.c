@@ -10,8 +10,10 @@
 
 #include "catalog/catalog_cache.h"
 #include "remote/message.h"
+#include "remote/progress.h"
 #include "remote/serve.h"
 #include "transaction/branch.h"
+#include "transaction/commit_record.h"
 #include "transaction/epoch.h"
 #include "transaction/fault.h"
 #include "transaction/participant.h"
@@ -21,22 +23,28 @@ static post_parse_analyze_hook_type next_post_parse_analyze;
 /* The branch that this backend has prepared. */
 static GlobalXact prepared;
 static bool is_prepared;
+static bool stays_exposed; /* after its commit, until the coordinator says otherwise */
 
 static void
 handle_prepare(StringInfo body, StringInfo reply)
 {
+	XLogRecPtr position;
+
 	fault_point("before-prepare");
 	if (max_prepared_xacts == 0)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("prepared transactions are disabled on node \"%s\"",
 					   cluster_get()->members[cluster_get()->self].name),
 				errhint("Set max_prepared_transactions there to at least max_connections."));
-	epoch_recheck();
 
 	prepared = global_xact_read(body);
-	branch_begin(&prepared, serve_origin(), false);
+	stays_exposed = pq_getmsgbyte(body) && can_be_undone(&prepared);
+	progress_store(prepared.coordinator, progress_read(body));
+	position = branch_begin(&prepared, serve_origin(), false);
 	PG_TRY();
 	{
+		/* After the branch exists, for whoever waits for those from before a failover. */
+		epoch_recheck();
 		serve_prepare(global_xact_gid(&prepared));
 	}
 	PG_CATCH();
@@ -47,6 +55,7 @@ handle_prepare(StringInfo body, StringInfo reply)
 	}
 	PG_END_TRY();
 	is_prepared = true;
+	progress_advance(position);
 	fault_point("after-prepare");
 }
 
@@ -55,7 +64,7 @@ static void
 finish_prepared(bool commit)
 {
 	StartTransactionCommand();
-	branch_finish_prepared(&prepared, commit);
+	branch_finish_prepared(&prepared, commit, commit && stays_exposed);
 	is_prepared = false;
 	serve_commit();
 }
@@ -68,6 +77,14 @@ handle_commit_prepared(StringInfo body, StringInfo reply)
 	fault_point("before-commit-prepared");
 	finish_prepared(true);
 	fault_point("after-commit-prepared");
+}
+
+static void
+handle_final(StringInfo body, StringInfo reply)
+{
+	if (is_prepared)
+		elog(ERROR, "the prepared transaction has not committed");
+	branch_forget(prepared.id, true);
 }
 
 static void
@@ -132,6 +149,7 @@ participant_init(void)
 {
 	request_register_special(REQUEST_PREPARE, handle_prepare, HANDLER_CONTROL);
 	request_register_special(REQUEST_COMMIT_PREPARED, handle_commit_prepared, HANDLER_CONTROL);
+	request_register_special(REQUEST_FINAL, handle_final, HANDLER_CONTROL);
 	request_register_special(REQUEST_COMMIT, handle_commit, HANDLER_CONTROL);
 	request_register_special(REQUEST_RELEASE, handle_release, HANDLER_CONTROL);
 	request_register_special(REQUEST_ROLLBACK, handle_rollback, HANDLER_CONTROL);

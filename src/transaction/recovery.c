@@ -3,12 +3,11 @@
  *	  Settles the prepared transactions that a crash or a lost link has left,
  *	  and deletes the commit records that nobody can ask for any more.
  *
- * A transaction has committed if any node says so.  It has aborted if its
- * coordinator has no trace of it.  Otherwise it stays in doubt.
+ * A transaction has committed if a node that is heeded says so, or an unfenced one
+ * has a note of it.  It has aborted if its coordinator has no trace of it.
  *
- * Once a fenced coordinator's own writes have become stale copies, its
- * transaction is *disowned*: its word is ignored for good, and the transaction
- * has aborted if all other nodes say that they ignore it too.
+ * Once the coordinator is not heeded any more, the transaction is *disowned*.  It
+ * has then aborted if all who could make it commit say that they have given it up.
  */
 #include "postgres.h"
 
@@ -20,117 +19,133 @@
 
 #include "catalog/catalog_cache.h"
 #include "remote/dial.h"
-#include "remote/fan_out.h"
 #include "remote/message.h"
+#include "remote/serve.h"
 #include "transaction/commit_record.h"
+#include "transaction/exposure.h"
 #include "transaction/fault.h"
+#include "transaction/finality.h"
 #include "transaction/outcome.h"
 #include "transaction/recovery.h"
+#include "transaction/standing.h"
 #include "transaction/worker.h"
 
 #define CLEAN_INTERVAL_MS 1000
 
-/* A branch with a live owner is looked into only before it would start to block reads. */
+/* A branch with a live owner is looked into after this long, as its link may be dead. */
+#define OWNER_PATIENCE_MS 500
+
 static bool
-needs_attention(const Branch *branch, Moment now)
+needs_attention(const Branch *branch)
 {
-	if (branch->coordinating)
-		return false;
-	return branch->owner == 0 || branch->doubt != DOUBT_UNEXAMINED ||
-		   !(branch->unacknowledged_until - now >= ACKNOWLEDGE_DELAY_MS / 2);
+	return !branch->coordinating &&
+		   (branch->owner == 0 || has_lasted(branch->since, OWNER_PATIENCE_MS));
 }
 
+/* "committed" are the nodes that are known to have, and is empty after a mere note. */
 static void
-settle(const Branch *branch, bool commit, Moment now)
+settle(Branch *branch, bool commit, NodeSet committed)
 {
+	const GlobalXact *global = &branch->global;
+
 	if (branch->owner == 0)
 	{
-		branch_finish_prepared(&branch->global, commit);
-		ereport(LOG,
-				errmsg("recovery has %s prepared transaction \"%s\"",
-					   commit ? "committed" : "rolled back", global_xact_gid(&branch->global)));
+		branch_finish_prepared(
+			global, commit,
+			commit && can_be_undone(global) &&
+				!is_final_among(global, committed | NODE_SET(cluster_get()->self)));
+		ereport(LOG, errmsg("recovery has %s prepared transaction \"%s\"",
+							commit ? "committed" : "rolled back", global_xact_gid(global)));
 		return;
 	}
 
 	/* Its owner is about to be told, unless the link has broken without its noticing. */
-	if (branch->unacknowledged_until > now)
-		branch_set_doubt(branch->global.id, DOUBT_UNEXAMINED, now);
-	else if (has_lasted(branch->unacknowledged_until, node_timeout))
-		branch_evict_owner(branch->global.id);
-}
-
-static bool
-is_disowned(const GlobalXact *global)
-{
-	const Cluster *cluster = cluster_get();
-	const Member *coordinator = &cluster->members[global->coordinator];
-
-	if (coordinator->ended_term < global->term)
-		return false;
-	return !node_set_has(cluster->roster, global->coordinator) ||
-		   global->stake == STAKE_PLACEMENT ||
-		   (global->stake == STAKE_REPLICATED && coordinator->disowned_term >= global->term);
-}
-
-/* Those whose word counts.  Nothing that a fenced node holds depends on a change of placement. */
-static NodeSet
-witnesses(const GlobalXact *global)
-{
-	const Cluster *cluster = cluster_get();
-
-	return global->nodes & ~NODE_SET(global->coordinator) & ~NODE_SET(cluster->self) &
-		   (global->stake == STAKE_PLACEMENT ? cluster->nodes : cluster->roster);
+	if (branch->decided == 0)
+		branch->decided = steady_clock();
+	else if (has_lasted(branch->decided, node_timeout / 2))
+		branch_evict_owner(global->id);
+	branch_note_doubt(branch);
 }
 
 static void
-judge_disowned(const Branch *branch, const Outcome *outcome, Moment asked)
+leave_in_doubt(Branch *branch, Doubt doubt)
 {
-	NodeSet others = witnesses(&branch->global);
+	branch->doubt = doubt;
+	branch_note_doubt(branch);
+}
 
-	/* Its owner may be in the middle of committing it. */
-	if (branch->owner != 0)
-		branch_evict_owner(branch->global.id);
-	else if (outcome->committed & others)
-		settle(branch, true, asked);
-	else if ((others & ~outcome->given_up) == 0)
-		settle(branch, false, asked);
+/*
+ * A failover that wrote the coordinator off may itself be undone, and then that has
+ * a current replica after all.
+ */
+static void
+judge_disowned(Branch *branch, const Outcome *outcome, const Cluster *cluster, int64 fences)
+{
+	NodeSet witnesses =
+		(cluster->nodes | (branch->global.nodes & ~outcome->unheeded)) & ~NODE_SET(cluster->self);
+
+	branch->unheeded = outcome->unheeded;
+	branch->fences = fences;
+	if ((witnesses & ~outcome->given_up) == 0 &&
+		(branch->global.placement || !placement_is_exposed()))
+		settle(branch, false, 0);
 	else
-		branch_set_doubt(branch->global.id, DOUBT_DISOWNED,
-						 (others & ~outcome->answered) == 0
-							 ? asked + ACKNOWLEDGE_DELAY_MS
-							 : Min(branch->unacknowledged_until, asked));
+		leave_in_doubt(branch, DOUBT_DISOWNED);
 }
 
 static void
-judge(const Branch *branch, const Outcome *outcome, Moment asked)
+judge_uncommitted(Branch *branch, const Outcome *outcome, const Cluster *cluster, int64 fences)
 {
-	const GlobalXact *global = &branch->global;
-	NodeSet coordinator = NODE_SET(global->coordinator);
+	NodeSet coordinator = NODE_SET(branch->global.coordinator);
 
-	if (is_disowned(global))
-		judge_disowned(branch, outcome, asked);
-	else if (outcome->committed != 0 || branch->committed_elsewhere)
-		settle(branch, true, asked);
+	if ((uncondemned_nodes() & ~outcome->answered) == 0)
+		branch->examined = cluster->epoch;
+	if (outcome->unheeded & coordinator)
+		judge_disowned(branch, outcome, cluster, fences);
 	else if (outcome->running & coordinator)
-		branch_set_doubt(global->id, DOUBT_UNDECIDED, asked + ACKNOWLEDGE_DELAY_MS);
+		leave_in_doubt(branch, DOUBT_UNDECIDED);
 	else if (outcome->answered & coordinator)
-		settle(branch, false, asked);
-	else if ((outcome->answered | coordinator) == global->nodes)
-	{
-		/* A commit is acknowledged only after a second node has committed. */
-		branch_set_doubt(global->id, DOUBT_COORDINATOR_DOWN, NEVER);
-	}
+		settle(branch, false, 0);
 	else
-		branch_set_doubt(global->id, DOUBT_SEVERAL_DOWN, Min(branch->unacknowledged_until, asked));
+		leave_in_doubt(branch, DOUBT_COORDINATOR_DOWN);
+}
+
+/* It may be the one that takes this node back, in a term that no fence must be able to undo. */
+static bool
+commits_last(const Branch *branch, const Cluster *cluster)
+{
+	return branch->global.placement && node_set_has(cluster->fenced, cluster->self);
+}
+
+/* "fences" is from before the question. */
+static void
+judge(Branch *branch, const Outcome *outcome, const Cluster *cluster, int64 fences)
+{
+	NodeSet coordinator = NODE_SET(branch->global.coordinator);
+	NodeSet committed = (outcome->committed | branch->told_by) & ~outcome->unheeded;
+	bool disowned = (outcome->unheeded & coordinator) != 0;
+
+	/* Its owner may be in the middle of committing it on the coordinator's word. */
+	if (disowned && branch->owner != 0)
+		branch_evict_owner(branch->global.id);
+	else if (committed != 0 && commits_last(branch, cluster) &&
+			 (branch->global.nodes & ~outcome->unheeded & ~committed) != 0)
+		leave_in_doubt(branch, DOUBT_UNDECIDED);
+	else if (committed != 0 ||
+			 ((outcome->noted & uncondemned_nodes()) != 0 && !commits_last(branch, cluster)))
+		settle(branch, true, committed);
+	else
+		judge_uncommitted(branch, outcome, cluster, fences);
 }
 
 static void
 settle_branches(void)
 {
-	Moment now = steady_clock();
+	const Cluster *cluster = cluster_get();
+	Standing standing = standing_get();
 	List *branches = branches_list();
 	List *globals = NIL;
-	NodeSet nodes = 0;
+	NodeSet nodes = cluster->nodes;
 	Outcome *outcomes;
 	ListCell *cell;
 
@@ -138,50 +153,58 @@ settle_branches(void)
 	{
 		Branch *branch = lfirst(cell);
 
-		/* Its owner died before preparing it or after ending it, or it was ended by hand. */
-		if (branch->owner == 0 && !TransactionIdIsInProgress(branch->xid))
-			branch_forget(branch->global.id, TransactionIdDidCommit(branch->xid));
-		else if (needs_attention(branch, now))
+		if (TransactionIdIsInProgress(branch->xid))
 		{
-			globals = lappend(globals, &branch->global);
-			nodes |=
-				is_disowned(&branch->global) ? witnesses(&branch->global) : branch->global.nodes;
-			continue;
+			if (needs_attention(branch))
+			{
+				globals = lappend(globals, &branch->global);
+				nodes |= branch->global.nodes & ~unheeded_nodes(&branch->global);
+				continue;
+			}
+		}
+		else if (branch->owner == 0)
+		{
+			/* Its owner died before preparing it or after ending it, or it was ended by hand. */
+			bool committed = TransactionIdDidCommit(branch->xid);
+
+			if (!committed || branch->exposure == 0)
+				branch_forget(branch->global.id, committed);
 		}
 		branches = foreach_delete_current(branches, cell);
 	}
 	if (branches == NIL)
 		return;
 
+	/* What was asked must be judged by the catalog that it was asked by. */
 	outcomes = outcomes_ask(nodes, globals);
+	if (cluster_get()->epoch != cluster->epoch || cluster_get()->fenced != cluster->fenced)
+		return;
 	for (int i = 0; i < list_length(branches); i++)
-		judge(list_nth(branches, i), &outcomes[i], now);
+		judge(list_nth(branches, i), &outcomes[i], cluster, standing_fences(&standing));
 }
 
-static void
-handle_unfinished(StringInfo body, StringInfo reply)
+bool
+has_unexamined_branch(void)
 {
-	List *branches = branches_list();
+	const Cluster *cluster = cluster_get();
 	ListCell *cell;
 
-	foreach (cell, branches)
-		appendBinaryStringInfo(reply, (char *) &((Branch *) lfirst(cell))->global.id,
-							   sizeof(uint64));
-}
+	foreach (cell, branches_list())
+	{
+		const Branch *branch = lfirst(cell);
 
-static bool
-contains_id(StringInfo ids, uint64 id)
-{
-	for (size_t i = 0; i < ids->len / sizeof(uint64); i++)
-		if (((uint64 *) ids->data)[i] == id)
+		if (!branch->coordinating && branch->examined < cluster->epoch &&
+			(branch->global.epoch < cluster->epoch || node_is_condemned(cluster->self)) &&
+			TransactionIdIsInProgress(branch->xid))
 			return true;
+	}
 	return false;
 }
 
 static void
 handle_note_committed(StringInfo body, StringInfo reply)
 {
-	branch_note_committed(pq_getmsgint64(body));
+	branch_note_committed(pq_getmsgint64(body), serve_origin()->node);
 }
 
 /* For a node that cannot ask, such as one that learns of its peers in this very transaction. */
@@ -191,42 +214,54 @@ tell_committed(NodeSet nodes, uint64 id)
 	StringInfo body = makeStringInfo();
 
 	pq_sendint64(body, id);
-	foreach_node_id (node, nodes)
+	foreach_node_id (node, nodes & ~NODE_SET(cluster_get()->self))
 		request_post(node, REQUEST_NOTE_COMMITTED, EFFECT_READS, body);
 }
 
-/* All of a record's branches existed before it did, so one that is gone afterwards has ended. */
+/*
+ * All of a record's branches existed before it did, so one that is gone afterwards
+ * has ended.  A fenced node keeps its records alive.
+ */
 static void
-clean_records(void)
+clean_records_of(RecordKind kind)
 {
-	List *records;
+	List *records = commit_records_list(kind);
 	StringInfo unfinished = makeStringInfo();
 	List *obsolete = NIL;
 	NodeSet nodes = 0;
 	NodeSet silent;
 	ListCell *cell;
 
-	fault_point("before-cleaning");
-	records = commit_records_list();
 	foreach (cell, records)
 		nodes |= ((CommitRecord *) lfirst(cell))->nodes;
 	nodes &= cluster_get()->roster;
-
-	/* A fenced node is not waited for, and keeps its records alive. */
-	silent = fan_out_gather(nodes & cluster_get()->nodes, REQUEST_UNFINISHED, unfinished) |
-			 (nodes & ~cluster_get()->nodes);
+	silent = unfinished_ask(nodes, unfinished);
 
 	foreach (cell, records)
 	{
 		CommitRecord *record = lfirst(cell);
 
-		if (contains_id(unfinished, record->id))
+		if (!is_unfinished(unfinished, record->id))
+		{
+			if ((record->nodes & silent) == 0)
+				obsolete = lappend(obsolete, record);
+		}
+		else if (kind == COMMIT_RECORD)
 			tell_committed(record->nodes & nodes & ~silent, record->id);
-		else if ((record->nodes & silent) == 0)
-			obsolete = lappend(obsolete, record);
 	}
 	if (obsolete != NIL)
-		commit_records_delete(obsolete);
+		commit_records_delete(kind, obsolete);
+}
+
+/* Those of a fenced node are left to the transaction that takes it back. */
+static void
+clean_records(void)
+{
+	fault_point("before-cleaning");
+	if (node_is_condemned(cluster_get()->self))
+		return;
+	clean_records_of(COMMIT_RECORD);
+	clean_records_of(COMMIT_NOTE);
 }
 
 static Datum
@@ -257,7 +292,7 @@ colocate_branches_in_doubt(PG_FUNCTION_ARGS)
 		[DOUBT_UNEXAMINED] = "recovery has not asked the other nodes yet",
 		[DOUBT_UNDECIDED] = "the coordinator has not decided yet",
 		[DOUBT_COORDINATOR_DOWN] = "the coordinator is down, and no other node has committed",
-		[DOUBT_SEVERAL_DOWN] = "the coordinator and another node are down",
+		[DOUBT_UNCONFIRMED] = "it has committed here, but too few other nodes know that",
 		[DOUBT_DISOWNED] = "the coordinator is fenced, and another node has not answered"};
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	List *branches = branches_list();
@@ -267,13 +302,18 @@ colocate_branches_in_doubt(PG_FUNCTION_ARGS)
 	foreach (cell, branches)
 	{
 		Branch *branch = lfirst(cell);
-		Datum values[] = {CStringGetTextDatum(global_xact_gid(&branch->global)),
-						  node_name(branch->global.coordinator), node_names(branch->global.nodes),
-						  BoolGetDatum(branch->unacknowledged_until < steady_clock()),
-						  CStringGetTextDatum(reasons[branch->doubt])};
+		bool prepared = TransactionIdIsInProgress(branch->xid);
+		Datum values[] = {
+			CStringGetTextDatum(global_xact_gid(&branch->global)),
+			node_name(branch->global.coordinator), node_names(branch->global.nodes),
+			BoolGetDatum(!prepared),
+			CStringGetTextDatum(reasons[prepared ? branch->doubt : DOUBT_UNCONFIRMED])};
 		bool nulls[lengthof(values)] = {0};
 
-		if (!branch->coordinating && (branch->owner == 0 || branch->doubt != DOUBT_UNEXAMINED))
+		if (prepared
+				? !branch->coordinating && (branch->owner == 0 || branch->doubt != DOUBT_UNEXAMINED)
+				: branch->exposure != 0 &&
+					  (branch->owner == 0 || has_lasted(branch->since, OWNER_PATIENCE_MS)))
 			tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 	}
 	return (Datum) 0;
@@ -282,8 +322,6 @@ colocate_branches_in_doubt(PG_FUNCTION_ARGS)
 void
 recovery_init(void)
 {
-	request_register_special(REQUEST_UNFINISHED, handle_unfinished,
-							 HANDLER_ANY_USER | HANDLER_ANY_EPOCH);
 	request_register_special(REQUEST_NOTE_COMMITTED, handle_note_committed,
 							 HANDLER_ANY_USER | HANDLER_ANY_EPOCH);
 	worker_register_task(settle_branches, 0);

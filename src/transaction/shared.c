@@ -12,11 +12,11 @@
 
 SharedState *shared;
 
-/* A backend has one branch at a time, and an orphan is a prepared transaction. */
+/* A backend has one branch at a time.  An orphan is prepared, or is what a backend has left. */
 static int
 max_branches(void)
 {
-	return MaxBackends + max_prepared_xacts;
+	return 2 * MaxBackends + max_prepared_xacts;
 }
 
 static Size
@@ -40,7 +40,21 @@ attach_shared(const char *name, LWLock *lock)
 		shared->pins = (int64 *) (shared->backends + MaxBackends);
 		shared->branches = (Branch *) (shared->pins + MaxBackends);
 		shared->max_branches = max_branches();
+		ConditionVariableInit(&shared->branch_changed);
 	}
+}
+
+static Identities *
+find_identities(bool make)
+{
+	DatabaseState *state = shared_find_database(MyDatabaseId);
+
+	if (state == NULL && make)
+	{
+		state = shared_lock(LW_SHARED);
+		shared_unlock();
+	}
+	return state != NULL ? &state->identities : NULL;
 }
 
 void
@@ -49,6 +63,7 @@ shared_init(void)
 	static const SharedArea area = {"colocate transactions", shared_size, attach_shared};
 
 	shared_area_register(&area);
+	identities_hook = find_identities;
 }
 
 DatabaseState *
@@ -77,7 +92,7 @@ add_database(void)
 		memset(state, 0, sizeof(DatabaseState));
 		if (!pg_strong_random(state->digests, sizeof(state->digests)))
 			elog(ERROR, "could not generate random digests");
-		state->standing.started = steady_clock();
+		SpinLockInit(&state->identities.mutex);
 		state->database = MyDatabaseId;
 		state->worker_wanted = true;
 		return;

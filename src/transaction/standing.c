@@ -2,9 +2,10 @@
  * standing.c
  *	  Whether this node may serve, and which nodes it takes to be fenced.
  *
- * A node serves if it has heard from its peers since it started, has not been
- * told that it is fenced, and holds a lease where those are used.  This is
- * checked whenever a leaf is opened, which is after the snapshot was taken.
+ * A node serves if it has found itself at its address and heard from its peers since
+ * it started, has not been told that it is fenced or has gone back, and has a lease,
+ * from etcd or by its peers' promises.  This is checked whenever a leaf is opened, which
+ * is after the snapshot was taken.
  */
 #include "postgres.h"
 
@@ -13,16 +14,24 @@
 #include "access/xlog.h"
 #include "miscadmin.h"
 #include "storage/procarray.h"
+#include "utils/guc.h"
 #include "utils/inval.h"
 
 #include "catalog/catalog_cache.h"
 #include "remote/dial.h"
 #include "remote/link.h"
 #include "remote/link_open.h"
+#include "remote/progress.h"
 #include "transaction/standing.h"
 #include "transaction/worker.h"
 
-bool (*lease_required_hook)(void);
+#define SAVE_INTERVAL_MS 250
+
+/* Clocks may run at slightly different rates. */
+#define SERVING_MS (LEASE_MS - LEASE_MS / 10)
+
+int lease_timeout = 5;
+bool (*etcd_in_use_hook)(void);
 
 Standing
 standing_get(void)
@@ -49,11 +58,48 @@ node_is_condemned(int node)
 	return member->ended_term >= Max(member->term, 1) || term_has_ended(node, member->term);
 }
 
+NodeSet
+uncondemned_nodes(void)
+{
+	NodeSet nodes = 0;
+
+	foreach_node_id (node, cluster_get()->nodes)
+		if (!node_is_condemned(node))
+			nodes |= NODE_SET(node);
+	return nodes;
+}
+
+int64
+standing_fences(const Standing *standing)
+{
+	int64 sum = 0;
+
+	for (int node = 0; node < MAX_NODES; node++)
+		sum += standing->ended_terms[node];
+	return sum;
+}
+
+bool
+is_in_every_majority(NodeSet nodes, int members)
+{
+	const DatabaseState *state = shared_find_database(MyDatabaseId);
+
+	return 2 * node_set_size(nodes) >= members && !etcd_in_use_hook() && state != NULL &&
+		   (state->standing.peers.with_etcd & cluster_get()->nodes) == 0;
+}
+
 void
 report_fenced(int node)
 {
 	const Cluster *cluster = cluster_get();
 
+	if (node == cluster->self && has_gone_back())
+		ereport(
+			ERROR, errcode(ERRCODE_CANNOT_CONNECT_NOW),
+			errmsg("node \"%s\" has been put back from an older copy", cluster->members[node].name),
+			errdetail("It is made whole from the other nodes, unless it has the last copy of "
+					  "a partition."),
+			errhint("Connect to another node, and see colocate.nodes there."));
 	if (!node_set_has(cluster->roster, node) || cluster->removed)
 		ereport(ERROR, errcode(ERRCODE_CANNOT_CONNECT_NOW),
 				errmsg("this node has been removed from cluster \"%s\"", cluster->name),
@@ -75,12 +121,16 @@ standing_verdict(void)
 		return VERDICT_FENCED;
 	if (cluster->roster == NODE_SET(cluster->self))
 		return VERDICT_GOOD;
+	state = shared_find_database(MyDatabaseId);
+	if (unlikely(RecoveryInProgress()) || own_whereabouts() == WHEREABOUTS_COPY)
+		return VERDICT_IMPOSTOR;
+	if (state != NULL && state->identities.gone_back_term >= cluster->members[cluster->self].term)
+		return VERDICT_GONE_BACK;
 	if (node_is_condemned(cluster->self))
 		return VERDICT_FENCED;
-	state = shared_find_database(MyDatabaseId);
 	if (state == NULL || !state->standing.confirmed)
-		return RecoveryInProgress() ? VERDICT_GOOD : VERDICT_UNCONFIRMED;
-	if (lease_required_hook() && steady_clock() >= state->standing.lease_end)
+		return VERDICT_UNCONFIRMED;
+	if (steady_clock() >= state->standing.lease_end)
 		return VERDICT_NO_LEASE;
 	return VERDICT_GOOD;
 }
@@ -100,18 +150,42 @@ await_verdict(void)
 
 	for (;;)
 	{
+		Standing standing = standing_get();
 		Verdict verdict;
 
 		AcceptInvalidationMessages();
 		verdict = standing_verdict();
-		if (verdict == VERDICT_GOOD || verdict == VERDICT_FENCED ||
-			(verdict == VERDICT_UNCONFIRMED && standing_get().rounds >= rounds + 2) ||
+		if (verdict < VERDICT_UNCONFIRMED ||
+			(!standing.confirmed && standing.rounds >= rounds + 2) ||
 			has_lasted(start, verdict == VERDICT_NO_LEASE ? node_timeout / 2 : 2 * node_timeout))
 			return verdict;
-		if (verdict == VERDICT_UNCONFIRMED)
-			worker_wake();
+		worker_wake();
+		if (standing.rounds < rounds + 2)
+			worker_wake_aides();
 		pause_for(10);
 	}
+}
+
+/* The worker of a copy leaves, and so does not notice if the address comes to lead here. */
+void
+standing_check_identity(void)
+{
+	const Cluster *cluster = cluster_get();
+	const char *problem;
+
+	if (node_set_size(cluster->roster) == 1 || own_whereabouts() == WHEREABOUTS_HOME)
+		return;
+	if (!RecoveryInProgress() && (problem = incarnation_find_self()) != NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_CANNOT_CONNECT_NOW),
+			errmsg("this database is node \"%s\" of cluster \"%s\" or a copy of it, and does not "
+				   "answer at that node's address",
+				   cluster->members[cluster->self].name, cluster->name),
+			errdetail_internal("%s", problem),
+			errhint("A node must be able to connect to itself at \"%s\". A copy cannot use "
+					"distributed tables; copy those with pg_dump.",
+					cluster->members[cluster->self].conninfo));
+	refuse_if_impostor();
 }
 
 void
@@ -121,17 +195,24 @@ standing_check(void)
 	NodeSet refusing;
 	Verdict verdict;
 
-	if (likely(standing_verdict() == VERDICT_GOOD) || (verdict = await_verdict()) == VERDICT_GOOD)
+	if (likely(standing_verdict() == VERDICT_GOOD))
 		return;
-	if (verdict == VERDICT_FENCED)
+	standing_check_identity();
+	if ((verdict = await_verdict()) == VERDICT_GOOD)
+		return;
+	refuse_if_impostor();
+	if (verdict == VERDICT_FENCED || verdict == VERDICT_GONE_BACK)
 		report_fenced(cluster_get()->self);
 
 	name = cluster_get()->members[cluster_get()->self].name;
 	if (verdict == VERDICT_NO_LEASE)
-		ereport(
-			ERROR, errcode(ERRCODE_CANNOT_CONNECT_NOW), errmsg("node \"%s\" has no lease", name),
-			errdetail("It reaches neither etcd nor all other nodes, which may go on without it."),
-			errhint("Connect to another node, or see this node's log."));
+		ereport(ERROR, errcode(ERRCODE_CANNOT_CONNECT_NOW),
+				errmsg("node \"%s\" has no lease", name),
+				etcd_in_use_hook()
+					? errdetail("It reaches neither etcd nor all other nodes, which may go on "
+								"without it.")
+					: errdetail("It reaches too few other nodes, which may go on without it."),
+				errhint("Connect to another node, or see this node's log."));
 
 	/* They are running, so giving them up would split the cluster. */
 	if ((refusing = nodes_refusing(cluster_get()->nodes)) != 0)
@@ -152,6 +233,19 @@ standing_end_term(int node, int64 term)
 
 	if (is_news)
 		standing->ended_terms[node] = term;
+	shared_unlock();
+	if (is_news)
+		worker_wake();
+}
+
+void
+standing_force_fence(int node, int64 term)
+{
+	Standing *standing = &shared_lock(LW_EXCLUSIVE)->standing;
+	bool is_news = term > standing->forced_terms[node];
+
+	standing->forced_terms[node] = Max(standing->forced_terms[node], term);
+	standing->ended_terms[node] = Max(standing->ended_terms[node], term);
 	shared_unlock();
 	if (is_news)
 		worker_wake();
@@ -185,59 +279,91 @@ standing_promise(int node, int64 term, int milliseconds)
 }
 
 void
-standing_set_lease_end(int64 end)
-{
-	shared_lock(LW_EXCLUSIVE)->standing.lease_end = end;
-	shared_unlock();
-}
-
-void
-standing_set_lone_epoch(int64 epoch)
-{
-	shared_lock(LW_EXCLUSIVE)->standing.lone_epoch = epoch;
-	shared_unlock();
-}
-
-void
-standing_clear_lone_epoch(int64 up_to)
+standing_extend_lease(Moment start)
 {
 	Standing *standing = &shared_lock(LW_EXCLUSIVE)->standing;
 
-	if (standing->lone_epoch <= up_to)
-		standing->lone_epoch = 0;
+	standing->lease_end = Max(standing->lease_end, start + SERVING_MS);
 	shared_unlock();
 }
 
 void
-standing_await_company(void)
+standing_drop_lease(void)
 {
-	const DatabaseState *state = shared_find_database(MyDatabaseId);
-	const Cluster *cluster = cluster_get();
-	Moment deadline = 0;
+	shared_lock(LW_EXCLUSIVE)->standing.lease_end = 0;
+	shared_unlock();
+}
 
-	while (state != NULL && unlikely(state->standing.lone_epoch != 0) &&
-		   state->standing.lone_epoch <= cluster->epoch)
-	{
-		if (deadline == 0)
-			deadline = after_milliseconds(node_timeout);
-		if (steady_clock() > deadline)
-			ereport(ERROR, errcode(ERRCODE_CANNOT_CONNECT_NOW),
-					errmsg("node \"%s\" has moved a replica, and no other node has confirmed that",
-						   cluster->members[cluster->self].name),
-					errhint("See colocate.nodes, and start or fence what is down."));
-		pause_for(1);
-	}
+static void
+set_member(NodeSet *set, int node, bool is_member)
+{
+	*set = is_member ? *set | NODE_SET(node) : *set & ~NODE_SET(node);
 }
 
 void
-standing_note_round(NodeSet heard, bool confirmed)
+standing_note_peer(int node, EtcdUse etcd, int64 ended_term)
 {
 	Standing *standing = &shared_lock(LW_EXCLUSIVE)->standing;
 
-	standing->heard = heard;
+	set_member(&standing->peers.with_etcd, node, etcd != ETCD_USE_NONE);
+	set_member(&standing->peers.leased, node, etcd == ETCD_USE_LEASED);
+	standing->stopped_terms[node] = Max(standing->stopped_terms[node], ended_term);
+	shared_unlock();
+}
+
+void
+standing_note_round(int64 epoch, NodeSet heard, NodeSet silent, bool confirmed)
+{
+	Standing *standing = &shared_lock(LW_EXCLUSIVE)->standing;
+
+	standing->peers.epoch = epoch;
+	standing->peers.heard = heard;
+	standing->peers.silent = silent;
+	standing->peers.round_end = steady_clock();
 	standing->confirmed |= confirmed;
 	standing->rounds++;
 	shared_unlock();
+}
+
+/*
+ * The worker's first task.  A copy lists its incarnation too, since it may yet take
+ * the node's place, and must then know where the last one ended.
+ */
+static void
+take_up_term(void)
+{
+	static Moment last_look;
+	Moment start = steady_clock();
+	const Cluster *cluster = cluster_get();
+	Standing *standing = &shared_lock(LW_EXCLUSIVE)->standing;
+	int64 term = cluster->members[cluster->self].term;
+
+	if (standing->term != term)
+		standing->term_known = steady_clock();
+	standing->term = term;
+	shared_unlock();
+
+	/* For the transaction that adds the first peer, in which this node is no longer alone. */
+	if (cluster->roster == NODE_SET(cluster->self))
+	{
+		standing_extend_lease(start);
+		standing_note_round(cluster->epoch, 0, 0, true);
+	}
+
+	if (progress_enroll())
+		worker_wake();
+	else if (own_whereabouts() != WHEREABOUTS_HOME && cluster->formed && !cluster->removed &&
+			 (node_set_size(cluster->roster) > 1 || etcd_in_use_hook()) &&
+			 (last_look == 0 || has_lasted(last_look, LEASE_WAIT_MS)))
+	{
+		(void) incarnation_find_self();
+		last_look = steady_clock();
+		if (own_whereabouts() == WHEREABOUTS_COPY && node_set_size(cluster->roster) > 1)
+		{
+			ereport(LOG, errmsg_internal("%s", impostor_reason()));
+			worker_retire();
+		}
+	}
 }
 
 PG_FUNCTION_INFO_V1(colocate_forget_standing);
@@ -251,7 +377,11 @@ colocate_forget_standing(PG_FUNCTION_ARGS)
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	state = shared_find_database(MyDatabaseId);
 	if (state != NULL)
-		state->standing = (Standing){.started = steady_clock()};
+	{
+		state->standing = (Standing){0};
+		memset(state->problems, 0, sizeof(state->problems));
+		identities_forget(&state->identities);
+	}
 	shared_unlock();
 	PG_RETURN_VOID();
 }
@@ -259,5 +389,11 @@ colocate_forget_standing(PG_FUNCTION_ARGS)
 void
 standing_init(void)
 {
+	DefineCustomIntVariable("colocate.lease_timeout",
+							"How long a node that is cut off serves, and the others wait for it.",
+							NULL, &lease_timeout, lease_timeout, 2, 3600, PGC_SIGHUP, GUC_UNIT_S,
+							NULL, NULL, NULL);
 	term_has_ended_hook = term_has_ended;
+	worker_register_task(take_up_term, 0);
+	worker_register_task(progress_save, SAVE_INTERVAL_MS);
 }

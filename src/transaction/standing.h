@@ -10,16 +10,26 @@
 
 #include "transaction/shared.h"
 
+/* colocate.lease_timeout, in seconds. */
+extern int lease_timeout;
+
+#define LEASE_MS (lease_timeout * 1000)
+
+/* Several waits must fit into one lease. */
+#define LEASE_WAIT_MS (LEASE_MS / 5)
+
 typedef enum Verdict
 {
 	VERDICT_GOOD,
+	VERDICT_IMPOSTOR, /* a standby or a copy */
+	VERDICT_GONE_BACK,
 	VERDICT_FENCED,
 	VERDICT_UNCONFIRMED,
 	VERDICT_NO_LEASE
 } Verdict;
 
-/* Whether nodes need a lease to serve. */
-extern bool (*lease_required_hook)(void);
+/* Whether this node has been told to use etcd.  Raises no error. */
+extern bool (*etcd_in_use_hook)(void);
 
 extern void standing_init(void);
 
@@ -31,12 +41,22 @@ extern bool standing_is_good(void);
 /* Raises an error unless it is, or soon becomes so.  Cheap if it is. */
 extern void standing_check(void);
 
+/* The part of that which refuses a standby or a copy. */
+extern void standing_check_identity(void);
+
 /* Whether a node's present term has ended, as far as this node knows. */
 extern bool node_is_condemned(int node);
+extern NodeSet uncondemned_nodes(void);
 extern void report_fenced(int node);
+
+/* Rises with every fence that this node learns of. */
+extern int64 standing_fences(const Standing *standing);
 
 /* From now on, refuses the node's requests and makes it no promise. */
 extern void standing_end_term(int node, int64 term);
+
+/* The same for a node that is known, or vouched, to have stopped. */
+extern void standing_force_fence(int node, int64 term);
 
 /* Ends this server's backends that work for sessions of that node. */
 extern void standing_evict_sessions(int node);
@@ -44,17 +64,20 @@ extern void standing_evict_sessions(int node);
 /* Promises not to record a fence of the node for that long, unless its term has ended. */
 extern bool standing_promise(int node, int64 term, int milliseconds);
 
-extern void standing_set_lease_end(int64 end);
+/* Lets this node serve for a little less than a lease from then, or not at all any more. */
+extern void standing_extend_lease(Moment start);
+extern void standing_drop_lease(void);
 
 /*
- * Until another node has committed this one's change of placement, a fence of this
- * node would undo it, and with it any write that relied on it and needed no peer.
+ * Whether no fence can take effect without one of these nodes, in a cluster of that
+ * many.  With etcd any node can be the only one left.
  */
-extern void standing_set_lone_epoch(int64 epoch);
-extern void standing_clear_lone_epoch(int64 up_to);
-extern void standing_await_company(void);
+extern bool is_in_every_majority(NodeSet nodes, int members);
+
+/* What a peer has said of itself. */
+extern void standing_note_peer(int node, EtcdUse etcd, int64 ended_term);
 
 /* After each round of asking the peers whether this node has been fenced. */
-extern void standing_note_round(NodeSet heard, bool confirmed);
+extern void standing_note_round(int64 epoch, NodeSet heard, NodeSet silent, bool confirmed);
 
 #endif

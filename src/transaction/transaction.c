@@ -11,6 +11,8 @@
 #include "transaction/cut.h"
 #include "transaction/deadlock.h"
 #include "transaction/epoch.h"
+#include "transaction/exposure.h"
+#include "transaction/finality.h"
 #include "transaction/gate.h"
 #include "transaction/launcher.h"
 #include "transaction/node_snapshot.h"
@@ -33,6 +35,8 @@ transaction_init(void)
 	command_init();
 
 	shared_init();
+	incarnation_init();
+	exposure_init();
 	commit_init();
 	participant_init();
 	standing_init();
@@ -43,9 +47,10 @@ transaction_init(void)
 	node_snapshot_init();
 	gate_init();
 	outcome_init();
+	worker_init();
 	recovery_init();
+	finality_init();
 	origin_init();
 	deadlock_init();
-	worker_init();
 	launcher_init();
 }

@@ -53,6 +53,7 @@ static Aide aides[MAX_AIDES];
 static int aide_count;
 
 static Moment links_last_used;
+static bool retired;
 
 PGDLLEXPORT void colocate_worker_main(Datum arg);
 PGDLLEXPORT void colocate_aide_main(Datum arg);
@@ -90,6 +91,23 @@ worker_wake(void)
 	shared_unlock();
 	if (latch != NULL)
 		SetLatch(latch);
+}
+
+void
+worker_wake_aides(void)
+{
+	DatabaseState *state = shared_lock(LW_SHARED);
+
+	for (int i = 0; i < MAX_AIDES; i++)
+		if (state->aide_latches[i] != NULL)
+			SetLatch(state->aide_latches[i]);
+	shared_unlock();
+}
+
+void
+worker_retire(void)
+{
+	retired = true;
 }
 
 void
@@ -188,12 +206,12 @@ colocate_worker_main(Datum arg)
 	if (in_cluster() && !take_post())
 		return;
 
-	while (in_cluster())
+	while (!retired && in_cluster())
 	{
 		if (database_is_claimed(MyDatabaseId))
 			return;
 		for (Task *task = tasks; task < tasks + task_count; task++)
-			if (task->due <= steady_clock())
+			if (!retired && task->due <= steady_clock())
 				run_task(task);
 
 		if (has_lasted(links_last_used, LINK_IDLE_MS))
@@ -220,7 +238,7 @@ launch_aides(void)
 	{
 		BackgroundWorker process = process_describe(aides[i].name, "colocate_aide_main");
 
-		if (state->aide_runs[i] || !aides[i].wanted())
+		if (state->aide_latches[i] != NULL || !aides[i].wanted())
 			continue;
 		process.bgw_restart_time = BGW_NEVER_RESTART;
 		process.bgw_main_arg = ObjectIdGetDatum(MyDatabaseId);
@@ -243,8 +261,9 @@ set_aide_runs(bool runs)
 	state = shared_find_database(MyDatabaseId);
 	if (state != NULL)
 	{
-		before = state->aide_runs[my_aide];
-		state->aide_runs[my_aide] = runs;
+		before = state->aide_latches[my_aide] != NULL;
+		if (before != runs)
+			state->aide_latches[my_aide] = runs ? MyLatch : NULL;
 	}
 	shared_unlock();
 	return before;

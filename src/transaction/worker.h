@@ -28,6 +28,12 @@ extern void worker_ensure(void);
 /* Makes it look for orphans at once.  Raises no error. */
 extern void worker_wake(void);
 
+/* Cuts short the rest of those that run. */
+extern void worker_wake_aides(void);
+
+/* For a task: ends the worker, which is not started again until it is woken. */
+extern void worker_retire(void);
+
 /* Keeps the launcher from starting a database's worker, until it is woken. */
 extern void worker_unwant(Oid database);
 

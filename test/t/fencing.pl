@@ -132,10 +132,13 @@ $cluster->poll('node1', q{SELECT state <> 'fenced' FROM colocate.nodes WHERE nam
 is($session->error('CREATE UNIQUE INDEX ON twins (k)'), q{}, 'rows that are long gone fail no DDL');
 is_sound('node1', 'after DDL on stale replicas');
 
-# node3 misses the grants while it is down, and is then the last one left.
-$cluster->query('node1', 'CREATE SEQUENCE s');
+# node3 must miss no grant while it is down, since it may be the last one left.
+$cluster->query('node1', q{CREATE SEQUENCE s; SELECT nextval('s') FROM generate_series(1, 100)});
 $cluster->crash('node3');
-$cluster->query('node1', q{SELECT nextval('s') FROM generate_series(1, 100)});
+like(
+	$cluster->error('node1', q{SELECT nextval('s') FROM generate_series(1, 100)}),
+	qr/08006: sequence "s" has no values left here, and node "node3" is down/,
+	'a grant needs every unfenced node');
 $cluster->start('node3');
 for my $node (qw(node1 node2))
 {

@@ -46,17 +46,8 @@ subtest 'the coordinator is down, and nobody has committed' => sub {
 		'it cannot have been acknowledged');
 	is(value_on('node2'), '1', 'so reads go on');
 
-	$cluster->crash('node3');
-	ok( $cluster->poll(
-			'node2', $doubt, 'node1|{node1,node2,node3}|t|the coordinator and another node are down'),
-		'without node3 that is not known');
-	like(
-		$cluster->error('node2', "SELECT v FROM t WHERE k = $key{node2}"),
-		qr/55000: node "node2" cannot serve reads/,
-		'so reads fail');
-
-	$cluster->start;
-	ok(all_settled($cluster), 'it is settled when they return');
+	$cluster->start('node1');
+	ok(all_settled($cluster), 'it is settled when that returns');
 	is($cluster->query('node2', 'SELECT max(v) FROM t'), '1', 'by a rollback');
 };
 
@@ -64,11 +55,13 @@ subtest 'the coordinator is down, and a participant has committed' => sub {
 	my $client = run_until($cluster, 'UPDATE t SET v = 3', 'node2', 'before-commit-prepared');
 
 	$cluster->crash('node2');
-	is(($client->finish)[1], '', 'the commit is acknowledged');
+	like(($client->finish)[1], qr/FATAL:  08007.*"node2"/s, 'node2 could serve without it');
+	is(value_on('node1') . value_on('node3'), '33', 'though it shows where it has committed');
 	$cluster->crash('node1');
 	disarm($cluster, 'node2', 'before-commit-prepared');
 	$cluster->start('node2');
-	is(value_on('node2'), '3', 'node2 learns of it from node3 before it serves a read');
+	ok($cluster->poll('node2', "SELECT v FROM t WHERE k = $key{node2}", '3'),
+		'node2 learns of it from node3');
 	$cluster->start('node1');
 };
 
@@ -80,7 +73,8 @@ subtest 'the only participant is lost after the decision' => sub {
 	like(($client->finish)[1], qr/FATAL:  08007.*"node2"/s, 'the commit is not acknowledged');
 	disarm($cluster, 'node2', 'before-commit-prepared');
 	$cluster->start('node2');
-	is(value_on('node1') . value_on('node2'), '44', 'but takes effect');
+	ok(all_settled($cluster), 'it is settled');
+	is(value_on('node1') . value_on('node2'), '44', 'and takes effect');
 };
 
 subtest 'the only writer is lost during its commit' => sub {

@@ -1,0 +1,140 @@
+/*
+ * lookout.c
+ *	  Keeps this node in touch with all others.
+ *
+ * A few times in a second, the *lookout* exchanges news with every unfenced node.  It
+ * finds out whether this node has been fenced, collects the promises that let it serve
+ * without a lease from etcd, and tells the sentinel who has been silent.  It is a process
+ * of its own, since the worker may wait long for a node, and the sentinel for etcd.
+ */
+#include "postgres.h"
+
+#include "utils/guc.h"
+
+#include "cluster/etcd.h"
+#include "cluster/gossip.h"
+#include "cluster/lookout.h"
+#include "cluster/problems.h"
+#include "remote/dial.h"
+#include "remote/progress.h"
+#include "schema/catalog_write.h"
+#include "transaction/branch.h"
+#include "transaction/standing.h"
+#include "transaction/worker.h"
+
+#define TICK_MS 250
+
+/* One long round proves nothing, as this process may have been the one that was paused. */
+#define SILENT_ROUNDS 3
+
+typedef struct Silence
+{
+	int64 term;
+	Moment since;
+	int rounds;
+} Silence;
+
+static Silence silences[MAX_NODES];
+static bool heard_all;
+
+/* A node that is being added counts as soon as it may know that it is a member. */
+static int
+member_count(const Cluster *cluster)
+{
+	int count = node_set_size(cluster->roster);
+	ListCell *cell;
+
+	foreach (cell, branches_list())
+		count = Max(count, ((Branch *) lfirst(cell))->members);
+	return count;
+}
+
+/* A promise holds up a fence, so none is asked for unless it is needed and likely to help. */
+static bool
+wants_promises(const Cluster *cluster, const Standing *standing, int members)
+{
+	if (node_is_condemned(cluster->self))
+		return false;
+	if (etcd_configured())
+		return standing->etcd != ETCD_USE_LEASED && heard_all;
+	return !is_in_every_majority(NODE_SET(cluster->self), members);
+}
+
+static NodeSet
+find_silent(const Cluster *cluster, NodeSet fit, Moment start)
+{
+	NodeSet silent = 0;
+
+	foreach_node_id (node, cluster->nodes & ~NODE_SET(cluster->self))
+	{
+		Silence *silence = &silences[node];
+
+		if (node_set_has(fit, node) || silence->term != cluster->members[node].term)
+			*silence = (Silence){cluster->members[node].term, start};
+		else if (++silence->rounds >= SILENT_ROUNDS && has_lasted(silence->since, LEASE_MS))
+			silent |= NODE_SET(node);
+	}
+	return silent;
+}
+
+/* An unforced fence without etcd needs a majority, so one of that many peers would know of it. */
+static bool
+has_heard_enough(const Cluster *cluster, NodeSet answered)
+{
+	int size = node_set_size(cluster->nodes);
+
+	return size == 1 || node_set_size(answered & cluster->nodes) >= Max(1, size - (size / 2 + 1));
+}
+
+/* If another server has taken this one's address, the peers refuse its links. */
+static void
+look_for_self(void)
+{
+	static Moment last;
+
+	if (!has_lasted(last, LEASE_MS / 2))
+		return;
+	(void) incarnation_find_self();
+	last = steady_clock();
+}
+
+/* A fenced node calls all members, to show that it reaches them. */
+static bool
+look_out(void)
+{
+	const Cluster *cluster = cluster_get();
+	NodeSet self = NODE_SET(cluster->self);
+	NodeSet others = cluster->nodes & ~self;
+	Moment start = steady_clock();
+	int members = member_count(cluster);
+	Standing standing = standing_get();
+	Gossip round;
+
+	SetConfigOption("colocate.node_timeout", int_argument(LEASE_WAIT_MS), PGC_SUSET,
+					PGC_S_OVERRIDE);
+	round = gossip(node_set_has(cluster->fenced, cluster->self) ? cluster->roster : others,
+				   wants_promises(cluster, &standing, members) ? LEASE_MS : 0);
+	heard_all = (others & ~round.answered) == 0;
+
+	if (!node_is_condemned(cluster->self) &&
+		((others & ~round.promised) == 0 || is_in_every_majority(round.promised | self, members)))
+		standing_extend_lease(start);
+	standing_note_round(cluster->epoch, round.answered, find_silent(cluster, round.fit, start),
+						has_heard_enough(cluster, round.answered));
+	problems_log();
+	if ((others & round.answered) == 0 && others != 0)
+		look_for_self();
+	return false;
+}
+
+static bool
+lookout_is_wanted(void)
+{
+	return node_set_size(cluster_get()->roster) > 1 && own_whereabouts() == WHEREABOUTS_HOME;
+}
+
+void
+lookout_init(void)
+{
+	worker_register_aide("colocate lookout", lookout_is_wanted, look_out, TICK_MS);
+}
