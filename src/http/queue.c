@@ -19,6 +19,9 @@
 /* Those that wait for other nodes must leave connections for the rest. */
 #define MAX_REMOTE_WAITERS 16
 
+/* So must those without a token, while the database hangs. */
+#define MAX_WAITING_PROBES 32
+
 typedef struct Waiter
 {
 	HttpRequest *request;
@@ -54,10 +57,26 @@ patience(const HttpRoute *route, LaneId id)
 	return forms_cluster(route) ? FORMATION_MS : REMOTE_MS;
 }
 
+static int
+waiting_probes(void)
+{
+	int count = 0;
+	ListCell *cell;
+
+	foreach (cell, waiters[LANE_LOCAL])
+		count += route_is_probe(((Waiter *) lfirst(cell))->request->route);
+	return count;
+}
+
 static void
 enqueue(HttpRequest *request, LaneId id)
 {
-	if (forms_cluster(lanes[LANE_REMOTE].running) && !(request->route->flags & ROUTE_ALWAYS_OPEN))
+	if ((request->route->flags & ROUTE_ALWAYS_UP) != 0)
+		server_answer(request, &(Response){.status = HTTP_OK, .body = makeStringInfo()});
+	else if (route_is_probe(request->route) && waiting_probes() == MAX_WAITING_PROBES)
+		refuse(request, HTTP_UNAVAILABLE, "Too many requests are waiting for the database.");
+	else if (forms_cluster(lanes[LANE_REMOTE].running) &&
+			 !(request->route->flags & ROUTE_ALWAYS_OPEN))
 		refuse(request, HTTP_CONFLICT, "The cluster is being initialized.");
 	else if (id == LANE_REMOTE && list_length(waiters[id]) == MAX_REMOTE_WAITERS)
 		refuse(request, HTTP_UNAVAILABLE, "Too many requests are waiting for other nodes.");

@@ -29,6 +29,8 @@ const HttpRoute http_routes[] = {
 	{"GET", API "node/info", JSON_TYPE, 0, {answer_node_info}},
 	{"GET", API "node/version", JSON_TYPE, 0, {answer_node_version}},
 	{"GET", "/health", JSON_TYPE, ROUTE_ALWAYS_OPEN, {answer_health}},
+	{"GET", "/health/liveness", JSON_TYPE, ROUTE_PROBE | ROUTE_ALWAYS_UP},
+	{"GET", "/health/readiness", JSON_TYPE, ROUTE_PROBE | ROUTE_ALWAYS_OPEN, {answer_health}},
 	{"GET", "/metrics", METRICS_TYPE, 0, {NULL, answer_metrics}},
 };
 

@@ -27,7 +27,9 @@ typedef enum RouteFlag
 {
 	ROUTE_NEEDS_CLUSTER = 1,
 	ROUTE_FORMS_CLUSTER = 2, /* others are refused while it is in the remote lane */
-	ROUTE_ALWAYS_OPEN = 4	 /* but not this one */
+	ROUTE_ALWAYS_OPEN = 4,	 /* but not this one */
+	ROUTE_PROBE = 8,		 /* needs no token, and so says UP or DOWN and never why */
+	ROUTE_ALWAYS_UP = 16	 /* the listener answers it, and takes no lane */
 } RouteFlag;
 
 typedef struct HttpRoute
@@ -42,5 +44,11 @@ typedef struct HttpRoute
 extern const HttpRoute http_routes[];
 
 extern const HttpRoute *http_route(const char *path); /* or NULL */
+
+static inline bool
+route_is_probe(const HttpRoute *route)
+{
+	return route != NULL && (route->flags & ROUTE_PROBE) != 0;
+}
 
 #endif

@@ -77,7 +77,7 @@ screen_request(const RequestHead *head)
 
 	if (http_settings.token[0] != '\0')
 	{
-		if (!bears_token(head->authorization))
+		if (!route_is_probe(head->route) && !bears_token(head->authorization))
 			return (Refusal){HTTP_UNAUTHORIZED,
 							 "Send colocate.http_token in the header Authorization: Bearer."};
 	}

@@ -127,7 +127,7 @@ drop_slow_clients(void)
 
 /* Without memory for the response, the connection will be closed. */
 static void
-prepare_response(Client *client, HttpStatus status, char *body, size_t length)
+prepare_response(Client *client, HttpStatus status, const char *type, char *body, size_t length)
 {
 	struct MHD_Response *response =
 		MHD_create_response_from_buffer(length, body, MHD_RESPMEM_MUST_COPY);
@@ -141,8 +141,7 @@ prepare_response(Client *client, HttpStatus status, char *body, size_t length)
 	MHD_add_response_header(response, "Connection", "close");
 	MHD_add_response_header(response, "Cache-Control", "no-store");
 	if (length > 0)
-		MHD_add_response_header(response, "Content-Type",
-								status == HTTP_OK ? route->content_type : PROBLEM_TYPE);
+		MHD_add_response_header(response, "Content-Type", type);
 	if (status == HTTP_UNAUTHORIZED)
 		MHD_add_response_header(response, "WWW-Authenticate", "Bearer");
 	if (status == HTTP_METHOD_NOT_ALLOWED)
@@ -189,7 +188,7 @@ take_head(Client *client, const char *method, const char *path)
 	if (refusal.status == HTTP_UNANSWERED)
 		return MHD_YES;
 	format_refusal(body, refusal);
-	prepare_response(client, refusal.status, body, strlen(body));
+	prepare_response(client, refusal.status, PROBLEM_TYPE, body, strlen(body));
 	return queue_response(client);
 }
 
@@ -345,8 +344,20 @@ void
 server_answer(HttpRequest *request, const Response *response)
 {
 	Client *client = (Client *) request;
+	const HttpRoute *route = request->route;
+	bool ok = response->status == HTTP_OK;
 
-	prepare_response(client, response->status, response->body->data, response->body->len);
+	/* Here, since any answer on the way may be an error that names a database, a node or a lock. */
+	if (route_is_probe(route))
+	{
+		char *body = ok ? "{\"status\":\"UP\"}" : "{\"status\":\"DOWN\"}";
+
+		prepare_response(client, ok ? HTTP_OK : HTTP_UNAVAILABLE, route->content_type, body,
+						 strlen(body));
+	}
+	else
+		prepare_response(client, response->status, ok ? route->content_type : PROBLEM_TYPE,
+						 response->body->data, response->body->len);
 	MHD_resume_connection(client->connection);
 }
 

@@ -43,10 +43,23 @@ sub logs
 	return wait_until(sub { $cluster->server_log('node1') =~ $pattern });
 }
 
+# Liveness, and readiness with all that it tells.
+sub probes
+{
+	my ($ready, $name) = @_;
+	my @answers = map { get($port, "/health/$_") } qw(liveness readiness);
+	my $up      = '200 application/json {"status":"UP"}';
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	return is_deeply([ map { "@$_{qw(status content-type body)}" } @answers ],
+		[ $up, $ready ? $up : '503 application/json {"status":"DOWN"}' ], "the probes $name");
+}
+
 my $first_listener = sql($listener);
 ok(await_health($port, 'colocate.http_database'), 'the database does not exist');
+probes(0, 'without a database');
 sql(q{CREATE DATABASE app ENCODING 'LATIN1' TEMPLATE template0});
 ok(await_health($port, 'uninitialized'), 'now it does');
+probes(0, 'without a cluster');
 
 # Seeds.
 like(post_init($port, clusterName => 'c')->{json}{detail}, qr/does not name this node/, 'no seeds');
@@ -138,6 +151,7 @@ my $locker = $cluster->session('node1', dbname => 'app');
 $locker->query('BEGIN; LOCK colocate.cluster');
 sql("SELECT pg_terminate_backend(pid, 60000) FROM $processes AND datname = 'app'");
 ok(await_health($port, 'lock timeout'), 'a locked catalog is an answer');
+probes(0, 'with a locked catalog');
 $locker->query('ROLLBACK');
 undef $locker;
 ok(await_health($port, 'UP'), 'which passes');
@@ -145,13 +159,25 @@ ok(await_health($port, 'UP'), 'which passes');
 my $handler = sql("SELECT pid FROM $processes AND datname = 'app'");
 kill STOP => $handler;
 like(get($port, '/health')->{json}{detail}, qr/in time/, 'so is a handler that hangs');
+my @waiting = map { http_open($port, request_text('GET', '/health/readiness')) } 1 .. 50;
+probes(0, 'with a handler that hangs');
+is(scalar(grep { http_read($_)->{body} eq '{"status":"DOWN"}' } @waiting), 50, 'however many there are');
 kill CONT => $handler;
 is(get($port, 'node/info')->{json}{name}, 'node1', 'its late reply goes to nobody else');
+
+configure(http_token => 'hush-token');
+ok(wait_until(sub { get($port, '/health')->{status} == 401 }), 'with a token, /health needs it');
+probes(1, 'do not');
+is(get($port, '/health/readiness', Host => '192.0.2.1:10300')->{status}, 200, 'under any name of the host');
+is(get($port, $_)->{status}, 401, "but $_ does") for '/health/liveness/', '/health/readiness/../../metrics';
+configure(http_token => '');
+ok(await_health($port, 'UP'), 'the token is taken away');
 
 is(get($port, '/metrics')->{status},                            200,   'both handlers run');
 is(sql("SELECT count(*), count(backend_xmin) FROM $processes"), '3|0', 'none keeps a snapshot');
 is($cluster->error('node1', 'DROP DATABASE app'), '', 'they let the database be dropped');
 ok(await_health($port, 'colocate.http_database'), 'the API outlives it');
+probes(0, 'after it');
 is(sql($listener), $first_listener, 'in the same process throughout');
 
 # The token.
