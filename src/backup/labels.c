@@ -152,7 +152,7 @@ read_zones(void)
 	List *zones = NIL;
 	CatalogScan scan;
 
-	for (catalog_scan_begin(&scan, CATALOG_ZONE, 0, NULL); catalog_scan_next(&scan);)
+	for (catalog_scan_begin(&scan, CATALOG_ZONE_BY_ID, 0, NULL); catalog_scan_next(&scan);)
 	{
 		ZoneText *zone = palloc(sizeof(ZoneText));
 

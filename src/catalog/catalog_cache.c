@@ -270,7 +270,7 @@ zones_all(void)
 	CatalogScan scan;
 	List *zones = NIL;
 
-	for (catalog_scan_begin(&scan, CATALOG_ZONE, 0, NULL); catalog_scan_next(&scan);)
+	for (catalog_scan_begin(&scan, CATALOG_ZONE_BY_ID, 0, NULL); catalog_scan_next(&scan);)
 		zones = lappend(zones, unconstify(Zone *, zone_by_id(catalog_int(&scan, ZONE_ID))));
 	return zones;
 }

@@ -189,8 +189,8 @@ catalog_scan_begin(CatalogScan *scan, CatalogPath path, int nkeys, const Datum *
 	if (index)
 		index_close(index, AccessShareLock);
 
-	scan->scan =
-		systable_beginscan(scan->rel, path_indexes[path], nkeys > 0, NULL, nkeys, scan_keys);
+	scan->scan = systable_beginscan(scan->rel, path_indexes[path], OidIsValid(path_indexes[path]),
+									NULL, nkeys, scan_keys);
 }
 
 bool

@@ -149,7 +149,10 @@ extern Oid catalog_namespace(void);
 
 extern Oid catalog_relid(CatalogPath path);
 
-/* "keys" are values for the index's leading columns, which are all int4 or oid. */
+/*
+ * "keys" are values for the index's leading columns, which are all int4 or oid.
+ * Rows come in the index's order, and in none if the path has no index.
+ */
 extern void catalog_scan_begin(CatalogScan *scan, CatalogPath path, int nkeys, const Datum *keys);
 
 /* Ends the scan when it returns false. */

@@ -44,12 +44,12 @@ constraint_of(Oid constraint)
 	return constraint_form(SearchSysCacheCopy1(CONSTROID, ObjectIdGetDatum(constraint)));
 }
 
-/* The valid foreign keys from and to a table, as rows of pg_constraint. */
+/* The valid foreign keys from and to a table, as rows of pg_constraint, oldest first. */
 static List *
 valid_keys(Oid relid)
 {
 	Relation constraints = table_open(ConstraintRelationId, AccessShareLock);
-	SysScanDesc scan = systable_beginscan(constraints, InvalidOid, false, NULL, 0, NULL);
+	SysScanDesc scan = systable_beginscan(constraints, ConstraintOidIndexId, true, NULL, 0, NULL);
 	List *keys = NIL;
 	HeapTuple row;
 

@@ -10,6 +10,7 @@
 #include "access/xact.h"
 #include "catalog/catalog.h"
 #include "catalog/dependency.h"
+#include "catalog/index.h"
 #include "catalog/indexing.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_amop.h"
@@ -118,38 +119,74 @@ oid_key(ScanKey key, AttrNumber column, Oid value)
 	ScanKeyInit(key, column, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(value));
 }
 
+/* The fixed-width part of an object's own row, or NULL. */
+static void *
+object_row(const ObjectAddress *object)
+{
+	ScanKeyData key;
+	List *rows;
+
+	oid_key(&key, get_object_attnum_oid(object->classId), object->objectId);
+	rows = scan_rows(object->classId, get_object_oid_index(object->classId), 1, &key);
+	return rows ? linitial(rows) : NULL;
+}
+
 bool
 object_exists(const ObjectAddress *object)
 {
-	ScanKeyData key;
+	return is_objectclass_supported(object->classId) && object_row(object) != NULL;
+}
 
-	if (!is_objectclass_supported(object->classId))
-		return false;
-	oid_key(&key, get_object_attnum_oid(object->classId), object->objectId);
-	return scan_rows(object->classId, get_object_oid_index(object->classId), 1, &key) != NIL;
+static int
+compare_oids(Oid a, Oid b)
+{
+	return (a > b) - (a < b);
+}
+
+static int
+compare_dependencies(const ListCell *a, const ListCell *b)
+{
+	Form_pg_depend first = lfirst(a);
+	Form_pg_depend second = lfirst(b);
+
+	return first->objid != second->objid ? compare_oids(first->objid, second->objid)
+										 : compare_oids(first->refobjid, second->refobjid);
+}
+
+/* Oldest object first.  The index gives equal keys in the order in which they happen to be stored.
+ */
+static List *
+dependencies(Oid index, AttrNumber class_column, AttrNumber object_column,
+			 const ObjectAddress *object)
+{
+	ScanKeyData keys[2];
+	List *rows;
+
+	oid_key(&keys[0], class_column, object->classId);
+	oid_key(&keys[1], object_column, object->objectId);
+	rows = scan_rows(DependRelationId, index, 2, keys);
+	list_sort(rows, compare_dependencies);
+	return rows;
 }
 
 static List *
 dependencies_of(const ObjectAddress *object)
 {
-	ScanKeyData keys[2];
-
-	oid_key(&keys[0], Anum_pg_depend_classid, object->classId);
-	oid_key(&keys[1], Anum_pg_depend_objid, object->objectId);
-	return scan_rows(DependRelationId, DependDependerIndexId, 2, keys);
+	return dependencies(DependDependerIndexId, Anum_pg_depend_classid, Anum_pg_depend_objid,
+						object);
 }
 
 static List *
 dependencies_on(const ObjectAddress *object)
 {
-	ScanKeyData keys[2];
-
-	oid_key(&keys[0], Anum_pg_depend_refclassid, object->classId);
-	oid_key(&keys[1], Anum_pg_depend_refobjid, object->objectId);
-	return scan_rows(DependRelationId, DependReferenceIndexId, 2, keys);
+	return dependencies(DependReferenceIndexId, Anum_pg_depend_refclassid, Anum_pg_depend_refobjid,
+						object);
 }
 
-/* What an object depends on in one way, within one catalog if that is given; or NULL. */
+/*
+ * What an object depends on in one way, within one catalog if that is given; or
+ * NULL.  Only for cases in which there cannot be two.
+ */
 static ObjectAddress *
 referenced_object(const ObjectAddress *object, DependencyType type, Oid classid)
 {
@@ -178,24 +215,45 @@ object_holder(const ObjectAddress *object)
 	return holder ? object_holder(holder) : object_make(object->classId, object->objectId);
 }
 
-/* What a part belongs to, or NULL if the object is not a part. */
+/*
+ * What a part belongs to, or NULL if the object is not a part.  Dependencies do
+ * not always tell: a leaf's index or constraint also goes with the shell's
+ * index, and a constraint trigger with the table in its FROM clause.
+ */
 static ObjectAddress *
 part_owner(const ObjectAddress *object)
 {
 	switch (object->classId)
 	{
 		case RelationRelationId:
-			if (object_relkind(object) != RELKIND_INDEX)
+		{
+			Oid table = object_relkind(object) == RELKIND_INDEX
+							? IndexGetRelation(object->objectId, true)
+							: InvalidOid;
+
+			return OidIsValid(table) ? object_make(RelationRelationId, table) : NULL;
+		}
+		case TriggerRelationId:
+		{
+			Form_pg_trigger trigger = object_row(object);
+
+			return trigger ? object_make(RelationRelationId, trigger->tgrelid) : NULL;
+		}
+		case ConstraintRelationId:
+		{
+			Form_pg_constraint constraint = object_row(object);
+
+			if (constraint == NULL)
 				return NULL;
-			return referenced_object(object, DEPENDENCY_AUTO, RelationRelationId);
+			return OidIsValid(constraint->contypid)
+					   ? object_make(TypeRelationId, constraint->contypid)
+					   : object_make(RelationRelationId, constraint->conrelid);
+		}
 		case AttrDefaultRelationId:
 		case PolicyRelationId:
 		case RewriteRelationId:
 		case StatisticExtRelationId:
-		case TriggerRelationId:
 			return referenced_object(object, DEPENDENCY_AUTO, RelationRelationId);
-		case ConstraintRelationId:
-			return referenced_object(object, DEPENDENCY_AUTO, InvalidOid);
 		case AccessMethodOperatorRelationId:
 		case AccessMethodProcedureRelationId:
 			return referenced_object(object, DEPENDENCY_AUTO, OperatorFamilyRelationId);
@@ -305,10 +363,8 @@ object_dependents(const ObjectAddress *object)
 static int
 compare_age(const ListCell *a, const ListCell *b)
 {
-	Oid first = ((ObjectAddress *) lfirst(a))->objectId;
-	Oid second = ((ObjectAddress *) lfirst(b))->objectId;
-
-	return (first > second) - (first < second);
+	return compare_oids(((ObjectAddress *) lfirst(a))->objectId,
+						((ObjectAddress *) lfirst(b))->objectId);
 }
 
 /* Oldest first, since the order of indexes decides which violation is reported. */
@@ -327,7 +383,6 @@ object_parts(const ObjectAddress *whole)
 		if (owner && object_equal(owner, whole) && object_equal(object_holder(part), part))
 			parts = object_append_unique(parts, part);
 	}
-	list_sort(parts, compare_age);
 	return parts;
 }
 
@@ -368,10 +423,11 @@ object_companions(const ObjectAddress *whole)
 	ListCell *cell;
 
 	if (whole->classId == AuthIdRelationId)
-		return related_roles(whole->objectId);
-	if (whole->classId == RelationRelationId)
+		companions = related_roles(whole->objectId);
+	else if (whole->classId == RelationRelationId)
 		foreach (cell, getOwnedSequences(whole->objectId))
 			companions = lappend(companions, object_make(RelationRelationId, lfirst_oid(cell)));
+	list_sort(companions, compare_age);
 	return companions;
 }
 

@@ -80,7 +80,7 @@ leaf_partition(Oid relid)
 	return leaf_schema_partition(get_rel_namespace(relid));
 }
 
-/* The whole relations that depend on a relation, or that it depends on. */
+/* The whole relations that depend on a relation, or that it depends on, oldest first. */
 static List *
 tied_relations(Oid relid, bool dependents)
 {
@@ -106,6 +106,7 @@ tied_relations(Oid relid, bool dependents)
 	}
 	systable_endscan(scan);
 	table_close(depend, AccessShareLock);
+	list_sort(tied, list_oid_cmp);
 	return tied;
 }
 
