@@ -20,6 +20,7 @@
 #include "backup/ordinary_dump.h"
 #include "backup/restore.h"
 #include "catalog/catalog_tables.h"
+#include "ddl/publications.h"
 #include "ddl/restoring.h"
 #include "ddl/table_layout.h"
 #include "ddl/utility_call.h"
@@ -51,6 +52,7 @@ run_label(const SecLabelStmt *statement)
 		CreateExtensionStmt *creation = makeNode(CreateExtensionStmt);
 
 		PreventCommandIfReadOnly("SECURITY LABEL");
+		publications_check();
 		creation->extname = pstrdup(EXTENSION_NAME);
 		CreateExtension(make_parsestate(NULL), creation);
 		CommandCounterIncrement();

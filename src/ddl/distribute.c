@@ -30,6 +30,7 @@
 #include "ddl/directory_ddl.h"
 #include "ddl/distribute.h"
 #include "ddl/global_index_ddl.h"
+#include "ddl/publications.h"
 #include "ddl/share.h"
 #include "ddl/table_changes.h"
 #include "ddl/table_checks.h"
@@ -167,6 +168,7 @@ empty_out(Oid relid)
 		return;
 	}
 	replace_storage(relid, shell_access_method(), NULL);
+	publications_check();
 	ObjectAddressSet(address, RelationRelationId, relid);
 	share_object(&address);
 }

@@ -11,6 +11,7 @@
 #include "ddl/init.h"
 #include "ddl/local_keys.h"
 #include "ddl/matview.h"
+#include "ddl/publications.h"
 #include "ddl/replay.h"
 #include "ddl/table_changes.h"
 #include "ddl/table_layout.h"
@@ -24,6 +25,7 @@ ddl_init(void)
 	matview_init();
 	build_init();
 	replay_init();
+	publications_init();
 	utility_init();
 	directory_ddl_init();
 	table_changes_init();

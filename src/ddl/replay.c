@@ -29,6 +29,7 @@
 #include "compat.h"
 #include "ddl/changes.h"
 #include "ddl/dialect.h"
+#include "ddl/publications.h"
 #include "ddl/replay.h"
 #include "ddl/table_ddl.h"
 #include "maintenance/stats_size.h"
@@ -111,6 +112,11 @@ run_carried(PlannedStmt *statement, const char *sql)
 	size_restore_after(statement->utilityStmt);
 	PopActiveSnapshot();
 	CommandCounterIncrement();
+
+	/* The coordinator knows only its own publications. */
+	if (IsA(statement->utilityStmt, CreateStmt) ||
+		IsA(statement->utilityStmt, AlterObjectSchemaStmt))
+		publications_check();
 }
 
 /* Leaves the new column with DEFAULT NULL, and returns a command that sets its default, if any. */

@@ -7,7 +7,6 @@
 #include "access/genam.h"
 #include "access/nbtree.h"
 #include "catalog/pg_inherits.h"
-#include "catalog/pg_publication.h"
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -36,8 +35,6 @@ table_objection(Relation rel)
 		return "Tables that take part in inheritance are always local.";
 	if (OidIsValid(rel->rd_rel->reloftype))
 		return "Typed tables are always local.";
-	if (GetRelationPublications(relid) != NIL)
-		return "A publication would send none of its rows.";
 	return NULL;
 }
 

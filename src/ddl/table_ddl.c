@@ -13,7 +13,6 @@
 #include "catalog/index.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
-#include "catalog/pg_publication.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "parser/parse_type.h"
@@ -267,23 +266,6 @@ check_enum_rename(const AlterEnumStmt *statement)
 	}
 }
 
-/* Logical decoding sees only the leaves. */
-static void
-check_publications(void)
-{
-	ListCell *cell;
-
-	foreach (cell, table_rows_all())
-	{
-		Oid relid = ((TableRow *) lfirst(cell))->relid;
-
-		if (GetRelationPublications(relid) != NIL)
-			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					errmsg("cannot publish distributed table \"%s\"", get_rel_name(relid)),
-					errhint("Make it local with colocate.undistribute()."));
-	}
-}
-
 void
 table_ddl_after(TableDdl *ddl)
 {
@@ -303,8 +285,6 @@ table_ddl_after(TableDdl *ddl)
 		read_statement(ddl, (AlterTableStmt *) ddl->statement);
 	if (IsA(ddl->statement, AlterEnumStmt) && ((AlterEnumStmt *) ddl->statement)->oldVal)
 		check_enum_rename((AlterEnumStmt *) ddl->statement);
-	if (IsA(ddl->statement, CreatePublicationStmt) || IsA(ddl->statement, AlterPublicationStmt))
-		check_publications();
 
 	foreach (cell, ddl->changes)
 	{

@@ -154,6 +154,12 @@ for my $node (qw(node3 node2 node1))
 	  or croak 'the update script fails';
 }
 
+my $published = $cluster->session('node1', dbname => 'published');
+like($published->error($UPDATE), qr/0A000: publication "everything" cannot be for all tables.*Replace it/s,
+	'a publication of our tables stands in the way');
+is($published->error("DROP PUBLICATION everything; $UPDATE"), '', 'until it is dropped');
+undef $published;
+
 # The catalog.  "-" marks what the update script lacks, and "+" what it should have removed.
 $fresh->query('node1', 'CREATE DATABASE unused');
 psql($fresh,   'node1', 'unused', '--command=CREATE EXTENSION colocate');
