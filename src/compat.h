@@ -49,6 +49,7 @@
 	scram_build_secret(PG_SHA256, SCRAM_SHA_256_KEY_LEN, (void *) (salt), length, iterations,      \
 					   password, problem)
 #define counted_relation(counters) ((counters)->id)
+#define owns_database(database, role) object_ownercheck(DatabaseRelationId, database, role)
 #define owns_function(function, role) object_ownercheck(ProcedureRelationId, function, role)
 #define owns_relation(relid, role) object_ownercheck(RelationRelationId, relid, role)
 #define define_internal_index(table, stmt)                                                         \
@@ -62,6 +63,7 @@
 #define tablespace_aclcheck(space, role, mode) pg_tablespace_aclcheck(space, role, mode)
 #define build_scram_secret scram_build_secret
 #define counted_relation(counters) ((counters)->t_id)
+#define owns_database(database, role) pg_database_ownercheck(database, role)
 #define owns_function(function, role) pg_proc_ownercheck(function, role)
 #define owns_relation(relid, role) pg_class_ownercheck(relid, role)
 #define define_internal_index(table, stmt)                                                         \

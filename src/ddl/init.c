@@ -11,6 +11,7 @@
 #include "ddl/init.h"
 #include "ddl/local_keys.h"
 #include "ddl/matview.h"
+#include "ddl/member_names.h"
 #include "ddl/publications.h"
 #include "ddl/replay.h"
 #include "ddl/table_changes.h"
@@ -27,6 +28,7 @@ ddl_init(void)
 	replay_init();
 	publications_init();
 	utility_init();
+	member_names_init();
 	directory_ddl_init();
 	table_changes_init();
 	concurrent_index_init();

@@ -1,0 +1,145 @@
+/*
+ * member_names.c
+ *	  Keeps the names by which other nodes reach a member: its database's and the link role's.
+ *
+ * Both belong to the server, so the statements may come from any database, with
+ * or without the extension.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/pg_database.h"
+#include "commands/dbcommands.h"
+#include "miscadmin.h"
+#include "tcop/utility.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "compat.h"
+#include "ddl/member_names.h"
+#include "ddl/membership_probe.h"
+#include "ddl/utility_call.h"
+#include "schema/objects.h"
+
+static ProcessUtility_hook_type next_utility_hook;
+
+static void
+check_database(Oid database, const char *name)
+{
+	Membership membership = membership_of(database);
+
+	if (membership.is_member)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot rename database \"%s\", which is node \"%s\" of cluster \"%s\"",
+					   name, NameStr(membership.node), NameStr(membership.cluster)),
+				errdetail("Its name is part of the address at which the nodes reach it."),
+				errhint("Take it out with colocate.remove_node() first, or restore a dump into a "
+						"database of the new name."));
+}
+
+/*
+ * The first check comes before PostgreSQL's wait for the database's sessions,
+ * during which the node's background work would stop.  One of those sessions
+ * may yet join a cluster, so the second comes when there can be none.
+ */
+static void
+rename_database(const UtilityCall *call, const char *name)
+{
+	Oid database = get_database_oid(name, true);
+
+	if (OidIsValid(database) && owns_database(database, GetUserId()))
+		check_database(database, name);
+	utility_call_run(call, next_utility_hook);
+
+	/* The name may have changed hands while the statement waited. */
+	CommandCounterIncrement();
+	check_database(get_database_oid(((RenameStmt *) call->statement->utilityStmt)->newname, false),
+				   name);
+}
+
+/* All but closed templates, such as template0. */
+static List *
+possible_members(void)
+{
+	Relation catalog = table_open(DatabaseRelationId, AccessShareLock);
+	SysScanDesc scan = systable_beginscan(catalog, DatabaseOidIndexId, true, NULL, 0, NULL);
+	List *databases = NIL;
+	HeapTuple row;
+
+	while (HeapTupleIsValid(row = systable_getnext(scan)))
+	{
+		Form_pg_database database = (Form_pg_database) GETSTRUCT(row);
+
+		if (database->datallowconn || !database->datistemplate)
+			databases = lappend_oid(databases, database->oid);
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return databases;
+}
+
+static void
+check_role(const char *role, const char *verb)
+{
+	ListCell *cell;
+
+	/* PostgreSQL refuses the statement itself in the last two cases. */
+	if (role == NULL || strncmp(role, LINK_ROLE_PREFIX, strlen(LINK_ROLE_PREFIX)) != 0 ||
+		!OidIsValid(get_role_oid(role, true)) || !has_createrole_privilege(GetUserId()))
+		return;
+
+	foreach (cell, possible_members())
+	{
+		Membership membership = membership_of(lfirst_oid(cell));
+
+		if (membership.is_member && namestrcmp(&membership.link_role, role) == 0)
+			ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+					errmsg("cannot %s role \"%s\", as which the nodes of cluster \"%s\" log in to "
+						   "each other",
+						   verb, role, NameStr(membership.cluster)),
+					errdetail("Database \"%s\" is node \"%s\" of that cluster.",
+							  get_database_name(lfirst_oid(cell)), NameStr(membership.node)),
+					errhint("Take it out with colocate.remove_node() first."));
+	}
+}
+
+static void
+process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
+				ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *environment,
+				DestReceiver *destination, QueryCompletion *completion)
+{
+	UtilityCall call = {statement, text,		read_only_tree, context,
+						params,	   environment, destination,	completion};
+	Node *node = statement->utilityStmt;
+	const RenameStmt *rename = IsA(node, RenameStmt) ? (RenameStmt *) node : NULL;
+	ListCell *cell;
+
+	/* PostgreSQL is about to refuse any of them. */
+	if (XactReadOnly)
+	{
+		utility_call_run(&call, next_utility_hook);
+		return;
+	}
+
+	if (rename && rename->renameType == OBJECT_ROLE)
+		check_role(rename->subname, "rename");
+	else if (IsA(node, DropRoleStmt))
+		foreach (cell, ((DropRoleStmt *) node)->roles)
+			check_role(lfirst_node(RoleSpec, cell)->rolename, "drop");
+
+	if (rename && rename->renameType == OBJECT_DATABASE)
+		rename_database(&call, rename->subname);
+	else
+		utility_call_run(&call, next_utility_hook);
+}
+
+void
+member_names_init(void)
+{
+	next_utility_hook = ProcessUtility_hook;
+	ProcessUtility_hook = process_utility;
+}

@@ -1,0 +1,83 @@
+# A member's database and its link role keep their names, and other databases need not.
+use strict;
+use warnings;
+use Test::More;
+use TestCluster;
+
+my $servers = TestCluster->new(nodes => 2, join => 0);
+my $MEMBER  = qr/0A000: cannot rename database "shop", which is node "a" of cluster "shop".*remove_node/s;
+
+sub address
+{
+	my ($node) = @_;
+	return $servers->conninfo($node) . ' dbname=shop';
+}
+
+sub in_shop
+{
+	my ($node, $sql) = @_;
+	return $servers->error($node, $sql, dbname => 'shop');
+}
+
+sub renamed
+{
+	my ($node, $from, $to, %options) = @_;
+	return $servers->error($node, "ALTER DATABASE $from RENAME TO $to", %options);
+}
+
+$servers->query($_, 'CREATE DATABASE early') for $servers->nodes;
+is(renamed('node2', 'early', 'shop'), '', 'a database without the extension is renamed');
+$servers->query('node1', 'CREATE EXTENSION colocate; CREATE TABLE d (k int) COLOCATE BY (k)', dbname => 'early');
+is(renamed('node1', 'early', 'shop'), '', 'so is one without an address');
+
+$servers->query('node1', "SELECT colocate.init_cluster('shop', 'a', '${\ address('node1')}')", dbname => 'shop');
+like(renamed('node1', 'shop', 'store'), $MEMBER, 'a cluster of one is not');
+$servers->query('node1', 'CREATE DATABASE copy TEMPLATE shop');
+is(renamed('node1', 'copy', 'other'), '', 'a copy of it is');
+
+$servers->query('node1', "SELECT colocate.add_node('b', '${\ address('node2')}')", dbname => 'shop');
+my $client = $servers->session('node1', dbname => 'shop');
+$client->query('INSERT INTO d VALUES (1)');
+like(renamed('node1', 'shop', 'store'), $MEMBER, 'a member says why not, though it is in use');
+like($client->error('ALTER DATABASE shop RENAME TO store'), $MEMBER, 'from within too');
+undef $client;
+
+$servers->query('node1', "CREATE ROLE alice LOGIN CREATEDB PASSWORD '${\ $servers->password}'");
+like(renamed('node1', 'shop', 'store', user => 'alice'), qr/42501/, 'a stranger learns nothing');
+like(renamed('node1', 'nowhere', 'store'), qr/3D000/, 'nor is there more to say of a wrong name');
+
+# No worker ever looks into this one.
+$servers->query('node1', 'ALTER DATABASE shop ALLOW_CONNECTIONS false');
+$servers->restart('node1');
+like(renamed('node1', 'shop', 'store'), $MEMBER, 'it is known right after a start, and without connections');
+$servers->query('node1', 'ALTER DATABASE shop ALLOW_CONNECTIONS true');
+
+for my $database (qw(shop postgres other))
+{
+	like($servers->error('node1', 'ALTER ROLE colocate_shop RENAME TO x', dbname => $database),
+		qr/55006: cannot rename role "colocate_shop"/, "the link role is not renamed from $database");
+	like($servers->error('node1', 'DROP ROLE alice, colocate_shop', dbname => $database),
+		qr/55006: cannot drop role "colocate_shop"/, 'nor dropped');
+}
+is($servers->error('node1', 'CREATE ROLE colocate_fan; ALTER ROLE colocate_fan RENAME TO colocate_x; DROP ROLE colocate_x'),
+	'', 'a role of a like name is');
+
+ok($servers->poll('node1', '\connect shop' . "\nSELECT count(*) FROM d", 1), 'the cluster works');
+is(in_shop('node1', q{SELECT colocate.remove_node('b')}), '', 'a node is removed');
+is(renamed('node2', 'shop', 'store'), '', 'and can then be renamed');
+is($servers->error('node2', 'ALTER ROLE colocate_shop RENAME TO x'), '', 'as can its link role');
+
+# A session joins a cluster and leaves, while the statement waits for it.
+$servers->query('node2', 'CREATE DATABASE late');
+$client = $servers->session('node2', dbname => 'late');
+$client->query("BEGIN; CREATE EXTENSION colocate; SELECT colocate.init_cluster('late', 'a', '${\ $servers->conninfo('node2')}')");
+my $renamer = $servers->session('node2');
+$renamer->start('ALTER DATABASE late RENAME TO later');
+$servers->poll('node2', q{SELECT count(*) = 1 FROM pg_locks WHERE classid = 'pg_database'::regclass AND mode = 'AccessExclusiveLock'});
+$client->query('COMMIT');
+undef $client;
+
+# PostgreSQL waits for only five seconds.
+like(($renamer->finish)[1], qr/0A000: cannot rename database "late"|55006/, 'a database that joins meanwhile keeps its name');
+
+done_testing();
