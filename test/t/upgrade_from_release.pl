@@ -138,13 +138,12 @@ my $stored = contents($cluster, 'node1');
 my @clients = (
 	run_until($cluster, 'UPDATE undecided SET v = 1', 'node1', 'before-decision'),
 	run_until($cluster, 'UPDATE decided SET v = 1',   'node1', 'after-decision'));
-$cluster->crash('node1');
+$cluster->crash($_) for qw(node2 node1);    # in this order, or node2 might still get an answer
 $_->finish for @clients;
 disarm($cluster, 'node1', $_) for qw(before-decision after-decision);
 
 # The upgrade, as docs/install.md has it.
 install_over($pg_config);
-$cluster->stop;
 $cluster->start;
 for my $node (qw(node3 node2 node1))
 {
