@@ -193,6 +193,47 @@ sub restart
 	return $self->start($node);
 }
 
+# Makes a node's data folder, which must be stopped, from another.  That may be of another cluster.
+sub replace_data
+{
+	my ($self, $node, $source, $origin) = @_;
+	my $data = $self->data_folder($node);
+	my ($user, $group) = (stat $data)[ 4, 5 ];
+
+	for my $command (
+		[ 'rm',    '-r', $data ],
+		[ 'cp',    '-a', $source,        $data ],
+		[ 'chown', '-R', "$user:$group", $data ])
+	{
+		my ($status, $output) = run_program(@$command);
+		croak $output if $status != 0;
+	}
+	open my $file, '>>', "$data/postgresql.auto.conf" or croak "cannot set the port: $!";
+	print {$file} 'port = ' . $self->port($node) . "\n";
+	close $file;
+	$self->{password} = $origin->password if $origin;
+	return;
+}
+
+# Returns the folder of a new base backup.  Options go to pg_basebackup.
+sub base_backup
+{
+	my ($self, $node, @options) = @_;
+	my $folder = "$self->{folder}/backup" . ++$count;
+	my ($status, $output) = run_program($self->program('pg_basebackup'),
+		qw(--checkpoint=fast --no-sync --no-manifest),
+		@options, "--pgdata=$folder", '--dbname=' . $self->conninfo($node));
+	croak $output if $status != 0;
+	return $folder;
+}
+
+sub set
+{
+	my ($self, $node, $name, $value) = @_;
+	$self->query($node, "ALTER SYSTEM SET $name = '$value'; SELECT pg_reload_conf()");
+	return $self->poll($node, "SHOW $name", $value) || croak "$name did not become $value";
+}
+
 # Options are connection parameters, such as user => 'alice'.
 sub session
 {

@@ -8,7 +8,7 @@ use Carp qw(croak);
 use Exporter qw(import);
 use TestCluster qw(wait_until);
 
-our @EXPORT_OK = qw(arm await_point disarm run_until key_on all_settled);
+our @EXPORT_OK = qw(arm await_point disarm run_until key_on key_with all_settled all_in_sync);
 
 sub point_file
 {
@@ -58,6 +58,29 @@ sub key_on
 				JOIN colocate.placements p USING (zone)
 				WHERE t.name = '$table'::regclass AND p.role = 'primary' AND p.node = '$node'
 				  AND p.partition = colocate.partition_of('$table', k)");
+}
+
+# The same for a partition with that primary and that backup.
+sub key_with
+{
+	my ($cluster, $table, $primary, $backup) = @_;
+	return $cluster->query(
+		$primary, "SELECT min(k) FROM generate_series(1, 1000) k, colocate.tables t
+				   JOIN colocate.placements p USING (zone)
+				   JOIN colocate.placements b USING (zone, partition)
+				   WHERE t.name = '$table'::regclass AND p.role = 'primary' AND p.node = '$primary'
+					 AND b.node = '$backup' AND p.partition = colocate.partition_of('$table', k)"
+	) || croak "no partition of $table is on $primary and $backup";
+}
+
+# True once every node sees all nodes up and nothing left to move, and all copies agree.
+sub all_in_sync
+{
+	my ($cluster) = @_;
+	my $calm = q{SELECT NOT EXISTS (TABLE colocate.moves) AND bool_and(state = 'up')
+				 FROM colocate.nodes};
+	return !(grep { !$cluster->poll($_, $calm) } $cluster->nodes)
+	  && $cluster->poll('node1', 'SELECT * FROM colocate.verify()', q{});
 }
 
 # True once no node has a prepared transaction.

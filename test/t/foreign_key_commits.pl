@@ -4,7 +4,7 @@ use strict;
 use warnings;
 use Test::More;
 use TestCluster;
-use TestFaults qw(arm await_point disarm key_on all_settled);
+use TestFaults qw(arm await_point disarm key_on key_with all_settled);
 
 my $cluster = TestCluster->new;
 $cluster->query(
@@ -127,6 +127,83 @@ subtest "the child's coordinator crashes, and its outcome is unknown" => sub {
 	ok(all_settled($cluster), 'nothing is left prepared');
 };
 
-is($cluster->query('node1', 'SELECT count(*), count(id) FROM c LEFT JOIN p ON id = pid'),
-	'2|2', 'no child is an orphan');
+# The writer's own node has the child, so nothing is prepared.
+subtest 'the lock is lost in the last moment' => sub {
+	my $id = shift @ids;
+	my $writer = $cluster->session('node3');
+	my $deleter = $cluster->session('node2');
+
+	$writer->query("BEGIN; INSERT INTO c VALUES ($id)");
+	arm($cluster, 'node3', 'before-lone-commit');
+	$writer->start('COMMIT');
+	await_point($cluster, 'node3', 'before-lone-commit');
+	$cluster->query('node2',
+		"SELECT pg_terminate_backend(pid, 60000) FROM pg_locks WHERE relation = 'p'::regclass");
+	$deleter->start("DELETE FROM p WHERE id = $id");
+	ok($cluster->poll('node3', $waits, '1'), 'the delete waits for the writer');
+	disarm($cluster, 'node3', 'before-lone-commit');
+	is(($writer->finish)[1], '', 'the child commits');
+	like(($deleter->finish)[1], qr/violates foreign key constraint/, 'the parent stays');
+};
+
+subtest 'confirming the lock takes no more round trips than releasing it did' => sub {
+	my $id = shift @ids;
+	my %expected = (node3 => 1, node1 => 3);
+
+	for my $node (sort keys %expected)
+	{
+		my $writer = $cluster->session($node);
+		my $before =
+		  $writer->query("BEGIN; INSERT INTO c VALUES ($id); SELECT colocate.round_trips()");
+		is($writer->query("COMMIT; SELECT colocate.round_trips() - $before"),
+			$expected{$node}, "from $node");
+	}
+};
+
+# A parent that is not flushed yet would be lost in a crash, and its child would not.
+subtest 'the parent is written under synchronous_commit = off' => sub {
+	my $id = 1000 + shift @ids;
+
+	$id++ while $cluster->query('node2', "SELECT ${\ node_of('p', 'parents')} FROM (SELECT $id) x (id)") ne 'node2';
+	$cluster->set('node2', 'wal_writer_delay', '10s');
+	my $position = $cluster->query(
+		'node2', "SET synchronous_commit = off; BEGIN; INSERT INTO p VALUES ($id);
+				  SELECT pg_current_wal_insert_lsn(); COMMIT; SELECT pg_current_wal_flush_lsn()");
+	my ($written, $flushed) = split /\n/, $position;
+	is($cluster->query('node2', "SELECT '$flushed'::pg_lsn > '$written'"), 't', 'it is flushed');
+};
+
+subtest "a backup takes over from the parent's primary" => sub {
+	$cluster->query(
+		'node1', 'CREATE ZONE pairs WITH PARTITIONS=6, REPLICAS=2;
+				  CREATE TABLE p2 (id int PRIMARY KEY) ZONE pairs;
+				  CREATE TABLE c2 (id int REFERENCES p2) COLOCATE BY HASH (id) ZONE pairs;
+				  CREATE TABLE log (id int)');
+	my $id = key_with($cluster, 'p2', 'node1', 'node2');
+	my $writer = $cluster->session('node1');
+	my $deleter = $cluster->session('node2');
+
+	# The ordinary table keeps it in doubt until node1 is back.
+	$writer->query("INSERT INTO p2 VALUES ($id)");
+	$writer->query("BEGIN; INSERT INTO log VALUES ($id); INSERT INTO c2 VALUES ($id)");
+	arm($cluster, $_, 'before-cleaning') for qw(node1 node2);
+	await_point($cluster, $_, 'before-cleaning') for qw(node1 node2);
+	arm($cluster, 'node1', 'after-decision');
+	$writer->start('COMMIT');
+	await_point($cluster, 'node1', 'after-decision');
+	$cluster->crash('node1');
+	disarm($cluster, $_, 'before-cleaning') for qw(node1 node2);
+	disarm($cluster, 'node1', 'after-decision');
+	$cluster->query('node2',
+		q{SET colocate.node_timeout = '1s'; SELECT colocate.fence_node('node1', force => true)});
+
+	$deleter->start("DELETE FROM p2 WHERE id = $id");
+	ok($cluster->poll('node2', $waits, '1'), 'the delete waits, though the lock was on node1');
+	$cluster->start('node1');
+	like(($deleter->finish)[1], qr/23503|40001/, 'and fails once the child has committed');
+	ok($cluster->poll('node2', 'SELECT count(*) FROM c2 JOIN p2 USING (id)', '1'), 'both are there');
+};
+
+ok($cluster->poll('node2', 'SELECT count(*), count(id) FROM c LEFT JOIN p ON id = pid', '5|5'),
+	'no child is an orphan');
 done_testing();

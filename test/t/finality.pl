@@ -1,0 +1,146 @@
+# A commit shows only when no fence can undo it, and then none does.
+# requires: fault points
+use strict;
+use warnings;
+use Test::More;
+use TestCluster qw(wait_until);
+use TestFaults qw(arm await_point disarm run_until key_with all_in_sync);
+
+my %SETTINGS = ('colocate.lease_timeout' => '3s', 'colocate.node_timeout' => '3s');
+my $WAITING  = q{SELECT count(*) FROM pg_stat_activity
+				 WHERE wait_event = 'Extension' AND query LIKE 'SELECT v FROM t%'};
+my $cluster;
+
+sub form
+{
+	my ($replicas, @options) = @_;
+	$cluster->stop if $cluster;
+	$cluster = TestCluster->new(@options, settings => \%SETTINGS);
+	return $cluster->query(
+		'node1', "CREATE ZONE z WITH REPLICAS = $replicas, PARTITIONS = 6;
+				  CREATE TABLE t (k int PRIMARY KEY, v int) ZONE z;
+				  CREATE TABLE other (k int PRIMARY KEY) ZONE z;
+				  INSERT INTO t SELECT k, 0 FROM generate_series(1, 1000) k");
+}
+
+# A worker that is held neither asks about a commit, nor tells anyone of it.
+sub hold_worker
+{
+	my ($node) = @_;
+	arm($cluster, $node, 'before-cleaning');
+	return await_point($cluster, $node, 'before-cleaning');
+}
+
+form(2);
+my $k    = key_with($cluster, 't', 'node1', 'node2');
+my $READ = "SELECT v FROM t WHERE k = $k";
+
+subtest 'nobody sees what only the coordinator has committed' => sub {
+	hold_worker($_) for qw(node1 node2);
+	my $client = run_until($cluster, "UPDATE t SET v = 1 WHERE k = $k", 'node1', 'after-decision');
+	my $reader = $cluster->session('node1');
+
+	$reader->start($READ);
+	ok($cluster->poll('node1', $WAITING, '1'), 'a reader waits');
+	is($cluster->query('node1', 'SELECT count(*) FROM other'), '0', 'but not one of other tables');
+	ok( $cluster->poll(
+			'node1', 'SELECT blocks_reads, reason FROM colocate.in_doubt',
+			't|it has committed here, but too few other nodes know that'),
+		'the view says why');
+
+	$cluster->crash('node1');
+	isnt(($reader->finish)[1], '', 'the reader never gets the row');
+	disarm($cluster, 'node1', $_) for qw(after-decision before-cleaning);
+	disarm($cluster, 'node2', 'before-cleaning');
+	$cluster->query('node2', q{SELECT colocate.fence_node('node1')});
+	is($cluster->query('node2', $READ), '0', 'which the others roll back');
+	$cluster->start('node1');
+	ok(all_in_sync($cluster), 'the coordinator comes back');
+	is($cluster->query('node1', $READ), '0', 'without it');
+};
+
+# node2 is down from after it has prepared until node1 is gone, so only node3 can tell it.
+sub outlives_coordinator
+{
+	my ($value) = @_;
+	is($cluster->query('node1', $READ), $value, 'it is read, though the other writer is down');
+	$cluster->crash('node1');
+	$cluster->start('node2');
+	ok($cluster->poll('node2', 'SELECT count(*) FROM colocate.in_doubt', '0'), 'that settles it');
+	$cluster->query('node3', q{SELECT colocate.fence_node('node1')});
+	is($cluster->query('node3', $READ), $value, 'as committed');
+	$cluster->start('node1');
+	return ok(all_in_sync($cluster), 'all agree');
+}
+
+subtest 'a third node takes note of a commit' => sub {
+	my $client =
+	  run_until($cluster, "UPDATE t SET v = 2 WHERE k = $k", 'node2', 'before-commit-prepared');
+
+	$cluster->crash('node2');
+	disarm($cluster, 'node2', 'before-commit-prepared');
+	like(($client->finish)[1], qr/FATAL:  08007/, 'it is not acknowledged');
+	outlives_coordinator(2);
+};
+
+subtest 'also of one from before a restart' => sub {
+	hold_worker($_) for qw(node1 node2);
+	my $client = run_until($cluster, "UPDATE t SET v = 3 WHERE k = $k", 'node1', 'after-decision');
+
+	$cluster->crash($_) for qw(node2 node1);
+	disarm($cluster, 'node1', $_) for qw(after-decision before-cleaning);
+	disarm($cluster, 'node2', 'before-cleaning');
+	$cluster->start('node1');
+	outlives_coordinator(3);
+};
+
+subtest 'a node that reaches no other stops serving' => sub {
+	my $reader = $cluster->session('node1');
+
+	is($reader->query($READ), '3', 'it serves');
+	$cluster->crash($_) for qw(node2 node3);
+	ok(wait_until(sub { $reader->error($READ) =~ /57P03: node "node1" has no lease/ }),
+		'until its promises have run out');
+	$cluster->start('node3');
+	ok($cluster->poll('node1', $READ, '3'), 'and again when it reaches half of the cluster');
+};
+
+SKIP:
+{
+	skip $ENV{COLOCATE_WITHOUT_ETCD}, 2 if $ENV{COLOCATE_WITHOUT_ETCD};
+	form(3, etcd => 1);
+
+	subtest 'a commit is acknowledged once its missing writer is fenced' => sub {
+		my $client = run_until($cluster, 'UPDATE t SET v = 1', 'node2', 'before-commit-prepared');
+
+		$cluster->crash('node2');
+		disarm($cluster, 'node2', 'before-commit-prepared');
+		is(($client->finish)[1], '', 'it succeeds');
+		is($cluster->query('node3', q{SELECT state FROM colocate.nodes WHERE name = 'node2'}),
+			'fenced', 'after the fence');
+		$cluster->start('node2');
+		ok(all_in_sync($cluster), 'the writer comes back');
+		is($cluster->query('node2', 'SELECT min(v) FROM t'), '1', 'with the commit');
+	};
+
+	subtest 'the survivor goes on when two have died in a commit' => sub {
+		hold_worker($_) for $cluster->nodes;
+		arm($cluster, 'node3', 'before-commit-prepared');
+		my $client = run_until($cluster, 'UPDATE t SET v = 2', 'node2', 'after-commit-prepared');
+		my $reader = $cluster->session('node2');
+
+		$reader->start('SELECT v FROM t WHERE k = ' . key_with($cluster, 't', 'node2', 'node3'));
+		ok($cluster->poll('node2', $WAITING, '1'), 'it does not show on a writer either');
+		$cluster->crash($_) for qw(node1 node2);
+		disarm($cluster, $_, 'before-cleaning') for $cluster->nodes;
+		disarm($cluster, 'node2', 'after-commit-prepared');
+		ok($cluster->poll('node3', 'UPDATE t SET v = v + 10; SELECT min(v), max(v) FROM t', '11|11'),
+			'the last node rolls it back, and writes');
+		disarm($cluster, 'node3', 'before-commit-prepared');
+		$cluster->start;
+		ok(all_in_sync($cluster), 'the others come back');
+		is($cluster->query('node2', 'SELECT min(v), max(v) FROM t'), '11|11', 'without it');
+	};
+}
+
+done_testing();
