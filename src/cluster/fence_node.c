@@ -133,7 +133,6 @@ colocate_fence_node(PG_FUNCTION_ARGS)
 	int node;
 
 	operator_begin(fcinfo, COMMAND);
-	standing_check_identity();
 	node = operator_node(fcinfo);
 	if (node == cluster_get()->self)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),

@@ -13,6 +13,7 @@
 #include "remote/handover.h"
 #include "remote/protocol.h"
 #include "schema/ddl_lock.h"
+#include "transaction/standing.h"
 
 void
 check_superuser_call(FunctionCallInfo fcinfo, const char *command)
@@ -38,6 +39,7 @@ operator_begin(FunctionCallInfo fcinfo, const char *command)
 				errmsg("%s cannot run in a transaction that has written or used distributed tables",
 					   command),
 				errhint("Run it by itself."));
+	standing_check_identity();
 }
 
 int

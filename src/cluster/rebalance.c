@@ -337,9 +337,10 @@ colocate_accept_loss(PG_FUNCTION_ARGS)
 	operator_begin(fcinfo, "colocate.accept_loss()");
 	order.node = operator_node(fcinfo);
 	if (order.node == cluster_get()->self)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("node \"%s\" is this node", cluster_get()->members[order.node].name),
-				errhint("Accept its loss on one that is not fenced."));
+	{
+		rejoin_alone();
+		PG_RETURN_VOID();
+	}
 	zones = zones_with_loss(order.node);
 	(void) send_until_not_waiting(&driver, order);
 	foreach (cell, zones)

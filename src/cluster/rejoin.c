@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "storage/procarray.h"
 
 #include "cluster/failover.h"
@@ -85,6 +86,15 @@ take_over_notes(NodeSet here, const char *notes, bool written_off)
 }
 
 static void
+report_catalog_in_doubt(void)
+{
+	ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+			errmsg("node \"%s\" cannot come back before a change of its catalog has ended",
+				   cluster_get()->members[cluster_get()->self].name),
+			errhint("See colocate.in_doubt on that node."));
+}
+
+static void
 serve_rejoin(StringInfo body, StringInfo reply)
 {
 	NodeSet here = NODE_SET(cluster_get()->self);
@@ -96,10 +106,7 @@ serve_rejoin(StringInfo body, StringInfo reply)
 	ListCell *cell;
 
 	if (!ddl_lock_try_here())
-		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
-				errmsg("node \"%s\" cannot come back before a change of its catalog has ended",
-					   cluster_get()->members[cluster_get()->self].name),
-				errhint("See colocate.in_doubt on that node."));
+		report_catalog_in_doubt();
 
 	catalog_write_with(here,
 					   "WITH new AS (SELECT * FROM unnest($1::colocate.member[])), "
@@ -191,6 +198,34 @@ rejoin_step(NodeSet loss_accepted)
 		return false;
 	take_back(node);
 	return true;
+}
+
+/*
+ * This happens when the last unfenced node has gone back.  The others are then taken back
+ * as usual, and so give up whatever they know that this one does not.
+ */
+void
+rejoin_alone(void)
+{
+	const Cluster *cluster = cluster_get();
+	NodeSet self = NODE_SET(cluster->self);
+	NodeSet going_on = gossip(cluster->roster, 0).in_term | uncondemned_nodes();
+	int64 term = Max(cluster->epoch, standing_get().ended_terms[cluster->self]) + 1;
+
+	if (going_on != 0)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("node \"%s\" cannot accept its own loss while node \"%s\" is not fenced",
+					   cluster->members[cluster->self].name,
+					   cluster->members[node_set_next(going_on, -1)].name),
+				errhint("Run this on another node, which is not fenced."));
+	if (!ddl_lock_try_here())
+		report_catalog_in_doubt();
+	ForceSyncCommit();
+	catalog_write_with(self,
+					   "WITH m AS (UPDATE colocate.member SET (term, since) = ($1::int8, now()) "
+					   "WHERE id = $2::int4) "
+					   "UPDATE colocate.cluster SET (epoch, barrier) = ($1::int8, $1::int8)",
+					   int_argument(term), int_argument(cluster->self));
 }
 
 void

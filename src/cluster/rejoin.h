@@ -15,6 +15,9 @@ extern void rejoin_init(void);
  */
 extern bool rejoin_step(NodeSet loss_accepted);
 
+/* For an operator, when all members are fenced: gives this one a new term, with what it has. */
+extern void rejoin_alone(void);
+
 /* For a fenced node, after the failover. */
 extern bool has_last_copy(const Zone *zone, int node);
 

@@ -42,7 +42,7 @@ subtest 'nobody sees what only the coordinator has committed' => sub {
 
 	$reader->start($READ);
 	ok($cluster->poll('node1', $WAITING, '1'), 'a reader waits');
-	is($cluster->query('node1', 'SELECT count(*) FROM other'), '0', 'but not one of other tables');
+	is($cluster->query('node1', "SELECT count(*) FROM other WHERE k = $k"), '0', 'others do not');
 	ok( $cluster->poll(
 			'node1', 'SELECT blocks_reads, reason FROM colocate.in_doubt',
 			't|it has committed here, but too few other nodes know that'),

@@ -103,4 +103,33 @@ subtest 'it has the only copy of some partitions' => sub {
 		'', 'the keys of the lost rows are free');
 };
 
+# node1 knows of later commits of node3, and that it has been fenced itself.
+subtest 'it was the last one that was not fenced' => sub {
+	$cluster->query(
+		'node1', 'DROP TABLE lone, t; CREATE ZONE everywhere WITH REPLICAS = ALL, PARTITIONS = 2;
+				  CREATE TABLE r (k int PRIMARY KEY) ZONE everywhere; INSERT INTO r VALUES (1)');
+	my $backup = $cluster->base_backup('node3');
+	my $ACCEPT = q{SELECT colocate.accept_loss('node3')};
+
+	like($cluster->error('node3', $ACCEPT), qr/55000.*is not fenced/, 'it overrules nobody');
+	$cluster->query('node3', 'INSERT INTO r VALUES (2)');
+	$cluster->stop($_) for qw(node1 node2);
+	$cluster->query('node3', "SELECT colocate.fence_node('$_', force => true)") for qw(node1 node2);
+
+	# Whoever takes a node back needs this row, so nobody does.
+	my $blocker = $cluster->session('node3');
+	$blocker->query('BEGIN; SELECT FROM colocate.cluster FOR UPDATE');
+	$cluster->start($_) for qw(node1 node2);
+	ok($cluster->poll($_, 'SELECT count(*) FROM colocate.fenced_member', '2'), "$_ hears of it")
+	  for qw(node1 node2);
+
+	$cluster->crash('node3');
+	$cluster->replace_data('node3', $backup);
+	$cluster->start('node3');
+	ok( $cluster->poll('node3', "$ACCEPT; SELECT true", "\nt")
+		  && all_in_sync($cluster),
+		'an operator lets it go on, and it takes the others back');
+	is($cluster->query('node1', 'TABLE r'), '1', 'with what it has');
+};
+
 done_testing();
