@@ -27,7 +27,11 @@ sub crash_during_commit
 	my ($sql, $node, $point) = @_;
 	my $client = run_until($cluster, $sql, $node, $point);
 
+	# The client would wait a while for the node to come back.
 	$cluster->crash($node);
+	$cluster->query('node1',
+		"SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE query LIKE 'UPDATE t%'")
+	  if $point =~ /commit-prepared/;
 	my (undef, $error) = $client->finish;
 	disarm($cluster, $node, $point);
 	$cluster->start($node);
@@ -54,7 +58,7 @@ for my $replicas (1, 2)
 
 			$commits += $decided;
 			if ($node eq 'node1') { isnt($error, '', "$case: not acknowledged") }
-			elsif ($decided) { is($error, '', "$case: acknowledged") }
+			elsif ($decided) { like($error, qr/08007.*"$node"/s, "$case: the outcome is unknown") }
 			else { like($error, qr/08006.*"$node"/, "$case: fails, naming the node") }
 
 			# This does not wait for recovery: the read has to.
