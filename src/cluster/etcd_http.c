@@ -2,9 +2,8 @@
  * etcd_http.c
  *	  One HTTP request to etcd, through libcurl.
  *
- * libcurl may resolve names in threads, where PostgreSQL's signal handlers must
- * not run.  A thread inherits the signal mask, so signals are blocked in the calls
- * that can start one.  None of those waits.
+ * libcurl is told the host's last known addresses, and so never asks the resolver.
+ * They are looked up anew in the background: now and then, and after a failure.
  */
 #include "postgres.h"
 
@@ -13,18 +12,22 @@
 #ifdef COLOCATE_LIBCURL
 
 #include <curl/curl.h>
-#include <signal.h>
 
+#include "lib/stringinfo.h"
 #include "miscadmin.h"
 #include "storage/fd.h"
+#include "storage/latch.h"
 #include "utils/wait_event.h"
 
 #include "cluster/etcd_settings.h"
+#include "remote/resolver.h"
 
 #define MAX_REPLY_SIZE (1024 * 1024)
 
-/* The connection, and the pairs that wake libcurl and its resolver. */
-#define DESCRIPTORS 5
+/* The connection, a second while it is being made, and the pair that wakes libcurl. */
+#define DESCRIPTORS 4
+
+#define LOOKUP_INTERVAL_MS 10000
 
 /* A signal that comes just before a wait is noticed after this long. */
 #define WAIT_SLICE_MS 100
@@ -33,6 +36,7 @@ typedef struct Transfer
 {
 	CURL *handle;
 	struct curl_slist *headers;
+	struct curl_slist *addresses;
 	char *body; /* malloc'd, since no error may be thrown through libcurl */
 	size_t length;
 	bool too_long;
@@ -139,11 +143,6 @@ prepare(Transfer *transfer, const char *url, const char *token, const char *body
 		(token != NULL && !add_header(transfer, psprintf("Authorization: %s", token))))
 		return false;
 
-#if LIBCURL_VERSION_NUM >= 0x075700
-	/* Otherwise a request that has timed out still waits for its resolver. */
-	(void) set_option(CURLOPT_QUICK_EXIT, 1L);
-#endif
-
 	return
 #if LIBCURL_VERSION_NUM >= 0x075500
 		set_option(CURLOPT_PROTOCOLS_STR, "http,https") &&
@@ -154,24 +153,11 @@ prepare(Transfer *transfer, const char *url, const char *token, const char *body
 		set_option(CURLOPT_PROXY, "") && set_option(CURLOPT_FOLLOWLOCATION, 0L) &&
 		set_option(CURLOPT_NOSIGNAL, 1L) && set_option(CURLOPT_TIMEOUT_MS, (long) timeout_ms) &&
 		set_option(CURLOPT_HTTP_VERSION, (long) CURL_HTTP_VERSION_1_1) &&
+		set_option(CURLOPT_RESOLVE, transfer->addresses) &&
 		set_option(CURLOPT_HTTPHEADER, transfer->headers) && set_option(CURLOPT_POSTFIELDS, body) &&
 		set_option(CURLOPT_WRITEFUNCTION, receive) && set_option(CURLOPT_WRITEDATA, transfer) &&
 		(strncmp(url, "https:", 6) != 0 || set_tls_options(transfer)) &&
 		curl_multi_add_handle(multi, transfer->handle) == CURLM_OK;
-}
-
-static CURLMcode
-advance(int *running)
-{
-	sigset_t all;
-	sigset_t before;
-	CURLMcode code;
-
-	sigfillset(&all);
-	sigprocmask(SIG_BLOCK, &all, &before);
-	code = curl_multi_perform(multi, running);
-	sigprocmask(SIG_SETMASK, &before, NULL);
-	return code;
 }
 
 static HttpReply
@@ -182,7 +168,7 @@ perform(Transfer *transfer)
 	CURLMsg *message;
 	int count;
 
-	while ((code = advance(&count)) == CURLM_OK && count > 0)
+	while ((code = curl_multi_perform(multi, &count)) == CURLM_OK && count > 0)
 	{
 		pgstat_report_wait_start(PG_WAIT_EXTENSION);
 		code = curl_multi_poll(multi, NULL, 0, WAIT_SLICE_MS, NULL);
@@ -211,18 +197,21 @@ perform(Transfer *transfer)
 	return reply;
 }
 
-HttpReply
-etcd_http_post(const char *url, const char *token, const char *body, int timeout_ms)
+static HttpReply
+post_to(const char *addresses, const char *url, const char *token, const char *body,
+		Moment deadline)
 {
 	Transfer *transfer = palloc0(sizeof(Transfer));
+	long timeout = milliseconds_until(deadline);
 	HttpReply reply;
-
-	/* To libcurl, zero means no limit. */
-	Assert(timeout_ms > 0);
 
 	PG_TRY();
 	{
-		if (prepare(transfer, url, token, body, timeout_ms))
+		transfer->addresses = curl_slist_append(NULL, addresses);
+
+		/* To libcurl, a timeout of zero means no limit. */
+		if (transfer->addresses != NULL &&
+			prepare(transfer, url, token, body, (int) Max(timeout, 1)))
 			reply = perform(transfer);
 		else
 			reply = (HttpReply){.problem = "libcurl could not set up the request"};
@@ -235,11 +224,107 @@ etcd_http_post(const char *url, const char *token, const char *body, int timeout
 			curl_easy_cleanup(transfer->handle);
 		}
 		curl_slist_free_all(transfer->headers);
+		curl_slist_free_all(transfer->addresses);
 		free(transfer->body);
 	}
 	PG_END_TRY();
 
 	pfree(transfer);
+	return reply;
+}
+
+/* The setting's check has left only scheme://host[:port].  An IPv6 address loses its brackets. */
+static char *
+host_of(const char *url, long *port)
+{
+	const char *start = strchr(url, '/') + 2;
+	bool bracketed = *start == '[';
+	size_t length = strcspn(start + bracketed, bracketed ? "]" : ":/");
+	const char *rest = start + length + (bracketed ? 2 : 0);
+
+	if (*rest == ':')
+		*port = strtol(rest + 1, NULL, 10);
+	else
+		*port = strncmp(url, "https:", 6) == 0 ? 443 : 80;
+	return pnstrdup(start + bracketed, length);
+}
+
+/* An endpoint that is not in use may be needed when the resolver is gone. */
+static void
+look_up_endpoints(void)
+{
+	ListCell *cell;
+	long port;
+
+	resolver_collect();
+	foreach (cell, etcd_endpoints())
+	{
+		char *host = host_of(lfirst(cell), &port);
+		Lookup *lookup = host_is_numeric(host) ? NULL : lookup_find(host);
+
+		if (lookup != NULL &&
+			(lookup->started == 0 || has_lasted(lookup->started, LOOKUP_INTERVAL_MS)))
+			lookup_start(lookup);
+	}
+}
+
+/* Waits only if no address of the name has ever been known. */
+static void
+await_addresses(Lookup *lookup, HostAddresses *addresses, Moment deadline)
+{
+	(void) lookup_addresses(lookup, addresses);
+	if (addresses->count == 0)
+		lookup_start(lookup);
+	while (addresses->count == 0 && lookup->pending && steady_clock() < deadline)
+	{
+		(void) WaitLatchOrSocket(
+			MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | WL_TIMEOUT | WL_SOCKET_READABLE,
+			resolver_socket(), milliseconds_until(deadline), PG_WAIT_EXTENSION);
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+		resolver_collect();
+		(void) lookup_addresses(lookup, addresses);
+	}
+}
+
+/* For any host, however libcurl spells it.  Each request replaces the entry of the last. */
+static char *
+resolve_entry(const HostAddresses *addresses, long port)
+{
+	StringInfo entry = makeStringInfo();
+
+	appendStringInfo(entry, "*:%ld", port);
+	for (int i = 0; i < addresses->count; i++)
+		appendStringInfo(entry, strchr(addresses->items[i], ':') ? "%c[%s]" : "%c%s",
+						 i == 0 ? ':' : ',', addresses->items[i]);
+	return entry->data;
+}
+
+HttpReply
+etcd_http_post(const char *url, const char *token, const char *body, int timeout_ms)
+{
+	Moment deadline = after_milliseconds(timeout_ms);
+	long port;
+	char *host = host_of(url, &port);
+	Lookup *lookup = host_is_numeric(host) ? NULL : lookup_find(host);
+	HostAddresses addresses = {.count = 1};
+	HttpReply reply;
+
+	look_up_endpoints();
+	if (lookup == NULL)
+		strlcpy(addresses.items[0], host, HOST_ADDRESS_SIZE);
+	else
+	{
+		await_addresses(lookup, &addresses, deadline);
+		if (addresses.count == 0)
+			return (HttpReply){
+				.problem = psprintf("could not resolve host \"%s\": %s", host,
+									lookup->problem ? lookup->problem : "no answer in time")};
+	}
+
+	reply = post_to(resolve_entry(&addresses, port), url, token, body, deadline);
+	if (lookup != NULL && (reply.problem != NULL || reply.status != 200))
+		lookup_start(lookup);
 	return reply;
 }
 

@@ -6,9 +6,11 @@ use File::Temp;
 use Test::More;
 use TestCluster qw(have_program run_program slurp wait_until);
 use TestManual qw(blocks check_examples);
+use TestNetwork qw(use_test_resolver set_name);
 
 plan skip_all => 'openssl is not installed' if !have_program('openssl');
 
+use_test_resolver();
 my $cluster = TestCluster->new(join => 0);
 my $folder  = File::Temp->newdir;
 my @blocks  = blocks('docs/deployment.md');
@@ -41,16 +43,15 @@ sub certify
 {
 	my ($node, $host) = @_;
 	make_certificate($host, '-CA', "$folder/ca.crt", '-CAkey', "$folder/ca.key",
-		'-addext', "subjectAltName=DNS:$host", '-addext', 'basicConstraints=CA:FALSE');
+		'-addext', "subjectAltName=DNS:$host.test", '-addext', 'basicConstraints=CA:FALSE');
 	put($node, "server.$_", slurp("$folder/$host.$_")) for qw(crt key);
 	return;
 }
 
-# The host name is checked against the certificate, and never looked up.
 sub address
 {
 	my ($number) = @_;
-	return "host=db$number hostaddr=127.0.0.1 port=" . $cluster->port("node$number");
+	return "host=db$number.test port=" . $cluster->port("node$number");
 }
 
 make_certificate('ca');
@@ -58,6 +59,7 @@ for my $node ($cluster->nodes)
 {
 	$cluster->query($node, 'CREATE DATABASE shop');
 	certify($node, $node =~ s/node/db/r);
+	set_name($cluster, $node =~ s/node(.)/db$1.test/r, '127.0.0.1');
 	put($node, 'ca.crt',               slurp("$folder/ca.crt"));
 	put($node, 'postgresql.auto.conf', $settings =~ s/'\*'/'127.0.0.1'/r);
 	put($node, 'pg_hba.conf',          $rules    =~ s{10\.0\.\d\.0/24}{127.0.0.1/32}gr);
