@@ -151,6 +151,16 @@
 #define vxid_process(vxid) ((vxid).backendId)
 #endif
 
+#if PG_VERSION_NUM >= 160000
+#define superuser_slots SuperuserReservedConnections
+#define privileged_role_slots ReservedConnections
+#define have_free_slots(count) HaveNFreeProcs(count, &(int){0})
+#else
+#define superuser_slots ReservedBackends
+#define privileged_role_slots 0
+#define have_free_slots(count) HaveNFreeProcs(count)
+#endif
+
 #if PG_VERSION_NUM >= 180000
 #define CANCEL_KEY_LENGTH MyCancelKeyLength
 #define send_cancel_key(out) pq_sendbytes(out, MyCancelKey, MyCancelKeyLength)

@@ -38,6 +38,7 @@
 
 /* The coordinator's session keeps the time; the defaults of this server must not interfere. */
 static const char *const link_settings[][2] = {
+	{"application_name", "colocate"},
 	{"client_connection_check_interval", CppAsString2(CONNECTION_CHECK_MS)},
 	{"client_min_messages", "notice"},
 	{"default_transaction_isolation", "read committed"},

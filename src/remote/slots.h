@@ -5,7 +5,7 @@
 #ifndef COLOCATE_SLOTS_H
 #define COLOCATE_SLOTS_H
 
-/* Whom a link works for.  Each class may take the slots that are kept for those before it. */
+/* Whom a link works for.  Each class may also take the slots of those before it. */
 typedef enum SlotClass
 {
 	SLOT_ORDINARY,
@@ -13,10 +13,18 @@ typedef enum SlotClass
 	SLOT_BACKGROUND
 } SlotClass;
 
-/* That of the links which this process opens. */
+/* That of the links which this process opens.  A link's backend has that of its link. */
 extern SlotClass own_slot_class;
+
+extern void slots_init(void);
 
 /* The application_name by which a link declares its class at login. */
 extern const char *slot_class_name(SlotClass class);
+
+/* Fits the reserve to the cluster of this database. */
+extern void slots_follow_cluster(void);
+
+/* The database is gone, or in no cluster any more. */
+extern void slots_release(Oid database);
 
 #endif

@@ -15,6 +15,7 @@
 #include "utils/snapmgr.h"
 
 #include "remote/clock.h"
+#include "remote/slots.h"
 #include "transaction/process.h"
 
 BackgroundWorker
@@ -57,6 +58,7 @@ process_start(Oid database)
 	take_signals();
 	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
 	pin_settings();
+	own_slot_class = SLOT_BACKGROUND;
 }
 
 void
@@ -65,6 +67,7 @@ process_start_in(const char *database)
 	take_signals();
 	BackgroundWorkerInitializeConnection(database, NULL, 0);
 	pin_settings();
+	own_slot_class = SLOT_SUPERUSER;
 }
 
 bool

@@ -7,6 +7,7 @@
 #include "remote/command.h"
 #include "remote/dial.h"
 #include "remote/serve_loop.h"
+#include "remote/slots.h"
 #include "transaction/commit.h"
 #include "transaction/cut.h"
 #include "transaction/deadlock.h"
@@ -31,6 +32,7 @@ void
 transaction_init(void)
 {
 	dial_init();
+	slots_init();
 	serve_init();
 	command_init();
 
@@ -48,6 +50,7 @@ transaction_init(void)
 	gate_init();
 	outcome_init();
 	worker_init();
+	worker_register_task(slots_follow_cluster, 0);
 	recovery_init();
 	finality_init();
 	origin_init();

@@ -21,6 +21,7 @@
 #include "catalog/version_check.h"
 #include "remote/link.h"
 #include "remote/link_open.h"
+#include "remote/slots.h"
 #include "transaction/process.h"
 #include "transaction/shared.h"
 #include "transaction/worker.h"
@@ -133,6 +134,7 @@ worker_unwant(Oid database)
 	if (state != NULL)
 		state->worker_wanted = false;
 	shared_unlock();
+	slots_release(database);
 }
 
 static bool
