@@ -12,7 +12,7 @@ EXTRA_CLEAN = $(OBJS:.o=.d)
 
 PG_CPPFLAGS = -iquote $(ROOT)src -I$(libpq_srcdir) -DCOLOCATE_VERSION='"$(EXTVERSION)"'
 PG_CFLAGS = -MMD -MP
-SHLIB_LINK = $(libpq) -pthread -Wl,--version-script=$(ROOT)src/exports.map
+SHLIB_LINK = $(libpq) $(filter -lcrypto,$(LIBS)) -pthread -Wl,--version-script=$(ROOT)src/exports.map
 
 # Nothing here gains from JIT inlining, and bitcode would need the server's clang.
 override with_llvm = no

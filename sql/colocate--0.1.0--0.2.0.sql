@@ -49,3 +49,25 @@ FROM colocate.member;
 CREATE FUNCTION colocate.accept_loss(node_name text)
     RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'colocate_accept_loss';
 COMMENT ON FUNCTION colocate.accept_loss IS 'goes on with what an older copy of a node has';
+
+CREATE FUNCTION colocate.enlist_offer() RETURNS text
+    LANGUAGE c AS 'MODULE_PATHNAME', 'colocate_enlist_offer';
+REVOKE ALL ON FUNCTION colocate.enlist_offer FROM PUBLIC;
+
+-- The link role's password was the secret itself, and is now derived from it.
+CREATE FUNCTION colocate.link_verifier(secret text) RETURNS text
+    STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'colocate_link_verifier';
+DO $$
+DECLARE
+    command text;
+BEGIN
+    FOR command IN
+        SELECT format('ALTER ROLE %I PASSWORD %L', r.rolname, colocate.link_verifier(s.secret))
+        FROM colocate.cluster c JOIN pg_catalog.pg_roles r ON r.rolname = c.link_role,
+             colocate.secret s
+    LOOP
+        EXECUTE command;
+    END LOOP;
+END
+$$;
+DROP FUNCTION colocate.link_verifier;

@@ -7,7 +7,11 @@ CREATE FUNCTION colocate.add_node(node_name text, conninfo text)
     RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'colocate_add_node';
 COMMENT ON FUNCTION colocate.add_node IS 'makes another server a member of the cluster';
 
--- add_node() calls this on the other server.
+-- add_node() calls these on the other server.  The secret is sealed for the offer.
+CREATE FUNCTION colocate.enlist_offer() RETURNS text
+    LANGUAGE c AS 'MODULE_PATHNAME', 'colocate_enlist_offer';
+REVOKE ALL ON FUNCTION colocate.enlist_offer FROM PUBLIC;
+
 CREATE FUNCTION colocate.enlist(cluster_name text, node_id text, node_name text, address text,
                                 secret text, epoch text)
     RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'colocate_enlist';

@@ -39,7 +39,7 @@ typedef struct Cluster
 {
 	char *name;
 	char *link_role; /* the role as which nodes log in to each other; NULL before init_cluster */
-	char *secret;	 /* its password, and the proof of membership */
+	char *secret;	 /* the proof of membership, and the source of its password */
 	int64 epoch;	 /* rises whenever membership or placement changes */
 	int64 barrier;	 /* a transaction that used an earlier epoch cannot go on */
 	int self;

@@ -18,6 +18,7 @@
 #include "cluster/operator.h"
 #include "compat.h"
 #include "remote/command.h"
+#include "remote/secret.h"
 #include "schema/catalog_write.h"
 #include "schema/objects.h"
 
@@ -138,7 +139,16 @@ scram_verifier(const char *secret)
 
 	if (!pg_strong_random(salt, sizeof(salt)))
 		elog(ERROR, "could not generate a salt");
-	return build_scram_secret(salt, sizeof(salt), 1, secret, &problem);
+	return build_scram_secret(salt, sizeof(salt), 1, link_password(secret), &problem);
+}
+
+PG_FUNCTION_INFO_V1(colocate_link_verifier);
+
+/* For an update script, in which the catalog cannot be read from here. */
+Datum
+colocate_link_verifier(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_TEXT_P(cstring_to_text(scram_verifier(text_to_cstring(PG_GETARG_TEXT_PP(0)))));
 }
 
 static void
@@ -230,6 +240,15 @@ colocate_init_cluster(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+PG_FUNCTION_INFO_V1(colocate_enlist_offer);
+
+Datum
+colocate_enlist_offer(PG_FUNCTION_ARGS)
+{
+	check_superuser_call(fcinfo, "colocate.enlist_offer()");
+	PG_RETURN_TEXT_P(cstring_to_text(secret_make_offer()));
+}
+
 PG_FUNCTION_INFO_V1(colocate_enlist);
 
 /*
@@ -240,7 +259,7 @@ Datum
 colocate_enlist(PG_FUNCTION_ARGS)
 {
 	char **args = membership_begin(fcinfo, "colocate.enlist()");
-	Identity identity = {args[0], pg_strtoint32(args[1]), args[2], args[3], args[4]};
+	Identity identity = {args[0], pg_strtoint32(args[1]), args[2], args[3], secret_unseal(args[4])};
 	const Cluster *cluster = cluster_get();
 
 	check_alone();

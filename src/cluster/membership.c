@@ -15,6 +15,7 @@
 #include "cluster/placement_write.h"
 #include "ddl/distribute.h"
 #include "ddl/share.h"
+#include "remote/secret.h"
 #include "schema/catalog_write.h"
 #include "schema/ddl_lock.h"
 #include "sequence/sequence_guard.h"
@@ -53,6 +54,7 @@ enlist_server(int node, const char *name, const char *conninfo)
 	const Cluster *cluster = cluster_get();
 	Connection *server = connection_open(name, conninfo);
 	CommandRow *database;
+	CommandRow *offer;
 	char *address;
 
 	database = linitial(connection_run(
@@ -67,9 +69,11 @@ enlist_server(int node, const char *name, const char *conninfo)
 				   "BEGIN ISOLATION LEVEL READ COMMITTED; "
 				   "CREATE EXTENSION IF NOT EXISTS colocate",
 				   0, NULL);
+	offer = linitial(connection_run(server, "SELECT colocate.enlist_offer()", 0, NULL));
 	connection_run(server, "SELECT colocate.enlist($1, $2, $3, $4, $5, $6)", 6,
 				   (const char *[]){cluster->name, int_argument(node), name, address,
-									cluster->secret, int_argument(cluster->epoch)});
+									secret_seal(cluster->secret, offer->values[0]),
+									int_argument(cluster->epoch)});
 	connection_run(server, "COMMIT", 0, NULL);
 	connection_close(server);
 	return address;

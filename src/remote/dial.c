@@ -29,6 +29,7 @@
 #include "remote/dial.h"
 #include "remote/hung_hosts.h"
 #include "remote/resolver.h"
+#include "remote/secret.h"
 
 #define MAX_HEAD_START_MS 250
 #define HOPE_CHECK_MS 100
@@ -187,10 +188,10 @@ dial_start_link(const char *conninfo, SlotClass class)
 	Dial *dial;
 
 	Assert(cluster->link_role != NULL && cluster->secret != NULL);
-	dial = create_dial(conninfo,
-					   (const char *[]){"user", cluster->link_role, "password", cluster->secret,
-										"application_name", slot_class_name(class),
-										"target_session_attrs", "primary", NULL});
+	dial = create_dial(conninfo, (const char *[]){"user", cluster->link_role, "password",
+												  link_password(cluster->secret),
+												  "application_name", slot_class_name(class),
+												  "target_session_attrs", "primary", NULL});
 	dial->takes_old_addresses = true;
 	return dial;
 }
