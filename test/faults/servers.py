@@ -26,7 +26,7 @@ class Violation(Exception):
     """The cluster broke a promise."""
 
 
-def wait_until(obstacle: Callable[[], str | None], goal: str) -> None:
+def wait_until(obstacle: Callable[[], str | None], goal: str, poll: float = 0.05) -> None:
     """Wait until there is no obstacle. A database error counts as one."""
     deadline = time.monotonic() + PATIENCE
     while True:
@@ -38,7 +38,7 @@ def wait_until(obstacle: Callable[[], str | None], goal: str) -> None:
             return
         if time.monotonic() > deadline:
             raise Violation(f"waited {PATIENCE} s for {goal}: {reason}")
-        time.sleep(0.05)
+        time.sleep(poll)
 
 
 def account() -> pwd.struct_passwd:
