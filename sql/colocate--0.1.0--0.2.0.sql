@@ -71,3 +71,10 @@ BEGIN
 END
 $$;
 DROP FUNCTION colocate.link_verifier;
+
+ALTER TABLE colocate.shared_object ADD id int8;
+
+CREATE TABLE colocate.schema_stamp (
+    stamp int8 NOT NULL
+);
+INSERT INTO colocate.schema_stamp VALUES (0);

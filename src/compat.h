@@ -99,8 +99,10 @@
 #define cluster_table(relid, index, params)                                                        \
 	cluster_rel(table_open(relid, AccessExclusiveLock), index, params)
 #define constraint_is_enforced(form) ((form)->conenforced)
+#define with_virtual_columns(expression, rel) expand_generated_columns_in_expr(expression, rel, 1)
 #else
 #define constraint_is_enforced(form) ((void) (form), true)
+#define with_virtual_columns(expression, rel) (expression)
 #define index_overlap_flags(info) 0
 #define cluster_table(relid, index, params) cluster_rel(relid, index, params)
 #endif

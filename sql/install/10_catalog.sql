@@ -104,8 +104,15 @@ CREATE INDEX dist_table_parent_idx ON colocate.dist_table (parent);
 CREATE TABLE colocate.shared_object (
     classid oid,
     objid oid,
+    id int8,  -- random, the same on every node, and kept through renames; NULL if it has none
     PRIMARY KEY (classid, objid)
 );
+
+-- Tells the last change of the shared schema that this node has had; see src/schema/schema_stamp.c.
+CREATE TABLE colocate.schema_stamp (
+    stamp int8 NOT NULL
+);
+INSERT INTO colocate.schema_stamp VALUES (0);
 
 -- Calls of a function run where the key in some of its arguments lives.
 CREATE TABLE colocate.route (

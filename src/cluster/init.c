@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "cluster/catch_up.h"
 #include "cluster/etcd_settings.h"
 #include "cluster/failover.h"
 #include "cluster/gossip.h"
@@ -23,6 +24,7 @@ cluster_init(void)
 	gossip_init();
 	failover_init();
 	rejoin_init();
+	catch_up_init();
 	problems_init();
 	sentinel_init();
 	lookout_init();

@@ -11,9 +11,8 @@
 #include "access/twophase.h"
 
 #include "cluster/admission.h"
+#include "cluster/catalog_copy.h"
 #include "cluster/identity.h"
-#include "cluster/placement_write.h"
-#include "ddl/distribute.h"
 #include "ddl/share.h"
 #include "remote/secret.h"
 #include "schema/catalog_write.h"
@@ -79,57 +78,13 @@ enlist_server(int node, const char *name, const char *conninfo)
 	return address;
 }
 
-/* Adds those rows of a catalog table that another node lacks. */
-static void
-copy_rows(int node, const char *table)
-{
-	catalog_write_with(NODE_SET(node),
-					   psprintf("INSERT INTO colocate.%s SELECT * FROM unnest($1::colocate.%s[]) "
-								"ON CONFLICT DO NOTHING",
-								table, table),
-					   catalog_rows(table));
-}
-
-static void
-copy_members(int node)
-{
-	catalog_write_with(NODE_SET(node),
-					   "INSERT INTO colocate.member SELECT * FROM unnest($1::colocate.member[]) "
-					   "ON CONFLICT (id) DO UPDATE SET (term, disowned, since, attributes) = "
-					   "(excluded.term, excluded.disowned, excluded.since, excluded.attributes)",
-					   catalog_rows("member"));
-	copy_rows(node, "fence");
-}
-
 /* A node that was to form the cluster, and was interrupted, has no UUID yet. */
 static void
-copy_formation(int node)
+finish_formation(void)
 {
 	catalog_write(NODE_SET(cluster_get()->self),
 				  "UPDATE colocate.cluster SET uuid = gen_random_uuid() WHERE uuid IS NULL", 0,
 				  NULL);
-	catalog_write_with(NODE_SET(node),
-					   "UPDATE colocate.cluster SET (uuid, ms_nodes, cmg_nodes) = "
-					   "(SELECT uuid, ms_nodes, cmg_nodes FROM unnest($1::colocate.cluster[]))",
-					   catalog_rows("cluster"));
-}
-
-static void
-copy_zones(int node)
-{
-	catalog_write(NODE_SET(cluster_get()->self),
-				  "UPDATE colocate.zone SET owner = NULL "
-				  "WHERE owner NOT IN (SELECT oid FROM pg_authid)",
-				  0, NULL);
-	catalog_write(NODE_SET(node),
-				  "WITH r AS (DELETE FROM colocate.replica), t AS (DELETE FROM colocate.target), "
-				  "c AS (DELETE FROM colocate.counter) "
-				  "DELETE FROM colocate.zone",
-				  0, NULL);
-	copy_rows(node, "counter");
-	copy_rows(node, "zone");
-	copy_rows(node, "replica");
-	copy_rows(node, "target");
 }
 
 /* The server was on its own until we had its DDL lock. */
@@ -169,12 +124,12 @@ colocate_add_node(PG_FUNCTION_ARGS)
 					   int_argument(node), name, address, int_argument(before->epoch));
 	ddl_lock_acquire();
 	check_still_empty(node);
+	finish_formation();
 	copy_members(node);
+	copy_rows(node, "fence");
 	copy_formation(node);
 	share_everything(node);
-	copy_zones(node);
-	tables_announce(node);
-	copy_rows(node, "route");
+	copy_zones_and_tables(node);
 
 	foreach (cell, zones_all())
 		if (zone_is_empty(lfirst(cell)))

@@ -2,15 +2,16 @@
  * rejoin.c
  *	  Takes a fenced node back, for a new term.
  *
- * No DDL runs while a node is fenced, so it has missed only rows and placement.  It
- * gets the placement here.  Its replicas stay stale until they have been moved to
- * it like any others.
+ * It gets the members and the placement here, and any DDL that it lacks from catch_up.c.
+ * Its replicas stay stale until they have been moved to it like any others.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
 #include "storage/procarray.h"
 
+#include "cluster/catalog_copy.h"
+#include "cluster/catch_up.h"
 #include "cluster/failover.h"
 #include "cluster/gossip.h"
 #include "cluster/placement_write.h"
@@ -21,8 +22,6 @@
 #include "schema/catalog_write.h"
 #include "schema/ddl_lock.h"
 #include "sequence/sequence.h"
-#include "storage/leaf.h"
-#include "storage/leaf_upkeep.h"
 #include "transaction/branch.h"
 #include "transaction/commit.h"
 #include "transaction/commit_record.h"
@@ -38,22 +37,6 @@ replace_rows(NodeSet here, const char *table, const char *rows)
 		here,
 		psprintf("INSERT INTO colocate.%s SELECT * FROM unnest($1::colocate.%s[])", table, table),
 		rows);
-}
-
-/* Their partitions were placed elsewhere meanwhile. */
-static void
-drop_unlisted_leaves(const DistTable *table)
-{
-	ListCell *cell;
-
-	foreach (cell, leaf_clones(table->relid))
-	{
-		int number = leaf_partition(lfirst_oid(cell));
-		const Partition *partition = &table->zone->partitions[number];
-
-		if (!node_set_has(partition->written | partition->stale, cluster_get()->self))
-			leaf_drop(table, number);
-	}
 }
 
 /*
@@ -103,25 +86,16 @@ serve_rejoin(StringInfo body, StringInfo reply)
 	bool written_off = pq_getmsgbyte(body);
 	const char *notes = string_read(body);
 	const char *members = string_read(body);
-	ListCell *cell;
 
 	if (!ddl_lock_try_here())
 		report_catalog_in_doubt();
 
-	catalog_write_with(here,
-					   "WITH new AS (SELECT * FROM unnest($1::colocate.member[])), "
-					   "gone AS (DELETE FROM colocate.member WHERE id NOT IN (SELECT id FROM new)) "
-					   "INSERT INTO colocate.member SELECT * FROM new ON CONFLICT (id) DO UPDATE "
-					   "SET (state, term, disowned, since) = "
-					   "(excluded.state, excluded.term, excluded.disowned, excluded.since)",
-					   members);
+	members_write(cluster_get()->self, members);
 	replace_rows(here, "replica", string_read(body));
 	replace_rows(here, "target", string_read(body));
 	catalog_write_with(here, "UPDATE colocate.cluster SET (epoch, barrier) = ($1::int8, $2::int8)",
 					   int_argument(epoch), int_argument(barrier));
 	take_over_notes(here, notes, written_off);
-	foreach (cell, dist_tables_all())
-		drop_unlisted_leaves(lfirst(cell));
 }
 
 static void
@@ -150,6 +124,7 @@ take_back(int node)
 	string_write(body, catalog_rows("replica"));
 	string_write(body, catalog_rows("target"));
 	fan_out(NODE_SET(node), REQUEST_REJOIN, EFFECT_WRITES, body, NULL);
+	catch_up(node);
 	sequences_level(nodes | NODE_SET(node));
 	ereport(LOG, errmsg("node \"%s\" comes back at epoch " INT64_FORMAT,
 						cluster_get()->members[node].name, cluster_get()->epoch));
@@ -184,7 +159,8 @@ rejoin_step(NodeSet loss_accepted)
 	const Cluster *cluster = cluster_get();
 	NodeSet others = cluster->nodes & ~NODE_SET(cluster->self);
 	Gossip round = gossip(cluster->fenced, 0);
-	int node = node_set_next(round.ready & ~with_lost_rows(round.gone_back & ~loss_accepted), -1);
+	NodeSet ready = round.ready & (loss_accepted | ~catch_up_resting());
+	int node = node_set_next(ready & ~with_lost_rows(round.gone_back & ~loss_accepted), -1);
 
 	if (node < 0 || failover_is_due() || nodes_reachable(cluster->nodes) != cluster->nodes ||
 		!placement_begin() || cluster_get()->epoch != cluster->epoch ||

@@ -33,13 +33,6 @@
 #include "schema/objects.h"
 #include "schema/privileges.h"
 
-typedef struct Build
-{
-	bool by_superuser;
-	List *adopted;	  /* references of the wholes that were here already */
-	List *late_steps; /* to run at the end */
-} Build;
-
 static object_access_hook_type next_object_access_hook;
 
 /* The owner of the object being built, or InvalidOid. */
@@ -87,14 +80,13 @@ describe_step(void *sql)
 			   (int) strcspn(sql, "'(\n"), (char *) sql);
 }
 
-static void
-run_step(const Step *step, const Definition *definition)
+void
+build_tree(Node *tree, const char *sql, const Definition *definition)
 {
 	PinnedState state = pin_state();
 	Oid owner = definition && definition->owner ? get_role_oid(definition->owner, false)
 												: BOOTSTRAP_SUPERUSERID;
-	ErrorContextCallback context = {error_context_stack, describe_step,
-									unconstify(char *, step->sql)};
+	ErrorContextCallback context = {error_context_stack, describe_step, unconstify(char *, sql)};
 	bool is_extension = definition && definition->classid == ExtensionRelationId;
 
 	/* PostgreSQL decides whose rights an extension's script gets. */
@@ -104,8 +96,13 @@ run_step(const Step *step, const Definition *definition)
 	error_context_stack = &context;
 	PG_TRY();
 	{
+		PlannedStmt *statement;
+
 		code_owner = is_extension ? BOOTSTRAP_SUPERUSERID : owner;
-		run_carried(parse_carried(step->sql), step->sql);
+		statement = parse_carried(sql);
+		if (tree != NULL)
+			statement->utilityStmt = tree;
+		run_carried(statement, sql);
 	}
 	PG_FINALLY();
 	{
@@ -116,8 +113,14 @@ run_step(const Step *step, const Definition *definition)
 	unpin_state(state);
 }
 
-static void
-run_steps(Build *build, const Definition *definition, int first_stage)
+void
+build_sql(const char *sql, const Definition *definition)
+{
+	build_tree(NULL, sql, definition);
+}
+
+void
+build_steps(Build *build, const Definition *definition, int first_stage)
 {
 	ListCell *cell;
 
@@ -128,7 +131,7 @@ run_steps(Build *build, const Definition *definition, int first_stage)
 		if (step->stage > STAGE_AMEND)
 			build->late_steps = lappend(build->late_steps, step);
 		else if (step->stage >= first_stage)
-			run_step(step, definition);
+			build_sql(step->sql, definition);
 	}
 }
 
@@ -143,19 +146,27 @@ find_object(const Definition *definition)
 	return object;
 }
 
-/* Returns whether the object is as the definition says already. */
-static bool
-check_adoption(const Build *build, const Definition *definition, const ObjectAddress *object)
+bool
+can_be_adopted(const ObjectAddress *object, const Definition *definition)
 {
 	char *digest = definition_digest(object);
 	char relkind = object_relkind(object);
 	bool holds_data =
 		relkind == RELKIND_RELATION || relkind == RELKIND_SEQUENCE || relkind == RELKIND_MATVIEW;
+
+	return !holds_data && digest && strcmp(digest, definition->digest) == 0;
+}
+
+/* Returns whether the object is as the definition says already. */
+static bool
+check_adoption(const Build *build, const Definition *definition, const ObjectAddress *object)
+{
+	char relkind = object_relkind(object);
 	bool can_amend = object->classId == AuthIdRelationId ||
 					 object->classId == NamespaceRelationId ||
 					 object->classId == DatabaseRelationId;
 
-	if (!holds_data && digest && strcmp(digest, definition->digest) == 0)
+	if (can_be_adopted(object, definition))
 		return true;
 	if (!can_amend || !build->by_superuser)
 		ereport(ERROR, errcode(relkind ? ERRCODE_DUPLICATE_TABLE : ERRCODE_DUPLICATE_OBJECT),
@@ -166,8 +177,7 @@ check_adoption(const Build *build, const Definition *definition, const ObjectAdd
 	return false;
 }
 
-/* Whether PostgreSQL made the object by itself, and gives its name to one that is created. */
-static bool
+bool
 yields_its_name(const ObjectAddress *object)
 {
 	Oid element;
@@ -192,14 +202,14 @@ create_whole(Build *build, const Definition *definition)
 		build->adopted = lappend(build->adopted, makeString(pstrdup(definition->reference)));
 	else
 	{
-		run_steps(build, definition, object ? STAGE_AMEND : STAGE_CREATE);
+		build_steps(build, definition, object ? STAGE_AMEND : STAGE_CREATE);
 		object = find_object(definition);
 		privileges_set(object, definition->privileges);
 	}
-	mark_shared(object);
+	mark_shared(object, definition->id);
 }
 
-static void
+void
 build_one(Build *build, BuildAction action, const Definition *definition)
 {
 	if (action == BUILD_PRIVILEGES)
@@ -208,7 +218,7 @@ build_one(Build *build, BuildAction action, const Definition *definition)
 		create_whole(build, definition);
 	else if (!definition->whole ||
 			 !list_member(build->adopted, makeString(pstrdup(definition->whole))))
-		run_steps(build, definition, STAGE_CREATE);
+		build_steps(build, definition, STAGE_CREATE);
 }
 
 static int
@@ -218,6 +228,12 @@ compare_stages(const ListCell *a, const ListCell *b)
 	int64 second = ((Step *) lfirst(b))->stage;
 
 	return (first > second) - (first < second);
+}
+
+void
+build_sort_late_steps(Build *build)
+{
+	list_sort(build->late_steps, compare_stages);
 }
 
 static void
@@ -234,9 +250,9 @@ serve_build(StringInfo body, StringInfo reply)
 		CHECK_FOR_INTERRUPTS();
 		build_one(&build, action, definition_read(body));
 	}
-	list_sort(build.late_steps, compare_stages);
+	build_sort_late_steps(&build);
 	foreach (cell, build.late_steps)
-		run_step(lfirst(cell), NULL);
+		build_sql(((Step *) lfirst(cell))->sql, NULL);
 	unpin_state(state);
 }
 

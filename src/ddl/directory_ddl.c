@@ -164,6 +164,10 @@ serve_directory(StringInfo body, StringInfo reply)
 		drop_tied_relation(table_row(id)->relid);
 		return;
 	}
+
+	/* A node that catches up may have it. */
+	if (OidIsValid(get_relname_relid(directory_name(id), hidden_schema(DIRECTORY_SCHEMA))))
+		return;
 	parent = table_row(pq_getmsgint(body, 4))->relid;
 	PushActiveSnapshot(GetTransactionSnapshot());
 	if (pq_getmsgbyte(body))

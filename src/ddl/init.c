@@ -13,6 +13,7 @@
 #include "ddl/matview.h"
 #include "ddl/member_names.h"
 #include "ddl/publications.h"
+#include "ddl/renew.h"
 #include "ddl/replay.h"
 #include "ddl/table_changes.h"
 #include "ddl/table_layout.h"
@@ -27,6 +28,7 @@ ddl_init(void)
 	build_init();
 	replay_init();
 	publications_init();
+	renew_init();
 	utility_init();
 	member_names_init();
 	directory_ddl_init();

@@ -197,7 +197,7 @@ run_statement(const char *sql)
 	table_ddl_after(table_ddl);
 
 	foreach (cell, changes_new_sequences(&changes))
-		mark_shared(lfirst(cell));
+		mark_shared(lfirst(cell), 0);
 }
 
 static void

@@ -40,6 +40,7 @@
 #include "schema/ddl_lock.h"
 #include "schema/objects.h"
 #include "schema/privileges.h"
+#include "schema/schema_stamp.h"
 #include "sequence/sequence.h"
 #include "sequence/sequence_marks.h"
 
@@ -234,6 +235,14 @@ shipment_send(Shipment *shipment, NodeSet nodes)
 {
 	ListCell *cell;
 
+	foreach (cell, shipment->order)
+	{
+		ObjectAddress *object = lfirst(cell);
+
+		if (object_equal(object_whole(object), object) && object_keyword(object))
+			mark_shared(object, random_id());
+	}
+
 	if (nodes != 0 && shipment->order != NIL)
 	{
 		StringInfo request = build_begin();
@@ -253,8 +262,6 @@ shipment_send(Shipment *shipment, NodeSet nodes)
 	{
 		ObjectAddress *object = lfirst(cell);
 
-		if (object_equal(object_whole(object), object) && object_keyword(object))
-			mark_shared(object);
 		if (object_relkind(object) == RELKIND_SEQUENCE && !shipment->to_new_node)
 			sequence_publish(object->objectId, nodes);
 		if (object_relkind(object) == RELKIND_MATVIEW)
@@ -472,7 +479,7 @@ share_new_needs(const ObjectAddress *whole, List *created)
 	return true;
 }
 
-static void
+void
 send_privileges(List *objects, NodeSet nodes)
 {
 	StringInfo request = build_begin();
@@ -482,11 +489,7 @@ send_privileges(List *objects, NodeSet nodes)
 	{
 		ObjectAddress *object = lfirst(cell);
 		Definition definition = {.classid = object->classId};
-		ListCell *need;
 
-		foreach (need, object_needs(object))
-			if (((ObjectAddress *) lfirst(need))->classId == AuthIdRelationId)
-				share_object(lfirst(need));
 		definition.reference = object_reference(object);
 		definition.privileges = privileges_of(object);
 		build_add(request, BUILD_PRIVILEGES, &definition);
@@ -494,14 +497,26 @@ send_privileges(List *objects, NodeSet nodes)
 	build_send(request, nodes);
 }
 
+static void
+share_grantees(List *objects)
+{
+	ListCell *cell;
+	ListCell *need;
+
+	foreach (cell, objects)
+		foreach (need, object_needs(lfirst(cell)))
+			if (((ObjectAddress *) lfirst(need))->classId == AuthIdRelationId)
+				share_object(lfirst(need));
+}
+
 void
 share_privileges(List *objects)
 {
+	share_grantees(objects);
 	send_privileges(objects, other_nodes());
 }
 
-/* A new node makes these by itself, with their first privileges. */
-static List *
+List *
 regranted_objects(void)
 {
 	List *objects = NIL;
@@ -557,11 +572,61 @@ add_fixtures(Shipment *shipment)
 					   BUILD_CREATE);
 }
 
+static Shipment *
+shipment_of_everything(void)
+{
+	Shipment *shipment = shipment_create(true);
+	ListCell *cell;
+
+	add_fixtures(shipment);
+	add_all_wholes(shipment);
+	foreach (cell, objects_in_catalog(DefaultAclRelationId))
+		shipment_add(shipment, lfirst(cell));
+	return shipment;
+}
+
+bool
+needs_only_shared(const ObjectAddress *object)
+{
+	ListCell *cell;
+
+	foreach (cell, object_needs(object))
+		if (!whole_is_shared(object_whole(lfirst(cell))))
+			return false;
+	return true;
+}
+
+List *
+shared_objects_in_order(void)
+{
+	List *objects = NIL;
+	ListCell *cell;
+
+	foreach (cell, shipment_of_everything()->order)
+	{
+		ObjectAddress *object = lfirst(cell);
+
+		if (object->classId == DefaultAclRelationId ? needs_only_shared(object)
+													: whole_is_shared(object_whole(object)))
+			objects = lappend(objects, object);
+	}
+	return objects;
+}
+
+void
+share_sequence_positions(int node)
+{
+	ListCell *cell;
+
+	foreach (cell, objects_in_catalog(RelationRelationId))
+		if (sequence_is_shared(((ObjectAddress *) lfirst(cell))->objectId))
+			sequence_extend(((ObjectAddress *) lfirst(cell))->objectId, node);
+}
+
 void
 share_everything(int node)
 {
 	Shipment *shipment;
-	ListCell *cell;
 
 	ddl_lock_acquire();
 
@@ -573,15 +638,8 @@ share_everything(int node)
 	/* What the new node shared as a cluster of one is local to it from now on. */
 	command_run(NODE_SET(node), EFFECT_WRITES, "DELETE FROM colocate.shared_object", 0, NULL);
 
-	shipment = shipment_create(true);
-	add_fixtures(shipment);
-	add_all_wholes(shipment);
-	foreach (cell, objects_in_catalog(DefaultAclRelationId))
-		shipment_add(shipment, lfirst(cell));
-	shipment_send(shipment, NODE_SET(node));
+	shipment_send(shipment_of_everything(), NODE_SET(node));
+	share_grantees(regranted_objects());
 	send_privileges(regranted_objects(), NODE_SET(node));
-
-	foreach (cell, objects_in_catalog(RelationRelationId))
-		if (sequence_is_shared(((ObjectAddress *) lfirst(cell))->objectId))
-			sequence_extend(((ObjectAddress *) lfirst(cell))->objectId, node);
+	share_sequence_positions(node);
 }

@@ -10,6 +10,8 @@
 
 #include "catalog/objectaddress.h"
 
+#include "catalog/node_set.h"
+
 /*
  * Creates an object on all other nodes, after whatever it needs, and lists it
  * in colocate.shared_object everywhere.  Takes the DDL lock.  Does nothing if
@@ -26,6 +28,15 @@ extern void share_object(const ObjectAddress *object);
  * must be a member by now, and have the extension.
  */
 extern void share_everything(int node);
+
+/* The pieces of that, for a node that has some of it.  They involve no third node's schema. */
+extern List *shared_objects_in_order(void); /* wholes and parts, each after what it needs */
+extern List *regranted_objects(void);		/* built in or of an extension, with other privileges */
+extern void send_privileges(List *objects, NodeSet nodes);
+extern void share_sequence_positions(int node);
+
+/* For default privileges, which are on every node without being listed. */
+extern bool needs_only_shared(const ObjectAddress *object);
 
 /*
  * The reverse of share_object(): drops the object on all other nodes, with the

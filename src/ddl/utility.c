@@ -178,7 +178,7 @@ carry_text(const char *sql, const Targets *targets, const Changes *changes)
 	replay(sql, list_concat(wholes, sequences));
 	foreach (cell, sequences)
 	{
-		mark_shared(lfirst(cell));
+		mark_shared(lfirst(cell), 0);
 		sequence_publish(((ObjectAddress *) lfirst(cell))->objectId, other_nodes());
 	}
 }

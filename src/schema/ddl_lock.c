@@ -22,6 +22,7 @@
 #include "catalog/catalog_tables.h"
 #include "remote/fan_out.h"
 #include "schema/ddl_lock.h"
+#include "schema/schema_stamp.h"
 #include "transaction/standing.h"
 
 /* Tells this lock from PostgreSQL's own on the extension. */
@@ -42,6 +43,9 @@ static NodeSet locked_nodes;
 
 /* It was taken for DDL, which a node that is fenced meanwhile would miss. */
 static bool needs_all_members;
+
+/* What such DDL leaves on the nodes that it changes; see schema_stamp.c. */
+static int64 stamp;
 
 static LOCKTAG
 lock_tag(void)
@@ -83,11 +87,14 @@ static void
 serve_ddl_lock(StringInfo body, StringInfo reply)
 {
 	LockAction action = pq_getmsgbyte(body);
+	int64 their_stamp = pq_getmsgint64(body);
 	LOCKTAG tag = lock_tag();
 
 	pq_sendbyte(reply, action == DDL_LOCK_ASK_FOR_WAITERS
 						   ? LockHasWaiters(&tag, ExclusiveLock, false)
 						   : lock_here(action == DDL_LOCK_WAIT));
+	if (their_stamp != 0 && serving_link())
+		schema_stamp_at_commit(their_stamp);
 }
 
 static void
@@ -112,6 +119,7 @@ on_transaction_event(XactEvent event, void *arg)
 	{
 		locked_nodes = 0;
 		needs_all_members = false;
+		stamp = 0;
 	}
 }
 
@@ -127,6 +135,7 @@ void
 ddl_lock_init(void)
 {
 	request_register(REQUEST_DDL_LOCK, serve_ddl_lock);
+	schema_stamp_init();
 	RegisterXactCallback(on_transaction_event, NULL);
 	RegisterSubXactCallback(subtransaction_ended, NULL);
 }
@@ -182,6 +191,7 @@ ask(NodeSet nodes, LockAction action)
 	bool yes = true;
 
 	pq_sendbyte(body, action);
+	pq_sendint64(body, stamp);
 	fan_out(nodes, REQUEST_DDL_LOCK, EFFECT_LOCKS, body, replies);
 	foreach_node_id (node, nodes)
 		yes &= pq_getmsgbyte(replies[node]) != 0;
@@ -214,22 +224,35 @@ ddl_lock_held(void)
 	return serving_link() || (needs_all_members && (cluster_get()->roster & ~locked_nodes) == 0);
 }
 
-void
-ddl_lock_acquire(void)
+static void
+lock_for_ddl(void)
 {
-	if (ddl_lock_held())
-		return;
 	require_all_nodes(DDL_PURPOSE);
+	if (stamp == 0)
+	{
+		/* Nodes that are locked for another purpose have yet to learn of it. */
+		stamp = random_id();
+		locked_nodes = 0;
+	}
 	(void) lock_all_nodes(true);
 	refuse_if_fenced(DDL_PURPOSE);
 	needs_all_members = true;
 }
 
 void
+ddl_lock_acquire(void)
+{
+	if (!ddl_lock_held())
+		lock_for_ddl();
+	if (!serving_link())
+		schema_stamp_at_commit(stamp);
+}
+
+void
 ddl_lock_acquire_if_possible(void)
 {
 	if (!ddl_lock_held() && cluster_get()->fenced == 0 && nodes_down() == 0)
-		ddl_lock_acquire();
+		lock_for_ddl();
 }
 
 bool

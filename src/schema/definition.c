@@ -154,7 +154,7 @@ add_comments(List *steps, const ObjectAddress *object, const char *reference)
 	return steps;
 }
 
-static Definition *
+Definition *
 bare_definition(const ObjectAddress *object)
 {
 	Definition *definition = palloc0(sizeof(Definition));
@@ -174,7 +174,7 @@ string_hash64(const char *string, uint64 seed)
 }
 
 /* A sum, because parts and memberships come in another order on another node. */
-static uint64
+uint64
 definition_hash(const Definition *definition)
 {
 	uint64 sum = 0;
@@ -195,6 +195,18 @@ definition_hash(const Definition *definition)
 		if (privileges->acl)
 			sum += string_hash64(privileges->acl, privileges->attnum);
 	}
+	return sum;
+}
+
+uint64
+creation_hash(const Definition *definition)
+{
+	uint64 sum = 0;
+	ListCell *cell;
+
+	foreach (cell, definition->steps)
+		if (((Step *) lfirst(cell))->stage == STAGE_CREATE)
+			sum += string_hash64(((Step *) lfirst(cell))->sql, 0);
 	return sum;
 }
 
@@ -225,6 +237,7 @@ definition_of(const ObjectAddress *object)
 	if (!OidIsValid(owner))
 		owner = object_owner(whole);
 	definition->owner = OidIsValid(owner) ? GetUserNameFromId(owner, false) : NULL;
+	definition->id = shared_id(object);
 	if (object_equal(whole, object))
 		definition->digest = digest_with_parts(object, definition);
 	else
@@ -242,6 +255,7 @@ definition_write(StringInfo out, const Definition *definition)
 	string_write(out, definition->whole);
 	string_write(out, definition->owner);
 	string_write(out, definition->digest);
+	pq_sendint64(out, definition->id);
 	pq_sendint32(out, list_length(definition->steps));
 	foreach (cell, definition->steps)
 	{
@@ -266,6 +280,7 @@ definition_read(StringInfo in)
 	definition->whole = string_read(in);
 	definition->owner = string_read(in);
 	definition->digest = string_read(in);
+	definition->id = pq_getmsgint64(in);
 	for (int left = pq_getmsgint(in, 4); left > 0; left--)
 	{
 		int64 stage = pq_getmsgint64(in);

@@ -25,6 +25,7 @@ typedef struct Definition
 	const char *whole;	   /* for a part, the reference of its whole; else NULL */
 	const char *owner;	   /* the role whose code its expressions are */
 	const char *digest;	   /* NULL for a part */
+	int64 id;			   /* see shared_id() */
 	List *steps;
 	List *privileges;
 } Definition;
@@ -41,11 +42,18 @@ typedef struct PinnedState
 extern PinnedState pin_state(void);
 extern void unpin_state(PinnedState state);
 
-/* These two are called with the state pinned. */
+/* Definitions are read with the state pinned. */
 extern Definition *definition_of(const ObjectAddress *object);
 
 /* Equal on two nodes if a whole and its parts are; NULL if the whole has no definition. */
 extern char *definition_digest(const ObjectAddress *whole);
+
+/* The same for one object without its parts; and for only the statements that create it. */
+extern uint64 definition_hash(const Definition *definition);
+extern uint64 creation_hash(const Definition *definition);
+
+/* Has the reference, the steps and the privileges, which is enough for those two. */
+extern Definition *bare_definition(const ObjectAddress *object);
 
 extern void definition_write(StringInfo out, const Definition *definition);
 extern Definition *definition_read(StringInfo in);

@@ -512,12 +512,26 @@ whole_is_shared(const ObjectAddress *whole)
 	return object_is_shared(whole->classId, whole->objectId);
 }
 
+int64
+shared_id(const ObjectAddress *whole)
+{
+	Datum keys[] = {ObjectIdGetDatum(whole->classId), ObjectIdGetDatum(whole->objectId)};
+	CatalogScan scan;
+	int64 id = 0;
+
+	for (catalog_scan_begin(&scan, CATALOG_SHARED_OBJECT, 2, keys); catalog_scan_next(&scan);)
+		if (!heap_attisnull(scan.row, SHARED_ID, NULL))
+			id = catalog_int64(&scan, SHARED_ID);
+	return id;
+}
+
 /* Written directly, so as to work under any role and at any isolation level. */
 void
-mark_shared(const ObjectAddress *whole)
+mark_shared(const ObjectAddress *whole, int64 id)
 {
-	Datum values[] = {ObjectIdGetDatum(whole->classId), ObjectIdGetDatum(whole->objectId)};
-	bool nulls[] = {false, false};
+	Datum values[] = {ObjectIdGetDatum(whole->classId), ObjectIdGetDatum(whole->objectId),
+					  Int64GetDatum(id)};
+	bool nulls[] = {false, false, id == 0};
 	Relation rel;
 
 	if (whole_is_shared(whole))

@@ -50,7 +50,10 @@ extern List *objects_in_catalog(Oid classid);
 /* As object_is_shared(), but also true of this database and of the link role. */
 extern bool whole_is_shared(const ObjectAddress *whole);
 
-extern void mark_shared(const ObjectAddress *whole);
+/* A shared whole's id is the same on every node, and survives renames.  Zero stands for none. */
+extern int64 shared_id(const ObjectAddress *whole);
+
+extern void mark_shared(const ObjectAddress *whole, int64 id);
 extern void mark_local(const ObjectAddress *whole);
 
 /*

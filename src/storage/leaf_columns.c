@@ -12,6 +12,8 @@
 #include "catalog/toasting.h"
 #include "storage/lmgr.h"
 #include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
@@ -125,6 +127,26 @@ set_column_count(Oid leaf, int count)
 	table_close(classes, RowExclusiveLock);
 }
 
+/* A node that catches up may find that columns have exchanged their names. */
+static void
+free_column_names(Relation attributes, Oid leaf, Relation shell, LOCKMODE lock)
+{
+	HeapTuple row;
+
+	for (AttrNumber attnum = 1; (row = attribute_row(leaf, attnum)) != NULL; attnum++)
+	{
+		Name name = &attribute_form(row)->attname;
+		AttrNumber heir = get_attnum(RelationGetRelid(shell), NameStr(*name));
+
+		if (heir == InvalidAttrNumber || heir == attnum)
+			continue;
+		LockRelationOid(leaf, lock);
+		namestrcpy(name, psprintf("former column %d", attnum));
+		CatalogTupleUpdate(attributes, &row->t_self, row);
+		CommandCounterIncrement();
+	}
+}
+
 void
 leaf_columns_reconcile(Oid leaf, Relation shell)
 {
@@ -138,6 +160,7 @@ leaf_columns_reconcile(Oid leaf, Relation shell)
 			? AccessExclusiveLock
 			: ShareUpdateExclusiveLock;
 
+	free_column_names(attributes, leaf, shell, lock);
 	for (AttrNumber attnum = 1; attnum <= count; attnum++)
 	{
 		HeapTuple had = attribute_row(leaf, attnum);

@@ -1,0 +1,30 @@
+/*
+ * kept_rows.h
+ *	  Takes the rows that only this node has through a change of their table's definition.
+ */
+#ifndef COLOCATE_KEPT_ROWS_H
+#define COLOCATE_KEPT_ROWS_H
+
+#include "catalog/pg_attribute.h"
+#include "nodes/bitmapset.h"
+
+#include "catalog/catalog_cache.h"
+
+typedef struct KeptRows KeptRows;
+
+/* Copies the rows of a table's leaves, until the transaction ends.  NULL if there are none. */
+extern KeptRows *kept_rows_take(List *leaves);
+
+/*
+ * Puts those that belong in the partitions into the table's leaves, which are empty.
+ * "placed_alike" says that its zone, key and chain are as they were.
+ */
+extern void kept_rows_restore(KeptRows *rows, const DistTable *table, const Bitmapset *partitions,
+							  bool placed_alike);
+
+/* Fails if a row of the leaves breaks a NOT NULL or CHECK constraint of their table. */
+extern void kept_rows_check(Oid relid, List *leaves);
+
+extern Datum column_value_from_text(Form_pg_attribute column, const char *text);
+
+#endif

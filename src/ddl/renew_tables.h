@@ -1,0 +1,35 @@
+/*
+ * renew_tables.h
+ *	  Looks after a node's leaves while it renews its schema.
+ *
+ * A *last copy* is a partition that the node's new placement has it write.  No other
+ * node can give it those rows.
+ */
+#ifndef COLOCATE_RENEW_TABLES_H
+#define COLOCATE_RENEW_TABLES_H
+
+#include "catalog/objectaddress.h"
+#include "lib/stringinfo.h"
+
+/* On the coordinator: what the node needs to know of the distributed tables. */
+extern void renew_tables_write(StringInfo out, int node);
+
+/* Reads that, and empties this node's lists of tables and routes. */
+extern void renew_tables_begin(StringInfo in);
+
+/* The id that a shell had in that list, or zero. */
+extern int renew_tables_old_id(Oid relid);
+
+/* Called before an object is dropped, with any leaves and directories that go with it. */
+extern void renew_tables_dropping(const ObjectAddress *object);
+
+/* Called when a table has got a column or a part. */
+extern void renew_tables_changed(Oid relid);
+
+/* Once the shells are as they should be. */
+extern void renew_tables_prepare_leaves(void);
+
+/* Once the tables are listed again, and have their leaves. */
+extern void renew_tables_finish(void);
+
+#endif
