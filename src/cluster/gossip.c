@@ -135,8 +135,8 @@ serve_gossip(StringInfo body, StringInfo reply)
 
 	own = own_news();
 	if (take_in(body, &news, &own) && news.promise_ms > 0 &&
-		standing_promise(news.sender, news.term, news.promise_ms))
-		own.promise_ms = news.promise_ms;
+		standing_promise(news.sender, news.term, Min(news.promise_ms, LEASE_MS)))
+		own.promise_ms = Min(news.promise_ms, LEASE_MS);
 	news_write(reply, &own);
 }
 
@@ -153,6 +153,8 @@ note_answer(Gossip *result, const News *news, bool believed, const Cluster *clus
 	result->fit |= news->serving && !news->disk_full ? node : 0;
 	result->in_doubt |= news->in_doubt ? node : 0;
 	result->promised |= news->promise_ms > 0 ? node : 0;
+	if (news->promise_ms > 0)
+		result->promise_ms = Min(result->promise_ms, news->promise_ms);
 	result->gone_back |= news->gone_back ? node : 0;
 	if (in_step && !news->in_doubt && !news->disk_full &&
 		(cluster->nodes & news->roster & ~news->heard) == 0)
@@ -167,7 +169,7 @@ gossip(NodeSet members, int promise_ms)
 	Moment deadline = after_milliseconds(node_timeout);
 	StringInfo body = makeStringInfo();
 	Request *requests[MAX_NODES];
-	Gossip result = {0};
+	Gossip result = {.promise_ms = LEASE_MS};
 	News own = own_news();
 
 	own.promise_ms = promise_ms;

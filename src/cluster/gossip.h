@@ -17,14 +17,16 @@ typedef struct Gossip
 	NodeSet in_doubt; /* have a branch that they must ask about before anyone is taken back */
 	NodeSet promised;
 	NodeSet gone_back;
-	NodeSet ready; /* are fenced, and could come back now */
+	NodeSet ready;	/* are fenced, and could come back now */
+	int promise_ms; /* the shortest of those that were given */
 } Gossip;
 
 extern void gossip_init(void);
 
 /*
  * Exchanges news with those of the members that answer in time.  Unless
- * "promise_ms" is zero, asks each not to record a fence of this node for that long.
+ * "promise_ms" is zero, asks each not to record a fence of this node for that long, or
+ * for its own colocate.lease_timeout if that is less, which is all it waits after a restart.
  */
 extern Gossip gossip(NodeSet members, int promise_ms);
 

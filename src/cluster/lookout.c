@@ -98,7 +98,10 @@ look_for_self(void)
 	last = steady_clock();
 }
 
-/* A fenced node calls all members, to show that it reaches them. */
+/*
+ * A fenced node calls all members, to show that it reaches them.  So does one that has
+ * just started, as it may be an old copy for which the wrong ones are fenced.
+ */
 static bool
 look_out(void)
 {
@@ -108,17 +111,18 @@ look_out(void)
 	Moment start = steady_clock();
 	int members = member_count(cluster);
 	Standing standing = standing_get();
+	bool calls_all = node_set_has(cluster->fenced, cluster->self) || !standing.confirmed;
 	Gossip round;
 
 	SetConfigOption("colocate.node_timeout", int_argument(LEASE_WAIT_MS), PGC_SUSET,
 					PGC_S_OVERRIDE);
-	round = gossip(node_set_has(cluster->fenced, cluster->self) ? cluster->roster : others,
+	round = gossip(calls_all ? cluster->roster : others,
 				   wants_promises(cluster, &standing, members) ? LEASE_MS : 0);
 	heard_all = (others & ~round.answered) == 0;
 
 	if (!node_is_condemned(cluster->self) &&
 		((others & ~round.promised) == 0 || is_in_every_majority(round.promised | self, members)))
-		standing_extend_lease(start);
+		standing_extend_lease(start, round.promise_ms);
 	standing_note_round(cluster->epoch, round.answered, find_silent(cluster, round.fit, start),
 						has_heard_enough(cluster, round.answered));
 	problems_log();

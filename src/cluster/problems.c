@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "catalog/pg_tablespace_d.h"
+#include "common/file_utils.h"
 #include "common/relpath.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"

@@ -177,6 +177,10 @@ take_lease(const Cluster *cluster)
 		return etcd_problem();
 	if (!keys_are_ours(cluster, entries))
 		return OTHERS_KEYS;
+
+	/* The others go by the new lease alone, which may be shorter. */
+	if (lease_timeout < lease_seconds)
+		standing_drop_lease();
 	if (etcd_lease_grant(lease_timeout, &granted, LEASE_WAIT_MS) != ETCD_DONE ||
 		etcd_put(alive_key(cluster, cluster->self), signature(own_incarnation()), granted, NIL,
 				 LEASE_WAIT_MS) != ETCD_DONE)
@@ -279,7 +283,7 @@ consult_etcd(const Cluster *cluster, List **entries)
 	if (!is_alive(cluster, *entries, cluster->self))
 		lease = 0;
 	if (lease != 0 && !node_is_condemned(cluster->self))
-		standing_extend_lease(start);
+		standing_extend_lease(start, LEASE_MS);
 
 	foreach_node_id (node, cluster->roster)
 		if (node_set_has(cluster->fenced, node))

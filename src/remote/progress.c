@@ -66,7 +66,7 @@ static List *
 list_rows(const char *name)
 {
 	Relation rel = open_table(name, AccessShareLock);
-	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	Snapshot snapshot = RegisterSnapshot(GetCatalogSnapshot(RelationGetRelid(rel)));
 	TableScanDesc scan = table_beginscan(rel, snapshot, 0, NULL);
 	List *rows = NIL;
 	HeapTuple tuple;
@@ -302,19 +302,28 @@ end_of(const Row *incarnation)
 	return incarnation->values[INCARNATION_DATABASE] == MyDatabaseId ? position_at_start() : 1;
 }
 
+/* A virtual machine can go back with its memory, and so within one incarnation. */
+static bool
+has_reached(Progress progress)
+{
+	ListCell *cell;
+
+	if (progress.incarnation == own_incarnation())
+		return progress.position <= GetFlushRecPtr(NULL);
+	foreach (cell, list_rows("incarnation"))
+		if (((Row *) lfirst(cell))->values[INCARNATION_ID] == progress.incarnation)
+			return progress.position <= end_of(lfirst(cell));
+	return false;
+}
+
 void
 progress_check(StringInfo in)
 {
 	Progress remembered = progress_read(in);
-	ListCell *cell;
 
-	if (remembered.position == InvalidXLogRecPtr || remembered.incarnation == own_incarnation() ||
-		remembered.term < own_term() || remembered.term <= loaded_identities()->gone_back_term)
+	if (remembered.position == InvalidXLogRecPtr || remembered.term < own_term() ||
+		remembered.term <= loaded_identities()->gone_back_term || has_reached(remembered))
 		return;
-	foreach (cell, list_rows("incarnation"))
-		if (((Row *) lfirst(cell))->values[INCARNATION_ID] == remembered.incarnation &&
-			end_of(lfirst(cell)) >= remembered.position)
-			return;
 
 	note_gone_back(loaded_identities(), remembered.term);
 	ereport(LOG,
@@ -374,7 +383,8 @@ progress_enroll(void)
 	int64 gone_back = identities->gone_back_term;
 	int64 term = own_term();
 
-	if (progress_position() != InvalidXLogRecPtr || node_set_size(cluster_get()->roster) == 1)
+	if (progress_position() != InvalidXLogRecPtr ||
+		(node_set_size(cluster_get()->roster) == 1 && gone_back == 0))
 		return false;
 	if (!list_incarnation(gone_back))
 		return true;

@@ -20,6 +20,7 @@
 #include "storage/heap_write.h"
 #include "storage/leaf.h"
 #include "storage/referring_writers.h"
+#include "transaction/exposure.h"
 
 /* The most inserts of a message that are carried out together. */
 #define RECORD_BATCH (2 * ROW_BATCH)
@@ -119,6 +120,9 @@ rethrow_as_shell(OpenLeaf *leaf, TupleTableSlot *row)
 	MemoryContextSwitchTo(CurTransactionContext);
 	error = CopyErrorData();
 	FlushErrorState();
+
+	/* The error shows that the other row exists, which a retry may take for its own success. */
+	exposure_await_locked();
 
 	if (error->constraint_name != NULL)
 		position = index_position(

@@ -25,6 +25,7 @@
 #include "storage/dirty_blocks.h"
 #include "storage/leaf.h"
 #include "storage/leaf_copy.h"
+#include "transaction/exposure.h"
 #include "transaction/node_snapshot.h"
 
 /* What the receiver has of a table. */
@@ -45,6 +46,7 @@ typedef struct Source
 
 typedef struct Outflow
 {
+	int partition;
 	int ntables;
 	Source *tables;
 	CopyProgress *progress;
@@ -167,6 +169,7 @@ begin(StringInfo body)
 	List *tables = zone_tables(zone);
 
 	context_attach(TopTransactionContext, (void **) &outflow, sizeof(Outflow));
+	outflow->partition = partition;
 	outflow->table = outflow->ntables = list_length(tables);
 	outflow->tables = palloc0(outflow->ntables * sizeof(Source));
 	outflow->strategy = GetAccessStrategy(BAS_BULKREAD);
@@ -347,14 +350,20 @@ send_batch(StringInfo batch)
 	pq_sendbytes(batch, (char *) &trailer, sizeof(trailer));
 }
 
-/* The lock also waits for a prepared writer, whose coordinator may be gone. */
+/*
+ * The lock also waits for a prepared writer, whose coordinator may be gone.  A commit
+ * that is not final must not be copied either: the receiver would keep it if it is undone.
+ */
 static int64
 freeze(void)
 {
 	int64 blocks = 0;
 
 	for (int i = 0; i < outflow->ntables; i++)
+	{
 		LockRelationOid(outflow->tables[i].leaf, ShareLock);
+		exposure_await_leaf(outflow->tables[i].id, outflow->partition, false);
+	}
 	dirty_blocks_collect(&outflow->later);
 
 	for (Source *source = outflow->tables; source < outflow->tables + outflow->ntables; source++)

@@ -90,10 +90,12 @@ on_transaction_event(XactEvent event, void *arg)
 {
 	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
 	{
+		/* A wait may also end because this node has been fenced and taken back. */
 		if (holds_any)
 		{
-			epoch_recheck();
 			exposure_await_placement();
+			exposure_await_locked();
+			epoch_recheck();
 		}
 		return;
 	}

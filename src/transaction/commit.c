@@ -184,12 +184,15 @@ commit_alone(Link *link)
  * for children, which this transaction may be about to commit.  The remover first gets
  * the lock, and then waits for the writers of children that are prepared or are
  * published as committing (storage/referring_writers.c).  So this transaction is first
- * that on all its nodes, and then asks whether it has the lock still.
+ * that on all its nodes, and then asks whether it has the lock still.  The
+ * answer of a node that has been replaced means nothing, and a remover who uses its
+ * successor has made this node learn of the failover before it looked here.
  */
 static void
 confirm_locks(void)
 {
 	origin_publish_committing();
+	epoch_recheck();
 	foreach_link (link)
 		if (link->holds == HOLDS_LOCKS)
 		{

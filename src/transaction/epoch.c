@@ -34,6 +34,33 @@
 
 static bool published;
 
+/*
+ * This node's term when it pinned, or zero.  An epoch that only fenced nodes have
+ * committed is undone, and its number is used again, so the barrier may not be above it.
+ */
+static int64 pinned_term;
+
+static int64
+own_term(void)
+{
+	return cluster_get()->members[cluster_get()->self].term;
+}
+
+static void
+report_failover(void)
+{
+	ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+			errmsg("the cluster has failed over since this transaction began"),
+			errhint("Run the transaction again."));
+}
+
+static void
+check_term(void)
+{
+	if (pinned_term != 0 && unlikely(pinned_term != own_term()))
+		report_failover();
+}
+
 static void
 publish(int64 epoch)
 {
@@ -56,8 +83,10 @@ use_placement(void)
 	if (pins)
 	{
 		pinned_epoch = cluster_get()->epoch;
+		pinned_term = own_term();
 		publish(pinned_epoch);
 	}
+	check_term();
 }
 
 void
@@ -71,6 +100,7 @@ void
 epoch_adopt(int64 epoch)
 {
 	pinned_epoch = epoch;
+	pinned_term = own_term();
 	publish(epoch);
 	pg_memory_barrier();
 }
@@ -80,7 +110,7 @@ epoch_unpin(void)
 {
 	if (published)
 		publish(0);
-	pinned_epoch = 0;
+	pinned_epoch = pinned_term = 0;
 	epoch_begin_statement();
 }
 
@@ -164,9 +194,8 @@ void
 epoch_check(void)
 {
 	if (pinned_epoch != 0 && unlikely(pinned_epoch < cluster_get()->barrier) && !barrier_is_own())
-		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-				errmsg("the cluster has failed over since this transaction began"),
-				errhint("Run the transaction again."));
+		report_failover();
+	check_term();
 }
 
 static void

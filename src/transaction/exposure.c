@@ -144,7 +144,8 @@ await_slots(const SlotSet *slots)
 						   cluster_get()->members[cluster_get()->self].name),
 					errdetail("It has committed here, but too few other nodes know that."),
 					errhint("Start or fence the nodes that colocate.nodes shows as down."));
-		if (ConditionVariableTimedSleep(&shared->branch_changed, NAP_MS, PG_WAIT_EXTENSION))
+		if (ConditionVariableTimedSleep(&shared->branch_changed, NAP_MS, PG_WAIT_EXTENSION) ||
+			!standing_is_good())
 		{
 			ConditionVariableCancelSleep();
 			worker_wake();

@@ -11,6 +11,7 @@
 #include "remote/fan_out.h"
 #include "remote/message.h"
 #include "remote/progress.h"
+#include "remote/serve.h"
 #include "transaction/commit_record.h"
 #include "transaction/outcome.h"
 #include "transaction/standing.h"
@@ -61,14 +62,15 @@ find_branch(List *branches, uint64 id)
 	return NULL;
 }
 
-/* Whether this node knows of every fence that the asker does. */
+/* Whether this node knows of every fence that the asker does, and would after a crash. */
 static bool
 knows_of_fences(StringInfo body, const Standing *standing)
 {
+	const Member *members = cluster_get()->members;
 	bool knows = true;
 
 	for (int node = 0; node < MAX_NODES; node++)
-		knows &= pq_getmsgint64(body) <= standing->ended_terms[node];
+		knows &= pq_getmsgint64(body) <= Min(standing->ended_terms[node], members[node].ended_term);
 	return knows;
 }
 
@@ -98,7 +100,8 @@ handle_outcomes(StringInfo body, StringInfo reply)
 	bool knows = knows_of_fences(body, &standing);
 	List *branches = branches_list();
 	List *notes = list_notes();
-	List *records = commit_records_list(COMMIT_RECORD);
+	List *records = NIL;
+	bool have_records = false;
 
 	while (body->cursor < body->len)
 	{
@@ -108,6 +111,12 @@ handle_outcomes(StringInfo body, StringInfo reply)
 		bool given_up = knows && standing.ended_terms[global.coordinator] >= global.term;
 		int answer = commit_records_have(notes, global.id) ? ANSWER_NOTED : 0;
 
+		/* Only if need be: VACUUM FULL may be queued for them, behind the branch in question. */
+		if (branch == NULL && !have_records)
+		{
+			records = commit_records_list(COMMIT_RECORD);
+			have_records = true;
+		}
 		if (branch != NULL && TransactionIdIsInProgress(branch->xid))
 		{
 			answer |= ANSWER_RUNNING;
@@ -171,12 +180,15 @@ outcomes_ask(NodeSet nodes, List *globals)
 	return outcomes;
 }
 
+/* A fenced node would take a branch that is gone for committed, though it may have been undone. */
 static void
 handle_unfinished(StringInfo body, StringInfo reply)
 {
 	List *branches = branches_list();
 	ListCell *cell;
 
+	if (serving_link() && node_is_condemned(serve_origin()->node))
+		report_fenced(serve_origin()->node);
 	foreach (cell, branches)
 		appendBinaryStringInfo(reply, (char *) &((Branch *) lfirst(cell))->global.id,
 							   sizeof(uint64));

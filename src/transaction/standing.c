@@ -25,10 +25,7 @@
 #include "transaction/standing.h"
 #include "transaction/worker.h"
 
-#define SAVE_INTERVAL_MS 250
-
-/* Clocks may run at slightly different rates. */
-#define SERVING_MS (LEASE_MS - LEASE_MS / 10)
+#define SAVE_INTERVAL_MS 1000
 
 int lease_timeout = 5;
 bool (*etcd_in_use_hook)(void);
@@ -119,13 +116,13 @@ standing_verdict(void)
 
 	if (cluster->removed)
 		return VERDICT_FENCED;
-	if (cluster->roster == NODE_SET(cluster->self))
-		return VERDICT_GOOD;
 	state = shared_find_database(MyDatabaseId);
-	if (unlikely(RecoveryInProgress()) || own_whereabouts() == WHEREABOUTS_COPY)
-		return VERDICT_IMPOSTOR;
 	if (state != NULL && state->identities.gone_back_term >= cluster->members[cluster->self].term)
 		return VERDICT_GONE_BACK;
+	if (cluster->roster == NODE_SET(cluster->self))
+		return VERDICT_GOOD;
+	if (unlikely(RecoveryInProgress()) || own_whereabouts() == WHEREABOUTS_COPY)
+		return VERDICT_IMPOSTOR;
 	if (node_is_condemned(cluster->self))
 		return VERDICT_FENCED;
 	if (state == NULL || !state->standing.confirmed)
@@ -278,12 +275,13 @@ standing_promise(int node, int64 term, int milliseconds)
 	return promised;
 }
 
+/* Clocks may run at slightly different rates. */
 void
-standing_extend_lease(Moment start)
+standing_extend_lease(Moment start, int milliseconds)
 {
 	Standing *standing = &shared_lock(LW_EXCLUSIVE)->standing;
 
-	standing->lease_end = Max(standing->lease_end, start + SERVING_MS);
+	standing->lease_end = Max(standing->lease_end, start + milliseconds - milliseconds / 10);
 	shared_unlock();
 }
 
@@ -346,7 +344,7 @@ take_up_term(void)
 	/* For the transaction that adds the first peer, in which this node is no longer alone. */
 	if (cluster->roster == NODE_SET(cluster->self))
 	{
-		standing_extend_lease(start);
+		standing_extend_lease(start, LEASE_MS);
 		standing_note_round(cluster->epoch, 0, 0, true);
 	}
 

@@ -64,8 +64,8 @@ extern void standing_evict_sessions(int node);
 /* Promises not to record a fence of the node for that long, unless its term has ended. */
 extern bool standing_promise(int node, int64 term, int milliseconds);
 
-/* Lets this node serve for a little less than a lease from then, or not at all any more. */
-extern void standing_extend_lease(Moment start);
+/* Lets this node serve for a little less than that long from then, or not at all any more. */
+extern void standing_extend_lease(Moment start, int milliseconds);
 extern void standing_drop_lease(void);
 
 /*

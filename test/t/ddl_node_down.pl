@@ -30,6 +30,8 @@ is( $cluster->error(
 		DROP TABLE mine}),
 	'',
 	'local DDL needs no other node');
+like($cluster->error('node2', $draw), qr/08006.*node3/, 'a new block needs every node');
+$cluster->start('node3');
 push @values, split ' ', $cluster->query('node2', $draw);
 
 # Nothing that draws these values commits.
@@ -41,9 +43,9 @@ $cluster->crash($_) for 'node1', 'node2';
 $cluster->start('node2');
 cmp_ok($cluster->query('node2', 'SELECT last_value FROM s'),
 	'>=', $highest, 'the mark survives on a node that is not the owner');
-like($cluster->error('node2', $draw), qr/node1/, 'a new block needs the owner');
+like($cluster->error('node2', $draw), qr/node1/, 'the owner too');
 
-$cluster->start($_) for 'node1', 'node3';
+$cluster->start('node1');
 push @values, split ' ', $cluster->query($_, $draw) for $cluster->nodes;
 
 my @sessions = map { $cluster->session($_) } $cluster->nodes, $cluster->nodes;

@@ -9,6 +9,8 @@ use TestFaults qw(arm await_point disarm run_until key_with all_in_sync);
 my %SETTINGS = ('colocate.lease_timeout' => '3s', 'colocate.node_timeout' => '3s');
 my $WAITING  = q{SELECT count(*) FROM pg_stat_activity
 				 WHERE wait_event = 'Extension' AND query LIKE 'SELECT v FROM t%'};
+my $CUT_LINKS = q{SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity
+				  WHERE application_name = 'colocate for a superuser'};
 my $cluster;
 
 sub form
@@ -59,6 +61,23 @@ subtest 'nobody sees what only the coordinator has committed' => sub {
 	is($cluster->query('node1', $READ), '0', 'without it');
 };
 
+# A client would take that error for proof that its first try has succeeded.
+subtest 'nor does a unique violation tell of it' => sub {
+	my $INSERT = "INSERT INTO other VALUES ($k)";
+	my $client = run_until($cluster, $INSERT, 'node1', 'before-decision');
+	my $retry  = $cluster->session('node1');
+
+	$retry->start($INSERT);
+	ok($cluster->poll('node1', 'SELECT count(*) FROM pg_locks WHERE NOT granted', '1'), 'a retry');
+	hold_worker($_) for qw(node1 node2);
+	$cluster->query('node2', $CUT_LINKS);
+	disarm($cluster, 'node1', 'before-decision');
+	like(($client->finish)[1], qr/08007/, 'the outcome is unknown');
+	like(($retry->finish)[1], qr/55000/, 'and the retry learns no more');
+	disarm($cluster, $_, 'before-cleaning') for qw(node1 node2);
+	like($retry->error($INSERT), qr/23505/, 'until it is final');
+};
+
 # node2 is down from after it has prepared until node1 is gone, so only node3 can tell it.
 sub outlives_coordinator
 {
@@ -92,6 +111,31 @@ subtest 'also of one from before a restart' => sub {
 	disarm($cluster, 'node2', 'before-cleaning');
 	$cluster->start('node1');
 	outlives_coordinator(3);
+};
+
+subtest 'a move copies no commit that is not final' => sub {
+	$cluster->query(
+		'node1', 'CREATE ZONE one WITH REPLICAS = 2, PARTITIONS = 1;
+				  CREATE TABLE moving (k int PRIMARY KEY) ZONE one');
+	my $HOLDERS = q{SELECT string_agg(node, ' ' ORDER BY node) FROM colocate.placements
+					WHERE zone = 'one' AND state = 'in_sync'};
+
+	is($cluster->query('node1', $HOLDERS), 'node1 node2', 'the partition is on two nodes');
+	arm($cluster, 'node1', 'after-first-round');
+	$cluster->query('node1', 'ALTER ZONE one SET REPLICAS = 3');
+	await_point($cluster, 'node1', 'after-first-round');
+	hold_worker($_) for qw(node1 node2);
+	my $client = run_until($cluster, 'INSERT INTO moving VALUES (1)', 'node1', 'before-decision');
+
+	$cluster->query('node2', $CUT_LINKS);
+	disarm($cluster, 'node1', 'before-decision');
+	like(($client->finish)[1], qr/08007/, 'a write commits on the primary alone');
+	my $logged = length $cluster->server_log('node1');
+	disarm($cluster, 'node1', 'after-first-round');
+	ok(wait_until(sub { substr($cluster->server_log('node1'), $logged) =~ /transaction is in doubt/ }),
+		'the copy fails rather than take it');
+	disarm($cluster, $_, 'before-cleaning') for qw(node1 node2);
+	ok($cluster->poll('node1', $HOLDERS, 'node1 node2 node3'), 'and is made later');
 };
 
 subtest 'a node that reaches no other stops serving' => sub {

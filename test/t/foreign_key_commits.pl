@@ -4,7 +4,7 @@ use strict;
 use warnings;
 use Test::More;
 use TestCluster;
-use TestFaults qw(arm await_point disarm key_on key_with all_settled);
+use TestFaults qw(arm await_point disarm key_on key_with all_settled all_in_sync);
 
 my $cluster = TestCluster->new;
 $cluster->query(
@@ -171,6 +171,32 @@ subtest 'the parent is written under synchronous_commit = off' => sub {
 				  SELECT pg_current_wal_insert_lsn(); COMMIT; SELECT pg_current_wal_flush_lsn()");
 	my ($written, $flushed) = split /\n/, $position;
 	is($cluster->query('node2', "SELECT '$flushed'::pg_lsn > '$written'"), 't', 'it is flushed');
+};
+
+# Its answer that it has the lock still means nothing then.
+subtest "the parent's node is fenced, and alive" => sub {
+	$cluster->query(
+		'node1', q{SELECT colocate.set_node_attributes(n, '{"a": 1}') FROM unnest('{node1,node3}'::text[]) n});
+	$cluster->query(
+		'node1', q{CREATE ZONE wide WITH PARTITIONS=12, REPLICAS=2;
+				   CREATE ZONE narrow WITH PARTITIONS=6, DATA_NODES_FILTER = '$[?(@.a == 1)]';
+				   CREATE TABLE p3 (id int PRIMARY KEY) ZONE wide;
+				   CREATE TABLE c3 (k int PRIMARY KEY, id int REFERENCES p3) ZONE narrow;
+				   CREATE TABLE aside (k int PRIMARY KEY) ZONE narrow});
+	my $id = key_with($cluster, 'p3', 'node2', 'node3');
+	my ($here, $there) = map { key_on($cluster, 'c3', $_) } qw(node1 node3);
+	my $writer = $cluster->session('node1');
+
+	$writer->query("INSERT INTO p3 VALUES ($id)");
+	$writer->query("BEGIN; INSERT INTO c3 VALUES ($here, $id); INSERT INTO aside VALUES ($there)");
+	arm($cluster, 'node3', 'after-prepare');
+	$writer->start('COMMIT');
+	await_point($cluster, 'node3', 'after-prepare');
+	$cluster->query('node3', q{SELECT colocate.fence_node('node2', force => true)});
+	$cluster->query('node3', "DELETE FROM p3 WHERE id = $id");
+	disarm($cluster, 'node3', 'after-prepare');
+	like(($writer->finish)[1], qr/40001/, 'the child fails');
+	ok(all_in_sync($cluster), 'the node comes back');
 };
 
 subtest "a backup takes over from the parent's primary" => sub {

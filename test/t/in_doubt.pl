@@ -100,6 +100,20 @@ subtest 'a participant never hears of the decision' => sub {
 	disarm($cluster, 'node2', 'before-commit-prepared');
 };
 
+subtest 'VACUUM FULL waits for a branch, and recovery not for it' => sub {
+	my $client = run_until($cluster, 'UPDATE t SET v = 0', 'node1', 'before-decision');
+	my $vacuum = $cluster->session('node2');
+
+	$cluster->crash('node1');
+	disarm($cluster, 'node1', 'before-decision');
+	$vacuum->start('VACUUM FULL colocate.commit_record');
+	ok($cluster->poll('node2', q{SELECT count(*) FROM pg_locks
+								 WHERE NOT granted AND mode = 'AccessExclusiveLock'}, '1'), 'it waits');
+	$cluster->start('node1');
+	is(($vacuum->finish)[1], '', 'and ends');
+	ok(all_settled($cluster), 'the branch is settled');
+};
+
 subtest 'a deadlock through a prepared transaction' => sub {
 	my $older = $cluster->session('node1');
 	my $younger = $cluster->session('node3');

@@ -3,7 +3,7 @@
 use strict;
 use warnings;
 use Test::More;
-use TestCluster;
+use TestCluster qw(wait_until);
 use TestFaults qw(arm await_point disarm all_settled);
 
 my $cluster = TestCluster->new(settings => { 'colocate.show_leaves' => 'on' });
@@ -105,28 +105,55 @@ ok($cluster->poll('node2', $HOLDERS, $to), 'another node carries the move on');
 $cluster->start('node1');
 has_arrived($to, 'the mover is fenced');
 
-# The mover alone has committed the step that makes it the only holder.
-my ($older, $newer) = map { $cluster->session('node3') } 1 .. 2;
-my $HOLD = 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1';
-$older->query($HOLD);
-$cluster->query('node2', send_to('node1'));
-$cluster->poll('node3', q{SELECT count(*) = 1 FROM colocate.replica WHERE state = 'syncing'});
-$newer->query($HOLD);
-$older->query('COMMIT');
-$cluster->poll('node1', q{SELECT phase FROM colocate.moves WHERE action = 'drop'},
-	'waiting for older transactions');
-arm($cluster, 'node1', 'after-decision');
-$newer->query('COMMIT');
-await_point($cluster, 'node1', 'after-decision');
+# Stops node1 when it alone has committed the step that makes it the only holder.
+sub decide_last_step
+{
+	my ($older, $newer) = map { $cluster->session('node3') } 1 .. 2;
+	my $HOLD = 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1';
+	$older->query($HOLD);
+	$cluster->query('node2', send_to('node1'));
+	$cluster->poll('node3', q{SELECT count(*) = 1 FROM colocate.replica WHERE state = 'syncing'});
+	$newer->query($HOLD);
+	$older->query('COMMIT');
+	$cluster->poll('node1', q{SELECT phase FROM colocate.moves WHERE action = 'drop'},
+		'waiting for older transactions');
+	arm($cluster, $_, 'before-cleaning') for $cluster->nodes;
+	await_point($cluster, $_, 'before-cleaning') for $cluster->nodes;
+	arm($cluster, 'node1', 'after-decision');
+	$newer->query('COMMIT');
+	return await_point($cluster, 'node1', 'after-decision');
+}
+
+decide_last_step();
 $cluster->crash($_) for qw(node2 node3);
 disarm($cluster, 'node1', 'after-decision');
 like($cluster->error('node1', q{SET colocate.node_timeout = '500ms'; INSERT INTO t VALUES (0, 0)}),
-	qr/57P03/, 'it takes no write that its fence would undo');
+	qr/57P03|55000/, 'it takes no write that its fence would undo');
 $cluster->crash('node1');
+disarm($cluster, $_, 'before-cleaning') for $cluster->nodes;
 $cluster->start($_) for qw(node2 node3);
 $cluster->query('node2', q{SELECT colocate.fence_node('node1')});
 $cluster->start('node1');
 has_arrived('node1', 'an unconfirmed step');
+
+# The others undo the step, and their failover gets the number of its epoch.
+$cluster->query('node2', send_to('node2'));
+has_arrived('node2', 'on its way back');
+decide_last_step();
+$cluster->query($_, q{SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity
+					  WHERE usename LIKE 'colocate%'}) for qw(node2 node3);
+disarm($cluster, 'node1', 'after-decision');
+my ($misled, $operator) = map { $cluster->session($_) } qw(node1 node2);
+my $TERM = q{SELECT term FROM colocate.member WHERE name = 'node1'};
+my $term = $misled->query($TERM);
+$misled->query('BEGIN; INSERT INTO t VALUES (0, 0)');
+$operator->start(q{SELECT colocate.fence_node('node1')});
+ok(wait_until(sub { $cluster->error('node1', 'TABLE u') =~ /has been fenced/ }), 'the mover is fenced');
+disarm($cluster, $_, 'before-cleaning') for $cluster->nodes;
+$operator->finish;
+ok($cluster->poll('node1', "SELECT ($TERM) > $term"), 'and taken back');
+like($misled->error('COMMIT'), qr/40001/, 'a write by the undone step cannot commit then');
+has_arrived('node1', 'an undone step');
 
 # The last round turns out long, and is called off.  The index's code runs as its owner.
 $cluster->query('node1', <<'SQL');
