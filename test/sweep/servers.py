@@ -151,6 +151,8 @@ class Cluster:
         etcd.command += [f"--listen-client-urls={url}", f"--advertise-client-urls={url}"]
         etcd.command += [f"--listen-peer-urls={peer}", f"--initial-advertise-peer-urls={peer}"]
         etcd.command += [f"--initial-cluster=default={peer}"]
+        # A busy disk would cost every node its lease, and no case kills etcd.
+        etcd.command.append("--unsafe-no-fsync")
         etcd.start()
 
     def start_node(self, node: int) -> None:
