@@ -180,6 +180,9 @@ CREATE TABLE grown (k int PRIMARY KEY, junk text, c app.colour, p app.pair) ZONE
 CREATE TABLE widened (k int PRIMARY KEY, v int, c app.colour[], email text UNIQUE) ZONE single;
 CREATE TABLE parent (id int PRIMARY KEY, code int UNIQUE) ZONE single;
 CREATE TABLE child (code int, n int) COLOCATE BY (code) REFERENCES parent (code) ZONE single;
+CREATE TABLE keyed (k int PRIMARY KEY, u int, EXCLUDE (k WITH =)) ZONE single;
+INSERT INTO keyed SELECT i, -i FROM generate_series(1, 30) i;
+ALTER TABLE keyed ADD early int DEFAULT 5;
 CREATE TABLE moved (k int, v int) COLOCATE BY (k) ZONE other;
 CREATE TABLE a (k int PRIMARY KEY, x text, y text) ZONE single;
 CREATE TABLE b (k int PRIMARY KEY) ZONE single;
@@ -244,6 +247,10 @@ ALTER TABLE widened ADD late int DEFAULT 4;
 ALTER TABLE parent ALTER code SET NOT NULL;
 ALTER INDEX parent_code_key RENAME TO by_code;
 ALTER TABLE child ADD CHECK (n > 0);
+ALTER TABLE keyed ADD UNIQUE (u), ADD s shop.small DEFAULT NULL;
+CREATE TABLE follower (u int) COLOCATE BY (u) REFERENCES keyed (u) ZONE single;
+ALTER TABLE keyed SET SCHEMA shop;
+ALTER TABLE child SET SCHEMA shop;
 SELECT colocate.distribute('moved', 'single');
 DROP ZONE other;
 ALTER TABLE a RENAME x TO z; ALTER TABLE a RENAME y TO x; ALTER TABLE a RENAME z TO y;
@@ -271,9 +278,11 @@ my %expected = (
 	  '30|red|b||5|late|green',
 	q{SELECT count(*) FROM bigger WHERE late = 'late'} => 30,
 	'SELECT count(*), sum(value), sum(g), sum(late), min(c) FROM widened' => '30|465|495|120|{navy}',
-	'SELECT count(*) FROM parent JOIN child USING (code) WHERE id = n' => 30,
+	'SELECT count(*) FROM parent JOIN shop.child USING (code) WHERE id = n' => 30,
 	'SELECT count(*), min(x), min(y) FROM b' => '30|y|x',
 	'SELECT count(*) FROM a' => 10,
+	'SELECT count(*), sum(early), count(s) FROM shop.keyed' => '30|150|0',
+	'SELECT count(*) FROM generate_series(1, 30) i WHERE (SELECT k FROM shop.keyed WHERE u = -i) = i' => 30,
 	'SELECT count(*) FROM replaced' => 0,
 	'SELECT count(*), (TABLE total) FROM emptied' => '0|0',
 	'SELECT count(*) = count(DISTINCT k) AND count(*) BETWEEN 41 AND 60 FROM moved' => 't',
@@ -291,8 +300,9 @@ is($cluster->query('node3', $_), $expected{$_}, $_) for sort keys %expected;
 my ($schema) = $cluster->server_log('node3') =~ /local table public.promoted has been moved to schema (\w+)/;
 is($cluster->query('node3', "TABLE $schema.promoted"), 1, 'a local table makes room, and keeps its rows');
 like($cluster->error('node3', q{INSERT INTO widened (k, email) VALUES (99, '7')}), qr/23505/, 'a global key holds');
-is($cluster->error('node3', 'DROP TABLE novel, bigger, widened, parent, child, moved, a, b, replaced CASCADE'),
-	q{}, 'DDL works');
+is($cluster->error('node3', <<'SQL'), q{}, 'DDL works');
+DROP TABLE novel, bigger, widened, parent, shop.child, shop.keyed, follower, moved, a, b, replaced CASCADE
+SQL
 
 # What cannot be kept holds the node back, until the operator has seen to it.
 $cluster->query('node1', 'CREATE TABLE doomed (k int PRIMARY KEY) ZONE "Default"');
@@ -312,22 +322,32 @@ is_sound('without the local object');
 $cluster->query('node1', <<'SQL');
 CREATE TABLE priced (k int PRIMARY KEY, price numeric) ZONE single;
 INSERT INTO priced SELECT i, i FROM generate_series(1, 30) i;
+CREATE TABLE checked (k int PRIMARY KEY, v int) ZONE single;
+INSERT INTO checked SELECT i, 0 FROM generate_series(1, 30) i;
 SQL
 take_copy('prices');
-$cluster->query('node1', 'ALTER TABLE priced ALTER price TYPE int USING 100 * price');
+$cluster->query('node1', <<'SQL');
+ALTER TABLE priced ALTER price TYPE int USING 100 * price;
+UPDATE checked SET v = 1;
+ALTER TABLE checked ADD CONSTRAINT positive CHECK (v > 0);
+SQL
 put_back('prices');
 my $error = accept_loss();
 like($error, qr/cannot keep its last copy of rows of table public.priced: .* column "price"/,
 	'rows are not converted by guessing');
 my ($leaf) = $error =~ /such as (\S+),/;
 $cluster->query('node3', "CREATE TABLE saved AS TABLE $leaf; DELETE FROM $leaf");
-is(accept_loss(), q{}, 'the hint shows a way out');
+$error = accept_loss();
+like($error, qr/rows of table public.checked: some violate check constraint "positive"/, 'nor kept against a constraint');
+($leaf) = $error =~ /such as (\S+),/;
+$cluster->query('node3', "UPDATE $leaf SET v = 1");
+is(accept_loss(), q{}, 'the hints show a way out');
 $known_failures = failures();
 is_sound('without the rows');
 is($cluster->query('node3', 'SELECT count(*) + (SELECT count(*) FROM saved) FROM priced'), 30, 'no row is lost');
 
 # Members, while another node is away.
-$cluster->query('node1', 'DROP TABLE priced; DROP ZONE single; DROP ZONE fresh');
+$cluster->query('node1', 'DROP TABLE priced, checked; DROP ZONE single; DROP ZONE fresh');
 take_copy('members');
 add_node('node4');
 $cluster->query('node1', <<'SQL');
