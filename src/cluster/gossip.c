@@ -202,14 +202,16 @@ may_record(const Cluster *cluster, const Standing *standing, int node, NodeSet f
 	NodeSet unforced = 0;
 
 	if (node == cluster->self || !node_set_has(cluster->roster, node) ||
-		term < cluster->members[node].term || standing->forced_terms[node] >= term ||
-		node_is_condemned(cluster->self))
+		term < cluster->members[node].term || standing->forced_terms[node] >= term)
 		return true;
 	if (standing->stopped_terms[node] < term &&
 		(steady_clock() < standing->promise_ends[node] || standing->term_known == 0 ||
 		 !has_lasted(standing->term_known, LEASE_MS)))
 		return false;
 
+	/* A fenced node goes by an old list of members, and takes no part in a failover. */
+	if (node_is_condemned(cluster->self))
+		return true;
 	foreach_node_id (other, fenced | NODE_SET(node))
 		if (standing->forced_terms[other] < cluster->members[other].term)
 			unforced |= NODE_SET(other);

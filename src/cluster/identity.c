@@ -211,7 +211,7 @@ check_alone(void)
 {
 	const Cluster *cluster = cluster_get();
 
-	if (node_set_size(cluster->nodes) > 1)
+	if (node_set_size(cluster->roster) > 1)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("the server is already node \"%s\" of cluster \"%s\"",
 					   cluster->members[cluster->self].name, cluster->name));

@@ -25,6 +25,7 @@
 #include "storage/leaf_upkeep.h"
 #include "storage/lock_attempt.h"
 #include "storage/partition_pause.h"
+#include "transaction/branch.h"
 #include "transaction/epoch.h"
 #include "transaction/worker.h"
 #include "zone/zone_target.h"
@@ -137,6 +138,25 @@ zone_to_scale(void)
 
 /* Steps */
 
+/*
+ * A node with the last copy of a partition is not written off while that has a stale
+ * replica, for the sake of the transactions that wrote to both.  They must end first.
+ */
+static void
+await_branches_before(int64 epoch)
+{
+	ListCell *cell;
+
+	foreach (cell, branches_list())
+	{
+		const Branch *branch = lfirst(cell);
+
+		if (branch->global.epoch < epoch && !branch->global.placement &&
+			!node_set_has(branch->global.sole, branch->global.coordinator))
+			XactLockTableWait(branch->xid, NULL, NULL, XLTW_None);
+	}
+}
+
 /* The shells' locks keep out VACUUM and concurrent index builds, which have no DDL lock. */
 static void
 serve_hold_tables(StringInfo body, StringInfo reply)
@@ -147,6 +167,7 @@ serve_hold_tables(StringInfo body, StringInfo reply)
 	bool is_stale = node_set_has(pq_getmsgint64(body), cluster_get()->self);
 	ListCell *cell;
 
+	await_branches_before(pq_getmsgint64(body));
 	foreach (cell, tables)
 	{
 		const DistTable *table = lfirst(cell);
@@ -178,6 +199,7 @@ hold_tables(const Move *move, int source, NodeSet stale)
 	pq_sendint32(body, move->number);
 	pq_sendint32(body, source);
 	pq_sendint64(body, stale);
+	pq_sendint64(body, source < 0 && node_set_size(move->now->written) == 1 ? move->now->since : 0);
 	return lock_attempt(send_hold, body, Min(DeadlockTimeout, 60 * 1000) + 1000);
 }
 

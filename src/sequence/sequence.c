@@ -19,7 +19,6 @@
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
 #include "catalog/shared_object.h"
-#include "schema/ddl_lock.h"
 #include "schema/objects.h"
 #include "sequence/sequence.h"
 #include "sequence/sequence_marks.h"
@@ -132,7 +131,7 @@ open_if_shared(Oid relid, AclMode any_of, const char *function)
 {
 	Relation sequence = relation_open(relid, RowExclusiveLock);
 
-	if (!sequence_is_shared(relid) || other_nodes() == 0 ||
+	if (!sequence_is_shared(relid) || node_set_size(cluster_get()->roster) == 1 ||
 		list_member_oid(borrowed_sequences, relid))
 	{
 		relation_close(sequence, NoLock);

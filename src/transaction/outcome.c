@@ -62,15 +62,24 @@ find_branch(List *branches, uint64 id)
 	return NULL;
 }
 
-/* Whether this node knows of every fence that the asker does, and would after a crash. */
-static bool
-knows_of_fences(StringInfo body, const Standing *standing)
+int64
+recorded_fences(const Cluster *cluster)
 {
-	const Member *members = cluster_get()->members;
+	int64 sum = 0;
+
+	for (int node = 0; node < MAX_NODES; node++)
+		sum += cluster->members[node].ended_term;
+	return sum;
+}
+
+/* Only those that are recorded count, since a crash takes back no answer. */
+static bool
+knows_of_fences(StringInfo body, const Cluster *cluster)
+{
 	bool knows = true;
 
 	for (int node = 0; node < MAX_NODES; node++)
-		knows &= pq_getmsgint64(body) <= Min(standing->ended_terms[node], members[node].ended_term);
+		knows &= pq_getmsgint64(body) <= cluster->members[node].ended_term;
 	return knows;
 }
 
@@ -97,7 +106,8 @@ static void
 handle_outcomes(StringInfo body, StringInfo reply)
 {
 	Standing standing = standing_get();
-	bool knows = knows_of_fences(body, &standing);
+	const Cluster *cluster = cluster_get();
+	bool knows = knows_of_fences(body, cluster);
 	List *branches = branches_list();
 	List *notes = list_notes();
 	List *records = NIL;
@@ -121,7 +131,7 @@ handle_outcomes(StringInfo body, StringInfo reply)
 		{
 			answer |= ANSWER_RUNNING;
 			given_up &= branch->doubt == DOUBT_DISOWNED && (unheeded & ~branch->unheeded) == 0 &&
-						branch->fences == standing_fences(&standing);
+						branch->fences == recorded_fences(cluster);
 		}
 		else if (branch != NULL ? TransactionIdDidCommit(branch->xid)
 								: commit_records_have(records, global.id))
@@ -154,13 +164,10 @@ outcomes_ask(NodeSet nodes, List *globals)
 	Outcome *outcomes = palloc0(list_length(globals) * sizeof(Outcome));
 	StringInfo body = makeStringInfo();
 	Request *requests[MAX_NODES];
-	Standing standing;
 
 	nodes = members_reachable(nodes);
-	standing = standing_get();
 	for (int node = 0; node < MAX_NODES; node++)
-		pq_sendint64(body,
-					 Max(standing.ended_terms[node], cluster_get()->members[node].ended_term));
+		pq_sendint64(body, cluster_get()->members[node].ended_term);
 	for (int i = 0; i < list_length(globals); i++)
 	{
 		outcomes[i].unheeded = unheeded_nodes(list_nth(globals, i));

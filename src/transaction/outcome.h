@@ -5,6 +5,7 @@
 #ifndef COLOCATE_OUTCOME_H
 #define COLOCATE_OUTCOME_H
 
+#include "catalog/catalog_cache.h"
 #include "transaction/branch.h"
 
 /* A node that has answered, and is neither committed nor running, has no trace of it. */
@@ -22,6 +23,9 @@ extern void outcome_init(void);
 
 /* Those of a transaction's nodes whose word about it does not count any more, and never will. */
 extern NodeSet unheeded_nodes(const GlobalXact *global);
+
+/* Rises with every fence that this node records, after which it heeds fewer notes. */
+extern int64 recorded_fences(const Cluster *cluster);
 
 /* An Outcome for each GlobalXact, from those of the nodes that can be reached. */
 extern Outcome *outcomes_ask(NodeSet nodes, List *globals);

@@ -16,6 +16,7 @@
 #include "storage/procarray.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/inval.h"
 
 #include "catalog/catalog_cache.h"
 #include "remote/dial.h"
@@ -34,6 +35,12 @@
 
 /* A branch with a live owner is looked into after this long, as its link may be dead. */
 #define OWNER_PATIENCE_MS 500
+
+static NodeSet
+unfenced(const Cluster *cluster)
+{
+	return cluster->roster & ~cluster->fenced;
+}
 
 static bool
 needs_attention(const Branch *branch)
@@ -79,13 +86,13 @@ leave_in_doubt(Branch *branch, Doubt doubt)
  * a current replica after all.
  */
 static void
-judge_disowned(Branch *branch, const Outcome *outcome, const Cluster *cluster, int64 fences)
+judge_disowned(Branch *branch, const Outcome *outcome, const Cluster *cluster)
 {
 	NodeSet witnesses =
 		(cluster->nodes | (branch->global.nodes & ~outcome->unheeded)) & ~NODE_SET(cluster->self);
 
 	branch->unheeded = outcome->unheeded;
-	branch->fences = fences;
+	branch->fences = recorded_fences(cluster);
 	if ((witnesses & ~outcome->given_up) == 0 &&
 		(branch->global.placement || !placement_is_exposed()))
 		settle(branch, false, 0);
@@ -94,14 +101,14 @@ judge_disowned(Branch *branch, const Outcome *outcome, const Cluster *cluster, i
 }
 
 static void
-judge_uncommitted(Branch *branch, const Outcome *outcome, const Cluster *cluster, int64 fences)
+judge_uncommitted(Branch *branch, const Outcome *outcome, const Cluster *cluster)
 {
 	NodeSet coordinator = NODE_SET(branch->global.coordinator);
 
-	if ((uncondemned_nodes() & ~outcome->answered) == 0)
+	if ((unfenced(cluster) & ~outcome->answered) == 0)
 		branch->examined = cluster->epoch;
 	if (outcome->unheeded & coordinator)
-		judge_disowned(branch, outcome, cluster, fences);
+		judge_disowned(branch, outcome, cluster);
 	else if (outcome->running & coordinator)
 		leave_in_doubt(branch, DOUBT_UNDECIDED);
 	else if (outcome->answered & coordinator)
@@ -117,9 +124,8 @@ commits_last(const Branch *branch, const Cluster *cluster)
 	return branch->global.placement && node_set_has(cluster->fenced, cluster->self);
 }
 
-/* "fences" is from before the question. */
 static void
-judge(Branch *branch, const Outcome *outcome, const Cluster *cluster, int64 fences)
+judge(Branch *branch, const Outcome *outcome, const Cluster *cluster)
 {
 	NodeSet coordinator = NODE_SET(branch->global.coordinator);
 	NodeSet committed = (outcome->committed | branch->told_by) & ~outcome->unheeded;
@@ -132,17 +138,16 @@ judge(Branch *branch, const Outcome *outcome, const Cluster *cluster, int64 fenc
 			 (branch->global.nodes & ~outcome->unheeded & ~committed) != 0)
 		leave_in_doubt(branch, DOUBT_UNDECIDED);
 	else if (committed != 0 ||
-			 ((outcome->noted & uncondemned_nodes()) != 0 && !commits_last(branch, cluster)))
+			 ((outcome->noted & unfenced(cluster)) != 0 && !commits_last(branch, cluster)))
 		settle(branch, true, committed);
 	else
-		judge_uncommitted(branch, outcome, cluster, fences);
+		judge_uncommitted(branch, outcome, cluster);
 }
 
 static void
 settle_branches(void)
 {
 	const Cluster *cluster = cluster_get();
-	Standing standing = standing_get();
 	List *branches = branches_list();
 	List *globals = NIL;
 	NodeSet nodes = cluster->nodes;
@@ -177,10 +182,11 @@ settle_branches(void)
 
 	/* What was asked must be judged by the catalog that it was asked by. */
 	outcomes = outcomes_ask(nodes, globals);
+	AcceptInvalidationMessages();
 	if (cluster_get()->epoch != cluster->epoch || cluster_get()->fenced != cluster->fenced)
 		return;
 	for (int i = 0; i < list_length(branches); i++)
-		judge(list_nth(branches, i), &outcomes[i], cluster, standing_fences(&standing));
+		judge(list_nth(branches, i), &outcomes[i], cluster);
 }
 
 bool
@@ -193,9 +199,11 @@ has_unexamined_branch(void)
 	{
 		const Branch *branch = lfirst(cell);
 
-		if (!branch->coordinating && branch->examined < cluster->epoch &&
-			(branch->global.epoch < cluster->epoch || node_is_condemned(cluster->self)) &&
-			TransactionIdIsInProgress(branch->xid))
+		/* One that this node coordinates is never examined, and must end in the term that it began
+		 * in. */
+		if (branch->examined < cluster->epoch && TransactionIdIsInProgress(branch->xid) &&
+			(node_is_condemned(cluster->self) ||
+			 (!branch->coordinating && branch->global.epoch < cluster->epoch)))
 			return true;
 	}
 	return false;

@@ -64,7 +64,7 @@ typedef struct Branch
 	int64 examined;	  /* the epoch at which all unfenced nodes last knew of no commit */
 	NodeSet told_by;  /* these have said unasked that they have committed it */
 	NodeSet unheeded; /* recovery last looked without these nodes, */
-	int64 fences;	  /* and when standing_fences() was this */
+	int64 fences;	  /* and when recorded_fences() was this */
 
 	/* From just before it commits here. */
 	SlotSet written;

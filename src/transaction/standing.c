@@ -66,16 +66,6 @@ uncondemned_nodes(void)
 	return nodes;
 }
 
-int64
-standing_fences(const Standing *standing)
-{
-	int64 sum = 0;
-
-	for (int node = 0; node < MAX_NODES; node++)
-		sum += standing->ended_terms[node];
-	return sum;
-}
-
 bool
 is_in_every_majority(NodeSet nodes, int members)
 {

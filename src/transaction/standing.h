@@ -49,9 +49,6 @@ extern bool node_is_condemned(int node);
 extern NodeSet uncondemned_nodes(void);
 extern void report_fenced(int node);
 
-/* Rises with every fence that this node learns of. */
-extern int64 standing_fences(const Standing *standing);
-
 /* From now on, refuses the node's requests and makes it no promise. */
 extern void standing_end_term(int node, int64 term);
 

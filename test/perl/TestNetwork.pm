@@ -1,4 +1,4 @@
-# What lies between the nodes: a resolver, hosts that hang, and a relay that listens in.
+# What lies between the nodes: a resolver, clocks, hosts that hang, and a relay that listens in.
 package TestNetwork;
 
 use strict;
@@ -12,18 +12,36 @@ use POSIX ();
 use TestCluster qw(run_program);
 
 our @EXPORT_OK = qw(use_test_resolver set_name hang_resolver resume_resolver hung_host
-  count_callers start_relay);
+  count_callers start_relay use_test_clock set_clock);
 
-# Servers that start from now on resolve the names that end in ".test" as set_name() says.
-sub use_test_resolver
+sub preload
 {
-	my $library = "$ENV{COLOCATE_TEST_DIR}/test_resolver.so";
+	my ($name) = @_;
+	my $library = "$ENV{COLOCATE_TEST_DIR}/$name.so";
 	my ($status, $output) =
-	  run_program(qw(cc -shared -fPIC test/perl/test_resolver.c -ldl -o), $library);
+	  run_program(qw(cc -shared -fPIC), "test/perl/$name.c", qw(-ldl -o), $library);
 	croak $output if $status != 0;
 	chmod 0755, $library;
 	$ENV{LD_PRELOAD} = join ' ', $ENV{LD_PRELOAD} // (), $library; ## no critic (Punctuation)
 	return;
+}
+
+# Servers that start from now on resolve the names that end in ".test" as set_name() says.
+sub use_test_resolver
+{
+	return preload('test_resolver');
+}
+
+# And their wall clocks are off by what set_clock() says.
+sub use_test_clock
+{
+	return preload('test_clock');
+}
+
+sub set_clock
+{
+	my ($cluster, $node, $seconds) = @_;
+	return put_file($cluster->data_folder($node) . '/clock.offset', $seconds);
 }
 
 sub put_file

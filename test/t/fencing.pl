@@ -148,6 +148,23 @@ for my $node (qw(node1 node2))
 is($cluster->query('node3', q{SELECT nextval('s') > 100}), 't', 'a sequence outlives two nodes');
 $cluster->start($_) for qw(node1 node2);
 is_sound('node3', 'after two failovers');
+
+# node1 hears that both others are fenced, but not that one of them has come back.
+$cluster->crash('node1');
+$cluster->query('node2', fence('node1'));
+$cluster->query('node2', q{SELECT nextval('s') FROM generate_series(1, 100)});
+$cluster->query('node2', fence('node3', 1));
+ok($cluster->poll('node3', q{SELECT nextval('s') > 0}), 'a second node is fenced, and back');
+$cluster->crash('node2');
+$cluster->query('node3', fence('node2', 1));
+my $blocker = $cluster->session('node3');
+$blocker->query('BEGIN; SELECT FROM colocate.cluster FOR UPDATE');
+$cluster->start('node1');
+ok($cluster->poll('node1', 'SELECT count(*) FROM colocate.fenced_member', '3'), 'all seem fenced');
+like($cluster->error('node1', q{SELECT nextval('s')}), qr/57P03/, 'that is no cluster of one');
+$blocker->query('COMMIT');
+$cluster->start('node2');
+is_sound('node3', 'after three failovers');
 $session = $cluster->session('node1');
 
 # A node that is gone for good.
