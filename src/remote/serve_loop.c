@@ -32,13 +32,13 @@
 #include "remote/serve_input.h"
 #include "remote/serve_loop.h"
 #include "remote/settings.h"
+#include "remote/slots.h"
 
 #define MAX_KEPT_BUFFER (4 * 1024 * 1024)
 #define MAX_ANSWER_LENGTH 1024
 
 /* The coordinator's session keeps the time; the defaults of this server must not interfere. */
 static const char *const link_settings[][2] = {
-	{"application_name", "colocate"},
 	{"client_connection_check_interval", CppAsString2(CONNECTION_CHECK_MS)},
 	{"client_min_messages", "notice"},
 	{"default_transaction_isolation", "read committed"},
@@ -149,6 +149,10 @@ become_link(void)
 	for (int i = 0; i < lengthof(link_settings); i++)
 		if (GetConfigOption(link_settings[i][0], true, false) != NULL)
 			SetConfigOption(link_settings[i][0], link_settings[i][1], PGC_SUSET, PGC_S_SESSION);
+	SetConfigOption(
+		"application_name",
+		slot_class_name(own_slot_class == SLOT_BACKGROUND ? SLOT_BACKGROUND : SLOT_ORDINARY),
+		PGC_SUSET, PGC_S_SESSION);
 
 	/* Otherwise a user's function could become the link role, and change its password. */
 	setting_freeze("session_authorization");

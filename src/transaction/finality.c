@@ -37,6 +37,23 @@ is_final_among(const GlobalXact *global, NodeSet committed)
 
 /* Notes */
 
+/* The node that it takes back has been given its notes already. */
+static bool
+return_is_prepared(void)
+{
+	ListCell *cell;
+
+	foreach (cell, branches_list())
+	{
+		const Branch *branch = lfirst(cell);
+
+		if (branch->global.placement && (branch->global.nodes & cluster_get()->fenced) != 0 &&
+			branch->global.epoch > cluster_get()->epoch)
+			return true;
+	}
+	return false;
+}
+
 /*
  * Returns how many notes were new, or -1 if they are refused.
  *
@@ -53,6 +70,8 @@ take_notes(StringInfo body, int sender)
 	int count = 0;
 
 	commit_notes_lock(RowExclusiveLock);
+	if (return_is_prepared())
+		return -1;
 	AcceptInvalidationMessages();
 	if (cluster_get()->epoch != epoch || cluster_get()->fenced != fenced ||
 		node_is_condemned(sender) || node_is_condemned(cluster_get()->self))

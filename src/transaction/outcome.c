@@ -113,6 +113,8 @@ handle_outcomes(StringInfo body, StringInfo reply)
 	List *records = NIL;
 	bool have_records = false;
 
+	pq_sendint64(reply, cluster->members[cluster->self].term);
+	pq_sendbyte(reply, knows);
 	while (body->cursor < body->len)
 	{
 		GlobalXact global = global_xact_read(body);
@@ -143,10 +145,12 @@ handle_outcomes(StringInfo body, StringInfo reply)
 }
 
 static void
-note_answer(Outcome *outcome, int node, int answer)
+note_answer(Outcome *outcome, int node, int answer, bool informed)
 {
 	if (answer & ANSWER_UNKNOWN)
 		return;
+	if (informed)
+		outcome->informed |= NODE_SET(node);
 	outcome->answered |= NODE_SET(node);
 	if (answer & ANSWER_COMMITTED)
 		outcome->committed |= NODE_SET(node);
@@ -156,6 +160,22 @@ note_answer(Outcome *outcome, int node, int answer)
 		outcome->running |= NODE_SET(node);
 	if (answer & ANSWER_GIVEN_UP)
 		outcome->given_up |= NODE_SET(node);
+}
+
+/*
+ * Notes count by the term that the node says it is in.  One that is being taken back
+ * has its old ones until it has committed that, and a fenced asker hears of no return.
+ */
+static void
+read_answers(StringInfo reply, int node, Outcome *outcomes, int count)
+{
+	const Member *member = &cluster_get()->members[node];
+	int64 term = pq_getmsgint64(reply);
+	bool informed = pq_getmsgbyte(reply);
+	int ignored = term >= member->term && term > member->ended_term ? 0 : ANSWER_NOTED;
+
+	for (int i = 0; i < count; i++)
+		note_answer(&outcomes[i], node, pq_getmsgbyte(reply) & ~ignored, informed);
 }
 
 Outcome *
@@ -181,8 +201,8 @@ outcomes_ask(NodeSet nodes, List *globals)
 	{
 		StringInfo reply = request_try_wait(requests[node]);
 
-		for (int i = 0; reply != NULL && i < list_length(globals); i++)
-			note_answer(&outcomes[i], node, pq_getmsgbyte(reply));
+		if (reply != NULL)
+			read_answers(reply, node, outcomes, list_length(globals));
 	}
 	return outcomes;
 }

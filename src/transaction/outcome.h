@@ -13,8 +13,9 @@ typedef struct Outcome
 {
 	NodeSet unheeded; /* by this node when it asked */
 	NodeSet answered;
+	NodeSet informed; /* have recorded every fence that this node has */
 	NodeSet committed;
-	NodeSet noted;
+	NodeSet noted; /* and are not fenced */
 	NodeSet running;
 	NodeSet given_up; /* will never commit it on the word of a node that this one does not heed */
 } Outcome;

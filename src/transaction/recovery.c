@@ -83,7 +83,8 @@ leave_in_doubt(Branch *branch, Doubt doubt)
 
 /*
  * A failover that wrote the coordinator off may itself be undone, and then that has
- * a current replica after all.
+ * a current replica after all.  A node for which all members are fenced has missed
+ * somebody's return, and so does not know whom to ask.
  */
 static void
 judge_disowned(Branch *branch, const Outcome *outcome, const Cluster *cluster)
@@ -94,7 +95,7 @@ judge_disowned(Branch *branch, const Outcome *outcome, const Cluster *cluster)
 	branch->unheeded = outcome->unheeded;
 	branch->fences = recorded_fences(cluster);
 	if ((witnesses & ~outcome->given_up) == 0 &&
-		(branch->global.placement || !placement_is_exposed()))
+		(branch->global.placement || (unfenced(cluster) != 0 && !placement_is_exposed())))
 		settle(branch, false, 0);
 	else
 		leave_in_doubt(branch, DOUBT_DISOWNED);
@@ -104,10 +105,13 @@ static void
 judge_uncommitted(Branch *branch, const Outcome *outcome, const Cluster *cluster)
 {
 	NodeSet coordinator = NODE_SET(branch->global.coordinator);
+	bool disowned = (outcome->unheeded & coordinator) != 0;
 
-	if ((unfenced(cluster) & ~outcome->answered) == 0)
+	/* A node that has merely answered may be committing on the word of one that is not heeded. */
+	if ((unfenced(cluster) & ~(disowned ? outcome->given_up : outcome->answered) &
+		 ~NODE_SET(cluster->self)) == 0)
 		branch->examined = cluster->epoch;
-	if (outcome->unheeded & coordinator)
+	if (disowned)
 		judge_disowned(branch, outcome, cluster);
 	else if (outcome->running & coordinator)
 		leave_in_doubt(branch, DOUBT_UNDECIDED);
@@ -117,7 +121,10 @@ judge_uncommitted(Branch *branch, const Outcome *outcome, const Cluster *cluster
 		leave_in_doubt(branch, DOUBT_COORDINATOR_DOWN);
 }
 
-/* It may be the one that takes this node back, in a term that no fence must be able to undo. */
+/*
+ * It may be the one that takes this node back, in a term that no fence must be able to undo.
+ * So all that are heeded must have committed it, and know of the fences of the others.
+ */
 static bool
 commits_last(const Branch *branch, const Cluster *cluster)
 {
@@ -135,10 +142,9 @@ judge(Branch *branch, const Outcome *outcome, const Cluster *cluster)
 	if (disowned && branch->owner != 0)
 		branch_evict_owner(branch->global.id);
 	else if (committed != 0 && commits_last(branch, cluster) &&
-			 (branch->global.nodes & ~outcome->unheeded & ~committed) != 0)
+			 (branch->global.nodes & ~outcome->unheeded & ~(committed & outcome->informed)) != 0)
 		leave_in_doubt(branch, DOUBT_UNDECIDED);
-	else if (committed != 0 ||
-			 ((outcome->noted & unfenced(cluster)) != 0 && !commits_last(branch, cluster)))
+	else if (committed != 0 || (outcome->noted != 0 && !commits_last(branch, cluster)))
 		settle(branch, true, committed);
 	else
 		judge_uncommitted(branch, outcome, cluster);
@@ -150,7 +156,7 @@ settle_branches(void)
 	const Cluster *cluster = cluster_get();
 	List *branches = branches_list();
 	List *globals = NIL;
-	NodeSet nodes = cluster->nodes;
+	NodeSet nodes = node_set_has(cluster->fenced, cluster->self) ? cluster->roster : cluster->nodes;
 	Outcome *outcomes;
 	ListCell *cell;
 
@@ -199,8 +205,7 @@ has_unexamined_branch(void)
 	{
 		const Branch *branch = lfirst(cell);
 
-		/* One that this node coordinates is never examined, and must end in the term that it began
-		 * in. */
+		/* One that this node coordinates must end in the term in which it began. */
 		if (branch->examined < cluster->epoch && TransactionIdIsInProgress(branch->xid) &&
 			(node_is_condemned(cluster->self) ||
 			 (!branch->coordinating && branch->global.epoch < cluster->epoch)))

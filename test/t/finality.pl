@@ -10,7 +10,7 @@ my %SETTINGS = ('colocate.lease_timeout' => '3s', 'colocate.node_timeout' => '3s
 my $WAITING  = q{SELECT count(*) FROM pg_stat_activity
 				 WHERE wait_event = 'Extension' AND query LIKE 'SELECT v FROM t%'};
 my $CUT_LINKS = q{SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity
-				  WHERE application_name = 'colocate for a superuser'};
+				  WHERE application_name = 'colocate'};
 my $cluster;
 
 sub form
