@@ -113,9 +113,11 @@ inline obey(t)
 /* commits_last() */
 #define GOES_LAST(t) (returning_goes_last && t != WRITE && FENCES(ME, ME))
 
-/* note_answer() ignores the notes of a node that is still in its old term. */
+/* read_answers() */
 #define SHOWS_NOTE(t, m) \
-	(NOTED(t, m) && (!old_notes_are_ignored || TERM(m) >= CATALOG(ME).term[m]))
+	(NOTED(t, m) && \
+	 (old_notes_are_ignored -> TERM(m) >= CATALOG(ME).term[m] && TERM(m) > node[ME].recorded[m] : \
+	  !FENCES(ME, m)))
 
 /* knows_of_fences() */
 #define HAS_RECORDED(m, n) (node[m].recorded[n] >= node[ME].recorded[n])
@@ -128,7 +130,7 @@ inline obey(t)
 #define HEARS_OF_COMMIT(t) \
 	(VOUCHING(t) != 0 && (!GOES_LAST(t) || WITHIN(HEEDED(ME, t), VOUCHING(t) & IN_STEP_WITH_ME)))
 #define HEARS_OF_NOTE(t, asked) \
-	(notes_are_heeded && !GOES_LAST(t) && (THOSE(SHOWS_NOTE, t) & (asked) & UNFENCED(ME)) != 0)
+	(notes_are_heeded && !GOES_LAST(t) && (THOSE(SHOWS_NOTE, t) & (asked)) != 0)
 #define CAN_HEAR(t) \
 	(STATE(t, ME) == ORPHAN && (HEARS_OF_COMMIT(t) || HEARS_OF_NOTE(t, ALL)) || \
 	 STATE(t, ME) == OWNED && (xact[t].sole != 0 || xact[t].kind == REJOIN) && HEARS_OF_COMMIT(t))
@@ -153,7 +155,7 @@ inline settle(t)
 #define DENIES(t, m) \
 	(!(COMMITTED(t, m) && HEEDS(ME, t, m)) && \
 	 !(notes_are_heeded && SHOWS_NOTE(t, m) && !GOES_LAST(t) && \
-	   !(witness_has_recorded -> FENCES(ME, m) : MAY_KNOW_END(ME, m))))
+	   (witness_has_recorded || !MAY_KNOW_END(ME, m))))
 
 /* The same, when it says that it has given the transaction up, as judge_disowned() has stored. */
 #define GIVES_UP(t, m) \
@@ -222,11 +224,15 @@ inline examine()
 /* take_back() keeps notes out until it ends. */
 #define TAKES_BACK(t, n) (xact[t].kind == REJOIN && RUNNING(t) && COORDINATOR(t) == n)
 
+/* return_is_prepared() */
+#define RETURN_IS_PREPARED(t, n) \
+	(PREPARED(t, n) && (xact[t].nodes & node[n].fenced) != 0 && xact[t].epoch > EPOCH(n))
+
 /* take_notes() at node m.  A request may be from before this node's epoch changed. */
 #define TAKES_NOTES(m) \
 	(!FENCES(m, m) && (!note_needs_same_view || !FENCES(m, ME) && EPOCH(m) <= EPOCH(ME)) && \
 	 (!notes_are_locked || !ANY_CHANGE(TAKES_BACK, m)) && \
-	 (!notes_await_changes || !ANY_CHANGE(PREPARED, m)))
+	 (!notes_await_changes || !ANY_CHANGE(RETURN_IS_PREPARED, m)))
 #define CAN_NOTE(t, m) \
 	(SPREADS(t) && !NOTED(t, m) && TAKES_NOTES(m) && \
 	 (!note_needs_same_view || EPOCH(m) >= xact[t].epoch))
