@@ -1,4 +1,4 @@
-# A member's database and its link role keep their names, and other databases need not.
+# A member's database and its link role keep their names and stay open, and other databases need not.
 use strict;
 use warnings;
 use Test::More;
@@ -47,7 +47,7 @@ like(renamed('node1', 'shop', 'store', user => 'alice'), qr/42501/, 'a stranger 
 like(renamed('node1', 'nowhere', 'store'), qr/3D000/, 'nor is there more to say of a wrong name');
 
 # No worker ever looks into this one.
-$servers->query('node1', 'ALTER DATABASE shop ALLOW_CONNECTIONS false');
+$servers->query('node1', q{UPDATE pg_database SET datallowconn = false WHERE datname = 'shop'});
 $servers->restart('node1');
 like(renamed('node1', 'shop', 'store'), $MEMBER, 'it is known right after a start, and without connections');
 $servers->query('node1', 'ALTER DATABASE shop ALLOW_CONNECTIONS true');
@@ -61,6 +61,24 @@ for my $database (qw(shop postgres other))
 }
 is($servers->error('node1', 'CREATE ROLE colocate_fan; ALTER ROLE colocate_fan RENAME TO colocate_x; DROP ROLE colocate_x'),
 	'', 'a role of a like name is');
+
+for my $sql (
+	(map { "ALTER ROLE colocate_shop $_" } 'NOLOGIN', q{PASSWORD 'x'}, 'PASSWORD NULL', 'CONNECTION LIMIT 5',
+		q{VALID UNTIL '2040-01-01'}),
+	(map { "REVOKE $_ ON DATABASE other, shop FROM alice, colocate_shop" } 'CONNECT', 'ALL'),
+	(map { "ALTER DATABASE shop $_" } 'ALLOW_CONNECTIONS false', 'CONNECTION LIMIT 5'),
+	'DROP OWNED BY colocate_shop')
+{
+	like($servers->error('node1', $sql, dbname => $_), qr/55006: cannot .*cluster "shop"/, "$sql, from $_")
+	  for 'shop', 'postgres';
+}
+is(in_shop('node1', <<'SQL'), '', 'what shuts out no link is allowed');
+ALTER ROLE colocate_shop LOGIN CONNECTION LIMIT -1 VALID UNTIL 'infinity';
+ALTER DATABASE shop CONNECTION LIMIT -1;
+ALTER DATABASE other CONNECTION LIMIT 5;
+REVOKE CONNECT ON DATABASE shop FROM PUBLIC;
+REVOKE TEMPORARY ON DATABASE shop FROM colocate_shop;
+SQL
 
 ok($servers->poll('node1', '\connect shop' . "\nSELECT count(*) FROM d", 1), 'the cluster works');
 is(in_shop('node1', q{SELECT colocate.remove_node('b')}), '', 'a node is removed');
