@@ -24,6 +24,7 @@
 #include "utils/rel.h"
 
 #include "ddl/amend.h"
+#include "ddl/renew_tables.h"
 #include "ddl/replay.h"
 #include "ddl/retire.h"
 #include "schema/catalog_write.h"
@@ -38,6 +39,7 @@ typedef struct Amendment
 	const ObjectAddress *whole;
 	const Definition *definition;
 	Kinship kinship;
+	List *labels_by_age;
 } Amendment;
 
 static const char *
@@ -220,6 +222,19 @@ follow_labels(List *old, List *wanted, Kinship kinship)
 	return names;
 }
 
+/*
+ * Names alone do not tell a label from one that was added after it was renamed.  But those
+ * that this node has must be the oldest of the other node's.
+ */
+static bool
+are_oldest(List *names, List *labels_by_age)
+{
+	for (int i = 0; i < list_length(names); i++)
+		if (!list_member(names, list_nth(labels_by_age, i)))
+			return false;
+	return true;
+}
+
 static void
 rename_label(Oid type, const char *from, const char *to)
 {
@@ -236,8 +251,11 @@ amend_enum(const Amendment *amendment, List *wanted)
 	const char *previous = NULL;
 	ListCell *cell;
 
-	if (list_length(names) != list_length(old))
+	if (list_length(names) != list_length(old) ||
+		(amendment->kinship != KIN_OTHER && !are_oldest(names, amendment->labels_by_age)))
 		return false;
+	if (!equal(names, old))
+		renew_tables_relabeled(type);
 
 	/* In two rounds, since labels may have changed places. */
 	for (int i = 0; i < list_length(old); i++)
@@ -389,9 +407,10 @@ amend(void *arg)
 }
 
 bool
-amend_creation(const ObjectAddress *whole, const Definition *definition, Kinship kinship)
+amend_creation(const ObjectAddress *whole, const Definition *definition, Kinship kinship,
+			   List *labels_by_age)
 {
-	Amendment amendment = {whole, definition, kinship};
+	Amendment amendment = {whole, definition, kinship, labels_by_age};
 
 	if (whole->classId == ExtensionRelationId && kinship != KIN_OTHER)
 		return amend(&amendment);

@@ -20,7 +20,7 @@ extern void amend_column_names(const ObjectAddress *whole, const Definition *def
 
 /* For what the creating statements say.  If it returns false, it has changed nothing. */
 extern bool amend_creation(const ObjectAddress *whole, const Definition *definition,
-						   Kinship kinship);
+						   Kinship kinship, List *labels_by_age);
 
 /* Creates a constraint of a domain that may be in use. */
 extern void amend_add_domain_constraint(const Definition *definition);

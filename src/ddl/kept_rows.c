@@ -18,6 +18,7 @@
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
 #include "parser/parse_coerce.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/builtins.h"
@@ -38,6 +39,8 @@ typedef struct KeptColumn
 	Oid base_type; /* InvalidOid for a dropped column */
 	char *type_name;
 	char *fields;
+	List *enums;	/* the OIDs of those in its values */
+	bool relabeled; /* its text may name other labels of those by now */
 } KeptColumn;
 
 struct KeptRows
@@ -103,6 +106,31 @@ describe_fields(Oid type)
 	return fields->data;
 }
 
+static List *
+enums_within(Oid type)
+{
+	List *enums = NIL;
+	TupleDesc desc;
+
+	check_stack_depth();
+	type = getBaseType(type);
+	if (type_is_enum(type))
+		return list_make1_oid(type);
+	if (OidIsValid(get_element_type(type)))
+		return enums_within(get_element_type(type));
+	if (type_is_multirange(type))
+		return enums_within(get_multirange_range(type));
+	if (type_is_range(type))
+		return enums_within(get_range_subtype(type));
+	if (!type_is_rowtype(type))
+		return NIL;
+	desc = lookup_rowtype_tupdesc_copy(type, -1);
+	for (int i = 0; i < desc->natts; i++)
+		if (!TupleDescAttr(desc, i)->attisdropped)
+			enums = list_concat(enums, enums_within(TupleDescAttr(desc, i)->atttypid));
+	return enums;
+}
+
 static KeptRows *
 kept_rows_create(Relation leaf)
 {
@@ -120,7 +148,7 @@ kept_rows_create(Relation leaf)
 		if (!column->attisdropped)
 			rows->columns[i] =
 				(KeptColumn){getBaseType(column->atttypid), format_type_be(column->atttypid),
-							 describe_fields(column->atttypid)};
+							 describe_fields(column->atttypid), enums_within(column->atttypid)};
 	}
 	TupleDescInitEntry(rows->desc, rows->ncolumns + 1, NULL, INT4OID, -1, 0);
 
@@ -179,6 +207,13 @@ kept_rows_take(List *leaves)
 	return rows;
 }
 
+void
+kept_rows_relabeled(KeptRows *rows, Oid type)
+{
+	for (int i = 0; i < rows->ncolumns; i++)
+		rows->columns[i].relabeled |= list_member_oid(rows->columns[i].enums, type);
+}
+
 /* Whether a value of one type means the same in another that can read its text. */
 static bool
 converts_plainly(const KeptColumn *column, Oid type)
@@ -204,6 +239,10 @@ check_convertible(const KeptRows *rows, TupleDesc desc)
 	{
 		Form_pg_attribute column = TupleDescAttr(desc, i);
 
+		if (!column->attisdropped && rows->columns[i].relabeled)
+			ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+					errmsg("it is not known what the enum labels in column \"%s\" are called now",
+						   NameStr(column->attname)));
 		if (!column->attisdropped && !converts_plainly(&rows->columns[i], column->atttypid))
 			ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
 					errmsg("it is not known how column \"%s\" was converted from %s to %s",
@@ -349,54 +388,111 @@ kept_rows_restore(KeptRows *rows, const DistTable *table, const Bitmapset *parti
 	}
 }
 
+/* What is asked of one column, beyond its table's constraints. */
+typedef struct ColumnCheck
+{
+	bool needs_value;
+	bool checks_type;
+} ColumnCheck;
+
+static bool
+has_default(Relation shell, AttrNumber attnum)
+{
+	Node *value = strip_implicit_coercions(build_column_default(shell, attnum));
+
+	return value != NULL && !(IsA(value, Const) && ((Const *) value)->constisnull);
+}
+
+/* ADD COLUMN may have given the rows a default that the catalog no longer tells. */
+static ColumnCheck
+column_check(Relation shell, AttrNumber attnum, bool is_new, bool domains_changed)
+{
+	Form_pg_attribute column = TupleDescAttr(RelationGetDescr(shell), attnum - 1);
+
+	if (column->attisdropped ||
+		(column->attgenerated && column->attgenerated != ATTRIBUTE_GENERATED_STORED))
+		return (ColumnCheck){0};
+	return (ColumnCheck){column->attnotnull ||
+							 (is_new && !column->attgenerated && has_default(shell, attnum)),
+						 (is_new || domains_changed) && column->atttypid >= FirstNormalObjectId};
+}
+
+/* Input checks every domain, however deep in the value. */
 static void
-check_row(Relation shell, TupleTableSlot *row, ExprState **checks, ExprContext *context)
+check_type(Form_pg_attribute column, Datum value, bool isnull)
+{
+	Oid output;
+	bool varlena;
+
+	getTypeOutputInfo(column->atttypid, &output, &varlena);
+	(void) column_value_from_text(column, isnull ? NULL : OidOutputFunctionCall(output, value));
+}
+
+static void
+check_row(Relation shell, TupleTableSlot *row, const ColumnCheck *columns, List *checks,
+		  ExprContext *context)
 {
 	TupleDesc desc = RelationGetDescr(shell);
+	MemoryContext caller = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
+	ListCell *cell;
 
 	for (int i = 0; i < desc->natts; i++)
-		if (row->tts_isnull[i] && TupleDescAttr(desc, i)->attnotnull &&
-			(!TupleDescAttr(desc, i)->attgenerated ||
-			 TupleDescAttr(desc, i)->attgenerated == ATTRIBUTE_GENERATED_STORED))
+	{
+		if (columns[i].needs_value && row->tts_isnull[i])
 			ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
 					errmsg("some have no value for column \"%s\"",
 						   NameStr(TupleDescAttr(desc, i)->attname)));
+		if (columns[i].checks_type)
+			check_type(TupleDescAttr(desc, i), row->tts_values[i], row->tts_isnull[i]);
+	}
 
 	context->ecxt_scantuple = row;
-	for (int i = 0; i < desc->constr->num_check; i++)
-		if (!ExecCheck(checks[i], context))
+	foreach (cell, checks)
+		if (!ExecCheck(lfirst(cell), context))
 			ereport(ERROR, errcode(ERRCODE_CHECK_VIOLATION),
-					errmsg("some violate check constraint \"%s\"", desc->constr->check[i].ccname));
+					errmsg("some violate check constraint \"%s\"",
+						   desc->constr->check[foreach_current_index(cell)].ccname));
+	MemoryContextSwitchTo(caller);
 	ResetExprContext(context);
 }
 
-static void
-check_leaves(Relation shell, List *leaves)
+/* In the order of the table's, with NULL for one that is not valid. */
+static List *
+prepare_checks(Relation shell, EState *estate)
 {
 	const TupleConstr *constraints = RelationGetDescr(shell)->constr;
-	ExprState **checks = palloc0(constraints->num_check * sizeof(ExprState *));
-	OwnerRights rights = owner_rights_begin(shell);
-	EState *estate = CreateExecutorState();
-	ListCell *cell;
+	List *checks = NIL;
 
-	for (int i = 0; i < constraints->num_check; i++)
-		if (constraints->check[i].ccvalid)
-			checks[i] = ExecPrepareExpr(
-				(Expr *) with_virtual_columns(stringToNode(constraints->check[i].ccbin), shell),
-				estate);
-	foreach (cell, leaves)
-		for (LeafScan scan = leaf_scan_begin(lfirst_oid(cell)); leaf_scan_next(&scan);)
-			check_row(shell, scan.slot, checks, GetPerTupleExprContext(estate));
-	FreeExecutorState(estate);
-	owner_rights_end(rights);
+	for (int i = 0; constraints != NULL && i < constraints->num_check; i++)
+	{
+		Node *check = with_virtual_columns(stringToNode(constraints->check[i].ccbin), shell);
+
+		checks = lappend(
+			checks, constraints->check[i].ccvalid ? ExecPrepareExpr((Expr *) check, estate) : NULL);
+	}
+	return checks;
 }
 
 void
-kept_rows_check(Oid relid, List *leaves)
+kept_rows_check(Oid relid, List *leaves, int old_columns, bool domains_changed)
 {
 	Relation shell = table_open(relid, AccessShareLock);
+	ColumnCheck *columns = palloc(RelationGetNumberOfAttributes(shell) * sizeof(ColumnCheck));
+	OwnerRights rights = owner_rights_begin(shell);
+	EState *estate = CreateExecutorState();
+	List *checks = prepare_checks(shell, estate);
+	bool has_work = checks != NIL;
+	ListCell *cell;
 
-	if (RelationGetDescr(shell)->constr != NULL)
-		check_leaves(shell, leaves);
+	for (int i = 0; i < RelationGetNumberOfAttributes(shell); i++)
+	{
+		columns[i] = column_check(shell, i + 1, i >= old_columns, domains_changed);
+		has_work |= columns[i].needs_value || columns[i].checks_type;
+	}
+	foreach (cell, has_work ? leaves : NIL)
+		for (LeafScan scan = leaf_scan_begin(lfirst_oid(cell)); leaf_scan_next(&scan);)
+			check_row(shell, scan.slot, columns, checks, GetPerTupleExprContext(estate));
+	FreeExecutorState(estate);
+	owner_rights_end(rights);
 	table_close(shell, NoLock);
 }

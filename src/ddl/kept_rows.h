@@ -22,8 +22,14 @@ extern KeptRows *kept_rows_take(List *leaves);
 extern void kept_rows_restore(KeptRows *rows, const DistTable *table, const Bitmapset *partitions,
 							  bool placed_alike);
 
-/* Fails if a row of the leaves breaks a NOT NULL or CHECK constraint of their table. */
-extern void kept_rows_check(Oid relid, List *leaves);
+/* The enum's labels are not those of when the rows were taken, so restoring them is to fail. */
+extern void kept_rows_relabeled(KeptRows *rows, Oid type);
+
+/*
+ * Fails if a row of the leaves breaks a NOT NULL or CHECK constraint of their table or of a
+ * domain, or has no value for a new column that has a default.
+ */
+extern void kept_rows_check(Oid relid, List *leaves, int old_columns, bool domains_changed);
 
 extern Datum column_value_from_text(Form_pg_attribute column, const char *text);
 

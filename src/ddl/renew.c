@@ -25,12 +25,14 @@
 #include "catalog/pg_authid.h"
 #include "catalog/pg_database.h"
 #include "catalog/pg_default_acl.h"
+#include "catalog/pg_enum.h"
 #include "catalog/pg_extension.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/catcache.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -66,6 +68,7 @@ typedef struct Wanted
 	int64 identity;
 	QualifiedName name;
 	int index_state;
+	List *labels_by_age; /* of an enum */
 	ObjectAddress *held; /* this node's, if it has had that identity or is an equal part */
 } Wanted;
 
@@ -125,6 +128,12 @@ index_state(const ObjectAddress *part)
 	return (index->indisvalid ? 0 : INDEX_INVALID) | (index->indisready ? 0 : INDEX_NOT_READY);
 }
 
+static char
+type_kind(const ObjectAddress *object)
+{
+	return object->classId == TypeRelationId ? get_typtype(object->objectId) : '\0';
+}
+
 /* Default privileges are neither this nor a part. */
 static bool
 is_whole(const Definition *definition)
@@ -179,6 +188,8 @@ read_wanted(StringInfo in)
 	wanted->name.schema = string_read(in);
 	wanted->name.name = string_read(in);
 	wanted->index_state = pq_getmsgbyte(in);
+	for (const char *label; (label = string_read(in)) != NULL;)
+		wanted->labels_by_age = lappend(wanted->labels_by_age, makeString(pstrdup(label)));
 
 	renewal.wanted = lappend(renewal.wanted, wanted);
 	if (wanted->identity != 0)
@@ -305,10 +316,12 @@ keep_whole(Build *build, const ObjectAddress *whole, const Wanted *wanted)
 	if (!is_container(whole->classId) &&
 		creation_hash(bare_definition(whole)) != creation_hash(definition))
 	{
-		if (!amend_creation(whole, definition, kinship_of(whole, wanted)))
+		if (!amend_creation(whole, definition, kinship_of(whole, wanted), wanted->labels_by_age))
 			return false;
 		if (is_table(whole))
 			renew_tables_changed(whole->objectId);
+		if (type_kind(whole) == TYPTYPE_DOMAIN)
+			renew_tables_domain_changed();
 	}
 	set_id(whole, definition->id);
 	amend_attributes(build, whole, definition);
@@ -326,9 +339,13 @@ renew_whole(Build *build, const Wanted *wanted)
 
 	if (whole && (whole_is_shared(whole) || is_container(whole->classId)))
 	{
+		bool same_enum = type_kind(whole) == TYPTYPE_ENUM && kinship_of(whole, wanted) != KIN_OTHER;
+
 		if (keep_whole(build, whole, wanted))
 			return;
 		retire(whole);
+		if (same_enum)
+			renew_tables_relabeled(whole->objectId);
 	}
 	build_one(build, BUILD_CREATE, wanted->definition);
 }
@@ -358,7 +375,10 @@ renew_part(Build *build, const Wanted *wanted)
 		return;
 	whole = definition->whole ? object_by_reference(definition->whole) : NULL;
 	if (whole && whole->classId == TypeRelationId)
+	{
 		amend_add_domain_constraint(definition);
+		renew_tables_domain_changed();
+	}
 	else
 		build_one(build, BUILD_CREATE, definition);
 	if (wanted->index_state != 0)
@@ -655,6 +675,30 @@ serve_finish_renewal(StringInfo body, StringInfo reply)
 
 /* The coordinator */
 
+static int
+compare_label_ages(const ListCell *a, const ListCell *b)
+{
+	Oid first = ((Form_pg_enum) lfirst(a))->oid;
+	Oid second = ((Form_pg_enum) lfirst(b))->oid;
+
+	return (first > second) - (first < second);
+}
+
+static void
+write_labels_by_age(StringInfo out, Oid type)
+{
+	CatCList *rows = SearchSysCacheList1(ENUMTYPOIDNAME, ObjectIdGetDatum(type));
+	List *labels = NIL;
+	ListCell *cell;
+
+	for (int i = 0; i < rows->n_members; i++)
+		labels = lappend(labels, GETSTRUCT(&rows->members[i]->tuple));
+	list_sort(labels, compare_label_ages);
+	foreach (cell, labels)
+		string_write(out, NameStr(((Form_pg_enum) lfirst(cell))->enumlabel));
+	ReleaseSysCacheList(rows);
+}
+
 static void
 write_wanted(StringInfo out, const ObjectAddress *object)
 {
@@ -667,6 +711,9 @@ write_wanted(StringInfo out, const ObjectAddress *object)
 	string_write(out, name.schema);
 	string_write(out, name.name);
 	pq_sendbyte(out, index_state(object));
+	if (type_kind(object) == TYPTYPE_ENUM)
+		write_labels_by_age(out, object->objectId);
+	string_write(out, NULL);
 }
 
 void

@@ -50,6 +50,7 @@ typedef struct OldTable
 } OldTable;
 
 static List *old_tables;
+static bool domains_changed;
 
 static int
 partition_count(int zone)
@@ -186,6 +187,7 @@ renew_tables_begin(StringInfo in)
 	ListCell *cell;
 
 	old_tables = NIL;
+	domains_changed = false;
 	foreach (cell, table_rows_all())
 		old_tables = lappend(old_tables, note_old_table(lfirst(cell)));
 	for (int left = pq_getmsgint(in, 4); left > 0; left--)
@@ -242,6 +244,22 @@ renew_tables_changed(Oid relid)
 
 	if (table)
 		table->changed = true;
+}
+
+void
+renew_tables_domain_changed(void)
+{
+	domains_changed = true;
+}
+
+void
+renew_tables_relabeled(Oid type)
+{
+	ListCell *cell;
+
+	foreach (cell, old_tables)
+		if (((OldTable *) lfirst(cell))->rows != NULL)
+			kept_rows_relabeled(((OldTable *) lfirst(cell))->rows, type);
 }
 
 /* What the rows from before ADD COLUMN read as.  The older columns keep what this node has. */
@@ -321,7 +339,8 @@ finish_table(void *arg)
 
 	if (old->rows)
 		kept_rows_restore(old->rows, table, old->last_copies, old->placed_alike);
-	kept_rows_check(table->relid, last_copy_leaves(old, table->relid));
+	kept_rows_check(table->relid, last_copy_leaves(old, table->relid), old->ncolumns,
+					domains_changed);
 }
 
 void
@@ -332,8 +351,9 @@ renew_tables_finish(void)
 	foreach (cell, old_tables)
 	{
 		OldTable *table = lfirst(cell);
+		bool affected = table->changed || (domains_changed && !table->row->is_directory);
 
-		if (table->rows != NULL || (table->changed && !table->emptied))
+		if (table->rows != NULL || (affected && !table->emptied))
 			run_or_explain(
 				finish_table, table, psprintf("its last copy of rows of %s", table->reference),
 				psprintf("On that node, copy what is wanted of the table's leaves, such as %s, to "

@@ -26,6 +26,12 @@ extern void renew_tables_dropping(const ObjectAddress *object);
 /* Called when a table has got a column or a part. */
 extern void renew_tables_changed(Oid relid);
 
+/* PostgreSQL does not see the leaves when it checks a domain's new constraint. */
+extern void renew_tables_domain_changed(void);
+
+/* Rows that have been taken out by now no longer name the enum's labels rightly. */
+extern void renew_tables_relabeled(Oid type);
+
 /* Once the shells are as they should be. */
 extern void renew_tables_prepare_leaves(void);
 

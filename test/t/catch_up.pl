@@ -346,6 +346,51 @@ $known_failures = failures();
 is_sound('without the rows');
 is($cluster->query('node3', 'SELECT count(*) + (SELECT count(*) FROM saved) FROM priced'), 30, 'no row is lost');
 
+# Nor do rows get a value that they never had, or keep one that their type forbids.
+$cluster->query('node1', <<'SQL');
+CREATE TYPE phase AS ENUM ('open', 'closed');
+CREATE TYPE side AS ENUM ('left', 'right');
+CREATE DOMAIN amount AS int;
+CREATE ZONE spare WITH PARTITIONS = 3, REPLICAS = 1;
+CREATE TABLE filled (k int) COLOCATE BY (k) ZONE single;
+CREATE TABLE bounded (k int, v amount) COLOCATE BY (k) ZONE single;
+CREATE TABLE labeled (k int, v phase) COLOCATE BY (k) ZONE single;
+CREATE TABLE swapped (k int, v side[]) COLOCATE BY (k) ZONE spare;
+INSERT INTO filled SELECT generate_series(1, 30);
+INSERT INTO bounded SELECT k, 0 FROM filled;
+INSERT INTO labeled SELECT k, 'open' FROM filled;
+INSERT INTO swapped SELECT k, '{left}' FROM filled;
+SQL
+take_copy('values');
+$cluster->query('node1', <<'SQL');
+ALTER TABLE filled ADD v float8 DEFAULT random();
+UPDATE bounded SET v = 1;
+ALTER DOMAIN amount ADD CONSTRAINT some_amount CHECK (VALUE > 0);
+ALTER TYPE phase RENAME VALUE 'open' TO 'draft';
+ALTER TYPE phase ADD VALUE 'open' AFTER 'draft';
+SELECT colocate.distribute('swapped', 'single');
+DROP ZONE spare;
+ALTER TYPE side RENAME VALUE 'left' TO 'x';
+ALTER TYPE side RENAME VALUE 'right' TO 'left';
+ALTER TYPE side RENAME VALUE 'x' TO 'right';
+SQL
+put_back('values');
+for my $cause (
+	'filled: some have no value for column "v"',
+	'bounded: .*"some_amount"',
+	'labeled: .* labels in column "v"',
+	'swapped: .* labels in column "v"')
+{
+	$error = accept_loss();
+	like($error, qr/rows of table public.$cause/, $cause) or BAIL_OUT('the rows are kept');
+	($leaf) = $error =~ /such as (\S+),/;
+	$cluster->query('node3', "DELETE FROM $leaf");
+}
+is(accept_loss(), q{}, 'without those rows the loss is accepted');
+$known_failures = failures();
+is_sound('doubtful values');
+$cluster->query('node1', 'DROP TABLE filled, bounded, labeled, swapped');
+
 # Members, while another node is away.
 $cluster->query('node1', 'DROP TABLE priced, checked; DROP ZONE single; DROP ZONE fresh');
 take_copy('members');
