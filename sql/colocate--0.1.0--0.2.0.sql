@@ -54,7 +54,8 @@ CREATE FUNCTION colocate.enlist_offer() RETURNS text
     LANGUAGE c AS 'MODULE_PATHNAME', 'colocate_enlist_offer';
 REVOKE ALL ON FUNCTION colocate.enlist_offer FROM PUBLIC;
 
--- The link role's password was the secret itself, and is now derived from it.
+-- The link role's password was the secret itself, and is now derived from it.  A copy of a
+-- database may have an older secret, but lacks the grant of CONNECT that the role's own database has.
 CREATE FUNCTION colocate.link_verifier(secret text) RETURNS text
     STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'colocate_link_verifier';
 DO $$
@@ -65,6 +66,9 @@ BEGIN
         SELECT format('ALTER ROLE %I PASSWORD %L', r.rolname, colocate.link_verifier(s.secret))
         FROM colocate.cluster c JOIN pg_catalog.pg_roles r ON r.rolname = c.link_role,
              colocate.secret s
+        WHERE (SELECT bool_or(d.datname = current_database())
+               FROM pg_catalog.pg_database d, aclexplode(d.datacl) a
+               WHERE a.grantee = r.oid) IS NOT FALSE
     LOOP
         EXECUTE command;
     END LOOP;

@@ -116,12 +116,17 @@ sub contents
 # What the release leaves behind.
 is($cluster->query('node1', 'SHOW colocate.version'), $RELEASE, "the cluster runs $RELEASE");
 psql($cluster, 'node1', 'postgres', "--file=$INPUTS/schema.sql");
-for my $database (qw(unused published))
+for my $database (qw(unused published stale))
 {
 	$cluster->query('node1', "CREATE DATABASE $database");
 	psql($cluster, 'node1', $database, '--command=CREATE EXTENSION colocate');
 }
 $cluster->query('node1', 'CREATE PUBLICATION everything FOR ALL TABLES', dbname => 'published');
+
+# Like a copy of an earlier cluster of the same name.
+my $link_role = $cluster->query('node1', 'SELECT link_role FROM colocate.cluster');
+$cluster->query('node1', "INSERT INTO colocate.secret VALUES ('00'); UPDATE colocate.cluster SET link_role = '$link_role'",
+	dbname => 'stale');
 
 my $NEXT   = q{SELECT nextval('ticket')};
 my @given  = map { $cluster->query($_, $NEXT) } $cluster->nodes;
@@ -159,6 +164,11 @@ like($published->error($UPDATE), qr/0A000: publication "everything" cannot be fo
 is($published->error("DROP PUBLICATION everything; $UPDATE"), '', 'until it is dropped');
 undef $published;
 
+my $PASSWORD = "SELECT rolpassword FROM pg_authid WHERE rolname = '$link_role'";
+my $password = $cluster->query('node1', $PASSWORD);
+psql($cluster, 'node1', 'stale', "--command=$UPDATE");
+is($cluster->query('node1', $PASSWORD), $password, 'the update of a copy leaves the link role alone');
+
 # The catalog.  "-" marks what the update script lacks, and "+" what it should have removed.
 $fresh->query('node1', 'CREATE DATABASE unused');
 psql($fresh,   'node1', 'unused', '--command=CREATE EXTENSION colocate');
@@ -189,6 +199,7 @@ for my $node ($cluster->nodes)
 my %distinct = map { $_ => 1 } @given;
 is(scalar keys %distinct, 6, 'a sequence repeats no value');
 is($cluster->query('node1', 'SELECT * FROM colocate.verify()'), '', 'the cluster is sound');
+unlike($cluster->server_log('node1'), qr/catches up/, 'the fenced node has missed no DDL');
 
 sub is_usable
 {
