@@ -10,19 +10,24 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "catalog/catalog.h"
 #include "catalog/pg_index.h"
 #include "common/hashfn.h"
 #include "libpq/pqformat.h"
+#include "miscadmin.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 
 #include "cluster/catalog_copy.h"
 #include "cluster/catch_up.h"
+#include "cluster/placement_write.h"
 #include "cluster/rejoin.h"
 #include "ddl/renew.h"
 #include "ddl/share.h"
 #include "remote/fan_out.h"
 #include "schema/catalog_write.h"
+#include "schema/definition.h"
+#include "schema/objects.h"
 #include "schema/schema_stamp.h"
 #include "storage/leaf.h"
 #include "storage/leaf_upkeep.h"
@@ -41,6 +46,33 @@ typedef struct Rest
 
 static Rest rests[MAX_NODES];
 
+static uint64
+hash_text(const char *text)
+{
+	return text ? hash_bytes_extended((const unsigned char *) text, strlen(text), 0) : 0;
+}
+
+/* Roles and databases are left out, since they have a life outside this database. */
+static uint64
+hash_definitions(void)
+{
+	uint64 hash = hash_text(catalog_rows("counter"));
+	List *objects = shared_objects_in_order();
+	PinnedState state = pin_state();
+	ListCell *cell;
+
+	foreach (cell, objects)
+	{
+		const ObjectAddress *object = lfirst(cell);
+
+		CHECK_FOR_INTERRUPTS();
+		if (object_equal(object_whole(object), object) && !IsSharedRelation(object->classId))
+			hash += hash_text(definition_digest(object));
+	}
+	unpin_state(state);
+	return hash;
+}
+
 /* The later phases of a concurrent index build have no DDL lock, and so leave no stamp. */
 static uint64
 schema_state(void)
@@ -50,13 +82,16 @@ schema_state(void)
 	uint64 state = schema_stamp();
 	HeapTuple row;
 
+	/* Nor does DDL from before the update to 0.2.0. */
+	if (state == 0)
+		state = hash_definitions();
 	while ((row = systable_getnext(scan)) != NULL)
 	{
 		Form_pg_index index = (Form_pg_index) GETSTRUCT(row);
 		const char *name = index->indisvalid ? NULL : get_rel_name(index->indexrelid);
 
 		if (name != NULL && relation_is_shell(index->indrelid))
-			state += hash_bytes_extended((const unsigned char *) name, strlen(name), 0);
+			state += hash_text(name);
 	}
 	systable_endscan(scan);
 	table_close(indexes, AccessShareLock);

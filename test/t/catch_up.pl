@@ -96,6 +96,23 @@ sub schema_file
 	return $file;
 }
 
+# As after an update from 0.1.0.
+sub forget_stamps
+{
+	$cluster->query($_, 'UPDATE colocate.schema_stamp SET stamp = 0') for 'node1', 'node2', 'node3';
+	return;
+}
+
+sub comes_back_as_it_is
+{
+	my ($case) = @_;
+	my $count = () = $cluster->server_log('node1') =~ /$CAUGHT_UP/g;
+	fence('node3');
+	$cluster->start('node3');
+	is_sound($case);
+	return is(scalar(() = $cluster->server_log('node1') =~ /$CAUGHT_UP/g), $count, "$case: nothing renewed");
+}
+
 sub has_same_schema
 {
 	my ($case) = @_;
@@ -115,14 +132,19 @@ SQL
 add_node($_) for 'node2', 'node3';
 
 # One of every kind of object: created, changed, and dropped.
+is($cluster->query('node3', 'TABLE colocate.schema_stamp'),
+	$cluster->query('node1', 'TABLE colocate.schema_stamp'), 'a new node has the stamp');
+forget_stamps();
 take_copy('empty');
 run_script($_) for 'roles', 'objects';
 $cluster->query('node1', <<'SQL');
 ALTER DATABASE postgres SET work_mem = '7MB';
 INSERT INTO shop.customer (name, home, note) SELECT 'c' || i, ('x', i)::shop.address, 'a note' FROM generate_series(1, 20) i;
 SQL
+forget_stamps();
 put_back('empty');
 has_same_schema('objects made');
+comes_back_as_it_is('without stamps');
 
 $cluster->query('node1', q{SELECT setval('shop.customer_id_seq', 900)});
 take_copy('objects');
@@ -156,12 +178,8 @@ put_back('objects');
 has_same_schema('objects dropped');
 
 # Nothing is missed, and nothing that DDL would need is asked for.
-my $count = () = $cluster->server_log('node1') =~ /$CAUGHT_UP/g;
 $cluster->query($_, 'CREATE TABLE own (k int); DROP TABLE own') for 'node1', 'node3';
-fence('node3');
-$cluster->start('node3');
-is_sound('nothing missed');
-is(scalar(() = $cluster->server_log('node1') =~ /$CAUGHT_UP/g), $count, 'nothing missed: nothing compared');
+comes_back_as_it_is('nothing missed');
 
 # Last copies, and local objects.
 $cluster->query('node1', <<'SQL');
