@@ -15,6 +15,7 @@
 #include "cluster/gossip.h"
 #include "cluster/lookout.h"
 #include "cluster/problems.h"
+#include "cluster/removal.h"
 #include "remote/dial.h"
 #include "remote/progress.h"
 #include "schema/catalog_write.h"
@@ -86,6 +87,21 @@ has_heard_enough(const Cluster *cluster, NodeSet answered)
 	return size == 1 || node_set_size(answered & cluster->nodes) >= Max(1, size - (size / 2 + 1));
 }
 
+/* Without etcd nobody else fences a node that cannot write.  It does what fence_node() would. */
+static void
+resign_if_full(const Cluster *cluster, bool is_full, NodeSet fit)
+{
+	static Moment had_room;
+	NodeSet others = cluster->nodes & ~NODE_SET(cluster->self);
+
+	if (!is_full || had_room == 0)
+		had_room = steady_clock();
+	else if (!etcd_configured() && has_lasted(had_room, LEASE_MS) && (others & ~fit) == 0 &&
+			 2 * node_set_size(others) > node_set_size(cluster->roster) &&
+			 can_do_without(cluster->self))
+		standing_end_term(cluster->self, cluster->members[cluster->self].term);
+}
+
 /* If another server has taken this one's address, the peers refuse its links. */
 static void
 look_for_self(void)
@@ -126,6 +142,7 @@ look_out(void)
 	standing_note_round(cluster->epoch, round.answered, find_silent(cluster, round.fit, start),
 						has_heard_enough(cluster, round.answered));
 	problems_log();
+	resign_if_full(cluster, standing.disk_full, round.fit);
 	if ((others & round.answered) == 0 && others != 0)
 		look_for_self();
 	return false;

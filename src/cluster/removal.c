@@ -38,14 +38,28 @@ describe_loss(StringInfo out, const Zone *zone, int node, NodeSet remaining)
 						 out->len > 0 ? "\n" : "", zone->name, numbers->data, names->data);
 }
 
-static void
-refuse_loss(int node, NodeSet remaining, const char *way_out)
+static StringInfo
+describe_losses(int node, NodeSet remaining)
 {
 	StringInfo loss = makeStringInfo();
 	ListCell *cell;
 
 	foreach (cell, zones_all())
 		describe_loss(loss, lfirst(cell), node, remaining);
+	return loss;
+}
+
+bool
+can_do_without(int node)
+{
+	return describe_losses(node, cluster_get()->nodes & ~NODE_SET(node))->len == 0;
+}
+
+static void
+refuse_loss(int node, NodeSet remaining, const char *way_out)
+{
+	StringInfo loss = describe_losses(node, remaining);
+
 	if (loss->len > 0)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("node \"%s\" has the last in-sync copy of some partitions",

@@ -13,6 +13,9 @@
  */
 extern void refuse_to_lose_rows(int node, const char *way_out);
 
+/* Whether that would not refuse. */
+extern bool can_do_without(int node);
+
 /* These two come after placement_begin(). */
 extern void removal_begin(int node, bool force);
 

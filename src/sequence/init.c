@@ -8,6 +8,7 @@
 #include "sequence/sequence_calls.h"
 #include "sequence/sequence_guard.h"
 #include "sequence/sequence_marks.h"
+#include "sequence/sequence_reads.h"
 
 void
 sequence_init(void)
@@ -15,4 +16,5 @@ sequence_init(void)
 	sequence_marks_init();
 	sequence_calls_init();
 	sequence_guard_init();
+	sequence_reads_init();
 }

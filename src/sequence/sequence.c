@@ -104,18 +104,26 @@ sequence_is_shared(Oid relid)
 	return entry->shared;
 }
 
-void
-sequences_level(NodeSet nodes)
+List *
+shared_sequences(void)
 {
+	List *relids = NIL;
 	ListCell *cell;
 
 	foreach (cell, objects_in_catalog(RelationRelationId))
-	{
-		Oid relid = ((ObjectAddress *) lfirst(cell))->objectId;
+		if (sequence_is_shared(((ObjectAddress *) lfirst(cell))->objectId))
+			relids = lappend_oid(relids, ((ObjectAddress *) lfirst(cell))->objectId);
+	return relids;
+}
 
-		if (sequence_is_shared(relid))
-			sequence_level(relid, nodes);
-	}
+void
+sequences_level(NodeSet nodes)
+{
+	List *relids = shared_sequences();
+	ListCell *cell;
+
+	foreach (cell, relids)
+		sequence_level(lfirst_oid(cell), nodes);
 }
 
 static void

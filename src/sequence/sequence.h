@@ -12,6 +12,9 @@
 /* False for any other relation too. */
 extern bool sequence_is_shared(Oid relid);
 
+/* Their OIDs. */
+extern List *shared_sequences(void);
+
 /* Leaves these reclaimed sequences to PostgreSQL's own functions.  Returns the previous choice. */
 extern List *sequences_set_borrowed(List *relids);
 

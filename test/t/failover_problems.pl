@@ -82,15 +82,22 @@ subtest "a node's disk is full" => sub {
 	plan skip_all => 'cannot mount a small file system' if !$mounted;
 	$cluster->query('node3',
 		"CREATE TABLESPACE small LOCATION '$disk'; CREATE TABLE local (k int) TABLESPACE small");
-	run_program('dd', 'if=/dev/zero', "of=$disk/ballast", 'bs=64k');
 
-	ok($cluster->poll('node1', q{SELECT state, problem FROM colocate.nodes WHERE name = 'node3'},
-			'fenced|Its disk is full.'),
-		'it is fenced');
-	ok($cluster->poll('node1', 'INSERT INTO t SELECT generate_series(1, 50); SELECT true'),
-		'the others write');
-	unlink "$disk/ballast";
-	ok(all_in_sync($cluster), 'it comes back when it has room');
+	for my $endpoints ($cluster->etcd_url, q{})
+	{
+		my $case = $endpoints ? 'with etcd' : 'without';
+
+		$cluster->set($_, 'colocate.etcd_endpoints', $endpoints) for $cluster->nodes;
+		run_program('dd', 'if=/dev/zero', "of=$disk/ballast", 'bs=64k');
+		ok( $cluster->poll(
+				'node1', q{SELECT state, problem FROM colocate.nodes WHERE name = 'node3'},
+				'fenced|Its disk is full.'),
+			"$case: it is fenced");
+		ok($cluster->poll('node1', 'DELETE FROM t; INSERT INTO t SELECT generate_series(1, 50); SELECT true'),
+			"$case: the others write");
+		unlink "$disk/ballast";
+		ok(all_in_sync($cluster), "$case: it comes back when it has room");
+	}
 	$cluster->query('node3', 'DROP TABLE local; DROP TABLESPACE small');
 };
 

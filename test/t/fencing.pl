@@ -2,7 +2,7 @@
 use strict;
 use warnings;
 use Test::More;
-use TestCluster;
+use TestCluster qw(run_program);
 
 my $cluster = TestCluster->new(settings => { 'colocate.show_leaves' => 'on' });
 my $CALM = q{SELECT NOT EXISTS (TABLE colocate.moves) AND bool_and(state = 'up') FROM colocate.nodes};
@@ -162,6 +162,8 @@ $blocker->query('BEGIN; SELECT FROM colocate.cluster FOR UPDATE');
 $cluster->start('node1');
 ok($cluster->poll('node1', 'SELECT count(*) FROM colocate.fenced_member', '3'), 'all seem fenced');
 like($cluster->error('node1', q{SELECT nextval('s')}), qr/57P03/, 'that is no cluster of one');
+like((run_program($cluster->program('pg_dump'), '--table=s', $cluster->conninfo('node1')))[1],
+	qr/has been fenced/, 'nor does it put its old mark into a dump');
 $blocker->query('COMMIT');
 $cluster->start('node2');
 is_sound('node3', 'after three failovers');
