@@ -146,8 +146,12 @@ fail_over(void)
 		!plan_failover(changes, &to_write_off))
 		return;
 
-	/* One of them may have been down during a grant, and be the last one left next time. */
-	sequences_level(cluster_get()->nodes);
+	/*
+	 * Marks that 0.1.0 has stored can differ, and the lowest may be the last one left next
+	 * time.  DDL that is in doubt may have a sequence locked, though, and must not stop this.
+	 */
+	if (lost_ddl_transaction() == NULL)
+		sequences_level(cluster_get()->nodes);
 	replica_changes_write(changes);
 	catalog_write_with(cluster_get()->nodes,
 					   "WITH m AS (UPDATE colocate.member SET disowned = $2::int8 "

@@ -169,7 +169,7 @@ gossip(NodeSet members, int promise_ms)
 	Moment deadline = after_milliseconds(node_timeout);
 	StringInfo body = makeStringInfo();
 	Request *requests[MAX_NODES];
-	Gossip result = {.promise_ms = LEASE_MS};
+	Gossip result = {.asked = steady_clock(), .promise_ms = LEASE_MS};
 	News own = own_news();
 
 	own.promise_ms = promise_ms;

@@ -6,6 +6,7 @@
 #define COLOCATE_GOSSIP_H
 
 #include "catalog/node_set.h"
+#include "remote/clock.h"
 
 /* What one round has shown.  Each set is part of the first. */
 typedef struct Gossip
@@ -17,7 +18,8 @@ typedef struct Gossip
 	NodeSet in_doubt; /* have a branch that they must ask about before anyone is taken back */
 	NodeSet promised;
 	NodeSet gone_back;
-	NodeSet ready;	/* are fenced, and could come back now */
+	NodeSet ready; /* are fenced, and could come back now */
+	Moment asked;
 	int promise_ms; /* the shortest of those that were given */
 } Gossip;
 

@@ -50,6 +50,16 @@ member_count(const Cluster *cluster)
 	return count;
 }
 
+/*
+ * One hung peer must not cost this node the promises of the others.  But once it has no
+ * lease to lose, haste could only keep it from ever opening links on an overloaded machine.
+ */
+static int
+patience(void)
+{
+	return standing_is_good() ? LEASE_WAIT_MS : LEASE_MS;
+}
+
 /* A promise holds up a fence, so none is asked for unless it is needed and likely to help. */
 static bool
 wants_promises(const Cluster *cluster, const Standing *standing, int members)
@@ -130,15 +140,14 @@ look_out(void)
 	bool calls_all = node_set_has(cluster->fenced, cluster->self) || !standing.confirmed;
 	Gossip round;
 
-	SetConfigOption("colocate.node_timeout", int_argument(LEASE_WAIT_MS), PGC_SUSET,
-					PGC_S_OVERRIDE);
+	SetConfigOption("colocate.node_timeout", int_argument(patience()), PGC_SUSET, PGC_S_OVERRIDE);
 	round = gossip(calls_all ? cluster->roster : others,
 				   wants_promises(cluster, &standing, members) ? LEASE_MS : 0);
 	heard_all = (others & ~round.answered) == 0;
 
 	if (!node_is_condemned(cluster->self) &&
 		((others & ~round.promised) == 0 || is_in_every_majority(round.promised | self, members)))
-		standing_extend_lease(start, round.promise_ms);
+		standing_extend_lease(round.asked, round.promise_ms);
 	standing_note_round(cluster->epoch, round.answered, find_silent(cluster, round.fit, start),
 						has_heard_enough(cluster, round.answered));
 	problems_log();

@@ -19,6 +19,7 @@
 #include "cluster/etcd.h"
 #include "cluster/problems.h"
 #include "remote/progress.h"
+#include "transaction/branch.h"
 #include "transaction/standing.h"
 #include "transaction/worker.h"
 
@@ -93,6 +94,17 @@ name_of_first(NodeSet nodes)
 	return cluster_get()->members[node_set_next(nodes, -1)].name;
 }
 
+static bool
+has_branch_in_doubt(void)
+{
+	ListCell *cell;
+
+	foreach (cell, branches_list())
+		if (((Branch *) lfirst(cell))->doubt != DOUBT_UNEXAMINED)
+			return true;
+	return false;
+}
+
 static const char *
 own_problem(const Cluster *cluster)
 {
@@ -107,6 +119,9 @@ own_problem(const Cluster *cluster)
 			   "waits for colocate.accept_loss().";
 	if (standing.disk_full)
 		return "Its disk is full.";
+	if (node_set_has(cluster->fenced, cluster->self) && has_branch_in_doubt())
+		return "It has a transaction in doubt, which may keep it from coming back. See "
+			   "colocate.in_doubt there.";
 	if (cluster->roster != NODE_SET(cluster->self) && standing.term_known != 0 &&
 		has_lasted(Max(standing.peers.round_end, standing.term_known), 2 * LEASE_MS))
 		return own_whereabouts() == WHEREABOUTS_HOME

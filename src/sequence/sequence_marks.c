@@ -83,6 +83,7 @@ typedef struct BlockKey
 	Oid database;
 	Oid sequence;
 	Oid file;
+	uint32 term; /* a machine that has gone back with its memory has used the block already */
 } BlockKey;
 
 typedef struct ValueBlock
@@ -188,7 +189,8 @@ views_equal(View a, View b)
 static BlockKey
 block_key(Relation sequence)
 {
-	return (BlockKey){MyDatabaseId, RelationGetRelid(sequence), sequence->rd_rel->relfilenode};
+	return (BlockKey){MyDatabaseId, RelationGetRelid(sequence), sequence->rd_rel->relfilenode,
+					  (uint32) cluster_get()->members[cluster_get()->self].term};
 }
 
 /* If the block is spent, gives the size of the next one in place of a value. */
@@ -437,10 +439,8 @@ highest_mark(Relation sequence, NodeSet nodes, StringInfo *replies)
 static void
 require_unfenced_nodes(Relation sequence, NodeSet nodes)
 {
-	NodeSet down;
+	NodeSet down = nodes & ~nodes_reachable(nodes);
 
-	standing_check();
-	down = nodes & ~nodes_reachable(nodes);
 	if (down != 0)
 		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
 				errmsg("sequence \"%s\" has no values left here, and node \"%s\" is down",
@@ -506,6 +506,7 @@ shared_nextval(Relation sequence)
 {
 	int64 result;
 
+	standing_check();
 	if (block_take(sequence, &result))
 		return result;
 

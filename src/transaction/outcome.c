@@ -13,6 +13,7 @@
 #include "remote/progress.h"
 #include "remote/serve.h"
 #include "transaction/commit_record.h"
+#include "transaction/exposure.h"
 #include "transaction/outcome.h"
 #include "transaction/standing.h"
 
@@ -21,6 +22,7 @@
 #define ANSWER_NOTED 0x04
 #define ANSWER_GIVEN_UP 0x08
 #define ANSWER_UNKNOWN 0x10
+#define ANSWER_WRITTEN_OFF 0x20
 
 static bool
 is_heeded(const GlobalXact *global, int node)
@@ -83,6 +85,14 @@ knows_of_fences(StringInfo body, const Cluster *cluster)
 	return knows;
 }
 
+/* By a failover that is final, of which a fenced node learns only when it comes back. */
+static bool
+asker_is_written_off(const GlobalXact *global)
+{
+	return serving_link() && !global->placement && !is_heeded(global, serve_origin()->node) &&
+		   !placement_is_exposed();
+}
+
 /* Whoever began to write a note before this node knew of its sender's fence has finished. */
 static List *
 list_notes(void)
@@ -140,6 +150,8 @@ handle_outcomes(StringInfo body, StringInfo reply)
 			answer |= ANSWER_COMMITTED;
 		else if (has_gone_back())
 			answer |= ANSWER_UNKNOWN;
+		if (asker_is_written_off(&global))
+			answer |= ANSWER_WRITTEN_OFF;
 		pq_sendbyte(reply, answer | (given_up ? ANSWER_GIVEN_UP : 0));
 	}
 }
@@ -149,6 +161,7 @@ note_answer(Outcome *outcome, int node, int answer, bool informed)
 {
 	if (answer & ANSWER_UNKNOWN)
 		return;
+	outcome->written_off |= (answer & ANSWER_WRITTEN_OFF) != 0;
 	if (informed)
 		outcome->informed |= NODE_SET(node);
 	outcome->answered |= NODE_SET(node);

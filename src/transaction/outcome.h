@@ -18,6 +18,7 @@ typedef struct Outcome
 	NodeSet noted; /* and are not fenced */
 	NodeSet running;
 	NodeSet given_up; /* will never commit it on the word of a node that this one does not heed */
+	bool written_off; /* the others do not heed this node about it */
 } Outcome;
 
 extern void outcome_init(void);

@@ -59,6 +59,9 @@ process_start(Oid database)
 	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
 	pin_settings();
 	own_slot_class = SLOT_BACKGROUND;
+
+	/* No failover waits for a standby.  One that has missed such a commit is found out. */
+	SetConfigOption("synchronous_commit", "local", PGC_SUSET, PGC_S_OVERRIDE);
 }
 
 void

@@ -146,6 +146,11 @@ judge(Branch *branch, const Outcome *outcome, const Cluster *cluster)
 		leave_in_doubt(branch, DOUBT_UNDECIDED);
 	else if (committed != 0 || (outcome->noted != 0 && !commits_last(branch, cluster)))
 		settle(branch, true, committed);
+	else if (outcome->written_off && node_set_has(cluster->fenced, cluster->self))
+	{
+		/* All that it wrote here is stale, and its locks may keep this node from coming back. */
+		settle(branch, false, 0);
+	}
 	else
 		judge_uncommitted(branch, outcome, cluster);
 }

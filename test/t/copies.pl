@@ -92,4 +92,10 @@ subtest "a standby that is promoted in its node's place" => sub {
 	unlike($cluster->server_log('node2'), qr/older copy/, 'and has not gone back');
 };
 
+subtest 'a synchronous standby that is away holds up no background work' => sub {
+	$cluster->set('node3', 'synchronous_standby_names', 'absent');
+	$cluster->restart('node3');
+	ok($cluster->poll('node3', $TOTAL, '100|200'), 'the node starts to serve');
+};
+
 done_testing();

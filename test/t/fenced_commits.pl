@@ -17,6 +17,7 @@ CREATE ZONE z WITH REPLICAS = 2, PARTITIONS = 6;
 CREATE TABLE t (k int PRIMARY KEY, v int) ZONE z;
 INSERT INTO t SELECT k, 0 FROM generate_series(1, 30) k;
 CREATE TABLE local (v int);
+CREATE SEQUENCE s;
 SQL
 
 sub prepared
@@ -36,7 +37,7 @@ sub is_whole
 # node1 commits, and is stopped when that node has reached that point.
 sub crash_at
 {
-	my ($node, $point, $sql) = @_;
+	my ($node, $point, $sql, @also) = @_;
 	my $client = $cluster->session('node1');
 
 	# Its worker would pass a decision on, and the others' might ask for it while it stops.
@@ -45,7 +46,7 @@ sub crash_at
 	arm($cluster, $node, $point);
 	$client->start($sql);
 	await_point($cluster, $node, $point);
-	$cluster->crash('node1');
+	$cluster->crash($_) for 'node1', @also;
 	$client->finish;
 	disarm($cluster, $_, 'before-cleaning') for $cluster->nodes;
 	return disarm($cluster, $node, $point);
@@ -79,7 +80,7 @@ is_whole('a sole copy');
 is($cluster->query('node1', 'TABLE local'), '1', 'a sole copy: all of it has committed');
 
 # DDL stays in doubt too, and the other tables go on.
-crash_at('node1', 'before-decision', 'CREATE TABLE late (k int) COLOCATE BY (k)');
+crash_at('node1', 'before-decision', 'BEGIN; CREATE TABLE late (k int) COLOCATE BY (k); DROP SEQUENCE s; COMMIT');
 $operator->query($FENCE);
 $v++;
 is($operator->error('UPDATE t SET v = v + 1'), q{}, 'DDL in doubt: writes resume');
@@ -109,5 +110,15 @@ $v = 100;
 $cluster->query('node3', "UPDATE t SET v = $v");
 like($client->error('COMMIT'), qr/57P03|08006|40001/, 'an open transaction cannot commit');
 is_whole('an open transaction');
+
+# node2 knows no better than to wait for node1, and has leaves locked that it is to drop.
+$cluster->query('node1', 'ALTER ZONE z SET REPLICAS = 3');
+is_whole('three replicas');
+crash_at('node1', 'before-decision', 'UPDATE t SET v = -1', 'node2');
+$cluster->query('node3', "SELECT colocate.fence_node('$_', force => true)") for qw(node1 node2);
+$cluster->query('node3', q{SELECT colocate.remove_node('node1')});
+$cluster->start('node2');
+ok($cluster->poll('node2', $CALM), 'a removed coordinator: the other writer comes back');
+is($cluster->query('node2', $STATE), "$v|30", 'a removed coordinator: without the transaction');
 
 done_testing();
