@@ -56,7 +56,6 @@ SAFEGUARD(returning_awaits_fences);
 SAFEGUARD(move_pauses_writers);
 SAFEGUARD(copy_awaits_prepared);
 SAFEGUARD(copy_awaits_final);
-SAFEGUARD(copy_awaits_sole);
 SAFEGUARD(drop_awaits_branches);
 SAFEGUARD(all_raise_marks);
 SAFEGUARD(grant_needs_same_view);
@@ -118,7 +117,8 @@ inline check_replicas()
 
 /*
  * While anything is unfinished on the survivor, it has a step for that which needs nobody else.
- * None of these steps leads back, so they come to an end.
+ * None of these steps leads back, so they come to an end.  The exception is a write that has
+ * its only copy on a fenced node by its own account, although a move has made another since.
  */
 #define IS_SURVIVOR \
 	(UNFENCED(ME) == SET(ME) && IS_MEMBER(ME) && HAS(CATALOG(ME).written[P], ME) && \
@@ -128,7 +128,7 @@ inline check_survivor()
 	flag = CAN_FAIL_OVER(ME);
 	set = FAILOVER_IS_DUE(ME);
 	for (k : 0 .. XACTS - 1) {
-		set = set || UNFINISHED(k, ME);
+		set = set || UNFINISHED(k, ME) && !(PREPARED(k, ME) && (xact[k].sole & ~SET(ME)) != 0);
 		flag = flag || RUNNING(k) && HOLDS_LOCKS(k, ME) && !PREPARED(k, ME) ||
 			IN_DOUBT(k, ME) && HEARS_OF_NOTE(k, SET(ME)) || CAN_SETTLE(k) || CAN_ROLL_BACK(k) ||
 			IS_EXPOSED(k, ME) && CAN_NOTE(k, ME) || CAN_FINISH(k)
@@ -173,6 +173,7 @@ inline form_cluster()
 	STEP(CAN_ASK_WITNESS(t, NEXT), ask_witness(t, NEXT)) \
 	STEP(CAN_ASK_WITNESS(t, LAST), ask_witness(t, LAST)) \
 	STEP(CAN_ROLL_BACK(t), roll_back(t)) \
+	STEP(CAN_DISCARD(t, NEXT) || CAN_DISCARD(t, LAST), discard(t)) \
 	STEP(CAN_NOTE(t, ME), note(t, ME)) \
 	STEP(CAN_NOTE(t, NEXT), note(t, NEXT)) \
 	STEP(CAN_NOTE(t, LAST), note(t, LAST)) \

@@ -195,6 +195,16 @@ inline roll_back(t)
 	set_state(t, ME, NOTHING)
 }
 
+/* asker_is_written_off() at node m, and judge() */
+#define CAN_DISCARD(t, m) \
+	(t == WRITE && IN_DOUBT(t, ME) && HAS(node[ME].fenced, ME) && !HEEDS(m, t, ME) && \
+	 !PLACEMENT_EXPOSED(m))
+inline discard(t)
+{
+	printf("node%d hears that it is written off, and rolls back %d\n", ME, t);
+	set_state(t, ME, NOTHING)
+}
+
 /* judge_uncommitted() and has_unexamined_branch(), which matter only for the write */
 #define UNEXAMINED(t, n) (PREPARED(t, n) && !BRANCH(t, n).examined && xact[t].epoch < EPOCH(n))
 #define CAN_EXAMINE \

@@ -201,7 +201,6 @@ inline take_back(m)
 #define CAN_COPY(source) \
 	(CAN_MOVE && TO_COPY != 0 && HAS(NOW(copies), source) && SERVES(source) && CAN_PAUSE && \
 	 LEAF_IS_FREE(SET(FIRST(TO_COPY)) | copy_awaits_prepared << source) && \
-	 (!copy_awaits_sole || !HAS(xact[WRITE].sole, source) || NO_BRANCH) && \
 	 (!copy_awaits_final || !IS_EXPOSED(WRITE, source)))
 inline copy_replica(source)
 {

@@ -115,7 +115,6 @@ MUTANTS = [
     mutant("move/copy", "move_pauses_writers", "acknowledged_stays"),
     mutant("move/copy", "copy_awaits_prepared", "acknowledged_stays"),
     mutant("move/copy", "copy_awaits_final", "all_or_none"),
-    mutant("move/copy-sole-2", "copy_awaits_sole", "survivor_goes_on"),
     mutant("move/drop-stale-2", "drop_awaits_branches", "all_or_none"),
     mutant("move/drop-stale-2", "barrier", "all_or_none"),
     # Coming back.
