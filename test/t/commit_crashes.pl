@@ -58,6 +58,11 @@ for my $replicas (1, 2)
 
 			$commits += $decided;
 			if ($node eq 'node1') { isnt($error, '', "$case: not acknowledged") }
+			elsif ($point eq 'after-commit-prepared')
+			{
+				# node1's worker may have asked it just before the crash.
+				like($error, qr/\A\z|08007.*"$node"/s, "$case: no failure is reported");
+			}
 			elsif ($decided) { like($error, qr/08007.*"$node"/s, "$case: the outcome is unknown") }
 			else { like($error, qr/08006.*"$node"/, "$case: fails, naming the node") }
 
