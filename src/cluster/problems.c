@@ -25,6 +25,9 @@
 
 #define DISK_CHECK_MS 1000
 
+/* The words of one problem can change all the time, as with the length of a timeout. */
+#define LOG_INTERVAL_MS 5000
+
 /* A disk that was full must have much more room than that, or its node would come and go. */
 #define LITTLE_ROOM (128 * 1024)
 #define AMPLE_ROOM (4 * 1024 * 1024)
@@ -156,17 +159,24 @@ void
 problems_log(void)
 {
 	static char logged[MAX_NODES][PROBLEM_SIZE];
+	static Moment quiet_until[MAX_NODES];
 	const Cluster *cluster = cluster_get();
 
 	foreach_node_id (node, cluster->roster)
 	{
 		const char *problem = node_problem(node);
 
-		if (problem != NULL && strncmp(problem, logged[node], PROBLEM_SIZE - 1) != 0)
+		if (problem == NULL)
+			logged[node][0] = '\0';
+		else if (strncmp(problem, logged[node], PROBLEM_SIZE - 1) != 0 &&
+				 steady_clock() >= quiet_until[node])
+		{
 			ereport(WARNING, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 					errmsg("node \"%s\" has a problem", cluster->members[node].name),
 					errdetail_internal("%s", problem));
-		strlcpy(logged[node], problem != NULL ? problem : "", PROBLEM_SIZE);
+			strlcpy(logged[node], problem, PROBLEM_SIZE);
+			quiet_until[node] = after_milliseconds(LOG_INTERVAL_MS);
+		}
 	}
 }
 

@@ -19,7 +19,6 @@
 #include "remote/message.h"
 #include "remote/serve.h"
 #include "transaction/commit_record.h"
-#include "transaction/fault.h"
 #include "transaction/finality.h"
 #include "transaction/outcome.h"
 #include "transaction/standing.h"
@@ -225,7 +224,6 @@ complete_branches(void)
 			branches = foreach_delete_current(branches, cell);
 	if (branches == NIL || node_is_condemned(cluster->self))
 		return;
-	fault_point("before-notes");
 
 	missing = palloc(list_length(branches) * sizeof(NodeSet));
 	branches = forget_complete(cluster, branches, missing);
