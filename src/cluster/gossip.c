@@ -9,7 +9,6 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "tcop/tcopprot.h"
@@ -221,7 +220,7 @@ may_record(const Cluster *cluster, const Standing *standing, int node, NodeSet f
 static void
 record_fence(const Cluster *cluster, int node, int64 term)
 {
-	ForceSyncCommit();
+	process_commit_without_standby();
 	catalog_write_with(NODE_SET(cluster->self),
 					   "INSERT INTO colocate.fence AS f VALUES ($1::int4, $2::int8) "
 					   "ON CONFLICT (node) DO UPDATE SET (term, since) = (excluded.term, now()) "

@@ -51,13 +51,14 @@ member_count(const Cluster *cluster)
 }
 
 /*
- * One hung peer must not cost this node the promises of the others.  But once it has no
- * lease to lose, haste could only keep it from ever opening links on an overloaded machine.
+ * One hung peer must not cost this node the promises of the others.  But once haste has
+ * left it no lease to lose, more of it could only keep it from ever opening links on an overloaded
+ * machine.
  */
 static int
-patience(void)
+patience(const Standing *standing)
 {
-	return standing_is_good() ? LEASE_WAIT_MS : LEASE_MS;
+	return standing->rounds == 0 || heard_all || standing_is_good() ? LEASE_WAIT_MS : LEASE_MS;
 }
 
 /* A promise holds up a fence, so none is asked for unless it is needed and likely to help. */
@@ -140,7 +141,8 @@ look_out(void)
 	bool calls_all = node_set_has(cluster->fenced, cluster->self) || !standing.confirmed;
 	Gossip round;
 
-	SetConfigOption("colocate.node_timeout", int_argument(patience()), PGC_SUSET, PGC_S_OVERRIDE);
+	SetConfigOption("colocate.node_timeout", int_argument(patience(&standing)), PGC_SUSET,
+					PGC_S_OVERRIDE);
 	round = gossip(calls_all ? cluster->roster : others,
 				   wants_promises(cluster, &standing, members) ? LEASE_MS : 0);
 	heard_all = (others & ~round.answered) == 0;

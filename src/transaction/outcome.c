@@ -85,12 +85,16 @@ knows_of_fences(StringInfo body, const Cluster *cluster)
 	return knows;
 }
 
-/* By a failover that is final, of which a fenced node learns only when it comes back. */
+/*
+ * By a failover that is final, of which a fenced node learns only when it comes back.
+ * DDL is left out: it counts as its coordinator's sole copy, and changes every node.
+ */
 static bool
 asker_is_written_off(const GlobalXact *global)
 {
-	return serving_link() && !global->placement && !is_heeded(global, serve_origin()->node) &&
-		   !placement_is_exposed();
+	return serving_link() && !global->placement &&
+		   !node_set_has(global->sole, global->coordinator) &&
+		   !is_heeded(global, serve_origin()->node) && !placement_is_exposed();
 }
 
 /* Whoever began to write a note before this node knew of its sender's fence has finished. */

@@ -59,9 +59,6 @@ process_start(Oid database)
 	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
 	pin_settings();
 	own_slot_class = SLOT_BACKGROUND;
-
-	/* No failover waits for a standby.  One that has missed such a commit is found out. */
-	SetConfigOption("synchronous_commit", "local", PGC_SUSET, PGC_S_OVERRIDE);
 }
 
 void
@@ -98,6 +95,13 @@ process_run_transaction(void (*work)(void *), void *arg)
 	}
 	PG_END_TRY();
 	return committed;
+}
+
+void
+process_commit_without_standby(void)
+{
+	(void) set_config_option("synchronous_commit", "local", PGC_USERSET, PGC_S_SESSION,
+							 GUC_ACTION_LOCAL, true, 0, false);
 }
 
 void

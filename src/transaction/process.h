@@ -16,6 +16,12 @@ extern void process_start_in(const char *database);
 /* Runs a function in a transaction of its own.  Logs its error, and then returns false. */
 extern bool process_run_transaction(void (*work)(void *), void *arg);
 
+/*
+ * For a transaction that only keeps books, and writes nobody's rows.  A synchronous
+ * standby that is away would otherwise stop the worker, and with it every failover.
+ */
+extern void process_commit_without_standby(void);
+
 /* Keeps up with invalidations and settings.  Called between transactions. */
 extern void process_catch_up(void);
 

@@ -27,6 +27,7 @@
 #include "transaction/fault.h"
 #include "transaction/finality.h"
 #include "transaction/outcome.h"
+#include "transaction/process.h"
 #include "transaction/recovery.h"
 #include "transaction/standing.h"
 #include "transaction/worker.h"
@@ -278,6 +279,7 @@ clean_records(void)
 	fault_point("before-cleaning");
 	if (node_is_condemned(cluster_get()->self))
 		return;
+	process_commit_without_standby();
 	clean_records_of(COMMIT_RECORD);
 	clean_records_of(COMMIT_NOTE);
 }

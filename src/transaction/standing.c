@@ -22,6 +22,7 @@
 #include "remote/link.h"
 #include "remote/link_open.h"
 #include "remote/progress.h"
+#include "transaction/process.h"
 #include "transaction/standing.h"
 #include "transaction/worker.h"
 
@@ -338,6 +339,7 @@ take_up_term(void)
 		standing_note_round(cluster->epoch, 0, 0, true);
 	}
 
+	process_commit_without_standby();
 	if (progress_enroll())
 		worker_wake();
 	else if (own_whereabouts() != WHEREABOUTS_HOME && cluster->formed && !cluster->removed &&
@@ -352,6 +354,13 @@ take_up_term(void)
 			worker_retire();
 		}
 	}
+}
+
+static void
+save_progress(void)
+{
+	process_commit_without_standby();
+	progress_save();
 }
 
 PG_FUNCTION_INFO_V1(colocate_forget_standing);
@@ -383,5 +392,5 @@ standing_init(void)
 							NULL, NULL, NULL);
 	term_has_ended_hook = term_has_ended;
 	worker_register_task(take_up_term, 0);
-	worker_register_task(progress_save, SAVE_INTERVAL_MS);
+	worker_register_task(save_progress, SAVE_INTERVAL_MS);
 }
