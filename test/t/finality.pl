@@ -33,6 +33,13 @@ sub hold_worker
 	return await_point($cluster, $node, 'before-cleaning');
 }
 
+# node1 needs its worker once more after its return, before a test may hold that.
+sub is_back
+{
+	my ($name) = @_;
+	return ok(all_in_sync($cluster) && $cluster->poll('node1', 'UPDATE t SET v = v; SELECT true'), $name);
+}
+
 form(2);
 my $k    = key_with($cluster, 't', 'node1', 'node2');
 my $READ = "SELECT v FROM t WHERE k = $k";
@@ -57,7 +64,7 @@ subtest 'nobody sees what only the coordinator has committed' => sub {
 	$cluster->query('node2', q{SELECT colocate.fence_node('node1')});
 	is($cluster->query('node2', $READ), '0', 'which the others roll back');
 	$cluster->start('node1');
-	ok(all_in_sync($cluster), 'the coordinator comes back');
+	is_back('the coordinator comes back');
 	is($cluster->query('node1', $READ), '0', 'without it');
 };
 
@@ -89,7 +96,7 @@ sub outlives_coordinator
 	$cluster->query('node3', q{SELECT colocate.fence_node('node1')});
 	is($cluster->query('node3', $READ), $value, 'as committed');
 	$cluster->start('node1');
-	return ok(all_in_sync($cluster), 'all agree');
+	return is_back('all agree');
 }
 
 subtest 'a third node takes note of a commit' => sub {
