@@ -229,7 +229,6 @@ SELECT colocate.route_function('count_all(int)', 'd', 'key');
 \c - alice
 SET app.tenant = 4;
 SELECT * FROM colocate.run_at('d', :k2, 'SELECT current_user, count(*) FROM d') r (who name, n int8);
-SELECT colocate.run_at('d', :k2, $$SET app.tenant = 9$$);
 SELECT sum(n) FROM colocate.run_per_partition('d', 'SELECT count(*) FROM d') r (n int8);
 SELECT count_all(:k3);
 SELECT colocate.run_at('d', :k2, 'DELETE FROM d');

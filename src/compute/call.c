@@ -58,7 +58,6 @@ send_job(int node, const Job *job)
 	job_write(&body, job);
 	cut_hand_over(&body, node, job_shares_snapshot(job));
 	session_roles_write(&body);
-	session_settings_write(&body);
 	return request_send(node, REQUEST_JOB, EFFECT_WRITES, &body);
 }
 

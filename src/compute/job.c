@@ -18,7 +18,6 @@
 #include "parser/parser.h"
 #include "tcop/utility.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/plancache.h"
@@ -312,7 +311,6 @@ call_for_rows(FuncExpr *call, Output *output)
 static void
 run_once(Output *output)
 {
-	int settings = NewGUCNestLevel();
 	FuncExpr *call = copyObject(output->job->call);
 
 	if (call == NULL)
@@ -323,7 +321,6 @@ run_once(Output *output)
 		(call->funcretset ? call_for_rows : call_for_value)(call, output);
 	}
 	writes_finish();
-	AtEOXact_GUC(false, settings);
 }
 
 /* Plans made under a scope have no shuffles, and plans made outside may. */

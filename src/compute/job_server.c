@@ -21,8 +21,8 @@
 #include "remote/codec.h"
 #include "remote/handover.h"
 #include "remote/message.h"
-#include "remote/settings.h"
 #include "remote/protocol.h"
+#include "remote/setting_watch.h"
 #include "storage/sole_copy.h"
 #include "storage/moved_rows.h"
 #include "storage/writes.h"
@@ -30,6 +30,9 @@
 
 /* The version of the settings that the session's backend has too. */
 static uint64 shared_settings;
+
+/* The nest level of what the job sets. */
+static int job_settings;
 
 /* An answer starts with whether it is an error. */
 static StringInfo
@@ -86,7 +89,7 @@ wrap_request(int node, RequestKind kind, RequestEffect effect, StringInfo body)
 	pq_sendint32(item, security_context);
 	pq_sendbyte(item, has_settings);
 	if (has_settings)
-		session_settings_write(item);
+		changed_settings_lend(item, job_settings);
 	if (body != NULL)
 		appendBinaryStringInfo(item, body->data, body->len);
 	return item;
@@ -122,6 +125,7 @@ static void
 finish_job(void)
 {
 	StringInfo moved = makeStringInfo();
+	StringInfo settings = makeStringInfo();
 
 	PortalHashTableDeleteAll();
 	AfterTriggerFireDeferred();
@@ -131,6 +135,9 @@ finish_job(void)
 	moved_rows_write(moved);
 	if (moved->len > 0)
 		report_add(ITEM_MOVED_ROWS, moved);
+	changed_settings_return(settings, job_settings);
+	if (settings->len > 1)
+		report_add(ITEM_SETTINGS, settings);
 }
 
 static void
@@ -141,7 +148,7 @@ serve_job(StringInfo body, StringInfo reply)
 	int settings = NewGUCNestLevel();
 
 	session_roles_read(body);
-	session_settings_read(body);
+	job_settings = NewGUCNestLevel();
 	shared_settings = settings_version();
 	writes_hand_over();
 	report_open(job->alongside);

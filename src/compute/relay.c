@@ -100,7 +100,7 @@ pass_on(StringInfo item, bool wants_reply)
 	GetUserIdAndSecContext(&own_user, &own_context);
 	SetUserIdAndSecContext(user, security_context);
 	if (pq_getmsgbyte(item))
-		session_settings_read(item);
+		changed_settings_read(item);
 	body = (StringInfoData){.data = item->data + item->cursor, .len = item->len - item->cursor};
 
 	if (node == cluster_get()->self)
@@ -200,6 +200,9 @@ read_message(Relay *state, StringInfo message)
 				break;
 			case ITEM_MOVED_ROWS:
 				moved_rows_read(&item);
+				break;
+			case ITEM_SETTINGS:
+				changed_settings_read(&item);
 				break;
 			case ITEM_BEGIN:
 			case ITEM_RELEASE:

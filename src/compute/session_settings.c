@@ -1,74 +1,101 @@
 /*
  * session_settings.c
- *	  All that a session has set, for code that runs on another node in its place.
+ *	  What a job needs of the session beyond a request's settings, and what it changes there.
  */
 #include "postgres.h"
 
 #include "catalog/pg_authid.h"
 #include "miscadmin.h"
-#include "utils/guc.h"
-#include "utils/guc_tables.h"
 
-#include "compat.h"
 #include "compute/session_settings.h"
 #include "remote/codec_object.h"
 #include "remote/message.h"
+#include "remote/settings.h"
 
-/* By prefix.  These are about the connection, the transaction or the server's disks. */
-static const char *const kept_back[] = {
-	"application_name",		"client_",		 "default_tablespace",
-	"default_transaction_", "exit_on_error", "idle_",
-	"statement_timeout",	"tcp_",			 "temp_buffers",
-	"temp_tablespaces",		"transaction_"};
+/* In place of a GucAction: a placeholder whose value has been undone remains as an empty one. */
+#define ACTION_DECLARE 0xFF
 
+/* PostgreSQL keeps the value from before on a stack, with the way in which it was replaced. */
 static bool
-travels(const struct config_generic *variable)
+was_set_since(const Variable *variable, int nest_level)
 {
-	/* A default counts too if it was just reset to, since the other side has the old value. */
-	bool chosen = variable->source > PGC_S_ARGV || variable->stack != NULL;
+	return variable != NULL && variable->stack != NULL && variable->stack->nest_level >= nest_level;
+}
 
-	if (!chosen || variable->context < PGC_SUSET || (variable->flags & GUC_NO_RESET_ALL))
-		return false;
-	for (int i = 0; i < lengthof(kept_back); i++)
-		if (strncmp(variable->name, kept_back[i], strlen(kept_back[i])) == 0 &&
-			strchr(variable->name, '.') == NULL)
-			return false;
-	return true;
+static void
+write_change(StringInfo out, const Variable *variable, int action, const SettingState *state)
+{
+	string_write(out, variable->name);
+	pq_sendbyte(out, action);
+	sent_value_write(out, variable, state);
+}
+
+static void
+write_current(StringInfo out, const Variable *variable, GucAction action)
+{
+	SettingState state = {variable_current(variable), variable->source, variable->scontext,
+						  variable->srole};
+
+	write_change(out, variable, action, variable->source > PGC_S_OVERRIDE ? &state : NULL);
 }
 
 void
-session_settings_write(StringInfo out)
+changed_settings_lend(StringInfo out, int nest_level)
 {
-	int count;
-	struct config_generic **variables = all_settings(&count);
+	ListCell *cell;
 
-	for (int i = 0; i < count; i++)
+	foreach (cell, settings_list())
 	{
-		if (!travels(variables[i]))
-			continue;
-		string_write(out, variables[i]->name);
-		string_write(out, GetConfigOption(variables[i]->name, false, false));
+		const Variable *variable = ((Setting *) lfirst(cell))->variable;
 
-		/* Anybody can set what this server has not defined, but the other may have. */
-		pq_sendbyte(out, variables[i]->context);
+		if (was_set_since(variable, nest_level) && is_watched(variable))
+			write_current(out, variable, GUC_ACTION_SAVE);
 	}
 	string_write(out, NULL);
 }
 
 void
-session_settings_read(StringInfo in)
+changed_settings_return(StringInfo out, int nest_level)
+{
+	ListCell *cell;
+
+	foreach (cell, settings_list())
+	{
+		const Setting *setting = lfirst(cell);
+		const Variable *variable = setting->variable;
+
+		if (was_set_since(variable, nest_level))
+		{
+			const GucStack *stack = variable->stack;
+
+			if (stack->state == GUC_SET_LOCAL)
+				write_change(out, variable, GUC_ACTION_SET,
+							 &(SettingState){stack->masked.val, PGC_S_SESSION,
+											 stack->masked_scontext, stack->masked_srole});
+			if (stack->state != GUC_SAVE)
+				write_current(out, variable,
+							  stack->state == GUC_SET ? GUC_ACTION_SET : GUC_ACTION_LOCAL);
+		}
+		else if (variable != NULL && is_placeholder(variable) && setting->wanted == NULL)
+			write_change(out, variable, ACTION_DECLARE, NULL);
+	}
+	string_write(out, NULL);
+}
+
+void
+changed_settings_read(StringInfo in)
 {
 	const char *name;
 
 	while ((name = string_read(in)) != NULL)
 	{
-		const char *value = string_read(in);
-		GucContext context = pq_getmsgbyte(in);
-		const char *current = GetConfigOption(name, true, false);
+		int action = pq_getmsgbyte(in);
+		SentValue value = sent_value_read(in);
 
-		if (value == NULL || current == NULL || strcmp(value, current) != 0)
-			(void) set_config_option(name, value, context, PGC_S_SESSION, GUC_ACTION_SAVE, true,
-									 ERROR, false);
+		if (action != ACTION_DECLARE)
+			(void) sent_value_set(name, &value, PGC_S_SESSION, action, ERROR);
+		else if (GetConfigOptionByName(name, NULL, true) == NULL)
+			(void) sent_value_set(name, &value, PGC_S_SESSION, GUC_ACTION_LOCAL, DEBUG3);
 	}
 }
 

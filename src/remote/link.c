@@ -67,6 +67,10 @@ relay_notice(void *arg, const PGresult *result)
 		notice.elevel = INFO;
 	else if (severity != NULL && strcmp(severity, "WARNING") == 0)
 		notice.elevel = WARNING;
+	else if (severity != NULL && strcmp(severity, "LOG") == 0)
+		notice.elevel = LOG;
+	else if (severity != NULL && strcmp(severity, "DEBUG") == 0)
+		notice.elevel = DEBUG1;
 
 	/* A backend's last words, as its server goes down, are not for our client. */
 	if (notice.sqlerrcode == ERRCODE_ADMIN_SHUTDOWN || notice.sqlerrcode == ERRCODE_CRASH_SHUTDOWN)

@@ -83,7 +83,7 @@ put_request(Link *link, RequestKind kind, RequestEffect effect, StringInfo body,
 	message = link_message_begin(body);
 	string_write(message, user_name);
 	if (trailer.has_settings)
-		settings_write(message);
+		settings_write(message, link->settings_version);
 	link_message_put(link, message, &trailer);
 
 	link->settings_version = version;

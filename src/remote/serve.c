@@ -88,8 +88,9 @@ serve_release(void)
 void
 serve_mute_notices(void)
 {
+	/* The next request puts it back. */
 	if (serving_link())
-		client_min_messages = ERROR;
+		SetConfigOption("client_min_messages", "error", PGC_USERSET, PGC_S_SESSION);
 }
 
 /* Transactions */
@@ -308,7 +309,6 @@ run_handler(const Handler *handler, const char *user, StringInfo body, StringInf
 	}
 	PG_END_TRY();
 
-	client_min_messages = NOTICE;
 	MemoryContextSwitchTo(context);
 	return succeeded;
 }

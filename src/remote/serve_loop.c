@@ -31,16 +31,22 @@
 #include "remote/serve.h"
 #include "remote/serve_input.h"
 #include "remote/serve_loop.h"
-#include "remote/settings.h"
+#include "remote/setting_watch.h"
 #include "remote/slots.h"
 
 #define MAX_KEPT_BUFFER (4 * 1024 * 1024)
 #define MAX_ANSWER_LENGTH 1024
 
-/* The coordinator's session keeps the time; the defaults of this server must not interfere. */
+/*
+ * The settings that are about a connection and the start of its transactions.  The
+ * link is another connection, and the session keeps the time, so the link backend
+ * goes by these values or, for NULL, by what it logged in with.  To SQL it shows
+ * the session's all the same.
+ */
 static const char *const link_settings[][2] = {
+	{"application_name", NULL},
 	{"client_connection_check_interval", CppAsString2(CONNECTION_CHECK_MS)},
-	{"client_min_messages", "notice"},
+	{"client_encoding", NULL},
 	{"default_transaction_isolation", "read committed"},
 	{"default_transaction_read_only", "off"},
 	{"exit_on_error", "off"},
@@ -48,6 +54,7 @@ static const char *const link_settings[][2] = {
 	{"tcp_keepalives_count", "5"},
 	{"tcp_keepalives_idle", "5"},
 	{"tcp_keepalives_interval", "2"},
+	{"tcp_user_timeout", NULL},
 	{"transaction_timeout", "0"},
 };
 
@@ -124,6 +131,32 @@ serve_forever(void)
 }
 
 static void
+prepare_settings(void)
+{
+	/* An override is outside the transaction, so no old value is left to come back. */
+	SetConfigOption(
+		"application_name",
+		slot_class_name(own_slot_class == SLOT_BACKGROUND ? SLOT_BACKGROUND : SLOT_ORDINARY),
+		PGC_SUSET, PGC_S_OVERRIDE);
+	for (int i = 0; i < lengthof(link_settings); i++)
+	{
+		const char *name = link_settings[i][0];
+
+		if (link_settings[i][1] != NULL && GetConfigOption(name, true, false) != NULL)
+			SetConfigOption(name, link_settings[i][1], PGC_SUSET, PGC_S_OVERRIDE);
+		variable_detach(name);
+	}
+
+	/* PostgreSQL then passes over a tablespace that this server or the user does not have. */
+	variable_drop_checks("default_tablespace");
+	variable_drop_checks("temp_tablespaces");
+
+	/* Otherwise a user's function could become the link role, and change its password. */
+	variable_freeze("session_authorization");
+	settings_look_again();
+}
+
+static void
 become_link(void)
 {
 	const Cluster *cluster = catalog_ready() ? cluster_get() : NULL;
@@ -146,16 +179,7 @@ become_link(void)
 	error_context_stack = NULL;
 	HOLD_CANCEL_INTERRUPTS();
 	disable_timeout(STATEMENT_TIMEOUT, false);
-	for (int i = 0; i < lengthof(link_settings); i++)
-		if (GetConfigOption(link_settings[i][0], true, false) != NULL)
-			SetConfigOption(link_settings[i][0], link_settings[i][1], PGC_SUSET, PGC_S_SESSION);
-	SetConfigOption(
-		"application_name",
-		slot_class_name(own_slot_class == SLOT_BACKGROUND ? SLOT_BACKGROUND : SLOT_ORDINARY),
-		PGC_SUSET, PGC_S_SESSION);
-
-	/* Otherwise a user's function could become the link role, and change its password. */
-	setting_freeze("session_authorization");
+	prepare_settings();
 
 	shake_hands();
 	serve_begin();

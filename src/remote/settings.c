@@ -1,177 +1,281 @@
 /*
  * settings.c
- *	  The settings that a node takes from the session that it serves.
+ *	  Gives a link backend the settings of the session that it serves.
  *
- * PostgreSQL does not announce changes, so the variables are compared with
- * copies of them.
+ * A setting has a default, which RESET gives, and may have a value that was SET
+ * over it.  Both travel, with the first request after they have changed.  Only
+ * one kind of default stays behind: see is_servers_own().
  */
 #include "postgres.h"
 
-#include "utils/guc.h"
-#include "utils/guc_tables.h"
+#include "access/xact.h"
+#include "catalog/pg_authid.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
 #include "utils/memutils.h"
 
-#include "compat.h"
 #include "remote/message.h"
 #include "remote/settings.h"
 
-/* Those that change what a fragment or DDL computes, or what it may consume. */
-static const char *const names[] = {
-	"array_nulls",
-	"backslash_quote",
-	"bytea_output",
-	"check_function_bodies",
-	"DateStyle",
-	"default_table_access_method",
-	"default_text_search_config",
-	"default_toast_compression",
-	"extra_float_digits",
-	"gin_fuzzy_search_limit",
-	"hash_mem_multiplier",
-	"IntervalStyle",
-	"jit",
-	"lc_monetary",
-	"lc_numeric",
-	"lc_time",
-	"lock_timeout",
-	"maintenance_work_mem",
-	"max_parallel_maintenance_workers",
-	"quote_all_identifiers",
-	"row_security",
-	"search_path",
-	"session_replication_role",
-	"standard_conforming_strings",
-	"synchronous_commit",
-	"TimeZone",
-	"timezone_abbreviations",
-	"transform_null_equals",
-	"work_mem",
-	"xmlbinary",
-	"xmloption",
-};
-
-typedef struct Setting
+/* What the coordinator has.  For a setting that it has never mentioned, that is all zeroes. */
+typedef struct WantedSetting
 {
-	struct config_generic *variable;
-	double number; /* the last value seen, unless it is a string */
-	char *string;
-	char *wanted; /* the coordinator's value */
-} Setting;
+	bool exists;
+	bool own_default; /* of the session: from its role, its database or its connection */
+	SentValue reset;  /* none for the built-in default */
+	SentValue set;
+	uint64 message; /* the number of the last that mentioned it */
+} WantedSetting;
 
-static Setting settings[lengthof(names)];
-static uint64 version;
 static uint64 applied_version;
+static uint64 applied_message;
+static uint64 last_message;
+
+/* Values */
+
+void
+sent_value_write(StringInfo out, const Variable *variable, const SettingState *state)
+{
+	bool checked;
+
+	string_write(out, state != NULL ? raw_value_text(variable, state->value) : NULL);
+	if (state == NULL)
+		return;
+
+	/* These two are the contexts of an ordinary user's SET and connection options. */
+	checked = !is_placeholder(variable) ||
+			  (state->context != PGC_USERSET && state->context != PGC_BACKEND);
+	pq_sendbyte(out, checked);
+	if (!checked)
+		string_write(out, IsTransactionState() ? GetUserNameFromId(state->role, true) : NULL);
+}
+
+SentValue
+sent_value_read(StringInfo in)
+{
+	SentValue value = {string_read(in)};
+
+	if (value.text != NULL)
+		value.checked = pq_getmsgbyte(in);
+	if (value.text != NULL && !value.checked)
+		value.role = string_read(in);
+	return value;
+}
+
+static bool
+is_unchecked(const SentValue *value)
+{
+	return value->text != NULL && !value->checked;
+}
+
+bool
+sent_value_set(const char *name, const SentValue *value, GucSource source, GucAction action,
+			   int elevel)
+{
+	GucContext context = PGC_SUSET;
+	Oid role = BOOTSTRAP_SUPERUSERID;
+
+	/* A placeholder keeps both, and the check is made when its library is loaded. */
+	if (is_unchecked(value))
+	{
+		context = PGC_USERSET;
+		role = value->role != NULL ? get_role_oid(value->role, true) : InvalidOid;
+	}
+	return set_config_option_ext(name, value->text, context, source, role, action, true, elevel,
+								 false) != 0;
+}
+
+/* The coordinator's side */
 
 static void
-replace_string(char **place, const char *value)
+write_setting(StringInfo out, const Setting *setting)
 {
-	char *copy = MemoryContextStrdup(TopMemoryContext, value);
+	const Variable *variable = setting->variable;
+	bool has_default;
+	bool is_set;
 
-	if (*place != NULL)
-		pfree(*place);
-	*place = copy;
-}
+	string_write(out, setting->name);
+	pq_sendbyte(out, variable != NULL);
+	if (variable == NULL)
+		return;
 
-static struct config_generic *
-find_setting(const char *name)
-{
-	int count;
-	struct config_generic **variables = all_settings(&count);
+	/* The other server has an extension's default only if it has loaded the library. */
+	has_default = setting->reset.source != PGC_S_DEFAULT ||
+				  (variable->group == CUSTOM_OPTIONS && !is_placeholder(variable));
+	is_set = setting->current.source > PGC_S_OVERRIDE ||
+			 !raw_values_equal(variable, setting->current.value, setting->reset.value);
 
-	for (int i = 0; i < count; i++)
-		if (strcmp(variables[i]->name, name) == 0)
-			return variables[i];
-	elog(ERROR, "there is no setting \"%s\"", name);
-}
-
-static double
-numeric_value(struct config_generic *variable)
-{
-	switch (variable->vartype)
-	{
-		case PGC_BOOL:
-			return *((struct config_bool *) variable)->variable;
-		case PGC_INT:
-			return *((struct config_int *) variable)->variable;
-		case PGC_ENUM:
-			return *((struct config_enum *) variable)->variable;
-		default:
-			return *((struct config_real *) variable)->variable;
-	}
-}
-
-static void
-watch(Setting *setting)
-{
-	if (setting->variable->vartype == PGC_STRING)
-	{
-		const char *value = *((struct config_string *) setting->variable)->variable;
-
-		if (value == NULL)
-			value = "";
-		if (setting->string != NULL && strcmp(setting->string, value) == 0)
-			return;
-		replace_string(&setting->string, value);
-	}
-	else
-	{
-		double value = numeric_value(setting->variable);
-
-		if (value == setting->number)
-			return;
-		setting->number = value;
-	}
-	version++;
-}
-
-uint64
-settings_version(void)
-{
-	for (int i = 0; i < lengthof(names); i++)
-	{
-		if (unlikely(settings[i].variable == NULL))
-			settings[i].variable = find_setting(names[i]);
-		watch(&settings[i]);
-	}
-	return version;
-}
-
-static const char *
-current_value(int i)
-{
-	return GetConfigOption(names[i], false, false);
+	pq_sendbyte(out, setting->reset.source >= PGC_S_GLOBAL);
+	sent_value_write(out, variable, has_default ? &setting->reset : NULL);
+	sent_value_write(out, variable, is_set ? &setting->current : NULL);
 }
 
 void
-settings_write(StringInfo out)
+settings_write(StringInfo out, uint64 since)
 {
-	for (int i = 0; i < lengthof(names); i++)
-		string_write(out, current_value(i));
+	ListCell *cell;
+
+	foreach (cell, settings_list())
+		if (((Setting *) lfirst(cell))->changed > since)
+			write_setting(out, lfirst(cell));
+	string_write(out, NULL);
+}
+
+/* The node's side */
+
+static void
+replace_string(const char **place, const char *value)
+{
+	if (*place != NULL)
+		pfree(unconstify(char *, *place));
+	*place = value != NULL ? MemoryContextStrdup(TopMemoryContext, value) : NULL;
+}
+
+static void
+keep_value(SentValue *place, SentValue value)
+{
+	replace_string(&place->text, value.text);
+	replace_string(&place->role, value.role);
+	place->checked = value.checked;
 }
 
 void
 settings_read(StringInfo in)
 {
-	for (int i = 0; i < lengthof(names); i++)
-		replace_string(&settings[i].wanted, string_read(in));
-	applied_version = 0;
+	const char *name;
+
+	last_message++;
+	while ((name = string_read(in)) != NULL)
+	{
+		Setting *setting = setting_named(name);
+		WantedSetting *wanted;
+
+		if (setting->wanted == NULL)
+			setting->wanted = MemoryContextAllocZero(TopMemoryContext, sizeof(WantedSetting));
+		wanted = setting->wanted;
+		wanted->exists = pq_getmsgbyte(in);
+		wanted->own_default = wanted->exists && pq_getmsgbyte(in);
+		keep_value(&wanted->reset, wanted->exists ? sent_value_read(in) : (SentValue){0});
+		keep_value(&wanted->set, wanted->exists ? sent_value_read(in) : (SentValue){0});
+		wanted->message = last_message;
+	}
+}
+
+/*
+ * Whether this server's configuration holds, unless the session has a value of
+ * its own.  It does for what only a superuser can set, such as logging and
+ * limits, and for the names of its disks.  Everything else, and whatever says
+ * what a statement means, is the same wherever the session's work runs.
+ */
+static bool
+is_servers_own(const Variable *variable)
+{
+	/* Then the configuration is out of sight, and the link role's settings are not the user's. */
+	if (variable->reset_source >= PGC_S_GLOBAL)
+		return false;
+	if (variable->context == PGC_USERSET)
+		return strcmp(variable->name, "temp_tablespaces") == 0 ||
+			   strcmp(variable->name, "default_tablespace") == 0;
+	return variable->group != CLIENT_CONN_STATEMENT && variable->group != COMPAT_OPTIONS_PREVIOUS;
+}
+
+/* Whether setting the value would change nothing.  The variable may be NULL. */
+static bool
+has_value(const Variable *variable, RawValue (*field)(const Variable *), const SentValue *value)
+{
+	return variable != NULL &&
+		   strcmp(raw_value_text(variable, field(variable)), value->text ? value->text : "") == 0;
+}
+
+static void
+set_default(const Setting *setting, const SentValue *value)
+{
+	if (is_unchecked(value) || !has_value(setting->variable, variable_reset, value))
+		(void) sent_value_set(setting->name, value, PGC_S_OVERRIDE, GUC_ACTION_SET, DEBUG3);
+}
+
+/*
+ * What the coordinator could not check may be refused here, as it would be there
+ * if the library were loaded.  What lies beneath it then counts, so that is put
+ * in place first.
+ */
+static bool
+apply_setting(const Setting *setting, const WantedSetting *wanted, int elevel)
+{
+	const Variable *variable = setting->variable;
+	bool defined = variable != NULL && !is_placeholder(variable);
+	bool follows = !defined || !is_servers_own(variable);
+	SentValue value = {0};
+
+	if (defined && follows && (wanted->reset.text == NULL || !wanted->reset.checked))
+		set_default(setting, &(SentValue){raw_value_text(variable, variable_boot(variable)), true});
+	if (wanted->reset.text != NULL && (follows || wanted->own_default))
+	{
+		set_default(setting, &wanted->reset);
+		value = wanted->reset;
+	}
+	if (wanted->set.text != NULL)
+		value = wanted->set;
+
+	/* A placeholder's value counts together with who has set it. */
+	if (value.text != NULL && value.checked && (defined || wanted->set.text == NULL) &&
+		has_value(variable, variable_current, &value))
+		return true;
+	if ((value.text == NULL || !value.checked) &&
+		(variable == NULL || variable->source > PGC_S_OVERRIDE))
+		(void) sent_value_set(setting->name, &(SentValue){0}, PGC_S_SESSION, GUC_ACTION_SET,
+							  DEBUG3);
+	if (value.text == NULL)
+		return true;
+	if (!value.checked || !defined)
+	{
+		(void) sent_value_set(setting->name, &value, PGC_S_SESSION, GUC_ACTION_SET, DEBUG3);
+		return true;
+	}
+	return sent_value_set(setting->name, &value, PGC_S_SESSION, GUC_ACTION_SET, elevel);
+}
+
+/* To current_setting(), a placeholder that is not there differs from an empty one. */
+static bool
+is_strange_placeholder(const Variable *variable, const WantedSetting *wanted)
+{
+	return variable != NULL && is_placeholder(variable) &&
+		   variable->reset_source != PGC_S_DEFAULT && wanted->reset.text == NULL;
 }
 
 void
 settings_apply(void)
 {
-	if (settings_version() == applied_version)
+	static const WantedSetting unmentioned;
+	List *refused = NIL;
+	ListCell *cell;
+
+	if (settings_version() == applied_version && last_message == applied_message)
 		return;
 
-	/* The coordinator has checked the user's right to each value. */
-	for (int i = 0; i < lengthof(names); i++)
-		if (strcmp(current_value(i), settings[i].wanted) != 0)
-			SetConfigOption(names[i], settings[i].wanted, PGC_SUSET, PGC_S_SESSION);
-	applied_version = settings_version();
-}
+	foreach (cell, settings_list())
+	{
+		Setting *setting = lfirst(cell);
+		const WantedSetting *wanted = setting->wanted != NULL ? setting->wanted : &unmentioned;
 
-void
-setting_freeze(const char *name)
-{
-	find_setting(name)->context = PGC_INTERNAL;
+		if (setting->changed <= applied_version && wanted->message <= applied_message)
+			continue;
+		if (is_strange_placeholder(setting->variable, wanted))
+		{
+			placeholder_remove(setting->variable);
+			setting->variable = NULL;
+			settings_look_again();
+		}
+		if ((setting->variable != NULL || wanted->exists) &&
+			!apply_setting(setting, wanted, DEBUG3))
+			refused = lappend(refused, setting);
+	}
+
+	/* Some values are valid only once another setting has changed. */
+	foreach (cell, refused)
+		(void) apply_setting(lfirst(cell), ((Setting *) lfirst(cell))->wanted, ERROR);
+
+	/* Not earlier, since an error undoes what has been set. */
+	applied_version = settings_version();
+	applied_message = last_message;
 }

@@ -1,16 +1,16 @@
 /*
  * settings.h
- *	  The settings that a node takes from the session that it serves.
+ *	  Gives a link backend the settings of the session that it serves.
  */
 #ifndef COLOCATE_SETTINGS_H
 #define COLOCATE_SETTINGS_H
 
 #include "lib/stringinfo.h"
 
-/* Never zero.  Rises when any of them has changed; cheap enough for every request. */
-extern uint64 settings_version(void);
+#include "remote/setting_watch.h"
 
-extern void settings_write(StringInfo out);
+/* Writes those that have changed after a settings_version(), or after 0 for a new link. */
+extern void settings_write(StringInfo out, uint64 since);
 
 /* Only notes the values, so it cannot fail. */
 extern void settings_read(StringInfo in);
@@ -18,7 +18,26 @@ extern void settings_read(StringInfo in);
 /* Brings the noted values into force, also after a rollback or a function changed one. */
 extern void settings_apply(void);
 
-/* Makes a setting unchangeable for the rest of the backend's life. */
-extern void setting_freeze(const char *name);
+/* A value of a setting on its way to another server. */
+typedef struct SentValue
+{
+	const char *text; /* NULL for none */
+
+	/*
+	 * Anybody can set a placeholder, and the other server may have the library
+	 * that reserves it for superusers.  So unless the right to the value is
+	 * beyond doubt, that server checks whether this role has it.
+	 */
+	bool checked;
+	const char *role;
+} SentValue;
+
+/* The state may be NULL, for no value.  The strings that are read point into the message. */
+extern void sent_value_write(StringInfo out, const Variable *variable, const SettingState *state);
+extern SentValue sent_value_read(StringInfo in);
+
+/* No value means RESET.  Returns false if it was refused, at an elevel below ERROR. */
+extern bool sent_value_set(const char *name, const SentValue *value, GucSource source,
+						   GucAction action, int elevel);
 
 #endif
