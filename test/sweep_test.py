@@ -1,6 +1,9 @@
 #!/usr/bin/env python3
 """Kill nodes or cut the network at each message of a commit, a move and a failover."""
 
+# It runs several clusters with short leases, which lapse again and again if it must wait for the
+# processors, so it requires: a quiet machine
+
 from __future__ import annotations
 
 import argparse

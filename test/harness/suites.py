@@ -48,6 +48,10 @@ class Test:
     def name(self) -> str:
         return f"{self.kind}/{self.path.stem}"
 
+    @property
+    def runs_alone(self) -> bool:
+        return "requires: a quiet machine" in self.path.read_text()
+
     def run(self, context: Context) -> None:
         text = self.path.read_text()
         if "requires: fault points" in text and not context.installation.has_fault_points():
