@@ -58,6 +58,39 @@ SELECT test.compare($$SELECT * FROM child c, LATERAL (SELECT count(*) FROM paren
 SELECT test.compare($$SELECT * FROM child c, LATERAL (SELECT p.id FROM d
     LEFT JOIN parent p ON p.k = d.k AND p.id = c.id WHERE d.k = 1 OFFSET 0) s$$);
 
+-- Nor is it in the partition of a second value for the same key.
+SELECT test.compare($$SELECT * FROM parent a JOIN LATERAL (SELECT a.k, count(*) FROM d WHERE k = a.k AND k = 1) s USING (k)$$);
+SELECT test.compare($$SELECT * FROM parent a, LATERAL (SELECT a.id, count(*) FROM d WHERE k = a.k AND k = a.id) s, e WHERE e.k = s.id$$);
+SELECT DISTINCT split_part(test.compare(format(statement, format(total, format('in_session(%s)', other)))), ':', 1)
+FROM generate_series(1, 3) other,
+    unnest(ARRAY[
+        'SELECT %1$s AS k, count(*) AS n FROM d WHERE k = 1 AND k = %1$s',
+        'SELECT 1 AS k, count(*) AS n FROM d WHERE k = %1$s AND k = in_session(1) HAVING count(*) < 2',
+        'SELECT in_session(1) AS k, count(*) AS n FROM d WHERE k = %1$s AND k = in_session(1)',
+        'SELECT %1$s AS k, count(*) AS n FROM d WHERE k = 1 AND k = %1$s GROUP BY GROUPING SETS ((), ())',
+        'SELECT %1$s AS k, sum(count(*)) OVER () AS n FROM d JOIN e USING (k) WHERE k = 1 AND k = %1$s']) total,
+    unnest(ARRAY[
+        'SELECT * FROM (%s) s LEFT JOIN d USING (k)',
+        'SELECT * FROM parent LEFT JOIN (%s) s USING (k)',
+        'SELECT (SELECT count(*) FROM e WHERE k = s.k) FROM (%s) s',
+        'SELECT * FROM (%s UNION ALL SELECT k, id FROM parent) s JOIN d USING (k)']) statement;
+BEGIN;
+\set total '(SELECT in_session(2) AS k, count(*) AS n FROM d WHERE k = 1 AND k = in_session(2)) s'
+SELECT test.compare('UPDATE d SET v = n FROM ' || :'total' || ' WHERE d.k = s.k');
+SELECT test.compare('INSERT INTO d SELECT * FROM ' || :'total');
+SELECT test.compare('MERGE INTO d USING ' || :'total' || ' ON d.k = s.k WHEN MATCHED THEN DELETE');
+ROLLBACK;
+
+-- The value that chose its partition is a key.
+SELECT test.check($$SELECT * FROM (SELECT 7 AS k, count(*) FROM e WHERE k = 7) s LEFT JOIN d USING (k)$$);
+
+-- Rows that are made up are computed in their own partition only, since that can fail in any other.
+SELECT test.compare($$SELECT * FROM d LEFT JOIN (SELECT 7 AS k, 1 / count(*) FROM e WHERE k = 7) s USING (k)$$);
+SELECT test.compare($$SELECT * FROM d LEFT JOIN (SELECT e.k, 1 / coalesce(e.v, 0) FROM r
+    LEFT JOIN e ON e.k = 7 AND e.v > r.v OFFSET 0) s USING (k)$$);
+SELECT test.compare($$SELECT * FROM d LEFT JOIN (SELECT 7 AS k, 1 / count(*) FROM e WHERE k = 7) s ON s.k = d.k
+    WHERE d.k IN (1, 2, 3)$$);
+
 -- A total for an outer join's NULL is in any partition.
 SELECT test.compare($$SELECT s.k, count(*) FROM d LEFT JOIN parent p USING (k),
     LATERAL (SELECT p.k, count(*) FROM e WHERE e.k = p.k) s GROUP BY 1$$);

@@ -13,6 +13,7 @@
 
 #include "planner/join_paths.h"
 #include "planner/redistribute.h"
+#include "planner/row_order.h"
 #include "planner/shuffle_joins.h"
 #include "planner/subquery_paths.h"
 
@@ -68,6 +69,15 @@ shadow_for(const JoinAttempt *join, const Placement *placement)
 	return shadow_create(join->rel, placement);
 }
 
+/* Rule 10: a LATERAL join follows its outer side's order, which a table alone does not have. */
+static bool
+must_follow_outer(const JoinAttempt *join, const Shadow *outer, const Shadow *inner)
+{
+	return outer->placement->zone == NULL && outer->rel->rtekind != RTE_RELATION &&
+		   bms_overlap(inner->rel->lateral_relids, outer->rel->relids) &&
+		   input_order_is_visible(join->root);
+}
+
 /* NULL unless the join can run where these shadows' rows are. */
 static const Placement *
 local_placement(const JoinAttempt *join, const Shadow *outer, const Shadow *inner)
@@ -80,6 +90,8 @@ local_placement(const JoinAttempt *join, const Shadow *outer, const Shadow *inne
 								  join->extra->restrictlist, join->rel->relids);
 	if (placement == NULL || !shadow_can_evaluate(join->extra->restrictlist, placement) ||
 		!shadow_can_evaluate(join->rel->reltarget->exprs, placement))
+		return NULL;
+	if (!placement_is_single(placement) && must_follow_outer(join, outer, inner))
 		return NULL;
 
 	/* A semijoin's side is made unique by all its expressions, also those for a later join. */

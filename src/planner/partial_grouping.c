@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/transam.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
@@ -41,6 +42,18 @@ state_can_travel(const Aggref *aggregate)
 	return true;
 }
 
+/*
+ * Rule 7.  A combine function alone is no promise that the parts add up to the whole: an initial
+ * state, for one, is counted once for each part.  PostgreSQL takes PARALLEL SAFE for that promise,
+ * and looks only at the aggregate's own marking, not at those of its support functions.
+ */
+static bool
+can_split(const PlannerInfo *root, const Aggref *aggregate)
+{
+	return !root->hasNonPartialAggs && !root->hasNonSerialAggs &&
+		   func_parallel(aggregate->aggfnoid) == PROPARALLEL_SAFE && state_can_travel(aggregate);
+}
+
 /* The grouping columns, other columns that depend on them, and the aggregates' states. */
 static PathTarget *
 partial_target(PlannerInfo *root, Path *step, List *clauses, List *having, PathTarget *input)
@@ -71,8 +84,7 @@ partial_target(PlannerInfo *root, Path *step, List *clauses, List *having, PathT
 			return NULL;
 		if (IsA(part, Aggref))
 		{
-			if (root->hasNonPartialAggs || root->hasNonSerialAggs ||
-				!state_can_travel((Aggref *) part))
+			if (!can_split(root, (Aggref *) part))
 				return NULL;
 			part = copyObject(part);
 			mark_partial_aggref((Aggref *) part, AGGSPLIT_INITIAL_SERIAL);

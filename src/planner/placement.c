@@ -113,7 +113,7 @@ shows_key(PlannerInfo *root, const PlacedKey *key, int column, Expr *expression)
 	Expr *value = strip_relabeling(list_nth(key->values, column));
 	bool is_column = IsA(strip_relabeling(expression), Var);
 
-	if (key->rehashed && !(is_column && IsA(value, Var)))
+	if (key->as_written && !(is_column && IsA(value, Var)))
 		return !key->nullable && same_expression(value, expression);
 	return (!key->nullable || is_column) &&
 		   same_value(root, &key->key->columns[column], value, expression);
@@ -227,7 +227,7 @@ join_is_local(const JoinFacts *join, bool keeps_outer, bool keeps_inner)
 	if (same_partition(outer, inner))
 		return true;
 
-	/* Rule 4: in any other partition, a pinned plan may make up rows. */
+	/* Rule 4 */
 	if (keeps_outer && keeps_inner && (outer->pin != NULL || inner->pin != NULL))
 		return false;
 	return some_keys_meet(join);
@@ -280,6 +280,20 @@ inherit_partitions(Placement *join, const Placement *side)
 		join->restrictions = list_concat_copy(join->restrictions, side->restrictions);
 }
 
+/*
+ * Rule 4.  What a side makes up outside its own partition would match nothing,
+ * but computing it can fail, as 1 / count(*) does.  A lateral side runs only
+ * for the rows that it is pinned by.
+ */
+static bool
+keeps_side_at_home(Placement *join, const Placement *side)
+{
+	if (!side->makes_up_rows || side->lateral)
+		return true;
+	join->makes_up_rows = true;
+	return same_partition(join, side);
+}
+
 const Placement *
 placement_of_join(PlannerInfo *root, const Placement *outer, const Placement *inner, JoinType type,
 				  List *clauses, Relids join_relids)
@@ -318,7 +332,10 @@ placement_of_join(PlannerInfo *root, const Placement *outer, const Placement *in
 		inherit_partitions(result, outer);
 	if (!inner_is_optional || on_one_partition)
 		inherit_partitions(result, inner);
-	return result;
+
+	result->makes_up_rows =
+		(outer->zone == NULL && inner_is_optional) || (inner->zone == NULL && outer_is_optional);
+	return keeps_side_at_home(result, outer) && keeps_side_at_home(result, inner) ? result : NULL;
 }
 
 /* Parameters that stand for columns of the query outside. */
@@ -375,29 +392,29 @@ key_outside_subquery(RelOptInfo *rel, const PlacedKey *inside)
 	return key;
 }
 
-static bool
-repeats_pin(const Placement *placement, const PlacedKey *key)
-{
-	return placement->pin != NULL && same_domain(placement->pin->key, key->key) &&
-		   equal(placement->pin->fixed, key->fixed);
-}
-
+/*
+ * The row has passed none of the conditions, so its columns are as an outer join's: NULL, or those
+ * of a real row.  Beyond those, only the very expressions that chose the partition are a key.  For
+ * "k = 1 AND k = $1" the row is in the partition of 1, whatever $1 is.
+ */
 const Placement *
 placement_of_total(const Placement *input)
 {
 	Placement *result = palloc(sizeof(Placement));
-	ListCell *cell;
 
 	*result = *input;
-	result->keys = NIL;
-	foreach (cell, input->keys)
+	result->keys = keys_after_join(input, true);
+	result->makes_up_rows = input->zone != NULL;
+	if (input->pin != NULL)
 	{
-		PlacedKey *key = palloc(sizeof(PlacedKey));
+		PlacedKey *key = palloc0(sizeof(PlacedKey));
 
-		*key = *(PlacedKey *) lfirst(cell);
+		key->key = input->pin->key;
+		key->values = key->fixed = input->pin->fixed;
+		key->as_written = true;
 
 		/* For an outer row's NULL, a subquery runs wherever that row is. */
-		key->nullable |= !repeats_pin(input, key) || has_runtime_param((Node *) key->fixed, NULL);
+		key->nullable = input->pin->nullable || has_runtime_param((Node *) key->fixed, NULL);
 		result->keys = lappend(result->keys, key);
 	}
 	return result;
@@ -418,14 +435,11 @@ placement_of_subquery(RelOptInfo *rel, const Placement *inside)
 	result->partitioned = rel->relids;
 	result->weight = inside->weight;
 	result->shuffled = inside->shuffled;
+	result->makes_up_rows = inside->makes_up_rows;
 
 	/* Grouping sets blank out columns, and add rows for no input at all. */
 	foreach (cell, query->groupingSets == NIL ? inside->keys : NIL)
-	{
-		/* A total may show a key's fixed value although no row here has it. */
-		if (!query->hasAggs || query->groupClause != NIL || repeats_pin(inside, lfirst(cell)))
-			result->keys = lappend(result->keys, key_outside_subquery(rel, lfirst(cell)));
-	}
+		result->keys = lappend(result->keys, key_outside_subquery(rel, lfirst(cell)));
 	foreach (cell, inside->restrictions)
 	{
 		if (equal(lfirst(cell), replace_lateral_params(lfirst(cell), rel->subplan_params)))

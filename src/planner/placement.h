@@ -18,7 +18,12 @@ typedef struct PlacedKey
 	List *values;  /* per column: its expression, or NULL if the relation does not show it */
 	List *fixed;   /* per column: what every row's value equals, or NULL */
 	bool nullable; /* rows with a NULL in it may be in any partition */
-	bool rehashed; /* the rows were moved by it, perhaps after an outer join had nulled it */
+
+	/*
+	 * What the query equates with the values need not equal them in these rows: they were
+	 * moved by the key, perhaps after an outer join had nulled it, or a total has made them up.
+	 */
+	bool as_written;
 } PlacedKey;
 
 typedef struct Placement
@@ -28,6 +33,7 @@ typedef struct Placement
 	List *restrictions; /* see executor/pruner.h */
 	PlacedKey *pin;		/* a key that is wholly fixed; its restriction is then the only one */
 	bool lateral;		/* pinned by another relation's row, and usable only in a join with it */
+	bool makes_up_rows; /* it would yield rows in other partitions too, and must not run there */
 	bool shuffled;		/* some of the rows have been moved to get there */
 	Relids partitioned; /* the relations that are read a partition at a time */
 	double weight;		/* how many rows those have */

@@ -155,7 +155,7 @@ fragment_rehash(PlannerInfo *root, RelOptInfo *rel, const Fragment *source, cons
 
 	placed->key = key;
 	placed->values = values;
-	placed->rehashed = true;
+	placed->as_written = true;
 	placement->zone = zone;
 	placement->keys = list_make1(placed);
 	placement->partitioned = rel->relids;

@@ -9,6 +9,7 @@
 #include "utils/memutils.h"
 
 #include "compat.h"
+#include "planner/row_order.h"
 #include "planner/subquery_paths.h"
 
 /* A join reads such a relation once per partition, so a large one had better stay here. */
@@ -123,7 +124,9 @@ append_set_paths(PlannerInfo *root, RelOptInfo *rel)
 	if (paths == NIL || !bms_is_empty(rel->lateral_relids) || root->rowMarks != NIL)
 		return;
 	placement = placement_of_append(rel, infos, placements);
-	if (placement == NULL)
+
+	/* Rule 10: run a partition at a time, the branches' rows would mix. */
+	if (placement == NULL || (!placement_is_single(placement) && input_order_is_visible(root)))
 		return;
 
 	shadows = shadows_create(rel);

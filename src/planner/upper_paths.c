@@ -9,7 +9,6 @@
  */
 #include "postgres.h"
 
-#include "access/transam.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -20,12 +19,12 @@
 #include "optimizer/paths.h"
 #include "optimizer/tlist.h"
 #include "utils/fmgroids.h"
-#include "utils/lsyscache.h"
 
 #include "compat.h"
 #include "planner/partial_grouping.h"
 #include "planner/planning.h"
 #include "planner/redistribute.h"
+#include "planner/row_order.h"
 #include "planner/shippable.h"
 #include "planner/upper_paths.h"
 #include "planner/write_paths.h"
@@ -300,30 +299,13 @@ can_sink(PlannerInfo *root, Path *step, const Fragment *fragment, List *wanted)
 						placement_after(step, fragment->placement));
 }
 
-/* array_agg() and its kin list their rows as they come, and copies of a table differ in that. */
-static bool
-shows_row_order(Node *node, void *context)
-{
-	if (node == NULL)
-		return false;
-	if (IsA(node, Aggref))
-	{
-		Aggref *aggregate = (Aggref *) node;
-
-		return aggregate->aggorder == NIL && aggregate->aggdistinct == NIL &&
-			   (aggregate->aggfnoid >= FirstUnpinnedObjectId ||
-				strstr(get_func_name(aggregate->aggfnoid), "agg") != NULL);
-	}
-	return expression_tree_walker(node, shows_row_order, context);
-}
-
-/* Which rows these keep, or what they number them, depends on the order of equal ones. */
+/* What these keep, number or list depends on the order of the rows, in which copies differ. */
 static bool
 is_repeatable(PlannerInfo *root, Path *step)
 {
 	return !IsA(step, LimitPath) && !IsA(step, WindowAggPath) && !root->parse->hasDistinctOn &&
 		   !contain_volatile_functions((Node *) step_expressions(root, step)) &&
-		   !shows_row_order((Node *) step_expressions(root, step), NULL);
+		   !shows_row_order(root, (Node *) step_expressions(root, step));
 }
 
 static Path *
@@ -364,7 +346,10 @@ call(Oid function, Oid type, List *arguments)
 								 COERCE_EXPLICIT_CALL);
 }
 
-/* LIMIT plus OFFSET, of which either may be NULL or the largest bigint. */
+/*
+ * LIMIT plus OFFSET, of which either may be NULL, negative or the largest bigint.  The sum never
+ * fails: the coordinator's Limit reports a negative value, if it runs, before any node starts.
+ */
 static Node *
 rows_needed(const LimitPath *limit)
 {
@@ -372,12 +357,13 @@ rows_needed(const LimitPath *limit)
 							false, FLOAT8PASSBYVAL);
 	Const *zero =
 		makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(0), false, FLOAT8PASSBYVAL);
-	CoalesceExpr *offset = makeNode(CoalesceExpr);
+	MinMaxExpr *offset = makeNode(MinMaxExpr);
 	Expr *room;
 
 	if (limit->limitOffset == NULL)
 		return limit->limitCount;
-	offset->coalescetype = INT8OID;
+	offset->minmaxtype = INT8OID;
+	offset->op = IS_GREATEST;
 	offset->args = list_make2(limit->limitOffset, zero);
 	offset->location = -1;
 	room = call(F_INT8MI, INT8OID, list_make2(most, offset));
@@ -405,6 +391,8 @@ has_sort_columns(const PlannerInfo *root, const PathTarget *target)
 	return true;
 }
 
+static Path *rewrite(PlannerInfo *root, Path *path, List *wanted);
+
 /* Rule 8: no node need send more rows than the coordinator's Limit reads. */
 static Path *
 bound_input(PlannerInfo *root, Path *input, Node *count, LimitOption option, double estimate)
@@ -416,6 +404,21 @@ bound_input(PlannerInfo *root, Path *input, Node *count, LimitOption option, dou
 	if (IsA(input, ProjectionPath) &&
 		(option != LIMIT_OPTION_WITH_TIES || has_sort_columns(root, step_input(input)->pathtarget)))
 		return step_on(root, input, bound_input(root, step_input(input), count, option, estimate));
+	if (IsA(input, AppendPath) && input->pathkeys == NIL && input->param_info == NULL &&
+		option != LIMIT_OPTION_WITH_TIES)
+	{
+		AppendPath *append = memcpy(palloc(sizeof(AppendPath)), input, sizeof(AppendPath));
+		ListCell *cell;
+
+		append->subpaths = list_copy(append->subpaths);
+		foreach (cell, append->subpaths)
+		{
+			if (plain_exchange(lfirst(cell)) != NULL)
+				lfirst(cell) =
+					bound_input(root, rewrite(root, lfirst(cell), NIL), count, option, estimate);
+		}
+		return (Path *) append;
+	}
 	if (exchange == NULL || contain_volatile_functions(count) ||
 		!is_shippable(count, &placement_everywhere))
 		return input;
@@ -531,8 +534,6 @@ combine_step(PlannerInfo *root, Path *step, ExchangePath *exchange, List *wanted
 		return regrouped;
 	return gathered;
 }
-
-static Path *rewrite(PlannerInfo *root, Path *path, List *wanted);
 
 static void
 rewrite_min_max(const MinMaxAggPath *path)

@@ -354,6 +354,10 @@ shuffled_fragment(const Write *write, const ExchangePath *exchange, Fragment *fr
 		exchange->base.path.pathkeys != NIL ||
 		!may_redistribute(root, exchange->base.path.rows / INSERT_SHUFFLE_FACTOR))
 		return false;
+
+	/* Rows from one place may have been sorted there, and RETURNING would show their order. */
+	if (write->path->returningLists != NIL && placement_is_single(exchange->fragment.placement))
+		return false;
 	values = inserted_key(write, linitial(write->inserts));
 	if (values == NIL || key_for_values(values) == NULL)
 		return false;
