@@ -120,7 +120,7 @@ SELECT * FROM drawn ORDER BY n;
 INSERT INTO i (v) VALUES ('owner');
 SELECT * FROM i ORDER BY id;
 
--- So it is in COPY's filter and in partition bounds.  Constraints and WHEN clauses need our function.
+-- So it is in COPY's filter and in partition bounds.
 \c :node2
 CREATE SEQUENCE t;
 CREATE TABLE parted (n bigint) PARTITION BY LIST (n);
@@ -130,12 +130,40 @@ ALTER TABLE parted ATTACH PARTITION part2 FOR VALUES IN (nextval('t'));
 COPY parted FROM stdin WHERE nextval('t') = 3;
 2
 \.
-ALTER TABLE drawn ADD CHECK (n <> nextval('t'));
-CREATE DOMAIN counted AS int CHECK (VALUE <> defaulted());
-CREATE TRIGGER counts BEFORE UPDATE ON drawn FOR EACH ROW WHEN (setval('t', 1) > 0)
-    EXECUTE FUNCTION suppress_redundant_updates_trigger();
 \c :node1
 SELECT nextval('t');
+
+-- And by the paths that no planner sees.  A value drawn on node2 alone would come again on node1.
+\c :node2
+CREATE SEQUENCE u;
+CREATE EXTENSION autoinc;
+CREATE OPERATOR @# (FUNCTION = nextval, RIGHTARG = regclass);
+CREATE OPERATOR <# (FUNCTION = setval, LEFTARG = regclass, RIGHTARG = bigint);
+CREATE FUNCTION alias(regclass) RETURNS bigint LANGUAGE internal STRICT AS 'nextval_oid';
+CREATE FUNCTION current(regclass) RETURNS bigint LANGUAGE internal STRICT AS 'currval_oid';
+CREATE FUNCTION same(regclass) RETURNS regclass RETURN $1;
+CREATE AGGREGATE draws(*) (SFUNC = same, STYPE = regclass, INITCOND = 'public.u',
+    FINALFUNC = nextval);
+CREATE DOMAIN counted AS int CHECK (VALUE = nextval('u'));
+CREATE TABLE paths (k int, n int CHECK (k <> 1 OR n = nextval('u'))) COLOCATE BY (k);
+CREATE TRIGGER fills BEFORE INSERT ON paths FOR EACH ROW EXECUTE FUNCTION autoinc(n, u);
+CREATE TRIGGER counts BEFORE UPDATE ON paths FOR EACH ROW WHEN (nextval('u') < 0)
+    EXECUTE FUNCTION suppress_redundant_updates_trigger();
+SELECT @# 'u', alias('u'), current('u'), lastval();
+SELECT draws(*);
+SELECT 4::counted;
+INSERT INTO paths VALUES (2, NULL), (1, 6) RETURNING n, currval('u');
+UPDATE paths SET n = 0 WHERE k = 2;
+ALTER TABLE paths ADD m bigint DEFAULT nextval(lower('U'));
+SET jit_above_cost = 0;
+SET jit_inline_above_cost = 0;
+SELECT @# 'u';
+\c :node1
+SELECT nextval('u');
+\c :node3
+SELECT 'u' <# 100;
+\c :node2
+SELECT nextval('u');
 
 -- One ALTER TABLE may draw both directly and through functions.
 \c :node3

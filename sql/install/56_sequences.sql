@@ -1,5 +1,5 @@
 
--- Plans call these in place of PostgreSQL's functions when a sequence is shared.
+-- The code of these also stands in for PostgreSQL's functions.  Plans call next_identity().
 
 CREATE FUNCTION colocate.nextval(regclass) RETURNS int8
     LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'colocate_nextval';

@@ -17,7 +17,6 @@
 #include "remote/secret.h"
 #include "schema/catalog_write.h"
 #include "schema/ddl_lock.h"
-#include "sequence/sequence_guard.h"
 #include "zone/zone_target.h"
 
 static void
@@ -114,7 +113,6 @@ colocate_add_node(PG_FUNCTION_ARGS)
 
 	check_can_grow(before);
 	check_name_is_free(before, name);
-	sequence_guard_check_all();
 	address = enlist_server(node, name, args[1]);
 
 	/* Its id may be that of a node that was removed, all of whose terms are earlier. */

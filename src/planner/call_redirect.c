@@ -4,6 +4,9 @@
  *
  * Nearly every expression passes through the planner's hook.  The catalog keeps
  * the stock functions, so that defaults and views look and dump as usual.
+ *
+ * This is for what interpose.h cannot do: expressions that are no function calls,
+ * and calls that need other arguments.
  */
 #include "postgres.h"
 
@@ -19,6 +22,7 @@
 
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
+#include "interpose.h"
 #include "planner/call_redirect.h"
 
 #define MAX_REDIRECTIONS 4
@@ -29,7 +33,8 @@ static int nredirections;
 static planner_hook_type next_planner_hook;
 static needs_fmgr_hook_type next_needs_fmgr_hook;
 
-List *
+/* The planner fills in default arguments only after our hook.  NIL if there are none to fill in. */
+static List *
 arguments_with_defaults(const FuncExpr *call)
 {
 	List *args = NIL;
@@ -130,22 +135,40 @@ body_mentions_stock_function(HeapTuple function)
 	return found;
 }
 
-/* An SQL function would be inlined after our hook, but not if a hook wants to see its calls. */
+static bool
+source_is_interposed(HeapTuple function)
+{
+	bool isnull;
+	char *name =
+		TextDatumGetCString(SysCacheGetAttr(PROCOID, function, Anum_pg_proc_prosrc, &isnull));
+	bool found = is_interposed(name);
+
+	pfree(name);
+	return found;
+}
+
+/*
+ * The planner would inline an SQL function after our hook, and the JIT compiler the
+ * stock code of an interposed one.  Neither does if a hook wants to see the calls.
+ */
 static bool
 prevents_inlining(Oid function)
 {
 	HeapTuple tuple;
+	Oid language;
 	bool prevent;
 
 	if (next_needs_fmgr_hook && next_needs_fmgr_hook(function))
 		return true;
-	if (function < FirstNormalObjectId)
-		return false;
 	tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
 	if (!HeapTupleIsValid(tuple))
 		return false;
-	prevent = ((Form_pg_proc) GETSTRUCT(tuple))->prolang == SQLlanguageId &&
-			  body_mentions_stock_function(tuple) && catalog_ready();
+	language = ((Form_pg_proc) GETSTRUCT(tuple))->prolang;
+	if (language == INTERNALlanguageId)
+		prevent = source_is_interposed(tuple);
+	else
+		prevent = language == SQLlanguageId && function >= FirstNormalObjectId &&
+				  body_mentions_stock_function(tuple) && catalog_ready();
 	ReleaseSysCache(tuple);
 	return prevent;
 }

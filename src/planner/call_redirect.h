@@ -34,7 +34,4 @@ extern void redirection_register(const Redirection *redirection);
 extern bool has_redirected_call(Node *node, void *context);
 extern Node *redirect_calls(Node *node, void *context);
 
-/* The planner fills in default arguments only after our hook.  NIL if there are none to fill in. */
-extern List *arguments_with_defaults(const FuncExpr *call);
-
 #endif

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "sequence/init.h"
+#include "sequence/sequence.h"
 #include "sequence/sequence_calls.h"
 #include "sequence/sequence_guard.h"
 #include "sequence/sequence_marks.h"
@@ -14,6 +15,7 @@ void
 sequence_init(void)
 {
 	sequence_marks_init();
+	sequence_functions_init();
 	sequence_calls_init();
 	sequence_guard_init();
 	sequence_reads_init();

@@ -2,12 +2,13 @@
  * sequence.c
  *	  nextval() and its relatives, for shared sequences.
  *
- * These stand in for PostgreSQL's functions (see sequence_calls.c).  They leave
+ * These stand in for PostgreSQL's functions (see interpose.h).  They leave
  * local sequences to those, and shared ones too in a cluster of one.
  */
 #include "postgres.h"
 
 #include "access/relation.h"
+#include "catalog/namespace.h"
 #include "commands/sequence.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
@@ -15,10 +16,12 @@
 #include "utils/hsearch.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/varlena.h"
 
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
 #include "catalog/shared_object.h"
+#include "interpose.h"
 #include "schema/objects.h"
 #include "sequence/sequence.h"
 #include "sequence/sequence_marks.h"
@@ -92,7 +95,7 @@ sequence_is_shared(Oid relid)
 	uint64 version = catalog_version();
 	SessionSequence *entry;
 
-	if (get_rel_relkind(relid) != RELKIND_SEQUENCE)
+	if (!catalog_ready() || get_rel_relkind(relid) != RELKIND_SEQUENCE)
 		return false;
 	entry = session_sequence(relid);
 	if (entry->catalog_version != version)
@@ -137,8 +140,11 @@ check_rights(Oid relid, AclMode any_of)
 static Relation
 open_if_shared(Oid relid, AclMode any_of, const char *function)
 {
-	Relation sequence = relation_open(relid, RowExclusiveLock);
+	Relation sequence;
 
+	if (!catalog_ready())
+		return NULL;
+	sequence = relation_open(relid, RowExclusiveLock);
 	if (!sequence_is_shared(relid) || node_set_size(cluster_get()->roster) == 1 ||
 		list_member_oid(borrowed_sequences, relid))
 	{
@@ -163,15 +169,16 @@ remember(Oid relid, int64 value)
 }
 
 static int64
-next_value(Oid relid, AclMode any_of)
+next_value(Oid relid, bool check_permissions)
 {
+	AclMode any_of = check_permissions ? ACL_USAGE | ACL_UPDATE : ACL_NO_RIGHTS;
 	Relation sequence = open_if_shared(relid, any_of, "nextval()");
 	int64 value;
 
 	if (sequence == NULL)
 	{
 		session_sequence(relid)->has_value = false;
-		return nextval_internal(relid, any_of != ACL_NO_RIGHTS);
+		return nextval_internal(relid, check_permissions);
 	}
 	value = remember(relid, shared_nextval(sequence));
 	relation_close(sequence, NoLock);
@@ -185,7 +192,16 @@ PG_FUNCTION_INFO_V1(colocate_nextval);
 Datum
 colocate_nextval(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_INT64(next_value(PG_GETARG_OID(0), ACL_USAGE | ACL_UPDATE));
+	PG_RETURN_INT64(next_value(PG_GETARG_OID(0), true));
+}
+
+/* Only C code calls this form, as contrib's autoinc does. */
+static Datum
+nextval_by_name(PG_FUNCTION_ARGS)
+{
+	RangeVar *name = makeRangeVarFromNameList(textToQualifiedNameList(PG_GETARG_TEXT_PP(0)));
+
+	PG_RETURN_INT64(next_value(RangeVarGetRelid(name, NoLock, false), true));
 }
 
 PG_FUNCTION_INFO_V1(colocate_next_identity);
@@ -194,7 +210,7 @@ PG_FUNCTION_INFO_V1(colocate_next_identity);
 Datum
 colocate_next_identity(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_INT64(next_value(PG_GETARG_OID(0), ACL_NO_RIGHTS));
+	PG_RETURN_INT64(next_value(PG_GETARG_OID(0), false));
 }
 
 PG_FUNCTION_INFO_V1(colocate_setval);
@@ -250,4 +266,16 @@ colocate_lastval(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("lastval is not yet defined in this session"));
 	return current_value(last_sequence);
+}
+
+void
+sequence_functions_init(void)
+{
+	INTERPOSE(nextval, nextval_by_name);
+	INTERPOSE(nextval_oid, colocate_nextval);
+	INTERPOSE(nextval_internal, next_value);
+	INTERPOSE(setval_oid, colocate_setval);
+	INTERPOSE(setval3_oid, colocate_setval);
+	INTERPOSE(currval_oid, colocate_currval);
+	INTERPOSE(lastval, colocate_lastval);
 }

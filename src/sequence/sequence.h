@@ -9,6 +9,8 @@
 
 #include "catalog/node_set.h"
 
+extern void sequence_functions_init(void);
+
 /* False for any other relation too. */
 extern bool sequence_is_shared(Oid relid);
 

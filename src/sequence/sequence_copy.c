@@ -1,6 +1,6 @@
 /*
  * sequence_copy.c
- *	  COPY FROM into a table whose defaults use a shared sequence.
+ *	  COPY FROM into a table whose identity has a shared sequence.
  *
  * COPY prepares its defaults without the planner, so their calls are redirected
  * between its start and its first row.

@@ -1,108 +1,84 @@
 /*
  * sequence_guard.c
- *	  Refuses stored calls of nextval() and its relatives that cannot be redirected.
+ *	  Refuses an identity that a subscription has drawn from a shared sequence.
  *
- * PostgreSQL evaluates a check constraint or a trigger's WHEN clause without
- * passing any hook, so such a call would repeat a value from another node's
- * block.  Which sequence it names makes no difference, since a local one may
- * become shared.
+ * A subscription fills in the columns that its publisher lacks.  For an identity
+ * column, PostgreSQL then calls its own nextval_internal() and passes no hook, so
+ * the value may be one that another node gives too.  That call leaves a lock on
+ * the sequence, by which it is found out before the row can commit.
  */
 #include "postgres.h"
 
-#include "access/genam.h"
-#include "access/htup_details.h"
-#include "access/table.h"
-#include "catalog/objectaccess.h"
-#include "catalog/pg_constraint.h"
-#include "catalog/pg_trigger.h"
-#include "utils/builtins.h"
-#include "utils/fmgroids.h"
-#include "utils/rel.h"
-#include "utils/snapmgr.h"
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/pg_subscription_rel.h"
+#include "miscadmin.h"
+#include "replication/logicalworker.h"
+#include "replication/worker_internal.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
 
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
-#include "catalog/version_check.h"
-#include "schema/ddl_lock.h"
-#include "sequence/sequence_calls.h"
+#include "compat.h"
+#include "sequence/sequence.h"
 #include "sequence/sequence_guard.h"
 
-typedef struct ExpressionCatalog
+static List *
+cached_shared_sequences(void)
 {
-	Oid relid;
-	Oid oid_index;
-	AttrNumber name;
-	AttrNumber expression;
-	const char *kind;
-} ExpressionCatalog;
+	static List *relids;
+	static uint64 version = PG_UINT64_MAX;
+	uint64 current = catalog_version();
 
-static const ExpressionCatalog catalogs[] = {
-	{ConstraintRelationId, ConstraintOidIndexId, Anum_pg_constraint_conname,
-	 Anum_pg_constraint_conbin, "constraint"},
-	{TriggerRelationId, TriggerOidIndexId, Anum_pg_trigger_tgname, Anum_pg_trigger_tgqual,
-	 "trigger"},
-};
+	if (version != current)
+	{
+		List *found = shared_sequences();
+		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
 
-static object_access_hook_type next_object_access_hook;
+		list_free(relids);
+		relids = list_copy(found);
+		version = current;
+		MemoryContextSwitchTo(caller);
+	}
+	return relids;
+}
 
 static void
-check_row(const ExpressionCatalog *catalog, HeapTuple row, TupleDesc desc)
+check_sequence(Oid sequence)
 {
-	bool isnull;
-	Datum expression = heap_getattr(row, catalog->expression, desc, &isnull);
+	LOCKTAG tag;
+	Oid table;
+	int32 column;
+	XLogRecPtr position;
 
-	if (isnull ||
-		!calls_stock_sequence_function(stringToNode(TextDatumGetCString(expression)), NULL))
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, sequence);
+	if (lock_is_mine(&tag, RowExclusiveLock) &&
+		sequenceIsOwned(sequence, DEPENDENCY_INTERNAL, &table, &column) &&
+		GetSubscriptionRelState(MySubscription->oid, table, &position) != SUBREL_STATE_UNKNOWN &&
+		node_set_size(cluster_get()->roster) > 1)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("a subscription cannot fill in identity column \"%s\" of distributed table "
+					   "\"%s\"",
+					   get_attname(table, (AttrNumber) column, false), get_rel_name(table)),
+				errdetail("Another node could give the same value."),
+				errhint("Publish the column, or replace its identity with DEFAULT nextval()."));
+}
+
+static void
+check_before_commit(XactEvent event, void *arg)
+{
+	ListCell *cell;
+
+	if ((event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE) || !IsLogicalWorker() ||
+		MySubscription == NULL || !catalog_ready())
 		return;
-	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("%s \"%s\" cannot call a sequence function directly", catalog->kind,
-				   NameStr(*DatumGetName(heap_getattr(row, catalog->name, desc, &isnull)))),
-			errdetail("In a cluster of several nodes, the call could repeat a value."),
-			errhint("Write colocate.nextval() for nextval(), and likewise for currval(), "
-					"lastval() and setval()."));
-}
-
-/* Checks one object, even if the current command has made it, or all if none is given. */
-static void
-check_catalog(const ExpressionCatalog *catalog, Oid object)
-{
-	Relation rel = table_open(catalog->relid, AccessShareLock);
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple row;
-
-	ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(object));
-	scan = systable_beginscan(rel, catalog->oid_index, true, SnapshotSelf,
-							  OidIsValid(object) ? 1 : 0, &key);
-	while ((row = systable_getnext(scan)) != NULL)
-		check_row(catalog, row, RelationGetDescr(rel));
-	systable_endscan(scan);
-	table_close(rel, AccessShareLock);
-}
-
-static void
-guard_new_object(ObjectAccessType access, Oid classid, Oid objid, int subid, void *arg)
-{
-	if (next_object_access_hook)
-		next_object_access_hook(access, classid, objid, subid, arg);
-	if (access != OAT_POST_CREATE)
-		return;
-	for (int i = 0; i < lengthof(catalogs); i++)
-		if (classid == catalogs[i].relid && catalog_ready() &&
-			(!versions_match() || other_nodes() != 0))
-			check_catalog(&catalogs[i], objid);
-}
-
-void
-sequence_guard_check_all(void)
-{
-	for (int i = 0; i < lengthof(catalogs); i++)
-		check_catalog(&catalogs[i], InvalidOid);
+	foreach (cell, cached_shared_sequences())
+		check_sequence(lfirst_oid(cell));
 }
 
 void
 sequence_guard_init(void)
 {
-	next_object_access_hook = object_access_hook;
-	object_access_hook = guard_new_object;
+	RegisterXactCallback(check_before_commit, NULL);
 }

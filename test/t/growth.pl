@@ -4,18 +4,22 @@ use warnings;
 use Test::More;
 use TestCluster;
 
-my $cluster = TestCluster->new(join => 0);
+my $cluster = TestCluster->new(settings => { shared_preload_libraries => 'autoinc, colocate' }, join => 0);
 my $add = sub { sprintf q{SELECT colocate.add_node('%s', '%s')}, $_[0], $cluster->conninfo($_[0]) };
 
 $cluster->query('node1', sprintf <<'SQL', $cluster->port('node1'));
 CREATE EXTENSION colocate;
 SELECT colocate.init_cluster('shop', 'node1', 'host=127.0.0.1 port=%d');
 CREATE SEQUENCE s;
-CREATE TABLE counted (n int CHECK (n < nextval('s')));
+CREATE EXTENSION autoinc;
+CREATE TABLE counted (n int);
+CREATE TRIGGER fills BEFORE INSERT ON counted FOR EACH ROW EXECUTE FUNCTION autoinc(n, s);
+SELECT colocate.distribute('counted');
 SQL
-like($cluster->error('node1', $add->('node2')),
-	qr/0A000: constraint "counted_n_check"/, 'a call that would bypass the blocks of a sequence');
-$cluster->query('node1', 'DROP TABLE counted; ' . $add->('node2'));
+$cluster->query('node1', $add->('node2'));
+is(join(' ', map { $cluster->query($_, 'INSERT INTO counted VALUES (NULL) RETURNING n') } qw(node2 node1)),
+	'1 2', 'a library that was loaded before ours draws from the shared sequence');
+$cluster->query('node1', 'DROP TABLE counted');
 
 $cluster->query('node1', <<'SQL');
 CREATE ZONE everywhere WITH REPLICAS = ALL;

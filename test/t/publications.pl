@@ -5,7 +5,7 @@ use Test::More;
 use TestCluster qw(run_program);
 
 my $cluster  = TestCluster->new;
-my $newcomer = TestCluster->new(nodes => 1, join => 0);
+my $newcomer = TestCluster->new(nodes => 1, join => 0, settings => { wal_level => 'logical' });
 my $ADD      = "SELECT colocate.add_node('node4', '" . $newcomer->conninfo('node1') . "')";
 my $ALL      = 'CREATE PUBLICATION p FOR ALL TABLES';
 my $REFUSED  = qr/0A000: .*publication "p" cannot be for all tables/s;
@@ -41,6 +41,20 @@ like(
 	'add_node refuses one that publishes the schema of a distributed table');
 
 $newcomer->query('node1', 'CREATE TABLE own (k int); ALTER PUBLICATION p SET TABLE own');
-is($cluster->error('node1', $ADD), '', 'but not one that publishes a table of its own');
+
+# A subscription fills in the columns that the publisher lacks.
+$newcomer->query('node1', 'CREATE TABLE sent (k int); INSERT INTO sent VALUES (1); CREATE PUBLICATION q FOR TABLE sent');
+$cluster->query('node1', 'CREATE TABLE sent (k int, n serial, i int GENERATED ALWAYS AS IDENTITY) COLOCATE BY (k)');
+my $source = $newcomer->conninfo('node1') . ' password=' . $newcomer->password;
+$cluster->query('node2', "CREATE SUBSCRIPTION s CONNECTION '$source' PUBLICATION q WITH (disable_on_error)");
+ok($cluster->poll('node2', 'SELECT NOT subenabled FROM pg_subscription'), 'a subscription stops');
+like($cluster->server_log('node2'), qr/cannot fill in identity column "i"/, 'at a shared identity');
+$cluster->query('node2', 'ALTER TABLE sent DROP i; ALTER SUBSCRIPTION s ENABLE');
+ok($cluster->poll('node1', 'SELECT count(*) = 1 FROM sent'), 'but fills in a serial column');
+is($cluster->query('node1', q{SELECT nextval('sent_n_seq') > n FROM sent}), 't', 'whose value no other node gives');
+$cluster->query('node2', 'DROP SUBSCRIPTION s; DROP TABLE sent');
+$newcomer->query('node1', 'DROP PUBLICATION q; DROP TABLE sent');
+
+is($cluster->error('node1', $ADD), '', 'add_node takes a server that publishes a table of its own');
 
 done_testing();
