@@ -107,7 +107,7 @@ test:
 	@$(ROOT)src/tools/require-packages build test
 	@$(ROOT)src/tools/require-packages applications || echo "Their tests will be skipped." >&2
 	+@build=$$($(ROOT)src/tools/build test -DCOLOCATE_FAULT_POINTS) && \
-		$(ROOT)test/run --build "$$build" $(foreach test,$(TESTS),'$(test)')
+		$(ROOT)test/run --build "$$build" $(PRELOAD:%=--preload=%) $(foreach test,$(TESTS),'$(test)')
 
 bench:
 	@$(ROOT)src/tools/require-packages build test

@@ -14,6 +14,7 @@
 #include "compute/init.h"
 #include "ddl/init.h"
 #include "executor/executor_hooks.h"
+#include "executor/own_hooks.h"
 #include "grammar/grammar.h"
 #include "http/listener.h"
 #include "maintenance/maintenance.h"
@@ -38,6 +39,7 @@ _PG_init(void)
 				errhint("Add colocate to shared_preload_libraries and restart the server."));
 
 	/* The order matters: of two hooks or transaction callbacks, the later one is called first. */
+	own_hooks_begin();
 	catalog_init();
 	transaction_init();
 	storage_init();
@@ -54,6 +56,7 @@ _PG_init(void)
 	monitor_init();
 	listener_init();
 	grammar_init();
+	own_hooks_end();
 
 	MarkGUCPrefixReserved("colocate");
 }

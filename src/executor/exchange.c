@@ -108,8 +108,7 @@ exchange_stop(ExchangeState *exchange)
 		if (!exchange->source.call.fragment->hasReturning)
 			exchange->base.ss.ps.state->es_processed += stream->report.rows_written;
 	}
-	if (exchange->base.ss.ps.instrument != NULL)
-		add_to_totals(exchange);
+	add_to_totals(exchange);
 	drop_inputs(exchange);
 	if (exchange->cut_offered)
 		cut_withdraw(exchange->source.cut);
@@ -395,6 +394,7 @@ exchange_begin(CustomScanState *node, EState *estate, int eflags)
 	exchange->flags = plan_int(plan, EXCHANGE_FLAGS);
 	exchange->eflags = eflags;
 	exchange->shown = exchange;
+	GetUserIdAndSecContext(&exchange->user, &exchange->security_context);
 	exchange->zone = zone == NO_ZONE ? NULL : zone_by_id(zone);
 	exchange->with_copies = exchange_nodes_with_copies(exchange);
 	exchange->pruner = pruner_create(plan->custom_exprs, state);

@@ -10,13 +10,13 @@
 #include "executor/stream.h"
 #include "storage/traffic.h"
 
-/* Totals over all runs.  All but the traffic are kept only for EXPLAIN ANALYZE. */
+/* Totals over all runs. */
 typedef struct ExchangeTotals
 {
 	Bitmapset *partitions;
 	NodeSet nodes;
 	Traffic traffic;
-	FragmentReport slowest; /* of each run, the slowest node's */
+	FragmentReport slowest; /* of each run, the slowest node's; only for EXPLAIN ANALYZE */
 } ExchangeTotals;
 
 typedef struct ExchangeState
@@ -24,6 +24,8 @@ typedef struct ExchangeState
 	CustomScanState base;
 	int flags;
 	int eflags;
+	Oid user; /* who started the statement */
+	int security_context;
 	const Zone *zone;	 /* NULL if any one node can run the fragment */
 	NodeSet with_copies; /* the nodes that have all of the zones that it reads whole */
 	Pruner *pruner;

@@ -5,13 +5,42 @@
 #include "postgres.h"
 
 #include "executor/executor.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/ruleutils.h"
+#include "utils/snapmgr.h"
 
 #include "compat.h"
 #include "executor/explain_exchange.h"
 #include "executor/explain_mapping.h"
+
+/*
+ * A library such as auto_explain decides only after the run that it wants the
+ * plan.  Others are not to pay for that, so the input is made when it is asked for.
+ */
+static PlanState *
+shown_input(ExchangeState *exchange)
+{
+	EState *estate = exchange->base.ss.ps.state;
+
+	if (outerPlanState(exchange) == NULL && estate->es_epq_active == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
+		int security_context;
+		Oid user;
+
+		/* This checks the right to call its functions, and a cursor can end under another user. */
+		GetUserIdAndSecContext(&user, &security_context);
+		SetUserIdAndSecContext(exchange->user, exchange->security_context);
+		PushActiveSnapshot(estate->es_snapshot);
+		exchange_prepare_explain(exchange);
+		PopActiveSnapshot();
+		SetUserIdAndSecContext(user, security_context);
+		MemoryContextSwitchTo(caller);
+	}
+	return outerPlanState(exchange);
+}
 
 /* A subquery inside a fragment runs on the node of its outer row, so no rows cross there. */
 static bool
@@ -27,7 +56,7 @@ skip_nested_exchanges(PlanState *state, void *context)
 		while (IsA(*place, MaterialState))
 			place = &outerPlanState(*place);
 		if (plan_is((*place)->plan, &exchange_methods))
-			*place = outerPlanState(*place);
+			*place = shown_input((ExchangeState *) *place);
 	}
 	return planstate_tree_walker(state, skip_nested_exchanges, context);
 }
@@ -212,7 +241,7 @@ exchange_explain(CustomScanState *node, List *ancestors, ExplainState *es)
 	exchange_stop(exchange);
 	if (exchange->zone == NULL)
 		explain_copies(exchange, es);
-	else if (exchange->shown->runs > 0)
+	else if (exchange_was_executed(exchange))
 		explain_reach(distribution_of(exchange), bms_num_members(totals->partitions),
 					  node_set_size(totals->nodes), es);
 	else
@@ -224,7 +253,7 @@ exchange_explain(CustomScanState *node, List *ancestors, ExplainState *es)
 		ExplainPropertyText("Reason", reason, es);
 	explain_traffic(totals->traffic, es);
 
-	if (outerPlanState(node) != NULL)
+	if (shown_input(exchange) != NULL)
 	{
 		(void) skip_nested_exchanges(outerPlanState(node), NULL);
 		(void) show_report(outerPlanState(node), exchange->shown);

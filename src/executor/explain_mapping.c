@@ -12,6 +12,7 @@
 
 #include "compat.h"
 #include "executor/exchange.h"
+#include "executor/explain_exchange.h"
 #include "executor/explain_mapping.h"
 #include "remote/request.h"
 
@@ -47,8 +48,9 @@ explain_shares(ExchangeState *exchange, ExplainState *es)
 {
 	const Cluster *cluster = cluster_get();
 	const ExchangeState *ran = exchange->shown;
-	const Bitmapset *partitions =
-		ran->runs > 0 ? ran->totals.partitions : exchange_expected_partitions(exchange);
+	const Bitmapset *partitions = exchange_was_executed(exchange)
+									  ? ran->totals.partitions
+									  : exchange_expected_partitions(exchange);
 	NodeSet up = nodes_reachable(cluster->nodes);
 	Bitmapset *shares[MAX_NODES] = {0};
 	Bitmapset *lost = NULL;
@@ -84,8 +86,15 @@ explain_shares(ExchangeState *exchange, ExplainState *es)
 void
 explain_mapping(ExchangeState *exchange, ExplainState *es)
 {
+	static const ExplainState *numbered;
+
 	if (next_fragment == 0)
 		return;
+
+	/* auto_explain may have shown the statements of a function in between. */
+	if (es != numbered)
+		next_fragment = 1;
+	numbered = es;
 	ExplainPropertyInteger("Fragment", NULL, next_fragment++, es);
 	if (exchange->zone != NULL)
 		explain_shares(exchange, es);

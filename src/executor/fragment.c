@@ -13,6 +13,7 @@
 #include "utils/snapmgr.h"
 
 #include "executor/fragment.h"
+#include "executor/own_hooks.h"
 
 ParamListInfo
 fragment_arguments_create(int count)
@@ -85,7 +86,7 @@ fragment_start(const FragmentCall *call, Snapshot snapshot)
 		call->arguments->params[0].value = PointerGetDatum(copy_call(call));
 		run = CreateQueryDesc(call->fragment, "", GetActiveSnapshot(), call->crosscheck,
 							  None_Receiver, call->arguments, NULL, call->instrument_options);
-		ExecutorStart(run, EXEC_FLAG_SKIP_TRIGGERS);
+		own_executor_start(run, EXEC_FLAG_SKIP_TRIGGERS);
 		run->estate->es_output_cid = call->command_id;
 
 		/* The planner sends a write only if none of the table's triggers concerns it. */
@@ -160,11 +161,11 @@ fragment_end(QueryDesc *run)
 
 	if (call->shuffle != NULL)
 		report.output = shuffle_rows(run, call->shuffle);
-	ExecutorFinish(run);
+	own_executor_finish(run);
 	report.rows_written = run->estate->es_processed;
 	if (run->instrument_options != 0)
 		(void) add_to_report(run->planstate, &report);
-	ExecutorEnd(run);
+	own_executor_end(run);
 	FreeQueryDesc(run);
 	return report;
 }

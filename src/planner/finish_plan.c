@@ -19,6 +19,7 @@
 #include "executor/plan_tree.h"
 #include "planner/finish_plan.h"
 #include "planner/fragment_plan.h"
+#include "planner/named_relations.h"
 #include "planner/planning.h"
 #include "planner/remote_paths.h"
 
@@ -279,6 +280,8 @@ cut_fragments(Finish *finish)
 
 	foreach (cell, finish->exchanges)
 		remove_loops(&outerPlan(lfirst(cell)));
+	foreach (cell, finish->exchanges)
+		list_named_relations(finish->statement, lfirst(cell));
 }
 
 void

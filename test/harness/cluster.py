@@ -20,6 +20,26 @@ from .libpq import Connection
 
 TOOL = ROOT / "src/tools/colocate-cluster"
 SETTINGS = {"fsync": "off", "shared_buffers": "32MB", "timezone": "UTC", "jit": "off"}
+# For "test/run --preload". Between them they have both orders of the hooks, and plans that are
+# explained with and without having been measured.
+WATCHERS = {
+    "auto_explain.log_min_duration": "0",
+    "auto_explain.log_nested_statements": "on",
+    "auto_explain.log_verbose": "on",
+    "pg_stat_statements.track": "all",
+    "pg_stat_statements.track_planning": "on",
+}
+PRELOADS = {
+    "before": {
+        **WATCHERS,
+        "shared_preload_libraries": "auto_explain,pg_stat_statements,colocate",
+        "auto_explain.log_analyze": "on",
+        "auto_explain.log_buffers": "on",
+        "auto_explain.log_triggers": "on",
+        "auto_explain.log_format": "json",
+    },
+    "after": {**WATCHERS, "shared_preload_libraries": "colocate,auto_explain,pg_stat_statements"},
+}
 CRASH = re.compile(r"TRAP:|PANIC:|was terminated by signal (?!9:)")
 
 
