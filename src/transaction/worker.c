@@ -9,10 +9,13 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/pg_extension.h"
+#include "commands/extension.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "postmaster/bgworker.h"
 #include "storage/ipc.h"
+#include "storage/lmgr.h"
 #include "storage/proc.h"
 #include "utils/snapmgr.h"
 
@@ -187,6 +190,11 @@ can_work(void)
 static void
 do_task(void *task)
 {
+	Oid extension = get_extension_oid(EXTENSION_NAME, true);
+
+	/* DROP EXTENSION locks this first too, and then the catalog's tables in an order of its own. */
+	if (OidIsValid(extension))
+		LockDatabaseObject(ExtensionRelationId, extension, 0, AccessShareLock);
 	if (can_work())
 		((Task *) task)->run();
 	if (links_origin() != NULL)
