@@ -13,6 +13,7 @@
 #include "ddl/matview.h"
 #include "ddl/member_names.h"
 #include "ddl/publications.h"
+#include "ddl/reference_tables.h"
 #include "ddl/renew.h"
 #include "ddl/replay.h"
 #include "ddl/table_changes.h"
@@ -25,6 +26,7 @@ ddl_init(void)
 	changes_init();
 	local_keys_init();
 	matview_init();
+	reference_tables_init();
 	build_init();
 	replay_init();
 	publications_init();

@@ -43,6 +43,7 @@
 #include "catalog/catalog_tables.h"
 #include "ddl/amend.h"
 #include "ddl/matview.h"
+#include "ddl/reference_tables.h"
 #include "ddl/renew.h"
 #include "ddl/renew_tables.h"
 #include "ddl/retire.h"
@@ -747,8 +748,11 @@ renew_begin(int node)
 	send_privileges(regranted, NODE_SET(node));
 
 	foreach (cell, objects)
+	{
 		if (object_relkind(lfirst(cell)) == RELKIND_MATVIEW)
 			matview_copy(((ObjectAddress *) lfirst(cell))->objectId, NODE_SET(node));
+		reference_tables_copy(lfirst(cell), NODE_SET(node));
+	}
 }
 
 void

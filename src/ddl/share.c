@@ -34,6 +34,7 @@
 #include "ddl/build.h"
 #include "ddl/local_keys.h"
 #include "ddl/matview.h"
+#include "ddl/reference_tables.h"
 #include "ddl/replay.h"
 #include "ddl/share.h"
 #include "remote/command.h"
@@ -266,6 +267,7 @@ shipment_send(Shipment *shipment, NodeSet nodes)
 			sequence_publish(object->objectId, nodes);
 		if (object_relkind(object) == RELKIND_MATVIEW)
 			matview_copy(object->objectId, nodes);
+		reference_tables_copy(object, nodes);
 	}
 }
 

@@ -23,6 +23,7 @@
 #include "ddl/concurrent_index.h"
 #include "ddl/dialect.h"
 #include "ddl/matview.h"
+#include "ddl/reference_tables.h"
 #include "ddl/replay.h"
 #include "ddl/share.h"
 #include "ddl/table_ddl.h"
@@ -108,6 +109,7 @@ run_on_this_node(UtilityCall *call)
 	else
 		run_stock(call);
 	table_ddl_after(table_ddl);
+	reference_tables_follow(statement);
 	if (schema_tables && call->context == PROCESS_UTILITY_SUBCOMMAND)
 		*schema_tables = lappend(*schema_tables, table_ddl);
 	else

@@ -26,6 +26,7 @@ WATCHERS = {
     "auto_explain.log_min_duration": "0",
     "auto_explain.log_nested_statements": "on",
     "auto_explain.log_verbose": "on",
+    "compute_query_id": "regress",
     "pg_stat_statements.track": "all",
     "pg_stat_statements.track_planning": "on",
 }

@@ -43,6 +43,9 @@ class Installation:
     def has_icu(self) -> bool:
         return b"ucol_open" in (self.bindir / "postgres").read_bytes()
 
+    def has_extension(self, name: str) -> bool:
+        return (self.sharedir / "extension" / f"{name}.control").exists()
+
     def http_obstacle(self) -> str | None:
         """Why the management API cannot be tested, if so."""
         if b"MHD_start_daemon" not in (self.pkglibdir / "colocate.so").read_bytes():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -58,6 +59,9 @@ class Test:
             raise Skipped("built without COLOCATE_FAULT_POINTS")
         if "requires: ICU" in text and not context.installation.has_icu():
             raise Skipped("PostgreSQL was built without ICU")
+        for name in re.findall(r"requires: extension (\w+)", text):
+            if not context.installation.has_extension(name):
+                raise Skipped(f"the extension {name} is not installed; see docs/testing.md")
         self.action(context, self.path)
 
 
