@@ -61,6 +61,12 @@ BEGIN;
 DECLARE c CURSOR FOR SELECT t FROM own UNION ALL SELECT t FROM usual;
 MOVE 18 IN c;
 FETCH 4 FROM c;
+SET LOCAL app.rows = 40;
+DECLARE bounded CURSOR FOR TABLE own UNION ALL TABLE usual LIMIT current_setting('app.rows')::int;
+MOVE 1 IN bounded;
+SET LOCAL app.rows = 1;
+MOVE ALL IN bounded;
+\echo :ROW_COUNT
 COMMIT;
 
 -- What is written can show the order too.
@@ -85,6 +91,9 @@ SELECT in_order($$WITH s AS (SELECT k FROM r ORDER BY -k) SELECT k, row_number()
 SELECT in_order($$SELECT array_agg(k), string_agg(k::text, ','), jsonb_agg(k) FROM (SELECT * FROM own ORDER BY -k) s$$);
 SELECT in_order($$SELECT v, string_agg(k::text, ',') FROM (SELECT * FROM own ORDER BY v, -k) s GROUP BY v ORDER BY v$$);
 SELECT in_order($$SELECT i FROM generate_series(20, 1, -1) i, LATERAL (SELECT FROM own WHERE k + 0 = i OFFSET 0) s$$);
+SELECT in_order($$SELECT k, t, rank() OVER (PARTITION BY k ORDER BY t DESC) FROM either LIMIT 5$$);
+SELECT in_order($$SELECT -k, rank() OVER (PARTITION BY v ORDER BY k + 1) FROM own OFFSET 15$$);
+SELECT in_order($$SELECT k, rank() OVER (PARTITION BY k ORDER BY random()) FROM own LIMIT 5$$);
 SELECT in_order($$INSERT INTO log (k) SELECT k FROM own ORDER BY -k RETURNING *$$);
 SELECT in_order($$INSERT INTO log SELECT 0, k FROM own ORDER BY -k RETURNING k$$);
 SELECT in_order($$INSERT INTO log SELECT 0, k FROM r ORDER BY -k RETURNING k$$);

@@ -404,8 +404,10 @@ bound_input(PlannerInfo *root, Path *input, Node *count, LimitOption option, dou
 	if (IsA(input, ProjectionPath) &&
 		(option != LIMIT_OPTION_WITH_TIES || has_sort_columns(root, step_input(input)->pathtarget)))
 		return step_on(root, input, bound_input(root, step_input(input), count, option, estimate));
+
+	/* A branch works out its bound only when it starts, by when a setting may have changed. */
 	if (IsA(input, AppendPath) && input->pathkeys == NIL && input->param_info == NULL &&
-		option != LIMIT_OPTION_WITH_TIES)
+		option != LIMIT_OPTION_WITH_TIES && !contain_mutable_functions(count))
 	{
 		AppendPath *append = memcpy(palloc(sizeof(AppendPath)), input, sizeof(AppendPath));
 		ListCell *cell;
@@ -589,11 +591,23 @@ rewrite(PlannerInfo *root, Path *path, List *wanted)
 	return step_on(root, path, input);
 }
 
+/* Without ORDER BY, a LIMIT still takes its rows in the order that a window has sorted them in. */
+static List *
+final_order(const PlannerInfo *root, const Path *path)
+{
+	const Query *query = root->parse;
+
+	if (query->sortClause == NIL && root->window_pathkeys != NIL && !query->hasTargetSRFs &&
+		IsA(path, LimitPath))
+		return path->pathkeys;
+	return root->sort_pathkeys;
+}
+
 void
 upper_rewrite_paths(PlannerInfo *root, RelOptInfo *final)
 {
 	ListCell *cell;
 
 	foreach (cell, final->pathlist)
-		lfirst(cell) = rewrite(root, lfirst(cell), root->sort_pathkeys);
+		lfirst(cell) = rewrite(root, lfirst(cell), final_order(root, lfirst(cell)));
 }
