@@ -101,18 +101,6 @@ CREATE TRIGGER c AFTER INSERT OR UPDATE OR DELETE ON track FOR EACH ROW EXECUTE 
 UPDATE album SET artist = artist + 5 WHERE album IN (3, 4);
 ROLLBACK;
 
--- A cursor does not pass over rows that its own transaction has moved.
-BEGIN;
-DECLARE tracks CURSOR FOR SELECT album FROM track WHERE album = 3 FOR UPDATE;
-DECLARE unread CURSOR FOR SELECT album FROM track WHERE album = 3 FOR UPDATE;
-FETCH tracks;
-UPDATE album SET artist = 301 WHERE album = 3;
-SAVEPOINT moved;
-UPDATE track SET v = 9 WHERE CURRENT OF tracks;
-ROLLBACK TO moved;
-FETCH unread;
-ROLLBACK;
-
 -- A deferred foreign key is still checked for a row that has moved since.
 CREATE ZONE everywhere WITH REPLICAS = ALL;
 CREATE TABLE rating (stars int PRIMARY KEY) ZONE everywhere;

@@ -63,3 +63,17 @@ DECLARE reading CURSOR FOR SELECT k FROM d;
 MOVE reading;
 DELETE FROM d WHERE CURRENT OF reading;
 ROLLBACK;
+
+-- The portal of a plain query may leave its locks to the nodes, and then does not know its row.
+DO $$
+DECLARE
+    portal refcursor;
+    row record;
+BEGIN
+    FOR row IN SELECT k FROM d FOR UPDATE LOOP
+        SELECT name INTO portal FROM pg_cursors WHERE statement LIKE '%FOR UPDATE';
+        DELETE FROM d WHERE CURRENT OF portal;
+    END LOOP;
+EXCEPTION WHEN feature_not_supported THEN
+    RAISE NOTICE 'refused';
+END $$;

@@ -33,6 +33,14 @@ SELECT test.check($$SELECT k FROM names WHERE one = 'target'::regclass$$);
 SELECT test.compare($$SELECT many::oid[] FROM names$$);
 SELECT test.compare($$SELECT (l).target::oid FROM names$$);
 SELECT test.compare($$SELECT k FROM names WHERE config = 'mine'::regconfig$$);
+
+-- A number that names nothing here does not come to name what has it on another node.
+CREATE TABLE numbers (k int, n int, r regclass) COLOCATE BY (k) ZONE z;
+INSERT INTO numbers SELECT k, n, n FROM generate_series(1, 4) k, generate_series(16384, 17383) n
+WHERE n::regclass::text = n::text;
+SELECT count(*) > 0 AS any, count(*) FILTER (WHERE r::oid <> n) AS changed FROM numbers;
+DROP TABLE numbers;
+
 CREATE TYPE parity AS ENUM ('0', '1');
 SELECT test.compare($$SELECT hash_record(ROW(k, (k % 2)::text::parity)) FROM d$$);
 SELECT test.check($$SELECT count(to_tsvector('mine', t)) FROM d$$);

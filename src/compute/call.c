@@ -6,10 +6,12 @@
 
 #include "access/xact.h"
 #include "funcapi.h"
+#include "libpq/pqformat.h"
 
 #include "compute/call.h"
 #include "compute/relay.h"
 #include "compute/session_settings.h"
+#include "storage/moved_rows.h"
 #include "storage/workspace.h"
 #include "storage/writes.h"
 #include "transaction/cut.h"
@@ -56,6 +58,7 @@ send_job(int node, const Job *job)
 
 	initStringInfo(&body);
 	job_write(&body, job);
+	pq_sendbyte(&body, moved_rows_have_watchers());
 	cut_hand_over(&body, node, job_shares_snapshot(job));
 	session_roles_write(&body);
 	return request_send(node, REQUEST_JOB, EFFECT_WRITES, &body);

@@ -144,6 +144,7 @@ static void
 serve_job(StringInfo body, StringInfo reply)
 {
 	const Job *job = job_read(body);
+	bool watched = pq_getmsgbyte(body);
 	Snapshot snapshot = cut_adopt(body);
 	int settings = NewGUCNestLevel();
 
@@ -155,6 +156,7 @@ serve_job(StringInfo body, StringInfo reply)
 
 	detour = (Detour){send_through_session, post_through_session, reachable_through_session};
 	roles_swapped = true;
+	moved_rows_begin_job(watched);
 	PG_TRY();
 	{
 		if (snapshot != NULL)
@@ -166,6 +168,7 @@ serve_job(StringInfo body, StringInfo reply)
 	PG_FINALLY();
 	{
 		roles_swapped = false;
+		moved_rows_end_job();
 		detour = (Detour){0};
 	}
 	PG_END_TRY();

@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "compat.h"
+#include "executor/current_of.h"
 #include "executor/explain_exchange.h"
 #include "executor/node_support.h"
 #include "storage/shell_lock.h"
@@ -98,6 +99,8 @@ dispatch_begin(CustomScanState *node, EState *estate, int eflags)
 	Plan *plan = node->ss.ps.plan;
 
 	outerPlanState(node) = ExecInitNode(outerPlan(plan), estate, eflags);
+	if ((eflags & EXEC_FLAG_EXPLAIN_ONLY) == 0)
+		current_of_check(outerPlanState(node));
 
 	dispatch->sent =
 		traffic_to_table(dist_table(exec_rt_fetch(plan_int(plan, DISPATCH_TARGET), estate)->relid));

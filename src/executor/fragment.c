@@ -14,6 +14,7 @@
 
 #include "executor/fragment.h"
 #include "executor/own_hooks.h"
+#include "storage/statement.h"
 
 ParamListInfo
 fragment_arguments_create(int count)
@@ -91,7 +92,10 @@ fragment_start(const FragmentCall *call, Snapshot snapshot)
 
 		/* The planner sends a write only if none of the table's triggers concerns it. */
 		if (IsA(run->planstate, ModifyTableState))
+		{
 			((ModifyTableState *) run->planstate)->resultRelInfo->ri_TrigDesc = NULL;
+			command_set_on_nodes(call->command_id);
+		}
 	}
 	PopActiveSnapshot();
 	return run;

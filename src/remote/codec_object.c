@@ -161,7 +161,20 @@ refuse_temporary_schema(Oid schema)
 				errhint("Create the object in a permanent schema."));
 }
 
-/* An OID that names nothing, as a reg* value may be, travels as the number it is. */
+static bool
+names_object(Oid classid, Oid objid)
+{
+	return OidIsValid(objid) && !IsPinnedObject(classid, objid) &&
+		   SearchSysCacheExists1(catalog_by_id(classid)->by_oid, ObjectIdGetDatum(objid));
+}
+
+/*
+ * An OID that names nothing, as a reg* value may be, travels as the number it
+ * is.  A node on which that number is taken keeps it with the top bit inverted,
+ * so that it does not come to mean an unrelated object.
+ */
+#define DISGUISED(objid) ((objid) ^ 0x80000000U)
+
 void
 object_write(StringInfo out, Oid classid, Oid objid)
 {
@@ -176,7 +189,9 @@ object_write(StringInfo out, Oid classid, Oid objid)
 	if (!HeapTupleIsValid(tuple))
 	{
 		pq_sendbyte(out, BY_OID);
-		pq_sendint32(out, objid);
+		pq_sendint32(out, catalog != NULL && names_object(classid, DISGUISED(objid))
+							  ? DISGUISED(objid)
+							  : objid);
 		return;
 	}
 
@@ -222,7 +237,10 @@ object_read(StringInfo in, Oid classid)
 	Oid objid;
 
 	if (spelling == BY_OID)
-		return pq_getmsgint(in, 4);
+	{
+		objid = pq_getmsgint(in, 4);
+		return names_object(classid, objid) ? DISGUISED(objid) : objid;
+	}
 	if (spelling == BY_ELEMENT)
 		return get_array_type(object_read(in, classid));
 

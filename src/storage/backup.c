@@ -40,6 +40,8 @@ typedef struct Search
 	TupleTableSlot *wanted;
 	int ncolumns; /* that identify the row; 0 for all */
 	AttrNumber columns[INDEX_MAX_KEYS];
+	bool by_writer; /* of equal rows, only one with this row_own_cmin() will do */
+	CommandId writer;
 	SnapshotData dirty;
 	TransactionId blocker; /* the writer of a row that may be the one */
 	Snapshot snapshot;	   /* that must show the row, or NULL */
@@ -87,6 +89,13 @@ found_is_usable(Search *search)
 		search->blocker = writer;
 		return false;
 	}
+
+	/*
+	 * Equal rows differ in which commands see them.  If we changed another than
+	 * the primary did, a command that is under way could be left without its row.
+	 */
+	if (search->by_writer && row_own_cmin(search->leaf->found) != search->writer)
+		return false;
 
 	/* A twin that this very command made cannot be the row that it is changing. */
 	if (TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(header)))
@@ -323,6 +332,13 @@ find_row(Search *search)
 					errmsg("could not serialize access due to concurrent update"),
 					errdetail("Another transaction has changed an equal row of \"%s\".",
 							  RelationGetRelationName(leaf->rel)));
+
+		/* DDL that fills the leaves anew may use other command ids on each node. */
+		if (!TransactionIdIsValid(search->blocker) && search->by_writer)
+		{
+			search->by_writer = false;
+			continue;
+		}
 		if (!TransactionIdIsValid(search->blocker))
 			ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
 					errmsg("backup of partition %d of table \"%s\" lacks a row that its primary "
@@ -346,6 +362,9 @@ apply_replacement(StringInfo in, RecordHeader header, Snapshot snapshot)
 	search.ncolumns = pq_getmsgint(in, 2);
 	for (int i = 0; i < search.ncolumns; i++)
 		search.columns[i] = pq_getmsgint(in, 2);
+	search.by_writer = search.ncolumns == 0;
+	if (search.by_writer)
+		search.writer = pq_getmsgint(in, 4);
 	if (search.ncolumns == 0 && table->dist->zone->everywhere)
 		search.snapshot = snapshot;
 	row_read(table->old_codec, in, table->old);

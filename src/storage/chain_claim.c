@@ -25,6 +25,7 @@
 #include "storage/directory.h"
 #include "storage/global_index.h"
 #include "storage/global_tid.h"
+#include "storage/move_commands.h"
 #include "storage/moved_rows.h"
 #include "storage/outbox.h"
 #include "storage/row_cache.h"
@@ -65,7 +66,16 @@ typedef struct Probes
 	int partitions[2 * CLAIM_BATCH];
 	int claim[2 * CLAIM_BATCH];
 	int found[2 * CLAIM_BATCH];
+	List *followed; /* FollowedRows */
 } Probes;
+
+/* A moving row whose new TID is to be noted. */
+typedef struct FollowedRow
+{
+	ItemPointerData from;
+	CommandId written_by;
+	RowResult inserted;
+} FollowedRow;
 
 /* A Spool of claims for each depth of table, from the top of a chain down. */
 static List **claim_queues;
@@ -285,9 +295,20 @@ move_row(const FoundRow *found, void *arg)
 	chain_note_parent(table, NULL, found->row, insert.partition);
 	global_entries_move(table, found->row, delete.partition, insert.partition, delete.cid);
 
+	insert.with_parent = found->written_by == InvalidCommandId;
+	if (insert.with_parent)
+		insert.cid = move_carrier(delete.cid);
+
 	/* Only a row that this transaction wrote can have a trigger pending. */
-	if (found->own && table->shell->trigdesc != NULL)
-		moved_row_add(table, found->tid, outbox_run(&insert).tid);
+	if ((found->written_by != InvalidCommandId && table->shell->trigdesc != NULL) ||
+		moves_are_watched(table, MOVED_WITH_PARENT))
+	{
+		FollowedRow *row = palloc(sizeof(FollowedRow));
+
+		*row = (FollowedRow){found->tid, found->written_by};
+		probes->followed = lappend(probes->followed, row);
+		outbox_add(&insert, &row->inserted);
+	}
 	else
 		outbox_add(&insert, NULL);
 }
@@ -299,13 +320,22 @@ move_children(Probes *probes)
 		AllocSetContextCreate(CurrentMemoryContext, "colocate move", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	bool finished;
+	ListCell *cell;
 
 	do
 	{
+		probes->followed = NIL;
 		finished =
 			probes_search(probes, SEARCH_DESCENDANTS, &probes->table->dist->keys[0], move_row);
 		global_entries_release();
 		outbox_wait();
+		foreach (cell, probes->followed)
+		{
+			const FollowedRow *row = lfirst(cell);
+
+			moved_row_add_descendant(probes->table, row->from, row->inserted.tid,
+									 probes->claims->cid, row->written_by);
+		}
 		MemoryContextReset(scratch);
 	} while (!finished);
 
@@ -339,10 +369,7 @@ claims_settle(Claims *claims)
 {
 	Probes *probes = palloc(sizeof(Probes));
 
-	/* A command cannot move the rows, or change the entries, that it wrote itself. */
-	GetCurrentCommandId(true);
-	CommandCounterIncrement();
-	claims->cid = GetCurrentCommandId(true);
+	claims->cid = move_commands_take();
 	probes->claims = claims;
 
 	claims_enter(claims);

@@ -20,6 +20,7 @@
 #include "storage/backup.h"
 #include "storage/changes.h"
 #include "storage/context_pointer.h"
+#include "storage/late_checks.h"
 #include "storage/spool.h"
 #include "transaction/cut.h"
 
@@ -100,9 +101,9 @@ changes_record_inserts(const char *records, int length)
 		if (!open_leaf(open_table_by_id(header.table), header.partition)->has_backups)
 			continue;
 
-		/* A backup has no use for the line. */
+		/* A backup has no use for the line, nor for the kind of command. */
 		header.length -= header.has_line ? copy_line_size(&line) : 0;
-		header.has_line = false;
+		header.has_line = header.with_parent = false;
 		appendBinaryStringInfoNT(recorded_tail(), (char *) &header, sizeof(header));
 		appendBinaryStringInfoNT(recorded_tail(), records + start, header.length);
 	}
@@ -122,6 +123,7 @@ identity_write(StringInfo out, OpenLeaf *leaf)
 	pq_sendint16(out, index ? index->indnkeyatts : 0);
 	if (index == NULL)
 	{
+		pq_sendint32(out, row_own_cmin(leaf->found));
 		row_write(leaf->table->codec, out, leaf->found);
 		return;
 	}
@@ -156,6 +158,13 @@ changes_record_replacement(OpenLeaf *leaf, const RowOp *op)
 	else
 		pq_sendbyte(out, op->moving);
 	record_end(out, start);
+}
+
+void
+changes_record_check(const RowOp *op)
+{
+	op_write(recorded_tail(), op, false);
+	changes_pass_on();
 }
 
 static StringInfo
@@ -218,6 +227,14 @@ distribute(StringInfo in)
 		NodeSet backups = partition->written & ~NODE_SET(partition->primary);
 		NodeSet readable = backups & partition->copies;
 
+		if (header.kind == OP_CHECK_FOREIGN_KEYS)
+		{
+			RowOp op;
+
+			op_read(in, &header, &op);
+			late_checks_queue(&op);
+			continue;
+		}
 		if (XactIsoLevel == XACT_REPEATABLE_READ && table->dist->zone->everywhere &&
 			(readable & ~have_snapshot) != 0 && may_change_a_twin(&header, *in))
 		{

@@ -15,6 +15,9 @@ extern void changes_record_insert(OpenLeaf *leaf, TupleTableSlot *row, CommandId
 extern void changes_record_inserts(const char *records, int length);
 extern void changes_record_replacement(OpenLeaf *leaf, const RowOp *op);
 
+/* Has the coordinator check the foreign keys of the op's row. */
+extern void changes_record_check(const RowOp *op);
+
 /* Keeps the recorded changes from filling memory.  They must all have been made by now. */
 extern void changes_pass_on(void);
 

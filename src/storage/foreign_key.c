@@ -7,7 +7,6 @@
 #include "access/htup_details.h"
 #include "catalog/pg_constraint.h"
 #include "commands/trigger.h"
-#include "utils/datum.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
@@ -73,36 +72,6 @@ foreign_key_is_colocated(const ForeignKey *key)
 		if (equates(key, &key->child->keys[0], &key->parent->keys[i]))
 			return true;
 	return key->child->zone->npartitions == 1;
-}
-
-static bool
-column_is_unchanged(TupleTableSlot *row, HeapTuple later, AttrNumber attnum)
-{
-	Form_pg_attribute column = TupleDescAttr(row->tts_tupleDescriptor, attnum - 1);
-	bool was_null;
-	bool is_null;
-	Datum before = slot_getattr(row, attnum, &was_null);
-	Datum after = heap_getattr(later, attnum, row->tts_tupleDescriptor, &is_null);
-
-	return was_null == is_null &&
-		   (is_null || datum_image_eq(before, after, column->attbyval, column->attlen));
-}
-
-bool
-foreign_keys_are_unchanged(Relation table, TupleTableSlot *row, HeapTuple later)
-{
-	List *keys = copyObject(RelationGetFKeyList(table));
-	ListCell *cell;
-
-	foreach (cell, keys)
-	{
-		const ForeignKeyCacheInfo *key = lfirst(cell);
-
-		for (int i = 0; i < key->nkeys; i++)
-			if (!column_is_unchanged(row, later, key->conkey[i]))
-				return false;
-	}
-	return true;
 }
 
 static bool

@@ -38,7 +38,4 @@ extern int foreign_key_place(const ForeignKey *key, AttrNumber parent_column);
 /* Whether each row is in the partition of the row that it refers to. */
 extern bool foreign_key_is_colocated(const ForeignKey *key);
 
-/* Whether a later version of a row has the very same bytes in all of the table's foreign keys. */
-extern bool foreign_keys_are_unchanged(Relation table, TupleTableSlot *row, HeapTuple later);
-
 #endif

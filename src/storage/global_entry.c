@@ -34,20 +34,28 @@ entry_maker(Oid index_oid, EState *estate)
 }
 
 bool
-entry_make(const EntryMaker *maker, TupleTableSlot *row, int partition, TupleTableSlot *entry)
+entry_values(const EntryMaker *maker, TupleTableSlot *row, Datum *values, bool *nulls)
 {
 	ExprContext *context = GetPerTupleExprContext(maker->estate);
+
+	context->ecxt_scantuple = row;
+	if (!ExecQual(maker->predicate, context))
+		return false;
+	FormIndexDatum(maker->info, row, maker->estate, values, nulls);
+	return maker->info->ii_NullsNotDistinct ||
+		   memchr(nulls, true, maker->info->ii_NumIndexKeyAttrs) == NULL;
+}
+
+bool
+entry_make(const EntryMaker *maker, TupleTableSlot *row, int partition, TupleTableSlot *entry)
+{
 	int count = maker->info->ii_NumIndexKeyAttrs;
 	Datum values[INDEX_MAX_KEYS];
 	bool nulls[INDEX_MAX_KEYS];
 
 	ExecClearTuple(entry);
-	ResetExprContext(context);
-	context->ecxt_scantuple = row;
-	if (!ExecQual(maker->predicate, context))
-		return false;
-	FormIndexDatum(maker->info, row, maker->estate, values, nulls);
-	if (!maker->info->ii_NullsNotDistinct && memchr(nulls, true, count) != NULL)
+	ResetPerTupleExprContext(maker->estate);
+	if (!entry_values(maker, row, values, nulls))
 		return false;
 
 	memcpy(entry->tts_values, values, count * sizeof(Datum));

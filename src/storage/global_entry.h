@@ -20,7 +20,8 @@ typedef struct EntryMaker
 /* It lives in the executor state's memory. */
 extern EntryMaker entry_maker(Oid index, EState *estate);
 
-/* False if the row can conflict with none, and so has no entry. */
+/* Both return false if the row can conflict with none, and so has no entry. */
+extern bool entry_values(const EntryMaker *maker, TupleTableSlot *row, Datum *values, bool *nulls);
 extern bool entry_make(const EntryMaker *maker, TupleTableSlot *row, int partition,
 					   TupleTableSlot *entry);
 

@@ -19,6 +19,7 @@
 #include "storage/dirty_blocks.h"
 #include "storage/heap_write.h"
 #include "storage/leaf.h"
+#include "storage/move_commands.h"
 #include "storage/referring_writers.h"
 #include "transaction/exposure.h"
 
@@ -228,6 +229,29 @@ leaf_find_conflict(OpenLeaf *leaf, const RowOp *op, ItemPointer conflict)
 								   arbiters_prepare(leaf, op->indexes));
 }
 
+/* One index at a time, because the row itself is found in those whose values it keeps. */
+bool
+leaf_update_would_conflict(OpenLeaf *leaf, const RowOp *op)
+{
+	ItemPointerData self = op->tid;
+	ItemPointerData other;
+
+	leaf_prepare_writes(leaf);
+	for (int i = 0; i < leaf->indexes->ri_NumIndices; i++)
+	{
+		Relation index = leaf->indexes->ri_IndexRelationDescs[i];
+
+		if (index->rd_index->indisunique && index->rd_index->indimmediate &&
+			index->rd_index->indisvalid &&
+			!index_constraints_hold(
+				leaf->indexes, op->row, workspace->estate, &other,
+				list_make1_oid(arbiter_prepare(leaf, RelationGetRelid(index)))) &&
+			!ItemPointerEquals(&other, &self))
+			return true;
+	}
+	return false;
+}
+
 bool
 leaf_insert_unless_conflict(OpenLeaf *leaf, const RowOp *op, bool *suspect, ItemPointer conflict)
 {
@@ -433,7 +457,7 @@ leaves_insert_records(StringInfo in)
 		if (count == 0)
 			first = header;
 		if (header.kind != OP_INSERT || header.answered || header.table != first.table ||
-			header.cid != first.cid)
+			header.cid != first.cid || header.with_parent != first.with_parent)
 		{
 			in->cursor -= sizeof(header);
 			break;
@@ -446,6 +470,8 @@ leaves_insert_records(StringInfo in)
 		partitions[count++] = header.partition;
 	}
 
+	if (count > 0 && first.with_parent)
+		move_command_add(OP_INSERT, first.cid);
 	if (count > 0)
 		leaves_insert(table, table->batch, partitions, lines, count, first.cid);
 	for (int i = 0; i < count; i++)

@@ -23,6 +23,9 @@ extern void leaves_insert(OpenTable *table, TupleTableSlot **rows, const int *pa
 /* Finds a row that conflicts with the op's in one of its indexes, once its writers have ended. */
 extern bool leaf_find_conflict(OpenLeaf *leaf, const RowOp *op, ItemPointer conflict);
 
+/* Whether another row has unique values that an update is about to give its own. */
+extern bool leaf_update_would_conflict(OpenLeaf *leaf, const RowOp *op);
+
 /* Returns false, and the row that is in the way, if one of the op's indexes has a conflict. */
 extern bool leaf_insert_unless_conflict(OpenLeaf *leaf, const RowOp *op, bool *suspect,
 										ItemPointer conflict);

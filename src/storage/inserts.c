@@ -4,14 +4,17 @@
  */
 #include "postgres.h"
 
+#include "libpq/pqformat.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
 #include "storage/chain_claim.h"
 #include "storage/chain_entry.h"
 #include "storage/global_index.h"
+#include "storage/global_tid.h"
 #include "storage/inserts.h"
 #include "storage/key_value.h"
+#include "storage/moved_rows.h"
 #include "storage/outbox.h"
 #include "storage/primary.h"
 #include "storage/scope.h"
@@ -19,8 +22,9 @@
 
 typedef struct Postponed
 {
-	Spool spool;
+	Spool spool; /* each insert follows the TID that it must be noted for, or an invalid one */
 	bool has_moved_rows;
+	Spool restores;
 } Postponed;
 
 /* Postponed rows of one table and command, as they come back. */
@@ -31,6 +35,8 @@ typedef struct Batch
 	int count;
 	TupleTableSlot *rows[ROW_BATCH];
 	CopyLine lines[ROW_BATCH];
+	ItemPointerData origins[ROW_BATCH];
+	bool has_origins;
 } Batch;
 
 static Postponed *postponed;
@@ -130,24 +136,35 @@ rows_insert(OpenTable *table, TupleTableSlot **rows, const CopyLine *lines, int 
 	pfree(partitions);
 }
 
+static void
+postponed_open(void)
+{
+	MemoryContext caller;
+
+	if (postponed != NULL)
+		return;
+	caller = MemoryContextSwitchTo(workspace->context);
+	workspace_attach((void **) &postponed, sizeof(Postponed));
+	spool_init(&postponed->spool);
+	spool_init(&postponed->restores);
+	MemoryContextSwitchTo(caller);
+}
+
 void
 insert_postpone(OpenTable *table, TupleTableSlot *row, const CopyLine *line, CommandId cid,
-				bool moved)
+				ItemPointer moved_from)
 {
 	RowOp op = {.kind = OP_INSERT, .table = table, .cid = cid, .row = row};
+	ItemPointerData origin = {0};
 
 	if (line != NULL)
 		op.line = *line;
-	if (postponed == NULL)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(workspace->context);
-
-		workspace_attach((void **) &postponed, sizeof(Postponed));
-		spool_init(&postponed->spool);
-		MemoryContextSwitchTo(caller);
-	}
+	if (moved_from != NULL && moves_are_watched(table, MOVED_BY_UPDATE))
+		origin = *moved_from;
+	postponed_open();
+	appendBinaryStringInfoNT(&postponed->spool.tail, (char *) &origin, sizeof(origin));
 	op_write(&postponed->spool.tail, &op, false);
-	postponed->has_moved_rows |= moved;
+	postponed->has_moved_rows |= moved_from != NULL;
 	workspace->moves_descendants |= table->dist->nplacing_keys > 1;
 
 	if (postponed->has_moved_rows)
@@ -156,13 +173,47 @@ insert_postpone(OpenTable *table, TupleTableSlot *row, const CopyLine *line, Com
 		inserts_release();
 }
 
+void
+restore_postpone(const RowOp *update)
+{
+	RowOp op = *update;
+
+	op.kind = OP_RESTORE;
+	op.snapshot = NULL;
+	postponed_open();
+	op_write(&postponed->restores.tail, &op, false);
+	postponed->has_moved_rows = true;
+	spool_spill(&postponed->restores);
+}
+
+static void
+restore(StringInfo in)
+{
+	RecordHeader header = record_read_header(in);
+	RowResult result;
+	RowOp op;
+
+	op_read(in, &header, &op);
+	op.row = ExecCopySlot(MakeSingleTupleTableSlot(op.table->desc, &TTSOpsHeapTuple), op.row);
+	if (!moves_are_watched(op.table, MOVED_BY_UPDATE))
+	{
+		outbox_add(&op, NULL);
+		return;
+	}
+	result = outbox_run(&op);
+	if (ItemPointerIsValid(&result.tid))
+		moved_row_add(op.table, global_tid_make(op.partition, &op.tid), result.tid);
+}
+
 /* Reads records for as long as they belong together. */
 static void
 batch_read(StringInfo in, Batch *batch)
 {
 	batch->count = 0;
+	batch->has_origins = false;
 	while (in->cursor < in->len && batch->count < ROW_BATCH)
 	{
+		const char *origin = pq_getmsgbytes(in, sizeof(ItemPointerData));
 		RecordHeader header = record_read_header(in);
 		OpenTable *table = open_table_by_id(header.table);
 		int start = in->cursor;
@@ -170,7 +221,7 @@ batch_read(StringInfo in, Batch *batch)
 
 		if (batch->count > 0 && (table != batch->table || header.cid != batch->cid))
 		{
-			in->cursor -= sizeof(header);
+			in->cursor -= sizeof(ItemPointerData) + sizeof(header);
 			break;
 		}
 		batch->table = table;
@@ -179,38 +230,62 @@ batch_read(StringInfo in, Batch *batch)
 		row_read(table->codec, in, row);
 		ExecMaterializeSlot(row);
 		batch->lines[batch->count] = record_read_line(in, &header, start);
+		memcpy(&batch->origins[batch->count], origin, sizeof(ItemPointerData));
+		batch->has_origins |= ItemPointerIsValid(&batch->origins[batch->count]);
 		batch->rows[batch->count++] = row;
 	}
 }
 
-void
-inserts_release(void)
+static void
+insert_batch(StringInfo in)
+{
+	RowResult *results;
+	Batch batch;
+
+	batch_read(in, &batch);
+	results = batch.has_origins ? palloc(batch.count * sizeof(RowResult)) : NULL;
+	rows_insert(batch.table, batch.rows, batch.lines, batch.count, batch.cid, results);
+	for (int i = 0; results != NULL && i < batch.count; i++)
+		if (ItemPointerIsValid(&batch.origins[i]))
+			moved_row_add(batch.table, batch.origins[i], results[i].tid);
+}
+
+/* "step" carries out some of the records at the cursor. */
+static void
+drain(Spool *spool, void (*step)(StringInfo))
 {
 	MemoryContext scratch;
 	StringInfoData chunk;
-	Batch batch;
 
-	if (postponed == NULL || spool_is_empty(&postponed->spool))
+	if (spool_is_empty(spool))
 		return;
 	scratch = AllocSetContextCreate(workspace->context, "colocate batch", ALLOCSET_DEFAULT_SIZES);
 	initStringInfo(&chunk);
 
-	while (spool_take(&postponed->spool, &chunk))
+	while (spool_take(spool, &chunk))
 	{
 		while (chunk.cursor < chunk.len)
 		{
 			MemoryContext caller = MemoryContextSwitchTo(scratch);
 
 			CHECK_FOR_INTERRUPTS();
-			batch_read(&chunk, &batch);
-			rows_insert(batch.table, batch.rows, batch.lines, batch.count, batch.cid, NULL);
+			step(&chunk);
 			MemoryContextSwitchTo(caller);
 			MemoryContextReset(scratch);
 		}
 		resetStringInfo(&chunk);
 	}
 
-	postponed->has_moved_rows = false;
 	pfree(chunk.data);
 	MemoryContextDelete(scratch);
+}
+
+void
+inserts_release(void)
+{
+	if (postponed == NULL)
+		return;
+	drain(&postponed->restores, restore);
+	drain(&postponed->spool, insert_batch);
+	postponed->has_moved_rows = false;
 }

@@ -21,7 +21,10 @@ extern void rows_insert(OpenTable *table, TupleTableSlot **rows, const CopyLine 
  * row that the same statement is yet to take away.
  */
 extern void insert_postpone(OpenTable *table, TupleTableSlot *row, const CopyLine *line,
-							CommandId cid, bool moved);
+							CommandId cid, ItemPointer moved_from);
+
+/* The same for the new row of an update that may have given way. */
+extern void restore_postpone(const RowOp *update);
 extern void inserts_release(void);
 
 #endif

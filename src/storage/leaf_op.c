@@ -14,7 +14,7 @@
 #include "storage/global_tid.h"
 #include "storage/heap_write.h"
 #include "storage/leaf_op.h"
-#include "storage/moved_rows.h"
+#include "storage/move_commands.h"
 
 static void
 describe_row(OpenLeaf *leaf, TupleTableSlot *slot, RowResult *result)
@@ -26,16 +26,19 @@ describe_row(OpenLeaf *leaf, TupleTableSlot *slot, RowResult *result)
 	result->xmax = HeapTupleHeaderGetRawXmax(header);
 	result->cmin = HeapTupleHeaderGetRawCommandId(header);
 	result->updated = (header->t_infomask & HEAP_UPDATED) != 0;
-	result->own = TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(header));
+	result->own = row_written_by(header) != InvalidCommandId;
 }
 
 static void
-describe_failure(OpenLeaf *leaf, RowResult *result)
+describe_failure(OpenLeaf *leaf, ItemPointerData tid, RowResult *result)
 {
 	ItemPointer successor = &result->failure.ctid;
 
 	if (result->status == TM_SelfModified && is_move_command(result->failure.cmax))
-		moved_row_refuse(leaf->rel);
+	{
+		result->moved = MOVED_WITH_PARENT;
+		result->tid = global_tid_make(leaf->partition, &tid);
+	}
 	result->own_failure = TransactionIdIsCurrentTransactionId(result->failure.xmax);
 	if (ItemPointerIsValid(successor) && !ItemPointerIndicatesMovedPartitions(successor))
 		*successor = global_tid_make(leaf->partition, successor);
@@ -81,14 +84,23 @@ fetch_latest(OpenLeaf *leaf, ItemPointerData tid, Snapshot snapshot)
 	return fetch(leaf, tid, snapshot);
 }
 
-static bool
-found_has_moved(OpenLeaf *leaf)
+static HeapTupleHeader
+found_header(const OpenLeaf *leaf)
 {
-	HeapTupleHeader header = ExecFetchSlotHeapTuple(leaf->found, false, NULL)->t_data;
+	return ExecFetchSlotHeapTuple(leaf->found, false, NULL)->t_data;
+}
 
-	return HeapTupleHeaderIndicatesMovedPartitions(header) &&
-		   TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetUpdateXid(header)) &&
-		   is_move_command(HeapTupleHeaderGetCmax(header));
+/* Ends a fetch.  If that has failed, "look" finds the version that may have moved. */
+static void
+describe_fetch(OpenLeaf *leaf, const RowOp *op, bool found,
+			   bool (*look)(OpenLeaf *, ItemPointerData, Snapshot), RowResult *result)
+{
+	result->status = found ? TM_Ok : TM_Invisible;
+	if (found || !look(leaf, op->tid, SnapshotAny))
+		return;
+	result->moved = row_move(found_header(leaf));
+	result->tid = global_tid_make(leaf->partition, &leaf->found->tts_tid);
+	ExecClearTuple(leaf->found);
 }
 
 static bool
@@ -107,7 +119,7 @@ run_insert(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 {
 	ItemPointerData conflict;
 
-	if (op->kind == OP_INSERT)
+	if (op->kind != OP_INSERT_UNLESS_CONFLICT)
 		result->suspect = leaf_insert(leaf, op->row, op->cid);
 	else if (!leaf_insert_unless_conflict(leaf, op, &result->suspect, &conflict))
 	{
@@ -133,8 +145,15 @@ run_find_conflict(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 static void
 run_update_or_delete(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 {
-	if (op->with_parent)
-		move_command_add(op->cid);
+	RowOp delete;
+
+	if (op->gives_way && leaf_update_would_conflict(leaf, op))
+	{
+		delete = *op;
+		delete.kind = OP_DELETE;
+		delete.moving = true;
+		op = &delete;
+	}
 	fetch_existing(leaf, op->tid);
 	if (op->kind == OP_UPDATE)
 		leaf_update(leaf, op, result);
@@ -142,7 +161,7 @@ run_update_or_delete(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 		leaf_delete(leaf, op, result);
 
 	if (result->status != TM_Ok)
-		describe_failure(leaf, result);
+		describe_failure(leaf, op->tid, result);
 	else
 	{
 		if (op->kind == OP_UPDATE)
@@ -152,14 +171,66 @@ run_update_or_delete(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 	ExecClearTuple(leaf->found);
 }
 
+/* The result has a TID only if the row was inserted now. */
+static void
+run_restore(OpenLeaf *leaf, const RowOp *op, RowResult *result)
+{
+	bool gave_way;
+
+	fetch_existing(leaf, op->tid);
+	gave_way = row_move(found_header(leaf)) == MOVED_BY_UPDATE;
+	ExecClearTuple(leaf->found);
+	if (gave_way)
+		run_insert(leaf, op, result);
+}
+
+/*
+ * For a row that another transaction has updated: whether we have since moved
+ * its last version, whose TID then replaces the row's.  The heap would blame a
+ * concurrent move, and raise a serialization failure.
+ */
+static bool
+meets_own_move(OpenLeaf *leaf, CommandId cid, ItemPointer tid, RowResult *result)
+{
+	HeapTupleHeader last;
+	CommandId writer;
+
+	if (!fetch_latest(leaf, *tid, SnapshotAny))
+		return false;
+	last = found_header(leaf);
+	if (row_move(last) != MOVED_BY_UPDATE && row_move(last) != MOVED_WITH_PARENT)
+		return false;
+
+	writer = row_written_by(last);
+	*tid = leaf->found->tts_tid;
+	result->status = TM_SelfModified;
+	result->failure = (TM_FailureData){
+		.ctid = *tid,
+		.xmax = HeapTupleHeaderGetUpdateXid(last),
+		.cmax = writer != InvalidCommandId && writer >= cid ? writer : HeapTupleHeaderGetCmax(last),
+		.traversed = true};
+	return true;
+}
+
+static TM_Result
+lock(OpenLeaf *leaf, const RowOp *op, uint8 flags, RowResult *result)
+{
+	ItemPointerData tid = op->tid;
+
+	return table_tuple_lock(leaf->rel, &tid, SnapshotAny, leaf->found, op->cid, op->mode, op->wait,
+							flags, &result->failure);
+}
+
 static void
 run_lock(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 {
 	ItemPointerData tid = op->tid;
 
-	result->status = table_tuple_lock(leaf->rel, &tid, SnapshotAny, leaf->found, op->cid, op->mode,
-									  op->wait, op->lock_flags, &result->failure);
-	describe_failure(leaf, result);
+	result->status = lock(leaf, op, op->lock_flags & ~TUPLE_LOCK_FLAG_FIND_LAST_VERSION, result);
+	if (result->status == TM_Updated && (op->lock_flags & TUPLE_LOCK_FLAG_FIND_LAST_VERSION) != 0 &&
+		!meets_own_move(leaf, op->cid, &tid, result))
+		result->status = lock(leaf, op, op->lock_flags, result);
+	describe_failure(leaf, tid, result);
 	if (result->status != TM_Ok && result->status != TM_Invisible)
 		ExecClearTuple(leaf->found);
 }
@@ -168,6 +239,9 @@ run_lock(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 static void
 run(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 {
+	if (op->with_parent)
+		move_command_add(op->kind, op->cid);
+
 	switch (op->kind)
 	{
 		case OP_INSERT:
@@ -178,6 +252,9 @@ run(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 		case OP_DELETE:
 			run_update_or_delete(leaf, op, result);
 			break;
+		case OP_RESTORE:
+			run_restore(leaf, op, result);
+			break;
 		case OP_LOCK:
 			run_lock(leaf, op, result);
 			break;
@@ -185,14 +262,15 @@ run(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 			run_find_conflict(leaf, op, result);
 			break;
 		case OP_FETCH:
-			result->status = fetch(leaf, op->tid, op->snapshot) ? TM_Ok : TM_Invisible;
+			describe_fetch(leaf, op, fetch(leaf, op->tid, op->snapshot), fetch, result);
 			break;
 		case OP_FETCH_INDEXED:
-			result->status = fetch_indexed(leaf, op->tid, op->snapshot) ? TM_Ok : TM_Invisible;
+			describe_fetch(leaf, op, fetch_indexed(leaf, op->tid, op->snapshot), fetch_latest,
+						   result);
 			break;
 		case OP_FETCH_LATEST:
-			result->status = fetch_latest(leaf, op->tid, op->snapshot) ? TM_Ok : TM_Invisible;
-			result->moved = result->status == TM_Ok && found_has_moved(leaf);
+			describe_fetch(leaf, op, fetch_latest(leaf, op->tid, op->snapshot), fetch_latest,
+						   result);
 			break;
 		case OP_RECHECK:
 			if (fetch_indexed(leaf, op->tid, SnapshotSelf))

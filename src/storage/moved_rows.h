@@ -1,24 +1,51 @@
 /*
  * moved_rows.h
- *	  Rows that moved with their parent while a trigger or a statement may still come for them.
+ *	  Where this transaction has moved rows, for the cursors, statements and triggers that
+ *	  still know them by their old TIDs.
  */
 #ifndef COLOCATE_MOVED_ROWS_H
 #define COLOCATE_MOVED_ROWS_H
 
-#include "storage/workspace.h"
+#include "executor/execdesc.h"
 
-/* Following replaces the TID by the one that the row moved to. */
+#include "storage/row_op.h"
+
+/* Between these two, an executor may come back to the rows that it locks or writes. */
+extern void moved_rows_watch(const QueryDesc *query);
+extern void moved_rows_unwatch(const QueryDesc *query);
+
+/* Whether a move of this kind must be noted. */
+extern bool moves_are_watched(const OpenTable *table, RowMove kind);
+
+/* Notes an update that has taken a row elsewhere. */
 extern void moved_row_add(const OpenTable *table, ItemPointerData from, ItemPointerData to);
+
+/*
+ * Notes a move with the parent, made by command "cid".  "written_by" is the
+ * command that had written the row, or InvalidCommandId for another transaction.
+ */
+extern void moved_row_add_descendant(const OpenTable *table, ItemPointerData from,
+									 ItemPointerData to, CommandId cid, CommandId written_by);
+
+/* Replaces the TID by the one that the row moved to, if that was noted. */
 extern bool moved_row_follow(const OpenTable *table, ItemPointer tid);
 
-/* On a primary: the commands of this transaction that took rows along with their parent. */
-extern void move_command_add(CommandId cid);
-extern bool is_move_command(CommandId cid);
+/* The command id with which command "cid" must lock or change the row at a TID. */
+extern CommandId moved_row_command(const OpenTable *table, ItemPointerData tid, CommandId cid);
 
-/* Raises the error for a statement that comes to lock or change such a row. */
+/*
+ * Takes the outcome of locking or changing the row at a TID for command "cid".
+ * Returns true, and changes the TID, if the attempt must be repeated there.
+ */
+extern bool moved_row_retry(const RowOp *op, ItemPointer tid, CommandId cid, RowResult *result);
+
+/* Raises the error for a move that was not noted. */
 extern void moved_row_refuse(Relation table);
 
-/* Tells the session's backend of the moves that a link backend has made in its place. */
+/* A job notes all its moves if its session watches any, and then reports them. */
+extern bool moved_rows_have_watchers(void);
+extern void moved_rows_begin_job(bool watched);
+extern void moved_rows_end_job(void);
 extern void moved_rows_write(StringInfo out);
 extern void moved_rows_read(StringInfo in);
 

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/xact.h"
 #include "miscadmin.h"
 
 #include "storage/row_cache.h"
@@ -14,13 +15,25 @@ static TransactionHash rows = {"colocate row cache", ROW_KEY_SIZE, sizeof(Cached
 static Size protected_size;
 static uint64 statement;
 
+static bool
+has_current_xmin(HeapTuple tuple)
+{
+	return TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetRawXmin(tuple->t_data));
+}
+
 CachedRow *
 row_cache_find(const OpenTable *table, const ItemPointerData *tid)
 {
 	RowKey key = {table->dist->id, *tid};
 	CachedRow *row = transaction_hash_find(&rows, &key);
 
-	return row != NULL && (row->state != ROW_SEEN || row->statement == statement) ? row : NULL;
+	if (row == NULL || (row->state == ROW_SEEN && row->statement != statement))
+		return NULL;
+
+	/* This node may since have given us the id that the row's writer had on its own. */
+	if (!row->own && has_current_xmin(row->tuple))
+		HeapTupleHeaderSetXmin(row->tuple->t_data, FrozenTransactionId);
+	return row;
 }
 
 CachedRow *
@@ -31,6 +44,7 @@ row_cache_add(const OpenTable *table, HeapTuple tuple)
 	MemoryContext caller = MemoryContextSwitchTo(rows.context);
 
 	row->tuple = heap_copytuple(tuple);
+	row->own = has_current_xmin(tuple);
 	row->statement = statement;
 	MemoryContextSwitchTo(caller);
 	return row;

@@ -31,6 +31,7 @@ typedef struct CachedRow
 {
 	RowKey key;
 	HeapTuple tuple;
+	bool own; /* written by this transaction */
 	RowState state;
 	CommandId cid;
 	LockTupleMode mode;

@@ -83,7 +83,8 @@ record_begin(StringInfo out, const RowOp *op, bool answered)
 						   .partition = op->partition,
 						   .kind = op->kind,
 						   .answered = answered,
-						   .has_line = op->line.number != 0};
+						   .has_line = op->line.number != 0,
+						   .with_parent = op->with_parent};
 
 	appendBinaryStringInfoNT(out, (char *) &header, sizeof(header));
 	return out->len;
@@ -119,11 +120,13 @@ arguments_write(StringInfo out, const RowOp *op)
 	ListCell *cell;
 
 	appendBinaryStringInfoNT(out, (char *) &op->tid, sizeof(op->tid));
+	if (op->kind == OP_CHECK_FOREIGN_KEYS)
+		appendBinaryStringInfoNT(out, (char *) &op->replaced, sizeof(op->replaced));
 	pq_sendbyte(out, op->mode);
 	pq_sendbyte(out, op->wait);
 	pq_sendbyte(out, op->lock_flags);
 	pq_sendbyte(out, op->moving);
-	pq_sendbyte(out, op->with_parent);
+	pq_sendbyte(out, op->gives_way);
 	snapshot_write(out, op->snapshot, primary_of(op->table->dist, op->partition));
 	pq_sendint16(out, list_length(op->indexes));
 	foreach (cell, op->indexes)
@@ -134,11 +137,13 @@ static void
 arguments_read(StringInfo in, RowOp *op)
 {
 	pq_copymsgbytes(in, (char *) &op->tid, sizeof(op->tid));
+	if (op->kind == OP_CHECK_FOREIGN_KEYS)
+		pq_copymsgbytes(in, (char *) &op->replaced, sizeof(op->replaced));
 	op->mode = pq_getmsgbyte(in);
 	op->wait = pq_getmsgbyte(in);
 	op->lock_flags = pq_getmsgbyte(in);
 	op->moving = pq_getmsgbyte(in);
-	op->with_parent = pq_getmsgbyte(in);
+	op->gives_way = pq_getmsgbyte(in);
 	op->snapshot = snapshot_read(in);
 	for (int count = pq_getmsgint(in, 2); count > 0; count--)
 		op->indexes = lappend_oid(op->indexes, object_read(in, RelationRelationId));
@@ -167,7 +172,8 @@ op_read(StringInfo in, const RecordHeader *header, RowOp *op)
 	*op = (RowOp){.kind = header->kind,
 				  .table = open_table_by_id(header->table),
 				  .partition = header->partition,
-				  .cid = header->cid};
+				  .cid = header->cid,
+				  .with_parent = header->with_parent};
 	if (op->kind != OP_INSERT)
 		arguments_read(in, op);
 	if (op->kind == OP_INSERT || in->cursor < start + header->length)
@@ -206,4 +212,12 @@ row_is_own(TupleTableSlot *row)
 {
 	return TransactionIdIsCurrentTransactionId(
 		HeapTupleHeaderGetXmin(ExecFetchSlotHeapTuple(row, false, NULL)->t_data));
+}
+
+CommandId
+row_own_cmin(TupleTableSlot *row)
+{
+	if (!row_is_own(row))
+		return InvalidCommandId;
+	return HeapTupleHeaderGetCmin(ExecFetchSlotHeapTuple(row, false, NULL)->t_data);
 }

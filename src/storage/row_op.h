@@ -18,6 +18,7 @@ typedef enum RowOpKind
 	OP_INSERT_UNLESS_CONFLICT,
 	OP_UPDATE,
 	OP_DELETE,
+	OP_RESTORE, /* inserts an update's new row, if that had to give way */
 	OP_SHARE_ENTRY,
 	OP_CLAIM_ENTRY,
 	OP_DROP_ENTRY, /* of a global index */
@@ -25,11 +26,12 @@ typedef enum RowOpKind
 	OP_LOCK,
 	OP_FIND_CONFLICT, /* the row that would be in the way of an insert */
 	OP_FETCH,
-	OP_FETCH_INDEXED, /* follows a HOT chain, as an index scan does */
-	OP_FETCH_LATEST,  /* follows updates to the version that the snapshot sees */
-	OP_RECHECK,		  /* a deferrable constraint */
-	OP_RECHECK_ENTRY, /* the same in a global index */
-	OP_CHECK_SNAPSHOT /* that the snapshot does not show a new entry's value elsewhere */
+	OP_FETCH_INDEXED,	   /* follows a HOT chain, as an index scan does */
+	OP_FETCH_LATEST,	   /* follows updates to the version that the snapshot sees */
+	OP_RECHECK,			   /* a deferrable constraint */
+	OP_CHECK_FOREIGN_KEYS, /* goes to the coordinator, among the changes */
+	OP_RECHECK_ENTRY,	   /* a deferrable constraint in a global index */
+	OP_CHECK_SNAPSHOT	   /* that the snapshot does not show a new entry's value elsewhere */
 } RowOpKind;
 
 #define op_writes(kind) ((kind) <= OP_DROP_ENTRY)
@@ -45,15 +47,25 @@ typedef struct RowOp
 	TupleTableSlot *row;
 	CopyLine line; /* of the row, if COPY read it */
 
-	ItemPointerData tid; /* in the leaf */
+	ItemPointerData tid;	  /* in the leaf */
+	ItemPointerData replaced; /* for OP_CHECK_FOREIGN_KEYS: the version before */
 	LockTupleMode mode;
 	LockWaitPolicy wait;
 	uint8 lock_flags;
 	bool moving;	   /* the deleted row goes to another partition */
-	bool with_parent;  /* ...because its parent does */
+	bool with_parent;  /* for move_command_add() */
+	bool gives_way;	   /* an update only deletes, if another row still has the new unique values */
 	Snapshot snapshot; /* what a fetch sees, or what a write is checked against */
 	List *indexes; /* of the shell: the arbiters (NIL for the identity), or the one to recheck */
 } RowOp;
+
+typedef enum RowMove
+{
+	NOT_MOVED,
+	MOVED_BY_UPDATE,
+	MOVED_WITH_PARENT,
+	MOVED_BY_OTHER /* transaction */
+} RowMove;
 
 /* Its TIDs are global, and its transaction ids are the primary's. */
 typedef struct RowResult
@@ -69,9 +81,9 @@ typedef struct RowResult
 	TransactionId xmin;
 	TransactionId xmax;
 	CommandId cmin;
-	bool own;	  /* xmin is this transaction */
-	bool updated; /* it is not the row's first version */
-	bool moved;	  /* for OP_FETCH_LATEST: this transaction has moved it with its parent */
+	bool own;	   /* this transaction has written it, and not just moved it */
+	bool updated;  /* it is not the row's first version */
+	RowMove moved; /* after a fetch that finds nothing or TM_SelfModified; "tid" is what moved */
 	HeapTuple tuple;
 
 	int entry; /* the partition in a directory entry before the operation; -1 for a new entry */
@@ -87,6 +99,7 @@ typedef struct RecordHeader
 	uint8 kind;
 	bool answered : 1;
 	bool has_line : 1;
+	bool with_parent : 1;
 } RecordHeader;
 
 /* record_end() takes what record_begin() returned. */
@@ -107,5 +120,8 @@ extern Snapshot snapshot_here(Snapshot snapshot);
 
 /* Whether this transaction wrote the version in a slot. */
 extern bool row_is_own(TupleTableSlot *row);
+
+/* The command that did, or InvalidCommandId. */
+extern CommandId row_own_cmin(TupleTableSlot *row);
 
 #endif

@@ -23,6 +23,7 @@
 #include "storage/global_tid.h"
 #include "storage/key_search.h"
 #include "storage/leaf.h"
+#include "storage/move_commands.h"
 #include "storage/partition_lock.h"
 #include "storage/row_op.h"
 #include "storage/row_search.h"
@@ -67,7 +68,7 @@ reply_row(TupleTableSlot *row, int position, void *arg)
 
 	pq_sendint32(search->reply, search->positions[position]);
 	appendBinaryStringInfoNT(search->reply, (char *) &tid, sizeof(tid));
-	pq_sendbyte(search->reply, row_is_own(row));
+	pq_sendint32(search->reply, row_written_by(ExecFetchSlotHeapTuple(row, false, NULL)->t_data));
 	row_write(search->codec, search->reply, row);
 	return search->purpose != SEARCH_DESCENDANTS || search->reply->len < REPLY_LIMIT;
 }
@@ -308,7 +309,7 @@ reply_visit(const RowSearch *search, StringInfo reply, RowCodec *codec, TupleTab
 	while ((found.position = pq_getmsgint(reply, 4)) != END_OF_ROWS)
 	{
 		pq_copymsgbytes(reply, (char *) &found.tid, sizeof(found.tid));
-		found.own = pq_getmsgbyte(reply);
+		found.written_by = pq_getmsgint(reply, 4);
 		row_read(codec, reply, row);
 		search->visit(&found, search->arg);
 	}

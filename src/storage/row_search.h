@@ -19,7 +19,7 @@ typedef struct FoundRow
 {
 	int position; /* of its value */
 	ItemPointerData tid;
-	bool own; /* written by this transaction */
+	CommandId written_by; /* as row_written_by() has it */
 	TupleTableSlot *row;
 } FoundRow;
 

@@ -8,7 +8,6 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "storage/foreign_key.h"
 #include "storage/global_index.h"
 #include "storage/moved_rows.h"
 #include "storage/outbox.h"
@@ -65,46 +64,55 @@ shell_tid_valid(TableScanDesc scan, ItemPointer tid)
 	return ItemPointerIsValid(tid);
 }
 
-/* Goes to a row's last version in its partition, and tells if that has moved with its parent. */
-static bool
-has_moved(OpenTable *table, ItemPointer tid)
+/* Fetches the row at a TID, which changes as the row is followed through moves with its parent. */
+static RowResult
+fetch_following(RowOpKind kind, OpenTable *table, ItemPointer tid, Snapshot snapshot)
 {
-	RowOp op = row_op_at(OP_FETCH_LATEST, table, tid, InvalidCommandId);
-	RowResult result;
+	for (;;)
+	{
+		RowOp op = row_op_at(kind, table, tid, InvalidCommandId);
+		RowResult result;
 
-	op.snapshot = SnapshotAny;
-	result = outbox_run(&op);
-	*tid = result.tid;
-	return result.moved;
-}
-
-/* A row may have been updated before it moved, without a trigger of its own. */
-static bool
-follow_move(OpenTable *table, ItemPointer tid)
-{
-	return has_moved(table, tid) && moved_row_follow(table, tid);
+		op.snapshot = snapshot;
+		result = outbox_run(&op);
+		if (result.moved != MOVED_WITH_PARENT || !moved_row_follow(table, &result.tid))
+			return result;
+		*tid = result.tid;
+	}
 }
 
 static void
 shell_get_latest_tid(TableScanDesc scan, ItemPointer tid)
 {
-	RowOp op = row_op_at(OP_FETCH_LATEST, storage_enter(scan->rs_rd), tid, InvalidCommandId);
-	ItemPointerData last = *tid;
+	OpenTable *table = storage_enter(scan->rs_rd);
+	ItemPointerData next = *tid;
 	RowResult result;
 
-	op.snapshot = scan->rs_snapshot;
-	result = outbox_run(&op);
+	for (;;)
+	{
+		result = fetch_following(OP_FETCH_LATEST, table, &next, scan->rs_snapshot);
+		if (result.moved == NOT_MOVED)
+			break;
+
+		/* The cursor's lock is gone if it was taken in a savepoint that has been rolled back. */
+		if (result.moved == MOVED_BY_OTHER)
+			ereport(
+				ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("could not serialize access due to concurrent update"),
+				errdetail("Another transaction has moved the row of \"%s\" to another partition.",
+						  RelationGetRelationName(table->shell)));
+		next = result.tid;
+		if (!moved_row_follow(table, &next))
+			moved_row_refuse(table->shell);
+	}
 	if (result.status == TM_Ok)
 		*tid = result.tid;
-	else if (has_moved(op.table, &last))
-		moved_row_refuse(scan->rs_rd);
 	workspace_leave();
 }
 
 /*
  * A foreign key's trigger skips a row that is gone, as any later version has a
- * trigger of its own.  Not so one that moved with its parent, or was updated
- * on its node, which leaves foreign keys as they are.
+ * trigger of its own.  Not so one that has moved with its parent.
  */
 static bool
 awaits_check(OpenTable *table, TupleTableSlot *slot)
@@ -117,27 +125,23 @@ awaits_check(OpenTable *table, TupleTableSlot *slot)
 	cached = row_cache_find(table, &tid);
 	if (cached != NULL && (cached->state == ROW_WRITTEN || cached->state == ROW_LOCKED))
 		return true;
+	return fetch_following(OP_FETCH, table, &tid, SnapshotSelf).status == TM_Ok;
+}
 
-	do
-	{
-		RowOp op = row_op_at(OP_FETCH_LATEST, table, &tid, InvalidCommandId);
-		RowResult result;
-
-		op.snapshot = SnapshotSelf;
-		result = outbox_run(&op);
-		if (result.status == TM_Ok)
-			return foreign_keys_are_unchanged(table->shell, slot, result.tuple);
-	} while (follow_move(table, &tid));
-	return false;
+/* A snapshot that showed a row before it moved with its parent would still do so on one server. */
+static bool
+is_visible(OpenTable *table, ItemPointerData tid, Snapshot snapshot)
+{
+	return row_fetch(table, &tid, snapshot, NULL) ||
+		   moved_row_command(table, tid, snapshot->curcid) != snapshot->curcid;
 }
 
 static bool
 shell_satisfies_snapshot(Relation shell, TupleTableSlot *slot, Snapshot snapshot)
 {
 	OpenTable *table = storage_enter(shell);
-	ItemPointerData tid = slot->tts_tid;
 	bool visible = snapshot == SnapshotSelf ? awaits_check(table, slot)
-											: row_fetch(table, &tid, snapshot, NULL);
+											: is_visible(table, slot->tts_tid, snapshot);
 
 	workspace_leave();
 	return visible;
@@ -147,15 +151,8 @@ bool
 row_fetch_indexed(Relation shell, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot)
 {
 	OpenTable *table = storage_enter(shell);
-	RowResult result;
+	RowResult result = fetch_following(OP_FETCH_INDEXED, table, tid, snapshot);
 
-	do
-	{
-		RowOp op = row_op_at(OP_FETCH_INDEXED, table, tid, InvalidCommandId);
-
-		op.snapshot = snapshot;
-		result = outbox_run(&op);
-	} while (result.status != TM_Ok && follow_move(table, tid));
 	row_result_store(table, &result, slot);
 	workspace_leave();
 	return result.status == TM_Ok;

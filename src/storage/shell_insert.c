@@ -31,7 +31,7 @@ insert_at_once(OpenTable *table, TupleTableSlot **rows, const CopyLine *lines, i
 	RowResult *results = needs_result ? palloc(count * sizeof(RowResult)) : NULL;
 
 	if (count == 1 && !needs_result && OidIsValid(table->dist->keys[0].directory))
-		insert_postpone(table, rows[0], lines, cid, false);
+		insert_postpone(table, rows[0], lines, cid, NULL);
 	else
 		rows_insert(table, rows, lines, count, cid, results);
 	for (int i = 0; i < count; i++)
@@ -64,7 +64,7 @@ insert_rows(Relation shell, TupleTableSlot **rows, const CopyLine *lines, int co
 		int number = write_note_triggers(table, triggers, cid, NULL);
 
 		if (!needs_result)
-			trigger_batch_insert(table, number, rows[i], lines ? &lines[i] : NULL);
+			trigger_batch_insert(table, number, rows[i], lines ? &lines[i] : NULL, NULL);
 	}
 	if (triggers == NULL || needs_result)
 		insert_at_once(table, rows, lines, count, cid, needs_result);

@@ -6,6 +6,7 @@
 
 #include "access/htup_details.h"
 
+#include "storage/moved_rows.h"
 #include "storage/outbox.h"
 #include "storage/row_cache.h"
 #include "storage/shell_lock.h"
@@ -30,31 +31,56 @@ note_lock(CachedRow *cached, const RowOp *op, const RowResult *result)
 	cached->cid = op->cid;
 }
 
+static RowResult
+lock_row(const RowOp *op, ItemPointer tid, TupleTableSlot *slot)
+{
+	CachedRow *cached = row_cache_find(op->table, tid);
+	RowResult result = {.status = TM_Ok};
+
+	if (row_lock_is_held(cached, op->mode, op->cid))
+		row_store(op->table->shell, cached->tuple, slot);
+	else
+	{
+		result = outbox_run(op);
+		note_lock(row_result_store(op->table, &result, slot), op, &result);
+	}
+	return result;
+}
+
+/* To the executor, a row that has moved with its parent keeps the TID that it had before. */
 static TM_Result
 shell_tuple_lock(Relation shell, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot,
 				 CommandId cid, LockTupleMode mode, LockWaitPolicy wait, uint8 flags,
 				 TM_FailureData *failure)
 {
 	ItemPointerData wanted = *tid;
-	RowResult result = {.status = TM_Ok};
-	CachedRow *cached;
+	ItemPointerData place = wanted;
+	RowResult first = {0};
+	RowResult result;
+	OpenTable *table;
 	RowOp op;
 
 	ExecClearTuple(slot);
-	op = row_op_at(OP_LOCK, storage_enter(shell), &wanted, cid);
-	cached = row_cache_find(op.table, &wanted);
-	if (row_lock_is_held(cached, mode, cid))
-		row_store(shell, cached->tuple, slot);
-	else
+	table = storage_enter(shell);
+	do
 	{
+		op = row_op_at(OP_LOCK, table, &place, moved_row_command(table, place, cid));
 		op.mode = mode;
 		op.wait = wait;
 		op.lock_flags = flags;
-		result = outbox_run(&op);
-		note_lock(row_result_store(op.table, &result, slot), &op, &result);
-	}
+		result = lock_row(&op, &place, slot);
+		if (first.moved == NOT_MOVED)
+			first = result;
+	} while (moved_row_retry(&op, &place, cid, &result));
 	workspace_leave();
 
+	if (first.moved != NOT_MOVED)
+	{
+		result.failure.traversed = first.failure.traversed;
+		result.failure.ctid = first.tid;
+		if (!TTS_EMPTY(slot))
+			slot->tts_tid = first.tid;
+	}
 	*tid = TTS_EMPTY(slot) ? wanted : slot->tts_tid;
 	return row_result_status(&result, failure);
 }

@@ -12,9 +12,13 @@
 #include "compat.h"
 #include "remote/request.h"
 #include "storage/chain_claim.h"
+#include "storage/changes.h"
+#include "storage/foreign_key.h"
 #include "storage/global_index.h"
+#include "storage/global_tid.h"
 #include "storage/inserts.h"
 #include "storage/key_value.h"
+#include "storage/moved_rows.h"
 #include "storage/outbox.h"
 #include "storage/row_cache.h"
 #include "storage/shell_fetch.h"
@@ -23,7 +27,9 @@
 #include "storage/shell_row.h"
 #include "storage/shell_update.h"
 #include "storage/shell_write.h"
+#include "storage/statement.h"
 #include "storage/trigger_batch.h"
+#include "storage/unique_swaps.h"
 #include "storage/writes.h"
 
 /*
@@ -55,19 +61,25 @@ static TM_Result
 shell_tuple_delete(Relation shell, ItemPointer tid, CommandId cid, Snapshot snapshot,
 				   Snapshot crosscheck, bool wait, TM_FailureData *failure, bool moving)
 {
-	RowOp op = row_op_at(OP_DELETE, storage_enter_to_write(shell, cid), tid, cid);
-	TupleTableSlot *old =
-		op.table->dist->global_indexes != NIL ? row_version_at(op.table, tid) : NULL;
+	OpenTable *table = storage_enter_to_write(shell, cid);
+	TupleTableSlot *old = table->dist->global_indexes != NIL ? row_version_at(table, tid) : NULL;
+	ItemPointerData place = *tid;
 	RowResult result;
+	RowOp op;
 
-	op.snapshot = crosscheck;
-	op.moving = moving;
-	replace_row(&op, tid, false, &result, NULL);
+	do
+	{
+		op = row_op_at(OP_DELETE, table, &place, moved_row_command(table, place, cid));
+		op.snapshot = crosscheck;
+		op.moving = moving;
+		replace_row(&op, &place, false, &result, NULL);
+	} while (moved_row_retry(&op, &place, cid, &result));
+
 	if (result.status == TM_Ok)
 	{
-		global_entries_delete(op.table, old, op.partition, cid);
-		write_note_triggers(op.table, trigger_set_for(op.table, TRIGGER_TYPE_DELETE, NULL, NULL),
-							cid, tid);
+		global_entries_delete(table, old, op.partition, op.cid);
+		write_note_triggers(table, trigger_set_for(table, TRIGGER_TYPE_DELETE, NULL, NULL), cid,
+							tid);
 	}
 	workspace_leave();
 	return row_result_status(&result, failure);
@@ -93,11 +105,15 @@ previous_version(OpenTable *table, ItemPointer tid)
 /* An update that is under way. */
 typedef struct Update
 {
-	RowOp op;
-	ItemPointerData tid;
+	ItemPointerData tid;   /* by which the executor knows the row */
+	ItemPointerData place; /* another, if the row has since moved with its parent */
 	TupleTableSlot *old;
 	TupleTableSlot *new;
+	bool new_key;
 	TriggerSet *triggers;
+	bool needs_tid; /* the executor looks at that of the new row */
+
+	RowOp op;
 	bool needs_result;
 	RowResult result;
 } Update;
@@ -119,7 +135,7 @@ update_across(Update *update)
 
 	op->kind = OP_DELETE;
 	op->moving = true;
-	replace_row(op, &update->tid, false, &update->result, NULL);
+	replace_row(op, &update->place, false, &update->result, NULL);
 	if (update->result.status != TM_Ok)
 		return;
 	global_entries_delete(op->table, update->old, op->partition, op->cid);
@@ -128,13 +144,15 @@ update_across(Update *update)
 	if (update->needs_result)
 	{
 		rows_insert(op->table, &update->new, NULL, 1, op->cid, &update->result);
+		if (moves_are_watched(op->table, MOVED_BY_UPDATE))
+			moved_row_add(op->table, update->place, update->result.tid);
 		row_updated(update, true);
 	}
 	else if (number != NO_TRIGGER_ROW)
-		trigger_batch_insert(op->table, number, update->new, NULL);
+		trigger_batch_insert(op->table, number, update->new, NULL, &update->place);
 	else
 	{
-		insert_postpone(op->table, update->new, NULL, op->cid, true);
+		insert_postpone(op->table, update->new, NULL, op->cid, &update->place);
 		row_updated(update, false);
 	}
 	update->result.mode = LockTupleExclusive;
@@ -149,10 +167,15 @@ update_in_place(Update *update)
 	bool answered;
 	int number;
 
+	/* A new key may belong to a row that the statement has yet to take it from. */
+	op->gives_way = update->new_key && update->triggers == NULL && !update->needs_result &&
+					op->table->dist->zone->npartitions > 1 && table_has_unique_index(op->table);
 	op->row = update->new;
-	answered = replace_row(op, &update->tid, update->needs_result, &update->result, later);
+	answered = replace_row(op, &update->place, update->needs_result, &update->result, later);
 	if (update->result.status != TM_Ok)
 		return;
+	if (op->gives_way)
+		restore_postpone(op);
 	chain_note_parent(op->table, update->old, update->new, op->partition);
 	if (update->old != NULL)
 		global_entries_update(op->table, update->old, update->new, op->partition, op->cid,
@@ -160,7 +183,7 @@ update_in_place(Update *update)
 	number = write_note_triggers(op->table, update->triggers, op->cid, &update->tid);
 
 	if (later == NULL)
-		row_updated(update, answered);
+		row_updated(update, answered && !op->gives_way);
 	else
 	{
 		if (answered)
@@ -169,41 +192,80 @@ update_in_place(Update *update)
 	}
 }
 
+static void
+update_row(Update *update)
+{
+	OpenTable *table = update->op.table;
+	int partition = update->op.partition;
+	bool in_order;
+
+	if (update->old == NULL || update->new_key)
+		rows_place(table, &update->new, 1, update->op.cid, &partition);
+
+	/*
+	 * A referenced key must be free when a row takes it.  The row that gives it
+	 * up later would otherwise cascade to the children that have just got it.
+	 * And only the order of the rows can tell if an exclusion constraint holds.
+	 */
+	in_order = update->triggers != NULL && update->triggers->actions != NIL;
+	update->needs_result = update->needs_tid || (in_order && partition != update->op.partition) ||
+						   (update->new_key && table_has_exclusion_constraint(table));
+
+	if (partition != update->op.partition)
+		update_across(update);
+	else
+		update_in_place(update);
+	if (in_order)
+		global_entries_release();
+}
+
+/*
+ * PostgreSQL checks the foreign keys of a row that the transaction has written
+ * before, even if they stay as they are.  Only the coordinator can do that.
+ */
+static void
+ask_for_checks(const Update *update)
+{
+	RowOp op = {.kind = OP_CHECK_FOREIGN_KEYS,
+				.table = update->op.table,
+				.cid = update->op.cid,
+				.row = update->new,
+				.replaced = update->op.tid};
+
+	if (update->old == NULL || !has_foreign_key(op.table->shell) || !row_is_own(update->old))
+		return;
+	op.partition = global_tid_split(&update->result.tid, &op.tid);
+	changes_record_check(&op);
+}
+
 static TM_Result
 shell_tuple_update(Relation shell, ItemPointer old_tid, TupleTableSlot *row, CommandId cid,
 				   Snapshot snapshot, Snapshot crosscheck, bool wait, TM_FailureData *failure,
 				   LockTupleMode *mode, IndexUpdate *update_indexes)
 {
 	OpenTable *table = storage_enter_to_write(shell, cid);
-	Update update = {row_op_at(OP_UPDATE, table, old_tid, cid), *old_tid, .new = row};
-	int partition = update.op.partition;
-	bool in_order;
-	bool new_key;
+	Update update = {*old_tid, *old_tid, .new = row};
+	bool on_nodes = command_runs_on_nodes(cid);
 
-	update.op.snapshot = crosscheck;
 	update.old = previous_version(table, &update.tid);
-	update.triggers = trigger_set_for(table, TRIGGER_TYPE_UPDATE, update.old, row);
-	update.needs_result = write_needs_true_tid(update.triggers, cid);
-	new_key = update.old != NULL && !key_is_unchanged(&table->dist->keys[0], update.old, row);
-	if (update.old == NULL || new_key)
-		rows_place(table, &row, 1, cid, &partition);
+	update.new_key =
+		update.old != NULL && !key_is_unchanged(&table->dist->keys[0], update.old, row);
+	if (!on_nodes)
+		update.triggers = trigger_set_for(table, TRIGGER_TYPE_UPDATE, update.old, row);
+	update.needs_tid = write_needs_true_tid(update.triggers, cid);
 
-	/*
-	 * A referenced key must be free when a row takes it.  The row that gives it
-	 * up later would otherwise cascade to the children that have just got it.
-	 */
-	in_order = update.triggers != NULL && update.triggers->actions != NIL;
-	update.needs_result |= in_order && partition != update.op.partition;
+	do
+	{
+		update.op =
+			row_op_at(OP_UPDATE, table, &update.place, moved_row_command(table, update.place, cid));
+		update.op.snapshot = crosscheck;
+		update_row(&update);
+	} while (moved_row_retry(&update.op, &update.place, cid, &update.result));
 
-	/* Even a new key in the same partition must wait for the row that still has it. */
-	if (partition != update.op.partition ||
-		(new_key && update.triggers == NULL && !update.needs_result &&
-		 table->dist->zone->npartitions > 1))
-		update_across(&update);
-	else
-		update_in_place(&update);
-	if (in_order)
-		global_entries_release();
+	if (update.result.status == TM_Ok && on_nodes)
+		ask_for_checks(&update);
+	else if (update.result.status == TM_Ok && update.old != NULL)
+		unique_swaps_note(table, update.old, row, update.new_key, cid);
 
 	/* The shell's indexes need to hear of the row only to queue a deferred check. */
 	*update_indexes = update.result.suspect ? INDEX_UPDATE_ALL : INDEX_UPDATE_NONE;

@@ -24,6 +24,8 @@
 #include "utils/syscache.h"
 
 #include "storage/changes.h"
+#include "storage/check_timing.h"
+#include "storage/moved_rows.h"
 #include "storage/primary.h"
 #include "storage/rewrite.h"
 #include "storage/row_cache.h"
@@ -41,6 +43,9 @@ static fmgr_hook_type next_fmgr;
 
 /* The command ids for command_returns_system_columns(), in TopTransactionContext. */
 static List *exact_commands;
+
+/* Such a write runs no query, so no other can begin before it ends. */
+static CommandId command_on_nodes = InvalidCommandId;
 
 static bool
 mentions_system_column(Node *node, void *context)
@@ -77,6 +82,18 @@ command_returns_system_columns(CommandId cid)
 	return list_member_int(exact_commands, cid);
 }
 
+void
+command_set_on_nodes(CommandId cid)
+{
+	command_on_nodes = cid;
+}
+
+bool
+command_runs_on_nodes(CommandId cid)
+{
+	return cid == command_on_nodes;
+}
+
 static void
 executor_start(QueryDesc *query, int eflags)
 {
@@ -87,6 +104,7 @@ executor_start(QueryDesc *query, int eflags)
 	else
 		standard_ExecutorStart(query, eflags);
 	note_returning(query->estate);
+	moved_rows_watch(query);
 }
 
 static void
@@ -94,14 +112,21 @@ executor_finish(QueryDesc *query)
 {
 	CommandId cid = query->estate->es_output_cid;
 
-	if (next_executor_finish)
-		next_executor_finish(query);
-	else
-		standard_ExecutorFinish(query);
+	immediate_checks_begin();
+	PG_TRY();
+	{
+		(next_executor_finish ? next_executor_finish : standard_ExecutorFinish)(query);
+	}
+	PG_FINALLY();
+	{
+		immediate_checks_end();
+	}
+	PG_END_TRY();
 
 	if (query->operation == CMD_SELECT && !query->plannedstmt->hasModifyingCTE &&
 		query->plannedstmt->rowMarks == NIL)
 		return;
+	moved_rows_unwatch(query);
 	if (query->estate->es_opened_result_relations != NIL)
 		exact_commands = list_delete_int(exact_commands, cid);
 
@@ -115,13 +140,29 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 				ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *environment,
 				DestReceiver *dest, QueryCompletion *completion)
 {
+	const Node *utility = statement->utilityStmt;
+	bool fires_checks = IsA(utility, CopyStmt) || IsA(utility, ConstraintsSetStmt);
+
 	epoch_begin_statement();
 
 	/* The statement may drop, empty or rewrite what is remembered. */
 	writes_hand_over();
 
-	(next_process_utility ? next_process_utility : standard_ProcessUtility)(
-		statement, text, read_only_tree, context, params, environment, dest, completion);
+	if (IsA(utility, ConstraintsSetStmt))
+		check_timing_set((const ConstraintsSetStmt *) utility);
+	if (fires_checks)
+		immediate_checks_begin();
+	PG_TRY();
+	{
+		(next_process_utility ? next_process_utility : standard_ProcessUtility)(
+			statement, text, read_only_tree, context, params, environment, dest, completion);
+	}
+	PG_FINALLY();
+	{
+		if (fires_checks)
+			immediate_checks_end();
+	}
+	PG_END_TRY();
 
 	/* COPY tells the access method of its end only if it inserted in batches. */
 	writes_finish();
@@ -194,6 +235,7 @@ abort_level(int nest_level)
 	rewritten_rows_abort(nest_level);
 	shell_index_reset(nest_level);
 	trigger_rows_abort(nest_level);
+	check_timing_abort(nest_level);
 	writes_forget_rows();
 }
 
@@ -212,6 +254,7 @@ transaction_event(XactEvent event, void *arg)
 	{
 		abort_level(0);
 		exact_commands = NIL;
+		command_on_nodes = InvalidCommandId;
 	}
 }
 

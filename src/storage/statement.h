@@ -10,4 +10,8 @@ extern void statement_init(void);
 /* Whether a running command's RETURNING asks for ctid, xmin or the like. */
 extern bool command_returns_system_columns(CommandId cid);
 
+/* For a write that the planner has sent to the nodes, where its executor queues no trigger. */
+extern void command_set_on_nodes(CommandId cid);
+extern bool command_runs_on_nodes(CommandId cid);
+
 #endif

@@ -13,6 +13,7 @@
 #include "utils/rel.h"
 
 #include "storage/inserts.h"
+#include "storage/moved_rows.h"
 #include "storage/outbox.h"
 #include "storage/referring_writers.h"
 #include "storage/shell_row.h"
@@ -27,7 +28,8 @@ typedef struct BatchedRow
 	int number;
 	TupleTableSlot *slot;
 	CopyLine line;
-	RowResult *result; /* NULL until it is sent */
+	ItemPointerData origin; /* of a moving row, if that is to be noted */
+	RowResult *result;		/* NULL until it is sent */
 } BatchedRow;
 
 typedef struct TriggerBatch
@@ -85,10 +87,15 @@ add(BatchedRow row, TupleTableSlot *original)
 }
 
 void
-trigger_batch_insert(OpenTable *table, int number, TupleTableSlot *row, const CopyLine *line)
+trigger_batch_insert(OpenTable *table, int number, TupleTableSlot *row, const CopyLine *line,
+					 ItemPointer moved_from)
 {
+	BatchedRow batched = {table, number, .line = line != NULL ? *line : (CopyLine){0}};
+
+	if (moved_from != NULL && moves_are_watched(table, MOVED_BY_UPDATE))
+		batched.origin = *moved_from;
 	workspace->moves_descendants |= table->dist->nplacing_keys > 1;
-	add((BatchedRow){table, number, .line = line != NULL ? *line : (CopyLine){0}}, row);
+	add(batched, row);
 }
 
 void
@@ -198,7 +205,7 @@ request_checks(List **numbers)
 	/* The checks overtake the outbox, and must not find a row that it is to remove. */
 	if (slots != NIL && batch->removals != NIL)
 		outbox_wait();
-	return trigger_checks_request(*numbers, slots);
+	return trigger_checks_request(*numbers, slots, NIL);
 }
 
 static void
@@ -210,6 +217,8 @@ note_result(const BatchedRow *row)
 		elog(ERROR, "unexpected status %d for a locked row of \"%s\"", row->result->status,
 			 RelationGetRelationName(row->table->shell));
 	write->new = row->result->tid;
+	if (ItemPointerIsValid(&row->origin))
+		moved_row_add(row->table, row->origin, write->new);
 	if (trigger_row_is_settled(write))
 		return;
 	row->result->tuple = ExecCopySlotHeapTuple(row->slot);
@@ -239,7 +248,7 @@ trigger_batch_complete(void)
 					inserts->results);
 	}
 	outbox_wait();
-	trigger_checks_wait(checks, numbers);
+	trigger_checks_wait(checks, numbers, NIL);
 	foreach (cell, batch->rows)
 		note_result(lfirst(cell));
 	if (batch->removals != NIL)

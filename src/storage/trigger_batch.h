@@ -13,7 +13,7 @@
  * written or is in the outbox, with a result from trigger_batch_result().
  */
 extern void trigger_batch_insert(OpenTable *table, int number, TupleTableSlot *row,
-								 const CopyLine *line);
+								 const CopyLine *line, ItemPointer moved_from);
 extern void trigger_batch_add(OpenTable *table, int number, TupleTableSlot *row, RowResult *result);
 extern RowResult *trigger_batch_result(void);
 

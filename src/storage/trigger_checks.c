@@ -35,7 +35,7 @@ check_for(List **checks, Oid constraint, int room)
 }
 
 List *
-trigger_checks_request(List *numbers, List *rows)
+trigger_checks_request(List *numbers, List *rows, List *deferred)
 {
 	List *checks = NIL;
 	ListCell *number;
@@ -46,8 +46,11 @@ trigger_checks_request(List *numbers, List *rows)
 	{
 		foreach (cell, trigger_row(lfirst_int(number))->set->checks)
 		{
-			Check *check = check_for(&checks, lfirst_oid(cell), list_length(rows));
+			Check *check;
 
+			if (list_member_oid(deferred, lfirst_oid(cell)))
+				continue;
+			check = check_for(&checks, lfirst_oid(cell), list_length(rows));
 			check->numbers[check->count] = lfirst_int(number);
 			check->rows[check->count++] = lfirst(row);
 		}
@@ -62,7 +65,7 @@ trigger_checks_request(List *numbers, List *rows)
 }
 
 void
-trigger_checks_wait(List *checks, List *numbers)
+trigger_checks_wait(List *checks, List *numbers, List *deferred)
 {
 	List *failed = NIL;
 	ListCell *cell;
@@ -78,7 +81,12 @@ trigger_checks_wait(List *checks, List *numbers)
 	}
 
 	foreach (cell, numbers)
-		trigger_row(lfirst_int(cell))->proof = proof_period();
+	{
+		TriggerRow *row = trigger_row(lfirst_int(cell));
+
+		row->proof = proof_period();
+		row->partial = trigger_set_count_checks(row->set, deferred) > 0;
+	}
 	foreach (cell, failed)
 		trigger_row(lfirst_int(cell))->proof = 0;
 }

@@ -9,11 +9,12 @@
 
 /*
  * Takes the numbers of writes and the slots of their new rows, which must stay
- * until the wait.  The requests leave with the next flush.
+ * until the wait.  The requests leave with the next flush.  The foreign keys in
+ * "deferred" are left out, so that nothing is locked for them yet.
  */
-extern List *trigger_checks_request(List *numbers, List *rows);
+extern List *trigger_checks_request(List *numbers, List *rows, List *deferred);
 
-/* Marks the writes that pass all of their checks as proven. */
-extern void trigger_checks_wait(List *checks, List *numbers);
+/* Marks the writes that pass all of those checks as proven. */
+extern void trigger_checks_wait(List *checks, List *numbers, List *deferred);
 
 #endif

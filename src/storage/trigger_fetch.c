@@ -78,34 +78,44 @@ trigger_fetch(OpenTable *table, ItemPointer tid, TupleTableSlot *slot)
 }
 
 /* Each row gets one try, or a trigger that keeps voiding the proofs would cost a batch a row. */
+static bool
+is_worth_checking(const TriggerRow *row, List *deferred)
+{
+	int ndeferred = trigger_set_count_checks(row->set, deferred);
+
+	return ndeferred < list_length(row->set->checks) && ItemPointerIsValid(&row->new) &&
+		   !trigger_row_is_proven(row) && !(ndeferred > 0 ? row->tried_some : row->tried_all);
+}
+
+/* It cannot be told which foreign key's trigger is firing, so all that are due are checked. */
 static void
 check_ahead(OpenTable *table)
 {
+	List *deferred = checks_deferred(table->shell);
 	List *numbers = NIL;
 	List *slots = NIL;
 	ListCell *cell;
 
+	if (!is_worth_checking(trigger_row(current), deferred))
+		return;
 	foreach (cell, trigger_rows_ahead(current))
 	{
 		TriggerRow *row = trigger_row(lfirst_int(cell));
 		TupleTableSlot *slot;
 
-		if (row->tried || row->set->checks == NIL || !ItemPointerIsValid(&row->new) ||
-			trigger_row_is_proven(row))
+		if (!is_worth_checking(row, deferred))
 			continue;
+		if (trigger_set_count_checks(row->set, deferred) > 0)
+			row->tried_some = true;
+		else
+			row->tried_all = true;
 		slot = MakeSingleTupleTableSlot(table->desc, &TTSOpsHeapTuple);
 		ExecStoreHeapTuple(heap_copytuple(trigger_row_version(table, lfirst_int(cell), true)), slot,
 						   false);
 		numbers = lappend_int(numbers, lfirst_int(cell));
 		slots = lappend(slots, slot);
 	}
-
-	/* It cannot be told which check is firing, and one row gains too little from locking early. */
-	if (list_length(numbers) == 1 && trigger_row(current)->set->split)
-		return;
-	foreach (cell, numbers)
-		trigger_row(lfirst_int(cell))->tried = true;
-	trigger_checks_wait(trigger_checks_request(numbers, slots), numbers);
+	trigger_checks_wait(trigger_checks_request(numbers, slots, deferred), numbers, deferred);
 }
 
 bool
@@ -119,7 +129,7 @@ trigger_fetched_row_passes(OpenTable *table, TupleTableSlot *slot)
 	row = trigger_row(current);
 	if (row->set->checks == NIL || !ItemPointerEquals(&slot->tts_tid, &row->new))
 		return false;
-	if (!trigger_row_is_proven(row) && !row->tried)
+	if (!trigger_row_is_proven(row) && !row->tried_all)
 	{
 		MemoryContext scratch =
 			AllocSetContextCreate(workspace->context, "colocate checks", ALLOCSET_DEFAULT_SIZES);

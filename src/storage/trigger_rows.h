@@ -8,6 +8,7 @@
 #ifndef COLOCATE_TRIGGER_ROWS_H
 #define COLOCATE_TRIGGER_ROWS_H
 
+#include "storage/check_timing.h"
 #include "storage/row_op.h"
 #include "storage/trigger_set.h"
 
@@ -19,10 +20,12 @@ typedef struct TriggerRow
 	uint64 proof;	 /* the proof_period() in which it was found to pass its checks, or 0 */
 	CommandId cid;
 	SubTransactionId subtransaction;
-	ItemPointerData old; /* invalid for an insert */
-	ItemPointerData new; /* invalid without a ticket, and until the primary has answered */
-	uint32 width : 31;	 /* of both */
-	uint32 tried : 1;	 /* a batch has been checked for its trigger's sake */
+	ItemPointerData old;   /* invalid for an insert */
+	ItemPointerData new;   /* invalid without a ticket, and until the primary has answered */
+	uint32 width : 29;	   /* of both */
+	uint32 partial : 1;	   /* the proof leaves out the checks that are deferred */
+	uint32 tried_some : 1; /* a batch has been checked for its triggers' sake, without those... */
+	uint32 tried_all : 1;  /* ...or with them */
 } TriggerRow;
 
 /* Notes a write.  "old" is NULL for an insert. */
@@ -61,7 +64,8 @@ extern void trigger_row_keep(int number, HeapTuple tuple);
 extern uint64 proof_period(void);
 extern void proofs_void(void);
 
-#define trigger_row_is_proven(row) ((row)->proof == proof_period())
+#define trigger_row_is_proven(row)                                                                 \
+	((row)->proof == proof_period() && (!(row)->partial || immediate_checks_are_firing()))
 
 /* Whether no trigger will look at the new version. */
 #define trigger_row_is_settled(row) ((row)->set->only_checks && trigger_row_is_proven(row))

@@ -10,12 +10,13 @@
 #include "utils/memutils.h"
 
 #include "remote/request.h"
+#include "storage/trigger_rows.h"
 #include "storage/trigger_set.h"
 
 static List *sets;
 
-static bool
-is_enabled(const Trigger *trigger)
+bool
+trigger_is_enabled(const Trigger *trigger)
 {
 	char own_role = SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA
 						? TRIGGER_FIRES_ON_REPLICA
@@ -31,7 +32,7 @@ is_queued(Relation shell, Trigger *trigger, int event, TupleTableSlot *old, Tupl
 	int side = RI_FKey_trigger_type(trigger->tgfoid);
 
 	if (!TRIGGER_TYPE_MATCHES(trigger->tgtype, TRIGGER_TYPE_ROW, TRIGGER_TYPE_AFTER, event) ||
-		!is_enabled(trigger))
+		!trigger_is_enabled(trigger))
 		return false;
 	if (event != TRIGGER_TYPE_UPDATE || side == RI_TRIGGER_NONE)
 		return true;
@@ -52,7 +53,6 @@ set_create(const OpenTable *table, List *triggers)
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 	const TriggerDesc *all = table->shell->trigdesc;
 	TriggerSet *set = palloc0(sizeof(TriggerSet));
-	int deferred = 0;
 
 	set->table = table->dist->id;
 	set->triggers = list_copy(triggers);
@@ -70,19 +70,17 @@ set_create(const OpenTable *table, List *triggers)
 		{
 			set->checks = lappend_oid(set->checks, trigger->tgconstraint);
 			set->deferrable |= trigger->tgdeferrable;
-			deferred += trigger->tginitdeferred;
 		}
 	}
 	set->only_checks = list_length(set->checks) == list_length(triggers);
-	set->split = deferred > 0 && deferred < list_length(set->checks);
 
 	sets = lappend(sets, set);
 	MemoryContextSwitchTo(caller);
 	return set;
 }
 
-static TriggerSet *
-set_find(const OpenTable *table, List *triggers)
+TriggerSet *
+trigger_set_of(const OpenTable *table, List *triggers)
 {
 	ListCell *cell;
 
@@ -93,7 +91,18 @@ set_find(const OpenTable *table, List *triggers)
 		if (set->table == table->dist->id && equal(set->triggers, triggers))
 			return set;
 	}
-	return NULL;
+	return set_create(table, triggers);
+}
+
+int
+trigger_set_count_checks(const TriggerSet *set, List *constraints)
+{
+	int count = 0;
+	ListCell *cell;
+
+	foreach (cell, constraints)
+		count += list_member_oid(set->checks, lfirst_oid(cell));
+	return count;
 }
 
 TriggerSet *
@@ -107,14 +116,21 @@ trigger_set_for(const OpenTable *table, int event, TupleTableSlot *old, TupleTab
 	if (all == NULL || serving_link())
 		return NULL;
 	for (int i = 0; i < all->numtriggers; i++)
-		if (is_queued(table->shell, &all->triggers[i], event, old, new))
-			triggers = lappend_oid(triggers, all->triggers[i].tgoid);
+	{
+		Trigger *trigger = &all->triggers[i];
+
+		if (is_queued(table->shell, trigger, event, old, new))
+			triggers = lappend_oid(triggers, trigger->tgoid);
+
+		/* With its triggers disabled, a referenced row may go unnoticed. */
+		if (event != TRIGGER_TYPE_INSERT && !trigger_is_enabled(trigger) &&
+			RI_FKey_trigger_type(trigger->tgfoid) == RI_TRIGGER_PK)
+			proofs_void();
+	}
 	if (triggers == NIL)
 		return NULL;
 
-	set = set_find(table, triggers);
-	if (set == NULL)
-		set = set_create(table, triggers);
+	set = trigger_set_of(table, triggers);
 	list_free(triggers);
 	return set;
 }

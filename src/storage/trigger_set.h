@@ -18,7 +18,6 @@ typedef struct TriggerSet
 	List *actions;
 	bool only_checks;
 	bool deferrable; /* one of the checks is */
-	bool split;		 /* they are not all due at the same time */
 
 	bool needs_tid; /* the executor looks at the new row's TID before any trigger fires */
 	int last_row;	/* for trigger_rows.c */
@@ -27,6 +26,14 @@ typedef struct TriggerSet
 /* "event" is TRIGGER_TYPE_INSERT or the like, and only an update has rows.  NULL if none. */
 extern TriggerSet *trigger_set_for(const OpenTable *table, int event, TupleTableSlot *old,
 								   TupleTableSlot *new);
+
+/* The set of just these triggers, which are given by their OIDs. */
+extern TriggerSet *trigger_set_of(const OpenTable *table, List *triggers);
+
+/* How many of these foreign keys are among the set's checks. */
+extern int trigger_set_count_checks(const TriggerSet *set, List *constraints);
+
+extern bool trigger_is_enabled(const Trigger *trigger);
 
 extern List *trigger_sets_all(void);
 

@@ -48,8 +48,9 @@ struct OpenTable
 	RowCodec *old_codec;
 	TupleTableSlot *old;
 	TupleTableSlot **batch;
-	TupleTableSlot *previous; /* the row that is being updated or deleted */
-	List *global_indexes;	  /* see open_index.h */
+	TupleTableSlot *previous;  /* the row that is being updated or deleted */
+	List *global_indexes;	   /* see open_index.h */
+	struct UniqueSwaps *swaps; /* see unique_swaps.h */
 };
 
 typedef struct Workspace

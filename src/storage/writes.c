@@ -20,6 +20,7 @@
 #include "storage/row_cache.h"
 #include "storage/trigger_batch.h"
 #include "storage/trigger_fetch.h"
+#include "storage/unique_swaps.h"
 #include "storage/writes.h"
 
 static void
@@ -40,6 +41,7 @@ complete_writes(bool settle)
 	SetUserIdAndSecContext(workspace->user, workspace->security_context);
 	workspace_enter();
 
+	unique_swaps_check();
 	inserts_release();
 	trigger_batch_complete();
 	global_entries_release();

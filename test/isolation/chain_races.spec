@@ -9,6 +9,7 @@ setup
     CREATE TABLE track (track int, album int, v int) COLOCATE BY (album) REFERENCES album (album) ZONE z;
     INSERT INTO album VALUES (1, 1);
     INSERT INTO track VALUES (10, 1, 0);
+    CREATE OR REPLACE FUNCTION shift() RETURNS int LANGUAGE sql AS 'UPDATE album SET artist = 4 - artist; SELECT 10';
 }
 teardown { DROP TABLE track, album; }
 
@@ -17,6 +18,8 @@ step p_begin    { BEGIN; }
 step p_begin_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM track; }
 step p_insert   { INSERT INTO album VALUES (2, 3); }
 step p_move     { UPDATE album SET artist = 3 WHERE album = 1; }
+step p_both     { UPDATE track SET v = v + shift(); }
+step p_merge    { MERGE INTO track USING (SELECT) s ON true WHEN MATCHED THEN UPDATE SET v = v + shift(); }
 step p_delete   { DELETE FROM album WHERE album = 1; }
 step p_commit   { COMMIT; }
 step p_rollback { ROLLBACK; }
@@ -62,6 +65,10 @@ permutation p_begin p_insert o_twin p_commit check
 permutation c_begin c_update p_move c_commit check
 permutation c_begin c_delete p_move c_commit check
 permutation p_begin p_move c_update p_commit check
+
+# A statement goes on with the other writer's version, though its own function has moved that.
+permutation c_begin c_update p_both c_commit check
+permutation c_begin c_update p_merge c_commit check
 
 # At REPEATABLE READ, a writer fails if its snapshot has the rows elsewhere, or has other rows.
 permutation c_begin_rr p_move c_insert c_commit check

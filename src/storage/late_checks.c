@@ -1,0 +1,115 @@
+/*
+ * late_checks.c
+ *	  Queues the foreign keys' triggers for a row that was updated on its node.
+ *
+ * An update that sets no column of a foreign key runs on the nodes, where no
+ * trigger fires.  But PostgreSQL does check a row that the transaction has
+ * written before, and the planner cannot know of those.  So the nodes report
+ * them, and the triggers are queued here as if the coordinator had written them.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "commands/trigger.h"
+#include "executor/executor.h"
+#include "utils/fmgroids.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "storage/global_tid.h"
+#include "storage/late_checks.h"
+#include "storage/shell_row.h"
+#include "storage/trigger_rows.h"
+
+/* How many of the latest writes are searched for the one that made a row. */
+#define RECENT_WRITES 32
+
+static bool
+checks_updates(const TriggerDesc *all, Oid constraint)
+{
+	for (int i = 0; i < all->numtriggers; i++)
+	{
+		const Trigger *trigger = &all->triggers[i];
+
+		if (trigger->tgfoid == F_RI_FKEY_CHECK_UPD && trigger->tgconstraint == constraint)
+			return trigger_is_enabled(trigger);
+	}
+	return false;
+}
+
+/* A key's trigger for inserts makes the same check, and has no old row to be fetched. */
+static TriggerDesc *
+due_triggers(const TriggerDesc *all)
+{
+	TriggerDesc *due = palloc0(sizeof(TriggerDesc));
+
+	due->triggers = palloc(all->numtriggers * sizeof(Trigger));
+	due->trig_insert_after_row = true;
+	for (int i = 0; i < all->numtriggers; i++)
+	{
+		const Trigger *trigger = &all->triggers[i];
+
+		if (trigger->tgfoid != F_RI_FKEY_CHECK_INS || !checks_updates(all, trigger->tgconstraint))
+			continue;
+		due->triggers[due->numtriggers] = *trigger;
+		due->triggers[due->numtriggers++].tgenabled = TRIGGER_FIRES_ALWAYS;
+	}
+	return due;
+}
+
+/* A row that is inserted and then updated has its parents locked, and needs no round trip. */
+static bool
+replaces_proven_row(const RowOp *op, const TriggerSet *set)
+{
+	ItemPointerData replaced = global_tid_make(op->partition, &op->replaced);
+
+	for (int i = Max(trigger_rows_count() - RECENT_WRITES, 0); i < trigger_rows_count(); i++)
+	{
+		TriggerRow *row = trigger_row(i);
+
+		if (trigger_row_is_on(i, op->table->dist) && trigger_row_is_proven(row) && !row->partial &&
+			ItemPointerEquals(&row->new, &replaced))
+			return trigger_set_count_checks(row->set, set->checks) == list_length(set->checks);
+	}
+	return false;
+}
+
+static void
+queue(const RowOp *op)
+{
+	ResultRelInfo *target = makeNode(ResultRelInfo);
+	RowResult row = {.tid = global_tid_make(op->partition, &op->tid), .own = true};
+	List *triggers = NIL;
+	int number;
+
+	target->ri_RelationDesc = op->table->shell;
+	target->ri_TrigDesc = due_triggers(op->table->shell->trigdesc);
+	for (int i = 0; i < target->ri_TrigDesc->numtriggers; i++)
+		triggers = lappend_oid(triggers, target->ri_TrigDesc->triggers[i].tgoid);
+	if (triggers == NIL)
+		return;
+
+	row.tuple = ExecCopySlotHeapTuple(op->row);
+	number = trigger_row_add(op->table, trigger_set_of(op->table, triggers), op->cid, NULL);
+	trigger_row(number)->new = row.tid;
+	trigger_row(number)->width = row.tuple->t_len;
+	if (replaces_proven_row(op, trigger_row(number)->set))
+		trigger_row(number)->proof = proof_period();
+	else
+		trigger_row_keep(number, row_of_result(&row));
+
+	op->row->tts_tid = trigger_row_ticket(number);
+	ExecARInsertTriggers(workspace->estate, target, op->row, NIL, NULL);
+}
+
+void
+late_checks_queue(const RowOp *op)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(workspace->context, "colocate checks", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+	queue(op);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+}
