@@ -8,6 +8,7 @@
 #include "miscadmin.h"
 #include "utils/guc.h"
 
+#include "advisory/advisory_calls.h"
 #include "backup/init.h"
 #include "catalog/catalog_cache.h"
 #include "cluster/init.h"
@@ -47,6 +48,7 @@ _PG_init(void)
 	planner_init();
 	ddl_lock_init();
 	sequence_init();
+	advisory_init();
 	ddl_init();
 	maintenance_init();
 	cluster_init();

@@ -179,6 +179,23 @@
 #define setting_extra_alloc(size) malloc(size)
 #endif
 
+#if PG_VERSION_NUM >= 170000
+#define lock_is_mine(tag, mode) LockHeldByMe(tag, mode, false)
+#else
+#define lock_is_mine(tag, mode) LockHeldByMe(tag, mode)
+#endif
+
+/* The list of a process's locks in one partition of the lock table. */
+#if PG_VERSION_NUM >= 160000
+#define proclock_after(list, link)                                                                 \
+	(dlist_has_next(list, link) ? dlist_container(PROCLOCK, procLink, (link)->next) : NULL)
+#define proclock_list_start(list) (&(list)->head)
+#else
+#define proclock_after(list, link)                                                                 \
+	((PROCLOCK *) SHMQueueNext(list, link, offsetof(PROCLOCK, procLink)))
+#define proclock_list_start(list) (list)
+#endif
+
 /* The virtual transaction of a LockInstanceData, which names even a prepared holder. */
 #if PG_VERSION_NUM >= 170000
 #define same_lock_holder(a, b) VirtualTransactionIdEquals((a)->vxid, (b)->vxid)

@@ -15,6 +15,7 @@
 #include "sequence/sequence.h"
 #include "transaction/branch.h"
 #include "transaction/commit.h"
+#include "transaction/epoch.h"
 #include "transaction/worker.h"
 #include "zone/zone_target.h"
 
@@ -152,6 +153,7 @@ fail_over(void)
 	 */
 	if (lost_ddl_transaction() == NULL)
 		sequences_level(cluster_get()->nodes);
+	epoch_hold_decisions(cluster_get()->nodes);
 	replica_changes_write(changes);
 	catalog_write_with(cluster_get()->nodes,
 					   "WITH m AS (UPDATE colocate.member SET disowned = $2::int8 "

@@ -21,6 +21,7 @@
 #include "remote/progress.h"
 #include "schema/catalog_write.h"
 #include "schema/ddl_lock.h"
+#include "transaction/lock_holders.h"
 #include "transaction/process.h"
 #include "transaction/recovery.h"
 #include "transaction/standing.h"
@@ -52,6 +53,14 @@ resign_if_gone_back(void)
 		standing_force_fence(cluster_get()->self, gone_back_term());
 }
 
+/* The others need not wait for the lease of a node that says that its term has ended. */
+static void
+stop_if_condemned(void)
+{
+	if (node_is_condemned(cluster_get()->self) && node_set_size(cluster_get()->roster) > 1)
+		lock_holders_end(MyDatabaseId);
+}
+
 static News
 own_news(void)
 {
@@ -78,6 +87,7 @@ own_news(void)
 		news.forced_terms[node] = standing.forced_terms[node];
 	}
 	strlcpy(news.problem, problem != NULL ? problem : "", sizeof(news.problem));
+	stop_if_condemned();
 	return news;
 }
 
@@ -115,6 +125,8 @@ take_in(StringInfo in, News *news, const News *own)
 	take_in_about(news, own, believed ? own->sender : news->sender);
 	for (int node = 0; believed && node < MAX_NODES; node++)
 		take_in_about(news, own, node);
+	if (news->ended_terms[own->sender] > own->ended_terms[own->sender])
+		stop_if_condemned();
 	return believed;
 }
 

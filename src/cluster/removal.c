@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "advisory/lock_step.h"
 #include "catalog/catalog_tables.h"
 #include "cluster/placement_write.h"
 #include "cluster/removal.h"
@@ -231,6 +232,8 @@ removal_step(void)
 		return false;
 	sequences_level(nodes);
 	epoch_raise(nodes);
+	if (node_set_has(nodes, node))
+		advisory_locks_close(node);
 	catalog_write_with(nodes & NODE_SET(node),
 					   "UPDATE colocate.member SET state = 'removed' WHERE id = $1::int4",
 					   int_argument(node));

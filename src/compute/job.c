@@ -354,6 +354,10 @@ run_for_partitions(Output *output)
 static StringInfo
 send_alongside(int node, RequestKind kind, RequestEffect effect, StringInfo body)
 {
+	if (kind == REQUEST_ADVISORY_STEP)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("a run cannot use advisory locks while all nodes run at once"),
+				errdetail("An advisory lock needs every node."), errhint("Pass in_turn => true."));
 	if (kind != REQUEST_SEQUENCE || effect != EFFECT_READS)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("a run cannot reach another node while all nodes run at once"),

@@ -23,6 +23,7 @@
 #include "http/init_request.h"
 #include "http/node.h"
 #include "http/seeds.h"
+#include "transaction/lock_holders.h"
 
 /* Passwords stay out of the seeds' logs. */
 #define SESSION_SETUP                                                                              \
@@ -30,8 +31,8 @@
 	"SET log_parameter_max_length = 0; SET log_parameter_max_length_on_error = 0; "                \
 	"SET debug_print_plan = off; SET default_transaction_isolation = 'read committed'"
 
-/* The keys spell "colo" and "init". */
-#define TAKE_TURN "SELECT pg_advisory_lock(1668246639, 1768843636)"
+/* It is taken on each seed, so it must not span them.  The second key spells "init". */
+#define TAKE_TURN "SELECT pg_advisory_lock(" CppAsString2(NODE_LOCK_CLASS) ", 1768843636)"
 
 static char *
 names_argument(List *names)

@@ -18,6 +18,7 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
+#include "advisory/lock_step.h"
 #include "schema/ddl_lock.h"
 #include "monitor/all_nodes.h"
 #include "monitor/init.h"
@@ -48,7 +49,7 @@ lock_type(const LOCKTAG *tag)
 		return "colocate move";
 	if (is_gate_lock(tag))
 		return "colocate snapshot";
-	return LockTagTypeNames[tag->locktag_type];
+	return LockTagTypeNames[is_advisory_aid(tag) ? LOCKTAG_ADVISORY : tag->locktag_type];
 }
 
 static Oid

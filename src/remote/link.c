@@ -189,6 +189,7 @@ deliver(Link *link, char *message, int length)
 	{
 		write_facts.sole |= trailer.facts.sole;
 		write_facts.refers |= trailer.facts.refers;
+		link->locks_rows |= trailer.facts.locks_rows;
 	}
 
 	if (trailer.number <= link->answered)

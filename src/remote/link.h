@@ -63,6 +63,7 @@ typedef struct Link
 	 */
 	bool checked; /* found alive in this transaction */
 	Holding holds;
+	bool locks_rows; /* see WriteFacts */
 	int levels;
 	StringInfo failure; /* an error, after which the node skips all but a rollback */
 } Link;

@@ -440,6 +440,7 @@ links_reset(void)
 		link_clear_failure(link);
 		link->checked = false;
 		link->holds = HOLDS_NOTHING;
+		link->locks_rows = false;
 		link->levels = 0;
 	}
 	in_use = false;

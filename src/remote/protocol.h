@@ -69,8 +69,9 @@ typedef struct RequestTrailer
 /* What the commit must know of a transaction's writes.  Either may err towards more. */
 typedef struct WriteFacts
 {
-	NodeSet sole; /* these nodes have the only copy of something that it wrote */
-	bool refers;  /* it wrote rows that rely on a lock on another row */
+	NodeSet sole;	 /* these nodes have the only copy of something that it wrote */
+	bool refers;	 /* it wrote rows that rely on a lock on another row */
+	bool locks_rows; /* on this node, other than for a foreign key; a link keeps its node's */
 } WriteFacts;
 
 /* As far as this backend has seen them, or has been told in replies. */
@@ -93,6 +94,7 @@ typedef struct ReplyTrailer
 #define HANDLER_ANY_EPOCH 0x04 /* works while nodes disagree about placement, or are fenced */
 #define HANDLER_PRELUDE 0x08   /* its reply may leave with that of the next request */
 #define HANDLER_COMMITS 0x10   /* what it writes commits before the reply, by itself */
+#define HANDLER_NO_ROWS 0x20   /* reads no table, and so leaves no predicate locks */
 
 typedef struct Handler
 {

@@ -56,7 +56,8 @@ put_request(Link *link, RequestKind kind, RequestEffect effect, StringInfo body,
 	Oid user;
 
 	/* A serializable read leaves predicate locks. */
-	if (effect == EFFECT_READS && IsolationIsSerializable())
+	if (effect == EFFECT_READS && IsolationIsSerializable() &&
+		!(request_handler(kind)->flags & HANDLER_NO_ROWS))
 		effect = EFFECT_LOCKS;
 
 	/* Each server has its own name for its first superuser. */

@@ -47,6 +47,7 @@ typedef enum RequestKind
 	REQUEST_HORIZON = 18,
 	REQUEST_FINAL = 70,
 	REQUEST_NOTES = 71,
+	REQUEST_HOLD_DECISIONS = 80,
 
 	/* storage/ */
 	REQUEST_WRITE_ROWS = 19,
@@ -88,6 +89,11 @@ typedef enum RequestKind
 	REQUEST_SAMPLE = 47,
 	REQUEST_STORE_STATISTICS = 48,
 	REQUEST_COUNT_CHANGES = 49,
+
+	/* advisory/ */
+	REQUEST_ADVISORY_STEP = 77,
+	REQUEST_ADVISORY_MARKS = 78,
+	REQUEST_ADVISORY_CLOSE = 79,
 
 	/* verify/ */
 	REQUEST_PING = 50,
@@ -209,6 +215,9 @@ extern bool serving_link(void);
  */
 extern void serve_hold(void);
 extern void serve_release(void);
+
+/* The same for one lock that others can notice, so that a rollback is awaited meanwhile. */
+extern void serve_hold_lock(bool held);
 
 /* A handler's notices and warnings reach the client, unless it calls this. */
 extern void serve_mute_notices(void);

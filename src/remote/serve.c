@@ -43,6 +43,7 @@ static bool skipping;
 /* What keeps the transaction open. */
 static Holding holds;
 static int hold_count;
+static int lock_level; /* of serve_hold_lock(), or zero */
 
 /* From PREPARE until that transaction has been committed or rolled back. */
 static bool prepared;
@@ -86,6 +87,12 @@ serve_release(void)
 }
 
 void
+serve_hold_lock(bool held)
+{
+	lock_level = held && serving ? GetCurrentTransactionNestLevel() : 0;
+}
+
+void
 serve_mute_notices(void)
 {
 	/* The next request puts it back. */
@@ -113,6 +120,7 @@ forget_transaction(void)
 {
 	holds = HOLDS_NOTHING;
 	hold_count = 0;
+	lock_level = 0;
 	prepared = false;
 }
 
@@ -149,6 +157,8 @@ serve_prepare(const char *gid)
 void
 serve_rollback(int level)
 {
+	if (level <= lock_level)
+		lock_level = 0;
 	if (level <= 1)
 	{
 		AbortOutOfAnyTransaction();
@@ -318,6 +328,8 @@ current_holding(void)
 {
 	if (prepared)
 		return HOLDS_WRITES;
+	if (lock_level != 0 && holds < HOLDS_LOCKS)
+		return HOLDS_LOCKS;
 	if (open_levels() == 0 || (holds <= HOLDS_READS && hold_count == 0))
 		return HOLDS_NOTHING;
 	if (holds == HOLDS_WRITES && !TransactionIdIsValid(GetTopTransactionIdIfAny()))

@@ -7,9 +7,11 @@
 #include "access/htup_details.h"
 #include "access/xact.h"
 #include "executor/executor.h"
+#include "miscadmin.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "remote/protocol.h"
 #include "storage/changes.h"
 #include "storage/global_tid.h"
 #include "storage/heap_write.h"
@@ -231,6 +233,11 @@ run_lock(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 		!meets_own_move(leaf, op->cid, &tid, result))
 		result->status = lock(leaf, op, op->lock_flags, result);
 	describe_failure(leaf, tid, result);
+
+	/* PostgreSQL's queries for foreign keys are the ones that run in this security context. */
+	if (result->status == TM_Ok && !leaf->table->dist->is_directory &&
+		!(op->mode == LockTupleKeyShare && InNoForceRLSOperation()))
+		write_facts.locks_rows = true;
 	if (result->status != TM_Ok && result->status != TM_Invisible)
 		ExecClearTuple(leaf->found);
 }

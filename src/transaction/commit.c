@@ -4,7 +4,8 @@
  *
  * If one node wrote, it commits by itself.  If several did, the others prepare,
  * and this node's own flushed commit is the decision.  Nodes that only hold
- * locks let go of them last.  A lone writer prepares too if there are any.
+ * locks let go of them last.  A lone writer prepares too if there are any.  So
+ * does a node with the row locks of FOR UPDATE and its like, if any node wrote.
  *
  * docs/protocols.md has the argument for the whole.
  */
@@ -33,6 +34,7 @@
 #include "transaction/fault.h"
 #include "transaction/finality.h"
 #include "transaction/gate.h"
+#include "transaction/lock_holders.h"
 #include "transaction/origin.h"
 #include "transaction/rollback.h"
 #include "transaction/standing.h"
@@ -42,10 +44,14 @@ static GlobalXact global;
 static bool two_phase;
 static bool announces_final; /* a participant cannot tell by itself that its commit is final */
 
+/* The participants that wrote nothing, and prepare so as to keep their row locks. */
+static NodeSet lockers;
+
 /* A round trip has gone to confirm_locks(). */
 static bool locks_confirmed;
 
 bool (*wrote_sole_copy_hook)(void);
+void (*remote_commit_hook)(NodeSet nodes);
 
 static bool changes_placement;
 static NodeSet returning;
@@ -157,10 +163,42 @@ writer_needs_others_locks(void)
 	return false;
 }
 
+/*
+ * A row lock is lost with its link, and another transaction could then change the row before
+ * this one's writes, which may rely on it, are decided.  A prepared lock cannot be lost.
+ * Locks for foreign keys are too common for that, and have confirm_locks() instead.
+ */
+static NodeSet
+find_lockers(void)
+{
+	NodeSet nodes = 0;
+
+	foreach_link (link)
+		if (link->holds == HOLDS_LOCKS && link->locks_rows)
+			nodes |= NODE_SET(link->node);
+	if (nodes != 0 && (remote_writers() != 0 || wrote_leaves() || wrote_sole_copy_hook()))
+		return nodes;
+	return 0;
+}
+
+static bool
+any_remote_row_locks(void)
+{
+	foreach_link (link)
+		if (link->locks_rows && is_participant(link))
+			return true;
+	return false;
+}
+
 static void
 commit_alone(Link *link)
 {
 	StringInfo body = makeStringInfo();
+
+	/* The commit must not be on its way before the hook's work is done. */
+	remote_commit_hook(NODE_SET(link->node));
+	if (link_is_busy(link))
+		link_finish_work(link);
 
 	/* It may have been set since the last request. */
 	pq_sendint32(body, synchronous_commit);
@@ -219,7 +257,7 @@ describe_transaction(void)
 	NodeSet self = NODE_SET(cluster->self);
 
 	global.coordinator = cluster->self;
-	global.nodes = remote_writers() | self;
+	global.nodes = remote_writers() | lockers | self;
 	global.term = cluster->members[cluster->self].term;
 	global.placement = changes_placement;
 	global.epoch = changes_placement || pinned_epoch == 0 ? cluster->epoch : pinned_epoch;
@@ -242,6 +280,7 @@ prepare_participants(void)
 
 	/* While the branch exists, recovery leaves the prepared transactions alone. */
 	describe_transaction();
+	remote_commit_hook(global.nodes & ~NODE_SET(global.coordinator));
 	position = branch_begin(&global, links_origin(), true);
 	two_phase = true;
 	ForceSyncCommit();
@@ -270,6 +309,8 @@ prepare_participants(void)
 	check_locks();
 
 	fault_point("before-decision");
+	if (any_remote_row_locks())
+		epoch_begin_decision();
 	gate_pass();
 	if (!is_final_among(&global, NODE_SET(global.coordinator)))
 		branch_expose(global.id);
@@ -280,7 +321,8 @@ pre_commit(void)
 {
 	if (!needs_two_phases())
 		finish_work();
-	if (needs_two_phases() || writer_needs_others_locks())
+	lockers = find_lockers();
+	if (lockers != 0 || needs_two_phases() || writer_needs_others_locks())
 		prepare_participants();
 	else if (remote_writers() == 0 && wrote_leaves())
 	{
@@ -357,6 +399,8 @@ tell_to_commit(NodeSet nodes)
 }
 
 /*
+ * Row locks outlast the writes, so that whoever waits for one sees those.
+ *
  * A node that is taken back goes last.  It takes a lease and fences others as soon as
  * it has committed, and so must never have a term that a fence can undo.
  */
@@ -364,9 +408,14 @@ static void
 commit_participants(void)
 {
 	Link *missing = NULL;
+	bool all;
 
+	epoch_end_decision();
 	fault_point("after-decision");
-	if (tell_to_commit(~returning) && returning != 0)
+	all = tell_to_commit(~(lockers | returning));
+	if (lockers != 0)
+		all &= tell_to_commit(lockers & ~returning);
+	if (all && returning != 0)
 		(void) tell_to_commit(returning);
 	fault_point("after-commits");
 
@@ -420,7 +469,7 @@ forget_transaction(void)
 {
 	two_phase = false;
 	locks_confirmed = false;
-	returning = 0;
+	lockers = returning = 0;
 	links_reset();
 }
 
@@ -447,6 +496,8 @@ finish_leaves(XactEvent event)
 	if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE)
 		return;
 	exposure_await_locked();
+	if (TransactionIdIsValid(GetTopTransactionIdIfAny()) || links_origin() != NULL)
+		lock_holder_check_lease();
 	if (wrote_leaves() && catalog_ready() && node_set_size(cluster_get()->roster) > 1)
 		ForceSyncCommit();
 }

@@ -5,8 +5,13 @@
 #ifndef COLOCATE_COMMIT_H
 #define COLOCATE_COMMIT_H
 
+#include "catalog/node_set.h"
+
 /* Whether it has written anything here but leaves.  May err towards true. */
 extern bool (*wrote_sole_copy_hook)(void);
+
+/* Called with the other nodes that are about to commit.  What it posts to them is awaited first. */
+extern void (*remote_commit_hook)(NodeSet nodes);
 
 extern void commit_init(void);
 

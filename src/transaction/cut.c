@@ -21,6 +21,7 @@
 #include "remote/protocol.h"
 #include "transaction/cut.h"
 #include "transaction/epoch.h"
+#include "transaction/lock_holders.h"
 #include "transaction/node_snapshot.h"
 #include "transaction/serializable.h"
 #include "transaction/snapshots.h"
@@ -370,6 +371,8 @@ static void
 cut_executor_start(QueryDesc *query, int flags)
 {
 	epoch_begin_statement();
+	if (catalog_ready())
+		lock_holder_check_lease();
 	if (IsolationUsesXactSnapshot() && !serving_link() && !IsParallelWorker() && catalog_ready() &&
 		versions_match() && has_peers())
 	{

@@ -14,6 +14,7 @@
 
 #include "access/htup_details.h"
 #include "access/xact.h"
+#include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "storage/proc.h"
 #include "utils/inval.h"
@@ -215,6 +216,55 @@ epoch_recheck(void)
 	epoch_check();
 }
 
+/*
+ * A backup has none of its primary's row locks, not even the prepared ones.  So a transaction
+ * that relies on row locks must be decided before any backup takes over, or not at all.  It
+ * holds this lock from its last look at the barrier until it has committed here, and a
+ * failover holds it on every node until it has committed there.  The transaction waits
+ * for no other node meanwhile, so the failover can afford to wait for it.
+ */
+static LOCKTAG
+decision_tag(void)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_OBJECT(tag, MyDatabaseId, RelationRelationId, 0, 0);
+	return tag;
+}
+
+void
+epoch_begin_decision(void)
+{
+	LOCKTAG tag = decision_tag();
+
+	if (LockAcquire(&tag, ShareLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
+		report_failover();
+	epoch_recheck();
+}
+
+void
+epoch_end_decision(void)
+{
+	LOCKTAG tag = decision_tag();
+
+	if (lock_is_mine(&tag, ShareLock))
+		LockRelease(&tag, ShareLock, false);
+}
+
+static void
+handle_hold_decisions(StringInfo body, StringInfo reply)
+{
+	LOCKTAG tag = decision_tag();
+
+	(void) LockAcquire(&tag, ExclusiveLock, false, false);
+}
+
+void
+epoch_hold_decisions(NodeSet nodes)
+{
+	fan_out(nodes, REQUEST_HOLD_DECISIONS, EFFECT_LOCKS, NULL, NULL);
+}
+
 static void
 admit_request(const RequestTrailer *request)
 {
@@ -239,5 +289,6 @@ epoch_init(void)
 	epoch_begin_statement();
 	request_admit_hook = admit_request;
 	request_register_special(REQUEST_HORIZON, handle_horizon, HANDLER_ANY_USER);
+	request_register_special(REQUEST_HOLD_DECISIONS, handle_hold_decisions, HANDLER_ANY_USER);
 	RegisterXactCallback(on_transaction_event, NULL);
 }

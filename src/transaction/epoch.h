@@ -34,4 +34,14 @@ extern void epoch_check(void);
 /* The same before a commit, with the latest news. */
 extern void epoch_recheck(void);
 
+/*
+ * Around the decision of a transaction that has row locks on other nodes.  The first raises
+ * an error if they may be lost in a failover.  The second raises none.
+ */
+extern void epoch_begin_decision(void);
+extern void epoch_end_decision(void);
+
+/* For a failover: waits for such decisions, and refuses further ones until it has ended. */
+extern void epoch_hold_decisions(NodeSet nodes);
+
 #endif

@@ -1,6 +1,8 @@
 /*
  * launcher.c
  *	  The process that starts the worker of each database that belongs to a cluster.
+ *
+ * It waits for no other node, so it also watches the leases for lock_holders.c.
  */
 #include "postgres.h"
 
@@ -15,6 +17,7 @@
 #include "utils/snapmgr.h"
 
 #include "transaction/launcher.h"
+#include "transaction/lock_holders.h"
 #include "transaction/process.h"
 #include "transaction/shared.h"
 #include "transaction/worker.h"
@@ -53,7 +56,10 @@ launch_worker(Oid database)
 	}
 	warned = false;
 	while (!worker_runs(database) && GetBackgroundWorkerPid(handle, &pid) != BGWH_STOPPED)
+	{
+		(void) lock_holders_end_unleased();
 		process_nap(10);
+	}
 	pfree(handle);
 }
 
@@ -125,8 +131,11 @@ colocate_launcher_main(Datum arg)
 
 	for (;;)
 	{
+		long until_lapse;
+
 		launch_wanted_workers();
-		process_nap(LAUNCHER_NAP_MS);
+		until_lapse = milliseconds_until(lock_holders_end_unleased());
+		process_nap(Min(until_lapse, LAUNCHER_NAP_MS));
 	}
 }
 

@@ -99,6 +99,7 @@ typedef struct Standing
 {
 	int64 term;		   /* its own, */
 	Moment term_known; /* and since when this server has known of that */
+	bool has_peers;	   /* it needs a lease */
 	bool confirmed;	   /* enough peers have been heard since it started */
 	uint64 rounds;	   /* of asking them */
 	Moment lease_end;

@@ -22,6 +22,7 @@
 #include "remote/link.h"
 #include "remote/link_open.h"
 #include "remote/progress.h"
+#include "transaction/lock_holders.h"
 #include "transaction/process.h"
 #include "transaction/standing.h"
 #include "transaction/worker.h"
@@ -281,6 +282,8 @@ standing_drop_lease(void)
 {
 	shared_lock(LW_EXCLUSIVE)->standing.lease_end = 0;
 	shared_unlock();
+	if (node_set_size(cluster_get()->roster) > 1)
+		lock_holders_end(MyDatabaseId);
 }
 
 static void
@@ -330,6 +333,7 @@ take_up_term(void)
 	if (standing->term != term)
 		standing->term_known = steady_clock();
 	standing->term = term;
+	standing->has_peers = node_set_size(cluster->roster) > 1;
 	shared_unlock();
 
 	/* For the transaction that adds the first peer, in which this node is no longer alone. */

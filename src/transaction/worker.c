@@ -135,7 +135,7 @@ worker_unwant(Oid database)
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	state = shared_find_database(database);
 	if (state != NULL)
-		state->worker_wanted = false;
+		state->worker_wanted = state->standing.has_peers = false;
 	shared_unlock();
 	slots_release(database);
 }

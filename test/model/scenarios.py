@@ -36,6 +36,10 @@ def foreign_key(name: str, **settings: int) -> Scenario:
     return Scenario(f"foreign-key/{name}", "foreign_key", settings)
 
 
+def locks(name: str, **settings: int) -> Scenario:
+    return Scenario(f"locks/{name}", "locks", settings)
+
+
 QUICK = [
     cluster("commit/pair", "01", "012", fences=1),
     cluster("commit/sole", "0", "012", q_written="12", fences=1),
@@ -52,6 +56,8 @@ QUICK = [
     foreign_key("lost-lock"),
     foreign_key("prepared-lock", lock_is_prepared=1),
     foreign_key("failover", lock_is_prepared=1, fails_over=1),
+    locks("advisory", advisory=1),
+    locks("row"),
 ]
 
 FULL = [
@@ -157,4 +163,11 @@ MUTANTS = [
     mutant("foreign-key/prepared-lock", "remover_awaits_writers", "no_orphan"),
     mutant("foreign-key/failover", "backup_awaits_branches", "no_orphan"),
     mutant("foreign-key/failover", "barrier", "no_orphan"),
+    # Locks.
+    mutant("locks/advisory", "claim_comes_first", "one_holder"),
+    mutant("locks/advisory", "holders_end", "one_holder"),
+    mutant("locks/advisory", "commit_is_marked", "sees_last_holder"),
+    mutant("locks/row", "row_lock_is_prepared", "one_holder"),
+    mutant("locks/row", "row_lock_goes_last", "sees_last_holder"),
+    mutant("locks/row", "decision_excludes_failover", "one_holder"),
 ]

@@ -93,19 +93,44 @@ subtest "the parent's node drops the lock before the child is prepared" => sub {
 	like(($writer->finish)[1], qr/lost the connection to node "node2"/, 'the child fails');
 };
 
-subtest 'a lock of the user is checked again too' => sub {
+subtest 'a lock of the user is prepared' => sub {
 	my $id = shift @ids;
-	my $writer = $cluster->session('node1');
+	my $rival = $cluster->session('node2');
+	my $lock = "SELECT FROM p WHERE id = $id FOR";
 
 	$cluster->query('node1', 'CREATE TABLE free (pid int) COLOCATE BY HASH (pid) ZONE children');
-	$writer->query("BEGIN; SELECT FROM p WHERE id = $id FOR UPDATE; INSERT INTO free VALUES ($id)");
-	arm($cluster, 'node3', 'before-prepare');
+	$cluster->query('node3', 'CREATE TABLE near (pid int)');
+	for my $case ([qw(node1 free UPDATE)], [qw(node3 free SHARE)], [ 'node3', 'near', 'KEY SHARE' ])
+	{
+		my ($node, $table, $strength) = @$case;
+		my $writer = $cluster->session($node);
+
+		$writer->query("BEGIN; $lock $strength; INSERT INTO $table VALUES ($id)");
+		arm($cluster, $node, 'before-decision');
+		$writer->start('COMMIT');
+		await_point($cluster, $node, 'before-decision');
+		like($rival->error("$lock UPDATE NOWAIT"), qr/55P03/, "FOR $strength is held");
+		is($rival->query('SELECT count(*) FROM pg_prepared_xacts'), '1', 'where no link can lose it');
+		disarm($cluster, $node, 'before-decision');
+		is(($writer->finish)[1], '', 'until the commit');
+	}
+
+	my $writer = $cluster->session('node1');
+	my $pid = $writer->query('SELECT pg_backend_pid()');
+
+	$writer->query("BEGIN; $lock UPDATE; INSERT INTO free VALUES ($id)");
+	arm($cluster, 'node1', 'before-decision');
 	$writer->start('COMMIT');
-	await_point($cluster, 'node3', 'before-prepare');
-	$cluster->query('node2',
-		"SELECT pg_terminate_backend(pid, 60000) FROM pg_locks WHERE relation = 'p'::regclass");
-	disarm($cluster, 'node3', 'before-prepare');
-	like(($writer->finish)[1], qr/lost the connection to node "node2"/, 'the writer fails');
+	await_point($cluster, 'node1', 'before-decision');
+	$rival->query("SELECT pg_terminate_backend(pid, 60000) FROM colocate.stat_activity
+				   WHERE node = 'node2' AND session_node = 'node1' AND session_pid = $pid");
+	like($rival->error("$lock UPDATE NOWAIT"), qr/55P03/, 'it outlasts its link');
+	disarm($cluster, 'node1', 'before-decision');
+	is(($writer->finish)[1], '', 'and the writer commits');
+
+	my $before = $writer->query("BEGIN; SELECT FROM p FOR SHARE; SELECT colocate.round_trips()");
+	is($writer->query("COMMIT; SELECT colocate.round_trips() - $before"),
+		'1', 'a transaction that only locks prepares nothing');
 };
 
 subtest "the child's coordinator crashes, and its outcome is unknown" => sub {
@@ -196,6 +221,23 @@ subtest "the parent's node is fenced, and alive" => sub {
 	$cluster->query('node3', "DELETE FROM p3 WHERE id = $id");
 	disarm($cluster, 'node3', 'after-prepare');
 	like(($writer->finish)[1], qr/40001/, 'the child fails');
+	ok(all_in_sync($cluster), 'the node comes back');
+};
+
+subtest "a backup takes over from a lock of the user" => sub {
+	my $id = key_with($cluster, 'p3', 'node2', 'node3');
+	my $here = key_on($cluster, 'aside', 'node1');
+	my $writer = $cluster->session('node1');
+
+	$writer->query("INSERT INTO p3 VALUES ($id)");
+	$writer->query("BEGIN; SELECT FROM p3 WHERE id = $id FOR SHARE; INSERT INTO aside VALUES ($here)");
+	arm($cluster, 'node1', 'before-decision');
+	$writer->start('COMMIT');
+	await_point($cluster, 'node1', 'before-decision');
+	$cluster->query('node3', q{SELECT colocate.fence_node('node2', force => true)});
+	$cluster->query('node3', "SELECT FROM p3 WHERE id = $id FOR UPDATE NOWAIT");
+	disarm($cluster, 'node1', 'before-decision');
+	like(($writer->finish)[1], qr/40001/, 'the writer fails');
 	ok(all_in_sync($cluster), 'the node comes back');
 };
 

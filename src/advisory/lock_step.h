@@ -1,0 +1,79 @@
+/*
+ * lock_step.h
+ *	  What one node does towards an advisory lock.
+ */
+#ifndef COLOCATE_LOCK_STEP_H
+#define COLOCATE_LOCK_STEP_H
+
+#include "catalog/node_set.h"
+#include "remote/request.h"
+#include "transaction/lock_holders.h"
+
+typedef enum StepKind
+{
+	/* On the session's node, in its own backend. */
+	STEP_TAKE_AGAIN, /* takes it if the session has it already, in that mode or a stronger one */
+	STEP_CLAIM,		 /* takes it for the transaction, and tells whom to ask */
+	STEP_WITHDRAW,	 /* undoes that */
+	STEP_KEEP,		 /* or turns it into a lock of the session */
+	STEP_UNLOCK,
+	STEP_UNLOCK_ALL,
+
+	/* On the key's home. */
+	STEP_BEGIN_TURN,
+	STEP_END_TURN,
+
+	/* On any node. */
+	STEP_LOOK,
+	STEP_AWAIT_HOLDERS,
+	STEP_AWAIT_COMMITS
+} StepKind;
+
+/* In the order in which they are waited for, last first. */
+typedef enum StepOutcome
+{
+	OUTCOME_DONE,
+	OUTCOME_COMMITTING, /* a holder's transaction has not ended on this node */
+	OUTCOME_HELD,		/* by another session, or awaited by one */
+	OUTCOME_NOT_HELD,	/* by this session */
+	OUTCOME_HELD_SHARED /* by this session, which wants more */
+} StepOutcome;
+
+/* The members, as the session's node knew them once the claim had been made. */
+typedef struct Roll
+{
+	int64 epoch;
+	NodeSet nodes;
+	int64 fenced_terms[MAX_NODES]; /* zero unless it is fenced */
+} Roll;
+
+typedef struct LockStep
+{
+	StepKind kind;
+	AdvisoryLock lock;
+	bool for_session;
+	bool waits;
+	bool upgrades;
+	int timeout; /* what is left of lock_timeout, or zero */
+} LockStep;
+
+extern void lock_step_init(void);
+
+/* STEP_LOOK needs the roll, and STEP_CLAIM gives it.  Otherwise it is NULL. */
+extern Request *lock_step_send(int node, const LockStep *step, const Roll *roll);
+extern StepOutcome lock_step_wait(Request *request, Roll *roll);
+
+/* PostgreSQL's own functions, which know only this node. */
+extern bool lock_here(const AdvisoryLock *lock, bool for_session, bool waits);
+extern bool unlock_here(const AdvisoryLock *lock, bool for_session);
+
+/* Whether it is one of the locks that serve an advisory lock. */
+extern bool is_advisory_aid(const LOCKTAG *tag);
+
+/*
+ * For the transaction that removes an unfenced node.  Ends the holders there, and lets no
+ * new one through until the transaction has ended.
+ */
+extern void advisory_locks_close(int node);
+
+#endif
