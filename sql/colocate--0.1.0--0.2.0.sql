@@ -76,6 +76,12 @@ END
 $$;
 DROP FUNCTION colocate.link_verifier;
 
+-- Plans call this where xmin or xmax is compared with the transaction's own id, whoever asks.
+CREATE FUNCTION colocate.session_xid(row_xid xid, row_tid tid, table_id int, own xid,
+                                     is_version bool) RETURNS xid
+LANGUAGE c STRICT STABLE AS 'MODULE_PATHNAME', 'colocate_session_xid';
+GRANT EXECUTE ON FUNCTION colocate.session_xid TO PUBLIC;
+
 ALTER TABLE colocate.shared_object ADD id int8;
 
 CREATE TABLE colocate.schema_stamp (

@@ -332,6 +332,27 @@
 #define bitmap_heap_scan_stop(node) ((void) 0)
 #endif
 
+#if PG_VERSION_NUM >= 170000
+#define is_sql_json(node) (IsA(node, JsonConstructorExpr) || IsA(node, JsonExpr))
+#elif PG_VERSION_NUM >= 160000
+#define is_sql_json(node) IsA(node, JsonConstructorExpr)
+#else
+#define is_sql_json(node) false
+#endif
+
+/* From 18, the executor prunes partitioned tables before it sets up their plan nodes. */
+#if PG_VERSION_NUM >= 180000
+#include "executor/execPartition.h"
+#define repeat_initial_pruning(estate)                                                             \
+	((estate)->es_part_prune_states = (estate)->es_part_prune_results = NIL,                       \
+	 (estate)->es_unpruned_relids = bms_copy((estate)->es_unpruned_relids),                        \
+	 ExecDoInitialPruning(estate))
+#define grouping_expressions(entry) ((entry)->groupexprs)
+#else
+#define repeat_initial_pruning(estate) ((void) 0)
+#define grouping_expressions(entry) NIL
+#endif
+
 /* From 18, a column that is marked NOT NULL has NULLs if that constraint is NOT VALID. */
 #if PG_VERSION_NUM >= 180000
 #define not_null_is_valid(rel, attnum) bms_is_member(attnum, (rel)->notnullattnums)

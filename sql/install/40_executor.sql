@@ -3,3 +3,9 @@
 CREATE FUNCTION colocate.global_tid(local_tid tid, relation oid, partition int) RETURNS tid
 LANGUAGE c STRICT STABLE AS 'MODULE_PATHNAME', 'colocate_global_tid';
 GRANT EXECUTE ON FUNCTION colocate.global_tid TO PUBLIC;
+
+-- Plans call this where xmin or xmax is compared with the transaction's own id, whoever asks.
+CREATE FUNCTION colocate.session_xid(row_xid xid, row_tid tid, table_id int, own xid,
+                                     is_version bool) RETURNS xid
+LANGUAGE c STRICT STABLE AS 'MODULE_PATHNAME', 'colocate_session_xid';
+GRANT EXECUTE ON FUNCTION colocate.session_xid TO PUBLIC;

@@ -80,6 +80,25 @@ add_to_totals(ExchangeState *exchange)
 	MemoryContextSwitchTo(caller);
 }
 
+void
+exchange_add_totals(ExchangeState *exchange, const ExchangeState *other)
+{
+	ExchangeTotals *totals = &exchange->totals;
+	MemoryContext caller = MemoryContextSwitchTo(exchange->base.ss.ps.state->es_query_cxt);
+	ListCell *own;
+	ListCell *others;
+
+	exchange->runs += other->runs;
+	totals->partitions = bms_add_members(totals->partitions, other->totals.partitions);
+	totals->nodes |= other->totals.nodes;
+	totals->traffic.rows += other->totals.traffic.rows;
+	totals->traffic.bytes += other->totals.traffic.bytes;
+	add_report(&totals->slowest, &other->totals.slowest);
+	MemoryContextSwitchTo(caller);
+	forboth (own, exchange->shuffles, others, other->shuffles)
+		exchange_add_totals(lfirst(own), lfirst(others));
+}
+
 static void
 drop_inputs(ExchangeState *exchange)
 {
@@ -125,6 +144,12 @@ read_stream(void *streams, int number)
 	return stream_next(list_nth(streams, number));
 }
 
+static bool
+reads_node_by_node(const ExchangeState *exchange)
+{
+	return (exchange->flags & EXCHANGE_FIXED_ORDER) != 0 || exchange_runs_in_turn(exchange);
+}
+
 /* This node comes first: the others are at work already. */
 static List *
 reading_order(const ExchangeState *exchange)
@@ -136,7 +161,7 @@ reading_order(const ExchangeState *exchange)
 	{
 		Stream *stream = lfirst(cell);
 
-		if (stream->node == cluster_get()->self && !exchange_runs_in_turn(exchange))
+		if (stream->node == cluster_get()->self && !reads_node_by_node(exchange))
 			streams = lcons(stream, streams);
 		else
 			streams = lappend(streams, stream);
@@ -229,7 +254,7 @@ static bool
 turn_is_over(const ExchangeState *exchange, const Stream *stream)
 {
 	if (list_length(exchange->unfinished) == 1 || exchange->turn_rows == 0 ||
-		exchange_runs_in_turn(exchange))
+		reads_node_by_node(exchange))
 		return false;
 	return stream->local_run != NULL ? exchange->turn_rows >= LOCAL_TURN_ROWS
 									 : stream->rows_left == 0;
@@ -351,6 +376,7 @@ prepare_source(ExchangeState *exchange, EState *estate)
 	if (fragment_writes(source->call.fragment))
 		source->call.crosscheck = estate->es_crosscheck_snapshot;
 	source->call.sample_seed = pg_prng_uint32(&pg_global_prng_state);
+	source->call.defers_errors = (exchange->flags & EXCHANGE_DEFERS_ERRORS) != 0;
 	source->call.instrument_options = estate->es_instrument;
 	source->row_type = exchange->base.ss.ss_ScanTupleSlot->tts_tupleDescriptor;
 	if (source->row_type->natts != list_length(source->call.fragment->planTree->targetlist))

@@ -61,6 +61,9 @@ extern Bitmapset *exchange_expected_partitions(ExchangeState *exchange);
 /* exchange.c */
 extern void exchange_stop(ExchangeState *exchange);
 
+/* Counts the runs of another state of the same plan as this one's. */
+extern void exchange_add_totals(ExchangeState *exchange, const ExchangeState *other);
+
 /* dispatch.c */
 extern Traffic dispatch_traffic(const PlanState *node);
 

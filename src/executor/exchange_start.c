@@ -10,12 +10,13 @@
 
 #include "access/xact.h"
 #include "executor/executor.h"
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
-#include "utils/datum.h"
-#include "utils/lsyscache.h"
 #include "utils/plancache.h"
 
+#include "executor/early_value.h"
 #include "executor/exchange.h"
+#include "remote/message.h"
 #include "storage/partition_lock.h"
 #include "storage/scope.h"
 #include "storage/writes.h"
@@ -59,24 +60,27 @@ may_offer_cut(const ExchangeState *exchange)
 static void
 evaluate_arguments(ExchangeState *exchange)
 {
-	ExprContext *context = exchange->base.ss.ps.ps_ExprContext;
-	ParamListInfo values = fragment_arguments_create(list_length(exchange->arguments));
+	EarlyValue *values = evaluate_early(exchange->arguments, &exchange->base.ss.ps);
+	ParamListInfo arguments = fragment_arguments_create(list_length(exchange->arguments));
 	ListCell *cell;
 
 	foreach (cell, exchange->arguments)
 	{
-		ExprState *argument = lfirst(cell);
-		ParamExternData *value = &values->params[foreach_current_index(cell) + 1];
-		int16 length;
-		bool by_value;
+		const EarlyValue *value = &values[foreach_current_index(cell)];
+		int place = foreach_current_index(cell) + 1;
 
-		value->ptype = exprType((Node *) argument->expr);
-		value->value = ExecEvalExprSwitchContext(argument, context, &value->isnull);
-		get_typlenbyval(value->ptype, &length, &by_value);
-		if (!value->isnull)
-			value->value = datumCopy(value->value, by_value, length);
+		arguments->params[place].ptype = exprType((Node *) ((ExprState *) lfirst(cell))->expr);
+		arguments->params[place].value = value->value;
+		arguments->params[place].isnull = value->isnull;
+		if (value->error != NULL)
+		{
+			StringInfo error = makeStringInfo();
+
+			error_write(error, value->error);
+			fragment_argument_fail(arguments, place, error);
+		}
 	}
-	exchange->source.call.arguments = values;
+	exchange->source.call.arguments = arguments;
 }
 
 static void
@@ -295,7 +299,7 @@ static bool
 start_on_hint(ExchangeState *exchange)
 {
 	TableKeyValue *hinted = pruner_only_value(exchange->pruner);
-	int partition = directory_hint(hinted->key, &hinted->value);
+	int partition = hinted != NULL ? directory_hint(hinted->key, &hinted->value) : -1;
 	Stream *stream;
 
 	if (partition < 0)
@@ -316,11 +320,36 @@ start_on_hint(ExchangeState *exchange)
 	return false;
 }
 
+/*
+ * The value that pins a fragment has raised an error, so no row can equal it.  Whether
+ * PostgreSQL would raise that error too depends on whether any row is compared with the
+ * value, which a run on all partitions finds out.  If none is, every partition gives the
+ * same result, such as a count of zero, and one of them is to be read.
+ */
+static void
+start_without_key(ExchangeState *exchange, const Bitmapset *partitions)
+{
+	ShuffleSpec *shuffle = exchange->source.call.shuffle;
+	ListCell *cell;
+
+	exchange_take_cut(exchange);
+	exchange->source.call.shuffle = NULL;
+	start_on(exchange, partitions);
+	foreach (cell, exchange->streams)
+	{
+		while (stream_next(lfirst(cell)) != NULL)
+			CHECK_FOR_INTERRUPTS();
+	}
+	close_streams(exchange);
+	exchange->source.call.shuffle = shuffle;
+	start_on(exchange, bms_make_singleton(0));
+}
+
 void
 exchange_start(ExchangeState *exchange)
 {
 	bool uses_directory = pruner_uses_directory(exchange->pruner);
-	Cut *cut = exchange->source.cut;
+	Bitmapset *partitions = NULL;
 
 	ResetExprContext(exchange->base.ss.ps.ps_ExprContext);
 	evaluate_arguments(exchange);
@@ -339,8 +368,12 @@ exchange_start(ExchangeState *exchange)
 		return;
 	if (uses_directory)
 		exchange_take_cut(exchange);
-	start_on(exchange,
-			 exchange->zone != NULL ? pruner_select(exchange->pruner, exchange->zone, cut) : NULL);
+	if (exchange->zone != NULL)
+		partitions = pruner_select(exchange->pruner, exchange->zone, exchange->source.cut);
+	if ((exchange->flags & EXCHANGE_PINNED) && bms_membership(partitions) == BMS_MULTIPLE)
+		start_without_key(exchange, partitions);
+	else
+		start_on(exchange, partitions);
 }
 
 static bool

@@ -11,6 +11,7 @@
 #include "executor/fragment_server.h"
 #include "executor/plan_nodes.h"
 #include "executor/referential_actions.h"
+#include "executor/row_xid.h"
 #include "executor/shuffle.h"
 #include "storage/writes.h"
 
@@ -40,5 +41,6 @@ executor_init(void)
 	RegisterCustomScanMethods(&receive_methods);
 	fragment_server_init();
 	shuffle_init();
+	row_xid_init();
 	explain_mapping_init();
 }

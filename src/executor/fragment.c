@@ -14,6 +14,7 @@
 
 #include "executor/fragment.h"
 #include "executor/own_hooks.h"
+#include "remote/message.h"
 #include "storage/statement.h"
 
 ParamListInfo
@@ -24,6 +25,33 @@ fragment_arguments_create(int count)
 	for (int i = 0; i < arguments->numParams; i++)
 		arguments->params[i] = (ParamExternData){.isnull = true, .pflags = PARAM_FLAG_CONST};
 	return arguments;
+}
+
+StringInfo
+fragment_argument_error(ParamListInfo arguments, int place)
+{
+	return arguments->paramFetch != NULL ? ((StringInfo *) arguments->paramFetchArg)[place] : NULL;
+}
+
+static ParamExternData *
+fetch_argument(ParamListInfo arguments, int id, bool speculative, ParamExternData *workspace)
+{
+	if (fragment_argument_error(arguments, id - 1) != NULL && !speculative)
+	{
+		StringInfoData error = *fragment_argument_error(arguments, id - 1);
+
+		error_raise(&error);
+	}
+	return &arguments->params[id - 1];
+}
+
+void
+fragment_argument_fail(ParamListInfo arguments, int place, StringInfo error)
+{
+	if (arguments->paramFetch == NULL)
+		arguments->paramFetchArg = palloc0(sizeof(StringInfo) * arguments->numParams);
+	arguments->paramFetch = fetch_argument;
+	((StringInfo *) arguments->paramFetchArg)[place] = error;
 }
 
 bool

@@ -18,6 +18,7 @@ typedef struct FragmentCall
 	CommandId command_id; /* to write with */
 	Snapshot crosscheck;  /* if set, a row that it does not show must not be changed */
 	uint32 sample_seed;	  /* for TABLESAMPLE */
+	bool defers_errors;	  /* an error is returned after the rows before it */
 	int instrument_options;
 	TableKeyValue *hinted; /* run only if the one partition has rows with this value */
 	ShuffleSpec *shuffle;  /* if set, the rows are kept for other nodes and none is returned */
@@ -25,6 +26,10 @@ typedef struct FragmentCall
 } FragmentCall;
 
 extern ParamListInfo fragment_arguments_create(int count);
+
+/* An argument that could not be evaluated has an error in the form of error_write(), or NULL. */
+extern void fragment_argument_fail(ParamListInfo arguments, int place, StringInfo error);
+extern StringInfo fragment_argument_error(ParamListInfo arguments, int place);
 
 extern bool fragment_writes(const PlannedStmt *fragment);
 

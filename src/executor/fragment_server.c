@@ -16,11 +16,14 @@
 #include "utils/resowner.h"
 #include "utils/snapmgr.h"
 
+#include "executor/early_value.h"
 #include "executor/fragment_server.h"
 #include "executor/fragment_wire.h"
 #include "executor/plan_wire.h"
 #include "remote/codec.h"
+#include "remote/message.h"
 #include "remote/request.h"
+#include "storage/leaf_guard.h"
 #include "storage/writes.h"
 
 typedef struct KeptPlan
@@ -41,7 +44,15 @@ typedef struct OpenRun
 	QueryDesc *query; /* NULL before the start and after the end */
 	RowCodec *codec;
 	int batch_bytes;
+	bool failed; /* by an error that it has returned */
 } OpenRun;
+
+typedef struct Batch
+{
+	OpenRun *run;
+	StringInfo reply;
+	BatchHeader header;
+} Batch;
 
 typedef void (*RunStep)(OpenRun *run, StringInfo body, StringInfo reply);
 
@@ -116,14 +127,14 @@ run_abandon(OpenRun *run)
 	serve_release();
 }
 
-/* Its locks pass to the current subtransaction. */
+/* Its locks pass to the current subtransaction, unless it has failed. */
 static void
 run_destroy(OpenRun *run)
 {
 	run_abandon(run);
-	ResourceOwnerRelease(run->owner, RESOURCE_RELEASE_BEFORE_LOCKS, true, false);
-	ResourceOwnerRelease(run->owner, RESOURCE_RELEASE_LOCKS, true, false);
-	ResourceOwnerRelease(run->owner, RESOURCE_RELEASE_AFTER_LOCKS, true, false);
+	ResourceOwnerRelease(run->owner, RESOURCE_RELEASE_BEFORE_LOCKS, !run->failed, false);
+	ResourceOwnerRelease(run->owner, RESOURCE_RELEASE_LOCKS, !run->failed, false);
+	ResourceOwnerRelease(run->owner, RESOURCE_RELEASE_AFTER_LOCKS, !run->failed, false);
 	ResourceOwnerDelete(run->owner);
 	MemoryContextDelete(run->context);
 }
@@ -137,16 +148,19 @@ run_step(OpenRun *run, RunStep step, StringInfo body, StringInfo reply)
 	PG_TRY();
 	{
 		CurrentResourceOwner = run->owner;
+		running_fragment = true;
 		step(run, body, reply);
 	}
 	PG_CATCH();
 	{
 		CurrentResourceOwner = caller;
+		running_fragment = false;
 		run_abandon(run);
 		PG_RE_THROW();
 	}
 	PG_END_TRY();
 	CurrentResourceOwner = caller;
+	running_fragment = false;
 
 	if (run->query == NULL)
 		run_destroy(run);
@@ -172,22 +186,45 @@ end_query(OpenRun *run, StringInfo reply)
 		report_write(reply, &report);
 }
 
+static bool
+fill_batch(void *arg)
+{
+	Batch *batch = arg;
+	OpenRun *run = batch->run;
+
+	CurrentResourceOwner = run->owner;
+	PushActiveSnapshot(run->query->snapshot);
+	if (!batch_fill(batch->reply, run->batch_bytes, run->query, run->codec, &batch->header.nrows))
+		batch->header.status = BATCH_LAST;
+	PopActiveSnapshot();
+	return true;
+}
+
+/* The coordinator may not read as far as a row that fails, and its transaction then goes on. */
 static void
 fetch_step(OpenRun *run, StringInfo body, StringInfo reply)
 {
-	BatchHeader header = {BATCH_MORE, 0, 0};
+	Batch batch = {run, reply, {BATCH_MORE, 0, 0}};
+	ErrorData *error = NULL;
 
 	write_empty_batch(reply, BATCH_MORE);
-	PushActiveSnapshot(run->query->snapshot);
-	if (!batch_fill(reply, run->batch_bytes, run->query, run->codec, &header.nrows))
-		header.status = BATCH_LAST;
-	PopActiveSnapshot();
+	if (fragment_call(run->query->estate)->defers_errors)
+		error = work_ahead(fill_batch, &batch);
+	else
+		(void) fill_batch(&batch);
 
-	header.rows_end = reply->len;
-	memcpy(reply->data, &header, sizeof(BatchHeader));
+	batch.header.rows_end = reply->len;
 	run->batch_bytes = Min(4 * run->batch_bytes, MAX_BATCH_BYTES);
-	if (header.status == BATCH_LAST)
+	if (error != NULL)
+	{
+		batch.header.status = BATCH_FAILED;
+		error_write(reply, error);
+		run->failed = true;
+		run->query = NULL;
+	}
+	else if (batch.header.status == BATCH_LAST)
 		end_query(run, reply);
+	memcpy(reply->data, &batch.header, sizeof(BatchHeader));
 }
 
 static void

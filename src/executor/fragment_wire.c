@@ -25,18 +25,37 @@ batch_fill(StringInfo batch, int bytes, QueryDesc *run, RowCodec *codec, int *nr
 	return true;
 }
 
+/* One that has failed is NULL. */
 static void
-typed_value_write(StringInfo out, Oid type, Datum value, bool isnull)
+argument_write(StringInfo out, ParamListInfo arguments, int place)
 {
-	object_write(out, TypeRelationId, type);
-	value_write(out, type, value, isnull);
+	const ParamExternData *argument = &arguments->params[place];
+	StringInfo error = fragment_argument_error(arguments, place);
+
+	object_write(out, TypeRelationId, argument->ptype);
+	value_write(out, argument->ptype, argument->value, argument->isnull);
+	if (argument->isnull)
+		pq_sendint32(out, error != NULL ? error->len : 0);
+	if (error != NULL)
+		pq_sendbytes(out, error->data, error->len);
 }
 
-static Datum
-typed_value_read(StringInfo in, Oid *type, bool *isnull)
+static void
+argument_read(StringInfo in, ParamListInfo arguments, int place)
 {
-	*type = object_read(in, TypeRelationId);
-	return value_read(in, *type, isnull);
+	ParamExternData *argument = &arguments->params[place];
+	int error_length;
+
+	argument->ptype = object_read(in, TypeRelationId);
+	argument->value = value_read(in, argument->ptype, &argument->isnull);
+	error_length = argument->isnull ? (int) pq_getmsgint(in, 4) : 0;
+	if (error_length > 0)
+	{
+		StringInfo error = makeStringInfo();
+
+		appendBinaryStringInfo(error, pq_getmsgbytes(in, error_length), error_length);
+		fragment_argument_fail(arguments, place, error);
+	}
 }
 
 static void
@@ -137,6 +156,7 @@ call_write(StringInfo out, const FragmentCall *call)
 {
 	pq_sendint32(out, call->command_id);
 	pq_sendint32(out, call->sample_seed);
+	pq_sendbyte(out, call->defers_errors);
 	pq_sendint32(out, call->instrument_options);
 
 	pq_sendint16(out, bms_num_members(call->partitions));
@@ -146,11 +166,7 @@ call_write(StringInfo out, const FragmentCall *call)
 
 	pq_sendint32(out, call->arguments->numParams);
 	for (int i = 1; i < call->arguments->numParams; i++)
-	{
-		const ParamExternData *argument = &call->arguments->params[i];
-
-		typed_value_write(out, argument->ptype, argument->value, argument->isnull);
-	}
+		argument_write(out, call->arguments, i);
 
 	pq_sendbyte(out, call->hinted != NULL);
 	if (call->hinted != NULL)
@@ -166,6 +182,7 @@ call_read(StringInfo in, FragmentCall *call)
 {
 	call->command_id = pq_getmsgint(in, 4);
 	call->sample_seed = pq_getmsgint(in, 4);
+	call->defers_errors = pq_getmsgbyte(in);
 	call->instrument_options = (int) pq_getmsgint(in, 4);
 
 	call->partitions = NULL;
@@ -174,11 +191,7 @@ call_read(StringInfo in, FragmentCall *call)
 
 	call->arguments = fragment_arguments_create((int) pq_getmsgint(in, 4) - 1);
 	for (int i = 1; i < call->arguments->numParams; i++)
-	{
-		ParamExternData *argument = &call->arguments->params[i];
-
-		argument->value = typed_value_read(in, &argument->ptype, &argument->isnull);
-	}
+		argument_read(in, call->arguments, i);
 
 	call->hinted = pq_getmsgbyte(in) ? hint_read(in) : NULL;
 	call->shuffle = pq_getmsgbyte(in) ? spec_read(in) : NULL;

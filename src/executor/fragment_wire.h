@@ -30,7 +30,8 @@ typedef enum BatchStatus
 	BATCH_MORE,
 	BATCH_LAST,
 	BATCH_UNKNOWN_PLAN,
-	BATCH_WRONG_HINT
+	BATCH_WRONG_HINT,
+	BATCH_FAILED /* an error follows the rows, and the transaction can go on */
 } BatchStatus;
 
 typedef struct BatchHeader

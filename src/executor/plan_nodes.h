@@ -21,17 +21,18 @@
  */
 typedef enum ExchangeField
 {
-	EXCHANGE_FRAGMENT,		 /* PlannedStmt */
-	EXCHANGE_FRAGMENT_ID,	 /* int8 Const, unique in this backend */
-	EXCHANGE_ARGUMENTS,		 /* expressions for the fragment's parameters */
-	EXCHANGE_ZONE,			 /* Integer; NO_ZONE if any one node can run it */
-	EXCHANGE_COPIED_ZONES,	 /* IntList: zones that it expects on every node */
-	EXCHANGE_FLAGS,			 /* Integer */
-	EXCHANGE_ORDER,			 /* Sort with the keys to merge by, or NULL */
-	EXCHANGE_PATIENCE,		 /* Integer: rescans before the righttree takes over */
-	EXCHANGE_PLACED_BY,		 /* String, for EXPLAIN */
-	EXCHANGE_TARGET_ZONE,	 /* Integer: of a shuffle by hash; NO_ZONE for a broadcast */
-	EXCHANGE_HASHED_COLUMNS, /* IntList */
+	EXCHANGE_FRAGMENT,				/* PlannedStmt */
+	EXCHANGE_FRAGMENT_ID,			/* int8 Const, unique in this backend */
+	EXCHANGE_ARGUMENTS,				/* expressions for the fragment's parameters */
+	EXCHANGE_ZONE,					/* Integer; NO_ZONE if any one node can run it */
+	EXCHANGE_COPIED_ZONES,			/* IntList: zones that it expects on every node */
+	EXCHANGE_FLAGS,					/* Integer */
+	EXCHANGE_ORDER,					/* Sort with the keys to merge by, or NULL */
+	EXCHANGE_PATIENCE,				/* Integer: rescans before the righttree takes over */
+	EXCHANGE_PLACED_BY,				/* String, for EXPLAIN */
+	EXCHANGE_TARGET_ZONE,			/* Integer: of a shuffle by hash; NO_ZONE for a broadcast */
+	EXCHANGE_HASHED_COLUMNS,		/* IntList */
+	EXCHANGE_SUBPLANS_WITH_EFFECTS, /* IntList: those of the statement that write or lock */
 	EXCHANGE_FIELD_COUNT
 } ExchangeField;
 
@@ -44,6 +45,8 @@ typedef enum ExchangeField
 #define EXCHANGE_LONG_RUNNING 0x10	/* a round trip more is nothing beside it */
 #define EXCHANGE_IS_SHUFFLE 0x20	/* the rows go to the nodes of the fragment around it */
 #define EXCHANGE_HAS_SHUFFLES 0x40	/* Exchanges in the lefttree, which run first */
+#define EXCHANGE_DEFERS_ERRORS 0x80 /* a row can fail that its reader may never ask for */
+#define EXCHANGE_FIXED_ORDER 0x100	/* the rows come in the same order on every coordinator */
 
 /* A fragment's first parameter points at its FragmentCall; the arguments follow. */
 #define FIRST_ARGUMENT_PARAM 2

@@ -11,6 +11,7 @@
 #include "utils/array.h"
 #include "utils/lsyscache.h"
 
+#include "executor/early_value.h"
 #include "executor/pruner.h"
 
 /* So many values reach every partition anyway. */
@@ -18,8 +19,8 @@
 
 typedef struct Operand
 {
-	ExprState *expression;
-	Oid type; /* of the value, or of the array's elements */
+	int position; /* among the restriction's expressions */
+	Oid type;	  /* of the value, or of the array's elements */
 	bool is_array;
 } Operand;
 
@@ -28,12 +29,13 @@ typedef struct Restriction
 	const DistTable *table;
 	int key;
 	List *alternatives; /* arrays of one Operand per key column */
+	List *expressions;	/* ExprStates */
 } Restriction;
 
 struct Pruner
 {
 	List *restrictions;
-	ExprContext *context;
+	PlanState *parent;
 };
 
 static Const *
@@ -49,7 +51,7 @@ restriction_make(const DistTable *table, int key, List *alternatives)
 }
 
 static Operand *
-operands_create(List *columns, PlanState *parent)
+operands_create(Restriction *restriction, List *columns, PlanState *parent)
 {
 	Operand *operands = palloc(sizeof(Operand) * list_length(columns));
 	ListCell *cell;
@@ -62,7 +64,9 @@ operands_create(List *columns, PlanState *parent)
 		operand->is_array = IsA(expression, List);
 		if (operand->is_array)
 			expression = linitial((List *) expression);
-		operand->expression = ExecInitExpr((Expr *) expression, parent);
+		operand->position = list_length(restriction->expressions);
+		restriction->expressions =
+			lappend(restriction->expressions, ExecInitExpr((Expr *) expression, parent));
 		operand->type = exprType(expression);
 		if (operand->is_array)
 			operand->type = get_base_element_type(operand->type);
@@ -76,7 +80,7 @@ pruner_create(List *restrictions, PlanState *parent)
 	Pruner *pruner = palloc0(sizeof(Pruner));
 	ListCell *cell;
 
-	pruner->context = parent->ps_ExprContext;
+	pruner->parent = parent;
 	foreach (cell, restrictions)
 	{
 		List *fields = lfirst(cell);
@@ -88,7 +92,8 @@ pruner_create(List *restrictions, PlanState *parent)
 		restriction->key = DatumGetInt32(lsecond_node(Const, fields)->constvalue);
 		foreach (alternative, (List *) lthird(fields))
 			restriction->alternatives =
-				lappend(restriction->alternatives, operands_create(lfirst(alternative), parent));
+				lappend(restriction->alternatives,
+						operands_create(restriction, lfirst(alternative), parent));
 		pruner->restrictions = lappend(pruner->restrictions, restriction);
 	}
 	return pruner;
@@ -122,14 +127,15 @@ typedef struct Choices
 } Choices;
 
 static Choices
-operand_evaluate(const Operand *operand, ExprContext *context)
+operand_choices(const Operand *operand, const EarlyValue *result)
 {
 	Choices choices = {1, palloc(sizeof(Datum)), palloc(sizeof(bool))};
 	int16 length;
 	bool by_value;
 	char alignment;
 
-	choices.values[0] = ExecEvalExprSwitchContext(operand->expression, context, choices.nulls);
+	choices.values[0] = result->value;
+	choices.nulls[0] = result->isnull;
 	if (!operand->is_array || choices.nulls[0])
 		return choices;
 
@@ -139,9 +145,9 @@ operand_evaluate(const Operand *operand, ExprContext *context)
 	return choices;
 }
 
-/* Appends every combination of the columns' choices; false if there are too many. */
+/* Appends every combination of the columns' choices; false if too many, or one is unknown. */
 static bool
-expand_alternative(const Operand *operands, int ncolumns, ExprContext *context, List **values)
+expand_alternative(const Operand *operands, int ncolumns, const EarlyValue *results, List **values)
 {
 	Choices *choices = palloc(sizeof(Choices) * ncolumns);
 	Oid *types = palloc(sizeof(Oid) * ncolumns);
@@ -149,7 +155,11 @@ expand_alternative(const Operand *operands, int ncolumns, ExprContext *context, 
 
 	for (int column = 0; column < ncolumns; column++)
 	{
-		choices[column] = operand_evaluate(&operands[column], context);
+		const EarlyValue *result = &results[operands[column].position];
+
+		if (result->error != NULL)
+			return false;
+		choices[column] = operand_choices(&operands[column], result);
 		types[column] = operands[column].type;
 		combinations *= choices[column].count;
 		if (list_length(*values) + combinations > MAX_KEY_VALUES)
@@ -176,14 +186,15 @@ expand_alternative(const Operand *operands, int ncolumns, ExprContext *context, 
 }
 
 static bool
-expand_restriction(const Restriction *restriction, ExprContext *context, List **values)
+expand_restriction(const Restriction *restriction, PlanState *parent, List **values)
 {
+	EarlyValue *results = evaluate_early(restriction->expressions, parent);
 	ListCell *cell;
 
 	*values = NIL;
 	foreach (cell, restriction->alternatives)
 	{
-		if (!expand_alternative(lfirst(cell), restricted_key(restriction)->ncolumns, context,
+		if (!expand_alternative(lfirst(cell), restricted_key(restriction)->ncolumns, results,
 								values))
 			return false;
 	}
@@ -226,7 +237,7 @@ pruner_select(Pruner *pruner, const Zone *zone, Cut *cut)
 		Restriction *restriction = lfirst(cell);
 		List *values;
 
-		if (expand_restriction(restriction, pruner->context, &values))
+		if (expand_restriction(restriction, pruner->parent, &values))
 			partitions =
 				bms_int_members(partitions, partitions_of_values(restriction, values, cut));
 	}
@@ -240,7 +251,8 @@ pruner_only_value(Pruner *pruner)
 	TableKeyValue *result = palloc(sizeof(TableKeyValue));
 	List *values;
 
-	(void) expand_restriction(restriction, pruner->context, &values);
+	if (!expand_restriction(restriction, pruner->parent, &values))
+		return NULL;
 	Assert(list_length(pruner->restrictions) == 1 && list_length(values) == 1);
 	result->table = restriction->table;
 	result->key = restricted_key(restriction);

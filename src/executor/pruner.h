@@ -33,11 +33,12 @@ extern bool pruner_uses_directory(const Pruner *pruner);
 
 /*
  * The partitions that all restrictions allow.  Directories are read as of the cut,
- * or the latest.
+ * or the latest.  A value that raises an error rules nothing out: the error is
+ * left to the first row that is compared with it.
  */
 extern Bitmapset *pruner_select(Pruner *pruner, const Zone *zone, Cut *cut);
 
-/* The value of a pruner that has just one. */
+/* The value of a pruner that has just one, or NULL if that raises an error. */
 extern TableKeyValue *pruner_only_value(Pruner *pruner);
 
 #endif

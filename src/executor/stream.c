@@ -150,6 +150,7 @@ receive_batch(Stream *stream)
 
 	stream->open = header.status == BATCH_MORE;
 	stream->rows_left = header.nrows;
+	stream->error_at = header.status == BATCH_FAILED ? header.rows_end : 0;
 	stream->rows_received += header.nrows;
 	stream->bytes_received += header.rows_end - sizeof(BatchHeader);
 
@@ -231,7 +232,7 @@ close_local(Stream *stream)
 void
 stream_read_ahead(Stream *stream)
 {
-	if (!is_local(stream))
+	if (!is_local(stream) || stream->source->call.defers_errors)
 		return;
 	stream_await_start(stream);
 	prepare_decoding(stream);
@@ -257,6 +258,11 @@ stream_next(Stream *stream)
 
 	while (stream->rows_left == 0)
 	{
+		if (stream->error_at != 0)
+		{
+			stream->batch->cursor = stream->error_at;
+			error_raise(stream->batch);
+		}
 		if (!stream->open)
 			return NULL;
 		if (stream->pending == NULL)
@@ -275,7 +281,8 @@ stream_close(Stream *stream)
 	if (stream->local_run != NULL)
 		close_local(stream);
 
-	/* An error in a batch that nobody wants has still aborted the node's transaction. */
+	/* Unless deferred, an error in a batch that nobody wants has still aborted the node's
+	 * transaction. */
 	if (stream->pending != NULL)
 		(void) receive_batch(stream);
 	if (stream->open)

@@ -38,6 +38,7 @@ typedef struct Stream
 	Request *pending;
 	StringInfo batch;
 	int rows_left; /* in the batch */
+	int error_at;  /* where an error follows them, or 0 */
 	RowCodec *codec;
 	TupleTableSlot *slot;
 
@@ -55,7 +56,7 @@ extern void stream_request(Stream *stream);
 /* Waits until the run has started, or has found the hint wrong. */
 extern void stream_await_start(Stream *stream);
 
-/* For this node's stream, makes a first batch as the others do.  Returns no row yet. */
+/* For this node's stream, makes a first batch as the others do, unless its errors must wait. */
 extern void stream_read_ahead(Stream *stream);
 
 /* Starts the run if need be.  NULL after the last row. */

@@ -25,7 +25,7 @@
 #include "interpose.h"
 #include "planner/call_redirect.h"
 
-#define MAX_REDIRECTIONS 4
+#define MAX_REDIRECTIONS 8
 
 static const Redirection *redirections[MAX_REDIRECTIONS];
 static int nredirections;

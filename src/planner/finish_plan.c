@@ -8,13 +8,13 @@
 #include "postgres.h"
 
 #include "access/transam.h"
-#include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
-#include "utils/syscache.h"
+#include "utils/lsyscache.h"
 
+#include "executor/early_value.h"
 #include "executor/plan_nodes.h"
 #include "executor/plan_tree.h"
 #include "planner/finish_plan.h"
@@ -22,6 +22,7 @@
 #include "planner/named_relations.h"
 #include "planner/planning.h"
 #include "planner/remote_paths.h"
+#include "planner/seed.h"
 
 /* From this cost on, one more round trip does not count. */
 #define LONG_RUNNING_COST 5000
@@ -30,7 +31,9 @@ typedef struct Finish
 {
 	PlannedStmt *statement;
 	List *exchanges;
-	List *first_readers; /* the Exchanges of the main tree that are never rescanned */
+	List *first_readers;		 /* the Exchanges of the main tree that are never rescanned */
+	List *cut_short;			 /* the Exchanges that may not be read to the end */
+	List *subplans_with_effects; /* their ids */
 	bool shares_snapshot;
 } Finish;
 
@@ -112,18 +115,8 @@ refer_by_position(CustomScan *scan)
 static bool
 is_user_code(Oid function, void *context)
 {
-	HeapTuple tuple;
-	Form_pg_proc form;
-	bool result;
-
-	if (function < FirstNormalObjectId)
-		return false;
-	tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
-	form = (Form_pg_proc) GETSTRUCT(tuple);
-	result = form->provolatile != PROVOLATILE_VOLATILE && form->prolang != ClanguageId &&
-			 form->prolang != INTERNALlanguageId;
-	ReleaseSysCache(tuple);
-	return result;
+	return function >= FirstNormalObjectId && func_volatile(function) != PROVOLATILE_VOLATILE &&
+		   may_run_queries(function);
 }
 
 /* A function that is not VOLATILE runs its queries under the statement's snapshot. */
@@ -143,8 +136,15 @@ note_shared_snapshot(Node *node, void *context)
 	return node;
 }
 
+static bool
+reads_all_input_first(const Plan *plan)
+{
+	return IsA(plan, Sort) || IsA(plan, Hash) ||
+		   (IsA(plan, Agg) && ((const Agg *) plan)->aggstrategy != AGG_SORTED);
+}
+
 static void
-visit(Finish *finish, Plan *plan, bool runs_once)
+visit(Finish *finish, Plan *plan, bool runs_once, bool cut_short)
 {
 	ListCell *cell;
 
@@ -158,6 +158,8 @@ visit(Finish *finish, Plan *plan, bool runs_once)
 		finish->exchanges = lcons(plan, finish->exchanges);
 		if (runs_once)
 			finish->first_readers = lappend(finish->first_readers, plan);
+		if (cut_short)
+			finish->cut_short = lappend(finish->cut_short, plan);
 	}
 	if (IsA(plan, ModifyTable) && plan_is(plan->lefttree, &dispatch_methods))
 		list_nth_cell(((CustomScan *) plan->lefttree)->custom_private, DISPATCH_TARGET)->ptr_value =
@@ -170,8 +172,10 @@ visit(Finish *finish, Plan *plan, bool runs_once)
 		Plan **input = lfirst(cell);
 		bool rescanned =
 			input == &plan->righttree && (IsA(plan, NestLoop) || IsA(plan, RecursiveUnion));
+		bool stops_early = IsA(plan, Limit) || IsA(plan, MergeJoin) || rescanned;
 
-		visit(finish, *input, runs_once && !rescanned);
+		visit(finish, *input, runs_once && !rescanned,
+			  stops_early || (cut_short && !reads_all_input_first(plan)));
 	}
 }
 
@@ -197,8 +201,59 @@ sink_write(PlannedStmt *statement)
 	statement->planTree = exchange;
 }
 
+static Node *
+note_failure(Node *node, void *context)
+{
+	*(bool *) context |= can_fail(node);
+	return node;
+}
+
+/*
+ * Whether a fragment can fail after some of its rows.  One that sorts or aggregates has
+ * done its work by the first.
+ */
+static bool
+may_fail_midway(Plan *plan)
+{
+	bool fails = false;
+
+	for (; plan != NULL;
+		 plan = IsA(plan, SubqueryScan) ? ((SubqueryScan *) plan)->subplan : outerPlan(plan))
+	{
+		if (reads_all_input_first(plan))
+			return false;
+		if (!is_ours(plan))
+			plan_mutate_expressions(plan, note_failure, &fails);
+		fails |= IsA(plan, Append);
+	}
+	return fails;
+}
+
+static bool
+has_node(Plan *plan, NodeTag tag)
+{
+	bool found = nodeTag(plan) == tag;
+	ListCell *cell;
+
+	foreach (cell, plan_inputs(plan))
+		found |= has_node(*(Plan **) lfirst(cell), tag);
+	return found;
+}
+
+/*
+ * A node makes each batch in a subtransaction then, whose end a function in SQL would not
+ * survive in the middle of a set.
+ */
+static bool
+defers_errors(const Finish *finish, PlannedExchange *planned, const FragmentPlan *fragment)
+{
+	return list_member_ptr(finish->cut_short, planned) && !planned->path->shuffles &&
+		   fragment->statement->commandType == CMD_SELECT && fragment->statement->rowMarks == NIL &&
+		   may_fail_midway(outerPlan(planned)) && !has_node(outerPlan(planned), T_ProjectSet);
+}
+
 static void
-fill_exchange(PlannedExchange *planned, const FragmentPlan *fragment)
+fill_exchange(const Finish *finish, PlannedExchange *planned, const FragmentPlan *fragment)
 {
 	static int64 last_id;
 	const ExchangePath *path = planned->path;
@@ -212,6 +267,8 @@ fill_exchange(PlannedExchange *planned, const FragmentPlan *fragment)
 	flags |= placement->shuffled ? EXCHANGE_HAS_SHUFFLES : 0;
 	flags |= fragment->needs_primary ? EXCHANGE_NEEDS_PRIMARY : 0;
 	flags |= outerPlan(planned)->total_cost > LONG_RUNNING_COST ? EXCHANGE_LONG_RUNNING : 0;
+	flags |= defers_errors(finish, planned, fragment) ? EXCHANGE_DEFERS_ERRORS : 0;
+	flags |= planning.survey.calls_random && session_is_seeded() ? EXCHANGE_FIXED_ORDER : 0;
 
 	fields[EXCHANGE_FRAGMENT] = fragment->statement;
 	fields[EXCHANGE_FRAGMENT_ID] =
@@ -226,6 +283,7 @@ fill_exchange(PlannedExchange *planned, const FragmentPlan *fragment)
 	fields[EXCHANGE_PLACED_BY] = makeString(planned->placed_by);
 	fields[EXCHANGE_TARGET_ZONE] = makeInteger(path->target_zone);
 	fields[EXCHANGE_HASHED_COLUMNS] = path->hashed_columns;
+	fields[EXCHANGE_SUBPLANS_WITH_EFFECTS] = finish->subplans_with_effects;
 	for (int i = 0; i < EXCHANGE_FIELD_COUNT; i++)
 		planned->scan.custom_private = lappend(planned->scan.custom_private, fields[i]);
 }
@@ -265,7 +323,7 @@ cut_fragments(Finish *finish)
 			fragment_plan_create(finish->statement, outerPlan(exchange),
 								 exchange->path->fragment.placement->pin != NULL);
 
-		fill_exchange(exchange, &fragment);
+		fill_exchange(finish, exchange, &fragment);
 		unshipped = list_difference_ptr(unshipped, fragment.absorbed);
 	}
 
@@ -287,14 +345,19 @@ cut_fragments(Finish *finish)
 void
 finish_plan(PlannedStmt *statement)
 {
-	Finish finish = {statement};
+	Finish finish = {statement, .shares_snapshot = planning.survey.hides_queries};
 	ListCell *cell;
 
-	visit(&finish, statement->planTree, true);
+	visit(&finish, statement->planTree, true, planning_cursor());
 	foreach (cell, statement->subplans)
 	{
-		if (lfirst(cell) != NULL)
-			visit(&finish, lfirst(cell), false);
+		int id = foreach_current_index(cell) + 1;
+
+		if (lfirst(cell) == NULL)
+			continue;
+		visit(&finish, lfirst(cell), false, true);
+		if (subplan_has_effects(id))
+			finish.subplans_with_effects = lappend_int(finish.subplans_with_effects, id);
 	}
 	sink_write(statement);
 	cut_fragments(&finish);

@@ -12,14 +12,17 @@
 
 #include "planner/call_redirect.h"
 #include "planner/finish_plan.h"
+#include "planner/hidden_calls.h"
 #include "planner/hidden_objects.h"
 #include "planner/join_paths.h"
 #include "planner/planner_hooks.h"
 #include "planner/planning.h"
 #include "planner/redistribute.h"
+#include "planner/seed.h"
 #include "planner/subquery_paths.h"
 #include "planner/table_paths.h"
 #include "planner/upper_paths.h"
+#include "planner/xid_tests.h"
 
 static planner_hook_type previous_planner;
 static get_relation_info_hook_type previous_relation_info;
@@ -129,6 +132,7 @@ plan_statement(Query *query, const char *text, int cursor_options, ParamListInfo
 	Planning outer = planning;
 	PlannedStmt *statement;
 
+	xid_tests_adapt(query);
 	planning = (Planning){cursor_options};
 	PG_TRY();
 	{
@@ -149,8 +153,11 @@ plan_statement(Query *query, const char *text, int cursor_options, ParamListInfo
 void
 planner_init(void)
 {
+	hidden_calls_init();
 	hidden_objects_init();
 	redistribute_init();
+	seed_init();
+	xid_tests_init();
 
 	previous_planner = planner_hook;
 	planner_hook = plan_statement;

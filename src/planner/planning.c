@@ -13,7 +13,13 @@ Planning planning;
 void
 note_remote_plan(PlannerInfo *root)
 {
+	if (planning.global != NULL)
+		return;
+	while (root->parent_root != NULL)
+		root = root->parent_root;
 	planning.global = root->glob;
+	planning.root = root;
+	survey_statement(root);
 }
 
 bool
@@ -49,8 +55,8 @@ planned_subplan(const SubPlan *subplan)
 	return list_nth(planning.global->subplans, subplan->plan_id - 1);
 }
 
-bool
-is_init_plan_result(const Param *param)
+int
+init_plan_of(const Param *param)
 {
 	ListCell *subquery;
 	ListCell *cell;
@@ -62,8 +68,8 @@ is_init_plan_result(const Param *param)
 		foreach (cell, parent != NULL ? parent->init_plans : NIL)
 		{
 			if (list_member_int(((SubPlan *) lfirst(cell))->setParam, param->paramid))
-				return true;
+				return ((SubPlan *) lfirst(cell))->plan_id;
 		}
 	}
-	return false;
+	return 0;
 }

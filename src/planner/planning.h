@@ -8,10 +8,17 @@
 #include "nodes/pathnodes.h"
 #include "nodes/plannodes.h"
 
+#include "planner/survey.h"
+
 typedef struct Planning
 {
 	int cursor_options;
 	PlannerGlobal *global; /* NULL while the statement has shown no distributed table */
+
+	/* These are valid from then on. */
+	PlannerInfo *root; /* the outermost */
+	Survey survey;
+	List *verdicts; /* see hidden_calls.c */
 } Planning;
 
 /* Only the planner's hook sets it anew. */
@@ -26,7 +33,9 @@ extern bool planning_cursor(void);
 extern bool is_correlated(const PlannerInfo *root);
 
 extern Plan *planned_subplan(const SubPlan *subplan);
-extern bool is_init_plan_result(const Param *param);
+
+/* The id of the InitPlan that sets a parameter, or 0. */
+extern int init_plan_of(const Param *param);
 
 /* Whether an expression may have another value at each rescan.  The context is unused. */
 extern bool has_runtime_param(Node *node, void *context);

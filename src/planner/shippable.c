@@ -4,27 +4,33 @@
  *
  * This is an allow-list (rule 2 of docs/planner.md).  A part that is not on it
  * still does no harm if it has one value for the whole scan, as now() and
- * current_setting() do: that value is sent.
+ * current_setting() do: that value is sent.  It is evaluated before the first
+ * row, so it must have no effects, and the statement must not change it.
  */
 #include "postgres.h"
 
+#include "access/sysattr.h"
 #include "access/transam.h"
-#include "catalog/pg_aggregate.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
+#include "catalog/pg_ts_config.h"
 #include "catalog/pg_type.h"
-#include "nodes/execnodes.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/paths.h"
+#include "parser/parse_coerce.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
 #include "catalog/shared_object.h"
 #include "compat.h"
+#include "executor/early_value.h"
+#include "planner/hidden_calls.h"
 #include "planner/planning.h"
 #include "planner/remote_paths.h"
+#include "planner/seed.h"
 #include "planner/shippable.h"
 #include "remote/codec.h"
 
@@ -64,6 +70,13 @@ static const char *const volatile_functions[] = {"clock_timestamp", "gen_random_
 /* By prefix.  They are called immutable, but may hash or look up an OID. */
 static const char *const oid_functions[] = {"hash_", "hashenum", "satisfies_hash_partition", NULL};
 
+/* Where a part of an expression is to be evaluated. */
+typedef struct Shipping
+{
+	const Placement *placement;
+	bool is_index_value; /* PostgreSQL too may evaluate it before the first row */
+} Shipping;
+
 static bool
 has_prefix_in(const char *name, const char *const *prefixes)
 {
@@ -92,6 +105,20 @@ is_time_function(Form_pg_proc function)
 	return found && strncmp(NameStr(function->proname), "pg_", 3) != 0;
 }
 
+bool
+is_random_function(Oid function)
+{
+	return function < FirstUnpinnedObjectId && func_volatile(function) == PROVOLATILE_VOLATILE &&
+		   strncmp(get_func_name(function), "random", strlen("random")) == 0;
+}
+
+static bool
+is_our_function(Form_pg_proc function, const char *name)
+{
+	return strcmp(NameStr(function->proname), name) == 0 &&
+		   strcmp(get_namespace_name(function->pronamespace), "colocate") == 0;
+}
+
 static bool
 function_form_is_shippable(Form_pg_proc function)
 {
@@ -102,7 +129,9 @@ function_form_is_shippable(Form_pg_proc function)
 		if (function->provolatile == PROVOLATILE_IMMUTABLE)
 			return !has_prefix_in(name, oid_functions);
 		if (function->provolatile == PROVOLATILE_VOLATILE)
-			return has_prefix_in(name, volatile_functions);
+			return has_prefix_in(name, volatile_functions) &&
+				   !((session_is_seeded() || planning.survey.may_seed) &&
+					 is_random_function(function->oid));
 		return has_prefix_in(name, stable_functions) || is_time_function(function) ||
 			   strcmp(name, "format") == 0;
 	}
@@ -110,44 +139,26 @@ function_form_is_shippable(Form_pg_proc function)
 	/* Any other function may query tables, which only the coordinator can do. */
 	if (function->provolatile == PROVOLATILE_IMMUTABLE)
 		return object_is_shared(ProcedureRelationId, function->oid);
-	return strcmp(name, "node_name") == 0 &&
-		   strcmp(get_namespace_name(function->pronamespace), "colocate") == 0;
+	return is_our_function(function, "node_name") || is_our_function(function, "session_xid");
 }
 
-static bool function_is_unshippable(Oid function, void *context);
-
-static bool
-aggregate_is_shippable(Oid function)
+bool
+function_is_shippable(Oid function)
 {
-	HeapTuple tuple = SearchSysCache1(AGGFNOID, ObjectIdGetDatum(function));
-	Form_pg_aggregate form = (Form_pg_aggregate) GETSTRUCT(tuple);
-	Oid steps[] = {form->aggtransfn,	form->aggfinalfn,  form->aggcombinefn,	 form->aggserialfn,
-				   form->aggdeserialfn, form->aggmtransfn, form->aggminvtransfn, form->aggmfinalfn};
+	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	bool shippable;
 
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for function %u", function);
+	shippable = function_form_is_shippable((Form_pg_proc) GETSTRUCT(tuple));
 	ReleaseSysCache(tuple);
-	for (size_t i = 0; i < lengthof(steps); i++)
-	{
-		if (OidIsValid(steps[i]) && function_is_unshippable(steps[i], NULL))
-			return false;
-	}
-	return true;
+	return shippable;
 }
 
 static bool
 function_is_unshippable(Oid function, void *context)
 {
-	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
-	Form_pg_proc form;
-	bool shippable;
-
-	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "cache lookup failed for function %u", function);
-	form = (Form_pg_proc) GETSTRUCT(tuple);
-	shippable = function_form_is_shippable(form) &&
-				(form->prokind != PROKIND_AGGREGATE || function < FirstUnpinnedObjectId ||
-				 aggregate_is_shippable(function));
-	ReleaseSysCache(tuple);
-	return !shippable;
+	return !function_is_shippable(function);
 }
 
 static bool
@@ -195,11 +206,25 @@ holds_local_oids(Oid type)
 	return found;
 }
 
+/* Sorts, groupings and joins are not expressions, and are judged by the types of their keys. */
+static bool
+is_comparable_on_nodes(Oid type)
+{
+	ListCell *cell;
+
+	foreach (cell, planning.survey.unsortable_types)
+	{
+		if (IsBinaryCoercible(type, lfirst_oid(cell)))
+			return false;
+	}
+	return hidden_calls_of_comparing(type) == HIDDEN_SHIPPABLE;
+}
+
 /* A text search configuration can be passed to a function, if it is a constant or an argument. */
 static bool
 type_is_shippable(Oid type, bool only_passed)
 {
-	return object_is_everywhere(TypeRelationId, type) &&
+	return object_is_everywhere(TypeRelationId, type) && is_comparable_on_nodes(type) &&
 		   (!holds_local_oids(type) || (only_passed && type == REGCONFIGOID));
 }
 
@@ -217,18 +242,24 @@ operators_are_everywhere(List *operators)
 }
 
 static bool
-domain_checks_are_shippable(Oid domain)
+is_local_configuration(const Node *node)
 {
-	DomainConstraintRef *reference = palloc(sizeof(DomainConstraintRef));
-	ListCell *cell;
+	const Const *constant = (const Const *) node;
 
-	InitDomainConstraintRef(domain, reference, CurrentMemoryContext, false);
-	foreach (cell, reference->constraints)
-	{
-		if (!is_shippable_as_written((Node *) ((DomainConstraintState *) lfirst(cell))->check_expr))
-			return false;
-	}
-	return true;
+	return IsA(node, Const) && constant->consttype == REGCONFIGOID && !constant->constisnull &&
+		   !object_is_everywhere(TSConfigRelationId, DatumGetObjectId(constant->constvalue));
+}
+
+/* Called by name, array_in() and its like take a type's OID, and record_send() returns some. */
+static bool
+is_bare_conversion(const FuncExpr *call)
+{
+	const char *suffix;
+
+	if (call->funcid >= FirstUnpinnedObjectId || func_volatile(call->funcid) != PROVOLATILE_STABLE)
+		return false;
+	suffix = strrchr(get_func_name(call->funcid), '_');
+	return suffix != NULL && (strcmp(suffix, "_in") == 0 || strcmp(suffix, "_send") == 0);
 }
 
 /* Parts of expressions that have no value of their own. */
@@ -257,8 +288,8 @@ node_is_shippable(Node *node)
 {
 	switch (nodeTag(node))
 	{
-		case T_CoerceToDomain:
-			if (!domain_checks_are_shippable(((CoerceToDomain *) node)->resulttype))
+		case T_FuncExpr:
+			if (is_bare_conversion((FuncExpr *) node))
 				return false;
 			break;
 		case T_DistinctExpr:
@@ -288,12 +319,12 @@ node_is_shippable(Node *node)
 		case T_CaseExpr:
 		case T_CaseTestExpr:
 		case T_CoalesceExpr:
+		case T_CoerceToDomain:
 		case T_CoerceToDomainValue:
 		case T_CoerceViaIO:
 		case T_Const:
 		case T_FieldSelect:
 		case T_FieldStore:
-		case T_FuncExpr:
 		case T_GroupingFunc:
 		case T_MinMaxExpr:
 		case T_NullTest:
@@ -308,9 +339,10 @@ node_is_shippable(Node *node)
 		default:
 			return is_structure(node);
 	}
-	return type_is_shippable(exprType(node), IsA(node, Const)) &&
+	return type_is_shippable(exprType(node), IsA(node, Const)) && !is_local_configuration(node) &&
 		   object_is_everywhere(CollationRelationId, exprCollation(node)) &&
-		   !check_functions_in_node(node, function_is_unshippable, NULL);
+		   !check_functions_in_node(node, function_is_unshippable, NULL) &&
+		   hidden_calls_of_node(node) == HIDDEN_SHIPPABLE;
 }
 
 static bool
@@ -357,7 +389,8 @@ static bool
 has_one_value(Node *node)
 {
 	return !is_structure(node) && !depends_on_row(node, NULL) &&
-		   !contain_volatile_functions(node) && !expression_returns_set(node) &&
+		   !contain_volatile_functions(node) && !has_hidden_volatile_call(node) &&
+		   !expression_returns_set(node) && !is_local_configuration(node) &&
 		   type_is_shippable(exprType(node), true) &&
 		   object_is_everywhere(CollationRelationId, exprCollation(node));
 }
@@ -408,18 +441,18 @@ subplan_is_shippable(SubPlan *subplan, const Placement *placement)
 							   false);
 }
 
-static bool is_unshippable(Node *node, Placement *placement);
+static bool is_unshippable(Node *node, Shipping *shipping);
 
 /* PostgreSQL would choose between them by cost later, knowing nothing of the network. */
 static bool
-choose_alternative(AlternativeSubPlan *choice, Placement *placement)
+choose_alternative(AlternativeSubPlan *choice, Shipping *shipping)
 {
 	List *shippable = NIL;
 	ListCell *cell;
 
 	foreach (cell, choice->subplans)
 	{
-		if (!is_unshippable(lfirst(cell), placement))
+		if (!is_unshippable(lfirst(cell), shipping))
 			shippable = lappend(shippable, lfirst(cell));
 	}
 	if (shippable != NIL)
@@ -427,14 +460,14 @@ choose_alternative(AlternativeSubPlan *choice, Placement *placement)
 	return shippable != NIL;
 }
 
-/* Arguments are evaluated before the first row.  Those like now() come to no harm by that. */
+/* A guard may be what ends a recursion, or spares long work.  Those like now() need none. */
 static bool
 has_fallible_argument(Node *node, void *context)
 {
 	if (node == NULL)
 		return false;
 	if (IsA(node, Param))
-		return is_init_plan_result((Param *) node);
+		return init_plan_of((Param *) node) != 0;
 	if (IsA(node, FuncExpr) && ((FuncExpr *) node)->funcid < FirstUnpinnedObjectId &&
 		((FuncExpr *) node)->args == NIL)
 		return false;
@@ -477,26 +510,125 @@ scans_record_argument(Node *node)
 	return call != NULL && exprType(call) == RECORDOID && is_argument(call);
 }
 
+/* One node of an expression that must be evaluated just when PostgreSQL would. */
 static bool
-is_unshippable(Node *node, Placement *placement)
+must_wait_for_row(Node *node)
+{
+	int plan_id = IsA(node, Param) ? init_plan_of((Param *) node) : 0;
+
+	if (IsA(node, SubPlan))
+		return subplan_may_change_within_statement(((SubPlan *) node)->plan_id);
+	if (plan_id != 0)
+		return subplan_has_effects(plan_id) || subplan_may_change_within_statement(plan_id);
+	return may_change_within_statement(node);
+}
+
+static bool
+has_part_that_must_wait(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	return must_wait_for_row(node) ||
+		   expression_tree_walker(node, has_part_that_must_wait, context);
+}
+
+static bool
+is_unshippable(Node *node, Shipping *shipping)
 {
 	if (node == NULL)
 		return false;
 	if (IsA(node, RestrictInfo))
-		return is_unshippable((Node *) ((RestrictInfo *) node)->clause, placement);
+		return is_unshippable((Node *) ((RestrictInfo *) node)->clause, shipping);
 	if (IsA(node, AlternativeSubPlan))
-		return !choose_alternative((AlternativeSubPlan *) node, placement);
-	if (IsA(node, SubPlan) && !subplan_is_shippable((SubPlan *) node, placement))
+		return !choose_alternative((AlternativeSubPlan *) node, shipping);
+	if (IsA(node, SubPlan) && !subplan_is_shippable((SubPlan *) node, shipping->placement))
+		return true;
+	if (!shipping->is_index_value && must_wait_for_row(node))
 		return true;
 	if (node_is_shippable(node) && !scans_record_argument(node) &&
 		!has_fallible_argument((Node *) guarded_operands(node), NULL) &&
-		!expression_tree_walker(node, is_unshippable, placement))
+		!expression_tree_walker(node, is_unshippable, shipping))
 		return false;
-	return !has_one_value(node);
+	return !has_one_value(node) ||
+		   (!shipping->is_index_value && has_part_that_must_wait(node, NULL));
 }
 
 bool
 is_shippable(Node *node, const Placement *placement)
 {
-	return !is_unshippable(node, unconstify(Placement *, placement));
+	return !is_unshippable(node, &(Shipping){placement});
+}
+
+static bool
+has_index_for(const RelOptInfo *rel, Node *column, Oid operator)
+{
+	ListCell *cell;
+
+	if (IsA(column, Var) && ((Var *) column)->varattno == SelfItemPointerAttributeNumber)
+		return operator== TIDEqualOperator;
+	foreach (cell, rel->indexlist)
+	{
+		IndexOptInfo *index = lfirst(cell);
+
+		for (int i = 0; i < index->nkeycolumns && (index->indpred == NIL || index->predOK); i++)
+		{
+			if (match_index_to_operand(column, i, index) &&
+				op_in_opfamily(operator, index->opfamily[i]))
+				return true;
+		}
+	}
+	return false;
+}
+
+bool
+is_index_condition(const RelOptInfo *rel, const RestrictInfo *condition)
+{
+	ScalarArrayOpExpr *any = (ScalarArrayOpExpr *) condition->clause;
+	OpExpr *test = (OpExpr *) condition->clause;
+
+	if (contain_volatile_functions((Node *) condition->clause))
+		return false;
+	if (IsA(any, ScalarArrayOpExpr))
+		return any->useOr && !contain_var_clause(lsecond(any->args)) &&
+			   has_index_for(rel, linitial(any->args), any->opno);
+	if (!IsA(test, OpExpr) || list_length(test->args) != 2)
+		return false;
+	return (bms_is_empty(condition->right_relids) &&
+			has_index_for(rel, linitial(test->args), test->opno)) ||
+		   (bms_is_empty(condition->left_relids) &&
+			has_index_for(rel, lsecond(test->args), get_commutator(test->opno)));
+}
+
+/* The scan itself must be certain to start, and to start once. */
+bool
+is_shippable_to_index(PlannerInfo *root, const RelOptInfo *rel, const RestrictInfo *condition)
+{
+	return !root->hasPseudoConstantQuals && root->join_info_list == NIL && !is_correlated(root) &&
+		   is_index_condition(rel, condition) &&
+		   !is_unshippable((Node *) condition->clause, &(Shipping){&placement_everywhere, true});
+}
+
+static bool
+is_node_name(Oid function, void *context)
+{
+	return function >= FirstNormalObjectId && get_func_nargs(function) == 0 &&
+		   func_volatile(function) == PROVOLATILE_STABLE && function_is_shippable(function);
+}
+
+/* colocate.node_name() is meant to be evaluated on the row's node, and a subquery is cheaper there.
+ */
+static bool
+belongs_on_node(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	return IsA(node, SubPlan) || IsA(node, AlternativeSubPlan) ||
+		   check_functions_in_node(node, is_node_name, NULL) ||
+		   expression_tree_walker(node, belongs_on_node, context);
+}
+
+bool
+may_compute_ahead(List *expressions)
+{
+	return !can_fail((Node *) expressions) || belongs_on_node((Node *) expressions, NULL);
 }

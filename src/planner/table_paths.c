@@ -20,6 +20,7 @@
 #include "utils/lsyscache.h"
 
 #include "compat.h"
+#include "executor/early_value.h"
 #include "planner/planning.h"
 #include "planner/shadow.h"
 #include "planner/shippable.h"
@@ -268,15 +269,18 @@ plan_fallback(const TableScan *original, Path *path, Shadows *result)
 	Path *transfer;
 	ListCell *cell;
 
+	/* A condition that can fail must not meet the rows that no rescan asks for. */
 	foreach (cell, scan.shipped)
 	{
-		if (has_runtime_param((Node *) ((RestrictInfo *) lfirst(cell))->clause, NULL))
+		Node *clause = (Node *) ((RestrictInfo *) lfirst(cell))->clause;
+
+		if (has_runtime_param(clause, NULL) || (contain_var_clause(clause) && can_fail(clause)))
 			varying = lappend(varying, lfirst(cell));
 	}
 	scan.held = NIL;
 	hold_back(&scan, varying);
 	conditions = list_concat_copy(scan.held, join_clauses_of(path));
-	if (contain_volatile_functions((Node *) scan.shipped) ||
+	if (contain_volatile_functions((Node *) original->shipped) ||
 		planner_rt_fetch(scan.rel->relid, scan.root)->tablesample != NULL)
 		return;
 
@@ -473,6 +477,88 @@ may_use_outer_row(const RelOptInfo *rel, const RestrictInfo *clause)
 	return false;
 }
 
+/* PostgreSQL tests the cheaper of two conditions first, or else the one that is listed first. */
+static bool
+is_tested_before(const TableScan *scan, RestrictInfo *a, RestrictInfo *b)
+{
+	QualCost costs[2];
+	ListCell *cell;
+
+	cost_qual_eval_node(&costs[0], (Node *) a, scan->root);
+	cost_qual_eval_node(&costs[1], (Node *) b, scan->root);
+	if (costs[0].per_tuple != costs[1].per_tuple)
+		return costs[0].per_tuple < costs[1].per_tuple;
+	foreach (cell, scan->rel->baserestrictinfo)
+	{
+		if (lfirst(cell) == a || lfirst(cell) == b)
+			return lfirst(cell) == a;
+	}
+	return false;
+}
+
+/* A condition must neither fail for a row that an earlier one rejects, nor hide one from its
+ * effects. */
+static List *
+add_later_conditions(const TableScan *scan, List *held)
+{
+	List *result = list_copy(held);
+	ListCell *first;
+	ListCell *second;
+
+	foreach (first, held)
+	{
+		RestrictInfo *earlier = lfirst(first);
+
+		foreach (second, earlier->pseudoconstant ? NIL : scan->rel->baserestrictinfo)
+		{
+			RestrictInfo *later = lfirst(second);
+
+			if (!later->pseudoconstant && later->security_level >= earlier->security_level &&
+				is_tested_before(scan, earlier, later) && !is_index_condition(scan->rel, later) &&
+				(can_fail((Node *) later->clause) || contain_volatile_functions((Node *) earlier)))
+				result = list_append_unique_ptr(result, later);
+		}
+	}
+	return result;
+}
+
+/*
+ * Whether PostgreSQL would read the table in the order of an index and stop at a LIMIT.  Merging
+ * partitions takes a matching row from each, and so tests rows that lie beyond that place.
+ */
+static bool
+stops_in_order(const TableScan *scan, const Placement *placement)
+{
+	PlannerInfo *root = scan->root;
+	RelOptInfo *rel = scan->rel;
+	Path *ordered;
+	double fraction;
+
+	if (root->limit_tuples <= 0 || root->sort_pathkeys == NIL || placement_is_single(placement) ||
+		!bms_equal(rel->relids, root->all_baserels))
+		return false;
+	fraction = Min(root->limit_tuples / rel->rows, 1);
+	ordered = get_cheapest_fractional_path_for_pathkeys(rel->pathlist, root->sort_pathkeys, NULL,
+														fraction);
+
+	/* The list is sorted by total cost, and any other path would have to be read to its end. */
+	return ordered != NULL &&
+		   ordered->startup_cost + fraction * (ordered->total_cost - ordered->startup_cost) <=
+			   ((Path *) linitial(rel->pathlist))->total_cost;
+}
+
+static bool
+must_stay_here(const TableScan *scan, RestrictInfo *condition, const Placement *placement)
+{
+	if (may_use_outer_row(scan->rel, condition))
+		return true;
+	if (!is_shippable((Node *) condition, placement))
+		return !is_shippable_to_index(scan->root, scan->rel, condition);
+	return stops_in_order(scan, placement) && contain_var_clause((Node *) condition->clause) &&
+		   !is_index_condition(scan->rel, condition) &&
+		   !may_compute_ahead(list_make1(condition->clause));
+}
+
 void
 table_set_paths(PlannerInfo *root, RelOptInfo *rel, const DistTable *table)
 {
@@ -486,7 +572,7 @@ table_set_paths(PlannerInfo *root, RelOptInfo *rel, const DistTable *table)
 	refuse_unsupported(&scan);
 	foreach (cell, rel->baserestrictinfo)
 	{
-		if (!is_shippable(lfirst(cell), placement) || may_use_outer_row(rel, lfirst(cell)))
+		if (must_stay_here(&scan, lfirst(cell), placement))
 			unshippable = lappend(unshippable, lfirst(cell));
 	}
 
@@ -501,7 +587,7 @@ table_set_paths(PlannerInfo *root, RelOptInfo *rel, const DistTable *table)
 			if (contain_subplans((Node *) ((RestrictInfo *) lfirst(cell))->clause))
 				unshippable = list_append_unique_ptr(unshippable, lfirst(cell));
 		}
-		hold_back(&scan, unshippable);
+		hold_back(&scan, add_later_conditions(&scan, unshippable));
 		set_projecting_paths(&scan);
 	}
 }

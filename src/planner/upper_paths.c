@@ -272,7 +272,12 @@ works_per_partition(PlannerInfo *root, Path *step, const Fragment *fragment, Lis
 			 * PostgreSQL puts off what is dear or volatile until the rows are sorted and
 			 * counted.
 			 */
-			return !IsA(fragment->path, SortPath);
+			if (IsA(fragment->path, SortPath))
+				return false;
+
+			/* A merge takes a row from every partition, even beyond where its reader stops. */
+			return wanted == NIL || wanted != root->sort_pathkeys || root->tuple_fraction <= 0 ||
+				   may_compute_ahead(step->pathtarget->exprs);
 		case T_IncrementalSortPath:
 		case T_SortPath:
 			return true;

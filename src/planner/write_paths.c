@@ -11,13 +11,13 @@
 #include "access/sysattr.h"
 #include "access/table.h"
 #include "catalog/pg_constraint.h"
-#include "catalog/pg_proc.h"
 #include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
+#include "optimizer/planmain.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/lsyscache.h"
@@ -26,6 +26,7 @@
 
 #include "compat.h"
 #include "executor/plan_nodes.h"
+#include "planner/planning.h"
 #include "planner/redistribute.h"
 #include "planner/shippable.h"
 #include "planner/table_placement.h"
@@ -213,10 +214,11 @@ uses_tableoid(Node *expression, Index relation)
 	return bms_is_member(TableOidAttributeNumber - FirstLowInvalidHeapAttributeNumber, columns);
 }
 
-/* The table has another OID on each node. */
+/* The table has another OID on each node.  The plan must be made anew if a function changes. */
 static bool
 is_shippable_from_catalog(Node *expression)
 {
+	(void) extract_query_dependencies_walker(expression, planning.root);
 	return is_shippable_as_written(expression) && !uses_tableoid(expression, 1);
 }
 
@@ -393,39 +395,6 @@ input_on_nodes(const Write *write, Path *input)
 	return (Path *) exchange;
 }
 
-static bool
-is_volatile_user_function(Oid function, void *context)
-{
-	return function >= FirstNormalObjectId && func_volatile(function) == PROVOLATILE_VOLATILE;
-}
-
-static bool
-calls_volatile_user_function(Node *node, void *context)
-{
-	if (node == NULL)
-		return false;
-	if (IsA(node, Query))
-		return query_tree_walker((Query *) node, calls_volatile_user_function, context, 0);
-	return check_functions_in_node(node, is_volatile_user_function, context) ||
-		   expression_tree_walker(node, calls_volatile_user_function, context);
-}
-
-/* A subquery in an expression has been planned by now, and is no longer part of its query. */
-static bool
-runs_volatile_user_function(PlannerInfo *root)
-{
-	ListCell *cell;
-
-	foreach (cell, root->glob->subroots)
-	{
-		PlannerInfo *subroot = lfirst(cell);
-
-		if (subroot != NULL && calls_volatile_user_function((Node *) subroot->parse, NULL))
-			return true;
-	}
-	return calls_volatile_user_function((Node *) root->parse, NULL);
-}
-
 /* MERGE leaves a row unlocked if no action applies to it. */
 static bool
 merge_changes_every_match(const Write *write)
@@ -457,7 +426,7 @@ lock_ahead_mode(const Write *write)
 	CmdType operation = write->path->operation;
 
 	if (operation == CMD_INSERT || (operation == CMD_MERGE && !merge_changes_every_match(write)) ||
-		fires_triggers(write, true) || runs_volatile_user_function(write->root))
+		fires_triggers(write, true) || planning.survey.runs_volatile_user_code)
 		return NO_LOCK_AHEAD;
 	return operation == CMD_DELETE ? LockTupleExclusive : LockTupleNoKeyExclusive;
 }

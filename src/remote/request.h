@@ -68,6 +68,7 @@ typedef enum RequestKind
 	REQUEST_FRAGMENT_CLOSE = 32,
 	REQUEST_SHUFFLE_READ = 33,
 	REQUEST_SHUFFLE_DROP = 34,
+	REQUEST_TRANSACTION_ID = 88,
 
 	/* schema/, sequence/ and ddl/ */
 	REQUEST_DDL_LOCK = 35,

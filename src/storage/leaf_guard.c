@@ -4,20 +4,29 @@
  *
  * Privileges are not enough: a table's owner owns its leaves, and
  * pg_read_all_data and pg_write_all_data open every schema and table.
+ *
+ * It also keeps this node's local tables from functions that run on its leaves
+ * for another node's session, which has other rows in tables of those names.
  */
 #include "postgres.h"
 
 #include "access/transam.h"
 #include "catalog/objectaccess.h"
+#include "catalog/pg_class.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 
 #include "catalog/catalog_tables.h"
+#include "catalog/shared_object.h"
 #include "compat.h"
+#include "remote/request.h"
 #include "storage/leaf.h"
 #include "storage/leaf_guard.h"
+#include "storage/workspace.h"
+
+bool running_fragment;
 
 static object_access_hook_type next_object_access_hook;
 static ExecutorCheckPerms_hook_type next_check_perms_hook;
@@ -58,6 +67,27 @@ may_use(Oid relid, AclMode wanted, Oid as_user, bool report)
 	return false;
 }
 
+/*
+ * Only a function that claims to be IMMUTABLE gets here: from a fragment, or from the
+ * expression of an index that is written or built.  A link's temporary tables are our own.
+ */
+static void
+refuse_local_table(Oid relid)
+{
+	if (relid < FirstNormalObjectId || !serving_link() ||
+		!(running_fragment || workspace_entered() || InSecurityRestrictedOperation()))
+		return;
+	if (!catalog_ready() || dist_table(relid) != NULL ||
+		object_is_shared(RelationRelationId, relid) || schema_is_hidden(get_rel_namespace(relid)) ||
+		get_rel_persistence(relid) == RELPERSISTENCE_TEMP)
+		return;
+	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("a function that runs on the node of a row cannot use local relation \"%s\"",
+				   get_rel_name(relid)),
+			errdetail("Each node has its own relation of that name."),
+			errhint("Declare the function STABLE."));
+}
+
 static bool
 guard_relations(CHECK_PERMISSIONS_PARAMETERS, bool report)
 {
@@ -67,9 +97,11 @@ guard_relations(CHECK_PERMISSIONS_PARAMETERS, bool report)
 	{
 		const RelationUse *use = lfirst(cell);
 
-		if (names_relation(use) &&
-			!may_use(use->relid, use->requiredPerms, use->checkAsUser, report))
+		if (!names_relation(use))
+			continue;
+		if (!may_use(use->relid, use->requiredPerms, use->checkAsUser, report))
 			return false;
+		refuse_local_table(use->relid);
 	}
 	return !next_check_perms_hook || next_check_perms_hook(CHECK_PERMISSIONS_ARGUMENTS, report);
 }

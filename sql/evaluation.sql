@@ -1,0 +1,165 @@
+-- What is evaluated, where, and when.
+\pset tuples_only on
+\pset format unaligned
+CREATE ZONE z (PARTITIONS 6, REPLICAS 2);
+CREATE TABLE d (k int PRIMARY KEY, v int, s text) COLOCATE BY (k) ZONE z;
+CREATE TABLE heap (k int, s text) COLOCATE BY (k) ZONE z;
+CREATE TABLE counter (k int PRIMARY KEY, n int) COLOCATE BY (k) ZONE z;
+INSERT INTO d SELECT i, i, CASE WHEN i % 2 = 0 THEN i::text ELSE 'x' END FROM generate_series(1, 40) i;
+INSERT INTO heap VALUES (1, 'x');
+INSERT INTO counter VALUES (1, 0);
+CALL test.make_plain_copies();
+
+-- A value that fails raises its error only if a row needs it, and the plan stays on the nodes.
+CREATE FUNCTION fails() RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RAISE division_by_zero; END';
+SELECT test.check($$SELECT sum(v + fails()) FROM d WHERE v < 0$$);
+SELECT test.check($$UPDATE d SET v = (SELECT v FROM d) WHERE k = 99$$);
+SELECT test.compare(statement) || ': ' || statement FROM (VALUES
+    ($$SELECT sum(v + fails()) FROM d WHERE v = 7$$),
+    ($$SELECT current_setting('no.such') FROM d WHERE k = 99$$),
+    ($$UPDATE d SET v = (SELECT v FROM d) WHERE k = 9$$),
+    ($$SELECT v + (SELECT max(v) FROM d), fails() FROM d WHERE v < 0$$),
+    ($$SELECT k FROM d WHERE v > 0 OR v = (SELECT s::int FROM heap)$$),
+    ($$SELECT k FROM d WHERE v > 1 OR v = (SELECT s::int FROM heap)$$),
+    ($$SELECT k FROM d WHERE v > 0 OR v = ANY (ARRAY(SELECT 1 / (v - 9) FROM d))$$),
+    ($$SELECT k FROM d WHERE (k, v) < (SELECT min(k) + 2, 0 FROM d)$$),
+    ($$INSERT INTO d VALUES (41, 41) ON CONFLICT (k) DO UPDATE SET v = fails()$$),
+    ($$INSERT INTO d VALUES (41, 41) ON CONFLICT (k) DO UPDATE SET v = fails()$$),
+    ($$WITH c AS MATERIALIZED (TABLE d) SELECT v + (SELECT v FROM c) FROM d WHERE v < 0$$),
+    ($$WITH c AS MATERIALIZED (TABLE d) SELECT k FROM d WHERE v > (SELECT avg(v) FROM c)$$),
+    ($$SELECT k, (SELECT count(*) FROM d b WHERE b.s > (SELECT a.s || '')) FROM d a$$)
+) t (statement);
+
+SELECT test.explain($$SELECT * FROM d WHERE v > (SELECT max(v) FROM d)$$, 'ANALYZE')
+    #>> '{0, Plan, Plans, 0, Plans, 0, Actual Loops}';
+
+-- So does the value of a key.
+CREATE FUNCTION find(x text) RETURNS bigint LANGUAGE sql
+    AS $$SELECT count(*) FROM d WHERE x ~ '^[0-9]+$' AND k = x::int$$;
+CREATE FUNCTION find_in_heap(x text, s text) RETURNS bigint LANGUAGE sql
+    AS $$SELECT count(*) FROM heap WHERE s = $2 AND k = x::int$$;
+SELECT test.compare(statement) || ': ' || statement FROM (VALUES
+    ($$SELECT find(s) FROM d$$),
+    ($$SELECT k, (SELECT count(*) FROM d b WHERE a.s ~ '^\d+$' AND b.k = a.s::int) FROM d a$$),
+    ($$SELECT k, (SELECT max(v) FROM d b WHERE a.s <> 'x' AND b.k IN (1, a.s::int)) FROM d a$$),
+    ($$SELECT (SELECT count(*) FROM heap h WHERE h.s = 'y' AND h.k = a.s::int) FROM d a$$),
+    ($$SELECT (SELECT count(*) FROM heap h WHERE h.s = 'x' AND h.k = a.s::int) FROM d a$$),
+    ($$DELETE FROM heap WHERE s = 'y' AND k = (SELECT k FROM d)$$),
+    ($$DELETE FROM heap WHERE s = 'x' AND k = (SELECT k FROM d)$$),
+    ($$SELECT (SELECT v FROM d b WHERE b.k = g % 4 * 2 AND b.s::int > 0) FROM generate_series(1, 300) g$$)
+) t (statement);
+SELECT test.trips($$SELECT * FROM d WHERE k = 2 AND now() - interval '1 day' < now() + v * interval '1 s'$$),
+       test.trips($$SELECT * FROM d WHERE k = 2$$);
+
+-- A subquery with effects runs only when a row needs it, or to search an index.
+CREATE FUNCTION take() RETURNS int LANGUAGE sql AS 'UPDATE counter SET n = n + 1 RETURNING n';
+SELECT test.compare(statement) || ': ' || statement FROM (VALUES
+    ($$UPDATE d SET v = (SELECT take()) WHERE k = 99$$),
+    ($$UPDATE d SET v = (SELECT take()) WHERE k < 5$$),
+    ($$INSERT INTO d VALUES (42, 42) ON CONFLICT (k) DO UPDATE SET v = (SELECT take())$$),
+    ($$DELETE FROM d WHERE v < 0 AND s = (SELECT (SELECT take())::text)$$),
+    ($$DELETE FROM heap WHERE s = 'y' AND k = (SELECT take())$$),
+    ($$WITH c AS (SELECT take() AS n) UPDATE d SET v = (SELECT n FROM c) WHERE v < 0$$),
+    ($$DELETE FROM d WHERE now() IS NULL AND k = (SELECT take())$$),
+    ($$WITH c AS (UPDATE counter SET n = n + 1 RETURNING n)
+       SELECT v + (SELECT max(v) FROM d) FROM d WHERE k = (SELECT n FROM c)$$)
+) t (statement);
+SELECT test.check($$UPDATE d SET v = v + 1 WHERE k = (SELECT take())$$);
+
+-- A setting is no constant in a statement that changes it, and conditions keep their order.
+CREATE FUNCTION bump() RETURNS bool LANGUAGE plpgsql COST 1 AS $$
+BEGIN RETURN set_config('app.n', (current_setting('app.n')::int + 1)::text, false) IS NOT NULL; END$$;
+CREATE FUNCTION peek() RETURNS int STABLE LANGUAGE plpgsql
+    AS $$BEGIN RETURN current_setting('app.n'); END$$;
+SET app.n = 0;
+SELECT count(*) FROM d WHERE bump() AND v - v + peek() <= 10;
+SET app.n = 0;
+SELECT count(*) FROM plain.d WHERE bump() AND v - v + peek() <= 10;
+SET app.n = 0;
+SELECT count(*) FROM d WHERE bump() AND v + 1 < 0;
+SHOW app.n;
+CREATE FUNCTION is_number(text) RETURNS bool STABLE LANGUAGE plpgsql COST 1
+    AS $$BEGIN RETURN $1 <> 'x'; END$$;
+SELECT test.compare($$SELECT k FROM d WHERE is_number(s) AND s::int > 30$$);
+SET app.n = 0;
+SELECT count(DISTINCT n) FROM (SELECT peek() + v - v AS n FROM d OFFSET 0) s WHERE n >= 0 AND bump();
+BEGIN;
+SET LOCAL TimeZone = 'UTC';
+SELECT count(*) FROM d WHERE set_config('TimeZone', 'Asia/Tokyo', true) <> v::text
+    AND to_char(to_timestamp(abs(abs(abs(v)))), 'HH24') = '09';
+ROLLBACK;
+CREATE FUNCTION bump_row() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM bump(); RETURN NEW; END';
+BEGIN;
+CREATE TRIGGER bump BEFORE UPDATE ON d FOR EACH ROW EXECUTE FUNCTION bump_row();
+UPDATE d SET v = peek();
+SELECT count(DISTINCT v) FROM d;
+ROLLBACK;
+
+-- A row beyond where its reader stops raises no error.
+SET enable_seqscan = off;
+SET enable_sort = off;
+SELECT test.compare(format('SELECT 100 / (k - 5) FROM d ORDER BY k LIMIT %s', n))
+FROM generate_series(4, 5) n;
+SELECT test.compare(format('SELECT k FROM d WHERE 100 / (k - 5) < 0 ORDER BY k LIMIT %s', n))
+FROM generate_series(4, 5) n;
+SELECT test.check($$SELECT k + 1 FROM d WHERE v % 2 = 0 ORDER BY k LIMIT 3$$);
+RESET enable_seqscan;
+RESET enable_sort;
+CREATE TABLE long (k int, v int) COLOCATE BY (k) ZONE z;
+INSERT INTO long SELECT i, 1 FROM generate_series(1, 60) i;
+INSERT INTO long SELECT i, 0 FROM generate_series(1, 60) i;
+SELECT EXISTS (SELECT FROM long WHERE 1 / v = 1);
+BEGIN;
+INSERT INTO long SELECT i, 0 FROM generate_series(1, 60) i;
+SELECT 1 / v FROM long LIMIT 2;
+DECLARE c CURSOR FOR SELECT 1 / v FROM long WHERE k = 2;
+FETCH c;
+SAVEPOINT s;
+FETCH c;
+ROLLBACK TO s;
+COMMIT;
+SELECT count(*) FROM long;
+
+-- After setseed(), random() gives the series of one server, also under a cached plan.
+PREPARE draw AS SELECT array_agg(r ORDER BY r) AS drawn FROM (SELECT random() AS r FROM d) s;
+EXECUTE draw \gset
+SET seed = 0.25;
+EXECUTE draw \gset
+SELECT setseed(0.25);
+SELECT array_agg(r ORDER BY r) = :'drawn' FROM (SELECT random() AS r FROM plain.d) s;
+CREATE FUNCTION pick() RETURNS int[] LANGUAGE plpgsql
+    AS 'BEGIN PERFORM setseed(0.5); RETURN ARRAY(SELECT k FROM d ORDER BY random() LIMIT 5); END';
+SELECT pick() AS picked \gset
+\c :node2
+SELECT pick() = :'picked';
+\c :node1
+
+-- xmin finds the transaction's own rows on every node.
+BEGIN;
+INSERT INTO long SELECT i, 2 FROM generate_series(1, 12) i;
+SELECT count(*) FROM long WHERE xmin = pg_current_xact_id()::xid;
+SELECT count(*) FROM long WHERE xmin::text <> (txid_current() % 4294967296)::text;
+SELECT count(*) FROM long WHERE xmin IN (SELECT pg_current_xact_id_if_assigned()::xid);
+WITH me AS (SELECT pg_current_xact_id()::xid AS id)
+SELECT count(*) FILTER (WHERE x = id) FROM (SELECT xmin AS x FROM long OFFSET 0) s, me;
+SELECT pg_current_xact_id()::xid AS own \gset
+SELECT count(*) FROM long WHERE xmin = :'own';
+WITH c AS (UPDATE d SET v = v RETURNING xmin) SELECT bool_and(xmin = pg_current_xact_id()::xid) FROM c;
+WITH c AS (DELETE FROM long RETURNING xmin = pg_current_xact_id()::xid AS own)
+SELECT count(*) FILTER (WHERE own) FROM c;
+ROLLBACK;
+
+-- It is also a row's version, from any node and within its own transaction.
+CREATE FUNCTION save(key int, version xid) RETURNS xid LANGUAGE sql
+    AS 'UPDATE d SET v = v + 1 WHERE k = key AND xmin = version RETURNING xmin';
+SELECT array_agg(xmin ORDER BY k) AS versions FROM d \gset
+\c :node3
+SELECT count(save(k::int, save(k::int, x))) FROM unnest(:'versions'::xid[]) WITH ORDINALITY u (x, k);
+SELECT count(save(k::int, x)) FROM unnest(:'versions'::xid[]) WITH ORDINALITY u (x, k);
+\c :node1
+SELECT age(xmin) FROM d;
+\set VERBOSITY sqlstate
+SELECT pg_xact_commit_timestamp(x) FROM (SELECT xmin AS x FROM d) s;
+SELECT pg_xact_status(xmin::text::xid8) FROM d;
+SELECT k FROM d WHERE xmin::text::xid8 < pg_snapshot_xmin(pg_current_snapshot());
+SELECT count(age(p.xmin)) FROM plain.d p JOIN d USING (k);

@@ -1,0 +1,13 @@
+/*
+ * seed.h
+ *	  Whether the session expects random() to repeat.
+ */
+#ifndef COLOCATE_SEED_H
+#define COLOCATE_SEED_H
+
+/* Once that is so, it stays so. */
+extern bool session_is_seeded(void);
+
+extern void seed_init(void);
+
+#endif
