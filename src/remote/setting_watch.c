@@ -2,12 +2,8 @@
  * setting_watch.c
  *	  Finds out which settings have changed, by whatever means.
  *
- * PostgreSQL announces no change, but it calls a variable's assign hook at each:
- * for SET, RESET, set_config(), a function's SET clause, a rollback and a reload
- * alike.  So every variable without such a hook gets one of ours.  A hook is not
- * told whose it is, and ours only note that one of their type was assigned; those
- * are then compared with copies.  The few variables that have a hook of their own
- * are compared every time.
+ * When a hook has noted an assignment, the variables of that type are compared
+ * with copies.  A few, as a rule none, can change without that and are polled.
  */
 #include "postgres.h"
 
@@ -15,9 +11,9 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "remote/assign_hooks.h"
 #include "remote/setting_watch.h"
 
-#define TYPE_BIT(type) (1 << (type))
 #define ALL_TYPES (~0)
 
 /* These lists are in TopMemoryContext. */
@@ -26,45 +22,8 @@ static List *polled;
 static List *placeholders;
 
 static uint64 version = 1;
-static int assigned_types;
 static uint64 census;
 static TimestampTz reload_time;
-
-#define DEFINE_HOOK(name, c_type, type)                                                            \
-	static void name(c_type value, void *extra)                                                    \
-	{                                                                                              \
-		assigned_types |= TYPE_BIT(type);                                                          \
-	}
-
-DEFINE_HOOK(bool_assigned, bool, PGC_BOOL)
-DEFINE_HOOK(int_assigned, int, PGC_INT)
-DEFINE_HOOK(real_assigned, double, PGC_REAL)
-DEFINE_HOOK(enum_assigned, int, PGC_ENUM)
-DEFINE_HOOK(string_assigned, const char *, PGC_STRING)
-
-#define INSTALL_HOOK(type, record, hook)                                                           \
-	(((type *) (record))->assign_hook == NULL ? (((type *) (record))->assign_hook = (hook), true)  \
-											  : ((type *) (record))->assign_hook == (hook))
-
-/* Returns false if the variable has a hook of its own. */
-static bool
-install_hook(Variable *variable)
-{
-	switch (variable->vartype)
-	{
-		case PGC_BOOL:
-			return INSTALL_HOOK(struct config_bool, variable, bool_assigned);
-		case PGC_INT:
-			return INSTALL_HOOK(struct config_int, variable, int_assigned);
-		case PGC_REAL:
-			return INSTALL_HOOK(struct config_real, variable, real_assigned);
-		case PGC_ENUM:
-			return INSTALL_HOOK(struct config_enum, variable, enum_assigned);
-		case PGC_STRING:
-			return INSTALL_HOOK(struct config_string, variable, string_assigned);
-	}
-	pg_unreachable();
-}
 
 static void
 add_to(List **list, Setting *setting)
@@ -123,6 +82,26 @@ compare(Setting *setting, SettingState *seen, SettingState now)
 	setting->changed = ++version;
 }
 
+/* Whether the variable may next change without a call of its hook. */
+static bool
+may_change_quietly(const Variable *variable)
+{
+	RawValue value = variable_current(variable);
+
+	if (is_placeholder(variable))
+		return false;
+
+	/* C code has written straight to it, and will not tell when it undoes that. */
+	if (variable->source <= PGC_S_OVERRIDE)
+		return !raw_values_equal(variable, value, variable_reset(variable));
+
+	/* Going back to an equal value calls no hook, but lets each node's own default hold again. */
+	for (const GucStack *stack = variable->stack; stack != NULL; stack = stack->prev)
+		if (variable->context == PGC_SUSET && raw_values_equal(variable, value, stack->prior.val))
+			return true;
+	return false;
+}
+
 static void
 compare_both(Setting *setting)
 {
@@ -134,10 +113,7 @@ compare_both(Setting *setting)
 	compare(setting, &setting->reset,
 			(SettingState){variable_reset(variable), variable->reset_source,
 						   variable->reset_scontext, variable->reset_srole});
-
-	/* C code has written straight to the variable, and will not tell when it undoes that. */
-	if (variable->source <= PGC_S_OVERRIDE && !is_placeholder(variable) &&
-		!raw_values_equal(variable, setting->current.value, setting->reset.value))
+	if (may_change_quietly(variable))
 		add_to(&polled, setting);
 }
 
@@ -168,7 +144,7 @@ watch(Setting *setting, Variable *variable)
 		setting->changed = ++version;
 	if (is_placeholder(variable))
 		add_to(&placeholders, setting);
-	if (!install_hook(variable))
+	if (!assign_hook_install(variable))
 		add_to(&polled, setting);
 	compare_both(setting);
 

@@ -203,6 +203,13 @@ has('bytea_output', 'escape', 'follows a reload');
 has('extra_float_digits', 1, "ignores a node's reload");
 has('app.reloaded', 'NULL', "ignores a node's reload");
 
+{
+	my $admin = $cluster->session('node1');
+	my $SHOW = q{SELECT everywhere('log_min_duration_statement')};
+	is($admin->query("BEGIN; SET LOCAL log_min_duration_statement = -1; $SHOW; COMMIT; $SHOW"),
+		"-1|-1|-1\n-1|1h|-1", "a value equal to the default overrides a node's, and only while it is set");
+}
+
 note 'What a job sets';
 sub in_job
 {
@@ -226,6 +233,9 @@ after(in_job(q{SET app.lent = 'job'; SELECT set_config('app.job', string_agg(DIS
 	(value_of(k, $$current_setting('app.lent')$$))[2]), false) FROM t
 	WHERE (value_of(k, 'NULL'))[1] <> 'node1'}), 'app.job', 'job');
 like($session->error(in_job('SET log_temp_files = 0')), qr/42501/, 'a job has no more rights');
+$cluster->query('node1', 'CREATE ROLE bob; GRANT bob TO alice');
+is($session->query('BEGIN; ' . in_job('SET LOCAL ROLE bob') . '; SELECT current_user; COMMIT; SELECT current_user'),
+	"bob\nalice", 'the role comes back too');
 after(q{SELECT colocate.run_on_nodes($$SET app.job = 'all'$$)}, 'app.job', 'all');
 
 done_testing();
