@@ -177,6 +177,11 @@ CALL test.make('CREATE TRIGGER b AFTER UPDATE OR DELETE ON track FOR EACH ROW EX
 SELECT n, same('track bag', statement || '; GET DIAGNOSTICS n = ROW_COUNT') FROM test.statements
 WHERE n NOT IN (8, 11) ORDER BY n;
 ROLLBACK;
+BEGIN ISOLATION LEVEL REPEATABLE READ;
+CALL test.make('CREATE TRIGGER a BEFORE INSERT ON track FOR EACH ROW EXECUTE FUNCTION shift_trigger()');
+SELECT same('album track', 'INSERT INTO track VALUES (1, 1), (3, 2) ON CONFLICT (track) DO ' || action)
+FROM unnest('{NOTHING, UPDATE SET v = 1}'::text[]) action;
+ROLLBACK;
 
 -- A statement meets a row again that it has moved, or that its function has.
 CREATE FUNCTION evict(int) RETURNS int LANGUAGE sql AS 'UPDATE t SET k = k + 100 WHERE k = $1; SELECT 1';

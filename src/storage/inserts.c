@@ -39,6 +39,12 @@ typedef struct Batch
 	bool has_origins;
 } Batch;
 
+typedef struct Restore
+{
+	RowOp op;
+	RowResult result;
+} Restore;
+
 static Postponed *postponed;
 
 void
@@ -187,22 +193,37 @@ restore_postpone(const RowOp *update)
 }
 
 static void
-restore(StringInfo in)
+restore_batch(StringInfo in)
 {
-	RecordHeader header = record_read_header(in);
-	RowResult result;
-	RowOp op;
+	List *followed = NIL;
+	ListCell *cell;
 
-	op_read(in, &header, &op);
-	op.row = ExecCopySlot(MakeSingleTupleTableSlot(op.table->desc, &TTSOpsHeapTuple), op.row);
-	if (!moves_are_watched(op.table, MOVED_BY_UPDATE))
+	for (int count = 0; count < ROW_BATCH && in->cursor < in->len; count++)
 	{
-		outbox_add(&op, NULL);
-		return;
+		RecordHeader header = record_read_header(in);
+		Restore *restore = palloc(sizeof(Restore));
+		RowOp *op = &restore->op;
+		bool watched;
+
+		op_read(in, &header, op);
+		op->row =
+			ExecCopySlot(MakeSingleTupleTableSlot(op->table->desc, &TTSOpsHeapTuple), op->row);
+		watched = moves_are_watched(op->table, MOVED_BY_UPDATE);
+		outbox_add(op, watched ? &restore->result : NULL);
+		if (watched)
+			followed = lappend(followed, restore);
 	}
-	result = outbox_run(&op);
-	if (ItemPointerIsValid(&result.tid))
-		moved_row_add(op.table, global_tid_make(op.partition, &op.tid), result.tid);
+
+	if (followed != NIL)
+		outbox_wait();
+	foreach (cell, followed)
+	{
+		const Restore *restore = lfirst(cell);
+		const RowOp *op = &restore->op;
+
+		if (ItemPointerIsValid(&restore->result.tid))
+			moved_row_add(op->table, global_tid_make(op->partition, &op->tid), restore->result.tid);
+	}
 }
 
 /* Reads records for as long as they belong together. */
@@ -243,6 +264,7 @@ insert_batch(StringInfo in)
 	Batch batch;
 
 	batch_read(in, &batch);
+	Assert(batch.count > 0);
 	results = batch.has_origins ? palloc(batch.count * sizeof(RowResult)) : NULL;
 	rows_insert(batch.table, batch.rows, batch.lines, batch.count, batch.cid, results);
 	for (int i = 0; results != NULL && i < batch.count; i++)
@@ -285,7 +307,7 @@ inserts_release(void)
 {
 	if (postponed == NULL)
 		return;
-	drain(&postponed->restores, restore);
+	drain(&postponed->restores, restore_batch);
 	drain(&postponed->spool, insert_batch);
 	postponed->has_moved_rows = false;
 }
