@@ -46,7 +46,9 @@ SELECT album, artistid FROM cover LEFT JOIN album ON albumid = album
 WHERE album NOT BETWEEN 2 AND 20 ORDER BY 1;
 SELECT * FROM cover WHERE album = 4294967297;
 
--- Bad input
+-- Bad input, once the inferred chains are declared
+SELECT colocate.distribute('track', colocate_by => '{albumid}', parent => 'album(albumid)');
+SELECT colocate.distribute('play', colocate_by => '{track_id}', parent => 'track(track_id)');
 CREATE TABLE t (k int) COLOCATE BY (k) REFERENCES nothing;
 CREATE TABLE t (k int) COLOCATE BY (k) REFERENCES pg_class;
 CREATE TABLE t (k int) COLOCATE BY (k) REFERENCES t;

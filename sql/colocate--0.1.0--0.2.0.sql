@@ -82,6 +82,56 @@ CREATE FUNCTION colocate.session_xid(row_xid xid, row_tid tid, table_id int, own
 LANGUAGE c STRICT STABLE AS 'MODULE_PATHNAME', 'colocate_session_xid';
 GRANT EXECUTE ON FUNCTION colocate.session_xid TO PUBLIC;
 
+-- Whether the user named a table's key and its parent (1), or colocate chose them (2).
+-- For a table of release 0.1.0 that is unknown (0, or no row).
+CREATE TABLE colocate.layout_origin (
+    id int4 PRIMARY KEY,
+    key int4 NOT NULL,
+    parent int4 NOT NULL
+) USING heap;
+
+CREATE OR REPLACE FUNCTION colocate.table_definition(c pg_class) RETURNS SETOF text
+    LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    alter_table text := 'ALTER TABLE ' || c.oid::regclass || ' ';
+    storage text := concat(
+        (SELECT 'USING ' || quote_ident(amname) FROM pg_am WHERE oid = c.relam),
+        ' WITH ' || colocate.option_list(c.reloptions),
+        (SELECT ' TABLESPACE ' || quote_ident(spcname) FROM pg_tablespace WHERE oid = c.reltablespace));
+BEGIN
+    IF c.relkind = 'm' THEN
+        RETURN NEXT format('CREATE MATERIALIZED VIEW %s %s AS %s WITH NO DATA', c.oid::regclass,
+                           storage, rtrim(pg_get_viewdef(c.oid), ';'));
+    ELSE
+        RETURN NEXT format('CREATE %sTABLE %s (%s) %s',
+                           CASE c.relpersistence WHEN 'u' THEN 'UNLOGGED ' END, c.oid::regclass,
+                           colocate.column_list(c.oid), storage);
+    END IF;
+    RETURN QUERY
+        SELECT alter_table || CASE WHEN a.attisdropped THEN 'DROP ' ELSE 'ALTER ' END
+               || quote_ident(a.attname) || change
+        FROM pg_attribute a
+        LEFT JOIN pg_type t ON t.oid = a.atttypid,
+        unnest(CASE WHEN a.attisdropped THEN '{""}' ELSE ARRAY[
+            ' SET STATISTICS ' || nullif(a.attstattarget, -1),
+            -- Recent minor releases keep a column's version here, which is the server's own.
+            ' SET ' || colocate.option_list(ARRAY(SELECT o FROM unnest(a.attoptions) o
+                                                  WHERE NOT starts_with(o, 'pg_attver='))),
+            ' SET STORAGE ' || CASE nullif(a.attstorage, t.typstorage)
+                WHEN 'p' THEN 'PLAIN' WHEN 'e' THEN 'EXTERNAL'
+                WHEN 'm' THEN 'MAIN' WHEN 'x' THEN 'EXTENDED' END] END) AS change
+        WHERE a.attrelid = c.oid AND a.attnum > 0
+        ORDER BY a.attnum;
+    RETURN NEXT alter_table || (
+        SELECT 'SET (' || string_agg(format('toast.%I = %L', option_name, option_value), ', ') || ')'
+        FROM pg_class t, pg_options_to_table(t.reloptions) WHERE t.oid = c.reltoastrelid);
+    RETURN NEXT alter_table || CASE WHEN c.relrowsecurity THEN 'ENABLE ROW LEVEL SECURITY' END;
+    RETURN NEXT alter_table || CASE WHEN c.relforcerowsecurity THEN 'FORCE ROW LEVEL SECURITY' END;
+    RETURN NEXT alter_table || 'REPLICA IDENTITY '
+        || CASE c.relreplident WHEN 'f' THEN 'FULL' WHEN 'n' THEN 'NOTHING' END;
+END
+$$;
+
 ALTER TABLE colocate.shared_object ADD id int8;
 
 CREATE TABLE colocate.schema_stamp (

@@ -52,6 +52,7 @@
 #define owns_database(database, role) object_ownercheck(DatabaseRelationId, database, role)
 #define owns_function(function, role) object_ownercheck(ProcedureRelationId, function, role)
 #define owns_relation(relid, role) object_ownercheck(RelationRelationId, relid, role)
+#define owns_schema(schema, role) object_ownercheck(NamespaceRelationId, schema, role)
 #define define_internal_index(table, stmt)                                                         \
 	DefineIndex(table, stmt, InvalidOid, InvalidOid, InvalidOid, -1, false, false, false, false,   \
 				true)
@@ -66,6 +67,7 @@
 #define owns_database(database, role) pg_database_ownercheck(database, role)
 #define owns_function(function, role) pg_proc_ownercheck(function, role)
 #define owns_relation(relid, role) pg_class_ownercheck(relid, role)
+#define owns_schema(schema, role) pg_namespace_ownercheck(schema, role)
 #define define_internal_index(table, stmt)                                                         \
 	DefineIndex(table, stmt, InvalidOid, InvalidOid, InvalidOid, false, false, false, false, true)
 #define truncate_relations(rels, relids, logged)                                                   \

@@ -100,6 +100,14 @@ CREATE TABLE colocate.dist_table (
 );
 CREATE INDEX dist_table_parent_idx ON colocate.dist_table (parent);
 
+-- Whether the user named a table's key and its parent (1), or colocate chose them (2).
+-- For a table of release 0.1.0 that is unknown (0, or no row).
+CREATE TABLE colocate.layout_origin (
+    id int4 PRIMARY KEY,
+    key int4 NOT NULL,
+    parent int4 NOT NULL
+);
+
 -- The objects that exist on every node under one name, by this node's OIDs.
 CREATE TABLE colocate.shared_object (
     classid oid,

@@ -33,6 +33,9 @@ BEGIN
                 WHEN 'm' THEN 'MAIN' WHEN 'x' THEN 'EXTENDED' END] END) AS change
         WHERE a.attrelid = c.oid AND a.attnum > 0
         ORDER BY a.attnum;
+    RETURN NEXT alter_table || (
+        SELECT 'SET (' || string_agg(format('toast.%I = %L', option_name, option_value), ', ') || ')'
+        FROM pg_class t, pg_options_to_table(t.reloptions) WHERE t.oid = c.reltoastrelid);
     RETURN NEXT alter_table || CASE WHEN c.relrowsecurity THEN 'ENABLE ROW LEVEL SECURITY' END;
     RETURN NEXT alter_table || CASE WHEN c.relforcerowsecurity THEN 'FORCE ROW LEVEL SECURITY' END;
     RETURN NEXT alter_table || 'REPLICA IDENTITY '

@@ -24,6 +24,7 @@
 #include "backup/labels.h"
 #include "compute/route.h"
 #include "ddl/distribute.h"
+#include "ddl/layout_origin.h"
 #include "ddl/table_checks.h"
 #include "schema/catalog_write.h"
 #include "schema/definition.h"
@@ -163,6 +164,8 @@ restore_table(Oid relid, JsonbContainer *label)
 	layout = layout_choose(rel, &options);
 	relation_close(rel, NoLock);
 	table_place(relid, layout, NULL);
+	layout_origin_write(dist_table(relid)->id,
+						(LayoutOrigin){.key = origin_named(field_text(label, "origin", false))});
 }
 
 static void
@@ -172,6 +175,7 @@ restore_chain(JsonbContainer *chain)
 	Oid parent = distributed_table(chain, "parent");
 	TableOptions options = {.key = field_texts(chain, "by")};
 	StringInfo columns = makeStringInfo();
+	LayoutOrigin origin;
 	ListCell *cell;
 
 	if (!OidIsValid(child) || !OidIsValid(parent) || OidIsValid(dist_table(child)->parent))
@@ -181,7 +185,10 @@ restore_chain(JsonbContainer *chain)
 						 quote_identifier(lfirst(cell)));
 	options.parent = psprintf("%s(%s)", relation_argument(parent), columns->data);
 	check_table_owner(child);
+	origin = layout_origin(dist_table(child)->id);
+	origin.parent = origin_named(field_text(chain, "origin", false));
 	table_distribute(child, &options);
+	layout_origin_write(dist_table(child)->id, origin);
 }
 
 /* Routes */

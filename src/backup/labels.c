@@ -31,6 +31,7 @@
 #include "backup/labels.h"
 #include "catalog/catalog_tables.h"
 #include "compat.h"
+#include "ddl/layout_origin.h"
 #include "schema/catalog_write.h"
 #include "schema/ddl_lock.h"
 #include "schema/definition.h"
@@ -219,6 +220,12 @@ column_names(Oid relid, List *attnums)
 	return joined(names);
 }
 
+static const char *
+origin_member(Origin origin)
+{
+	return origin != ORIGIN_UNKNOWN ? psprintf(", \"origin\": \"%s\"", origin_name(origin)) : "";
+}
+
 static void
 describe_chain(HTAB *labels, const TableRow *child)
 {
@@ -226,9 +233,10 @@ describe_chain(HTAB *labels, const TableRow *child)
 	Label *ends[] = {label_of(labels, RelationRelationId, child->relid),
 					 label_of(labels, RelationRelationId, parent)};
 	char *chain = psprintf(
-		"{\"child\": %s, \"by\": [%s], \"parent\": %s, \"columns\": [%s]}",
+		"{\"child\": %s, \"by\": [%s], \"parent\": %s, \"columns\": [%s]%s}",
 		json_string(relation_argument(child->relid)), column_names(child->relid, child->key),
-		json_string(relation_argument(parent)), column_names(parent, child->parent_key));
+		json_string(relation_argument(parent)), column_names(parent, child->parent_key),
+		origin_member(layout_origin(child->id).parent));
 
 	for (int i = 0; i < lengthof(ends); i++)
 		ends[i]->chains = lappend(ends[i]->chains, chain);
@@ -246,8 +254,9 @@ describe_table(HTAB *labels, const TableRow *row, List *zones)
 
 		if (zone->id == row->zone)
 			label_of(labels, RelationRelationId, row->relid)->members =
-				list_make1(psprintf("\"zone\": %s, \"by\": [%s], \"zones\": [%s]", zone->name,
-									column_names(row->relid, row->key), zone->options));
+				list_make1(psprintf("\"zone\": %s, \"by\": [%s]%s, \"zones\": [%s]", zone->name,
+									column_names(row->relid, row->key),
+									origin_member(layout_origin(row->id).key), zone->options));
 	}
 	if (row->parent != 0)
 		describe_chain(labels, row);

@@ -19,6 +19,7 @@
 
 #include "backup/ordinary_dump.h"
 #include "ddl/distribute.h"
+#include "ddl/layout_origin.h"
 #include "ddl/local_keys.h"
 #include "ddl/share.h"
 #include "remote/command.h"
@@ -159,7 +160,10 @@ adopt_primary_key(void *argument)
 	check_table_owner(relid);
 	if (dist_table(relid)->zone->npartitions > 1 &&
 		!equal(attnums, layout_of(dist_table(relid)).key))
+	{
 		table_distribute(relid, &options);
+		layout_origin_write(dist_table(relid)->id, (LayoutOrigin){.key = ORIGIN_CHOSEN});
+	}
 }
 
 static List *

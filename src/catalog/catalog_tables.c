@@ -48,6 +48,7 @@ static const struct
 	[CATALOG_TABLE_BY_PARENT] = {"dist_table", "dist_table_parent_idx"},
 	[CATALOG_SHARED_OBJECT] = {"shared_object", "shared_object_pkey"},
 	[CATALOG_ROUTE] = {"route", "route_pkey"},
+	[CATALOG_LAYOUT_ORIGIN] = {"layout_origin", "layout_origin_pkey"},
 };
 
 static enum

@@ -67,4 +67,5 @@ copy_zones_and_tables(int node)
 	tables_announce(node);
 	copy_rows(node, "route");
 	copy_rows(node, "provisional");
+	copy_rows(node, "layout_origin");
 }

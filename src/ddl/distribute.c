@@ -30,6 +30,8 @@
 #include "ddl/directory_ddl.h"
 #include "ddl/distribute.h"
 #include "ddl/global_index_ddl.h"
+#include "ddl/layout_origin.h"
+#include "ddl/layout_yield.h"
 #include "ddl/publications.h"
 #include "ddl/share.h"
 #include "ddl/table_changes.h"
@@ -40,6 +42,7 @@
 #include "storage/owner_rights.h"
 #include "storage/shell_insert.h"
 #include "storage/writes.h"
+#include "subtransaction.h"
 #include "zone/storage_profile.h"
 
 /* A table on its way to new leaves. */
@@ -125,7 +128,7 @@ replace_storage(Oid relid, Oid access_method, Tuplestorestate *rows)
 	TransactionId frozen_xid;
 	MultiXactId frozen_multi;
 
-	/* A shell has no TOAST table for the new storage to take after. */
+	/* Most shells have no TOAST table for the new storage to take after. */
 	NewRelationCreateToastTable(transient, (Datum) 0);
 	rel = table_open(transient, AccessExclusiveLock);
 	frozen_xid = rel->rd_rel->relfrozenxid;
@@ -265,17 +268,67 @@ table_refill(Oid relid)
 }
 
 void
+table_unchain(Oid relid)
+{
+	Layout layout = layout_of(dist_table(relid));
+
+	ereport(NOTICE, errmsg("table \"%s\" is now colocated by hash", get_rel_name(relid)));
+	layout.parent = InvalidOid;
+	layout.parent_key = NIL;
+	table_place(relid, layout, NULL);
+}
+
+static bool
+place_moved_table(void *arg)
+{
+	const Move *move = arg;
+
+	table_place(move->relid, move->layout, NULL);
+	return true;
+}
+
+/* The parent's primary key only begins with the column, so its rows may repeat a value. */
+static void
+place_by_inferred_chain(Oid relid, Layout layout)
+{
+	ErrorData *error;
+
+	writes_finish();
+	error = subtransaction_run(place_moved_table, &(Move){relid, layout});
+	if (error == NULL)
+		return;
+	if (error->sqlerrcode != ERRCODE_UNIQUE_VIOLATION)
+		ReThrowError(error);
+	ereport(NOTICE, errmsg("table \"%s\" is colocated by hash instead", get_rel_name(relid)),
+			errdetail("Rows of \"%s\" share a value of that column.", get_rel_name(layout.parent)));
+	layout.parent = InvalidOid;
+	layout.parent_key = NIL;
+	table_place(relid, layout, NULL);
+}
+
+void
 table_distribute(Oid relid, const TableOptions *options)
 {
 	Relation rel = relation_open(relid, AccessExclusiveLock);
+	LayoutOrigin origin = {ORIGIN_CHOSEN, ORIGIN_CHOSEN};
 	Layout layout;
 
 	check_table(rel);
 	layout = layout_choose(rel, options);
 	relation_close(rel, NoLock);
+
+	if (options->key != NIL)
+		origin = (LayoutOrigin){ORIGIN_NAMED, options->parent ? ORIGIN_NAMED : ORIGIN_CHOSEN};
+	else if (dist_table(relid) && options->doomed == NIL)
+		origin = layout_origin(dist_table(relid)->id);
+
 	if (!dist_table(relid))
 		storage_profile_apply(relid, layout.zone, options->storage_profile);
-	table_place(relid, layout, NULL);
+	if (options->key != NIL && !options->parent && OidIsValid(layout.parent))
+		place_by_inferred_chain(relid, layout);
+	else
+		table_place(relid, layout, NULL);
+	layout_origin_write(dist_table(relid)->id, origin);
 }
 
 void
@@ -359,11 +412,15 @@ colocate_undistribute(PG_FUNCTION_ARGS)
 	const DistTable *table = dist_table(relid);
 	Tuplestorestate *rows;
 	ObjectAddress address;
+	ListCell *cell;
 
 	if (!table || table->is_directory)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("\"%s\" is not a distributed table",
 					   DatumGetCString(DirectFunctionCall1(regclassout, PG_GETARG_DATUM(0)))));
+	foreach (cell, inferred_children(relid))
+		table_unchain(lfirst_oid(cell));
+	table = dist_table(relid);
 	if (table->children != NIL)
 		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 				errmsg("cannot make \"%s\" local, because table \"%s\" is chained to it",

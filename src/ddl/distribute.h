@@ -20,6 +20,9 @@ extern void table_distribute(Oid relid, const TableOptions *options);
  */
 extern void table_place(Oid relid, Layout layout, Tuplestorestate *rows);
 
+/* Colocates a chained table by the hash of its key, and says so. */
+extern void table_unchain(Oid relid);
+
 /* Stores the rows of a table and its descendants afresh, with their directories, without DDL. */
 extern void table_refill(Oid relid);
 

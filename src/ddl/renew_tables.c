@@ -193,10 +193,12 @@ renew_tables_begin(StringInfo in)
 	for (int left = pq_getmsgint(in, 4); left > 0; left--)
 		read_table(in);
 
-	catalog_write(NODE_SET(cluster_get()->self),
-				  "WITH r AS (DELETE FROM colocate.route), p AS (DELETE FROM colocate.provisional) "
-				  "DELETE FROM colocate.dist_table",
-				  0, NULL);
+	catalog_write(
+		NODE_SET(cluster_get()->self),
+		"WITH r AS (DELETE FROM colocate.route), p AS (DELETE FROM colocate.provisional), "
+		"o AS (DELETE FROM colocate.layout_origin) "
+		"DELETE FROM colocate.dist_table",
+		0, NULL);
 	foreach (cell, old_tables)
 	{
 		OldTable *table = lfirst(cell);

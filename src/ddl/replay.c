@@ -38,6 +38,7 @@
 #include "schema/ddl_lock.h"
 #include "schema/definition.h"
 #include "schema/objects.h"
+#include "storage/shell_toast.h"
 
 static ExecutorCheckPerms_hook_type next_check_permissions_hook;
 static bool carried;
@@ -101,6 +102,7 @@ run_carried(PlannedStmt *statement, const char *sql)
 	PG_TRY();
 	{
 		carried = true;
+		shell_toast_prepare(statement->utilityStmt);
 		standard_ProcessUtility(statement, sql, false, PROCESS_UTILITY_SUBCOMMAND, NULL, NULL,
 								None_Receiver, NULL);
 	}

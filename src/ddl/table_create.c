@@ -15,6 +15,7 @@
 
 #include "catalog/catalog_tables.h"
 #include "ddl/distribute.h"
+#include "ddl/explained.h"
 #include "ddl/table_changes.h"
 #include "ddl/table_create.h"
 #include "ddl/table_wishes.h"
@@ -35,6 +36,7 @@ struct NewTable
 static List **
 statement_options(Node *statement, RangeVar **table)
 {
+	statement = statement_explained(statement);
 	if (IsA(statement, CreateStmt))
 	{
 		*table = ((CreateStmt *) statement)->relation;

@@ -25,8 +25,9 @@
 #include "catalog/catalog_tables.h"
 #include "ddl/directory_ddl.h"
 #include "ddl/distribute.h"
-#include "ddl/dropped_key.h"
 #include "ddl/global_index_ddl.h"
+#include "ddl/layout_origin.h"
+#include "ddl/layout_yield.h"
 #include "ddl/restoring.h"
 #include "ddl/table_changes.h"
 #include "ddl/table_checks.h"
@@ -57,9 +58,31 @@ struct TableDdl
 	List *changes;
 	List *altered;
 	List *invalid_indexes;
-	List *dropped; /* ids */
-	List *orphans; /* OIDs of the tables whose parent was dropped */
+	List *dropped;	 /* ids */
+	List *orphans;	 /* OIDs of the tables whose parent was dropped */
+	List *inferred;	 /* OIDs of the tables whose parent may be dropped without CASCADE */
+	List *relabeled; /* OIDs of the tables whose key has an enum with a renamed value */
 };
+
+/* Before the statement, since a dropped parent can no longer be looked at. */
+static List *
+children_free_to_lose_parent(Node *statement)
+{
+	const DropStmt *drop = (DropStmt *) statement;
+	List *children = NIL;
+	ListCell *cell;
+
+	if (!IsA(statement, DropStmt) || drop->removeType != OBJECT_TABLE)
+		return NIL;
+	foreach (cell, drop->objects)
+	{
+		Oid relid = RangeVarGetRelid(makeRangeVarFromNameList(lfirst(cell)), NoLock, true);
+
+		if (relation_is_shell(relid))
+			children = list_concat(children, inferred_children(relid));
+	}
+	return children;
+}
 
 TableDdl *
 table_ddl_before(PlannedStmt **statement, ProcessUtilityContext context)
@@ -77,8 +100,9 @@ table_ddl_before(PlannedStmt **statement, ProcessUtilityContext context)
 	else if (GetCommandLogLevel(tree) != LOGSTMT_DDL)
 		return NULL;
 
-	dropped_key_replace(tree);
+	layouts_yield_to(tree);
 	ddl = palloc0(sizeof(TableDdl));
+	ddl->inferred = children_free_to_lose_parent(tree);
 	ddl->invalid_indexes = invalid_indexes_note(tree);
 	ddl->new_table = new_table_begin(statement);
 	ddl->foreign_keys = foreign_keys_postpone(statement);
@@ -236,7 +260,8 @@ find_dropped(TableDdl *ddl)
 
 		/* pg_dump --clean drops a parent and its children in any order. */
 		if (IsA(ddl->statement, DropStmt) && !session_is_restoring() &&
-			((DropStmt *) ddl->statement)->behavior != DROP_CASCADE)
+			((DropStmt *) ddl->statement)->behavior != DROP_CASCADE &&
+			!list_member_oid(ddl->inferred, row->relid))
 			ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 					errmsg("cannot drop the parent of table \"%s\"", get_rel_name(row->relid)),
 					errdetail("Its rows are stored with their parent rows."),
@@ -247,7 +272,7 @@ find_dropped(TableDdl *ddl)
 
 /* An enum is hashed by its label. */
 static void
-check_enum_rename(const AlterEnumStmt *statement)
+check_enum_rename(TableDdl *ddl, const AlterEnumStmt *statement)
 {
 	Oid type = typenameTypeId(NULL, makeTypeNameFromNameList(statement->typeName));
 	ListCell *cell;
@@ -257,12 +282,17 @@ check_enum_rename(const AlterEnumStmt *statement)
 		const DistTable *table = lfirst(cell);
 
 		for (int i = 0; i < table->keys[0].ncolumns && table->zone->npartitions > 1; i++)
-			if (table->keys[0].columns[i].type == type && !table->is_directory)
+		{
+			if (table->keys[0].columns[i].type != type || table->is_directory)
+				continue;
+			if (!key_is_chosen(table))
 				ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 						errmsg("cannot rename a value of type %s", format_type_be(type)),
 						errdetail("Its values place the rows of table \"%s\".",
 								  get_rel_name(table->relid)),
 						errhint("Add the new value, and update the rows."));
+			ddl->relabeled = list_append_unique_oid(ddl->relabeled, table->relid);
+		}
 	}
 }
 
@@ -284,7 +314,7 @@ table_ddl_after(TableDdl *ddl)
 	if (IsA(ddl->statement, AlterTableStmt))
 		read_statement(ddl, (AlterTableStmt *) ddl->statement);
 	if (IsA(ddl->statement, AlterEnumStmt) && ((AlterEnumStmt *) ddl->statement)->oldVal)
-		check_enum_rename((AlterEnumStmt *) ddl->statement);
+		check_enum_rename(ddl, (AlterEnumStmt *) ddl->statement);
 
 	foreach (cell, ddl->changes)
 	{
@@ -377,12 +407,9 @@ table_ddl_finish(TableDdl *ddl)
 	if (ddl->foreign_keys)
 		foreign_keys_validate(ddl->foreign_keys, rewritten);
 	foreach (cell, ddl->orphans)
-	{
-		Oid relid = lfirst_oid(cell);
-
-		ereport(NOTICE, errmsg("table \"%s\" is now colocated by hash", get_rel_name(relid)));
-		table_place(relid, layout_of(dist_table(relid)), NULL);
-	}
+		table_unchain(lfirst_oid(cell));
+	foreach (cell, ddl->relabeled)
+		table_place(lfirst_oid(cell), layout_of(dist_table(lfirst_oid(cell))), NULL);
 	if (ddl->new_table)
 		new_table_finish(ddl->new_table, ddl->changes);
 

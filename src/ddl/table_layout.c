@@ -18,6 +18,8 @@
 
 #include "catalog/catalog_tables.h"
 #include "compat.h"
+#include "ddl/distribute.h"
+#include "ddl/layout_origin.h"
 #include "ddl/table_checks.h"
 #include "ddl/table_layout.h"
 #include "zone/zone_ddl.h"
@@ -190,6 +192,18 @@ default_parent_key(Oid parent, Oid child, List *key)
 	return resolve_columns(parent, names);
 }
 
+/* An inferred chain on the way down from a table to its parent-to-be is no reason to refuse. */
+static void
+break_inferred_cycle(Oid relid, Oid parent)
+{
+	for (Oid below = parent; below != relid; below = dist_table(below)->parent)
+		if (chain_is_inferred(dist_table(below)))
+		{
+			table_unchain(below);
+			return;
+		}
+}
+
 static void
 choose_parent(Layout *layout, Relation rel, const char *text)
 {
@@ -197,6 +211,8 @@ choose_parent(Layout *layout, Relation rel, const char *text)
 	List *columns;
 	Oid parent = RangeVarGetRelid(parse_parent(text, &columns), AccessShareLock, false);
 
+	if (list_member_oid(table_family(relid), parent) && owns_relation(parent, GetUserId()))
+		break_inferred_cycle(relid, parent);
 	if (list_member_oid(table_family(relid), parent))
 		ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
 				errmsg("chaining table \"%s\" to \"%s\" would make a cycle",
@@ -242,7 +258,10 @@ is_implied_parent(Oid candidate, Relation rel, const Layout *layout, const char 
 	primary_key = primary_key_columns(candidate);
 	if (primary_key == NIL || linitial_int(primary_key) != attnum)
 		return false;
-	if (!OidIsValid(parent->parent) && equal(layout_of(parent).key, list_make1_int(attnum)))
+
+	/* The chain would be one to the candidate's own parent. */
+	if (equal(layout_of(parent).key, list_make1_int(attnum)) &&
+		(!OidIsValid(parent->parent) || !owns_relation(parent->parent, GetUserId())))
 		return false;
 	return !chain_column_objection(relid, linitial_int(layout->key), candidate, attnum);
 }
@@ -360,7 +379,9 @@ layout_choose(Relation rel, const TableOptions *options)
 		layout.key = resolve_columns(RelationGetRelid(rel), options->key);
 	if (options->doomed)
 		layout.key = NIL;
-	if (options->key || options->by_hash || options->doomed)
+	if (options->key || options->by_hash || options->doomed ||
+		(table && options->zone && zone_named(options->zone)->id != table->zone->id &&
+		 chain_is_inferred(table)))
 	{
 		layout.parent = InvalidOid;
 		layout.parent_key = NIL;

@@ -20,6 +20,7 @@
 
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
+#include "ddl/explained.h"
 #include "ddl/targets.h"
 #include "schema/objects.h"
 
@@ -530,7 +531,7 @@ statement_targets(Node *statement)
 
 	for (int i = 0; i < lengthof(families); i++)
 	{
-		Targets *targets = families[i](statement);
+		Targets *targets = families[i](statement_explained(statement));
 
 		if (targets)
 			return targets;

@@ -38,6 +38,7 @@
 #include "sequence/sequence_copy.h"
 #include "sequence/sequence_marks.h"
 #include "storage/copy_from.h"
+#include "storage/shell_toast.h"
 
 /* One object of a DROP, as it was before. */
 typedef struct Doomed
@@ -63,6 +64,7 @@ static List **schema_tables;
 static void
 run_stock(const UtilityCall *call)
 {
+	shell_toast_prepare(call->statement->utilityStmt);
 	utility_call_run(call, next_utility_hook);
 }
 

@@ -69,7 +69,8 @@ table_row_delete(int id)
 {
 	catalog_write_with(cluster_get()->nodes,
 					   "WITH r AS (DELETE FROM colocate.route WHERE dist_table = $1::int4), "
-					   "p AS (DELETE FROM colocate.provisional WHERE id = $1::int4) "
+					   "p AS (DELETE FROM colocate.provisional WHERE id = $1::int4), "
+					   "o AS (DELETE FROM colocate.layout_origin WHERE id = $1::int4) "
 					   "DELETE FROM colocate.dist_table WHERE id = $1::int4",
 					   int_argument(id));
 }

@@ -35,6 +35,7 @@
 #include "storage/leaf_columns.h"
 #include "storage/leaf_index.h"
 #include "storage/leaf_upkeep.h"
+#include "storage/shell_toast.h"
 
 static HeapTuple
 class_row(Oid relid)
@@ -214,6 +215,8 @@ reconcile_leaf(Oid leaf, Relation shell, int partition)
 	reconcile_schema(leaf, shell, partition);
 	reconcile_clone(leaf, RelationGetRelid(shell));
 	leaf_columns_reconcile(leaf, shell);
+	if (OidIsValid(shell->rd_rel->reltoastrelid) && OidIsValid(toast_table_of(leaf)))
+		reconcile_options(toast_table_of(leaf), shell->rd_rel->reltoastrelid);
 }
 
 void

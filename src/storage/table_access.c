@@ -35,6 +35,7 @@
 #include "storage/shell_insert.h"
 #include "storage/shell_lock.h"
 #include "storage/shell_scan.h"
+#include "storage/shell_toast.h"
 #include "storage/shell_update.h"
 #include "storage/sole_copy.h"
 #include "storage/statement.h"
@@ -102,12 +103,6 @@ shell_vacuum(Relation shell, VacuumParams *params, BufferAccessStrategy strategy
 							  GetOldestMultiXactId());
 }
 
-static bool
-shell_needs_toast_table(Relation shell)
-{
-	return false;
-}
-
 /* Building an index on the shell resets relpages, but not reltuples. */
 static void
 shell_estimate_size(Relation shell, int32 *widths, BlockNumber *pages, double *tuples,
@@ -141,7 +136,6 @@ storage_init(void)
 
 	methods->relation_copy_for_cluster = shell_copy_for_cluster;
 	methods->relation_vacuum = shell_vacuum;
-	methods->relation_needs_toast_table = shell_needs_toast_table;
 	methods->relation_estimate_size = shell_estimate_size;
 
 	shell_fetch_set_methods(methods);
@@ -149,6 +143,7 @@ storage_init(void)
 	shell_insert_set_methods(methods);
 	shell_update_set_methods(methods);
 	shell_index_set_methods(methods);
+	shell_toast_set_methods(methods);
 	shell_scan_init(methods);
 	leaf_guard_init();
 	leaf_missing_init();

@@ -1,0 +1,296 @@
+/*
+ * layout_yield.c
+ *	  Gets a key or a chain that colocate chose out of the way of DDL.
+ *
+ * The application does not know of them, and changes its tables as it would on one
+ * server.  The rows are placed anew before the statement runs, while all columns can
+ * still be read.  Under colocate.default_zone, a key that the user named gives way too.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_depend.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_type.h"
+#include "commands/tablecmds.h"
+#include "miscadmin.h"
+#include "parser/parse_type.h"
+#include "utils/acl.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+
+#include "compat.h"
+#include "ddl/distribute.h"
+#include "ddl/layout_origin.h"
+#include "ddl/layout_yield.h"
+#include "ddl/table_checks.h"
+#include "ddl/targets.h"
+#include "schema/catalog_write.h"
+#include "schema/objects.h"
+
+/* What a statement is about to do to a table.  The lists are of attribute numbers. */
+typedef struct Threat
+{
+	Oid relid;
+	List *lost;		 /* dropped, or given a type that cannot be hashed */
+	List *unchained; /* lost, or perhaps no longer unique or comparable with the other end */
+	bool loses_primary_key;
+} Threat;
+
+List *
+inferred_children(Oid relid)
+{
+	List *children = dist_table(relid) ? list_copy(dist_table(relid)->children) : NIL;
+	ListCell *cell;
+
+	foreach (cell, children)
+		if (!chain_is_inferred(dist_table(lfirst_oid(cell))))
+			children = foreach_delete_current(children, cell);
+	return children;
+}
+
+/* The children at their lower ends.  Only the parent's primary key spoke for an inferred chain. */
+static List *
+chains_in_the_way(const Threat *threat)
+{
+	const DistTable *table = dist_table(threat->relid);
+	List *children = inferred_children(threat->relid);
+	ListCell *cell;
+
+	foreach (cell, children)
+	{
+		List *referred = layout_of(dist_table(lfirst_oid(cell))).parent_key;
+
+		if (!threat->loses_primary_key && list_intersection_int(referred, threat->unchained) == NIL)
+			children = foreach_delete_current(children, cell);
+	}
+	if (list_intersection_int(layout_of(table).key, threat->unchained) != NIL &&
+		chain_is_inferred(table))
+		children = lappend_oid(children, threat->relid);
+	return children;
+}
+
+static bool
+key_is_in_the_way(const Threat *threat)
+{
+	const DistTable *table = dist_table(threat->relid);
+
+	return list_intersection_int(layout_of(table).key, threat->lost) != NIL &&
+		   (default_zone_name[0] || key_is_chosen(table));
+}
+
+static bool
+must_yield(const Threat *threat)
+{
+	return (threat->unchained != NIL || threat->loses_primary_key) &&
+		   (key_is_in_the_way(threat) || chains_in_the_way(threat) != NIL);
+}
+
+static void
+yield_to(const Threat *threat)
+{
+	ListCell *cell;
+
+	foreach (cell, chains_in_the_way(threat))
+		table_unchain(lfirst_oid(cell));
+	if (!key_is_in_the_way(threat))
+		return;
+	ereport(NOTICE, errmsg("table \"%s\" loses a column of its colocation key, and gets a new key",
+						   get_rel_name(threat->relid)));
+	table_distribute(threat->relid, &(TableOptions){.doomed = threat->lost});
+}
+
+static void
+note_lost(Threat *threat, AttrNumber attnum)
+{
+	threat->lost = lappend_int(threat->lost, attnum);
+	threat->unchained = lappend_int(threat->unchained, attnum);
+}
+
+/* ALTER TABLE */
+
+/* A chain lasts if the values do, as from integer to bigint or from varchar to text. */
+static void
+note_new_type(Threat *threat, AttrNumber attnum, const ColumnDef *column)
+{
+	Oid type = LookupTypeNameOid(NULL, column->typeName, true);
+	Oid entry_type = chain_entry_type(getBaseType(get_atttype(threat->relid, attnum)));
+
+	if (!OidIsValid(type))
+		return;
+	if (key_type_objection(type))
+		note_lost(threat, attnum);
+	else if (column->raw_default || column->collClause || chain_entry_type(type) != entry_type ||
+			 (entry_type != INT8OID && entry_type != TEXTOID))
+		threat->unchained = lappend_int(threat->unchained, attnum);
+}
+
+static bool
+is_primary_key(Oid relid, const char *name)
+{
+	Oid constraint;
+
+	(void) get_primary_key_attnos(relid, true, &constraint);
+	return OidIsValid(constraint) && constraint == get_relation_constraint_oid(relid, name, true);
+}
+
+static Threat
+threat_of_alter(const AlterTableStmt *statement, Oid relid)
+{
+	Threat threat = {relid};
+	ListCell *cell;
+
+	foreach (cell, OidIsValid(relid) && dist_table(relid) ? statement->cmds : NIL)
+	{
+		const AlterTableCmd *command = lfirst(cell);
+		AttrNumber attnum = command->name ? get_attnum(relid, command->name) : InvalidAttrNumber;
+
+		if (command->subtype == AT_DropConstraint)
+			threat.loses_primary_key |= is_primary_key(relid, command->name);
+		else if (command->subtype == AT_AlterColumnType && attnum > 0)
+			note_new_type(&threat, attnum, castNode(ColumnDef, command->def));
+		else if (command->subtype == AT_DropColumn && attnum > 0)
+		{
+			note_lost(&threat, attnum);
+			threat.loses_primary_key |= list_member_int(primary_key_columns(relid), attnum);
+		}
+	}
+	return threat;
+}
+
+static void
+yield_to_alter(AlterTableStmt *statement)
+{
+	Threat threat = threat_of_alter(statement, RangeVarGetRelid(statement->relation, NoLock, true));
+
+	if (!must_yield(&threat))
+		return;
+
+	/* The lookup checks the user's rights.  The table may have changed while we waited. */
+	catalog_write_begin("ALTER TABLE");
+	threat = threat_of_alter(statement, AlterTableLookupRelation(statement, AccessExclusiveLock));
+	if (must_yield(&threat))
+		yield_to(&threat);
+}
+
+/* DROP ... CASCADE, which takes a column with its type or collation */
+
+static bool
+goes_with(Oid classid, Oid objid, int subid, List *dropped, List **seen)
+{
+	ObjectAddress *object = object_make(classid, objid);
+	Relation catalog;
+	ScanKeyData keys[3];
+	SysScanDesc scan;
+	HeapTuple row;
+	bool goes = false;
+
+	check_stack_depth();
+	if (object_listed(dropped, object))
+		return true;
+	if (object_listed(*seen, object))
+		return false;
+	*seen = lappend(*seen, object);
+
+	ScanKeyInit(&keys[0], Anum_pg_depend_classid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(classid));
+	ScanKeyInit(&keys[1], Anum_pg_depend_objid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(objid));
+	ScanKeyInit(&keys[2], Anum_pg_depend_objsubid, BTEqualStrategyNumber, F_INT4EQ,
+				Int32GetDatum(subid));
+	catalog = table_open(DependRelationId, AccessShareLock);
+	scan = systable_beginscan(catalog, DependDependerIndexId, true, NULL, lengthof(keys), keys);
+	while (!goes && (row = systable_getnext(scan)) != NULL)
+	{
+		Form_pg_depend need = (Form_pg_depend) GETSTRUCT(row);
+
+		goes = goes_with(need->refclassid, need->refobjid, need->refobjsubid, dropped, seen);
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return goes;
+}
+
+/* Attribute number zero stands for the table. */
+static bool
+column_goes_with(Oid relid, AttrNumber attnum, List *dropped)
+{
+	List *seen = NIL;
+
+	return goes_with(RelationRelationId, relid, attnum, dropped, &seen);
+}
+
+static Threat
+threat_of_drop(Oid relid, List *dropped)
+{
+	Threat threat = {relid};
+
+	if (column_goes_with(relid, 0, dropped))
+		return threat;
+	for (AttrNumber attnum = 1; get_attname(relid, attnum, true) != NULL; attnum++)
+		if (column_goes_with(relid, attnum, dropped))
+			note_lost(&threat, attnum);
+	return threat;
+}
+
+/* As the statement itself will, but before any rows move on its behalf. */
+static void
+check_right_to_drop(const DropStmt *statement)
+{
+	ListCell *cell;
+
+	foreach (cell, statement->objects)
+	{
+		Relation unused;
+		ObjectAddress object = get_object_address(statement->removeType, lfirst(cell), &unused,
+												  AccessShareLock, statement->missing_ok);
+		Oid schema = OidIsValid(object.objectId) ? get_object_namespace(&object) : InvalidOid;
+
+		if (OidIsValid(object.objectId) &&
+			!(OidIsValid(schema) && owns_schema(schema, GetUserId())))
+			check_object_ownership(GetUserId(), statement->removeType, object, lfirst(cell), NULL);
+	}
+}
+
+static void
+yield_to_drop(DropStmt *statement)
+{
+	ObjectType type = statement->removeType;
+	List *dropped;
+	ListCell *cell;
+
+	if (statement->behavior != DROP_CASCADE ||
+		(type != OBJECT_TYPE && type != OBJECT_DOMAIN && type != OBJECT_COLLATION &&
+		 type != OBJECT_SCHEMA && type != OBJECT_EXTENSION))
+		return;
+
+	/* Only shared objects matter, and for those the caller holds the DDL lock. */
+	dropped = statement_targets((Node *) statement)->objects;
+	foreach (cell, dropped)
+		if (!whole_is_shared(object_whole(lfirst(cell))))
+			dropped = foreach_delete_current(dropped, cell);
+	foreach (cell, dropped != NIL ? table_rows_all() : NIL)
+	{
+		const TableRow *row = lfirst(cell);
+		Threat threat = row->is_directory ? (Threat){0} : threat_of_drop(row->relid, dropped);
+
+		if (!must_yield(&threat))
+			continue;
+		catalog_write_begin("DROP");
+		check_right_to_drop(statement);
+		yield_to(&threat);
+	}
+}
+
+void
+layouts_yield_to(Node *statement)
+{
+	if (IsA(statement, AlterTableStmt))
+		yield_to_alter((AlterTableStmt *) statement);
+	else if (IsA(statement, DropStmt))
+		yield_to_drop((DropStmt *) statement);
+}
