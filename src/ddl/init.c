@@ -16,6 +16,7 @@
 #include "ddl/reference_tables.h"
 #include "ddl/renew.h"
 #include "ddl/replay.h"
+#include "ddl/server_objects.h"
 #include "ddl/table_changes.h"
 #include "ddl/table_layout.h"
 #include "ddl/utility.h"
@@ -33,6 +34,7 @@ ddl_init(void)
 	renew_init();
 	utility_init();
 	member_names_init();
+	server_objects_init();
 	directory_ddl_init();
 	table_changes_init();
 	concurrent_index_init();

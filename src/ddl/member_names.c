@@ -26,6 +26,7 @@
 #include "compat.h"
 #include "ddl/member_names.h"
 #include "ddl/membership_probe.h"
+#include "ddl/server_objects.h"
 #include "ddl/utility_call.h"
 #include "schema/objects.h"
 
@@ -227,6 +228,7 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 						params,	   environment, destination,	completion};
 	Node *node = statement->utilityStmt;
 	const RenameStmt *rename = IsA(node, RenameStmt) ? (RenameStmt *) node : NULL;
+	ServerChange *change;
 	ListCell *cell;
 
 	/* PostgreSQL is about to refuse any of them. */
@@ -252,10 +254,12 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 		foreach (cell, ((GrantStmt *) node)->grantees)
 			check_grantee(lfirst_node(RoleSpec, cell)->rolename, ((GrantStmt *) node)->objects);
 
+	change = server_change_note(node);
 	if (rename && rename->renameType == OBJECT_DATABASE)
 		rename_database(&call, rename->subname);
 	else
 		utility_call_run(&call, next_utility_hook);
+	server_change_check(change);
 }
 
 void

@@ -9,8 +9,10 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/pg_authid.h"
 #include "catalog/pg_database.h"
 #include "commands/dbcommands.h"
+#include "common/hashfn.h"
 #include "libpq-fe.h"
 #include "miscadmin.h"
 #include "storage/dsm.h"
@@ -21,6 +23,7 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/catalog_tables.h"
+#include "catalog/shared_object.h"
 #include "ddl/membership_probe.h"
 #include "transaction/process.h"
 
@@ -31,21 +34,33 @@ typedef struct Probe
 	int asker_pid;
 	bool answered;
 	Membership answer;
+	int nroles;
+	Oid roles[FLEXIBLE_ARRAY_MEMBER]; /* the answer clears those that are not shared */
 } Probe;
 
 PGDLLEXPORT void colocate_membership_probe_main(Datum arg);
 
-static bool
-address_names(const char *address, const char *database)
+/* An empty string if the address lacks it. */
+static const char *
+address_part(const char *address, const char *keyword)
 {
 	PQconninfoOption *options = PQconninfoParse(address, NULL);
-	bool found = false;
+	const char *value = "";
 
 	for (const PQconninfoOption *option = options; option && option->keyword; option++)
-		if (strcmp(option->keyword, "dbname") == 0 && option->val)
-			found = strcmp(option->val, database) == 0;
+		if (strcmp(option->keyword, keyword) == 0 && option->val)
+			value = pstrdup(option->val);
 	PQconninfoFree(options);
-	return found;
+	return value;
+}
+
+static uint64
+server_hash(const char *address)
+{
+	const char *server = psprintf("%s %s %s", address_part(address, "host"),
+								  address_part(address, "hostaddr"), address_part(address, "port"));
+
+	return hash_bytes_extended((const unsigned char *) server, (int) strlen(server), 0);
 }
 
 /* Not from the cache, which refuses a database whose extension awaits an update. */
@@ -70,12 +85,18 @@ own_membership(void)
 	}
 	for (catalog_scan_begin(&scan, CATALOG_MEMBER, 0, NULL); catalog_scan_next(&scan);)
 	{
-		if (catalog_int(&scan, MEMBER_ID) != self)
-			continue;
-		namestrcpy(&result.node, catalog_text(&scan, MEMBER_NAME));
-		result.is_member =
-			formed && strcmp(catalog_text(&scan, MEMBER_STATE), "removed") != 0 &&
-			address_names(catalog_text(&scan, MEMBER_CONNINFO), get_database_name(MyDatabaseId));
+		const char *address = catalog_text(&scan, MEMBER_CONNINFO);
+		bool is_removed = strcmp(catalog_text(&scan, MEMBER_STATE), "removed") == 0;
+
+		if (catalog_int(&scan, MEMBER_ID) == self)
+		{
+			namestrcpy(&result.node, catalog_text(&scan, MEMBER_NAME));
+			result.is_member =
+				formed && !is_removed &&
+				strcmp(address_part(address, "dbname"), get_database_name(MyDatabaseId)) == 0;
+		}
+		else if (!is_removed)
+			result.peers[result.npeers++] = server_hash(address);
 	}
 	return result;
 }
@@ -95,6 +116,9 @@ colocate_membership_probe_main(Datum arg)
 											  BGWORKER_BYPASS_ALLOWCONN);
 	StartTransactionCommand();
 	probe->answer = own_membership();
+	for (int i = 0; i < probe->nroles; i++)
+		if (!object_is_shared(AuthIdRelationId, probe->roles[i]))
+			probe->roles[i] = InvalidOid;
 	CommitTransactionCommand();
 	probe->answered = true;
 }
@@ -106,15 +130,17 @@ stop_probe(int code, Datum handle)
 }
 
 static Membership
-ask_probe(Oid database)
+ask_probe(Oid database, List *roles, List **shared)
 {
 	BackgroundWorker worker = process_describe("colocate probe", "colocate_membership_probe_main");
-	dsm_segment *segment = dsm_create(sizeof(Probe), 0);
+	dsm_segment *segment = dsm_create(sizeof(Probe) + list_length(roles) * sizeof(Oid), 0);
 	Probe *probe = dsm_segment_address(segment);
 	BackgroundWorkerHandle *handle;
 	Membership answer;
 
 	*probe = (Probe){.database = database, .asker = MyProc, .asker_pid = MyProcPid};
+	for (; probe->nroles < list_length(roles); probe->nroles++)
+		probe->roles[probe->nroles] = list_nth_oid(roles, probe->nroles);
 	worker.bgw_restart_time = BGW_NEVER_RESTART;
 	worker.bgw_main_arg = UInt32GetDatum(dsm_segment_handle(segment));
 	worker.bgw_notify_pid = MyProcPid;
@@ -136,18 +162,29 @@ ask_probe(Oid database)
 					   get_database_name(database)),
 				errhint("The server's log says why."));
 	answer = probe->answer;
+	for (int i = 0; i < probe->nroles; i++)
+		if (OidIsValid(probe->roles[i]))
+			*shared = lappend_oid(*shared, probe->roles[i]);
 	dsm_detach(segment);
 	return answer;
 }
 
 Membership
-membership_of(Oid database)
+membership_and_roles(Oid database, List *roles, List **shared)
 {
-	if (database == MyDatabaseId)
-		return own_membership();
+	*shared = NIL;
 
 	/* Single-user mode is for repairs, and nothing connects to a half dropped database. */
 	if (!IsUnderPostmaster || database_is_invalid_oid(database))
 		return (Membership){0};
-	return ask_probe(database);
+	return ask_probe(database, roles, shared);
+}
+
+Membership
+membership_of(Oid database)
+{
+	List *unused;
+
+	return database == MyDatabaseId ? own_membership()
+									: membership_and_roles(database, NIL, &unused);
 }

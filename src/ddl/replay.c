@@ -31,6 +31,7 @@
 #include "ddl/dialect.h"
 #include "ddl/publications.h"
 #include "ddl/replay.h"
+#include "ddl/server_objects.h"
 #include "ddl/table_ddl.h"
 #include "maintenance/stats_size.h"
 #include "remote/fan_out.h"
@@ -189,7 +190,10 @@ run_statement(const char *sql)
 		set_defaults_apart((AlterTableStmt *) statement->utilityStmt);
 	PG_TRY();
 	{
+		ServerChange *change = server_change_note(statement->utilityStmt);
+
 		run_carried(statement, sql);
+		server_change_check(change);
 	}
 	PG_FINALLY();
 	{

@@ -36,6 +36,7 @@
 #include "ddl/matview.h"
 #include "ddl/reference_tables.h"
 #include "ddl/replay.h"
+#include "ddl/server_objects.h"
 #include "ddl/share.h"
 #include "remote/command.h"
 #include "schema/ddl_lock.h"
@@ -240,6 +241,7 @@ shipment_send(Shipment *shipment, NodeSet nodes)
 	{
 		ObjectAddress *object = lfirst(cell);
 
+		server_object_hold(object);
 		if (object_equal(object_whole(object), object) && object_keyword(object))
 			mark_shared(object, random_id());
 	}

@@ -80,6 +80,39 @@ REVOKE CONNECT ON DATABASE shop FROM PUBLIC;
 REVOKE TEMPORARY ON DATABASE shop FROM colocate_shop;
 SQL
 
+# Roles and the member's database belong to the server, but only that database reaches the other nodes.
+my $MISSES = qr/0A000: .*would not reach the other nodes of cluster "shop"/s;
+is(in_shop('node1', <<'SQL'), '', 'shared roles are made');
+CREATE ROLE bob; CREATE ROLE staff ROLE bob; CREATE ROLE boss; CREATE ROLE tuner; CREATE ROLE guest;
+ALTER DATABASE shop OWNER TO boss; GRANT SET ON PARAMETER fsync TO tuner; GRANT CREATE ON DATABASE shop TO guest;
+SQL
+$servers->query('node1', 'CREATE ROLE loner');
+my $outsider = $servers->session('node1');
+like($outsider->error($_), $MISSES, "$_, from another database")
+  for (map { "ALTER ROLE bob $_" } q{PASSWORD 'x'}, 'RENAME TO rob', 'SET work_mem = 99', 'IN DATABASE shop RESET ALL'),
+  'ALTER ROLE CURRENT_USER NOREPLICATION', 'ALTER ROLE ALL SET work_mem = 99', 'DROP ROLE bob',
+  q{COMMENT ON ROLE bob IS 'x'}, 'GRANT pg_monitor TO bob', 'GRANT staff TO loner', 'REVOKE staff FROM bob',
+  'ALTER GROUP staff DROP USER bob', 'CREATE ROLE x IN ROLE staff', 'CREATE ROLE x ADMIN bob',
+  'GRANT SET ON PARAMETER fsync TO PUBLIC', 'DROP OWNED BY tuner', 'DROP OWNED BY guest', 'REASSIGN OWNED BY boss TO loner',
+  'ALTER DATABASE shop SET work_mem = 99', 'ALTER DATABASE shop OWNER TO bob', 'GRANT CREATE ON DATABASE shop TO bob';
+is($outsider->error(<<'SQL'), '', 'what no other node has is changed freely');
+ALTER ROLE loner PASSWORD 'x'; GRANT pg_monitor TO loner; GRANT SET ON PARAMETER fsync TO loner;
+ALTER ROLE bob IN DATABASE other SET work_mem = 99; GRANT CREATE ON DATABASE other TO bob; DROP OWNED BY bob, loner;
+DROP ROLE loner;
+SQL
+like($servers->error('node1', 'ALTER ROLE bob NOLOGIN', user => 'alice'), qr/42501/, 'rights are checked first');
+
+# A second cluster, first on one of those servers and then on both.
+$servers->query($_, 'CREATE DATABASE mall') for $servers->nodes;
+my %mall = (dbname => 'mall');
+$servers->query('node1', "CREATE EXTENSION colocate; SELECT colocate.init_cluster('mall', 'a', '${\ $servers->conninfo('node1')} dbname=mall')", %mall);
+like($servers->error('node1', 'ALTER ROLE staff CREATEDB', %mall), $MISSES, 'nor does a cluster on fewer servers reach them');
+$servers->query('node1', "SELECT colocate.add_node('b', '${\ $servers->conninfo('node2')} dbname=mall')", %mall);
+$servers->query('node1', 'ALTER ROLE staff CREATEDB', %mall);
+is($servers->query('node2', q{SELECT rolcreatedb FROM pg_roles WHERE rolname = 'staff'}), 't', 'one on the same servers does');
+is($outsider->error('SET colocate.check_shared_roles = off; ALTER ROLE staff CREATEDB'), '', 'a superuser can see to it instead');
+undef $outsider;
+
 ok($servers->poll('node1', '\connect shop' . "\nSELECT count(*) FROM d", 1), 'the cluster works');
 is(in_shop('node1', q{SELECT colocate.remove_node('b')}), '', 'a node is removed');
 is(renamed('node2', 'shop', 'store'), '', 'and can then be renamed');
