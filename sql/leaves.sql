@@ -17,7 +17,7 @@ SELECT relname, pg_get_userbyid(relowner) AS owner, reloptions,
 FROM pg_class c WHERE relname ~ '^t($|[2_])' AND oid >= 16384 AND relkind IN ('r', 'i')
 GROUP BY 1, 2, 3, 4 ORDER BY 1;
 
-CREATE TABLE t (k int PRIMARY KEY, a varchar(5), m mood, n int) ZONE z;
+CREATE TABLE t (k int PRIMARY KEY, a varchar(5), m mood, n int) COLOCATE BY (k) ZONE z;
 INSERT INTO t SELECT k, k, 'sad', k FROM generate_series(1, 12) k;
 CREATE INDEX t_twice ON t (twice(n)) WHERE n > 0;
 CREATE INDEX t_a ON t (a DESC);

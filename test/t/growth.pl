@@ -2,7 +2,7 @@
 use strict;
 use warnings;
 use Test::More;
-use TestCluster;
+use TestCluster qw(run_program);
 
 my $cluster = TestCluster->new(settings => { shared_preload_libraries => 'autoinc, colocate' }, join => 0);
 my $add = sub { sprintf q{SELECT colocate.add_node('%s', '%s')}, $_[0], $cluster->conninfo($_[0]) };
@@ -20,6 +20,19 @@ $cluster->query('node1', $add->('node2'));
 is(join(' ', map { $cluster->query($_, 'INSERT INTO counted VALUES (NULL) RETURNING n') } qw(node2 node1)),
 	'1 2', 'a library that was loaded before ours draws from the shared sequence');
 $cluster->query('node1', 'DROP TABLE counted');
+
+# Only libpq's PQfn() speaks the fast-path protocol.
+my @oids = split /\|/, $cluster->query('node2', q{SELECT 'pg_catalog.nextval'::regproc::oid, 's'::regclass::oid});
+run_program('python3', '-c', <<'PYTHON', $cluster->conninfo('node2') . ' password=' . $cluster->password, @oids);
+import sys
+from ctypes import CDLL, byref, c_int, c_int64, c_void_p
+libpq = CDLL("libpq.so.5")
+libpq.PQconnectdb.restype = c_void_p
+connection = c_void_p(libpq.PQconnectdb(sys.argv[1].encode()))
+argument = (c_int * 4)(4, 1, int(sys.argv[3]))
+libpq.PQfn(connection, int(sys.argv[2]), byref(c_int64()), byref(c_int()), 0, argument, 1)
+PYTHON
+is($cluster->query('node1', q{SELECT nextval('s')}), 4, 'so does a fast-path call');
 
 $cluster->query('node1', <<'SQL');
 CREATE ZONE everywhere WITH REPLICAS = ALL;
