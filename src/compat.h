@@ -362,12 +362,6 @@
 #define not_null_is_valid(rel, attnum) true
 #endif
 
-#if PG_VERSION_NUM >= 170000
-#define lock_is_mine(tag, mode) LockHeldByMe(tag, mode, false)
-#else
-#define lock_is_mine(tag, mode) LockHeldByMe(tag, mode)
-#endif
-
 /* From 17, a bitmap heap scan begins at its first row and has a descriptor only from then on. */
 #if PG_VERSION_NUM >= 170000
 #define bitmap_heap_scan_begin(node) ((void) 0)
