@@ -20,6 +20,7 @@
 #include "http/listener.h"
 #include "maintenance/maintenance.h"
 #include "monitor/init.h"
+#include "notify/notify.h"
 #include "planner/planner_hooks.h"
 #include "schema/ddl_lock.h"
 #include "sequence/init.h"
@@ -43,6 +44,7 @@ _PG_init(void)
 	own_hooks_begin();
 	catalog_init();
 	transaction_init();
+	notify_init();
 	storage_init();
 	executor_init();
 	planner_init();

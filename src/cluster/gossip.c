@@ -16,6 +16,8 @@
 #include "cluster/etcd.h"
 #include "cluster/gossip.h"
 #include "cluster/problems.h"
+#include "notify/gaps.h"
+#include "notify/listeners.h"
 #include "remote/dial.h"
 #include "remote/message.h"
 #include "remote/progress.h"
@@ -96,6 +98,7 @@ news_write(StringInfo out, const News *news)
 {
 	pq_sendbytes(out, (const char *) news, sizeof(News));
 	progress_write(out, progress_position());
+	gaps_write(out, news->sender);
 }
 
 static void
@@ -118,6 +121,7 @@ take_in(StringInfo in, News *news, const News *own)
 
 	pq_copymsgbytes(in, (char *) news, sizeof(News));
 	progress_note(news->sender, progress_read(in));
+	gaps_read(in, own->sender);
 	problem_note(news->sender, news->problem);
 	standing_note_peer(news->sender, news->etcd, news->ended_terms[news->sender]);
 
@@ -254,6 +258,9 @@ record_fences(void)
 	const Cluster *cluster = cluster_get();
 	Standing standing;
 
+	/* It has no lookout any more. */
+	if (cluster->removed)
+		listeners_end(MISS_CUT_OFF);
 	resign_if_gone_back();
 	standing = standing_get();
 	for (int node = 0; node < MAX_NODES; node++)

@@ -16,6 +16,7 @@
 #include "cluster/lookout.h"
 #include "cluster/problems.h"
 #include "cluster/removal.h"
+#include "notify/listeners.h"
 #include "remote/dial.h"
 #include "remote/progress.h"
 #include "schema/catalog_write.h"
@@ -153,6 +154,7 @@ look_out(void)
 	standing_note_round(cluster->epoch, round.answered, find_silent(cluster, round.fit, start),
 						has_heard_enough(cluster, round.answered));
 	problems_log();
+	listeners_watch();
 	resign_if_full(cluster, standing.disk_full, round.fit);
 	if ((others & round.answered) == 0 && others != 0)
 		look_for_self();

@@ -435,6 +435,9 @@ suits_job(const Node *statement)
 		case T_DoStmt:
 		case T_ExplainStmt:
 		case T_FetchStmt:
+		case T_ListenStmt:
+		case T_NotifyStmt:
+		case T_UnlistenStmt:
 		case T_VariableSetStmt:
 		case T_VariableShowStmt:
 			return true;

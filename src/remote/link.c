@@ -28,6 +28,7 @@
 Link *links[MAX_LINKS + 1];
 CommandId links_next_command;
 bool (*term_has_ended_hook)(int node, int64 term);
+void (*link_notification_hook)(int level, const char *channel, const char *payload);
 
 /* The latch, the postmaster and the open links.  Rebuilt when those change. */
 static WaitEventSet *wait_set;
@@ -218,6 +219,7 @@ deliver(Link *link, char *message, int length)
 static bool
 deliver_messages(Link *link)
 {
+	PGnotify *notification;
 	char *message;
 	int length;
 
@@ -226,6 +228,11 @@ deliver_messages(Link *link)
 		round_trips += sent_since_answer;
 		sent_since_answer = false;
 		deliver(link, message, length);
+	}
+	while ((notification = PQnotifies(link->conn)) != NULL)
+	{
+		link_notification_hook(notification->be_pid, notification->relname, notification->extra);
+		PQfreemem(notification);
 	}
 	return length == 0;
 }

@@ -79,6 +79,9 @@ extern CommandId links_next_command;
 /* Whether a node's term is known to have ended.  Reads no catalog and raises no error. */
 extern bool (*term_has_ended_hook)(int node, int64 term);
 
+/* Takes what a node's part of the transaction has sent by NOTIFY, at that level. */
+extern void (*link_notification_hook)(int level, const char *channel, const char *payload);
+
 /* Nobody waits longer for a fenced node than this share of colocate.node_timeout. */
 #define FENCED_TIMEOUT (node_timeout / 5)
 

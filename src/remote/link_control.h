@@ -19,7 +19,10 @@ extern void link_message_put(Link *link, StringInfo message, RequestTrailer *tra
 /* Queues a HANDLER_CONTROL request.  Its reply only sets "answered", or "failure". */
 extern void link_control(Link *link, RequestKind kind, StringInfo body);
 
-/* The same, but neither it nor what was sent before is answered. */
+/* The same with a reply to wait for.  Raises an error if the link cannot be opened. */
+extern Request *request_send_control(int node, RequestKind kind, StringInfo body);
+
+/* Queues one so that neither it nor what was sent before is answered. */
 extern void link_dismiss(Link *link, RequestKind kind, StringInfo body);
 
 /* Asks for a reply if the last thing sent was a post. */

@@ -120,12 +120,18 @@ send_remote(Link *link, RequestKind kind, RequestEffect effect, StringInfo body)
 }
 
 Request *
-request_resume(int node, StringInfo body)
+request_send_control(int node, RequestKind kind, StringInfo body)
 {
 	Request *request = pending_create(link_use(node, false));
 
-	link_control(request->link, REQUEST_RESUME, body);
+	link_control(request->link, kind, body);
 	return await_last_sent(request);
+}
+
+Request *
+request_resume(int node, StringInfo body)
+{
+	return request_send_control(node, REQUEST_RESUME, body);
 }
 
 static Request *

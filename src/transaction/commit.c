@@ -47,11 +47,15 @@ static bool announces_final; /* a participant cannot tell by itself that its com
 /* The participants that wrote nothing, and prepare so as to keep their row locks. */
 static NodeSet lockers;
 
+/* The client gets no acknowledgement. */
+static bool unconfirmed;
+
 /* A round trip has gone to confirm_locks(). */
 static bool locks_confirmed;
 
 bool (*wrote_sole_copy_hook)(void);
 void (*remote_commit_hook)(NodeSet nodes);
+void (*transaction_end_hook)(CommitOutcome outcome);
 
 static bool changes_placement;
 static NodeSet returning;
@@ -371,6 +375,7 @@ withhold_acknowledgement(const Link *link)
 		pq_endmessage(&out);
 		pq_flush();
 	}
+	unconfirmed = true;
 	whereToSendOutput = DestNone;
 	ProcDiePending = InterruptPending = true;
 }
@@ -465,8 +470,10 @@ release_others(void)
 }
 
 static void
-forget_transaction(void)
+forget_transaction(CommitOutcome outcome)
 {
+	transaction_end_hook(outcome);
+	unconfirmed = false;
 	two_phase = false;
 	locks_confirmed = false;
 	lockers = returning = 0;
@@ -510,6 +517,8 @@ on_transaction_event(XactEvent event, void *arg)
 	{
 		requests_reset();
 		changes_placement = false;
+		if (links_origin() == NULL)
+			transaction_end_hook(event == XACT_EVENT_ABORT ? COMMIT_UNDONE : COMMIT_DONE);
 	}
 	if (links_origin() == NULL)
 		return;
@@ -527,7 +536,7 @@ on_transaction_event(XactEvent event, void *arg)
 			if (two_phase)
 				commit_participants();
 			release_others();
-			forget_transaction();
+			forget_transaction(unconfirmed ? COMMIT_UNCONFIRMED : COMMIT_DONE);
 			break;
 		default:
 			if (two_phase)
@@ -536,7 +545,7 @@ on_transaction_event(XactEvent event, void *arg)
 			/* The nodes notice an exit by themselves. */
 			if (!proc_exit_inprogress)
 				links_roll_back(1);
-			forget_transaction();
+			forget_transaction(COMMIT_UNDONE);
 			break;
 	}
 }

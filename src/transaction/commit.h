@@ -13,6 +13,19 @@ extern bool (*wrote_sole_copy_hook)(void);
 /* Called with the other nodes that are about to commit.  What it posts to them is awaited first. */
 extern void (*remote_commit_hook)(NodeSet nodes);
 
+typedef enum CommitOutcome
+{
+	COMMIT_DONE, /* it is final, and visible on every node that serves */
+	COMMIT_UNDONE,
+	COMMIT_UNCONFIRMED /* it has committed here, but the client is told that nobody knows */
+} CommitOutcome;
+
+/*
+ * Called last when any transaction ends, while its links can still take control requests.  The
+ * outcome holds for the other nodes only if the transaction had an id here.  Must raise no error.
+ */
+extern void (*transaction_end_hook)(CommitOutcome outcome);
+
 extern void commit_init(void);
 
 /* Says that it changes nothing but members, replicas and targets. */

@@ -86,22 +86,49 @@ await_rollbacks(int patience)
 	}
 }
 
-void
-links_roll_back(int level)
+static bool
+is_chosen(const Link *link, int level, NodeSet nodes, bool with_apart)
+{
+	return link->levels >= level && node_set_has(nodes, link->node) && (with_apart || !link->apart);
+}
+
+static void
+roll_back(int level, NodeSet nodes, bool with_apart)
 {
 	foreach_link (link)
-		if (link->levels >= level && link->stage == LINK_OPEN &&
+		if (is_chosen(link, level, nodes, with_apart) && link->stage == LINK_OPEN &&
 			(link->holds != HOLDS_NOTHING || link->failure != NULL || link_is_busy(link)))
 			send_rollback(link, level);
 
 	await_rollbacks(level == 1 ? Min(node_timeout, TOP_LEVEL_PATIENCE_MS) : node_timeout);
 
 	foreach_link (link)
-		if (link->levels >= level)
+		if (is_chosen(link, level, nodes, with_apart))
 		{
 			if (is_rolling_back(link) || link->failure != NULL)
 				link_close(link, "It did not roll back within colocate.node_timeout.");
 			link_clear_failure(link);
 			link->levels = level - 1;
 		}
+}
+
+void
+links_roll_back(int level)
+{
+	roll_back(level, ~(NodeSet) 0, true);
+}
+
+void
+links_stop_reads(void)
+{
+	NodeSet nodes = 0;
+
+	foreach_link (link)
+		if (!link->apart && link->holds <= HOLDS_READS &&
+			(link_is_busy(link) || link->failure != NULL || link->stage != LINK_OPEN))
+			nodes |= NODE_SET(link->node);
+	roll_back(1, nodes, false);
+	foreach_link (link)
+		if (!link->apart && node_set_has(nodes, link->node))
+			link->holds = HOLDS_NOTHING;
 }

@@ -12,4 +12,10 @@
  */
 extern void links_roll_back(int level);
 
+/*
+ * Before a commit: frees the links that have only read of work that nobody waits for any more,
+ * and of its errors, so that they can take other requests.
+ */
+extern void links_stop_reads(void);
+
 #endif

@@ -1,0 +1,417 @@
+/*
+ * delivery.c
+ *	  Brings a transaction's notifications to the listeners of every node.
+ *
+ * Before it commits, the sender *announces* them to every unfenced node, where its link
+ * backend keeps them and takes a turn (listeners.c).  When the commit may be acknowledged,
+ * it is final and visible everywhere, and each backend puts them into its server's queue.
+ * Nothing depends on knowing who listens on another node, which could be out of date.
+ *
+ * docs/protocols.md has the argument for the whole.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+
+#include "catalog/catalog_cache.h"
+#include "catalog/catalog_tables.h"
+#include "notify/delivery.h"
+#include "notify/gaps.h"
+#include "notify/listeners.h"
+#include "notify/notifications.h"
+#include "notify/queue.h"
+#include "remote/link_control.h"
+#include "remote/link_open.h"
+#include "remote/message.h"
+#include "remote/serve.h"
+#include "transaction/fault.h"
+#include "transaction/rollback.h"
+#include "transaction/standing.h"
+
+#define HUNG_CHECK_MS 100
+
+/* What REQUEST_TURN says has become of the turn. */
+typedef enum TurnNews
+{
+	TURN_RAISED,
+	TURN_ENDED /* a CommitOutcome follows */
+} TurnNews;
+
+/* What the current transaction delivers on this node if it commits.  It has the turn. */
+static List *due;
+static int due_pid;
+
+/* If it is the sender: this node, those that have been told, and those that could not be. */
+static int self;
+static NodeSet told;
+static NodeSet left_out;
+
+/* In a link backend, from an announcement until its outcome is known. */
+static MemoryContext announced_context;
+static List *announced;
+static int announced_pid;
+
+bool
+delivery_is_needed(void)
+{
+	return catalog_ready() &&
+		   (node_set_size(cluster_get()->roster) > 1 || cluster_get()->removed) &&
+		   impostor_reason() == NULL;
+}
+
+static ChannelSet
+channels_of(List *notifications)
+{
+	ChannelSet channels = {0};
+	ListCell *cell;
+
+	foreach (cell, notifications)
+		channel_set_add(&channels, ((Notification *) lfirst(cell))->channel);
+	return channels;
+}
+
+/* The sender */
+
+#define foreach_link_to(link, nodes)                                                               \
+	foreach_link (link)                                                                            \
+		if (!link->apart && node_set_has(nodes, link->node))
+
+static bool
+any_is_busy(NodeSet nodes)
+{
+	foreach_link_to (link, nodes)
+		if (link_is_busy(link))
+			return true;
+	return false;
+}
+
+void
+delivery_finish_work(void)
+{
+	foreach_link (link)
+		if (link->holds >= HOLDS_LOCKS)
+			link_ask_for_answer(link);
+	foreach_link (link)
+		if (link->holds >= HOLDS_LOCKS)
+			link_finish_work(link);
+	links_stop_reads();
+}
+
+/* The other unfenced nodes that can be told anything now, without trying some. */
+static NodeSet
+reachable_peers(NodeSet given_up)
+{
+	NodeSet peers = cluster_get()->nodes & ~NODE_SET(cluster_get()->self);
+
+	foreach_link_to (link, given_up)
+		if (link->holds != HOLDS_NOTHING)
+			given_up &= ~NODE_SET(link->node);
+	return nodes_reachable(peers & ~given_up);
+}
+
+/* Nobody needs to wait for anything but a delivery. */
+static void
+send_outcome(NodeSet nodes, CommitOutcome outcome)
+{
+	char buffer[3];
+	StringInfoData body = {.data = buffer, .maxlen = sizeof(buffer)};
+
+	pq_sendbyte(&body, TURN_ENDED);
+	pq_sendbyte(&body, outcome);
+	foreach_link_to (link, nodes)
+	{
+		/* An unanswered announcement may yet fail, and the node would skip all up to this. */
+		if (link_is_busy(link) && link->holds == HOLDS_NOTHING)
+			link_dismiss(link, REQUEST_RELEASE, NULL);
+		(outcome == COMMIT_DONE ? link_control : link_dismiss)(link, REQUEST_TURN, &body);
+	}
+	requests_flush();
+}
+
+/* A node that is lost fails the transaction only if that has work there. */
+static void
+await_answers(void)
+{
+	while (any_is_busy(told))
+	{
+		CHECK_FOR_INTERRUPTS();
+		links_await();
+	}
+	foreach_link_to (link, told)
+	{
+		if (link->failure != NULL || (link->stage != LINK_OPEN && link->holds >= HOLDS_LOCKS))
+			link_raise(link);
+		if (link->stage != LINK_OPEN)
+			told &= ~NODE_SET(link->node);
+	}
+}
+
+/*
+ * The lookout notices a hung node long before a link would be given up.  The link stays, with
+ * the withdrawal of the announcement in it.
+ */
+static void
+drop_hung_nodes(Request *requests[MAX_NODES])
+{
+	Moment start = steady_clock();
+
+	while (any_is_busy(told) && !has_lasted(start, node_timeout / 2))
+	{
+		NodeSet given_up;
+
+		CHECK_FOR_INTERRUPTS();
+		links_poll(HUNG_CHECK_MS);
+		given_up = has_lasted(start, HUNG_CHECK_MS) ? nodes_given_up(self) : 0;
+		foreach_link_to (link, told & given_up)
+		{
+			if (!link_is_busy(link) || link->holds != HOLDS_NOTHING)
+				continue;
+			request_discard(requests[link->node]);
+			send_outcome(NODE_SET(link->node), COMMIT_UNDONE);
+			told &= ~NODE_SET(link->node);
+		}
+	}
+}
+
+/* Fills in the offers of those that answer. */
+static void
+announce_to(NodeSet nodes, List *notifications, uint64 offers[MAX_NODES])
+{
+	StringInfo body = makeStringInfo();
+	Request *requests[MAX_NODES];
+	ListCell *cell;
+
+	pq_sendbyte(body, 0); /* the receiver */
+	pq_sendbyte(body, self);
+	pq_sendint32(body, MyProcPid);
+	gaps_write(body, self);
+	foreach (cell, notifications)
+	{
+		string_write(body, ((Notification *) lfirst(cell))->channel);
+		string_write(body, ((Notification *) lfirst(cell))->payload);
+	}
+	foreach_node_id (node, nodes)
+	{
+		body->data[0] = (char) node;
+		requests[node] = request_send_control(node, REQUEST_ANNOUNCE, body);
+		told |= NODE_SET(node);
+	}
+	destroy_string(body);
+
+	drop_hung_nodes(requests);
+	await_answers();
+	foreach_node_id (node, told)
+		offers[node] = pq_getmsgint64(request_wait(requests[node]));
+}
+
+/* Unless transactions cross, all offers are the same and this takes no message. */
+static void
+agree_on_turn(const uint64 offers[MAX_NODES])
+{
+	StringInfo body = makeStringInfo();
+	uint64 highest = offers[self];
+
+	foreach_node_id (node, told)
+		highest = Max(highest, offers[node]);
+	if (offers[self] < highest)
+		turn_raise(highest);
+
+	pq_sendbyte(body, TURN_RAISED);
+	pq_sendint64(body, highest);
+	foreach_link_to (link, told)
+		if (offers[link->node] < highest)
+			link_control(link, REQUEST_TURN, body);
+	await_answers();
+}
+
+void
+delivery_announce(List *notifications)
+{
+	ChannelSet channels = channels_of(notifications);
+	uint64 offers[MAX_NODES];
+	NodeSet peers;
+
+	/* The others may have fenced a node that does not serve, and expect nothing from it. */
+	standing_check();
+	queue_check_room(notifications);
+
+	/* The queue's entries need it.  It also makes this node the one that decides the commit. */
+	(void) GetTopTransactionId();
+
+	/* The turn comes before the look at the members; see handle_greeting(). */
+	self = cluster_get()->self;
+	offers[self] = turn_take(&channels, (Sender){self, MyProcPid}, true);
+	due = notifications;
+	due_pid = MyProcPid;
+	AcceptInvalidationMessages();
+	peers = cluster_get()->nodes & ~NODE_SET(self);
+
+	announce_to(reachable_peers(nodes_given_up(self)), notifications, offers);
+	agree_on_turn(offers);
+	if ((peers & ~told) != 0)
+		gaps_begin(self, peers & ~told);
+	left_out = peers & ~told;
+}
+
+/*
+ * As on one server, the notifications are in the listeners' queues when the client is
+ * answered.  A node that is lost meanwhile has the turn, and knows what to do.
+ */
+static void
+await_deliveries(void)
+{
+	while (any_is_busy(told) && !QueryCancelPending && !ProcDiePending)
+		links_await();
+	foreach_link_to (link, told)
+		if (link_is_busy(link))
+			link_dismiss(link, REQUEST_SYNC, NULL);
+}
+
+void
+delivery_conclude(CommitOutcome outcome)
+{
+	if (likely(due == NIL))
+		return;
+
+	if (outcome == COMMIT_DONE)
+		fault_point("before-delivery");
+	if (left_out != 0)
+		gaps_end(self, left_out);
+	send_outcome(told, outcome);
+
+	if (outcome == COMMIT_DONE)
+	{
+		turn_end(turn_await() && queue_append(due, due_pid));
+		await_deliveries();
+	}
+	else
+		turn_end(outcome == COMMIT_UNDONE);
+	due = NIL;
+	told = left_out = 0;
+}
+
+/* The other nodes */
+
+static void
+handle_announcement(StringInfo body, StringInfo reply)
+{
+	int receiver = pq_getmsgbyte(body);
+	int sender = pq_getmsgbyte(body);
+	MemoryContext caller;
+	ChannelSet channels;
+	List *notifications = NIL;
+
+	announced_pid = (int) pq_getmsgint(body, 4);
+	gaps_read(body, receiver);
+
+	if (announced_context == NULL)
+		announced_context =
+			AllocSetContextCreate(TopMemoryContext, "colocate announcement", ALLOCSET_SMALL_SIZES);
+	MemoryContextReset(announced_context);
+	caller = MemoryContextSwitchTo(announced_context);
+	while (body->cursor < body->len)
+	{
+		Notification *notification = palloc0(sizeof(Notification));
+
+		notification->channel = pstrdup(string_read(body));
+		notification->payload = pstrdup(string_read(body));
+		notifications = lappend(notifications, notification);
+	}
+	MemoryContextSwitchTo(caller);
+
+	queue_check_room(notifications);
+	channels = channels_of(notifications);
+	pq_sendint64(reply, turn_take(&channels, (Sender){sender, announced_pid}, false));
+	announced = notifications;
+}
+
+/*
+ * The commit calls delivery_conclude().  Drivers take a notification with their own session's
+ * pid for one that they have sent, and another machine's pid may be just that.
+ */
+static void
+deliver_announced(void)
+{
+	StartTransactionCommand();
+	(void) GetTopTransactionId();
+	due = announced;
+	due_pid = is_listener(announced_pid) ? MyProcPid : announced_pid;
+	CommitTransactionCommand();
+}
+
+/* The sender may have gone already, and cannot take an error.  An exit forfeits the turn. */
+static void
+conclude_announced(CommitOutcome outcome)
+{
+	if (announced == NIL)
+		return;
+	HOLD_INTERRUPTS();
+	ExitOnAnyError = true;
+	if (outcome == COMMIT_DONE)
+		deliver_announced();
+	else
+		turn_end(outcome == COMMIT_UNDONE);
+	announced = NIL;
+	MemoryContextReset(announced_context);
+	ExitOnAnyError = false;
+	RESUME_INTERRUPTS();
+}
+
+static void
+handle_turn(StringInfo body, StringInfo reply)
+{
+	if (pq_getmsgbyte(body) == TURN_RAISED)
+		turn_raise(pq_getmsgint64(body));
+	else
+		conclude_announced(pq_getmsgbyte(body));
+}
+
+/* A new listener */
+
+/*
+ * A transaction that is committing here may have left the caller's node out, because that
+ * was down, fenced or no member yet.  It ends before the caller's LISTEN does.  Any other takes
+ * its turn after this, and so finds the node among the members, and alive.
+ */
+static void
+handle_greeting(StringInfo body, StringInfo reply)
+{
+	gaps_note_alive(cluster_get()->self, serve_origin()->node);
+	turns_await_own();
+	gaps_write(reply, cluster_get()->self);
+}
+
+/* The gaps that a missing node tells of later end the session, though they may be older. */
+void
+delivery_greet(void)
+{
+	Request *requests[MAX_NODES];
+	NodeSet peers;
+	Peers news;
+
+	standing_check();
+	news = standing_get().peers;
+	peers = reachable_peers(news.silent & ~news.heard);
+	foreach_node_id (node, peers)
+		requests[node] = request_send(node, REQUEST_GREET, EFFECT_READS, NULL);
+	foreach_node_id (node, peers)
+	{
+		StringInfo reply = request_try_wait(requests[node]);
+
+		if (reply != NULL)
+			gaps_read(reply, cluster_get()->self);
+	}
+	links_stop_reads();
+}
+
+void
+delivery_init(void)
+{
+	request_register_special(REQUEST_ANNOUNCE, handle_announcement, HANDLER_CONTROL);
+	request_register_special(REQUEST_TURN, handle_turn, HANDLER_CONTROL);
+	request_register_special(REQUEST_GREET, handle_greeting,
+							 HANDLER_ANY_USER | HANDLER_ANY_EPOCH | HANDLER_NO_ROWS);
+}

@@ -1,0 +1,29 @@
+/*
+ * delivery.h
+ *	  Brings a transaction's notifications to the listeners of every node.
+ */
+#ifndef COLOCATE_DELIVERY_H
+#define COLOCATE_DELIVERY_H
+
+#include "nodes/pg_list.h"
+
+#include "transaction/commit.h"
+
+extern void delivery_init(void);
+
+/* Whether this database is or was a node with peers.  Otherwise PostgreSQL does it all. */
+extern bool delivery_is_needed(void);
+
+/* Before the commit, completes the work on other nodes, which may yet send notifications. */
+extern void delivery_finish_work(void);
+
+/* Then tells all nodes of the Notifications. */
+extern void delivery_announce(List *notifications);
+
+/* Called as every transaction ends.  Raises no error. */
+extern void delivery_conclude(CommitOutcome outcome);
+
+/* Before a session begins to listen: afterwards, no commit will leave this node out unnoticed. */
+extern void delivery_greet(void);
+
+#endif

@@ -1,0 +1,425 @@
+/*
+ * listeners.c
+ *	  Who listens on this server, and in which order transactions get to tell them.
+ *
+ * A transaction takes a *turn* on every node before it commits.  Each node offers a number
+ * higher than any that it knows, and the turn gets the highest offer on all of them.  So all
+ * nodes deliver in one order.  A turn that is still to be raised is waited for by its offer,
+ * which is too low at worst.  A transaction that has seen another's commit comes after it,
+ * since every node had that one's number by then.
+ *
+ * A turn is also a debt.  If its holder goes away or stays silent, nobody here knows
+ * whether the transaction has committed, and the listeners' sessions are ended.
+ */
+#include "postgres.h"
+
+#include <signal.h>
+
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "storage/ipc.h"
+#include "storage/proc.h"
+#include "utils/wait_event.h"
+
+#include "compat.h"
+#include "notify/listeners.h"
+#include "remote/dial.h"
+#include "shared_area.h"
+#include "transaction/standing.h"
+
+/* The holder may have to wait for a hung node twice: to connect, and for an answer. */
+#define TURN_PATIENCE_MS (3 * (int64) node_timeout)
+
+#define NAP_MS 100
+
+typedef struct Listener
+{
+	int pid; /* zero if the backend is none */
+	Oid database;
+	Miss miss; /* why it has been told to exit */
+	ChannelSet channels;
+	int64 ended_terms[MAX_NODES]; /* as recorded when it began */
+} Listener;
+
+typedef struct Turn
+{
+	uint64 number; /* zero if the backend has none */
+	Oid database;
+	Sender sender; /* decides between equal numbers */
+	bool own;	   /* the sender is this backend */
+	Moment since;
+	ChannelSet channels;
+} Turn;
+
+typedef struct Order
+{
+	uint64 last_number;
+	ConditionVariable turns_changed;
+} Order;
+
+static LWLock *lock;
+static Order *order;
+
+/* MaxBackends of each. */
+static Listener *listeners;
+static Turn *turns;
+
+static emit_log_hook_type next_emit_log_hook;
+
+/* Both need the lock, and keep to this database. */
+#define foreach_listener(listener)                                                                 \
+	for (Listener *listener = listeners; listener < listeners + MaxBackends; listener++)           \
+		if (listener->pid != 0 && listener->database == MyDatabaseId)
+
+#define foreach_turn(turn)                                                                         \
+	for (Turn *turn = turns; turn < turns + MaxBackends; turn++)                                   \
+		if (turn->number != 0 && turn->database == MyDatabaseId)
+
+void
+channel_set_add(ChannelSet *set, const char *channel)
+{
+	uint32 bit = hash_bytes((const unsigned char *) channel, (int) strlen(channel)) % CHANNEL_BITS;
+
+	set->words[bit / 64] |= UINT64CONST(1) << (bit % 64);
+}
+
+static bool
+channels_overlap(const ChannelSet *a, const ChannelSet *b)
+{
+	uint64 common = 0;
+
+	for (int i = 0; i < lengthof(a->words); i++)
+		common |= a->words[i] & b->words[i];
+	return common != 0;
+}
+
+static void
+withdraw(int code, Datum arg)
+{
+	listener_publish(NULL, NULL);
+	turn_end(false);
+}
+
+static bool withdraws_at_exit;
+
+static void
+withdraw_at_exit(void)
+{
+	if (!withdraws_at_exit)
+		on_shmem_exit(withdraw, 0);
+	withdraws_at_exit = true;
+}
+
+/* Listeners */
+
+void
+listener_publish(const ChannelSet *channels, const Cluster *cluster)
+{
+	Listener *own = &listeners[my_proc_number()];
+
+	withdraw_at_exit();
+	LWLockAcquire(lock, LW_EXCLUSIVE);
+	if (channels == NULL)
+		own->pid = 0;
+	else
+	{
+		if (own->pid == 0)
+		{
+			*own = (Listener){.pid = MyProcPid, .database = MyDatabaseId};
+			for (int node = 0; cluster != NULL && node < MAX_NODES; node++)
+				own->ended_terms[node] = cluster->members[node].ended_term;
+		}
+		own->channels = *channels;
+	}
+	LWLockRelease(lock);
+}
+
+bool
+is_listener(int pid)
+{
+	bool found = false;
+
+	LWLockAcquire(lock, LW_SHARED);
+	foreach_listener (listener)
+		found |= listener->pid == pid;
+	LWLockRelease(lock);
+	return found;
+}
+
+bool
+listeners_exist(void)
+{
+	bool found = false;
+
+	LWLockAcquire(lock, LW_SHARED);
+	foreach_listener (listener)
+		found = true;
+	LWLockRelease(lock);
+	return found;
+}
+
+/* It cannot exit while the lock is held, so the pid is still its own. */
+static void
+end_listener(Listener *listener, Miss miss)
+{
+	if (listener->miss != MISS_NONE)
+		return;
+	listener->miss = miss;
+	kill(listener->pid, SIGTERM);
+}
+
+void
+listeners_end(Miss miss)
+{
+	LWLockAcquire(lock, LW_EXCLUSIVE);
+	foreach_listener (listener)
+		end_listener(listener, miss);
+	LWLockRelease(lock);
+}
+
+/* PostgreSQL blames an administrator for every SIGTERM. */
+static void
+explain_ending(ErrorData *error)
+{
+	static const char *const reasons[] = {
+		[MISS_UNFINISHED] = "A transaction that notifies one of its channels was lost or held up "
+							"while it was committing.",
+		[MISS_UNREACHED] = "Another node could not reach this one when a transaction notified.",
+		[MISS_FENCE] = "A node has been fenced or given up, and may have sent notifications that "
+					   "did not arrive.",
+		[MISS_CUT_OFF] = "This node is fenced or removed, or reaches too few other nodes.",
+	};
+
+	if (withdraws_at_exit && error->elevel == FATAL && error->sqlerrcode == ERRCODE_ADMIN_SHUTDOWN)
+	{
+		const Listener *own = &listeners[my_proc_number()];
+
+		if (own->pid == MyProcPid && own->miss != MISS_NONE)
+		{
+			error->sqlerrcode = ERRCODE_CONNECTION_FAILURE;
+			error->message =
+				pstrdup("terminating connection because it may have missed a notification");
+			error->detail = pstrdup(reasons[own->miss]);
+			error->hint = pstrdup("Connect again, run LISTEN, and then read what has changed.");
+		}
+	}
+	if (next_emit_log_hook != NULL)
+		next_emit_log_hook(error);
+}
+
+/* Turns */
+
+uint64
+turn_take(const ChannelSet *channels, Sender sender, bool own)
+{
+	uint64 number;
+
+	withdraw_at_exit();
+	LWLockAcquire(lock, LW_EXCLUSIVE);
+	Assert(turns[my_proc_number()].number == 0);
+	number = ++order->last_number;
+	turns[my_proc_number()] = (Turn){number, MyDatabaseId, sender, own, steady_clock(), *channels};
+	LWLockRelease(lock);
+	return number;
+}
+
+void
+turn_raise(uint64 number)
+{
+	Turn *own = &turns[my_proc_number()];
+
+	LWLockAcquire(lock, LW_EXCLUSIVE);
+	if (own->number != 0)
+		own->number = number;
+	order->last_number = Max(order->last_number, number);
+	LWLockRelease(lock);
+	ConditionVariableBroadcast(&order->turns_changed);
+}
+
+/* A holder that goes on after this still delivers, to those who have begun to listen since. */
+static void
+forfeit(Turn *turn)
+{
+	foreach_listener (listener)
+		if (channels_overlap(&listener->channels, &turn->channels))
+			end_listener(listener, MISS_UNFINISHED);
+	turn->number = 0;
+}
+
+void
+turn_end(bool settled)
+{
+	Turn *own = &turns[my_proc_number()];
+
+	LWLockAcquire(lock, LW_EXCLUSIVE);
+	if (own->number != 0 && !settled)
+		forfeit(own);
+	own->number = 0;
+	LWLockRelease(lock);
+	ConditionVariableBroadcast(&order->turns_changed);
+}
+
+static bool
+precedes(const Turn *a, const Turn *b)
+{
+	if (a->number != b->number)
+		return a->number < b->number;
+	if (a->sender.node != b->sender.node)
+		return a->sender.node < b->sender.node;
+	return a->sender.pid < b->sender.pid;
+}
+
+static bool
+is_heard_before(const Turn *turn, const Turn *own)
+{
+	if (!precedes(turn, own))
+		return false;
+	foreach_listener (listener)
+		if (listener->miss == MISS_NONE && channels_overlap(&listener->channels, &own->channels) &&
+			channels_overlap(&listener->channels, &turn->channels))
+			return true;
+	return false;
+}
+
+bool
+turn_await(void)
+{
+	const Turn *own = &turns[my_proc_number()];
+	bool waits;
+
+	for (;;)
+	{
+		waits = false;
+		LWLockAcquire(lock, LW_EXCLUSIVE);
+		foreach_turn (turn)
+		{
+			if (!is_heard_before(turn, own))
+				continue;
+			if (has_lasted(turn->since, TURN_PATIENCE_MS))
+				forfeit(turn);
+			else
+				waits = true;
+		}
+		LWLockRelease(lock);
+		if (!waits || ProcDiePending)
+			break;
+		(void) ConditionVariableTimedSleep(&order->turns_changed, NAP_MS, PG_WAIT_EXTENSION);
+	}
+	ConditionVariableCancelSleep();
+	return !waits;
+}
+
+void
+turns_await_own(void)
+{
+	Moment start = steady_clock();
+
+	for (;;)
+	{
+		bool waits = false;
+
+		LWLockAcquire(lock, LW_SHARED);
+		foreach_turn (turn)
+			waits |=
+				turn->own && turn->since <= start && !has_lasted(turn->since, TURN_PATIENCE_MS);
+		LWLockRelease(lock);
+		if (!waits)
+			break;
+		(void) ConditionVariableTimedSleep(&order->turns_changed, NAP_MS, PG_WAIT_EXTENSION);
+	}
+	ConditionVariableCancelSleep();
+}
+
+/* Failures */
+
+/*
+ * A short lapse of the lease does no harm by itself, as a fence or a gap would be heard of.
+ * Nor does the wait of a new member for its first.
+ */
+static bool
+is_cut_off(const Standing *standing)
+{
+	Verdict verdict = standing_verdict();
+
+	return verdict == VERDICT_FENCED || verdict == VERDICT_GONE_BACK ||
+		   (verdict == VERDICT_NO_LEASE &&
+			has_lasted(Max(standing->lease_end, standing->term_known), LEASE_MS));
+}
+
+/* The nodes whose terms have ended since the last call for this listener. */
+static NodeSet
+newly_ended_terms(const Cluster *cluster, Listener *listener)
+{
+	NodeSet nodes = 0;
+
+	for (int node = 0; node < MAX_NODES; node++)
+	{
+		if (cluster->members[node].ended_term <= listener->ended_terms[node])
+			continue;
+		listener->ended_terms[node] = cluster->members[node].ended_term;
+		nodes |= NODE_SET(node);
+	}
+	return nodes;
+}
+
+/*
+ * A fenced node may never come back to tell of its gaps.  Nor will one that is removed, but
+ * if it was in touch until then, it has told of them.  The last round may have come too late.
+ */
+void
+listeners_watch(void)
+{
+	static NodeSet heard_before;
+	const Cluster *cluster = cluster_get();
+	Standing standing = standing_get();
+	bool cut_off = is_cut_off(&standing);
+	NodeSet left_in_order = (standing.peers.heard | heard_before) & ~cluster->roster;
+
+	heard_before = standing.peers.heard;
+	LWLockAcquire(lock, LW_EXCLUSIVE);
+	foreach_listener (listener)
+	{
+		if (cut_off)
+			end_listener(listener, MISS_CUT_OFF);
+		else if ((newly_ended_terms(cluster, listener) & ~left_in_order) != 0)
+			end_listener(listener, MISS_FENCE);
+	}
+
+	/* A node that hangs closes no connection. */
+	foreach_turn (turn)
+		if (node_set_has(standing.peers.silent & ~standing.peers.heard, turn->sender.node))
+			forfeit(turn);
+	LWLockRelease(lock);
+}
+
+static Size
+area_size(void)
+{
+	return MAXALIGN(sizeof(Order)) + MaxBackends * (sizeof(Listener) + sizeof(Turn));
+}
+
+static void
+attach_area(const char *name, LWLock *area_lock)
+{
+	bool found;
+	char *area = ShmemInitStruct(name, area_size(), &found);
+
+	lock = area_lock;
+	order = (Order *) area;
+	listeners = (Listener *) (area + MAXALIGN(sizeof(Order)));
+	turns = (Turn *) (listeners + MaxBackends);
+	if (found)
+		return;
+	memset(area, 0, area_size());
+	ConditionVariableInit(&order->turns_changed);
+}
+
+void
+listeners_init(void)
+{
+	static const SharedArea area = {"colocate listeners", area_size, attach_area};
+
+	shared_area_register(&area);
+	next_emit_log_hook = emit_log_hook;
+	emit_log_hook = explain_ending;
+}

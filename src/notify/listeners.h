@@ -1,0 +1,72 @@
+/*
+ * listeners.h
+ *	  Who listens on this server, and in which order transactions get to tell them.
+ */
+#ifndef COLOCATE_LISTENERS_H
+#define COLOCATE_LISTENERS_H
+
+#include "catalog/catalog_cache.h"
+
+/* Channels are hashed to bits, so two sets may overlap without having a channel in common. */
+#define CHANNEL_BITS 2048
+
+typedef struct ChannelSet
+{
+	uint64 words[CHANNEL_BITS / 64];
+} ChannelSet;
+
+/* The backend of the session whose transaction notifies. */
+typedef struct Sender
+{
+	int node;
+	int pid;
+} Sender;
+
+/* Why a listener may have missed a notification. */
+typedef enum Miss
+{
+	MISS_NONE,
+	MISS_UNFINISHED,
+	MISS_UNREACHED,
+	MISS_FENCE,
+	MISS_CUT_OFF
+} Miss;
+
+extern void listeners_init(void);
+
+extern void channel_set_add(ChannelSet *set, const char *channel);
+
+/*
+ * Enters this session as a listener to these channels, or withdraws it for NULL.  If it
+ * was none, a later fence than "cluster" has, which may be NULL, will end it.
+ */
+extern void listener_publish(const ChannelSet *channels, const Cluster *cluster);
+
+extern bool is_listener(int pid);
+extern bool listeners_exist(void);
+
+/* Ends the sessions of all listeners of this database.  Raises no error. */
+extern void listeners_end(Miss miss);
+
+/* Ends those that a fence, or the silence of other nodes, may have cost a notification. */
+extern void listeners_watch(void);
+
+/*
+ * Takes this backend's place in the order of delivery, for a transaction that is about to
+ * commit.  Returns the number that this node offers.
+ */
+extern uint64 turn_take(const ChannelSet *channels, Sender sender, bool own);
+
+/* Another node has offered more. */
+extern void turn_raise(uint64 number);
+
+/* Waits for the earlier turns that any listener would hear too.  False if told to exit. */
+extern bool turn_await(void);
+
+/* Without "settled", the listeners to its channels are ended.  Raises no error. */
+extern void turn_end(bool settled);
+
+/* Waits for the transactions of this node's sessions that have a turn now. */
+extern void turns_await_own(void);
+
+#endif

@@ -1,0 +1,111 @@
+/*
+ * queue.c
+ *	  Puts notifications into PostgreSQL's own queue.
+ *
+ * PostgreSQL fills its queue before a commit, and shows an entry to listeners once
+ * the entry's transaction has committed on this server.  That is too early in a cluster,
+ * so the queue is filled after the commit here, under the same transaction id.
+ * Everything on the listeners' side is PostgreSQL's.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_database.h"
+#include "commands/async.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "storage/lwlock.h"
+#include "storage/proc.h"
+#include "utils/fmgrprotos.h"
+#include "utils/guc.h"
+
+#include "notify/notifications.h"
+#include "notify/queue.h"
+
+/* The queue's size before PostgreSQL 17 made it a setting, and an entry's besides its strings. */
+#define FIXED_QUEUE_PAGES 1048576
+#define ENTRY_OVERHEAD 20
+
+void
+queue_pass_on(List *notifications)
+{
+	ListCell *cell;
+
+	foreach (cell, notifications)
+	{
+		const Notification *notification = lfirst(cell);
+
+		Async_Notify(notification->channel, notification->payload);
+	}
+}
+
+void
+queue_check_room(List *notifications)
+{
+	LOCAL_FCINFO(fcinfo, 0);
+	const char *setting = GetConfigOption("max_notify_queue_pages", true, false);
+	double capacity = (setting != NULL ? strtod(setting, NULL) : FIXED_QUEUE_PAGES) * BLCKSZ;
+	double size = 0;
+	ListCell *cell;
+
+	foreach (cell, notifications)
+	{
+		const Notification *notification = lfirst(cell);
+
+		size += ENTRY_OVERHEAD + strlen(notification->channel) + strlen(notification->payload);
+	}
+	InitFunctionCallInfoData(*fcinfo, NULL, 0, InvalidOid, NULL, NULL);
+	if (DatumGetFloat8(pg_notification_queue_usage(fcinfo)) + size / capacity >= 1)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("too many notifications in the NOTIFY queue"));
+}
+
+/*
+ * PostgreSQL takes the sender from MyProcPid.  The lock that orders the queue's writers is
+ * taken first, since a process that waits on its latch must know who it is.  It is not kept,
+ * as the caller may go on to wait for other nodes.  The rest of the commit wakes the listeners.
+ *
+ * It is too late to abort, but an error in here leaves nothing behind except locks.
+ */
+bool
+queue_append(List *notifications, int pid)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	uint32 held_interrupts = InterruptHoldoffCount;
+	uint32 held_cancels = QueryCancelHoldoffCount;
+	int own_lock_timeout = LockTimeout;
+	int own_pid = MyProcPid;
+	ErrorData *volatile error = NULL;
+	volatile bool locked = false;
+
+	/* The timeout could not end the wait, and would cancel the next statement. */
+	LockTimeout = 0;
+	PG_TRY();
+	{
+		queue_pass_on(notifications);
+		LockSharedObject(DatabaseRelationId, InvalidOid, 0, AccessExclusiveLock);
+		locked = true;
+		MyProcPid = pid;
+		PreCommit_Notify();
+	}
+	PG_CATCH();
+	{
+		LWLockReleaseAll();
+		InterruptHoldoffCount = held_interrupts;
+		QueryCancelHoldoffCount = held_cancels;
+		MemoryContextSwitchTo(caller);
+		error = CopyErrorData();
+		FlushErrorState();
+	}
+	PG_END_TRY();
+	MyProcPid = own_pid;
+	LockTimeout = own_lock_timeout;
+
+	/* PreCommit_Notify() has taken it a second time. */
+	for (int i = 0; locked && i < 2; i++)
+		UnlockSharedObject(DatabaseRelationId, InvalidOid, 0, AccessExclusiveLock);
+	if (error != NULL)
+		ereport(LOG, errcode(error->sqlerrcode),
+				errmsg("could not deliver the notifications of a committed transaction"),
+				errdetail_internal("%s", error->message));
+	return error == NULL;
+}
