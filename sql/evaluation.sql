@@ -83,6 +83,7 @@ CREATE FUNCTION is_number(text) RETURNS bool STABLE LANGUAGE plpgsql COST 1
 SELECT test.compare($$SELECT k FROM d WHERE is_number(s) AND s::int > 30$$);
 SET app.n = 0;
 SELECT count(DISTINCT n) FROM (SELECT peek() + v - v AS n FROM d OFFSET 0) s WHERE n >= 0 AND bump();
+SELECT test.plan($$SELECT bump(), n FROM d LEFT JOIN counter USING (k) WHERE k = peek()$$);
 BEGIN;
 SET LOCAL TimeZone = 'UTC';
 SELECT count(*) FROM d WHERE set_config('TimeZone', 'Asia/Tokyo', true) <> v::text

@@ -74,7 +74,8 @@ static const char *const oid_functions[] = {"hash_", "hashenum", "satisfies_hash
 typedef struct Shipping
 {
 	const Placement *placement;
-	bool is_index_value; /* PostgreSQL too may evaluate it before the first row */
+	bool is_index_value;  /* PostgreSQL too may evaluate it once, when the scan starts */
+	bool scan_is_certain; /* and that scan starts exactly once */
 } Shipping;
 
 static bool
@@ -512,24 +513,27 @@ scans_record_argument(Node *node)
 
 /* One node of an expression that must be evaluated just when PostgreSQL would. */
 static bool
-must_wait_for_row(Node *node)
+must_wait_for_row(Node *node, const Shipping *shipping)
 {
 	int plan_id = IsA(node, Param) ? init_plan_of((Param *) node) : 0;
 
+	if (plan_id != 0 && !shipping->scan_is_certain && subplan_has_effects(plan_id))
+		return true;
+	if (shipping->is_index_value)
+		return false;
 	if (IsA(node, SubPlan))
-		return subplan_may_change_within_statement(((SubPlan *) node)->plan_id);
-	if (plan_id != 0)
-		return subplan_has_effects(plan_id) || subplan_may_change_within_statement(plan_id);
-	return may_change_within_statement(node);
+		plan_id = ((SubPlan *) node)->plan_id;
+	return plan_id != 0 ? subplan_may_change_within_statement(plan_id)
+						: may_change_within_statement(node);
 }
 
 static bool
-has_part_that_must_wait(Node *node, void *context)
+has_part_that_must_wait(Node *node, Shipping *shipping)
 {
 	if (node == NULL)
 		return false;
-	return must_wait_for_row(node) ||
-		   expression_tree_walker(node, has_part_that_must_wait, context);
+	return must_wait_for_row(node, shipping) ||
+		   expression_tree_walker(node, has_part_that_must_wait, shipping);
 }
 
 static bool
@@ -543,14 +547,13 @@ is_unshippable(Node *node, Shipping *shipping)
 		return !choose_alternative((AlternativeSubPlan *) node, shipping);
 	if (IsA(node, SubPlan) && !subplan_is_shippable((SubPlan *) node, shipping->placement))
 		return true;
-	if (!shipping->is_index_value && must_wait_for_row(node))
+	if (must_wait_for_row(node, shipping))
 		return true;
 	if (node_is_shippable(node) && !scans_record_argument(node) &&
 		!has_fallible_argument((Node *) guarded_operands(node), NULL) &&
 		!expression_tree_walker(node, is_unshippable, shipping))
 		return false;
-	return !has_one_value(node) ||
-		   (!shipping->is_index_value && has_part_that_must_wait(node, NULL));
+	return !has_one_value(node) || has_part_that_must_wait(node, shipping);
 }
 
 bool
@@ -599,13 +602,15 @@ is_index_condition(const RelOptInfo *rel, const RestrictInfo *condition)
 			has_index_for(rel, lsecond(test->args), get_commutator(test->opno)));
 }
 
-/* The scan itself must be certain to start, and to start once. */
 bool
 is_shippable_to_index(PlannerInfo *root, const RelOptInfo *rel, const RestrictInfo *condition)
 {
-	return !root->hasPseudoConstantQuals && root->join_info_list == NIL && !is_correlated(root) &&
-		   is_index_condition(rel, condition) &&
-		   !is_unshippable((Node *) condition->clause, &(Shipping){&placement_everywhere, true});
+	Shipping shipping = {&placement_everywhere, true};
+
+	shipping.scan_is_certain =
+		!root->hasPseudoConstantQuals && root->join_info_list == NIL && !is_correlated(root);
+	return is_index_condition(rel, condition) &&
+		   !is_unshippable((Node *) condition->clause, &shipping);
 }
 
 static bool
