@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
 from .choices import Choices
+from .ddl import make_ddl
+from .library import STABLE_READERS, WRITERS, words
 from .queries import Query
 from .schema import VALUES, Table, quote
 from .writes import Writes
@@ -22,6 +24,13 @@ SETTINGS = [
     "from_collapse_limit = 1",
     "work_mem = 64",
 ]
+# Unlike those, these change answers.
+SESSION_SETTINGS = [
+    "DateStyle = 'SQL, DMY'",
+    "DateStyle = German",
+    "TimeZone = 'Asia/Tokyo'",
+    "TimeZone = -3",
+]
 
 
 @dataclass
@@ -29,57 +38,124 @@ class Case:
     node: str
     settings: list[str]
     statements: list[Query]
-    writes: bool
+    # The tables that it may change, to be compared after it.
+    written: list[Table]
+    # Whether it may commit a change.
+    lasting: bool
 
     def size(self) -> int:
         return sum(map(len, self.settings)) + sum(len(query.sql) for query in self.statements)
 
-    def parts(self, failing: str) -> list[Case]:
-        """The statement that fails, alone and with what precedes it, in a block that rolls back."""
-        body = [query for query in self.statements if query.sql not in ("BEGIN", "COMMIT")]
-        end = next((i + 1 for i, query in enumerate(body) if query.sql == failing), 0)
-        if len(body) < 3 or not end:
-            return []
-        return [
-            Case(self.node, self.settings, [command("BEGIN"), *part, command("ROLLBACK")], True)
-            for part in (body[end - 1 : end], body[:end])
-        ]
+    def shorter(self, failing: int) -> Iterator[Case]:
+        """A case that is not lasting, without its settings or a statement before this one."""
+        if self.settings:
+            yield replace(self, settings=[])
+        for position, query in reversed(list(enumerate(self.statements[:failing]))):
+            if not query.sql.startswith("BEGIN"):
+                rest = self.statements[:position] + self.statements[position + 1 :]
+                yield replace(self, statements=rest)
 
-    def tables(self, tables: list[Table]) -> list[Table]:
-        """The tables that it names, with their ancestors."""
-        needed = set(re.findall(r"\bt\d\b", " ".join(query.sql for query in self.statements)))
-        for table in reversed(tables):
-            if table.name in needed and table.parent:
-                needed.add(table.parent.name)
-        return [table for table in tables if table.name in needed]
+
+def tables_needed(sql: str, tables: list[Table]) -> list[Table]:
+    """The tables that it names, those that refer to them, and the ancestors of both."""
+    named = set(re.findall(r"(?:\b|_)(t\d)\b", sql))
+    needed = {table.name for table in with_referring(named, tables)}
+    for table in reversed(tables):
+        if table.name in needed:
+            needed |= {other.name for other in (table.parent, table.referenced) if other}
+    return [table for table in tables if table.name in needed]
+
+
+def with_referring(names: set[str], tables: list[Table]) -> list[Table]:
+    found: list[Table] = []
+    for table in tables:
+        if table.name in names or any(t is table.referenced or t is table.parent for t in found):
+            found.append(table)
+    return found
 
 
 def command(sql: str) -> Query:
     return Query(sql, [])
 
 
-def maybe_prepared(generator: Writes, make: Callable[[], Query]) -> list[Query]:
-    """The statement itself, or its generic plan run with two sets of arguments."""
+def setting_change(choices: Choices, in_block: bool) -> Query:
+    value = choices.pick([2, 1, 3, 4])
+    forms = [f"SET app.n = {value}"] * 3 + [f"SELECT set_config('app.n', '{value}', false)"]
+    if in_block:
+        forms += [f"SET LOCAL app.n = {value}"] * 2 + ["RESET app.n"]
+        forms += [f"SELECT set_config('app.n', '{value}', true)"]
+        forms += [f"SET LOCAL {choices.pick(SESSION_SETTINGS)}"]
+    return command(choices.pick(forms))
+
+
+def prepared(generator: Writes, make: Callable[[], Query], runs: int) -> list[list[Query]]:
+    """The runs of a statement's generic plan, with other arguments each.  The first prepares it."""
     choices = generator.choices
-    if not choices.chance(0.2):
-        return [make()]
     parameters: list[tuple[str, str]] = []
     generator.parameters = parameters
     query = make()
     generator.parameters = None
 
     name = generator.alias("p")
-    types = f" ({', '.join(type for _, type in parameters)})" if parameters else ""
-    statements = [
-        command("SET plan_cache_mode = force_generic_plan"),
-        command(f"PREPARE {name}{types} AS {query.sql}"),
-    ]
-    for _ in range(1 + choices.chance(0.8)):
+    statements = []
+    for _ in range(runs):
         values = (
             None if choices.chance(0.05) else choices.pick(VALUES[kind]) for kind, _ in parameters
         )
         arguments = f" ({', '.join(map(quote, values))})" if parameters else ""
-        statements.append(Query(f"EXECUTE {name}{arguments}", query.outputs, query.order))
+        statements.append([Query(f"EXECUTE {name}{arguments}", query.outputs, query.order)])
+    types = f" ({', '.join(type for _, type in parameters)})" if parameters else ""
+    statements[0][:0] = [
+        command("SET plan_cache_mode = force_generic_plan"),
+        command(f"PREPARE {name}{types} AS {query.sql}"),
+    ]
+    return statements
+
+
+def maybe_prepared(generator: Writes, make: Callable[[], Query]) -> list[Query]:
+    choices = generator.choices
+    if not choices.chance(0.2):
+        return [make()]
+    statements, *later = prepared(generator, make, 1 + choices.chance(0.8))
+    for run in later:
+        if generator.user_code and choices.chance(0.5):
+            statements.append(setting_change(choices, False))
+        statements += run
+    return statements
+
+
+def across_ddl(generator: Writes) -> list[Query]:
+    """A prepared statement before some DDL, after it, and after that is rolled back."""
+    choices = generator.choices
+    make = choices.pick([generator.statement, generator.exact_statement, generator.write])
+    before, after, undone = prepared(generator, make, 3)
+    ddl = command(make_ddl(choices, before[1].sql, generator.tables))
+    shown = [command(f"TABLE {name}") for name in sorted(generator.written)]
+    return [*before, command("SAVEPOINT s"), ddl, *after, *shown, command("ROLLBACK TO s"), *undone]
+
+
+def across_settings(generator: Writes) -> list[Query]:
+    """One statement again and again, while settings change and savepoints come and go."""
+    choices = generator.choices
+    make = choices.pick([generator.statement, generator.exact_statement, generator.write])
+    count = choices.between(2, 3)
+    runs = prepared(generator, make, count) if choices.chance(0.4) else [[make()]] * count
+    statements = []
+    savepoints = 0
+    for run in runs:
+        for _ in range(choices.between(1, 3)):
+            step = choices.weighted(
+                (3, "SET"),
+                (2, "SAVEPOINT"),
+                (4 * savepoints, "ROLLBACK TO"),
+                (savepoints, "RELEASE"),
+            )
+            if step != "SET":
+                statements.append(command(f"{step} s"))
+            if step in ("SET", "SAVEPOINT"):
+                statements.append(setting_change(choices, True))
+            savepoints += (step == "SAVEPOINT") - (step == "RELEASE")
+        statements += run
     return statements
 
 
@@ -99,18 +175,54 @@ def cursor(generator: Writes) -> list[Query]:
     return statements
 
 
+def writing_cursor(generator: Writes) -> list[Query]:
+    """Writes to a cursor's rows.  It sorts by all columns, so rows that tie are alike."""
+    choices = generator.choices
+    table = choices.pick(generator.tables)
+    scan = generator.scan(table)
+    where = f" WHERE {generator.condition(scan.columns, 0)}" if choices.chance(0.3) else ""
+    keys = ", ".join(generator.sort_key(value.sql) for value in scan.columns)
+    strength = choices.pick(["UPDATE", "UPDATE", "NO KEY UPDATE", "SHARE"])
+    query = f"SELECT * FROM {scan.sql}{where} ORDER BY {keys} FOR {strength}"
+    statements = [command(f"DECLARE c CURSOR FOR {query}")]
+    for _ in range(choices.between(1, 2)):
+        statements.append(command(f"FETCH {choices.between(1, 2)} FROM c"))
+        for _ in range(choices.between(1, 3)):
+            searched = choices.chance(0.2)
+            write = generator.update(table, False) if searched else generator.positioned(table)
+            statements += maybe_in_savepoint(choices, [write], 0.2)
+    return statements
+
+
+def maybe_in_savepoint(choices: Choices, statements: list[Query], chance: float) -> list[Query]:
+    if not choices.chance(chance):
+        return statements
+    end = "RELEASE s" if choices.chance(0.4) else "ROLLBACK TO s"
+    return [command("SAVEPOINT s"), *statements, command(end)]
+
+
 def transaction_body(generator: Writes) -> list[Query]:
     choices = generator.choices
     statements = []
     for _ in range(choices.between(1, 3)):
-        write = maybe_prepared(generator, generator.write)
-        if choices.chance(0.5):
-            end = "RELEASE s" if choices.chance(0.4) else "ROLLBACK TO s"
-            write = [command("SAVEPOINT s"), *write, command(end)]
-        statements += write
+        statements += maybe_in_savepoint(choices, maybe_prepared(generator, generator.write), 0.5)
         if choices.chance(0.5):
             statements.append(generator.statement())
     return statements
+
+
+# By weight: how to make the statements, and whether they need a transaction block.
+FORMS: list[tuple[int, tuple[Callable[[Writes], list[Query]], bool]]] = [
+    (55, (lambda generator: maybe_prepared(generator, generator.statement), False)),
+    (3, (lambda generator: maybe_prepared(generator, generator.locking_statement), False)),
+    (7, (lambda generator: maybe_prepared(generator, generator.exact_statement), False)),
+    (21, (lambda generator: maybe_prepared(generator, generator.write), False)),
+    (5, (transaction_body, True)),
+    (2, (cursor, True)),
+    (3, (writing_cursor, True)),
+    (2, (across_settings, True)),
+    (2, (across_ddl, True)),
+]
 
 
 def make_case(choices: Choices, tables: list[Table], lasting: bool) -> Case:
@@ -120,20 +232,32 @@ def make_case(choices: Choices, tables: list[Table], lasting: bool) -> Case:
     if choices.chance(0.4):
         settings.append("colocate.shuffle = always")
     # A local table exists only where it was created.
-    generator = Writes(choices, [table for table in tables if table.zone or node == NODES[0]])
-    form = choices.weighted((65, "read"), (22, "write"), (7, "block"), (3, "cursor"), (3, "lock"))
-    if form in ("read", "lock"):
-        make = generator.statement if form == "read" else generator.locking_statement
-        return Case(node, settings, maybe_prepared(generator, make), False)
+    tables = [table for table in tables if table.zone or node == NODES[0]]
+    generator = Writes(choices, tables)
+    make, needs_block = choices.weighted(*FORMS)
+    generator.user_code = choices.chance(0.25) or make in (across_settings, across_ddl)
+    session = [setting_change(choices, False)]
+    if generator.user_code and choices.chance(0.3):
+        session.append(command(f"SET {choices.pick(SESSION_SETTINGS)}"))
+    body = make(generator)
+    session += [command("SET max_parallel_workers_per_gather = 0")] * generator.serial
 
-    if form == "write":
-        body = maybe_prepared(generator, generator.write)
-    else:
-        body = cursor(generator) if form == "cursor" else transaction_body(generator)
-    case = Case(node, settings, body, True)
+    written = with_referring(generator.written, tables)
+    code = [query.sql for query in body] + [sql for t in written for sql in t.functions.values()]
+    used = words(" ".join(code))
+    notes = bool(used & {"journal", *WRITERS})
+    if not (generator.user_code or used & {"current_setting", "other_number", *STABLE_READERS}):
+        del session[0]
+    if not (needs_block or written or notes):
+        return Case(node, settings, session + body, [], False)
+
+    begin = command("BEGIN ISOLATION LEVEL REPEATABLE READ" if choices.chance(0.15) else "BEGIN")
     if choices.chance(0.25) or not lasting:
-        shown = [command(f"TABLE {table.name}") for table in case.tables(tables)]
-        case.statements = [command("BEGIN"), *body, *shown, command("ROLLBACK")]
-    elif form != "write":
-        case.statements = [command("BEGIN"), *body, command("COMMIT")]
-    return case
+        end = ["SET CONSTRAINTS ALL IMMEDIATE"] * any(table.rules for table in written)
+        end += [f"TABLE {table.name}" for table in written] + ["TABLE journal"] * notes
+        body = [begin, *body, *map(command, end), command("ROLLBACK")]
+        return Case(node, settings, session + body, written, False)
+    if needs_block:
+        body = [begin, *body, command("COMMIT")]
+    body += [command("DELETE FROM journal RETURNING *")] * notes
+    return Case(node, settings, session + body, written, True)

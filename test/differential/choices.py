@@ -7,7 +7,9 @@ choices shortens a failing case without any knowledge of SQL.
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Iterator, Sequence
+from bisect import bisect
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -18,29 +20,39 @@ class Choices:
         self.source = source
         self.made: list[int] = []
 
-    def take(self, limit: int, draw: Callable[[random.Random], int]) -> int:
-        if isinstance(self.source, random.Random):
-            value = draw(self.source)
-        else:
-            position = len(self.made)
-            value = self.source[position] % limit if position < len(self.source) else 0
-        self.made.append(value)
-        return value
+    def replayed(self, source: list[int], limit: int) -> int:
+        position = len(self.made)
+        return source[position] % limit if position < len(source) else 0
 
     def between(self, low: int, high: int) -> int:
-        limit = high - low + 1
-        return low + self.take(limit, lambda source: source.randrange(limit))
+        source, limit = self.source, high - low + 1
+        if isinstance(source, list):
+            value = self.replayed(source, limit)
+        else:
+            value = int(source.random() * limit)
+        self.made.append(value)
+        return low + value
 
     def chance(self, probability: float) -> bool:
-        return bool(self.take(2, lambda source: int(source.random() < probability)))
+        source = self.source
+        if isinstance(source, list):
+            value = bool(self.replayed(source, 2))
+        else:
+            value = source.random() < probability
+        self.made.append(value)
+        return value
 
     def pick(self, options: Sequence[T]) -> T:
         return options[self.between(0, len(options) - 1)]
 
     def weighted(self, *options: tuple[int, T]) -> T:
         possible = [option for option in options if option[0] > 0]
-        weights = [weight for weight, _ in possible]
-        index = self.take(len(weights), lambda r: r.choices(range(len(weights)), weights)[0])
+        if isinstance(self.source, list):
+            index = self.replayed(self.source, len(possible))
+        else:
+            bounds = list(accumulate([weight for weight, _ in possible]))
+            index = bisect(bounds, self.source.random() * bounds[-1])
+        self.made.append(index)
         return possible[index][1]
 
     def some(self, options: Sequence[T], most: int) -> list[T]:

@@ -46,6 +46,8 @@ def error_kind(result: Result) -> str:
 
 
 def compare(actual: Result, expected: Result, order: list[int]) -> Difference | None:
+    if actual == expected:
+        return None
     outcomes = f"got {outcome(actual)}; expected {outcome(expected)}"
     if actual.error or expected.error:
         states = {actual.sqlstate, expected.sqlstate}

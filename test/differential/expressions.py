@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 from .choices import Choices
+from .library import AGGREGATES, IMMUTABLE_READERS, PURE, SETTING, STABLE_READERS
 from .schema import KINDS, TYPES, VALUES, quote
 
 COMPARABLE = {"int": "numeric", "numeric": "int", "text": "char", "char": "text"}
@@ -32,6 +33,24 @@ FORMS: dict[str, list[tuple[str, list[str]]]] = {
     "char": [("({})::char(3)", ["text"])],
     "date": [("({} + 1)", ["date"])],
 }
+SIDE = "('{{near,far}}'::side[])[({}) % 2 + 1]"
+# Likewise, what runs the user's code or depends on a setting, mostly without showing it.
+USER_FORMS: dict[str, list[tuple[str, list[str]]]] = {
+    "int": [
+        *((f"{name}({{}})", ["int"]) for name in [*PURE, *STABLE_READERS]),
+        ("({} <+> {})", ["int", "int"]),
+    ],
+    "text": [
+        ("(to_json({}) #>> '{{}}')", ["enum"]),
+        ("(to_jsonb(ARRAY[{}]) ->> 0)", ["enum"]),
+        ("(row_to_json(ROW({})) ->> 'f1')", ["enum"]),
+        (f"(to_json({SIDE}) #>> '{{{{}}}}')", ["int"]),
+        (f"(jsonb_build_object('s', {SIDE}) ->> 's')", ["int"]),
+        ("left(({})::text, 5)", ["date"]),
+        ("to_char(({})::timestamptz, 'OF')", ["date"]),
+    ],
+    "enum": [("('{{low,mid,high,top}}'::grade[])[{}]", ["int"])],
+}
 
 
 @dataclass(frozen=True)
@@ -55,6 +74,8 @@ class Expressions(ABC):
         self.choices = choices
         # When a list, some constants become parameters, and their kinds and types go here.
         self.parameters: list[tuple[str, str]] | None = None
+        # Whether to use settings and the library's functions.
+        self.user_code = False
 
     @abstractmethod
     def scalar_subquery(self, kind: str, scope: Scope, depth: int) -> str:
@@ -78,6 +99,22 @@ class Expressions(ABC):
             return f"${len(self.parameters)}{cast}"
         return f"NULL::{TYPES[kind][0]}" if self.choices.chance(0.04) else self.constant(kind)
 
+    def from_setting(self, kind: str) -> str:
+        """A value that is the same throughout the statement, but unknown to its planner."""
+        number = self.choices.pick([SETTING, "shift_sql(0)", "shift_pl(1)"])
+        if kind == "int":
+            return number
+        return f"(ARRAY[{', '.join(map(quote, VALUES[kind][:5]))}]::{TYPES[kind][0]}[])[{number}]"
+
+    def user_value(self, scope: Scope, depth: int, kind: str) -> str:
+        if kind not in USER_FORMS or self.choices.chance(0.1):
+            return self.from_setting(kind)
+        forms = USER_FORMS[kind]
+        if kind == "int" and self.parameters is None:
+            forms = forms + [(f"{name}({{}})", ["int"]) for name in IMMUTABLE_READERS] * 2
+        template, kinds = self.choices.pick(forms)
+        return template.format(*(self.value(scope, depth - 1, k).sql for k in kinds))
+
     def column(self, scope: Scope) -> Value:
         keys = [value for value in scope if value.role]
         return self.choices.pick(keys if keys and self.choices.chance(0.45) else scope)
@@ -97,7 +134,10 @@ class Expressions(ABC):
             (5 if kind in FORMS and depth >= 0 else 0, "function"),
             (2 if depth >= 0 else 0, "choice"),
             (2 if depth > 0 else 0, "subquery"),
+            ((14 if kind in USER_FORMS else 2) if self.user_code and depth >= 0 else 0, "user"),
         )
+        if form == "user":
+            return Value(self.user_value(scope, depth, kind), kind)
         if form == "column":
             return self.column(columns)
         if form == "literal":
@@ -128,7 +168,12 @@ class Expressions(ABC):
             (7 if depth >= 0 else 0, "logic"),
             (14 if depth > 0 else 0, "subquery"),
             (1, "constant"),
+            (10 if self.user_code and depth >= 0 else 0, "user"),
         )
+        if form == "user":
+            kind = self.choices.pick(["int", "int", "text"])
+            operands = self.user_value(scope, 0, kind), self.value(scope, -1, kind).sql
+            return f"({f' {self.choices.pick(OPERATORS)} '.join(operands)})"
         if form == "subquery":
             return self.subquery_condition(scope, depth - 1)
         if form == "constant":
@@ -151,7 +196,8 @@ class Expressions(ABC):
         kind = self.like(column.kind)
         form = self.choices.pick(["=", "IN", "IN", "OR", "ANY", "NOT IN", "ALL", "whole", "range"])
         if form == "=":
-            return f"{column.sql} = {self.literal(kind)}"
+            by_setting = self.user_code and self.choices.chance(0.5)
+            return f"{column.sql} = {self.from_setting(kind) if by_setting else self.literal(kind)}"
         if form == "whole":
             keys = self.choices.some([value for value in scope if value.role] or scope, 2)
             return f"({listed(keys)}) = ({', '.join(self.literal(key.kind) for key in keys)})"
@@ -201,6 +247,8 @@ class Expressions(ABC):
         if kind == "int":
             forms += [f"count(*){only}", f"count({distinct}{column.sql}){only}"]
             forms += [f"(sum({distinct}{number}){only})::int8"]
+            if self.user_code:
+                forms += [f"{name}({distinct}({number})::int8){only}" for name in AGGREGATES] * 2
         elif kind == "numeric":
             forms += [f"sum({distinct}({number})::numeric){only}"]
             forms += [f"round({name}({distinct}{number}){only}, 3)" for name in ("avg", "var_pop")]

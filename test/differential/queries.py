@@ -7,10 +7,19 @@ from dataclasses import dataclass, field
 
 from .choices import Choices
 from .expressions import Expressions, Scope, Value, listed
-from .schema import KINDS, Table
+from .library import WRITERS
+from .schema import GUARDS, KINDS, Table
 
 JOINS = ["JOIN", "JOIN", "JOIN", "LEFT JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN"]
 SET_OPERATIONS = ["UNION ALL", "UNION", "INTERSECT", "EXCEPT", "INTERSECT ALL", "EXCEPT ALL"]
+# The ways in which an int meets the check of a domain.
+DOMAIN_CHECKS = [
+    "({value})::{domain}",
+    "(('{{' || {value} || '}}')::{domain}[])[1]",
+    "(ARRAY[{value}]::{domain}[])[1]",
+    "(('(' || {value} || ')')::{domain}_row).n",
+    "(jsonb_populate_record(NULL::{domain}_row, jsonb_build_object('n', {value}))).n",
+]
 
 
 @dataclass
@@ -35,6 +44,8 @@ class Queries(Expressions):
         self.tables = tables
         self.ctes: dict[str, list[Value]] = {}
         self.aliases = 0
+        # Whether a parallel plan could give another answer.
+        self.serial = False
 
     def alias(self, prefix: str = "r") -> str:
         self.aliases += 1
@@ -58,6 +69,7 @@ class Queries(Expressions):
             (20 if self.ctes else 0, "cte"),
             (1, "values"),
             (1, "series"),
+            (1 if depth > 0 else 0, "pinned"),
         )
         if form == "table":
             return self.scan(self.choices.pick(self.tables))
@@ -70,8 +82,57 @@ class Queries(Expressions):
             kind = self.choices.pick(self.tables).key[0].kind
             rows = ", ".join(f"({self.literal(kind)})" for _ in range(self.choices.between(1, 4)))
             return self.derived(f"(VALUES {rows})", [Value("", kind, "hash 0")])
-        query = self.query(outer, depth - 1)
+        if form == "pinned":
+            query = self.pinned(self.choices.pick(self.tables), outer)
+        else:
+            query = self.query(outer, depth - 1)
         return self.derived(f"({query.sql})", query.outputs)
+
+    def key_value(self, key: Value, outer: Scope) -> str:
+        """Something to equate a key with, that has one value in each scan."""
+        columns = [value for value in outer if value.kind == key.kind]
+        form = self.choices.weighted(
+            (2, "literal"),
+            (8 if columns else 0, "outer"),
+            (5 if self.user_code else 2, "setting"),
+            (1, "subquery"),
+        )
+        if form == "outer":
+            return self.column([v for v in columns if v.role == key.role] or columns).sql
+        if form == "setting":
+            return self.from_setting(key.kind)
+        return self.literal(key.kind) if form == "literal" else f"(SELECT {self.literal(key.kind)})"
+
+    def pinned(self, table: Table, outer: Scope, only_total: bool = False) -> Query:
+        """Equates a key with one or two values, and shows one, mostly beside a total."""
+        scan = self.scan(table)
+        conditions, outputs = [], []
+        for column in self.choices.pick([table.key, table.key, table.unique or table.key]):
+            key = scan.columns[table.columns.index(column)]
+            values = [self.key_value(key, outer)]
+            if self.choices.chance(0.75):
+                is_constant = self.choices.chance(0.6)
+                other = self.literal(key.kind) if is_constant else self.key_value(key, outer)
+                values.insert(self.choices.between(0, 1), other)
+            conditions += [f"{key.sql} = {value}" for value in values]
+            outputs.append(Value(self.choices.pick(values), key.kind, key.role))
+        is_total = only_total or not self.choices.chance(0.25)
+        columns = scan.columns
+        outputs.append(self.aggregate(columns, "int") if is_total else self.column(columns))
+        where = " AND ".join(conditions)
+        return Query(f"SELECT {listed(outputs)} FROM {scan.sql} WHERE {where}", outputs)
+
+    def joined_to_pinned(self, outer: Scope) -> Relation:
+        table = self.choices.pick(self.tables)
+        left = self.scan(table)
+        other = self.choices.pick(self.tables) if self.choices.chance(0.4) else table
+        is_lateral = self.choices.chance(0.6)
+        query = self.pinned(other, left.columns if is_lateral else outer)
+        right = self.derived(f"{'LATERAL ' * is_lateral}({query.sql})", query.outputs)
+        join = self.choices.pick(JOINS[:5] if is_lateral else JOINS[:-1])
+        condition = self.join_condition(left.columns, right.columns)
+        sql = f"{left.sql} {join} {right.sql} ON {condition}"
+        return Relation(sql, left.columns + right.columns)
 
     def lateral_query(self, outer: Scope, depth: int) -> Query:
         """Half of them show the outer row's columns, beside their own or beside a total."""
@@ -111,7 +172,8 @@ class Queries(Expressions):
 
     def filtered(self, outer: Scope, depth: int) -> Relation:
         """FROM and WHERE, mostly correlated when there is an outer query."""
-        relation = self.source([], depth)
+        is_pinned = depth > 0 and self.choices.chance(0.08)
+        relation = self.joined_to_pinned(outer) if is_pinned else self.source([], depth)
         for _ in range(self.choices.weighted((5, 0), (2 + 2 * depth, 1), (depth, 2))):
             relation = self.join(relation, [], depth)
         conditions = []
@@ -187,20 +249,60 @@ class Queries(Expressions):
         keys = ", ".join(self.sort_key(str(position + 1)) for position in order)
         return Query(f"{query.sql} ORDER BY {keys}{limit}", query.outputs, order)
 
+    def any_rows(self) -> Relation:
+        scan = self.scan(self.choices.pick(self.tables))
+        where = self.key_filter(self.column(scan.columns), scan.columns)
+        return Relation(f"FROM {scan.sql} WHERE {where}", scan.columns)
+
+    def first_rows(self, outer: Scope, kinds: list[str] | None) -> Query:
+        """UNION ALL under LIMIT.  The rows of each branch are all alike, or fully sorted."""
+        self.serial = True
+        branches = []
+        for _ in range(self.choices.between(2, 3)):
+            if not self.choices.chance(0.25):
+                kinds = kinds or [self.choices.pick(KINDS)]
+                outputs = [Value(self.literal(kind), kind) for kind in kinds]
+                source = self.filtered(outer, 0) if self.choices.chance(0.5) else self.any_rows()
+                branches.append(f"SELECT {listed(outputs)} {source.sql}")
+            else:
+                query = self.select(outer, 0, kinds)
+                outputs, kinds = query.outputs, [value.kind for value in query.outputs]
+                keys = ", ".join(self.sort_key(str(i + 1)) for i in range(len(outputs)))
+                branches.append(f"({query.sql} ORDER BY {keys})")
+        limit = self.choices.pick(["1", "1", "2", "5", "12", "3 OFFSET 2"])
+        relation = self.derived(f"({' UNION ALL '.join(branches)} LIMIT {limit})", outputs)
+        return Query(f"SELECT * FROM {relation.sql}", outputs)
+
     def query(
         self, outer: Scope, depth: int, kinds: list[str] | None = None, sortable: bool = True
     ) -> Query:
         """A query whose outputs have the given kinds, or any."""
         is_set_operation = self.choices.chance(0.1)
         inner_depth = max(depth - 1, 0) if is_set_operation else depth
-        query = self.select(outer, inner_depth, kinds)
+        if self.choices.chance(0.03):
+            query = self.first_rows(outer, kinds)
+        else:
+            query = self.select(outer, inner_depth, kinds)
         if is_set_operation:
             other = self.query(outer, inner_depth, [value.kind for value in query.outputs])
             operation = self.choices.pick(SET_OPERATIONS)
             query = Query(f"{query.sql} {operation} ({other.sql})", query.outputs)
         return self.ordered(query, True) if sortable and self.choices.chance(0.12) else query
 
+    def guarded_count(self, scope: Scope) -> str:
+        """Looks rows up by a value that can fail, under a guard that is checked before the scan."""
+        table = self.choices.pick(self.tables)
+        if table.looks_up and self.choices.chance(0.6):
+            return f"count_in_{table.name}({self.value(scope, -1, table.looks_up).sql})"
+        scan = self.scan(table)
+        key = self.column([value for value in scan.columns if value.kind in GUARDS])
+        kind, guard, value = self.choices.pick(GUARDS[key.kind])
+        where = f"{guard} AND {key.sql} = {value}".format(self.value(scope, -1, kind).sql)
+        return f"(SELECT count(*) FROM {scan.sql} WHERE {where})"
+
     def scalar_subquery(self, kind: str, scope: Scope, depth: int) -> str:
+        if kind == "int" and self.choices.chance(0.2):
+            return self.guarded_count(scope)
         source = self.filtered(scope if self.choices.chance(0.7) else [], depth)
         if self.choices.chance(0.3):
             value = self.value(source.columns, -1, kind)
@@ -253,6 +355,58 @@ class Queries(Expressions):
             query = self.ordered(query, self.choices.chance(0.5))
         self.ctes = {}
         return Query(prefix + query.sql, query.outputs, query.order)
+
+    def exact_value(self, scope: Scope, may_fail: bool) -> str:
+        """An int that writes or fails, for a place that is evaluated just once for each row.
+
+        A statement has at most one that may fail, and then no other way to, since the order of its
+        rows would decide which error comes first.
+        """
+        is_uncorrelated = self.choices.chance(0.4)
+        value = self.value([] if is_uncorrelated else scope, 0, "int").sql
+        form = self.choices.weighted(
+            (6, "note"),
+            (1, "set"),
+            *((weight * may_fail, form) for weight, form in [(6, "domain"), (1, "/"), (1, "rows")]),
+        )
+        if form == "note":
+            value = f"{self.choices.pick(list(WRITERS))}({value})"
+        elif form == "set":
+            change = f"set_config('app.row', coalesce({value}, 0)::text, true)"
+            value = f"CASE WHEN {change} <> '' THEN current_setting('app.row')::int8 END"
+        elif form == "domain":
+            domain = self.choices.pick(["other_number", "other_number", "any_number"])
+            value = self.choices.pick(DOMAIN_CHECKS).format(value=value, domain=domain)
+        elif form == "/":
+            value = f"(6 / ({value} - {self.from_setting('int')}))"
+        else:
+            value = f"(SELECT {value} {self.filtered([], 0).sql})"
+        if is_uncorrelated and self.choices.chance(0.7):
+            value = f"(SELECT {value})"
+        return self.choices.pick(
+            [
+                value,
+                value,
+                f"CASE WHEN {self.condition(scope, -1)} THEN {value} END",
+                f"coalesce({self.value(scope, -1, 'int').sql}, {value})",
+            ]
+        )
+
+    def exact_statement(self) -> Query:
+        source = self.filtered([], self.choices.between(0, 1))
+        outputs = self.choices.some(source.columns, 2)
+        tail = ""
+        if self.choices.chance(0.15):
+            # PostgreSQL calls a volatile function only for the rows that come out of the sort.
+            value = f"{self.choices.pick(list(WRITERS))}({self.value(outputs, -1, 'int').sql})"
+            limit = self.choices.pick(["1", "3", "0", "2 OFFSET 1"] * 3 + ["2 OFFSET -1", "-1"])
+            tail = f" ORDER BY {', '.join(self.sort_key(v.sql) for v in outputs)} LIMIT {limit}"
+        elif self.choices.chance(0.2):
+            value = self.guarded_count(source.columns)
+        else:
+            value = self.exact_value(source.columns, True)
+        outputs.append(Value(value, "int"))
+        return Query(f"SELECT {listed(outputs)} {source.sql}{tail}", outputs)
 
     def locking_statement(self) -> Query:
         relation = self.scan(self.choices.pick(self.tables))

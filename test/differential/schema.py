@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from harness.libpq import Row
 
 from .choices import Choices
+from .library import function
 
 # Few values of each kind, so that joins match and groups have several rows.
 VALUES = {
     "int": ["1", "2", "3", "4", "5", "6", "7", "0", "-1", "-2"],
     "numeric": ["1", "2.0", "3.00", "1.0", "4", "2.5", "0", "-1", "5", "2.54"],
-    "text": ["a", "b", "c", "ab", "A", "", "a ", "é", "b'", "d"],
+    "text": ["a", "b", "c", "ab", "A", "", "a ", "é", "b'", "2"],
     "char": ["a", "b", "c", "ab", "A", "", "d"],
     "date": ["2024-02-03", "2024-03-02", "2024-02-04", "1999-12-31", "2000-01-01", "2024-02-05"],
     "uuid": [f"{digit * 8}-0000-0000-0000-{digit * 12}" for digit in "12a0f7"],
@@ -31,10 +32,12 @@ TYPES = {
     "bool": ["bool"],
 }
 KINDS = ["int", "int", "int", "text", *VALUES]
-TYPE_DEFINITIONS = {
-    "grade": "CREATE TYPE grade AS ENUM ('low', 'mid', 'high', 'top', 'none')",
-    "small_number": "CREATE DOMAIN small_number AS int4 CHECK (VALUE > -1000000)",
-    "short_text": "CREATE DOMAIN short_text AS text CHECK (length(VALUE) < 1000)",
+# By the kind of a value that can fail: its operand's kind, a guard under which it does not, itself.
+GUARDS = {
+    "int": [("int", "{0} <> 0", "6 / {0}"), ("text", "{0} ~ '^[0-9]$'", "({0})::int")],
+    "numeric": [("int", "{0} <> 0", "6.0 / {0}")],
+    "text": [("int", "{0} >= 0", "substr('ab', 1, ({0})::int)")],
+    "date": [("int", "{0} BETWEEN 1 AND 9", "make_date(2024, 2, ({0})::int)")],
 }
 
 
@@ -83,6 +86,16 @@ class Table:
     indexes: list[list[Column]] = field(default_factory=list)
     analyzed: bool = False
     rows: list[Row] = field(default_factory=list)
+    # A table that is on every node need not.
+    names_key: bool = True
+    # The kind of the argument of its function that looks rows up, if it has one.
+    looks_up: str = ""
+    # The two ends of its foreign key.
+    referenced: Table | None = None
+    referring: list[Column] = field(default_factory=list)
+    # The definitions of its own functions by name, and of its foreign key and trigger.
+    functions: dict[str, str] = field(default_factory=dict)
+    rules: list[str] = field(default_factory=list)
 
     def definition(self, distributed: bool) -> list[str]:
         items = [
@@ -99,7 +112,7 @@ class Table:
             items.append(f"UNIQUE ({names(self.chain_key)})")
         create = f"CREATE TABLE {self.name} ({', '.join(items)})"
         if self.zone and distributed:
-            create += f" COLOCATE BY ({names(self.key)})"
+            create += f" COLOCATE BY ({names(self.key)})" if self.names_key else ""
             if self.parent:
                 create += f" REFERENCES {self.parent.name} ({names(self.parent.chain_key)})"
             create += f" ZONE {self.zone.name}"
@@ -148,6 +161,7 @@ def make_table(
         table.dropped_at = choices.between(0, len(table.columns))
     table.indexes = [choices.some(table.columns, 2) for _ in range(choices.between(0, 2))]
     table.analyzed = choices.chance(0.5)
+    table.names_key = not (zone and zone.replicas == "ALL" and choices.chance(0.5))
     return table
 
 
@@ -170,6 +184,20 @@ def make_rows(choices: Choices, table: Table) -> list[Row]:
     return list(rows.values())
 
 
+def add_lookup(choices: Choices, table: Table) -> None:
+    """A function that counts the rows with one value of a key, which it computes under a guard."""
+    column = choices.pick([column for column in table.key + table.columns if column.kind in GUARDS])
+    table.looks_up, guard, value = choices.pick(GUARDS[column.kind])
+    where = f"{guard} AND {column.name} = {value}".format("$1")
+    name = f"count_in_{table.name}"
+    table.functions[name] = function(
+        f"{name}({TYPES[table.looks_up][0]}) RETURNS int8",
+        "STABLE",
+        choices.pick(["sql", "plpgsql"]),
+        f"(SELECT count(*) FROM {table.name} WHERE {where})",
+    )
+
+
 def make_tables(choices: Choices) -> list[Table]:
     zones = [
         Zone(name, choices.pick([3, 1, 2, 4, 5, 7]), choices.pick(replicas))
@@ -187,6 +215,7 @@ def make_tables(choices: Choices) -> list[Table]:
         if not any(child.parent is table for child in tables):
             table.chain_key = []
         table.rows = make_rows(choices, table)
+    add_lookup(choices, tables[0])
     return tables
 
 
@@ -196,13 +225,14 @@ def setup_script(tables: list[Table], distributed: bool, backwards: bool) -> lis
     step = -1 if backwards else 1
     script = [zone.definition() for zone in zones if zone]
     script += [sql for table in tables for sql in table.definition(distributed)]
-    return script + [sql for table in tables[::step] for sql in table.load(table.rows[::step])]
+    script += [sql for table in tables[::step] for sql in table.load(table.rows[::step])]
+    return script + [sql for table in tables for sql in [*table.functions.values(), *table.rules]]
 
 
 def teardown_script(tables: list[Table], distributed: bool) -> list[str]:
     zones = dict.fromkeys(table.zone for table in tables if distributed)
     return [
-        *(f"DROP TABLE {table.name}" for table in reversed(tables)),
+        f"DROP TABLE {', '.join(table.name for table in reversed(tables))}",
+        f"DROP FUNCTION {', '.join(name for table in tables for name in table.functions)}",
         *(f"DROP ZONE {zone.name}" for zone in zones if zone),
-        f"DROP TYPE {', '.join(TYPE_DEFINITIONS)}",
     ]

@@ -11,12 +11,14 @@ from harness.cluster import Cluster, FreshClusters, crashes_in
 from harness.installation import Installation
 from harness.libpq import Connection, DatabaseError, Result, Row
 
-from .cases import NODES, Case, command, make_case
+from .cases import NODES, Case, command, make_case, tables_needed
 from .choices import Choices, simplifications
 from .compare import Difference, compare, error_kind, outcome, show
+from .library import library_script
 from .mover import Mover
 from .queries import Query
-from .schema import TYPE_DEFINITIONS, Table, make_tables, setup_script, teardown_script
+from .rules import add_rules
+from .schema import Table, make_tables, setup_script, teardown_script
 
 CASES_PER_SCHEMA = 100
 # How many differences of one kind are shown: wrong answers have many causes, a crash mostly one.
@@ -25,6 +27,7 @@ SHRINK_SECONDS = 5
 # What plain PostgreSQL cannot do, or not quickly, has no answer to compare with.
 NO_ANSWER = ("0A000", "57014")
 RESET = "RESET ALL; DEALLOCATE ALL"
+EMPTY_JOURNAL = "DELETE FROM journal"
 
 
 class Found(Exception):
@@ -34,6 +37,8 @@ class Found(Exception):
         super().__init__()
         self.difference = difference
         self.statement = statement
+        # Among the statements of its case, if it is one of them.
+        self.position: int | None = None
 
 
 class NoAnswer(Exception):
@@ -84,6 +89,8 @@ class Tester:
             self.reference.execute("DROP DATABASE IF EXISTS subject WITH (FORCE)")
             self.reference.rows("CREATE DATABASE subject")
             self.sessions = dict.fromkeys(NODES, self.plain.connect(NODES[0], "subject"))
+        self.reference.rows(";".join(library_script(False)))
+        self.sessions[NODES[0]].rows(";".join(library_script(self.distributed)))
 
     def execute(self, node: str, sql: str) -> Result:
         try:
@@ -112,9 +119,8 @@ class Tester:
         return expected
 
     def create_schema(self) -> None:
-        types = list(TYPE_DEFINITIONS.values())
-        self.reference.rows(";".join(types + setup_script(self.tables, False, False)))
-        for sql in types + setup_script(self.tables, self.distributed, self.backwards):
+        self.reference.rows(";".join(setup_script(self.tables, False, False)))
+        for sql in setup_script(self.tables, self.distributed, self.backwards):
             self.require(NODES[0], sql)
 
     def drop_schema(self) -> None:
@@ -126,33 +132,42 @@ class Tester:
             faults = self.require(NODES[0], verify)
             if faults:
                 raise Found(Difference("verify() finds faults", show(faults)), verify)
-        self.reference.rows(";".join(teardown_script(self.tables, False)))
+        self.remove_schema()
+
+    def remove_schema(self) -> None:
+        self.reference.rows(";".join([*teardown_script(self.tables, False), EMPTY_JOURNAL]))
+        self.require(NODES[0], EMPTY_JOURNAL)
         self.require(NODES[0], ";".join(teardown_script(self.tables, self.distributed)))
 
     def run_case(self, case: Case) -> list[Result]:
         if case.settings:
             self.require(case.node, ";".join(f"SET {setting}" for setting in case.settings))
-        results = [self.check(case.node, query) for query in case.statements]
+        results: list[Result] = []
+        try:
+            for query in case.statements:
+                results.append(self.check(case.node, query))
+        except Found as found:
+            found.position = len(results)
+            raise
         if case.settings or len(case.statements) > 1:
-            self.reference.rows(RESET)
-            self.require(case.node, RESET)
-        if case.writes:
-            tables = case.tables(self.tables)
-            contents = [self.check(case.node, command(f"TABLE {t.name}")).rows for t in tables]
-            for table, rows in zip(tables, contents):
-                table.rows = rows
+            self.check(case.node, command(RESET))
+        contents = [self.check(case.node, command(f"TABLE {t.name}")).rows for t in case.written]
+        for table, rows in zip(case.written, contents):
+            table.rows = rows
         return results
 
-    def recover(self, case: Case, may_have_written: bool) -> None:
+    def recover(self, case: Case) -> None:
         """After a case that was cut short, return to the state before it."""
-        if not may_have_written:
-            try:
-                self.reference.rows(f"ROLLBACK; {RESET}")
-                self.require(case.node, f"ROLLBACK; {RESET}")
-                if not self.crashes():
-                    return
-            except (Found, DatabaseError):
-                pass
+        try:
+            self.reference.rows(f"ROLLBACK; {RESET}")
+            self.require(case.node, f"ROLLBACK; {RESET}")
+            if not self.crashes():
+                if case.lasting:
+                    self.remove_schema()
+                    self.create_schema()
+                return
+        except (Found, DatabaseError):
+            pass
         self.start_afresh()
         self.create_schema()
 
@@ -171,10 +186,10 @@ class Tester:
         try:
             self.run_case(case)
         except NoAnswer:
-            self.recover(case, False)
+            self.recover(case)
         except Found as found:
             self.name_crash(found)
-            self.recover(case, False)
+            self.recover(case)
             return found
         return None
 
@@ -183,7 +198,10 @@ class Tester:
         kind = found.difference.kind
         # Each crash costs a restart.
         deadline = time.monotonic() + SHRINK_SECONDS * (4 if kind.startswith("crash") else 1)
-        size = make_case(Choices(choices), self.tables, False).size()
+        traceless = make_case(Choices(choices), self.tables, False)
+        size = traceless.size()
+        if case.lasting and (again := self.fails(traceless)) and again.difference.kind == kind:
+            case, found = traceless, again
         candidates = simplifications(choices)
         tried = set()
         while time.monotonic() < deadline and (candidate := next(candidates, None)) is not None:
@@ -197,25 +215,28 @@ class Tester:
                 case, found, size = smaller, again, smaller.size()
                 candidates = simplifications(replay.made)
 
-        for shorter in case.parts(found.statement):
+        shorter_cases = iter(()) if case.lasting else case.shorter(found.position or 0)
+        while shorter := next(shorter_cases, None):
             again = self.fails(shorter)
             if again and again.difference.kind == kind:
-                return shorter, again
+                case, found = shorter, again
+                shorter_cases = case.shorter(found.position or 0)
         return case, found
 
     def report(self, where: str, found: Found, case: Case | None) -> None:
-        tables = case.tables(self.tables) if case else self.tables
-        lines = [f"{sql};" for sql in setup_script(tables, self.distributed, self.backwards)]
+        lines = []
         if case:
             lines += [f"\\c :{case.node}"] if case.node != NODES[0] else []
             lines += [f"SET {setting};" for setting in case.settings]
-            lines += [f"{query.sql};" for query in case.statements]
-        if f"{found.statement};" not in lines:
-            lines.append(f"{found.statement};")
-        lines[:0] = [f"{sql};" for name, sql in TYPE_DEFINITIONS.items() if name in " ".join(lines)]
-        detail = " ".join(found.difference.detail.split())
-        lines.insert(lines.index(f"{found.statement};") + 1, f"-- ^ {detail}")
-        print(f"-- {where}: {found.difference.kind}", *lines, "", sep="\n", flush=True)
+            lines += [f"{query.sql};" for query in case.statements[: found.position]]
+        lines.append(f"{found.statement};")
+        tables = tables_needed(" ".join(lines), self.tables) if case else self.tables
+        setup = [f"{sql};" for sql in setup_script(tables, self.distributed, self.backwards)]
+        lines = setup[: setup.index(lines[0]) if lines[0] in setup else None] + lines
+        lines[:0] = [f"{sql};" for sql in library_script(self.distributed, " ".join(lines))]
+        lines.append(f"-- ^ {' '.join(found.difference.detail.split())}")
+        # In one write, which the reports of other jobs cannot split.
+        print("\n".join([f"-- {where}: {found.difference.kind}", *lines, "\n"]), end="", flush=True)
 
     def is_worth_a_report(self, found: Found) -> bool:
         """Count the difference."""
@@ -232,19 +253,19 @@ class Tester:
             results = self.run_case(case)
         except NoAnswer:
             self.counts["without an answer from PostgreSQL"] += 1
-            self.recover(case, case.writes)
+            self.recover(case)
         except Found as found:
             wanted = self.is_worth_a_report(found)
             shown = case, found
             try:
-                self.recover(case, case.writes)
+                self.recover(case)
                 if wanted:
                     shown = self.shrink(choices.made, case, found)
             finally:
                 if wanted:
                     self.report(f"seed {seed}, case {number}", shown[1], shown[0])
         else:
-            self.counts["that write"] += case.writes
+            self.counts["that write"] += bool(case.written)
             self.counts["with rows"] += any(result.rows for result in results)
             for sqlstate in {result.sqlstate for result in results if result.error}:
                 self.counts[f"with error {sqlstate}"] += 1
@@ -252,6 +273,7 @@ class Tester:
     def try_schema(self, seed: int, cases: int) -> None:
         choices = Choices(random.Random(seed))
         self.tables = make_tables(choices)
+        add_rules(choices, self.tables)
         self.backwards = choices.chance(0.5)
         try:
             self.create_schema()

@@ -2,12 +2,22 @@
 
 from __future__ import annotations
 
+from .choices import Choices
 from .expressions import Scope, Value, listed
 from .queries import Queries, Query, Relation
 from .schema import VALUES, Column, Table, names, quote
 
 
 class Writes(Queries):
+    def __init__(self, choices: Choices, tables: list[Table]) -> None:
+        super().__init__(choices, tables)
+        self.written: set[str] = set()
+        self.in_cte = False
+
+    def target(self, table: Table) -> Relation:
+        self.written.add(table.name)
+        return self.scan(table)
+
     def stored(self, table: Table, column: Column, sql: str) -> str:
         """The value as the column will hold it: small, and seldom a forbidden NULL."""
         if column.kind in ("int", "numeric"):
@@ -16,12 +26,18 @@ class Writes(Queries):
             sql = f"coalesce({sql}, {self.constant(column.kind)})"
         return f"({sql})::{column.type}"
 
-    def assignments(self, table: Table, scope: Scope, depth: int) -> str:
+    def assignments(self, table: Table, scope: Scope, depth: int, may_fail: bool = False) -> str:
         """Assignments to any columns, keys included, that no unique index covers."""
         free = [column for column in table.columns if column not in table.unique]
-        items = []
-        for column in self.choices.some(free, 2):
-            value = self.stored(table, column, self.value(scope, depth, column.kind).sql)
+        keys = [column for column in free if column in table.key]
+        is_exact = self.choices.chance(0.3 if self.user_code else 0.05)
+        items: list[str] = []
+        for column in self.choices.some(keys if keys and self.choices.chance(0.25) else free, 2):
+            value = self.value(scope, depth, column.kind).sql
+            if is_exact and not items:
+                exact = self.exact_value(scope, may_fail and not self.in_cte)
+                value = exact if column.kind == "int" else f"CASE WHEN {exact} > 1 THEN {value} END"
+            value = self.stored(table, column, value)
             items.append(f"{column.name} = {'DEFAULT' if self.choices.chance(0.05) else value}")
         return ", ".join(items)
 
@@ -35,6 +51,10 @@ class Writes(Queries):
 
     def unique_source(self, target: Relation) -> tuple[Relation, str]:
         """A relation and a join condition under which each target row has at most one match."""
+        if self.choices.chance(0.15):
+            query = self.pinned(self.choices.pick(self.tables), [], only_total=True)
+            total = self.derived(f"({query.sql})", query.outputs)
+            return total, self.join_condition(target.columns, total.columns)
         source = self.scan(self.choices.pick(self.tables))
         pairs = [
             (a, b) for a, b in self.equal_pairs(target.columns, source.columns) if a.kind == b.kind
@@ -56,6 +76,8 @@ class Writes(Queries):
         if not always and not self.choices.chance(0.5):
             return Query(sql, [])
         outputs = self.outputs(scope, 0, None)
+        if self.choices.chance(0.08):
+            outputs.append(Value(self.exact_value(scope, False), "int"))
         return Query(f"{sql} RETURNING {listed(outputs)}", outputs)
 
     def insert_source(self, table: Table, columns: list[Column], distinct: bool) -> str:
@@ -92,7 +114,7 @@ class Writes(Queries):
         return self.choices.pick(candidates).sql if candidates else self.literal(column.kind)
 
     def insert(self, table: Table, returning: bool) -> Query:
-        target = self.scan(table)
+        target = self.target(table)
         columns = [c for c in table.columns if c in table.unique or not self.choices.chance(0.15)]
         columns = columns or table.columns
         # Of two new rows that conflict with each other, either might be the one to stay.
@@ -112,9 +134,9 @@ class Writes(Queries):
         return self.returning(sql, target.columns, returning)
 
     def update(self, table: Table, returning: bool) -> Query:
-        target = self.scan(table)
+        target = self.target(table)
         scope, tail, conditions = target.columns, "", []
-        form = self.choices.weighted((5, "alone"), (2, "any"), (3, "unique"))
+        form = self.choices.weighted((5, "alone"), (3, "any"), (3, "unique"))
         if form != "alone":
             source, condition = (self.any_source if form == "any" else self.unique_source)(target)
             tail, conditions = f" FROM {source.sql}", [condition]
@@ -124,14 +146,25 @@ class Writes(Queries):
             assignments, condition = self.unique_assignment(table, target)
             conditions += [condition, self.key_filter(self.column(scope), scope)]
         else:
-            assignments = self.assignments(table, scope, 1)
+            assignments = self.assignments(table, scope, 1, may_fail=True)
             conditions += [self.condition(scope, 1)] if self.choices.chance(0.7) else []
         where = f" WHERE {' AND '.join(conditions)}" if conditions else ""
         sql = f"UPDATE {target.sql} SET {assignments}{tail}{where}"
         return self.returning(sql, scope, returning)
 
+    def positioned(self, table: Table) -> Query:
+        """A write to the row of the cursor c, often to its key.  One row can take any value."""
+        target = self.target(table)
+        if self.choices.chance(0.2):
+            sql = f"DELETE FROM {target.sql}"
+        else:
+            column = self.choices.pick(table.key if self.choices.chance(0.5) else table.columns)
+            value = self.value(target.columns if self.choices.chance(0.4) else [], 0, column.kind)
+            sql = f"UPDATE {target.sql} SET {column.name} = {self.stored(table, column, value.sql)}"
+        return self.returning(f"{sql} WHERE CURRENT OF c", target.columns, False)
+
     def delete(self, table: Table, returning: bool) -> Query:
-        target = self.scan(table)
+        target = self.target(table)
         using, conditions = "", [self.condition(target.columns, 1)]
         if self.choices.chance(0.4):
             source, condition = self.any_source(target)
@@ -141,7 +174,7 @@ class Writes(Queries):
         return self.returning(sql, target.columns, returning)
 
     def merge(self, table: Table) -> Query:
-        target = self.scan(table)
+        target = self.target(table)
         source, on = (self.any_source if self.choices.chance(0.35) else self.unique_source)(target)
         both = target.columns + source.columns
         actions = self.choices.some(["UPDATE", "INSERT", "DELETE"], 3)
@@ -172,15 +205,17 @@ class Writes(Queries):
 
     def writable_cte(self, table: Table) -> Query:
         """A write in WITH, read by a query or by a write to another table."""
+        self.in_cte = True
         inner = self.simple_write(table, True)
         name = self.alias("w")
         self.ctes = {name: inner.outputs}
-        others = [other for other in self.tables if other is not table]
-        if others and self.choices.chance(0.4):
+        # Either write may come first, and so may the triggers and foreign key actions of either.
+        others = [other for other in self.tables if other is not table and not other.referenced]
+        if others and not table.referenced and self.choices.chance(0.4):
             outer = self.simple_write(self.choices.pick(others), False)
         else:
             outer = self.query([], 1)
-        self.ctes = {}
+        self.ctes, self.in_cte = {}, False
         return Query(f"WITH {name} AS ({inner.sql}) {outer.sql}", outer.outputs, outer.order)
 
     def write(self) -> Query:
