@@ -149,7 +149,7 @@ note "An ordinary user's placeholder is no way to a superuser's setting";
 $cluster->query('node1', q{CREATE FUNCTION conflict(k int) RETURNS text LANGUAGE plpgsql IMMUTABLE
 	AS $$ BEGIN RETURN current_setting('plpgsql.variable_conflict'); END $$});
 my $key = $cluster->query('node1',
-	q{SELECT min(k) FROM t WHERE (value_of(k, 'NULL'))[1] = 'node2'});
+	q{SELECT (array_agg(k ORDER BY k))[1] FROM t WHERE (value_of(k, 'NULL'))[1] = 'node2'});
 my $CONFLICT = "SELECT conflict(tenant) FROM t WHERE k = $key";
 for my $user ('alice', 'postgres')
 {
