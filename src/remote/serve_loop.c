@@ -31,7 +31,7 @@
 #include "remote/serve.h"
 #include "remote/serve_input.h"
 #include "remote/serve_loop.h"
-#include "remote/setting_watch.h"
+#include "remote/settings.h"
 #include "remote/slots.h"
 
 #define MAX_KEPT_BUFFER (4 * 1024 * 1024)
@@ -147,10 +147,6 @@ prepare_settings(void)
 		variable_detach(name);
 	}
 
-	/* PostgreSQL then passes over a tablespace that this server or the user does not have. */
-	variable_drop_checks("default_tablespace");
-	variable_drop_checks("temp_tablespaces");
-
 	/* Otherwise a user's function could become the link role, and change its password. */
 	variable_freeze("session_authorization");
 	settings_look_again();
@@ -210,4 +206,5 @@ serve_init(void)
 	next_post_parse_analyze = post_parse_analyze_hook;
 	post_parse_analyze_hook = link_post_parse_analyze;
 	request_register_special(REQUEST_SYNC, handle_sync, HANDLER_CONTROL);
+	settings_init();
 }

@@ -8,12 +8,14 @@
  */
 #include "postgres.h"
 
+#include "access/parallel.h"
 #include "access/xact.h"
 #include "catalog/pg_authid.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/memutils.h"
 
+#include "remote/handover.h"
 #include "remote/message.h"
 #include "remote/settings.h"
 
@@ -30,6 +32,7 @@ typedef struct WantedSetting
 static uint64 applied_version;
 static uint64 applied_message;
 static uint64 last_message;
+static bool applying;
 
 /* Values */
 
@@ -243,15 +246,12 @@ is_strange_placeholder(const Variable *variable, const WantedSetting *wanted)
 		   variable->reset_source != PGC_S_DEFAULT && wanted->reset.text == NULL;
 }
 
-void
-settings_apply(void)
+static void
+apply_changes(void)
 {
 	static const WantedSetting unmentioned;
 	List *refused = NIL;
 	ListCell *cell;
-
-	if (settings_version() == applied_version && last_message == applied_message)
-		return;
 
 	foreach (cell, settings_list())
 	{
@@ -274,8 +274,85 @@ settings_apply(void)
 	/* Some values are valid only once another setting has changed. */
 	foreach (cell, refused)
 		(void) apply_setting(lfirst(cell), ((Setting *) lfirst(cell))->wanted, ERROR);
+}
+
+void
+settings_apply(void)
+{
+	if (settings_version() == applied_version && last_message == applied_message)
+		return;
+
+	applying = true;
+	PG_TRY();
+	{
+		apply_changes();
+	}
+	PG_FINALLY();
+	{
+		applying = false;
+	}
+	PG_END_TRY();
 
 	/* Not earlier, since an error undoes what has been set. */
 	applied_version = settings_version();
 	applied_message = last_message;
+}
+
+/*
+ * Settings that name objects
+ *
+ * The object may be on the coordinator alone, or out of the present user's
+ * sight, and that must not fail work which never uses it.  So a link backend
+ * takes the name on trust, and PostgreSQL looks it up when it is needed.  The
+ * backend's parallel workers would check it again as they start.
+ */
+
+static GucStringCheckHook next_check_access_method;
+static GucStringCheckHook next_check_text_search;
+static GucStringCheckHook next_check_tablespace;
+static GucStringCheckHook next_check_temp_tablespaces;
+
+static bool
+is_checked_elsewhere(void)
+{
+	return applying || InitializingParallelWorker;
+}
+
+static bool
+check_access_method(char **value, void **extra, GucSource source)
+{
+	return is_checked_elsewhere() || next_check_access_method(value, extra, source);
+}
+
+static bool
+check_text_search(char **value, void **extra, GucSource source)
+{
+	return is_checked_elsewhere() || next_check_text_search(value, extra, source);
+}
+
+/* A tablespace that is missing is passed over, also one that a function or a job names. */
+static bool
+check_tablespace(char **value, void **extra, GucSource source)
+{
+	return is_checked_elsewhere() || is_link_backend() ||
+		   next_check_tablespace(value, extra, source);
+}
+
+/* This check also lists the usable ones.  It forgives a value from a configuration file. */
+static bool
+check_tablespace_list(char **value, void **extra, GucSource source)
+{
+	return next_check_temp_tablespaces(
+		value, extra, is_checked_elsewhere() || is_link_backend() ? PGC_S_FILE : source);
+}
+
+void
+settings_init(void)
+{
+	next_check_access_method =
+		variable_replace_check("default_table_access_method", check_access_method);
+	next_check_text_search =
+		variable_replace_check("default_text_search_config", check_text_search);
+	next_check_tablespace = variable_replace_check("default_tablespace", check_tablespace);
+	next_check_temp_tablespaces = variable_replace_check("temp_tablespaces", check_tablespace_list);
 }

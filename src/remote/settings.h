@@ -9,6 +9,8 @@
 
 #include "remote/setting_watch.h"
 
+extern void settings_init(void);
+
 /* Writes those that have changed after a settings_version(), or after 0 for a new link. */
 extern void settings_write(StringInfo out, uint64 since);
 

@@ -225,14 +225,13 @@ variable_detach(const char *name)
 	}
 }
 
-void
-variable_drop_checks(const char *name)
+GucStringCheckHook
+variable_replace_check(const char *name, GucStringCheckHook hook)
 {
 	struct config_string *variable = (struct config_string *) variable_named(name);
+	GucStringCheckHook old = variable->check_hook;
 
-	if (variable == NULL)
-		return;
-	Assert(variable->gen.vartype == PGC_STRING);
-	variable->check_hook = NULL;
-	variable->assign_hook = NULL;
+	Assert(variable->gen.vartype == PGC_STRING && old != NULL);
+	variable->check_hook = hook;
+	return old;
 }

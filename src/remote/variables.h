@@ -32,7 +32,7 @@ extern uint64 variables_census(void);
 extern void placeholder_remove(Variable *variable);
 #define placeholder_is_removed(variable) (strchr((variable)->name, ' ') != NULL)
 
-/* The next three last for the rest of the backend's life, and ignore a name that is not known. */
+/* The next two last for the rest of the backend's life, and ignore a name that is not known. */
 
 /* Makes a setting unchangeable. */
 extern void variable_freeze(const char *name);
@@ -40,7 +40,7 @@ extern void variable_freeze(const char *name);
 /* The setting can still be set and shown, but the backend goes on with its present value. */
 extern void variable_detach(const char *name);
 
-/* A string setting then takes any value, and is interpreted only when it is used. */
-extern void variable_drop_checks(const char *name);
+/* For one of PostgreSQL's string settings.  Returns the hook that it had. */
+extern GucStringCheckHook variable_replace_check(const char *name, GucStringCheckHook hook);
 
 #endif

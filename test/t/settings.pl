@@ -126,6 +126,22 @@ after('SET temp_tablespaces = here', 'temp_tablespaces', 'here');
 after('SET default_tablespace = here', 'default_tablespace', 'here');
 $session->query('RESET ALL');
 
+note 'A setting may name what only the coordinator has';
+$session->query(q{CREATE TEXT SEARCH CONFIGURATION pg_temp.mine (COPY = simple)});
+$session->query(q{CREATE ACCESS METHOD mine TYPE TABLE HANDLER heap_tableam_handler});
+my $configuration = $session->query(q{SELECT pg_my_temp_schema()::regnamespace || '.mine'});
+for my $case ([ 'temp_tablespaces', 'here' ], [ 'default_tablespace', 'here' ],
+	[ 'default_text_search_config', $configuration ], [ 'default_table_access_method', 'mine' ])
+{
+	my ($name, $value) = @$case;
+	is( $session->error(
+			"BEGIN; SET LOCAL $name = '$value'; SET LOCAL min_parallel_table_scan_size = 0;
+			 CREATE INDEX ON t (tenant) TABLESPACE pg_default"),
+		'',
+		"$name does not stop a node's parallel workers");
+	$session->query('ROLLBACK');
+}
+
 note 'Limits';
 my $SPILL = q{SELECT on_others('count(*) FROM generate_series(1, 50000)')};
 like($session->error(qq{SET work_mem = 64; SET temp_file_limit = 10; $SPILL}),
