@@ -155,6 +155,15 @@ watch(Setting *setting, Variable *variable)
 		setting->changed = 0;
 }
 
+/* Another server may have a placeholder for it, which it cannot tell from a session's setting. */
+static void
+note_fixed(Setting *setting)
+{
+	if (!setting->is_fixed)
+		setting->changed = ++version;
+	setting->is_fixed = true;
+}
+
 static bool
 is_still_placeholder(const Setting *setting)
 {
@@ -185,8 +194,14 @@ take_census(void)
 	placeholders = polled = NIL;
 
 	for (int i = 0; i < count; i++)
-		if (variables[i]->context >= PGC_SUSET && !placeholder_is_removed(variables[i]))
-			watch(setting_named(variables[i]->name), variables[i]);
+	{
+		Variable *variable = variables[i];
+
+		if (variable->context >= PGC_SUSET && !placeholder_is_removed(variable))
+			watch(setting_named(variable->name), variable);
+		else if (variable->context < PGC_SUSET && variable->group == CUSTOM_OPTIONS)
+			note_fixed(setting_named(variable->name));
+	}
 	census = variables_census();
 }
 

@@ -18,12 +18,13 @@ typedef struct SettingState
 	Oid role;
 } SettingState;
 
-/* One that a session can set.  It stays for the backend's life. */
+/* One that a session can set, or any of a library's.  It stays for the backend's life. */
 typedef struct Setting
 {
 	char *name;
 	Variable *variable; /* NULL if this backend has none of that name */
 	uint64 changed;		/* the version at which it last did; 0 if it is as PostgreSQL has it */
+	bool is_fixed;		/* a library has defined it as one that no session can set */
 	struct WantedSetting *wanted; /* for settings.c */
 
 	/* As last seen.  The strings are copies. */

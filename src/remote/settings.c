@@ -22,6 +22,7 @@
 /* What the coordinator has.  For a setting that it has never mentioned, that is all zeroes. */
 typedef struct WantedSetting
 {
+	bool is_fixed;
 	bool exists;
 	bool own_default; /* of the session: from its role, its database or its connection */
 	SentValue reset;  /* none for the built-in default */
@@ -75,7 +76,7 @@ bool
 sent_value_set(const char *name, const SentValue *value, GucSource source, GucAction action,
 			   int elevel)
 {
-	GucContext context = PGC_SUSET;
+	GucContext context = value->configured ? PGC_SIGHUP : PGC_SUSET;
 	Oid role = BOOTSTRAP_SUPERUSERID;
 
 	/* A placeholder keeps both, and the check is made when its library is loaded. */
@@ -98,6 +99,7 @@ write_setting(StringInfo out, const Setting *setting)
 	bool is_set;
 
 	string_write(out, setting->name);
+	pq_sendbyte(out, setting->is_fixed);
 	pq_sendbyte(out, variable != NULL);
 	if (variable == NULL)
 		return;
@@ -156,9 +158,11 @@ settings_read(StringInfo in)
 		if (setting->wanted == NULL)
 			setting->wanted = MemoryContextAllocZero(TopMemoryContext, sizeof(WantedSetting));
 		wanted = setting->wanted;
+		wanted->is_fixed = pq_getmsgbyte(in);
 		wanted->exists = pq_getmsgbyte(in);
 		wanted->own_default = wanted->exists && pq_getmsgbyte(in);
 		keep_value(&wanted->reset, wanted->exists ? sent_value_read(in) : (SentValue){0});
+		wanted->reset.configured = !wanted->own_default;
 		keep_value(&wanted->set, wanted->exists ? sent_value_read(in) : (SentValue){0});
 		wanted->message = last_message;
 	}
@@ -259,6 +263,10 @@ apply_changes(void)
 		const WantedSetting *wanted = setting->wanted != NULL ? setting->wanted : &unmentioned;
 
 		if (setting->changed <= applied_version && wanted->message <= applied_message)
+			continue;
+
+		/* This server's value must be there for the library, should it be loaded here too. */
+		if (wanted->is_fixed)
 			continue;
 		if (is_strange_placeholder(setting->variable, wanted))
 		{

@@ -32,6 +32,9 @@ typedef struct SentValue
 	 */
 	bool checked;
 	const char *role;
+
+	/* It counts as from a configuration file, the only source that some settings accept. */
+	bool configured;
 } SentValue;
 
 /* The state may be NULL, for no value.  The strings that are read point into the message. */

@@ -226,6 +226,16 @@ has('app.reloaded', 'NULL', "ignores a node's reload");
 		"-1|-1|-1\n-1|1h|-1", "a value equal to the default overrides a node's, and only while it is set");
 }
 
+note "A library that a node loads late finds that node's configuration";
+$cluster->query('node1', 'CREATE EXTENSION pg_prewarm');
+my $INTERVAL = q{SELECT on_others($$current_setting('pg_prewarm.autoprewarm_interval')
+	FROM pg_prewarm('pg_am')$$)};
+configure($_, 'pg_prewarm.autoprewarm_interval' => '77s') for $cluster->nodes;
+is($cluster->query('node1', "LOAD 'pg_prewarm'; $INTERVAL"),
+	'77s|77s', 'if the session has loaded it first');
+configure('node1', 'pg_prewarm.autoprewarm_interval' => '88s');
+is($cluster->query('node1', $INTERVAL), '88s|88s', "or the session's, while nobody knows whose it is");
+
 note 'What a job sets';
 sub in_job
 {
