@@ -24,6 +24,7 @@ typedef struct WantedSetting
 {
 	bool is_fixed;
 	bool exists;
+	bool is_secret;
 	bool own_default; /* of the session: from its role, its database or its connection */
 	SentValue reset;  /* none for the built-in default */
 	SentValue set;
@@ -110,6 +111,7 @@ write_setting(StringInfo out, const Setting *setting)
 	is_set = setting->current.source > PGC_S_OVERRIDE ||
 			 !raw_values_equal(variable, setting->current.value, setting->reset.value);
 
+	pq_sendbyte(out, (variable->flags & GUC_SUPERUSER_ONLY) != 0);
 	pq_sendbyte(out, setting->reset.source >= PGC_S_GLOBAL);
 	sent_value_write(out, variable, has_default ? &setting->reset : NULL);
 	sent_value_write(out, variable, is_set ? &setting->current : NULL);
@@ -160,6 +162,7 @@ settings_read(StringInfo in)
 		wanted = setting->wanted;
 		wanted->is_fixed = pq_getmsgbyte(in);
 		wanted->exists = pq_getmsgbyte(in);
+		wanted->is_secret = wanted->exists && pq_getmsgbyte(in);
 		wanted->own_default = wanted->exists && pq_getmsgbyte(in);
 		keep_value(&wanted->reset, wanted->exists ? sent_value_read(in) : (SentValue){0});
 		wanted->reset.configured = !wanted->own_default;
@@ -277,6 +280,8 @@ apply_changes(void)
 		if ((setting->variable != NULL || wanted->exists) &&
 			!apply_setting(setting, wanted, DEBUG3))
 			refused = lappend(refused, setting);
+		if (wanted->is_secret)
+			placeholder_hide(setting->name);
 	}
 
 	/* Some values are valid only once another setting has changed. */

@@ -153,7 +153,7 @@ variable_named(const char *name)
 	Variable **variables = all_settings(&count);
 
 	for (int i = 0; i < count; i++)
-		if (strcmp(variables[i]->name, name) == 0)
+		if (pg_strcasecmp(variables[i]->name, name) == 0)
 			return variables[i];
 	return NULL;
 }
@@ -177,6 +177,15 @@ variables_census(void)
 {
 	/* A library may define just the variables that there were placeholders for. */
 	return (uint64) EstimateLibraryStateSpace() << 32 | count_variables();
+}
+
+void
+placeholder_hide(const char *name)
+{
+	Variable *variable = variable_named(name);
+
+	if (variable != NULL && is_placeholder(variable))
+		variable->flags |= GUC_SUPERUSER_ONLY;
 }
 
 void

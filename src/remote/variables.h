@@ -32,6 +32,9 @@ extern uint64 variables_census(void);
 extern void placeholder_remove(Variable *variable);
 #define placeholder_is_removed(variable) (strchr((variable)->name, ' ') != NULL)
 
+/* If that is a placeholder, only those who may read all settings can then read it. */
+extern void placeholder_hide(const char *name);
+
 /* The next two last for the rest of the backend's life, and ignore a name that is not known. */
 
 /* Makes a setting unchangeable. */

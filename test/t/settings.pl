@@ -1,8 +1,10 @@
 # A session has the same settings on every node, however it came by them.
 use strict;
 use warnings;
+use Cwd qw(realpath);
+use File::Basename qw(dirname);
 use Test::More;
-use TestCluster qw(wait_until);
+use TestCluster qw(run_program wait_until);
 
 my $cluster = TestCluster->new;
 my $link_role = $cluster->query('node1', 'SELECT link_role FROM colocate.cluster');
@@ -183,6 +185,42 @@ for my $user ('alice', 'postgres')
 	$other = $cluster->session('node1', user => $user);
 	is($other->query($CONFLICT), $expected, "$user gives it as a connection option");
 	is($other->query($CONFLICT), $expected, 'and it stays so');
+}
+
+note 'A secret stays one where its library is not loaded';
+{
+	my $library = "$ENV{COLOCATE_TEST_DIR}/vault";
+	my $source = <<'C';
+#include "postgres.h"
+#include "fmgr.h"
+#include "utils/guc.h"
+PG_MODULE_MAGIC;
+static char *key;
+PGDLLEXPORT void _PG_init(void)
+{
+	DefineCustomStringVariable("vault.key", "", NULL, &key, NULL, PGC_SUSET, GUC_SUPERUSER_ONLY,
+							   NULL, NULL, NULL);
+}
+C
+	open my $file, '>', "$library.c" or die $!;
+	print {$file} $source;
+	close $file;
+
+	# The runner's copy of PostgreSQL has no headers, but its psql leads to the original.
+	my $programs = dirname(realpath($cluster->program('psql')));
+	my ($compiler, $headers) =
+	  split /\n/, (run_program("$programs/pg_config", qw(--cc --includedir-server)))[1];
+	local $ENV{PATH} = "$programs:$ENV{PATH}";
+	my ($status, $output) = run_program(split(' ', $compiler),
+		qw(-shared -fPIC), "-I$headers", "$library.c", '-o', "$library.so");
+	die $output if $status != 0;
+	chmod 0755, "$library.so";
+
+	my $other = $cluster->session('node1');
+	$other->query("LOAD '$library.so'; SET vault.key = 'hidden'");
+	my $READ = q{SELECT on_others($$current_setting('vault.key')$$)};
+	is($other->query($READ), 'hidden|hidden', 'a superuser reads it');
+	like($other->error("SET ROLE alice; $READ"), qr/42501/, 'and no one else');
 }
 
 note 'Defaults';
