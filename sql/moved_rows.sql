@@ -298,6 +298,14 @@ CALL test.make('CREATE TRIGGER bump BEFORE UPDATE ON bag FOR EACH ROW EXECUTE FU
 SELECT same('bag', 'INSERT INTO bag VALUES (30, 0), (30, 1); UPDATE bag SET v = v + 1 WHERE k = 30');
 ROLLBACK;
 
+-- It does not search through the others for each row, which would take many minutes.
+CREATE TABLE twins (k int) COLOCATE BY (k) ZONE z;
+INSERT INTO twins SELECT 1 FROM generate_series(1, 40000);
+BEGIN;
+INSERT INTO twins SELECT 1 FROM generate_series(1, 40000);
+DELETE FROM twins;
+COMMIT;
+
 -- A ctid tells all of a table's rows apart, wherever it is used.
 SELECT same(name, replace('DELETE FROM @; INSERT INTO @ (k, v) SELECT i % 7, i % 7 % 2 FROM generate_series(1, 21) i; '
                           || statement || '; GET DIAGNOSTICS n = ROW_COUNT; UPDATE @ SET k = 0', '@', name))

@@ -66,7 +66,8 @@ typedef struct MapEntry
 typedef struct RowMap
 {
 	Oid leaf;
-	int scans; /* since it was made */
+	bool writers_differ; /* from those on the primary */
+	int scans;			 /* since it was made */
 	int nbuckets;
 	int32 *buckets;
 	MapEntry *entries;
@@ -168,10 +169,13 @@ row_image(Search *search, TupleTableSlot *row, StringInfo image)
 	MemoryContextReset(search->scratch);
 }
 
+/* The writer counts too, or each search would step over all the equal rows of other writers. */
 static uint32
-image_hash(const StringInfoData *image)
+row_hash(const Search *search, const StringInfoData *image, CommandId writer)
 {
-	return hash_bytes((const unsigned char *) image->data, image->len);
+	uint32 hash = hash_bytes((const unsigned char *) image->data, image->len);
+
+	return search->by_writer ? hash_combine(hash, murmurhash32(writer)) : hash;
 }
 
 static bool
@@ -252,7 +256,7 @@ row_map_build(RowMap *map, Search *search)
 		uint32 hash;
 
 		row_image(search, search->leaf->found, &search->image);
-		hash = image_hash(&search->image);
+		hash = row_hash(search, &search->image, row_own_cmin(search->leaf->found));
 		if (count == capacity)
 		{
 			capacity *= 2;
@@ -270,7 +274,7 @@ row_map_build(RowMap *map, Search *search)
 static bool
 find_in_map(RowMap *map, Search *search)
 {
-	uint32 hash = image_hash(&search->wanted_image);
+	uint32 hash = row_hash(search, &search->wanted_image, search->writer);
 	Relation rel = search->leaf->rel;
 	BlockNumber nblocks;
 
@@ -300,6 +304,7 @@ find_by_image(Search *search)
 {
 	RowMap *map = row_map_of(search->leaf);
 
+	search->by_writer &= !map->writers_differ;
 	search->scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "colocate image", ALLOCSET_DEFAULT_SIZES);
 	initStringInfo(&search->image);
@@ -336,6 +341,7 @@ find_row(Search *search)
 		/* DDL that fills the leaves anew may use other command ids on each node. */
 		if (!TransactionIdIsValid(search->blocker) && search->by_writer)
 		{
+			row_map_of(leaf)->writers_differ = true;
 			search->by_writer = false;
 			continue;
 		}
