@@ -272,6 +272,26 @@ SELECT same('spread', $$
     PERFORM set_config('session_replication_role', 'origin', true);
     UPDATE spread SET v = 1 WHERE k = 7$$);
 
+-- A failed job has moved a row within its node. Its command ids then serve for ordinary writes.
+CALL test.make('CREATE TABLE mother (id int, home int)', 'COLOCATE BY (home) ZONE z');
+CALL test.make('CREATE TABLE kid (id int)', 'COLOCATE BY (id) REFERENCES mother (id) ZONE z');
+SELECT min(k) AS here, max(k) AS there
+FROM (SELECT node, min(k) AS k
+      FROM generate_series(101, 150) k JOIN colocate.placements ON partition = colocate.partition_of('t', k)
+      WHERE zone = 'z' AND role = 'primary' AND node <> colocate.node_name() GROUP BY node, partition) s
+GROUP BY node ORDER BY count(*) DESC, node LIMIT 1 \gset
+SELECT format('INSERT INTO %1$s.mother VALUES (%2$s, %2$s); INSERT INTO %1$s.kid VALUES (%2$s)', s, :here)
+FROM unnest('{public,plain}'::text[]) s \gexec
+SELECT DISTINCT same('late', format($$
+    INSERT INTO bag VALUES (%1$s);
+    BEGIN
+        CALL job(%1$s, 'UPDATE mother SET home = %2$s WHERE home = %1$s; SELECT 1 / 0');
+    EXCEPTION WHEN division_by_zero THEN END;
+    %3$s
+    INSERT INTO late VALUES (%2$s, 999);
+    UPDATE late SET v = 1 WHERE k = %2$s$$, :here, :there, repeat('DELETE FROM plain.t WHERE false;', i)))
+FROM generate_series(0, 3) i;
+
 -- The check takes no further round trip for a row that has just been checked.
 BEGIN;
 INSERT INTO spread SELECT i, 1 FROM generate_series(11, 16) i;

@@ -13,8 +13,23 @@
 #include "storage/move_commands.h"
 #include "storage/transaction_hash.h"
 
-static TransactionHash movers = {"colocate move commands", sizeof(CommandId), sizeof(CommandId)};
-static TransactionHash carriers = {"colocate carriers", sizeof(CommandId), sizeof(CommandId)};
+typedef struct Command
+{
+	CommandId cid;
+	TransactionId xid; /* of its subtransaction */
+} Command;
+
+static TransactionHash movers = {"colocate move commands", sizeof(CommandId), sizeof(Command)};
+static TransactionHash carriers = {"colocate carriers", sizeof(CommandId), sizeof(Command)};
+
+/* A session never learns which ids a job took before it failed, and uses them for other writes. */
+static bool
+has_command(TransactionHash *commands, CommandId cid)
+{
+	const Command *command = transaction_hash_find(commands, &cid);
+
+	return command != NULL && TransactionIdIsCurrentTransactionId(command->xid);
+}
 
 static CommandId
 next_command(void)
@@ -39,13 +54,15 @@ move_commands_take(void)
 void
 move_command_add(RowOpKind kind, CommandId cid)
 {
-	(void) transaction_hash_enter(kind == OP_DELETE ? &movers : &carriers, &cid);
+	Command *command = transaction_hash_enter(kind == OP_DELETE ? &movers : &carriers, &cid);
+
+	command->xid = GetCurrentTransactionId();
 }
 
 bool
 is_move_command(CommandId cid)
 {
-	return transaction_hash_find(&movers, &cid) != NULL;
+	return has_command(&movers, cid);
 }
 
 CommandId
@@ -56,7 +73,7 @@ row_written_by(HeapTupleHeader row)
 	if (!TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row)))
 		return InvalidCommandId;
 	cid = HeapTupleHeaderGetCmin(row);
-	return transaction_hash_find(&carriers, &cid) != NULL ? InvalidCommandId : cid;
+	return has_command(&carriers, cid) ? InvalidCommandId : cid;
 }
 
 RowMove
