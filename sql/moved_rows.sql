@@ -292,6 +292,19 @@ SELECT DISTINCT same('late', format($$
     UPDATE late SET v = 1 WHERE k = %2$s$$, :here, :there, repeat('DELETE FROM plain.t WHERE false;', i)))
 FROM generate_series(0, 3) i;
 
+-- SERIALIZABLE may update a row again, wherever its parent is. A check that is pending is not lost.
+CREATE TABLE valid (k int, id int REFERENCES p, v int) COLOCATE BY (k) ZONE z;
+INSERT INTO valid SELECT i, 1, 0 FROM generate_series(1, 3) i;
+SELECT 'BEGIN ISOLATION LEVEL SERIALIZABLE', change, change, 'COMMIT'
+FROM generate_series(1, 3) k, format('UPDATE valid SET v = v + 1 WHERE k = %s', k) change \gexec
+SELECT sum(v) FROM valid;
+CREATE FUNCTION retouch() RETURNS trigger LANGUAGE plpgsql AS
+    'BEGIN UPDATE valid SET v = 1 WHERE k = NEW.k; RETURN NULL; END';
+CREATE TRIGGER "A" AFTER INSERT ON valid FOR EACH ROW EXECUTE FUNCTION retouch();
+BEGIN ISOLATION LEVEL SERIALIZABLE;
+INSERT INTO valid VALUES (999, 999);
+COMMIT;
+
 -- The check takes no further round trip for a row that has just been checked.
 BEGIN;
 INSERT INTO spread SELECT i, 1 FROM generate_series(11, 16) i;

@@ -24,6 +24,7 @@ foreign_key_get(Oid constraint, ForeignKey *key)
 	key->child = dist_table(form->conrelid);
 	key->parent = dist_table(form->confrelid);
 	key->match_full = form->confmatchtype != FKCONSTR_MATCH_SIMPLE;
+	key->validated = form->convalidated;
 	DeconstructFkConstraintRow(tuple, &key->ncolumns, key->child_columns, key->parent_columns,
 							   key->operators, NULL, NULL, &key->ncleared, key->cleared);
 	ReleaseSysCache(tuple);

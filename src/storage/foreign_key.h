@@ -14,6 +14,7 @@ typedef struct ForeignKey
 	const DistTable *child;
 	const DistTable *parent;
 	bool match_full;
+	bool validated;
 
 	int ncolumns;
 	AttrNumber child_columns[INDEX_MAX_KEYS];

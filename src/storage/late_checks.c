@@ -10,12 +10,15 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/xact.h"
 #include "commands/trigger.h"
 #include "executor/executor.h"
 #include "utils/fmgroids.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "remote/handover.h"
+#include "storage/foreign_key.h"
 #include "storage/global_tid.h"
 #include "storage/late_checks.h"
 #include "storage/shell_row.h"
@@ -37,6 +40,22 @@ checks_updates(const TriggerDesc *all, Oid constraint)
 	return false;
 }
 
+/*
+ * SERIALIZABLE would be refused a parent on another node, and need not look: if
+ * the key is valid and the transaction has queued no check of it, the row still
+ * has the parent that it was committed with.  A job cannot tell what its session
+ * has queued.
+ */
+static bool
+is_spared(Oid constraint)
+{
+	ForeignKey key;
+
+	return IsolationIsSerializable() && !roles_swapped &&
+		   !trigger_rows_refer_since(constraint, 0) && foreign_key_get(constraint, &key) &&
+		   key.validated && !foreign_key_is_colocated(&key);
+}
+
 /* A key's trigger for inserts makes the same check, and has no old row to be fetched. */
 static TriggerDesc *
 due_triggers(const TriggerDesc *all)
@@ -49,7 +68,8 @@ due_triggers(const TriggerDesc *all)
 	{
 		const Trigger *trigger = &all->triggers[i];
 
-		if (trigger->tgfoid != F_RI_FKEY_CHECK_INS || !checks_updates(all, trigger->tgconstraint))
+		if (trigger->tgfoid != F_RI_FKEY_CHECK_INS || !checks_updates(all, trigger->tgconstraint) ||
+			is_spared(trigger->tgconstraint))
 			continue;
 		due->triggers[due->numtriggers] = *trigger;
 		due->triggers[due->numtriggers++].tgenabled = TRIGGER_FIRES_ALWAYS;
