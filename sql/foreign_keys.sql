@@ -207,6 +207,15 @@ TABLE grandchild;
 ROLLBACK;
 CALL test.drop_all();
 
+-- Under MATCH FULL, a partly NULL key fails at an update of any column.
+CALL test.make('p (a int, b int, PRIMARY KEY (a, b))', 'COLOCATE BY (a) ZONE z');
+CALL test.make('c (a int, b int, n int)', 'COLOCATE BY (a) ZONE z');
+SELECT test.both($$INSERT INTO c VALUES (1, NULL, 0), (NULL, NULL, 0), (2, 2, 0)$$);
+SELECT test.both($$ALTER TABLE c ADD FOREIGN KEY (a, b) REFERENCES p MATCH FULL NOT VALID$$);
+SELECT test.both($$UPDATE c SET n = 1$$);
+SELECT test.both($$UPDATE c SET n = 1 WHERE a IS DISTINCT FROM 1$$);
+CALL test.drop_all();
+
 -- NOT VALID, and triggers that are turned off
 CALL test.make('p (id int PRIMARY KEY)', 'ZONE z');
 CALL test.make('c (id int PRIMARY KEY, pid int)', 'ZONE other');

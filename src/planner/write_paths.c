@@ -151,7 +151,10 @@ changes_global_index(const Write *write)
 	return false;
 }
 
-/* Whether a foreign key's trigger on UPDATE has anything to check. */
+/*
+ * Whether a foreign key's trigger on UPDATE has anything to check.  Under MATCH FULL, a row
+ * whose key is partly NULL fails at any update, whichever columns that changes.
+ */
 static bool
 updates_foreign_key(const Write *write, const Trigger *trigger)
 {
@@ -161,16 +164,22 @@ updates_foreign_key(const Write *write, const Trigger *trigger)
 	AttrNumber *own =
 		RI_FKey_trigger_type(trigger->tgfoid) == RI_TRIGGER_PK ? referenced : referencing;
 	int count;
+	bool rejects_some_nulls;
 
 	if (!HeapTupleIsValid(tuple))
 		elog(ERROR, "cache lookup failed for constraint %u", trigger->tgconstraint);
 	DeconstructFkConstraintRow(tuple, &count, referencing, referenced, NULL, NULL, NULL, NULL,
 							   NULL);
+	rejects_some_nulls =
+		own == referencing && count > 1 &&
+		((Form_pg_constraint) GETSTRUCT(tuple))->confmatchtype == FKCONSTR_MATCH_FULL;
 	ReleaseSysCache(tuple);
 
 	for (int i = 0; i < count; i++)
 	{
-		if (bms_is_member(own[i], write->updated))
+		if (bms_is_member(own[i], write->updated) ||
+			(rejects_some_nulls &&
+			 !TupleDescAttr(RelationGetDescr(write->relation), own[i] - 1)->attnotnull))
 			return true;
 	}
 	return false;
