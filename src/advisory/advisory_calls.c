@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "utils/fmgrprotos.h"
+#include "utils/guc.h"
 
 #include "advisory/acquire.h"
 #include "advisory/advisory_calls.h"
@@ -17,12 +18,17 @@
 #define CALL_TRY 0x04
 #define CALL_UNLOCK 0x08
 
+/* For colocate's own connections, which lock servers that may or may not be in one cluster. */
+static bool local_locks;
+
 static Datum
 call(AdvisoryLock lock, int flags)
 {
 	bool granted;
 
 	lock.mode = (flags & CALL_SHARED) ? ShareLock : ExclusiveLock;
+	if (local_locks)
+		lock.form += ADVISORY_KEY_LOCAL;
 	if (flags & CALL_UNLOCK)
 		PG_RETURN_BOOL(advisory_release(&lock));
 	granted = advisory_acquire(&lock, !(flags & CALL_XACT), !(flags & CALL_TRY));
@@ -81,5 +87,9 @@ advisory_init(void)
 	INTERPOSE_BOTH_FORMS(pg_advisory_unlock);
 	INTERPOSE_BOTH_FORMS(pg_advisory_unlock_shared);
 	INTERPOSE(pg_advisory_unlock_all, unlock_all);
+	DefineCustomBoolVariable("colocate.local_advisory_locks",
+							 "Keeps advisory locks to one node, for internal use.", NULL,
+							 &local_locks, false, PGC_SUSET, GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE,
+							 NULL, NULL, NULL);
 	lock_step_init();
 }

@@ -23,7 +23,6 @@
 #include "http/init_request.h"
 #include "http/node.h"
 #include "http/seeds.h"
-#include "transaction/lock_holders.h"
 
 /* Passwords stay out of the seeds' logs. */
 #define SESSION_SETUP                                                                              \
@@ -31,8 +30,10 @@
 	"SET log_parameter_max_length = 0; SET log_parameter_max_length_on_error = 0; "                \
 	"SET debug_print_plan = off; SET default_transaction_isolation = 'read committed'"
 
-/* It is taken on each seed, so it must not span them.  The second key spells "init". */
-#define TAKE_TURN "SELECT pg_advisory_lock(" CppAsString2(NODE_LOCK_CLASS) ", 1768843636)"
+/* It is taken on each seed, so it must not span them.  The keys spell "colo" and "init". */
+#define TAKE_TURN                                                                                  \
+	"SET colocate.local_advisory_locks = on; SELECT pg_advisory_lock(1668246639, 1768843636); "    \
+	"RESET colocate.local_advisory_locks"
 
 static char *
 names_argument(List *names)

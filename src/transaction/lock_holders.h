@@ -14,8 +14,8 @@
 #define ADVISORY_KEY_INT8 1
 #define ADVISORY_KEY_INT4_PAIR 2
 
-/* Pairs that begin with this, which spells "colo", lock only their own node. */
-#define NODE_LOCK_CLASS 1668246639
+/* Is added to that for a lock of one node alone, which then conflicts with no user's. */
+#define ADVISORY_KEY_LOCAL 4
 
 /* The same on every node.  It has no padding, so it can be sent as bytes. */
 typedef struct AdvisoryLock
@@ -29,8 +29,7 @@ typedef struct AdvisoryLock
 static inline bool
 advisory_lock_spans_cluster(const AdvisoryLock *lock)
 {
-	return lock->form == ADVISORY_KEY_INT8 ||
-		   (lock->form == ADVISORY_KEY_INT4_PAIR && lock->high != NODE_LOCK_CLASS);
+	return lock->form == ADVISORY_KEY_INT8 || lock->form == ADVISORY_KEY_INT4_PAIR;
 }
 
 /* The AdvisoryLocks that a process holds across the cluster, each in its stronger mode. */

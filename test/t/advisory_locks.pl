@@ -32,6 +32,9 @@ subtest 'a lock is older than the extension and the cluster' => sub {
 	$holder->query(add_node($_)) for qw(node2 node3);
 	is($cluster->query('node2', $FREE), '0', 'it is held on the new nodes');
 	is($early->query('EXECUTE try'), 'f', 'and theirs on the old one');
+	$holder->query('SELECT pg_advisory_lock(1668246639, 1768843636)');
+	is($joiner->query('SELECT pg_try_advisory_lock(1668246639, 1768843636)'),
+		'f', 'the key under which a cluster is formed is like any other');
 	$holder->query('SELECT pg_advisory_unlock_all()');
 	is($cluster->query('node2', $FREE), '12', 'until it is released');
 };

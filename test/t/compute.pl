@@ -5,8 +5,8 @@ use warnings;
 use Test::More;
 use TestCluster qw(wait_until);
 
-# Calls are held up by advisory locks of the class that stays on one node.
-my $cluster = TestCluster->new;
+# Calls are held up by advisory locks that stay on one node.
+my $cluster = TestCluster->new(settings => { 'colocate.local_advisory_locks' => 'on' });
 $cluster->query('node1', <<'SQL');
 CREATE ZONE z WITH PARTITIONS = 6, REPLICAS = 2;
 CREATE TABLE d (k int PRIMARY KEY, v int) ZONE z;
@@ -16,7 +16,7 @@ CREATE FUNCTION ten(key int) RETURNS int LANGUAGE plpgsql AS $$
 DECLARE
     total int;
 BEGIN
-    PERFORM pg_advisory_xact_lock(1668246639, 1);
+    PERFORM pg_advisory_xact_lock(1);
     FOR i IN 1..2 LOOP
         SELECT v INTO total FROM d WHERE k = key FOR UPDATE;
         UPDATE d SET v = v + 1 WHERE k = key;
@@ -24,7 +24,7 @@ BEGIN
         SELECT sum(v) INTO total FROM d JOIN entry USING (k) WHERE k = key;
         DELETE FROM entry WHERE k = key AND n < i;
     END LOOP;
-    PERFORM pg_advisory_xact_lock(1668246639, 2);
+    PERFORM pg_advisory_xact_lock(2);
     RETURN total;
 END $$;
 SELECT colocate.route_function('ten(int)', 'd', 'key');
@@ -50,20 +50,20 @@ sub at_node2
 }
 
 my $pid = $client->query('SELECT pg_backend_pid()');
-$monitor{node2}->query('SELECT pg_advisory_lock(1668246639, 1), pg_advisory_lock(1668246639, 2)');
+$monitor{node2}->query('SELECT pg_advisory_lock(1), pg_advisory_lock(2)');
 $client->start("SELECT ten($key{node2})");
 ok(waits_for('node2', 1), 'a routed function starts on its node');
 kill 'STOP', $pid;
-$monitor{node2}->query('SELECT pg_advisory_unlock(1668246639, 1)');
+$monitor{node2}->query('SELECT pg_advisory_unlock(1)');
 ok(waits_for('node2', 2), 'it runs ten statements while the caller is frozen');
 kill 'CONT', $pid;
-$monitor{node2}->query('SELECT pg_advisory_unlock(1668246639, 2)');
+$monitor{node2}->query('SELECT pg_advisory_unlock(2)');
 is(($client->finish)[0], '4', 'and gives their result');
 
-$_->query('SELECT pg_advisory_lock(1668246639, 1)') for values %monitor;
-$client->start(q{SELECT colocate.run_per_partition('d', 'SELECT pg_advisory_xact_lock(1668246639, 1)')});
+$_->query('SELECT pg_advisory_lock(1)') for values %monitor;
+$client->start(q{SELECT colocate.run_per_partition('d', 'SELECT pg_advisory_xact_lock(1)')});
 ok(waits_for($_, 1), "run_per_partition is under way on $_") for $cluster->nodes;
-$_->query('SELECT pg_advisory_unlock(1668246639, 1)') for values %monitor;
+$_->query('SELECT pg_advisory_unlock(1)') for values %monitor;
 ok(!($client->finish)[1], 'and ends');
 
 $client->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
@@ -94,14 +94,14 @@ for my $node ($cluster->nodes)
 
 $monitor{node3}->query("BEGIN; UPDATE d SET v = v WHERE k = $key{node3}");
 $client->start(at_node2("UPDATE d SET v = v WHERE k = $key{node2};
-	SELECT pg_advisory_xact_lock(1668246639, 3); UPDATE d SET v = v WHERE k = $key{node3}"));
+	SELECT pg_advisory_xact_lock(3); UPDATE d SET v = v WHERE k = $key{node3}"));
 ok($cluster->poll('node2', q{SELECT count(*) = 1 FROM pg_locks WHERE objid = 3}), 'rows are locked');
 my $errors = $monitor{node3}->error("UPDATE d SET v = v WHERE k = $key{node2}");
 $monitor{node3}->query('ROLLBACK');
 like($errors . (($client->finish)[1] // ''), qr/40P01/, 'a deadlock through a call is found');
 is($cluster->query('node1', 'SELECT * FROM colocate.verify()'), '', 'the replicas agree');
 
-$monitor{node2}->query('SELECT pg_advisory_lock(1668246639, 1)');
+$monitor{node2}->query('SELECT pg_advisory_lock(1)');
 $client->start("SELECT ten($key{node2})");
 ok(waits_for('node2', 1), 'a call has started');
 $cluster->crash('node2');
