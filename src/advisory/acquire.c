@@ -3,8 +3,8 @@
  *	  Takes and releases advisory locks for the session, wherever its code runs.
  *
  * To hold an advisory lock is to hold PostgreSQL's own, in the session's own backend, and
- * nothing else.  So counts, savepoints, DISCARD ALL, PREPARE TRANSACTION and pg_locks are
- * PostgreSQL's, and no lock is lost with a link or with another node.
+ * nothing else.  So counts, savepoints, DISCARD ALL and pg_locks are PostgreSQL's, and
+ * no lock is lost with a link or with another node.
  *
  * A session first *claims* the lock, by taking it on its node, and then *looks* for a
  * conflicting one on every unfenced node.  It withdraws the claim if it finds any.  Of two
@@ -26,19 +26,14 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
-#include "access/xlog.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "storage/proc.h"
-#include "utils/inval.h"
 #include "utils/memutils.h"
 
 #include "advisory/acquire.h"
 #include "advisory/lock_step.h"
 #include "catalog/catalog_cache.h"
-#include "catalog/catalog_tables.h"
-#include "catalog/version_check.h"
 #include "remote/handover.h"
 #include "remote/serve.h"
 
@@ -48,22 +43,6 @@ typedef struct Wish
 	int session_node;
 	Moment deadline; /* one lock_timeout covers all of its waits */
 } Wish;
-
-/*
- * A standby's locks are its own, as in PostgreSQL.  A node whose extension has yet to be
- * updated cannot call the others, and the tool that updates it may want a lock first.
- */
-static bool
-has_other_nodes(void)
-{
-	const Cluster *cluster;
-
-	if (!IsTransactionState() || !OidIsValid(MyDatabaseId) || !catalog_ready() ||
-		!versions_match() || RecoveryInProgress())
-		return false;
-	cluster = cluster_get();
-	return cluster->roster != NODE_SET(cluster->self) || cluster->removed;
-}
 
 /* A job's requests reach the session's backend.  A part of a statement has no way there. */
 static int
@@ -194,12 +173,15 @@ advisory_acquire(const AdvisoryLock *lock, bool for_session, bool waits)
 	/* The holder that this waits for may be forming the cluster. */
 	if (!has_other_nodes())
 	{
-		if (!lock_here(lock, for_session, waits))
+		if (!claim_here(lock, for_session, waits))
 			return false;
-		AcceptInvalidationMessages();
-		if (!has_other_nodes())
+		if (is_still_alone())
+		{
+			if (for_session)
+				keep_here(lock);
 			return true;
-		(void) unlock_here(lock, for_session);
+		}
+		(void) unlock_here(lock, false);
 	}
 
 	wish.session_node = session_node();

@@ -9,6 +9,8 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+#include "access/xlog.h"
 #include "libpq/pqformat.h"
 #include "miscadmin.h"
 #include "storage/proc.h"
@@ -17,6 +19,7 @@
 #include "advisory/lock_step.h"
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
+#include "catalog/version_check.h"
 #include "compat.h"
 #include "remote/dial.h"
 #include "remote/protocol.h"
@@ -33,8 +36,11 @@ typedef enum Aid
 	AID_QUEUE = 0xC0, /* is held during a turn */
 	AID_TRIAL,		  /* is held during the turn of a call that does not wait */
 	AID_MARK,		  /* is held by a holder's transaction on a node where it commits */
-	AID_DOOR		  /* has no key; is held by the transaction that removes the node */
+	AID_DOOR		  /* has no key; keeps new locks out while a node is added or removed */
 } Aid;
+
+/* The transaction has taken a lock that is to end with it. */
+static bool locks_for_transaction;
 
 static LOCKTAG
 lock_tag(const AdvisoryLock *lock)
@@ -75,7 +81,28 @@ lock_here(const AdvisoryLock *lock, bool for_session, bool waits)
 {
 	LOCKTAG tag = lock_tag(lock);
 
-	return LockAcquire(&tag, lock->mode, for_session, !waits) != LOCKACQUIRE_NOT_AVAIL;
+	if (LockAcquire(&tag, lock->mode, for_session, !waits) == LOCKACQUIRE_NOT_AVAIL)
+		return false;
+	locks_for_transaction |= !for_session;
+	return true;
+}
+
+bool
+claim_here(const AdvisoryLock *lock, bool for_session, bool waits)
+{
+	LOCKTAG tag = lock_tag(lock);
+
+	if (LockAcquire(&tag, lock->mode, false, !waits) == LOCKACQUIRE_NOT_AVAIL)
+		return false;
+	locks_for_transaction |= !for_session;
+	return true;
+}
+
+void
+keep_here(const AdvisoryLock *lock)
+{
+	(void) lock_here(lock, true, true);
+	(void) unlock_here(lock, false);
 }
 
 bool
@@ -121,6 +148,34 @@ pass(LOCKTAG tag, LOCKMODE mode, bool waits, int timeout)
 	return true;
 }
 
+/*
+ * A standby's locks are its own, as in PostgreSQL.  A node whose extension has yet to be
+ * updated cannot call the others, and the tool that updates it may want a lock first.
+ */
+bool
+has_other_nodes(void)
+{
+	const Cluster *cluster;
+
+	if (!IsTransactionState() || !OidIsValid(MyDatabaseId) || !catalog_ready() ||
+		!versions_match() || RecoveryInProgress())
+		return false;
+	cluster = cluster_get();
+	return cluster->roster != NODE_SET(cluster->self) || cluster->removed;
+}
+
+/* A server gets the extension before its door is closed, so one without it has no door. */
+bool
+is_still_alone(void)
+{
+	AcceptInvalidationMessages();
+	if (!IsTransactionState() || !OidIsValid(MyDatabaseId) || !catalog_ready())
+		return true;
+	(void) pass(door_tag(), ShareLock, true, 0);
+	AcceptInvalidationMessages();
+	return !has_other_nodes();
+}
+
 /* On the session's node */
 
 static StepOutcome
@@ -160,6 +215,7 @@ claim(const LockStep *step, StringInfo reply)
 
 	if (!take(lock_tag(&step->lock), step->lock.mode, step->waits, step->timeout))
 		return OUTCOME_HELD;
+	locks_for_transaction |= !step->for_session;
 	(void) pass(door_tag(), ShareLock, true, 0);
 	AcceptInvalidationMessages();
 	epoch_await(committed_epoch());
@@ -257,8 +313,7 @@ run_step(const LockStep *step, StringInfo body, StringInfo reply)
 		case STEP_CLAIM:
 			return claim(step, reply);
 		case STEP_KEEP:
-			(void) lock_here(lock, true, true);
-			(void) unlock_here(lock, false);
+			keep_here(lock);
 			break;
 		case STEP_WITHDRAW:
 			(void) unlock_here(lock, false);
@@ -353,19 +408,134 @@ post_marks(NodeSet nodes)
 		request_post(node, REQUEST_ADVISORY_MARKS, EFFECT_WRITES, body);
 }
 
-/* Removal */
+/*
+ * A prepared transaction cannot be ended when its node is fenced, so the others would give its
+ * lock away.  On a node that is alone it keeps the door open, in case one is being added.
+ */
+static void
+on_transaction_event(XactEvent event, void *arg)
+{
+	if (event == XACT_EVENT_PRE_PREPARE && locks_for_transaction &&
+		advisory_locks_of(MyProc) != NIL)
+	{
+		if (catalog_ready())
+			(void) take(door_tag(), ShareLock, true, 0);
+		if (!is_still_alone())
+			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("cannot PREPARE a transaction that has taken an advisory lock"),
+					errdetail("The lock would be lost if this node were fenced."),
+					errhint("Take a session-level lock, and release it after COMMIT PREPARED."));
+	}
+	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
+		locks_for_transaction = false;
+}
 
+/* Changes of membership */
+
+static char *
+describe_key(const AdvisoryLock *lock)
+{
+	return lock->form == ADVISORY_KEY_INT8
+			   ? psprintf(INT64_FORMAT, (int64) ((uint64) lock->high << 32 | lock->low))
+			   : psprintf("(%d, %d)", (int32) lock->high, (int32) lock->low);
+}
+
+/* Refuses those of prepared transactions, for the reason above.  "out" may be NULL. */
+static void
+list_held_locks(StringInfo out)
+{
+	const LockData *locks = GetLockStatusData();
+
+	for (int i = 0; i < locks->nelements; i++)
+	{
+		const LockInstanceData *held = &locks->locks[i];
+		AdvisoryLock lock;
+
+		if (held->locktag.locktag_field1 != MyDatabaseId ||
+			!advisory_lock_from_tag(&held->locktag, held->holdMask, &lock))
+			continue;
+		if (held->pid == 0)
+			ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+					errmsg("a prepared transaction of node \"%s\" holds advisory lock %s",
+						   cluster_get()->members[cluster_get()->self].name, describe_key(&lock)),
+					errhint("Commit it or roll it back before adding a node."));
+		if (out != NULL)
+			pq_sendbytes(out, (char *) &lock, sizeof(lock));
+	}
+}
+
+/* Whoever takes a lock passes the door afterwards, so it is either found here or waits there. */
 static void
 serve_close(StringInfo body, StringInfo reply)
 {
+	bool leaves = pq_getmsgbyte(body);
+
+	/* A prepared transaction may be holding the door. */
+	if (!leaves)
+		list_held_locks(NULL);
 	(void) take(door_tag(), ExclusiveLock, true, 0);
-	lock_holders_end(MyDatabaseId);
+	if (leaves)
+		lock_holders_end(MyDatabaseId);
+	else
+		list_held_locks(reply);
+}
+
+static StringInfo
+close_door(int node, bool leaves)
+{
+	StringInfo body = makeStringInfo();
+
+	pq_sendbyte(body, leaves);
+	return request_wait(request_send(node, REQUEST_ADVISORY_CLOSE, EFFECT_WRITES, body));
 }
 
 void
 advisory_locks_close(int node)
 {
-	(void) request_wait(request_send(node, REQUEST_ADVISORY_CLOSE, EFFECT_WRITES, NULL));
+	(void) close_door(node, true);
+}
+
+static void
+refuse_if_held(const AdvisoryLock *lock, const StringInfoData *held, int node, int newcomer)
+{
+	for (int at = 0; at < held->len; at += sizeof(AdvisoryLock))
+	{
+		AdvisoryLock other;
+
+		memcpy(&other, held->data + at, sizeof(other));
+		if (memcmp(lock, &other, offsetof(AdvisoryLock, mode)) == 0 &&
+			(lock->mode == ExclusiveLock || other.mode == ExclusiveLock))
+			ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+					errmsg("cannot add node \"%s\": advisory lock %s is held both there and on "
+						   "node \"%s\"",
+						   cluster_get()->members[newcomer].name, describe_key(lock),
+						   cluster_get()->members[node].name),
+					errhint("End one of the two sessions, which pg_locks shows."));
+	}
+}
+
+void
+advisory_locks_merge(int newcomer)
+{
+	NodeSet members = cluster_get()->nodes & ~NODE_SET(newcomer);
+	StringInfo brought = close_door(newcomer, false);
+
+	/* Only a node that was alone can have a prepared holder. */
+	if (brought->len == 0 && node_set_size(members) > 1)
+		return;
+	foreach_node_id (node, members)
+	{
+		StringInfo held = close_door(node, false);
+
+		for (brought->cursor = 0; brought->cursor < brought->len;)
+		{
+			AdvisoryLock lock;
+
+			CHECK_FOR_INTERRUPTS();
+			pq_copymsgbytes(brought, (char *) &lock, sizeof(lock));
+			refuse_if_held(&lock, held, node, newcomer);
+		}
+	}
 }
 
 void
@@ -377,4 +547,5 @@ lock_step_init(void)
 	request_register_special(REQUEST_ADVISORY_MARKS, serve_marks, flags);
 	request_register_special(REQUEST_ADVISORY_CLOSE, serve_close, flags);
 	remote_commit_hook = post_marks;
+	RegisterXactCallback(on_transaction_event, NULL);
 }

@@ -67,6 +67,15 @@ extern StepOutcome lock_step_wait(Request *request, Roll *roll);
 extern bool lock_here(const AdvisoryLock *lock, bool for_session, bool waits);
 extern bool unlock_here(const AdvisoryLock *lock, bool for_session);
 
+/* A claim is the transaction's, so an error takes it back, until it is kept for the session. */
+extern bool claim_here(const AdvisoryLock *lock, bool for_session, bool waits);
+extern void keep_here(const AdvisoryLock *lock);
+
+extern bool has_other_nodes(void);
+
+/* For one that has taken a lock without asking others.  Waits while a node is being added. */
+extern bool is_still_alone(void);
+
 /* Whether it is one of the locks that serve an advisory lock. */
 extern bool is_advisory_aid(const LOCKTAG *tag);
 
@@ -75,5 +84,11 @@ extern bool is_advisory_aid(const LOCKTAG *tag);
  * new one through until the transaction has ended.
  */
 extern void advisory_locks_close(int node);
+
+/*
+ * For the transaction that adds a node.  Raises an error if a lock would then have two holders,
+ * and lets no new one through that could, until the transaction has ended.
+ */
+extern void advisory_locks_merge(int newcomer);
 
 #endif

@@ -10,6 +10,7 @@
 
 #include "access/twophase.h"
 
+#include "advisory/lock_step.h"
 #include "cluster/admission.h"
 #include "cluster/catalog_copy.h"
 #include "cluster/identity.h"
@@ -132,6 +133,7 @@ colocate_add_node(PG_FUNCTION_ARGS)
 	foreach (cell, zones_all())
 		if (zone_is_empty(lfirst(cell)))
 			zone_retarget(lfirst(cell));
+	advisory_locks_merge(node);
 	catalog_write_with(cluster_get()->nodes,
 					   "UPDATE colocate.cluster SET (epoch, barrier) = ($1::int8, $2::int8)",
 					   int_argument(before->epoch + 1), int_argument(before->barrier));

@@ -36,15 +36,20 @@ next_proclock(PGPROC *process, int partition, PROCLOCK *previous)
 										   : proclock_list_start(&process->myProcLocks[partition]));
 }
 
+bool
+advisory_lock_from_tag(const LOCKTAG *tag, LOCKMASK held, AdvisoryLock *lock)
+{
+	*lock = (AdvisoryLock){tag->locktag_field2, tag->locktag_field3, tag->locktag_field4,
+						   (held & LOCKBIT_ON(ExclusiveLock)) ? ExclusiveLock : ShareLock};
+	return tag->locktag_type == LOCKTAG_ADVISORY && held != 0 && advisory_lock_spans_cluster(lock);
+}
+
 static List *
 add_if_advisory(List *locks, const PROCLOCK *held)
 {
-	const LOCKTAG *tag = &held->tag.myLock->tag;
-	AdvisoryLock lock = {tag->locktag_field2, tag->locktag_field3, tag->locktag_field4,
-						 (held->holdMask & LOCKBIT_ON(ExclusiveLock)) ? ExclusiveLock : ShareLock};
+	AdvisoryLock lock;
 
-	if (tag->locktag_type != LOCKTAG_ADVISORY || held->holdMask == 0 ||
-		!advisory_lock_spans_cluster(&lock))
+	if (!advisory_lock_from_tag(&held->tag.myLock->tag, held->holdMask, &lock))
 		return locks;
 	return lappend(locks, memcpy(palloc(sizeof(lock)), &lock, sizeof(lock)));
 }

@@ -32,6 +32,9 @@ advisory_lock_spans_cluster(const AdvisoryLock *lock)
 	return lock->form == ADVISORY_KEY_INT8 || lock->form == ADVISORY_KEY_INT4_PAIR;
 }
 
+/* Reads an entry of the lock table.  Returns whether it is a held lock that spans the cluster. */
+extern bool advisory_lock_from_tag(const LOCKTAG *tag, LOCKMASK held, AdvisoryLock *lock);
+
 /* The AdvisoryLocks that a process holds across the cluster, each in its stronger mode. */
 extern List *advisory_locks_of(PGPROC *process);
 

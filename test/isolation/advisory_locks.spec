@@ -31,9 +31,6 @@ step a_begin      { BEGIN; }
 step a_serial     { BEGIN ISOLATION LEVEL SERIALIZABLE;
 					SELECT count(pg_advisory_xact_lock(k)) FROM generate_series(1, 6) k;
 					UPDATE job SET done = 1 WHERE id = 1; }
-step a_prepare    { BEGIN; SELECT count(pg_advisory_xact_lock(k)) FROM generate_series(1, 6) k;
-					PREPARE TRANSACTION 'p'; }
-step a_prepared   { COMMIT PREPARED 'p'; }
 step a_next       { BEGIN; SELECT id FROM (SELECT id FROM job ORDER BY id OFFSET 0) j
 					WHERE pg_try_advisory_xact_lock(id) LIMIT 2; }
 step a_any        { BEGIN; SELECT count(*) FROM
@@ -74,7 +71,6 @@ permutation a_all c_free a_discard c_free
 permutation a_lock a_lock b_unlock a_unlock c_free a_unlock c_free a_unlock
 permutation a_savepoint c_free a_back c_free a_fail a_commit c_free a_unlock_all
 permutation a_serial c_free a_commit c_free
-permutation a_prepare c_free a_prepared c_free
 
 # Waiters are served in order, and a newcomer does not pass them.
 permutation a_lock b_lock c_lock d_waits a_unlock b_unlock

@@ -29,7 +29,28 @@ subtest 'a lock is older than the extension and the cluster' => sub {
 	$holder->query($TAKE);
 	$holder->query('CREATE EXTENSION colocate');
 	$holder->query("SELECT colocate.init_cluster('c', 'node1', '${\ $cluster->conninfo('node1')}')");
-	$holder->query(add_node($_)) for qw(node2 node3);
+
+	$early->query("BEGIN; SELECT pg_advisory_xact_lock(14); PREPARE TRANSACTION 'p'");
+	like($holder->error(add_node('node2')), qr/55006.*prepared.*lock 14/, 'none may be prepared');
+	$early->query("COMMIT PREPARED 'p'");
+	$holder->query(add_node('node2'));
+
+	$joiner->query('SELECT pg_advisory_lock_shared(12)');
+	like($holder->error(add_node('node3')), qr/55006.*lock 12 is held both/, 'or have two holders');
+	$joiner->query('SELECT pg_advisory_unlock_shared(12)');
+
+	$holder->query('BEGIN; ' . add_node('node3'));
+	$joiner->start('SELECT pg_try_advisory_lock(12)');
+	ok($cluster->poll('node3', $WAITS, '1'), 'a new one waits while its node is added');
+	$holder->query('COMMIT');
+	is(($joiner->finish)[0], 'f', 'and then asks the others');
+
+	like($early->error("BEGIN; SELECT pg_advisory_xact_lock(14); PREPARE TRANSACTION 'p'"),
+		qr/0A000/, 'no lock can be prepared any more');
+	is( $holder->error(
+			"BEGIN; SELECT pg_advisory_lock(14); PREPARE TRANSACTION 'p'; COMMIT PREPARED 'p'"),
+		q{},
+		'but a session can prepare while it has its own');
 	is($cluster->query('node2', $FREE), '0', 'it is held on the new nodes');
 	is($early->query('EXECUTE try'), 'f', 'and theirs on the old one');
 	$holder->query('SELECT pg_advisory_lock(1668246639, 1768843636)');
