@@ -85,6 +85,19 @@ is_holder(PGPROC *process)
 	return any;
 }
 
+bool
+lock_holders_exist(Oid database)
+{
+	for (int i = 0; i < MaxBackends; i++)
+	{
+		PGPROC *process = GetPGProcByNumber(i);
+
+		if (process->pid != 0 && process->databaseId == database && is_holder(process))
+			return true;
+	}
+	return false;
+}
+
 void
 lock_holders_end(Oid database)
 {

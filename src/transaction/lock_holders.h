@@ -38,6 +38,8 @@ extern bool advisory_lock_from_tag(const LOCKTAG *tag, LOCKMASK held, AdvisoryLo
 /* The AdvisoryLocks that a process holds across the cluster, each in its stronger mode. */
 extern List *advisory_locks_of(PGPROC *process);
 
+extern bool lock_holders_exist(Oid database);
+
 /* When this returns, no holder in the database will begin another statement.  Raises no error. */
 extern void lock_holders_end(Oid database);
 

@@ -16,6 +16,7 @@
 
 #include "remote/clock.h"
 #include "remote/slots.h"
+#include "transaction/lock_holders.h"
 #include "transaction/process.h"
 
 BackgroundWorker
@@ -123,7 +124,11 @@ process_nap(long milliseconds)
 	process_catch_up();
 }
 
-/* A new session asks for the same lock. */
+/*
+ * A new session asks for the same lock.  The claimer waits for a holder of an advisory lock as
+ * for any session.  To make way meanwhile would let the lease run out, which ends that holder,
+ * and so a DROP DATABASE would succeed that should have failed.
+ */
 bool
 database_is_claimed(Oid database)
 {
@@ -131,7 +136,7 @@ database_is_claimed(Oid database)
 
 	SET_LOCKTAG_OBJECT(tag, InvalidOid, DatabaseRelationId, database, 0);
 	if (LockAcquire(&tag, RowExclusiveLock, true, true) == LOCKACQUIRE_NOT_AVAIL)
-		return true;
+		return !lock_holders_exist(database);
 	LockRelease(&tag, RowExclusiveLock, true);
 	return false;
 }

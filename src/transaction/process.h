@@ -28,7 +28,7 @@ extern void process_catch_up(void);
 /* Sleeps, or less if the latch is set, and catches up. */
 extern void process_nap(long milliseconds);
 
-/* Whether something, such as DROP DATABASE, wants the database to itself. */
+/* Whether to make way for something, such as DROP DATABASE, that wants the database to itself. */
 extern bool database_is_claimed(Oid database);
 
 #endif

@@ -155,6 +155,13 @@ subtest 'no lock is lost with another node' => sub {
 	is($holder->query("SELECT count(*) $KEYS WHERE pg_advisory_unlock(k)"), '12', 'as they are');
 };
 
+subtest 'a command that wants the database to itself ends no holder' => sub {
+	$holder->query('SELECT pg_advisory_lock(1)');
+	like($cluster->error('node1', 'CREATE DATABASE copy TEMPLATE postgres', dbname => 'template1'),
+		qr/55006/, 'it gives up after longer than a lease');
+	is(($holder->attempt('SELECT pg_advisory_unlock(1)'))[0], 't', 'and the lock is still held');
+};
+
 # The holder's locks go with it, and its row is on a node that has yet to commit.
 sub commits_late
 {
@@ -202,7 +209,9 @@ subtest "the holders' node is paused and fenced" => sub {
 	kill 'STOP', $postmaster;
 	my @all = split /\n/, $idle->query('SELECT pid FROM pg_stat_activity');
 	kill 'STOP', @all;
-	$cluster->query('node1', q{SET colocate.node_timeout = '1s'; SELECT colocate.fence_node('node3')});
+
+	# The wait for node3's answer falls within that for its lease.
+	$cluster->query('node1', q{SET colocate.node_timeout = '4s'; SELECT colocate.fence_node('node3')});
 	is($cluster->query('node2', $FREE), '12', 'the others go on');
 
 	kill 'CONT', $holders[0];
