@@ -41,7 +41,8 @@ subtest 'a lock is older than the extension and the cluster' => sub {
 
 	$holder->query('BEGIN; ' . add_node('node3'));
 	$joiner->start('SELECT pg_try_advisory_lock(12)');
-	ok($cluster->poll('node3', $WAITS, '1'), 'a new one waits while its node is added');
+	ok($cluster->poll('node3', "$WAITS AND locktype = 'userlock'", '1'),
+		'a new one waits while its node is added');
 	$holder->query('COMMIT');
 	is(($joiner->finish)[0], 'f', 'and then asks the others');
 
