@@ -21,9 +21,11 @@
 #include "notify/notifications.h"
 #include "notify/queue.h"
 
-/* The queue's size before PostgreSQL 17 made it a setting, and an entry's besides its strings. */
+/* The queue's size before PostgreSQL 17 made it a setting. */
 #define FIXED_QUEUE_PAGES 1048576
-#define ENTRY_OVERHEAD 20
+
+/* An entry's header, the ends of its two strings, and the most that it is padded by. */
+#define ENTRY_OVERHEAD (16 + 2 + 3)
 
 void
 queue_pass_on(List *notifications)
@@ -38,23 +40,39 @@ queue_pass_on(List *notifications)
 	}
 }
 
-void
-queue_check_room(List *notifications)
+/* No entry crosses the end of a page.  The queue's last page is taken to have no room. */
+static int64
+pages_needed(List *notifications)
 {
-	LOCAL_FCINFO(fcinfo, 0);
-	const char *setting = GetConfigOption("max_notify_queue_pages", true, false);
-	double capacity = (setting != NULL ? strtod(setting, NULL) : FIXED_QUEUE_PAGES) * BLCKSZ;
-	double size = 0;
+	int64 pages = 0;
+	Size room = 0;
 	ListCell *cell;
 
 	foreach (cell, notifications)
 	{
 		const Notification *notification = lfirst(cell);
+		Size size = ENTRY_OVERHEAD + strlen(notification->channel) + strlen(notification->payload);
 
-		size += ENTRY_OVERHEAD + strlen(notification->channel) + strlen(notification->payload);
+		if (size > room)
+		{
+			pages++;
+			room = BLCKSZ;
+		}
+		room -= size;
 	}
+	return pages;
+}
+
+void
+queue_check_room(List *notifications)
+{
+	LOCAL_FCINFO(fcinfo, 0);
+	const char *setting = GetConfigOption("max_notify_queue_pages", true, false);
+	double capacity = setting != NULL ? strtod(setting, NULL) : FIXED_QUEUE_PAGES;
+	double share = (double) pages_needed(notifications) / capacity;
+
 	InitFunctionCallInfoData(*fcinfo, NULL, 0, InvalidOid, NULL, NULL);
-	if (DatumGetFloat8(pg_notification_queue_usage(fcinfo)) + size / capacity >= 1)
+	if (DatumGetFloat8(pg_notification_queue_usage(fcinfo)) + share >= 1)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("too many notifications in the NOTIFY queue"));
 }
@@ -64,7 +82,8 @@ queue_check_room(List *notifications)
  * taken first, since a process that waits on its latch must know who it is.  It is not kept,
  * as the caller may go on to wait for other nodes.  The rest of the commit wakes the listeners.
  *
- * It is too late to abort, but an error in here leaves nothing behind except locks.
+ * It is too late to abort or to exit, either of which would be a PANIC.  But an error in here
+ * leaves nothing behind except locks.
  */
 bool
 queue_append(List *notifications, int pid)
@@ -74,11 +93,13 @@ queue_append(List *notifications, int pid)
 	uint32 held_cancels = QueryCancelHoldoffCount;
 	int own_lock_timeout = LockTimeout;
 	int own_pid = MyProcPid;
+	bool exits_on_error = ExitOnAnyError;
 	ErrorData *volatile error = NULL;
 	volatile bool locked = false;
 
 	/* The timeout could not end the wait, and would cancel the next statement. */
 	LockTimeout = 0;
+	ExitOnAnyError = false;
 	PG_TRY();
 	{
 		queue_pass_on(notifications);
@@ -99,6 +120,7 @@ queue_append(List *notifications, int pid)
 	PG_END_TRY();
 	MyProcPid = own_pid;
 	LockTimeout = own_lock_timeout;
+	ExitOnAnyError = exits_on_error;
 
 	/* PreCommit_Notify() has taken it a second time. */
 	for (int i = 0; locked && i < 2; i++)

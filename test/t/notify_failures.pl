@@ -88,6 +88,21 @@ subtest 'a commit that fails after its announcement' => sub {
 	is(heard_by($listener), 'next', 'the listener goes on');
 };
 
+subtest 'a queue fails after the commit' => sub {
+	my ($listener, $elsewhere) = map { listener($_) } qw(node2 node3);
+	my $folder = $cluster->data_folder('node2') . '/pg_notify';
+
+	# More than the queue's buffers hold.
+	chmod 0500, $folder;
+	is($cluster->error('node1', q{SELECT pg_notify('a', lpad(i::text, 7000, '0')) FROM generate_series(1, 40) i}),
+		q{}, 'the sender does not fail');
+	chmod 0700, $folder;
+	my $error;
+	wait_until(sub { $error = $listener->error('SELECT') });
+	like($error, qr/08006.*missed a notification/, 'the listener there is ended');
+	is(scalar(split / /, heard_by($elsewhere)), 40, 'one on another node hears all');
+};
+
 subtest 'a link is lost after the commit' => sub {
 	my ($listener, $elsewhere) = map { listener($_) } qw(node2 node3);
 	my $other = listener('node2', 'other');
