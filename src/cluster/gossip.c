@@ -12,6 +12,7 @@
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "tcop/tcopprot.h"
+#include "utils/inval.h"
 
 #include "cluster/etcd.h"
 #include "cluster/gossip.h"
@@ -250,6 +251,14 @@ record_fence(const Cluster *cluster, int node, int64 term)
 		return;
 	standing_evict_sessions(node);
 	ddl_lock_evict_holder();
+
+	/*
+	 * It may never come back to tell of its gaps.  But the news may also be of its orderly
+	 * removal, whose commit here the INSERT has then waited for.
+	 */
+	AcceptInvalidationMessages();
+	if (node_set_has(cluster_get()->roster, node))
+		listeners_end(MISS_FENCE);
 }
 
 static void

@@ -9,7 +9,6 @@
 #include "access/xact.h"
 #include "utils/memutils.h"
 
-#include "catalog/catalog_tables.h"
 #include "notify/channels.h"
 #include "notify/delivery.h"
 #include "notify/listeners.h"
@@ -79,7 +78,7 @@ apply_change(List *names, const Change *change)
 
 /* The session is a listener to the channels of both lists. */
 static void
-publish(List *names, List *more_names, const Cluster *cluster)
+publish(List *names, List *more_names)
 {
 	ChannelSet set = {0};
 	ListCell *cell;
@@ -88,7 +87,7 @@ publish(List *names, List *more_names, const Cluster *cluster)
 		channel_set_add(&set, lfirst(cell));
 	foreach (cell, more_names)
 		channel_set_add(&set, lfirst(cell));
-	listener_publish(names != NIL || more_names != NIL ? &set : NULL, cluster);
+	listener_publish(names != NIL || more_names != NIL ? &set : NULL);
 }
 
 void
@@ -113,7 +112,7 @@ channels_pre_commit(void)
 		delivery_finish_work();
 		delivery_greet();
 	}
-	publish(current.names, next.names, catalog_ready() ? cluster_get() : NULL);
+	publish(current.names, next.names);
 }
 
 void
@@ -129,5 +128,5 @@ channels_end_transaction(bool committed)
 	next = (Channels){0};
 	if (unused != NULL)
 		MemoryContextDelete(unused);
-	publish(current.names, NIL, NULL);
+	publish(current.names, NIL);
 }

@@ -21,6 +21,7 @@
 #include "storage/proc.h"
 #include "utils/wait_event.h"
 
+#include "catalog/catalog_cache.h"
 #include "compat.h"
 #include "notify/listeners.h"
 #include "remote/dial.h"
@@ -38,7 +39,6 @@ typedef struct Listener
 	Oid database;
 	Miss miss; /* why it has been told to exit */
 	ChannelSet channels;
-	int64 ended_terms[MAX_NODES]; /* as recorded when it began */
 } Listener;
 
 typedef struct Turn
@@ -96,7 +96,7 @@ channels_overlap(const ChannelSet *a, const ChannelSet *b)
 static void
 withdraw(int code, Datum arg)
 {
-	listener_publish(NULL, NULL);
+	listener_publish(NULL);
 	turn_end(false);
 }
 
@@ -113,7 +113,7 @@ withdraw_at_exit(void)
 /* Listeners */
 
 void
-listener_publish(const ChannelSet *channels, const Cluster *cluster)
+listener_publish(const ChannelSet *channels)
 {
 	Listener *own = &listeners[my_proc_number()];
 
@@ -124,11 +124,7 @@ listener_publish(const ChannelSet *channels, const Cluster *cluster)
 	else
 	{
 		if (own->pid == 0)
-		{
 			*own = (Listener){.pid = MyProcPid, .database = MyDatabaseId};
-			for (int node = 0; cluster != NULL && node < MAX_NODES; node++)
-				own->ended_terms[node] = cluster->members[node].ended_term;
-		}
 		own->channels = *channels;
 	}
 	LWLockRelease(lock);
@@ -346,46 +342,16 @@ is_cut_off(const Standing *standing)
 			has_lasted(Max(standing->lease_end, standing->term_known), LEASE_MS));
 }
 
-/* The nodes whose terms have ended since the last call for this listener. */
-static NodeSet
-newly_ended_terms(const Cluster *cluster, Listener *listener)
-{
-	NodeSet nodes = 0;
-
-	for (int node = 0; node < MAX_NODES; node++)
-	{
-		if (cluster->members[node].ended_term <= listener->ended_terms[node])
-			continue;
-		listener->ended_terms[node] = cluster->members[node].ended_term;
-		nodes |= NODE_SET(node);
-	}
-	return nodes;
-}
-
-/*
- * A fenced node may never come back to tell of its gaps.  Nor will one that is removed, but
- * if it was in touch until then, it has told of them.  The last round may have come too late.
- */
 void
 listeners_watch(void)
 {
-	static NodeSet heard_before;
-	const Cluster *cluster = cluster_get();
 	Standing standing = standing_get();
-	bool cut_off = is_cut_off(&standing);
-	NodeSet left_in_order = (standing.peers.heard | heard_before) & ~cluster->roster;
 
-	heard_before = standing.peers.heard;
-	LWLockAcquire(lock, LW_EXCLUSIVE);
-	foreach_listener (listener)
-	{
-		if (cut_off)
-			end_listener(listener, MISS_CUT_OFF);
-		else if ((newly_ended_terms(cluster, listener) & ~left_in_order) != 0)
-			end_listener(listener, MISS_FENCE);
-	}
+	if (is_cut_off(&standing))
+		listeners_end(MISS_CUT_OFF);
 
 	/* A node that hangs closes no connection. */
+	LWLockAcquire(lock, LW_EXCLUSIVE);
 	foreach_turn (turn)
 		if (node_set_has(standing.peers.silent & ~standing.peers.heard, turn->sender.node))
 			forfeit(turn);

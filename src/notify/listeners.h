@@ -5,8 +5,6 @@
 #ifndef COLOCATE_LISTENERS_H
 #define COLOCATE_LISTENERS_H
 
-#include "catalog/catalog_cache.h"
-
 /* Channels are hashed to bits, so two sets may overlap without having a channel in common. */
 #define CHANNEL_BITS 2048
 
@@ -36,11 +34,8 @@ extern void listeners_init(void);
 
 extern void channel_set_add(ChannelSet *set, const char *channel);
 
-/*
- * Enters this session as a listener to these channels, or withdraws it for NULL.  If it
- * was none, a later fence than "cluster" has, which may be NULL, will end it.
- */
-extern void listener_publish(const ChannelSet *channels, const Cluster *cluster);
+/* Enters this session as a listener to these channels, or withdraws it for NULL. */
+extern void listener_publish(const ChannelSet *channels);
 
 extern bool is_listener(int pid);
 extern bool listeners_exist(void);
@@ -48,7 +43,7 @@ extern bool listeners_exist(void);
 /* Ends the sessions of all listeners of this database.  Raises no error. */
 extern void listeners_end(Miss miss);
 
-/* Ends those that a fence, or the silence of other nodes, may have cost a notification. */
+/* Ends those that the silence of other nodes may have cost a notification. */
 extern void listeners_watch(void);
 
 /*

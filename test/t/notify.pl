@@ -180,6 +180,16 @@ subtest 'nodes that join and leave' => sub {
 	wait_until(sub { $error = $early[1]->error('SELECT') });
 	like($error, qr/08006.*removed/s, 'a listener on a node that is removed is ended');
 	like($cluster->error('node2', 'LISTEN a', dbname => 'late'), qr/57P03/, 'and no other begins');
+
+	# A cluster of one has no lookout, so the next one sees the removal for the first time.
+	$cluster->poll('node1', q{SELECT count(*) = 0 FROM pg_stat_activity
+		WHERE datname = 'late' AND backend_type LIKE '%lookout%'});
+	$cluster->query('node3', 'CREATE DATABASE late');
+	$early[1] = listener('node3', dbname => 'late');
+	my $third = $cluster->conninfo('node3') . ' dbname=late';
+	$session->query("SELECT colocate.add_node('node3', '$third')");
+	$cluster->query('node3', q{NOTIFY a, 'third'}, dbname => 'late');
+	is(heard_by($_), 'a:third', 'an earlier removal ends no listener') for @early;
 };
 
 done_testing();
