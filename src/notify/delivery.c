@@ -112,21 +112,30 @@ reachable_peers(NodeSet given_up)
 	return nodes_reachable(peers & ~given_up);
 }
 
+static StringInfo
+outcome_body(CommitOutcome outcome)
+{
+	static char buffer[3];
+	static StringInfoData body = {.data = buffer, .maxlen = sizeof(buffer)};
+
+	resetStringInfo(&body);
+	pq_sendbyte(&body, TURN_ENDED);
+	pq_sendbyte(&body, outcome);
+	return &body;
+}
+
 /* Nobody needs to wait for anything but a delivery. */
 static void
 send_outcome(NodeSet nodes, CommitOutcome outcome)
 {
-	char buffer[3];
-	StringInfoData body = {.data = buffer, .maxlen = sizeof(buffer)};
+	StringInfo body = outcome_body(outcome);
 
-	pq_sendbyte(&body, TURN_ENDED);
-	pq_sendbyte(&body, outcome);
 	foreach_link_to (link, nodes)
 	{
 		/* An unanswered announcement may yet fail, and the node would skip all up to this. */
 		if (link_is_busy(link) && link->holds == HOLDS_NOTHING)
 			link_dismiss(link, REQUEST_RELEASE, NULL);
-		(outcome == COMMIT_DONE ? link_control : link_dismiss)(link, REQUEST_TURN, &body);
+		(outcome == COMMIT_DONE ? link_control : link_dismiss)(link, REQUEST_TURN, body);
 	}
 	requests_flush();
 }
@@ -254,6 +263,20 @@ delivery_announce(List *notifications)
 	if ((peers & ~told) != 0)
 		gaps_begin(self, peers & ~told);
 	left_out = peers & ~told;
+}
+
+/*
+ * A link that is slow to roll back is closed, and its node would then not know the outcome.  A
+ * node that has failed skips this, and is told again after its rollback.
+ */
+void
+delivery_withdraw(void)
+{
+	if (likely(told == 0))
+		return;
+	foreach_link_to (link, told)
+		if (link->holds != HOLDS_NOTHING)
+			link_control(link, REQUEST_TURN, outcome_body(COMMIT_UNDONE));
 }
 
 /*

@@ -20,6 +20,9 @@ extern void delivery_finish_work(void);
 /* Then tells all nodes of the Notifications. */
 extern void delivery_announce(List *notifications);
 
+/* Called as a transaction aborts, before its work on other nodes is rolled back. */
+extern void delivery_withdraw(void);
+
 /* Called as every transaction ends.  Raises no error. */
 extern void delivery_conclude(CommitOutcome outcome);
 

@@ -349,6 +349,8 @@ on_transaction_event(XactEvent event, void *arg)
 		pre_commit();
 	else if (event == XACT_EVENT_PRE_PREPARE && notifications_exist())
 		queue_pass_on(notifications_take()); /* which PostgreSQL then refuses */
+	else if (event == XACT_EVENT_ABORT)
+		delivery_withdraw();
 	too_late = stock_has_pending = true;
 }
 

@@ -79,11 +79,13 @@ subtest 'a transaction that has seen another is heard after it' => sub {
 
 subtest 'a commit that fails after its announcement' => sub {
 	my $listener = listener('node2');
-	my $client = run_until($cluster, $WRITE, 'node1', 'before-decision');
+
+	# The sender gives up waiting for that node's rollback.
+	my $client = run_until($cluster, $WRITE, 'node2', 'after-prepare');
 
 	$cluster->query('node1', q{SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE query LIKE 'UPDATE%'});
 	like(($client->finish)[1], qr/57014/, 'it is canceled');
-	disarm($cluster, 'node1', 'before-decision');
+	disarm($cluster, 'node2', 'after-prepare');
 	$client->query(q{NOTIFY a, 'next'});
 	is(heard_by($listener), 'next', 'the listener goes on');
 };
