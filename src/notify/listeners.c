@@ -64,6 +64,9 @@ static Order *order;
 static Listener *listeners;
 static Turn *turns;
 
+/* This backend owes a delivery, even if its turn has been forfeited. */
+static bool has_turn;
+
 static emit_log_hook_type next_emit_log_hook;
 
 /* Both need the lock, and keep to this database. */
@@ -215,6 +218,7 @@ turn_take(const ChannelSet *channels, Sender sender, bool own)
 	Assert(turns[my_proc_number()].number == 0);
 	number = ++order->last_number;
 	turns[my_proc_number()] = (Turn){number, MyDatabaseId, sender, own, steady_clock(), *channels};
+	has_turn = true;
 	LWLockRelease(lock);
 	return number;
 }
@@ -248,9 +252,10 @@ turn_end(bool settled)
 	Turn *own = &turns[my_proc_number()];
 
 	LWLockAcquire(lock, LW_EXCLUSIVE);
-	if (own->number != 0 && !settled)
+	if (has_turn && !settled)
 		forfeit(own);
 	own->number = 0;
+	has_turn = false;
 	LWLockRelease(lock);
 	ConditionVariableBroadcast(&order->turns_changed);
 }
@@ -265,11 +270,17 @@ precedes(const Turn *a, const Turn *b)
 	return a->sender.pid < b->sender.pid;
 }
 
+/*
+ * A channel keeps its order even without a listener.  One that began between two deliveries
+ * would otherwise hear the older notification, and never the newer.
+ */
 static bool
 is_heard_before(const Turn *turn, const Turn *own)
 {
 	if (!precedes(turn, own))
 		return false;
+	if (channels_overlap(&turn->channels, &own->channels))
+		return true;
 	foreach_listener (listener)
 		if (listener->miss == MISS_NONE && channels_overlap(&listener->channels, &own->channels) &&
 			channels_overlap(&listener->channels, &turn->channels))

@@ -55,7 +55,7 @@ extern uint64 turn_take(const ChannelSet *channels, Sender sender, bool own);
 /* Another node has offered more. */
 extern void turn_raise(uint64 number);
 
-/* Waits for the earlier turns that any listener would hear too.  False if told to exit. */
+/* Waits for the earlier turns that a listener could hear too.  False if told to exit. */
 extern bool turn_await(void);
 
 /* Without "settled", the listeners to its channels are ended.  Raises no error. */

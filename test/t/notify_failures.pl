@@ -62,7 +62,7 @@ subtest 'nothing is heard before all nodes have committed' => sub {
 };
 
 subtest 'a transaction that has seen another is heard after it' => sub {
-	my @listeners = map { listener($_) } $cluster->nodes;
+	my @listeners = map { listener($_) } qw(node1 node2);
 	my $client = run_until($cluster, $WRITE, 'node1', 'before-delivery');
 	my $second = $cluster->session('node2');
 
@@ -71,7 +71,8 @@ subtest 'a transaction that has seen another is heard after it' => sub {
 	await_point($cluster, 'node2', 'before-delivery');
 	disarm($cluster, 'node2', 'before-delivery');
 	ok($cluster->poll('node3', "SELECT count(*) = 1 FROM pg_stat_activity WHERE usename = '$LINK_ROLE'
-		AND wait_event_type = 'Extension' AND backend_xid IS NULL AND state = 'active'"), 'it waits');
+		AND wait_event_type = 'Extension' AND backend_xid IS NULL AND state = 'active'"),
+		'it waits, also where a listener has yet to begin');
 	release($client, 'node1', 'before-delivery');
 	$second->finish;
 	is(heard_by($_), 'written saw2', 'in order') for @listeners;
