@@ -28,6 +28,7 @@
 #include "remote/message.h"
 #include "remote/serve.h"
 #include "transaction/fault.h"
+#include "transaction/recovery.h"
 #include "transaction/rollback.h"
 #include "transaction/standing.h"
 
@@ -249,6 +250,7 @@ delivery_announce(List *notifications)
 
 	/* The queue's entries need it.  It also makes this node the one that decides the commit. */
 	(void) GetTopTransactionId();
+	commit_declare_notifications();
 
 	/* The turn comes before the look at the members; see handle_greeting(). */
 	self = cluster_get()->self;
@@ -392,6 +394,19 @@ handle_turn(StringInfo body, StringInfo reply)
 		conclude_announced(pq_getmsgbyte(body));
 }
 
+/* Neither the notifications nor their channels are known any more. */
+static void
+note_unheard_commit(NodeSet nodes, bool done)
+{
+	int node = cluster_get()->self;
+	NodeSet others = nodes & ~NODE_SET(node);
+
+	if (others != 0)
+		(done ? gaps_end : gaps_begin)(node, others);
+	if (done)
+		listeners_end(MISS_UNFINISHED);
+}
+
 /* A new listener */
 
 /*
@@ -437,4 +452,5 @@ delivery_init(void)
 	request_register_special(REQUEST_TURN, handle_turn, HANDLER_CONTROL);
 	request_register_special(REQUEST_GREET, handle_greeting,
 							 HANDLER_ANY_USER | HANDLER_ANY_EPOCH | HANDLER_NO_ROWS);
+	unheard_commit_hook = note_unheard_commit;
 }

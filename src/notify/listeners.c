@@ -181,8 +181,8 @@ static void
 explain_ending(ErrorData *error)
 {
 	static const char *const reasons[] = {
-		[MISS_UNFINISHED] = "A transaction that notifies one of its channels was lost or held up "
-							"while it was committing.",
+		[MISS_UNFINISHED] = "A transaction that notifies was lost or held up while it was "
+							"committing.",
 		[MISS_UNREACHED] = "Another node could not reach this one when a transaction notified.",
 		[MISS_FENCE] = "A node has been fenced or given up, and may have sent notifications that "
 					   "did not arrive.",

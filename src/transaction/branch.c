@@ -35,10 +35,12 @@
 /*
  * The database, since two nodes may share a server, and then the fields of the
  * GlobalXact.  Its kind is 'p' for placement, 's' if the coordinator has a sole
- * copy, and else 'r'.  A name that 0.1.0 has stored ends with that.
+ * copy, and else 'r'.  A name that 0.1.0 has stored ends with that.  Only the
+ * name of a transaction that notifies has the last part.
  */
 #define GID_HEAD GID_PREFIX "%u:%llx:%d:%llx:%lld:%c"
 #define GID_TAIL ":%lld:%llx"
+#define GID_NOTIFIES ":notifies"
 
 void
 global_xact_write(StringInfo out, const GlobalXact *global)
@@ -50,6 +52,7 @@ global_xact_write(StringInfo out, const GlobalXact *global)
 	pq_sendint64(out, global->epoch);
 	pq_sendint64(out, global->sole);
 	pq_sendbyte(out, global->placement);
+	pq_sendbyte(out, global->notifies);
 }
 
 GlobalXact
@@ -64,6 +67,7 @@ global_xact_read(StringInfo in)
 	global.epoch = pq_getmsgint64(in);
 	global.sole = pq_getmsgint64(in);
 	global.placement = pq_getmsgbyte(in);
+	global.notifies = pq_getmsgbyte(in);
 	return global;
 }
 
@@ -79,8 +83,8 @@ global_xact_gid(const GlobalXact *global)
 
 	if (global->epoch == 0)
 		return head;
-	return psprintf("%s" GID_TAIL, head, (long long) global->epoch,
-					(unsigned long long) global->sole);
+	return psprintf("%s" GID_TAIL "%s", head, (long long) global->epoch,
+					(unsigned long long) global->sole, global->notifies ? GID_NOTIFIES : "");
 }
 
 static bool
@@ -101,6 +105,7 @@ parse_gid(const char *gid, Branch *branch)
 	if (count == 6)
 		sole = kind == 's' ? nodes : kind == 'r' ? nodes & ~NODE_SET(coordinator) : 0;
 	branch->global = (GlobalXact){id, coordinator, nodes, term, epoch, sole, kind == 'p'};
+	branch->global.notifies = strstr(gid, GID_NOTIFIES) != NULL;
 
 	/* Which leaves it wrote is not known any more. */
 	branch->written = slots_of_unknown_writes(branch->global.placement);

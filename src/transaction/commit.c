@@ -58,6 +58,7 @@ void (*remote_commit_hook)(NodeSet nodes);
 void (*transaction_end_hook)(CommitOutcome outcome);
 
 static bool changes_placement;
+static bool notifies;
 static NodeSet returning;
 
 void
@@ -71,6 +72,12 @@ commit_declare_return(int node)
 {
 	Assert(changes_placement);
 	returning |= NODE_SET(node);
+}
+
+void
+commit_declare_notifications(void)
+{
+	notifies = true;
 }
 
 static bool
@@ -264,6 +271,7 @@ describe_transaction(void)
 	global.nodes = remote_writers() | lockers | self;
 	global.term = cluster->members[cluster->self].term;
 	global.placement = changes_placement;
+	global.notifies = notifies;
 	global.epoch = changes_placement || pinned_epoch == 0 ? cluster->epoch : pinned_epoch;
 	global.sole = changes_placement
 					  ? 0
@@ -516,7 +524,7 @@ on_transaction_event(XactEvent event, void *arg)
 	if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE)
 	{
 		requests_reset();
-		changes_placement = false;
+		changes_placement = notifies = false;
 		if (links_origin() == NULL)
 			transaction_end_hook(event == XACT_EVENT_ABORT ? COMMIT_UNDONE : COMMIT_DONE);
 	}

@@ -34,4 +34,7 @@ extern void commit_declare_placement(void);
 /* And that it gives a fenced node a new term. */
 extern void commit_declare_return(int node);
 
+/* Says that this backend will tell listeners of the commit. */
+extern void commit_declare_notifications(void);
+
 #endif

@@ -23,6 +23,7 @@
 #define ANSWER_GIVEN_UP 0x08
 #define ANSWER_UNKNOWN 0x10
 #define ANSWER_WRITTEN_OFF 0x20
+#define ANSWER_ATTENDED 0x40
 
 static bool
 is_heeded(const GlobalXact *global, int node)
@@ -154,6 +155,8 @@ handle_outcomes(StringInfo body, StringInfo reply)
 			answer |= ANSWER_COMMITTED;
 		else if (has_gone_back())
 			answer |= ANSWER_UNKNOWN;
+		if (branch != NULL && branch->coordinating && branch->owner != 0)
+			answer |= ANSWER_ATTENDED;
 		if (asker_is_written_off(&global))
 			answer |= ANSWER_WRITTEN_OFF;
 		pq_sendbyte(reply, answer | (given_up ? ANSWER_GIVEN_UP : 0));
@@ -166,6 +169,7 @@ note_answer(Outcome *outcome, int node, int answer, bool informed)
 	if (answer & ANSWER_UNKNOWN)
 		return;
 	outcome->written_off |= (answer & ANSWER_WRITTEN_OFF) != 0;
+	outcome->attended |= (answer & ANSWER_ATTENDED) != 0;
 	if (informed)
 		outcome->informed |= NODE_SET(node);
 	outcome->answered |= NODE_SET(node);

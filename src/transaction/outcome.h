@@ -19,6 +19,7 @@ typedef struct Outcome
 	NodeSet running;
 	NodeSet given_up; /* will never commit it on the word of a node that this one does not heed */
 	bool written_off; /* the others do not heed this node about it */
+	bool attended;	  /* the backend that began it still waits for its completion */
 } Outcome;
 
 extern void outcome_init(void);

@@ -37,6 +37,8 @@
 /* A branch with a live owner is looked into after this long, as its link may be dead. */
 #define OWNER_PATIENCE_MS 500
 
+void (*unheard_commit_hook)(NodeSet nodes, bool done);
+
 static NodeSet
 unfenced(const Cluster *cluster)
 {
@@ -73,6 +75,26 @@ settle(Branch *branch, bool commit, NodeSet committed)
 	else if (has_lasted(branch->decided, node_timeout / 2))
 		branch_evict_owner(global->id);
 	branch_note_doubt(branch);
+}
+
+/*
+ * A session may have begun to listen and read the rows while the branch was prepared, on any
+ * node.  A sender that still waits will deliver where it has its links.  Nobody has read from a
+ * fenced node, which is not taken back before this.
+ */
+static void
+settle_as_committed(Branch *branch, const Outcome *outcome, NodeSet committed)
+{
+	const Cluster *cluster = cluster_get();
+	NodeSet nodes = outcome->attended ? NODE_SET(cluster->self) : cluster->nodes;
+	bool unheard = branch->global.notifies && branch->owner == 0 && !outcome->written_off &&
+				   !node_is_condemned(cluster->self);
+
+	if (unheard)
+		unheard_commit_hook(nodes, false);
+	settle(branch, true, committed);
+	if (unheard)
+		unheard_commit_hook(nodes, true);
 }
 
 static void
@@ -146,7 +168,7 @@ judge(Branch *branch, const Outcome *outcome, const Cluster *cluster)
 			 (branch->global.nodes & ~outcome->unheeded & ~(committed & outcome->informed)) != 0)
 		leave_in_doubt(branch, DOUBT_UNDECIDED);
 	else if (committed != 0 || (outcome->noted != 0 && !commits_last(branch, cluster)))
-		settle(branch, true, committed);
+		settle_as_committed(branch, outcome, committed);
 	else if (outcome->written_off && node_set_has(cluster->fenced, cluster->self))
 	{
 		/* All that it wrote here is stale, and its locks may keep this node from coming back. */

@@ -26,6 +26,7 @@ typedef struct GlobalXact
 	int64 epoch;
 	NodeSet sole;	/* those of the nodes that may have the only copy of something that it wrote */
 	bool placement; /* it changes nothing but members, replicas and targets */
+	bool notifies;	/* its coordinator's backend is to tell listeners of it */
 } GlobalXact;
 
 /* Why recovery has not settled a transaction. */

@@ -4,7 +4,7 @@ use strict;
 use warnings;
 use Test::More;
 use TestCluster qw(slurp wait_until);
-use TestFaults qw(arm await_point disarm run_until all_in_sync);
+use TestFaults qw(arm await_point disarm run_until key_with all_in_sync all_settled);
 
 # No commit that is held at a fault point may be given up for being slow.
 my $cluster =
@@ -173,6 +173,22 @@ subtest 'the sender crashes after the commit' => sub {
 	$cluster->query('node1', q{NOTIFY other, 'missed'});
 	is_ended($other, 'could not reach', 'a gap after a restart is noticed');
 	admit_links(1);
+};
+
+subtest 'recovery completes a commit' => sub {
+	arm($cluster, $_, 'before-cleaning') for $cluster->nodes;
+	await_point($cluster, $_, 'before-cleaning') for $cluster->nodes;
+	my $key = key_with($cluster, 't', 'node1', 'node2');
+	my $client = run_until($cluster, "DELETE FROM t WHERE k = $key \\; NOTIFY a", 'node1', 'after-decision');
+
+	$cluster->crash('node1');
+	release($client, 'node1', 'after-decision');
+	disarm($cluster, $_, 'before-cleaning') for $cluster->nodes;
+	my ($writer, $bystander) = map { listener($_) } qw(node2 node3);
+	$cluster->start('node1');
+	ok(all_settled($cluster), 'it commits');
+	is_ended($writer, 'was lost', 'a listener that began while it was in doubt is ended');
+	is_ended($bystander, 'could not reach', 'also on a node that did not write');
 };
 
 subtest 'a fence undoes a commit' => sub {
