@@ -48,6 +48,13 @@ sub release
 	return ($client->finish)[1];
 }
 
+sub cut_links
+{
+	my ($node) = @_;
+	return $cluster->query($node, "SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity
+		WHERE usename = '$LINK_ROLE' AND application_name NOT LIKE '%background%'");
+}
+
 subtest 'nothing is heard before all nodes have committed' => sub {
 	my @listeners = map { listener($_) } $cluster->nodes;
 	my $other = listener('node2', 'other');
@@ -111,13 +118,27 @@ subtest 'a link is lost after the commit' => sub {
 	my $other = listener('node2', 'other');
 	my $client = run_until($cluster, q{NOTIFY a, 'sent'}, 'node1', 'before-delivery');
 
-	$cluster->query('node2', "SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity
-		WHERE usename = '$LINK_ROLE' AND application_name NOT LIKE '%background%'");
+	cut_links('node2');
 	is(release($client, 'node1', 'before-delivery'), q{}, 'the sender does not fail');
 	is_ended($listener, 'was lost', 'the listener behind it is ended');
 	is(heard_by($elsewhere), 'sent', 'one on another node hears it');
 	$client->query(q{NOTIFY other, 'next'});
 	is(heard_by($other), 'next', 'one to another channel goes on');
+};
+
+subtest 'a sender is held up, and then lost' => sub {
+	my ($early, $late) = (listener('node2'), listener('node2', 'other'));
+	my $client = run_until($cluster, q{NOTIFY a, 'slow'}, 'node1', 'before-delivery');
+	my $second = $cluster->session('node2');
+
+	$second->query(q{NOTIFY unrelated; SET colocate.node_timeout = '500ms'});
+	$second->start('NOTIFY a');
+	is_ended($early, 'held up', 'the next sender stops waiting, and ends the listener');
+	$late->query('LISTEN a');
+	cut_links('node2');
+	ok(wait_until(sub { $late->error('SELECT') }), 'the loss ends one that has begun since');
+	release($client, 'node1', 'before-delivery');
+	$second->finish;
 };
 
 subtest 'a node is down' => sub {
