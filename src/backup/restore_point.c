@@ -20,6 +20,7 @@
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
 #include "cluster/operator.h"
+#include "notify/delivery.h"
 #include "remote/command.h"
 #include "remote/dial.h"
 #include "schema/ddl_lock.h"
@@ -27,14 +28,17 @@
 
 #define COMMAND "colocate.create_restore_point()"
 
-/* Before any gate, so that no committer waits while it is inside one. */
+/*
+ * Before any gate, so that no committer waits while it is inside one.  A delivery of
+ * notifications writes nothing, and the lock's holder may be waiting for it with its own.
+ */
 static void
 on_transaction_event(XactEvent event, void *arg)
 {
 	LOCKTAG tag;
 
 	if (event != XACT_EVENT_PRE_COMMIT || !TransactionIdIsValid(GetTopTransactionIdIfAny()) ||
-		!catalog_ready())
+		delivering_for_peer() || !catalog_ready())
 		return;
 	SET_LOCKTAG_RELATION(tag, MyDatabaseId, get_relname_relid("commit_hold", catalog_namespace()));
 	(void) LockAcquire(&tag, RowExclusiveLock, false, false);

@@ -367,6 +367,12 @@ deliver_announced(void)
 	CommitTransactionCommand();
 }
 
+bool
+delivering_for_peer(void)
+{
+	return due != NIL && due == announced;
+}
+
 /* The sender may have gone already, and cannot take an error.  An exit forfeits the turn. */
 static void
 conclude_announced(CommitOutcome outcome)

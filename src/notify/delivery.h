@@ -26,6 +26,9 @@ extern void delivery_withdraw(void);
 /* Called as every transaction ends.  Raises no error. */
 extern void delivery_conclude(CommitOutcome outcome);
 
+/* Whether all that this transaction does is to deliver another node's notifications. */
+extern bool delivering_for_peer(void);
+
 /* Before a session begins to listen: afterwards, no commit will leave this node out unnoticed. */
 extern void delivery_greet(void);
 

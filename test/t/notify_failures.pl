@@ -85,6 +85,20 @@ subtest 'a transaction that has seen another is heard after it' => sub {
 	is(heard_by($_), 'written saw2', 'in order') for @listeners;
 };
 
+subtest 'a restore point notifies behind another sender' => sub {
+	my $listener = listener('node2');
+	my $client = run_until($cluster, q{NOTIFY a, 'first'}, 'node1', 'before-delivery');
+	my $second = $cluster->session('node2');
+
+	arm($cluster, 'node2', 'before-delivery');
+	$second->start(q{SELECT pg_notify('a', 'point'), count(*) FROM colocate.create_restore_point('p')});
+	await_point($cluster, 'node2', 'before-delivery');
+	disarm($cluster, 'node2', 'before-delivery');
+	release($client, 'node1', 'before-delivery');
+	$second->finish;
+	is(heard_by($listener), 'first point', 'neither waits for the other');
+};
+
 subtest 'a commit that fails after its announcement' => sub {
 	my $listener = listener('node2');
 
