@@ -71,5 +71,20 @@ TRUNCATE spatial_ref_sys;
 SELECT * FROM colocate.run_on_nodes('SELECT count(*) FROM spatial_ref_sys') r (n int8);
 ROLLBACK;
 SELECT * FROM colocate.run_on_nodes('SELECT srid FROM spatial_ref_sys WHERE srid > 990000') r (srid int);
+
+-- A trigger fires once, with the writer's rights, and other nodes' foreign keys survive a change.
+CREATE ROLE surveyor;
+GRANT ALL ON spatial_ref_sys TO surveyor;
+CREATE FUNCTION check_user() RETURNS trigger LANGUAGE plpgsql AS
+    $$BEGIN ASSERT current_user = 'surveyor'; RETURN NULL; END$$;
+CREATE TABLE survey (srid int REFERENCES spatial_ref_sys ON DELETE CASCADE);
+INSERT INTO survey VALUES (990002);
+\c :node3
+SET ROLE surveyor;
+CREATE TRIGGER checks AFTER INSERT OR DELETE ON spatial_ref_sys EXECUTE FUNCTION check_user();
+UPDATE spatial_ref_sys SET auth_name = 'own' WHERE srid = 990002;
+\c :node2
+SELECT srid, auth_name FROM survey JOIN spatial_ref_sys USING (srid);
+
 SELECT Find_SRID('public', 'road', 'middle');
 SELECT * FROM colocate.verify();

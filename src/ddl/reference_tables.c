@@ -36,6 +36,12 @@ static const struct
 
 #define ROW_HASH "hashtextextended(t::text, 0)"
 
+/*
+ * Triggers have fired for the user's own write.  The copy is written by a superuser, whose
+ * rights they must not get, and it replaces a changed row, which no foreign key may act on.
+ */
+#define WITHOUT_TRIGGERS "SET LOCAL session_replication_role = replica; "
+
 static ExecutorFinish_hook_type next_executor_finish;
 
 /* The statement gives one value on one node. */
@@ -59,7 +65,8 @@ copy_rows(const char *table, NodeSet nodes)
 	{
 		const char *missing = value_on(
 			node, EFFECT_WRITES,
-			psprintf("WITH held AS MATERIALIZED (SELECT ctid, " ROW_HASH " AS hash FROM %s t), "
+			psprintf(WITHOUT_TRIGGERS
+					 "WITH held AS MATERIALIZED (SELECT ctid, " ROW_HASH " AS hash FROM %s t), "
 					 "stale AS (DELETE FROM %s WHERE ctid = ANY (ARRAY(SELECT ctid FROM held WHERE "
 					 "NOT EXISTS (SELECT FROM unnest($1::int8[]) h WHERE h = hash)))) "
 					 "SELECT ARRAY(SELECT unnest($1::int8[]) EXCEPT SELECT hash FROM held)",
@@ -75,8 +82,9 @@ copy_rows(const char *table, NodeSet nodes)
 								 table),
 						missing);
 		command_run(NODE_SET(node), EFFECT_WRITES,
-					psprintf("INSERT INTO %s SELECT * FROM unnest($1::%s[])", table, table), 1,
-					&rows);
+					psprintf(WITHOUT_TRIGGERS "INSERT INTO %s SELECT * FROM unnest($1::%s[])",
+							 table, table),
+					1, &rows);
 	}
 	requests_catch_up();
 }
