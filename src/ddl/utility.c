@@ -306,12 +306,12 @@ run_and_carry(UtilityCall *call, Targets *targets)
 	/* First, since a rollback undoes a restart but not the return of a sequence. */
 	if (targets->carriage == CARRY_RESTART)
 		carry_restarts(&changes);
+	else if (targets->carriage == CARRY_TEXT)
+		carry_text(replay_text(statement, sql), targets, &changes);
 	return_sequences(borrowed);
 
 	if (targets->carriage == CARRY_NEW_OBJECTS)
 		share_new_objects(changes.created, targets->replaces);
-	else if (targets->carriage == CARRY_TEXT)
-		carry_text(replay_text(statement, sql), targets, &changes);
 	else if (targets->carriage == CARRY_DROP)
 		carry_drop(statement, doomed, &changes);
 	else if (targets->carriage == CARRY_ROWS)

@@ -3,7 +3,7 @@
  *	  The uses of a shared sequence that call no function which sequence.c stands in for.
  *
  * PostgreSQL draws an identity by a kind of expression of its own, so plans get a call
- * of our function in its place.  TRUNCATE restarts sequences by itself.
+ * of our function in its place.  TRUNCATE and ALTER TABLE restart sequences by themselves.
  */
 #include "postgres.h"
 
@@ -13,12 +13,15 @@
 #include "catalog/heap.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
+#include "utils/acl.h"
 #include "utils/fmgroids.h"
 #include "utils/rel.h"
 
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
+#include "compat.h"
 #include "planner/call_redirect.h"
 #include "schema/ddl_lock.h"
 #include "sequence/sequence.h"
@@ -97,13 +100,38 @@ sequences_for_truncate(const TruncateStmt *statement)
 	return has_triggers ? relids : NIL;
 }
 
+/* An identity is altered on this node first, and the statement may go on to draw from it. */
+static List *
+sequences_for_alter(const AlterTableStmt *statement)
+{
+	Oid relid = RangeVarGetRelid(statement->relation, NoLock, true);
+	bool alters_identity = false;
+	bool evaluates = false;
+	ListCell *cell;
+
+	foreach (cell, statement->cmds)
+	{
+		AlterTableType type = lfirst_node(AlterTableCmd, cell)->subtype;
+
+		alters_identity |= type == AT_SetIdentity;
+		evaluates |= type == AT_AddColumn || type == AT_AlterColumnType;
+	}
+	return alters_identity && evaluates && OidIsValid(relid) && owns_relation(relid, GetUserId())
+			   ? getOwnedSequences(relid)
+			   : NIL;
+}
+
 List *
 borrow_sequences(Node *statement)
 {
 	List *borrowed = NIL;
 	ListCell *cell;
 
-	if (IsA(statement, TruncateStmt) && ((TruncateStmt *) statement)->restart_seqs && !XactReadOnly)
+	if (XactReadOnly)
+		return NIL;
+	if (IsA(statement, AlterTableStmt))
+		borrowed = sequences_for_alter((AlterTableStmt *) statement);
+	else if (IsA(statement, TruncateStmt) && ((TruncateStmt *) statement)->restart_seqs)
 		borrowed = sequences_for_truncate((TruncateStmt *) statement);
 	foreach (cell, borrowed)
 		if (!sequence_is_shared(lfirst_oid(cell)))
