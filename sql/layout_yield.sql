@@ -32,6 +32,7 @@ FROM unnest(ARRAY[
     'ALTER TABLE shelf DROP CONSTRAINT shelf_pkey; INSERT INTO shelf VALUES (3, 7)',
     'ALTER TABLE shelf ALTER shelfid TYPE int USING shelfid / 4',
     'ALTER TABLE shelf ALTER shelfid TYPE bigint',
+    'ALTER TABLE shelf ALTER shelfid TYPE bigint USING shelfid::bigint',
     'ALTER TABLE book ALTER shelfid TYPE text',
     $$SELECT colocate.distribute('book', zone => 'other')$$,
     $$SELECT colocate.undistribute('shelf')$$,
@@ -59,6 +60,18 @@ DROP TYPE mood CASCADE;
 \c :node3
 SELECT * FROM c, d WHERE d.b = 2;
 ALTER TABLE shelf DROP room;
+
+-- A cascade may reach a key through a generated column, or start at a role.
+CREATE ROLE lender;
+CREATE DOMAIN lent AS int;
+ALTER DOMAIN lent OWNER TO lender;
+CREATE FUNCTION twice(lent) RETURNS int IMMUTABLE RETURN 2 * $1;
+CREATE TABLE g (g int GENERATED ALWAYS AS (twice(a)) STORED, a lent, b int) ZONE z;
+INSERT INTO g (a, b) VALUES (1, 1), (2, 2), (3, 3);
+SELECT ddl, after(ddl, 'SELECT to_json(r) FROM g r WHERE b = 2')
+FROM unnest(ARRAY['ALTER TABLE g DROP a', 'ALTER TABLE g DROP a CASCADE', 'DROP FUNCTION twice CASCADE',
+    'DROP DOMAIN lent CASCADE', 'DROP OWNED BY lender', 'DROP OWNED BY lender CASCADE']) ddl;
+DROP OWNED BY lender CASCADE;
 
 -- EXPLAIN ANALYZE makes what the statement alone would.
 DO $$ BEGIN

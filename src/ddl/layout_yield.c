@@ -11,12 +11,17 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "catalog/dependency.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_attrdef.h"
+#include "catalog/pg_authid.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_namespace.h"
+#include "catalog/pg_shdepend.h"
 #include "catalog/pg_type.h"
 #include "commands/tablecmds.h"
+#include "commands/user.h"
 #include "miscadmin.h"
 #include "parser/parse_type.h"
 #include "utils/acl.h"
@@ -111,7 +116,107 @@ note_lost(Threat *threat, AttrNumber attnum)
 	threat->unchained = lappend_int(threat->unchained, attnum);
 }
 
+/* What a cascade takes */
+
+static ObjectAddress *
+address_make(Oid classid, Oid objid, int subid)
+{
+	ObjectAddress *address = object_make(classid, objid);
+
+	address->objectSubId = subid;
+	return address;
+}
+
+/* Unlike object_listed(), this tells the columns of a table apart. */
+static bool
+address_listed(List *addresses, const ObjectAddress *address)
+{
+	ListCell *cell;
+
+	foreach (cell, addresses)
+		if (object_equal(lfirst(cell), address) &&
+			((ObjectAddress *) lfirst(cell))->objectSubId == address->objectSubId)
+			return true;
+	return false;
+}
+
+static bool
+goes_with(ObjectAddress *object, List *dropped, List **seen)
+{
+	Relation catalog;
+	ScanKeyData keys[3];
+	SysScanDesc scan;
+	HeapTuple row;
+	bool goes = false;
+
+	check_stack_depth();
+	if (address_listed(dropped, object))
+		return true;
+	if (address_listed(*seen, object))
+		return false;
+	*seen = lappend(*seen, object);
+
+	ScanKeyInit(&keys[0], Anum_pg_depend_classid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(object->classId));
+	ScanKeyInit(&keys[1], Anum_pg_depend_objid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(object->objectId));
+	ScanKeyInit(&keys[2], Anum_pg_depend_objsubid, BTEqualStrategyNumber, F_INT4EQ,
+				Int32GetDatum(object->objectSubId));
+	catalog = table_open(DependRelationId, AccessShareLock);
+	scan = systable_beginscan(catalog, DependDependerIndexId, true, NULL, lengthof(keys), keys);
+	while (!goes && (row = systable_getnext(scan)) != NULL)
+	{
+		Form_pg_depend need = (Form_pg_depend) GETSTRUCT(row);
+
+		goes = goes_with(address_make(need->refclassid, need->refobjid, need->refobjsubid), dropped,
+						 seen);
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return goes;
+}
+
+/* Attribute number zero stands for the table.  A generated column goes with its expression. */
+static bool
+column_goes_with(Oid relid, AttrNumber attnum, List *dropped)
+{
+	List *seen = NIL;
+
+	return goes_with(address_make(RelationRelationId, relid, attnum), dropped, &seen) ||
+		   (attnum > 0 && get_attgenerated(relid, attnum) &&
+			goes_with(object_make(AttrDefaultRelationId, GetAttrDefaultOid(relid, attnum)), dropped,
+					  &seen));
+}
+
+static void
+note_cascade(Threat *threat, List *dropped)
+{
+	for (AttrNumber attnum = 1; get_attname(threat->relid, attnum, true) != NULL; attnum++)
+		if (column_goes_with(threat->relid, attnum, dropped))
+		{
+			note_lost(threat, attnum);
+			threat->loses_primary_key |=
+				list_member_int(primary_key_columns(threat->relid), attnum);
+		}
+}
+
 /* ALTER TABLE */
+
+/* Migration tools write USING id::bigint, where PostgreSQL would do the same without it. */
+static bool
+only_converts(const Node *expression, const char *column, Oid type)
+{
+	const TypeCast *cast = (const TypeCast *) expression;
+
+	if (expression == NULL)
+		return true;
+	if (IsA(expression, TypeCast))
+		return cast->typeName->typmods == NIL &&
+			   LookupTypeNameOid(NULL, cast->typeName, true) == type &&
+			   only_converts(cast->arg, column, type);
+	return IsA(expression, ColumnRef) &&
+		   equal(((const ColumnRef *) expression)->fields, list_make1(makeString(pstrdup(column))));
+}
 
 /* A chain lasts if the values do, as from integer to bigint or from varchar to text. */
 static void
@@ -124,7 +229,8 @@ note_new_type(Threat *threat, AttrNumber attnum, const ColumnDef *column)
 		return;
 	if (key_type_objection(type))
 		note_lost(threat, attnum);
-	else if (column->raw_default || column->collClause || chain_entry_type(type) != entry_type ||
+	else if (!only_converts(column->raw_default, get_attname(threat->relid, attnum, false), type) ||
+			 column->collClause || chain_entry_type(type) != entry_type ||
 			 (entry_type != INT8OID && entry_type != TEXTOID))
 		threat->unchained = lappend_int(threat->unchained, attnum);
 }
@@ -154,10 +260,7 @@ threat_of_alter(const AlterTableStmt *statement, Oid relid)
 		else if (command->subtype == AT_AlterColumnType && attnum > 0)
 			note_new_type(&threat, attnum, castNode(ColumnDef, command->def));
 		else if (command->subtype == AT_DropColumn && attnum > 0)
-		{
-			note_lost(&threat, attnum);
-			threat.loses_primary_key |= list_member_int(primary_key_columns(relid), attnum);
-		}
+			note_cascade(&threat, list_make1(address_make(RelationRelationId, relid, attnum)));
 	}
 	return threat;
 }
@@ -177,63 +280,15 @@ yield_to_alter(AlterTableStmt *statement)
 		yield_to(&threat);
 }
 
-/* DROP ... CASCADE, which takes a column with its type or collation */
-
-static bool
-goes_with(Oid classid, Oid objid, int subid, List *dropped, List **seen)
-{
-	ObjectAddress *object = object_make(classid, objid);
-	Relation catalog;
-	ScanKeyData keys[3];
-	SysScanDesc scan;
-	HeapTuple row;
-	bool goes = false;
-
-	check_stack_depth();
-	if (object_listed(dropped, object))
-		return true;
-	if (object_listed(*seen, object))
-		return false;
-	*seen = lappend(*seen, object);
-
-	ScanKeyInit(&keys[0], Anum_pg_depend_classid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(classid));
-	ScanKeyInit(&keys[1], Anum_pg_depend_objid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(objid));
-	ScanKeyInit(&keys[2], Anum_pg_depend_objsubid, BTEqualStrategyNumber, F_INT4EQ,
-				Int32GetDatum(subid));
-	catalog = table_open(DependRelationId, AccessShareLock);
-	scan = systable_beginscan(catalog, DependDependerIndexId, true, NULL, lengthof(keys), keys);
-	while (!goes && (row = systable_getnext(scan)) != NULL)
-	{
-		Form_pg_depend need = (Form_pg_depend) GETSTRUCT(row);
-
-		goes = goes_with(need->refclassid, need->refobjid, need->refobjsubid, dropped, seen);
-	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	return goes;
-}
-
-/* Attribute number zero stands for the table. */
-static bool
-column_goes_with(Oid relid, AttrNumber attnum, List *dropped)
-{
-	List *seen = NIL;
-
-	return goes_with(RelationRelationId, relid, attnum, dropped, &seen);
-}
+/* DROP ... CASCADE, which takes a column with its type, its collation or what generates it */
 
 static Threat
 threat_of_drop(Oid relid, List *dropped)
 {
 	Threat threat = {relid};
 
-	if (column_goes_with(relid, 0, dropped))
-		return threat;
-	for (AttrNumber attnum = 1; get_attname(relid, attnum, true) != NULL; attnum++)
-		if (column_goes_with(relid, attnum, dropped))
-			note_lost(&threat, attnum);
+	if (!column_goes_with(relid, 0, dropped))
+		note_cascade(&threat, dropped);
 	return threat;
 }
 
@@ -256,20 +311,13 @@ check_right_to_drop(const DropStmt *statement)
 	}
 }
 
+/* "statement" is NULL if the user's right to drop them is known. */
 static void
-yield_to_drop(DropStmt *statement)
+yield_to_cascade(List *dropped, const DropStmt *statement)
 {
-	ObjectType type = statement->removeType;
-	List *dropped;
 	ListCell *cell;
 
-	if (statement->behavior != DROP_CASCADE ||
-		(type != OBJECT_TYPE && type != OBJECT_DOMAIN && type != OBJECT_COLLATION &&
-		 type != OBJECT_SCHEMA && type != OBJECT_EXTENSION))
-		return;
-
 	/* Only shared objects matter, and for those the caller holds the DDL lock. */
-	dropped = statement_targets((Node *) statement)->objects;
 	foreach (cell, dropped)
 		if (!whole_is_shared(object_whole(lfirst(cell))))
 			dropped = foreach_delete_current(dropped, cell);
@@ -281,9 +329,64 @@ yield_to_drop(DropStmt *statement)
 		if (!must_yield(&threat))
 			continue;
 		catalog_write_begin("DROP");
-		check_right_to_drop(statement);
+		if (statement != NULL)
+			check_right_to_drop(statement);
 		yield_to(&threat);
 	}
+}
+
+static void
+yield_to_drop(DropStmt *statement)
+{
+	ObjectType type = statement->removeType;
+
+	if (statement->behavior == DROP_CASCADE &&
+		(type == OBJECT_TYPE || type == OBJECT_DOMAIN || type == OBJECT_COLLATION ||
+		 type == OBJECT_SCHEMA || type == OBJECT_EXTENSION || type == OBJECT_FUNCTION ||
+		 type == OBJECT_ROUTINE || type == OBJECT_OPERATOR))
+		yield_to_cascade(statement_targets((Node *) statement)->objects, statement);
+}
+
+static List *
+objects_owned_by(Oid role)
+{
+	Relation catalog = table_open(SharedDependRelationId, AccessShareLock);
+	List *objects = NIL;
+	ScanKeyData keys[2];
+	SysScanDesc scan;
+	HeapTuple row;
+
+	ScanKeyInit(&keys[0], Anum_pg_shdepend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(AuthIdRelationId));
+	ScanKeyInit(&keys[1], Anum_pg_shdepend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(role));
+	scan = systable_beginscan(catalog, SharedDependReferenceIndexId, true, NULL, 2, keys);
+	while ((row = systable_getnext(scan)) != NULL)
+	{
+		Form_pg_shdepend tie = (Form_pg_shdepend) GETSTRUCT(row);
+
+		if (tie->deptype == SHARED_DEPENDENCY_OWNER && tie->dbid == MyDatabaseId)
+			objects = lappend(objects, object_make(tie->classid, tie->objid));
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return objects;
+}
+
+static void
+yield_to_drop_owned(const DropOwnedStmt *statement)
+{
+	List *dropped = NIL;
+	ListCell *cell;
+
+	foreach (cell, statement->behavior == DROP_CASCADE ? roleSpecsToIds(statement->roles) : NIL)
+	{
+		/* PostgreSQL is about to refuse the statement. */
+		if (!has_privs_of_role(GetUserId(), lfirst_oid(cell)))
+			return;
+		dropped = list_concat(dropped, objects_owned_by(lfirst_oid(cell)));
+	}
+	yield_to_cascade(dropped, NULL);
 }
 
 void
@@ -293,4 +396,6 @@ layouts_yield_to(Node *statement)
 		yield_to_alter((AlterTableStmt *) statement);
 	else if (IsA(statement, DropStmt))
 		yield_to_drop((DropStmt *) statement);
+	else if (IsA(statement, DropOwnedStmt))
+		yield_to_drop_owned((DropOwnedStmt *) statement);
 }
