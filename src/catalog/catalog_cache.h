@@ -128,10 +128,12 @@ typedef struct DistTable
 	List *children; /* OIDs of the tables chained to this one */
 	bool is_directory;
 
+	/* Last wrote its catalog row.  Older snapshots show none of a directory's entries. */
+	TransactionId made_by;
+
 	/* For a directory. */
-	Oid directory_of;	   /* the table whose rows it maps */
-	Oid unique_index;	   /* the global index that it serves; InvalidOid for a chain key */
-	TransactionId made_by; /* older snapshots show that table's rows, but not their entries */
+	Oid directory_of; /* the table whose rows it maps */
+	Oid unique_index; /* the global index that it serves; InvalidOid for a chain key */
 } DistTable;
 
 extern void catalog_init(void);

@@ -220,8 +220,17 @@ table_place(Oid relid, Layout layout, Tuplestorestate *rows)
 		lock_exclusively(moves[i].relid);
 	CommandCounterIncrement();
 	for (int i = 0; i < count; i++)
-		if (!moves[i].rows)
-			moves[i].rows = spool_rows(moves[i].relid);
+	{
+		const DistTable *table = dist_table(moves[i].relid);
+
+		if (moves[i].rows)
+			continue;
+
+		/* Written unchanged, for older snapshots to stumble on; see storage/placed_anew.c. */
+		if (table)
+			layout_origin_write(table->id, layout_origin(table->id));
+		moves[i].rows = spool_rows(moves[i].relid);
+	}
 	for (int i = 0; i < count; i++)
 		empty_out(moves[i].relid);
 	for (int i = 0; i < count; i++)

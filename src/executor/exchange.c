@@ -14,6 +14,7 @@
 #include "executor/explain_exchange.h"
 #include "executor/node_support.h"
 #include "executor/plan_tree.h"
+#include "storage/placed_anew.h"
 
 /* This node's turn lasts about as long as another's batch, so that none of them idles. */
 #define LOCAL_TURN_ROWS 4096
@@ -354,6 +355,18 @@ prepare_shuffles(ExchangeState *exchange, EState *estate)
 }
 
 static void
+check_tables_placed_before(EState *estate, Cut *cut)
+{
+	for (Index i = 1; i <= estate->es_range_table_size; i++)
+	{
+		const RangeTblEntry *entry = exec_rt_fetch(i, estate);
+
+		if (entry->rtekind == RTE_RELATION && dist_table(entry->relid) != NULL)
+			check_placed_before(dist_table(entry->relid), cut);
+	}
+}
+
+static void
 prepare_source(ExchangeState *exchange, EState *estate)
 {
 	Plan *plan = exchange->base.ss.ps.plan;
@@ -391,6 +404,8 @@ prepare_source(ExchangeState *exchange, EState *estate)
 	source->cut = cut_for(estate->es_snapshot, estate->es_crosscheck_snapshot != InvalidSnapshot);
 	if ((exchange->flags & EXCHANGE_SOLE) == 0)
 		exchange_take_cut(exchange);
+	if (IsolationUsesXactSnapshot())
+		check_tables_placed_before(estate, source->cut);
 	prepare_shuffles(exchange, estate);
 }
 

@@ -143,13 +143,6 @@ directory_is_newer(const DistTable *directory, Snapshot snapshot)
 	return XidInMVCCSnapshot(directory->made_by, snapshot);
 }
 
-static Snapshot
-snapshot_of_this_node(Cut *cut)
-{
-	return node_set_has(cut_nodes(cut), cluster_get()->self) ? cut_local_snapshot(cut)
-															 : GetTransactionSnapshot();
-}
-
 static void
 search_every_partition(RowSearch search, const DistTable *table, const Key *key)
 {
@@ -199,7 +192,7 @@ lookup_under_cut(const DistTable *table, const Key *key, const KeyValue *values,
 		cut_ensure(cut, NODE_SET(directory->zone->partitions[homes[i]].primary));
 	row_search(&search);
 	if (table->relid == directory->directory_of &&
-		directory_is_newer(directory, snapshot_of_this_node(cut)))
+		directory_is_newer(directory, cut_snapshot_here(cut)))
 		search_every_partition(search, table, key);
 }
 

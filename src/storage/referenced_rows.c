@@ -30,6 +30,7 @@
 #include "storage/key_search.h"
 #include "storage/key_value.h"
 #include "storage/leaf.h"
+#include "storage/placed_anew.h"
 #include "storage/referenced_rows.h"
 #include "storage/workspace.h"
 
@@ -341,6 +342,7 @@ header_write(StringInfo body, const ReferencedRows *referenced, int node)
 		Cut *cut = cut_for(GetTransactionSnapshot(), false);
 
 		cut_ensure(cut, NODE_SET(node));
+		check_placed_before(referenced->key.parent, cut);
 		cut_write(body, cut);
 	}
 }

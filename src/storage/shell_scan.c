@@ -24,6 +24,7 @@
 #include "remote/request.h"
 #include "storage/global_tid.h"
 #include "storage/leaf.h"
+#include "storage/placed_anew.h"
 #include "storage/row_search.h"
 #include "storage/shell_index.h"
 #include "storage/shell_scan.h"
@@ -148,6 +149,8 @@ scan_start(ShellScan *scan)
 	writes_flush();
 	scan->cut = cut_for(snapshot, for_ddl);
 	cut_ensure(scan->cut, scan->table->zone->primaries);
+	if (!for_ddl)
+		check_placed_before(scan->table, scan->cut);
 	scan->partition = -1;
 	scan->next_block = InvalidBlockNumber;
 	scan->reply = NULL;

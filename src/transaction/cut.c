@@ -300,6 +300,13 @@ cut_local_snapshot(Cut *cut)
 
 /* Handing over */
 
+Snapshot
+cut_snapshot_here(Cut *cut)
+{
+	return node_set_has(cut_nodes(cut), cluster_get()->self) ? cut_local_snapshot(cut)
+															 : GetTransactionSnapshot();
+}
+
 void
 cut_hand_over(StringInfo out, int node, bool statement)
 {

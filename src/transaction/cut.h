@@ -55,6 +55,9 @@ extern void cut_write(StringInfo out, Cut *cut);
 extern Snapshot cut_read(StringInfo in);
 extern Snapshot cut_local_snapshot(Cut *cut);
 
+/* This node's snapshot in the cut, or the transaction's own if the cut has none here. */
+extern Snapshot cut_snapshot_here(Cut *cut);
+
 /*
  * Lets a node that is to coordinate see what the transaction sees.  If
  * "statement" is set, the snapshot that cut_adopt() returns stands for the same

@@ -24,6 +24,10 @@ session slow on node2
 step slow_insert { BEGIN; INSERT INTO d SELECT k, k + 1 FROM generate_series(10, 19) k; }
 step slow_start { BEGIN; SELECT count(*) FROM d WHERE false; }
 step slow_update { UPDATE d SET v = v + 1; }
+step slow_snapshot { BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1 AS started; }
+step slow_read { SELECT count(*) FROM d WHERE k = 1; }
+step slow_copy { COPY d TO '/dev/null'; }
+step slow_read_new { SELECT count(*) FROM e; }
 step slow_commit { COMMIT; }
 
 session other on node3
@@ -37,6 +41,11 @@ step listed { SELECT (SELECT count(*) FROM colocate.dist_table) AS tables, count
 permutation slow_insert rekey slow_commit count verify
 permutation snapshot insert rekey commit count verify
 permutation snapshot insert rewrite commit count verify
+
+# An old snapshot finds a table empty only where PostgreSQL's would.
+permutation slow_snapshot rekey slow_read slow_commit
+permutation slow_snapshot rekey slow_copy slow_commit
+permutation slow_snapshot rewrite create_new slow_read slow_read_new slow_commit drop_new
 
 # However long DDL has waited for a transaction, that can go on to use the table on other nodes.
 permutation slow_start widen slow_update slow_commit count
