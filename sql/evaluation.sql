@@ -164,3 +164,8 @@ SELECT pg_xact_commit_timestamp(x) FROM (SELECT xmin AS x FROM d) s;
 SELECT pg_xact_status(xmin::text::xid8) FROM d;
 SELECT k FROM d WHERE xmin::text::xid8 < pg_snapshot_xmin(pg_current_snapshot());
 SELECT count(age(p.xmin)) FROM plain.d p JOIN d USING (k);
+
+-- MERGE prepares the transition tables of events that it does not cause.
+CREATE TRIGGER gone AFTER DELETE ON d REFERENCING OLD TABLE AS gone EXECUTE FUNCTION bump_row();
+MERGE INTO d USING counter c ON c.k = d.k WHEN MATCHED THEN UPDATE SET v = -1;
+SELECT k FROM d WHERE v = -1;

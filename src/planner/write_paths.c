@@ -189,6 +189,10 @@ updates_foreign_key(const Write *write, const Trigger *trigger)
 static bool
 trigger_fires(const Write *write, const Trigger *trigger)
 {
+	/* MERGE prepares the transition tables of every event, whatever its actions. */
+	if (write->path->operation == CMD_MERGE &&
+		(trigger->tgoldtable != NULL || trigger->tgnewtable != NULL))
+		return true;
 	if ((TRIGGER_FOR_INSERT(trigger->tgtype) && write->inserts != NIL) ||
 		(TRIGGER_FOR_DELETE(trigger->tgtype) && write->deletes))
 		return true;
