@@ -27,6 +27,10 @@ SELECT test.compare(statement) || ': ' || statement FROM (VALUES
     ($$INSERT INTO d VALUES (41, 41) ON CONFLICT (k) DO UPDATE SET v = fails()$$),
     ($$WITH c AS MATERIALIZED (TABLE d) SELECT v + (SELECT v FROM c) FROM d WHERE v < 0$$),
     ($$WITH c AS MATERIALIZED (TABLE d) SELECT k FROM d WHERE v > (SELECT avg(v) FROM c)$$),
+    ($$WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL
+       (WITH w AS (TABLE r) SELECT k FROM d WHERE v = (SELECT max(n) + 1 FROM w))) TABLE r$$),
+    ($$WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL (WITH w AS MATERIALIZED (TABLE r)
+       SELECT k FROM d WHERE k < 5 AND v = (SELECT max(n) + 1 / count(*) FROM w))) SELECT n FROM r LIMIT 4$$),
     ($$SELECT k, (SELECT count(*) FROM d b WHERE b.s > (SELECT a.s || '')) FROM d a$$)
 ) t (statement);
 

@@ -198,6 +198,20 @@ reads_cte(PlanState *state, void *context)
 	return IsA(state, CteScanState) || planstate_tree_walker(state, reads_cte, context);
 }
 
+/* Another executor would have an empty one.  A parameter without a type is a pointer. */
+static bool
+reads_work_table(const PlanState *subplan)
+{
+	int id = -1;
+
+	while ((id = bms_next_member(subplan->plan->extParam, id)) >= 0)
+	{
+		if (!OidIsValid(list_nth_oid(subplan->state->es_plannedstmt->paramExecTypes, id)))
+			return true;
+	}
+	return false;
+}
+
 /*
  * The planner leaves an InitPlan with effects only where PostgreSQL too may run it before the
  * first row.  One that reads a CTE must get the same rows as the CTE's other readers.
@@ -213,7 +227,8 @@ find_init_plans(Node *node, Attempt *attempt)
 		return expression_tree_walker(node, find_init_plans, attempt);
 
 	pending = param_of(attempt->node, ((Param *) node)->paramid)->execPlan;
-	if (pending != NULL && has_effects(attempt->node, pending->subplan->plan_id))
+	if (pending != NULL && (has_effects(attempt->node, pending->subplan->plan_id) ||
+							reads_work_table(pending->planstate)))
 		ExecSetParamPlan(pending, attempt->node->ps_ExprContext);
 	else if (pending != NULL)
 	{
