@@ -48,6 +48,7 @@ SELECT test.compare(statement) || ': ' || statement FROM (VALUES
     ($$SELECT k, (SELECT max(v) FROM d b WHERE a.s <> 'x' AND b.k IN (1, a.s::int)) FROM d a$$),
     ($$SELECT (SELECT count(*) FROM heap h WHERE h.s = 'y' AND h.k = a.s::int) FROM d a$$),
     ($$SELECT (SELECT count(*) FROM heap h WHERE h.s = 'x' AND h.k = a.s::int) FROM d a$$),
+    ($$SELECT v FROM d WHERE k = fails()$$),
     ($$DELETE FROM heap WHERE s = 'y' AND k = (SELECT k FROM d)$$),
     ($$DELETE FROM heap WHERE s = 'x' AND k = (SELECT k FROM d)$$),
     ($$SELECT (SELECT v FROM d b WHERE b.k = g % 4 * 2 AND b.s::int > 0) FROM generate_series(1, 300) g$$)
@@ -108,6 +109,10 @@ FROM generate_series(4, 5) n;
 SELECT test.compare(format('SELECT k FROM d WHERE 100 / (k - 5) < 0 ORDER BY k LIMIT %s', n))
 FROM generate_series(4, 5) n;
 SELECT test.check($$SELECT k + 1 FROM d WHERE v % 2 = 0 ORDER BY k LIMIT 3$$);
+SELECT test.plan($$SELECT k FROM d WHERE v > current_setting('app.n')::int AND length(v::text) > 1 ORDER BY k LIMIT 3$$);
+CREATE TABLE place (k int, p point) COLOCATE BY (k) ZONE z;
+CREATE INDEX ON place USING gist (p);
+SELECT test.plan($$SELECT k FROM place WHERE p <-> '(0,0)' < 9 ORDER BY p <-> '(0,0)' LIMIT 3$$);
 RESET enable_seqscan;
 RESET enable_sort;
 CREATE TABLE long (k int, v int) COLOCATE BY (k) ZONE z;

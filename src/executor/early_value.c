@@ -12,16 +12,23 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/transam.h"
 #include "access/xact.h"
+#include "catalog/pg_amop.h"
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "executor/nodeSubplan.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "rewrite/rewriteManip.h"
+#include "utils/catcache.h"
 #include "utils/datum.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/syscache.h"
 
 #include "compat.h"
 #include "executor/early_value.h"
@@ -40,7 +47,12 @@ typedef struct Attempt
 
 /* By prefix.  They are common in conditions, and not marked leakproof. */
 static const char *const harmless_functions[] = {
-	"btrim", "jsonb_extract_path", "jsonb_object_field", "lower", "textcat", "upper"};
+	"btrim", "cardinality", "char_length", "jsonb_extract_path", "jsonb_object_field",
+	"lower", "textcat",		"upper"};
+
+/* Others of the same names can fail. */
+static const Oid harmless_overloads[] = {F_DATE_TIMESTAMP, F_DATE_TIMESTAMPTZ, F_LENGTH_TEXT,
+										 F_NUMERIC_INT4, F_NUMERIC_INT8};
 
 static bool
 function_can_fail(Oid function, void *context)
@@ -49,6 +61,11 @@ function_can_fail(Oid function, void *context)
 
 	if (get_func_leakproof(function))
 		return false;
+	for (size_t i = 0; i < lengthof(harmless_overloads); i++)
+	{
+		if (function == harmless_overloads[i])
+			return false;
+	}
 	if (function >= FirstUnpinnedObjectId)
 		return true;
 	name = get_func_name(function);
@@ -80,12 +97,44 @@ is_harmless_division(const OpExpr *call)
 }
 
 static bool
-has_fallible_node(Node *node, void *context)
+is_same_for_all_rows(Node *node)
+{
+	return !contain_var_clause(node) && !contain_aggs_of_level(node, 0) &&
+		   !contain_windowfuncs(node) && !contain_volatile_functions(node);
+}
+
+/* An index that finds nearest neighbours by it computes it for rows that it never returns. */
+static bool
+is_distance(Oid operator)
+{
+	CatCList *uses = SearchSysCacheList1(AMOPOPID, ObjectIdGetDatum(operator));
+	bool found = false;
+
+	for (int i = 0; i < uses->n_members; i++)
+		found |= ((Form_pg_amop) GETSTRUCT(&uses->members[i]->tuple))->amoppurpose == AMOP_ORDER;
+	ReleaseSysCacheList(uses);
+	return found;
+}
+
+static bool
+has_fallible_node(Node *node, bool *only_by_row)
 {
 	if (node == NULL)
 		return false;
+	if (*only_by_row && is_same_for_all_rows(node))
+		return false;
+	if (*only_by_row &&
+		(IsA(node, CaseExpr) || IsA(node, CoalesceExpr) || IsA(node, ArrayCoerceExpr)))
+		return can_fail(node);
+	if (*only_by_row && IsA(node, OpExpr) && is_distance(((OpExpr *) node)->opno))
+		return has_fallible_node((Node *) ((OpExpr *) node)->args, only_by_row);
 	switch (nodeTag(node))
 	{
+		case T_CoerceViaIO:
+			if (exprType(node) != TEXTOID ||
+				exprType((Node *) ((CoerceViaIO *) node)->arg) >= FirstUnpinnedObjectId)
+				return true;
+			break;
 		case T_DistinctExpr:
 		case T_OpExpr:
 			if (!is_harmless_test(((OpExpr *) node)->opno, ((OpExpr *) node)->args) &&
@@ -129,13 +178,19 @@ has_fallible_node(Node *node, void *context)
 		default:
 			return true;
 	}
-	return expression_tree_walker(node, has_fallible_node, context);
+	return expression_tree_walker(node, has_fallible_node, only_by_row);
 }
 
 bool
 can_fail(Node *expression)
 {
-	return has_fallible_node(expression, NULL);
+	return has_fallible_node(expression, &(bool){false});
+}
+
+bool
+can_fail_for_some_rows(Node *expression)
+{
+	return has_fallible_node(expression, &(bool){true});
 }
 
 ErrorData *
@@ -410,6 +465,31 @@ run_attempt(void *arg)
 	return true;
 }
 
+/* An index scan evaluates what it searches for as it starts, so there an error need not wait. */
+static bool
+starts_by_searching_for(const Plan *plan, const Expr *value)
+{
+	List *conditions = NIL;
+	ListCell *cell;
+
+	if (plan == NULL)
+		return false;
+	if (IsA(plan, BitmapHeapScan) || plan_is(plan, &partition_loop_methods))
+		return starts_by_searching_for(outerPlan(plan), value);
+	if (IsA(plan, IndexScan))
+		conditions = ((const IndexScan *) plan)->indexqual;
+	else if (IsA(plan, IndexOnlyScan))
+		conditions = ((const IndexOnlyScan *) plan)->indexqual;
+	else if (IsA(plan, BitmapIndexScan))
+		conditions = ((const BitmapIndexScan *) plan)->indexqual;
+	foreach (cell, conditions)
+	{
+		if (IsA(lfirst(cell), OpExpr) && equal(llast(((OpExpr *) lfirst(cell))->args), value))
+			return true;
+	}
+	return false;
+}
+
 /* A parallel operation allows no subtransaction. */
 static void
 add_or_evaluate(Attempt *attempt, ExprState *expression, EarlyValue *result)
@@ -417,7 +497,9 @@ add_or_evaluate(Attempt *attempt, ExprState *expression, EarlyValue *result)
 	int known = list_length(attempt->wanted);
 
 	(void) find_init_plans((Node *) expression->expr, attempt);
-	if ((list_length(attempt->wanted) == known && !can_fail((Node *) expression->expr)) ||
+	if ((list_length(attempt->wanted) == known &&
+		 (!can_fail((Node *) expression->expr) ||
+		  starts_by_searching_for(outerPlan(attempt->node->plan), expression->expr))) ||
 		IsInParallelMode())
 		evaluate_in_place(expression, attempt->node, result);
 	else

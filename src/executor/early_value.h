@@ -23,6 +23,9 @@ extern EarlyValue *evaluate_early(List *expressions, PlanState *node);
 /* Whether an expression can raise an error for some values.  May err towards true. */
 extern bool can_fail(Node *expression);
 
+/* Leaves aside the parts that would fail for any row, unless CASE or COALESCE guards them. */
+extern bool can_fail_for_some_rows(Node *expression);
+
 /*
  * Runs work that changes nothing, and returns its error if that may be ignored when nobody
  * needs the result.  Others, such as a cancel, are raised.

@@ -635,5 +635,6 @@ belongs_on_node(Node *node, void *context)
 bool
 may_compute_ahead(List *expressions)
 {
-	return !can_fail((Node *) expressions) || belongs_on_node((Node *) expressions, NULL);
+	return !can_fail_for_some_rows((Node *) expressions) ||
+		   belongs_on_node((Node *) expressions, NULL);
 }
