@@ -101,6 +101,24 @@ UPDATE d SET v = peek();
 SELECT count(DISTINCT v) FROM d;
 ROLLBACK;
 
+-- Nor is it one between two fetches.  A cursor follows it, or refuses to go on.
+BEGIN;
+SET LOCAL app.n = 0;
+DECLARE shown CURSOR FOR SELECT current_setting('app.n'), peek() FROM d;
+DECLARE filtered CURSOR FOR SELECT 1 FROM d WHERE v > current_setting('app.n')::int;
+DECLARE zoned CURSOR FOR SELECT to_timestamp(v - v)::date IS NULL FROM d;
+FETCH shown \; FETCH filtered \; FETCH zoned;
+SET LOCAL app.other = 1;
+FETCH filtered \; FETCH zoned;
+SET LOCAL app.n = 99;
+SET LOCAL TimeZone = 'Asia/Tokyo';
+FETCH shown;
+SAVEPOINT s;
+FETCH filtered;
+ROLLBACK TO s;
+FETCH zoned;
+ROLLBACK;
+
 -- A row beyond where its reader stops raises no error.
 SET enable_seqscan = off;
 SET enable_sort = off;

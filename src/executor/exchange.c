@@ -213,6 +213,7 @@ start_run(ExchangeState *exchange)
 	exchange->runs++;
 	run_shuffles(exchange);
 	exchange_start(exchange);
+	exchange_note_settings(exchange);
 	exchange->unfinished = reading_order(exchange);
 	exchange->turn_rows = 0;
 	if (order != NULL && list_length(exchange->streams) > 1)
@@ -292,6 +293,7 @@ next_row(ExchangeState *exchange)
 	if (exchange->substitute != NULL)
 		return ExecProcNode(exchange->substitute);
 
+	exchange_check_settings(exchange);
 	row = exchange->merge != NULL ? merge_next(exchange->merge) : next_in_turn(exchange);
 	if (row == NULL)
 		exchange_stop(exchange);

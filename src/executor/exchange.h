@@ -5,6 +5,8 @@
 #ifndef COLOCATE_EXCHANGE_H
 #define COLOCATE_EXCHANGE_H
 
+#include "pgtime.h"
+
 #include "executor/merge.h"
 #include "executor/plan_nodes.h"
 #include "executor/stream.h"
@@ -18,6 +20,17 @@ typedef struct ExchangeTotals
 	Traffic traffic;
 	FragmentReport slowest; /* of each run, the slowest node's; only for EXPLAIN ANALYZE */
 } ExchangeTotals;
+
+/* The settings under which a run's rows have been computed. */
+typedef struct RunSettings
+{
+	uint64 portal_position; /* when they were last found unchanged */
+	uint64 version;
+	const pg_tz *time_zone;
+	int date_style;
+	int date_order;
+	int interval_style;
+} RunSettings;
 
 typedef struct ExchangeState
 {
@@ -45,6 +58,7 @@ typedef struct ExchangeState
 	Merge *merge;
 	List *unfinished; /* the streams that take turns, the current one first */
 	int turn_rows;
+	RunSettings settings;
 
 	ExchangeTotals totals;
 } ExchangeState;
@@ -63,6 +77,10 @@ extern void exchange_stop(ExchangeState *exchange);
 
 /* Counts the runs of another state of the same plan as this one's. */
 extern void exchange_add_totals(ExchangeState *exchange, const ExchangeState *other);
+
+/* stale_settings.c */
+extern void exchange_note_settings(ExchangeState *exchange);
+extern void exchange_check_settings(ExchangeState *exchange);
 
 /* dispatch.c */
 extern Traffic dispatch_traffic(const PlanState *node);

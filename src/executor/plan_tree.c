@@ -46,6 +46,13 @@ plan_inputs(Plan *plan)
 	}
 }
 
+bool
+plan_reads_all_input_first(const Plan *plan)
+{
+	return IsA(plan, Sort) || IsA(plan, Hash) ||
+		   (IsA(plan, Agg) && ((const Agg *) plan)->aggstrategy != AGG_SORTED);
+}
+
 #define MUTATE(type, field)                                                                        \
 	(((type *) plan)->field = (void *) mutator((Node *) ((type *) plan)->field, context))
 

@@ -10,6 +10,8 @@
 /* Pointers to the places where a node keeps its inputs, so that they can be replaced. */
 extern List *plan_inputs(Plan *plan);
 
+extern bool plan_reads_all_input_first(const Plan *plan);
+
 /*
  * Replaces the expressions of one node: all of them, if it is of a kind that a
  * fragment can hold.

@@ -136,13 +136,6 @@ note_shared_snapshot(Node *node, void *context)
 	return node;
 }
 
-static bool
-reads_all_input_first(const Plan *plan)
-{
-	return IsA(plan, Sort) || IsA(plan, Hash) ||
-		   (IsA(plan, Agg) && ((const Agg *) plan)->aggstrategy != AGG_SORTED);
-}
-
 static void
 visit(Finish *finish, Plan *plan, bool runs_once, bool cut_short)
 {
@@ -175,7 +168,7 @@ visit(Finish *finish, Plan *plan, bool runs_once, bool cut_short)
 		bool stops_early = IsA(plan, Limit) || IsA(plan, MergeJoin) || rescanned;
 
 		visit(finish, *input, runs_once && !rescanned,
-			  stops_early || (cut_short && !reads_all_input_first(plan)));
+			  stops_early || (cut_short && !plan_reads_all_input_first(plan)));
 	}
 }
 
@@ -220,7 +213,7 @@ may_fail_midway(Plan *plan)
 	for (; plan != NULL;
 		 plan = IsA(plan, SubqueryScan) ? ((SubqueryScan *) plan)->subplan : outerPlan(plan))
 	{
-		if (reads_all_input_first(plan))
+		if (plan_reads_all_input_first(plan))
 			return false;
 		if (!is_ours(plan))
 			plan_mutate_expressions(plan, note_failure, &fails);

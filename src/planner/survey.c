@@ -16,6 +16,7 @@
 #include "commands/trigger.h"
 #include "funcapi.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -190,6 +191,23 @@ survey_hidden_calls(Node *node, Survey *survey)
 	return expression_tree_walker(node, survey_hidden_calls, survey);
 }
 
+static bool
+reads_setting(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, FuncExpr) && !contain_var_clause(node))
+	{
+		Oid function = ((FuncExpr *) node)->funcid;
+
+		if (function == F_CURRENT_SETTING_TEXT || function == F_CURRENT_SETTING_TEXT_BOOL ||
+			(function >= FirstNormalObjectId && func_volatile(function) == PROVOLATILE_STABLE &&
+			 !function_is_shippable(function)))
+			return true;
+	}
+	return expression_tree_walker(node, reads_setting, context);
+}
+
 /* A subquery that has been planned by now is no longer part of its query. */
 void
 survey_statement(PlannerInfo *root)
@@ -204,6 +222,13 @@ survey_statement(PlannerInfo *root)
 			queries = lappend(queries, ((PlannerInfo *) lfirst(cell))->parse);
 	}
 	(void) survey_node((Node *) queries, survey);
+
+	/*
+	 * A SET may come between two fetches.  That is too rare to keep conditions from the nodes
+	 * for, so executor/stale_settings.c watches over those.
+	 */
+	if (planning_cursor() && !root->parse->hasAggs)
+		survey->may_change_settings |= reads_setting((Node *) root->parse->targetList, NULL);
 
 	/* Judging a record takes the complete list of types. */
 	(void) survey_hidden_calls((Node *) queries, survey);
