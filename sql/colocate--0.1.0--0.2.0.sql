@@ -82,6 +82,11 @@ CREATE FUNCTION colocate.session_xid(row_xid xid, row_tid tid, table_id int, own
 LANGUAGE c STRICT STABLE AS 'MODULE_PATHNAME', 'colocate_session_xid';
 GRANT EXECUTE ON FUNCTION colocate.session_xid TO PUBLIC;
 
+-- And this for the xmin of a row that a write has locked.
+CREATE FUNCTION colocate.stored_xmin(shown xid, row_tid tid, table_id int) RETURNS xid
+LANGUAGE c STRICT STABLE AS 'MODULE_PATHNAME', 'colocate_stored_xmin';
+GRANT EXECUTE ON FUNCTION colocate.stored_xmin TO PUBLIC;
+
 -- Whether the user named a table's key and its parent (1), or colocate chose them (2).
 -- For a table of release 0.1.0 that is unknown (0, or no row).
 CREATE TABLE colocate.layout_origin (

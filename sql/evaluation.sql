@@ -185,6 +185,64 @@ SELECT array_agg(xmin ORDER BY k) AS versions FROM d \gset
 SELECT count(save(k::int, save(k::int, x))) FROM unnest(:'versions'::xid[]) WITH ORDINALITY u (x, k);
 SELECT count(save(k::int, x)) FROM unnest(:'versions'::xid[]) WITH ORDINALITY u (x, k);
 \c :node1
+
+-- So it is in a row that a write on the coordinator has locked.
+BEGIN;
+CREATE TRIGGER bump BEFORE UPDATE ON d FOR EACH ROW EXECUTE FUNCTION bump_row();
+SET LOCAL app.n = 0;
+CREATE TEMP TABLE seen (k int, version xid);
+WITH c AS (UPDATE d SET v = v RETURNING k, xmin) INSERT INTO seen TABLE c;
+SAVEPOINT s;
+WITH c AS (INSERT INTO d SELECT k FROM seen ON CONFLICT (k) DO UPDATE SET v = 0
+           WHERE d.xmin = (SELECT version FROM seen WHERE k = d.k) AND d.xmin = pg_current_xact_id()::xid
+           RETURNING 1)
+SELECT count(*) FROM c;
+ROLLBACK TO s;
+MERGE INTO d USING seen ON seen.k = d.k WHEN MATCHED THEN UPDATE SET s = (d.xmin = version)::text;
+SELECT s, count(*) FROM d GROUP BY s;
+ROLLBACK TO s;
+WITH c AS (DELETE FROM d RETURNING k, xmin AS version) SELECT count(*) FROM c NATURAL JOIN seen;
+ROLLBACK TO s;
+DROP TRIGGER bump ON d;
+SELECT pg_current_xact_id()::xid AS own \gset
+INSERT INTO d SELECT k FROM d ON CONFLICT (k) DO UPDATE SET s = (d.xmin = :'own')::text;
+SELECT s, count(*) FROM d GROUP BY s;
+ROLLBACK;
+
+-- The ids of two rows can be compared only if the rows are sure to be on one node.
+CREATE FUNCTION outcome(statement text) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN EXECUTE statement; RETURN 'runs'; EXCEPTION WHEN feature_not_supported THEN RETURN 'refused'; END$$;
+SELECT outcome(statement) || ': ' || statement FROM (VALUES
+    ($$SELECT FROM d a JOIN d b ON a.xmin = b.xmin$$),
+    ($$SELECT FROM d JOIN counter c ON c.k = d.v WHERE c.xmin::text::int8 - d.xmin::text::int8 > 0$$),
+    ($$SELECT FROM d JOIN plain.d p USING (k) WHERE d.xmin = p.xmin$$),
+    ($$SELECT FROM d WHERE xmin = (SELECT xmin FROM d WHERE k = 1)$$),
+    ($$SELECT FROM d WHERE xmin IN (SELECT xmax FROM d)$$),
+    ($$SELECT FROM d WHERE xmin = ANY (ARRAY(SELECT xmin FROM counter))$$),
+    ($$SELECT CASE a.xmin WHEN b.xmin THEN 1 END FROM d a, d b$$),
+    ($$WITH c AS (SELECT xmin AS x FROM d) SELECT FROM c a JOIN c b USING (x)$$),
+    ($$SELECT count(*) FROM d GROUP BY xmin$$),
+    ($$SELECT DISTINCT x FROM (SELECT xmin AS x FROM d) s$$),
+    ($$SELECT k FROM d ORDER BY xmin::text::int8 DESC, k LIMIT 1$$),
+    ($$SELECT count(DISTINCT xmin::text) FROM d$$),
+    ($$SELECT max(xmin::text::int8) FROM d$$),
+    ($$SELECT rank() OVER (ORDER BY xmin::text) FROM d$$),
+    ($$SELECT xmin = lag(xmin) OVER (ORDER BY k) FROM d$$),
+    ($$SELECT xmin FROM d WHERE k = 1 UNION SELECT xmin FROM d WHERE k = 2$$),
+    ($$SELECT xmin, xmin = xmax, xmax::text::int8 > 0 FROM d ORDER BY k, xmin::text$$),
+    ($$SELECT FROM d LEFT JOIN counter c USING (k) WHERE d.xmin = c.xmin$$),
+    ($$UPDATE d SET v = v FROM (SELECT k, xmin AS x FROM d) s WHERE s.k = d.k AND d.xmin = x$$),
+    ($$WITH c AS (SELECT xmin AS x FROM d WHERE k = 1) DELETE FROM d WHERE k = 1 AND xmin <> (TABLE c)$$),
+    ($$SELECT FROM d WHERE (k, xmin::text) IN (SELECT k, xmin::text FROM counter)$$),
+    ($$SELECT FROM d WHERE EXISTS (SELECT FROM counter c WHERE c.k = d.k AND c.xmin = d.xmin)$$),
+    ($$SELECT count(*) FROM long WHERE k = 1 GROUP BY xmin$$),
+    ($$SELECT k, max(xmin::text::int8) FROM long GROUP BY k$$),
+    ($$SELECT count(*) FROM d GROUP BY xmax = 0$$),
+    ($$SELECT md5(string_agg(xmin::text, ',' ORDER BY k)) = 'seen' FROM d$$),
+    ($$SELECT k, xmin FROM d EXCEPT SELECT k, xmin FROM counter$$),
+    ($$SELECT xmin FROM d UNION ALL SELECT xmin FROM counter$$)
+) t (statement);
+SELECT DISTINCT xmin FROM d;
 SELECT age(xmin) FROM d;
 \set VERBOSITY sqlstate
 SELECT pg_xact_commit_timestamp(x) FROM (SELECT xmin AS x FROM d) s;

@@ -294,6 +294,7 @@
 #if PG_VERSION_NUM >= 170000
 #define HAVE_MERGE_BY_SOURCE 1
 #define merge_join_conditions(path) ((path)->mergeJoinConditions)
+#define merge_join_condition(query) ((query)->mergeJoinCondition)
 #define merge_action_is_matched(action) ((action)->matchKind == MERGE_WHEN_MATCHED)
 #define merge_action_is_by_source(action) ((action)->matchKind == MERGE_WHEN_NOT_MATCHED_BY_SOURCE)
 #define is_merge_action_function(node) IsA(node, MergeSupportFunc)
@@ -302,6 +303,7 @@
 #else
 #define HAVE_MERGE_BY_SOURCE 0
 #define merge_join_conditions(path) NIL
+#define merge_join_condition(query) ((Node *) NULL)
 #define merge_action_is_matched(action) ((action)->matched)
 #define merge_action_is_by_source(action) ((void) (action), false)
 #define is_merge_action_function(node) false

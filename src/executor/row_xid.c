@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "fmgr.h"
@@ -19,6 +20,7 @@
 #include "remote/message.h"
 #include "remote/request.h"
 #include "storage/global_tid.h"
+#include "storage/shell_fetch.h"
 #include "storage/writes.h"
 
 /* What one call in a plan has learnt of the nodes. */
@@ -35,6 +37,14 @@ session_xid_function(void)
 	static const Oid arguments[] = {XIDOID, TIDOID, INT4OID, XIDOID, BOOLOID};
 
 	return catalog_function("session_xid", lengthof(arguments), arguments, false);
+}
+
+Oid
+stored_xmin_function(void)
+{
+	static const Oid arguments[] = {XIDOID, TIDOID, INT4OID};
+
+	return catalog_function("stored_xmin", lengthof(arguments), arguments, false);
 }
 
 static void
@@ -103,9 +113,7 @@ colocate_session_xid(PG_FUNCTION_ARGS)
 	TransactionId xid = DatumGetTransactionId(PG_GETARG_DATUM(0));
 	int table_id = PG_GETARG_INT32(2);
 	TransactionId own = DatumGetTransactionId(PG_GETARG_DATUM(3));
-	int node = table_id == ROW_WAS_FETCHED
-				   ? cluster_get()->self
-				   : node_of_row(table_id, (ItemPointer) PG_GETARG_POINTER(1));
+	int node = node_of_row(table_id, (ItemPointer) PG_GETARG_POINTER(1));
 
 	if (TransactionIdIsNormal(xid) && xid == xid_on_node(fcinfo->flinfo, node, own))
 		PG_RETURN_TRANSACTIONID(own);
@@ -118,6 +126,30 @@ colocate_session_xid(PG_FUNCTION_ARGS)
 				errmsg("transaction id %u could mean this transaction or an earlier one", xid),
 				errhint("Run the transaction again."));
 	PG_RETURN_TRANSACTIONID(FrozenTransactionId);
+}
+
+PG_FUNCTION_INFO_V1(colocate_stored_xmin);
+
+/*
+ * The executor tells the transaction's own rows by their xmin, so in a row that is fetched from
+ * another node the access method may have put an id of this one.  This undoes that.
+ */
+Datum
+colocate_stored_xmin(PG_FUNCTION_ARGS)
+{
+	TransactionId xmin = DatumGetTransactionId(PG_GETARG_DATUM(0));
+	ItemPointer tid = (ItemPointer) PG_GETARG_POINTER(1);
+	int table_id = PG_GETARG_INT32(2);
+
+	if ((xmin == FrozenTransactionId || TransactionIdIsCurrentTransactionId(xmin)) &&
+		!serving_link() && node_of_row(table_id, tid) != cluster_get()->self)
+	{
+		Relation shell = table_open(dist_table_by_id(table_id)->relid, AccessShareLock);
+
+		xmin = row_stored_xmin(shell, tid, xmin);
+		table_close(shell, NoLock);
+	}
+	PG_RETURN_TRANSACTIONID(xmin);
 }
 
 void

@@ -40,7 +40,7 @@ operator_suits_key(const KeyColumn *column, Oid operator, Oid collation)
 }
 
 /* Whether equal values of two keys of one zone are in the same partition. */
-static bool
+bool
 same_domain(const Key *a, const Key *b)
 {
 	if (a->directory != b->directory || a->ncolumns != b->ncolumns)

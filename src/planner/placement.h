@@ -69,6 +69,9 @@ extern bool placement_keeps_groups(PlannerInfo *root, const Placement *placement
 extern bool placement_holds_key(const Placement *placement, const Zone *zone, const Key *key,
 								List *values, bool null_matters);
 
+/* Whether equal values of two keys of one zone mean one partition. */
+extern bool same_domain(const Key *a, const Key *b);
+
 extern bool operator_suits_key(const KeyColumn *column, Oid operator, Oid collation);
 
 /* Both expressions come from one relation, in which their equivalence has been enforced. */

@@ -140,7 +140,8 @@ function_form_is_shippable(Form_pg_proc function)
 	/* Any other function may query tables, which only the coordinator can do. */
 	if (function->provolatile == PROVOLATILE_IMMUTABLE)
 		return object_is_shared(ProcedureRelationId, function->oid);
-	return is_our_function(function, "node_name") || is_our_function(function, "session_xid");
+	return is_our_function(function, "node_name") || is_our_function(function, "session_xid") ||
+		   is_our_function(function, "stored_xmin");
 }
 
 bool

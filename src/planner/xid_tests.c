@@ -18,6 +18,7 @@
 #include "optimizer/optimizer.h"
 #include "optimizer/tlist.h"
 #include "parser/parsetree.h"
+#include "rewrite/rewriteManip.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/plancache.h"
@@ -27,6 +28,7 @@
 #include "compat.h"
 #include "executor/row_xid.h"
 #include "planner/call_redirect.h"
+#include "planner/mixed_xids.h"
 #include "planner/xid_tests.h"
 
 static const StockFunction own_id_functions[] = {
@@ -53,9 +55,10 @@ static bool knows_own_id;
 typedef struct Trace
 {
 	List *queries; /* the innermost first */
-	bool fetched;  /* it sees the rows of the innermost query's target as they were locked */
 
 	const RangeTblEntry *table; /* one whose xmin or xmax it uses */
+	List *sources;				/* all of them, and local ones too: XidSources */
+	bool of_many_rows;			/* for the sources found from here on */
 	Oid own_id_function;
 	bool uses_snapshot;
 	bool calls_user_function;
@@ -127,36 +130,39 @@ is_grouped_by(const Query *query, const Var *column)
 	return false;
 }
 
+static List *
+column_and_place(Var *column, const RangeTblEntry *table)
+{
+	Var *tid = copyObject(column);
+
+	tid->varattno = tid->varattnosyn = SelfItemPointerAttributeNumber;
+	tid->vartype = TIDOID;
+	return list_make3(column, tid,
+					  makeConst(INT4OID, -1, InvalidOid, sizeof(int32),
+								Int32GetDatum(dist_table(table->relid)->id), false, true));
+}
+
 static Expr *
 translated(const Trace *trace, Var *column, Expr *own_id, bool may_be_version)
 {
 	const Query *query = list_nth(trace->queries, (int) column->varlevelsup);
 	bool is_target = column->varno == query->resultRelation;
-	int table_id = is_target && trace->fetched && column->varlevelsup == 0
-					   ? ROW_WAS_FETCHED
-					   : dist_table(rt_fetch(column->varno, query->rtable)->relid)->id;
-	Var *tid = copyObject(column);
 
-	tid->varattno = tid->varattnosyn = SelfItemPointerAttributeNumber;
-	tid->vartype = TIDOID;
 	return call(session_xid_function(),
-				list_make5(column, tid,
-						   makeConst(INT4OID, -1, InvalidOid, sizeof(int32),
-									 Int32GetDatum(table_id), false, true),
-						   copyObject(own_id), makeBoolConst(may_be_version && is_target, false)));
+				list_concat(column_and_place(column, rt_fetch(column->varno, query->rtable)),
+							list_make2(copyObject(own_id),
+									   makeBoolConst(may_be_version && is_target, false))));
 }
 
 /* An expression of another query, or of a range table, is changed where it stands. */
 static void
-trace_in(List *queries, bool fetched, Node **place, Trace *trace)
+trace_in(List *queries, Node **place, Trace *trace)
 {
-	Trace caller = *trace;
+	List *callers = trace->queries;
 
 	trace->queries = queries;
-	trace->fetched = fetched;
 	*place = trace_node(*place, trace);
-	trace->queries = caller.queries;
-	trace->fetched = caller.fetched;
+	trace->queries = callers;
 }
 
 /* Column 0 stands for all. */
@@ -179,7 +185,7 @@ trace_output(Query *query, int column, List *outer_queries, Trace *trace)
 		TargetEntry *entry = lfirst(cell);
 
 		if (column == 0 || entry->resno == column)
-			trace_in(queries, query->commandType == CMD_DELETE, (Node **) &entry->expr, trace);
+			trace_in(queries, (Node **) &entry->expr, trace);
 	}
 }
 
@@ -187,15 +193,19 @@ static void
 trace_cte(const RangeTblEntry *entry, int column, List *queries, Trace *trace)
 {
 	List *defining = list_copy_tail(queries, (int) entry->ctelevelsup);
+	bool of_many_rows = trace->of_many_rows;
 	ListCell *cell;
 
 	foreach (cell, ((Query *) linitial(defining))->cteList)
 	{
 		CommonTableExpr *cte = lfirst(cell);
 
-		if (strcmp(cte->ctename, entry->ctename) == 0)
-			trace_output((Query *) cte->ctequery, column, defining, trace);
+		if (strcmp(cte->ctename, entry->ctename) != 0)
+			continue;
+		trace->of_many_rows |= cte->cterefcount > 1;
+		trace_output((Query *) cte->ctequery, column, defining, trace);
 	}
+	trace->of_many_rows = of_many_rows;
 }
 
 static Node *
@@ -206,6 +216,13 @@ trace_column(Var *column, Trace *trace)
 	RangeTblEntry *entry = rt_fetch(column->varno, query->rtable);
 	List *aliases = entry->rtekind == RTE_JOIN ? entry->joinaliasvars : grouping_expressions(entry);
 
+	if (is_xid_column((Node *) column))
+	{
+		XidSource *source = palloc(sizeof(XidSource));
+
+		*source = (XidSource){entry, queries, trace->of_many_rows};
+		trace->sources = lappend(trace->sources, source);
+	}
 	if (is_xid_column((Node *) column) && dist_table(entry->relid) != NULL)
 	{
 		trace->table = entry;
@@ -223,10 +240,9 @@ trace_column(Var *column, Trace *trace)
 	else if (entry->rtekind == RTE_CTE && !entry->self_reference)
 		trace_cte(entry, column->varattno, queries, trace);
 	else if (entry->rtekind == RTE_FUNCTION)
-		trace_in(queries, false, (Node **) &entry->functions, trace);
+		trace_in(queries, (Node **) &entry->functions, trace);
 	else if (aliases != NIL)
-		trace_in(queries, false, (Node **) &lfirst(list_nth_cell(aliases, column->varattno - 1)),
-				 trace);
+		trace_in(queries, (Node **) &lfirst(list_nth_cell(aliases, column->varattno - 1)), trace);
 	return (Node *) column;
 }
 
@@ -245,10 +261,19 @@ trace_node(Node *node, Trace *trace)
 	}
 
 	/* Neither a truth value nor a count is a transaction id any more. */
-	if ((IsA(node, OpExpr) && exprType(node) == BOOLOID) ||
-		(IsA(node, SubLink) && ((SubLink *) node)->subLinkType == EXISTS_SUBLINK) ||
+	if (((IsA(node, OpExpr) || IsA(node, DistinctExpr)) && exprType(node) == BOOLOID) ||
+		IsA(node, NullTest) || IsA(node, RowCompareExpr) || IsA(node, ScalarArrayOpExpr) ||
+		(IsA(node, SubLink) && (((SubLink *) node)->subLinkType == EXISTS_SUBLINK ||
+								((SubLink *) node)->testexpr != NULL)) ||
 		(IsA(node, Aggref) && ((Aggref *) node)->aggfnoid == F_COUNT_ANY))
 		return node;
+	if ((IsA(node, Aggref) || IsA(node, WindowFunc)) && !trace->of_many_rows)
+	{
+		trace->of_many_rows = true;
+		node = trace_node(node, trace);
+		trace->of_many_rows = false;
+		return node;
+	}
 	if (IsA(node, FuncExpr))
 	{
 		Oid function = ((FuncExpr *) node)->funcid;
@@ -262,6 +287,15 @@ trace_node(Node *node, Trace *trace)
 		trace->calls_user_function |= function >= FirstNormalObjectId;
 	}
 	return expression_tree_mutator(node, trace_node, trace);
+}
+
+List *
+xid_sources(Node *expression, List *queries)
+{
+	Trace trace = {queries};
+
+	(void) trace_node(expression, &trace);
+	return trace.sources;
 }
 
 static Expr *
@@ -341,7 +375,7 @@ adapt_to_value(OpExpr *test, int side, Trace *place)
 static void
 adapt_comparison(Node *test, Oid operator, List ** operands, const Trace *place)
 {
-	Trace found = {place->queries, place->fetched};
+	Trace found = {place->queries};
 	bool is_equality = operator_is(operator, "=") || operator_is(operator, "<>");
 
 	(void) trace_node((Node *) *operands, &found);
@@ -378,22 +412,37 @@ adapt_sublink(SubLink *link, const Trace *place)
 
 static bool adapt_node(Node *node, Trace *place);
 
-/* The parts that read the target's row after it has been locked go first, and by themselves. */
+static Node *
+restore_xmin(Var *column, replace_rte_variables_context *context)
+{
+	column = copyObject(column);
+	if (column->varattno != MinTransactionIdAttributeNumber)
+		return (Node *) column;
+	return (Node *) call(stored_xmin_function(), column_and_place(column, context->callback_arg));
+}
+
+/* For a part of a write that sees the target's row as the access method has fetched it. */
+static void *
+with_stored_xmin(void *part, Query *query)
+{
+	return replace_rte_variables(part, query->resultRelation, 0, restore_xmin,
+								 rt_fetch(query->resultRelation, query->rtable),
+								 &query->hasSubLinks);
+}
+
 static void
 adapt_query(Query *query, const Trace *outside)
 {
-	Trace place = {lcons(query, list_copy(outside->queries)), true};
-	Query rest = *query;
+	Trace place = {lcons(query, list_copy(outside->queries))};
 
-	(void) adapt_node((Node *) query->onConflict, &place);
-	(void) adapt_node((Node *) query->mergeActionList, &place);
-	place.fetched = query->commandType == CMD_DELETE;
-	(void) adapt_node((Node *) query->returningList, &place);
-
-	place.fetched = false;
-	rest.onConflict = NULL;
-	rest.mergeActionList = rest.returningList = NIL;
-	(void) query_tree_walker(&rest, adapt_node, &place, 0);
+	(void) query_tree_walker(query, adapt_node, &place, 0);
+	if (query->resultRelation == 0 ||
+		dist_table(rt_fetch(query->resultRelation, query->rtable)->relid) == NULL)
+		return;
+	query->onConflict = with_stored_xmin(query->onConflict, query);
+	query->mergeActionList = with_stored_xmin(query->mergeActionList, query);
+	if (query->commandType == CMD_DELETE)
+		query->returningList = with_stored_xmin(query->returningList, query);
 }
 
 /* From the leaves up, so that what has been added is not looked at again. */
@@ -454,9 +503,12 @@ has_distributed_table(Node *node, void *context)
 void
 xid_tests_adapt(Query *statement)
 {
-	if (has_xid_column((Node *) statement, NULL) &&
-		has_distributed_table((Node *) statement, NULL) && node_set_size(cluster_get()->roster) > 1)
-		adapt_query(statement, &(Trace){NIL});
+	if (!has_xid_column((Node *) statement, NULL) ||
+		!has_distributed_table((Node *) statement, NULL) ||
+		node_set_size(cluster_get()->roster) <= 1)
+		return;
+	refuse_mixed_xids(statement);
+	adapt_query(statement, &(Trace){NIL});
 }
 
 static bool

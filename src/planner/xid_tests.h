@@ -7,6 +7,17 @@
 
 #include "nodes/parsenodes.h"
 
+/* A table whose xmin or xmax goes into a value. */
+typedef struct XidSource
+{
+	const RangeTblEntry *table;
+	List *queries;	   /* the one that reads it, and then those around that */
+	bool of_many_rows; /* by an aggregate, a window or a CTE that is read more than once */
+} XidSource;
+
+/* The queries are those around the expression, the innermost first. */
+extern List *xid_sources(Node *expression, List *queries);
+
 /* Mends them in place, or refuses the statement. */
 extern void xid_tests_adapt(Query *statement);
 

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/xact.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
@@ -156,6 +157,25 @@ row_fetch_indexed(Relation shell, ItemPointer tid, Snapshot snapshot, TupleTable
 	row_result_store(table, &result, slot);
 	workspace_leave();
 	return result.status == TM_Ok;
+}
+
+/* If the id is not one that row_of_result() would replace, there is nothing new to tell. */
+TransactionId
+row_stored_xmin(Relation shell, ItemPointer tid, TransactionId shown)
+{
+	RowOp op = row_op_at(OP_FETCH, storage_enter(shell), tid, InvalidCommandId);
+	RowResult result;
+
+	op.snapshot = SnapshotAny;
+	result = outbox_run(&op);
+	if (result.tuple != NULL)
+	{
+		if (result.own || TransactionIdIsCurrentTransactionId(result.xmin))
+			shown = result.xmin;
+		heap_freetuple(result.tuple);
+	}
+	workspace_leave();
+	return shown;
 }
 
 TupleTableSlot *

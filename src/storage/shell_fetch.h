@@ -12,6 +12,9 @@ extern void shell_fetch_set_methods(TableAmRoutine *methods);
 /* The row at a TID, whether or not it is visible.  Valid until the next call. */
 extern TupleTableSlot *row_version_at(OpenTable *table, ItemPointer tid);
 
+/* The xmin that a row has on its node, given the one that the access method has shown. */
+extern TransactionId row_stored_xmin(Relation shell, ItemPointer tid, TransactionId shown);
+
 /* For a deferred check.  The first changes the TID if the row has moved with its parent. */
 extern bool row_fetch_indexed(Relation shell, ItemPointer tid, Snapshot snapshot,
 							  TupleTableSlot *slot);
