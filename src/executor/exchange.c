@@ -406,7 +406,7 @@ prepare_source(ExchangeState *exchange, EState *estate)
 	source->cut = cut_for(estate->es_snapshot, estate->es_crosscheck_snapshot != InvalidSnapshot);
 	if ((exchange->flags & EXCHANGE_SOLE) == 0)
 		exchange_take_cut(exchange);
-	if (IsolationUsesXactSnapshot())
+	if (IsolationUsesXactSnapshot() || cut_nodes(source->cut) != 0)
 		check_tables_placed_before(estate, source->cut);
 	prepare_shuffles(exchange, estate);
 }

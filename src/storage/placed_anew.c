@@ -63,8 +63,8 @@ check_placed_before(const DistTable *table, Cut *cut)
 {
 	Snapshot snapshot;
 
-	/* At READ COMMITTED, a statement takes its snapshot once it has locked its tables. */
-	if (!IsolationUsesXactSnapshot())
+	/* At READ COMMITTED, only a cut that is there can be old, as is that of a STABLE function. */
+	if (!IsolationUsesXactSnapshot() && !node_set_has(cut_nodes(cut), cluster_get()->self))
 		return;
 
 	/* The first test reads no catalog, and is nearly always the last. */

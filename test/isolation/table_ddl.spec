@@ -5,13 +5,15 @@ setup
     CREATE ZONE z WITH PARTITIONS = 3, REPLICAS = 2;
     CREATE TABLE d (k int, v int) COLOCATE BY (k) ZONE z;
     INSERT INTO d SELECT k, k FROM generate_series(1, 9) k;
+    CREATE FUNCTION count_d() RETURNS int8 STABLE LANGUAGE plpgsql AS 'BEGIN RETURN count(*) FROM d; END';
 }
-teardown { DROP TABLE d; DROP ZONE z; }
+teardown { DROP FUNCTION count_d; DROP TABLE d; DROP ZONE z; }
 
 # DDL then queues at once, where its retries could make other steps seem to wait.
 session ddl
 setup { SET deadlock_timeout = '1ms'; }
 step snapshot { BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1 AS started; }
+step begin { BEGIN; }
 step rekey { SELECT colocate.distribute('d', colocate_by => '{v}'); }
 step rewrite { ALTER TABLE d ALTER k TYPE bigint; }
 step drop_new { DROP TABLE e; DROP ZONE y; }
@@ -28,6 +30,8 @@ step slow_snapshot { BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1 AS started;
 step slow_read { SELECT count(*) FROM d WHERE k = 1; }
 step slow_copy { COPY d TO '/dev/null'; }
 step slow_read_new { SELECT count(*) FROM e; }
+step slow_call { SELECT count(*), count_d() FROM e; }
+step slow_join { SELECT count(*) FROM d, d other; }
 step slow_commit { COMMIT; }
 
 session other on node3
@@ -45,6 +49,8 @@ permutation snapshot insert rewrite commit count verify
 # An old snapshot finds a table empty only where PostgreSQL's would.
 permutation slow_snapshot rekey slow_read slow_commit
 permutation slow_snapshot rekey slow_copy slow_commit
+permutation create_new begin rekey slow_call commit drop_new
+permutation begin rekey slow_join commit
 permutation slow_snapshot rewrite create_new slow_read slow_read_new slow_commit drop_new
 
 # However long DDL has waited for a transaction, that can go on to use the table on other nodes.
