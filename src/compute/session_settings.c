@@ -27,6 +27,7 @@ write_change(StringInfo out, const Variable *variable, int action, const Setting
 {
 	string_write(out, variable->name);
 	pq_sendbyte(out, action);
+	pq_sendbyte(out, (variable->flags & GUC_SUPERUSER_ONLY) != 0);
 	sent_value_write(out, variable, state);
 }
 
@@ -90,12 +91,15 @@ changed_settings_read(StringInfo in)
 	while ((name = string_read(in)) != NULL)
 	{
 		int action = pq_getmsgbyte(in);
+		bool is_secret = pq_getmsgbyte(in);
 		SentValue value = sent_value_read(in);
 
 		if (action != ACTION_DECLARE)
 			(void) sent_value_set(name, &value, PGC_S_SESSION, action, ERROR);
-		else if (GetConfigOptionByName(name, NULL, true) == NULL)
+		else if (GetConfigOption(name, true, false) == NULL)
 			(void) sent_value_set(name, &value, PGC_S_SESSION, GUC_ACTION_LOCAL, DEBUG3);
+		if (is_secret)
+			placeholder_hide(name);
 	}
 }
 

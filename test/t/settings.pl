@@ -201,6 +201,11 @@ PGDLLEXPORT void _PG_init(void)
 	DefineCustomStringVariable("vault.key", "", NULL, &key, NULL, PGC_SUSET, GUC_SUPERUSER_ONLY,
 							   NULL, NULL, NULL);
 }
+PG_FUNCTION_INFO_V1(load_vault);
+PGDLLEXPORT Datum load_vault(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_VOID();
+}
 C
 	open my $file, '>', "$library.c" or die $!;
 	print {$file} $source;
@@ -221,6 +226,16 @@ C
 	my $READ = q{SELECT on_others($$current_setting('vault.key')$$)};
 	is($other->query($READ), 'hidden|hidden', 'a superuser reads it');
 	like($other->error("SET ROLE alice; $READ"), qr/42501/, 'and no one else');
+
+	$cluster->query('node1', <<"SQL");
+CREATE FUNCTION load_vault() RETURNS void LANGUAGE c AS '$library.so';
+CREATE FUNCTION unlock() RETURNS void LANGUAGE plpgsql SECURITY DEFINER
+    AS 'BEGIN PERFORM load_vault(); SET vault.key = hidden; END';
+SQL
+	$other = $cluster->session('node1', user => 'alice');
+	$other->query("SELECT colocate.run_at('t', $key, 'SELECT unlock()')");
+	like($other->error('SHOW vault.key'), qr/42501/, 'nor once a job has set it');
+	like($other->error($READ), qr/42501/, 'on any node');
 }
 
 note 'Defaults';
