@@ -298,6 +298,33 @@ INSERT INTO valid SELECT i, 1, 0 FROM generate_series(1, 3) i;
 SELECT 'BEGIN ISOLATION LEVEL SERIALIZABLE', change, change, 'COMMIT'
 FROM generate_series(1, 3) k, format('UPDATE valid SET v = v + 1 WHERE k = %s', k) change \gexec
 SELECT sum(v) FROM valid;
+
+-- So may runs that work at the same time, although they cannot reach the parent.
+BEGIN;
+INSERT INTO valid SELECT i, 1, 0 FROM generate_series(4, 20) i;
+SELECT colocate.run_per_partition('valid', 'UPDATE valid SET v = v + 1; UPDATE valid SET v = v + 1');
+SELECT sum(v) FROM valid;
+ROLLBACK;
+CREATE FUNCTION retouch_all() RETURNS trigger LANGUAGE plpgsql AS
+    $$BEGIN PERFORM colocate.run_per_partition('valid', 'UPDATE valid SET v = 1'); RETURN NULL; END$$;
+CREATE TRIGGER "A" AFTER INSERT ON valid FOR EACH ROW EXECUTE FUNCTION retouch_all();
+CREATE FUNCTION orphan_is_refused(key int) RETURNS bool LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO valid VALUES (key, 999);
+    PERFORM colocate.run_per_partition('valid', 'UPDATE valid SET v = 1');
+    SET CONSTRAINTS ALL IMMEDIATE;
+    RETURN false;
+EXCEPTION WHEN foreign_key_violation OR feature_not_supported THEN
+    RETURN true;
+END $$;
+SELECT bool_and(orphan_is_refused(k)) FROM generate_series(4, 12) k;
+DROP TRIGGER "A" ON valid;
+BEGIN;
+INSERT INTO valid VALUES (20, 1);
+ALTER TABLE valid ALTER CONSTRAINT valid_id_fkey DEFERRABLE INITIALLY DEFERRED;
+SELECT bool_and(orphan_is_refused(k)) FROM generate_series(4, 12) k;
+ROLLBACK;
+
 CREATE FUNCTION retouch() RETURNS trigger LANGUAGE plpgsql AS
     'BEGIN UPDATE valid SET v = 1 WHERE k = NEW.k; RETURN NULL; END';
 CREATE TRIGGER "A" AFTER INSERT ON valid FOR EACH ROW EXECUTE FUNCTION retouch();

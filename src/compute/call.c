@@ -11,6 +11,7 @@
 #include "compute/call.h"
 #include "compute/relay.h"
 #include "compute/session_settings.h"
+#include "storage/late_checks.h"
 #include "storage/moved_rows.h"
 #include "storage/workspace.h"
 #include "storage/writes.h"
@@ -92,6 +93,7 @@ call_nodes(NodeSet nodes, Job *jobs, bool in_turn, RowSink sink, void *arg)
 	{
 		jobs[node].alongside = true;
 		jobs[node].reachable = reachable;
+		jobs[node].pending_tables = tables_with_pending_checks();
 		if (node != self)
 			requests[node] = send_job(node, &jobs[node]);
 	}

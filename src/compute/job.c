@@ -27,7 +27,9 @@
 #include "remote/codec.h"
 #include "remote/handover.h"
 #include "remote/message.h"
+#include "storage/late_checks.h"
 #include "storage/scope.h"
+#include "storage/trigger_rows.h"
 #include "storage/writes.h"
 #include "transaction/cut.h"
 
@@ -80,6 +82,9 @@ job_write(StringInfo out, const Job *job)
 	pq_sendint32(out, job->zone);
 	pq_sendbyte(out, job->alongside);
 	pq_sendint64(out, job->reachable);
+	pq_sendint32(out, list_length(job->pending_tables));
+	foreach (cell, job->pending_tables)
+		pq_sendint32(out, lfirst_int(cell));
 }
 
 Job *
@@ -112,6 +117,8 @@ job_read(StringInfo in)
 	job->zone = pq_getmsgint(in, 4);
 	job->alongside = pq_getmsgbyte(in);
 	job->reachable = pq_getmsgint64(in);
+	for (int count = pq_getmsgint(in, 4); count > 0; count--)
+		job->pending_tables = lappend_int(job->pending_tables, pq_getmsgint(in, 4));
 	return job;
 }
 
@@ -390,6 +397,7 @@ job_run(const Job *job, RowSink sink, void *arg, void (*finish)(void))
 						 AllocSetContextCreate(context, "colocate row", ALLOCSET_DEFAULT_SIZES)};
 	const Job *outer = running;
 	Detour outer_detour = detour;
+	Confinement outer_confinement = confinement;
 	bool stayed_local = cuts_stay_local;
 
 	running = job;
@@ -399,6 +407,7 @@ job_run(const Job *job, RowSink sink, void *arg, void (*finish)(void))
 		detour.reachable = reachable_alongside;
 		known_reachable = job->reachable;
 		cuts_stay_local = true;
+		confinement = (Confinement){true, trigger_rows_count(), job->pending_tables};
 	}
 	PG_TRY();
 	{
@@ -411,6 +420,7 @@ job_run(const Job *job, RowSink sink, void *arg, void (*finish)(void))
 		running = outer;
 		detour = outer_detour;
 		cuts_stay_local = stayed_local;
+		confinement = outer_confinement;
 	}
 	PG_END_TRY();
 	MemoryContextSwitchTo(caller);

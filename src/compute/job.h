@@ -26,6 +26,7 @@ typedef struct Job
 	/* The other nodes run at the same time, and so cannot serve it or be asked if they are up. */
 	bool alongside;
 	NodeSet reachable;
+	List *pending_tables; /* see Confinement */
 } Job;
 
 /* Takes one value for each of the job's columns. */

@@ -25,6 +25,7 @@ foreign_key_get(Oid constraint, ForeignKey *key)
 	key->parent = dist_table(form->confrelid);
 	key->match_full = form->confmatchtype != FKCONSTR_MATCH_SIMPLE;
 	key->validated = form->convalidated;
+	key->deferrable = form->condeferrable;
 	DeconstructFkConstraintRow(tuple, &key->ncolumns, key->child_columns, key->parent_columns,
 							   key->operators, NULL, NULL, &key->ncleared, key->cleared);
 	ReleaseSysCache(tuple);

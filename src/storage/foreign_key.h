@@ -15,6 +15,7 @@ typedef struct ForeignKey
 	const DistTable *parent;
 	bool match_full;
 	bool validated;
+	bool deferrable;
 
 	int ncolumns;
 	AttrNumber child_columns[INDEX_MAX_KEYS];

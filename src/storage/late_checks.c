@@ -21,11 +21,36 @@
 #include "storage/foreign_key.h"
 #include "storage/global_tid.h"
 #include "storage/late_checks.h"
+#include "storage/moved_rows.h"
 #include "storage/shell_row.h"
 #include "storage/trigger_rows.h"
 
 /* How many of the latest writes are searched for the one that made a row. */
 #define RECENT_WRITES 32
+
+Confinement confinement;
+
+/* A check that cannot be deferred has fired by the end of its statement. */
+List *
+tables_with_pending_checks(void)
+{
+	bool in_statement = moved_rows_have_watchers() || immediate_checks_are_firing();
+	List *tables = NIL;
+	ListCell *cell;
+
+	foreach (cell, trigger_sets_all())
+	{
+		const TriggerSet *set = lfirst(cell);
+		ListCell *check;
+		ForeignKey key;
+
+		/* The set itself does not notice ALTER CONSTRAINT. */
+		foreach (check, set->checks)
+			if (foreign_key_get(lfirst_oid(check), &key) && (key.deferrable || in_statement))
+				tables = list_append_unique_int(tables, set->table);
+	}
+	return tables;
+}
 
 static bool
 checks_updates(const TriggerDesc *all, Oid constraint)
@@ -41,19 +66,21 @@ checks_updates(const TriggerDesc *all, Oid constraint)
 }
 
 /*
- * SERIALIZABLE would be refused a parent on another node, and need not look: if
- * the key is valid and the transaction has queued no check of it, the row still
- * has the parent that it was committed with.  A job cannot tell what its session
- * has queued.
+ * SERIALIZABLE and a confined job would be refused a parent on another node, and
+ * need not look: if the key is valid and no check of it is pending, the row still
+ * has the parent that it was committed or checked with.  Other jobs cannot tell
+ * what their session has queued.
  */
 static bool
 is_spared(Oid constraint)
 {
 	ForeignKey key;
 
-	return IsolationIsSerializable() && !roles_swapped &&
-		   !trigger_rows_refer_since(constraint, 0) && foreign_key_get(constraint, &key) &&
-		   key.validated && !foreign_key_is_colocated(&key);
+	if (!confinement.active && (!IsolationIsSerializable() || roles_swapped))
+		return false;
+	return !trigger_rows_refer_since(constraint, confinement.first_row) &&
+		   foreign_key_get(constraint, &key) && key.validated && !foreign_key_is_colocated(&key) &&
+		   !list_member_int(confinement.pending_tables, key.child->id);
 }
 
 /* A key's trigger for inserts makes the same check, and has no old row to be fetched. */
