@@ -190,7 +190,7 @@ deliver(Link *link, char *message, int length)
 	{
 		write_facts.sole |= trailer.facts.sole;
 		write_facts.refers |= trailer.facts.refers;
-		link->locks_rows |= trailer.facts.locks_rows;
+		link->row_locks = Max(link->row_locks, trailer.facts.row_locks);
 	}
 
 	if (trailer.number <= link->answered)

@@ -63,7 +63,7 @@ typedef struct Link
 	 */
 	bool checked; /* found alive in this transaction */
 	Holding holds;
-	bool locks_rows; /* see WriteFacts */
+	uint32 row_locks; /* see WriteFacts */
 	int levels;
 	StringInfo failure; /* an error, after which the node skips all but a rollback */
 } Link;

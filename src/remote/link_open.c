@@ -440,7 +440,7 @@ links_reset(void)
 		link_clear_failure(link);
 		link->checked = false;
 		link->holds = HOLDS_NOTHING;
-		link->locks_rows = false;
+		link->row_locks = 0;
 		link->levels = 0;
 	}
 	in_use = false;

@@ -69,9 +69,9 @@ typedef struct RequestTrailer
 /* What the commit must know of a transaction's writes.  Either may err towards more. */
 typedef struct WriteFacts
 {
-	NodeSet sole;	 /* these nodes have the only copy of something that it wrote */
-	bool refers;	 /* it wrote rows that rely on a lock on another row */
-	bool locks_rows; /* on this node, other than for a foreign key; a link keeps its node's */
+	NodeSet sole;	  /* these nodes have the only copy of something that it wrote */
+	bool refers;	  /* it wrote rows that rely on a lock on another row */
+	uint32 row_locks; /* taken on this node, but not for foreign keys; a link keeps its node's */
 } WriteFacts;
 
 /* As far as this backend has seen them, or has been told in replies. */

@@ -237,7 +237,7 @@ run_lock(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 	/* PostgreSQL's queries for foreign keys are the ones that run in this security context. */
 	if (result->status == TM_Ok && !leaf->table->dist->is_directory &&
 		!(op->mode == LockTupleKeyShare && InNoForceRLSOperation()))
-		write_facts.locks_rows = true;
+		write_facts.row_locks++;
 	if (result->status != TM_Ok && result->status != TM_Invisible)
 		ExecClearTuple(leaf->found);
 }

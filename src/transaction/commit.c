@@ -185,7 +185,7 @@ find_lockers(void)
 	NodeSet nodes = 0;
 
 	foreach_link (link)
-		if (link->holds == HOLDS_LOCKS && link->locks_rows)
+		if (link->holds == HOLDS_LOCKS && link->row_locks > 0)
 			nodes |= NODE_SET(link->node);
 	if (nodes != 0 && (remote_writers() != 0 || wrote_leaves() || wrote_sole_copy_hook()))
 		return nodes;
@@ -196,7 +196,7 @@ static bool
 any_remote_row_locks(void)
 {
 	foreach_link (link)
-		if (link->locks_rows && is_participant(link))
+		if (link->row_locks > 0 && is_participant(link))
 			return true;
 	return false;
 }

@@ -17,6 +17,7 @@
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
 #include "catalog/version_check.h"
+#include "remote/link.h"
 #include "remote/message.h"
 #include "remote/protocol.h"
 #include "transaction/cut.h"
@@ -49,6 +50,8 @@ static List *cuts;
 static Snapshots transaction_snapshots;
 static bool started; /* it has begun a query */
 static bool imported_without_cut;
+static uint64 known_row_locks;
+static NodeSet caught_up; /* with those who had these locks before */
 
 static bool
 has_peers(void)
@@ -194,6 +197,33 @@ cut_ensure(Cut *cut, NodeSet needed)
 	cut_take(cut, IsolationIsSerializable() ? needed : cluster_get()->nodes);
 }
 
+/*
+ * Whoever is given a row lock must see all that its last holder wrote.  That one has committed
+ * on the row's node, but may still be prepared on others.  A cut that includes the row's node
+ * waits for it there, and all later snapshots of those nodes then show it.
+ */
+static void
+catch_up_with_row_locks(Snapshots *scratch, NodeSet nodes)
+{
+	uint64 count = write_facts.row_locks;
+	NodeSet locked = count > 0 ? NODE_SET(cluster_get()->self) : 0;
+
+	foreach_link (link)
+		if (link->row_locks > 0)
+		{
+			count += link->row_locks;
+			locked |= NODE_SET(link->node);
+		}
+	if (count != known_row_locks)
+		caught_up = 0;
+	known_row_locks = count;
+	if ((locked & ~nodes) == 0 || (nodes & ~caught_up) == 0)
+		return;
+	snapshots_take(scratch, nodes | locked);
+	caught_up |= scratch->nodes;
+	snapshots_clear(scratch);
+}
+
 void
 cut_offer(Cut *cut, NodeSet nodes)
 {
@@ -203,7 +233,10 @@ cut_offer(Cut *cut, NodeSet nodes)
 		cuts_stay_local)
 		cut_take(cut, nodes);
 	else
+	{
+		catch_up_with_row_locks(snapshots, nodes);
 		snapshots_offer(snapshots, nodes);
+	}
 }
 
 bool
@@ -438,6 +471,7 @@ on_transaction_event(XactEvent event, void *arg)
 	cuts = NIL;
 	transaction_snapshots = (Snapshots){0};
 	started = imported_without_cut = false;
+	known_row_locks = 0;
 }
 
 void

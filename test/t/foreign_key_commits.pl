@@ -133,6 +133,36 @@ subtest 'a lock of the user is prepared' => sub {
 		'1', 'a transaction that only locks prepares nothing');
 };
 
+subtest "the next holder of a row's lock sees what the last one wrote elsewhere" => sub {
+	my $id = $cluster->query('node1', 'SELECT max(pid) FROM free');
+	my $lock = "SELECT FROM p WHERE id = $id FOR UPDATE";
+	my $count = "SELECT count(*) FROM free WHERE pid = $id";
+	my $writer = $cluster->session('node1');
+
+	for my $node (qw(node1 node2))
+	{
+		my $next = $cluster->session($node);
+		my $before = $next->query($count);
+
+		$writer->query("BEGIN; $lock; UPDATE p SET id = id WHERE id = $id; INSERT INTO free VALUES ($id)");
+		arm($cluster, 'node3', 'before-commit-prepared');
+		$writer->start('COMMIT');
+		await_point($cluster, 'node3', 'before-commit-prepared');
+		$next->query("BEGIN; $lock");
+		$next->start($count);
+		ok($cluster->poll('node1', 'SELECT count(*) FROM pg_locks WHERE NOT granted', '1'),
+			"on $node it waits for the commit");
+		disarm($cluster, 'node3', 'before-commit-prepared');
+		is(($next->finish)[0], $before + 1, 'and finds the row');
+		$writer->finish;
+
+		my $trips = $next->query('SELECT colocate.round_trips()');
+		$next->query($count);
+		is($next->query("SELECT colocate.round_trips() - $trips"), '1', 'later reads pay nothing');
+		$next->query('COMMIT');
+	}
+};
+
 subtest "the child's coordinator crashes, and its outcome is unknown" => sub {
 	my $id = shift @ids;
 	my $writer = $cluster->session('node1');
