@@ -26,9 +26,10 @@
 #include "transaction/commit.h"
 #include "transaction/epoch.h"
 #include "transaction/fault.h"
+#include "transaction/process.h"
 #include "transaction/standing.h"
 
-#define FENCE_POLL_MS 20
+#define POLL_MS 20
 
 /* Goes into the last field of a tag, above the form of the key. */
 typedef enum Aid
@@ -171,7 +172,7 @@ is_still_alone(void)
 	AcceptInvalidationMessages();
 	if (!IsTransactionState() || !OidIsValid(MyDatabaseId) || !catalog_ready())
 		return true;
-	(void) pass(door_tag(), ShareLock, true, 0);
+	(void) pass(door_tag(), ShareLock, true, LockTimeout);
 	AcceptInvalidationMessages();
 	return !has_other_nodes();
 }
@@ -186,7 +187,12 @@ take_again(const LockStep *step)
 	if (lock_is_mine(&tag, ExclusiveLock) || lock_is_mine(&tag, step->lock.mode))
 		return lock_here(&step->lock, step->for_session, step->waits) ? OUTCOME_DONE : OUTCOME_HELD;
 
-	/* A session that claimed a lock here would be ended for it. */
+	/*
+	 * A session that claimed a lock here would be ended for it.  So too if the workers have made
+	 * way for DROP DATABASE or its like, which fails in a few seconds because of this session.
+	 */
+	while (database_is_claimed(MyDatabaseId))
+		pause_for(POLL_MS);
 	standing_check();
 	return lock_is_mine(&tag, ShareLock) ? OUTCOME_HELD_SHARED : OUTCOME_NOT_HELD;
 }
@@ -216,7 +222,7 @@ claim(const LockStep *step, StringInfo reply)
 	if (!take(lock_tag(&step->lock), step->lock.mode, step->waits, step->timeout))
 		return OUTCOME_HELD;
 	locks_for_transaction |= !step->for_session;
-	(void) pass(door_tag(), ShareLock, true, 0);
+	(void) pass(door_tag(), ShareLock, true, step->timeout);
 	AcceptInvalidationMessages();
 	epoch_await(committed_epoch());
 	standing_check();
@@ -278,7 +284,7 @@ await_fence(int node, int64 term)
 						   cluster_get()->members[node].name),
 					errdetail("Sessions of the fenced node may still hold advisory locks."),
 					errhint("See colocate.nodes, and run the transaction again."));
-		pause_for(FENCE_POLL_MS);
+		pause_for(POLL_MS);
 		AcceptInvalidationMessages();
 	}
 }
@@ -419,7 +425,7 @@ on_transaction_event(XactEvent event, void *arg)
 		advisory_locks_of(MyProc) != NIL)
 	{
 		if (catalog_ready())
-			(void) take(door_tag(), ShareLock, true, 0);
+			(void) take(door_tag(), ShareLock, true, LockTimeout);
 		if (!is_still_alone())
 			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 					errmsg("cannot PREPARE a transaction that has taken an advisory lock"),

@@ -40,6 +40,8 @@ subtest 'a lock is older than the extension and the cluster' => sub {
 	$joiner->query('SELECT pg_advisory_unlock_shared(12)');
 
 	$holder->query('BEGIN; ' . add_node('node3'));
+	like($cluster->error('node3', q{SET lock_timeout = '10ms'; SELECT pg_advisory_lock(15)}),
+		qr/55P03/, 'lock_timeout ends a wait for add_node');
 	$joiner->start('SELECT pg_try_advisory_lock(12)');
 	ok($cluster->poll('node3', "$WAITS AND locktype = 'userlock'", '1'),
 		'a new one waits while its node is added');
@@ -161,6 +163,15 @@ subtest 'a command that wants the database to itself ends no holder' => sub {
 	like($cluster->error('node1', 'CREATE DATABASE copy TEMPLATE postgres', dbname => 'template1'),
 		qr/55006/, 'it gives up after longer than a lease');
 	is(($holder->attempt('SELECT pg_advisory_unlock(1)'))[0], 't', 'and the lock is still held');
+
+	my $copier = $cluster->session('node1', dbname => 'template1');
+	my $lookouts = q{SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'colocate lookout'};
+
+	$copier->start('CREATE DATABASE copy TEMPLATE postgres');
+	wait_until(sub { $holder->query($lookouts) eq '0' });
+	$holder->query('SELECT pg_advisory_lock(1)');
+	like(($copier->finish)[1], qr/55006/, 'it fails too if the lock comes later');
+	is(($holder->attempt('SELECT pg_advisory_unlock(1)'))[0], 't', 'which is held as well');
 };
 
 # The holder's locks go with it, and its row is on a node that has yet to commit.
