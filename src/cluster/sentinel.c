@@ -180,7 +180,7 @@ take_lease(const Cluster *cluster)
 
 	/* The others go by the new lease alone, which may be shorter. */
 	if (lease_timeout < lease_seconds)
-		standing_drop_lease();
+		standing_limit_lease(LEASE_MS);
 	if (etcd_lease_grant(lease_timeout, &granted, LEASE_WAIT_MS) != ETCD_DONE ||
 		etcd_put(alive_key(cluster, cluster->self), signature(own_incarnation()), granted, NIL,
 				 LEASE_WAIT_MS) != ETCD_DONE)

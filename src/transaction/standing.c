@@ -268,12 +268,27 @@ standing_promise(int node, int64 term, int milliseconds)
 }
 
 /* Clocks may run at slightly different rates. */
+static Moment
+end_of_lease(Moment start, int milliseconds)
+{
+	return start + milliseconds - milliseconds / 10;
+}
+
 void
 standing_extend_lease(Moment start, int milliseconds)
 {
 	Standing *standing = &shared_lock(LW_EXCLUSIVE)->standing;
 
-	standing->lease_end = Max(standing->lease_end, start + milliseconds - milliseconds / 10);
+	standing->lease_end = Max(standing->lease_end, end_of_lease(start, milliseconds));
+	shared_unlock();
+}
+
+void
+standing_limit_lease(int milliseconds)
+{
+	Standing *standing = &shared_lock(LW_EXCLUSIVE)->standing;
+
+	standing->lease_end = Min(standing->lease_end, end_of_lease(steady_clock(), milliseconds));
 	shared_unlock();
 }
 

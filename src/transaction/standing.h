@@ -65,6 +65,9 @@ extern bool standing_promise(int node, int64 term, int milliseconds);
 extern void standing_extend_lease(Moment start, int milliseconds);
 extern void standing_drop_lease(void);
 
+/* Lets it serve no longer than a lease that began now would. */
+extern void standing_limit_lease(int milliseconds);
+
 /*
  * Whether no fence can take effect without one of these nodes, in a cluster of that
  * many.  With etcd any node can be the only one left.

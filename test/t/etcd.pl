@@ -80,4 +80,27 @@ $cluster->restart;
 ok(is_whole(), 'the cluster is whole after a restart of everything');
 is($cluster->query('node2', 'SELECT * FROM colocate.verify()'), '', 'the replicas agree');
 
+sub set_lease
+{
+	my ($seconds) = @_;
+	$cluster->query('node1', "ALTER SYSTEM SET colocate.lease_timeout = $seconds");
+	$cluster->query('node1', 'SELECT pg_reload_conf()');
+	return wait_until(
+		sub {
+			my ($rest) =
+			  get($cluster->http_port('node1'), '/metrics')->{body} =~ /^colocate_lease_seconds (\d+)/m;
+			$rest > $seconds / 2 && $rest <= $seconds;
+		});
+}
+
+if (!$ENV{COLOCATE_WITHOUT_HTTP})
+{
+	my $holder = $cluster->session('node1');
+
+	ok(set_lease(600), 'the lease can be made longer');
+	$holder->query('SELECT pg_advisory_lock(1)');
+	ok(set_lease(100), 'and shorter');
+	is(($holder->attempt('SELECT pg_advisory_unlock(1)'))[0], 't', 'which ends no holder of a lock');
+}
+
 done_testing();
