@@ -221,7 +221,7 @@ column_names(Oid relid, List *attnums)
 }
 
 static const char *
-origin_member(Origin origin)
+origin_member(ChoiceOrigin origin)
 {
 	return origin != ORIGIN_UNKNOWN ? psprintf(", \"origin\": \"%s\"", origin_name(origin)) : "";
 }

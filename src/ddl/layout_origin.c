@@ -60,7 +60,7 @@ is_first_hashable_column(Oid relid, int attnum)
 bool
 key_is_chosen(const DistTable *table)
 {
-	Origin origin = layout_origin(table->id).key;
+	ChoiceOrigin origin = layout_origin(table->id).key;
 	List *key = layout_of(table).key;
 
 	if (origin != ORIGIN_UNKNOWN)
@@ -73,7 +73,7 @@ key_is_chosen(const DistTable *table)
 bool
 chain_is_inferred(const DistTable *table)
 {
-	Origin origin = layout_origin(table->id).parent;
+	ChoiceOrigin origin = layout_origin(table->id).parent;
 	List *key = layout_of(table).key;
 	const char *column;
 	const char *parent;
@@ -89,15 +89,15 @@ chain_is_inferred(const DistTable *table)
 }
 
 const char *
-origin_name(Origin origin)
+origin_name(ChoiceOrigin origin)
 {
 	return origin_names[origin];
 }
 
-Origin
+ChoiceOrigin
 origin_named(const char *name)
 {
-	for (Origin origin = ORIGIN_NAMED; name != NULL && origin <= ORIGIN_CHOSEN; origin++)
+	for (ChoiceOrigin origin = ORIGIN_NAMED; name != NULL && origin <= ORIGIN_CHOSEN; origin++)
 		if (strcmp(name, origin_names[origin]) == 0)
 			return origin;
 	return ORIGIN_UNKNOWN;

@@ -8,17 +8,17 @@
 #include "catalog/catalog_cache.h"
 
 /* These numbers are stored. */
-typedef enum Origin
+typedef enum ChoiceOrigin
 {
 	ORIGIN_UNKNOWN = 0, /* the table or its dump is from release 0.1.0 */
 	ORIGIN_NAMED = 1,
 	ORIGIN_CHOSEN = 2
-} Origin;
+} ChoiceOrigin;
 
 typedef struct LayoutOrigin
 {
-	Origin key;
-	Origin parent; /* means nothing unless the table is chained */
+	ChoiceOrigin key;
+	ChoiceOrigin parent; /* means nothing unless the table is chained */
 } LayoutOrigin;
 
 /* By the table's id. */
@@ -32,7 +32,7 @@ extern bool key_is_chosen(const DistTable *table);
 extern bool chain_is_inferred(const DistTable *table);
 
 /* For labels.  ORIGIN_UNKNOWN has no name, and stands for NULL or any other. */
-extern const char *origin_name(Origin origin);
-extern Origin origin_named(const char *name);
+extern const char *origin_name(ChoiceOrigin origin);
+extern ChoiceOrigin origin_named(const char *name);
 
 #endif
