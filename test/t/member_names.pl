@@ -88,13 +88,14 @@ ALTER DATABASE shop OWNER TO boss; GRANT SET ON PARAMETER fsync TO tuner; GRANT 
 SQL
 $servers->query('node1', 'CREATE ROLE loner');
 my $outsider = $servers->session('node1');
-like($outsider->error($_), $MISSES, "$_, from another database")
-  for (map { "ALTER ROLE bob $_" } q{PASSWORD 'x'}, 'RENAME TO rob', 'SET work_mem = 99', 'IN DATABASE shop RESET ALL'),
-  'ALTER ROLE CURRENT_USER NOREPLICATION', 'ALTER ROLE ALL SET work_mem = 99', 'DROP ROLE bob',
-  q{COMMENT ON ROLE bob IS 'x'}, 'GRANT pg_monitor TO bob', 'GRANT staff TO loner', 'REVOKE staff FROM bob',
-  'ALTER GROUP staff DROP USER bob', 'CREATE ROLE x IN ROLE staff', 'CREATE ROLE x ADMIN bob',
-  'GRANT SET ON PARAMETER fsync TO PUBLIC', 'DROP OWNED BY tuner', 'DROP OWNED BY guest', 'REASSIGN OWNED BY boss TO loner',
-  'ALTER DATABASE shop SET work_mem = 99', 'ALTER DATABASE shop OWNER TO bob', 'GRANT CREATE ON DATABASE shop TO bob';
+my @changes = (
+	(map { "ALTER ROLE bob $_" } q{PASSWORD 'x'}, 'RENAME TO rob', 'SET work_mem = 99', 'IN DATABASE shop RESET ALL'),
+	'ALTER ROLE CURRENT_USER NOREPLICATION', 'ALTER ROLE ALL SET work_mem = 99', 'DROP ROLE bob',
+	q{COMMENT ON ROLE bob IS 'x'}, 'GRANT pg_monitor TO bob', 'GRANT staff TO loner', 'REVOKE staff FROM bob',
+	'ALTER GROUP staff DROP USER bob', 'CREATE ROLE x IN ROLE staff', 'CREATE ROLE x ADMIN bob',
+	'GRANT SET ON PARAMETER fsync TO PUBLIC', 'DROP OWNED BY tuner', 'DROP OWNED BY guest', 'REASSIGN OWNED BY boss TO loner',
+	'ALTER DATABASE shop SET work_mem = 99', 'ALTER DATABASE shop OWNER TO bob', 'GRANT CREATE ON DATABASE shop TO bob');
+like($outsider->error($_), $MISSES, "$_, from another database") for @changes;
 is($outsider->error(<<'SQL'), '', 'what no other node has is changed freely');
 ALTER ROLE loner PASSWORD 'x'; GRANT pg_monitor TO loner; GRANT SET ON PARAMETER fsync TO loner;
 ALTER ROLE bob IN DATABASE other SET work_mem = 99; GRANT CREATE ON DATABASE other TO bob; DROP OWNED BY bob, loner;
