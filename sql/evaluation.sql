@@ -118,6 +118,12 @@ FETCH filtered;
 ROLLBACK TO s;
 FETCH zoned;
 ROLLBACK;
+BEGIN;
+DECLARE timed CURSOR FOR SELECT 1 FROM d WHERE to_timestamp(v) < statement_timestamp() - interval '1 day';
+FETCH timed;
+SET LOCAL app.other = 2;
+FETCH timed;
+ROLLBACK;
 
 -- A row beyond where its reader stops raises no error.
 SET enable_seqscan = off;
@@ -240,6 +246,12 @@ SELECT outcome(statement) || ': ' || statement FROM (VALUES
     ($$SELECT count(*) FROM d GROUP BY xmax = 0$$),
     ($$SELECT md5(string_agg(xmin::text, ',' ORDER BY k)) = 'seen' FROM d$$),
     ($$SELECT k, xmin FROM d EXCEPT SELECT k, xmin FROM counter$$),
+    ($$SELECT FROM d WHERE xmin::text::int8 > 1234$$),
+    ($$SELECT FROM (SELECT xmin::text::int8 AS x FROM d) s WHERE 1234 <= x$$),
+    ($$SELECT FROM d WHERE k = 1 AND xmin::text::int8 > 1234$$),
+    ($$SELECT FROM d WHERE xmin::text::int8 > 0$$),
+    ($$SELECT CASE xmax WHEN 0 THEN 'inserted' ELSE 'updated' END, count(*) FROM d GROUP BY 1$$),
+    ($$SELECT CASE v WHEN 0 THEN xmin END FROM d GROUP BY 1$$),
     ($$SELECT xmin FROM d UNION ALL SELECT xmin FROM counter$$)
 ) t (statement);
 SELECT DISTINCT xmin FROM d;

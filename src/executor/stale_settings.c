@@ -8,12 +8,14 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "tcop/pquery.h"
 #include "utils/datum.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
 #include "executor/early_value.h"
@@ -63,6 +65,34 @@ uses_parameter(Node *node, int *id)
 }
 
 static bool
+is_statement_time(Oid function, void *context)
+{
+	return function == F_STATEMENT_TIMESTAMP;
+}
+
+static bool
+may_read_setting(Oid function, void *context)
+{
+	return function == F_CURRENT_SETTING_TEXT || function == F_CURRENT_SETTING_TEXT_BOOL ||
+		   function >= FirstNormalObjectId;
+}
+
+static bool
+calls(Node *node, check_function_callback *test)
+{
+	return node != NULL && (check_functions_in_node(node, *test, NULL) ||
+							expression_tree_walker(node, calls, test));
+}
+
+/* It has another value at each fetch, for which no SET is to blame. */
+static bool
+follows_only_clock(Node *argument)
+{
+	return calls(argument, &(check_function_callback){is_statement_time}) &&
+		   !calls(argument, &(check_function_callback){may_read_setting});
+}
+
+static bool
 argument_has_changed(ExchangeState *exchange, ExprState *argument, int id)
 {
 	const ParamExternData *sent = &exchange->source.call.arguments->params[id - 1];
@@ -94,7 +124,8 @@ rows_are_stale(ExchangeState *exchange, const RunSettings *now)
 		int id = FIRST_ARGUMENT_PARAM + foreach_current_index(cell);
 
 		if (contain_mutable_functions((Node *) argument->expr) &&
-			uses_parameter(expressions, &id) && argument_has_changed(exchange, argument, id))
+			!follows_only_clock((Node *) argument->expr) && uses_parameter(expressions, &id) &&
+			argument_has_changed(exchange, argument, id))
 			return true;
 	}
 	return false;

@@ -4,7 +4,8 @@
  *
  * Each node numbers its transactions by itself, so only the ids of one node say which rows were
  * written together, or earlier.  Rows are known to be on one node if the statement equates their
- * keys.  A value that the client passes in could be from any row, and is trusted.
+ * keys.  A value that the client passes in could be from any row.  It is trusted in a test for
+ * equality, but cannot tell the older rows from the newer on more than one node.
  */
 #include "postgres.h"
 
@@ -301,6 +302,39 @@ check_across_rows(const Facts *facts, List *sources)
 	check_sources(facts, sources, sources);
 }
 
+static bool
+is_ordering(Oid operator)
+{
+	const char *name = get_opname(operator);
+
+	return strcmp(name, "<") == 0 || strcmp(name, "<=") == 0 || strcmp(name, ">") == 0 ||
+		   strcmp(name, ">=") == 0;
+}
+
+/* Zero is before every transaction of every node. */
+static bool
+is_zero(const Node *node)
+{
+	const Const *value = (const Const *) node;
+
+	return IsA(node, Const) && value->constbyval && value->constvalue == 0;
+}
+
+/* For xmin > $1, by which tools look for the rows that have changed since their last run. */
+static void
+check_threshold(const Facts *facts, Node *id, Node *threshold)
+{
+	ListCell *cell;
+
+	if (varies(threshold, NULL) || is_zero(strip_implicit_coercions(threshold)))
+		return;
+	foreach (cell, xid_sources(id, facts->queries))
+	{
+		if (((XidSource *) lfirst(cell))->column == MinTransactionIdAttributeNumber)
+			check_across_rows(facts, list_make1(lfirst(cell)));
+	}
+}
+
 static void
 fix(Facts *facts, Node *term)
 {
@@ -506,6 +540,13 @@ check_node(Node *node, Facts *facts)
 				strcmp(get_opname(((OpExpr *) node)->opno), "||") != 0)
 				check_operands(facts, linitial(((OpExpr *) node)->args),
 							   lsecond(((OpExpr *) node)->args));
+			if (list_length(((OpExpr *) node)->args) == 2 && is_ordering(((OpExpr *) node)->opno))
+			{
+				List *operands = ((OpExpr *) node)->args;
+
+				check_threshold(facts, linitial(operands), lsecond(operands));
+				check_threshold(facts, lsecond(operands), linitial(operands));
+			}
 			break;
 		case T_ScalarArrayOpExpr:
 			check_operands(facts, linitial(((ScalarArrayOpExpr *) node)->args),

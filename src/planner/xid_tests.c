@@ -220,7 +220,7 @@ trace_column(Var *column, Trace *trace)
 	{
 		XidSource *source = palloc(sizeof(XidSource));
 
-		*source = (XidSource){entry, queries, trace->of_many_rows};
+		*source = (XidSource){entry, column->varattno, queries, trace->of_many_rows};
 		trace->sources = lappend(trace->sources, source);
 	}
 	if (is_xid_column((Node *) column) && dist_table(entry->relid) != NULL)
@@ -267,6 +267,16 @@ trace_node(Node *node, Trace *trace)
 								((SubLink *) node)->testexpr != NULL)) ||
 		(IsA(node, Aggref) && ((Aggref *) node)->aggfnoid == F_COUNT_ANY))
 		return node;
+	if (IsA(node, CaseExpr) && ((CaseExpr *) node)->arg != NULL)
+	{
+		/* In CASE xmax WHEN 0 THEN ..., the id only chooses the result. */
+		CaseExpr *choice = makeNode(CaseExpr);
+
+		*choice = *(CaseExpr *) node;
+		choice->args = (List *) trace_node((Node *) choice->args, trace);
+		choice->defresult = (Expr *) trace_node((Node *) choice->defresult, trace);
+		return (Node *) choice;
+	}
 	if ((IsA(node, Aggref) || IsA(node, WindowFunc)) && !trace->of_many_rows)
 	{
 		trace->of_many_rows = true;

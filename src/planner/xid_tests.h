@@ -11,6 +11,7 @@
 typedef struct XidSource
 {
 	const RangeTblEntry *table;
+	AttrNumber column;
 	List *queries;	   /* the one that reads it, and then those around that */
 	bool of_many_rows; /* by an aggregate, a window or a CTE that is read more than once */
 } XidSource;
