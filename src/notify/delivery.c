@@ -283,16 +283,34 @@ delivery_withdraw(void)
 
 /*
  * As on one server, the notifications are in the listeners' queues when the client is
- * answered.  A node that is lost meanwhile has the turn, and knows what to do.
+ * answered.
  */
 static void
 await_deliveries(void)
 {
 	while (any_is_busy(told) && !QueryCancelPending && !ProcDiePending)
 		links_await();
+	if (any_is_busy(told))
+		links_poll(0);
 	foreach_link_to (link, told)
 		if (link_is_busy(link))
 			link_dismiss(link, REQUEST_SYNC, NULL);
+}
+
+/*
+ * A node ends its listeners when it loses the link.  That may have been long before the
+ * commit, and a session may have begun to listen there in between.
+ */
+static void
+count_lost_links(void)
+{
+	NodeSet lost = 0;
+
+	foreach_link_to (link, told)
+		if (link->stage != LINK_OPEN)
+			lost |= NODE_SET(link->node);
+	if (lost != 0)
+		gaps_add_late(self, lost);
 }
 
 void
@@ -314,6 +332,8 @@ delivery_conclude(CommitOutcome outcome)
 	}
 	else
 		turn_end(outcome == COMMIT_UNDONE);
+	if (outcome != COMMIT_UNDONE)
+		count_lost_links();
 	due = NIL;
 	told = left_out = 0;
 }
@@ -378,7 +398,12 @@ static void
 conclude_announced(CommitOutcome outcome)
 {
 	if (announced == NIL)
+	{
+		/* The announcement was lost with an earlier link, which the commit has replaced. */
+		if (outcome != COMMIT_UNDONE)
+			listeners_end(MISS_UNFINISHED);
 		return;
+	}
 	HOLD_INTERRUPTS();
 	ExitOnAnyError = true;
 	if (outcome == COMMIT_DONE)

@@ -21,6 +21,7 @@
 #include "miscadmin.h"
 #include "storage/fd.h"
 #include "storage/lmgr.h"
+#include "storage/proc.h"
 
 #include "notify/gaps.h"
 #include "notify/listeners.h"
@@ -121,6 +122,40 @@ gaps_end(int self, NodeSet nodes)
 	foreach_node_id (node, nodes)
 		gaps->counts[self][node]++;
 	LWLockRelease(lock);
+}
+
+/* It is too late to abort.  An error leaves only locks behind, and the count must still rise. */
+void
+gaps_add_late(int self, NodeSet nodes)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	uint32 held_interrupts = InterruptHoldoffCount;
+	uint32 held_cancels = QueryCancelHoldoffCount;
+	int own_lock_timeout = LockTimeout;
+
+	/* The timeout could not end the wait, and would cancel the next statement. */
+	LockTimeout = 0;
+	PG_TRY();
+	{
+		gaps_begin(self, nodes);
+	}
+	PG_CATCH();
+	{
+		ErrorData *error;
+
+		LWLockReleaseAll();
+		InterruptHoldoffCount = held_interrupts;
+		QueryCancelHoldoffCount = held_cancels;
+		MemoryContextSwitchTo(caller);
+		error = CopyErrorData();
+		FlushErrorState();
+		ereport(LOG, errcode(error->sqlerrcode),
+				errmsg("could not record that another node has missed notifications"),
+				errdetail_internal("%s", error->message));
+	}
+	PG_END_TRY();
+	LockTimeout = own_lock_timeout;
+	gaps_end(self, nodes);
 }
 
 void

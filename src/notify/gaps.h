@@ -19,6 +19,9 @@ extern void gaps_begin(int self, NodeSet nodes);
 /* When that transaction has ended.  Raises no error. */
 extern void gaps_end(int self, NodeSet nodes);
 
+/* Both at once, for a gap that shows only after the commit.  Raises no error. */
+extern void gaps_add_late(int self, NodeSet nodes);
+
 /* All that this node knows of gaps.  Reading of a new one here ends this node's listeners. */
 extern void gaps_write(StringInfo out, int self);
 extern void gaps_read(StringInfo in, int self);

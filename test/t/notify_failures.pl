@@ -7,8 +7,7 @@ use TestCluster qw(slurp wait_until);
 use TestFaults qw(arm await_point disarm run_until key_with all_in_sync all_settled);
 
 # No commit that is held at a fault point may be given up for being slow.
-my $cluster =
-  TestCluster->new(settings => { 'colocate.lease_timeout' => '3s', 'colocate.node_timeout' => '60s' });
+my $cluster = TestCluster->new(settings => { 'colocate.node_timeout' => '60s' });
 my $LINK_ROLE = $cluster->query('node1', 'SELECT link_role FROM colocate.cluster');
 
 $cluster->query('node1', <<'SQL');
@@ -129,15 +128,36 @@ subtest 'a queue fails after the commit' => sub {
 
 subtest 'a link is lost after the commit' => sub {
 	my ($listener, $elsewhere) = map { listener($_) } qw(node2 node3);
-	my $other = listener('node2', 'other');
 	my $client = run_until($cluster, q{NOTIFY a, 'sent'}, 'node1', 'before-delivery');
 
 	cut_links('node2');
 	is(release($client, 'node1', 'before-delivery'), q{}, 'the sender does not fail');
 	is_ended($listener, 'was lost', 'the listener behind it is ended');
 	is(heard_by($elsewhere), 'sent', 'one on another node hears it');
-	$client->query(q{NOTIFY other, 'next'});
-	is(heard_by($other), 'next', 'one to another channel goes on');
+	my $again = listener('node2');
+	$client->query(q{NOTIFY a, 'next'});
+	is(heard_by($again), 'next', 'a new one goes on');
+};
+
+subtest 'a link is lost before the commit' => sub {
+	my $key = key_with($cluster, 't', 'node1', 'node2');
+	my $write = "UPDATE t SET v = v WHERE k = $key \\; NOTIFY a, 'sent'";
+
+	for my $fault (qw(none disk))
+	{
+		my ($late, $elsewhere) = (listener('node3', 'other'), listener('node2'));
+		my $client = run_until($cluster, $write, 'node1', 'before-decision');
+		my $oid = $cluster->query('node1', 'SELECT oid FROM pg_database WHERE datname = current_database()');
+		my $draft = $cluster->data_folder('node1') . "/colocate.gaps.$oid.new";
+
+		mkdir $draft if $fault eq 'disk';
+		cut_links('node3');
+		$late->query('LISTEN a');
+		is(release($client, 'node1', 'before-decision'), q{}, "it commits, with further fault: $fault");
+		rmdir $draft;
+		is_ended($late, 'could not reach', 'a listener that began in between is ended');
+		is(heard_by($elsewhere), 'sent', 'one on another node hears it');
+	}
 };
 
 subtest 'a sender is held up, and then lost' => sub {
