@@ -15,7 +15,7 @@
 #include "utils/lsyscache.h"
 
 #include "monitor/equalities.h"
-#include "planner/placement.h"
+#include "planner/distribution.h"
 
 /* Terms are searched one by one. */
 #define MAX_TERMS 256

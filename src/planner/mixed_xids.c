@@ -21,8 +21,8 @@
 #include "utils/syscache.h"
 
 #include "compat.h"
+#include "planner/distribution.h"
 #include "planner/mixed_xids.h"
-#include "planner/placement.h"
 #include "planner/xid_tests.h"
 
 /*

@@ -5,7 +5,7 @@
 #ifndef COLOCATE_PARTIAL_GROUPING_H
 #define COLOCATE_PARTIAL_GROUPING_H
 
-#include "planner/placement.h"
+#include "planner/distribution.h"
 
 /* NULL if the step is no grouping, or cannot be split. */
 extern Path *partial_step_create(PlannerInfo *root, Path *step, Path *input,

@@ -4,9 +4,28 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
+#include "access/transam.h"
+#include "catalog/pg_language.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_trigger.h"
+#include "catalog/pg_type.h"
+#include "commands/trigger.h"
+#include "funcapi.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parsetree.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
 
+#include "compat.h"
+#include "planner/hidden_calls.h"
 #include "planner/planning.h"
+#include "planner/shippable.h"
+#include "planner/traits.h"
 
 Planning planning;
 
@@ -72,4 +91,334 @@ init_plan_of(const Param *param)
 		}
 	}
 	return 0;
+}
+
+static void
+note_type(Survey *survey, Oid type)
+{
+	if (type >= FirstUnpinnedObjectId)
+		survey->types = list_append_unique_oid(survey->types, type);
+}
+
+static void
+note_types(Survey *survey, Node *node)
+{
+	TupleDesc fields;
+	ListCell *cell;
+
+	switch (nodeTag(node))
+	{
+		case T_RangeTblFunction:
+			foreach (cell, ((RangeTblFunction *) node)->funccoltypes)
+				note_type(survey, lfirst_oid(cell));
+			break;
+		case T_TableFunc:
+			foreach (cell, ((TableFunc *) node)->coltypes)
+				note_type(survey, lfirst_oid(cell));
+			break;
+		case T_FuncExpr:
+			if (exprType(node) == RECORDOID &&
+				(fields = get_expr_result_tupdesc(node, true)) != NULL)
+			{
+				for (int i = 0; i < fields->natts; i++)
+					note_type(survey, TupleDescAttr(fields, i)->atttypid);
+			}
+			/* FALLTHROUGH */
+		case T_Aggref:
+		case T_ArrayCoerceExpr:
+		case T_ArrayExpr:
+		case T_CoerceToDomain:
+		case T_CoerceViaIO:
+		case T_Const:
+		case T_FieldSelect:
+		case T_OpExpr:
+		case T_Param:
+		case T_RelabelType:
+		case T_RowExpr:
+		case T_Var:
+		case T_WindowFunc:
+			note_type(survey, exprType(node));
+			break;
+		default:
+			if (is_sql_json(node))
+				note_type(survey, exprType(node));
+			break;
+	}
+}
+
+static void
+note_sorting(Survey *survey, Oid operator)
+{
+	Oid types[2];
+
+	if (hidden_calls_of_operator(operator) == HIDDEN_SHIPPABLE)
+		return;
+	op_input_types(operator, & types[0], &types[1]);
+	survey->unsortable_types = list_append_unique_oid(survey->unsortable_types, types[0]);
+}
+
+bool
+may_run_queries(Oid function)
+{
+	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	Oid language;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for function %u", function);
+	language = ((Form_pg_proc) GETSTRUCT(tuple))->prolang;
+	ReleaseSysCache(tuple);
+	return language != ClanguageId && language != INTERNALlanguageId;
+}
+
+/* Functions in C, such as uuid_generate_v4(), are taken not to change settings. */
+static bool
+note_function(Oid function, void *context)
+{
+	Survey *survey = context;
+
+	if (function < FirstNormalObjectId)
+		survey->calls_random |= is_random_function(function);
+	else if (func_volatile(function) == PROVOLATILE_VOLATILE)
+	{
+		survey->runs_volatile_user_code = true;
+		if (may_run_queries(function))
+			survey->may_change_settings = survey->may_seed = true;
+	}
+	return false;
+}
+
+/* Only a custom setting has a dot in its name. */
+static void
+note_set_config(Survey *survey, const FuncExpr *call)
+{
+	const Const *name = linitial(call->args);
+
+	survey->runs_volatile_user_code = survey->may_change_settings = true;
+	if (!IsA(name, Const) || name->constisnull ||
+		strchr(TextDatumGetCString(name->constvalue), '.') == NULL)
+		survey->changes_own_settings = survey->may_seed = true;
+}
+
+/* These run between the rows of the statement. */
+static bool
+has_before_row_trigger(const Query *query)
+{
+	Relation target = table_open(rt_fetch(query->resultRelation, query->rtable)->relid, NoLock);
+	bool found = false;
+
+	for (int i = 0; target->trigdesc != NULL && i < target->trigdesc->numtriggers; i++)
+	{
+		int16 type = target->trigdesc->triggers[i].tgtype;
+
+		found |= TRIGGER_FOR_ROW(type) && !TRIGGER_FOR_AFTER(type) &&
+				 (query->commandType != CMD_UPDATE || TRIGGER_FOR_UPDATE(type)) &&
+				 (query->commandType != CMD_DELETE || TRIGGER_FOR_DELETE(type));
+	}
+	table_close(target, NoLock);
+	return found;
+}
+
+static bool
+survey_node(Node *node, Survey *survey)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+	{
+		Query *query = (Query *) node;
+
+		survey->may_change_settings |= query->resultRelation != 0 && has_before_row_trigger(query);
+		return query_tree_walker(query, survey_node, survey, QTW_EXAMINE_SORTGROUP);
+	}
+	if (IsA(node, SortGroupClause))
+	{
+		note_sorting(survey, ((SortGroupClause *) node)->eqop);
+		note_sorting(survey, ((SortGroupClause *) node)->sortop);
+	}
+	if (IsA(node, FuncExpr) && ((FuncExpr *) node)->funcid == F_SET_CONFIG)
+		note_set_config(survey, (FuncExpr *) node);
+	note_types(survey, node);
+	(void) check_functions_in_node(node, note_function, survey);
+	return expression_tree_walker(node, survey_node, survey);
+}
+
+static bool
+survey_hidden_calls(Node *node, Survey *survey)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, survey_hidden_calls, survey, 0);
+	if (hidden_calls_of_node(node) == HIDDEN_VOLATILE)
+		survey->runs_volatile_user_code = survey->may_change_settings = true;
+	return expression_tree_walker(node, survey_hidden_calls, survey);
+}
+
+static bool
+reads_setting(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, FuncExpr) && !contain_var_clause(node))
+	{
+		Oid function = ((FuncExpr *) node)->funcid;
+
+		if (function == F_CURRENT_SETTING_TEXT || function == F_CURRENT_SETTING_TEXT_BOOL ||
+			(function >= FirstNormalObjectId && func_volatile(function) == PROVOLATILE_STABLE &&
+			 !function_is_shippable(function)))
+			return true;
+	}
+	return expression_tree_walker(node, reads_setting, context);
+}
+
+/* A subquery that has been planned by now is no longer part of its query. */
+void
+survey_statement(PlannerInfo *root)
+{
+	Survey *survey = &planning.survey;
+	List *queries = list_make1(root->parse);
+	ListCell *cell;
+
+	foreach (cell, root->glob->subroots)
+	{
+		if (lfirst(cell) != NULL)
+			queries = lappend(queries, ((PlannerInfo *) lfirst(cell))->parse);
+	}
+	(void) survey_node((Node *) queries, survey);
+
+	/*
+	 * A SET may come between two fetches.  That is too rare to keep conditions from the nodes
+	 * for, so executor/stale_settings.c watches over those.
+	 */
+	if (planning_cursor() && !root->parse->hasAggs)
+		survey->may_change_settings |= reads_setting((Node *) root->parse->targetList, NULL);
+
+	/* Judging a record takes the complete list of types. */
+	(void) survey_hidden_calls((Node *) queries, survey);
+	foreach (cell, survey->types)
+		(void) hidden_calls_of_comparing(lfirst_oid(cell));
+}
+
+typedef struct SubplanSearch
+{
+	bool (*test)(Node *node);
+	const PlannerInfo *root; /* of the query at hand */
+	Bitmapset *visited;		 /* plan ids */
+} SubplanSearch;
+
+static bool search_subplan(int plan_id, SubplanSearch *search);
+
+/* Any CTE of that name may be the one. */
+static bool
+search_cte(const char *name, SubplanSearch *search)
+{
+	ListCell *cte;
+	ListCell *plan_id;
+
+	for (const PlannerInfo *root = search->root; root != NULL; root = root->parent_root)
+	{
+		forboth (cte, root->parse->cteList, plan_id, root->cte_plan_ids)
+		{
+			if (lfirst_int(plan_id) > 0 &&
+				strcmp(lfirst_node(CommonTableExpr, cte)->ctename, name) == 0 &&
+				search_subplan(lfirst_int(plan_id), search))
+				return true;
+		}
+	}
+	return false;
+}
+
+static bool
+search_node(Node *node, SubplanSearch *search)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, RangeTblEntry))
+		return ((RangeTblEntry *) node)->rtekind == RTE_CTE &&
+			   search_cte(((RangeTblEntry *) node)->ctename, search);
+	if (search->test(node) ||
+		(IsA(node, SubPlan) && search_subplan(((SubPlan *) node)->plan_id, search)))
+		return true;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, search_node, search, QTW_EXAMINE_RTES_BEFORE);
+	return expression_tree_walker(node, search_node, search);
+}
+
+static bool
+is_within(const PlannerInfo *root, const PlannerInfo *outer)
+{
+	while (root != NULL && root != outer)
+		root = root->parent_root;
+	return root != NULL;
+}
+
+/* Searches a subquery, those within it, and the CTEs that any of them reads. */
+static bool
+search_subplan(int plan_id, SubplanSearch *search)
+{
+	const PlannerInfo *top = list_nth(planning.global->subroots, plan_id - 1);
+	const PlannerInfo *caller = search->root;
+	bool found = false;
+	ListCell *cell;
+
+	if (bms_is_member(plan_id, search->visited))
+		return false;
+	search->visited = bms_add_member(search->visited, plan_id);
+	foreach (cell, planning.global->subroots)
+	{
+		search->root = lfirst(cell);
+		if (!found && is_within(search->root, top))
+			found = search_node((Node *) search->root->parse, search);
+	}
+	search->root = caller;
+	return found;
+}
+
+static bool
+function_has_effects(Oid function, void *context)
+{
+	return func_volatile(function) == PROVOLATILE_VOLATILE && !function_is_shippable(function);
+}
+
+static bool
+has_effects(Node *node)
+{
+	if (IsA(node, Query))
+		return ((Query *) node)->commandType != CMD_SELECT || ((Query *) node)->rowMarks != NIL;
+	return check_functions_in_node(node, function_has_effects, NULL) ||
+		   hidden_calls_of_node(node) == HIDDEN_VOLATILE;
+}
+
+bool
+subplan_has_effects(int plan_id)
+{
+	return search_subplan(plan_id, &(SubplanSearch){has_effects});
+}
+
+static bool
+function_may_change(Oid function, void *context)
+{
+	if (function == F_NOW || function == F_STATEMENT_TIMESTAMP ||
+		function == F_TRANSACTION_TIMESTAMP || func_volatile(function) != PROVOLATILE_STABLE)
+		return false;
+	return !function_is_shippable(function) ||
+		   (planning.survey.changes_own_settings && function < FirstUnpinnedObjectId);
+}
+
+bool
+may_change_within_statement(Node *node)
+{
+	if (!planning.survey.may_change_settings)
+		return false;
+	if (IsA(node, SQLValueFunction))
+		return planning.survey.changes_own_settings;
+	return check_functions_in_node(node, function_may_change, NULL) ||
+		   hidden_calls_of_node(node) != HIDDEN_SHIPPABLE;
+}
+
+bool
+subplan_may_change_within_statement(int plan_id)
+{
+	return planning.survey.may_change_settings &&
+		   search_subplan(plan_id, &(SubplanSearch){may_change_within_statement});
 }

@@ -8,7 +8,7 @@
 #include "nodes/pathnodes.h"
 #include "nodes/plannodes.h"
 
-#include "planner/survey.h"
+#include "planner/traits.h"
 
 typedef struct Planning
 {

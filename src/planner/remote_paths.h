@@ -7,7 +7,7 @@
 
 #include "nodes/plannodes.h"
 
-#include "planner/placement.h"
+#include "planner/distribution.h"
 
 /* Work for the nodes. */
 typedef struct Fragment

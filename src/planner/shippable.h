@@ -5,7 +5,7 @@
 #ifndef COLOCATE_SHIPPABLE_H
 #define COLOCATE_SHIPPABLE_H
 
-#include "planner/placement.h"
+#include "planner/distribution.h"
 
 /*
  * Whether an expression, or a list of expressions or RestrictInfos, can be

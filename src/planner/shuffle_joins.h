@@ -5,7 +5,7 @@
 #ifndef COLOCATE_SHUFFLE_JOINS_H
 #define COLOCATE_SHUFFLE_JOINS_H
 
-#include "planner/shadow.h"
+#include "planner/remote_rel.h"
 
 typedef struct JoinSides
 {

@@ -5,7 +5,7 @@
 #ifndef COLOCATE_SUBQUERY_PATHS_H
 #define COLOCATE_SUBQUERY_PATHS_H
 
-#include "planner/shadow.h"
+#include "planner/remote_rel.h"
 
 extern void subquery_set_paths(PlannerInfo *root, RelOptInfo *rel);
 extern void append_set_paths(PlannerInfo *root, RelOptInfo *rel);

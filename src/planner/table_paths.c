@@ -22,10 +22,10 @@
 #include "compat.h"
 #include "executor/early_value.h"
 #include "planner/planning.h"
-#include "planner/shadow.h"
+#include "planner/remote_rel.h"
 #include "planner/shippable.h"
+#include "planner/table_distribution.h"
 #include "planner/table_paths.h"
-#include "planner/table_placement.h"
 
 /* A Lookup keeps this much in memory for each row, and may take several times hash_mem. */
 #define LOOKUP_ENTRY_BYTES 20

@@ -5,7 +5,7 @@
 #ifndef COLOCATE_TABLE_PATHS_H
 #define COLOCATE_TABLE_PATHS_H
 
-#include "planner/placement.h"
+#include "planner/distribution.h"
 
 /* Called as the planner first meets the table. */
 extern void table_prepare(PlannerInfo *root, RelOptInfo *rel);

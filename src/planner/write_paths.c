@@ -29,7 +29,7 @@
 #include "planner/planning.h"
 #include "planner/redistribute.h"
 #include "planner/shippable.h"
-#include "planner/table_placement.h"
+#include "planner/table_distribution.h"
 #include "planner/write_paths.h"
 
 /* The coordinator passes rows on in batches, so a shuffle needs this many times more to pay. */

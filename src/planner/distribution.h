@@ -1,11 +1,11 @@
 /*
- * placement.h
+ * distribution.h
  *	  Where the rows of a relation are, and what follows from that.
  *
  * docs/planner.md states each rule with the wrong answer that it prevents.
  */
-#ifndef COLOCATE_PLACEMENT_H
-#define COLOCATE_PLACEMENT_H
+#ifndef COLOCATE_DISTRIBUTION_H
+#define COLOCATE_DISTRIBUTION_H
 
 #include "nodes/pathnodes.h"
 

@@ -1,13 +1,13 @@
 /*
- * shadow.h
+ * remote_rel.h
  *	  A relation as the nodes see it.
  *
  * A relation's own paths yield its rows on the coordinator.  Its shadows are
  * copies of the RelOptInfo whose paths run on the nodes, so that PostgreSQL
  * can plan joins of shadows as it does any other.
  */
-#ifndef COLOCATE_SHADOW_H
-#define COLOCATE_SHADOW_H
+#ifndef COLOCATE_REMOTE_REL_H
+#define COLOCATE_REMOTE_REL_H
 
 #include "planner/remote_paths.h"
 

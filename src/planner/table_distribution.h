@@ -1,11 +1,11 @@
 /*
- * table_placement.h
+ * table_distribution.h
  *	  The placement of a table's rows that pass some conditions.
  */
-#ifndef COLOCATE_TABLE_PLACEMENT_H
-#define COLOCATE_TABLE_PLACEMENT_H
+#ifndef COLOCATE_TABLE_DISTRIBUTION_H
+#define COLOCATE_TABLE_DISTRIBUTION_H
 
-#include "planner/placement.h"
+#include "planner/distribution.h"
 
 /* The conditions are RestrictInfos.  Directories can be read only by the coordinator. */
 extern const Placement *placement_of_table(PlannerInfo *root, RelOptInfo *rel,

@@ -1,5 +1,5 @@
 /*
- * table_placement.c
+ * table_distribution.c
  *	  The placement of a table's rows that pass some conditions.
  *
  * The conditions on a key are brought into the form "one of these
@@ -19,7 +19,7 @@
 
 #include "compat.h"
 #include "executor/pruner.h"
-#include "planner/table_placement.h"
+#include "planner/table_distribution.h"
 #include "storage/directory.h"
 
 #define MAX_ALTERNATIVES 1024

@@ -1,5 +1,5 @@
 /*
- * placement.c
+ * distribution.c
  *	  Where the rows of a relation are, and what follows from that.
  */
 #include "postgres.h"
@@ -13,7 +13,7 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/key_hash.h"
-#include "planner/placement.h"
+#include "planner/distribution.h"
 #include "planner/planning.h"
 
 const Placement placement_everywhere = {0};

@@ -1,9 +1,9 @@
 /*
- * survey.h
+ * traits.h
  *	  What one part of a statement can do to the others, and what its subqueries do.
  */
-#ifndef COLOCATE_SURVEY_H
-#define COLOCATE_SURVEY_H
+#ifndef COLOCATE_TRAITS_H
+#define COLOCATE_TRAITS_H
 
 #include "nodes/pathnodes.h"
 
