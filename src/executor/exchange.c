@@ -246,7 +246,7 @@ start(ExchangeState *exchange)
 	exchange->running = true;
 	if (plan_is_rechecked(outerPlan(plan), state->state))
 		exchange->substitute = input_state(exchange, outerPlan(plan), &outerPlanState(state));
-	else if (innerPlan(plan) != NULL && exchange->runs >= plan_int(plan, EXCHANGE_PATIENCE))
+	else if (innerPlan(plan) != NULL && exchange->runs >= plan_int(plan, EXCHANGE_FALLBACK_AFTER))
 		exchange->substitute = input_state(exchange, innerPlan(plan), &innerPlanState(state));
 	else
 		start_run(exchange);

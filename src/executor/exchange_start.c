@@ -321,7 +321,7 @@ start_on_hint(ExchangeState *exchange)
 }
 
 /*
- * The value that pins a fragment has raised an error, so no row can equal it.  Whether
+ * The value that confines a fragment has raised an error, so no row can equal it.  Whether
  * PostgreSQL would raise that error too depends on whether any row is compared with the
  * value, which a run on all partitions finds out.  If none is, every partition gives the
  * same result, such as a count of zero, and one of them is to be read.
@@ -358,19 +358,19 @@ exchange_start(ExchangeState *exchange)
 	if (!may_offer_cut(exchange))
 		exchange_take_cut(exchange);
 
-	/* Not even a pinned fragment is pruned away: it may count no rows, or insert one. */
+	/* Not even a confined fragment is pruned away: it may count no rows, or insert one. */
 	if (exchange->zone != NULL && scope_partition_in(exchange->zone->id) != NO_SCOPE)
 	{
 		start_on(exchange, bms_make_singleton(scope_partition()));
 		return;
 	}
-	if (uses_directory && (exchange->flags & EXCHANGE_PINNED) && start_on_hint(exchange))
+	if (uses_directory && (exchange->flags & EXCHANGE_CONFINED) && start_on_hint(exchange))
 		return;
 	if (uses_directory)
 		exchange_take_cut(exchange);
 	if (exchange->zone != NULL)
 		partitions = pruner_select(exchange->pruner, exchange->zone, exchange->source.cut);
-	if ((exchange->flags & EXCHANGE_PINNED) && bms_membership(partitions) == BMS_MULTIPLE)
+	if ((exchange->flags & EXCHANGE_CONFINED) && bms_membership(partitions) == BMS_MULTIPLE)
 		start_without_key(exchange, partitions);
 	else
 		start_on(exchange, partitions);

@@ -90,7 +90,7 @@ show_report(PlanState *state, ExchangeState *ran)
 }
 
 const char *
-distribution_name(Distribution distribution)
+distribution_name(OutputDistribution distribution)
 {
 	static const char *const names[] = {[DISTRIBUTION_SINGLE] = "single",
 										[DISTRIBUTION_HASH] = "hash",
@@ -99,7 +99,7 @@ distribution_name(Distribution distribution)
 	return names[distribution];
 }
 
-static Distribution
+static OutputDistribution
 distribution_of(const ExchangeState *exchange)
 {
 	return exchange_distribution(exchange->base.ss.ps.plan);
@@ -126,7 +126,7 @@ explain_hash_key(CustomScanState *node, List *ancestors, ExplainState *es)
 }
 
 void
-explain_reach(Distribution distribution, int partitions, int nodes, ExplainState *es)
+explain_reach(OutputDistribution distribution, int partitions, int nodes, ExplainState *es)
 {
 	ExplainPropertyText("Distribution", distribution_name(distribution), es);
 	ExplainPropertyInteger("Partitions", NULL, partitions, es);
@@ -150,7 +150,7 @@ explain_expected_reach(ExchangeState *exchange, ExplainState *es)
 	NodeSet nodes = 0;
 	int partition = -1;
 
-	if (exchange->flags & EXCHANGE_PINNED)
+	if (exchange->flags & EXCHANGE_CONFINED)
 	{
 		explain_reach(distribution_of(exchange), 1, 1, es);
 		return;

@@ -18,9 +18,9 @@ extern void exchange_prepare_explain(ExchangeState *exchange);
 
 extern void exchange_explain(CustomScanState *node, List *ancestors, struct ExplainState *es);
 
-extern const char *distribution_name(Distribution distribution);
+extern const char *distribution_name(OutputDistribution distribution);
 
-extern void explain_reach(Distribution distribution, int partitions, int nodes,
+extern void explain_reach(OutputDistribution distribution, int partitions, int nodes,
 						  struct ExplainState *es);
 extern void explain_traffic(Traffic traffic, struct ExplainState *es);
 

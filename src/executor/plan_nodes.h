@@ -28,7 +28,7 @@ typedef enum ExchangeField
 	EXCHANGE_COPIED_ZONES,			/* IntList: zones that it expects on every node */
 	EXCHANGE_FLAGS,					/* Integer */
 	EXCHANGE_ORDER,					/* Sort with the keys to merge by, or NULL */
-	EXCHANGE_PATIENCE,				/* Integer: rescans before the righttree takes over */
+	EXCHANGE_FALLBACK_AFTER,		/* Integer: rescans before the righttree takes over */
 	EXCHANGE_PLACED_BY,				/* String, for EXPLAIN */
 	EXCHANGE_TARGET_ZONE,			/* Integer: of a shuffle by hash; NO_ZONE for a broadcast */
 	EXCHANGE_HASHED_COLUMNS,		/* IntList */
@@ -38,7 +38,7 @@ typedef enum ExchangeField
 
 #define NO_ZONE (-1)
 
-#define EXCHANGE_PINNED 0x01		/* the restrictions give exactly one partition */
+#define EXCHANGE_CONFINED 0x01		/* the restrictions give exactly one partition */
 #define EXCHANGE_PROJECTS 0x02		/* has a qual or target list of its own to evaluate */
 #define EXCHANGE_NEEDS_PRIMARY 0x04 /* uses TIDs, which mean nothing on a backup */
 #define EXCHANGE_SOLE 0x08			/* the statement reads nothing else from the nodes */
@@ -108,14 +108,14 @@ plan_is(const Plan *plan, const CustomScanMethods *methods)
 #define plan_field(plan, field) list_nth(((CustomScan *) (plan))->custom_private, field)
 #define plan_int(plan, field) intVal(plan_field(plan, field))
 
-typedef enum Distribution
+typedef enum OutputDistribution
 {
 	DISTRIBUTION_SINGLE,
 	DISTRIBUTION_HASH,
 	DISTRIBUTION_BROADCAST
-} Distribution;
+} OutputDistribution;
 
-static inline Distribution
+static inline OutputDistribution
 exchange_distribution(const Plan *plan)
 {
 	if ((plan_int(plan, EXCHANGE_FLAGS) & EXCHANGE_IS_SHUFFLE) == 0)
@@ -124,7 +124,7 @@ exchange_distribution(const Plan *plan)
 														   : DISTRIBUTION_HASH;
 }
 
-static inline Distribution
+static inline OutputDistribution
 dispatch_distribution(const Zone *target)
 {
 	return target->npartitions == 1 && target->everywhere ? DISTRIBUTION_BROADCAST

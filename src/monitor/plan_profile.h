@@ -26,7 +26,7 @@ typedef uint32 InputSet;
 typedef struct ProfiledExchange
 {
 	int plan_node_id;
-	Distribution distribution;
+	OutputDistribution distribution;
 	bool below_join;   /* or in or around a subquery: its rows move before they are matched */
 	InputSet inputs;   /* those beneath it */
 	int written_table; /* if it takes rows to their partitions */

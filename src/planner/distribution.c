@@ -16,12 +16,12 @@
 #include "planner/distribution.h"
 #include "planner/planning.h"
 
-const Placement placement_everywhere = {0};
+const Distribution distribution_everywhere = {0};
 
 bool
-placement_is_single(const Placement *placement)
+distribution_is_single(const Distribution *dist)
 {
-	return placement->zone == NULL || placement->pin != NULL || placement->zone->npartitions == 1;
+	return dist->zone == NULL || dist->confining_key != NULL || dist->zone->npartitions == 1;
 }
 
 Expr *
@@ -41,7 +41,7 @@ operator_suits_key(const KeyColumn *column, Oid operator, Oid collation)
 
 /* Whether equal values of two keys of one zone are in the same partition. */
 bool
-same_domain(const Key *a, const Key *b)
+keys_are_compatible(const Key *a, const Key *b)
 {
 	if (a->directory != b->directory || a->ncolumns != b->ncolumns)
 		return false;
@@ -54,7 +54,7 @@ same_domain(const Key *a, const Key *b)
 	return true;
 }
 
-/* Which outer joins can null a column is left aside: PlacedKey.nullable covers that. */
+/* Which outer joins can null a column is left aside: DistributionKey.nullable covers that. */
 static bool
 same_expression(Expr *a, Expr *b)
 {
@@ -108,12 +108,12 @@ same_value(PlannerInfo *root, const KeyColumn *column, Expr *a, Expr *b)
  * an outer join does so above it only if the join makes it NULL too.
  */
 static bool
-shows_key(PlannerInfo *root, const PlacedKey *key, int column, Expr *expression)
+matches_key(PlannerInfo *root, const DistributionKey *key, int column, Expr *expression)
 {
 	Expr *value = strip_relabeling(list_nth(key->values, column));
 	bool is_column = IsA(strip_relabeling(expression), Var);
 
-	if (key->as_written && !(is_column && IsA(value, Var)))
+	if (key->ignore_equivalences && !(is_column && IsA(value, Var)))
 		return !key->nullable && same_expression(value, expression);
 	return (!key->nullable || is_column) &&
 		   same_value(root, &key->key->columns[column], value, expression);
@@ -123,14 +123,15 @@ shows_key(PlannerInfo *root, const PlacedKey *key, int column, Expr *expression)
 typedef struct JoinFacts
 {
 	PlannerInfo *root;
-	const Placement *outer;
-	const Placement *inner;
+	const Distribution *outer;
+	const Distribution *inner;
 	List *clauses; /* RestrictInfos that decide which rows match */
 	Relids relids;
 } JoinFacts;
 
 static bool
-sides_equated(const JoinFacts *join, const PlacedKey *outer, const PlacedKey *inner, int number)
+sides_equated(const JoinFacts *join, const DistributionKey *outer, const DistributionKey *inner,
+			  int number)
 {
 	const KeyColumn *column = &outer->key->columns[number];
 	ListCell *cell;
@@ -150,8 +151,8 @@ sides_equated(const JoinFacts *join, const PlacedKey *outer, const PlacedKey *in
 		 */
 		for (int side = 0; side < 2; side++)
 		{
-			if (shows_key(join->root, outer, number, list_nth(clause->args, side)) &&
-				shows_key(join->root, inner, number, list_nth(clause->args, 1 - side)))
+			if (matches_key(join->root, outer, number, list_nth(clause->args, side)) &&
+				matches_key(join->root, inner, number, list_nth(clause->args, 1 - side)))
 				return true;
 		}
 	}
@@ -159,9 +160,9 @@ sides_equated(const JoinFacts *join, const PlacedKey *outer, const PlacedKey *in
 }
 
 static bool
-keys_meet(const JoinFacts *join, const PlacedKey *outer, const PlacedKey *inner)
+keys_equated(const JoinFacts *join, const DistributionKey *outer, const DistributionKey *inner)
 {
-	if (!same_domain(outer->key, inner->key))
+	if (!keys_are_compatible(outer->key, inner->key))
 		return false;
 
 	for (int i = 0; i < outer->key->ncolumns; i++)
@@ -174,7 +175,7 @@ keys_meet(const JoinFacts *join, const PlacedKey *outer, const PlacedKey *inner)
 		if ((join->inner->lateral || !inner->nullable) &&
 			contain_var_clause((Node *) inner_fixed) &&
 			bms_is_subset(pull_varnos(join->root, (Node *) inner_fixed), join->relids) &&
-			shows_key(join->root, outer, i, inner_fixed))
+			matches_key(join->root, outer, i, inner_fixed))
 			continue;
 		if (join->inner->lateral || !sides_equated(join, outer, inner, i))
 			return false;
@@ -183,9 +184,10 @@ keys_meet(const JoinFacts *join, const PlacedKey *outer, const PlacedKey *inner)
 }
 
 static bool
-some_keys_meet(const JoinFacts *join)
+some_keys_equated(const JoinFacts *join)
 {
-	List *inner_keys = join->inner->lateral ? list_make1(join->inner->pin) : join->inner->keys;
+	List *inner_keys =
+		join->inner->lateral ? list_make1(join->inner->confining_key) : join->inner->keys;
 	ListCell *outer;
 	ListCell *inner;
 
@@ -193,7 +195,7 @@ some_keys_meet(const JoinFacts *join)
 	{
 		foreach (inner, inner_keys)
 		{
-			if (keys_meet(join, lfirst(outer), lfirst(inner)))
+			if (keys_equated(join, lfirst(outer), lfirst(inner)))
 				return true;
 		}
 	}
@@ -201,26 +203,27 @@ some_keys_meet(const JoinFacts *join)
 }
 
 static bool
-same_partition(const Placement *a, const Placement *b)
+same_partition(const Distribution *a, const Distribution *b)
 {
 	return a->zone->npartitions == 1 ||
-		   (a->pin != NULL && b->pin != NULL && !a->lateral && !b->lateral &&
-			same_domain(a->pin->key, b->pin->key) && equal(a->pin->fixed, b->pin->fixed));
+		   (a->confining_key != NULL && b->confining_key != NULL && !a->lateral && !b->lateral &&
+			keys_are_compatible(a->confining_key->key, b->confining_key->key) &&
+			equal(a->confining_key->fixed, b->confining_key->fixed));
 }
 
 static bool
-join_is_local(const JoinFacts *join, bool keeps_outer, bool keeps_inner)
+join_is_colocated(const JoinFacts *join, bool keeps_outer, bool keeps_inner)
 {
-	const Placement *outer = join->outer;
-	const Placement *inner = join->inner;
+	const Distribution *outer = join->outer;
+	const Distribution *inner = join->inner;
 
 	/* Rule 3: a row that is on every node must not be kept, or matched, once per partition. */
 	if (outer->lateral)
 		return false;
 	if (outer->zone == NULL)
-		return !inner->lateral && (!keeps_outer || placement_is_single(inner));
+		return !inner->lateral && (!keeps_outer || distribution_is_single(inner));
 	if (inner->zone == NULL)
-		return !keeps_inner || placement_is_single(outer);
+		return !keeps_inner || distribution_is_single(outer);
 
 	if (outer->zone->id != inner->zone->id)
 		return false;
@@ -228,14 +231,15 @@ join_is_local(const JoinFacts *join, bool keeps_outer, bool keeps_inner)
 		return true;
 
 	/* Rule 4 */
-	if (keeps_outer && keeps_inner && (outer->pin != NULL || inner->pin != NULL))
+	if (keeps_outer && keeps_inner &&
+		(outer->confining_key != NULL || inner->confining_key != NULL))
 		return false;
-	return some_keys_meet(join);
+	return some_keys_equated(join);
 }
 
 /* An outer join makes a column NULL, but not every expression of it. */
 static bool
-has_only_columns(const PlacedKey *key)
+has_only_columns(const DistributionKey *key)
 {
 	ListCell *cell;
 
@@ -248,16 +252,16 @@ has_only_columns(const PlacedKey *key)
 }
 
 static List *
-keys_after_join(const Placement *side, bool null_extended)
+keys_after_join(const Distribution *side, bool null_extended)
 {
 	List *keys = NIL;
 	ListCell *cell;
 
 	foreach (cell, side->keys)
 	{
-		PlacedKey *key = palloc(sizeof(PlacedKey));
+		DistributionKey *key = palloc(sizeof(DistributionKey));
 
-		*key = *(PlacedKey *) lfirst(cell);
+		*key = *(DistributionKey *) lfirst(cell);
 		key->nullable |= null_extended;
 		if (!null_extended || has_only_columns(key))
 			keys = lappend(keys, key);
@@ -265,48 +269,49 @@ keys_after_join(const Placement *side, bool null_extended)
 	return keys;
 }
 
-/* Confines a join to the partitions of one side.  A hashed pin needs no directory. */
+/* Confines a join to the partitions of one side.  A hashed confining key needs no directory. */
 static void
-inherit_partitions(Placement *join, const Placement *side)
+inherit_partitions(Distribution *join, const Distribution *side)
 {
 	if (side->lateral)
 		return;
-	if (side->pin != NULL && (join->pin == NULL || OidIsValid(join->pin->key->directory)))
+	if (side->confining_key != NULL &&
+		(join->confining_key == NULL || OidIsValid(join->confining_key->key->directory)))
 	{
-		join->pin = side->pin;
-		join->restrictions = side->restrictions;
+		join->confining_key = side->confining_key;
+		join->key_restrictions = side->key_restrictions;
 	}
-	else if (join->pin == NULL)
-		join->restrictions = list_concat_copy(join->restrictions, side->restrictions);
+	else if (join->confining_key == NULL)
+		join->key_restrictions = list_concat_copy(join->key_restrictions, side->key_restrictions);
 }
 
 /*
  * Rule 4.  What a side makes up outside its own partition would match nothing,
  * but computing it can fail, as 1 / count(*) does.  A lateral side runs only
- * for the rows that it is pinned by.
+ * for the rows that it is confined by.
  */
 static bool
-keeps_side_at_home(Placement *join, const Placement *side)
+confines_side(Distribution *join, const Distribution *side)
 {
-	if (!side->makes_up_rows || side->lateral)
+	if (!side->yields_on_empty || side->lateral)
 		return true;
-	join->makes_up_rows = true;
+	join->yields_on_empty = true;
 	return same_partition(join, side);
 }
 
-const Placement *
-placement_of_join(PlannerInfo *root, const Placement *outer, const Placement *inner, JoinType type,
-				  List *clauses, Relids join_relids)
+const Distribution *
+distribution_of_join(PlannerInfo *root, const Distribution *outer, const Distribution *inner,
+					 JoinType type, List *clauses, Relids join_relids)
 {
 	JoinFacts join = {root, outer, inner, NIL, join_relids};
 	bool is_outer_join = IS_OUTER_JOIN(type);
 	bool keeps_outer = type == JOIN_LEFT || type == JOIN_FULL || type == JOIN_SEMI ||
 					   type == JOIN_ANTI || type == JOIN_UNIQUE_INNER;
 	bool keeps_inner = type == JOIN_FULL || (type != JOIN_INNER && !keeps_outer);
-	bool outer_is_optional = is_outer_join && keeps_inner;
-	bool inner_is_optional = is_outer_join && keeps_outer;
+	bool outer_is_nullable = is_outer_join && keeps_inner;
+	bool inner_is_nullable = is_outer_join && keeps_outer;
 	bool on_one_partition;
-	Placement *result;
+	Distribution *result;
 	ListCell *cell;
 
 	foreach (cell, clauses)
@@ -315,27 +320,27 @@ placement_of_join(PlannerInfo *root, const Placement *outer, const Placement *in
 			join.clauses = lappend(join.clauses, lfirst(cell));
 	}
 	if (outer->zone == NULL && inner->zone == NULL)
-		return &placement_everywhere;
-	if (!join_is_local(&join, keeps_outer, keeps_inner))
+		return &distribution_everywhere;
+	if (!join_is_colocated(&join, keeps_outer, keeps_inner))
 		return NULL;
 
-	result = palloc0(sizeof(Placement));
+	result = palloc0(sizeof(Distribution));
 	result->zone = outer->zone != NULL ? outer->zone : inner->zone;
 	result->partitioned = bms_union(outer->partitioned, inner->partitioned);
 	result->shuffled = outer->shuffled || inner->shuffled;
-	result->weight = outer->weight + inner->weight;
-	result->keys = list_concat(keys_after_join(outer, outer_is_optional),
-							   keys_after_join(inner, inner_is_optional));
+	result->partitioned_rows = outer->partitioned_rows + inner->partitioned_rows;
+	result->keys = list_concat(keys_after_join(outer, outer_is_nullable),
+							   keys_after_join(inner, inner_is_nullable));
 
 	on_one_partition = outer->zone == NULL || inner->zone == NULL || same_partition(outer, inner);
-	if (!outer_is_optional || on_one_partition)
+	if (!outer_is_nullable || on_one_partition)
 		inherit_partitions(result, outer);
-	if (!inner_is_optional || on_one_partition)
+	if (!inner_is_nullable || on_one_partition)
 		inherit_partitions(result, inner);
 
-	result->makes_up_rows =
-		(outer->zone == NULL && inner_is_optional) || (inner->zone == NULL && outer_is_optional);
-	return keeps_side_at_home(result, outer) && keeps_side_at_home(result, inner) ? result : NULL;
+	result->yields_on_empty =
+		(outer->zone == NULL && inner_is_nullable) || (inner->zone == NULL && outer_is_nullable);
+	return confines_side(result, outer) && confines_side(result, inner) ? result : NULL;
 }
 
 /* Parameters that stand for columns of the query outside. */
@@ -358,7 +363,7 @@ replace_lateral_params(Node *node, List *params)
 }
 
 static Expr *
-subquery_column(RelOptInfo *rel, const PlacedKey *key, int column)
+subquery_column(RelOptInfo *rel, const DistributionKey *key, int column)
 {
 	ListCell *cell;
 
@@ -366,16 +371,16 @@ subquery_column(RelOptInfo *rel, const PlacedKey *key, int column)
 	{
 		TargetEntry *entry = lfirst(cell);
 
-		if (!entry->resjunk && shows_key(rel->subroot, key, column, entry->expr))
+		if (!entry->resjunk && matches_key(rel->subroot, key, column, entry->expr))
 			return (Expr *) makeVarFromTargetEntry((int) rel->relid, entry);
 	}
 	return NULL;
 }
 
-static PlacedKey *
-key_outside_subquery(RelOptInfo *rel, const PlacedKey *inside)
+static DistributionKey *
+key_outside_subquery(RelOptInfo *rel, const DistributionKey *inside)
 {
-	PlacedKey *key = palloc0(sizeof(PlacedKey));
+	DistributionKey *key = palloc0(sizeof(DistributionKey));
 
 	key->key = inside->key;
 	key->nullable = inside->nullable;
@@ -397,67 +402,68 @@ key_outside_subquery(RelOptInfo *rel, const PlacedKey *inside)
  * of a real row.  Beyond those, only the very expressions that chose the partition are a key.  For
  * "k = 1 AND k = $1" the row is in the partition of 1, whatever $1 is.
  */
-const Placement *
-placement_of_total(const Placement *input)
+const Distribution *
+distribution_of_plain_agg(const Distribution *input)
 {
-	Placement *result = palloc(sizeof(Placement));
+	Distribution *result = palloc(sizeof(Distribution));
 
 	*result = *input;
 	result->keys = keys_after_join(input, true);
-	result->makes_up_rows = input->zone != NULL;
-	if (input->pin != NULL)
+	result->yields_on_empty = input->zone != NULL;
+	if (input->confining_key != NULL)
 	{
-		PlacedKey *key = palloc0(sizeof(PlacedKey));
+		DistributionKey *key = palloc0(sizeof(DistributionKey));
 
-		key->key = input->pin->key;
-		key->values = key->fixed = input->pin->fixed;
-		key->as_written = true;
+		key->key = input->confining_key->key;
+		key->values = key->fixed = input->confining_key->fixed;
+		key->ignore_equivalences = true;
 
 		/* For an outer row's NULL, a subquery runs wherever that row is. */
-		key->nullable = input->pin->nullable || has_runtime_param((Node *) key->fixed, NULL);
+		key->nullable =
+			input->confining_key->nullable || has_runtime_param((Node *) key->fixed, NULL);
 		result->keys = lappend(result->keys, key);
 	}
 	return result;
 }
 
-const Placement *
-placement_of_subquery(RelOptInfo *rel, const Placement *inside)
+const Distribution *
+distribution_of_subquery(RelOptInfo *rel, const Distribution *inside)
 {
 	const Query *query = rel->subroot->parse;
-	Placement *result;
+	Distribution *result;
 	ListCell *cell;
 
 	if (inside->zone == NULL)
 		return inside;
 
-	result = palloc0(sizeof(Placement));
+	result = palloc0(sizeof(Distribution));
 	result->zone = inside->zone;
 	result->partitioned = rel->relids;
-	result->weight = inside->weight;
+	result->partitioned_rows = inside->partitioned_rows;
 	result->shuffled = inside->shuffled;
-	result->makes_up_rows = inside->makes_up_rows;
+	result->yields_on_empty = inside->yields_on_empty;
 
 	/* Grouping sets blank out columns, and add rows for no input at all. */
 	foreach (cell, query->groupingSets == NIL ? inside->keys : NIL)
 		result->keys = lappend(result->keys, key_outside_subquery(rel, lfirst(cell)));
-	foreach (cell, inside->restrictions)
+	foreach (cell, inside->key_restrictions)
 	{
 		if (equal(lfirst(cell), replace_lateral_params(lfirst(cell), rel->subplan_params)))
-			result->restrictions = lappend(result->restrictions, lfirst(cell));
+			result->key_restrictions = lappend(result->key_restrictions, lfirst(cell));
 	}
-	if (inside->pin != NULL)
+	if (inside->confining_key != NULL)
 	{
-		result->pin = key_outside_subquery(rel, inside->pin);
-		result->lateral = result->restrictions == NIL;
+		result->confining_key = key_outside_subquery(rel, inside->confining_key);
+		result->lateral = result->key_restrictions == NIL;
 	}
 	return result;
 }
 
 /* A branch's key in the columns of the whole, or NULL. */
-static PlacedKey *
-key_outside_branch(RelOptInfo *rel, AppendRelInfo *info, const PlacedKey *inside)
+static DistributionKey *
+key_outside_branch(RelOptInfo *rel, AppendRelInfo *info, const DistributionKey *inside)
 {
-	PlacedKey *key = palloc0(sizeof(PlacedKey));
+	DistributionKey *key = palloc0(sizeof(DistributionKey));
 	ListCell *value;
 	ListCell *column;
 
@@ -485,7 +491,7 @@ key_outside_branch(RelOptInfo *rel, AppendRelInfo *info, const PlacedKey *inside
 /* Those of the keys by which a branch is placed too.  The first branch is given none. */
 static List *
 keys_shared_with_branch(RelOptInfo *rel, List *keys, bool first, AppendRelInfo *info,
-						const Placement *branch)
+						const Distribution *branch)
 {
 	List *shared = NIL;
 	ListCell *inside;
@@ -493,15 +499,15 @@ keys_shared_with_branch(RelOptInfo *rel, List *keys, bool first, AppendRelInfo *
 
 	foreach (inside, branch->keys)
 	{
-		PlacedKey *key = key_outside_branch(rel, info, lfirst(inside));
+		DistributionKey *key = key_outside_branch(rel, info, lfirst(inside));
 
 		if (key != NULL && first)
 			shared = lappend(shared, key);
 		foreach (cell, keys)
 		{
-			PlacedKey *other = lfirst(cell);
+			DistributionKey *other = lfirst(cell);
 
-			if (key != NULL && same_domain(key->key, other->key) &&
+			if (key != NULL && keys_are_compatible(key->key, other->key) &&
 				equal(key->values, other->values))
 			{
 				key->nullable |= other->nullable;
@@ -513,24 +519,24 @@ keys_shared_with_branch(RelOptInfo *rel, List *keys, bool first, AppendRelInfo *
 	return shared;
 }
 
-const Placement *
-placement_of_append(RelOptInfo *rel, List *append_infos, List *branches)
+const Distribution *
+distribution_of_append(RelOptInfo *rel, List *append_infos, List *branches)
 {
-	Placement *result = palloc0(sizeof(Placement));
+	Distribution *result = palloc0(sizeof(Distribution));
 	ListCell *info;
 	ListCell *cell;
 
-	result->zone = ((Placement *) linitial(branches))->zone;
+	result->zone = ((Distribution *) linitial(branches))->zone;
 	result->partitioned = rel->relids;
 	forboth (info, append_infos, cell, branches)
 	{
-		const Placement *branch = lfirst(cell);
+		const Distribution *branch = lfirst(cell);
 
 		/* A branch that reaches few partitions is better off with an Exchange of its own. */
-		if (branch->zone->id != result->zone->id || branch->pin != NULL ||
-			branch->restrictions != NIL)
+		if (branch->zone->id != result->zone->id || branch->confining_key != NULL ||
+			branch->key_restrictions != NIL)
 			return NULL;
-		result->weight += branch->weight;
+		result->partitioned_rows += branch->partitioned_rows;
 		result->shuffled |= branch->shuffled;
 		result->keys = keys_shared_with_branch(rel, result->keys, cell == list_head(branches),
 											   lfirst(info), branch);
@@ -539,7 +545,8 @@ placement_of_append(RelOptInfo *rel, List *append_infos, List *branches)
 }
 
 static bool
-grouped_by(PlannerInfo *root, const PlacedKey *key, int number, List *clauses, PathTarget *input)
+grouped_by(PlannerInfo *root, const DistributionKey *key, int number, List *clauses,
+		   PathTarget *input)
 {
 	const KeyColumn *column = &key->key->columns[number];
 	ListCell *clause_cell;
@@ -554,7 +561,7 @@ grouped_by(PlannerInfo *root, const PlacedKey *key, int number, List *clauses, P
 			if (get_pathtarget_sortgroupref(input, foreach_current_index(cell)) ==
 					clause->tleSortGroupRef &&
 				operator_suits_key(column, clause->eqop, exprCollation(lfirst(cell))) &&
-				shows_key(root, key, number, lfirst(cell)))
+				matches_key(root, key, number, lfirst(cell)))
 				return true;
 		}
 	}
@@ -563,14 +570,14 @@ grouped_by(PlannerInfo *root, const PlacedKey *key, int number, List *clauses, P
 
 /* Rule 5 */
 bool
-placement_keeps_groups(PlannerInfo *root, const Placement *placement, List *clauses,
-					   PathTarget *input)
+distribution_keeps_groups(PlannerInfo *root, const Distribution *dist, List *clauses,
+						  PathTarget *input)
 {
 	ListCell *cell;
 
-	foreach (cell, placement->keys)
+	foreach (cell, dist->keys)
 	{
-		const PlacedKey *key = lfirst(cell);
+		const DistributionKey *key = lfirst(cell);
 		bool covered = !key->nullable && clauses != NIL;
 
 		for (int i = 0; covered && i < key->key->ncolumns; i++)
@@ -584,20 +591,20 @@ placement_keeps_groups(PlannerInfo *root, const Placement *placement, List *clau
 }
 
 bool
-placement_holds_key(const Placement *placement, const Zone *zone, const Key *key, List *values,
-					bool null_matters)
+distribution_holds_key(const Distribution *dist, const Zone *zone, const Key *key, List *values,
+					   bool null_matters)
 {
 	ListCell *cell;
 
-	if (placement->zone == NULL || placement->zone->id != zone->id)
+	if (dist->zone == NULL || dist->zone->id != zone->id)
 		return false;
 	if (zone->npartitions == 1)
 		return true;
 
-	foreach (cell, placement->keys)
+	foreach (cell, dist->keys)
 	{
-		const PlacedKey *own = lfirst(cell);
-		bool same = same_domain(own->key, key) && !(own->nullable && null_matters);
+		const DistributionKey *own = lfirst(cell);
+		bool same = keys_are_compatible(own->key, key) && !(own->nullable && null_matters);
 
 		for (int i = 0; same && i < key->ncolumns; i++)
 			same =
@@ -610,7 +617,7 @@ placement_holds_key(const Placement *placement, const Zone *zone, const Key *key
 }
 
 static void
-describe_key(StringInfo text, PlannerInfo *root, const PlacedKey *key)
+describe_key(StringInfo text, PlannerInfo *root, const DistributionKey *key)
 {
 	ListCell *cell;
 
@@ -628,23 +635,23 @@ describe_key(StringInfo text, PlannerInfo *root, const PlacedKey *key)
 }
 
 char *
-placement_describe(PlannerInfo *root, const Placement *placement)
+distribution_describe(PlannerInfo *root, const Distribution *dist)
 {
 	StringInfoData text;
 	ListCell *cell;
 
-	if (placement->zone == NULL)
+	if (dist->zone == NULL)
 		return pstrdup("on every node");
 
 	initStringInfo(&text);
-	foreach (cell, placement->keys)
+	foreach (cell, dist->keys)
 	{
-		const PlacedKey *key = lfirst(cell);
+		const DistributionKey *key = lfirst(cell);
 
 		if (!list_member_ptr(key->values, NULL) && has_only_columns(key))
 			describe_key(&text, root, key);
 	}
 	appendStringInfo(&text, "%sin zone %s", text.len > 0 ? " " : "",
-					 quote_identifier(placement->zone->name));
+					 quote_identifier(dist->zone->name));
 	return text.data;
 }

@@ -12,7 +12,7 @@
 #include "catalog/catalog_cache.h"
 
 /* Expressions whose values tell a row's partition. */
-typedef struct PlacedKey
+typedef struct DistributionKey
 {
 	const Key *key;
 	List *values;  /* per column: its expression, or NULL if the relation does not show it */
@@ -23,54 +23,56 @@ typedef struct PlacedKey
 	 * What the query equates with the values need not equal them in these rows: they were
 	 * moved by the key, perhaps after an outer join had nulled it, or a total has made them up.
 	 */
-	bool as_written;
-} PlacedKey;
+	bool ignore_equivalences;
+} DistributionKey;
 
-typedef struct Placement
+typedef struct Distribution
 {
 	const Zone *zone; /* NULL if every node has all rows */
 	List *keys;
-	List *restrictions; /* see executor/pruner.h */
-	PlacedKey *pin;		/* a key that is wholly fixed; its restriction is then the only one */
-	bool lateral;		/* pinned by another relation's row, and usable only in a join with it */
-	bool makes_up_rows; /* it would yield rows in other partitions too, and must not run there */
-	bool shuffled;		/* some of the rows have been moved to get there */
-	Relids partitioned; /* the relations that are read a partition at a time */
-	double weight;		/* how many rows those have */
-} Placement;
+	List *key_restrictions; /* see executor/pruner.h */
+	DistributionKey
+		*confining_key; /* a key that is wholly fixed; its restriction is then the only one */
+	bool lateral;		/* confined by another relation's row, and usable only in a join with it */
+	bool yields_on_empty; /* it would yield rows in other partitions too, and must not run there */
+	bool shuffled;		  /* some of the rows have been moved to get there */
+	Relids partitioned;	  /* the relations that are read a partition at a time */
+	double partitioned_rows; /* how many rows those have */
+} Distribution;
 
-extern const Placement placement_everywhere;
+extern const Distribution distribution_everywhere;
 
 /* Whether one run of a plan on one node sees all rows. */
-extern bool placement_is_single(const Placement *placement);
+extern bool distribution_is_single(const Distribution *dist);
 
 /* NULL unless the join can be done a partition at a time. */
-extern const Placement *placement_of_join(PlannerInfo *root, const Placement *outer,
-										  const Placement *inner, JoinType type, List *clauses,
-										  Relids join_relids);
+extern const Distribution *distribution_of_join(PlannerInfo *root, const Distribution *outer,
+												const Distribution *inner, JoinType type,
+												List *clauses, Relids join_relids);
 
-/* An aggregate of no rows is a row too, of which only the pin tells the partition. */
-extern const Placement *placement_of_total(const Placement *input);
+/* An aggregate of no rows is a row too, of which only the confining key tells the partition. */
+extern const Distribution *distribution_of_plain_agg(const Distribution *input);
 
-/* A subquery's placement, in the terms of the query that scans it. */
-extern const Placement *placement_of_subquery(RelOptInfo *rel, const Placement *inside);
+/* A subquery's distribution, in the terms of the query that scans it. */
+extern const Distribution *distribution_of_subquery(RelOptInfo *rel, const Distribution *inside);
 
 /* NULL unless all branches of a UNION ALL are read by the partitions of one zone. */
-extern const Placement *placement_of_append(RelOptInfo *rel, List *append_infos, List *branches);
+extern const Distribution *distribution_of_append(RelOptInfo *rel, List *append_infos,
+												  List *branches);
 
 /* Whether rows that agree in these SortGroupClauses are in one partition. */
-extern bool placement_keeps_groups(PlannerInfo *root, const Placement *placement, List *clauses,
-								   PathTarget *input);
+extern bool distribution_keeps_groups(PlannerInfo *root, const Distribution *dist, List *clauses,
+									  PathTarget *input);
 
 /*
  * Whether rows with these values of a table's key belong in the current row's
  * partition.  A NULL matters to an insert, and not to a search for equals.
  */
-extern bool placement_holds_key(const Placement *placement, const Zone *zone, const Key *key,
-								List *values, bool null_matters);
+extern bool distribution_holds_key(const Distribution *dist, const Zone *zone, const Key *key,
+								   List *values, bool null_matters);
 
 /* Whether equal values of two keys of one zone mean one partition. */
-extern bool same_domain(const Key *a, const Key *b);
+extern bool keys_are_compatible(const Key *a, const Key *b);
 
 extern bool operator_suits_key(const KeyColumn *column, Oid operator, Oid collation);
 
@@ -80,6 +82,6 @@ extern bool same_value(PlannerInfo *root, const KeyColumn *column, Expr *a, Expr
 extern Expr *strip_relabeling(Expr *expression);
 
 /* For EXPLAIN. */
-extern char *placement_describe(PlannerInfo *root, const Placement *placement);
+extern char *distribution_describe(PlannerInfo *root, const Distribution *dist);
 
 #endif

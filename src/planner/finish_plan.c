@@ -32,7 +32,7 @@ typedef struct Finish
 	PlannedStmt *statement;
 	List *exchanges;
 	List *first_readers;		 /* the Exchanges of the main tree that are never rescanned */
-	List *cut_short;			 /* the Exchanges that may not be read to the end */
+	List *stopped_early;		 /* the Exchanges that may not be read to the end */
 	List *subplans_with_effects; /* their ids */
 	bool shares_snapshot;
 } Finish;
@@ -137,7 +137,7 @@ note_shared_snapshot(Node *node, void *context)
 }
 
 static void
-visit(Finish *finish, Plan *plan, bool runs_once, bool cut_short)
+visit(Finish *finish, Plan *plan, bool runs_once, bool stopped_early)
 {
 	ListCell *cell;
 
@@ -151,8 +151,8 @@ visit(Finish *finish, Plan *plan, bool runs_once, bool cut_short)
 		finish->exchanges = lcons(plan, finish->exchanges);
 		if (runs_once)
 			finish->first_readers = lappend(finish->first_readers, plan);
-		if (cut_short)
-			finish->cut_short = lappend(finish->cut_short, plan);
+		if (stopped_early)
+			finish->stopped_early = lappend(finish->stopped_early, plan);
 	}
 	if (IsA(plan, ModifyTable) && plan_is(plan->lefttree, &dispatch_methods))
 		list_nth_cell(((CustomScan *) plan->lefttree)->custom_private, DISPATCH_TARGET)->ptr_value =
@@ -168,13 +168,13 @@ visit(Finish *finish, Plan *plan, bool runs_once, bool cut_short)
 		bool stops_early = IsA(plan, Limit) || IsA(plan, MergeJoin) || rescanned;
 
 		visit(finish, *input, runs_once && !rescanned,
-			  stops_early || (cut_short && !plan_reads_all_input_first(plan)));
+			  stops_early || (stopped_early && !plan_reads_all_input_first(plan)));
 	}
 }
 
 /* ModifyTable(Exchange(x)) becomes Exchange(ModifyTable(x)). */
 static void
-sink_write(PlannedStmt *statement)
+push_down_write(PlannedStmt *statement)
 {
 	Plan *write = statement->planTree;
 	Plan *exchange = write->lefttree;
@@ -240,7 +240,7 @@ has_node(Plan *plan, NodeTag tag)
 static bool
 defers_errors(const Finish *finish, PlannedExchange *planned, const FragmentPlan *fragment)
 {
-	return list_member_ptr(finish->cut_short, planned) && !planned->path->shuffles &&
+	return list_member_ptr(finish->stopped_early, planned) && !planned->path->shuffles &&
 		   fragment->statement->commandType == CMD_SELECT && fragment->statement->rowMarks == NIL &&
 		   may_fail_midway(outerPlan(planned)) && !has_node(outerPlan(planned), T_ProjectSet);
 }
@@ -250,29 +250,29 @@ fill_exchange(const Finish *finish, PlannedExchange *planned, const FragmentPlan
 {
 	static int64 last_id;
 	const ExchangePath *path = planned->path;
-	const Placement *placement = path->fragment.placement;
+	const Distribution *dist = path->fragment.dist;
 	void *fields[EXCHANGE_FIELD_COUNT];
 	int flags = 0;
 
-	flags |= placement->pin != NULL ? EXCHANGE_PINNED : 0;
+	flags |= dist->confining_key != NULL ? EXCHANGE_CONFINED : 0;
 	flags |= path->projects ? EXCHANGE_PROJECTS : 0;
 	flags |= path->shuffles ? EXCHANGE_IS_SHUFFLE : 0;
-	flags |= placement->shuffled ? EXCHANGE_HAS_SHUFFLES : 0;
+	flags |= dist->shuffled ? EXCHANGE_HAS_SHUFFLES : 0;
 	flags |= fragment->needs_primary ? EXCHANGE_NEEDS_PRIMARY : 0;
 	flags |= outerPlan(planned)->total_cost > LONG_RUNNING_COST ? EXCHANGE_LONG_RUNNING : 0;
 	flags |= defers_errors(finish, planned, fragment) ? EXCHANGE_DEFERS_ERRORS : 0;
-	flags |= planning.survey.calls_random && session_is_seeded() ? EXCHANGE_FIXED_ORDER : 0;
+	flags |= planning.traits.calls_random && session_is_seeded() ? EXCHANGE_FIXED_ORDER : 0;
 
 	fields[EXCHANGE_FRAGMENT] = fragment->statement;
 	fields[EXCHANGE_FRAGMENT_ID] =
 		makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(node_unique_id(++last_id)),
 				  false, FLOAT8PASSBYVAL);
 	fields[EXCHANGE_ARGUMENTS] = fragment->arguments;
-	fields[EXCHANGE_ZONE] = makeInteger(placement->zone != NULL ? placement->zone->id : NO_ZONE);
+	fields[EXCHANGE_ZONE] = makeInteger(dist->zone != NULL ? dist->zone->id : NO_ZONE);
 	fields[EXCHANGE_COPIED_ZONES] = fragment->copied_zones;
 	fields[EXCHANGE_FLAGS] = makeInteger(flags);
 	fields[EXCHANGE_ORDER] = planned->order;
-	fields[EXCHANGE_PATIENCE] = makeInteger(path->fragment.patience);
+	fields[EXCHANGE_FALLBACK_AFTER] = makeInteger(path->fragment.fallback_after);
 	fields[EXCHANGE_PLACED_BY] = makeString(planned->placed_by);
 	fields[EXCHANGE_TARGET_ZONE] = makeInteger(path->target_zone);
 	fields[EXCHANGE_HASHED_COLUMNS] = path->hashed_columns;
@@ -371,7 +371,7 @@ returns_to_rows(PlannedStmt *statement)
 }
 
 static void
-cut_fragments(Finish *finish)
+extract_fragments(Finish *finish)
 {
 	List *unshipped = finish->exchanges;
 	ListCell *cell;
@@ -381,7 +381,7 @@ cut_fragments(Finish *finish)
 		PlannedExchange *exchange = lfirst(cell);
 		FragmentPlan fragment =
 			fragment_plan_create(finish->statement, outerPlan(exchange),
-								 exchange->path->fragment.placement->pin != NULL);
+								 exchange->path->fragment.dist->confining_key != NULL);
 
 		fill_exchange(finish, exchange, &fragment);
 		unshipped = list_difference_ptr(unshipped, fragment.absorbed);
@@ -405,7 +405,7 @@ cut_fragments(Finish *finish)
 void
 finish_plan(PlannedStmt *statement)
 {
-	Finish finish = {statement, .shares_snapshot = planning.survey.hides_queries};
+	Finish finish = {statement, .shares_snapshot = planning.traits.hides_queries};
 	ListCell *cell;
 
 	visit(&finish, statement->planTree, true, planning_cursor());
@@ -419,6 +419,6 @@ finish_plan(PlannedStmt *statement)
 		if (subplan_has_effects(id))
 			finish.subplans_with_effects = lappend_int(finish.subplans_with_effects, id);
 	}
-	sink_write(statement);
-	cut_fragments(&finish);
+	push_down_write(statement);
+	extract_fragments(&finish);
 }

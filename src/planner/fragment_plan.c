@@ -34,7 +34,7 @@ typedef struct Builder
 	Bitmapset *relations;  /* range table indexes in use */
 	Bitmapset *own_params; /* PARAM_EXEC ids that the fragment sets itself */
 	int leader_param;	   /* that of the LOOP_ASSIGNED */
-	bool pinned;
+	bool confined;
 	bool in_subplan;
 
 	/* Of the node being worked on */
@@ -161,7 +161,7 @@ absorb_subplan(Builder *builder, const SubPlan *subplan)
 
 	builder->in_subplan = true;
 	adapt_plan(builder, plan);
-	if (((PlannedExchange *) exchange)->path->fragment.placement->zone != NULL)
+	if (((PlannedExchange *) exchange)->path->fragment.dist->zone != NULL)
 		mark_follower(builder, plan);
 	lfirst(place) = plan;
 	builder->in_subplan = outside.in_subplan;
@@ -266,7 +266,7 @@ adapt_loop(Builder *builder, Plan *loop)
 		builder->result.copied_zones = list_append_unique_int(builder->result.copied_zones, zone);
 	else if (builder->in_subplan)
 		plan_int(loop, LOOP_KIND) = LOOP_FOLLOWING;
-	else if (!builder->pinned)
+	else if (!builder->confined)
 		npartitions = zone_by_id(zone)->npartitions;
 
 	builder->loop_param = plan_int(loop, LOOP_KIND) == LOOP_ASSIGNED ? builder->leader_param
@@ -402,10 +402,10 @@ blank_statement(const PlannedStmt *whole)
 }
 
 FragmentPlan
-fragment_plan_create(const PlannedStmt *whole, Plan *top, bool pinned)
+fragment_plan_create(const PlannedStmt *whole, Plan *top, bool confined)
 {
 	PlannedStmt *statement = blank_statement(whole);
-	Builder builder = {.whole = whole, .pinned = pinned, .loop_param = NO_PARAM};
+	Builder builder = {.whole = whole, .confined = confined, .loop_param = NO_PARAM};
 	ListCell *cell;
 
 	builder.result.statement = statement;

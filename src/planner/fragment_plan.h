@@ -16,6 +16,6 @@ typedef struct FragmentPlan
 	bool needs_primary;
 } FragmentPlan;
 
-extern FragmentPlan fragment_plan_create(const PlannedStmt *whole, Plan *top, bool pinned);
+extern FragmentPlan fragment_plan_create(const PlannedStmt *whole, Plan *top, bool confined);
 
 #endif

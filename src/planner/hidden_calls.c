@@ -77,7 +77,7 @@ judge_function(Oid function)
 		case PROVOLATILE_IMMUTABLE:
 			return HIDDEN_SHIPPABLE;
 		case PROVOLATILE_STABLE:
-			planning.survey.hides_queries |= may_run_queries(function);
+			planning.traits.hides_queries |= may_run_queries(function);
 			return HIDDEN_UNSHIPPABLE;
 		default:
 			return HIDDEN_VOLATILE;
@@ -248,7 +248,7 @@ judge_record(TypeUse use)
 	HiddenCalls calls = HIDDEN_SHIPPABLE;
 	ListCell *cell;
 
-	foreach (cell, planning.survey.types)
+	foreach (cell, planning.traits.types)
 		calls = worse(calls, judge_type(lfirst_oid(cell), use));
 	return calls;
 }

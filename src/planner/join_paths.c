@@ -29,12 +29,12 @@ typedef struct JoinAttempt
 
 /* The outer side of a join is read again for each partition, unlike a hashed inner side. */
 static RelOptInfo *
-repeated_relation(PlannerInfo *root, const Shadow *shadow, int times)
+repeated_relation(PlannerInfo *root, const RemoteRel *remote, int times)
 {
-	RelOptInfo *rel = shadow_create(shadow->rel, shadow->placement)->rel;
+	RelOptInfo *rel = remote_rel_create(remote->rel, remote->dist)->rel;
 	ListCell *cell;
 
-	foreach (cell, shadow->rel->pathlist)
+	foreach (cell, remote->rel->pathlist)
 	{
 		Path *once = lfirst(cell);
 		Path *path = (Path *) create_projection_path(root, rel, once, once->pathtarget);
@@ -53,112 +53,113 @@ repeated_relation(PlannerInfo *root, const Shadow *shadow, int times)
  * that spread the rows differently cannot stand in for each other, so the way
  * that spreads most rows is kept.
  */
-static Shadow *
-shadow_for(const JoinAttempt *join, const Placement *placement)
+static RemoteRel *
+remote_rel_for(const JoinAttempt *join, const Distribution *dist)
 {
-	Shadows *shadows = shadows_of(join->rel);
-	Shadow *old = shadows == NULL			? NULL
-				  : placement->zone != NULL ? shadows->partitioned
-											: shadows->everywhere;
+	RemoteRels *remotes = remote_rels_of(join->rel);
+	RemoteRel *old = remotes == NULL	  ? NULL
+					 : dist->zone != NULL ? remotes->partitioned
+										  : remotes->everywhere;
 
-	if (old != NULL && bms_equal(old->placement->partitioned, placement->partitioned) &&
-		(old->placement->pin != NULL) == (placement->pin != NULL))
+	if (old != NULL && bms_equal(old->dist->partitioned, dist->partitioned) &&
+		(old->dist->confining_key != NULL) == (dist->confining_key != NULL))
 		return old;
-	if (old != NULL && ((old->placement->pin != NULL) != (placement->pin != NULL)
-							? old->placement->pin != NULL
-							: old->placement->weight >= placement->weight))
+	if (old != NULL && ((old->dist->confining_key != NULL) != (dist->confining_key != NULL)
+							? old->dist->confining_key != NULL
+							: old->dist->partitioned_rows >= dist->partitioned_rows))
 		return NULL;
-	return shadow_create(join->rel, placement);
+	return remote_rel_create(join->rel, dist);
 }
 
 /* Rule 10: a LATERAL join follows its outer side's order, which a table alone does not have. */
 static bool
-must_follow_outer(const JoinAttempt *join, const Shadow *outer, const Shadow *inner)
+must_follow_outer(const JoinAttempt *join, const RemoteRel *outer, const RemoteRel *inner)
 {
-	return outer->placement->zone == NULL && outer->rel->rtekind != RTE_RELATION &&
+	return outer->dist->zone == NULL && outer->rel->rtekind != RTE_RELATION &&
 		   bms_overlap(inner->rel->lateral_relids, outer->rel->relids) &&
 		   input_order_is_visible(join->root);
 }
 
-/* NULL unless the join can run where these shadows' rows are. */
-static const Placement *
-local_placement(const JoinAttempt *join, const Shadow *outer, const Shadow *inner)
+/* NULL unless the join can run where these remote rels' rows are. */
+static const Distribution *
+colocated_distribution(const JoinAttempt *join, const RemoteRel *outer, const RemoteRel *inner)
 {
-	const Placement *placement;
+	const Distribution *dist;
 
 	if (outer == NULL || inner == NULL)
 		return NULL;
-	placement = placement_of_join(join->root, outer->placement, inner->placement, join->type,
-								  join->extra->restrictlist, join->rel->relids);
-	if (placement == NULL || !shadow_can_evaluate(join->extra->restrictlist, placement) ||
-		!shadow_can_evaluate(join->rel->reltarget->exprs, placement))
+	dist = distribution_of_join(join->root, outer->dist, inner->dist, join->type,
+								join->extra->restrictlist, join->rel->relids);
+	if (dist == NULL || !can_evaluate_remotely(join->extra->restrictlist, dist) ||
+		!can_evaluate_remotely(join->rel->reltarget->exprs, dist))
 		return NULL;
-	if (!placement_is_single(placement) && must_follow_outer(join, outer, inner))
+	if (!distribution_is_single(dist) && must_follow_outer(join, outer, inner))
 		return NULL;
 
 	/* A semijoin's side is made unique by all its expressions, also those for a later join. */
 	if ((join->type == JOIN_UNIQUE_OUTER || join->type == JOIN_UNIQUE_INNER) &&
-		!shadow_can_evaluate(join->extra->sjinfo->semi_rhs_exprs,
-							 (join->type == JOIN_UNIQUE_OUTER ? outer : inner)->placement))
+		!can_evaluate_remotely(join->extra->sjinfo->semi_rhs_exprs,
+							   (join->type == JOIN_UNIQUE_OUTER ? outer : inner)->dist))
 		return NULL;
-	return placement;
+	return dist;
 }
 
-/* Returns whether the shadow can now yield the whole join. */
+/* Returns whether the remote rel can now yield the whole join. */
 static bool
-add_join_paths(const JoinAttempt *join, Shadow *shadow, const Shadow *outer, const Shadow *inner)
+add_join_paths(const JoinAttempt *join, RemoteRel *remote, const RemoteRel *outer,
+			   const RemoteRel *inner)
 {
 	RelOptInfo *outer_rel = outer->rel;
 
-	if (outer->placement->zone == NULL && !placement_is_single(shadow->placement))
-		outer_rel = repeated_relation(join->root, outer, shadow->placement->zone->npartitions);
-	add_paths_to_joinrel(join->root, shadow->rel, outer_rel, inner->rel, join->type,
+	if (outer->dist->zone == NULL && !distribution_is_single(remote->dist))
+		outer_rel = repeated_relation(join->root, outer, remote->dist->zone->npartitions);
+	add_paths_to_joinrel(join->root, remote->rel, outer_rel, inner->rel, join->type,
 						 join->extra->sjinfo, join->extra->restrictlist);
-	if (shadow->rel->pathlist == NIL)
+	if (remote->rel->pathlist == NIL)
 		return false;
-	set_cheapest(shadow->rel);
-	return bms_equal(PATH_REQ_OUTER(shadow->rel->cheapest_total_path), join->rel->lateral_relids);
+	set_cheapest(remote->rel);
+	return bms_equal(PATH_REQ_OUTER(remote->rel->cheapest_total_path), join->rel->lateral_relids);
 }
 
-static Shadows *
-join_shadows(const JoinAttempt *join)
+static RemoteRels *
+join_remote_rels(const JoinAttempt *join)
 {
-	Shadows *shadows = shadows_of(join->rel);
+	RemoteRels *remotes = remote_rels_of(join->rel);
 
-	if (shadows == NULL)
-		shadows = shadows_create(join->rel);
-	shadows->has_tables = true;
-	return shadows;
+	if (remotes == NULL)
+		remotes = remote_rels_create(join->rel);
+	remotes->has_tables = true;
+	return remotes;
 }
 
 static bool
-try_join(const JoinAttempt *join, const Shadow *outer, const Shadow *inner)
+try_join(const JoinAttempt *join, const RemoteRel *outer, const RemoteRel *inner)
 {
-	const Placement *placement = local_placement(join, outer, inner);
-	Shadow *shadow = placement != NULL ? shadow_for(join, placement) : NULL;
+	const Distribution *dist = colocated_distribution(join, outer, inner);
+	RemoteRel *remote = dist != NULL ? remote_rel_for(join, dist) : NULL;
 
-	if (shadow == NULL || !add_join_paths(join, shadow, outer, inner))
+	if (remote == NULL || !add_join_paths(join, remote, outer, inner))
 		return false;
-	if (placement->zone != NULL)
-		join_shadows(join)->partitioned = shadow;
+	if (dist->zone != NULL)
+		join_remote_rels(join)->partitioned = remote;
 	else
-		join_shadows(join)->everywhere = shadow;
+		join_remote_rels(join)->everywhere = remote;
 	return true;
 }
 
 static bool
-try_moved_join(const JoinAttempt *join, const Shadow *outer, const Shadow *inner)
+try_shuffled_join(const JoinAttempt *join, const RemoteRel *outer, const RemoteRel *inner)
 {
-	const Placement *placement = local_placement(join, outer, inner);
-	Shadow *shadow = placement != NULL ? shadow_create(join->rel, placement) : NULL;
-	Shadows *shadows;
+	const Distribution *dist = colocated_distribution(join, outer, inner);
+	RemoteRel *remote = dist != NULL ? remote_rel_create(join->rel, dist) : NULL;
+	RemoteRels *remotes;
 
-	if (shadow == NULL || !add_join_paths(join, shadow, outer, inner))
+	if (remote == NULL || !add_join_paths(join, remote, outer, inner))
 		return false;
-	shadows = join_shadows(join);
-	if (shadows->moved == NULL || shadow->rel->cheapest_total_path->total_cost <
-									  shadows->moved->rel->cheapest_total_path->total_cost)
-		shadows->moved = shadow;
+	remotes = join_remote_rels(join);
+	if (remotes->shuffled == NULL || remote->rel->cheapest_total_path->total_cost <
+										 remotes->shuffled->rel->cheapest_total_path->total_cost)
+		remotes->shuffled = remote;
 	return true;
 }
 
@@ -182,7 +183,7 @@ can_hash_by(const Equality *equality, int side)
 }
 
 static List *
-find_equalities(const Shadow *outer, const Shadow *inner, List *clauses)
+find_equalities(const RemoteRel *outer, const RemoteRel *inner, List *clauses)
 {
 	List *equalities = NIL;
 	ListCell *cell;
@@ -209,52 +210,52 @@ find_equalities(const Shadow *outer, const Shadow *inner, List *clauses)
 }
 
 static Fragment
-cheapest_fragment(const Shadow *shadow)
+cheapest_fragment(const RemoteRel *remote)
 {
-	return (Fragment){shadow->rel->cheapest_total_path, shadow->placement};
+	return (Fragment){remote->rel->cheapest_total_path, remote->dist};
 }
 
-/* The shadow's relation has no conditions, which PostgreSQL would test again after the move. */
-static Shadow *
-moved_shadow(const Shadow *source)
+/* The remote rel's relation has no conditions, which PostgreSQL would test again after the move. */
+static RemoteRel *
+receiving_rel(const RemoteRel *source)
 {
-	Shadow *shadow = shadow_create(source->rel, NULL);
+	RemoteRel *remote = remote_rel_create(source->rel, NULL);
 
-	shadow->rel->baserestrictinfo = NIL;
-	return shadow;
+	remote->rel->baserestrictinfo = NIL;
+	return remote;
 }
 
-static const Shadow *
-with_fragment(Shadow *shadow, Fragment fragment)
+static const RemoteRel *
+with_fragment(RemoteRel *remote, Fragment fragment)
 {
-	shadow->placement = fragment.placement;
-	shadow->rel->pathlist = list_make1(fragment.path);
-	set_cheapest(shadow->rel);
-	return shadow;
+	remote->dist = fragment.dist;
+	remote->rel->pathlist = list_make1(fragment.path);
+	set_cheapest(remote->rel);
+	return remote;
 }
 
-static const Shadow *
-rehashed(PlannerInfo *root, const Shadow *source, const Zone *zone, List *values)
+static const RemoteRel *
+rehashed(PlannerInfo *root, const RemoteRel *source, const Zone *zone, List *values)
 {
-	Shadow *shadow = moved_shadow(source);
+	RemoteRel *remote = receiving_rel(source);
 	Fragment fragment = cheapest_fragment(source);
 
-	return with_fragment(shadow, fragment_rehash(root, shadow->rel, &fragment, zone,
+	return with_fragment(remote, fragment_rehash(root, remote->rel, &fragment, zone,
 												 key_for_values(values), values));
 }
 
-static const Shadow *
-broadcast(PlannerInfo *root, const Shadow *source, const Placement *readers)
+static const RemoteRel *
+broadcast(PlannerInfo *root, const RemoteRel *source, const Distribution *readers)
 {
-	Shadow *shadow = moved_shadow(source);
+	RemoteRel *remote = receiving_rel(source);
 	Fragment fragment = cheapest_fragment(source);
-	int nodes = placement_is_single(readers) ? 1 : node_set_size(readers->zone->primaries);
+	int nodes = distribution_is_single(readers) ? 1 : node_set_size(readers->zone->primaries);
 
-	return with_fragment(shadow, fragment_broadcast(root, shadow->rel, &fragment, nodes));
+	return with_fragment(remote, fragment_broadcast(root, remote->rel, &fragment, nodes));
 }
 
 static List *
-add_sides(List *list, const Shadow *const sides[2])
+add_sides(List *list, const RemoteRel *const sides[2])
 {
 	JoinSides *entry = palloc(sizeof(JoinSides));
 
@@ -264,7 +265,7 @@ add_sides(List *list, const Shadow *const sides[2])
 
 /* What the other side equates with each column of a hashed key; NIL unless that is all of them. */
 static List *
-values_for_key(PlannerInfo *root, const PlacedKey *key, List *equalities, int side)
+values_for_key(PlannerInfo *root, const DistributionKey *key, List *equalities, int side)
 {
 	List *values = NIL;
 	ListCell *cell;
@@ -288,50 +289,50 @@ values_for_key(PlannerInfo *root, const PlacedKey *key, List *equalities, int si
 
 /* Leaves one side where it is. */
 static List *
-add_moves_to(List *list, PlannerInfo *root, const Shadow *const original[2], int staying,
+add_moves_to(List *list, PlannerInfo *root, const RemoteRel *const original[2], int staying,
 			 List *equalities)
 {
-	const Placement *placement = original[staying]->placement;
-	const Shadow *moving = original[1 - staying];
-	const Shadow *sides[2] = {original[0], original[1]};
+	const Distribution *dist = original[staying]->dist;
+	const RemoteRel *sent = original[1 - staying];
+	const RemoteRel *sides[2] = {original[0], original[1]};
 	ListCell *cell;
 
-	foreach (cell, placement->keys)
+	foreach (cell, dist->keys)
 	{
 		List *values = values_for_key(root, lfirst(cell), equalities, staying);
 
 		if (values != NIL)
 		{
-			sides[1 - staying] = rehashed(root, moving, placement->zone, values);
+			sides[1 - staying] = rehashed(root, sent, dist->zone, values);
 			list = add_sides(list, sides);
 			break;
 		}
 	}
-	if (moving->rel->rows <= original[staying]->rel->rows)
+	if (sent->rel->rows <= original[staying]->rel->rows)
 	{
-		sides[1 - staying] = broadcast(root, moving, placement);
+		sides[1 - staying] = broadcast(root, sent, dist);
 		list = add_sides(list, sides);
 	}
 	return list;
 }
 
 static bool
-can_move(const Shadow *shadow)
+can_shuffle(const RemoteRel *remote)
 {
-	return bms_is_empty(shadow->rel->lateral_relids) && !shadow->placement->lateral;
+	return bms_is_empty(remote->rel->lateral_relids) && !remote->dist->lateral;
 }
 
 List *
-shuffled_sides(PlannerInfo *root, const Shadow *outer, const Shadow *inner, List *clauses)
+shuffled_sides(PlannerInfo *root, const RemoteRel *outer, const RemoteRel *inner, List *clauses)
 {
-	const Shadow *sides[2] = {outer, inner};
-	const Zone *zone = (outer->rel->rows > inner->rel->rows ? outer : inner)->placement->zone;
+	const RemoteRel *sides[2] = {outer, inner};
+	const Zone *zone = (outer->rel->rows > inner->rel->rows ? outer : inner)->dist->zone;
 	List *values[2] = {NIL, NIL};
 	List *equalities;
 	List *list;
 	ListCell *cell;
 
-	if (!can_move(outer) || !can_move(inner))
+	if (!can_shuffle(outer) || !can_shuffle(inner))
 		return NIL;
 	equalities = find_equalities(outer, inner, clauses);
 	list = add_moves_to(NIL, root, sides, 0, equalities);
@@ -350,22 +351,24 @@ shuffled_sides(PlannerInfo *root, const Shadow *outer, const Shadow *inner, List
 }
 
 static void
-try_moved_joins(const JoinAttempt *join, const Shadows *outer, const Shadows *inner)
+try_shuffled_joins(const JoinAttempt *join, const RemoteRels *outer, const RemoteRels *inner)
 {
-	const Shadow *outer_parts = outer->partitioned != NULL ? outer->partitioned : outer->moved;
-	const Shadow *inner_parts = inner->partitioned != NULL ? inner->partitioned : inner->moved;
+	const RemoteRel *outer_parts =
+		outer->partitioned != NULL ? outer->partitioned : outer->shuffled;
+	const RemoteRel *inner_parts =
+		inner->partitioned != NULL ? inner->partitioned : inner->shuffled;
 	ListCell *cell;
 
-	if (try_moved_join(join, outer_parts, inner_parts) ||
-		try_moved_join(join, outer_parts, inner->everywhere) ||
-		try_moved_join(join, outer->everywhere, inner_parts))
+	if (try_shuffled_join(join, outer_parts, inner_parts) ||
+		try_shuffled_join(join, outer_parts, inner->everywhere) ||
+		try_shuffled_join(join, outer->everywhere, inner_parts))
 		return;
 	if (outer_parts == NULL || inner_parts == NULL ||
-		!may_redistribute(join->root, outer_parts->rel->rows + inner_parts->rel->rows))
+		!may_shuffle(join->root, outer_parts->rel->rows + inner_parts->rel->rows))
 		return;
 	foreach (cell, shuffled_sides(join->root, outer_parts, inner_parts, join->extra->restrictlist))
-		(void) try_moved_join(join, ((JoinSides *) lfirst(cell))->outer,
-							  ((JoinSides *) lfirst(cell))->inner);
+		(void) try_shuffled_join(join, ((JoinSides *) lfirst(cell))->outer,
+								 ((JoinSides *) lfirst(cell))->inner);
 }
 
 /* Grouping or a limit will go to the nodes too, and leave little of the join to transfer. */
@@ -380,27 +383,28 @@ is_reduced_next(const PlannerInfo *root, const RelOptInfo *rel)
 }
 
 static void
-gather_moved(PlannerInfo *root, RelOptInfo *rel, const Shadow *moved)
+gather_shuffled(PlannerInfo *root, RelOptInfo *rel, const RemoteRel *shuffled)
 {
-	Fragment fragment = {moved->rel->cheapest_total_path, moved->placement};
+	Fragment fragment = {shuffled->rel->cheapest_total_path, shuffled->dist};
 	Path *path = (Path *) exchange_path_create(root, rel, &fragment, NIL);
 
 	if (is_reduced_next(root, rel))
 		path->total_cost -= path->rows * row_transfer_cost(path);
-	if (must_redistribute())
+	if (must_shuffle())
 		rel->pathlist = NIL;
 	add_path(rel, path);
 }
 
 static bool
-is_local(const Shadows *shadows)
+is_colocated(const RemoteRels *remotes)
 {
-	return shadows != NULL && (shadows->partitioned != NULL || shadows->everywhere != NULL);
+	return remotes != NULL && (remotes->partitioned != NULL || remotes->everywhere != NULL);
 }
 
 /* In a correlated subquery, the join as the coordinator would do it on its inputs' fallbacks. */
 static void
-keep_fallback(RelOptInfo *rel, Shadows *shadows, const Shadows *outer, const Shadows *inner)
+keep_fallback(RelOptInfo *rel, RemoteRels *remotes, const RemoteRels *outer,
+			  const RemoteRels *inner)
 {
 	ListCell *cell;
 
@@ -410,15 +414,15 @@ keep_fallback(RelOptInfo *rel, Shadows *shadows, const Shadows *outer, const Sha
 	{
 		Path *path = lfirst(cell);
 
-		if (path->param_info == NULL && shadows->fallback == NULL)
-			shadows->fallback = path;
+		if (path->param_info == NULL && remotes->fallback == NULL)
+			remotes->fallback = path;
 	}
-	shadows->transfer_cost = outer->transfer_cost + inner->transfer_cost;
-	shadows->rescan_cost = outer->rescan_cost + inner->rescan_cost;
+	remotes->transfer_cost = outer->transfer_cost + inner->transfer_cost;
+	remotes->rescan_cost = outer->rescan_cost + inner->rescan_cost;
 }
 
 static void
-try_joins(const JoinAttempt *join, const Shadows *outer, const Shadows *inner)
+try_joins(const JoinAttempt *join, const RemoteRels *outer, const RemoteRels *inner)
 {
 	if (!try_join(join, outer->partitioned, inner->partitioned))
 	{
@@ -433,27 +437,27 @@ join_set_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer_rel, RelOpt
 			   JoinType type, JoinPathExtraData *extra)
 {
 	JoinAttempt join = {root, rel, type, extra};
-	Shadows *outer = shadows_of(outer_rel);
-	Shadows *inner = shadows_of(inner_rel);
-	bool was_local = is_local(shadows_of(rel));
-	Shadows *shadows;
+	RemoteRels *outer = remote_rels_of(outer_rel);
+	RemoteRels *inner = remote_rels_of(inner_rel);
+	bool was_colocated = is_colocated(remote_rels_of(rel));
+	RemoteRels *remotes;
 
 	if (outer == NULL && inner != NULL && inner->has_tables)
-		outer = constant_shadows(root, outer_rel);
+		outer = constant_remote_rels(root, outer_rel);
 	if (inner == NULL && outer != NULL && outer->has_tables)
-		inner = constant_shadows(root, inner_rel);
+		inner = constant_remote_rels(root, inner_rel);
 	if (outer != NULL && inner != NULL && (outer->has_tables || inner->has_tables))
 	{
 		try_joins(&join, outer, inner);
-		if (!is_local(shadows_of(rel)) && bms_is_empty(rel->lateral_relids))
-			try_moved_joins(&join, outer, inner);
+		if (!is_colocated(remote_rels_of(rel)) && bms_is_empty(rel->lateral_relids))
+			try_shuffled_joins(&join, outer, inner);
 	}
 
-	shadows = shadows_of(rel);
-	if (is_local(shadows) && !was_local)
-		keep_fallback(rel, shadows, outer, inner);
-	if (is_local(shadows) && bms_is_empty(rel->lateral_relids))
-		shadows_gather(root, rel, shadows);
-	else if (shadows != NULL && shadows->moved != NULL)
-		gather_moved(root, rel, shadows->moved);
+	remotes = remote_rels_of(rel);
+	if (is_colocated(remotes) && !was_colocated)
+		keep_fallback(rel, remotes, outer, inner);
+	if (is_colocated(remotes) && bms_is_empty(rel->lateral_relids))
+		gather_remote_rels(root, rel, remotes);
+	else if (remotes != NULL && remotes->shuffled != NULL)
+		gather_shuffled(root, rel, remotes->shuffled);
 }

@@ -219,7 +219,7 @@ static bool
 keys_agree(const Facts *facts, const XidSource *a, const Key *key_a, const XidSource *b,
 		   const Key *key_b)
 {
-	if (!same_domain(key_a, key_b))
+	if (!keys_are_compatible(key_a, key_b))
 		return false;
 	for (int i = 0; i < key_a->ncolumns; i++)
 	{

@@ -114,9 +114,9 @@ aggregate_path(PlannerInfo *root, AggPath *step, Path *input, PathTarget *target
 }
 
 Path *
-partial_step_create(PlannerInfo *root, Path *step, Path *input, const Placement *placement)
+partial_step_create(PlannerInfo *root, Path *step, Path *input, const Distribution *dist)
 {
-	int nodes = placement_is_single(placement) ? 1 : node_set_size(placement->zone->primaries);
+	int nodes = distribution_is_single(dist) ? 1 : node_set_size(dist->zone->primaries);
 	AggPath *aggregate = (AggPath *) step;
 	GroupPath *group = (GroupPath *) step;
 	PathTarget *target;
@@ -138,7 +138,7 @@ partial_step_create(PlannerInfo *root, Path *step, Path *input, const Placement 
 		return NULL;
 
 	/* This runs above the partition loop, where no subquery can follow a row's partition. */
-	if (target == NULL || !is_shippable((Node *) target->exprs, &placement_everywhere))
+	if (target == NULL || !is_shippable((Node *) target->exprs, &distribution_everywhere))
 		return NULL;
 	if (IsA(step, AggPath))
 		return aggregate_path(root, aggregate, input, target, AGGSPLIT_INITIAL_SERIAL, NIL,

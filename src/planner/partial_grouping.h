@@ -9,7 +9,7 @@
 
 /* NULL if the step is no grouping, or cannot be split. */
 extern Path *partial_step_create(PlannerInfo *root, Path *step, Path *input,
-								 const Placement *placement);
+								 const Distribution *dist);
 
 extern Path *final_step_create(PlannerInfo *root, Path *step, Path *input);
 

@@ -38,7 +38,7 @@ note_remote_plan(PlannerInfo *root)
 		root = root->parent_root;
 	planning.global = root->glob;
 	planning.root = root;
-	survey_statement(root);
+	collect_traits(root);
 }
 
 bool
@@ -94,14 +94,14 @@ init_plan_of(const Param *param)
 }
 
 static void
-note_type(Survey *survey, Oid type)
+note_type(StatementTraits *traits, Oid type)
 {
 	if (type >= FirstUnpinnedObjectId)
-		survey->types = list_append_unique_oid(survey->types, type);
+		traits->types = list_append_unique_oid(traits->types, type);
 }
 
 static void
-note_types(Survey *survey, Node *node)
+note_types(StatementTraits *traits, Node *node)
 {
 	TupleDesc fields;
 	ListCell *cell;
@@ -110,18 +110,18 @@ note_types(Survey *survey, Node *node)
 	{
 		case T_RangeTblFunction:
 			foreach (cell, ((RangeTblFunction *) node)->funccoltypes)
-				note_type(survey, lfirst_oid(cell));
+				note_type(traits, lfirst_oid(cell));
 			break;
 		case T_TableFunc:
 			foreach (cell, ((TableFunc *) node)->coltypes)
-				note_type(survey, lfirst_oid(cell));
+				note_type(traits, lfirst_oid(cell));
 			break;
 		case T_FuncExpr:
 			if (exprType(node) == RECORDOID &&
 				(fields = get_expr_result_tupdesc(node, true)) != NULL)
 			{
 				for (int i = 0; i < fields->natts; i++)
-					note_type(survey, TupleDescAttr(fields, i)->atttypid);
+					note_type(traits, TupleDescAttr(fields, i)->atttypid);
 			}
 			/* FALLTHROUGH */
 		case T_Aggref:
@@ -137,24 +137,24 @@ note_types(Survey *survey, Node *node)
 		case T_RowExpr:
 		case T_Var:
 		case T_WindowFunc:
-			note_type(survey, exprType(node));
+			note_type(traits, exprType(node));
 			break;
 		default:
 			if (is_sql_json(node))
-				note_type(survey, exprType(node));
+				note_type(traits, exprType(node));
 			break;
 	}
 }
 
 static void
-note_sorting(Survey *survey, Oid operator)
+note_sorting(StatementTraits *traits, Oid operator)
 {
 	Oid types[2];
 
 	if (hidden_calls_of_operator(operator) == HIDDEN_SHIPPABLE)
 		return;
 	op_input_types(operator, & types[0], &types[1]);
-	survey->unsortable_types = list_append_unique_oid(survey->unsortable_types, types[0]);
+	traits->unsortable_types = list_append_unique_oid(traits->unsortable_types, types[0]);
 }
 
 bool
@@ -174,29 +174,29 @@ may_run_queries(Oid function)
 static bool
 note_function(Oid function, void *context)
 {
-	Survey *survey = context;
+	StatementTraits *traits = context;
 
 	if (function < FirstNormalObjectId)
-		survey->calls_random |= is_random_function(function);
+		traits->calls_random |= is_random_function(function);
 	else if (func_volatile(function) == PROVOLATILE_VOLATILE)
 	{
-		survey->runs_volatile_user_code = true;
+		traits->runs_volatile_user_code = true;
 		if (may_run_queries(function))
-			survey->may_change_settings = survey->may_seed = true;
+			traits->may_change_settings = traits->may_seed = true;
 	}
 	return false;
 }
 
 /* Only a custom setting has a dot in its name. */
 static void
-note_set_config(Survey *survey, const FuncExpr *call)
+note_set_config(StatementTraits *traits, const FuncExpr *call)
 {
 	const Const *name = linitial(call->args);
 
-	survey->runs_volatile_user_code = survey->may_change_settings = true;
+	traits->runs_volatile_user_code = traits->may_change_settings = true;
 	if (!IsA(name, Const) || name->constisnull ||
 		strchr(TextDatumGetCString(name->constvalue), '.') == NULL)
-		survey->changes_own_settings = survey->may_seed = true;
+		traits->changes_builtin_settings = traits->may_seed = true;
 }
 
 /* These run between the rows of the statement. */
@@ -219,7 +219,7 @@ has_before_row_trigger(const Query *query)
 }
 
 static bool
-survey_node(Node *node, Survey *survey)
+note_node(Node *node, StatementTraits *traits)
 {
 	if (node == NULL)
 		return false;
@@ -227,31 +227,31 @@ survey_node(Node *node, Survey *survey)
 	{
 		Query *query = (Query *) node;
 
-		survey->may_change_settings |= query->resultRelation != 0 && has_before_row_trigger(query);
-		return query_tree_walker(query, survey_node, survey, QTW_EXAMINE_SORTGROUP);
+		traits->may_change_settings |= query->resultRelation != 0 && has_before_row_trigger(query);
+		return query_tree_walker(query, note_node, traits, QTW_EXAMINE_SORTGROUP);
 	}
 	if (IsA(node, SortGroupClause))
 	{
-		note_sorting(survey, ((SortGroupClause *) node)->eqop);
-		note_sorting(survey, ((SortGroupClause *) node)->sortop);
+		note_sorting(traits, ((SortGroupClause *) node)->eqop);
+		note_sorting(traits, ((SortGroupClause *) node)->sortop);
 	}
 	if (IsA(node, FuncExpr) && ((FuncExpr *) node)->funcid == F_SET_CONFIG)
-		note_set_config(survey, (FuncExpr *) node);
-	note_types(survey, node);
-	(void) check_functions_in_node(node, note_function, survey);
-	return expression_tree_walker(node, survey_node, survey);
+		note_set_config(traits, (FuncExpr *) node);
+	note_types(traits, node);
+	(void) check_functions_in_node(node, note_function, traits);
+	return expression_tree_walker(node, note_node, traits);
 }
 
 static bool
-survey_hidden_calls(Node *node, Survey *survey)
+note_hidden_calls(Node *node, StatementTraits *traits)
 {
 	if (node == NULL)
 		return false;
 	if (IsA(node, Query))
-		return query_tree_walker((Query *) node, survey_hidden_calls, survey, 0);
+		return query_tree_walker((Query *) node, note_hidden_calls, traits, 0);
 	if (hidden_calls_of_node(node) == HIDDEN_VOLATILE)
-		survey->runs_volatile_user_code = survey->may_change_settings = true;
-	return expression_tree_walker(node, survey_hidden_calls, survey);
+		traits->runs_volatile_user_code = traits->may_change_settings = true;
+	return expression_tree_walker(node, note_hidden_calls, traits);
 }
 
 static bool
@@ -273,9 +273,9 @@ reads_setting(Node *node, void *context)
 
 /* A subquery that has been planned by now is no longer part of its query. */
 void
-survey_statement(PlannerInfo *root)
+collect_traits(PlannerInfo *root)
 {
-	Survey *survey = &planning.survey;
+	StatementTraits *traits = &planning.traits;
 	List *queries = list_make1(root->parse);
 	ListCell *cell;
 
@@ -284,18 +284,18 @@ survey_statement(PlannerInfo *root)
 		if (lfirst(cell) != NULL)
 			queries = lappend(queries, ((PlannerInfo *) lfirst(cell))->parse);
 	}
-	(void) survey_node((Node *) queries, survey);
+	(void) note_node((Node *) queries, traits);
 
 	/*
 	 * A SET may come between two fetches.  That is too rare to keep conditions from the nodes
 	 * for, so executor/stale_settings.c watches over those.
 	 */
 	if (planning_cursor() && !root->parse->hasAggs)
-		survey->may_change_settings |= reads_setting((Node *) root->parse->targetList, NULL);
+		traits->may_change_settings |= reads_setting((Node *) root->parse->targetList, NULL);
 
 	/* Judging a record takes the complete list of types. */
-	(void) survey_hidden_calls((Node *) queries, survey);
-	foreach (cell, survey->types)
+	(void) note_hidden_calls((Node *) queries, traits);
+	foreach (cell, traits->types)
 		(void) hidden_calls_of_comparing(lfirst_oid(cell));
 }
 
@@ -402,16 +402,16 @@ function_may_change(Oid function, void *context)
 		function == F_TRANSACTION_TIMESTAMP || func_volatile(function) != PROVOLATILE_STABLE)
 		return false;
 	return !function_is_shippable(function) ||
-		   (planning.survey.changes_own_settings && function < FirstUnpinnedObjectId);
+		   (planning.traits.changes_builtin_settings && function < FirstUnpinnedObjectId);
 }
 
 bool
 may_change_within_statement(Node *node)
 {
-	if (!planning.survey.may_change_settings)
+	if (!planning.traits.may_change_settings)
 		return false;
 	if (IsA(node, SQLValueFunction))
-		return planning.survey.changes_own_settings;
+		return planning.traits.changes_builtin_settings;
 	return check_functions_in_node(node, function_may_change, NULL) ||
 		   hidden_calls_of_node(node) != HIDDEN_SHIPPABLE;
 }
@@ -419,6 +419,6 @@ may_change_within_statement(Node *node)
 bool
 subplan_may_change_within_statement(int plan_id)
 {
-	return planning.survey.may_change_settings &&
+	return planning.traits.may_change_settings &&
 		   search_subplan(plan_id, &(SubplanSearch){may_change_within_statement});
 }

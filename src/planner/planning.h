@@ -17,7 +17,7 @@ typedef struct Planning
 
 	/* These are valid from then on. */
 	PlannerInfo *root; /* the outermost */
-	Survey survey;
+	StatementTraits traits;
 	List *verdicts; /* see hidden_calls.c */
 } Planning;
 

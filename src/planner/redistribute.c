@@ -57,7 +57,7 @@ redistribute_init(void)
  * shuffle each time.
  */
 bool
-may_redistribute(PlannerInfo *root, double rows)
+may_shuffle(PlannerInfo *root, double rows)
 {
 	CmdType command = root->parse->commandType;
 
@@ -68,7 +68,7 @@ may_redistribute(PlannerInfo *root, double rows)
 }
 
 bool
-must_redistribute(void)
+must_shuffle(void)
 {
 	return policy == SHUFFLE_ALWAYS;
 }
@@ -97,7 +97,7 @@ static Fragment
 shuffled(PlannerInfo *root, RelOptInfo *rel, const Fragment *source, Path *input, int zone,
 		 List *columns, int copies)
 {
-	Fragment producer = {input, source->placement, source->looped};
+	Fragment producer = {input, source->dist, source->looped};
 	ExchangePath *exchange = exchange_path_create(root, rel, &producer, NIL);
 	Path *path = &exchange->base.path;
 	int nodes = node_set_size(cluster_get()->nodes);
@@ -137,8 +137,8 @@ fragment_rehash(PlannerInfo *root, RelOptInfo *rel, const Fragment *source, cons
 				const Key *key, List *values)
 {
 	PathTarget *target = copy_pathtarget(source->path->pathtarget);
-	Placement *placement = palloc0(sizeof(Placement));
-	PlacedKey *placed = palloc0(sizeof(PlacedKey));
+	Distribution *dist = palloc0(sizeof(Distribution));
+	DistributionKey *dist_key = palloc0(sizeof(DistributionKey));
 	Path *input = source->path;
 	List *columns = NIL;
 	Fragment result;
@@ -147,32 +147,32 @@ fragment_rehash(PlannerInfo *root, RelOptInfo *rel, const Fragment *source, cons
 	foreach (cell, values)
 	{
 		columns = lappend_int(columns, column_for(target, lfirst(cell)));
-		placed->fixed = lappend(placed->fixed, NULL);
+		dist_key->fixed = lappend(dist_key->fixed, NULL);
 	}
 	if (list_length(target->exprs) > list_length(input->pathtarget->exprs))
 		input = (Path *) create_projection_path(root, input->parent, input,
 												set_pathtarget_cost_width(root, target));
 
-	placed->key = key;
-	placed->values = values;
-	placed->as_written = true;
-	placement->zone = zone;
-	placement->keys = list_make1(placed);
-	placement->partitioned = rel->relids;
-	placement->weight = input->rows;
-	placement->shuffled = true;
+	dist_key->key = key;
+	dist_key->values = values;
+	dist_key->ignore_equivalences = true;
+	dist->zone = zone;
+	dist->keys = list_make1(dist_key);
+	dist->partitioned = rel->relids;
+	dist->partitioned_rows = input->rows;
+	dist->shuffled = true;
 
 	result = shuffled(root, rel, source, input, zone->id, columns, 1);
-	result.placement = placement;
+	result.dist = dist;
 	return result;
 }
 
 Fragment
 fragment_broadcast(PlannerInfo *root, RelOptInfo *rel, const Fragment *source, int nodes)
 {
-	static const Placement broadcast = {.shuffled = true};
+	static const Distribution broadcast = {.shuffled = true};
 	Fragment result = shuffled(root, rel, source, source->path, NO_ZONE, NIL, nodes);
 
-	result.placement = &broadcast;
+	result.dist = &broadcast;
 	return result;
 }

@@ -13,10 +13,10 @@
 extern void redistribute_init(void);
 
 /* Whether a shuffle of about so many rows is worth planning in this query. */
-extern bool may_redistribute(PlannerInfo *root, double rows);
+extern bool may_shuffle(PlannerInfo *root, double rows);
 
 /* Whether a plan with a shuffle wins whatever it costs. */
-extern bool must_redistribute(void);
+extern bool must_shuffle(void);
 
 /* The key by which values can be hashed on any node, or NULL.  Each value gives its own family. */
 extern const Key *key_for_values(List *values);

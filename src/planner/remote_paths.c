@@ -108,17 +108,17 @@ bare_relation(RelOptInfo *rel)
 }
 
 static CustomPath *
-loop_path_create(Path *input, LoopKind kind, const Placement *placement, bool merges)
+loop_path_create(Path *input, LoopKind kind, const Distribution *dist, bool merges)
 {
 	CustomPath *loop = makeNode(CustomPath);
 
 	path_init(loop, &loop_path_methods, bare_relation(input->parent), input);
 	loop->custom_private =
-		list_make4(makeInteger(kind), makeInteger(placement->zone->id), makeBoolean(merges),
-				   kind == LOOP_ALL ? placement->restrictions : NIL);
-	if (!placement_is_single(placement))
+		list_make4(makeInteger(kind), makeInteger(dist->zone->id), makeBoolean(merges),
+				   kind == LOOP_ALL ? dist->key_restrictions : NIL);
+	if (!distribution_is_single(dist))
 	{
-		Cost switches = (placement->zone->npartitions - 1) * LEAF_SWITCH_COST;
+		Cost switches = (dist->zone->npartitions - 1) * LEAF_SWITCH_COST;
 
 		loop->path.total_cost += switches;
 		if (merges)
@@ -130,9 +130,9 @@ loop_path_create(Path *input, LoopKind kind, const Placement *placement, bool me
 }
 
 Path *
-all_leaves_path_create(RelOptInfo *rel, Path *scan, const Placement *placement)
+all_leaves_path_create(RelOptInfo *rel, Path *scan, const Distribution *dist)
 {
-	Path *loop = (Path *) loop_path_create(scan, LOOP_ALL, placement, false);
+	Path *loop = (Path *) loop_path_create(scan, LOOP_ALL, dist, false);
 
 	loop->parent = rel;
 	return loop;
@@ -169,17 +169,17 @@ is_streaming(Path *path)
 }
 
 static Path *
-loop_in_order(PlannerInfo *root, Path *path, const Placement *placement, List *pathkeys)
+loop_in_order(PlannerInfo *root, Path *path, const Distribution *dist, List *pathkeys)
 {
 	CustomPath *loop;
 
-	if (placement_is_single(placement))
-		return (Path *) loop_path_create(path, LOOP_ASSIGNED, placement, false);
+	if (distribution_is_single(dist))
+		return (Path *) loop_path_create(path, LOOP_ASSIGNED, dist, false);
 
 	/* Instances of a plan that run side by side would share the state of a subplan. */
 	if (pathkeys != NIL && root->glob->subplans == NIL && is_streaming(path))
 	{
-		loop = loop_path_create(path, LOOP_ASSIGNED, placement, true);
+		loop = loop_path_create(path, LOOP_ASSIGNED, dist, true);
 		loop->custom_paths = list_make1(sort_for_keys(root, path, pathkeys));
 		loop->path.pathkeys = pathkeys;
 		return (Path *) loop;
@@ -188,7 +188,7 @@ loop_in_order(PlannerInfo *root, Path *path, const Placement *placement, List *p
 	/* One sort of the node's rows takes the place of one per partition. */
 	if (IsA(path, SortPath))
 		path = ((SortPath *) path)->subpath;
-	loop = loop_path_create(path, LOOP_ASSIGNED, placement, false);
+	loop = loop_path_create(path, LOOP_ASSIGNED, dist, false);
 	if (pathkeys == NIL)
 		return (Path *) loop;
 	return (Path *) create_sort_path(root, loop->path.parent, (Path *) loop, pathkeys,
@@ -200,8 +200,8 @@ fragment_loop(PlannerInfo *root, const Fragment *fragment, List *pathkeys)
 {
 	Fragment result = *fragment;
 
-	if (!fragment->looped && fragment->placement->zone != NULL)
-		result.path = loop_in_order(root, fragment->path, fragment->placement, pathkeys);
+	if (!fragment->looped && fragment->dist->zone != NULL)
+		result.path = loop_in_order(root, fragment->path, fragment->dist, pathkeys);
 	result.looped = true;
 	return result;
 }
@@ -216,9 +216,9 @@ plan_exchange(PlannerInfo *root, RelOptInfo *rel, CustomPath *custom, List *tlis
 
 	planned->path = path;
 	planned->order = path->merges ? take_sort_keys(&input) : NULL;
-	planned->placed_by = placement_describe(root, path->fragment.placement);
+	planned->placed_by = distribution_describe(root, path->fragment.dist);
 	scan_init(&planned->scan, &exchange_methods, tlist, input);
-	planned->scan.custom_exprs = copyObject(path->fragment.placement->restrictions);
+	planned->scan.custom_exprs = copyObject(path->fragment.dist->key_restrictions);
 	if (list_length(inputs) > 1)
 		planned->scan.scan.plan.righttree = lsecond(inputs);
 
@@ -257,13 +257,13 @@ row_transfer_cost(const Path *path)
 }
 
 static void
-cost_exchange(Path *path, const Placement *placement)
+cost_exchange(Path *path, const Distribution *dist)
 {
-	int nodes = placement_is_single(placement) ? 1 : node_set_size(placement->zone->primaries);
+	int nodes = distribution_is_single(dist) ? 1 : node_set_size(dist->zone->primaries);
 	Cost requests = REQUEST_COST * nodes * remote_share();
 
 	/* What is on every node is read here. */
-	if (placement->zone == NULL)
+	if (dist->zone == NULL)
 		return;
 	path->startup_cost = path->startup_cost / nodes + requests;
 	path->total_cost = path->total_cost / nodes + requests + path->rows * row_transfer_cost(path);
@@ -280,9 +280,9 @@ exchange_path_create(PlannerInfo *root, RelOptInfo *rel, const Fragment *fragmen
 	path_init(&exchange->base, &exchange_path_methods, rel, input);
 	exchange->base.path.pathkeys = pathkeys;
 	exchange->fragment = *fragment;
-	cost_exchange(&exchange->base.path, fragment->placement);
+	cost_exchange(&exchange->base.path, fragment->dist);
 
-	exchange->merges = pathkeys != NIL && !placement_is_single(fragment->placement);
+	exchange->merges = pathkeys != NIL && !distribution_is_single(fragment->dist);
 	if (exchange->merges)
 		exchange->base.custom_paths = list_make1(sort_for_keys(root, input, pathkeys));
 
@@ -371,29 +371,29 @@ dispatch_path_create(PlannerInfo *root, Path *input, List *fields)
 /* Its address marks a relation's fdw_private as ours. */
 static const char owner;
 
-Shadows *
-shadows_of(RelOptInfo *rel)
+RemoteRels *
+remote_rels_of(RelOptInfo *rel)
 {
-	Shadows *shadows = rel->fdwroutine == NULL ? rel->fdw_private : NULL;
+	RemoteRels *remotes = rel->fdwroutine == NULL ? rel->fdw_private : NULL;
 
-	return shadows != NULL && shadows->owner == &owner ? shadows : NULL;
+	return remotes != NULL && remotes->owner == &owner ? remotes : NULL;
 }
 
-Shadows *
-shadows_create(RelOptInfo *rel)
+RemoteRels *
+remote_rels_create(RelOptInfo *rel)
 {
 	/* The genetic optimizer frees joins, but not their inputs, after each trial. */
-	Shadows *shadows = MemoryContextAllocZero(GetMemoryChunkContext(rel), sizeof(Shadows));
+	RemoteRels *remotes = MemoryContextAllocZero(GetMemoryChunkContext(rel), sizeof(RemoteRels));
 
-	shadows->owner = &owner;
-	rel->fdw_private = shadows;
-	return shadows;
+	remotes->owner = &owner;
+	rel->fdw_private = remotes;
+	return remotes;
 }
 
-Shadow *
-shadow_create(RelOptInfo *rel, const Placement *placement)
+RemoteRel *
+remote_rel_create(RelOptInfo *rel, const Distribution *dist)
 {
-	Shadow *shadow = palloc(sizeof(Shadow));
+	RemoteRel *remote = palloc(sizeof(RemoteRel));
 	RelOptInfo *copy = palloc(sizeof(RelOptInfo));
 
 	*copy = *rel;
@@ -404,17 +404,17 @@ shadow_create(RelOptInfo *rel, const Placement *placement)
 	copy->ppilist = list_copy(rel->ppilist);
 	copy->unique_for_rels = list_copy(rel->unique_for_rels);
 	copy->non_unique_for_rels = list_copy(rel->non_unique_for_rels);
-	shadow->rel = copy;
-	shadow->placement = placement;
-	return shadow;
+	remote->rel = copy;
+	remote->dist = dist;
+	return remote;
 }
 
 /* What is on every node is read once per partition, and must be the same each time. */
 bool
-shadow_can_evaluate(void *expression, const Placement *placement)
+can_evaluate_remotely(void *expression, const Distribution *dist)
 {
-	return is_shippable(expression, placement) &&
-		   (placement->zone != NULL || !contain_volatile_functions(expression));
+	return is_shippable(expression, dist) &&
+		   (dist->zone != NULL || !contain_volatile_functions(expression));
 }
 
 /*
@@ -428,30 +428,31 @@ fragment_set_fallback(PlannerInfo *root, Fragment *fragment, Path *fallback, Cos
 {
 	Cost each_run;
 
-	if (fallback == NULL || fragment->placement->zone == NULL)
+	if (fallback == NULL || fragment->dist->zone == NULL)
 		return;
 	each_run =
 		exchange_path_create(root, fragment->path->parent, fragment, NIL)->base.path.total_cost;
 	if (rescan_cost >= each_run)
 		return;
 	fragment->fallback = fallback;
-	fragment->patience = (int) Min(ceil(transfer_cost / (each_run - rescan_cost)), INT_MAX);
+	fragment->fallback_after = (int) Min(ceil(transfer_cost / (each_run - rescan_cost)), INT_MAX);
 }
 
 static void
-gather_shadow(PlannerInfo *root, RelOptInfo *rel, const Shadows *shadows, const Shadow *shadow)
+gather_remote_rel(PlannerInfo *root, RelOptInfo *rel, const RemoteRels *remotes,
+				  const RemoteRel *remote)
 {
 	ListCell *cell;
 
-	foreach (cell, shadow->rel->pathlist)
+	foreach (cell, remote->rel->pathlist)
 	{
 		Path *path = lfirst(cell);
-		Fragment fragment = {.path = path, .placement = shadow->placement};
+		Fragment fragment = {.path = path, .dist = remote->dist};
 
 		if (path->param_info != NULL)
 			continue;
-		fragment_set_fallback(root, &fragment, shadows->fallback, shadows->transfer_cost,
-							  shadows->rescan_cost);
+		fragment_set_fallback(root, &fragment, remotes->fallback, remotes->transfer_cost,
+							  remotes->rescan_cost);
 		if (path->pathkeys != NIL)
 			add_path(rel, (Path *) exchange_path_create(root, rel, &fragment, path->pathkeys));
 		add_path(rel, (Path *) exchange_path_create(root, rel, &fragment, NIL));
@@ -459,15 +460,15 @@ gather_shadow(PlannerInfo *root, RelOptInfo *rel, const Shadows *shadows, const 
 }
 
 void
-shadows_gather(PlannerInfo *root, RelOptInfo *rel, Shadows *shadows)
+gather_remote_rels(PlannerInfo *root, RelOptInfo *rel, RemoteRels *remotes)
 {
 	rel->pathlist = NIL;
 	rel->partial_pathlist = NIL;
 	rel->consider_parallel = false;
 
-	if (shadows->partitioned != NULL)
-		gather_shadow(root, rel, shadows, shadows->partitioned);
-	if (shadows->everywhere != NULL &&
-		(shadows->partitioned == NULL || shadows->partitioned->placement->pin == NULL))
-		gather_shadow(root, rel, shadows, shadows->everywhere);
+	if (remotes->partitioned != NULL)
+		gather_remote_rel(root, rel, remotes, remotes->partitioned);
+	if (remotes->everywhere != NULL &&
+		(remotes->partitioned == NULL || remotes->partitioned->dist->confining_key == NULL))
+		gather_remote_rel(root, rel, remotes, remotes->everywhere);
 }

@@ -13,13 +13,13 @@
 typedef struct Fragment
 {
 	Path *path;
-	const Placement *placement;
+	const Distribution *dist;
 	bool looped;	   /* the path runs once per node, and no longer once per partition */
 	bool unrepeatable; /* two runs on the same rows may give different results */
 
 	/* For a fragment that is rescanned: the same rows from one transfer, and when to switch. */
 	Path *fallback;
-	int patience;
+	int fallback_after;
 } Fragment;
 
 typedef struct ExchangePath
@@ -59,8 +59,8 @@ extern const Fragment *subplan_fragment(Plan *subplan);
 /* The same rows from one run per node, sorted by the pathkeys. */
 extern Fragment fragment_loop(PlannerInfo *root, const Fragment *fragment, List *pathkeys);
 
-/* Scans the leaves that a placement allows, of a table that is on every node. */
-extern Path *all_leaves_path_create(RelOptInfo *rel, Path *scan, const Placement *placement);
+/* Scans the leaves that a distribution allows, of a table that is on every node. */
+extern Path *all_leaves_path_create(RelOptInfo *rel, Path *scan, const Distribution *dist);
 
 extern Path *lookup_path_create(Path *input, Path *replaced, List *quals);
 extern Path *dispatch_path_create(PlannerInfo *root, Path *input, List *fields);

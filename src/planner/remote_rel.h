@@ -2,50 +2,50 @@
  * remote_rel.h
  *	  A relation as the nodes see it.
  *
- * A relation's own paths yield its rows on the coordinator.  Its shadows are
+ * A relation's own paths yield its rows on the coordinator.  Its remote rels are
  * copies of the RelOptInfo whose paths run on the nodes, so that PostgreSQL
- * can plan joins of shadows as it does any other.
+ * can plan joins of remote rels as it does any other.
  */
 #ifndef COLOCATE_REMOTE_REL_H
 #define COLOCATE_REMOTE_REL_H
 
 #include "planner/remote_paths.h"
 
-typedef struct Shadow
+typedef struct RemoteRel
 {
 	RelOptInfo *rel;
-	const Placement *placement;
-} Shadow;
+	const Distribution *dist;
+} RemoteRel;
 
-typedef struct Shadows
+typedef struct RemoteRels
 {
-	const void *owner;	 /* tells ours from what else may be in fdw_private */
-	Shadow *partitioned; /* read a partition at a time */
-	Shadow *everywhere;	 /* read whole on any node */
-	Shadow *moved;		 /* failing those, the cheapest way with shuffles */
+	const void *owner;		/* tells ours from what else may be in fdw_private */
+	RemoteRel *partitioned; /* read a partition at a time */
+	RemoteRel *everywhere;	/* read whole on any node */
+	RemoteRel *shuffled;	/* failing those, the cheapest way with shuffles */
 	bool has_tables;
 
 	/* In a correlated subquery: see Fragment. */
 	Path *fallback;
 	Cost transfer_cost; /* of its first run */
 	Cost rescan_cost;	/* of each later one */
-} Shadows;
+} RemoteRels;
 
 /* NULL if it has none. */
-extern Shadows *shadows_of(RelOptInfo *rel);
-extern Shadows *shadows_create(RelOptInfo *rel);
+extern RemoteRels *remote_rels_of(RelOptInfo *rel);
+extern RemoteRels *remote_rels_create(RelOptInfo *rel);
 
 /* Without paths. */
-extern Shadow *shadow_create(RelOptInfo *rel, const Placement *placement);
+extern RemoteRel *remote_rel_create(RelOptInfo *rel, const Distribution *dist);
 
-/* Whether an expression can be part of a shadow with this placement. */
-extern bool shadow_can_evaluate(void *expression, const Placement *placement);
+/* Whether an expression can be part of a remote rel with this distribution. */
+extern bool can_evaluate_remotely(void *expression, const Distribution *dist);
 
 /* Gives a fragment a fallback, if that would ever pay. */
 extern void fragment_set_fallback(PlannerInfo *root, Fragment *fragment, Path *fallback,
 								  Cost transfer_cost, Cost rescan_cost);
 
-/* Replaces the relation's paths by Exchanges over its shadows' unparameterized ones. */
-extern void shadows_gather(PlannerInfo *root, RelOptInfo *rel, Shadows *shadows);
+/* Replaces the relation's paths by Exchanges over its remote rels' unparameterized ones. */
+extern void gather_remote_rels(PlannerInfo *root, RelOptInfo *rel, RemoteRels *remotes);
 
 #endif

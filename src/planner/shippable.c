@@ -77,7 +77,7 @@ static const char *const oid_functions[] = {"hash_", "hashenum", "satisfies_hash
 /* Where a part of an expression is to be evaluated. */
 typedef struct Shipping
 {
-	const Placement *placement;
+	const Distribution *dist;
 	bool is_index_value;  /* PostgreSQL too may evaluate it once, when the scan starts */
 	bool scan_is_certain; /* and that scan starts exactly once */
 } Shipping;
@@ -193,7 +193,7 @@ function_form_is_shippable(Form_pg_proc function)
 			return !has_prefix_in(name, oid_functions);
 		if (function->provolatile == PROVOLATILE_VOLATILE)
 			return has_prefix_in(name, volatile_functions) &&
-				   !((session_is_seeded() || planning.survey.may_seed) &&
+				   !((session_is_seeded() || planning.traits.may_seed) &&
 					 is_random_function(function->oid));
 		return has_prefix_in(name, stable_functions) || is_time_function(function) ||
 			   strcmp(name, "format") == 0;
@@ -276,7 +276,7 @@ is_comparable_on_nodes(Oid type)
 {
 	ListCell *cell;
 
-	foreach (cell, planning.survey.unsortable_types)
+	foreach (cell, planning.traits.unsortable_types)
 	{
 		if (IsBinaryCoercible(type, lfirst_oid(cell)))
 			return false;
@@ -468,7 +468,7 @@ is_argument(Node *node)
 	return has_one_value(node) && has_unshippable_node(node, NULL);
 }
 
-/* What a subquery's pin is in terms of the row that it is evaluated for. */
+/* What a subquery's confining key is in terms of the row that it is evaluated for. */
 static Node *
 substitute_arguments(Node *node, SubPlan *subplan)
 {
@@ -488,21 +488,21 @@ substitute_arguments(Node *node, SubPlan *subplan)
 
 /* Rule 6 */
 static bool
-subplan_is_shippable(SubPlan *subplan, const Placement *placement)
+subplan_is_shippable(SubPlan *subplan, const Distribution *dist)
 {
 	const Fragment *fragment = subplan_fragment(planned_subplan(subplan));
-	const Placement *inside = fragment != NULL ? fragment->placement : NULL;
+	const Distribution *inside = fragment != NULL ? fragment->dist : NULL;
 
 	if (inside == NULL || inside->shuffled || subplan->subLinkType == MULTIEXPR_SUBLINK)
 		return false;
 	if (inside->zone == NULL)
-		return !fragment->unrepeatable || (subplan->parParam != NIL && placement->zone != NULL);
-	if (inside->pin == NULL)
-		return inside->zone->npartitions == 1 && placement->zone != NULL &&
-			   placement->zone->id == inside->zone->id;
-	return placement_holds_key(placement, inside->zone, inside->pin->key,
-							   (List *) substitute_arguments((Node *) inside->pin->fixed, subplan),
-							   false);
+		return !fragment->unrepeatable || (subplan->parParam != NIL && dist->zone != NULL);
+	if (inside->confining_key == NULL)
+		return inside->zone->npartitions == 1 && dist->zone != NULL &&
+			   dist->zone->id == inside->zone->id;
+	return distribution_holds_key(
+		dist, inside->zone, inside->confining_key->key,
+		(List *) substitute_arguments((Node *) inside->confining_key->fixed, subplan), false);
 }
 
 static bool is_unshippable(Node *node, Shipping *shipping);
@@ -608,7 +608,7 @@ is_unshippable(Node *node, Shipping *shipping)
 		return is_unshippable((Node *) ((RestrictInfo *) node)->clause, shipping);
 	if (IsA(node, AlternativeSubPlan))
 		return !choose_alternative((AlternativeSubPlan *) node, shipping);
-	if (IsA(node, SubPlan) && !subplan_is_shippable((SubPlan *) node, shipping->placement))
+	if (IsA(node, SubPlan) && !subplan_is_shippable((SubPlan *) node, shipping->dist))
 		return true;
 	if (must_wait_for_row(node, shipping))
 		return true;
@@ -620,9 +620,9 @@ is_unshippable(Node *node, Shipping *shipping)
 }
 
 bool
-is_shippable(Node *node, const Placement *placement)
+is_shippable(Node *node, const Distribution *dist)
 {
-	return !is_unshippable(node, &(Shipping){placement});
+	return !is_unshippable(node, &(Shipping){dist});
 }
 
 static bool
@@ -668,7 +668,7 @@ is_index_condition(const RelOptInfo *rel, const RestrictInfo *condition)
 bool
 is_shippable_to_index(PlannerInfo *root, const RelOptInfo *rel, const RestrictInfo *condition)
 {
-	Shipping shipping = {&placement_everywhere, true};
+	Shipping shipping = {&distribution_everywhere, true};
 
 	shipping.scan_is_certain =
 		!root->hasPseudoConstantQuals && root->join_info_list == NIL && !is_correlated(root);

@@ -9,9 +9,9 @@
 
 /*
  * Whether an expression, or a list of expressions or RestrictInfos, can be
- * evaluated where the rows of a placement are.
+ * evaluated where the rows of a distribution are.
  */
-extern bool is_shippable(Node *node, const Placement *placement);
+extern bool is_shippable(Node *node, const Distribution *dist);
 
 /* The same for what a node reads from its own catalog, in which nothing can be replaced. */
 extern bool is_shippable_as_written(Node *node);

@@ -9,12 +9,12 @@
 
 typedef struct JoinSides
 {
-	const Shadow *outer;
-	const Shadow *inner;
+	const RemoteRel *outer;
+	const RemoteRel *inner;
 } JoinSides;
 
 /* A list of JoinSides.  Whether each makes this kind of join local is for the caller to find. */
-extern List *shuffled_sides(PlannerInfo *root, const Shadow *outer, const Shadow *inner,
+extern List *shuffled_sides(PlannerInfo *root, const RemoteRel *outer, const RemoteRel *inner,
 							List *clauses);
 
 #endif

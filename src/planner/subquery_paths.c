@@ -1,6 +1,6 @@
 /*
  * subquery_paths.c
- *	  Shadows of the relations that are neither tables nor joins.
+ *	  Remote rels of the relations that are neither tables nor joins.
  */
 #include "postgres.h"
 
@@ -16,10 +16,10 @@
 #define MAX_CONSTANT_ROWS 10000
 
 static bool
-can_scan(RelOptInfo *rel, const Placement *placement)
+can_scan(RelOptInfo *rel, const Distribution *dist)
 {
-	return shadow_can_evaluate(rel->baserestrictinfo, placement) &&
-		   shadow_can_evaluate(rel->reltarget->exprs, placement);
+	return can_evaluate_remotely(rel->baserestrictinfo, dist) &&
+		   can_evaluate_remotely(rel->reltarget->exprs, dist);
 }
 
 /* The subquery's fragment, if that is all of it and may run as part of a larger one. */
@@ -32,44 +32,44 @@ whole_fragment(RelOptInfo *rel, Path *path)
 
 	if (fragment == NULL || fragment->looped || rel->subroot->init_plans != NIL)
 		return NULL;
-	if (fragment->placement->zone == NULL && fragment->unrepeatable)
+	if (fragment->dist->zone == NULL && fragment->unrepeatable)
 		return NULL;
 
 	/* People rely on an aggregate seeing a sorted subquery's rows in order. */
-	if (rel->subroot->parse->sortClause != NIL && !placement_is_single(fragment->placement))
+	if (rel->subroot->parse->sortClause != NIL && !distribution_is_single(fragment->dist))
 		return NULL;
 	return fragment;
 }
 
 static void
-add_subquery_shadow(RelOptInfo *rel, Shadows *found, SubqueryScanPath *path,
-					const Fragment *fragment)
+add_subquery_rel(RelOptInfo *rel, RemoteRels *found, SubqueryScanPath *path,
+				 const Fragment *fragment)
 {
-	const Placement *placement = placement_of_subquery(rel, fragment->placement);
-	Shadow **shadow = placement->zone != NULL ? &found->partitioned : &found->everywhere;
+	const Distribution *dist = distribution_of_subquery(rel, fragment->dist);
+	RemoteRel **remote = dist->zone != NULL ? &found->partitioned : &found->everywhere;
 	SubqueryScanPath *scan;
 
-	if (*shadow != NULL || !can_scan(rel, placement))
+	if (*remote != NULL || !can_scan(rel, dist))
 		return;
 
-	*shadow = shadow_create(rel, placement);
+	*remote = remote_rel_create(rel, dist);
 	scan = palloc(sizeof(SubqueryScanPath));
 	*scan = *path;
-	scan->path.parent = (*shadow)->rel;
+	scan->path.parent = (*remote)->rel;
 	scan->subpath = fragment->path;
 	scan->path.startup_cost = fragment->path->startup_cost;
 	scan->path.total_cost += fragment->path->total_cost - path->subpath->total_cost;
-	if (!placement_is_single(placement))
+	if (!distribution_is_single(dist))
 		scan->path.pathkeys = NIL;
-	add_path((*shadow)->rel, (Path *) scan);
-	set_cheapest((*shadow)->rel);
+	add_path((*remote)->rel, (Path *) scan);
+	set_cheapest((*remote)->rel);
 }
 
 void
 subquery_set_paths(PlannerInfo *root, RelOptInfo *rel)
 {
-	Shadows found = {0};
-	Shadows *shadows;
+	RemoteRels found = {0};
+	RemoteRels *remotes;
 	bool has_fallback = false;
 	ListCell *cell;
 
@@ -79,67 +79,67 @@ subquery_set_paths(PlannerInfo *root, RelOptInfo *rel)
 
 		if (fragment != NULL)
 		{
-			add_subquery_shadow(rel, &found, lfirst(cell), fragment);
+			add_subquery_rel(rel, &found, lfirst(cell), fragment);
 			has_fallback |= fragment->fallback != NULL;
 		}
 	}
 	if (found.partitioned == NULL && found.everywhere == NULL)
 		return;
 
-	shadows = shadows_create(rel);
-	shadows->has_tables = true;
-	shadows->partitioned = found.partitioned;
-	shadows->everywhere = found.everywhere;
+	remotes = remote_rels_create(rel);
+	remotes->has_tables = true;
+	remotes->partitioned = found.partitioned;
+	remotes->everywhere = found.everywhere;
 	if (bms_is_empty(rel->lateral_relids) && !has_fallback)
-		shadows_gather(root, rel, shadows);
+		gather_remote_rels(root, rel, remotes);
 }
 
 void
 append_set_paths(PlannerInfo *root, RelOptInfo *rel)
 {
 	List *infos = NIL;
-	List *placements = NIL;
+	List *dists = NIL;
 	List *paths = NIL;
-	const Placement *placement;
-	Shadows *shadows;
+	const Distribution *dist;
+	RemoteRels *remotes;
 	ListCell *cell;
 
 	foreach (cell, root->append_rel_list)
 	{
 		AppendRelInfo *info = lfirst(cell);
-		Shadows *branch;
+		RemoteRels *branch;
 
 		if (info->parent_relid != rel->relid ||
 			IS_DUMMY_REL(root->simple_rel_array[info->child_relid]))
 			continue;
-		branch = shadows_of(root->simple_rel_array[info->child_relid]);
+		branch = remote_rels_of(root->simple_rel_array[info->child_relid]);
 		if (branch == NULL || branch->partitioned == NULL || branch->fallback != NULL)
 			return;
 		infos = lappend(infos, info);
-		placements = lappend(placements, unconstify(Placement *, branch->partitioned->placement));
+		dists = lappend(dists, unconstify(Distribution *, branch->partitioned->dist));
 		paths = lappend(paths, branch->partitioned->rel->cheapest_total_path);
 	}
 
 	/* The branches' rows would have to be told apart to be locked or rechecked. */
 	if (paths == NIL || !bms_is_empty(rel->lateral_relids) || root->rowMarks != NIL)
 		return;
-	placement = placement_of_append(rel, infos, placements);
+	dist = distribution_of_append(rel, infos, dists);
 
 	/* Rule 10: run a partition at a time, the branches' rows would mix. */
-	if (placement == NULL || (!placement_is_single(placement) && input_order_is_visible(root)))
+	if (dist == NULL || (!distribution_is_single(dist) && input_order_is_visible(root)))
 		return;
 
-	shadows = shadows_create(rel);
-	shadows->has_tables = true;
-	shadows->partitioned = shadow_create(rel, placement);
-	add_path(shadows->partitioned->rel,
-			 (Path *) create_append_path(root, shadows->partitioned->rel, paths, NIL, NIL, NULL, 0,
+	remotes = remote_rels_create(rel);
+	remotes->has_tables = true;
+	remotes->partitioned = remote_rel_create(rel, dist);
+	add_path(remotes->partitioned->rel,
+			 (Path *) create_append_path(root, remotes->partitioned->rel, paths, NIL, NIL, NULL, 0,
 										 false, -1));
-	set_cheapest(shadows->partitioned->rel);
+	set_cheapest(remotes->partitioned->rel);
 
 	/* A merge of sorted branches may be the better way to a LIMIT. */
 	paths = rel->pathlist;
-	shadows_gather(root, rel, shadows);
+	gather_remote_rels(root, rel, remotes);
 	foreach (cell, paths)
 	{
 		if (((Path *) lfirst(cell))->pathkeys != NIL || ((Path *) lfirst(cell))->param_info != NULL)
@@ -147,24 +147,24 @@ append_set_paths(PlannerInfo *root, RelOptInfo *rel)
 	}
 }
 
-Shadows *
-constant_shadows(PlannerInfo *root, RelOptInfo *rel)
+RemoteRels *
+constant_remote_rels(PlannerInfo *root, RelOptInfo *rel)
 {
 	RangeTblEntry *entry;
-	Shadows *shadows;
+	RemoteRels *remotes;
 
 	if (rel->reloptkind != RELOPT_BASEREL || rel->rows > MAX_CONSTANT_ROWS || IS_DUMMY_REL(rel))
 		return NULL;
 	entry = planner_rt_fetch(rel->relid, root);
 	if ((entry->rtekind != RTE_FUNCTION && entry->rtekind != RTE_VALUES &&
 		 entry->rtekind != RTE_RESULT) ||
-		!shadow_can_evaluate(entry->functions, &placement_everywhere) ||
-		!shadow_can_evaluate(entry->values_lists, &placement_everywhere) ||
-		!can_scan(rel, &placement_everywhere))
+		!can_evaluate_remotely(entry->functions, &distribution_everywhere) ||
+		!can_evaluate_remotely(entry->values_lists, &distribution_everywhere) ||
+		!can_scan(rel, &distribution_everywhere))
 		return NULL;
 
-	shadows = shadows_create(rel);
-	shadows->everywhere = MemoryContextAlloc(GetMemoryChunkContext(rel), sizeof(Shadow));
-	*shadows->everywhere = (Shadow){rel, &placement_everywhere};
-	return shadows;
+	remotes = remote_rels_create(rel);
+	remotes->everywhere = MemoryContextAlloc(GetMemoryChunkContext(rel), sizeof(RemoteRel));
+	*remotes->everywhere = (RemoteRel){rel, &distribution_everywhere};
+	return remotes;
 }

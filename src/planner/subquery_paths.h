@@ -1,6 +1,6 @@
 /*
  * subquery_paths.h
- *	  Shadows of the relations that are neither tables nor joins.
+ *	  Remote rels of the relations that are neither tables nor joins.
  */
 #ifndef COLOCATE_SUBQUERY_PATHS_H
 #define COLOCATE_SUBQUERY_PATHS_H
@@ -11,6 +11,6 @@ extern void subquery_set_paths(PlannerInfo *root, RelOptInfo *rel);
 extern void append_set_paths(PlannerInfo *root, RelOptInfo *rel);
 
 /* For VALUES and functions, which any node can evaluate; NULL for anything else. */
-extern Shadows *constant_shadows(PlannerInfo *root, RelOptInfo *rel);
+extern RemoteRels *constant_remote_rels(PlannerInfo *root, RelOptInfo *rel);
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * table_distribution.c
- *	  The placement of a table's rows that pass some conditions.
+ *	  The distribution of a table's rows that pass some conditions.
  *
  * The conditions on a key are brought into the form "one of these
  * alternatives", each of which says what it knows about every column.  Leaving
@@ -199,23 +199,24 @@ fixed_value(List *alternatives, int column)
 	return value != NULL && IsA(value, List) ? NULL : value;
 }
 
-static PlacedKey *
-placed_key(RelOptInfo *rel, const DistTable *table, int number, List *alternatives)
+static DistributionKey *
+distribution_key(RelOptInfo *rel, const DistTable *table, int number, List *alternatives)
 {
-	PlacedKey *placed = palloc0(sizeof(PlacedKey));
+	DistributionKey *dist_key = palloc0(sizeof(DistributionKey));
 
-	placed->key = &table->keys[number];
-	for (int i = 0; i < placed->key->ncolumns; i++)
+	dist_key->key = &table->keys[number];
+	for (int i = 0; i < dist_key->key->ncolumns; i++)
 	{
-		const KeyColumn *column = &placed->key->columns[i];
+		const KeyColumn *column = &dist_key->key->columns[i];
 
-		placed->values = lappend(placed->values, makeVar((int) rel->relid, column->attnum,
-														 column->type, -1, column->collation, 0));
-		placed->fixed = lappend(placed->fixed, fixed_value(alternatives, i));
-		placed->nullable |=
+		dist_key->values =
+			lappend(dist_key->values, makeVar((int) rel->relid, column->attnum, column->type, -1,
+											  column->collation, 0));
+		dist_key->fixed = lappend(dist_key->fixed, fixed_value(alternatives, i));
+		dist_key->nullable |=
 			number > 0 && !(column->not_null && not_null_is_valid(rel, column->attnum));
 	}
-	return placed;
+	return dist_key;
 }
 
 /* Whether a global key holds for the rows that the statement sees. */
@@ -237,54 +238,54 @@ is_enforced(PlannerInfo *root, const Key *key)
 	return true;
 }
 
-const Placement *
-placement_of_table(PlannerInfo *root, RelOptInfo *rel, const DistTable *table, List *conditions,
-				   bool use_directories)
+const Distribution *
+distribution_of_table(PlannerInfo *root, RelOptInfo *rel, const DistTable *table, List *conditions,
+					  bool use_directories)
 {
-	Placement *placement = palloc0(sizeof(Placement));
+	Distribution *dist = palloc0(sizeof(Distribution));
 	List *clauses = extract_actual_clauses(conditions, false);
 
-	placement->zone = table->zone;
-	placement->partitioned = rel->relids;
-	placement->weight = Max(rel->tuples, 1);
+	dist->zone = table->zone;
+	dist->partitioned = rel->relids;
+	dist->partitioned_rows = Max(rel->tuples, 1);
 
 	for (int number = 0; number < table->nkeys; number++)
 	{
 		KeySearch search = {root, rel->relid, &table->keys[number], number == 0};
 		List *alternatives;
-		PlacedKey *key;
+		DistributionKey *key;
 
 		if (number >= table->nplacing_keys && !is_enforced(root, search.key))
 			continue;
 		alternatives = alternatives_of_all(&search, clauses);
-		key = placed_key(rel, table, number, alternatives);
-		placement->keys = lappend(placement->keys, key);
-		if (placement->pin != NULL || table->zone->npartitions == 1 ||
+		key = distribution_key(rel, table, number, alternatives);
+		dist->keys = lappend(dist->keys, key);
+		if (dist->confining_key != NULL || table->zone->npartitions == 1 ||
 			(OidIsValid(key->key->directory) && !use_directories))
 			continue;
 
 		if (!list_member_ptr(key->fixed, NULL))
 		{
-			placement->pin = key;
-			placement->restrictions =
+			dist->confining_key = key;
+			dist->key_restrictions =
 				list_make1(restriction_make(table, number, list_make1(key->fixed)));
 		}
 		else if (all_complete(alternatives))
-			placement->restrictions =
-				lappend(placement->restrictions, restriction_make(table, number, alternatives));
+			dist->key_restrictions =
+				lappend(dist->key_restrictions, restriction_make(table, number, alternatives));
 	}
-	return placement;
+	return dist;
 }
 
-const Placement *
-placement_of_row(const DistTable *table, List *key_values)
+const Distribution *
+distribution_of_row(const DistTable *table, List *key_values)
 {
-	Placement *placement = palloc0(sizeof(Placement));
+	Distribution *dist = palloc0(sizeof(Distribution));
 
-	placement->zone = table->zone;
-	placement->pin = palloc0(sizeof(PlacedKey));
-	placement->pin->key = &table->keys[0];
-	placement->pin->fixed = key_values;
-	placement->restrictions = list_make1(restriction_make(table, 0, list_make1(key_values)));
-	return placement;
+	dist->zone = table->zone;
+	dist->confining_key = palloc0(sizeof(DistributionKey));
+	dist->confining_key->key = &table->keys[0];
+	dist->confining_key->fixed = key_values;
+	dist->key_restrictions = list_make1(restriction_make(table, 0, list_make1(key_values)));
+	return dist;
 }

@@ -38,7 +38,7 @@ typedef struct TableScan
 	RelOptInfo *rel;
 	const DistTable *table;
 	List *shipped; /* RestrictInfos */
-	List *held;
+	List *local;
 } TableScan;
 
 /*
@@ -76,7 +76,7 @@ table_prepare(PlannerInfo *root, RelOptInfo *rel)
 
 /* A condition that may leak must not run before one that a policy put in front of it. */
 static void
-hold_back(TableScan *scan, List *clauses)
+keep_local(TableScan *scan, List *clauses)
 {
 	Index lowest = UINT_MAX;
 	List *shipped = NIL;
@@ -90,18 +90,18 @@ hold_back(TableScan *scan, List *clauses)
 
 		if (list_member_ptr(clauses, clause) ||
 			(clause->security_level > lowest && !clause->leakproof))
-			scan->held = lappend(scan->held, clause);
+			scan->local = lappend(scan->local, clause);
 		else
 			shipped = lappend(shipped, clause);
 	}
 	scan->shipped = shipped;
 }
 
-static const Placement *
-scan_placement(const TableScan *scan, List *join_clauses, bool use_directories)
+static const Distribution *
+scan_distribution(const TableScan *scan, List *join_clauses, bool use_directories)
 {
-	return placement_of_table(scan->root, scan->rel, scan->table,
-							  list_concat_copy(scan->shipped, join_clauses), use_directories);
+	return distribution_of_table(scan->root, scan->rel, scan->table,
+								 list_concat_copy(scan->shipped, join_clauses), use_directories);
 }
 
 static List *
@@ -129,12 +129,12 @@ columns_target(const TableScan *scan, List *expressions, List *conditions)
 }
 
 /* Plans the scan afresh with other conditions and columns, and without any by TID. */
-static Shadow *
+static RemoteRel *
 replan_scan(const TableScan *scan, PathTarget *target)
 {
 	PlannerInfo *root = scan->root;
-	Shadow *shadow = shadow_create(scan->rel, scan_placement(scan, NIL, true));
-	RelOptInfo *rel = shadow->rel;
+	RemoteRel *remote = remote_rel_create(scan->rel, scan_distribution(scan, NIL, true));
+	RelOptInfo *rel = remote->rel;
 	ListCell *cell;
 
 	rel->baserestrictinfo = scan->shipped;
@@ -148,7 +148,7 @@ replan_scan(const TableScan *scan, PathTarget *target)
 	if (planner_rt_fetch(rel->relid, root)->tablesample != NULL)
 	{
 		add_path(rel, create_samplescan_path(root, rel, NULL));
-		return shadow;
+		return remote;
 	}
 
 	rel->indexlist = NIL;
@@ -164,7 +164,7 @@ replan_scan(const TableScan *scan, PathTarget *target)
 	check_index_predicates(root, rel);
 	add_path(rel, create_seqscan_path(root, rel, NULL, 0));
 	create_index_paths(root, rel);
-	return shadow;
+	return remote;
 }
 
 static bool
@@ -181,28 +181,28 @@ has_path_by_tid(const RelOptInfo *rel)
 	return false;
 }
 
-static Shadow *
-partitioned_shadow(const TableScan *scan, const Placement *placement)
+static RemoteRel *
+partitioned_rel(const TableScan *scan, const Distribution *dist)
 {
-	Shadow *shadow;
+	RemoteRel *remote;
 	ListCell *cell;
 
 	if (has_path_by_tid(scan->rel))
-		shadow = replan_scan(scan, scan->rel->reltarget);
+		remote = replan_scan(scan, scan->rel->reltarget);
 	else
 	{
-		shadow = shadow_create(scan->rel, placement);
-		shadow->rel->pathlist = scan->rel->pathlist;
-		foreach (cell, shadow->rel->pathlist)
-			((Path *) lfirst(cell))->parent = shadow->rel;
+		remote = remote_rel_create(scan->rel, dist);
+		remote->rel->pathlist = scan->rel->pathlist;
+		foreach (cell, remote->rel->pathlist)
+			((Path *) lfirst(cell))->parent = remote->rel;
 	}
-	set_cheapest(shadow->rel);
-	return shadow;
+	set_cheapest(remote->rel);
+	return remote;
 }
 
 /* A row is locked on its primary, and each copy has a TID and transaction ids of its own. */
 static bool
-can_read_any_copy(const TableScan *scan)
+can_read_any_replica(const TableScan *scan)
 {
 	RelOptInfo *rel = scan->rel;
 	Bitmapset *columns = NULL;
@@ -217,26 +217,26 @@ can_read_any_copy(const TableScan *scan)
 	}
 	return scan->table->zone->everywhere &&
 		   planner_rt_fetch(rel->relid, scan->root)->tablesample == NULL &&
-		   shadow_can_evaluate(scan->shipped, &placement_everywhere) &&
-		   shadow_can_evaluate(rel->reltarget->exprs, &placement_everywhere);
+		   can_evaluate_remotely(scan->shipped, &distribution_everywhere) &&
+		   can_evaluate_remotely(rel->reltarget->exprs, &distribution_everywhere);
 }
 
-static Shadow *
-everywhere_shadow(const TableScan *scan, const Shadow *partitioned)
+static RemoteRel *
+everywhere_rel(const TableScan *scan, const RemoteRel *partitioned)
 {
-	Shadow *shadow = shadow_create(scan->rel, &placement_everywhere);
+	RemoteRel *remote = remote_rel_create(scan->rel, &distribution_everywhere);
 	ListCell *cell;
 
 	foreach (cell, partitioned->rel->pathlist)
 	{
 		Path *path = lfirst(cell);
 
-		add_path(shadow->rel,
-				 all_leaves_path_create(shadow->rel, path,
-										scan_placement(scan, join_clauses_of(path), false)));
+		add_path(remote->rel,
+				 all_leaves_path_create(remote->rel, path,
+										scan_distribution(scan, join_clauses_of(path), false)));
 	}
-	set_cheapest(shadow->rel);
-	return shadow;
+	set_cheapest(remote->rel);
+	return remote;
 }
 
 static bool
@@ -259,12 +259,12 @@ has_hashable_equality(List *conditions)
 
 /* The rows of a rescanned path, picked out of one transfer of all that it could return. */
 static void
-plan_fallback(const TableScan *original, Path *path, Shadows *result)
+plan_fallback(const TableScan *original, Path *path, RemoteRels *result)
 {
 	TableScan scan = *original;
 	List *varying = NIL;
 	List *conditions;
-	Shadow *superset;
+	RemoteRel *superset;
 	Fragment fragment = {0};
 	Path *transfer;
 	ListCell *cell;
@@ -277,9 +277,9 @@ plan_fallback(const TableScan *original, Path *path, Shadows *result)
 		if (has_runtime_param(clause, NULL) || (contain_var_clause(clause) && can_fail(clause)))
 			varying = lappend(varying, lfirst(cell));
 	}
-	scan.held = NIL;
-	hold_back(&scan, varying);
-	conditions = list_concat_copy(scan.held, join_clauses_of(path));
+	scan.local = NIL;
+	keep_local(&scan, varying);
+	conditions = list_concat_copy(scan.local, join_clauses_of(path));
 	if (contain_volatile_functions((Node *) original->shipped) ||
 		planner_rt_fetch(scan.rel->relid, scan.root)->tablesample != NULL)
 		return;
@@ -290,10 +290,10 @@ plan_fallback(const TableScan *original, Path *path, Shadows *result)
 		return;
 	set_cheapest(superset->rel);
 	fragment.path = superset->rel->cheapest_total_path;
-	fragment.placement = superset->placement;
+	fragment.dist = superset->dist;
 	transfer = (Path *) exchange_path_create(scan.root, superset->rel, &fragment, NIL);
 
-	result->fallback = lookup_path_create(transfer, path, scan.held);
+	result->fallback = lookup_path_create(transfer, path, scan.local);
 	result->transfer_cost = transfer->total_cost;
 	result->rescan_cost =
 		cpu_tuple_cost * (has_hashable_equality(conditions) ? path->rows : transfer->rows);
@@ -302,8 +302,8 @@ plan_fallback(const TableScan *original, Path *path, Shadows *result)
 static Fragment
 rescanned_fragment(const TableScan *scan, Path *path)
 {
-	Fragment fragment = {path, scan_placement(scan, join_clauses_of(path), true)};
-	Shadows found = {0};
+	Fragment fragment = {path, scan_distribution(scan, join_clauses_of(path), true)};
+	RemoteRels found = {0};
 
 	if (path->param_info != NULL || is_correlated(scan->root))
 		plan_fallback(scan, path, &found);
@@ -341,49 +341,49 @@ index_conditions_of(const Path *path)
 
 /* A nested loop on the coordinator can fetch the matches of a few rows by index. */
 static void
-add_parameterized_paths(const TableScan *scan, const Shadow *shadow)
+add_parameterized_paths(const TableScan *scan, const RemoteRel *remote)
 {
 	ListCell *cell;
 
-	foreach (cell, shadow->rel->pathlist)
+	foreach (cell, remote->rel->pathlist)
 	{
 		Path *path = lfirst(cell);
-		Fragment fragment = {path, shadow->placement};
+		Fragment fragment = {path, remote->dist};
 
 		if (path->param_info == NULL ||
-			!is_shippable((Node *) join_clauses_of(path), &placement_everywhere) ||
+			!is_shippable((Node *) join_clauses_of(path), &distribution_everywhere) ||
 			!is_shippable((Node *) list_difference_ptr(index_conditions_of(path), scan->shipped),
-						  &placement_everywhere))
+						  &distribution_everywhere))
 			continue;
-		if (shadow->placement->zone != NULL)
+		if (remote->dist->zone != NULL)
 			fragment = rescanned_fragment(scan, path);
 		add_path(scan->rel, (Path *) exchange_path_create(scan->root, scan->rel, &fragment, NIL));
 	}
 }
 
 static void
-set_shipped_paths(const TableScan *scan, const Placement *placement)
+set_shipped_paths(const TableScan *scan, const Distribution *dist)
 {
 	PlannerInfo *root = scan->root;
-	Shadow *partitioned = partitioned_shadow(scan, placement);
-	Shadows *shadows = shadows_create(scan->rel);
+	RemoteRel *partitioned = partitioned_rel(scan, dist);
+	RemoteRels *remotes = remote_rels_create(scan->rel);
 
-	shadows->has_tables = true;
-	shadows->partitioned = partitioned;
-	if (can_read_any_copy(scan))
-		shadows->everywhere = everywhere_shadow(scan, partitioned);
+	remotes->has_tables = true;
+	remotes->partitioned = partitioned;
+	if (can_read_any_replica(scan))
+		remotes->everywhere = everywhere_rel(scan, partitioned);
 
 	if (is_correlated(root))
 	{
-		plan_fallback(scan, partitioned->rel->cheapest_total_path, shadows);
+		plan_fallback(scan, partitioned->rel->cheapest_total_path, remotes);
 
 		/* min() and max() by index are InitPlans, which would tie the subquery to this node. */
 		if (root->parse->hasAggs)
 			fetch_upper_rel(root, UPPERREL_GROUP_AGG, NULL)->pathlist = NIL;
 	}
 
-	shadows_gather(root, scan->rel, shadows);
-	add_parameterized_paths(scan, shadows->everywhere != NULL ? shadows->everywhere : partitioned);
+	gather_remote_rels(root, scan->rel, remotes);
+	add_parameterized_paths(scan, remotes->everywhere != NULL ? remotes->everywhere : partitioned);
 }
 
 /* The nodes send plain columns, from which the Exchange itself works out the rest. */
@@ -393,16 +393,16 @@ set_projecting_paths(const TableScan *scan)
 	PlannerInfo *root = scan->root;
 	RelOptInfo *rel = scan->rel;
 	ParamPathInfo *lateral = get_baserel_parampathinfo(root, rel, rel->lateral_relids);
-	List *local = list_concat_copy(scan->held, lateral != NULL ? lateral->ppi_clauses : NIL);
-	Shadow *shadow = replan_scan(scan, columns_target(scan, rel->reltarget->exprs, local));
+	List *local = list_concat_copy(scan->local, lateral != NULL ? lateral->ppi_clauses : NIL);
+	RemoteRel *remote = replan_scan(scan, columns_target(scan, rel->reltarget->exprs, local));
 	/* A node's index has reg* values in the order of that node's OIDs. */
-	bool same_order = is_shippable_as_written((Node *) shadow->rel->reltarget->exprs);
+	bool same_order = is_shippable_as_written((Node *) remote->rel->reltarget->exprs);
 	QualCost local_cost;
 	ListCell *cell;
 
 	cost_qual_eval(&local_cost, local, root);
 	rel->pathlist = rel->partial_pathlist = NIL;
-	foreach (cell, shadow->rel->pathlist)
+	foreach (cell, remote->rel->pathlist)
 	{
 		Path *path = lfirst(cell);
 		Fragment fragment;
@@ -437,7 +437,7 @@ refuse_unsupported(const TableScan *scan)
 					   get_rel_name(entry->relid), get_func_name(entry->tablesample->tsmhandler)),
 				errhint("Use BERNOULLI or SYSTEM."));
 	if (contain_var_clause((Node *) entry->tablesample) ||
-		!is_shippable((Node *) entry->tablesample, &placement_everywhere))
+		!is_shippable((Node *) entry->tablesample, &distribution_everywhere))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot sample distributed table \"%s\" with these arguments",
 					   get_rel_name(entry->relid)),
@@ -499,13 +499,13 @@ is_tested_before(const TableScan *scan, RestrictInfo *a, RestrictInfo *b)
 /* A condition must neither fail for a row that an earlier one rejects, nor hide one from its
  * effects. */
 static List *
-add_later_conditions(const TableScan *scan, List *held)
+add_later_conditions(const TableScan *scan, List *local)
 {
-	List *result = list_copy(held);
+	List *result = list_copy(local);
 	ListCell *first;
 	ListCell *second;
 
-	foreach (first, held)
+	foreach (first, local)
 	{
 		RestrictInfo *earlier = lfirst(first);
 
@@ -527,14 +527,14 @@ add_later_conditions(const TableScan *scan, List *held)
  * partitions takes a matching row from each, and so tests rows that lie beyond that place.
  */
 static bool
-stops_in_order(const TableScan *scan, const Placement *placement)
+stops_in_order(const TableScan *scan, const Distribution *dist)
 {
 	PlannerInfo *root = scan->root;
 	RelOptInfo *rel = scan->rel;
 	Path *ordered;
 	double fraction;
 
-	if (root->limit_tuples <= 0 || root->sort_pathkeys == NIL || placement_is_single(placement) ||
+	if (root->limit_tuples <= 0 || root->sort_pathkeys == NIL || distribution_is_single(dist) ||
 		!bms_equal(rel->relids, root->all_baserels))
 		return false;
 	fraction = Min(root->limit_tuples / rel->rows, 1);
@@ -548,13 +548,13 @@ stops_in_order(const TableScan *scan, const Placement *placement)
 }
 
 static bool
-must_stay_here(const TableScan *scan, RestrictInfo *condition, const Placement *placement)
+must_stay_local(const TableScan *scan, RestrictInfo *condition, const Distribution *dist)
 {
 	if (may_use_outer_row(scan->rel, condition))
 		return true;
-	if (!is_shippable((Node *) condition, placement))
+	if (!is_shippable((Node *) condition, dist))
 		return !is_shippable_to_index(scan->root, scan->rel, condition);
-	return stops_in_order(scan, placement) && contain_var_clause((Node *) condition->clause) &&
+	return stops_in_order(scan, dist) && contain_var_clause((Node *) condition->clause) &&
 		   !is_index_condition(scan->rel, condition) &&
 		   !may_compute_ahead(list_make1(condition->clause));
 }
@@ -563,7 +563,7 @@ void
 table_set_paths(PlannerInfo *root, RelOptInfo *rel, const DistTable *table)
 {
 	TableScan scan = {root, rel, table, rel->baserestrictinfo, NIL};
-	const Placement *placement = scan_placement(&scan, NIL, true);
+	const Distribution *dist = scan_distribution(&scan, NIL, true);
 	List *unshippable = NIL;
 	ListCell *cell;
 
@@ -572,13 +572,13 @@ table_set_paths(PlannerInfo *root, RelOptInfo *rel, const DistTable *table)
 	refuse_unsupported(&scan);
 	foreach (cell, rel->baserestrictinfo)
 	{
-		if (must_stay_here(&scan, lfirst(cell), placement))
+		if (must_stay_local(&scan, lfirst(cell), dist))
 			unshippable = lappend(unshippable, lfirst(cell));
 	}
 
 	if (unshippable == NIL && bms_is_empty(rel->lateral_relids) &&
-		is_shippable((Node *) rel->reltarget->exprs, placement))
-		set_shipped_paths(&scan, placement);
+		is_shippable((Node *) rel->reltarget->exprs, dist))
+		set_shipped_paths(&scan, dist);
 	else
 	{
 		/* A subquery that follows a fixed key would lose it if that condition is held back. */
@@ -587,7 +587,7 @@ table_set_paths(PlannerInfo *root, RelOptInfo *rel, const DistTable *table)
 			if (contain_subplans((Node *) ((RestrictInfo *) lfirst(cell))->clause))
 				unshippable = list_append_unique_ptr(unshippable, lfirst(cell));
 		}
-		hold_back(&scan, add_later_conditions(&scan, unshippable));
+		keep_local(&scan, add_later_conditions(&scan, unshippable));
 		set_projecting_paths(&scan);
 	}
 }

@@ -7,20 +7,20 @@
 
 #include "nodes/pathnodes.h"
 
-typedef struct Survey
+typedef struct StatementTraits
 {
 	List *types;			/* those of its values that PostgreSQL does not come with */
 	List *unsortable_types; /* it sorts or groups these by operators that cannot be shipped */
 	bool hides_queries;		/* it reaches a STABLE function that may run some, without naming it */
 	bool runs_volatile_user_code; /* or set_config() */
 	bool calls_random;
-	bool may_seed;			   /* it may call setseed() where the planner does not see that */
-	bool may_change_settings;  /* between two of its rows */
-	bool changes_own_settings; /* even PostgreSQL's own, such as TimeZone */
-} Survey;
+	bool may_seed;				   /* it may call setseed() where the planner does not see that */
+	bool may_change_settings;	   /* between two of its rows */
+	bool changes_builtin_settings; /* even PostgreSQL's own, such as TimeZone */
+} StatementTraits;
 
 /* Fills in planning.survey.  It is called once, wherever planning meets a distributed table. */
-extern void survey_statement(PlannerInfo *root);
+extern void collect_traits(PlannerInfo *root);
 
 /* Whether a function is written in a language that is made for that. */
 extern bool may_run_queries(Oid function);

@@ -242,10 +242,10 @@ step_groups(PlannerInfo *root, const Path *step)
 
 /* Locks taken for rows that are never returned, or out of order, would show. */
 static bool
-locks_can_sink(PlannerInfo *root, const Placement *placement)
+can_push_down_locks(PlannerInfo *root, const Distribution *dist)
 {
 	return root->parent_root == NULL && !planning_cursor() &&
-		   (placement_is_single(placement) ||
+		   (distribution_is_single(dist) ||
 			(root->parse->limitCount == NULL && root->parse->limitOffset == NULL &&
 			 root->parse->sortClause == NIL));
 }
@@ -253,12 +253,12 @@ locks_can_sink(PlannerInfo *root, const Placement *placement)
 static bool
 works_per_partition(PlannerInfo *root, Path *step, const Fragment *fragment, List *wanted)
 {
-	const Placement *placement = fragment->placement;
+	const Distribution *dist = fragment->dist;
 	PathTarget *input = step_input(step)->pathtarget;
 
 	if (IsA(step, LockRowsPath))
-		return locks_can_sink(root, placement);
-	if (placement_is_single(placement))
+		return can_push_down_locks(root, dist);
+	if (distribution_is_single(dist))
 		return true;
 
 	switch (nodeTag(step))
@@ -282,26 +282,26 @@ works_per_partition(PlannerInfo *root, Path *step, const Fragment *fragment, Lis
 		case T_SortPath:
 			return true;
 		default:
-			return placement_keeps_groups(root, placement, step_groups(root, step), input);
+			return distribution_keeps_groups(root, dist, step_groups(root, step), input);
 	}
 }
 
-static const Placement *
-placement_after(const Path *step, const Placement *input)
+static const Distribution *
+distribution_after(const Path *step, const Distribution *input)
 {
 	if (IsA(step, GroupingSetsPath) ||
 		(IsA(step, AggPath) && ((const AggPath *) step)->aggstrategy == AGG_PLAIN))
-		return placement_of_total(input);
+		return distribution_of_plain_agg(input);
 	return input;
 }
 
 static bool
-can_sink(PlannerInfo *root, Path *step, const Fragment *fragment, List *wanted)
+can_push_down(PlannerInfo *root, Path *step, const Fragment *fragment, List *wanted)
 {
 	return !fragment->looped && !IsA(step, ModifyTablePath) &&
 		   works_per_partition(root, step, fragment, wanted) &&
 		   is_shippable((Node *) step_expressions(root, step),
-						placement_after(step, fragment->placement));
+						distribution_after(step, fragment->dist));
 }
 
 /* What these keep, number or list depends on the order of the rows, in which copies differ. */
@@ -427,7 +427,7 @@ bound_input(PlannerInfo *root, Path *input, Node *count, LimitOption option, dou
 		return (Path *) append;
 	}
 	if (exchange == NULL || contain_volatile_functions(count) ||
-		!is_shippable(count, &placement_everywhere))
+		!is_shippable(count, &distribution_everywhere))
 		return input;
 
 	fragment = fragment_loop(root, &exchange->fragment, input->pathkeys);
@@ -442,7 +442,7 @@ split_step(PlannerInfo *root, Path *step, const ExchangePath *exchange)
 {
 	List *order = exchange->base.path.pathkeys;
 	Fragment fragment = fragment_loop(root, &exchange->fragment, order);
-	Path *partial = partial_step_create(root, step, fragment.path, fragment.placement);
+	Path *partial = partial_step_create(root, step, fragment.path, fragment.dist);
 
 	if (partial == NULL)
 		return NULL;
@@ -452,7 +452,7 @@ split_step(PlannerInfo *root, Path *step, const ExchangePath *exchange)
 
 /* Of a projection that cannot sink whole, the subqueries that can follow their rows still do. */
 static Path *
-sink_subqueries(PlannerInfo *root, const Path *step, ExchangePath *exchange)
+push_down_subqueries(PlannerInfo *root, const Path *step, ExchangePath *exchange)
 {
 	PathTarget *target = copy_pathtarget(exchange->base.path.pathtarget);
 	int old_width = list_length(target->exprs);
@@ -464,7 +464,7 @@ sink_subqueries(PlannerInfo *root, const Path *step, ExchangePath *exchange)
 	foreach (cell, step->pathtarget->exprs)
 	{
 		if (contain_subplans(lfirst(cell)) && !contain_volatile_functions(lfirst(cell)) &&
-			is_shippable(lfirst(cell), fragment.placement))
+			is_shippable(lfirst(cell), fragment.dist))
 			add_new_column_to_pathtarget(target, lfirst(cell));
 	}
 	if (list_length(target->exprs) == old_width)
@@ -500,28 +500,27 @@ hashable_groups(PlannerInfo *root, const Path *step)
 static Path *
 regroup_step(PlannerInfo *root, Path *step, const ExchangePath *exchange, List *wanted)
 {
-	const Placement *placement = exchange->fragment.placement;
+	const Distribution *dist = exchange->fragment.dist;
 	RelOptInfo *rel = fetch_upper_rel(root, UPPERREL_FINAL, NULL);
 	List *order = exchange->base.path.pathkeys;
 	Fragment fragment = exchange->fragment;
 	Path *partial = NULL;
 	List *values;
 
-	if (placement_is_single(placement) || !may_redistribute(root, exchange->base.path.rows) ||
+	if (distribution_is_single(dist) || !may_shuffle(root, exchange->base.path.rows) ||
 		(values = hashable_groups(root, step)) == NIL ||
-		!is_shippable((Node *) step_expressions(root, step), &placement_everywhere))
+		!is_shippable((Node *) step_expressions(root, step), &distribution_everywhere))
 		return NULL;
 
-	if (2 * step->rows * node_set_size(placement->zone->primaries) < fragment.path->rows)
+	if (2 * step->rows * node_set_size(dist->zone->primaries) < fragment.path->rows)
 	{
 		Fragment looped = fragment_loop(root, &fragment, order);
 
-		partial = partial_step_create(root, step, looped.path, placement);
+		partial = partial_step_create(root, step, looped.path, dist);
 		if (partial != NULL)
 			fragment = extend(root, &looped, partial, order);
 	}
-	fragment =
-		fragment_rehash(root, rel, &fragment, placement->zone, key_for_values(values), values);
+	fragment = fragment_rehash(root, rel, &fragment, dist->zone, key_for_values(values), values);
 	fragment.path = sorted(root, fragment.path, usable_order(root, fragment.path, order));
 	fragment.path = partial != NULL ? final_step_create(root, step, fragment.path)
 									: step_on(root, step, fragment.path);
@@ -537,7 +536,7 @@ combine_step(PlannerInfo *root, Path *step, ExchangePath *exchange, List *wanted
 
 	if (gathered == NULL)
 		gathered = step_on(root, step, (Path *) exchange);
-	if (regrouped != NULL && (must_redistribute() || regrouped->total_cost < gathered->total_cost))
+	if (regrouped != NULL && (must_shuffle() || regrouped->total_cost < gathered->total_cost))
 		return regrouped;
 	return gathered;
 }
@@ -578,11 +577,11 @@ rewrite(PlannerInfo *root, Path *path, List *wanted)
 
 	if (IsA(path, ModifyTablePath))
 		return step_on(root, path, write_input(root, (ModifyTablePath *) path, input));
-	if (exchange != NULL && can_sink(root, path, &exchange->fragment, wanted))
+	if (exchange != NULL && can_push_down(root, path, &exchange->fragment, wanted))
 	{
 		Fragment fragment = extend(root, &exchange->fragment, path, input->pathkeys);
 
-		fragment.placement = placement_after(path, fragment.placement);
+		fragment.dist = distribution_after(path, fragment.dist);
 		fragment.unrepeatable |= !is_repeatable(root, path);
 		return gather(root, &fragment, wanted);
 	}
@@ -590,7 +589,7 @@ rewrite(PlannerInfo *root, Path *path, List *wanted)
 		input = bound_input(root, input, rows_needed((LimitPath *) path),
 							((LimitPath *) path)->limitOption, path->rows);
 	else if (exchange != NULL && IsA(path, ProjectionPath))
-		input = sink_subqueries(root, path, exchange);
+		input = push_down_subqueries(root, path, exchange);
 	else if (exchange != NULL)
 		return combine_step(root, path, exchange, wanted);
 	return step_on(root, path, input);

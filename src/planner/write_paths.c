@@ -275,7 +275,7 @@ expressions_are_shippable(const Write *write)
 								 path->onconflict->onConflictWhere);
 
 	/* These run above the partition loop, where no subquery can follow a row's partition. */
-	return is_shippable((Node *) expressions, &placement_everywhere) &&
+	return is_shippable((Node *) expressions, &distribution_everywhere) &&
 		   constraints_are_shippable(write) && !returns_tableoid(write);
 }
 
@@ -316,7 +316,7 @@ could_run_on_nodes(const Write *write)
 }
 
 static bool
-rows_stay(const Write *write, const Placement *placement)
+rows_stay(const Write *write, const Distribution *dist)
 {
 	ListCell *cell;
 
@@ -325,7 +325,7 @@ rows_stay(const Write *write, const Placement *placement)
 		List *key = inserted_key(write, lfirst(cell));
 
 		if (key == NIL ||
-			!placement_holds_key(placement, write->table->zone, &write->table->keys[0], key, true))
+			!distribution_holds_key(dist, write->table->zone, &write->table->keys[0], key, true))
 			return false;
 	}
 	return true;
@@ -350,10 +350,10 @@ upsert_fragment(const Write *write, Path *input, Fragment *fragment)
 		return false;
 	key = inserted_key(write, linitial(write->inserts));
 	if (key == NIL || contain_volatile_functions((Node *) key) ||
-		!is_shippable((Node *) input->pathtarget->exprs, &placement_everywhere) ||
+		!is_shippable((Node *) input->pathtarget->exprs, &distribution_everywhere) ||
 		contain_subplans((Node *) key))
 		return false;
-	*fragment = (Fragment){input, placement_of_row(write->table, key)};
+	*fragment = (Fragment){input, distribution_of_row(write->table, key)};
 	return true;
 }
 
@@ -367,11 +367,11 @@ shuffled_fragment(const Write *write, const ExchangePath *exchange, Fragment *fr
 
 	if (exchange == NULL || write->path->operation != CMD_INSERT ||
 		exchange->base.path.pathkeys != NIL ||
-		!may_redistribute(root, exchange->base.path.rows / INSERT_SHUFFLE_FACTOR))
+		!may_shuffle(root, exchange->base.path.rows / INSERT_SHUFFLE_FACTOR))
 		return false;
 
 	/* Rows from one place may have been sorted there, and RETURNING would show their order. */
-	if (write->path->returningLists != NIL && placement_is_single(exchange->fragment.placement))
+	if (write->path->returningLists != NIL && distribution_is_single(exchange->fragment.dist))
 		return false;
 	values = inserted_key(write, linitial(write->inserts));
 	if (values == NIL || key_for_values(values) == NULL)
@@ -394,7 +394,7 @@ input_on_nodes(const Write *write, Path *input)
 	Fragment fragment;
 
 	if (exchange != NULL && !exchange->fragment.looped && input->pathkeys == NIL &&
-		rows_stay(write, exchange->fragment.placement))
+		rows_stay(write, exchange->fragment.dist))
 		fragment = exchange->fragment;
 	else if (!upsert_fragment(write, input, &fragment) &&
 			 !shuffled_fragment(write, exchange, &fragment))
@@ -439,7 +439,7 @@ lock_ahead_mode(const Write *write)
 	CmdType operation = write->path->operation;
 
 	if (operation == CMD_INSERT || (operation == CMD_MERGE && !merge_changes_every_match(write)) ||
-		fires_triggers(write, true) || planning.survey.runs_volatile_user_code)
+		fires_triggers(write, true) || planning.traits.runs_volatile_user_code)
 		return NO_LOCK_AHEAD;
 	return operation == CMD_DELETE ? LockTupleExclusive : LockTupleNoKeyExclusive;
 }
@@ -449,7 +449,7 @@ input_on_coordinator(const Write *write, Path *input)
 {
 	ExchangePath *exchange = plain_exchange(input);
 	bool to_one = inserts_one_row(write, input) ||
-				  (exchange != NULL && exchange->fragment.placement->pin != NULL &&
+				  (exchange != NULL && exchange->fragment.dist->confining_key != NULL &&
 				   write->inserts == NIL && !updates_a_key(write));
 
 	return dispatch_path_create(
