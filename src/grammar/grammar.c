@@ -21,9 +21,6 @@
 #include "grammar/redirect.h"
 #include "grammar/syntax.h"
 
-/* Stands in for a statement that is replaced whole.  None of those is shorter. */
-#define PLACEHOLDER "CALL p()"
-
 #define NO_ERROR (-1)
 
 typedef struct Syntax
@@ -61,27 +58,6 @@ static const Syntax syntaxes[] = {
 };
 
 static bool grammar_enabled = true;
-
-void
-hide_text(Translation *translation, int start, int end)
-{
-	memset(translation->stock_text + start, ' ', end - start);
-	translation->changed = true;
-}
-
-void
-hide_tokens(Translation *translation, const Reader *reader, int first)
-{
-	hide_text(translation, reader->tokens[first].start, peek(reader, -1)->end);
-}
-
-void
-replace_statement(Translation *translation, const Reader *reader, Node *replacement)
-{
-	hide_tokens(translation, reader, 0);
-	memcpy(translation->stock_text + translation->start, PLACEHOLDER, strlen(PLACEHOLDER));
-	translation->replacement = replacement;
-}
 
 /* From an error's position, which counts characters from 1, to an offset in bytes. */
 static int

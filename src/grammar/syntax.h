@@ -35,6 +35,10 @@ extern void hide_tokens(Translation *translation, const Reader *reader, int firs
 /* Hides all tokens, which must have been read. */
 extern void replace_statement(Translation *translation, const Reader *reader, Node *replacement);
 
+extern DefElem *table_option(const char *name, const char *value, int location);
+extern DefElem *table_notice(const char *message);
+extern char *join_names(List *names, const char *separator);
+
 /*
  * Each of these starts after the words that grammar.c knows the statement by,
  * and is called only if PostgreSQL has rejected the statement.
@@ -51,29 +55,12 @@ extern const char *expect_zone_name(Reader *reader);
 /* "CREATE ZONE" and so on for a statement that was written so, and otherwise NULL. */
 extern const char *zone_statement_tag(const Node *statement);
 
-/* table_syntax.c */
-extern DefElem *table_option(const char *name, const char *value, int location);
-extern DefElem *table_notice(const char *message);
-extern char *join_names(List *names, const char *separator);
-
-/* element_syntax.c: what must go from the list of columns for PostgreSQL to read it. */
-typedef struct Omissions
-{
-	List *ranges;	   /* offsets, alternating between start and end */
-	bool unmistakable; /* one is new syntax even in a table that has none of our clauses */
-} Omissions;
-
-extern Omissions find_omissions(const Reader *reader, Translation *translation);
-extern void apply_omissions(Translation *translation, const Omissions *omissions);
-
-/* ignite_syntax.c: these two start after WITH. */
+/* dialect_options.c: the first two start after WITH. */
 extern bool at_ignite_options(const Reader *reader);
 extern List *read_ignite_options(Reader *reader, Translation *translation, int location);
+extern List *read_snappy_options(Reader *reader, Translation *translation, int location);
 
 /* A quick guess at whether the scanner would take WITH "..." for a name, and cut it short. */
 extern bool has_long_cache_options(const char *text);
-
-/* snappy_syntax.c */
-extern List *read_snappy_options(Reader *reader, Translation *translation, int location);
 
 #endif

@@ -8,7 +8,7 @@
 
 #include "catalog/catalog_cache.h"
 #include "http/metrics.h"
-#include "http/node.h"
+#include "http/status.h"
 #include "monitor/statements.h"
 #include "remote/command.h"
 #include "transaction/standing.h"

@@ -6,9 +6,8 @@
 
 #include "http/formation.h"
 #include "http/metrics.h"
-#include "http/node.h"
 #include "http/routes.h"
-#include "http/topology.h"
+#include "http/status.h"
 
 #define API "/management/v1/"
 

@@ -4,6 +4,9 @@
  */
 #include "postgres.h"
 
+#include <arpa/inet.h>
+#include <netinet/in.h>
+
 #include "http/settings.h"
 #include "secret_setting.h"
 
@@ -60,4 +63,15 @@ http_settings_init(void)
 		"colocate.seed_nodes", "The servers of which the management API forms a cluster.",
 		"Each is name=URI, and commas separate them.", &blank_seed_nodes, "", PGC_SIGHUP,
 		GUC_SUPERUSER_ONLY, secret_setting_check, assign_seed_nodes, show_seed_nodes);
+}
+
+bool
+address_is_loopback(const char *address)
+{
+	struct in_addr v4;
+	struct in6_addr v6;
+
+	if (inet_pton(AF_INET, address, &v4) == 1)
+		return ntohl(v4.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+	return inet_pton(AF_INET6, address, &v6) == 1 && IN6_IS_ADDR_LOOPBACK(&v6);
 }

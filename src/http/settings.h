@@ -20,4 +20,7 @@ extern HttpSettings http_settings;
 
 extern void http_settings_init(void);
 
+/* False for anything but a numeric address. */
+extern bool address_is_loopback(const char *address);
+
 #endif

@@ -39,7 +39,7 @@ typedef struct Check
 	StringInfo faults;
 } Check;
 
-/* Says what is wrong with a row's place, or returns NULL.  verify_chains.c sees to chained rows. */
+/* Says what is wrong with a row's place, or returns NULL.  verify_chain() sees to chained rows. */
 static char *
 misplacement(const Check *check, TupleTableSlot *slot, int partition)
 {

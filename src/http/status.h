@@ -1,9 +1,9 @@
 /*
- * node.h
- *	  What the management API tells of this node.  None of it asks another.
+ * status.h
+ *	  What the management API tells of this node and its cluster.
  */
-#ifndef COLOCATE_HTTP_NODE_H
-#define COLOCATE_HTTP_NODE_H
+#ifndef COLOCATE_HTTP_STATUS_H
+#define COLOCATE_HTTP_STATUS_H
 
 #include "http/response.h"
 
@@ -17,5 +17,8 @@ extern void answer_health(const StringInfoData *request, Response *response);
 extern void answer_node_state(const StringInfoData *request, Response *response);
 extern void answer_node_info(const StringInfoData *request, Response *response);
 extern void answer_node_version(const StringInfoData *request, Response *response);
+extern void answer_cluster_state(const StringInfoData *request, Response *response);
+extern void answer_physical_topology(const StringInfoData *request, Response *response);
+extern void answer_logical_topology(const StringInfoData *request, Response *response);
 
 #endif
