@@ -256,7 +256,11 @@ grammar_parse(const char *text)
 	List *volatile statements = NIL;
 	ErrorData *volatile stock_error = NULL;
 
-	/* The scanner's notice about a truncated name would be untrue, so it is not let out. */
+	/*
+	 * PostgreSQL's scanner takes WITH "..." for a name, and would tell the client
+	 * that it has cut a long one short.  We read it whole, so in that case the
+	 * path that mutes the scanner goes first.
+	 */
 	if (has_long_cache_options(text) && (statements = parse_new_syntax(text, false)) != NIL)
 		return statements;
 

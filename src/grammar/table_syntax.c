@@ -12,6 +12,9 @@
 
 #include "grammar/syntax.h"
 
+/* For rejected_at, once PostgreSQL's error has turned out to be at words that we omit. */
+#define REJECTION_EXPLAINED PG_INT32_MAX
+
 typedef struct Clause
 {
 	const char *words;
@@ -42,7 +45,7 @@ omit(Reader *reader, Translation *translation, Omissions *omissions, int count)
 
 	/* PostgreSQL may stop a token early, as at WITH before LOCAL.  An earlier error is its own. */
 	if (translation->rejected_at >= peek(reader, -1)->start && translation->rejected_at < end)
-		translation->rejected_at = PG_INT32_MAX;
+		translation->rejected_at = REJECTION_EXPLAINED;
 	omissions->ranges = lappend_int(lappend_int(omissions->ranges, peek(reader, 0)->start), end);
 	reader->position += count;
 }
@@ -143,7 +146,7 @@ static void
 apply_omissions(Translation *translation, const Omissions *omissions)
 {
 	/* In an ordinary table, INT(11) stays the error that it is. */
-	if (!translation->changed && (translation->rejected_at != PG_INT32_MAX ||
+	if (!translation->changed && (translation->rejected_at != REJECTION_EXPLAINED ||
 								  !(omissions->unmistakable || every_table_is_distributed())))
 		return;
 

@@ -39,11 +39,11 @@ typedef struct Scanner
 } Scanner;
 
 /* Where an error raised while decoding a token points. */
-typedef struct Place
+typedef struct ErrorPosition
 {
 	const char *text;
 	int offset;
-} Place;
+} ErrorPosition;
 
 Reader *
 reader_create(const char *text)
@@ -350,19 +350,19 @@ expect_end(Reader *reader)
 }
 
 static void
-point_at_place(void *arg)
+point_at_token(void *arg)
 {
-	Place *place = arg;
+	ErrorPosition *position = arg;
 
-	offset_errposition(place->text, place->offset);
+	offset_errposition(position->text, position->offset);
 }
 
 /* Only PostgreSQL's parser decodes U&"..." and U&'...', so it is given the token to select. */
 static const char *
 decode_unicode(const Reader *reader, const Token *token)
 {
-	Place place = {reader->text, token->start};
-	ErrorContextCallback callback = {error_context_stack, point_at_place, &place};
+	ErrorPosition position = {reader->text, token->start};
+	ErrorContextCallback callback = {error_context_stack, point_at_token, &position};
 	char *query = psprintf("SELECT %.*s", token->end - token->start, reader->text + token->start);
 	SelectStmt *select;
 	Node *value;

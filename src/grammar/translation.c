@@ -30,6 +30,7 @@ void
 replace_statement(Translation *translation, const Reader *reader, Node *replacement)
 {
 	hide_tokens(translation, reader, 0);
+	Assert(peek(reader, -1)->end - translation->start >= strlen(PLACEHOLDER));
 	memcpy(translation->stock_text + translation->start, PLACEHOLDER, strlen(PLACEHOLDER));
 	translation->replacement = replacement;
 }
@@ -41,7 +42,7 @@ table_option(const char *name, const char *value, int location)
 							   DEFELEM_UNSPEC, location);
 }
 
-/* It is given when the table is created, and not whenever the text is parsed. */
+/* A NOTICE travels as an option, so that it is given when the table is created, not when parsed. */
 DefElem *
 table_notice(const char *message)
 {

@@ -18,11 +18,11 @@
 #define SCALE_UP_KEY "data_nodes_auto_adjust_scale_up"
 #define SCALE_DOWN_KEY "data_nodes_auto_adjust_scale_down"
 
-/* An option in the parenthesised spelling. */
+/* An option, and how the parenthesised spelling has it. */
 typedef struct Phrase
 {
-	const char *words;
-	const char *key;
+	const char *words;	/* NULL if it can only be written as key = value */
+	const char *key;	/* its name in zone_options.c */
 	TokenKind argument; /* TOKEN_END if the words imply the value */
 	const char *value;
 } Phrase;
@@ -40,9 +40,9 @@ static const Phrase phrases[] = {
 	{"auto scale down", SCALE_DOWN_KEY, TOKEN_NUMBER},
 	{"consistency mode", "consistency_mode", TOKEN_STRING},
 	{"distribution algorithm", "distribution_algorithm", TOKEN_STRING},
+	{NULL, "storage_profiles"},
+	{NULL, "data_nodes_auto_adjust"},
 };
-
-static const char *const keys_without_phrase[] = {"storage_profiles", "data_nodes_auto_adjust"};
 
 static const char *const spelling_hint =
 	"Write zone options as WITH PARTITIONS = 25, REPLICAS = 2 or as (PARTITIONS 25, REPLICAS 2).";
@@ -103,7 +103,7 @@ zone_statement_tag(const Node *statement)
 	const TypeCast *action = call && call->args ? linitial(call->args) : NULL;
 	const char *name;
 
-	/* What the user wrote has a location. */
+	/* A CALL that the user wrote has locations, and one from zone_ddl_call() has none. */
 	if (!action || !IsA(action, TypeCast) || !IsA(action->arg, A_Const) ||
 		((A_Const *) action->arg)->location >= 0 ||
 		strcmp(strVal(llast(call->funcname)), "zone_ddl") != 0)
@@ -139,9 +139,6 @@ expect_key(Reader *reader)
 	for (int i = 0; i < lengthof(phrases); i++)
 		if (pg_strcasecmp(key, phrases[i].key) == 0)
 			return phrases[i].key;
-	for (int i = 0; i < lengthof(keys_without_phrase); i++)
-		if (pg_strcasecmp(key, keys_without_phrase[i]) == 0)
-			return keys_without_phrase[i];
 	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg("unrecognized zone option \"%s\"", key),
 			errhint("The options are PARTITIONS, REPLICAS, STORAGE_PROFILES, DATA_NODES_FILTER, "
@@ -180,7 +177,7 @@ read_phrase(Reader *reader, List *options)
 	{
 		const Phrase *phrase = &phrases[i];
 
-		if (!accept_words(reader, phrase->words))
+		if (phrase->words == NULL || !accept_words(reader, phrase->words))
 			continue;
 		if (phrase->argument == TOKEN_END)
 			return add_option(options, phrase->key, phrase->value);
