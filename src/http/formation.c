@@ -33,7 +33,7 @@
 	"SET debug_print_plan = off; SET default_transaction_isolation = 'read committed'"
 
 /* It is taken on each seed, so it must not span them.  The keys spell "colo" and "init". */
-#define TAKE_TURN                                                                                  \
+#define LOCK_FORMATION                                                                             \
 	"SET colocate.local_advisory_locks = on; SELECT pg_advisory_lock(1668246639, 1768843636); "    \
 	"RESET colocate.local_advisory_locks"
 
@@ -168,7 +168,7 @@ default_nodes(List *known)
  * that it leaves out.  A bad body raises an error, which the response will call a 400.
  */
 static InitRequest
-init_request_read(const StringInfoData *body, List *known, Response *response)
+read_init_request(const StringInfoData *body, List *known, Response *response)
 {
 	HttpStatus usual_status = response->error_status;
 	JsonbContainer *object;
@@ -216,7 +216,7 @@ answer_repeated_init(const StringInfoData *body, Response *response)
 	cluster = cluster_get();
 	foreach_node_id (node, cluster->roster)
 		members = lappend(members, cluster->members[node].name);
-	request = init_request_read(body, members, response);
+	request = read_init_request(body, members, response);
 
 	differing = command_run(NODE_SET(cluster->self), EFFECT_READS,
 							"SELECT FROM colocate.cluster "
@@ -249,9 +249,13 @@ has_extension(const Seed *seed)
 	return has_rows(seed, "SELECT FROM pg_extension WHERE extname = 'colocate'");
 }
 
-/* In order of name, so that two attempts cannot deadlock.  The locks end with the connections. */
+/*
+ * Two nodes may be asked to form the cluster at once, and each would then take
+ * back the credentials that the other has just given out.  Both lock the seeds
+ * in order of name, so they cannot deadlock.  The locks end with the connections.
+ */
 static void
-take_turn(List *seeds)
+lock_seeds(List *seeds)
 {
 	ListCell *cell;
 
@@ -268,7 +272,7 @@ take_turn(List *seeds)
 			ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 					errmsg("the user of seed \"%s\" is not a superuser", seed->name),
 					errhint("Change that entry of colocate.seed_nodes."));
-		connection_run(seed->connection, SESSION_SETUP "; " TAKE_TURN, 0, NULL);
+		connection_run(seed->connection, SESSION_SETUP "; " LOCK_FORMATION, 0, NULL);
 	}
 }
 
@@ -321,7 +325,12 @@ join_seeds(List *seeds, const Seed *self, const InitRequest *request)
 
 	connection_run(here, "CREATE EXTENSION IF NOT EXISTS colocate", 0, NULL);
 
-	/* The others may have to ask this node about the outcome, so its role is committed first. */
+	/*
+	 * A seed that is left with the second transaction prepared logs in here to
+	 * ask for the outcome.  Were the role for that created in the same
+	 * transaction, an abort would leave it unable to ask.  So the role is
+	 * committed first, without the UUID that marks a cluster as formed.
+	 */
 	connection_run(here, "BEGIN", 0, NULL);
 	connection_run(here, "SELECT colocate.init_cluster($1, $2, $3)", 3,
 				   (const char *[]){request->cluster_name, self->name, self->conninfo});
@@ -418,15 +427,15 @@ answer_init(const StringInfoData *body, Response *response)
 	foreach (cell, seeds)
 		if (lfirst(cell) != self && ((Seed *) lfirst(cell))->connection != NULL)
 			reachable = lappend(reachable, ((Seed *) lfirst(cell))->name);
-	request = init_request_read(body, reachable, response);
+	request = read_init_request(body, reachable, response);
 	if (self == NULL)
 		ereport(ERROR, errcode(ERRCODE_CONFIG_FILE_ERROR),
 				errmsg("colocate.seed_nodes does not name this node, \"%s\"", seed_name()),
 				errhint("List all nodes there, and give this one's name in colocate.seed_name."));
-	take_turn(seeds);
+	lock_seeds(seeds);
 	check_is_here(self);
 
-	/* Another node may have had its turn meanwhile. */
+	/* Another node may have formed the cluster while we waited for its locks. */
 	AcceptInvalidationMessages();
 	answer_repeated_init(body, response);
 	if (response->status != HTTP_UNANSWERED)

@@ -1,9 +1,13 @@
 /*
  * handler.c
- *	  The process behind a lane, which answers requests from the database.
+ *	  The background workers that answer the listener's requests from the database.
  *
- * Between requests it has no transaction and no connection to another node, and
- * it leaves when something wants the database to itself.
+ * The listener runs the first part of this file, and a handler the second.  A
+ * request is its route's index in one byte, and its body.  A reply is an
+ * HttpStatus and a body.
+ *
+ * Between requests a handler has no transaction and no connection to another
+ * node, and it leaves when something wants the database to itself.
  */
 #include "postgres.h"
 
@@ -16,7 +20,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "http/lane.h"
+#include "http/handler.h"
 #include "http/settings.h"
 #include "http/status.h"
 #include "remote/dial.h"
@@ -24,7 +28,10 @@
 #include "transaction/process.h"
 #include "transaction/standing.h"
 
-/* A node that is polled keeps its place among the server's workers. */
+/* A segment holds the queue of requests and then that of replies. */
+#define QUEUE_SIZE (2 * MAX_REQUEST_BODY)
+
+/* An idle handler stays this long, so that regular polling never has to find a free worker slot. */
 #define LINGER_MS 120000
 
 #define NAP_MS 500
@@ -36,85 +43,88 @@ PGDLLEXPORT void colocate_http_handler_main(Datum arg);
 
 /* The process leaves when it finds the queues abandoned. */
 static void
-lane_close(Lane *lane)
+handler_stop(HttpHandler *handler)
 {
-	shm_mq_detach(lane->requests);
-	shm_mq_detach(lane->replies);
-	dsm_detach(lane->segment);
-	pfree(lane->process);
-	*lane = (Lane){0};
+	shm_mq_detach(handler->requests);
+	shm_mq_detach(handler->replies);
+	dsm_detach(handler->segment);
+	pfree(handler->process);
+	*handler = (HttpHandler){0};
 }
 
 static bool
-lane_open(Lane *lane, LaneId id)
+handler_start(HttpHandler *handler, HandlerKind kind)
 {
 	BackgroundWorker process =
 		process_describe("colocate http handler", "colocate_http_handler_main");
-	dsm_segment *segment = dsm_create(2 * LANE_QUEUE_SIZE, DSM_CREATE_NULL_IF_MAXSEGMENTS);
+	dsm_segment *segment = dsm_create(2 * QUEUE_SIZE, DSM_CREATE_NULL_IF_MAXSEGMENTS);
 	MemoryContext caller;
 	shm_mq *requests;
 	shm_mq *replies;
 
 	if (segment == NULL)
 		return false;
-	requests = shm_mq_create(dsm_segment_address(segment), LANE_QUEUE_SIZE);
-	replies = shm_mq_create((char *) requests + LANE_QUEUE_SIZE, LANE_QUEUE_SIZE);
+	requests = shm_mq_create(dsm_segment_address(segment), QUEUE_SIZE);
+	replies = shm_mq_create((char *) requests + QUEUE_SIZE, QUEUE_SIZE);
 	shm_mq_set_sender(requests, MyProc);
 	shm_mq_set_receiver(replies, MyProc);
 
 	process.bgw_restart_time = BGW_NEVER_RESTART;
 	process.bgw_notify_pid = MyProcPid;
 	process.bgw_main_arg = UInt32GetDatum(dsm_segment_handle(segment));
-	process.bgw_extra[0] = (char) id;
+	process.bgw_extra[0] = (char) kind;
 
 	caller = MemoryContextSwitchTo(TopMemoryContext);
-	if (RegisterDynamicBackgroundWorker(&process, &lane->process))
+	if (RegisterDynamicBackgroundWorker(&process, &handler->process))
 	{
-		lane->segment = segment;
-		lane->requests = shm_mq_attach(requests, segment, lane->process);
-		lane->replies = shm_mq_attach(replies, segment, lane->process);
+		handler->segment = segment;
+		handler->requests = shm_mq_attach(requests, segment, handler->process);
+		handler->replies = shm_mq_attach(replies, segment, handler->process);
 	}
 	else
 		dsm_detach(segment);
 	MemoryContextSwitchTo(caller);
-	return lane->segment != NULL;
+	return handler->segment != NULL;
 }
 
 bool
-lane_send(Lane *lane, LaneId id, const HttpRoute *route, const char *body, size_t length)
+handler_send(HttpHandler *handler, HandlerKind kind, const HttpRoute *route, const char *body,
+			 size_t length)
 {
 	char index = (char) (route - http_routes);
 	shm_mq_iovec parts[] = {{&index, 1}, {body, length}};
 
-	if (lane->segment == NULL && !lane_open(lane, id))
+	/* The queue is empty and has room for any request, so the send below never has to wait. */
+	Assert(handler->running == NULL && length <= MAX_REQUEST_BODY);
+	if (handler->segment == NULL && !handler_start(handler, kind))
 		return false;
 
-	/* If the process has just gone, lane_poll() finds out. */
-	(void) shm_mq_sendv(lane->requests, parts, lengthof(parts), true, true);
-	lane->running = route;
+	/* If the process has just gone, handler_poll() finds out. */
+	(void) shm_mq_sendv(handler->requests, parts, lengthof(parts), true, true);
+	handler->running = route;
 	return true;
 }
 
 bool
-lane_poll(Lane *lane, Response *response)
+handler_poll(HttpHandler *handler, Response *response)
 {
-	bool was_running = lane->running != NULL;
+	bool was_running = handler->running != NULL;
 	shm_mq_result result;
 	Size length;
 	void *reply;
 
-	if (lane->segment == NULL)
+	if (handler->segment == NULL)
 		return false;
-	result = shm_mq_receive(lane->replies, &length, &reply, true);
+	result = shm_mq_receive(handler->replies, &length, &reply, true);
 	if (result == SHM_MQ_WOULD_BLOCK)
 	{
-		if (!was_running && steady_clock() - lane->last_used > LINGER_MS)
-			lane_close(lane);
+		if (!was_running && steady_clock() - handler->last_used > LINGER_MS)
+			handler_stop(handler);
 		return false;
 	}
 	if (result == SHM_MQ_DETACHED)
 	{
-		lane_close(lane);
+		handler_stop(handler);
 		respond_problem(
 			response, HTTP_UNAVAILABLE, http_reason(HTTP_UNAVAILABLE),
 			"The database did not answer. See colocate.http_database and the server's log.", NULL);
@@ -124,13 +134,14 @@ lane_poll(Lane *lane, Response *response)
 	memcpy(&response->status, reply, sizeof(HttpStatus));
 	appendBinaryStringInfo(response->body, (char *) reply + sizeof(HttpStatus),
 						   length - sizeof(HttpStatus));
-	lane->running = NULL;
-	lane->last_used = steady_clock();
+	handler->running = NULL;
+	handler->last_used = steady_clock();
 	return true;
 }
 
 static void
-run_route(const HttpRoute *route, LaneId lane, const StringInfoData *request, Response *response)
+run_route(const HttpRoute *route, HandlerKind kind, const StringInfoData *request,
+		  Response *response)
 {
 	if ((route->flags & ROUTE_FORMS_CLUSTER) == 0 && node_timeout > MAX_NODE_TIMEOUT_MS)
 		set_config_option("colocate.node_timeout", CppAsString2(MAX_NODE_TIMEOUT_MS), PGC_SUSET,
@@ -138,12 +149,12 @@ run_route(const HttpRoute *route, LaneId lane, const StringInfoData *request, Re
 	if ((route->flags & ROUTE_NEEDS_CLUSTER) != 0 && !cluster_is_formed())
 		respond_problem(response, HTTP_CONFLICT, "Cluster is not initialized",
 						"Form it with POST /management/v1/cluster/init.", NULL);
-	else if (route->answers[lane] != NULL)
-		route->answers[lane](request, response);
+	else if (route->answers[kind] != NULL)
+		route->answers[kind](request, response);
 }
 
 static void
-answer(const HttpRoute *route, LaneId lane, const StringInfoData *request, Response *response)
+answer(const HttpRoute *route, HandlerKind kind, const StringInfoData *request, Response *response)
 {
 	MemoryContext context = CurrentMemoryContext;
 
@@ -152,7 +163,7 @@ answer(const HttpRoute *route, LaneId lane, const StringInfoData *request, Respo
 		SetCurrentStatementStartTimestamp();
 		StartTransactionCommand();
 		PushActiveSnapshot(GetTransactionSnapshot());
-		run_route(route, lane, request, response);
+		run_route(route, kind, request, response);
 		PopActiveSnapshot();
 		CommitTransactionCommand();
 	}
@@ -192,14 +203,14 @@ as_utf8(StringInfo text)
 }
 
 static void
-serve(const char *message, Size length, LaneId lane, shm_mq_handle *replies)
+serve(const char *message, Size length, HandlerKind kind, shm_mq_handle *replies)
 {
 	Response response = {.body = makeStringInfo(), .error_status = HTTP_UNAVAILABLE};
 	StringInfo request = makeStringInfo();
 	shm_mq_iovec parts[2] = {{(char *) &response.status, sizeof(HttpStatus)}};
 
 	appendBinaryStringInfo(request, message + 1, length - 1);
-	answer(&http_routes[(unsigned char) message[0]], lane, request, &response);
+	answer(&http_routes[(unsigned char) message[0]], kind, request, &response);
 	parts[1].data = as_utf8(response.body);
 	parts[1].len = strlen(parts[1].data);
 	(void) shm_mq_sendv(replies, parts, lengthof(parts), false, true);
@@ -217,7 +228,7 @@ prepare_for_utf8(void)
 void
 colocate_http_handler_main(Datum arg)
 {
-	LaneId lane = (unsigned char) MyBgworkerEntry->bgw_extra[0];
+	HandlerKind kind = (unsigned char) MyBgworkerEntry->bgw_extra[0];
 	dsm_segment *segment = dsm_attach(DatumGetUInt32(arg));
 	MemoryContext context;
 	shm_mq_handle *requests;
@@ -228,10 +239,10 @@ colocate_http_handler_main(Datum arg)
 		return;
 	queues = dsm_segment_address(segment);
 	shm_mq_set_receiver((shm_mq *) queues, MyProc);
-	shm_mq_set_sender((shm_mq *) (queues + LANE_QUEUE_SIZE), MyProc);
+	shm_mq_set_sender((shm_mq *) (queues + QUEUE_SIZE), MyProc);
 	MemoryContextSwitchTo(TopMemoryContext);
 	requests = shm_mq_attach((shm_mq *) queues, segment, NULL);
-	replies = shm_mq_attach((shm_mq *) (queues + LANE_QUEUE_SIZE), segment, NULL);
+	replies = shm_mq_attach((shm_mq *) (queues + QUEUE_SIZE), segment, NULL);
 
 	process_start_in(http_settings.database);
 	prepare_for_utf8();
@@ -252,7 +263,7 @@ colocate_http_handler_main(Datum arg)
 		if (result == SHM_MQ_SUCCESS)
 		{
 			MemoryContextSwitchTo(context);
-			serve(message, length, lane, replies);
+			serve(message, length, kind, replies);
 			MemoryContextReset(context);
 		}
 		pgstat_report_stat(false);

@@ -3,7 +3,8 @@
  *	  The background worker that holds the management API's port.
  *
  * It is connected to no database and reads no catalog, so nothing there can make
- * it miss a deadline, and no client can make it hold anything there.
+ * it miss a deadline, and no client can make it hold anything there.  It queues
+ * each request for the handlers, and answers by its deadline in any case.
  */
 #include "postgres.h"
 
@@ -16,7 +17,7 @@
 #include "storage/ipc.h"
 #include "utils/memutils.h"
 
-#include "http/lane.h"
+#include "http/handler.h"
 #include "http/listener.h"
 #include "http/server.h"
 #include "http/settings.h"
@@ -48,10 +49,15 @@ typedef struct Waiter
 	bool sent;
 } Waiter;
 
-static Lane lanes[LANE_COUNT];
+static HttpHandler handlers[HANDLER_KINDS];
 
-/* Only the first of a lane can have been sent.  A lane works on when that one's time is up. */
-static List *waiters[LANE_COUNT];
+/*
+ * Only the first of a list can have been sent.  If its deadline passes, it is
+ * refused and removed while the handler works on.  The late reply must not go
+ * to the next client, so collect_reply() drops it unless the first is "sent",
+ * and send_next() sends nothing until it has come.
+ */
+static List *waiters[HANDLER_KINDS];
 
 static void
 refuse(HttpRequest *request, HttpStatus status, const char *detail)
@@ -69,9 +75,9 @@ forms_cluster(const HttpRoute *route)
 }
 
 static int
-patience(const HttpRoute *route, LaneId id)
+time_limit(const HttpRoute *route, HandlerKind kind)
 {
-	if (id == LANE_LOCAL)
+	if (kind == HANDLER_LOCAL)
 		return LOCAL_MS;
 	return forms_cluster(route) ? FORMATION_MS : REMOTE_MS;
 }
@@ -82,80 +88,81 @@ waiting_probes(void)
 	int count = 0;
 	ListCell *cell;
 
-	foreach (cell, waiters[LANE_LOCAL])
+	foreach (cell, waiters[HANDLER_LOCAL])
 		count += route_is_probe(((Waiter *) lfirst(cell))->request->route);
 	return count;
 }
 
 static void
-enqueue(HttpRequest *request, LaneId id)
+enqueue(HttpRequest *request, HandlerKind kind)
 {
 	if ((request->route->flags & ROUTE_ALWAYS_UP) != 0)
 		server_answer(request, &(Response){.status = HTTP_OK, .body = makeStringInfo()});
 	else if (route_is_probe(request->route) && waiting_probes() == MAX_WAITING_PROBES)
 		refuse(request, HTTP_UNAVAILABLE, "Too many requests are waiting for the database.");
-	else if (forms_cluster(lanes[LANE_REMOTE].running) &&
+	else if (forms_cluster(handlers[HANDLER_REMOTE].running) &&
 			 !(request->route->flags & ROUTE_ALWAYS_OPEN))
 		refuse(request, HTTP_CONFLICT, "The cluster is being initialized.");
-	else if (id == LANE_REMOTE && list_length(waiters[id]) == MAX_REMOTE_WAITERS)
+	else if (kind == HANDLER_REMOTE && list_length(waiters[kind]) == MAX_REMOTE_WAITERS)
 		refuse(request, HTTP_UNAVAILABLE, "Too many requests are waiting for other nodes.");
 	else
 	{
 		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
 		Waiter *waiter = palloc(sizeof(Waiter));
 
-		*waiter = (Waiter){request, steady_clock() + patience(request->route, id)};
-		waiters[id] = lappend(waiters[id], waiter);
+		*waiter = (Waiter){request, steady_clock() + time_limit(request->route, kind)};
+		waiters[kind] = lappend(waiters[kind], waiter);
 		MemoryContextSwitchTo(caller);
 	}
 }
 
 static HttpRequest *
-dequeue(LaneId id, Waiter *waiter)
+dequeue(HandlerKind kind, Waiter *waiter)
 {
 	HttpRequest *request = waiter->request;
 
-	waiters[id] = list_delete_ptr(waiters[id], waiter);
+	waiters[kind] = list_delete_ptr(waiters[kind], waiter);
 	pfree(waiter);
 	return request;
 }
 
 static void
-collect_reply(LaneId id)
+collect_reply(HandlerKind kind)
 {
-	Waiter *first = waiters[id] != NIL ? linitial(waiters[id]) : NULL;
+	Waiter *first = waiters[kind] != NIL ? linitial(waiters[kind]) : NULL;
 	Response response = {.body = makeStringInfo()};
 
-	if (!lane_poll(&lanes[id], &response) || first == NULL || !first->sent)
+	if (!handler_poll(&handlers[kind], &response) || first == NULL || !first->sent)
 		return;
-	if (response.status == HTTP_UNANSWERED && id == LANE_LOCAL)
-		enqueue(dequeue(id, first), LANE_REMOTE);
+	if (response.status == HTTP_UNANSWERED && kind == HANDLER_LOCAL)
+		enqueue(dequeue(kind, first), HANDLER_REMOTE);
 	else
-		server_answer(dequeue(id, first), &response);
+		server_answer(dequeue(kind, first), &response);
 }
 
 static void
-give_up_on_overdue(LaneId id)
+give_up_on_overdue(HandlerKind kind)
 {
 	ListCell *cell;
 
-	foreach (cell, list_copy(waiters[id]))
+	foreach (cell, list_copy(waiters[kind]))
 		if (((Waiter *) lfirst(cell))->deadline <= steady_clock())
-			refuse(dequeue(id, lfirst(cell)), HTTP_UNAVAILABLE,
+			refuse(dequeue(kind, lfirst(cell)), HTTP_UNAVAILABLE,
 				   "The database did not answer in time.");
 }
 
 static void
-send_next(LaneId id)
+send_next(HandlerKind kind)
 {
-	while (waiters[id] != NIL && lanes[id].running == NULL)
+	while (waiters[kind] != NIL && handlers[kind].running == NULL)
 	{
-		Waiter *first = linitial(waiters[id]);
+		Waiter *first = linitial(waiters[kind]);
 		const HttpRequest *request = first->request;
 
-		first->sent = lane_send(&lanes[id], id, request->route, request->body, request->length);
+		first->sent =
+			handler_send(&handlers[kind], kind, request->route, request->body, request->length);
 		if (!first->sent)
-			refuse(dequeue(id, first), HTTP_UNAVAILABLE,
+			refuse(dequeue(kind, first), HTTP_UNAVAILABLE,
 				   "No background worker is free. Raise max_worker_processes.");
 	}
 }
@@ -168,19 +175,19 @@ queue_advance(void)
 	bool busy = false;
 
 	while ((request = server_next_request()) != NULL)
-		enqueue(request, LANE_LOCAL);
-	for (LaneId id = 0; id < LANE_COUNT; id++)
+		enqueue(request, HANDLER_LOCAL);
+	for (HandlerKind kind = 0; kind < HANDLER_KINDS; kind++)
 	{
-		collect_reply(id);
-		give_up_on_overdue(id);
-		send_next(id);
-		busy |= waiters[id] != NIL;
+		collect_reply(kind);
+		give_up_on_overdue(kind);
+		send_next(kind);
+		busy |= waiters[kind] != NIL;
 	}
 	return busy;
 }
 
 static bool
-is_guarded(void)
+may_listen(void)
 {
 	return http_settings.token[0] != '\0' || address_is_loopback(http_settings.address);
 }
@@ -199,7 +206,7 @@ try_to_listen(pgsocket *result)
 		return "colocate.http_address must be one numeric IP address.";
 
 	*result = PGINVALID_SOCKET;
-	if (!is_guarded())
+	if (!may_listen())
 		obstacle = "That is no loopback address, so colocate.http_token must be set.";
 	else if ((*result = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)) <
 				 0 ||
@@ -250,7 +257,7 @@ colocate_http_listener_main(Datum arg)
 	ereport(LOG, errmsg("the management API listens on address \"%s\", port %d",
 						http_settings.address, http_settings.port));
 
-	while (is_guarded())
+	while (may_listen())
 	{
 		MemoryContextSwitchTo(scratch);
 		server_run(queue_advance() ? BUSY_MS : IDLE_MS);
@@ -259,7 +266,7 @@ colocate_http_listener_main(Datum arg)
 		process_catch_up();
 	}
 
-	/* A reload has taken the token away.  This closes every connection, and the successor waits. */
+	/* A reload has taken the token away.  The restarted listener waits for it in await_socket(). */
 	proc_exit(1);
 }
 

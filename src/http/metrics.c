@@ -134,7 +134,7 @@ answer_metrics(const StringInfoData *request, Response *response)
 
 	append_heading(out, "build_info", "gauge", "The version of the library.");
 	appendStringInfoString(out, "colocate_build_info{version=\"" COLOCATE_VERSION "\"} 1\n");
-	append_number(out, "healthy", "gauge", "Whether /health answers 200.", node_ailment() == NULL);
+	append_number(out, "healthy", "gauge", "Whether /health answers 200.", why_unhealthy() == NULL);
 	append_number(out, "exchange_runs_total", "counter",
 				  "Runs of Exchanges in statements that this node coordinated.", totals.runs);
 	append_number(out, "exchange_rows_total", "counter", "The rows that they moved between nodes.",

@@ -10,15 +10,15 @@
 #define MAX_REQUEST_BODY 16384
 
 /*
- * A request takes the lanes in this order until one answers it.  Each is a
+ * A request goes to the handlers in this order until one answers it.  Each is a
  * process of its own, so that what waits for other nodes never delays the rest.
  */
-typedef enum LaneId
+typedef enum HandlerKind
 {
-	LANE_LOCAL,
-	LANE_REMOTE,
-	LANE_COUNT
-} LaneId;
+	HANDLER_LOCAL,
+	HANDLER_REMOTE,
+	HANDLER_KINDS
+} HandlerKind;
 
 /* Runs in a transaction.  The request's body is unchecked bytes. */
 typedef void (*Answer)(const StringInfoData *request, Response *response);
@@ -26,10 +26,10 @@ typedef void (*Answer)(const StringInfoData *request, Response *response);
 typedef enum RouteFlag
 {
 	ROUTE_NEEDS_CLUSTER = 1,
-	ROUTE_FORMS_CLUSTER = 2, /* others are refused while it is in the remote lane */
+	ROUTE_FORMS_CLUSTER = 2, /* others are refused while it is in the remote handler */
 	ROUTE_ALWAYS_OPEN = 4,	 /* but not this one */
 	ROUTE_PROBE = 8,		 /* needs no token, and so says UP or DOWN and never why */
-	ROUTE_ALWAYS_UP = 16	 /* the listener answers it, and takes no lane */
+	ROUTE_ALWAYS_UP = 16	 /* the listener answers it, without a handler */
 } RouteFlag;
 
 typedef struct HttpRoute
@@ -38,7 +38,7 @@ typedef struct HttpRoute
 	const char *path;
 	const char *content_type;
 	int flags;
-	Answer answers[LANE_COUNT];
+	Answer answers[HANDLER_KINDS];
 } HttpRoute;
 
 extern const HttpRoute http_routes[];

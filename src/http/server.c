@@ -57,18 +57,6 @@ typedef struct Client
 	struct MHD_Response *response; /* until it is queued */
 } Client;
 
-/* A header that is absent is NULL, and so is the route of an unknown path. */
-typedef struct RequestHead
-{
-	const char *method;
-	const HttpRoute *route;
-	const char *host;
-	const char *origin;
-	const char *authorization;
-	const char *content_type;
-	const char *content_length;
-} RequestHead;
-
 typedef struct Refusal
 {
 	HttpStatus status;
@@ -186,6 +174,7 @@ queue_response(Client *client)
 	return result;
 }
 
+/* NULL if the request has no such header. */
 static const char *
 header(const Client *client, const char *name)
 {
@@ -240,28 +229,30 @@ is_json(const char *content_type)
  * Origin or, if the page's own name has been pointed at this machine, by Host.
  */
 static Refusal
-screen_request(const RequestHead *head)
+check_head(const Client *client, const char *verb, const HttpRoute *route)
 {
-	const char *method = strcmp(head->method, "HEAD") == 0 ? "GET" : head->method;
+	const char *method = strcmp(verb, "HEAD") == 0 ? "GET" : verb;
+	const char *host = header(client, "Host");
+	const char *content_length = header(client, "Content-Length");
 
 	if (http_settings.token[0] != '\0')
 	{
-		if (!route_is_probe(head->route) && !bears_token(head->authorization))
+		if (!route_is_probe(route) && !bears_token(header(client, "Authorization")))
 			return (Refusal){HTTP_UNAUTHORIZED,
 							 "Send colocate.http_token in the header Authorization: Bearer."};
 	}
-	else if (head->origin != NULL || (head->host != NULL && !host_is_loopback(head->host)))
+	else if (header(client, "Origin") != NULL || (host != NULL && !host_is_loopback(host)))
 		return (Refusal){HTTP_FORBIDDEN,
 						 "Without colocate.http_token, a request must have no "
 						 "Origin, and a Host that is localhost or a loopback address."};
 
-	if (head->route == NULL)
+	if (route == NULL)
 		return (Refusal){HTTP_NOT_FOUND, "There is no such path."};
-	if (strcmp(method, head->route->method) != 0)
+	if (strcmp(method, route->method) != 0)
 		return (Refusal){HTTP_METHOD_NOT_ALLOWED, "See the header Allow."};
-	if (head->content_length != NULL && strtou64(head->content_length, NULL, 10) > MAX_REQUEST_BODY)
+	if (content_length != NULL && strtou64(content_length, NULL, 10) > MAX_REQUEST_BODY)
 		return body_too_large;
-	if (strcmp(method, "POST") == 0 && !is_json(head->content_type))
+	if (strcmp(method, "POST") == 0 && !is_json(header(client, "Content-Type")))
 		return (Refusal){HTTP_UNSUPPORTED_MEDIA_TYPE, "Send Content-Type: " JSON_TYPE "."};
 	return (Refusal){HTTP_UNANSWERED};
 }
@@ -269,19 +260,11 @@ screen_request(const RequestHead *head)
 static enum MHD_Result
 take_head(Client *client, const char *method, const char *path)
 {
-	RequestHead head = {
-		.method = method,
-		.route = http_route(path),
-		.host = header(client, "Host"),
-		.origin = header(client, "Origin"),
-		.authorization = header(client, "Authorization"),
-		.content_type = header(client, "Content-Type"),
-		.content_length = header(client, "Content-Length"),
-	};
-	Refusal refusal = screen_request(&head);
+	const HttpRoute *route = http_route(path);
+	Refusal refusal = check_head(client, method, route);
 	char body[REFUSAL_SIZE];
 
-	client->request.route = head.route;
+	client->request.route = route;
 	client->request.length = 0;
 	if (refusal.status == HTTP_UNANSWERED)
 		return MHD_YES;
@@ -445,7 +428,13 @@ server_answer(HttpRequest *request, const Response *response)
 	const HttpRoute *route = request->route;
 	bool ok = response->status == HTTP_OK;
 
-	/* Here, since any answer on the way may be an error that names a database, a node or a lock. */
+	/* The library does not close a suspended connection, so the slot is still this request's. */
+	Assert(client->stage == STAGE_TAKEN);
+
+	/*
+	 * A probe needs no token, and an error from any earlier step may name a
+	 * database, a node or a lock.  So its body is replaced here, at the last one.
+	 */
 	if (route_is_probe(route))
 	{
 		char *body = ok ? "{\"status\":\"UP\"}" : "{\"status\":\"DOWN\"}";

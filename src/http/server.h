@@ -7,7 +7,7 @@
 
 #include "http/routes.h"
 
-/* A request that has passed screening and awaits its answer. */
+/* A request that has passed check_head(), and awaits its answer. */
 typedef struct HttpRequest
 {
 	const HttpRoute *route;

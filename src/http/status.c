@@ -47,7 +47,7 @@ lags_behind(const Cluster *cluster)
 }
 
 const char *
-node_ailment(void)
+why_unhealthy(void)
 {
 	if (!cluster_is_formed())
 		return "uninitialized";
@@ -92,10 +92,10 @@ any_node_has_problem(void)
 void
 answer_health(const StringInfoData *request, Response *response)
 {
-	const char *ailment = node_ailment();
+	const char *reason = why_unhealthy();
 
-	if (ailment != NULL)
-		respond_problem(response, HTTP_UNAVAILABLE, http_reason(HTTP_UNAVAILABLE), ailment, NULL);
+	if (reason != NULL)
+		respond_problem(response, HTTP_UNAVAILABLE, http_reason(HTTP_UNAVAILABLE), reason, NULL);
 	else if (any_node_has_problem())
 		respond_json(response, "{\"status\":\"UP\",\"failover\":\"impaired\"}");
 	else

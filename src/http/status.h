@@ -11,7 +11,7 @@
 extern bool cluster_is_formed(void);
 
 /* One word for why clients should go elsewhere, or NULL. */
-extern const char *node_ailment(void);
+extern const char *why_unhealthy(void);
 
 extern void answer_health(const StringInfoData *request, Response *response);
 extern void answer_node_state(const StringInfoData *request, Response *response);
