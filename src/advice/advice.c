@@ -95,7 +95,7 @@ replicated_zone(StringInfo ddl)
 static void
 write_ddl(StringInfo ddl, const Change *change)
 {
-	const Place *to = &change->to;
+	const ModelLayout *to = &change->to;
 	const char *where;
 
 	if (ddl->len > 0)
@@ -116,7 +116,7 @@ static void
 write_change(StringInfo out, const Change *change)
 {
 	const ModelTable *table = change->table;
-	const Place *to = &change->to;
+	const ModelLayout *to = &change->to;
 	const Zone *zone = model_zone(table);
 
 	if (out->len > 0)
@@ -152,7 +152,7 @@ static List *
 add_notes(List *notes, const Change *change)
 {
 	const ModelTable *table = change->table;
-	const Place *to = &change->to;
+	const ModelLayout *to = &change->to;
 	ListCell *cell;
 
 	if (model_zone(table) == NULL)
@@ -198,37 +198,38 @@ join_text(const ModelStatement *statement, int a, int b)
 }
 
 static bool
-is_apart_from_any(const ModelStatement *statement, const Groups *groups, int input)
+any_join_needs_exchange(const ModelStatement *statement, const Groups *groups, int input)
 {
 	for (int other = 0; other < statement->profile->ninputs; other++)
 	{
-		if (inputs_are_apart(statement, groups, input, other))
+		if (join_needs_exchange(statement, groups, input, other))
 			return true;
 	}
 	return false;
 }
 
-/* A join with a table that is on every node moves rows too, if they must meet a third table's. */
+/* A join with a table that is on every node sends rows too, if they must meet a third table's. */
 static bool
-join_comes_to_rest(const ModelStatement *statement, const Groups *before, const Groups *after,
+join_becomes_local(const ModelStatement *statement, const Groups *before, const Groups *after,
 				   int a, int b)
 {
-	if (after->of[a] == AT_HAND && after->of[b] == AT_HAND)
-		return is_apart_from_any(statement, before, a) || is_apart_from_any(statement, before, b);
-	return inputs_are_apart(statement, before, a, b) && !inputs_are_apart(statement, after, a, b);
+	if (after->of[a] == ON_EVERY_NODE && after->of[b] == ON_EVERY_NODE)
+		return any_join_needs_exchange(statement, before, a) ||
+			   any_join_needs_exchange(statement, before, b);
+	return join_needs_exchange(statement, before, a, b) &&
+		   !join_needs_exchange(statement, after, a, b);
 }
 
-/* Adds the joins that move rows under the first grouping and not under the second. */
+/* Adds the joins that send rows under the first grouping and not under the second. */
 static List *
-add_joins(List *joins, const ModelStatement *statement, const Groups *apart, const Groups *together)
+add_joins(List *joins, const ModelStatement *statement, const Groups *from, const Groups *to)
 {
 	for (int a = 0; a < statement->profile->ninputs; a++)
 	{
 		for (int b = 0; b < a; b++)
 		{
-			char *text = join_comes_to_rest(statement, apart, together, a, b)
-							 ? join_text(statement, a, b)
-							 : NULL;
+			char *text =
+				join_becomes_local(statement, from, to, a, b) ? join_text(statement, a, b) : NULL;
 
 			if (text != NULL)
 				joins = add_once(joins, text);
@@ -314,9 +315,9 @@ take_step(Workload *workload, const Step *step)
 		write_change(&description.change, change);
 		write_ddl(&description.ddl, change);
 		description.notes = add_notes(description.notes, change);
-		change->table->may_move = false;
+		change->table->may_change = false;
 	}
-	workload_settle(workload);
+	workload_adopt_trials(workload);
 	return description;
 }
 
@@ -327,12 +328,12 @@ colocate_advise(PG_FUNCTION_ARGS)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	Workload *workload = workload_load();
-	List *leaders = NIL;
+	List *candidates = NIL;
 	int number = 0;
 	Step step;
 
 	InitMaterializedSRF(fcinfo, 0);
-	while ((step = best_step(workload, &leaders)).changes != NIL)
+	while ((step = best_step(workload, &candidates)).changes != NIL)
 	{
 		Description description = take_step(workload, &step);
 		Datum values[] = {Int32GetDatum(++number),

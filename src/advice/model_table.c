@@ -1,6 +1,6 @@
 /*
  * model_table.c
- *	  A distributed table as the advice sees it: its facts, and a place that can be tried out.
+ *	  A distributed table as the advice sees it: its facts, and a layout that can be tried out.
  */
 #include "postgres.h"
 
@@ -94,7 +94,7 @@ read_index(ModelTable *table, Relation index)
 	List *columns = NIL;
 
 	/* Only the present key is known to suit an exclusion constraint. */
-	table->may_move &= !form->indisexclusion;
+	table->may_change &= !form->indisexclusion;
 	if (!form->indisunique || !form->indisvalid ||
 		!heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL) ||
 		!heap_attisnull(index->rd_indextuple, Anum_pg_index_indexprs, NULL))
@@ -109,6 +109,13 @@ read_index(ModelTable *table, Relation index)
 		add_unique_key(table, list_make1_int(linitial_int(columns)), InvalidOid, false);
 }
 
+static bool
+may_advise_on(Oid relid)
+{
+	return has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS) ||
+		   owns_relation(relid, GetUserId());
+}
+
 static void
 read_facts(ModelTable *table, const DistTable *dist)
 {
@@ -118,7 +125,7 @@ read_facts(ModelTable *table, const DistTable *dist)
 
 	table->rows = Max(size.tuples, 1);
 	table->bytes = table->rows * get_relation_data_width(table->relid, NULL);
-	table->may_move = may_advise_on(table->relid);
+	table->may_change = may_advise_on(table->relid);
 	foreach (cell, dist->children)
 		add_unique_key(table, layout_of(dist_table(lfirst_oid(cell))).parent_key, InvalidOid, true);
 	foreach (cell, RelationGetIndexList(shell))
@@ -129,13 +136,6 @@ read_facts(ModelTable *table, const DistTable *dist)
 		index_close(index, AccessShareLock);
 	}
 	table_close(shell, NoLock);
-}
-
-bool
-may_advise_on(Oid relid)
-{
-	return has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS) ||
-		   owns_relation(relid, GetUserId());
 }
 
 ModelTable *
@@ -167,34 +167,35 @@ model_table_load(List **tables, int id)
 	*tables = lappend(*tables, table);
 	read_facts(table, dist);
 
-	/* They move with it, even if no statement has read them. */
+	/* They follow its layout, even if no statement has read them. */
 	foreach (cell, dist->children)
 		(void) model_table_load(tables, dist_table(lfirst_oid(cell))->id);
 
 	layout = layout_of(dist);
 	if (OidIsValid(layout.parent))
-		table->place = (Place){.key = layout.key,
-							   .parent = model_table_load(tables, dist_table(layout.parent)->id),
-							   .parent_key = layout.parent_key};
+		table->layout =
+			(ModelLayout){.key = layout.key,
+						  .parent = model_table_load(tables, dist_table(layout.parent)->id),
+						  .parent_key = layout.parent_key};
 	else
-		(void) place_by_hash(&table->place, table, dist->zone->everywhere ? NULL : dist->zone,
-							 layout.key);
+		(void) model_layout_hashed(&table->layout, table,
+								   dist->zone->everywhere ? NULL : dist->zone, layout.key);
 	return table;
 }
 
 const Zone *
 model_zone(const ModelTable *table)
 {
-	while (table->place.parent != NULL)
-		table = table->place.parent;
-	return table->place.zone;
+	while (table->layout.parent != NULL)
+		table = table->layout.parent;
+	return table->layout.zone;
 }
 
 bool
 model_descends_from(const ModelTable *table, const ModelTable *ancestor)
 {
 	while (table != NULL && table != ancestor)
-		table = table->place.parent;
+		table = table->layout.parent;
 	return table != NULL;
 }
 
@@ -222,11 +223,11 @@ may_be_key(const ModelTable *table, List *key)
 }
 
 bool
-place_by_hash(Place *place, const ModelTable *table, const Zone *zone, List *key)
+model_layout_hashed(ModelLayout *layout, const ModelTable *table, const Zone *zone, List *key)
 {
 	ListCell *cell;
 
-	*place = (Place){.zone = zone, .key = key};
+	*layout = (ModelLayout){.zone = zone, .key = key};
 	if (!may_be_key(table, key))
 		return false;
 	foreach (cell, key)
@@ -234,19 +235,19 @@ place_by_hash(Place *place, const ModelTable *table, const Zone *zone, List *key
 		KeyColumn column;
 
 		key_column_init(&column, table->relid, lfirst_int(cell));
-		place->families = lappend_oid(place->families, column.hash_family);
+		layout->families = lappend_oid(layout->families, column.hash_family);
 	}
 	return true;
 }
 
 bool
-place_in_chain(Place *place, const ModelTable *table, List *key, ModelTable *parent,
-			   List *parent_key)
+model_layout_chained(ModelLayout *layout, const ModelTable *table, List *key, ModelTable *parent,
+					 List *parent_key)
 {
 	ListCell *own;
 	ListCell *referred;
 
-	*place = (Place){.key = key, .parent = parent, .parent_key = parent_key};
+	*layout = (ModelLayout){.key = key, .parent = parent, .parent_key = parent_key};
 	if (!may_be_key(table, key) || !may_be_key(parent, parent_key) ||
 		model_descends_from(parent, table) || !may_advise_on(parent->relid))
 		return false;

@@ -1,10 +1,10 @@
 /*
  * search.c
- *	  Finds the change of placement that would spare a workload most.
+ *	  Finds the change of layout that would spare a workload most.
  *
- * Each join that moves rows suggests places for its tables.  One change alone
+ * Each join that sends rows suggests layouts for its tables.  One change alone
  * often parts a table from its old neighbours, so each is tried together with
- * those of them that it pays to bring along.
+ * those of them that it pays to bring along, its followers.
  */
 #include "postgres.h"
 
@@ -19,24 +19,24 @@
 #define REQUIRED_RATIO 1.2
 
 /* Of steps that spare the same, the simplest wins. */
-#define MERIT_OF_KEY 0.99
-#define MERIT_OF_CHAIN 0.98
-#define MERIT_OF_REPLICATION 0.95
-#define MERIT_OF_UNEVEN_KEY 0.9
+#define SCORE_OF_KEY 0.99
+#define SCORE_OF_CHAIN 0.98
+#define SCORE_OF_REPLICATION 0.95
+#define SCORE_OF_UNEVEN_KEY 0.9
 
-/* How many of the best leaders of earlier steps are tried again for the next. */
-#define RETRIED_LEADERS 50
+/* How many of the best candidates of earlier steps are tried again for the next. */
+#define RETRIED_CANDIDATES 50
 
-/* A change that may lead a step, and the merit of that step when it was last tried. */
-typedef struct Leader
+/* A change that may start a step, and the score of that step when it was last tried. */
+typedef struct Candidate
 {
 	Change *change;
-	double merit;
-} Leader;
+	double score;
+} Candidate;
 
 #define UNTRIED get_float8_infinity()
 
-/* Two inputs whose join moves rows, of which the first is to be placed anew. */
+/* Two inputs whose join sends rows, of which the first is to be given a new layout. */
 typedef struct Pair
 {
 	const ModelStatement *statement;
@@ -53,7 +53,7 @@ changes_try(List *changes)
 	{
 		Change *change = lfirst(cell);
 
-		change->table->place = change->to;
+		change->table->layout = change->to;
 		change->table->on_trial = true;
 	}
 }
@@ -67,7 +67,7 @@ changes_undo(List *changes)
 	{
 		Change *change = lfirst(cell);
 
-		change->table->place = change->from;
+		change->table->layout = change->from;
 		change->table->on_trial = false;
 	}
 }
@@ -87,17 +87,17 @@ change_is_uneven(const Change *change)
 }
 
 static double
-change_merit(const Change *change)
+change_score(const Change *change)
 {
 	if (zone_after(change) == NULL)
-		return MERIT_OF_REPLICATION;
+		return SCORE_OF_REPLICATION;
 	if (change_is_uneven(change))
-		return MERIT_OF_UNEVEN_KEY;
-	return change->to.parent != NULL ? MERIT_OF_CHAIN : MERIT_OF_KEY;
+		return SCORE_OF_UNEVEN_KEY;
+	return change->to.parent != NULL ? SCORE_OF_CHAIN : SCORE_OF_KEY;
 }
 
 static bool
-same_place(const Place *a, const Place *b)
+same_layout(const ModelLayout *a, const ModelLayout *b)
 {
 	return a->parent == b->parent && equal(a->key, b->key) && equal(a->parent_key, b->parent_key) &&
 		   (a->zone == NULL ? b->zone == NULL : b->zone != NULL && a->zone->id == b->zone->id);
@@ -125,9 +125,9 @@ keeps_guarantees(const Zone *from, const Zone *to)
 
 /* No key is offered under which one value would fill more than a node's share. */
 static List *
-offer(List *offers, const Workload *workload, ModelTable *table, Place place)
+offer(List *offers, const Workload *workload, ModelTable *table, ModelLayout layout)
 {
-	Change offered = {table, table->place, place};
+	Change offered = {table, table->layout, layout};
 	const Zone *zone = zone_after(&offered);
 	ListCell *cell;
 
@@ -135,11 +135,11 @@ offer(List *offers, const Workload *workload, ModelTable *table, Place place)
 	{
 		const Change *known = lfirst(cell);
 
-		if (known->table == table && same_place(&known->to, &place))
+		if (known->table == table && same_layout(&known->to, &layout))
 			return offers;
 	}
-	if (same_place(&table->place, &place) || !keeps_guarantees(model_zone(table), zone) ||
-		(zone != NULL && commonest_share(table, place.key) * workload->nodes > 1))
+	if (same_layout(&table->layout, &layout) || !keeps_guarantees(model_zone(table), zone) ||
+		(zone != NULL && commonest_share(table, layout.key) * workload->nodes > 1))
 		return offers;
 	return lappend(offers, memcpy(palloc(sizeof(Change)), &offered, sizeof(Change)));
 }
@@ -151,18 +151,18 @@ offer_beside(List *offers, const Workload *workload, const Pair *pair)
 	const PlanProfile *profile = pair->statement->profile;
 	ModelTable *table = pair->statement->tables[pair->input];
 	ModelTable *other = pair->statement->tables[pair->other];
-	const Place *theirs = &other->place;
+	const ModelLayout *theirs = &other->layout;
 	const Zone *zone = model_zone(other);
 	List *key = equal_columns(profile, pair->input, pair->other, theirs->key);
-	Place place;
+	ModelLayout layout;
 	ListCell *cell;
 
 	if (zone == NULL || zone->npartitions == 1)
 		return offers;
 	if (theirs->parent != NULL
-			? place_in_chain(&place, table, key, theirs->parent, theirs->parent_key)
-			: place_by_hash(&place, table, zone, key))
-		offers = offer(offers, workload, table, place);
+			? model_layout_chained(&layout, table, key, theirs->parent, theirs->parent_key)
+			: model_layout_hashed(&layout, table, zone, key))
+		offers = offer(offers, workload, table, layout);
 
 	foreach (cell, other->unique_keys)
 	{
@@ -170,8 +170,8 @@ offer_beside(List *offers, const Workload *workload, const Pair *pair)
 
 		key = equal_columns(profile, pair->input, pair->other, unique);
 		if (list_difference_int(theirs->key, unique) != NIL &&
-			place_in_chain(&place, table, key, other, unique))
-			offers = offer(offers, workload, table, place);
+			model_layout_chained(&layout, table, key, other, unique))
+			offers = offer(offers, workload, table, layout);
 	}
 	return offers;
 }
@@ -183,18 +183,19 @@ offer_new_keys(List *offers, const Workload *workload, const Pair *pair)
 	ModelTable *table = pair->statement->tables[pair->input];
 	const Zone *zone = model_zone(table);
 	List *columns = join_columns(pair->statement->profile, pair->input, pair->other);
-	Place place;
+	ModelLayout layout;
 	ListCell *cell;
 
 	if (zone == NULL)
 		return offers;
 	foreach (cell, columns)
 	{
-		if (place_by_hash(&place, table, zone, list_make1_int(lfirst_int(cell))))
-			offers = offer(offers, workload, table, place);
+		if (model_layout_hashed(&layout, table, zone, list_make1_int(lfirst_int(cell))))
+			offers = offer(offers, workload, table, layout);
 	}
-	return place_by_hash(&place, table, zone, columns) ? offer(offers, workload, table, place)
-													   : offers;
+	return model_layout_hashed(&layout, table, zone, columns)
+			   ? offer(offers, workload, table, layout)
+			   : offers;
 }
 
 static bool
@@ -204,7 +205,7 @@ has_children(const Workload *workload, const ModelTable *table)
 
 	foreach (cell, workload->tables)
 	{
-		if (((ModelTable *) lfirst(cell))->place.parent == table)
+		if (((ModelTable *) lfirst(cell))->layout.parent == table)
 			return true;
 	}
 	return false;
@@ -216,13 +217,13 @@ offer_replication(List *offers, const Workload *workload, const Pair *pair)
 {
 	ModelTable *table = pair->statement->tables[pair->input];
 	const ModelTable *other = pair->statement->tables[pair->other];
-	Place place;
+	ModelLayout layout;
 
 	if (table->bytes > MAX_REPLICATED_BYTES || has_children(workload, table) ||
 		(other != NULL && table->rows * 2 > other->rows) ||
-		!place_by_hash(&place, table, NULL, table->place.key))
+		!model_layout_hashed(&layout, table, NULL, table->layout.key))
 		return offers;
-	return offer(offers, workload, table, place);
+	return offer(offers, workload, table, layout);
 }
 
 static List *
@@ -231,7 +232,7 @@ offer_for_pair(List *offers, const Workload *workload, const Pair *pair, bool on
 	const ModelTable *table = pair->statement->tables[pair->input];
 	const ModelTable *other = pair->statement->tables[pair->other];
 
-	if (table == NULL || !table->may_move || table->on_trial)
+	if (table == NULL || !table->may_change || table->on_trial)
 		return offers;
 	if (only_following)
 		return other != NULL && other->on_trial ? offer_beside(offers, workload, pair) : offers;
@@ -259,7 +260,7 @@ find_offers(const Workload *workload, bool only_following)
 		{
 			for (pair.other = 0; pair.other < count; pair.other++)
 			{
-				if (inputs_are_apart(pair.statement, &groups, pair.input, pair.other))
+				if (join_needs_exchange(pair.statement, &groups, pair.input, pair.other))
 					offers = offer_for_pair(offers, workload, &pair, only_following);
 			}
 		}
@@ -278,9 +279,9 @@ assess(const Workload *workload, List *changes)
 
 	workload_compare(workload, &spared, &added);
 	foreach (cell, changes)
-		step.merit += 1 - change_merit(lfirst(cell));
+		step.score += 1 - change_score(lfirst(cell));
 	step.saved = spared - added;
-	step.merit = spared / (1 + step.merit) - added * REQUIRED_RATIO;
+	step.score = spared / (1 + step.score) - added * REQUIRED_RATIO;
 	return step;
 }
 
@@ -299,7 +300,7 @@ best_follower(const Workload *workload, Step step)
 		changes_try(follower);
 		longer = assess(workload, list_concat_copy(step.changes, follower));
 		changes_undo(follower);
-		if (longer.merit > best.merit)
+		if (longer.score > best.score)
 			best = longer;
 	}
 	return best;
@@ -311,9 +312,9 @@ makes_cycle(const Change *change)
 	return model_descends_from(change->to.parent, change->table);
 }
 
-/* Whether the followers would do as well if the table that they follow stayed where it is. */
+/* Whether the followers would do as well if the table that they follow kept its layout. */
 static bool
-leader_is_needless(const Workload *workload, Step step)
+first_change_is_needless(const Workload *workload, Step step)
 {
 	List *followers = list_copy_tail(step.changes, 1);
 	bool possible = followers != NIL;
@@ -325,18 +326,18 @@ leader_is_needless(const Workload *workload, Step step)
 		if (possible)
 			changes_try(list_make1(lfirst(cell)));
 	}
-	possible = possible && assess(workload, followers).merit >= step.merit;
+	possible = possible && assess(workload, followers).score >= step.score;
 	changes_undo(followers);
 	return possible;
 }
 
 static Step
-step_led_by(const Workload *workload, Change *leader)
+step_starting_with(const Workload *workload, Change *first)
 {
 	Step step;
 
-	changes_try(list_make1(leader));
-	step = assess(workload, list_make1(leader));
+	changes_try(list_make1(first));
+	step = assess(workload, list_make1(first));
 	for (;;)
 	{
 		Step longer = best_follower(workload, step);
@@ -347,85 +348,86 @@ step_led_by(const Workload *workload, Change *leader)
 		changes_try(step.changes);
 	}
 	changes_undo(step.changes);
-	return leader_is_needless(workload, step) ? (Step){0} : step;
+	return first_change_is_needless(workload, step) ? (Step){0} : step;
 }
 
 static double
-earlier_merit(List *earlier, const Change *change)
+earlier_score(List *earlier, const Change *change)
 {
 	ListCell *cell;
 
 	foreach (cell, earlier)
 	{
-		const Leader *leader = lfirst(cell);
+		const Candidate *candidate = lfirst(cell);
 
-		if (leader->change->table == change->table && same_place(&leader->change->to, &change->to))
-			return leader->merit;
+		if (candidate->change->table == change->table &&
+			same_layout(&candidate->change->to, &change->to))
+			return candidate->score;
 	}
 	return UNTRIED;
 }
 
 static List *
-find_leaders(const Workload *workload, List *earlier)
+find_candidates(const Workload *workload, List *earlier)
 {
-	List *leaders = NIL;
+	List *candidates = NIL;
 	ListCell *cell;
 
 	foreach (cell, find_offers(workload, false))
 	{
-		Leader *leader = palloc(sizeof(Leader));
+		Candidate *candidate = palloc(sizeof(Candidate));
 
-		*leader = (Leader){lfirst(cell), earlier_merit(earlier, lfirst(cell))};
-		leaders = lappend(leaders, leader);
+		*candidate = (Candidate){lfirst(cell), earlier_score(earlier, lfirst(cell))};
+		candidates = lappend(candidates, candidate);
 	}
-	return leaders;
+	return candidates;
 }
 
 static int
-compare_merits(const ListCell *a, const ListCell *b)
+compare_scores(const ListCell *a, const ListCell *b)
 {
-	return float8_cmp_internal(((Leader *) lfirst(b))->merit, ((Leader *) lfirst(a))->merit);
+	return float8_cmp_internal(((Candidate *) lfirst(b))->score, ((Candidate *) lfirst(a))->score);
 }
 
-/* The least merit that earns a leader another trial. */
+/* The least score that earns a candidate another trial. */
 static double
-retrial_bar(List *leaders)
+retrial_bar(List *candidates)
 {
-	List *ranked = list_copy(leaders);
+	List *ranked = list_copy(candidates);
 	int count = 0;
 	ListCell *cell;
 
-	list_sort(ranked, compare_merits);
+	list_sort(ranked, compare_scores);
 	foreach (cell, ranked)
 	{
-		double merit = ((Leader *) lfirst(cell))->merit;
+		double score = ((Candidate *) lfirst(cell))->score;
 
-		if (merit != UNTRIED && ++count == RETRIED_LEADERS)
-			return merit;
+		if (score != UNTRIED && ++count == RETRIED_CANDIDATES)
+			return score;
 	}
 	return -UNTRIED;
 }
 
 /* NULL if none of those at or above the bar pays. */
-static Leader *
-best_leader(const Workload *workload, List *leaders, double bar)
+static Candidate *
+best_candidate(const Workload *workload, List *candidates, double bar)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "colocate advice", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	Leader *best = NULL;
+	Candidate *best = NULL;
 	ListCell *cell;
 
-	foreach (cell, leaders)
+	foreach (cell, candidates)
 	{
-		Leader *leader = lfirst(cell);
+		Candidate *candidate = lfirst(cell);
 
-		if (leader->merit < bar)
+		if (candidate->score < bar)
 			continue;
-		leader->merit = step_led_by(workload, leader->change).merit;
+		candidate->score = step_starting_with(workload, candidate->change).score;
 		MemoryContextReset(scratch);
-		if (leader->merit > (best != NULL ? best->merit : 0))
-			best = leader;
+		if (candidate->score > (best != NULL ? best->score : 0))
+			best = candidate;
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
@@ -433,18 +435,18 @@ best_leader(const Workload *workload, List *leaders, double bar)
 }
 
 /*
- * A step changes few merits much, so the poorer leaders wait until the better
- * ones no longer pay.  A trial leaves much behind, so the best is made once more
- * to be kept.
+ * A step changes few scores much, so the poorer candidates wait until the better
+ * ones no longer pay.  Trials run in memory that is reset, so the best step
+ * is built once more for the caller.
  */
 Step
-best_step(Workload *workload, List **leaders)
+best_step(Workload *workload, List **candidates)
 {
-	const Leader *best;
+	const Candidate *best;
 
-	*leaders = find_leaders(workload, *leaders);
-	best = best_leader(workload, *leaders, retrial_bar(*leaders));
+	*candidates = find_candidates(workload, *candidates);
+	best = best_candidate(workload, *candidates, retrial_bar(*candidates));
 	if (best == NULL)
-		best = best_leader(workload, *leaders, -UNTRIED);
-	return best != NULL ? step_led_by(workload, best->change) : (Step){0};
+		best = best_candidate(workload, *candidates, -UNTRIED);
+	return best != NULL ? step_starting_with(workload, best->change) : (Step){0};
 }

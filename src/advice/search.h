@@ -1,6 +1,6 @@
 /*
  * search.h
- *	  Finds the change of placement that would spare a workload most.
+ *	  Finds the change of layout that would spare a workload most.
  */
 #ifndef COLOCATE_SEARCH_H
 #define COLOCATE_SEARCH_H
@@ -10,8 +10,8 @@
 typedef struct Change
 {
 	ModelTable *table;
-	Place from;
-	Place to;
+	ModelLayout from;
+	ModelLayout to;
 } Change;
 
 /* Changes that pay only together, each after those that it relies on. */
@@ -19,12 +19,11 @@ typedef struct Step
 {
 	List *changes;
 	double saved;
-	double merit; /* the same, less a little for all that makes it a poorer design */
+	double score; /* the same, less a little for all that makes it a poorer design */
 } Step;
 
-/* It has no changes if nothing is worth doing.  "leaders" is NIL at first, and for the next call.
- */
-extern Step best_step(Workload *workload, List **leaders);
+/* It has no changes if nothing pays.  "candidates" starts as NIL, and is kept between calls. */
+extern Step best_step(Workload *workload, List **candidates);
 
 extern void changes_try(List *changes);
 extern void changes_undo(List *changes);

@@ -1,11 +1,11 @@
 /*
  * workload.c
- *	  What the recorded statements would move, with the tables in the places that they have now.
+ *	  What the recorded statements would send, with the tables in their present layouts.
  *
  * Inputs that can be joined in place form a group, which counts as large as its
- * largest input.  If a join has several groups, all of them move, except that
+ * largest input.  If a join has several groups, all are sent, except that
  * the largest stays if a shuffle is worth it.  These estimates only apportion
- * what a statement was measured to move, so nothing is saved that never moved.
+ * what a statement was measured to send, so nothing is saved that was never sent.
  */
 #include "postgres.h"
 
@@ -96,10 +96,10 @@ keys_are_equal(const PlanProfile *profile, int a, List *a_key, int b, List *b_ke
 
 /* Rule 4 of docs/planner.md, from the side of the first input's colocation key. */
 static bool
-is_placed_with(const ModelStatement *statement, int a, int b)
+is_colocated_with(const ModelStatement *statement, int a, int b)
 {
-	const Place *own = &statement->tables[a]->place;
-	const Place *other = &statement->tables[b]->place;
+	const ModelLayout *own = &statement->tables[a]->layout;
+	const ModelLayout *other = &statement->tables[b]->layout;
 	const Zone *zone = model_zone(statement->tables[a]);
 
 	if (zone->id != model_zone(statement->tables[b])->id)
@@ -148,7 +148,7 @@ merge_groups(Groups *groups, int count, int a, int b)
 
 /* Rule 3: a copy on every node does not serve a join that keeps its unmatched rows. */
 static bool
-is_at_hand(const ModelStatement *statement, int input, InputSet partitioned)
+is_on_every_node(const ModelStatement *statement, int input, InputSet partitioned)
 {
 	const ProfiledInput *scan = &statement->profile->inputs[input];
 
@@ -165,13 +165,13 @@ statement_groups(const ModelStatement *statement)
 	Groups groups = {0};
 
 	for (int i = 0; i < count; i++)
-		groups.of[i] = is_at_hand(statement, i, partitioned) ? AT_HAND : i;
+		groups.of[i] = is_on_every_node(statement, i, partitioned) ? ON_EVERY_NODE : i;
 	for (int a = 0; a < count; a++)
 	{
 		for (int b = 0; b < count && (partitioned & INPUT_SET(a)); b++)
 		{
 			if ((partitioned & INPUT_SET(b)) && groups.of[a] != groups.of[b] &&
-				are_joined(statement->profile, a, b) && is_placed_with(statement, a, b))
+				are_joined(statement->profile, a, b) && is_colocated_with(statement, a, b))
 				merge_groups(&groups, count, a, b);
 		}
 	}
@@ -198,10 +198,10 @@ recorded_groups(const PlanProfile *profile)
 }
 
 bool
-inputs_are_apart(const ModelStatement *statement, const Groups *groups, int a, int b)
+join_needs_exchange(const ModelStatement *statement, const Groups *groups, int a, int b)
 {
 	return are_joined(statement->profile, a, b) && groups->of[a] != groups->of[b] &&
-		   groups->of[a] != AT_HAND && groups->of[b] != AT_HAND;
+		   groups->of[a] != ON_EVERY_NODE && groups->of[b] != ON_EVERY_NODE;
 }
 
 static double
@@ -219,7 +219,7 @@ estimate_join(const ModelStatement *statement, const Groups *groups, InputSet jo
 		const ProfiledInput *input = &profile->inputs[i];
 		int group = groups->of[i];
 
-		if ((joined & INPUT_SET(i)) == 0 || group == AT_HAND)
+		if ((joined & INPUT_SET(i)) == 0 || group == ON_EVERY_NODE)
 			continue;
 		present |= INPUT_SET(group);
 		if (statement->tables[i] == NULL)
@@ -285,7 +285,7 @@ input_is_routed(const ModelStatement *statement, int input)
 		if (key->enforced && columns_are_fixed(statement->profile, input, key->columns))
 			return true;
 	}
-	return columns_are_fixed(statement->profile, input, table->place.key);
+	return columns_are_fixed(statement->profile, input, table->layout.key);
 }
 
 static bool
@@ -296,7 +296,7 @@ groups_are_routed(const ModelStatement *statement, const Groups *groups)
 
 	for (int i = 0; i < statement->profile->ninputs; i++)
 	{
-		if (groups->of[i] == AT_HAND)
+		if (groups->of[i] == ON_EVERY_NODE)
 			continue;
 		present |= INPUT_SET(groups->of[i]);
 		if (input_is_routed(statement, i))
@@ -313,7 +313,7 @@ statement_is_routed(const ModelStatement *statement)
 	return groups_are_routed(statement, &groups);
 }
 
-double
+static double
 statement_cost(const Workload *workload, const ModelStatement *statement)
 {
 	Groups groups = statement_groups(statement);
@@ -336,7 +336,7 @@ statement_is_affected(const ModelStatement *statement)
 {
 	for (int i = 0; i < statement->profile->ninputs; i++)
 	{
-		for (const ModelTable *table = statement->tables[i]; table; table = table->place.parent)
+		for (const ModelTable *table = statement->tables[i]; table; table = table->layout.parent)
 		{
 			if (table->on_trial)
 				return true;
@@ -374,19 +374,19 @@ workload_compare(const Workload *workload, double *spared, double *added)
 static void
 shorten_chain(ModelTable *table)
 {
-	Place *place = &table->place;
+	ModelLayout *layout = &table->layout;
 
-	while (place->parent != NULL && equal(place->parent_key, place->parent->place.key))
+	while (layout->parent != NULL && equal(layout->parent_key, layout->parent->layout.key))
 	{
-		List *key = place->key;
+		List *key = layout->key;
 
-		*place = place->parent->place;
-		place->key = key;
+		*layout = layout->parent->layout;
+		layout->key = key;
 	}
 }
 
 void
-workload_settle(Workload *workload)
+workload_adopt_trials(Workload *workload)
 {
 	ListCell *cell;
 
@@ -420,7 +420,7 @@ add_statement(Workload *workload, const StatementStats *stats)
 	const PlanProfile *profile = &stats->profile;
 	ModelStatement *statement = palloc0(sizeof(ModelStatement));
 	double as_recorded;
-	double as_placed;
+	double as_laid_out;
 
 	statement->stats = stats;
 	statement->profile = profile;
@@ -436,10 +436,10 @@ add_statement(Workload *workload, const StatementStats *stats)
 			statement->measured += (double) stats->exchanges[i].traffic.bytes;
 	}
 
-	/* The tables may have been placed otherwise then, for better or worse. */
+	/* The tables may have had other layouts then, for better or worse. */
 	as_recorded = estimate_call(statement, recorded_groups(profile));
-	as_placed = estimate_call(statement, statement_groups(statement));
-	statement->estimated = Max(as_recorded, as_placed);
+	as_laid_out = estimate_call(statement, statement_groups(statement));
+	statement->estimated = Max(as_recorded, as_laid_out);
 	statement->was_routed = statement_is_routed(statement);
 	workload->statements = lappend(workload->statements, statement);
 }
@@ -469,6 +469,6 @@ workload_load(void)
 		add_writes(workload, lfirst(cell));
 		add_statement(workload, lfirst(cell));
 	}
-	workload_settle(workload);
+	workload_adopt_trials(workload);
 	return workload;
 }

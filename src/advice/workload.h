@@ -1,6 +1,6 @@
 /*
  * workload.h
- *	  What the recorded statements would move, with the tables in the places that they have now.
+ *	  What the recorded statements would send, with the tables in their present layouts.
  */
 #ifndef COLOCATE_WORKLOAD_H
 #define COLOCATE_WORKLOAD_H
@@ -14,11 +14,11 @@ typedef struct ModelStatement
 	const PlanProfile *profile;
 	ModelTable *tables[PROFILE_INPUTS]; /* NULL for rows that only the coordinator has */
 
-	double measured;  /* the bytes that its joins moved, over all calls */
+	double measured;  /* the bytes that its joins sent, over all calls */
 	double estimated; /* what the model makes of one of those calls */
 	bool was_routed;
 
-	double cost; /* as of the last workload_settle() */
+	double cost; /* as of the last workload_adopt_trials() */
 } ModelStatement;
 
 typedef struct Workload
@@ -28,23 +28,22 @@ typedef struct Workload
 	List *statements;
 } Workload;
 
-/* Inputs with the same number are joined where they are.  AT_HAND ones are on every node. */
+/* Inputs with the same number are joined where they are, and any with those ON_EVERY_NODE. */
 typedef struct Groups
 {
 	int of[PROFILE_INPUTS];
 } Groups;
 
-#define AT_HAND (-1)
+#define ON_EVERY_NODE (-1)
 
 extern Workload *workload_load(void);
 
 /* The bytes that the tables on trial spare, and those that they add. */
 extern void workload_compare(const Workload *workload, double *spared, double *added);
 
-/* Makes the places on trial the ones that others are compared with. */
-extern void workload_settle(Workload *workload);
+/* Makes the layouts on trial the ones that others are compared with. */
+extern void workload_adopt_trials(Workload *workload);
 
-extern double statement_cost(const Workload *workload, const ModelStatement *statement);
 extern Groups statement_groups(const ModelStatement *statement);
 
 /* Whether it reads a table that is on trial, or chained to one that is. */
@@ -53,8 +52,9 @@ extern bool statement_is_affected(const ModelStatement *statement);
 /* Whether its conditions lead to single partitions. */
 extern bool statement_is_routed(const ModelStatement *statement);
 
-/* Whether rows move to join the two inputs. */
-extern bool inputs_are_apart(const ModelStatement *statement, const Groups *groups, int a, int b);
+/* Whether rows are sent to join the two inputs. */
+extern bool join_needs_exchange(const ModelStatement *statement, const Groups *groups, int a,
+								int b);
 
 /* The columns of one input that equal these of another, or NIL unless all have one. */
 extern List *equal_columns(const PlanProfile *profile, int input, int other, List *other_columns);
