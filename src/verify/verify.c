@@ -64,10 +64,7 @@ push_fresh_cut(const Verification *verification)
 	return cut;
 }
 
-/*
- * Returns whether all of it can be read.  A table that some node lacks is a fault
- * of the catalogs.
- */
+/* Returns whether all of it can be read.  verify_catalogs() reports one that some node lacks. */
 static bool
 verify_table(Verification *verification, int table_id)
 {
@@ -141,12 +138,10 @@ verify_data(Verification *verification)
 
 	foreach (cell, tables)
 	{
-		const DistTable *table = lfirst(cell);
-
-		if (!table->is_directory)
+		if (!((DistTable *) lfirst(cell))->is_directory)
 			continue;
 		MemoryContextSwitchTo(scratch);
-		verify_directory(verification, table, readable);
+		verify_directory(verification, lfirst(cell), readable);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
 	}

@@ -99,8 +99,8 @@ write_definitions(StringInfo out)
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 
 		CHECK_FOR_INTERRUPTS();
-		write_definition(out, object_make(DatumGetObjectId(catalog_datum(&scan, 1)),
-										  DatumGetObjectId(catalog_datum(&scan, 2))));
+		write_definition(out, object_make(DatumGetObjectId(catalog_datum(&scan, SHARED_CLASS)),
+										  DatumGetObjectId(catalog_datum(&scan, SHARED_OBJECT))));
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
 	}
@@ -109,7 +109,7 @@ write_definitions(StringInfo out)
 
 /* Finds the leaves and shells that no table of the catalog leads to. */
 static void
-write_strays(StringInfo reply)
+write_orphans(StringInfo reply)
 {
 	Relation classes = table_open(RelationRelationId, AccessShareLock);
 	TableScanDesc scan = table_beginscan_catalog(classes, 0, NULL);
@@ -146,7 +146,7 @@ serve_describe_catalog(StringInfo body, StringInfo reply)
 	AcceptInvalidationMessages();
 	PushActiveSnapshot(GetLatestSnapshot());
 
-	write_strays(reply);
+	write_orphans(reply);
 	faults_end(reply);
 	write_catalog_facts(reply);
 	write_definitions(reply);

@@ -66,11 +66,11 @@ extern char *describe_key(const DistTable *table, const Key *key, const Datum *v
 
 extern void verify_catalogs(Verification *verification);
 
-/* Returns whether every partition can be read, on the node given by partition_source(). */
+/* Returns whether every partition can be read, on the node given by node_to_read(). */
 extern bool verify_leaves(Verification *verification, const DistTable *table, Cut *cut);
 
 /* The primary if it answers, or else a backup, or else NO_NODE. */
-extern int partition_source(const Verification *verification, const Zone *zone, int partition);
+extern int node_to_read(const Verification *verification, const Zone *zone, int partition);
 
 /* The tables whose rows a directory places: the parent, and then its children by that key. */
 extern List *chain_members(const DistTable *directory);

@@ -2,10 +2,10 @@
  * verify_directories.c
  *	  Checks the directory of a chain or a global index against the rows that it lists.
  *
- * In a chain, every entry, parent row and child row is a *sighting* of a key value.  They
- * are fetched in batches and sorted by the value's hash, on disk if need be, so
- * that those of one value meet: first the entry, then parents, then children.
- * No plan is used, since plans take for granted what is checked here.
+ * In a chain, every entry, parent row and child row is an occurrence of a key
+ * value.  They are fetched in batches and sorted by the value's hash, on disk if
+ * need be, so that those of one value meet: first the entry, then parents, then
+ * children.  No plan is used, since plans take for granted what is checked here.
  */
 #include "postgres.h"
 
@@ -38,18 +38,18 @@
 
 #define BATCH_BLOCKS 128
 
-/* Places in the list of sources.  The children follow. */
+/* Positions in the list of sources.  The children follow. */
 #define SOURCE_DIRECTORY 0
 #define SOURCE_PARENT 1
 
 /* The columns that are sorted. */
 enum
 {
-	SIGHTING_HASH,
-	SIGHTING_SOURCE,
-	SIGHTING_PARTITION,
-	SIGHTING_VALUE,
-	SIGHTING_COLUMNS
+	OCCURRENCE_HASH,
+	OCCURRENCE_SOURCE,
+	OCCURRENCE_PARTITION,
+	OCCURRENCE_VALUE,
+	OCCURRENCE_COLUMNS
 };
 
 typedef struct Source
@@ -58,18 +58,18 @@ typedef struct Source
 	const Key *key;
 } Source;
 
-typedef struct Sighting
+typedef struct Occurrence
 {
 	int source;
 	int partition; /* where the row is, or for an entry where it says that rows are */
 	Datum *values;
 	bool *nulls;
-} Sighting;
+} Occurrence;
 
 /* What has been seen of one value. */
 typedef struct Value
 {
-	Sighting first;
+	Occurrence first;
 	int parents;
 	int parent_partition; /* of the first parent */
 } Value;
@@ -107,8 +107,8 @@ chain_members(const DistTable *directory)
 
 /* A key with a NULL has no entry, and is left out. */
 static void
-write_sighting(StringInfo out, const DistTable *table, const Key *key, TupleTableSlot *slot,
-			   int partition)
+write_occurrence(StringInfo out, const DistTable *table, const Key *key, TupleTableSlot *slot,
+				 int partition)
 {
 	Datum *values = palloc(key->ncolumns * sizeof(Datum));
 	bool *nulls = palloc(key->ncolumns * sizeof(bool));
@@ -145,7 +145,7 @@ write_batch(StringInfo out, const DistTable *table, const Key *key, TableScanDes
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 
 		CHECK_FOR_INTERRUPTS();
-		write_sighting(out, table, key, slot, partition);
+		write_occurrence(out, table, key, slot, partition);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
 	}
@@ -153,7 +153,7 @@ write_batch(StringInfo out, const DistTable *table, const Key *key, TableScanDes
 	MemoryContextDelete(scratch);
 }
 
-/* Replies whether more blocks follow, and then with the sightings in this batch. */
+/* Replies whether more blocks follow, and then with the occurrences in this batch. */
 void
 serve_read_keys(StringInfo body, StringInfo reply)
 {
@@ -196,12 +196,12 @@ sort_batch(ChainCheck *check, int source, StringInfo reply)
 		int length;
 
 		ExecClearTuple(slot);
-		memset(slot->tts_isnull, 0, SIGHTING_COLUMNS * sizeof(bool));
-		slot->tts_values[SIGHTING_HASH] = Int64GetDatum(pq_getmsgint64(reply));
-		slot->tts_values[SIGHTING_SOURCE] = Int32GetDatum(source);
-		slot->tts_values[SIGHTING_PARTITION] = Int32GetDatum(pq_getmsgint(reply, 4));
+		memset(slot->tts_isnull, 0, OCCURRENCE_COLUMNS * sizeof(bool));
+		slot->tts_values[OCCURRENCE_HASH] = Int64GetDatum(pq_getmsgint64(reply));
+		slot->tts_values[OCCURRENCE_SOURCE] = Int32GetDatum(source);
+		slot->tts_values[OCCURRENCE_PARTITION] = Int32GetDatum(pq_getmsgint(reply, 4));
 		length = pq_getmsgint(reply, 4);
-		slot->tts_values[SIGHTING_VALUE] =
+		slot->tts_values[OCCURRENCE_VALUE] =
 			PointerGetDatum(cstring_to_text_with_len(pq_getmsgbytes(reply, length), length));
 		tuplesort_puttupleslot(check->sort, ExecStoreVirtualTuple(slot));
 	}
@@ -211,7 +211,7 @@ static void
 sort_partition(ChainCheck *check, int source, int partition, Cut *cut)
 {
 	const DistTable *table = check->sources[source].table;
-	int node = partition_source(check->verification, table->zone, partition);
+	int node = node_to_read(check->verification, table->zone, partition);
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "colocate verify keys", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
@@ -237,21 +237,21 @@ sort_partition(ChainCheck *check, int source, int partition, Cut *cut)
 	MemoryContextDelete(scratch);
 }
 
-static Sighting
-read_sighting(const ChainCheck *check, TupleTableSlot *slot)
+static Occurrence
+read_occurrence(const ChainCheck *check, TupleTableSlot *slot)
 {
-	Sighting sighting = {DatumGetInt32(slot->tts_values[SIGHTING_SOURCE]),
-						 DatumGetInt32(slot->tts_values[SIGHTING_PARTITION])};
-	const Key *key = check->sources[sighting.source].key;
-	bytea *bytes = DatumGetByteaPP(slot->tts_values[SIGHTING_VALUE]);
+	Occurrence occurrence = {DatumGetInt32(slot->tts_values[OCCURRENCE_SOURCE]),
+							 DatumGetInt32(slot->tts_values[OCCURRENCE_PARTITION])};
+	const Key *key = check->sources[occurrence.source].key;
+	bytea *bytes = DatumGetByteaPP(slot->tts_values[OCCURRENCE_VALUE]);
 	StringInfo in = makeStringInfo();
 
 	appendBinaryStringInfo(in, VARDATA_ANY(bytes), VARSIZE_ANY_EXHDR(bytes));
-	sighting.values = palloc(key->ncolumns * sizeof(Datum));
-	sighting.nulls = palloc(key->ncolumns * sizeof(bool));
+	occurrence.values = palloc(key->ncolumns * sizeof(Datum));
+	occurrence.nulls = palloc(key->ncolumns * sizeof(bool));
 	for (int i = 0; i < key->ncolumns; i++)
-		sighting.values[i] = value_read(in, key->columns[i].type, &sighting.nulls[i]);
-	return sighting;
+		occurrence.values[i] = value_read(in, key->columns[i].type, &occurrence.nulls[i]);
+	return occurrence;
 }
 
 static Oid
@@ -267,7 +267,7 @@ equality_function(const KeyColumn *a, const KeyColumn *b)
 }
 
 static bool
-same_value(const ChainCheck *check, const Sighting *a, const Sighting *b)
+same_value(const ChainCheck *check, const Occurrence *a, const Occurrence *b)
 {
 	const Key *first = check->sources[a->source].key;
 	const Key *second = check->sources[b->source].key;
@@ -284,17 +284,17 @@ same_value(const ChainCheck *check, const Sighting *a, const Sighting *b)
 }
 
 static void
-report_sighting(ChainCheck *check, FaultKind kind, const Sighting *sighting, const char *what)
+report_occurrence(ChainCheck *check, FaultKind kind, const Occurrence *occurrence, const char *what)
 {
-	const Source *source = &check->sources[sighting->source];
-	Fault fault = {kind, NO_NODE, NULL, sighting->partition};
+	const Source *source = &check->sources[occurrence->source];
+	Fault fault = {kind, NO_NODE, NULL, occurrence->partition};
 
 	if (++check->faults[kind] > MAX_LISTED_FAULTS)
 		return;
 
 	fault.object = describe_table(source->table);
-	if (sighting->source != SOURCE_DIRECTORY)
-		fault.node = partition_source(check->verification, source->table->zone, fault.partition);
+	if (occurrence->source != SOURCE_DIRECTORY)
+		fault.node = node_to_read(check->verification, source->table->zone, fault.partition);
 	else
 	{
 		/* An entry's columns go by the parent's names. */
@@ -302,101 +302,103 @@ report_sighting(ChainCheck *check, FaultKind kind, const Sighting *sighting, con
 		source = &check->sources[SOURCE_PARENT];
 	}
 	fault.detail = psprintf(
-		"%s %s", describe_key(source->table, source->key, sighting->values, sighting->nulls), what);
+		"%s %s", describe_key(source->table, source->key, occurrence->values, occurrence->nulls),
+		what);
 	report_fault(check->verification, fault);
 }
 
 /* An entry and the parent decide together where children belong; if they disagree, nothing does. */
 static void
-judge(ChainCheck *check, Value *value, const Sighting *sighting, bool is_first)
+check_occurrence(ChainCheck *check, Value *value, const Occurrence *occurrence, bool is_first)
 {
-	const Sighting *entry = value->first.source == SOURCE_DIRECTORY ? &value->first : NULL;
+	const Occurrence *entry = value->first.source == SOURCE_DIRECTORY ? &value->first : NULL;
 	int npartitions = check->sources[SOURCE_PARENT].table->zone->npartitions;
 
-	if (sighting->source == SOURCE_DIRECTORY)
+	if (occurrence->source == SOURCE_DIRECTORY)
 	{
 		if (!is_first)
-			report_sighting(check, FAULT_WRONG_ENTRY, sighting, "has more than one entry");
-		else if (sighting->partition < 0 || sighting->partition >= npartitions)
-			report_sighting(
-				check, FAULT_WRONG_ENTRY, sighting,
-				psprintf("is listed in partition %d, which does not exist", sighting->partition));
+			report_occurrence(check, FAULT_WRONG_ENTRY, occurrence, "has more than one entry");
+		else if (occurrence->partition < 0 || occurrence->partition >= npartitions)
+			report_occurrence(
+				check, FAULT_WRONG_ENTRY, occurrence,
+				psprintf("is listed in partition %d, which does not exist", occurrence->partition));
 		return;
 	}
 
 	if (is_first)
-		report_sighting(check, FAULT_MISSING_ENTRY, sighting, "is not in the directory");
+		report_occurrence(check, FAULT_MISSING_ENTRY, occurrence, "is not in the directory");
 
-	if (sighting->source == SOURCE_PARENT)
+	if (occurrence->source == SOURCE_PARENT)
 	{
 		if (value->parents++ == 0)
-			value->parent_partition = sighting->partition;
+			value->parent_partition = occurrence->partition;
 		else
-			report_sighting(check, FAULT_DUPLICATE_KEY, sighting,
-							psprintf("is also in partition %d", value->parent_partition));
-		if (entry != NULL && sighting->partition != entry->partition)
-			report_sighting(check, FAULT_WRONG_ENTRY, sighting,
-							psprintf("is listed in partition %d", entry->partition));
+			report_occurrence(check, FAULT_DUPLICATE_KEY, occurrence,
+							  psprintf("is also in partition %d", value->parent_partition));
+		if (entry != NULL && occurrence->partition != entry->partition)
+			report_occurrence(check, FAULT_WRONG_ENTRY, occurrence,
+							  psprintf("is listed in partition %d", entry->partition));
 		return;
 	}
 
-	if (value->parents > 0 && sighting->partition == value->parent_partition)
+	if (value->parents > 0 && occurrence->partition == value->parent_partition)
 		return;
-	if (entry != NULL ? sighting->partition != entry->partition : value->parents > 0)
-		report_sighting(check, FAULT_MISPLACED_ROW, sighting,
-						psprintf("belongs in partition %d",
-								 value->parents > 0 ? value->parent_partition : entry->partition));
+	if (entry != NULL ? occurrence->partition != entry->partition : value->parents > 0)
+		report_occurrence(check, FAULT_MISPLACED_ROW, occurrence,
+						  psprintf("belongs in partition %d", value->parents > 0
+																  ? value->parent_partition
+																  : entry->partition));
 }
 
-/* "values" are those with the sighting's hash, of which there is seldom more than one. */
+/* "values" are those with the occurrence's hash, of which there is seldom more than one. */
 static Value *
-find_value(const ChainCheck *check, List *values, const Sighting *sighting)
+find_value(const ChainCheck *check, List *values, const Occurrence *occurrence)
 {
 	ListCell *cell;
 
 	foreach (cell, values)
-		if (same_value(check, &((Value *) lfirst(cell))->first, sighting))
+		if (same_value(check, &((Value *) lfirst(cell))->first, occurrence))
 			return lfirst(cell);
 	return NULL;
 }
 
 static void
-judge_sightings(ChainCheck *check, TupleTableSlot *slot)
+check_occurrences(ChainCheck *check, TupleTableSlot *slot)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext per_hash = AllocSetContextCreate(caller, "same hash", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext per_row = AllocSetContextCreate(caller, "sighting", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext per_row = AllocSetContextCreate(caller, "occurrence", ALLOCSET_DEFAULT_SIZES);
 	List *values = NIL;
 	int64 hash = 0;
 
 	while (tuplesort_gettupleslot(check->sort, true, false, slot, NULL))
 	{
-		Sighting sighting;
+		Occurrence occurrence;
 		Value *value;
 		bool is_first;
 
 		CHECK_FOR_INTERRUPTS();
 		slot_getallattrs(slot);
-		if (DatumGetInt64(slot->tts_values[SIGHTING_HASH]) != hash)
+		if (DatumGetInt64(slot->tts_values[OCCURRENCE_HASH]) != hash)
 		{
-			hash = DatumGetInt64(slot->tts_values[SIGHTING_HASH]);
+			hash = DatumGetInt64(slot->tts_values[OCCURRENCE_HASH]);
 			values = NIL;
 			MemoryContextReset(per_hash);
 		}
 
 		MemoryContextSwitchTo(per_row);
-		sighting = read_sighting(check, slot);
-		value = find_value(check, values, &sighting);
+		occurrence = read_occurrence(check, slot);
+		value = find_value(check, values, &occurrence);
 		is_first = value == NULL;
 		if (is_first)
 		{
 			MemoryContextSwitchTo(per_hash);
 			value = palloc0(sizeof(Value));
-			value->first = read_sighting(check, slot);
+			value->first = read_occurrence(check, slot);
 			values = lappend(values, value);
 			MemoryContextSwitchTo(per_row);
 		}
-		judge(check, value, &sighting, is_first);
+		check_occurrence(check, value, &occurrence, is_first);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(per_row);
 	}
@@ -424,12 +426,12 @@ find_sources(ChainCheck *check, const DistTable *directory)
 }
 
 static TupleDesc
-sighting_desc(void)
+occurrence_desc(void)
 {
-	static const Oid types[SIGHTING_COLUMNS] = {INT8OID, INT4OID, INT4OID, BYTEAOID};
-	TupleDesc desc = CreateTemplateTupleDesc(SIGHTING_COLUMNS);
+	static const Oid types[OCCURRENCE_COLUMNS] = {INT8OID, INT4OID, INT4OID, BYTEAOID};
+	TupleDesc desc = CreateTemplateTupleDesc(OCCURRENCE_COLUMNS);
 
-	for (int i = 0; i < SIGHTING_COLUMNS; i++)
+	for (int i = 0; i < OCCURRENCE_COLUMNS; i++)
 		TupleDescInitEntry(desc, i + 1, NULL, types[i], -1, 0);
 	return desc;
 }
@@ -437,9 +439,9 @@ sighting_desc(void)
 void
 verify_chain(Verification *verification, const DistTable *directory, Cut *cut)
 {
-	TupleDesc desc = sighting_desc();
+	TupleDesc desc = occurrence_desc();
 	TupleTableSlot *sorted = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
-	AttrNumber order[] = {SIGHTING_HASH + 1, SIGHTING_SOURCE + 1, SIGHTING_PARTITION + 1};
+	AttrNumber order[] = {OCCURRENCE_HASH + 1, OCCURRENCE_SOURCE + 1, OCCURRENCE_PARTITION + 1};
 	Oid operators[] = {Int8LessOperator, Int4LessOperator, Int4LessOperator};
 	Oid collations[lengthof(order)] = {0};
 	bool nulls_first[lengthof(order)] = {0};
@@ -454,7 +456,7 @@ verify_chain(Verification *verification, const DistTable *directory, Cut *cut)
 		for (int p = 0; p < directory->zone->npartitions; p++)
 			sort_partition(&check, source, p, cut);
 	tuplesort_performsort(check.sort);
-	judge_sightings(&check, sorted);
+	check_occurrences(&check, sorted);
 
 	for (FaultKind kind = 0; kind < FAULT_KIND_COUNT; kind++)
 		if (check.faults[kind] > MAX_LISTED_FAULTS)

@@ -146,7 +146,12 @@ check_indexes(const Check *check, Relation leaf, int partition)
 	List *lacking = NIL;
 	ListCell *cell;
 
-	/* The shell's come first: an index that is added meanwhile then shows in the leaf alone. */
+	/*
+	 * Our lock does not keep CREATE INDEX away.  If that committed after we had
+	 * listed the leaf's indexes and before we listed the shell's, the leaf would
+	 * seem to lack one.  In this order the new index shows in the leaf alone,
+	 * and is passed over because it has an original.
+	 */
 	foreach (cell, RelationGetIndexList(check->shell))
 		if (get_index_isvalid(lfirst_oid(cell)))
 			lacking = lappend_oid(lacking, lfirst_oid(cell));
@@ -192,7 +197,11 @@ check_leaf(const Check *check, Oid oid, int partition)
 	return digest;
 }
 
-/* The list of leaves and the placement are not read at one instant, so a move may lie between. */
+/*
+ * A move may commit between our reading of the placement and of the list of
+ * leaves.  If it added a replica here, the leaf is newer than the placement; if
+ * it dropped one, older.  So both are read again before a leaf is called extra.
+ */
 static bool
 is_extra(const DistTable *table, Oid leaf, int partition)
 {
@@ -266,7 +275,7 @@ serve_check_leaves(StringInfo body, StringInfo reply)
 }
 
 int
-partition_source(const Verification *verification, const Zone *zone, int partition)
+node_to_read(const Verification *verification, const Zone *zone, int partition)
 {
 	const Partition *copies = &zone->partitions[partition];
 
@@ -285,20 +294,20 @@ digest_in(StringInfo reply, int partition)
 	return digest;
 }
 
-/* Returns whether the partition could be read on its source. */
+/* Returns whether the partition could be read on the node given by node_to_read(). */
 static bool
 compare_replicas(Verification *verification, const DistTable *table, int partition,
 				 StringInfo *replies)
 {
-	int source = partition_source(verification, table->zone, partition);
-	Digest expected = source != NO_NODE ? digest_in(replies[source], partition) : (Digest){0};
+	int reference = node_to_read(verification, table->zone, partition);
+	Digest expected = reference != NO_NODE ? digest_in(replies[reference], partition) : (Digest){0};
 
 	if (!expected.taken)
 		return false;
 
 	foreach_node_id (node, verification->nodes)
 	{
-		const char *source_name = cluster_get()->members[source].name;
+		const char *reference_name = cluster_get()->members[reference].name;
 		Digest found = digest_in(replies[node], partition);
 		char *detail;
 
@@ -307,9 +316,9 @@ compare_replicas(Verification *verification, const DistTable *table, int partiti
 		if (found.rows != expected.rows)
 			detail =
 				psprintf("its row count is " UINT64_FORMAT ", and that of %s is " UINT64_FORMAT,
-						 found.rows, source_name, expected.rows);
+						 found.rows, reference_name, expected.rows);
 		else
-			detail = psprintf("it has other values than %s", source_name);
+			detail = psprintf("it has other values than %s", reference_name);
 		report_fault(verification, (Fault){FAULT_REPLICAS_DIFFER, node, describe_table(table),
 										   partition, detail});
 	}
