@@ -84,7 +84,7 @@ zone_profiles(const Zone *zone)
 
 /* ALTER TABLE checks that the user may create tables there. */
 static void
-move_table(Oid relid, const char *tablespace)
+set_tablespace(Oid relid, const char *tablespace)
 {
 	AlterTableCmd *command = makeNode(AlterTableCmd);
 
@@ -113,7 +113,7 @@ storage_profile_apply(Oid relid, const Zone *zone, const char *profile)
 						strVal(linitial(profiles))));
 
 	if (strcmp(profile, DEFAULT_PROFILE) != 0)
-		move_table(relid, profile);
+		set_tablespace(relid, profile);
 	else if (has_tablespace)
-		move_table(relid, get_tablespace_name(MyDatabaseTableSpace));
+		set_tablespace(relid, get_tablespace_name(MyDatabaseTableSpace));
 }

@@ -14,7 +14,7 @@
 extern char *storage_profiles_check(const char *names);
 
 /*
- * Moves a table that is still local to the tablespace of one of the zone's
+ * Puts a table that is still local in the tablespace of one of the zone's
  * profiles.  NULL means the first, unless the table has a tablespace already.
  */
 extern void storage_profile_apply(Oid relid, const Zone *zone, const char *profile);

@@ -209,7 +209,11 @@ zone_to_change(const char *name, bool if_exists, const char *command,
 {
 	const Zone *zone = zone_by_name(name);
 
-	/* Only the owner may hold up other DDL, and the zone may go while we wait. */
+	/*
+	 * The right is checked before the lock, or any user could hold up all DDL.
+	 * It is checked again afterwards, since whoever held the lock may have
+	 * dropped the zone, or given its name to another.
+	 */
 	if (zone)
 	{
 		check_right(zone);
@@ -252,7 +256,10 @@ alter_zone(const char *name, bool if_exists, ZoneOptions options)
 	write_options(zone->id, options);
 	altered = zone_by_id(zone->id);
 
-	/* To set a timer must not do at once what the timer is there to put off. */
+	/*
+	 * New targets would take in every eligible node at once, which is what a
+	 * timer is there to put off.  So a change of timers alone keeps the targets.
+	 */
 	if (altered->replicas != zone->replicas || strcmp(filter_of(altered), filter_of(zone)) != 0)
 		zone_retarget(altered);
 }
@@ -361,33 +368,14 @@ colocate_zone_ddl(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* The three arguments from "first" on: a filter and the two timers. */
-static void
-set_node_options(ZoneOptions *options, FunctionCallInfo fcinfo, int first)
-{
-	if (!PG_ARGISNULL(first))
-		zone_option_set(options, "data_nodes_filter", text_to_cstring(PG_GETARG_TEXT_PP(first)));
-	if (!PG_ARGISNULL(first + 1))
-		zone_option_set(options, "data_nodes_auto_adjust_scale_up",
-						int_argument(PG_GETARG_INT32(first + 1)));
-	if (!PG_ARGISNULL(first + 2))
-		zone_option_set(options, "data_nodes_auto_adjust_scale_down",
-						int_argument(PG_GETARG_INT32(first + 2)));
-}
-
 PG_FUNCTION_INFO_V1(colocate_create_zone);
 
 Datum
 colocate_create_zone(PG_FUNCTION_ARGS)
 {
-	ZoneOptions options = {0};
-
 	refuse_nulls(fcinfo);
-	zone_option_set(&options, "partitions", int_argument(PG_GETARG_INT32(1)));
-	zone_option_set(&options, "replicas", int_argument(PG_GETARG_INT32(2)));
-	zone_option_set(&options, "storage_profiles", text_to_cstring(PG_GETARG_TEXT_PP(4)));
-	set_node_options(&options, fcinfo, 5);
-	create_zone(text_to_cstring(PG_GETARG_TEXT_PP(0)), PG_GETARG_BOOL(3), options);
+	create_zone(text_to_cstring(PG_GETARG_TEXT_PP(0)), PG_GETARG_BOOL(3),
+				zone_options_of_call(fcinfo, true));
 	PG_RETURN_VOID();
 }
 
@@ -396,15 +384,11 @@ PG_FUNCTION_INFO_V1(colocate_alter_zone);
 Datum
 colocate_alter_zone(PG_FUNCTION_ARGS)
 {
-	ZoneOptions options = {0};
-
 	if (PG_ARGISNULL(0) || PG_ARGISNULL(5))
 		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
 				errmsg("a zone's name and if_exists must not be null"));
-	if (!PG_ARGISNULL(1))
-		zone_option_set(&options, "replicas", int_argument(PG_GETARG_INT32(1)));
-	set_node_options(&options, fcinfo, 2);
-	alter_zone(text_to_cstring(PG_GETARG_TEXT_PP(0)), PG_GETARG_BOOL(5), options);
+	alter_zone(text_to_cstring(PG_GETARG_TEXT_PP(0)), PG_GETARG_BOOL(5),
+			   zone_options_of_call(fcinfo, false));
 	PG_RETURN_VOID();
 }
 

@@ -1,6 +1,11 @@
 /*
  * zone_options.c
  *	  The values of a zone's options.
+ *
+ * Statements, function calls and restored dumps all set them through the table
+ * known_options.  An option's spelling in CREATE ZONE is a row of "phrases" in
+ * zone_syntax.c.  One that is stored is a column of colocate.zone, which
+ * write_options() writes, find_zone() reads, and a dump carries in a label.
  */
 #include "postgres.h"
 
@@ -30,12 +35,6 @@ parse_number(const char *option, const char *value, int least, int limit, const 
 	return (int) number;
 }
 
-static int
-parse_count(const char *option, const char *value, int limit, const char *hint)
-{
-	return parse_number(option, value, 1, limit, hint);
-}
-
 static void
 set_timer(const char **timer, const char *option, const char *value)
 {
@@ -51,8 +50,31 @@ set_timer(const char **timer, const char *option, const char *value)
 	*timer = psprintf("%d", seconds);
 }
 
-static char *
-parse_filter(const char *value)
+static void
+set_partitions(ZoneOptions *options, const char *name, const char *value)
+{
+	options->partitions =
+		parse_number(name, value, 1, MAX_PARTITIONS,
+					 psprintf("Give a whole number from 1 to %d.", MAX_PARTITIONS));
+}
+
+static void
+set_replicas(ZoneOptions *options, const char *name, const char *value)
+{
+	options->replicas =
+		pg_strcasecmp(value, "all") == 0
+			? REPLICAS_ALL
+			: parse_number(name, value, 1, REPLICAS_ALL, "Give a positive whole number, or ALL.");
+}
+
+static void
+set_profiles(ZoneOptions *options, const char *name, const char *value)
+{
+	options->storage_profiles = value;
+}
+
+static void
+set_filter(ZoneOptions *options, const char *name, const char *value)
 {
 	size_t length;
 
@@ -65,7 +87,26 @@ parse_filter(const char *value)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("a zone's node filter cannot be longer than %d bytes", MAX_FILTER_LENGTH),
 				errhint("Give the nodes an attribute in common, and filter by that."));
-	return pnstrdup(value, length);
+	options->nodes_filter = pnstrdup(value, length);
+}
+
+static void
+set_scale_up(ZoneOptions *options, const char *name, const char *value)
+{
+	set_timer(&options->scale_up, name, value);
+}
+
+static void
+set_scale_down(ZoneOptions *options, const char *name, const char *value)
+{
+	set_timer(&options->scale_down, name, value);
+}
+
+static void
+set_both_timers(ZoneOptions *options, const char *name, const char *value)
+{
+	set_scale_up(options, name, value);
+	set_scale_down(options, name, value);
 }
 
 static void
@@ -75,7 +116,7 @@ ignore_option(const char *name, const char *detail)
 }
 
 static void
-check_consistency_mode(const char *name, const char *value)
+ignore_consistency_mode(ZoneOptions *options, const char *name, const char *value)
 {
 	if (pg_strcasecmp(value, "HIGH_AVAILABILITY") == 0)
 		ignore_option(name, "Every zone is strongly consistent.");
@@ -85,54 +126,73 @@ check_consistency_mode(const char *name, const char *value)
 				errhint("Give 'STRONG_CONSISTENCY' or 'HIGH_AVAILABILITY'."));
 }
 
-/* Ignite's options that a zone does not store. */
 static void
-check_other_option(const char *name, const char *value)
+ignore_quorum_size(ZoneOptions *options, const char *name, const char *value)
 {
-	if (strcmp(name, "consistency_mode") == 0)
-		check_consistency_mode(name, value);
-	else if (strcmp(name, "quorum_size") == 0)
-	{
-		parse_count(name, value, REPLICAS_ALL, "Give a positive whole number.");
-		ignore_option(name, "A commit waits for every replica that is in sync.");
-	}
-	else if (strcmp(name, "distribution_algorithm") == 0)
-		ignore_option(name, "Partitions are spread evenly over the nodes.");
-	else
-		ereport(
-			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+	(void) parse_number(name, value, 1, REPLICAS_ALL, "Give a positive whole number.");
+	ignore_option(name, "A commit waits for every replica that is in sync.");
+}
+
+static void
+ignore_algorithm(ZoneOptions *options, const char *name, const char *value)
+{
+	ignore_option(name, "Partitions are spread evenly over the nodes.");
+}
+
+static const struct
+{
+	const char *name;
+	void (*set)(ZoneOptions *options, const char *name, const char *value);
+
+	/* Which argument of colocate.create_zone() and alter_zone() it is; 0 if none. */
+	int create_argument;
+	int alter_argument;
+	bool is_text; /* otherwise that argument is an int4 */
+} known_options[] = {
+	{"partitions", set_partitions, 1},
+	{"replicas", set_replicas, 2, 1},
+	{"storage_profiles", set_profiles, 4, .is_text = true},
+	{"data_nodes_filter", set_filter, 5, 2, .is_text = true},
+	{"data_nodes_auto_adjust_scale_up", set_scale_up, 6, 3},
+	{"data_nodes_auto_adjust_scale_down", set_scale_down, 7, 4},
+	{"data_nodes_auto_adjust", set_both_timers},
+
+	/* Ignite's options that a zone does not store. */
+	{"consistency_mode", ignore_consistency_mode},
+	{"quorum_size", ignore_quorum_size},
+	{"distribution_algorithm", ignore_algorithm},
+};
+
+void
+zone_option_set(ZoneOptions *options, const char *name, const char *value)
+{
+	for (int i = 0; i < lengthof(known_options); i++)
+		if (strcmp(name, known_options[i].name) == 0)
+		{
+			known_options[i].set(options, name, value);
+			return;
+		}
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg("unrecognized zone option \"%s\"", name),
 			errhint("The options are PARTITIONS, REPLICAS, STORAGE_PROFILES, DATA_NODES_FILTER, "
 					"DATA_NODES_AUTO_ADJUST_SCALE_UP and DATA_NODES_AUTO_ADJUST_SCALE_DOWN."));
 }
 
-void
-zone_option_set(ZoneOptions *options, const char *name, const char *value)
+ZoneOptions
+zone_options_of_call(FunctionCallInfo fcinfo, bool creating)
 {
-	if (strcmp(name, "partitions") == 0)
-		options->partitions =
-			parse_count(name, value, MAX_PARTITIONS,
-						psprintf("Give a whole number from 1 to %d.", MAX_PARTITIONS));
-	else if (strcmp(name, "replicas") == 0)
-		options->replicas =
-			pg_strcasecmp(value, "all") == 0
-				? REPLICAS_ALL
-				: parse_count(name, value, REPLICAS_ALL, "Give a positive whole number, or ALL.");
-	else if (strcmp(name, "storage_profiles") == 0)
-		options->storage_profiles = value;
-	else if (strcmp(name, "data_nodes_filter") == 0)
-		options->nodes_filter = parse_filter(value);
-	else if (strcmp(name, "data_nodes_auto_adjust_scale_up") == 0)
-		set_timer(&options->scale_up, name, value);
-	else if (strcmp(name, "data_nodes_auto_adjust_scale_down") == 0)
-		set_timer(&options->scale_down, name, value);
-	else if (strcmp(name, "data_nodes_auto_adjust") == 0)
+	ZoneOptions options = {0};
+
+	for (int i = 0; i < lengthof(known_options); i++)
 	{
-		set_timer(&options->scale_up, name, value);
-		set_timer(&options->scale_down, name, value);
+		int n = creating ? known_options[i].create_argument : known_options[i].alter_argument;
+
+		if (n > 0 && !PG_ARGISNULL(n))
+			known_options[i].set(&options, known_options[i].name,
+								 known_options[i].is_text ? text_to_cstring(PG_GETARG_TEXT_PP(n))
+														  : psprintf("%d", PG_GETARG_INT32(n)));
 	}
-	else
-		check_other_option(name, value);
+	return options;
 }
 
 ZoneOptions

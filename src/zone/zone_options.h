@@ -24,4 +24,7 @@ extern void zone_option_set(ZoneOptions *options, const char *name, const char *
 /* The array alternates between name and value. */
 extern ZoneOptions zone_options_parse(ArrayType *array);
 
+/* From the arguments of colocate.create_zone() or alter_zone().  NULL is not given. */
+extern ZoneOptions zone_options_of_call(FunctionCallInfo fcinfo, bool creating);
+
 #endif

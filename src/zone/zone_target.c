@@ -1,6 +1,6 @@
 /*
  * zone_target.c
- *	  Decides where a zone's partitions belong.  cluster/ then moves them there.
+ *	  Decides where a zone's partitions belong.  The rebalancer then moves them there.
  */
 #include "postgres.h"
 
@@ -77,7 +77,13 @@ write_targets(const Zone *zone, StringInfo rows)
 			   "SET (primary_node, nodes) = (excluded.primary_node, excluded.nodes)",
 			   rows);
 
-	/* Plans may count on a replica that is to go, so its next step waits for their statements. */
+	/*
+	 * A running statement may have been planned when the zone was "everywhere",
+	 * and so read a replica that the new target leaves out.  If the rebalancer
+	 * took that replica out of service now, the statement would miss rows.  It
+	 * takes none out while an epoch below "since" is pinned, so raising both
+	 * makes it wait for such statements.
+	 */
 	if (!zone_is_empty(zone))
 		write_rows("WITH c AS (UPDATE colocate.cluster SET epoch = epoch + 1 RETURNING epoch) "
 				   "UPDATE colocate.replica r SET since = c.epoch "
@@ -125,7 +131,7 @@ place_replicas(const Zone *zone, const Target *targets)
 
 /* Only what differs is written, since any write drops every cached plan. */
 static void
-write_plan(const Zone *zone, const Target *targets)
+write_changed_targets(const Zone *zone, const Target *targets)
 {
 	StringInfo rows = makeStringInfo();
 
@@ -142,7 +148,7 @@ void
 zone_retarget(const Zone *zone)
 {
 	zone = zone_by_id(zone->id);
-	write_plan(zone, zone_plan(zone));
+	write_changed_targets(zone, zone_plan(zone));
 }
 
 /* Those of the nodes that have been in their present state for so long. */
@@ -180,28 +186,28 @@ scaling_goal(const Zone *zone, PlacementGoal *goal)
 	const Cluster *cluster = cluster_get();
 	int scale_up = zone->replicas == REPLICAS_ALL ? 0 : zone->scale_up;
 	NodeSet targeted = targeted_nodes(zone);
-	NodeSet given_up = timer_expired(targeted & cluster->fenced, zone->scale_down);
+	NodeSet abandoned = timer_expired(targeted & cluster->fenced, zone->scale_down);
 	NodeSet eligible;
-	NodeSet welcome;
+	NodeSet admitted;
 
-	if (scale_up == TIMER_OFF && given_up == 0)
+	if (scale_up == TIMER_OFF && abandoned == 0)
 		return false;
 	eligible = zone_eligible_nodes(zone);
-	welcome = timer_expired(eligible, scale_up);
-	if (welcome == 0 && given_up == 0)
+	admitted = timer_expired(eligible, scale_up);
+	if (admitted == 0 && abandoned == 0)
 		return false;
 
 	/* A rebalance may be filling a node whose timer still runs.  That is not ours to finish. */
-	if (given_up == 0 && (welcome & ~targeted) == 0 && (eligible & targeted & ~welcome) != 0)
+	if (abandoned == 0 && (admitted & ~targeted) == 0 && (eligible & targeted & ~admitted) != 0)
 		return false;
 
 	/* A zone with just one copy to a node was too small for the others, not kept from them. */
 	if (scale_up == TIMER_OFF &&
 		(int64) zone->npartitions * zone->replicas == node_set_size(targeted))
-		welcome = eligible;
+		admitted = eligible;
 
-	goal->nodes = (eligible & targeted) | welcome;
-	goal->kept = targeted & ~eligible & ~given_up;
+	goal->nodes = (eligible & targeted) | admitted;
+	goal->kept = targeted & ~eligible & ~abandoned;
 	goal->sources = cluster->nodes;
 	goal->is_empty = false;
 
@@ -231,7 +237,7 @@ zone_scale(const Zone *zone)
 
 	zone = zone_by_id(zone->id);
 	if (scaling_goal(zone, &goal))
-		write_plan(zone, placement_plan(zone, &goal));
+		write_changed_targets(zone, placement_plan(zone, &goal));
 }
 
 static void

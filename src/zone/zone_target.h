@@ -1,6 +1,6 @@
 /*
  * zone_target.h
- *	  Decides where a zone's partitions belong.  cluster/ then moves them there.
+ *	  Decides where a zone's partitions belong.  The rebalancer then moves them there.
  *
  * Whoever writes holds the DDL lock on cluster->nodes, and writes to those.
  */
