@@ -113,7 +113,7 @@ swap_price(const Choice *choice, int from, int to)
 	return PRICE_OF_NOTHING + choice->cost[to] - choice->cost[from];
 }
 
-/* Parts the two halves of a price, so that no sum of reluctances reaches one expense. */
+/* Scales up the "expensive" half of a price, so that no path's reluctances add up to as much. */
 static int64
 price_as_distance(int price)
 {
@@ -123,10 +123,10 @@ price_as_distance(int price)
 }
 
 static void
-count_offers(Balance *balance, const Choice *choice, NodeSet sources, NodeSet targets, int change)
+count_offers(Balance *balance, const Choice *choice, NodeSet givers, NodeSet takers, int change)
 {
-	foreach_node_id (from, sources)
-		foreach_node_id (to, targets)
+	foreach_node_id (from, givers)
+		foreach_node_id (to, takers)
 		{
 			int price = swap_price(choice, from, to);
 
@@ -170,7 +170,7 @@ swap_cheapest(Balance *balance, int from, int to)
 	elog(ERROR, "no choice can swap node %d for node %d", from, to);
 }
 
-/* Bellman and Ford's method, since a swap may save. */
+/* Bellman-Ford, since a swap may have a negative cost. */
 static void
 find_paths(const Balance *balance, NodeSet sources, Paths *paths)
 {

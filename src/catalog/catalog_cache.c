@@ -3,8 +3,12 @@
  *	  This backend's picture of the cluster, its zones and its tables.
  *
  * Everything cached belongs to one generation.  Any change retires the whole
- * generation, whose memory then lasts to the end of the transaction.  The
- * cluster is read first, so nothing in a generation is older than its epoch.
+ * generation, whose memory then lasts to the end of the transaction.
+ *
+ * The cluster's row is read first, so nothing in a generation is older than its
+ * epoch.  Otherwise a move could commit between the two reads, and a backend
+ * would use the old placement under the new epoch.  The rebalancer waits only
+ * for older epochs, and would drop a replica that this backend still reads.
  */
 #include "postgres.h"
 
@@ -150,12 +154,19 @@ generation(void)
 		AllocSetContextCreate(TopTransactionContext, "colocate catalog", ALLOCSET_SMALL_SIZES));
 	fresh = palloc0(sizeof(Generation));
 	fresh->memory = CurrentMemoryContext;
+
+	/*
+	 * Opening a table runs AcceptInvalidationMessages().  The version is noted
+	 * before the load, so that a change which arrives during it retires this
+	 * generation at the next call, and is not taken for already seen.
+	 */
 	fresh->version = catalog_version();
 	fresh->tables_by_relid = create_table_map("colocate tables by OID");
 	fresh->tables_by_id = create_table_map("colocate tables by id");
 	load_cluster(&fresh->cluster);
 	MemoryContextSwitchTo(caller);
 
+	/* Only now, so that an error during the load frees it with the transaction. */
 	MemoryContextSetParent(fresh->memory, CacheMemoryContext);
 	current = fresh;
 	return fresh;
@@ -393,7 +404,11 @@ find_shell(Oid relid)
 		if (likely(table))
 			return table;
 
-		/* An empty entry makes shell_changed() notice what happens while we load. */
+		/*
+		 * DDL may commit while we load, and shell_changed() heeds only relations
+		 * that have an entry.  So an empty one is made first, and the loop returns
+		 * the table only if its generation has outlasted the load.
+		 */
 		cache_table(gen->tables_by_relid, relid, NULL);
 		rows = table_rows(CATALOG_TABLE_BY_RELID, ObjectIdGetDatum(relid));
 		if (rows == NIL)

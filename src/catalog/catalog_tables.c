@@ -82,7 +82,7 @@ relation_changed(Datum arg, Oid relid)
 	presence = PRESENCE_UNKNOWN;
 	version++;
 
-	/* Plans rest on keys, on placement and on what is shared. */
+	/* Plans rest on layouts, on placement and on what is shared. */
 	ResetPlanCache();
 }
 
@@ -180,7 +180,7 @@ catalog_scan_begin(CatalogScan *scan, CatalogPath path, int nkeys, const Datum *
 	ScanKeyData scan_keys[MAX_SCAN_KEYS];
 	Relation index = NULL;
 
-	Assert(nkeys <= MAX_SCAN_KEYS);
+	Assert(nkeys <= MAX_SCAN_KEYS && (nkeys == 0 || path_names[path].index != NULL));
 	scan->rel = table_open(catalog_relid(path), AccessShareLock);
 	if (nkeys > 0)
 		index = index_open(path_indexes[path], AccessShareLock);
@@ -294,6 +294,12 @@ table_row(int id)
 	return rows ? linitial(rows) : NULL;
 }
 
+/*
+ * The nodes commit a CREATE TABLE one after another.  A client of a node that
+ * has committed can send us a request about the table while our part is still
+ * prepared, and no MVCC snapshot shows its row.  A dirty snapshot does, and
+ * XactLockTableWait() returns once COMMIT PREPARED has sent its invalidations.
+ */
 void
 table_row_await(int id)
 {

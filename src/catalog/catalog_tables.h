@@ -142,7 +142,10 @@ enum
 	ROUTE_ARGUMENTS
 };
 
-/* Sees what is committed now and this transaction's own writes, at any isolation level. */
+/*
+ * Sees what is committed now and this transaction's own writes, at any isolation
+ * level, since systable_beginscan() takes a catalog snapshot.
+ */
 typedef struct CatalogScan
 {
 	Relation rel;

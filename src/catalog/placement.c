@@ -122,7 +122,7 @@ offer_primary(Choice *choice, const Partition *partition, const PlacementGoal *g
 	choice->count = 1;
 }
 
-/* Among equals: follow the last plan, use rows that are there, and leave the primary be. */
+/* A new copy is expensive.  Ties go to the target, then to rows at hand, then to the primary. */
 static uint8
 copy_cost(const Partition *partition, int node)
 {
