@@ -1,6 +1,6 @@
 /*
  * distribution.c
- *	  Where the rows of a relation are, and what follows from that.
+ *	  How a relation's rows are spread over partitions, and what follows from that.
  */
 #include "postgres.h"
 
@@ -24,6 +24,12 @@ distribution_is_single(const Distribution *dist)
 	return dist->zone == NULL || dist->confining_key != NULL || dist->zone->npartitions == 1;
 }
 
+int
+distribution_node_count(const Distribution *dist)
+{
+	return distribution_is_single(dist) ? 1 : node_set_size(dist->zone->primaries);
+}
+
 Expr *
 strip_relabeling(Expr *expression)
 {
@@ -33,13 +39,12 @@ strip_relabeling(Expr *expression)
 }
 
 bool
-operator_suits_key(const KeyColumn *column, Oid operator, Oid collation)
+operator_suits_key(const KeyColumn *column, Oid opno, Oid collation)
 {
-	return op_in_opfamily(operator, column->hash_family) &&
+	return op_in_opfamily(opno, column->hash_family) &&
 		   collations_agree(column->collation, collation);
 }
 
-/* Whether equal values of two keys of one zone are in the same partition. */
 bool
 keys_are_compatible(const Key *a, const Key *b)
 {
@@ -104,8 +109,9 @@ same_value(PlannerInfo *root, const KeyColumn *column, Expr *a, Expr *b)
 }
 
 /*
- * Whether an expression stands for a column of a key.  What equals that beneath
- * an outer join does so above it only if the join makes it NULL too.
+ * Whether an expression stands for a column of a key.  What equals the key beneath an outer join
+ * does so above it only if the join nulls it too.  A plain column is nulled, but COALESCE(e.v, 0)
+ * is 0 in a null-extended row, whichever partition that is in.
  */
 static bool
 matches_key(PlannerInfo *root, const DistributionKey *key, int column, Expr *expression)
@@ -159,6 +165,10 @@ sides_equated(const JoinFacts *join, const DistributionKey *outer, const Distrib
 	return false;
 }
 
+/*
+ * Whether matching rows agree in each column of two keys: both sides fix it to one value, or the
+ * inner side fixes it to the outer side's key, or a join clause equates the two.
+ */
 static bool
 keys_equated(const JoinFacts *join, const DistributionKey *outer, const DistributionKey *inner)
 {
@@ -191,6 +201,7 @@ some_keys_equated(const JoinFacts *join)
 	ListCell *outer;
 	ListCell *inner;
 
+	Assert(!join->inner->lateral || join->inner->confining_key != NULL);
 	foreach (outer, join->outer->keys)
 	{
 		foreach (inner, inner_keys)
@@ -205,21 +216,27 @@ some_keys_equated(const JoinFacts *join)
 static bool
 same_partition(const Distribution *a, const Distribution *b)
 {
+	Assert(a->zone->id == b->zone->id);
 	return a->zone->npartitions == 1 ||
 		   (a->confining_key != NULL && b->confining_key != NULL && !a->lateral && !b->lateral &&
 			keys_are_compatible(a->confining_key->key, b->confining_key->key) &&
 			equal(a->confining_key->fixed, b->confining_key->fixed));
 }
 
+/*
+ * A join "keeps" a side if it returns rows of that side by whether they have any match at all, as
+ * outer joins, semijoins and antijoins do.
+ */
 static bool
 join_is_colocated(const JoinFacts *join, bool keeps_outer, bool keeps_inner)
 {
 	const Distribution *outer = join->outer;
 	const Distribution *inner = join->inner;
 
-	/* Rule 3: a row that is on every node must not be kept, or matched, once per partition. */
 	if (outer->lateral)
 		return false;
+
+	/* Rule 3: r LEFT JOIN d would null-extend a row of r in each partition that has no match. */
 	if (outer->zone == NULL)
 		return !inner->lateral && (!keeps_outer || distribution_is_single(inner));
 	if (inner->zone == NULL)
@@ -230,14 +247,17 @@ join_is_colocated(const JoinFacts *join, bool keeps_outer, bool keeps_inner)
 	if (same_partition(outer, inner))
 		return true;
 
-	/* Rule 4 */
+	/*
+	 * Rule 4.  Outside its own partition a confined side may still yield rows, as count(*) does,
+	 * and a full join would return them.
+	 */
 	if (keeps_outer && keeps_inner &&
 		(outer->confining_key != NULL || inner->confining_key != NULL))
 		return false;
 	return some_keys_equated(join);
 }
 
-/* An outer join makes a column NULL, but not every expression of it. */
+/* In a null-extended row a column is NULL, but an expression of it need not be. */
 static bool
 has_only_columns(const DistributionKey *key)
 {
@@ -269,7 +289,9 @@ keys_after_join(const Distribution *side, bool null_extended)
 	return keys;
 }
 
-/* Confines a join to the partitions of one side.  A hashed confining key needs no directory. */
+/*
+ * Limits a join to the partitions of one side.  A hashed key is preferred: it reads no directory.
+ */
 static void
 inherit_partitions(Distribution *join, const Distribution *side)
 {
@@ -286,9 +308,10 @@ inherit_partitions(Distribution *join, const Distribution *side)
 }
 
 /*
- * Rule 4.  What a side makes up outside its own partition would match nothing,
- * but computing it can fail, as 1 / count(*) does.  A lateral side runs only
- * for the rows that it is confined by.
+ * Rule 4.  (SELECT 1 / count(*) FROM e WHERE k = 1) yields a row in whichever partition it runs.
+ * Outside the partition of 1 that row would match nothing, but computing it would divide by zero.
+ * So the join must be confined to that partition.  A lateral side runs only for the outer rows that
+ * confine it.
  */
 static bool
 confines_side(Distribution *join, const Distribution *side)
@@ -337,6 +360,8 @@ distribution_of_join(PlannerInfo *root, const Distribution *outer, const Distrib
 		inherit_partitions(result, outer);
 	if (!inner_is_nullable || on_one_partition)
 		inherit_partitions(result, inner);
+
+	Assert(result->confining_key == NULL || list_length(result->key_restrictions) == 1);
 
 	result->yields_on_empty =
 		(outer->zone == NULL && inner_is_nullable) || (inner->zone == NULL && outer_is_nullable);
@@ -398,9 +423,10 @@ key_outside_subquery(RelOptInfo *rel, const DistributionKey *inside)
 }
 
 /*
- * The row has passed none of the conditions, so its columns are as an outer join's: NULL, or those
- * of a real row.  Beyond those, only the very expressions that chose the partition are a key.  For
- * "k = 1 AND k = $1" the row is in the partition of 1, whatever $1 is.
+ * The row for an empty input has passed none of the conditions, so its columns are as a
+ * null-extended row's: NULL, or those of a real row.  Beyond those, only the very expressions that
+ * chose the partition are a key.  For "k = 1 AND k = $1" the row is in the partition of 1, whatever
+ * $1 is.
  */
 const Distribution *
 distribution_of_plain_agg(const Distribution *input)
@@ -488,7 +514,7 @@ key_outside_branch(RelOptInfo *rel, AppendRelInfo *info, const DistributionKey *
 	return list_length(key->values) == key->key->ncolumns ? key : NULL;
 }
 
-/* Those of the keys by which a branch is placed too.  The first branch is given none. */
+/* Those of the keys by which a branch is distributed too.  The first branch is given none. */
 static List *
 keys_shared_with_branch(RelOptInfo *rel, List *keys, bool first, AppendRelInfo *info,
 						const Distribution *branch)
@@ -568,7 +594,7 @@ grouped_by(PlannerInfo *root, const DistributionKey *key, int number, List *clau
 	return false;
 }
 
-/* Rule 5 */
+/* Rule 5.  A column that has one value in all rows need not be among the grouping columns. */
 bool
 distribution_keeps_groups(PlannerInfo *root, const Distribution *dist, List *clauses,
 						  PathTarget *input)

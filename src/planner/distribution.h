@@ -1,8 +1,9 @@
 /*
  * distribution.h
- *	  Where the rows of a relation are, and what follows from that.
+ *	  How a relation's rows are spread over partitions, and what follows from that.
  *
- * docs/planner.md states each rule with the wrong answer that it prevents.
+ * Comments in the planner cite the numbered rules of docs/planner.md, and use its example tables: d
+ * and e are colocated by k, and r is on every node.
  */
 #ifndef COLOCATE_DISTRIBUTION_H
 #define COLOCATE_DISTRIBUTION_H
@@ -20,8 +21,8 @@ typedef struct DistributionKey
 	bool nullable; /* rows with a NULL in it may be in any partition */
 
 	/*
-	 * What the query equates with the values need not equal them in these rows: they were
-	 * moved by the key, perhaps after an outer join had nulled it, or a total has made them up.
+	 * The query's equivalence classes need not hold for these values: the rows were shuffled by
+	 * them, perhaps after an outer join had nulled them, or an aggregate yielded them for no input.
 	 */
 	bool ignore_equivalences;
 } DistributionKey;
@@ -30,27 +31,29 @@ typedef struct Distribution
 {
 	const Zone *zone; /* NULL if every node has all rows */
 	List *keys;
-	List *key_restrictions; /* see executor/pruner.h */
-	DistributionKey
-		*confining_key; /* a key that is wholly fixed; its restriction is then the only one */
-	bool lateral;		/* confined by another relation's row, and usable only in a join with it */
-	bool yields_on_empty; /* it would yield rows in other partitions too, and must not run there */
-	bool shuffled;		  /* some of the rows have been moved to get there */
+	List *key_restrictions; /* they prune partitions; see pruner.h */
+
+	/* A wholly fixed key confines the rows to one partition, and gives the only restriction. */
+	DistributionKey *confining_key;
+	bool lateral; /* confined by another relation's row, and usable only in a join with it */
+	bool yields_on_empty; /* it would yield rows in other partitions too, so must not run there */
+	bool shuffled;		  /* some of the rows come from a shuffle */
 	Relids partitioned;	  /* the relations that are read a partition at a time */
-	double partitioned_rows; /* how many rows those have */
+	double partitioned_rows;
 } Distribution;
 
 extern const Distribution distribution_everywhere;
 
 /* Whether one run of a plan on one node sees all rows. */
 extern bool distribution_is_single(const Distribution *dist);
+extern int distribution_node_count(const Distribution *dist);
 
 /* NULL unless the join can be done a partition at a time. */
 extern const Distribution *distribution_of_join(PlannerInfo *root, const Distribution *outer,
 												const Distribution *inner, JoinType type,
 												List *clauses, Relids join_relids);
 
-/* An aggregate of no rows is a row too, of which only the confining key tells the partition. */
+/* After an aggregate without GROUP BY, or grouping sets, which yield a row for no input too. */
 extern const Distribution *distribution_of_plain_agg(const Distribution *input);
 
 /* A subquery's distribution, in the terms of the query that scans it. */
@@ -74,7 +77,7 @@ extern bool distribution_holds_key(const Distribution *dist, const Zone *zone, c
 /* Whether equal values of two keys of one zone mean one partition. */
 extern bool keys_are_compatible(const Key *a, const Key *b);
 
-extern bool operator_suits_key(const KeyColumn *column, Oid operator, Oid collation);
+extern bool operator_suits_key(const KeyColumn *column, Oid opno, Oid collation);
 
 /* Both expressions come from one relation, in which their equivalence has been enforced. */
 extern bool same_value(PlannerInfo *root, const KeyColumn *column, Expr *a, Expr *b);

@@ -3,13 +3,12 @@
  *	  The last step of planning, after PostgreSQL has resolved all references.
  *
  * Gives our nodes their final form, moves a write beneath the Exchange that
- * was chosen for it, and cuts out each Exchange's fragment.
+ * was chosen for it, and extracts each Exchange's fragment.
  */
 #include "postgres.h"
 
 #include "access/transam.h"
 #include "catalog/pg_proc.h"
-#include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/lsyscache.h"
@@ -19,7 +18,6 @@
 #include "executor/plan_tree.h"
 #include "planner/finish_plan.h"
 #include "planner/fragment_plan.h"
-#include "planner/named_relations.h"
 #include "planner/planning.h"
 #include "planner/remote_paths.h"
 #include "planner/seed.h"
@@ -62,7 +60,10 @@ positional_target(List *target, int varno)
 	return result;
 }
 
-/* Restrictions are evaluated before there is a row, whatever they have in common with one. */
+/*
+ * set_plan_references() turns any expression that is also an output column into a reference to it.
+ * Key restrictions are evaluated before there is a row, so they get the expression back.
+ */
 static Node *
 undo_references(Node *node, List *scan_target)
 {
@@ -99,7 +100,7 @@ passes_rows_on(const Plan *plan)
 		   IsA(plan, Limit) || IsA(plan, LockRows);
 }
 
-/* Matching by expression takes two calls of random() for one, so positions replace it. */
+/* set_plan_references() matches by equal(), which takes two calls of random() for one column. */
 static void
 refer_by_position(CustomScan *scan)
 {
@@ -183,6 +184,7 @@ push_down_write(PlannedStmt *statement)
 		!((PlannedExchange *) exchange)->path->takes_write)
 		return;
 
+	Assert(!statement->hasModifyingCTE);
 	write->lefttree = exchange->lefttree;
 	exchange->lefttree = write;
 	exchange->initPlan = write->initPlan;
@@ -234,8 +236,9 @@ has_node(Plan *plan, NodeTag tag)
 }
 
 /*
- * A node makes each batch in a subtransaction then, whose end a function in SQL would not
- * survive in the middle of a set.
+ * Whether a node must send the rows before an error, because the reader may stop short of it:
+ * "SELECT 1 / v FROM d LIMIT 1" need not fail for a later row.  The node then makes each batch in a
+ * subtransaction, whose end a function in SQL would not survive in the middle of a set.
  */
 static bool
 defers_errors(const Finish *finish, PlannedExchange *planned, const FragmentPlan *fragment)
@@ -264,9 +267,7 @@ fill_exchange(const Finish *finish, PlannedExchange *planned, const FragmentPlan
 	flags |= planning.traits.calls_random && session_is_seeded() ? EXCHANGE_FIXED_ORDER : 0;
 
 	fields[EXCHANGE_FRAGMENT] = fragment->statement;
-	fields[EXCHANGE_FRAGMENT_ID] =
-		makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(node_unique_id(++last_id)),
-				  false, FLOAT8PASSBYVAL);
+	fields[EXCHANGE_FRAGMENT_ID] = make_int8_const(node_unique_id(++last_id));
 	fields[EXCHANGE_ARGUMENTS] = fragment->arguments;
 	fields[EXCHANGE_ZONE] = makeInteger(dist->zone != NULL ? dist->zone->id : NO_ZONE);
 	fields[EXCHANGE_COPIED_ZONES] = fragment->copied_zones;
@@ -277,6 +278,7 @@ fill_exchange(const Finish *finish, PlannedExchange *planned, const FragmentPlan
 	fields[EXCHANGE_TARGET_ZONE] = makeInteger(path->target_zone);
 	fields[EXCHANGE_HASHED_COLUMNS] = path->hashed_columns;
 	fields[EXCHANGE_SUBPLANS_WITH_EFFECTS] = finish->subplans_with_effects;
+	Assert(planned->scan.custom_private == NIL);
 	for (int i = 0; i < EXCHANGE_FIELD_COUNT; i++)
 		planned->scan.custom_private = lappend(planned->scan.custom_private, fields[i]);
 }
@@ -293,6 +295,11 @@ remove_loops(Plan **place)
 		remove_loops(lfirst(cell));
 }
 
+/*
+ * Before it shows a plan, EXPLAIN names the relations that it finds in the executor's nodes.  After
+ * a run that did not expect to be explained, those beneath an Exchange may not exist, so the
+ * Exchange lists their relations as its own.
+ */
 typedef struct NamedRelations
 {
 	const PlannedStmt *statement;
@@ -351,16 +358,10 @@ add_named_relations(Plan *plan, NamedRelations *named)
 			add_named_relations(*(Plan **) lfirst(cell), named);
 }
 
-void
-list_named_relations(const PlannedStmt *statement, CustomScan *exchange)
-{
-	NamedRelations named = {statement};
-
-	add_named_relations(&exchange->scan.plan, &named);
-	exchange->custom_relids = named.relids;
-}
-
-/* Only a snapshot that its node keeps stops a row's TID from going to another row. */
+/*
+ * Whether the coordinator will write or lock rows by the TIDs that it has read.  The node must keep
+ * its snapshot until then, or VACUUM could give such a TID to another row.
+ */
 static bool
 returns_to_rows(PlannedStmt *statement)
 {
@@ -399,7 +400,12 @@ extract_fragments(Finish *finish)
 	foreach (cell, finish->exchanges)
 		remove_loops(&outerPlan(lfirst(cell)));
 	foreach (cell, finish->exchanges)
-		list_named_relations(finish->statement, lfirst(cell));
+	{
+		NamedRelations named = {finish->statement};
+
+		add_named_relations(lfirst(cell), &named);
+		((CustomScan *) lfirst(cell))->custom_relids = named.relids;
+	}
 }
 
 void

@@ -15,13 +15,13 @@
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 #include "utils/fmgroids.h"
-#include "utils/lsyscache.h"
 
 #include "compat.h"
 #include "executor/leaf_scan.h"
 #include "executor/plan_nodes.h"
 #include "executor/plan_tree.h"
 #include "planner/fragment_plan.h"
+#include "planner/planning.h"
 #include "planner/remote_paths.h"
 #include "planner/shippable.h"
 
@@ -56,13 +56,6 @@ param_create(ParamKind kind, int id, Oid type, int32 typmod, Oid collation)
 	param->paramcollid = collation;
 	param->location = -1;
 	return param;
-}
-
-static Expr *
-function_call(Oid function, List *arguments)
-{
-	return (Expr *) makeFuncExpr(function, get_func_rettype(function), arguments, InvalidOid,
-								 InvalidOid, COERCE_EXPLICIT_CALL);
 }
 
 static int
@@ -102,7 +95,7 @@ adapt_system_column(Builder *builder, Var *column)
 
 	builder->result.needs_primary = true;
 	leaf = makeVar(column->varno, TableOidAttributeNumber, OIDOID, -1, InvalidOid, 0);
-	return (Node *) function_call(
+	return (Node *) make_call(
 		global_tid_function(),
 		list_make3(column, leaf,
 				   param_create(PARAM_EXEC, builder->loop_param, INT4OID, -1, InvalidOid)));
@@ -118,7 +111,10 @@ add_members(Bitmapset *set, List *ids)
 	return set;
 }
 
-/* What a subquery has hashed or stored in one partition does not hold in the next. */
+/*
+ * What a subquery has hashed or stored in one partition does not hold in the next.  Depending on
+ * the loop's parameter makes the executor discard it when the partition changes.
+ */
 static void
 mark_follower(const Builder *builder, Plan *plan)
 {
@@ -311,9 +307,9 @@ vary_seed(const Builder *builder, TableSampleClause *sample)
 
 	if (sample->repeatable == NULL)
 		return;
-	value = function_call(F_HASHFLOAT8, list_make1(sample->repeatable));
-	value = function_call(F_INT4XOR, list_make2(value, partition));
-	sample->repeatable = function_call(F_FLOAT8_INT4, list_make1(value));
+	value = make_call(F_HASHFLOAT8, list_make1(sample->repeatable));
+	value = make_call(F_INT4XOR, list_make2(value, partition));
+	sample->repeatable = make_call(F_FLOAT8_INT4, list_make1(value));
 }
 
 static void
@@ -345,6 +341,7 @@ adapt_plan(Builder *builder, Plan *plan)
 	}
 
 	builder->is_scan = scans_table(builder, plan);
+	Assert(!builder->is_scan || builder->loop_param != NO_PARAM);
 	plan_mutate_expressions(plan, adapt_expression, builder);
 	if (IsA(plan, SampleScan))
 		vary_seed(builder, ((SampleScan *) plan)->tablesample);

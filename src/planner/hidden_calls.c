@@ -148,15 +148,6 @@ judge_default_classes(Oid type)
 }
 
 static bool
-find_hidden_volatile(Node *node, void *context)
-{
-	if (node == NULL)
-		return false;
-	return hidden_calls_of_node(node) == HIDDEN_VOLATILE ||
-		   expression_tree_walker(node, find_hidden_volatile, context);
-}
-
-static bool
 note_check_function(Oid function, void *context)
 {
 	(void) judge_function(function);
@@ -176,7 +167,7 @@ static HiddenCalls
 judge_check(Node *check)
 {
 	(void) note_check_functions(check, NULL);
-	if (contain_volatile_functions(check) || has_hidden_volatile_call(check))
+	if (contain_volatile_functions(check) || has_hidden_volatile_call(check, NULL))
 		return HIDDEN_VOLATILE;
 	return is_shippable_as_written(check) ? HIDDEN_SHIPPABLE : HIDDEN_UNSHIPPABLE;
 }
@@ -298,10 +289,10 @@ judge_type_anew(Oid type, TypeUse use)
 }
 
 static HiddenCalls
-judge_operator_anew(Oid operator)
+judge_operator_anew(Oid opno)
 {
-	HiddenCalls calls = judge_function(get_opcode(operator));
-	CatCList *uses = SearchSysCacheList1(AMOPOPID, ObjectIdGetDatum(operator));
+	HiddenCalls calls = judge_function(get_opcode(opno));
+	CatCList *uses = SearchSysCacheList1(AMOPOPID, ObjectIdGetDatum(opno));
 
 	for (int i = 0; i < uses->n_members; i++)
 	{
@@ -365,9 +356,9 @@ hidden_calls_of_comparing(Oid type)
 }
 
 HiddenCalls
-hidden_calls_of_operator(Oid operator)
+hidden_calls_of_operator(Oid opno)
 {
-	return operator<FirstNormalObjectId ? HIDDEN_SHIPPABLE : judge_once(operator, USE_OPERATOR);
+	return opno < FirstNormalObjectId ? HIDDEN_SHIPPABLE : judge_once(opno, USE_OPERATOR);
 }
 
 static HiddenCalls
@@ -483,9 +474,10 @@ hidden_calls_of_node(Node *node)
 }
 
 bool
-has_hidden_volatile_call(Node *expression)
+has_hidden_volatile_call(Node *node, void *context)
 {
-	return find_hidden_volatile(expression, NULL);
+	return node != NULL && (hidden_calls_of_node(node) == HIDDEN_VOLATILE ||
+							expression_tree_walker(node, has_hidden_volatile_call, context));
 }
 
 static void

@@ -24,10 +24,10 @@ extern HiddenCalls hidden_calls_of_node(Node *node);
 extern HiddenCalls hidden_calls_of_comparing(Oid type);
 
 /* Of sorting or hashing by an operator, which is included. */
-extern HiddenCalls hidden_calls_of_operator(Oid operator);
+extern HiddenCalls hidden_calls_of_operator(Oid opno);
 
-/* Of a whole expression. */
-extern bool has_hidden_volatile_call(Node *expression);
+/* Of a whole expression.  The context is unused. */
+extern bool has_hidden_volatile_call(Node *node, void *context);
 
 extern void hidden_calls_init(void);
 

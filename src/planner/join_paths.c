@@ -16,7 +16,6 @@
 #include "planner/join_paths.h"
 #include "planner/redistribute.h"
 #include "planner/row_order.h"
-#include "planner/shuffle_joins.h"
 #include "planner/subquery_paths.h"
 
 typedef struct JoinAttempt
@@ -49,9 +48,9 @@ repeated_relation(PlannerInfo *root, const RemoteRel *remote, int times)
 }
 
 /*
- * A table that is on every node can take part in a join either way.  Paths
- * that spread the rows differently cannot stand in for each other, so the way
- * that spreads most rows is kept.
+ * A table that is on every node can take part in a join whole or by partition.  Paths with
+ * different distributions cannot stand in for each other, so only one is kept: a confined one, or
+ * else the one that spreads most rows.  NULL if the existing one is better.
  */
 static RemoteRel *
 remote_rel_for(const JoinAttempt *join, const Distribution *dist)
@@ -71,7 +70,10 @@ remote_rel_for(const JoinAttempt *join, const Distribution *dist)
 	return remote_rel_create(join->rel, dist);
 }
 
-/* Rule 10: a LATERAL join follows its outer side's order, which a table alone does not have. */
+/*
+ * Rule 10.  In "unnest($1) i, LATERAL (...)" PostgreSQL returns rows in the array's order, which
+ * running a partition at a time would lose.  A table alone has no order to lose.
+ */
 static bool
 must_follow_outer(const JoinAttempt *join, const RemoteRel *outer, const RemoteRel *inner)
 {
@@ -121,17 +123,6 @@ add_join_paths(const JoinAttempt *join, RemoteRel *remote, const RemoteRel *oute
 	return bms_equal(PATH_REQ_OUTER(remote->rel->cheapest_total_path), join->rel->lateral_relids);
 }
 
-static RemoteRels *
-join_remote_rels(const JoinAttempt *join)
-{
-	RemoteRels *remotes = remote_rels_of(join->rel);
-
-	if (remotes == NULL)
-		remotes = remote_rels_create(join->rel);
-	remotes->has_tables = true;
-	return remotes;
-}
-
 static bool
 try_join(const JoinAttempt *join, const RemoteRel *outer, const RemoteRel *inner)
 {
@@ -141,9 +132,9 @@ try_join(const JoinAttempt *join, const RemoteRel *outer, const RemoteRel *inner
 	if (remote == NULL || !add_join_paths(join, remote, outer, inner))
 		return false;
 	if (dist->zone != NULL)
-		join_remote_rels(join)->partitioned = remote;
+		remote_rels_ensure(join->rel)->partitioned = remote;
 	else
-		join_remote_rels(join)->everywhere = remote;
+		remote_rels_ensure(join->rel)->everywhere = remote;
 	return true;
 }
 
@@ -156,12 +147,18 @@ try_shuffled_join(const JoinAttempt *join, const RemoteRel *outer, const RemoteR
 
 	if (remote == NULL || !add_join_paths(join, remote, outer, inner))
 		return false;
-	remotes = join_remote_rels(join);
+	remotes = remote_rels_ensure(join->rel);
 	if (remotes->shuffled == NULL || remote->rel->cheapest_total_path->total_cost <
 										 remotes->shuffled->rel->cheapest_total_path->total_cost)
 		remotes->shuffled = remote;
 	return true;
 }
+
+typedef struct JoinSides
+{
+	const RemoteRel *outer;
+	const RemoteRel *inner;
+} JoinSides;
 
 /* The two operands of a join clause, by the side that they come from. */
 typedef struct Equality
@@ -209,49 +206,28 @@ find_equalities(const RemoteRel *outer, const RemoteRel *inner, List *clauses)
 	return equalities;
 }
 
-static Fragment
-cheapest_fragment(const RemoteRel *remote)
-{
-	return (Fragment){remote->rel->cheapest_total_path, remote->dist};
-}
-
-/* The remote rel's relation has no conditions, which PostgreSQL would test again after the move. */
-static RemoteRel *
-receiving_rel(const RemoteRel *source)
+/*
+ * The source's rows after a shuffle: re-hashed by the values into the readers' zone, or without
+ * values, broadcast to the readers' nodes.  The sender has tested the restriction clauses, and
+ * PostgreSQL would test them again if the new relation had them too.
+ */
+static const RemoteRel *
+shuffled_rel(PlannerInfo *root, const RemoteRel *source, const Distribution *readers, List *values)
 {
 	RemoteRel *remote = remote_rel_create(source->rel, NULL);
+	Fragment fragment = {source->rel->cheapest_total_path, source->dist};
 
 	remote->rel->baserestrictinfo = NIL;
-	return remote;
-}
-
-static const RemoteRel *
-with_fragment(RemoteRel *remote, Fragment fragment)
-{
+	if (values != NIL)
+		fragment = fragment_rehash(root, remote->rel, &fragment, readers->zone,
+								   key_for_values(values), values);
+	else
+		fragment =
+			fragment_broadcast(root, remote->rel, &fragment, distribution_node_count(readers));
 	remote->dist = fragment.dist;
 	remote->rel->pathlist = list_make1(fragment.path);
 	set_cheapest(remote->rel);
 	return remote;
-}
-
-static const RemoteRel *
-rehashed(PlannerInfo *root, const RemoteRel *source, const Zone *zone, List *values)
-{
-	RemoteRel *remote = receiving_rel(source);
-	Fragment fragment = cheapest_fragment(source);
-
-	return with_fragment(remote, fragment_rehash(root, remote->rel, &fragment, zone,
-												 key_for_values(values), values));
-}
-
-static const RemoteRel *
-broadcast(PlannerInfo *root, const RemoteRel *source, const Distribution *readers)
-{
-	RemoteRel *remote = receiving_rel(source);
-	Fragment fragment = cheapest_fragment(source);
-	int nodes = distribution_is_single(readers) ? 1 : node_set_size(readers->zone->primaries);
-
-	return with_fragment(remote, fragment_broadcast(root, remote->rel, &fragment, nodes));
 }
 
 static List *
@@ -287,10 +263,10 @@ values_for_key(PlannerInfo *root, const DistributionKey *key, List *equalities, 
 	return list_length(values) == key->key->ncolumns ? values : NIL;
 }
 
-/* Leaves one side where it is. */
+/* Leaves one side where it is, and re-hashes the other to its key or broadcasts it. */
 static List *
-add_moves_to(List *list, PlannerInfo *root, const RemoteRel *const original[2], int staying,
-			 List *equalities)
+add_shuffles_to(List *list, PlannerInfo *root, const RemoteRel *const original[2], int staying,
+				List *equalities)
 {
 	const Distribution *dist = original[staying]->dist;
 	const RemoteRel *sent = original[1 - staying];
@@ -303,14 +279,14 @@ add_moves_to(List *list, PlannerInfo *root, const RemoteRel *const original[2], 
 
 		if (values != NIL)
 		{
-			sides[1 - staying] = rehashed(root, sent, dist->zone, values);
+			sides[1 - staying] = shuffled_rel(root, sent, dist, values);
 			list = add_sides(list, sides);
 			break;
 		}
 	}
 	if (sent->rel->rows <= original[staying]->rel->rows)
 	{
-		sides[1 - staying] = broadcast(root, sent, dist);
+		sides[1 - staying] = shuffled_rel(root, sent, dist, NIL);
 		list = add_sides(list, sides);
 	}
 	return list;
@@ -322,11 +298,12 @@ can_shuffle(const RemoteRel *remote)
 	return bms_is_empty(remote->rel->lateral_relids) && !remote->dist->lateral;
 }
 
-List *
+/* A list of JoinSides.  The caller finds out whether each colocates this kind of join. */
+static List *
 shuffled_sides(PlannerInfo *root, const RemoteRel *outer, const RemoteRel *inner, List *clauses)
 {
 	const RemoteRel *sides[2] = {outer, inner};
-	const Zone *zone = (outer->rel->rows > inner->rel->rows ? outer : inner)->dist->zone;
+	const Distribution *larger = (outer->rel->rows > inner->rel->rows ? outer : inner)->dist;
 	List *values[2] = {NIL, NIL};
 	List *equalities;
 	List *list;
@@ -335,8 +312,8 @@ shuffled_sides(PlannerInfo *root, const RemoteRel *outer, const RemoteRel *inner
 	if (!can_shuffle(outer) || !can_shuffle(inner))
 		return NIL;
 	equalities = find_equalities(outer, inner, clauses);
-	list = add_moves_to(NIL, root, sides, 0, equalities);
-	list = add_moves_to(list, root, sides, 1, equalities);
+	list = add_shuffles_to(NIL, root, sides, 0, equalities);
+	list = add_shuffles_to(list, root, sides, 1, equalities);
 	if (equalities == NIL)
 		return list;
 
@@ -346,7 +323,7 @@ shuffled_sides(PlannerInfo *root, const RemoteRel *outer, const RemoteRel *inner
 			values[side] = lappend(values[side], ((Equality *) lfirst(cell))->values[side]);
 	}
 	for (int side = 0; side < 2; side++)
-		sides[side] = rehashed(root, sides[side], zone, values[side]);
+		sides[side] = shuffled_rel(root, sides[side], larger, values[side]);
 	return add_sides(list, sides);
 }
 
@@ -442,11 +419,11 @@ join_set_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer_rel, RelOpt
 	bool was_colocated = is_colocated(remote_rels_of(rel));
 	RemoteRels *remotes;
 
-	if (outer == NULL && inner != NULL && inner->has_tables)
+	if (outer == NULL && inner != NULL && !inner->is_constant)
 		outer = constant_remote_rels(root, outer_rel);
-	if (inner == NULL && outer != NULL && outer->has_tables)
+	if (inner == NULL && outer != NULL && !outer->is_constant)
 		inner = constant_remote_rels(root, inner_rel);
-	if (outer != NULL && inner != NULL && (outer->has_tables || inner->has_tables))
+	if (outer != NULL && inner != NULL && !(outer->is_constant && inner->is_constant))
 	{
 		try_joins(&join, outer, inner);
 		if (!is_colocated(remote_rels_of(rel)) && bms_is_empty(rel->lateral_relids))

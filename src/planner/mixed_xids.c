@@ -303,9 +303,9 @@ check_across_rows(const Facts *facts, List *sources)
 }
 
 static bool
-is_ordering(Oid operator)
+is_ordering(Oid opno)
 {
-	const char *name = get_opname(operator);
+	const char *name = get_opname(opno);
 
 	return strcmp(name, "<") == 0 || strcmp(name, "<=") == 0 || strcmp(name, ">") == 0 ||
 		   strcmp(name, ">=") == 0;

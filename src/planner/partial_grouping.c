@@ -116,7 +116,7 @@ aggregate_path(PlannerInfo *root, AggPath *step, Path *input, PathTarget *target
 Path *
 partial_step_create(PlannerInfo *root, Path *step, Path *input, const Distribution *dist)
 {
-	int nodes = distribution_is_single(dist) ? 1 : node_set_size(dist->zone->primaries);
+	int nodes = distribution_node_count(dist);
 	AggPath *aggregate = (AggPath *) step;
 	GroupPath *group = (GroupPath *) step;
 	PathTarget *target;

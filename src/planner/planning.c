@@ -1,6 +1,10 @@
 /*
  * planning.c
  *	  What is known of the statement being planned.
+ *
+ * Its traits say what one part of it can do to the others.  STABLE promises the same answer
+ * throughout a statement, but current_setting() and every function that calls it break that promise
+ * as soon as the statement changes a setting.
  */
 #include "postgres.h"
 
@@ -12,6 +16,7 @@
 #include "catalog/pg_type.h"
 #include "commands/trigger.h"
 #include "funcapi.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
@@ -29,16 +34,18 @@
 
 Planning planning;
 
-void
-note_remote_plan(PlannerInfo *root)
+Const *
+make_int8_const(int64 value)
 {
-	if (planning.global != NULL)
-		return;
-	while (root->parent_root != NULL)
-		root = root->parent_root;
-	planning.global = root->glob;
-	planning.root = root;
-	collect_traits(root);
+	return makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(value), false,
+					 FLOAT8PASSBYVAL);
+}
+
+Expr *
+make_call(Oid function, List *arguments)
+{
+	return (Expr *) makeFuncExpr(function, get_func_rettype(function), arguments, InvalidOid,
+								 InvalidOid, COERCE_EXPLICIT_CALL);
 }
 
 bool
@@ -147,13 +154,13 @@ note_types(StatementTraits *traits, Node *node)
 }
 
 static void
-note_sorting(StatementTraits *traits, Oid operator)
+note_sorting(StatementTraits *traits, Oid opno)
 {
 	Oid types[2];
 
-	if (hidden_calls_of_operator(operator) == HIDDEN_SHIPPABLE)
+	if (hidden_calls_of_operator(opno) == HIDDEN_SHIPPABLE)
 		return;
-	op_input_types(operator, & types[0], &types[1]);
+	op_input_types(opno, &types[0], &types[1]);
 	traits->unsortable_types = list_append_unique_oid(traits->unsortable_types, types[0]);
 }
 
@@ -271,14 +278,22 @@ reads_setting(Node *node, void *context)
 	return expression_tree_walker(node, reads_setting, context);
 }
 
-/* A subquery that has been planned by now is no longer part of its query. */
 void
-collect_traits(PlannerInfo *root)
+note_remote_plan(PlannerInfo *root)
 {
 	StatementTraits *traits = &planning.traits;
-	List *queries = list_make1(root->parse);
+	List *queries;
 	ListCell *cell;
 
+	if (planning.global != NULL)
+		return;
+	while (root->parent_root != NULL)
+		root = root->parent_root;
+	planning.global = root->glob;
+	planning.root = root;
+
+	/* A subquery that has been planned by now is no longer part of its query. */
+	queries = list_make1(root->parse);
 	foreach (cell, root->glob->subroots)
 	{
 		if (lfirst(cell) != NULL)
@@ -288,7 +303,7 @@ collect_traits(PlannerInfo *root)
 
 	/*
 	 * A SET may come between two fetches.  That is too rare to keep conditions from the nodes
-	 * for, so executor/stale_settings.c watches over those.
+	 * for, so stale_settings.c watches over those.
 	 */
 	if (planning_cursor() && !root->parse->hasAggs)
 		traits->may_change_settings |= reads_setting((Node *) root->parse->targetList, NULL);

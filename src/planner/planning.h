@@ -24,10 +24,12 @@ typedef struct Planning
 /* Only the planner's hook sets it anew. */
 extern Planning planning;
 
-/* Says that the plan may contain our nodes. */
+/* Says that the plan may contain our nodes.  The first call collects the traits. */
 extern void note_remote_plan(PlannerInfo *root);
 
 extern bool planning_cursor(void);
+extern Const *make_int8_const(int64 value);
+extern Expr *make_call(Oid function, List *arguments);
 
 /* Whether a subquery, or one around it, refers to an outer query. */
 extern bool is_correlated(const PlannerInfo *root);

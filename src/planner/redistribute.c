@@ -144,6 +144,7 @@ fragment_rehash(PlannerInfo *root, RelOptInfo *rel, const Fragment *source, cons
 	Fragment result;
 	ListCell *cell;
 
+	Assert(list_length(values) == key->ncolumns);
 	foreach (cell, values)
 	{
 		columns = lappend_int(columns, column_for(target, lfirst(cell)));

@@ -1,10 +1,9 @@
 /*
  * remote_paths.c
- *	  The paths of our plan nodes, and the plans made from them.
+ *	  Remote rels, the paths of our plan nodes, and the plans made from those paths.
  *
- * Until PostgreSQL has resolved the plan's references, each of these nodes
- * describes its input by a copy of the expressions in custom_scan_tlist.
- * finish_plan.c then replaces those by positions.
+ * Until PostgreSQL has resolved the plan's references, each of these nodes describes its input by a
+ * copy of the expressions in custom_scan_tlist.  finish_plan.c then replaces those by positions.
  */
 #include "postgres.h"
 
@@ -93,7 +92,7 @@ plan_loop(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 
 static const CustomPathMethods loop_path_methods = {"Partition Loop", plan_loop};
 
-/* A relation without conditions, so that PostgreSQL does not test its constant ones again. */
+/* A copy without restriction clauses, or PostgreSQL would test the pseudoconstant ones again. */
 static RelOptInfo *
 bare_relation(RelOptInfo *rel)
 {
@@ -259,7 +258,7 @@ row_transfer_cost(const Path *path)
 static void
 cost_exchange(Path *path, const Distribution *dist)
 {
-	int nodes = distribution_is_single(dist) ? 1 : node_set_size(dist->zone->primaries);
+	int nodes = distribution_node_count(dist);
 	Cost requests = REQUEST_COST * nodes * remote_share();
 
 	/* What is on every node is read here. */
@@ -380,14 +379,17 @@ remote_rels_of(RelOptInfo *rel)
 }
 
 RemoteRels *
-remote_rels_create(RelOptInfo *rel)
+remote_rels_ensure(RelOptInfo *rel)
 {
-	/* The genetic optimizer frees joins, but not their inputs, after each trial. */
-	RemoteRels *remotes = MemoryContextAllocZero(GetMemoryChunkContext(rel), sizeof(RemoteRels));
+	Assert(rel->fdwroutine == NULL);
 
-	remotes->owner = &owner;
-	rel->fdw_private = remotes;
-	return remotes;
+	/* The genetic optimizer frees joins, but not their inputs, after each trial. */
+	if (remote_rels_of(rel) == NULL)
+	{
+		rel->fdw_private = MemoryContextAllocZero(GetMemoryChunkContext(rel), sizeof(RemoteRels));
+		((RemoteRels *) rel->fdw_private)->owner = &owner;
+	}
+	return rel->fdw_private;
 }
 
 RemoteRel *
@@ -409,7 +411,7 @@ remote_rel_create(RelOptInfo *rel, const Distribution *dist)
 	return remote;
 }
 
-/* What is on every node is read once per partition, and must be the same each time. */
+/* Rule 3: r is read once per partition, so "r WHERE random() < 0.5" would differ between them. */
 bool
 can_evaluate_remotely(void *expression, const Distribution *dist)
 {
@@ -423,19 +425,19 @@ can_evaluate_remotely(void *expression, const Distribution *dist)
  * dear as the better choice would have been.
  */
 void
-fragment_set_fallback(PlannerInfo *root, Fragment *fragment, Path *fallback, Cost transfer_cost,
-					  Cost rescan_cost)
+fragment_set_fallback(PlannerInfo *root, Fragment *fragment, const RemoteRels *remotes)
 {
 	Cost each_run;
 
-	if (fallback == NULL || fragment->dist->zone == NULL)
+	if (remotes->fallback == NULL || fragment->dist->zone == NULL)
 		return;
 	each_run =
 		exchange_path_create(root, fragment->path->parent, fragment, NIL)->base.path.total_cost;
-	if (rescan_cost >= each_run)
+	if (remotes->rescan_cost >= each_run)
 		return;
-	fragment->fallback = fallback;
-	fragment->fallback_after = (int) Min(ceil(transfer_cost / (each_run - rescan_cost)), INT_MAX);
+	fragment->fallback = remotes->fallback;
+	fragment->fallback_after =
+		(int) Min(ceil(remotes->transfer_cost / (each_run - remotes->rescan_cost)), INT_MAX);
 }
 
 static void
@@ -451,8 +453,7 @@ gather_remote_rel(PlannerInfo *root, RelOptInfo *rel, const RemoteRels *remotes,
 
 		if (path->param_info != NULL)
 			continue;
-		fragment_set_fallback(root, &fragment, remotes->fallback, remotes->transfer_cost,
-							  remotes->rescan_cost);
+		fragment_set_fallback(root, &fragment, remotes);
 		if (path->pathkeys != NIL)
 			add_path(rel, (Path *) exchange_path_create(root, rel, &fragment, path->pathkeys));
 		add_path(rel, (Path *) exchange_path_create(root, rel, &fragment, NIL));
@@ -462,6 +463,7 @@ gather_remote_rel(PlannerInfo *root, RelOptInfo *rel, const RemoteRels *remotes,
 void
 gather_remote_rels(PlannerInfo *root, RelOptInfo *rel, RemoteRels *remotes)
 {
+	Assert(remotes->partitioned != NULL || remotes->everywhere != NULL);
 	rel->pathlist = NIL;
 	rel->partial_pathlist = NIL;
 	rel->consider_parallel = false;

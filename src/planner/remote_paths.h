@@ -37,7 +37,7 @@ typedef struct ExchangePath
 	List *hashed_columns;
 } ExchangePath;
 
-/* An Exchange's plan remembers its path until the fragment has been cut out. */
+/* An Exchange's plan remembers its path until the fragment has been extracted. */
 typedef struct PlannedExchange
 {
 	CustomScan scan;

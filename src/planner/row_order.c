@@ -72,8 +72,7 @@ shows_row_order(PlannerInfo *root, Node *expression)
 	return find_order_shown(expression, root->parse);
 }
 
-/* An ordinary table keeps its rows in the order of their arrival, and a distributed one does not.
- */
+/* An ordinary table keeps its rows in their order of arrival, and a distributed one does not. */
 static bool
 insert_shows_order(PlannerInfo *root)
 {

@@ -82,6 +82,11 @@ typedef struct Shipping
 	bool scan_is_certain; /* and that scan starts exactly once */
 } Shipping;
 
+/*
+ * A seed starts one series of numbers, which cannot be shared out among the nodes.  So a session
+ * that has set one calls random() on its own node from then on.  Planning a call of setseed() is
+ * enough for that, as the same statement may go on to call random().
+ */
 static bool seeded;
 static GucRealAssignHook stock_assign_seed;
 
@@ -89,14 +94,6 @@ bool
 session_is_seeded(void)
 {
 	return seeded;
-}
-
-static void
-note_seed(void)
-{
-	if (!seeded)
-		ResetPlanCache();
-	seeded = true;
 }
 
 static bool
@@ -108,7 +105,9 @@ is_first_seeding(const Node *node)
 static Node *
 note_seeding(Node *call)
 {
-	note_seed();
+	if (!seeded)
+		ResetPlanCache();
+	seeded = true;
 	return call;
 }
 
@@ -117,7 +116,7 @@ static void
 assign_seed(double value, void *extra)
 {
 	if (*(int *) extra != 0)
-		note_seed();
+		(void) note_seeding(NULL);
 	stock_assign_seed(value, extra);
 }
 
@@ -453,7 +452,7 @@ static bool
 has_one_value(Node *node)
 {
 	return !is_structure(node) && !depends_on_row(node, NULL) &&
-		   !contain_volatile_functions(node) && !has_hidden_volatile_call(node) &&
+		   !contain_volatile_functions(node) && !has_hidden_volatile_call(node, NULL) &&
 		   !expression_returns_set(node) && !is_local_configuration(node) &&
 		   type_is_shippable(exprType(node), true) &&
 		   object_is_everywhere(CollationRelationId, exprCollation(node));
@@ -486,7 +485,11 @@ substitute_arguments(Node *node, SubPlan *subplan)
 	return expression_tree_mutator(node, substitute_arguments, subplan);
 }
 
-/* Rule 6 */
+/*
+ * Rule 6.  (SELECT v FROM e WHERE e.k = d.k) finds all its rows in the partition of d's row.  An
+ * uncorrelated subquery on r runs on each node, where "v IN (SELECT v FROM r LIMIT 1)" could
+ * differ.
+ */
 static bool
 subplan_is_shippable(SubPlan *subplan, const Distribution *dist)
 {
@@ -524,7 +527,10 @@ choose_alternative(AlternativeSubPlan *choice, Shipping *shipping)
 	return shippable != NIL;
 }
 
-/* A guard may be what ends a recursion, or spares long work.  Those like now() need none. */
+/*
+ * Arguments are evaluated before the first row, even in a CASE branch that no row takes.  That
+ * branch's condition may be what ends a recursion, or spares long work.  Calls like now() are safe.
+ */
 static bool
 has_fallible_argument(Node *node, void *context)
 {
@@ -626,12 +632,12 @@ is_shippable(Node *node, const Distribution *dist)
 }
 
 static bool
-has_index_for(const RelOptInfo *rel, Node *column, Oid operator)
+has_index_for(const RelOptInfo *rel, Node *column, Oid opno)
 {
 	ListCell *cell;
 
 	if (IsA(column, Var) && ((Var *) column)->varattno == SelfItemPointerAttributeNumber)
-		return operator== TIDEqualOperator;
+		return opno == TIDEqualOperator;
 	foreach (cell, rel->indexlist)
 	{
 		IndexOptInfo *index = lfirst(cell);
@@ -639,7 +645,7 @@ has_index_for(const RelOptInfo *rel, Node *column, Oid operator)
 		for (int i = 0; i < index->nkeycolumns && (index->indpred == NIL || index->predOK); i++)
 		{
 			if (match_index_to_operand(column, i, index) &&
-				op_in_opfamily(operator, index->opfamily[i]))
+				op_in_opfamily(opno, index->opfamily[i]))
 				return true;
 		}
 	}
@@ -683,8 +689,7 @@ is_node_name(Oid function, void *context)
 		   func_volatile(function) == PROVOLATILE_STABLE && function_is_shippable(function);
 }
 
-/* colocate.node_name() is meant to be evaluated on the row's node, and a subquery is cheaper there.
- */
+/* colocate.node_name() is meant to run on the row's node, and a subquery is cheaper there. */
 static bool
 belongs_on_node(Node *node, void *context)
 {

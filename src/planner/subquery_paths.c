@@ -35,7 +35,7 @@ whole_fragment(RelOptInfo *rel, Path *path)
 	if (fragment->dist->zone == NULL && fragment->unrepeatable)
 		return NULL;
 
-	/* People rely on an aggregate seeing a sorted subquery's rows in order. */
+	/* Programs rely on "SELECT array_agg(v) FROM (SELECT v FROM d ORDER BY v) s" being sorted. */
 	if (rel->subroot->parse->sortClause != NIL && !distribution_is_single(fragment->dist))
 		return NULL;
 	return fragment;
@@ -86,8 +86,7 @@ subquery_set_paths(PlannerInfo *root, RelOptInfo *rel)
 	if (found.partitioned == NULL && found.everywhere == NULL)
 		return;
 
-	remotes = remote_rels_create(rel);
-	remotes->has_tables = true;
+	remotes = remote_rels_ensure(rel);
 	remotes->partitioned = found.partitioned;
 	remotes->everywhere = found.everywhere;
 	if (bms_is_empty(rel->lateral_relids) && !has_fallback)
@@ -129,8 +128,7 @@ append_set_paths(PlannerInfo *root, RelOptInfo *rel)
 	if (dist == NULL || (!distribution_is_single(dist) && input_order_is_visible(root)))
 		return;
 
-	remotes = remote_rels_create(rel);
-	remotes->has_tables = true;
+	remotes = remote_rels_ensure(rel);
 	remotes->partitioned = remote_rel_create(rel, dist);
 	add_path(remotes->partitioned->rel,
 			 (Path *) create_append_path(root, remotes->partitioned->rel, paths, NIL, NIL, NULL, 0,
@@ -163,7 +161,8 @@ constant_remote_rels(PlannerInfo *root, RelOptInfo *rel)
 		!can_scan(rel, &distribution_everywhere))
 		return NULL;
 
-	remotes = remote_rels_create(rel);
+	remotes = remote_rels_ensure(rel);
+	remotes->is_constant = true;
 	remotes->everywhere = MemoryContextAlloc(GetMemoryChunkContext(rel), sizeof(RemoteRel));
 	*remotes->everywhere = (RemoteRel){rel, &distribution_everywhere};
 	return remotes;

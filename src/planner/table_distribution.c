@@ -59,12 +59,12 @@ key_column(const KeySearch *search, Expr *expression)
 
 /* Rule 1: the column that the operator equates with a value known before the scan, or -1. */
 static int
-equated_column(const KeySearch *search, Oid operator, Oid collation, Expr *side, Node *value)
+equated_column(const KeySearch *search, Oid opno, Oid collation, Expr *side, Node *value)
 {
 	int column = key_column(search, side);
 
-	if (column < 0 || !operator_suits_key(&search->key->columns[column], operator, collation) ||
-		!op_strict(operator) || contain_volatile_functions(value) || contain_subplans(value) ||
+	if (column < 0 || !operator_suits_key(&search->key->columns[column], opno, collation) ||
+		!op_strict(opno) || contain_volatile_functions(value) || contain_subplans(value) ||
 		bms_is_member((int) search->relid, pull_varnos(search->root, value)))
 		return -1;
 	return column;

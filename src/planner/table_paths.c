@@ -37,8 +37,8 @@ typedef struct TableScan
 	PlannerInfo *root;
 	RelOptInfo *rel;
 	const DistTable *table;
-	List *shipped; /* RestrictInfos */
-	List *local;
+	List *shipped; /* the restriction clauses that the nodes test */
+	List *local;   /* and those that the coordinator does */
 } TableScan;
 
 /*
@@ -74,7 +74,7 @@ table_prepare(PlannerInfo *root, RelOptInfo *rel)
 	}
 }
 
-/* A condition that may leak must not run before one that a policy put in front of it. */
+/* Takes clauses off the nodes.  One that may leak goes with them if a policy put them before it. */
 static void
 keep_local(TableScan *scan, List *clauses)
 {
@@ -200,7 +200,7 @@ partitioned_rel(const TableScan *scan, const Distribution *dist)
 	return remote;
 }
 
-/* A row is locked on its primary, and each copy has a TID and transaction ids of its own. */
+/* A row is locked on its primary, and each replica has a TID and transaction ids of its own. */
 static bool
 can_read_any_replica(const TableScan *scan)
 {
@@ -307,8 +307,7 @@ rescanned_fragment(const TableScan *scan, Path *path)
 
 	if (path->param_info != NULL || is_correlated(scan->root))
 		plan_fallback(scan, path, &found);
-	fragment_set_fallback(scan->root, &fragment, found.fallback, found.transfer_cost,
-						  found.rescan_cost);
+	fragment_set_fallback(scan->root, &fragment, &found);
 	return fragment;
 }
 
@@ -366,9 +365,8 @@ set_shipped_paths(const TableScan *scan, const Distribution *dist)
 {
 	PlannerInfo *root = scan->root;
 	RemoteRel *partitioned = partitioned_rel(scan, dist);
-	RemoteRels *remotes = remote_rels_create(scan->rel);
+	RemoteRels *remotes = remote_rels_ensure(scan->rel);
 
-	remotes->has_tables = true;
 	remotes->partitioned = partitioned;
 	if (can_read_any_replica(scan))
 		remotes->everywhere = everywhere_rel(scan, partitioned);
@@ -496,8 +494,11 @@ is_tested_before(const TableScan *scan, RestrictInfo *a, RestrictInfo *b)
 	return false;
 }
 
-/* A condition must neither fail for a row that an earlier one rejects, nor hide one from its
- * effects. */
+/*
+ * The nodes test their clauses before the coordinator does, which may reverse PostgreSQL's order.
+ * In "WHERE f(v) AND 1 / v > 0" the division must not meet a row that f() rejects, and a volatile
+ * f() must meet the rows that the second clause rejects.  So such a later clause stays local too.
+ */
 static List *
 add_later_conditions(const TableScan *scan, List *local)
 {
@@ -581,7 +582,7 @@ table_set_paths(PlannerInfo *root, RelOptInfo *rel, const DistTable *table)
 		set_shipped_paths(&scan, dist);
 	else
 	{
-		/* A subquery that follows a fixed key would lose it if that condition is held back. */
+		/* A subquery that follows a fixed key would lose it if that condition stays local. */
 		foreach (cell, rel->baserestrictinfo)
 		{
 			if (contain_subplans((Node *) ((RestrictInfo *) lfirst(cell))->clause))

@@ -19,9 +19,6 @@ typedef struct StatementTraits
 	bool changes_builtin_settings; /* even PostgreSQL's own, such as TimeZone */
 } StatementTraits;
 
-/* Fills in planning.survey.  It is called once, wherever planning meets a distributed table. */
-extern void collect_traits(PlannerInfo *root);
-
 /* Whether a function is written in a language that is made for that. */
 extern bool may_run_queries(Oid function);
 

@@ -1,16 +1,15 @@
 /*
  * upper_paths.c
- *	  Moving the steps above a query's joins to the nodes.
+ *	  Pushing the steps above a query's joins down to the nodes.
  *
- * PostgreSQL plans grouping, sorting and the rest above the Exchange.  We then
- * go through those steps from the bottom.  One whose result is the same when
- * done partition by partition sinks beneath the Exchange.  The first that does
- * not stays on the coordinator, with a part of it on the nodes if possible.
+ * PostgreSQL plans grouping, sorting and the rest above the Exchange.  We then go through those
+ * steps from the bottom.  One whose result is the same when done partition by partition is pushed
+ * beneath the Exchange.  The first that is not stays on the coordinator, with a part of it on the
+ * nodes if possible.
  */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
-#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
@@ -70,6 +69,7 @@ step_size(const Path *path)
 static Path *
 step_input(const Path *step)
 {
+	Assert(step_size(step) != 0);
 	return ((const StepPath *) step)->subpath;
 }
 
@@ -240,7 +240,10 @@ step_groups(PlannerInfo *root, const Path *step)
 	}
 }
 
-/* Locks taken for rows that are never returned, or out of order, would show. */
+/*
+ * Under a LIMIT, in a cursor or in a subquery, the nodes would lock rows that are never returned.
+ * Under ORDER BY they would lock side by side, and lose the order that prevents deadlocks.
+ */
 static bool
 can_push_down_locks(PlannerInfo *root, const Distribution *dist)
 {
@@ -268,10 +271,7 @@ works_per_partition(PlannerInfo *root, Path *step, const Fragment *fragment, Lis
 			return (wanted == NIL || root->parse->sortClause == NIL) &&
 				   !IsA(fragment->path, SortPath);
 		case T_ProjectionPath:
-			/*
-			 * PostgreSQL puts off what is dear or volatile until the rows are sorted and
-			 * counted.
-			 */
+			/* PostgreSQL puts off what is dear or volatile until after the sort and the LIMIT. */
 			if (IsA(fragment->path, SortPath))
 				return false;
 
@@ -304,7 +304,7 @@ can_push_down(PlannerInfo *root, Path *step, const Fragment *fragment, List *wan
 						distribution_after(step, fragment->dist));
 }
 
-/* What these keep, number or list depends on the order of the rows, in which copies differ. */
+/* What these keep, number or list depends on the order of the rows, in which replicas differ. */
 static bool
 is_repeatable(PlannerInfo *root, Path *step)
 {
@@ -344,13 +344,6 @@ extend(PlannerInfo *root, const Fragment *fragment, Path *step, List *input_orde
 	return result;
 }
 
-static Expr *
-call(Oid function, Oid type, List *arguments)
-{
-	return (Expr *) makeFuncExpr(function, type, arguments, InvalidOid, InvalidOid,
-								 COERCE_EXPLICIT_CALL);
-}
-
 /*
  * LIMIT plus OFFSET, of which either may be NULL, negative or the largest bigint.  The sum never
  * fails: the coordinator's Limit reports a negative value, if it runs, before any node starts.
@@ -358,10 +351,6 @@ call(Oid function, Oid type, List *arguments)
 static Node *
 rows_needed(const LimitPath *limit)
 {
-	Const *most = makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(PG_INT64_MAX),
-							false, FLOAT8PASSBYVAL);
-	Const *zero =
-		makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(0), false, FLOAT8PASSBYVAL);
 	MinMaxExpr *offset = makeNode(MinMaxExpr);
 	Expr *room;
 
@@ -369,14 +358,14 @@ rows_needed(const LimitPath *limit)
 		return limit->limitCount;
 	offset->minmaxtype = INT8OID;
 	offset->op = IS_GREATEST;
-	offset->args = list_make2(limit->limitOffset, zero);
+	offset->args = list_make2(limit->limitOffset, make_int8_const(0));
 	offset->location = -1;
-	room = call(F_INT8MI, INT8OID, list_make2(most, offset));
+	room = make_call(F_INT8MI, list_make2(make_int8_const(PG_INT64_MAX), offset));
 	return eval_const_expressions(
 		NULL,
-		(Node *) call(
-			F_INT8PL, INT8OID,
-			list_make2(call(F_INT8SMALLER, INT8OID, list_make2(limit->limitCount, room)), offset)));
+		(Node *) make_call(
+			F_INT8PL,
+			list_make2(make_call(F_INT8SMALLER, list_make2(limit->limitCount, room)), offset)));
 }
 
 /* A Limit looks for them at their places in the query's own target list. */
@@ -450,7 +439,7 @@ split_step(PlannerInfo *root, Path *step, const ExchangePath *exchange)
 	return final_step_create(root, step, gather(root, &fragment, order));
 }
 
-/* Of a projection that cannot sink whole, the subqueries that can follow their rows still do. */
+/* Of a projection that must stay here, the subqueries that can follow their rows still go. */
 static Path *
 push_down_subqueries(PlannerInfo *root, const Path *step, ExchangePath *exchange)
 {
@@ -556,7 +545,7 @@ rewrite_min_max(const MinMaxAggPath *path)
 	}
 }
 
-/* The path with all that can be moved to the nodes moved, in at least the wanted order. */
+/* The path with as much as possible pushed down, in at least the wanted order. */
 static Path *
 rewrite(PlannerInfo *root, Path *path, List *wanted)
 {

@@ -16,7 +16,6 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
-#include "optimizer/tlist.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteManip.h"
 #include "utils/fmgroids.h"
@@ -29,6 +28,7 @@
 #include "executor/row_xid.h"
 #include "planner/call_redirect.h"
 #include "planner/mixed_xids.h"
+#include "planner/planning.h"
 #include "planner/xid_tests.h"
 
 static const StockFunction own_id_functions[] = {
@@ -97,13 +97,6 @@ is_xid_column(const Node *node)
 							  ((const Var *) node)->varattno == MaxTransactionIdAttributeNumber);
 }
 
-static Expr *
-call(Oid function, List *arguments)
-{
-	return (Expr *) makeFuncExpr(function, get_func_rettype(function), arguments, InvalidOid,
-								 InvalidOid, COERCE_EXPLICIT_CALL);
-}
-
 static void
 refuse(const RangeTblEntry *table, const char *use)
 {
@@ -148,10 +141,10 @@ translated(const Trace *trace, Var *column, Expr *own_id, bool may_be_version)
 	const Query *query = list_nth(trace->queries, (int) column->varlevelsup);
 	bool is_target = column->varno == query->resultRelation;
 
-	return call(session_xid_function(),
-				list_concat(column_and_place(column, rt_fetch(column->varno, query->rtable)),
-							list_make2(copyObject(own_id),
-									   makeBoolConst(may_be_version && is_target, false))));
+	return make_call(session_xid_function(),
+					 list_concat(column_and_place(column, rt_fetch(column->varno, query->rtable)),
+								 list_make2(copyObject(own_id),
+											makeBoolConst(may_be_version && is_target, false))));
 }
 
 /* An expression of another query, or of a range table, is changed where it stands. */
@@ -311,14 +304,15 @@ xid_sources(Node *expression, List *queries)
 static Expr *
 own_id(bool assign)
 {
-	return call(F_XID, list_make1(call(
-						   assign ? F_PG_CURRENT_XACT_ID : F_PG_CURRENT_XACT_ID_IF_ASSIGNED, NIL)));
+	return make_call(F_XID,
+					 list_make1(make_call(
+						 assign ? F_PG_CURRENT_XACT_ID : F_PG_CURRENT_XACT_ID_IF_ASSIGNED, NIL)));
 }
 
 static bool
-operator_is(Oid operator, const char * name)
+operator_is(Oid opno, const char *name)
 {
-	return strcmp(get_opname(operator), name) == 0;
+	return strcmp(get_opname(opno), name) == 0;
 }
 
 typedef struct Replacement
@@ -383,10 +377,10 @@ adapt_to_value(OpExpr *test, int side, Trace *place)
 
 /* The operands are a list of expressions, and of subqueries that give values. */
 static void
-adapt_comparison(Node *test, Oid operator, List ** operands, const Trace *place)
+adapt_comparison(Node *test, Oid opno, List **operands, const Trace *place)
 {
 	Trace found = {place->queries};
-	bool is_equality = operator_is(operator, "=") || operator_is(operator, "<>");
+	bool is_equality = operator_is(opno, "=") || operator_is(opno, "<>");
 
 	(void) trace_node((Node *) *operands, &found);
 	if (found.table == NULL)
@@ -428,7 +422,8 @@ restore_xmin(Var *column, replace_rte_variables_context *context)
 	column = copyObject(column);
 	if (column->varattno != MinTransactionIdAttributeNumber)
 		return (Node *) column;
-	return (Node *) call(stored_xmin_function(), column_and_place(column, context->callback_arg));
+	return (Node *) make_call(stored_xmin_function(),
+							  column_and_place(column, context->callback_arg));
 }
 
 /* For a part of a write that sees the target's row as the access method has fetched it. */
