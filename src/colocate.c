@@ -27,6 +27,7 @@
 #include "storage/table_access.h"
 #include "transaction/transaction.h"
 #include "verify/verify.h"
+#include "xact.h"
 
 PG_MODULE_MAGIC;
 
@@ -40,8 +41,9 @@ _PG_init(void)
 				errmsg("colocate must be loaded when the server starts"),
 				errhint("Add colocate to shared_preload_libraries and restart the server."));
 
-	/* The order matters: of two hooks or transaction callbacks, the later one is called first. */
+	/* The order matters: of two hooks, the later one is called first. */
 	own_hooks_begin();
+	xact_init();
 	catalog_init();
 	transaction_init();
 	notify_init();

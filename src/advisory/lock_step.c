@@ -418,22 +418,24 @@ post_marks(NodeSet nodes)
  * A prepared transaction cannot be ended when its node is fenced, so the others would give its
  * lock away.  On a node that is alone it keeps the door open, in case one is being added.
  */
-static void
-on_transaction_event(XactEvent event, void *arg)
+void
+advisory_locks_check_prepare(void)
 {
-	if (event == XACT_EVENT_PRE_PREPARE && locks_for_transaction &&
-		advisory_locks_of(MyProc) != NIL)
-	{
-		if (catalog_ready())
-			(void) take(door_tag(), ShareLock, true, LockTimeout);
-		if (!is_still_alone())
-			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					errmsg("cannot PREPARE a transaction that has taken an advisory lock"),
-					errdetail("The lock would be lost if this node were fenced."),
-					errhint("Take a session-level lock, and release it after COMMIT PREPARED."));
-	}
-	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
-		locks_for_transaction = false;
+	if (!locks_for_transaction || advisory_locks_of(MyProc) == NIL)
+		return;
+	if (catalog_ready())
+		(void) take(door_tag(), ShareLock, true, LockTimeout);
+	if (!is_still_alone())
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot PREPARE a transaction that has taken an advisory lock"),
+				errdetail("The lock would be lost if this node were fenced."),
+				errhint("Take a session-level lock, and release it after COMMIT PREPARED."));
+}
+
+void
+advisory_locks_reset(void)
+{
+	locks_for_transaction = false;
 }
 
 /* Changes of membership */
@@ -553,5 +555,4 @@ lock_step_init(void)
 	request_register_special(REQUEST_ADVISORY_MARKS, serve_marks, flags);
 	request_register_special(REQUEST_ADVISORY_CLOSE, serve_close, flags);
 	remote_commit_hook = post_marks;
-	RegisterXactCallback(on_transaction_event, NULL);
 }

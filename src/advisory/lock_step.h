@@ -91,4 +91,7 @@ extern void advisory_locks_close(int node);
  */
 extern void advisory_locks_merge(int newcomer);
 
+extern void advisory_locks_check_prepare(void);
+extern void advisory_locks_reset(void);
+
 #endif

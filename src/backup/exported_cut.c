@@ -112,8 +112,8 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 		import_cut(strVal(&linitial_node(A_Const, set->args)->val));
 }
 
-static void
-on_transaction_event(XactEvent event, void *arg)
+void
+exported_cut_remove(void)
 {
 	if (own_path[0] && unlink(own_path) != 0 && errno != ENOENT)
 		ereport(WARNING, errcode_for_file_access(),
@@ -128,5 +128,4 @@ exported_cut_init(void)
 	object_access_hook = object_accessed;
 	next_utility_hook = ProcessUtility_hook;
 	ProcessUtility_hook = process_utility;
-	RegisterXactCallback(on_transaction_event, NULL);
 }

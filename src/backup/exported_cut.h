@@ -7,4 +7,7 @@
 
 extern void exported_cut_init(void);
 
+/* Removes the file of the cut that this transaction has exported, if any. */
+extern void exported_cut_remove(void);
+
 #endif

@@ -8,7 +8,6 @@
 #include "backup/init.h"
 #include "backup/labels.h"
 #include "backup/restore.h"
-#include "backup/restore_point.h"
 
 void
 backup_init(void)
@@ -16,5 +15,4 @@ backup_init(void)
 	labels_init();
 	restore_init();
 	exported_cut_init();
-	restore_point_init();
 }

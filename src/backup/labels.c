@@ -341,7 +341,7 @@ store_labels(HTAB *labels)
 }
 
 static void
-refresh_labels(void)
+rewrite_labels(void)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(TopTransactionContext, "colocate labels", ALLOCSET_DEFAULT_SIZES);
@@ -371,12 +371,16 @@ labels_outdate(void)
 	outdated = true;
 }
 
-static void
-on_transaction_event(XactEvent event, void *arg)
+void
+labels_refresh(void)
 {
-	if ((event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) && outdated &&
-		TransactionIdIsValid(GetTopTransactionIdIfAny()))
-		refresh_labels();
+	if (outdated && TransactionIdIsValid(GetTopTransactionIdIfAny()))
+		rewrite_labels();
+}
+
+void
+labels_reset(void)
+{
 	outdated = false;
 }
 
@@ -384,5 +388,4 @@ void
 labels_init(void)
 {
 	ddl_lock_hook = labels_outdate;
-	RegisterXactCallback(on_transaction_event, NULL);
 }

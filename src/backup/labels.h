@@ -31,4 +31,8 @@ extern void labels_outdate(void);
 /* label_apply.c: does what a SECURITY LABEL of ours describes. */
 extern void label_apply(const SecLabelStmt *statement);
 
+/* Rewrites this node's labels if the transaction has outdated them. */
+extern void labels_refresh(void);
+extern void labels_reset(void);
+
 #endif

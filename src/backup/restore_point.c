@@ -29,16 +29,16 @@
 #define COMMAND "colocate.create_restore_point()"
 
 /*
- * Before any gate, so that no committer waits while it is inside one.  A delivery of
- * notifications writes nothing, and the lock's holder may be waiting for it with its own.
+ * A delivery of notifications writes nothing, and the lock's holder may be waiting for it with
+ * its own.
  */
-static void
-on_transaction_event(XactEvent event, void *arg)
+void
+restore_point_await(void)
 {
 	LOCKTAG tag;
 
-	if (event != XACT_EVENT_PRE_COMMIT || !TransactionIdIsValid(GetTopTransactionIdIfAny()) ||
-		delivering_for_peer() || !catalog_ready())
+	if (!TransactionIdIsValid(GetTopTransactionIdIfAny()) || delivering_for_peer() ||
+		!catalog_ready())
 		return;
 	SET_LOCKTAG_RELATION(tag, MyDatabaseId, get_relname_relid("commit_hold", catalog_namespace()));
 	(void) LockAcquire(&tag, RowExclusiveLock, false, false);
@@ -134,10 +134,4 @@ colocate_create_restore_point(PG_FUNCTION_ARGS)
 		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 	}
 	return (Datum) 0;
-}
-
-void
-restore_point_init(void)
-{
-	RegisterXactCallback(on_transaction_event, NULL);
 }

@@ -5,6 +5,7 @@
 #ifndef COLOCATE_RESTORE_POINT_H
 #define COLOCATE_RESTORE_POINT_H
 
-extern void restore_point_init(void);
+/* Holds back the commit of a transaction that has written while a restore point is being made. */
+extern void restore_point_await(void);
 
 #endif

@@ -7,7 +7,6 @@
 #include "compute/init.h"
 #include "compute/job.h"
 #include "compute/job_server.h"
-#include "compute/report.h"
 #include "compute/routed_call.h"
 
 void
@@ -15,6 +14,5 @@ compute_init(void)
 {
 	job_init();
 	job_server_init();
-	report_init();
 	routed_call_init();
 }

@@ -55,10 +55,11 @@ report_open(bool held)
 	report = new;
 }
 
-static void
-report_forget(void)
+void
+report_reset(void)
 {
-	MemoryContextDelete(report->context);
+	if (report != NULL)
+		MemoryContextDelete(report->context);
 	report = NULL;
 }
 
@@ -154,7 +155,7 @@ report_take_rest(StringInfo out)
 	report_take(out, ITEM_DONE, NULL);
 	if (report->file != NULL)
 		BufFileClose(report->file);
-	report_forget();
+	report_reset();
 }
 
 static void
@@ -185,36 +186,29 @@ end_subtransaction(bool commit)
 	item_write(&report->tail, commit ? ITEM_RELEASE : ITEM_ROLLBACK, NULL);
 }
 
-static void
-on_subtransaction_event(SubXactEvent event, SubTransactionId id, SubTransactionId parent, void *arg)
+void
+report_begin_level(void)
 {
 	if (report == NULL)
 		return;
-	if (event == SUBXACT_EVENT_START_SUB)
-	{
-		report->starts = repalloc(report->starts, ++report->depth * sizeof(int64));
-		report->starts[report->depth - 1] = report->file_length + report->tail.len;
-	}
-	else if (event == SUBXACT_EVENT_PRE_COMMIT_SUB)
-		return;
-	else if (GetCurrentTransactionNestLevel() > report->nest_level)
-		end_subtransaction(event == SUBXACT_EVENT_COMMIT_SUB);
-	else
-		report_forget();
-}
-
-static void
-on_transaction_event(XactEvent event, void *arg)
-{
-	if (report != NULL && event == XACT_EVENT_ABORT)
-		report_forget();
-	else if (report != NULL)
-		elog(ERROR, "the report of a job has not been fetched");
+	report->starts = repalloc(report->starts, ++report->depth * sizeof(int64));
+	report->starts[report->depth - 1] = report->file_length + report->tail.len;
 }
 
 void
-report_init(void)
+report_end_level(int nest_level, bool commit)
 {
-	RegisterXactCallback(on_transaction_event, NULL);
-	RegisterSubXactCallback(on_subtransaction_event, NULL);
+	if (report == NULL)
+		return;
+	if (nest_level > report->nest_level)
+		end_subtransaction(commit);
+	else
+		report_reset();
+}
+
+void
+report_check_fetched(void)
+{
+	if (report != NULL)
+		elog(ERROR, "the report of a job has not been fetched");
 }

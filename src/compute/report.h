@@ -37,8 +37,6 @@ typedef struct ItemHeader
 	int32 length;
 } ItemHeader;
 
-extern void report_init(void);
-
 /* A report that is held goes to a file when it is full, and is taken only after the job. */
 extern void report_open(bool held);
 
@@ -51,5 +49,12 @@ extern void report_take(StringInfo out, ItemKind last, StringInfo body);
 
 /* After the job: the same with ITEM_MORE, or with ITEM_DONE, which closes the report. */
 extern void report_take_rest(StringInfo out);
+
+/* Follow the job's subtransactions.  The report ends with the level that opened it. */
+extern void report_begin_level(void);
+extern void report_end_level(int nest_level, bool commit);
+
+extern void report_check_fetched(void);
+extern void report_reset(void);
 
 #endif

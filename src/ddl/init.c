@@ -9,7 +9,6 @@
 #include "ddl/concurrent_index.h"
 #include "ddl/directory_ddl.h"
 #include "ddl/init.h"
-#include "ddl/local_keys.h"
 #include "ddl/matview.h"
 #include "ddl/member_names.h"
 #include "ddl/publications.h"
@@ -25,7 +24,6 @@ void
 ddl_init(void)
 {
 	changes_init();
-	local_keys_init();
 	matview_init();
 	reference_tables_init();
 	build_init();

@@ -112,16 +112,8 @@ local_keys_check(void)
 		check_constraint(lfirst_oid(cell));
 }
 
-static void
-transaction_ending(XactEvent event, void *arg)
-{
-	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
-		local_keys_check();
-	watched = NIL;
-}
-
 void
-local_keys_init(void)
+local_keys_reset(void)
 {
-	RegisterXactCallback(transaction_ending, NULL);
+	watched = NIL;
 }

@@ -7,8 +7,6 @@
 
 #include "catalog/objectaddress.h"
 
-extern void local_keys_init(void);
-
 /* Has a constraint checked when the transaction commits.  Ignores any other object. */
 extern void local_keys_watch(const ObjectAddress *object);
 
@@ -23,5 +21,7 @@ extern List *keys_referring_to(Oid relid);
 
 /* Makes now the checks that wait for the commit. */
 extern void local_keys_check(void);
+
+extern void local_keys_reset(void);
 
 #endif

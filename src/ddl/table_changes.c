@@ -208,18 +208,16 @@ table_changes_take(int mark)
 	return taken;
 }
 
-static void
-transaction_ended(XactEvent event, void *arg)
+void
+table_changes_reset(void)
 {
-	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
-		changes = NIL;
+	changes = NIL;
 }
 
-static void
-subtransaction_ended(SubXactEvent event, SubTransactionId id, SubTransactionId parent, void *arg)
+void
+table_changes_abort(SubTransactionId id)
 {
-	while (event == SUBXACT_EVENT_ABORT_SUB && changes != NIL &&
-		   ((TableChange *) llast(changes))->subtransaction >= id)
+	while (changes != NIL && ((TableChange *) llast(changes))->subtransaction >= id)
 		changes = list_delete_last(changes);
 }
 
@@ -230,6 +228,4 @@ table_changes_init(void)
 	object_access_hook = watch_objects;
 	next_check_perms_hook = ExecutorCheckPerms_hook;
 	ExecutorCheckPerms_hook = watch_queries;
-	RegisterXactCallback(transaction_ended, NULL);
-	RegisterSubXactCallback(subtransaction_ended, NULL);
 }

@@ -34,4 +34,7 @@ extern int table_changes_mark(void);
 /* The TableChanges since then, less those that nested statements have taken. */
 extern List *table_changes_take(int mark);
 
+extern void table_changes_abort(SubTransactionId id);
+extern void table_changes_reset(void);
+
 #endif

@@ -299,34 +299,36 @@ serve_close(StringInfo body, StringInfo reply)
 	run_step(run_find(body), close_step, body, reply);
 }
 
-static void
-at_transaction_end(XactEvent event, void *arg)
+void
+fragment_runs_close(void)
 {
 	dlist_mutable_iter iter;
 
-	if (event == XACT_EVENT_ABORT)
-		dlist_init(&open_runs);
-	else if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
-	{
-		dlist_foreach_modify (iter, &open_runs)
-			run_step(dlist_container(OpenRun, link, iter.cur), close_step, NULL, NULL);
-	}
+	dlist_foreach_modify (iter, &open_runs)
+		run_step(dlist_container(OpenRun, link, iter.cur), close_step, NULL, NULL);
 }
 
-static void
-at_subtransaction_end(SubXactEvent event, SubTransactionId id, SubTransactionId parent, void *arg)
+void
+fragment_runs_reset(void)
 {
-	int level = GetCurrentTransactionNestLevel();
+	dlist_init(&open_runs);
+}
+
+void
+fragment_runs_end_level(int nest_level, bool commit)
+{
 	dlist_mutable_iter iter;
 
 	dlist_foreach_modify (iter, &open_runs)
 	{
 		OpenRun *run = dlist_container(OpenRun, link, iter.cur);
 
-		if (run->nest_level >= level && event == SUBXACT_EVENT_ABORT_SUB)
+		if (run->nest_level < nest_level)
+			continue;
+		if (commit)
+			run->nest_level = nest_level - 1;
+		else
 			run_abandon(run);
-		else if (run->nest_level >= level && event == SUBXACT_EVENT_COMMIT_SUB)
-			run->nest_level = level - 1;
 	}
 }
 
@@ -336,6 +338,4 @@ fragment_server_init(void)
 	request_register(REQUEST_FRAGMENT_START, serve_start);
 	request_register(REQUEST_FRAGMENT_FETCH, serve_fetch);
 	request_register(REQUEST_FRAGMENT_CLOSE, serve_close);
-	RegisterXactCallback(at_transaction_end, NULL);
-	RegisterSubXactCallback(at_subtransaction_end, NULL);
 }

@@ -45,8 +45,8 @@ struct ShuffleWriter
 /* This backend's ShuffleOutputs, in TopMemoryContext. */
 static List *own_outputs;
 
-static void
-delete_outputs(void)
+void
+shuffle_delete_outputs(void)
 {
 	while (own_outputs != NIL)
 	{
@@ -61,7 +61,7 @@ delete_outputs(void)
 static void
 at_backend_exit(int code, Datum arg)
 {
-	delete_outputs();
+	shuffle_delete_outputs();
 }
 
 int
@@ -357,23 +357,10 @@ shuffle_fetch(ShuffleInput *input, int npartitions, const Bitmapset *partitions)
 	return files;
 }
 
-/*
- * A node that fails keeps its files until the coordinator knows.  Their readers
- * would otherwise fail too, and might be heard first.
- */
-static void
-at_transaction_end(XactEvent event, void *arg)
-{
-	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_PREPARE ||
-		(event == XACT_EVENT_ABORT && !serving_link()))
-		delete_outputs();
-}
-
 void
 shuffle_init(void)
 {
 	request_register(REQUEST_SHUFFLE_READ, serve_read);
 	request_register(REQUEST_SHUFFLE_DROP, serve_drop);
-	RegisterXactCallback(at_transaction_end, NULL);
-	serve_idle_hook = delete_outputs;
+	serve_idle_hook = shuffle_delete_outputs;
 }

@@ -58,4 +58,7 @@ extern int shuffle_partition_count(int zone);
 /* ChunkFiles that together hold some partitions of all outputs.  The caller closes them. */
 extern List *shuffle_fetch(ShuffleInput *input, int npartitions, const Bitmapset *partitions);
 
+/* Deletes all files that this backend has written. */
+extern void shuffle_delete_outputs(void);
+
 #endif

@@ -25,14 +25,12 @@
 static Oid session_user_id = InvalidOid;
 
 /* An abort restores the user that its transaction began with, and VACUUM begins many. */
-static void
-resume_session_user(XactEvent event, void *arg)
+void
+vacuum_restore_user(void)
 {
-	if (event == XACT_EVENT_ABORT && OidIsValid(session_user_id))
-	{
+	if (OidIsValid(session_user_id))
 		SetUserIdAndSecContext(session_user_id, 0);
-		session_user_id = InvalidOid;
-	}
+	session_user_id = InvalidOid;
 }
 
 /* The user's rights are on the shell, and leaves have no grants of their own. */
@@ -171,5 +169,4 @@ vacuum_leaves_init(void)
 {
 	request_register(REQUEST_VACUUM, serve_vacuum);
 	request_register(REQUEST_REWRITE_LEAVES, serve_rewrite);
-	RegisterXactCallback(resume_session_user, NULL);
 }

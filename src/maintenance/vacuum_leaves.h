@@ -15,4 +15,7 @@ extern void vacuum_leaves(List *table_ids, List *options);
 /* VACUUM FULL, in the current transaction.  "options" are VACOPT_*. */
 extern void rewrite_leaves(int table_id, bits32 options);
 
+/* After an error in a VACUUM that ran as another user. */
+extern void vacuum_restore_user(void);
+
 #endif

@@ -325,8 +325,8 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 
 /* The end of a transaction */
 
-static void
-pre_commit(void)
+void
+notify_announce(void)
 {
 	channels_pre_commit();
 	if (likely(!notifications_exist()))
@@ -342,30 +342,22 @@ pre_commit(void)
 	}
 }
 
-static void
-on_transaction_event(XactEvent event, void *arg)
+/* PostgreSQL refuses to prepare a transaction that has notifications, once it knows of them. */
+void
+notify_check_prepare(void)
 {
-	if (event == XACT_EVENT_PRE_COMMIT)
-		pre_commit();
-	else if (event == XACT_EVENT_PRE_PREPARE && notifications_exist())
-		queue_pass_on(notifications_take()); /* which PostgreSQL then refuses */
-	else if (event == XACT_EVENT_ABORT)
-		delivery_withdraw();
+	if (notifications_exist())
+		queue_pass_on(notifications_take());
+}
+
+void
+notify_stop_collecting(void)
+{
 	too_late = stock_has_pending = true;
 }
 
-static void
-on_subtransaction_event(SubXactEvent event, SubTransactionId id, SubTransactionId parent, void *arg)
-{
-	if (event == SUBXACT_EVENT_COMMIT_SUB || event == SUBXACT_EVENT_ABORT_SUB)
-		notifications_end_level(GetCurrentTransactionNestLevel(),
-								event == SUBXACT_EVENT_COMMIT_SUB);
-	if (event == SUBXACT_EVENT_ABORT_SUB)
-		channels_abort_subtransaction(id);
-}
-
-static void
-end_transaction(CommitOutcome outcome)
+void
+notify_conclude(CommitOutcome outcome)
 {
 	channels_end_transaction(outcome != COMMIT_UNDONE);
 	delivery_conclude(outcome);
@@ -393,8 +385,4 @@ notify_init(void)
 	link_notification_hook = receive_from_link;
 	next_process_utility = ProcessUtility_hook;
 	ProcessUtility_hook = process_utility;
-
-	RegisterXactCallback(on_transaction_event, NULL);
-	RegisterSubXactCallback(on_subtransaction_event, NULL);
-	transaction_end_hook = end_transaction;
 }

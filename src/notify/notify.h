@@ -5,6 +5,19 @@
 #ifndef COLOCATE_NOTIFY_H
 #define COLOCATE_NOTIFY_H
 
+#include "transaction/commit.h"
+
 extern void notify_init(void);
+
+/* Before the commit: has the other nodes keep the notifications until they hear the outcome. */
+extern void notify_announce(void);
+extern void notify_check_prepare(void);
+extern void notify_stop_collecting(void);
+
+/*
+ * Delivers or drops them.  The outcome holds for the other nodes only if the transaction had an
+ * id here.  Raises no error.
+ */
+extern void notify_conclude(CommitOutcome outcome);
 
 #endif

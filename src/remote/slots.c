@@ -67,6 +67,7 @@ static LWLock *slots_lock;
 
 static ClientAuthentication_hook_type next_authentication_hook;
 static int configured_superuser_slots;
+static bool overridden;
 
 const char *
 slot_class_name(SlotClass class)
@@ -208,10 +209,12 @@ unused_reserve(SlotClass class, int peers)
 	return peers > 0 ? Max(0, reserve - taken) : 0;
 }
 
-static void
-restore_superuser_slots(XactEvent event, void *arg)
+void
+slots_end_login(void)
 {
-	superuser_slots = configured_superuser_slots;
+	if (overridden)
+		superuser_slots = configured_superuser_slots;
+	overridden = false;
 }
 
 /* Changes what InitPostgres() is about to check, until it ends its transaction. */
@@ -219,7 +222,7 @@ static void
 override_superuser_slots(int count)
 {
 	configured_superuser_slots = superuser_slots;
-	RegisterXactCallback(restore_superuser_slots, NULL);
+	overridden = true;
 	superuser_slots = count;
 }
 

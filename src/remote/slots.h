@@ -27,4 +27,7 @@ extern void slots_follow_cluster(void);
 /* The database is gone, or in no cluster any more. */
 extern void slots_release(Oid database);
 
+/* Puts back the setting that was changed for the checks of a login. */
+extern void slots_end_login(void);
+
 #endif

@@ -110,34 +110,32 @@ refuse_if_fenced(const char *purpose)
 						purpose));
 }
 
-static void
-on_transaction_event(XactEvent event, void *arg)
+void
+ddl_lock_check_members(void)
 {
-	if (event == XACT_EVENT_PRE_COMMIT && needs_all_members && catalog_ready())
+	if (needs_all_members && catalog_ready())
 		refuse_if_fenced(DDL_PURPOSE);
-	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
-	{
-		locked_nodes = 0;
-		needs_all_members = false;
-		stamp = 0;
-	}
+}
+
+void
+ddl_lock_reset(void)
+{
+	locked_nodes = 0;
+	needs_all_members = false;
+	stamp = 0;
 }
 
 /* The lock may have gone with the savepoint.  If not, taking it again does no harm. */
-static void
-subtransaction_ended(SubXactEvent event, SubTransactionId id, SubTransactionId parent, void *arg)
+void
+ddl_lock_abort_level(void)
 {
-	if (event == SUBXACT_EVENT_ABORT_SUB)
-		locked_nodes = 0;
+	locked_nodes = 0;
 }
 
 void
 ddl_lock_init(void)
 {
 	request_register(REQUEST_DDL_LOCK, serve_ddl_lock);
-	schema_stamp_init();
-	RegisterXactCallback(on_transaction_event, NULL);
-	RegisterSubXactCallback(subtransaction_ended, NULL);
 }
 
 NodeSet

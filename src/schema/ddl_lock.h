@@ -51,4 +51,9 @@ extern NodeSet other_nodes(void);
 /* Fails naming a member that is down or fenced.  The purpose starts a sentence. */
 extern void require_all_nodes(const char *purpose);
 
+/* Refuses to commit DDL that a node, fenced since the lock was taken, would miss. */
+extern void ddl_lock_check_members(void);
+extern void ddl_lock_abort_level(void);
+extern void ddl_lock_reset(void);
+
 #endif

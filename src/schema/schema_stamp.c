@@ -87,30 +87,25 @@ schema_stamp_at_commit(int64 stamp)
 	pending = stamp;
 }
 
-static void
-transaction_ending(XactEvent event, void *arg)
+void
+schema_stamp_store(void)
 {
-	int64 stamp = pending;
-
-	pending = 0;
-
 	/* The transaction may have dropped the extension. */
-	if (stamp != 0 && (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) &&
-		TransactionIdIsValid(GetTopTransactionIdIfAny()) && OidIsValid(stamp_table()))
-		store(stamp);
-}
-
-/* The lock goes with the savepoint, and another transaction may then store its own stamp. */
-static void
-subtransaction_ended(SubXactEvent event, SubTransactionId id, SubTransactionId parent, void *arg)
-{
-	if (event == SUBXACT_EVENT_ABORT_SUB && pending_since >= id)
-		pending = 0;
+	if (pending != 0 && TransactionIdIsValid(GetTopTransactionIdIfAny()) &&
+		OidIsValid(stamp_table()))
+		store(pending);
 }
 
 void
-schema_stamp_init(void)
+schema_stamp_reset(void)
 {
-	RegisterXactCallback(transaction_ending, NULL);
-	RegisterSubXactCallback(subtransaction_ended, NULL);
+	pending = 0;
+}
+
+/* The lock goes with the savepoint, and another transaction may then store its own stamp. */
+void
+schema_stamp_abort(SubTransactionId id)
+{
+	if (pending_since >= id)
+		pending = 0;
 }

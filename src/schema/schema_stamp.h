@@ -5,8 +5,6 @@
 #ifndef COLOCATE_SCHEMA_STAMP_H
 #define COLOCATE_SCHEMA_STAMP_H
 
-extern void schema_stamp_init(void);
-
 /* Never zero. */
 extern int64 random_id(void);
 
@@ -14,5 +12,9 @@ extern int64 schema_stamp(void);
 
 /* Stores it if the transaction writes on this node.  The caller holds the DDL lock here. */
 extern void schema_stamp_at_commit(int64 stamp);
+
+extern void schema_stamp_store(void);
+extern void schema_stamp_abort(SubTransactionId id);
+extern void schema_stamp_reset(void);
 
 #endif

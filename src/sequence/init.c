@@ -7,7 +7,6 @@
 #include "sequence/init.h"
 #include "sequence/sequence.h"
 #include "sequence/sequence_calls.h"
-#include "sequence/sequence_guard.h"
 #include "sequence/sequence_marks.h"
 #include "sequence/sequence_reads.h"
 
@@ -17,6 +16,5 @@ sequence_init(void)
 	sequence_marks_init();
 	sequence_functions_init();
 	sequence_calls_init();
-	sequence_guard_init();
 	sequence_reads_init();
 }

@@ -65,20 +65,13 @@ check_sequence(Oid sequence)
 				errhint("Publish the column, or replace its identity with DEFAULT nextval()."));
 }
 
-static void
-check_before_commit(XactEvent event, void *arg)
+void
+sequence_guard_check(void)
 {
 	ListCell *cell;
 
-	if ((event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE) || !IsLogicalWorker() ||
-		MySubscription == NULL || !catalog_ready())
+	if (!IsLogicalWorker() || MySubscription == NULL || !catalog_ready())
 		return;
 	foreach (cell, cached_shared_sequences())
 		check_sequence(lfirst_oid(cell));
-}
-
-void
-sequence_guard_init(void)
-{
-	RegisterXactCallback(check_before_commit, NULL);
 }

@@ -5,6 +5,6 @@
 #ifndef COLOCATE_SEQUENCE_GUARD_H
 #define COLOCATE_SEQUENCE_GUARD_H
 
-extern void sequence_guard_init(void);
+extern void sequence_guard_check(void);
 
 #endif

@@ -26,7 +26,6 @@
 
 #include "compat.h"
 #include "storage/backup.h"
-#include "storage/context_pointer.h"
 #include "storage/heap_write.h"
 #include "transaction/cut.h"
 
@@ -226,10 +225,13 @@ row_map_of(OpenLeaf *leaf)
 	map->leaf = RelationGetRelid(leaf->rel);
 	row_maps = lappend(row_maps, map);
 	MemoryContextSwitchTo(caller);
-
-	if (list_length(row_maps) == 1)
-		context_clears(TopTransactionContext, (void **) &row_maps);
 	return map;
+}
+
+void
+backup_reset(void)
+{
+	row_maps = NIL;
 }
 
 static void

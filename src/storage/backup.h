@@ -8,5 +8,6 @@
 #include "lib/stringinfo.h"
 
 extern void backup_apply(StringInfo changes);
+extern void backup_reset(void);
 
 #endif

@@ -19,7 +19,6 @@
 #include "remote/request.h"
 #include "storage/backup.h"
 #include "storage/changes.h"
-#include "storage/context_pointer.h"
 #include "storage/late_checks.h"
 #include "storage/spool.h"
 #include "transaction/cut.h"
@@ -51,7 +50,6 @@ recorded_tail(void)
 		Recorded *new = palloc0(sizeof(Recorded));
 
 		new->context = context;
-		context_clears(context, (void **) &recorded);
 		spool_init(&new->spool);
 		MemoryContextSwitchTo(caller);
 		recorded = new;
@@ -61,17 +59,26 @@ recorded_tail(void)
 	return &recorded->spool.tail;
 }
 
-bool
+static bool
 changes_waiting(void)
 {
 	return recorded != NULL && !spool_is_empty(&recorded->spool);
 }
 
 void
+changes_check_sent(void)
+{
+	if (changes_waiting())
+		elog(ERROR, "rows were changed that their backups have not been sent");
+}
+
+void
 changes_abort(int nest_level)
 {
-	if (recorded != NULL && recorded->nest_level >= nest_level)
-		MemoryContextDelete(recorded->context);
+	if (recorded == NULL || recorded->nest_level < nest_level)
+		return;
+	MemoryContextDelete(recorded->context);
+	recorded = NULL;
 }
 
 void

@@ -21,8 +21,8 @@ extern void changes_record_check(const RowOp *op);
 /* Keeps the recorded changes from filling memory.  They must all have been made by now. */
 extern void changes_pass_on(void);
 
-/* Whether some recorded change has not left this node. */
-extern bool changes_waiting(void);
+/* Raises an error if some recorded change has not left this node. */
+extern void changes_check_sent(void);
 
 /* The two ends of a reply.  The reader learns whether the node updated or deleted any row. */
 extern void changes_reply(StringInfo reply);

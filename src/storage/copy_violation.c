@@ -14,13 +14,13 @@
 #include "utils/memutils.h"
 
 #include "remote/message.h"
-#include "storage/context_pointer.h"
 #include "storage/copy_violation.h"
 #include "storage/row_op.h"
 
-/* Goes with the memory of its subtransaction. */
+/* In the memory of its subtransaction. */
 typedef struct Violation
 {
+	SubTransactionId subtransaction;
 	uint64 line;
 	StringInfoData error;
 } Violation;
@@ -41,7 +41,8 @@ note_violation(void)
 	MemoryContextSwitchTo(CurTransactionContext);
 	if (violation == NULL)
 	{
-		context_attach(CurTransactionContext, (void **) &violation, sizeof(Violation));
+		violation = palloc0(sizeof(Violation));
+		violation->subtransaction = GetCurrentSubTransactionId();
 		violation->line = PG_UINT64_MAX;
 	}
 	if (error_rank <= violation->line)
@@ -119,15 +120,17 @@ copy_violation_raise(StringInfo reply)
 	error_raise(reply);
 }
 
-static void
-refuse_commit(XactEvent event, void *arg)
+void
+copy_violation_refuse_commit(void)
 {
-	if (violation != NULL && (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE))
+	if (violation != NULL)
 		elog(ERROR, "cannot commit rows that violate a constraint");
 }
 
 void
-copy_violation_init(void)
+copy_violation_abort(int nest_level)
 {
-	RegisterXactCallback(refuse_commit, NULL);
+	if (violation != NULL &&
+		(nest_level == 0 || violation->subtransaction >= GetCurrentSubTransactionId()))
+		violation = NULL;
 }

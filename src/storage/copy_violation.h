@@ -7,8 +7,6 @@
 
 #include "lib/stringinfo.h"
 
-extern void copy_violation_init(void);
-
 /* On the primary: has "serve" carry out a batch of row operations, and writes the reply. */
 extern void serve_noting_violation(void (*serve)(StringInfo body, StringInfo reply),
 								   StringInfo body, StringInfo reply);
@@ -18,5 +16,8 @@ extern bool copy_violation_pending(void);
 
 /* On the coordinator: reads the beginning of that reply, and raises its violation, if any. */
 extern void copy_violation_raise(StringInfo reply);
+
+extern void copy_violation_refuse_commit(void);
+extern void copy_violation_abort(int nest_level);
 
 #endif

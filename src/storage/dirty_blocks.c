@@ -108,8 +108,8 @@ copy_progress(CopyProgress *progress)
 	return watch->database == MyDatabaseId;
 }
 
-static void
-on_transaction_event(XactEvent event, void *arg)
+void
+dirty_blocks_unwatch(void)
 {
 	if (watching)
 		watch->database = InvalidOid;
@@ -142,5 +142,4 @@ dirty_blocks_init(void)
 	static const SharedArea area = {"colocate dirty blocks", watch_size, attach_watch};
 
 	shared_area_register(&area);
-	RegisterXactCallback(on_transaction_event, NULL);
 }

@@ -41,6 +41,7 @@ extern void dirty_blocks_init(void);
  * or is prepared.  The caller keeps the result up to date.
  */
 extern CopyProgress *dirty_blocks_watch(int zone, int partition);
+extern void dirty_blocks_unwatch(void);
 
 /* Comes after the write, and before its commit. */
 extern void dirty_blocks_note(const OpenLeaf *leaf, const ItemPointerData *tid);

@@ -49,4 +49,7 @@ typedef struct CopyTrailer
 extern void copy_out_init(void);
 extern void copy_in_init(void);
 
+extern void copy_out_reset(void);
+extern void copy_in_reset(void);
+
 #endif

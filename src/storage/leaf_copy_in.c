@@ -21,7 +21,6 @@
 #include "utils/wait_event.h"
 
 #include "remote/request.h"
-#include "storage/context_pointer.h"
 #include "storage/digest.h"
 #include "storage/heap_write.h"
 #include "storage/leaf.h"
@@ -68,7 +67,7 @@ begin(StringInfo body, StringInfo reply)
 
 	List *tables = zone_tables(pq_getmsgint(body, 4));
 
-	context_attach(TopTransactionContext, (void **) &inflow, sizeof(Inflow));
+	inflow = palloc0(sizeof(Inflow));
 	inflow->partition = pq_getmsgint(body, 4);
 	inflow->ntables = list_length(tables);
 	inflow->tables = palloc(inflow->ntables * sizeof(Sink));
@@ -266,6 +265,12 @@ serve_copy_in(StringInfo body, StringInfo reply)
 					FileClose(inflow->tables[i].map);
 			break;
 	}
+}
+
+void
+copy_in_reset(void)
+{
+	inflow = NULL;
 }
 
 void

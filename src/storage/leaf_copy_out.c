@@ -20,7 +20,6 @@
 #include "utils/snapmgr.h"
 
 #include "remote/request.h"
-#include "storage/context_pointer.h"
 #include "storage/digest.h"
 #include "storage/dirty_blocks.h"
 #include "storage/leaf.h"
@@ -168,7 +167,7 @@ begin(StringInfo body)
 	int partition = pq_getmsgint(body, 4);
 	List *tables = zone_tables(zone);
 
-	context_attach(TopTransactionContext, (void **) &outflow, sizeof(Outflow));
+	outflow = palloc0(sizeof(Outflow));
 	outflow->partition = partition;
 	outflow->table = outflow->ntables = list_length(tables);
 	outflow->tables = palloc0(outflow->ntables * sizeof(Source));
@@ -409,6 +408,12 @@ serve_copy_out(StringInfo body, StringInfo reply)
 			snapshot_release(outflow->now);
 			break;
 	}
+}
+
+void
+copy_out_reset(void)
+{
+	outflow = NULL;
 }
 
 void

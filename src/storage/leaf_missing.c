@@ -48,27 +48,25 @@ restore_from_leaf(Oid shell, Oid relid)
 	table_close(leaf, NoLock);
 }
 
-static void
-restore_missing_values(XactEvent event, void *arg)
+void
+missing_values_restore(void)
 {
-	List *shells = copied_shells;
 	ListCell *shell;
 	ListCell *leaf;
 
-	copied_shells = NIL;
-	if (shells == NIL || (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE))
+	if (copied_shells == NIL)
 		return;
 
 	CommandCounterIncrement();
 	PushActiveSnapshot(GetTransactionSnapshot());
-	foreach (shell, shells)
+	foreach (shell, copied_shells)
 		foreach (leaf, leaf_clones(lfirst_oid(shell)))
 			restore_from_leaf(lfirst_oid(shell), lfirst_oid(leaf));
 	PopActiveSnapshot();
 }
 
 void
-leaf_missing_init(void)
+missing_values_reset(void)
 {
-	RegisterXactCallback(restore_missing_values, NULL);
+	copied_shells = NIL;
 }

@@ -85,35 +85,27 @@ partitions_lock(int zone, const Bitmapset *partitions)
 	return zone_by_id(zone);
 }
 
-static void
-on_transaction_event(XactEvent event, void *arg)
+void
+partition_locks_recheck(void)
 {
-	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
-	{
-		/* A wait may also end because this node has been fenced and taken back. */
-		if (holds_any)
-		{
-			exposure_await_placement();
-			exposure_await_locked();
-			epoch_recheck();
-		}
+	if (!holds_any)
 		return;
-	}
+
+	/* A wait may also end because this node has been fenced and taken back. */
+	exposure_await_placement();
+	exposure_await_locked();
+	epoch_recheck();
+}
+
+void
+partition_locks_reset(void)
+{
 	known_locks = 0;
 	holds_any = false;
 }
 
-static void
-on_subtransaction_event(SubXactEvent event, SubTransactionId id, SubTransactionId parent, void *arg)
-{
-	if (event == SUBXACT_EVENT_ABORT_SUB)
-		known_locks = 0;
-}
-
 void
-partition_lock_init(void)
+partition_locks_abort_level(void)
 {
-
-	RegisterXactCallback(on_transaction_event, NULL);
-	RegisterSubXactCallback(on_subtransaction_event, NULL);
+	known_locks = 0;
 }

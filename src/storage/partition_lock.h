@@ -11,8 +11,6 @@
 
 #include "catalog/catalog_cache.h"
 
-extern void partition_lock_init(void);
-
 /*
  * Come before any use of a primary as such, and give the placement that holds
  * until the transaction ends.  One that was looked up earlier may be out of date.
@@ -25,5 +23,10 @@ extern bool is_partition_lock(const LOCKTAG *tag);
 /* The lock itself, on this node alone.  Writers take it in RowExclusiveLock mode. */
 extern void partition_lock(int zone, int partition, LOCKMODE mode);
 extern void partition_unlock(int zone, int partition, LOCKMODE mode);
+
+/* Before the commit: raises an error if a failover has overtaken the placement that was locked. */
+extern void partition_locks_recheck(void);
+extern void partition_locks_abort_level(void);
+extern void partition_locks_reset(void);
 
 #endif

@@ -139,6 +139,5 @@ serve_row_ops(StringInfo body, StringInfo reply)
 void
 primary_init(void)
 {
-	copy_violation_init();
 	request_register(REQUEST_WRITE_ROWS, serve_row_ops);
 }

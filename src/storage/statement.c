@@ -23,13 +23,9 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
-#include "storage/changes.h"
 #include "storage/check_timing.h"
 #include "storage/moved_rows.h"
-#include "storage/primary.h"
-#include "storage/rewrite.h"
 #include "storage/row_cache.h"
-#include "storage/shell_index.h"
 #include "storage/statement.h"
 #include "storage/trigger_rows.h"
 #include "storage/writes.h"
@@ -227,46 +223,17 @@ function_event(FmgrHookEventType event, FmgrInfo *function, Datum *private)
 		next_fmgr(event, function, private);
 }
 
-static void
-abort_level(int nest_level)
+void
+statement_reset(void)
 {
-	workspace_abort(nest_level);
-	changes_abort(nest_level);
-	rewritten_rows_abort(nest_level);
-	shell_index_reset(nest_level);
-	trigger_rows_abort(nest_level);
-	check_timing_abort(nest_level);
-	writes_forget_rows();
+	exact_commands = NIL;
+	command_on_nodes = InvalidCommandId;
 }
 
-static void
-transaction_event(XactEvent event, void *arg)
+void
+statement_finish_level(int nest_level)
 {
-	primary_release_conflict();
-	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
-	{
-		writes_finish();
-		rewritten_rows_check_taken();
-		if (changes_waiting())
-			elog(ERROR, "rows were changed that their backups have not been sent");
-	}
-	else
-	{
-		abort_level(0);
-		exact_commands = NIL;
-		command_on_nodes = InvalidCommandId;
-	}
-}
-
-static void
-subtransaction_event(SubXactEvent event, SubTransactionId id, SubTransactionId parent, void *arg)
-{
-	int nest_level = GetCurrentTransactionNestLevel();
-
-	if (event == SUBXACT_EVENT_ABORT_SUB)
-		abort_level(nest_level);
-	else if (event == SUBXACT_EVENT_PRE_COMMIT_SUB && workspace != NULL &&
-			 workspace->nest_level >= nest_level)
+	if (workspace != NULL && workspace->nest_level >= nest_level)
 		writes_finish();
 }
 
@@ -283,6 +250,4 @@ statement_init(void)
 	needs_fmgr_hook = needs_fmgr;
 	next_fmgr = fmgr_hook;
 	fmgr_hook = function_event;
-	RegisterXactCallback(transaction_event, NULL);
-	RegisterSubXactCallback(subtransaction_event, NULL);
 }

@@ -14,4 +14,8 @@ extern bool command_returns_system_columns(CommandId cid);
 extern void command_set_on_nodes(CommandId cid);
 extern bool command_runs_on_nodes(CommandId cid);
 
+/* Finishes the writes that a subtransaction has buffered, while it can still fail. */
+extern void statement_finish_level(int nest_level);
+extern void statement_reset(void);
+
 #endif

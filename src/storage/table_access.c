@@ -24,7 +24,6 @@
 #include "storage/leaf_guard.h"
 #include "storage/leaf_missing.h"
 #include "storage/leaf_request.h"
-#include "storage/partition_lock.h"
 #include "storage/partition_pause.h"
 #include "storage/primary.h"
 #include "storage/referenced_rows.h"
@@ -146,7 +145,6 @@ storage_init(void)
 	shell_toast_set_methods(methods);
 	shell_scan_init(methods);
 	leaf_guard_init();
-	leaf_missing_init();
 	leaf_request_init();
 	primary_init();
 	referenced_rows_init();
@@ -157,7 +155,6 @@ storage_init(void)
 	dirty_blocks_init();
 	copy_in_init();
 	copy_out_init();
-	partition_lock_init();
 	partition_pause_init();
 	sole_copy_init();
 	statement_init();

@@ -6,8 +6,10 @@
 
 #include "utils/memutils.h"
 
-#include "storage/context_pointer.h"
 #include "storage/transaction_hash.h"
+
+/* Those that have a memory context. */
+static dlist_head live_hashes = DLIST_STATIC_INIT(live_hashes);
 
 static void
 create(TransactionHash *hash)
@@ -17,8 +19,7 @@ create(TransactionHash *hash)
 	transaction_hash_reset(hash);
 	hash->context =
 		AllocSetContextCreate(TopTransactionContext, "colocate hash", ALLOCSET_DEFAULT_SIZES);
-	context_clears(hash->context, (void **) &hash->context);
-	context_clears(hash->context, (void **) &hash->table);
+	dlist_push_head(&live_hashes, &hash->link);
 
 	control.hcxt = hash->context;
 	hash->table = hash_create(hash->name, 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
@@ -53,6 +54,17 @@ transaction_hash_size(const TransactionHash *hash)
 void
 transaction_hash_reset(TransactionHash *hash)
 {
-	if (hash->context != NULL)
-		MemoryContextDelete(hash->context);
+	if (hash->context == NULL)
+		return;
+	dlist_delete(&hash->link);
+	MemoryContextDelete(hash->context);
+	hash->context = NULL;
+	hash->table = NULL;
+}
+
+void
+transaction_hashes_reset(void)
+{
+	while (!dlist_is_empty(&live_hashes))
+		transaction_hash_reset(dlist_head_element(TransactionHash, link, &live_hashes));
 }

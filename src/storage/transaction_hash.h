@@ -5,6 +5,7 @@
 #ifndef COLOCATE_TRANSACTION_HASH_H
 #define COLOCATE_TRANSACTION_HASH_H
 
+#include "lib/ilist.h"
 #include "utils/hsearch.h"
 
 /* A static variable, of which the user sets the first three fields. */
@@ -16,6 +17,7 @@ typedef struct TransactionHash
 
 	HTAB *table;
 	MemoryContext context; /* also for what the entries point to */
+	dlist_node link;
 } TransactionHash;
 
 extern void *transaction_hash_find(TransactionHash *hash, const void *key);
@@ -25,5 +27,6 @@ extern void *transaction_hash_enter(TransactionHash *hash, const void *key);
 
 extern Size transaction_hash_size(const TransactionHash *hash);
 extern void transaction_hash_reset(TransactionHash *hash);
+extern void transaction_hashes_reset(void);
 
 #endif

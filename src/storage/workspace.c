@@ -20,7 +20,6 @@
 #include "utils/snapmgr.h"
 
 #include "remote/protocol.h"
-#include "storage/context_pointer.h"
 #include "storage/foreign_key.h"
 #include "storage/leaf.h"
 #include "storage/workspace.h"
@@ -31,6 +30,23 @@ Workspace *workspace;
 static int depth;
 static ResourceOwner callers_owner;
 static bool pushed_snapshot;
+
+static void
+clear_pointer(void *pointer)
+{
+	*(void **) pointer = NULL;
+}
+
+/* Points a static variable at zeroed memory, and sets it to NULL when the context is deleted. */
+static void
+context_attach(MemoryContext context, void **pointer, Size size)
+{
+	MemoryContextCallback *callback = MemoryContextAlloc(context, sizeof(MemoryContextCallback));
+
+	*callback = (MemoryContextCallback){.func = clear_pointer, .arg = pointer};
+	MemoryContextRegisterResetCallback(context, callback);
+	*pointer = MemoryContextAllocZero(context, size);
+}
 
 void
 workspace_attach(void **pointer, Size size)

@@ -55,7 +55,6 @@ static bool locks_confirmed;
 
 bool (*wrote_sole_copy_hook)(void);
 void (*remote_commit_hook)(NodeSet nodes);
-void (*transaction_end_hook)(CommitOutcome outcome);
 
 static bool changes_placement;
 static bool notifies;
@@ -328,9 +327,11 @@ prepare_participants(void)
 		branch_expose(global.id);
 }
 
-static void
-pre_commit(void)
+void
+commit_prepare_nodes(void)
 {
+	if (links_origin() == NULL)
+		return;
 	if (!needs_two_phases())
 		finish_work();
 	lockers = find_lockers();
@@ -477,20 +478,11 @@ release_others(void)
 	links_roll_back(1);
 }
 
-static void
-forget_transaction(CommitOutcome outcome)
+void
+commit_check_prepare(void)
 {
-	transaction_end_hook(outcome);
-	unconfirmed = false;
-	two_phase = false;
-	locks_confirmed = false;
-	lockers = returning = 0;
-	links_reset();
-}
-
-static void
-refuse_prepare(void)
-{
+	if (links_origin() == NULL)
+		return;
 	foreach_link (link)
 		if (matters(link))
 			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -499,90 +491,81 @@ refuse_prepare(void)
 					errhint("COMMIT is atomic across the nodes of the cluster."));
 }
 
+void
+commit_check_lease(void)
+{
+	if (TransactionIdIsValid(GetTopTransactionIdIfAny()) || links_origin() != NULL)
+		lock_holder_check_lease();
+}
+
 /*
  * Another node can build on a commit as soon as it is visible, and a crash of this
  * one would not take that back.  So it is flushed first, whatever the session asks for.
  */
-static void
-finish_leaves(XactEvent event)
+void
+commit_force_flush(void)
 {
-	if (event == XACT_EVENT_COMMIT && (wrote_leaves() || two_phase))
-		progress_advance(XactLastCommitEnd);
-	if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE)
-		return;
-	exposure_await_locked();
-	if (TransactionIdIsValid(GetTopTransactionIdIfAny()) || links_origin() != NULL)
-		lock_holder_check_lease();
 	if (wrote_leaves() && catalog_ready() && node_set_size(cluster_get()->roster) > 1)
 		ForceSyncCommit();
 }
 
-static void
-on_transaction_event(XactEvent event, void *arg)
+void
+commit_advance_progress(void)
 {
-	finish_leaves(event);
-	if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE)
-	{
-		requests_reset();
-		changes_placement = notifies = false;
-		if (links_origin() == NULL)
-			transaction_end_hook(event == XACT_EVENT_ABORT ? COMMIT_UNDONE : COMMIT_DONE);
-	}
-	if (links_origin() == NULL)
-		return;
-
-	switch (event)
-	{
-		case XACT_EVENT_PRE_COMMIT:
-			pre_commit();
-			break;
-		case XACT_EVENT_PRE_PREPARE:
-			refuse_prepare();
-			break;
-		case XACT_EVENT_COMMIT:
-		case XACT_EVENT_PREPARE:
-			if (two_phase)
-				commit_participants();
-			release_others();
-			forget_transaction(unconfirmed ? COMMIT_UNCONFIRMED : COMMIT_DONE);
-			break;
-		default:
-			if (two_phase)
-				branch_forget(global.id, false);
-
-			/* The nodes notice an exit by themselves. */
-			if (!proc_exit_inprogress)
-				links_roll_back(1);
-			forget_transaction(COMMIT_UNDONE);
-			break;
-	}
+	if (wrote_leaves() || two_phase)
+		progress_advance(XactLastCommitEnd);
 }
 
-/* A node hears of a savepoint, and of its release, with the next request. */
-static void
-on_subtransaction_event(SubXactEvent event, SubTransactionId id, SubTransactionId parent, void *arg)
+CommitOutcome
+commit_finish_nodes(void)
 {
-	int level = GetCurrentTransactionNestLevel();
-
 	if (links_origin() == NULL)
-		return;
-	if (event == SUBXACT_EVENT_ABORT_SUB && !proc_exit_inprogress)
-		links_roll_back(level);
-
-	foreach_link (link)
-	{
-		if (link->levels < level)
-			continue;
-		if (event == SUBXACT_EVENT_PRE_COMMIT_SUB && (link_is_busy(link) || link->failure != NULL))
-			link_finish_work(link);
-		if (event == SUBXACT_EVENT_COMMIT_SUB)
-			link->levels = level - 1;
-	}
+		return COMMIT_DONE;
+	if (two_phase)
+		commit_participants();
+	release_others();
+	return unconfirmed ? COMMIT_UNCONFIRMED : COMMIT_DONE;
 }
 
 void
-commit_init(void)
+commit_roll_back_nodes(int nest_level)
 {
-	RegisterXactCallback(on_transaction_event, NULL);
-	RegisterSubXactCallback(on_subtransaction_event, NULL);
+	if (links_origin() == NULL)
+		return;
+	if (nest_level == 1 && two_phase)
+		branch_forget(global.id, false);
+
+	/* The nodes notice an exit by themselves. */
+	if (!proc_exit_inprogress)
+		links_roll_back(nest_level);
+}
+
+void
+commit_reset(void)
+{
+	changes_placement = notifies = two_phase = unconfirmed = locks_confirmed = false;
+	lockers = returning = 0;
+	if (links_origin() != NULL)
+		links_reset();
+}
+
+void
+commit_finish_level(int nest_level)
+{
+	if (links_origin() == NULL)
+		return;
+	foreach_link (link)
+		if (link->levels >= nest_level && (link_is_busy(link) || link->failure != NULL))
+			link_finish_work(link);
+}
+
+/* A node hears of a savepoint, and of its release, with the next request. */
+void
+commit_release_level(int nest_level)
+{
+	if (links_origin() == NULL)
+		return;
+	foreach_link (link)
+		if (link->levels >= nest_level)
+			link->levels = nest_level - 1;
 }

@@ -1,6 +1,6 @@
 /*
  * commit.h
- *	  What the commit protocol needs to know of a transaction's own writes on this node.
+ *	  Ends the session's transaction and savepoints on every node that it used.
  */
 #ifndef COLOCATE_COMMIT_H
 #define COLOCATE_COMMIT_H
@@ -20,14 +20,6 @@ typedef enum CommitOutcome
 	COMMIT_UNCONFIRMED /* it has committed here, but the client is told that nobody knows */
 } CommitOutcome;
 
-/*
- * Called last when any transaction ends, while its links can still take control requests.  The
- * outcome holds for the other nodes only if the transaction had an id here.  Must raise no error.
- */
-extern void (*transaction_end_hook)(CommitOutcome outcome);
-
-extern void commit_init(void);
-
 /* Says that it changes nothing but members, replicas and targets. */
 extern void commit_declare_placement(void);
 
@@ -36,5 +28,27 @@ extern void commit_declare_return(int node);
 
 /* Says that this backend will tell listeners of the commit. */
 extern void commit_declare_notifications(void);
+
+/* The steps of a commit, which xact.c puts in order. */
+extern void commit_check_lease(void);
+extern void commit_force_flush(void);
+
+/* Prepares the other nodes, or commits on the only one that wrote. */
+extern void commit_prepare_nodes(void);
+
+/* For PREPARE TRANSACTION, which cannot span nodes. */
+extern void commit_check_prepare(void);
+
+/* After the local commit.  These raise no error. */
+extern void commit_advance_progress(void);
+extern CommitOutcome commit_finish_nodes(void);
+
+/* Before and after a subtransaction commits.  The first raises the errors of its posts. */
+extern void commit_finish_level(int nest_level);
+extern void commit_release_level(int nest_level);
+
+/* Level 1 is the whole transaction. */
+extern void commit_roll_back_nodes(int nest_level);
+extern void commit_reset(void);
 
 #endif

@@ -455,19 +455,21 @@ cut_executor_end(QueryDesc *query)
 		sweep_cuts(NULL);
 }
 
-static void
-on_transaction_event(XactEvent event, void *arg)
+void
+cuts_release(void)
 {
-	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PARALLEL_PRE_COMMIT ||
-		event == XACT_EVENT_PRE_PREPARE)
-	{
-		ListCell *cell;
+	ListCell *cell;
 
-		foreach (cell, cuts)
-			drop_cut(lfirst(cell));
-		cuts = NIL;
-		snapshots_clear(&transaction_snapshots);
-	}
+	foreach (cell, cuts)
+		drop_cut(lfirst(cell));
+	cuts = NIL;
+	snapshots_clear(&transaction_snapshots);
+	cuts_reset();
+}
+
+void
+cuts_reset(void)
+{
 	cuts = NIL;
 	transaction_snapshots = (Snapshots){0};
 	started = imported_without_cut = false;
@@ -481,5 +483,4 @@ cut_init(void)
 	ExecutorStart_hook = cut_executor_start;
 	next_executor_end = ExecutorEnd_hook;
 	ExecutorEnd_hook = cut_executor_end;
-	RegisterXactCallback(on_transaction_event, NULL);
 }

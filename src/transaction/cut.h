@@ -77,4 +77,8 @@ extern void cut_import(StringInfo in);
 /* While this is set, new cuts ask no other node, and so must not be used on one. */
 extern bool cuts_stay_local;
 
+/* A commit needs the snapshots released.  An abort releases them by itself. */
+extern void cuts_release(void);
+extern void cuts_reset(void);
+
 #endif

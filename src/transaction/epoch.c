@@ -275,14 +275,6 @@ admit_request(const RequestTrailer *request)
 	epoch_check();
 }
 
-static void
-on_transaction_event(XactEvent event, void *arg)
-{
-	if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PARALLEL_PRE_COMMIT &&
-		event != XACT_EVENT_PRE_PREPARE)
-		epoch_unpin();
-}
-
 void
 epoch_init(void)
 {
@@ -290,5 +282,4 @@ epoch_init(void)
 	request_admit_hook = admit_request;
 	request_register_special(REQUEST_HORIZON, handle_horizon, HANDLER_ANY_USER);
 	request_register_special(REQUEST_HOLD_DECISIONS, handle_hold_decisions, HANDLER_ANY_USER);
-	RegisterXactCallback(on_transaction_event, NULL);
 }

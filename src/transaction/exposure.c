@@ -213,18 +213,11 @@ wrote_leaves(void)
 	return any_written;
 }
 
-static void
-on_transaction_event(XactEvent event, void *arg)
+void
+exposure_reset(void)
 {
-	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PARALLEL_PRE_COMMIT ||
-		event == XACT_EVENT_PRE_PREPARE || !(any_locked || any_written))
+	if (!any_locked && !any_written)
 		return;
 	locked = written = (SlotSet){0};
 	any_locked = any_written = false;
-}
-
-void
-exposure_init(void)
-{
-	RegisterXactCallback(on_transaction_event, NULL);
 }

@@ -7,8 +7,6 @@
 
 #include "transaction/shared.h"
 
-extern void exposure_init(void);
-
 /*
  * Waits until what a snapshot taken before now shows of a leaf is final.  With
  * "locks", the transaction may go on to see later versions of rows there, and
@@ -32,5 +30,7 @@ extern SlotSet slots_of_unknown_writes(bool placement);
 
 /* Needs the lock in exclusive mode. */
 extern void slots_count_exposed(const SlotSet *slots, int change);
+
+extern void exposure_reset(void);
 
 #endif

@@ -146,24 +146,8 @@ gates_open(NodeSet nodes)
 	requests_flush();
 }
 
-static void
-on_transaction_event(XactEvent event, void *arg)
-{
-	if (event == XACT_EVENT_ABORT)
-		gate_leave();
-}
-
-static void
-on_subtransaction_event(SubXactEvent event, SubTransactionId id, SubTransactionId parent, void *arg)
-{
-	if (event == SUBXACT_EVENT_ABORT_SUB)
-		gate_leave();
-}
-
 void
 gate_init(void)
 {
 	request_register_special(REQUEST_GATE, handle_gate, HANDLER_ANY_USER | HANDLER_ANY_EPOCH);
-	RegisterXactCallback(on_transaction_event, NULL);
-	RegisterSubXactCallback(on_subtransaction_event, NULL);
 }

@@ -281,17 +281,20 @@ handle_check(StringInfo body, StringInfo reply)
 		global_xact_write(reply, &((Branch *) lfirst(cell))->global);
 }
 
-static void
-on_transaction_event(XactEvent event, void *arg)
+void
+node_snapshots_release(void)
 {
-	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
-	{
-		ListCell *cell;
+	ListCell *cell;
 
-		end_request();
-		foreach (cell, kept)
-			drop_kept(lfirst(cell));
-	}
+	end_request();
+	foreach (cell, kept)
+		drop_kept(lfirst(cell));
+	kept = NIL;
+}
+
+void
+node_snapshots_reset(void)
+{
 	kept = lent = NIL;
 }
 
@@ -306,5 +309,4 @@ node_snapshot_init(void)
 	request_register_special(REQUEST_CUT_EXPORT, handle_export, flags);
 	request_register_special(REQUEST_CUT_IMPORT, handle_import, flags);
 	request_end_hook = end_served_request;
-	RegisterXactCallback(on_transaction_event, NULL);
 }

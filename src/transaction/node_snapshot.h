@@ -34,4 +34,8 @@ extern Snapshot node_snapshot_import(StringInfo in);
 /* The reply to REQUEST_CUT_TAKE or REQUEST_CUT_OFFER. */
 extern void digest_read(StringInfo in, CommitDigest *digest, NodeSet nodes);
 
+/* Releases those that are kept or lent, as a commit needs. */
+extern void node_snapshots_release(void);
+extern void node_snapshots_reset(void);
+
 #endif

@@ -18,7 +18,7 @@
 #include "transaction/worker.h"
 
 static void
-withdraw_origin(int code, Datum arg)
+clear_origin(int code, Datum arg)
 {
 	shared->backends[my_proc_number()].pid = 0;
 }
@@ -29,19 +29,18 @@ publish_origin(const Origin *origin)
 	static bool exit_registered;
 
 	if (!exit_registered)
-		on_shmem_exit(withdraw_origin, 0);
+		on_shmem_exit(clear_origin, 0);
 	exit_registered = true;
 	shared->backends[my_proc_number()] = (BackendOrigin){MyProcPid, MyDatabaseId, *origin};
 	worker_ensure();
 }
 
 /* A link backend keeps its origin, since one request may run several transactions. */
-static void
-on_transaction_event(XactEvent event, void *arg)
+void
+origin_withdraw(void)
 {
-	if ((event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE) &&
-		links_origin() != NULL && !serving_link())
-		withdraw_origin(0, 0);
+	if (links_origin() != NULL && !serving_link())
+		clear_origin(0, 0);
 }
 
 void
@@ -81,5 +80,4 @@ void
 origin_init(void)
 {
 	origin_hook = publish_origin;
-	RegisterXactCallback(on_transaction_event, NULL);
 }

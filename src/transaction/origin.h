@@ -18,4 +18,6 @@ extern Origin origin_of(int pid);
 extern void origin_publish_committing(void);
 extern List *committing_transactions(void);
 
+extern void origin_withdraw(void);
+
 #endif

@@ -66,14 +66,8 @@ serializable_node(void)
 	return used_node;
 }
 
-static void
-on_transaction_event(XactEvent event, void *arg)
+void
+serializable_reset(void)
 {
 	used_node = -1;
-}
-
-void
-serializable_init(void)
-{
-	RegisterXactCallback(on_transaction_event, NULL);
 }

@@ -7,8 +7,6 @@
 
 #include "nodes/plannodes.h"
 
-extern void serializable_init(void);
-
 /*
  * Called before a row is written or locked on its primary.  Refuses a
  * SERIALIZABLE transaction that has used another node; cuts do so themselves.
@@ -20,5 +18,7 @@ extern void serializable_use_plan(const PlannedStmt *plan);
 
 /* The node that the transaction has used, or -1. */
 extern int serializable_node(void);
+
+extern void serializable_reset(void);
 
 #endif

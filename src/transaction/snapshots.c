@@ -258,14 +258,8 @@ snapshots_import(StringInfo in, Snapshots *snapshots)
 	snapshots->nodes = nodes;
 }
 
-static void
-on_transaction_event(XactEvent event, void *arg)
+void
+snapshots_reset(void)
 {
 	named = NIL;
-}
-
-void
-snapshots_init(void)
-{
-	RegisterXactCallback(on_transaction_event, NULL);
 }

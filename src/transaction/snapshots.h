@@ -21,8 +21,6 @@ typedef struct Snapshots
 	Request **replies;
 } Snapshots;
 
-extern void snapshots_init(void);
-
 /* Takes them on those of the nodes that can be reached. */
 extern void snapshots_take(Snapshots *snapshots, NodeSet nodes);
 
@@ -42,5 +40,7 @@ extern void snapshots_import(StringInfo in, Snapshots *snapshots);
 
 /* The other nodes drop theirs when they next take any. */
 extern void snapshots_clear(Snapshots *snapshots);
+
+extern void snapshots_reset(void);
 
 #endif

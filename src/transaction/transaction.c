@@ -8,11 +8,9 @@
 #include "remote/dial.h"
 #include "remote/serve_loop.h"
 #include "remote/slots.h"
-#include "transaction/commit.h"
 #include "transaction/cut.h"
 #include "transaction/deadlock.h"
 #include "transaction/epoch.h"
-#include "transaction/exposure.h"
 #include "transaction/finality.h"
 #include "transaction/gate.h"
 #include "transaction/launcher.h"
@@ -21,9 +19,7 @@
 #include "transaction/outcome.h"
 #include "transaction/participant.h"
 #include "transaction/recovery.h"
-#include "transaction/serializable.h"
 #include "transaction/shared.h"
-#include "transaction/snapshots.h"
 #include "transaction/standing.h"
 #include "transaction/transaction.h"
 #include "transaction/worker.h"
@@ -38,13 +34,9 @@ transaction_init(void)
 
 	shared_init();
 	incarnation_init();
-	exposure_init();
-	commit_init();
 	participant_init();
 	standing_init();
 	epoch_init();
-	serializable_init();
-	snapshots_init();
 	cut_init();
 	node_snapshot_init();
 	gate_init();

@@ -113,7 +113,7 @@ init
 	atomic {
 		READ_SETTINGS;
 
-		/* finish_leaves() */
+		/* commit_force_flush() */
 		flushed = parent_is_flushed;
 		run writer();
 		run remover();
