@@ -31,7 +31,7 @@
 #include "backup/labels.h"
 #include "catalog/catalog_tables.h"
 #include "compat.h"
-#include "ddl/layout_origin.h"
+#include "ddl/table_layout.h"
 #include "schema/catalog_write.h"
 #include "schema/ddl_lock.h"
 #include "schema/definition.h"

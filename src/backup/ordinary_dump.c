@@ -19,7 +19,6 @@
 
 #include "backup/ordinary_dump.h"
 #include "ddl/distribute.h"
-#include "ddl/layout_origin.h"
 #include "ddl/local_keys.h"
 #include "ddl/share.h"
 #include "remote/command.h"

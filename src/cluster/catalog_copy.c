@@ -6,7 +6,7 @@
 
 #include "cluster/catalog_copy.h"
 #include "cluster/placement_write.h"
-#include "ddl/distribute.h"
+#include "ddl/table_store.h"
 #include "schema/catalog_write.h"
 
 void

@@ -8,7 +8,7 @@
 #include "catalog/catalog_tables.h"
 #include "cluster/placement_write.h"
 #include "cluster/removal.h"
-#include "ddl/distribute.h"
+#include "ddl/table_store.h"
 #include "remote/handover.h"
 #include "schema/catalog_write.h"
 #include "sequence/sequence.h"

@@ -1,318 +1,302 @@
 /*
  * distribute.c
- *	  Puts a table's rows where its layout says.
- *
- * Creating a table, distributing one that has rows, changing its zone or key
- * and rewriting it all work alike: the rows are spooled here, every node gets
- * empty leaves, and the rows are inserted again.  Tables chained to it go
- * through the same, since their places follow from its own.
+ *	  Chooses a table's layout from what the user asked for, and distributes the table by it.
  */
 #include "postgres.h"
 
-#include "access/heaptoast.h"
-#include "access/htup_details.h"
 #include "access/relation.h"
-#include "access/table.h"
-#include "access/tableam.h"
-#include "access/xact.h"
-#include "catalog/pg_am.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_type.h"
-#include "catalog/toasting.h"
-#include "commands/cluster.h"
-#include "commands/tablecmds.h"
 #include "miscadmin.h"
+#include "parser/scansup.h"
+#include "utils/acl.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/memutils.h"
-#include "utils/snapmgr.h"
+#include "utils/rel.h"
+#include "utils/varlena.h"
 
-#include "ddl/directory_ddl.h"
+#include "compat.h"
 #include "ddl/distribute.h"
-#include "ddl/global_index_ddl.h"
-#include "ddl/layout_origin.h"
-#include "ddl/layout_yield.h"
-#include "ddl/publications.h"
-#include "ddl/share.h"
-#include "ddl/table_changes.h"
 #include "ddl/table_checks.h"
 #include "ddl/table_lock.h"
+#include "ddl/table_store.h"
 #include "schema/catalog_write.h"
-#include "storage/leaf_request.h"
-#include "storage/owner_rights.h"
-#include "storage/shell_insert.h"
-#include "storage/writes.h"
-#include "subtransaction.h"
 #include "zone/storage_profile.h"
+#include "zone/zone_ddl.h"
 
-/* A table on its way to new leaves. */
-typedef struct Move
+static List *
+resolve_columns(Oid relid, List *names)
 {
-	Oid relid;
-	Layout layout;
-	Tuplestorestate *rows;
-} Move;
-
-/* The copy must outlive the table's TOAST data and its missing values. */
-static void
-spool_row(Tuplestorestate *rows, TupleTableSlot *slot)
-{
-	HeapTuple row;
-
-	slot_getallattrs(slot);
-	row =
-		toast_build_flattened_tuple(slot->tts_tupleDescriptor, slot->tts_values, slot->tts_isnull);
-	tuplestore_puttuple(rows, row);
-}
-
-/* The table is locked, so the latest snapshot shows all that was ever committed to it. */
-static Tuplestorestate *
-spool_rows(Oid relid)
-{
-	Relation rel = table_open(relid, NoLock);
-	Tuplestorestate *rows = tuplestore_begin_heap(false, false, work_mem);
-	TupleTableSlot *slot = table_slot_create(rel, NULL);
-	MemoryContext scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "colocate spool", ALLOCSET_DEFAULT_SIZES);
-	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-	TableScanDesc scan = table_beginscan(rel, snapshot, 0, NULL);
-
-	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
-	{
-		MemoryContext caller = MemoryContextSwitchTo(scratch);
-
-		CHECK_FOR_INTERRUPTS();
-		spool_row(rows, slot);
-		MemoryContextSwitchTo(caller);
-		MemoryContextReset(scratch);
-	}
-
-	table_endscan(scan);
-	UnregisterSnapshot(snapshot);
-	MemoryContextDelete(scratch);
-	ExecDropSingleTupleTableSlot(slot);
-	table_close(rel, NoLock);
-	return rows;
-}
-
-/* As PostgreSQL builds an index, whoever has asked for it. */
-static void
-insert_rows(Relation rel, Tuplestorestate *rows)
-{
-	OwnerRights rights = owner_rights_begin(rel);
-	TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(rel), &TTSOpsMinimalTuple);
-
-	while (tuplestore_gettupleslot(rows, true, false, slot))
-	{
-		CHECK_FOR_INTERRUPTS();
-		if (dist_table_of(rel))
-			shell_insert(rel, slot);
-		else
-			simple_table_tuple_insert(rel, slot);
-	}
-	writes_finish();
-	owner_rights_end(rights);
-	ExecDropSingleTupleTableSlot(slot);
-	tuplestore_end(rows);
-	CommandCounterIncrement();
-}
-
-/* Gives a table new storage of another kind, which holds the rows if any are given. */
-static void
-replace_storage(Oid relid, Oid access_method, Tuplestorestate *rows)
-{
-	int mark = table_changes_mark();
-	Oid transient = make_new_heap(relid, get_rel_tablespace(relid), access_method,
-								  RELPERSISTENCE_PERMANENT, AccessExclusiveLock);
-	Relation rel;
-	TransactionId frozen_xid;
-	MultiXactId frozen_multi;
-
-	/* Most shells have no TOAST table for the new storage to take after. */
-	NewRelationCreateToastTable(transient, (Datum) 0);
-	rel = table_open(transient, AccessExclusiveLock);
-	frozen_xid = rel->rd_rel->relfrozenxid;
-	frozen_multi = rel->rd_rel->relminmxid;
-	if (rows)
-		insert_rows(rel, rows);
-	table_close(rel, NoLock);
-	finish_heap_swap(relid, transient, false, false, true, true, frozen_xid, frozen_multi,
-					 RELPERSISTENCE_PERMANENT);
-	CommandCounterIncrement();
-
-	/* No statement is to finish this rewrite, and the table must not look half altered. */
-	table_changes_take(mark);
-}
-
-static void
-lock_exclusively(Oid relid)
-{
-	Relation rel = relation_open(relid, AccessExclusiveLock);
-	const DistTable *table = dist_table_of(rel);
-
-	writes_finish();
-	CheckTableNotInUse(rel, "redistribute");
-	relation_close(rel, NoLock);
-	if (table)
-		table_lock_everywhere(table, AccessExclusiveLock);
-}
-
-/* Leaves the table as a shell on every node, without leaves or directories. */
-static void
-empty_out(Oid relid)
-{
-	const DistTable *table = dist_table(relid);
-	ObjectAddress address;
-
-	if (table)
-	{
-		leaves_drop_everywhere(table);
-		directories_drop_of(table);
-		return;
-	}
-	replace_storage(relid, shell_access_method(), NULL);
-	publications_check();
-	ObjectAddressSet(address, RelationRelationId, relid);
-	share_object(&address);
-}
-
-/* Its parent has been set up already. */
-static void
-set_up(Oid relid, Layout *layout)
-{
-	Relation rel = table_open(relid, NoLock);
-	const DistTable *table = dist_table(relid);
-	TableRow row = {.zone = layout->zone->id};
-
-	check_layout(rel, layout);
-	table_close(rel, NoLock);
-	layout_shorten_chain(layout);
-
-	row.id = table ? table->id : catalog_next_id();
-	row.key = layout->key;
-	if (OidIsValid(layout->parent))
-	{
-		row.parent = dist_table(layout->parent)->id;
-		row.parent_key = layout->parent_key;
-		row.directory = directory_ensure(dist_table(layout->parent), layout->parent_key);
-	}
-	table_row_write(cluster_get()->nodes, &row, relation_argument(relid));
-	leaves_reconcile_on(cluster_get()->nodes, dist_table(relid), InvalidAttrNumber);
-}
-
-void
-table_place(Oid relid, Layout layout, Tuplestorestate *rows)
-{
-	List *family = table_family(relid);
-	int count = list_length(family);
-	Move *moves = palloc0(count * sizeof(Move));
-	bool was_chained = dist_table(relid) && OidIsValid(dist_table(relid)->parent);
-
-	moves[0] = (Move){relid, layout, rows};
-	for (int i = 1; i < count; i++)
-	{
-		moves[i].relid = list_nth_oid(family, i);
-		moves[i].layout = layout_of(dist_table(moves[i].relid));
-		moves[i].layout.zone = layout.zone;
-	}
-
-	for (int i = 0; i < count; i++)
-		lock_exclusively(moves[i].relid);
-	CommandCounterIncrement();
-	for (int i = 0; i < count; i++)
-	{
-		const DistTable *table = dist_table(moves[i].relid);
-
-		if (moves[i].rows)
-			continue;
-
-		/* Written unchanged, for older snapshots to stumble on; see storage/placed_anew.c. */
-		if (table)
-			layout_origin_write(table->id, layout_origin(table->id));
-		moves[i].rows = spool_rows(moves[i].relid);
-	}
-	for (int i = 0; i < count; i++)
-		empty_out(moves[i].relid);
-	for (int i = 0; i < count; i++)
-		set_up(moves[i].relid, &moves[i].layout);
-	if (was_chained)
-		directories_drop_unused();
-
-	for (int i = 0; i < count; i++)
-	{
-		Relation rel = table_open(moves[i].relid, NoLock);
-
-		insert_rows(rel, moves[i].rows);
-		table_close(rel, NoLock);
-		global_indexes_reconcile(moves[i].relid);
-	}
-}
-
-void
-table_refill(Oid relid)
-{
-	List *family = table_family(relid);
-	List *spools = NIL;
-	ListCell *member;
+	List *attnums = NIL;
 	ListCell *cell;
 
-	foreach (member, family)
-		lock_exclusively(lfirst_oid(member));
-	foreach (member, family)
+	foreach (cell, names)
 	{
-		const DistTable *table = dist_table(lfirst_oid(member));
+		const char *name = lfirst(cell);
+		AttrNumber attnum = get_attnum(relid, name);
 
-		spools = lappend(spools, spool_rows(table->relid));
-		leaves_truncate_everywhere(table);
-		foreach (cell, directory_rows(table->id))
-			leaves_truncate_everywhere(dist_table(((TableRow *) lfirst(cell))->relid));
+		if (attnum <= 0)
+			ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+					errmsg("column \"%s\" of relation \"%s\" does not exist", name,
+						   get_rel_name(relid)));
+		if (list_member_int(attnums, attnum))
+			ereport(ERROR, errcode(ERRCODE_DUPLICATE_COLUMN),
+					errmsg("column \"%s\" appears twice in a colocation key", name));
+		attnums = lappend_int(attnums, attnum);
 	}
-	forboth (member, family, cell, spools)
-	{
-		Relation rel = table_open(lfirst_oid(member), NoLock);
-
-		insert_rows(rel, lfirst(cell));
-		table_close(rel, NoLock);
-	}
+	if (list_length(attnums) > INDEX_MAX_KEYS)
+		ereport(ERROR, errcode(ERRCODE_TOO_MANY_COLUMNS),
+				errmsg("a colocation key cannot have more than %d columns", INDEX_MAX_KEYS));
+	return attnums;
 }
 
-void
-table_unchain(Oid relid)
+static List *
+default_key(Relation rel, const Zone *zone, List *doomed)
 {
-	Layout layout = layout_of(dist_table(relid));
+	List *key = primary_key_columns(RelationGetRelid(rel));
 
-	ereport(NOTICE, errmsg("table \"%s\" is now colocated by hash", get_rel_name(relid)));
-	layout.parent = InvalidOid;
-	layout.parent_key = NIL;
-	table_place(relid, layout, NULL);
+	if (list_intersection_int(key, doomed) != NIL)
+		key = NIL;
+	for (AttrNumber attnum = 1; key == NIL && attnum <= RelationGetNumberOfAttributes(rel);
+		 attnum++)
+	{
+		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(rel), attnum - 1);
+
+		if (column->attisdropped || list_member_int(doomed, attnum) || key_column_objection(column))
+			continue;
+		key = list_make1_int(attnum);
+		if (zone->npartitions > 1)
+			ereport(NOTICE,
+					errmsg("table \"%s\" has no primary key, so it is colocated by \"%s\"",
+						   RelationGetRelationName(rel), NameStr(column->attname)),
+					errhint("Use COLOCATE BY to choose the key."));
+	}
+	if (key == NIL)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("table \"%s\" has no column that can be its colocation key",
+					   RelationGetRelationName(rel)),
+				errhint("Add a column of a type that can be hashed."));
+	return key;
+}
+
+static void
+invalid_parent(const char *text)
+{
+	ereport(ERROR, errcode(ERRCODE_INVALID_NAME), errmsg("invalid parent \"%s\"", text),
+			errhint("Write \"table\" or \"table(column, ...)\"."));
+}
+
+/* Returns the table, and sets *columns to the names in parentheses, if any. */
+static RangeVar *
+parse_parent(const char *text, List **columns)
+{
+	char *table = pstrdup(text);
+	char *open = table;
+	char *end = table + strlen(table);
+	List *parts;
+	List *name = NIL;
+	ListCell *cell;
+
+	for (bool quoted = false; *open && (quoted || *open != '('); open++)
+		quoted ^= *open == '"';
+	while (end > open && scanner_isspace(end[-1]))
+		end--;
+
+	*columns = NIL;
+	if (*open)
+	{
+		if (end[-1] != ')')
+			invalid_parent(text);
+		*open = end[-1] = '\0';
+		if (!SplitIdentifierString(open + 1, ',', columns) || *columns == NIL)
+			invalid_parent(text);
+	}
+	if (!SplitIdentifierString(table, '.', &parts) || parts == NIL)
+		invalid_parent(text);
+	foreach (cell, parts)
+		name = lappend(name, makeString(lfirst(cell)));
+	return makeRangeVarFromNameList(name);
+}
+
+/* The parent's primary key, as for a foreign key; or else its columns of the same names. */
+static List *
+default_parent_key(Oid parent, Oid child, List *key)
+{
+	List *attnums = primary_key_columns(parent);
+	List *names = NIL;
+	ListCell *cell;
+
+	if (list_length(attnums) == list_length(key))
+		return attnums;
+	foreach (cell, key)
+		names = lappend(names, get_attname(child, lfirst_int(cell), false));
+	return resolve_columns(parent, names);
+}
+
+/* An inferred chain on the way down from a table to its parent-to-be is no reason to refuse. */
+static void
+break_inferred_cycle(Oid relid, Oid parent)
+{
+	for (Oid below = parent; below != relid; below = dist_table(below)->parent)
+		if (chain_is_inferred(dist_table(below)))
+		{
+			table_unchain(below);
+			return;
+		}
+}
+
+static void
+choose_parent(Layout *layout, Relation rel, const char *text)
+{
+	Oid relid = RelationGetRelid(rel);
+	List *columns;
+	Oid parent = RangeVarGetRelid(parse_parent(text, &columns), AccessShareLock, false);
+
+	if (list_member_oid(table_family(relid), parent) && owns_relation(parent, GetUserId()))
+		break_inferred_cycle(relid, parent);
+	if (list_member_oid(table_family(relid), parent))
+		ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+				errmsg("chaining table \"%s\" to \"%s\" would make a cycle",
+					   RelationGetRelationName(rel), get_rel_name(parent)));
+	if (!dist_table(parent) || dist_table(parent)->is_directory)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("parent \"%s\" is not a distributed table", get_rel_name(parent)),
+				errhint("Distribute it first, with colocate.distribute()."));
+
+	layout->parent = parent;
+	layout->parent_key =
+		columns ? resolve_columns(parent, columns) : default_parent_key(parent, relid, layout->key);
+	if (list_length(layout->parent_key) != list_length(layout->key))
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+			errmsg(
+				"the colocation key of \"%s\" and the columns that it refers to differ in number",
+				RelationGetRelationName(rel)));
+}
+
+/* The table whose name is the first "length" bytes of a column's. */
+static Oid
+table_named_by(const char *column, int length, Oid schema)
+{
+	char *name = pnstrdup(column, length);
+	Oid relid = get_relname_relid(name, schema);
+
+	return OidIsValid(relid) ? relid : RelnameGetRelid(name);
 }
 
 static bool
-place_moved_table(void *arg)
+is_implied_parent(Oid candidate, Relation rel, const Layout *layout, const char *column)
 {
-	const Move *move = arg;
+	const DistTable *parent = dist_table(candidate);
+	Oid relid = RelationGetRelid(rel);
+	List *primary_key;
+	AttrNumber attnum;
 
-	table_place(move->relid, move->layout, NULL);
-	return true;
+	if (!parent || parent->zone->id != layout->zone->id ||
+		list_member_oid(table_family(relid), candidate) || !owns_relation(candidate, GetUserId()))
+		return false;
+	attnum = get_attnum(candidate, column);
+	primary_key = primary_key_columns(candidate);
+	if (primary_key == NIL || linitial_int(primary_key) != attnum)
+		return false;
+
+	/* The chain would be one to the candidate's own parent. */
+	if (equal(layout_of(parent).key, list_make1_int(attnum)) &&
+		(!OidIsValid(parent->parent) || !owns_relation(parent->parent, GetUserId())))
+		return false;
+	return !chain_column_objection(relid, linitial_int(layout->key), candidate, attnum);
 }
 
-/* The parent's primary key only begins with the column, so its rows may repeat a value. */
+/* A key named albumid or album_id may refer to the table album. */
 static void
-place_by_inferred_chain(Oid relid, Layout layout)
+infer_parent(Layout *layout, Relation rel)
 {
-	ErrorData *error;
+	const char *column = get_attname(RelationGetRelid(rel), linitial_int(layout->key), false);
+	const char *const suffixes[] = {"id", "_id"};
 
-	writes_finish();
-	error = subtransaction_run(place_moved_table, &(Move){relid, layout});
-	if (error == NULL)
+	if (list_length(layout->key) != 1 || layout->zone->npartitions == 1)
 		return;
-	if (error->sqlerrcode != ERRCODE_UNIQUE_VIOLATION)
-		ReThrowError(error);
-	ereport(NOTICE, errmsg("table \"%s\" is colocated by hash instead", get_rel_name(relid)),
-			errdetail("Rows of \"%s\" share a value of that column.", get_rel_name(layout.parent)));
-	layout.parent = InvalidOid;
-	layout.parent_key = NIL;
-	table_place(relid, layout, NULL);
+	for (size_t i = 0; i < lengthof(suffixes); i++)
+	{
+		int length = (int) strlen(column) - (int) strlen(suffixes[i]);
+		Oid parent;
+
+		if (length <= 0 || pg_strcasecmp(column + length, suffixes[i]) != 0)
+			continue;
+		parent = table_named_by(column, length, RelationGetNamespace(rel));
+		if (!is_implied_parent(parent, rel, layout, column))
+			continue;
+
+		layout->parent = parent;
+		layout->parent_key = list_make1_int(get_attnum(parent, column));
+		ereport(NOTICE,
+				errmsg("each row of \"%s\" is stored with the row of \"%s\" that has its \"%s\"",
+					   RelationGetRelationName(rel), get_rel_name(parent), column),
+				errdetail("That makes \"%s\" unique in \"%s\".", column, get_rel_name(parent)),
+				errhint("Use COLOCATE BY HASH to place the rows by their own key."));
+		return;
+	}
+}
+
+static const Zone *
+choose_zone(const Layout *layout, const char *name)
+{
+	if (name)
+		return zone_named(name);
+	if (OidIsValid(layout->parent))
+		return dist_table(layout->parent)->zone;
+	if (layout->zone)
+		return layout->zone;
+	return default_zone_name[0] ? zone_named(default_zone_name) : zone_default();
+}
+
+static void
+check_options(const TableOptions *options)
+{
+	if (options->parent && options->by_hash)
+		ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+				errmsg("a table cannot be both colocated by hash and chained to a parent"));
+	if (options->parent && options->key == NIL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+				errmsg("a parent is given without a colocation key"),
+				errhint("Name the columns that refer to the parent."));
+}
+
+Layout
+layout_choose(Relation rel, const TableOptions *options)
+{
+	const DistTable *table = dist_table_of(rel);
+	Layout layout = table ? layout_of(table) : (Layout){0};
+
+	check_options(options);
+	if (options->key)
+		layout.key = resolve_columns(RelationGetRelid(rel), options->key);
+	if (options->doomed)
+		layout.key = NIL;
+	if (options->key || options->by_hash || options->doomed ||
+		(table && options->zone && zone_named(options->zone)->id != table->zone->id &&
+		 chain_is_inferred(table)))
+	{
+		layout.parent = InvalidOid;
+		layout.parent_key = NIL;
+	}
+	if (options->parent)
+		choose_parent(&layout, rel, options->parent);
+	layout.zone = choose_zone(&layout, options->zone);
+	if (layout.key == NIL)
+		layout.key = default_key(rel, layout.zone, options->doomed);
+	check_key(rel, layout.key);
+
+	if (options->key && !options->parent && !options->by_hash)
+		infer_parent(&layout, rel);
+	check_layout(rel, &layout);
+
+	/* A chain makes the parent's columns unique, and slows its writes. */
+	layout_shorten_chain(&layout);
+	if (options->key && OidIsValid(layout.parent))
+		check_table_owner(layout.parent);
+	return layout;
 }
 
 void
@@ -338,26 +322,6 @@ table_distribute(Oid relid, const TableOptions *options)
 	else
 		table_place(relid, layout, NULL);
 	layout_origin_write(dist_table(relid)->id, origin);
-}
-
-void
-tables_announce(int node)
-{
-	List *rows = table_rows_all();
-	ListCell *cell;
-
-	foreach (cell, rows)
-	{
-		const TableRow *row = lfirst(cell);
-
-		if (row->is_directory)
-			directory_create_on(NODE_SET(node), row);
-		else
-		{
-			table_row_write(NODE_SET(node), row, relation_argument(row->relid));
-			leaves_reconcile_on(NODE_SET(node), dist_table(row->relid), InvalidAttrNumber);
-		}
-	}
 }
 
 static Oid
@@ -419,8 +383,6 @@ colocate_undistribute(PG_FUNCTION_ARGS)
 {
 	Oid relid = begin_table_command(fcinfo, "colocate.undistribute()");
 	const DistTable *table = dist_table(relid);
-	Tuplestorestate *rows;
-	ObjectAddress address;
 	ListCell *cell;
 
 	if (!table || table->is_directory)
@@ -435,15 +397,6 @@ colocate_undistribute(PG_FUNCTION_ARGS)
 				errmsg("cannot make \"%s\" local, because table \"%s\" is chained to it",
 					   get_rel_name(relid), get_rel_name(linitial_oid(table->children))),
 				errhint("Make that table local first, or colocate it by hash."));
-
-	lock_exclusively(relid);
-	rows = spool_rows(relid);
-	leaves_drop_everywhere(table);
-	directories_drop_of(table);
-	ObjectAddressSet(address, RelationRelationId, relid);
-	unshare_object(&address);
-	table_row_delete(table->id);
-	directories_drop_unused();
-	replace_storage(relid, HEAP_TABLE_AM_OID, rows);
+	table_store_locally(table);
 	PG_RETURN_VOID();
 }

@@ -1,34 +1,31 @@
 /*
  * distribute.h
- *	  Puts a table's rows where its layout says.
+ *	  Chooses a table's layout from what the user asked for, and distributes the table by it.
  *
  * The caller holds the DDL lock.
  */
 #ifndef COLOCATE_DISTRIBUTE_H
 #define COLOCATE_DISTRIBUTE_H
 
-#include "utils/tuplestore.h"
-
 #include "ddl/table_layout.h"
+
+/* What is left out is NULL, NIL or false. */
+typedef struct TableOptions
+{
+	char *zone;
+	List *key;	  /* column names, as C strings */
+	char *parent; /* "table" or "table(column, ...)" */
+	bool by_hash;
+	char *storage_profile;
+	List *doomed; /* attribute numbers: choose the default key anew, without these */
+} TableOptions;
+
+/* What the options leave open stays as it is, or for a local table gets its default. */
+extern Layout layout_choose(Relation rel, const TableOptions *options);
 
 /* Distributes a local table, or lays a distributed one out anew. */
 extern void table_distribute(Oid relid, const TableOptions *options);
 
-/*
- * Stores a table and its descendants afresh.  "rows" are the table's own if
- * its leaves no longer have them, and otherwise NULL.
- */
-extern void table_place(Oid relid, Layout layout, Tuplestorestate *rows);
-
-/* Colocates a chained table by the hash of its key, and says so. */
-extern void table_unchain(Oid relid);
-
-/* Stores the rows of a table and its descendants afresh, with their directories, without DDL. */
-extern void table_refill(Oid relid);
-
 extern PGDLLEXPORT Datum colocate_undistribute(PG_FUNCTION_ARGS);
-
-/* Gives a joining node, which has the shells, the tables' catalog rows and its leaves. */
-extern void tables_announce(int node);
 
 #endif

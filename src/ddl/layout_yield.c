@@ -30,9 +30,9 @@
 
 #include "compat.h"
 #include "ddl/distribute.h"
-#include "ddl/layout_origin.h"
 #include "ddl/layout_yield.h"
 #include "ddl/table_checks.h"
+#include "ddl/table_store.h"
 #include "ddl/targets.h"
 #include "schema/catalog_write.h"
 #include "schema/objects.h"
@@ -45,18 +45,6 @@ typedef struct Threat
 	List *unchained; /* lost, or perhaps no longer unique or comparable with the other end */
 	bool loses_primary_key;
 } Threat;
-
-List *
-inferred_children(Oid relid)
-{
-	List *children = dist_table(relid) ? list_copy(dist_table(relid)->children) : NIL;
-	ListCell *cell;
-
-	foreach (cell, children)
-		if (!chain_is_inferred(dist_table(lfirst_oid(cell))))
-			children = foreach_delete_current(children, cell);
-	return children;
-}
 
 /* The children at their lower ends.  Only the parent's primary key spoke for an inferred chain. */
 static List *

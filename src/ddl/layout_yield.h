@@ -5,12 +5,9 @@
 #ifndef COLOCATE_LAYOUT_YIELD_H
 #define COLOCATE_LAYOUT_YIELD_H
 
-#include "catalog/catalog_cache.h"
+#include "nodes/nodes.h"
 
 /* Called before any DDL statement. */
 extern void layouts_yield_to(Node *statement);
-
-/* The OIDs of the tables that are chained to this one by inference. */
-extern List *inferred_children(Oid relid);
 
 #endif

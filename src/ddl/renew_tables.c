@@ -18,7 +18,6 @@
 #include "catalog/catalog_tables.h"
 #include "ddl/kept_rows.h"
 #include "ddl/renew_tables.h"
-#include "ddl/retire.h"
 #include "remote/message.h"
 #include "schema/catalog_write.h"
 #include "schema/objects.h"
@@ -331,6 +330,32 @@ renew_tables_prepare_leaves(void)
 		if (strcmp(table->reference, table->old_reference) != 0)
 			free_leaf_names(table);
 	}
+}
+
+void
+run_or_explain(void (*work)(void *), void *arg, const char *kept, const char *way_out)
+{
+	MemoryContext context = CurrentMemoryContext;
+
+	PG_TRY();
+	{
+		work(arg);
+	}
+	PG_CATCH();
+	{
+		ErrorData *error;
+		int category;
+
+		MemoryContextSwitchTo(context);
+		error = CopyErrorData();
+		FlushErrorState();
+		category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
+		if (category != ERRCODE_OPERATOR_INTERVENTION && category != ERRCODE_INSUFFICIENT_RESOURCES)
+			error->hint = pstrdup(way_out);
+		error->message = psprintf("it cannot keep %s: %s", kept, error->message);
+		ReThrowError(error);
+	}
+	PG_END_TRY();
 }
 
 static void

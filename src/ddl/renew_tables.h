@@ -35,6 +35,9 @@ extern void renew_tables_relabeled(Oid type);
 /* Once the shells are as they should be. */
 extern void renew_tables_prepare_leaves(void);
 
+/* Runs a function, and reports its failure as one to keep something. */
+extern void run_or_explain(void (*work)(void *), void *arg, const char *kept, const char *way_out);
+
 /* Once the tables are listed again, and have their leaves. */
 extern void renew_tables_finish(void);
 

@@ -79,32 +79,6 @@ attempt(bool (*work)(void *), void *arg)
 	return run.succeeded && error == NULL;
 }
 
-void
-run_or_explain(void (*work)(void *), void *arg, const char *kept, const char *way_out)
-{
-	MemoryContext context = CurrentMemoryContext;
-
-	PG_TRY();
-	{
-		work(arg);
-	}
-	PG_CATCH();
-	{
-		ErrorData *error;
-		int category;
-
-		MemoryContextSwitchTo(context);
-		error = CopyErrorData();
-		FlushErrorState();
-		category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
-		if (category != ERRCODE_OPERATOR_INTERVENTION && category != ERRCODE_INSUFFICIENT_RESOURCES)
-			error->hint = pstrdup(way_out);
-		error->message = psprintf("it cannot keep %s: %s", kept, error->message);
-		ReThrowError(error);
-	}
-	PG_END_TRY();
-}
-
 static bool
 is_local(const ObjectAddress *object)
 {

@@ -34,7 +34,4 @@ extern bool object_is_there(const ObjectAddress *object);
 /* Runs a function in a subtransaction, which is undone if it returns false or fails. */
 extern bool attempt(bool (*work)(void *), void *arg);
 
-/* Runs a function, and reports its failure as one to keep something. */
-extern void run_or_explain(void (*work)(void *), void *arg, const char *kept, const char *way_out);
-
 #endif

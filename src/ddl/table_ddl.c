@@ -24,9 +24,7 @@
 
 #include "catalog/catalog_tables.h"
 #include "ddl/directory_ddl.h"
-#include "ddl/distribute.h"
 #include "ddl/global_index_ddl.h"
-#include "ddl/layout_origin.h"
 #include "ddl/layout_yield.h"
 #include "ddl/restoring.h"
 #include "ddl/table_changes.h"
@@ -35,6 +33,7 @@
 #include "ddl/table_ddl.h"
 #include "ddl/table_foreign_keys.h"
 #include "ddl/table_rebuild.h"
+#include "ddl/table_store.h"
 #include "schema/catalog_write.h"
 #include "storage/leaf_request.h"
 #include "storage/rewrite.h"
