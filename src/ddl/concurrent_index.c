@@ -30,7 +30,7 @@
 #include "catalog/shared_object.h"
 #include "compat.h"
 #include "ddl/concurrent_index.h"
-#include "ddl/global_index_ddl.h"
+#include "ddl/directory_ddl.h"
 #include "ddl/share.h"
 #include "ddl/table_checks.h"
 #include "remote/message.h"

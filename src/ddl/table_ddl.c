@@ -24,7 +24,6 @@
 
 #include "catalog/catalog_tables.h"
 #include "ddl/directory_ddl.h"
-#include "ddl/global_index_ddl.h"
 #include "ddl/layout_yield.h"
 #include "ddl/restoring.h"
 #include "ddl/table_changes.h"

@@ -19,7 +19,7 @@
 #include "utils/syscache.h"
 
 #include "compat.h"
-#include "ddl/global_index_ddl.h"
+#include "ddl/directory_ddl.h"
 #include "ddl/table_rebuild.h"
 #include "schema/ddl_lock.h"
 #include "storage/leaf_request.h"

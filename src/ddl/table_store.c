@@ -25,7 +25,6 @@
 #include "utils/snapmgr.h"
 
 #include "ddl/directory_ddl.h"
-#include "ddl/global_index_ddl.h"
 #include "ddl/publications.h"
 #include "ddl/share.h"
 #include "ddl/table_changes.h"
