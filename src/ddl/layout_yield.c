@@ -8,13 +8,9 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
-#include "access/htup_details.h"
-#include "access/table.h"
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_attrdef.h"
-#include "catalog/pg_authid.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_namespace.h"
@@ -25,7 +21,6 @@
 #include "miscadmin.h"
 #include "parser/parse_type.h"
 #include "utils/acl.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
 #include "compat.h"
@@ -131,11 +126,7 @@ address_listed(List *addresses, const ObjectAddress *address)
 static bool
 goes_with(ObjectAddress *object, List *dropped, List **seen)
 {
-	Relation catalog;
-	ScanKeyData keys[3];
-	SysScanDesc scan;
-	HeapTuple row;
-	bool goes = false;
+	ListCell *cell;
 
 	check_stack_depth();
 	if (address_listed(dropped, object))
@@ -144,24 +135,16 @@ goes_with(ObjectAddress *object, List *dropped, List **seen)
 		return false;
 	*seen = lappend(*seen, object);
 
-	ScanKeyInit(&keys[0], Anum_pg_depend_classid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(object->classId));
-	ScanKeyInit(&keys[1], Anum_pg_depend_objid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(object->objectId));
-	ScanKeyInit(&keys[2], Anum_pg_depend_objsubid, BTEqualStrategyNumber, F_INT4EQ,
-				Int32GetDatum(object->objectSubId));
-	catalog = table_open(DependRelationId, AccessShareLock);
-	scan = systable_beginscan(catalog, DependDependerIndexId, true, NULL, lengthof(keys), keys);
-	while (!goes && (row = systable_getnext(scan)) != NULL)
+	foreach (cell, dependencies_of(object))
 	{
-		Form_pg_depend need = (Form_pg_depend) GETSTRUCT(row);
+		Form_pg_depend need = lfirst(cell);
 
-		goes = goes_with(address_make(need->refclassid, need->refobjid, need->refobjsubid), dropped,
-						 seen);
+		if (need->objsubid == object->objectSubId &&
+			goes_with(address_make(need->refclassid, need->refobjid, need->refobjsubid), dropped,
+					  seen))
+			return true;
 	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	return goes;
+	return false;
 }
 
 /* Attribute number zero stands for the table.  A generated column goes with its expression. */
@@ -338,26 +321,16 @@ yield_to_drop(DropStmt *statement)
 static List *
 objects_owned_by(Oid role)
 {
-	Relation catalog = table_open(SharedDependRelationId, AccessShareLock);
 	List *objects = NIL;
-	ScanKeyData keys[2];
-	SysScanDesc scan;
-	HeapTuple row;
+	ListCell *cell;
 
-	ScanKeyInit(&keys[0], Anum_pg_shdepend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(AuthIdRelationId));
-	ScanKeyInit(&keys[1], Anum_pg_shdepend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(role));
-	scan = systable_beginscan(catalog, SharedDependReferenceIndexId, true, NULL, 2, keys);
-	while ((row = systable_getnext(scan)) != NULL)
+	foreach (cell, dependencies_on_role(role))
 	{
-		Form_pg_shdepend tie = (Form_pg_shdepend) GETSTRUCT(row);
+		Form_pg_shdepend tie = lfirst(cell);
 
 		if (tie->deptype == SHARED_DEPENDENCY_OWNER && tie->dbid == MyDatabaseId)
 			objects = lappend(objects, object_make(tie->classid, tie->objid));
 	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
 	return objects;
 }
 

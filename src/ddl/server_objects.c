@@ -183,19 +183,11 @@ note_grant(ServerChange *change, const GrantStmt *statement)
 static void
 note_owned(ServerChange *change, const RoleSpec *spec, SharedDependencyType type)
 {
-	Relation catalog = table_open(SharedDependRelationId, AccessShareLock);
-	ScanKeyData keys[2];
-	SysScanDesc scan;
-	HeapTuple row;
+	ListCell *cell;
 
-	ScanKeyInit(&keys[0], Anum_pg_shdepend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(AuthIdRelationId));
-	ScanKeyInit(&keys[1], Anum_pg_shdepend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(get_rolespec_oid(spec, true)));
-	scan = systable_beginscan(catalog, SharedDependReferenceIndexId, true, NULL, 2, keys);
-	while (HeapTupleIsValid(row = systable_getnext(scan)))
+	foreach (cell, dependencies_on_role(get_rolespec_oid(spec, true)))
 	{
-		Form_pg_shdepend tie = (Form_pg_shdepend) GETSTRUCT(row);
+		Form_pg_shdepend tie = lfirst(cell);
 
 		if (tie->deptype != (char) type)
 			continue;
@@ -204,8 +196,6 @@ note_owned(ServerChange *change, const RoleSpec *spec, SharedDependencyType type
 		else if (tie->classid == ParameterAclRelationId || tie->classid == AuthMemRelationId)
 			add_role_spec(change, spec);
 	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
 }
 
 static void

@@ -8,7 +8,6 @@
 #include "postgres.h"
 
 #include "access/table.h"
-#include "catalog/heap.h"
 #include "catalog/index.h"
 #include "catalog/namespace.h"
 #include "commands/defrem.h"
@@ -22,6 +21,7 @@
 #include "ddl/directory_ddl.h"
 #include "ddl/table_rebuild.h"
 #include "schema/ddl_lock.h"
+#include "schema/objects.h"
 #include "storage/leaf_request.h"
 
 bool
@@ -183,15 +183,13 @@ invalid_indexes_note(const Node *statement)
 	bool is_truncate = IsA(statement, TruncateStmt);
 	List *invalid = NIL;
 	List *relids;
-	List *referring;
 	ListCell *table;
 
 	if (!is_truncate && !IsA(statement, ClusterStmt) && !IsA(statement, AlterTableStmt))
 		return NIL;
 	relids = target_tables(statement);
-	while (is_truncate && ((const TruncateStmt *) statement)->behavior == DROP_CASCADE &&
-		   (referring = heap_truncate_find_FKs(relids)) != NIL)
-		relids = list_concat(relids, referring);
+	if (is_truncate)
+		relids = with_truncate_cascade(relids, (const TruncateStmt *) statement);
 
 	foreach (table, relids)
 	{

@@ -10,6 +10,7 @@
 #include "access/xact.h"
 #include "catalog/catalog.h"
 #include "catalog/dependency.h"
+#include "catalog/heap.h"
 #include "catalog/index.h"
 #include "catalog/indexing.h"
 #include "catalog/namespace.h"
@@ -169,7 +170,7 @@ dependencies(Oid index, AttrNumber class_column, AttrNumber object_column,
 	return rows;
 }
 
-static List *
+List *
 dependencies_of(const ObjectAddress *object)
 {
 	return dependencies(DependDependerIndexId, Anum_pg_depend_classid, Anum_pg_depend_objid,
@@ -294,6 +295,16 @@ with_held_objects(const ObjectAddress *object)
 		}
 	}
 	return objects;
+}
+
+List *
+dependencies_on_role(Oid role)
+{
+	ScanKeyData keys[2];
+
+	oid_key(&keys[0], Anum_pg_shdepend_refclassid, AuthIdRelationId);
+	oid_key(&keys[1], Anum_pg_shdepend_refobjid, role);
+	return scan_rows(SharedDependRelationId, SharedDependReferenceIndexId, 2, keys);
 }
 
 static List *
@@ -641,4 +652,15 @@ object_by_reference(const char *reference)
 	if (rel)
 		relation_close(rel, NoLock);
 	return OidIsValid(found.objectId) ? object_make(found.classId, found.objectId) : NULL;
+}
+
+List *
+with_truncate_cascade(List *tables, const TruncateStmt *statement)
+{
+	List *referring;
+
+	while (statement->behavior == DROP_CASCADE &&
+		   (referring = heap_truncate_find_FKs(tables)) != NIL)
+		tables = list_concat(tables, referring);
+	return tables;
 }

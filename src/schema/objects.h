@@ -30,6 +30,13 @@ extern char object_relkind(const ObjectAddress *object);
 extern ObjectAddress *object_holder(const ObjectAddress *object);
 extern ObjectAddress *object_whole(const ObjectAddress *object);
 
+/* Copies of the catalog's rows, as Form_pg_depend and Form_pg_shdepend. */
+extern List *dependencies_of(const ObjectAddress *object);
+extern List *dependencies_on_role(Oid role);
+
+/* Appends to a list of tables' OIDs those that the statement's CASCADE empties with them. */
+extern List *with_truncate_cascade(List *tables, const TruncateStmt *statement);
+
 /* The holders that must exist before an object does, roles included. */
 extern List *object_needs(const ObjectAddress *object);
 

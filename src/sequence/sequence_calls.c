@@ -10,7 +10,6 @@
 #include "access/relation.h"
 #include "access/xact.h"
 #include "catalog/dependency.h"
-#include "catalog/heap.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
@@ -24,6 +23,7 @@
 #include "compat.h"
 #include "planner/call_redirect.h"
 #include "schema/ddl_lock.h"
+#include "schema/objects.h"
 #include "sequence/sequence.h"
 #include "sequence/sequence_calls.h"
 #include "sequence/sequence_marks.h"
@@ -76,16 +76,13 @@ static List *
 sequences_for_truncate(const TruncateStmt *statement)
 {
 	List *tables = NIL;
-	List *referring;
 	List *relids = NIL;
 	bool has_triggers = false;
 	ListCell *cell;
 
 	foreach (cell, statement->relations)
 		tables = list_append_unique_oid(tables, RangeVarGetRelid(lfirst(cell), NoLock, false));
-	while (statement->behavior == DROP_CASCADE &&
-		   (referring = heap_truncate_find_FKs(tables)) != NIL)
-		tables = list_concat(tables, referring);
+	tables = with_truncate_cascade(tables, statement);
 
 	foreach (cell, tables)
 	{
