@@ -163,7 +163,7 @@ restore_table(Oid relid, JsonbContainer *label)
 	check_table(rel);
 	layout = layout_choose(rel, &options);
 	relation_close(rel, NoLock);
-	table_place(relid, layout, NULL);
+	table_store(relid, layout, NULL);
 	layout_origin_write(dist_table(relid)->id,
 						(LayoutOrigin){.key = origin_named(field_text(label, "origin", false))});
 }

@@ -233,7 +233,7 @@ drop_concurrently(Oid relid, Oid index)
 
 /* The relation that a statement names, if it is of our two kinds and PostgreSQL would run it. */
 static RangeVar *
-concurrent_target(Node *statement)
+concurrent_subject(Node *statement)
 {
 	const DropStmt *drop = (DropStmt *) statement;
 
@@ -247,9 +247,9 @@ concurrent_target(Node *statement)
 
 /* The distributed table that the statement is about, or InvalidOid. */
 static Oid
-target_table(Node *statement, RangeVar *target)
+subject_table(Node *statement, RangeVar *subject)
 {
-	Oid relid = RangeVarGetRelid(target, NoLock, true);
+	Oid relid = RangeVarGetRelid(subject, NoLock, true);
 
 	if (IsA(statement, DropStmt))
 		relid = IndexGetRelation(relid, true);
@@ -271,7 +271,7 @@ run_statement(Oid relid, Node *statement, const char *query)
 	if (IsA(statement, IndexStmt))
 		create_concurrently(relid, (IndexStmt *) statement, query);
 	else
-		drop_concurrently(relid, RangeVarGetRelid(concurrent_target(statement), NoLock, false));
+		drop_concurrently(relid, RangeVarGetRelid(concurrent_subject(statement), NoLock, false));
 	EventTriggerSQLDrop(statement);
 	EventTriggerDDLCommandEnd(statement);
 }
@@ -279,8 +279,8 @@ run_statement(Oid relid, Node *statement, const char *query)
 bool
 concurrent_index_run(Node *statement, const char *query, ProcessUtilityContext context)
 {
-	RangeVar *target = concurrent_target(statement);
-	Oid relid = target ? target_table(statement, target) : InvalidOid;
+	RangeVar *subject = concurrent_subject(statement);
+	Oid relid = subject ? subject_table(statement, subject) : InvalidOid;
 	const char *command;
 	bool has_event_state;
 
@@ -293,7 +293,7 @@ concurrent_index_run(Node *statement, const char *query, ProcessUtilityContext c
 	LockRelationOid(relid, ShareUpdateExclusiveLock);
 
 	/* It may have changed while we waited. */
-	if (target_table(statement, target) != relid)
+	if (subject_table(statement, subject) != relid)
 		return concurrent_index_run(statement, query, context);
 
 	has_event_state = EventTriggerBeginCompleteQuery();

@@ -318,9 +318,9 @@ table_distribute(Oid relid, const TableOptions *options)
 	if (!dist_table(relid))
 		storage_profile_apply(relid, layout.zone, options->storage_profile);
 	if (options->key != NIL && !options->parent && OidIsValid(layout.parent))
-		place_by_inferred_chain(relid, layout);
+		table_store_by_inferred_chain(relid, layout);
 	else
-		table_place(relid, layout, NULL);
+		table_store(relid, layout, NULL);
 	layout_origin_write(dist_table(relid)->id, origin);
 }
 

@@ -352,7 +352,7 @@ insert_rows(KeptRows *rows, Relation shell, Relation *leaves)
 
 void
 kept_rows_restore(KeptRows *rows, const DistTable *table, const Bitmapset *partitions,
-				  bool placed_alike)
+				  bool same_layout)
 {
 	Relation shell = table_open(table->relid, AccessExclusiveLock);
 	Relation *leaves = palloc0(MAX_PARTITIONS * sizeof(Relation));
@@ -361,7 +361,7 @@ kept_rows_restore(KeptRows *rows, const DistTable *table, const Bitmapset *parti
 	List *indexes = NIL;
 	ListCell *cell;
 
-	if (!placed_alike && !is_placed_by_hash(table))
+	if (!same_layout && !is_placed_by_hash(table))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("its chain has been laid out anew, so their partitions are not known"));
 	check_convertible(rows, RelationGetDescr(shell));

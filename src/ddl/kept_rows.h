@@ -17,10 +17,10 @@ extern KeptRows *kept_rows_take(List *leaves);
 
 /*
  * Puts those that belong in the partitions into the table's leaves, which are empty.
- * "placed_alike" says that its zone, key and chain are as they were.
+ * "same_layout" says that its zone, key and chain are as they were.
  */
 extern void kept_rows_restore(KeptRows *rows, const DistTable *table, const Bitmapset *partitions,
-							  bool placed_alike);
+							  bool same_layout);
 
 /* The enum's labels are not those of when the rows were taken, so restoring them is to fail. */
 extern void kept_rows_relabeled(KeptRows *rows, Oid type);

@@ -64,11 +64,11 @@ insert_rows(Relation view, StringInfo rows)
 {
 	RowCodec *codec = row_codec_create(RelationGetDescr(view));
 	TupleTableSlot *slot = table_slot_create(view, NULL);
-	ResultRelInfo *target = makeNode(ResultRelInfo);
+	ResultRelInfo *result = makeNode(ResultRelInfo);
 	EState *estate = CreateExecutorState();
 
-	InitResultRelInfo(target, view, 0, NULL, 0);
-	ExecOpenIndices(target, false);
+	InitResultRelInfo(result, view, 0, NULL, 0);
+	ExecOpenIndices(result, false);
 
 	/* A byte precedes each row, which may itself have none. */
 	while (rows->cursor < rows->len && pq_getmsgbyte(rows))
@@ -77,10 +77,10 @@ insert_rows(Relation view, StringInfo rows)
 		ResetPerTupleExprContext(estate);
 		row_read(codec, rows, slot);
 		simple_table_tuple_insert(view, slot);
-		if (target->ri_NumIndices > 0)
-			index_tuples_insert(target, slot, estate, false, NULL, NIL, INDEX_UPDATE_ALL);
+		if (result->ri_NumIndices > 0)
+			index_tuples_insert(result, slot, estate, false, NULL, NIL, INDEX_UPDATE_ALL);
 	}
-	ExecCloseIndices(target);
+	ExecCloseIndices(result);
 	ExecDropSingleTupleTableSlot(slot);
 	FreeExecutorState(estate);
 }

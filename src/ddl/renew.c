@@ -8,7 +8,7 @@
  * 1. Objects get their present names, found by their ids.  From then on equal objects
  *    have equal definitions, and what is local has followed the renames.
  * 2. Wholes and parts that are not wanted are dropped, so that their names are free.
- * 3. Each wanted object is kept, amended in place, or else dropped and made anew.  A drop
+ * 3. Each wanted object is kept, altered in place, or else dropped and made anew.  A drop
  *    takes only objects with it that come later in the order, or are unwanted, or local.
  * 4. Once the node has the catalog, rows and local objects are put back, and the outcome
  *    is compared with the definitions.
@@ -41,12 +41,12 @@
 
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
-#include "ddl/amend.h"
+#include "ddl/renew_alter.h"
 #include "ddl/matview.h"
 #include "ddl/reference_tables.h"
 #include "ddl/renew.h"
 #include "ddl/renew_tables.h"
-#include "ddl/retire.h"
+#include "ddl/renew_drop.h"
 #include "ddl/share.h"
 #include "remote/fan_out.h"
 #include "remote/message.h"
@@ -317,7 +317,7 @@ keep_whole(Build *build, const ObjectAddress *whole, const Wanted *wanted)
 	if (!is_container(whole->classId) &&
 		creation_hash(bare_definition(whole)) != creation_hash(definition))
 	{
-		if (!amend_creation(whole, definition, kinship_of(whole, wanted), wanted->labels_by_age))
+		if (!alter_to_match(whole, definition, kinship_of(whole, wanted), wanted->labels_by_age))
 			return false;
 		if (is_table(whole))
 			renew_tables_changed(whole->objectId);
@@ -325,7 +325,7 @@ keep_whole(Build *build, const ObjectAddress *whole, const Wanted *wanted)
 			renew_tables_domain_changed();
 	}
 	set_id(whole, definition->id);
-	amend_attributes(build, whole, definition);
+	alter_attributes(build, whole, definition);
 
 	/* No definition tells of a missed REFRESH, so the rows always follow. */
 	if (object_relkind(whole) == RELKIND_MATVIEW)
@@ -344,7 +344,7 @@ renew_whole(Build *build, const Wanted *wanted)
 
 		if (keep_whole(build, whole, wanted))
 			return;
-		retire(whole);
+		drop_outdated(whole);
 		if (same_enum)
 			renew_tables_relabeled(whole->objectId);
 	}
@@ -377,7 +377,7 @@ renew_part(Build *build, const Wanted *wanted)
 	whole = definition->whole ? object_by_reference(definition->whole) : NULL;
 	if (whole && whole->classId == TypeRelationId)
 	{
-		amend_add_domain_constraint(definition);
+		alter_domain_add_constraint(definition);
 		renew_tables_domain_changed();
 	}
 	else
@@ -442,13 +442,13 @@ make_room(const Wanted *wanted, const ObjectAddress *occupant)
 	else if (is_container(occupant->classId))
 		return;
 	else if (is_shared && is_table(occupant))
-		retire(occupant);
+		drop_outdated(occupant);
 	else if (is_shared && could_serve)
 		return;
 	else if (could_serve && (occupant->classId == ExtensionRelationId ||
 							 can_be_adopted(occupant, wanted->definition)))
 		mark_shared(occupant, wanted->definition->id);
-	else if (!is_shared || !retire_if_unused(occupant))
+	else if (!is_shared || !drop_if_unused(occupant))
 		displace(occupant);
 }
 
@@ -468,7 +468,7 @@ renew_name(Wanted *wanted)
 		attempt(take_name, wanted))
 		occupant = occupant_of(wanted);
 	if (occupant && has_reference(occupant, wanted) && kinship_of(occupant, wanted) != KIN_OTHER)
-		amend_column_names(occupant, wanted->definition);
+		alter_column_names(occupant, wanted->definition);
 }
 
 /* The node: passes */
@@ -495,7 +495,7 @@ renew_names_and_containers(void)
 			wanted->held = lfirst(cell);
 	}
 
-	/* Roles are renamed before any is amended, since they name each other. */
+	/* Roles are renamed before any is altered, since they name each other. */
 	foreach (cell, renewal.wanted)
 		if (is_container(((Wanted *) lfirst(cell))->definition->classid))
 			renew_name(lfirst(cell));
@@ -547,7 +547,7 @@ drop_unwanted_parts(const ObjectAddress *whole)
 		if (wanted)
 			wanted->held = part;
 		else
-			retire(part);
+			drop_outdated(part);
 	}
 }
 
@@ -565,10 +565,10 @@ drop_unwanted(void)
 	/* Tables last, or a local view that is set aside would no longer protect what it needs. */
 	foreach (cell, wholes)
 		if (!is_table(lfirst(cell)) && !is_container(((ObjectAddress *) lfirst(cell))->classId))
-			(void) retire_if_unused(lfirst(cell));
+			(void) drop_if_unused(lfirst(cell));
 	foreach (cell, wholes)
 		if (is_table(lfirst(cell)))
-			retire(lfirst(cell));
+			drop_outdated(lfirst(cell));
 	foreach (cell, held_wholes())
 		if (object_is_there(lfirst(cell)) && is_wanted(lfirst(cell)))
 			drop_unwanted_parts(lfirst(cell));
@@ -609,7 +609,7 @@ serve_begin_renewal(StringInfo body, StringInfo reply)
 	in = makeStringInfo();
 	appendBinaryStringInfo(in, body->data, body->len);
 
-	retire_begin();
+	renew_drop_begin();
 	renew_tables_begin(in);
 	while (in->cursor < in->len)
 		read_wanted(in);
@@ -636,7 +636,7 @@ drop_rest(bool roles)
 
 		if ((whole->classId == AuthIdRelationId) == roles && object_is_there(whole) &&
 			!is_table(whole) && !is_wanted(whole))
-			retire_or_make_local(whole);
+			drop_or_make_local(whole);
 	}
 }
 

@@ -3,7 +3,7 @@
  *	  Looks after a node's leaves while it renews its schema.
  *
  * A table or directory is the same one as long as it has the same id.  Its last copies
- * stay in their leaves if the shell stays and rows are placed as before.  Otherwise their
+ * stay in their leaves if the shell stays and the layout is as before.  Otherwise their
  * rows are taken out, and put into the new leaves.
  */
 #include "postgres.h"
@@ -39,7 +39,7 @@ typedef struct OldTable
 
 	/* What the cluster says, unless it no longer has the table. */
 	const char *reference;
-	bool placed_alike;
+	bool same_layout;
 	Bitmapset *last_copies;
 	List *missing_values; /* a text or NULL for each column */
 
@@ -145,7 +145,7 @@ read_table(StringInfo in)
 		if (((OldTable *) lfirst(cell))->row->id == id)
 			table = lfirst(cell);
 	table->reference = string_read(in);
-	table->placed_alike = strcmp(table->layout, string_read(in)) == 0;
+	table->same_layout = strcmp(table->layout, string_read(in)) == 0;
 	for (int left = pq_getmsgint(in, 4); left > 0; left--)
 		table->missing_values = lappend(table->missing_values, unconstify(char *, string_read(in)));
 	for (int p = 0, count = pq_getmsgint(in, 4); p < count; p++)
@@ -175,8 +175,8 @@ empty_out(OldTable *table)
 		return;
 	table->emptied = true;
 	if (!bms_is_empty(table->last_copies))
-		table->rows = kept_rows_take(table->placed_alike ? last_copy_leaves(table, relid)
-														 : leaf_clones(relid));
+		table->rows = kept_rows_take(table->same_layout ? last_copy_leaves(table, relid)
+														: leaf_clones(relid));
 	leaves_drop(relid);
 }
 
@@ -202,7 +202,7 @@ renew_tables_begin(StringInfo in)
 	{
 		OldTable *table = lfirst(cell);
 
-		if (!table->placed_alike)
+		if (!table->same_layout)
 			empty_out(table);
 		if (table->row->is_directory && table->reference == NULL)
 			drop_tied_relation(table->row->relid);
@@ -365,7 +365,7 @@ finish_table(void *arg)
 	const DistTable *table = dist_table_by_id(old->row->id);
 
 	if (old->rows)
-		kept_rows_restore(old->rows, table, old->last_copies, old->placed_alike);
+		kept_rows_restore(old->rows, table, old->last_copies, old->same_layout);
 	kept_rows_check(table->relid, last_copy_leaves(old, table->relid), old->ncolumns,
 					domains_changed);
 }

@@ -3,7 +3,7 @@
  *	  Refuses a change of a shared role or a member's database that would miss some nodes.
  *
  * Roles and databases belong to the server, so any of its databases can change them.  But
- * a statement is carried only to the nodes of the cluster in whose database it runs.  So
+ * a statement is propagated only to the nodes of the cluster in whose database it runs.  So
  * every other member on this server is asked whether the change concerns it.  If so, the
  * change stands only if it reaches that cluster's servers anyway.
  *
@@ -49,7 +49,7 @@ struct ServerChange
 	List *revoked;	  /* if it also shares any of these, or there are none */
 	Oid only_in;	  /* a role's setting concerns no other database than this, if valid */
 	List *role_names; /* parallel to "roles" */
-	List *carried;	  /* those of "roles" that this database's cluster shares */
+	List *propagated; /* those of "roles" that this database's cluster shares */
 };
 
 static bool check_shared_roles = true;
@@ -64,7 +64,7 @@ add_role(ServerChange *change, Oid role, const char *name)
 	change->roles = lappend_oid(change->roles, role);
 	change->role_names = lappend(change->role_names, pstrdup(name));
 	if (catalog_ready() && object_is_shared(AuthIdRelationId, role))
-		change->carried = lappend_oid(change->carried, role);
+		change->propagated = lappend_oid(change->propagated, role);
 }
 
 static void
@@ -360,13 +360,13 @@ check_member(const ServerChange *change, Oid database)
 		applies |= list_member_oid(shared, lfirst_oid(role));
 	forboth (role, change->roles, name, change->role_names)
 	{
-		bool is_carried = !OidIsValid(change->only_in) &&
-						  list_member_oid(change->carried, lfirst_oid(role)) &&
-						  membership_of(MyDatabaseId).npeers > 0;
+		bool is_propagated = !OidIsValid(change->only_in) &&
+							 list_member_oid(change->propagated, lfirst_oid(role)) &&
+							 membership_of(MyDatabaseId).npeers > 0;
 
 		if (applies && list_member_oid(shared, lfirst_oid(role)) &&
-			!(is_carried && reaches_servers_of(&member)))
-			refuse("role", lfirst(name), database, &member, is_carried);
+			!(is_propagated && reaches_servers_of(&member)))
+			refuse("role", lfirst(name), database, &member, is_propagated);
 	}
 }
 

@@ -49,7 +49,7 @@
 typedef struct Parcel
 {
 	ObjectAddress object;
-	bool placed; /* false while its needs are being followed */
+	bool queued; /* false while its needs are being followed */
 	BuildAction action;
 } Parcel;
 
@@ -59,7 +59,7 @@ typedef struct Shipment
 	bool to_new_node; /* which has only what is built in */
 	List *left_out;	  /* objects that the other nodes create by themselves */
 	HTAB *parcels;
-	List *order;   /* the placed parcels */
+	List *order;   /* the queued parcels */
 	List *waiting; /* parts and companions of those */
 
 	/* Why the last addition failed. */
@@ -117,19 +117,19 @@ visit_needs(Shipment *shipment, const ObjectAddress *object)
 
 /* Puts an object in line after its needs, even if the other nodes have it. */
 static bool
-place(Shipment *shipment, const ObjectAddress *object, BuildAction action)
+enqueue(Shipment *shipment, const ObjectAddress *object, BuildAction action)
 {
 	Parcel *parcel = hash_search(shipment->parcels, object, HASH_ENTER, NULL);
 
 	check_stack_depth();
-	parcel->placed = false;
+	parcel->queued = false;
 	parcel->action = action;
 	if (!visit_needs(shipment, object))
 	{
 		hash_search(shipment->parcels, object, HASH_REMOVE, NULL);
 		return false;
 	}
-	parcel->placed = true;
+	parcel->queued = true;
 	shipment->order = lappend(shipment->order, parcel);
 	if (action == BUILD_CREATE)
 	{
@@ -149,12 +149,12 @@ visit(Shipment *shipment, const ObjectAddress *object, const ObjectAddress *need
 	if (whole->classId == ExtensionRelationId)
 		object = whole;
 	parcel = hash_search(shipment->parcels, object, HASH_FIND, NULL);
-	if (parcel ? parcel->placed : already_there(shipment, whole))
+	if (parcel ? parcel->queued : already_there(shipment, whole))
 		return true;
 
-	/* A parcel that is not placed yet needs itself, and no order can create it. */
+	/* A parcel that is not queued yet needs itself, and no order can create it. */
 	if (parcel == NULL && object_can_travel(whole))
-		return place(shipment, object, BUILD_CREATE);
+		return enqueue(shipment, object, BUILD_CREATE);
 
 	shipment->local_object = whole;
 	shipment->needed_by = needed_by ? object_make(needed_by->classId, needed_by->objectId) : NULL;
@@ -195,7 +195,7 @@ shipment_force(Shipment *shipment, const ObjectAddress *object, BuildAction acti
 	int length = list_length(shipment->order);
 
 	return hash_search(shipment->parcels, object, HASH_FIND, NULL) ||
-		   settle(shipment, length, place(shipment, object, action));
+		   settle(shipment, length, enqueue(shipment, object, action));
 }
 
 /* Adds what was local only because something in the shipment was. */

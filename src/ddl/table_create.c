@@ -31,19 +31,19 @@
  * Ignite 2 and SnappyData have no zones.  Their tables give a number of copies, or another
  * table to stay with, and here that becomes a zone and a key.  What is left out is zero.
  */
-typedef struct TableWishes
+typedef struct DialectOptions
 {
 	ZoneOptions zone; /* for some zone with these partitions and replicas */
 	char *partner;	  /* a table to be colocated with */
 	bool any_case;	  /* the zone and the key may be named in another letter case */
 	List *notices;
-} TableWishes;
+} DialectOptions;
 
 struct NewTable
 {
 	const char *name;
 	TableOptions options;
-	TableWishes wishes;
+	DialectOptions dialect;
 	bool asked; /* false if colocate.default_zone is the only reason */
 };
 
@@ -96,25 +96,25 @@ parse_key(const char *text)
 
 /* Returns false if the option is not one of these. */
 static bool
-table_wishes_add(TableWishes *wishes, DefElem *option)
+dialect_option_add(DialectOptions *dialect, DefElem *option)
 {
 	const char *name = option->defname;
 
 	if (strcmp(name, "partitions") == 0 || strcmp(name, "replicas") == 0)
-		zone_option_set(&wishes->zone, name, defGetString(option));
+		zone_option_set(&dialect->zone, name, defGetString(option));
 	else if (strcmp(name, "with") == 0)
-		wishes->partner = defGetString(option);
+		dialect->partner = defGetString(option);
 	else if (strcmp(name, "any_case") == 0)
-		wishes->any_case = defGetBoolean(option);
+		dialect->any_case = defGetBoolean(option);
 	else if (strcmp(name, "notice") == 0)
-		wishes->notices = lappend(wishes->notices, defGetString(option));
+		dialect->notices = lappend(dialect->notices, defGetString(option));
 	else
 		return false;
 	return true;
 }
 
 static TableOptions
-parse_options(List *given, TableWishes *wishes)
+parse_options(List *given, DialectOptions *dialect)
 {
 	TableOptions options = {0};
 	List *seen = NIL;
@@ -140,7 +140,7 @@ parse_options(List *given, TableWishes *wishes)
 			options.by_hash = defGetBoolean(option);
 		else if (strcmp(option->defname, "storage_profile") == 0)
 			options.storage_profile = defGetString(option);
-		else if (!table_wishes_add(wishes, option))
+		else if (!dialect_option_add(dialect, option))
 			ereport(
 				ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("unrecognized option \"colocate.%s\"", option->defname),
@@ -174,7 +174,7 @@ new_table_begin(PlannedStmt **statement)
 
 	table = palloc0(sizeof(NewTable));
 	table->name = pstrdup(name->relname);
-	table->options = parse_options(ours, &table->wishes);
+	table->options = parse_options(ours, &table->dialect);
 	table->asked = ours != NIL;
 	if (table->asked)
 	{
@@ -347,21 +347,21 @@ check_zone_fits(Oid relid, const Zone *zone, const ZoneOptions *wanted)
 
 /* Restates them as ordinary options.  May create a zone, so the caller holds the DDL lock. */
 static TableOptions
-table_wishes_resolve(Oid relid, const TableWishes *wishes, TableOptions options)
+dialect_options_resolve(Oid relid, const DialectOptions *dialect, TableOptions options)
 {
 	ListCell *cell;
 
-	if (wishes->any_case)
+	if (dialect->any_case)
 		match_names(relid, &options);
-	if (wishes->partner)
-		follow_partner(relid, find_partner(wishes->partner), &options);
+	if (dialect->partner)
+		follow_partner(relid, find_partner(dialect->partner), &options);
 
 	if (options.zone)
-		check_zone_fits(relid, zone_named(options.zone), &wishes->zone);
-	else if (wishes->zone.partitions > 0 || wishes->zone.replicas > 0)
-		options.zone = zone_implicit(wishes->zone)->name;
+		check_zone_fits(relid, zone_named(options.zone), &dialect->zone);
+	else if (dialect->zone.partitions > 0 || dialect->zone.replicas > 0)
+		options.zone = zone_implicit(dialect->zone)->name;
 
-	foreach (cell, wishes->notices)
+	foreach (cell, dialect->notices)
 		ereport(NOTICE, errmsg("table \"%s\": %s", get_rel_name(relid), (char *) lfirst(cell)));
 	return options;
 }
@@ -375,7 +375,7 @@ new_table_finish(const NewTable *table, List *changes)
 		return;
 	if (table->asked)
 	{
-		TableOptions options = table_wishes_resolve(relid, &table->wishes, table->options);
+		TableOptions options = dialect_options_resolve(relid, &table->dialect, table->options);
 
 		table_distribute(relid, &options);
 	}

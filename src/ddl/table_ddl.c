@@ -24,7 +24,7 @@
 
 #include "catalog/catalog_tables.h"
 #include "ddl/directory_ddl.h"
-#include "ddl/layout_yield.h"
+#include "ddl/layout_conflicts.h"
 #include "ddl/restoring.h"
 #include "ddl/table_changes.h"
 #include "ddl/table_checks.h"
@@ -98,7 +98,7 @@ table_ddl_before(PlannedStmt **statement, ProcessUtilityContext context)
 	else if (GetCommandLogLevel(tree) != LOGSTMT_DDL)
 		return NULL;
 
-	layouts_yield_to(tree);
+	resolve_layout_conflicts(tree);
 	ddl = palloc0(sizeof(TableDdl));
 	ddl->inferred = children_free_to_lose_parent(tree);
 	ddl->invalid_indexes = invalid_indexes_note(tree);
@@ -372,7 +372,7 @@ finish_altered(const AlteredTable *altered)
 		leaves_reconcile_on(cluster_get()->nodes, table, altered->first_new_column);
 	if (altered->rows || altered->rehashed)
 	{
-		table_place(altered->relid, layout_of(table), altered->rows);
+		table_store(altered->relid, layout_of(table), altered->rows);
 		check_deferrable_indexes(altered->relid);
 	}
 	else
@@ -407,7 +407,7 @@ table_ddl_finish(TableDdl *ddl)
 	foreach (cell, ddl->orphans)
 		table_unchain(lfirst_oid(cell));
 	foreach (cell, ddl->relabeled)
-		table_place(lfirst_oid(cell), layout_of(dist_table(lfirst_oid(cell))), NULL);
+		table_store(lfirst_oid(cell), layout_of(dist_table(lfirst_oid(cell))), NULL);
 	if (ddl->new_table)
 		new_table_finish(ddl->new_table, ddl->changes);
 

@@ -3,7 +3,7 @@
  *	  What a utility statement means for distributed tables and their leaves.
  *
  * The utility hook brackets every statement with these calls, whether or not
- * the statement is carried to other nodes:
+ * the statement is propagated to other nodes:
  *
  *	  coordinator:  before, the stock statement, after, the other nodes run it, finish
  *	  other nodes:  before, the stock statement, after
@@ -12,7 +12,7 @@
  * by whatever cascade, and bring the catalog and the leaves of every node in
  * line.  So nobody else calls leaves_reconcile().
  *
- * Not to be carried to other nodes: CREATE TABLE [AS], since finish shares the
+ * Not to be propagated to other nodes: CREATE TABLE [AS], since finish shares the
  * table if it is to be distributed; and TRUNCATE, REINDEX and CLUSTER, which
  * reach every node's leaves from here.
  */

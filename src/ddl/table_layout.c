@@ -3,7 +3,7 @@
  *	  A table's layout, which is its zone, key and parent, and who chose it.
  *
  * What the user named stands in the way of DDL, as any dependency does.  What
- * colocate chose gives way; see layout_yield.c.
+ * colocate chose gives way; see layout_conflicts.c.
  */
 #include "postgres.h"
 

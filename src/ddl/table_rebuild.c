@@ -61,7 +61,7 @@ own_tables(const char *schema)
 }
 
 static List *
-target_tables(const Node *statement)
+subject_tables(const Node *statement)
 {
 	List *relids = NIL;
 	ListCell *cell;
@@ -114,7 +114,7 @@ check_reindex_options(const ReindexStmt *statement, Oid relid)
 void
 rebuild_begin(const Node *statement)
 {
-	List *relids = target_tables(statement);
+	List *relids = subject_tables(statement);
 
 	if (relids == NIL)
 		return;
@@ -159,7 +159,7 @@ rebuild_leaves(const Node *statement, Oid relid)
 void
 rebuild_finish(const Node *statement)
 {
-	List *relids = IsA(statement, TruncateStmt) ? NIL : target_tables(statement);
+	List *relids = IsA(statement, TruncateStmt) ? NIL : subject_tables(statement);
 	ListCell *cell;
 
 	/* A statement for many tables has committed since it began. */
@@ -187,7 +187,7 @@ invalid_indexes_note(const Node *statement)
 
 	if (!is_truncate && !IsA(statement, ClusterStmt) && !IsA(statement, AlterTableStmt))
 		return NIL;
-	relids = target_tables(statement);
+	relids = subject_tables(statement);
 	if (is_truncate)
 		relids = with_truncate_cascade(relids, (const TruncateStmt *) statement);
 

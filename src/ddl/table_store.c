@@ -38,12 +38,12 @@
 #include "subtransaction.h"
 
 /* A table on its way to new leaves. */
-typedef struct Move
+typedef struct Pending
 {
 	Oid relid;
 	Layout layout;
 	Tuplestorestate *rows;
-} Move;
+} Pending;
 
 /* The copy must outlive the table's TOAST data and its missing values. */
 static void
@@ -193,50 +193,50 @@ set_up(Oid relid, Layout *layout)
 }
 
 void
-table_place(Oid relid, Layout layout, Tuplestorestate *rows)
+table_store(Oid relid, Layout layout, Tuplestorestate *rows)
 {
 	List *family = table_family(relid);
 	int count = list_length(family);
-	Move *moves = palloc0(count * sizeof(Move));
+	Pending *tables = palloc0(count * sizeof(Pending));
 	bool was_chained = dist_table(relid) && OidIsValid(dist_table(relid)->parent);
 
-	moves[0] = (Move){relid, layout, rows};
+	tables[0] = (Pending){relid, layout, rows};
 	for (int i = 1; i < count; i++)
 	{
-		moves[i].relid = list_nth_oid(family, i);
-		moves[i].layout = layout_of(dist_table(moves[i].relid));
-		moves[i].layout.zone = layout.zone;
+		tables[i].relid = list_nth_oid(family, i);
+		tables[i].layout = layout_of(dist_table(tables[i].relid));
+		tables[i].layout.zone = layout.zone;
 	}
 
 	for (int i = 0; i < count; i++)
-		lock_exclusively(moves[i].relid);
+		lock_exclusively(tables[i].relid);
 	CommandCounterIncrement();
 	for (int i = 0; i < count; i++)
 	{
-		const DistTable *table = dist_table(moves[i].relid);
+		const DistTable *table = dist_table(tables[i].relid);
 
-		if (moves[i].rows)
+		if (tables[i].rows)
 			continue;
 
 		/* Written unchanged, for older snapshots to stumble on; see storage/placed_anew.c. */
 		if (table)
 			layout_origin_write(table->id, layout_origin(table->id));
-		moves[i].rows = spool_rows(moves[i].relid);
+		tables[i].rows = spool_rows(tables[i].relid);
 	}
 	for (int i = 0; i < count; i++)
-		empty_out(moves[i].relid);
+		empty_out(tables[i].relid);
 	for (int i = 0; i < count; i++)
-		set_up(moves[i].relid, &moves[i].layout);
+		set_up(tables[i].relid, &tables[i].layout);
 	if (was_chained)
 		directories_drop_unused();
 
 	for (int i = 0; i < count; i++)
 	{
-		Relation rel = table_open(moves[i].relid, NoLock);
+		Relation rel = table_open(tables[i].relid, NoLock);
 
-		insert_rows(rel, moves[i].rows);
+		insert_rows(rel, tables[i].rows);
 		table_close(rel, NoLock);
-		global_indexes_reconcile(moves[i].relid);
+		global_indexes_reconcile(tables[i].relid);
 	}
 }
 
@@ -276,26 +276,26 @@ table_unchain(Oid relid)
 	ereport(NOTICE, errmsg("table \"%s\" is now colocated by hash", get_rel_name(relid)));
 	layout.parent = InvalidOid;
 	layout.parent_key = NIL;
-	table_place(relid, layout, NULL);
+	table_store(relid, layout, NULL);
 }
 
 static bool
-place_moved_table(void *arg)
+store_pending(void *arg)
 {
-	const Move *move = arg;
+	const Pending *table = arg;
 
-	table_place(move->relid, move->layout, NULL);
+	table_store(table->relid, table->layout, NULL);
 	return true;
 }
 
 /* The parent's primary key only begins with the column, so its rows may repeat a value. */
 void
-place_by_inferred_chain(Oid relid, Layout layout)
+table_store_by_inferred_chain(Oid relid, Layout layout)
 {
 	ErrorData *error;
 
 	writes_finish();
-	error = subtransaction_run(place_moved_table, &(Move){relid, layout});
+	error = subtransaction_run(store_pending, &(Pending){relid, layout});
 	if (error == NULL)
 		return;
 	if (error->sqlerrcode != ERRCODE_UNIQUE_VIOLATION)
@@ -304,7 +304,7 @@ place_by_inferred_chain(Oid relid, Layout layout)
 			errdetail("Rows of \"%s\" share a value of that column.", get_rel_name(layout.parent)));
 	layout.parent = InvalidOid;
 	layout.parent_key = NIL;
-	table_place(relid, layout, NULL);
+	table_store(relid, layout, NULL);
 }
 
 void

@@ -15,10 +15,10 @@
  * Stores a table and its descendants afresh.  "rows" are the table's own if
  * its leaves no longer have them, and otherwise NULL.
  */
-extern void table_place(Oid relid, Layout layout, Tuplestorestate *rows);
+extern void table_store(Oid relid, Layout layout, Tuplestorestate *rows);
 
 /* The same, but it colocates the table by hash if the parent's rows do not allow the chain. */
-extern void place_by_inferred_chain(Oid relid, Layout layout);
+extern void table_store_by_inferred_chain(Oid relid, Layout layout);
 
 /* Colocates a chained table by the hash of its key, and says so. */
 extern void table_unchain(Oid relid);

@@ -1,5 +1,5 @@
 /*
- * retire.c
+ * renew_drop.c
  *	  Takes outdated shared objects out of a node, and spares its local ones.
  *
  * Nothing is dropped by cascade.  What depends on an object is dropped one by one, so
@@ -20,7 +20,7 @@
 #include "catalog/catalog_cache.h"
 #include "ddl/build.h"
 #include "ddl/renew_tables.h"
-#include "ddl/retire.h"
+#include "ddl/renew_drop.h"
 #include "schema/objects.h"
 #include "schema/privileges.h"
 #include "storage/leaf.h"
@@ -37,7 +37,7 @@ typedef struct SetAside
 static List *set_aside;
 
 void
-retire_begin(void)
+renew_drop_begin(void)
 {
 	set_aside = NIL;
 }
@@ -125,7 +125,7 @@ can_be_made_again(const ObjectAddress *object)
 }
 
 static void
-put_aside(const ObjectAddress *object, const ObjectAddress *retired)
+put_aside(const ObjectAddress *object, const ObjectAddress *outdated)
 {
 	SetAside *aside = palloc(sizeof(SetAside));
 
@@ -133,7 +133,7 @@ put_aside(const ObjectAddress *object, const ObjectAddress *retired)
 	if (!can_be_made_again(object))
 		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 				errmsg("its local %s depends on %s, which has been changed or dropped",
-					   aside->description, getObjectDescription(retired, false)),
+					   aside->description, getObjectDescription(outdated, false)),
 				errhint("On that node, remove the dependency, or drop the local object."));
 	aside->definition = definition_of(object);
 	set_aside = lcons(aside, set_aside);
@@ -168,7 +168,7 @@ goes_with_another(const ObjectAddress *object)
 }
 
 void
-retire(const ObjectAddress *object)
+drop_outdated(const ObjectAddress *object)
 {
 	List *doomed = object_is_there(object) ? with_dependents(object) : NIL;
 	ListCell *cell;
@@ -234,7 +234,7 @@ drop_role(void *role)
 }
 
 bool
-retire_if_unused(const ObjectAddress *whole)
+drop_if_unused(const ObjectAddress *whole)
 {
 	ListCell *cell;
 
@@ -249,16 +249,16 @@ retire_if_unused(const ObjectAddress *whole)
 		if (is_local(lfirst(cell)) ||
 			(object_relkind(lfirst(cell)) == RELKIND_RELATION && !goes_with_another(lfirst(cell))))
 			return false;
-	retire(whole);
+	drop_outdated(whole);
 	return true;
 }
 
 void
-retire_or_make_local(const ObjectAddress *whole)
+drop_or_make_local(const ObjectAddress *whole)
 {
 	bool is_role = whole->classId == AuthIdRelationId;
 
-	if (retire_if_unused(whole))
+	if (drop_if_unused(whole))
 		return;
 	mark_local(whole);
 	CommandCounterIncrement();

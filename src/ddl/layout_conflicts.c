@@ -1,9 +1,9 @@
 /*
- * layout_yield.c
+ * layout_conflicts.c
  *	  Gets a key or a chain that colocate chose out of the way of DDL.
  *
  * The application does not know of them, and changes its tables as it would on one
- * server.  The rows are placed anew before the statement runs, while all columns can
+ * server.  The rows are stored anew before the statement runs, while all columns can
  * still be read.  Under colocate.default_zone, a key that the user named gives way too.
  */
 #include "postgres.h"
@@ -25,7 +25,7 @@
 
 #include "compat.h"
 #include "ddl/distribute.h"
-#include "ddl/layout_yield.h"
+#include "ddl/layout_conflicts.h"
 #include "ddl/table_checks.h"
 #include "ddl/table_store.h"
 #include "ddl/targets.h"
@@ -72,14 +72,14 @@ key_is_in_the_way(const Threat *threat)
 }
 
 static bool
-must_yield(const Threat *threat)
+has_conflict(const Threat *threat)
 {
 	return (threat->unchained != NIL || threat->loses_primary_key) &&
 		   (key_is_in_the_way(threat) || chains_in_the_way(threat) != NIL);
 }
 
 static void
-yield_to(const Threat *threat)
+resolve(const Threat *threat)
 {
 	ListCell *cell;
 
@@ -237,18 +237,18 @@ threat_of_alter(const AlterTableStmt *statement, Oid relid)
 }
 
 static void
-yield_to_alter(AlterTableStmt *statement)
+resolve_for_alter(AlterTableStmt *statement)
 {
 	Threat threat = threat_of_alter(statement, RangeVarGetRelid(statement->relation, NoLock, true));
 
-	if (!must_yield(&threat))
+	if (!has_conflict(&threat))
 		return;
 
 	/* The lookup checks the user's rights.  The table may have changed while we waited. */
 	catalog_write_begin("ALTER TABLE");
 	threat = threat_of_alter(statement, AlterTableLookupRelation(statement, AccessExclusiveLock));
-	if (must_yield(&threat))
-		yield_to(&threat);
+	if (has_conflict(&threat))
+		resolve(&threat);
 }
 
 /* DROP ... CASCADE, which takes a column with its type, its collation or what generates it */
@@ -284,7 +284,7 @@ check_right_to_drop(const DropStmt *statement)
 
 /* "statement" is NULL if the user's right to drop them is known. */
 static void
-yield_to_cascade(List *dropped, const DropStmt *statement)
+resolve_for_cascade(List *dropped, const DropStmt *statement)
 {
 	ListCell *cell;
 
@@ -297,17 +297,17 @@ yield_to_cascade(List *dropped, const DropStmt *statement)
 		const TableRow *row = lfirst(cell);
 		Threat threat = row->is_directory ? (Threat){0} : threat_of_drop(row->relid, dropped);
 
-		if (!must_yield(&threat))
+		if (!has_conflict(&threat))
 			continue;
 		catalog_write_begin("DROP");
 		if (statement != NULL)
 			check_right_to_drop(statement);
-		yield_to(&threat);
+		resolve(&threat);
 	}
 }
 
 static void
-yield_to_drop(DropStmt *statement)
+resolve_for_drop(DropStmt *statement)
 {
 	ObjectType type = statement->removeType;
 
@@ -315,7 +315,7 @@ yield_to_drop(DropStmt *statement)
 		(type == OBJECT_TYPE || type == OBJECT_DOMAIN || type == OBJECT_COLLATION ||
 		 type == OBJECT_SCHEMA || type == OBJECT_EXTENSION || type == OBJECT_FUNCTION ||
 		 type == OBJECT_ROUTINE || type == OBJECT_OPERATOR))
-		yield_to_cascade(statement_targets((Node *) statement)->objects, statement);
+		resolve_for_cascade(statement_targets((Node *) statement)->objects, statement);
 }
 
 static List *
@@ -335,7 +335,7 @@ objects_owned_by(Oid role)
 }
 
 static void
-yield_to_drop_owned(const DropOwnedStmt *statement)
+resolve_for_drop_owned(const DropOwnedStmt *statement)
 {
 	List *dropped = NIL;
 	ListCell *cell;
@@ -347,16 +347,16 @@ yield_to_drop_owned(const DropOwnedStmt *statement)
 			return;
 		dropped = list_concat(dropped, objects_owned_by(lfirst_oid(cell)));
 	}
-	yield_to_cascade(dropped, NULL);
+	resolve_for_cascade(dropped, NULL);
 }
 
 void
-layouts_yield_to(Node *statement)
+resolve_layout_conflicts(Node *statement)
 {
 	if (IsA(statement, AlterTableStmt))
-		yield_to_alter((AlterTableStmt *) statement);
+		resolve_for_alter((AlterTableStmt *) statement);
 	else if (IsA(statement, DropStmt))
-		yield_to_drop((DropStmt *) statement);
+		resolve_for_drop((DropStmt *) statement);
 	else if (IsA(statement, DropOwnedStmt))
-		yield_to_drop_owned((DropOwnedStmt *) statement);
+		resolve_for_drop_owned((DropOwnedStmt *) statement);
 }

@@ -1,5 +1,5 @@
 /*
- * amend.c
+ * renew_alter.c
  *	  Changes an object in place to what a definition says.
  *
  * That is worth doing where rows may depend on the object.  What is wanted is read from
@@ -23,10 +23,10 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "ddl/amend.h"
+#include "ddl/renew_alter.h"
 #include "ddl/renew_tables.h"
 #include "ddl/replay.h"
-#include "ddl/retire.h"
+#include "ddl/renew_drop.h"
 #include "schema/catalog_write.h"
 #include "schema/objects.h"
 #include "schema/privileges.h"
@@ -34,13 +34,13 @@
 
 #define DROPPED_COLUMN_PREFIX "........pg.dropped."
 
-typedef struct Amendment
+typedef struct Alteration
 {
 	const ObjectAddress *whole;
 	const Definition *definition;
 	Kinship kinship;
 	List *labels_by_age;
-} Amendment;
+} Alteration;
 
 static const char *
 first_sql(const Definition *definition)
@@ -107,7 +107,7 @@ rename_column(const ObjectAddress *whole, AttrNumber attnum, const char *name)
 }
 
 void
-amend_column_names(const ObjectAddress *whole, const Definition *definition)
+alter_column_names(const ObjectAddress *whole, const Definition *definition)
 {
 	Oid relid = columns_relation(whole);
 	ListCell *cell;
@@ -139,9 +139,9 @@ storage_of(Oid relid)
 }
 
 static void
-add_column(const Amendment *amendment, ColumnDef *column)
+add_column(const Alteration *alteration, ColumnDef *column)
 {
-	Oid relid = columns_relation(amendment->whole);
+	Oid relid = columns_relation(alteration->whole);
 	AlterTableStmt *statement = makeNode(AlterTableStmt);
 	AlterTableCmd *command = makeNode(AlterTableCmd);
 
@@ -149,16 +149,16 @@ add_column(const Amendment *amendment, ColumnDef *column)
 	command->def = (Node *) column;
 	statement->relation =
 		makeRangeVar(get_namespace_name(get_rel_namespace(relid)), get_rel_name(relid), -1);
-	statement->objtype = amendment->whole->classId == TypeRelationId ? OBJECT_TYPE : OBJECT_TABLE;
+	statement->objtype = alteration->whole->classId == TypeRelationId ? OBJECT_TYPE : OBJECT_TABLE;
 	statement->cmds = list_make1(command);
-	build_tree((Node *) statement, first_sql(amendment->definition), amendment->definition);
+	build_tree((Node *) statement, first_sql(alteration->definition), alteration->definition);
 }
 
 /* Fails if a column has to be filled, since rewriting a shell does nothing for its leaves. */
 static bool
-amend_columns(const Amendment *amendment, List *columns)
+alter_columns(const Alteration *alteration, List *columns)
 {
-	const ObjectAddress *whole = amendment->whole;
+	const ObjectAddress *whole = alteration->whole;
 	Oid relid = columns_relation(whole);
 	Oid storage = storage_of(relid);
 	ListCell *cell;
@@ -171,7 +171,7 @@ amend_columns(const Amendment *amendment, List *columns)
 		const char *name;
 
 		if (get_attname(relid, attnum, true) == NULL)
-			add_column(amendment, column);
+			add_column(alteration, column);
 		name = get_attname(relid, attnum, false);
 		if (unwanted && get_attnum(relid, name) != InvalidAttrNumber)
 			build_sql(psprintf("ALTER %s DROP %s %s", object_reference(whole),
@@ -243,16 +243,16 @@ rename_label(Oid type, const char *from, const char *to)
 }
 
 static bool
-amend_enum(const Amendment *amendment, List *wanted)
+alter_enum(const Alteration *alteration, List *wanted)
 {
-	Oid type = amendment->whole->objectId;
-	List *old = castNode(CreateEnumStmt, first_statement(bare_definition(amendment->whole)))->vals;
-	List *names = follow_labels(old, wanted, amendment->kinship);
+	Oid type = alteration->whole->objectId;
+	List *old = castNode(CreateEnumStmt, first_statement(bare_definition(alteration->whole)))->vals;
+	List *names = follow_labels(old, wanted, alteration->kinship);
 	const char *previous = NULL;
 	ListCell *cell;
 
 	if (list_length(names) != list_length(old) ||
-		(amendment->kinship != KIN_OTHER && !are_oldest(names, amendment->labels_by_age)))
+		(alteration->kinship != KIN_OTHER && !are_oldest(names, alteration->labels_by_age)))
 		return false;
 	if (!equal(names, old))
 		renew_tables_relabeled(type);
@@ -286,7 +286,7 @@ amend_enum(const Amendment *amendment, List *wanted)
 /* Other kinds */
 
 static void
-amend_domain(const Amendment *amendment, const CreateDomainStmt *wanted)
+alter_domain(const Alteration *alteration, const CreateDomainStmt *wanted)
 {
 	AlterDomainStmt *statement = makeNode(AlterDomainStmt);
 	bool not_null = false;
@@ -302,13 +302,13 @@ amend_domain(const Amendment *amendment, const CreateDomainStmt *wanted)
 		if (constraint->contype == CONSTR_DEFAULT)
 			statement->def = constraint->raw_expr;
 	}
-	build_tree((Node *) statement, first_sql(amendment->definition), amendment->definition);
+	build_tree((Node *) statement, first_sql(alteration->definition), alteration->definition);
 
 	/* Where NOT NULL is a part, it is never in the statement. */
-	if (creation_hash(bare_definition(amendment->whole)) != creation_hash(amendment->definition))
-		build_sql(psprintf("ALTER DOMAIN %s %s NOT NULL", object_identity(amendment->whole),
+	if (creation_hash(bare_definition(alteration->whole)) != creation_hash(alteration->definition))
+		build_sql(psprintf("ALTER DOMAIN %s %s NOT NULL", object_identity(alteration->whole),
 						   not_null ? "SET" : "DROP"),
-				  amendment->definition);
+				  alteration->definition);
 }
 
 static bool
@@ -320,7 +320,7 @@ create_part(void *definition)
 
 /* PostgreSQL declines to check a domain that is used inside other types, or by some functions. */
 void
-amend_add_domain_constraint(const Definition *definition)
+alter_domain_add_constraint(const Definition *definition)
 {
 	ErrorData *error = subtransaction_run(create_part, unconstify(Definition *, definition));
 
@@ -337,7 +337,7 @@ amend_add_domain_constraint(const Definition *definition)
 
 /* Its tables may hold this node's own rows, so a failure is not left to DROP EXTENSION. */
 static void
-amend_extension(const Definition *definition)
+alter_extension(const Definition *definition)
 {
 	ListCell *cell;
 
@@ -363,39 +363,39 @@ amend_extension(const Definition *definition)
 }
 
 static bool
-amend_first_statement(const Amendment *amendment)
+alter_first_statement(const Alteration *alteration)
 {
-	Node *statement = first_statement(amendment->definition);
-	const ObjectAddress *whole = amendment->whole;
+	Node *statement = first_statement(alteration->definition);
+	const ObjectAddress *whole = alteration->whole;
 	char type_kind = whole->classId == TypeRelationId ? get_typtype(whole->objectId) : '\0';
 
 	if (IsA(statement, CreateStmt) ||
 		(IsA(statement, CompositeTypeStmt) && type_kind == TYPTYPE_COMPOSITE))
-		return amendment->kinship != KIN_OTHER &&
-			   amend_columns(amendment, wanted_columns(statement));
+		return alteration->kinship != KIN_OTHER &&
+			   alter_columns(alteration, wanted_columns(statement));
 	if (IsA(statement, CreateEnumStmt) && type_kind == TYPTYPE_ENUM)
-		return amend_enum(amendment, ((CreateEnumStmt *) statement)->vals);
+		return alter_enum(alteration, ((CreateEnumStmt *) statement)->vals);
 	if (IsA(statement, CreateDomainStmt) && type_kind == TYPTYPE_DOMAIN)
-		amend_domain(amendment, (CreateDomainStmt *) statement);
+		alter_domain(alteration, (CreateDomainStmt *) statement);
 	else if (IsA(statement, CreateExtensionStmt))
-		amend_extension(amendment->definition);
+		alter_extension(alteration->definition);
 	else if (IsA(statement, CreateFunctionStmt) || IsA(statement, ViewStmt) ||
 			 (IsA(statement, DefineStmt) && ((DefineStmt *) statement)->replace))
-		build_sql(first_sql(amendment->definition), amendment->definition);
+		build_sql(first_sql(alteration->definition), alteration->definition);
 	return true;
 }
 
 static bool
-amend(void *arg)
+alter_whole(void *arg)
 {
-	const Amendment *amendment = arg;
-	const Definition *definition = amendment->definition;
+	const Alteration *alteration = arg;
+	const Definition *definition = alteration->definition;
 	const Definition *own;
 	ListCell *cell;
 
-	if (!amend_first_statement(amendment))
+	if (!alter_first_statement(alteration))
 		return false;
-	own = bare_definition(amendment->whole);
+	own = bare_definition(alteration->whole);
 	for_each_from (cell, definition->steps, 1)
 	{
 		const Step *step = lfirst(cell);
@@ -403,18 +403,18 @@ amend(void *arg)
 		if (step->stage == STAGE_CREATE && !has_step(own, step))
 			build_sql(step->sql, definition);
 	}
-	return creation_hash(bare_definition(amendment->whole)) == creation_hash(definition);
+	return creation_hash(bare_definition(alteration->whole)) == creation_hash(definition);
 }
 
 bool
-amend_creation(const ObjectAddress *whole, const Definition *definition, Kinship kinship,
+alter_to_match(const ObjectAddress *whole, const Definition *definition, Kinship kinship,
 			   List *labels_by_age)
 {
-	Amendment amendment = {whole, definition, kinship, labels_by_age};
+	Alteration alteration = {whole, definition, kinship, labels_by_age};
 
 	if (whole->classId == ExtensionRelationId && kinship != KIN_OTHER)
-		return amend(&amendment);
-	return attempt(amend, &amendment);
+		return alter_whole(&alteration);
+	return attempt(alter_whole, &alteration);
 }
 
 /* Attributes */
@@ -479,7 +479,7 @@ clear_comments(const ObjectAddress *whole)
 }
 
 void
-amend_attributes(Build *build, const ObjectAddress *whole, const Definition *definition)
+alter_attributes(Build *build, const ObjectAddress *whole, const Definition *definition)
 {
 	const Definition *own = bare_definition(whole);
 	bool is_role = whole->classId == AuthIdRelationId;
