@@ -15,8 +15,8 @@
 #include "compute/init.h"
 #include "ddl/init.h"
 #include "executor/executor_hooks.h"
-#include "executor/own_hooks.h"
 #include "grammar/grammar.h"
+#include "hooks.h"
 #include "http/listener.h"
 #include "maintenance/maintenance.h"
 #include "monitor/init.h"
@@ -41,8 +41,6 @@ _PG_init(void)
 				errmsg("colocate must be loaded when the server starts"),
 				errhint("Add colocate to shared_preload_libraries and restart the server."));
 
-	/* The order matters: of two hooks, the later one is called first. */
-	own_hooks_begin();
 	xact_init();
 	catalog_init();
 	transaction_init();
@@ -62,7 +60,7 @@ _PG_init(void)
 	monitor_init();
 	listener_init();
 	grammar_init();
-	own_hooks_end();
+	hooks_install();
 
 	MarkGUCPrefixReserved("colocate");
 }

@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "storage/ipc.h"
 
 #include "shared_area.h"
 
@@ -14,14 +13,9 @@
 static const SharedArea *areas[MAX_AREAS];
 static int area_count;
 
-static shmem_request_hook_type previous_request;
-static shmem_startup_hook_type previous_startup;
-
-static void
-request_areas(void)
+void
+shared_areas_request(void)
 {
-	if (previous_request != NULL)
-		previous_request();
 	for (int i = 0; i < area_count; i++)
 	{
 		RequestAddinShmemSpace(areas[i]->size());
@@ -29,11 +23,9 @@ request_areas(void)
 	}
 }
 
-static void
-attach_areas(void)
+void
+shared_areas_attach(void)
 {
-	if (previous_startup != NULL)
-		previous_startup();
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
 	for (int i = 0; i < area_count; i++)
 		areas[i]->attach(areas[i]->name, &GetNamedLWLockTranche(areas[i]->name)->lock);
@@ -45,12 +37,5 @@ shared_area_register(const SharedArea *area)
 {
 	if (area_count == MAX_AREAS)
 		elog(ERROR, "too many areas of shared memory");
-	if (area_count == 0)
-	{
-		previous_request = shmem_request_hook;
-		shmem_request_hook = request_areas;
-		previous_startup = shmem_startup_hook;
-		shmem_startup_hook = attach_areas;
-	}
 	areas[area_count++] = area;
 }

@@ -20,4 +20,8 @@ typedef struct SharedArea
 /* Called at load time, with a static description. */
 extern void shared_area_register(const SharedArea *area);
 
+/* For hooks.c. */
+extern void shared_areas_request(void);
+extern void shared_areas_attach(void);
+
 #endif

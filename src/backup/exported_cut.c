@@ -12,10 +12,8 @@
 #include <unistd.h>
 
 #include "access/xact.h"
-#include "catalog/objectaccess.h"
 #include "storage/fd.h"
 #include "storage/proc.h"
-#include "tcop/utility.h"
 #include "utils/fmgroids.h"
 
 #include "backup/exported_cut.h"
@@ -27,9 +25,6 @@
 
 #define TRANSACTION_NAME_LENGTH 17
 #define PATH_FORMAT "pg_snapshots/%s.colocate"
-
-static object_access_hook_type next_object_access_hook;
-static ProcessUtility_hook_type next_utility_hook;
 
 /* Empty unless this transaction has exported its cut. */
 static char own_path[MAXPGPATH];
@@ -87,27 +82,21 @@ import_cut(const char *identifier)
 				errdetail("The transaction that exported it has ended."));
 }
 
-static void
-object_accessed(ObjectAccessType access, Oid classid, Oid objid, int subid, void *arg)
+void
+exported_cut_watch_function(Oid function)
 {
-	if (next_object_access_hook)
-		next_object_access_hook(access, classid, objid, subid, arg);
-	if (access == OAT_FUNCTION_EXECUTE && objid == F_PG_EXPORT_SNAPSHOT && !own_path[0] &&
-		!is_link_backend() && catalog_ready())
+	if (function == F_PG_EXPORT_SNAPSHOT && !own_path[0] && !is_link_backend() && catalog_ready())
 		export_cut();
 }
 
-static void
-process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
-				ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *environment,
-				DestReceiver *destination, QueryCompletion *completion)
+void
+exported_cut_utility(UtilityCall *call)
 {
-	const VariableSetStmt *set = (VariableSetStmt *) statement->utilityStmt;
+	const VariableSetStmt *set = (VariableSetStmt *) call->statement->utilityStmt;
 	bool imports = IsA(set, VariableSetStmt) && set->kind == VAR_SET_MULTI &&
 				   strcmp(set->name, "TRANSACTION SNAPSHOT") == 0;
 
-	(next_utility_hook ? next_utility_hook : standard_ProcessUtility)(
-		statement, text, read_only_tree, context, params, environment, destination, completion);
+	utility_call_continue(call);
 	if (imports && catalog_ready())
 		import_cut(strVal(&linitial_node(A_Const, set->args)->val));
 }
@@ -119,13 +108,4 @@ exported_cut_remove(void)
 		ereport(WARNING, errcode_for_file_access(),
 				errmsg("could not remove file \"%s\": %m", own_path));
 	own_path[0] = '\0';
-}
-
-void
-exported_cut_init(void)
-{
-	next_object_access_hook = object_access_hook;
-	object_access_hook = object_accessed;
-	next_utility_hook = ProcessUtility_hook;
-	ProcessUtility_hook = process_utility;
 }

@@ -5,9 +5,13 @@
 #ifndef COLOCATE_EXPORTED_CUT_H
 #define COLOCATE_EXPORTED_CUT_H
 
-extern void exported_cut_init(void);
+#include "utility_call.h"
 
 /* Removes the file of the cut that this transaction has exported, if any. */
 extern void exported_cut_remove(void);
+
+/* For hooks.c. */
+extern void exported_cut_utility(UtilityCall *call);
+extern void exported_cut_watch_function(Oid function);
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * restore.c
- *	  The hook that lets the statements of a dump work in a cluster.
+ *	  Lets the statements of a dump work in a cluster.
  *
  * pg_dump knows nothing of nodes or chains.  A few of its statements would be
  * refused, or do harm, if they were taken as a user's.
@@ -23,17 +23,14 @@
 #include "ddl/publications.h"
 #include "ddl/restoring.h"
 #include "ddl/table_layout.h"
-#include "ddl/utility_call.h"
 #include "schema/ddl_lock.h"
 
 #define DEFAULT_ZONE_SETTING "colocate.default_zone"
 
-static ProcessUtility_hook_type next_utility_hook;
-
 static void
 run_next(void *call)
 {
-	utility_call_run(call, next_utility_hook);
+	utility_call_continue(call);
 }
 
 static bool
@@ -131,34 +128,23 @@ run_dumped(UtilityCall *call)
 		run_next(call);
 }
 
-static void
-process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
-				ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *environment,
-				DestReceiver *destination, QueryCompletion *completion)
+void
+restore_utility(UtilityCall *call)
 {
-	UtilityCall call = {statement, text,		read_only_tree, context,
-						params,	   environment, destination,	completion};
-	Node *node = statement->utilityStmt;
-	bool is_dumped = context == PROCESS_UTILITY_TOPLEVEL && session_is_restoring() &&
+	Node *node = call->statement->utilityStmt;
+	bool is_dumped = call->context == PROCESS_UTILITY_TOPLEVEL && session_is_restoring() &&
 					 !IsA(node, TransactionStmt) && !serving_link();
 
 	if (is_our_label(node))
 		run_label((SecLabelStmt *) node);
 	else if (is_dumped && catalog_ready())
-		run_dumped(&call);
+		run_dumped(call);
 	else
-		run_next(&call);
+		run_next(call);
 
 	if (drops_extension(node))
 		labels_outdate();
 	if (is_dumped && IsA(node, CreateExtensionStmt) &&
 		strcmp(((CreateExtensionStmt *) node)->extname, EXTENSION_NAME) == 0)
 		ignore_stored_default_zone();
-}
-
-void
-restore_init(void)
-{
-	next_utility_hook = ProcessUtility_hook;
-	ProcessUtility_hook = process_utility;
 }

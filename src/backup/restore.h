@@ -5,6 +5,9 @@
 #ifndef COLOCATE_RESTORE_H
 #define COLOCATE_RESTORE_H
 
-extern void restore_init(void);
+#include "utility_call.h"
+
+/* For hooks.c. */
+extern void restore_utility(UtilityCall *call);
 
 #endif

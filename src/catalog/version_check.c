@@ -15,7 +15,6 @@
 #include "access/xact.h"
 #include "catalog/pg_extension.h"
 #include "storage/fd.h"
-#include "tcop/utility.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
@@ -26,8 +25,6 @@
 #include "catalog/version_check.h"
 
 char *library_version;
-
-static ProcessUtility_hook_type next_utility_hook;
 
 /* NULL without the extension. */
 static char *
@@ -105,17 +102,14 @@ report_version_mismatch(int elevel)
 				errhint("Install the build of colocate that this database was last used with."));
 }
 
-static void
-process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
-				ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *environment,
-				DestReceiver *destination, QueryCompletion *completion)
+void
+version_check_utility(UtilityCall *call)
 {
-	const AlterExtensionStmt *alter = (AlterExtensionStmt *) statement->utilityStmt;
+	const AlterExtensionStmt *alter = (AlterExtensionStmt *) call->statement->utilityStmt;
 	bool updates = IsA(alter, AlterExtensionStmt) && strcmp(alter->extname, EXTENSION_NAME) == 0;
 	bool matched = updates && extension_has_library_version();
 
-	(next_utility_hook ? next_utility_hook : standard_ProcessUtility)(
-		statement, text, read_only_tree, context, params, environment, destination, completion);
+	utility_call_continue(call);
 	if (!updates)
 		return;
 
@@ -157,6 +151,4 @@ version_check_init(void)
 							   &library_version, version_at_start(), PGC_INTERNAL,
 							   GUC_REPORT | GUC_NOT_IN_SAMPLE | GUC_DISALLOW_IN_FILE, NULL, NULL,
 							   NULL);
-	next_utility_hook = ProcessUtility_hook;
-	ProcessUtility_hook = process_utility;
 }

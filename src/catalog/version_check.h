@@ -5,6 +5,8 @@
 #ifndef COLOCATE_VERSION_CHECK_H
 #define COLOCATE_VERSION_CHECK_H
 
+#include "utility_call.h"
+
 /* Shows the library's version.  Every release reports it at login, where other nodes look first. */
 #define VERSION_SETTING "colocate.version"
 
@@ -19,5 +21,8 @@ extern bool extension_has_library_version(void);
 extern bool versions_match(void);
 
 extern void report_version_mismatch(int elevel);
+
+/* For hooks.c. */
+extern void version_check_utility(UtilityCall *call);
 
 #endif

@@ -44,8 +44,6 @@ typedef struct Output
 	MemoryContext row_context;
 } Output;
 
-static ProcessUtility_hook_type next_process_utility;
-
 static const Job *running;
 static NodeSet known_reachable; /* for a job that runs alongside others */
 
@@ -456,23 +454,13 @@ suits_job(const Node *statement)
 	}
 }
 
-static void
-process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
-				ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *environment,
-				DestReceiver *dest, QueryCompletion *completion)
-{
-	if (running != NULL && !suits_job(statement->utilityStmt))
-		ereport(
-			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("cannot run %s in colocated compute", CreateCommandName(statement->utilityStmt)),
-			errhint("Run the statement in the session itself."));
-	(next_process_utility ? next_process_utility : standard_ProcessUtility)(
-		statement, text, read_only_tree, context, params, environment, dest, completion);
-}
-
 void
-job_init(void)
+job_utility(UtilityCall *call)
 {
-	next_process_utility = ProcessUtility_hook;
-	ProcessUtility_hook = process_utility;
+	if (running != NULL && !suits_job(call->statement->utilityStmt))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot run %s in colocated compute",
+					   CreateCommandName(call->statement->utilityStmt)),
+				errhint("Run the statement in the session itself."));
+	utility_call_continue(call);
 }

@@ -9,6 +9,7 @@
 #include "nodes/primnodes.h"
 
 #include "catalog/node_set.h"
+#include "utility_call.h"
 
 typedef struct Job
 {
@@ -32,8 +33,6 @@ typedef struct Job
 /* Takes one value for each of the job's columns. */
 typedef void (*RowSink)(const Job *job, const Datum *values, const bool *nulls, void *arg);
 
-extern void job_init(void);
-
 extern void job_write(StringInfo out, const Job *job);
 extern Job *job_read(StringInfo in);
 
@@ -45,5 +44,8 @@ extern void job_run(const Job *job, RowSink sink, void *arg, void (*finish)(void
 
 /* Whether this backend is inside job_run(). */
 extern bool job_is_running(void);
+
+/* For hooks.c. */
+extern void job_utility(UtilityCall *call);
 
 #endif

@@ -26,9 +26,6 @@ typedef struct Value
 	NullableDatum datum;
 } Value;
 
-static needs_fmgr_hook_type next_needs_fmgr;
-static fmgr_hook_type next_fmgr;
-
 /* From the hook to the call that follows it. */
 static PGFunction displaced;
 static Route route;
@@ -107,30 +104,18 @@ can_send_call(const FmgrInfo *function)
 		   ActiveSnapshotSet() && function->fn_expr != NULL && IsA(function->fn_expr, FuncExpr);
 }
 
-static void
-function_event(FmgrHookEventType event, FmgrInfo *function, Datum *private)
+void
+routed_call_divert(FmgrInfo *function)
 {
-	if (next_fmgr)
-		next_fmgr(event, function, private);
-	if (event == FHET_START && can_send_call(function) && route_find(function->fn_oid, &route) &&
-		route_applies())
+	if (can_send_call(function) && route_find(function->fn_oid, &route) && route_applies())
 	{
 		displaced = function->fn_addr;
 		function->fn_addr = call_routed;
 	}
 }
 
-static bool
-needs_fmgr(Oid function)
+bool
+function_is_routed(Oid function)
 {
-	return (next_needs_fmgr && next_needs_fmgr(function)) || route_find(function, NULL);
-}
-
-void
-routed_call_init(void)
-{
-	next_needs_fmgr = needs_fmgr_hook;
-	needs_fmgr_hook = needs_fmgr;
-	next_fmgr = fmgr_hook;
-	fmgr_hook = function_event;
+	return route_find(function, NULL);
 }

@@ -5,6 +5,10 @@
 #ifndef COLOCATE_ROUTED_CALL_H
 #define COLOCATE_ROUTED_CALL_H
 
-extern void routed_call_init(void);
+#include "fmgr.h"
+
+/* For hooks.c. */
+extern bool function_is_routed(Oid function);
+extern void routed_call_divert(FmgrInfo *function);
 
 #endif

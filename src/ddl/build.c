@@ -11,7 +11,6 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "catalog/objectaccess.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_database.h"
 #include "catalog/pg_extension.h"
@@ -33,8 +32,6 @@
 #include "schema/objects.h"
 #include "schema/privileges.h"
 
-static object_access_hook_type next_object_access_hook;
-
 /* The owner of the object being built, or InvalidOid. */
 static Oid code_owner;
 
@@ -54,22 +51,19 @@ become(Oid role, int restrictions)
 	SetUserIdAndSecContext(role, security_context | restrictions);
 }
 
-static void
-guard_function_call(ObjectAccessType access, Oid classid, Oid objid, int subid, void *arg)
+void
+build_guard_function(Oid function)
 {
-	if (next_object_access_hook)
-		next_object_access_hook(access, classid, objid, subid, arg);
-	if (access != OAT_FUNCTION_EXECUTE || !building() || GetUserId() != BOOTSTRAP_SUPERUSERID ||
-		superuser_arg(code_owner))
+	if (!building() || GetUserId() != BOOTSTRAP_SUPERUSERID || superuser_arg(code_owner))
 		return;
-	if (objid < FirstNormalObjectId && func_volatile(objid) == PROVOLATILE_IMMUTABLE)
+	if (function < FirstNormalObjectId && func_volatile(function) == PROVOLATILE_IMMUTABLE)
 		return;
 
 	become(code_owner, SECURITY_RESTRICTED_OPERATION);
 
 	/* The executor's own check came too early. */
-	if (function_aclcheck(objid, code_owner, ACL_EXECUTE) != ACLCHECK_OK)
-		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, get_func_name(objid));
+	if (function_aclcheck(function, code_owner, ACL_EXECUTE) != ACLCHECK_OK)
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, get_func_name(function));
 }
 
 static void
@@ -282,6 +276,4 @@ void
 build_init(void)
 {
 	request_register(REQUEST_BUILD_OBJECTS, serve_build);
-	next_object_access_hook = object_access_hook;
-	object_access_hook = guard_function_call;
 }

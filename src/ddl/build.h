@@ -49,4 +49,7 @@ extern bool yields_its_name(const ObjectAddress *object);
 /* Whether this backend is running a definition. */
 extern bool building(void);
 
+/* For hooks.c. */
+extern void build_guard_function(Oid function);
+
 #endif

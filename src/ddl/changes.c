@@ -14,7 +14,6 @@
 #include "ddl/local_keys.h"
 #include "schema/objects.h"
 
-static object_access_hook_type next_object_access_hook;
 static Changes *recording;
 
 Changes *
@@ -58,18 +57,14 @@ record(ObjectAccessType access, const ObjectAddress *object)
 	MemoryContextSwitchTo(caller);
 }
 
-static void
-object_accessed(ObjectAccessType access, Oid classid, Oid objid, int subid, void *arg)
+void
+changes_object_access(ObjectAccessType access, Oid classid, Oid objid, int subid)
 {
 	/* A default is reported by its column. */
 	ObjectAddress object = {classid == AttrDefaultRelationId && subid != 0 ? RelationRelationId
 																		   : classid,
 							objid, subid};
 
-	if (next_object_access_hook)
-		next_object_access_hook(access, classid, objid, subid, arg);
-	if (access == OAT_NAMESPACE_SEARCH || access == OAT_FUNCTION_EXECUTE)
-		return;
 	if (access == OAT_POST_CREATE)
 		local_keys_watch(&object);
 	if (recording)
@@ -89,11 +84,4 @@ changes_new_sequences(const Changes *changes)
 			object_equal(object_whole(lfirst(cell)), lfirst(cell)))
 			sequences = lappend(sequences, lfirst(cell));
 	return sequences;
-}
-
-void
-changes_init(void)
-{
-	next_object_access_hook = object_access_hook;
-	object_access_hook = object_accessed;
 }

@@ -18,7 +18,6 @@
 #include "commands/defrem.h"
 #include "commands/extension.h"
 #include "miscadmin.h"
-#include "tcop/utility.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -27,10 +26,7 @@
 #include "ddl/member_names.h"
 #include "ddl/membership_probe.h"
 #include "ddl/server_objects.h"
-#include "ddl/utility_call.h"
 #include "schema/objects.h"
-
-static ProcessUtility_hook_type next_utility_hook;
 
 static void
 check_database(Oid database, const char *name)
@@ -58,7 +54,7 @@ rename_database(const UtilityCall *call, const char *name)
 
 	if (OidIsValid(database) && owns_database(database, GetUserId()))
 		check_database(database, name);
-	utility_call_run(call, next_utility_hook);
+	utility_call_continue(call);
 
 	/* The name may have changed hands while the statement waited. */
 	CommandCounterIncrement();
@@ -219,14 +215,10 @@ check_grantee(const char *role, List *databases)
 	}
 }
 
-static void
-process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
-				ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *environment,
-				DestReceiver *destination, QueryCompletion *completion)
+void
+member_names_utility(UtilityCall *call)
 {
-	UtilityCall call = {statement, text,		read_only_tree, context,
-						params,	   environment, destination,	completion};
-	Node *node = statement->utilityStmt;
+	Node *node = call->statement->utilityStmt;
 	const RenameStmt *rename = IsA(node, RenameStmt) ? (RenameStmt *) node : NULL;
 	ServerChange *change;
 	ListCell *cell;
@@ -234,7 +226,7 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 	/* PostgreSQL is about to refuse any of them. */
 	if (XactReadOnly)
 	{
-		utility_call_run(&call, next_utility_hook);
+		utility_call_continue(call);
 		return;
 	}
 
@@ -256,15 +248,8 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 
 	change = server_change_note(node);
 	if (rename && rename->renameType == OBJECT_DATABASE)
-		rename_database(&call, rename->subname);
+		rename_database(call, rename->subname);
 	else
-		utility_call_run(&call, next_utility_hook);
+		utility_call_continue(call);
 	server_change_check(change);
-}
-
-void
-member_names_init(void)
-{
-	next_utility_hook = ProcessUtility_hook;
-	ProcessUtility_hook = process_utility;
 }

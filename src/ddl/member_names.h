@@ -5,6 +5,9 @@
 #ifndef COLOCATE_MEMBER_NAMES_H
 #define COLOCATE_MEMBER_NAMES_H
 
-extern void member_names_init(void);
+#include "utility_call.h"
+
+/* For hooks.c. */
+extern void member_names_utility(UtilityCall *call);
 
 #endif

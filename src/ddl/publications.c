@@ -19,14 +19,12 @@
 #include "access/xact.h"
 #include "catalog/pg_publication.h"
 #include "storage/lmgr.h"
-#include "tcop/utility.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
 #include "ddl/publications.h"
-#include "ddl/utility_call.h"
 #include "remote/request.h"
 #include "storage/leaf.h"
 
@@ -34,8 +32,6 @@
 #define LOCK_FOR_TABLE ShareLock
 
 #define OWN_TABLES_DETAIL "Those hold the cluster's secret, or only this node's share of its rows."
-
-static ProcessUtility_hook_type next_utility_hook;
 
 /* The user is at another node, which may have a publication of that name too. */
 static char *
@@ -163,24 +159,20 @@ runs_own_script(const Node *node)
 		   strcmp(((AlterExtensionStmt *) node)->extname, EXTENSION_NAME) == 0;
 }
 
-static void
-process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
-				ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *environment,
-				DestReceiver *destination, QueryCompletion *completion)
+void
+publications_utility(UtilityCall *call)
 {
-	UtilityCall call = {statement, text,		read_only_tree, context,
-						params,	   environment, destination,	completion};
-	bool widens = widens_publication(statement->utilityStmt);
+	bool widens = widens_publication(call->statement->utilityStmt);
 
 	/* CASCADE may install this extension with any other. */
-	bool makes_or_moves = IsA(statement->utilityStmt, CreateExtensionStmt) ||
-						  IsA(statement->utilityStmt, AlterObjectSchemaStmt);
+	bool makes_or_moves = IsA(call->statement->utilityStmt, CreateExtensionStmt) ||
+						  IsA(call->statement->utilityStmt, AlterObjectSchemaStmt);
 
 	/* Beforehand, or the script's first UPDATE would fail in words that tell nothing. */
-	if (runs_own_script(statement->utilityStmt) && !XactReadOnly)
+	if (runs_own_script(call->statement->utilityStmt) && !XactReadOnly)
 		publications_check();
 
-	utility_call_run(&call, next_utility_hook);
+	utility_call_continue(call);
 
 	if (widens)
 	{
@@ -195,11 +187,4 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 		if (catalog_ready())
 			publications_check();
 	}
-}
-
-void
-publications_init(void)
-{
-	next_utility_hook = ProcessUtility_hook;
-	ProcessUtility_hook = process_utility;
 }

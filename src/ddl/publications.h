@@ -5,7 +5,7 @@
 #ifndef COLOCATE_PUBLICATIONS_H
 #define COLOCATE_PUBLICATIONS_H
 
-extern void publications_init(void);
+#include "utility_call.h"
 
 /*
  * Fails if a publication on this node covers a table of ours, and keeps any
@@ -13,5 +13,8 @@ extern void publications_init(void);
  * or moving one to another schema.
  */
 extern void publications_check(void);
+
+/* For hooks.c. */
+extern void publications_utility(UtilityCall *call);
 
 #endif

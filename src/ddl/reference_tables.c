@@ -42,8 +42,6 @@ static const struct
  */
 #define WITHOUT_TRIGGERS "SET LOCAL session_replication_role = replica; "
 
-static ExecutorFinish_hook_type next_executor_finish;
-
 /* The statement gives one value on one node. */
 static char *
 value_on(int node, RequestEffect effect, const char *sql, const char *argument)
@@ -156,23 +154,15 @@ reference_tables_follow(const Node *statement)
 			follow_named(lfirst(cell));
 }
 
-static void
-executor_finish(QueryDesc *query)
+void
+reference_tables_after_finish(QueryDesc *query)
 {
 	ListCell *cell;
 
-	(next_executor_finish != NULL ? next_executor_finish : standard_ExecutorFinish)(query);
 	foreach (cell, query->estate->es_opened_result_relations)
 	{
 		Relation table = ((ResultRelInfo *) lfirst(cell))->ri_RelationDesc;
 
 		follow_write(RelationGetRelid(table), RelationGetRelationName(table));
 	}
-}
-
-void
-reference_tables_init(void)
-{
-	next_executor_finish = ExecutorFinish_hook;
-	ExecutorFinish_hook = executor_finish;
 }

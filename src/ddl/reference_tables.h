@@ -6,15 +6,17 @@
 #define COLOCATE_REFERENCE_TABLES_H
 
 #include "catalog/objectaddress.h"
+#include "executor/execdesc.h"
 
 #include "catalog/node_set.h"
-
-extern void reference_tables_init(void);
 
 /* Gives the nodes this one's rows, if the object is an extension with such tables. */
 extern void reference_tables_copy(const ObjectAddress *object, NodeSet nodes);
 
 /* Call it after a utility statement, which may have written one past the executor. */
 extern void reference_tables_follow(const Node *statement);
+
+/* For hooks.c. */
+extern void reference_tables_after_finish(QueryDesc *query);
 
 #endif

@@ -41,7 +41,6 @@
 #include "schema/objects.h"
 #include "storage/shell_toast.h"
 
-static ExecutorCheckPerms_hook_type next_check_permissions_hook;
 static bool carried;
 
 bool
@@ -55,13 +54,10 @@ running_carried(void)
  * it may not do so with a query, PostgreSQL scans the shell, which is empty
  * here.  No other caller asks without wanting an error.
  */
-static bool
-check_permissions(CHECK_PERMISSIONS_PARAMETERS, bool raise_error)
+bool
+replay_permits_query(bool raise_error)
 {
-	if (carried && !raise_error)
-		return false;
-	return next_check_permissions_hook == NULL ||
-		   next_check_permissions_hook(CHECK_PERMISSIONS_ARGUMENTS, raise_error);
+	return !carried || raise_error;
 }
 
 /* Nodes may call their databases by different names. */
@@ -340,6 +336,4 @@ void
 replay_init(void)
 {
 	request_register(REQUEST_REPLAY_DDL, serve_replay);
-	next_check_permissions_hook = ExecutorCheckPerms_hook;
-	ExecutorCheckPerms_hook = check_permissions;
 }

@@ -32,4 +32,7 @@ extern void run_carried(PlannedStmt *statement, const char *sql);
 /* Whether this backend is inside run_carried(). */
 extern bool running_carried(void);
 
+/* For hooks.c. */
+extern bool replay_permits_query(bool raise_error);
+
 #endif

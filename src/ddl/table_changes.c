@@ -30,9 +30,6 @@
 #include "storage/leaf.h"
 #include "storage/leaf_upkeep.h"
 
-static object_access_hook_type next_object_access_hook;
-static ExecutorCheckPerms_hook_type next_check_perms_hook;
-
 /* In TopTransactionContext. */
 static List *changes;
 
@@ -129,11 +126,9 @@ refuse_inheritance(Oid relid)
 				errhint("Make it local with colocate.undistribute()."));
 }
 
-static void
-watch_objects(ObjectAccessType access, Oid classid, Oid objid, int subid, void *arg)
+void
+table_changes_object_access(ObjectAccessType access, Oid classid, Oid objid, int subid, void *arg)
 {
-	if (next_object_access_hook)
-		next_object_access_hook(access, classid, objid, subid, arg);
 	if (classid == NamespaceRelationId && access == OAT_DROP && catalog_ready() &&
 		!schema_is_hidden(objid))
 		leaf_schemas_drop(objid);
@@ -182,15 +177,14 @@ refuse_if_half_altered(Oid relid)
 					"Use it after that statement, not from an event trigger or function within it."));
 }
 
-static bool
-watch_queries(CHECK_PERMISSIONS_PARAMETERS, bool report)
+void
+table_changes_check_query(List *range_table)
 {
 	ListCell *cell;
 
 	foreach (cell, changes == NIL ? NIL : range_table)
 		if (relation_is_shell(((RangeTblEntry *) lfirst(cell))->relid))
 			refuse_if_half_altered(((RangeTblEntry *) lfirst(cell))->relid);
-	return !next_check_perms_hook || next_check_perms_hook(CHECK_PERMISSIONS_ARGUMENTS, report);
 }
 
 int
@@ -219,13 +213,4 @@ table_changes_abort(SubTransactionId id)
 {
 	while (changes != NIL && ((TableChange *) llast(changes))->subtransaction >= id)
 		changes = list_delete_last(changes);
-}
-
-void
-table_changes_init(void)
-{
-	next_object_access_hook = object_access_hook;
-	object_access_hook = watch_objects;
-	next_check_perms_hook = ExecutorCheckPerms_hook;
-	ExecutorCheckPerms_hook = watch_queries;
 }

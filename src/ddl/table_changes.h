@@ -6,6 +6,7 @@
 #define COLOCATE_TABLE_CHANGES_H
 
 #include "access/attnum.h"
+#include "catalog/objectaccess.h"
 #include "nodes/pg_list.h"
 
 typedef enum ChangeKind
@@ -26,8 +27,6 @@ typedef struct TableChange
 	SubTransactionId subtransaction;
 } TableChange;
 
-extern void table_changes_init(void);
-
 /* Marks the start of a statement. */
 extern int table_changes_mark(void);
 
@@ -36,5 +35,10 @@ extern List *table_changes_take(int mark);
 
 extern void table_changes_abort(SubTransactionId id);
 extern void table_changes_reset(void);
+
+/* For hooks.c. */
+extern void table_changes_object_access(ObjectAccessType access, Oid classid, Oid objid, int subid,
+										void *arg);
+extern void table_changes_check_query(List *range_table);
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * utility.c
- *	  The hook that carries utility statements to the other nodes.
+ *	  Carries utility statements to the other nodes.
  *
  * A statement runs here first, which checks the user's rights and the true
  * rows.  Only then, and only if it concerned shared objects, do the other
@@ -12,7 +12,6 @@
 #include "access/xlog.h"
 #include "catalog/namespace.h"
 #include "commands/extension.h"
-#include "tcop/utility.h"
 
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
@@ -30,7 +29,6 @@
 #include "ddl/table_lock.h"
 #include "ddl/targets.h"
 #include "ddl/utility.h"
-#include "ddl/utility_call.h"
 #include "schema/ddl_lock.h"
 #include "schema/objects.h"
 #include "sequence/sequence.h"
@@ -56,8 +54,6 @@ static const char *const lock_mode_names[] = {
 	[AccessExclusiveLock] = "ACCESS EXCLUSIVE",
 };
 
-static ProcessUtility_hook_type next_utility_hook;
-
 /* While CREATE SCHEMA runs: its tables, which are distributed once they have their indexes. */
 static List **schema_tables;
 
@@ -65,7 +61,7 @@ static void
 run_stock(const UtilityCall *call)
 {
 	shell_toast_prepare(call->statement->utilityStmt);
-	utility_call_run(call, next_utility_hook);
+	utility_call_continue(call);
 }
 
 static void
@@ -360,37 +356,34 @@ is_inside_statement(const UtilityCall *call)
 		   !(IsA(node, GrantStmt) && ((GrantStmt *) node)->targtype == ACL_TARGET_OBJECT);
 }
 
-static void
-process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
-				ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *environment,
-				DestReceiver *destination, QueryCompletion *completion)
+void
+ddl_utility(UtilityCall *call)
 {
-	UtilityCall call = {statement, text,		read_only_tree, context,
-						params,	   environment, destination,	completion};
+	PlannedStmt *statement = call->statement;
 	Targets *targets;
 
 	/* Transaction control may come in a failed transaction, which cannot read the catalog. */
 	if (IsA(statement->utilityStmt, TransactionStmt) || building() || !catalog_ready())
 	{
-		run_stock(&call);
+		run_stock(call);
 		return;
 	}
 	statement = dialect_adapt(statement);
-	call.statement = redirect_utility_calls(statement);
+	call->statement = redirect_utility_calls(statement);
 
-	if (is_inside_statement(&call))
+	if (is_inside_statement(call))
 	{
-		run_on_this_node(&call);
+		run_on_this_node(call);
 		return;
 	}
 
-	if (concurrent_index_run(statement->utilityStmt, text, context))
+	if (concurrent_index_run(statement->utilityStmt, call->text, call->context))
 		return;
 	targets = statement_targets(statement->utilityStmt);
 	if (targets->carriage == CARRY_NOTHING)
 	{
 		lock_tables_ahead(statement->utilityStmt, targets->objects);
-		run_on_this_node(&call);
+		run_on_this_node(call);
 	}
 	else if (serving_link())
 	{
@@ -398,20 +391,12 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 					errmsg("cannot change a shared object while working for another node"),
 					errhint("Run the statement in the session itself."));
-		run_on_this_node(&call);
+		run_on_this_node(call);
 	}
 	else if (targets->carriage != CARRY_LOCK)
-		run_and_carry(&call, targets);
+		run_and_carry(call, targets);
 	else if (concerns_cluster(targets) && !RecoveryInProgress())
-		lock_everywhere(&call, only_shared(targets->objects));
+		lock_everywhere(call, only_shared(targets->objects));
 	else
-		run_on_this_node(&call);
-}
-
-void
-utility_init(void)
-{
-
-	next_utility_hook = ProcessUtility_hook;
-	ProcessUtility_hook = process_utility;
+		run_on_this_node(call);
 }

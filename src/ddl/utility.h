@@ -5,6 +5,9 @@
 #ifndef COLOCATE_UTILITY_H
 #define COLOCATE_UTILITY_H
 
-extern void utility_init(void);
+#include "utility_call.h"
+
+/* For hooks.c. */
+extern void ddl_utility(UtilityCall *call);
 
 #endif

@@ -8,15 +8,12 @@
 
 #include "commands/defrem.h"
 #include "commands/explain.h"
-#include "tcop/utility.h"
 
 #include "compat.h"
 #include "executor/exchange.h"
 #include "executor/explain_exchange.h"
 #include "executor/explain_mapping.h"
 #include "remote/request.h"
-
-static ProcessUtility_hook_type next_utility_hook;
 
 /* The number for the next fragment, or 0 if no mapping is asked for. */
 static int next_fragment;
@@ -126,29 +123,20 @@ take_option(PlannedStmt **statement)
 	return wanted;
 }
 
-static void
-process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
-				ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *environment,
-				DestReceiver *destination, QueryCompletion *completion)
+void
+explain_mapping_utility(UtilityCall *call)
 {
 	int outer = next_fragment;
 
-	next_fragment = IsA(statement->utilityStmt, ExplainStmt) && take_option(&statement) ? 1 : 0;
+	next_fragment =
+		IsA(call->statement->utilityStmt, ExplainStmt) && take_option(&call->statement) ? 1 : 0;
 	PG_TRY();
 	{
-		(next_utility_hook ? next_utility_hook : standard_ProcessUtility)(
-			statement, text, read_only_tree, context, params, environment, destination, completion);
+		utility_call_continue(call);
 	}
 	PG_FINALLY();
 	{
 		next_fragment = outer;
 	}
 	PG_END_TRY();
-}
-
-void
-explain_mapping_init(void)
-{
-	next_utility_hook = ProcessUtility_hook;
-	ProcessUtility_hook = process_utility;
 }

@@ -6,12 +6,14 @@
 #define COLOCATE_EXPLAIN_MAPPING_H
 
 #include "executor/exchange.h"
+#include "utility_call.h"
 
 struct ExplainState;
 
-extern void explain_mapping_init(void);
-
 /* Does nothing unless the EXPLAIN that is running has the option. */
 extern void explain_mapping(ExchangeState *exchange, struct ExplainState *es);
+
+/* For hooks.c. */
+extern void explain_mapping_utility(UtilityCall *call);
 
 #endif

@@ -10,7 +10,6 @@
 
 #include "libpq/libpq.h"
 #include "tcop/tcopprot.h"
-#include "tcop/utility.h"
 
 #include "grammar/command_tag.h"
 #include "grammar/syntax.h"
@@ -19,7 +18,6 @@
 #define MESSAGE_ERROR 'E'
 #define MESSAGE_READY 'Z'
 
-static ProcessUtility_hook_type next_utility_hook;
 static const PQcommMethods *usual_methods;
 static PQcommMethods tagging_methods;
 static const char *pending_tag;
@@ -34,16 +32,14 @@ put_message(char type, const char *body, size_t length)
 	return usual_methods->putmessage(type, body, length);
 }
 
-static void
-process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
-				ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *environment,
-				DestReceiver *destination, QueryCompletion *completion)
+void
+command_tag_utility(UtilityCall *call)
 {
-	const char *tag =
-		context == PROCESS_UTILITY_TOPLEVEL ? zone_statement_tag(statement->utilityStmt) : NULL;
+	const char *tag = call->context == PROCESS_UTILITY_TOPLEVEL
+						  ? zone_statement_tag(call->statement->utilityStmt)
+						  : NULL;
 
-	(next_utility_hook ? next_utility_hook : standard_ProcessUtility)(
-		statement, text, read_only_tree, context, params, environment, destination, completion);
+	utility_call_continue(call);
 
 	if (tag && whereToSendOutput == DestRemote && PqCommMethods != &tagging_methods)
 	{
@@ -53,11 +49,4 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 		tagging_methods.putmessage = put_message;
 		PqCommMethods = &tagging_methods;
 	}
-}
-
-void
-command_tag_init(void)
-{
-	next_utility_hook = ProcessUtility_hook;
-	ProcessUtility_hook = process_utility;
 }

@@ -5,6 +5,9 @@
 #ifndef COLOCATE_COMMAND_TAG_H
 #define COLOCATE_COMMAND_TAG_H
 
-extern void command_tag_init(void);
+#include "utility_call.h"
+
+/* For hooks.c. */
+extern void command_tag_utility(UtilityCall *call);
 
 #endif

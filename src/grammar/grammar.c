@@ -16,7 +16,6 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
-#include "grammar/command_tag.h"
 #include "grammar/grammar.h"
 #include "grammar/redirect.h"
 #include "grammar/syntax.h"
@@ -310,7 +309,6 @@ grammar_init(void)
 	if (!grammar_enabled)
 		return;
 
-	command_tag_init();
 	obstacle = redirect_parser(parse_query);
 	if (obstacle != NULL)
 		ereport(LOG, errmsg("colocate cannot extend the grammar of this server"),

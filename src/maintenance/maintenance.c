@@ -53,8 +53,6 @@ typedef struct Work
 	bool own_transactions;
 } Work;
 
-static ProcessUtility_hook_type next_utility_hook;
-
 static bool
 option_is_on(const VacuumStmt *stmt, const char *name)
 {
@@ -260,27 +258,25 @@ divide_work(Work *work, PlannedStmt *plan, bool top_level)
 	return plan;
 }
 
-static void
-maintenance_utility(PlannedStmt *plan, const char *query, bool read_only_tree,
-					ProcessUtilityContext context, ParamListInfo params,
-					QueryEnvironment *environment, DestReceiver *dest, QueryCompletion *completion)
+void
+maintenance_utility(UtilityCall *call)
 {
-	ProcessUtility_hook_type next = next_utility_hook ? next_utility_hook : standard_ProcessUtility;
 	MemoryContext caller = CurrentMemoryContext;
-	Node *stmt = plan->utilityStmt;
+	Node *stmt = call->statement->utilityStmt;
 	Work work = {0};
 
 	if (!IsA(stmt, VacuumStmt))
 	{
-		next(plan, query, read_only_tree, context, params, environment, dest, completion);
+		utility_call_continue(call);
 		size_restore_after(stmt);
 		return;
 	}
 
 	/* A statement that may commit is at top level, where memory is the portal's. */
 	if (catalog_ready())
-		plan = divide_work(&work, plan, context == PROCESS_UTILITY_TOPLEVEL);
-	next(plan, query, read_only_tree, context, params, environment, dest, completion);
+		call->statement =
+			divide_work(&work, call->statement, call->context == PROCESS_UTILITY_TOPLEVEL);
+	utility_call_continue(call);
 
 	MemoryContextSwitchTo(caller);
 	if (work.targets != NIL)
@@ -290,12 +286,8 @@ maintenance_utility(PlannedStmt *plan, const char *query, bool read_only_tree,
 void
 maintenance_init(void)
 {
-	next_utility_hook = ProcessUtility_hook;
-	ProcessUtility_hook = maintenance_utility;
-
 	maintenance_lock_init();
 	vacuum_leaves_init();
 	stats_init();
-	size_init();
 	auto_analyze_init();
 }

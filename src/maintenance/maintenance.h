@@ -5,6 +5,11 @@
 #ifndef COLOCATE_MAINTENANCE_H
 #define COLOCATE_MAINTENANCE_H
 
+#include "utility_call.h"
+
 extern void maintenance_init(void);
+
+/* For hooks.c. */
+extern void maintenance_utility(UtilityCall *call);
 
 #endif

@@ -79,9 +79,6 @@ typedef struct Estimate
 	int height;	   /* of an index */
 } Estimate;
 
-static get_relation_info_hook_type next_relation_info_hook;
-static object_access_hook_type next_object_access_hook;
-
 static HTAB *estimates;
 static uint64 generation = 1;
 
@@ -145,12 +142,9 @@ save_measurement(const Measurement *measurement)
 	table_close(measurements, RowExclusiveLock);
 }
 
-static void
-forget_dropped_shell(ObjectAccessType access, Oid classid, Oid objid, int subid, void *arg)
+void
+size_object_access(ObjectAccessType access, Oid classid, Oid objid, int subid)
 {
-	if (next_object_access_hook)
-		next_object_access_hook(access, classid, objid, subid, arg);
-
 	if (access == OAT_DROP && classid == RelationRelationId && subid == 0 && catalog_ready() &&
 		relation_is_shell(objid))
 	{
@@ -460,8 +454,8 @@ clamp_pages(double pages)
 	return (BlockNumber) Min(pages, PG_INT32_MAX);
 }
 
-static void
-supply_sizes(PlannerInfo *root, Oid relid, bool inhparent, RelOptInfo *rel)
+void
+size_supply(Oid relid, bool inhparent, RelOptInfo *rel)
 {
 	const DistTable *table = inhparent ? NULL : dist_table(relid);
 
@@ -485,9 +479,6 @@ supply_sizes(PlannerInfo *root, Oid relid, bool inhparent, RelOptInfo *rel)
 			info->tree_height = index->height;
 		}
 	}
-
-	if (next_relation_info_hook)
-		next_relation_info_hook(root, relid, inhparent, rel);
 }
 
 static void
@@ -632,13 +623,4 @@ changes_since_analysis(const DistTable *table, bool *analyzed)
 
 	*analyzed = last.changes >= 0;
 	return *analyzed && changes >= last.changes ? changes - last.changes : changes;
-}
-
-void
-size_init(void)
-{
-	next_relation_info_hook = get_relation_info_hook;
-	get_relation_info_hook = supply_sizes;
-	next_object_access_hook = object_access_hook;
-	object_access_hook = forget_dropped_shell;
 }

@@ -5,6 +5,9 @@
 #ifndef COLOCATE_STATS_SIZE_H
 #define COLOCATE_STATS_SIZE_H
 
+#include "catalog/objectaccess.h"
+#include "nodes/pathnodes.h"
+
 #include "catalog/catalog_cache.h"
 
 typedef struct RelationSize
@@ -19,8 +22,6 @@ typedef struct IndexSize
 	Oid oid;
 	RelationSize size;
 } IndexSize;
-
-extern void size_init(void);
 
 /* What the planner is told. */
 extern RelationSize size_estimate(const DistTable *table);
@@ -40,5 +41,9 @@ extern void size_restore_after(Node *stmt);
 
 /* The rows changed in this node's primaries since the last analysis, if it knows of one. */
 extern int64 changes_since_analysis(const DistTable *table, bool *analyzed);
+
+/* For hooks.c. */
+extern void size_object_access(ObjectAccessType access, Oid classid, Oid objid, int subid);
+extern void size_supply(Oid relid, bool inhparent, RelOptInfo *rel);
 
 #endif

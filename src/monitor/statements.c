@@ -53,7 +53,6 @@ typedef struct SharedTotals
 static SharedTotals *totals;
 static HTAB *entries;
 static LWLock *entries_lock;
-static ExecutorEnd_hook_type previous_end;
 
 /* Profiles name tables by id, and ids start anew when the extension is created again. */
 static uint64
@@ -219,8 +218,8 @@ record(const QueryDesc *query, List *exchanges)
 }
 
 /* A client may close a portal in a failed subtransaction, where no catalog can be read. */
-static void
-end_statement(QueryDesc *query)
+void
+statements_before_end(QueryDesc *query)
 {
 	if (track_exchanges && IsTransactionState() &&
 		(query->estate->es_top_eflags & EXEC_FLAG_EXPLAIN_ONLY) == 0)
@@ -234,10 +233,6 @@ end_statement(QueryDesc *query)
 			record(query, exchanges);
 		MemoryContextSwitchTo(caller);
 	}
-	if (previous_end != NULL)
-		previous_end(query);
-	else
-		standard_ExecutorEnd(query);
 }
 
 static void
@@ -334,6 +329,4 @@ statements_init(void)
 	shared_area_register(&area);
 	answer_all_nodes(REQUEST_READ_STATEMENTS, serve_read);
 	answer_all_nodes(REQUEST_RESET_STATEMENTS, serve_reset);
-	previous_end = ExecutorEnd_hook;
-	ExecutorEnd_hook = end_statement;
 }

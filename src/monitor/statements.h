@@ -6,6 +6,7 @@
 #define COLOCATE_STATEMENTS_H
 
 #include "datatype/timestamp.h"
+#include "executor/execdesc.h"
 
 #include "monitor/plan_profile.h"
 #include "storage/traffic.h"
@@ -41,5 +42,8 @@ extern void statements_reset(void);
 
 /* Of all that this server has coordinated since it started.  No reset or eviction lowers them. */
 extern ExchangeCounts statements_totals(void);
+
+/* For hooks.c. */
+extern void statements_before_end(QueryDesc *query);
 
 #endif

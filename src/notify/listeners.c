@@ -67,8 +67,6 @@ static Turn *turns;
 /* This backend owes a delivery, even if its turn has been forfeited. */
 static bool has_turn;
 
-static emit_log_hook_type next_emit_log_hook;
-
 /* Both need the lock, and keep to this database. */
 #define foreach_listener(listener)                                                                 \
 	for (Listener *listener = listeners; listener < listeners + MaxBackends; listener++)           \
@@ -177,8 +175,8 @@ listeners_end(Miss miss)
 }
 
 /* PostgreSQL blames an administrator for every SIGTERM. */
-static void
-explain_ending(ErrorData *error)
+void
+listeners_explain_ending(ErrorData *error)
 {
 	static const char *const reasons[] = {
 		[MISS_UNFINISHED] = "A transaction that notifies was lost or held up while it was "
@@ -202,8 +200,6 @@ explain_ending(ErrorData *error)
 			error->hint = pstrdup("Connect again, run LISTEN, and then read what has changed.");
 		}
 	}
-	if (next_emit_log_hook != NULL)
-		next_emit_log_hook(error);
 }
 
 /* Turns */
@@ -397,6 +393,4 @@ listeners_init(void)
 	static const SharedArea area = {"colocate listeners", area_size, attach_area};
 
 	shared_area_register(&area);
-	next_emit_log_hook = emit_log_hook;
-	emit_log_hook = explain_ending;
 }

@@ -64,4 +64,7 @@ extern void turn_end(bool settled);
 /* Waits for the transactions of this node's sessions that have a turn now. */
 extern void turns_await_own(void);
 
+/* For hooks.c. */
+extern void listeners_explain_ending(ErrorData *error);
+
 #endif

@@ -44,7 +44,6 @@ typedef enum Action
 	ACTION_LIST_CHANNELS
 } Action;
 
-static ProcessUtility_hook_type next_process_utility;
 static void (*next_request_end)(void);
 
 /* The transaction is committing, and its notifications have been dealt with. */
@@ -284,12 +283,10 @@ handle_action(StringInfo body, StringInfo reply)
  * A NOTIFY goes down the chain of hooks, which may count or audit it, and is then taken back
  * from PostgreSQL.  That takes back all that is pending, so it is done only if nothing else is.
  */
-static void
-process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
-				ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *environment,
-				DestReceiver *dest, QueryCompletion *completion)
+void
+notify_utility(UtilityCall *call)
 {
-	const Node *node = statement->utilityStmt;
+	const Node *node = call->statement->utilityStmt;
 	NodeTag tag = nodeTag(node); /* a procedure's COMMIT may free the statement */
 
 	if ((tag == T_ListenStmt && pass_to_session(true, ((ListenStmt *) node)->conditionname)) ||
@@ -305,8 +302,7 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 	if (tag == T_AlterExtensionStmt)
 		updates_extension |= strcmp(((AlterExtensionStmt *) node)->extname, EXTENSION_NAME) == 0;
 
-	(next_process_utility ? next_process_utility : standard_ProcessUtility)(
-		statement, text, read_only_tree, context, params, environment, dest, completion);
+	utility_call_continue(call);
 
 	if (tag == T_NotifyStmt && catalog_ready())
 	{
@@ -383,6 +379,4 @@ notify_init(void)
 	next_request_end = request_end_hook;
 	request_end_hook = end_request;
 	link_notification_hook = receive_from_link;
-	next_process_utility = ProcessUtility_hook;
-	ProcessUtility_hook = process_utility;
 }

@@ -6,6 +6,7 @@
 #define COLOCATE_NOTIFY_H
 
 #include "transaction/commit.h"
+#include "utility_call.h"
 
 extern void notify_init(void);
 
@@ -19,5 +20,8 @@ extern void notify_stop_collecting(void);
  * id here.  Raises no error.
  */
 extern void notify_conclude(CommitOutcome outcome);
+
+/* For hooks.c. */
+extern void notify_utility(UtilityCall *call);
 
 #endif

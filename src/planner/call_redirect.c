@@ -16,7 +16,6 @@
 #include "catalog/pg_proc.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
-#include "optimizer/planner.h"
 #include "utils/builtins.h"
 #include "utils/syscache.h"
 
@@ -29,9 +28,6 @@
 
 static const Redirection *redirections[MAX_REDIRECTIONS];
 static int nredirections;
-
-static planner_hook_type next_planner_hook;
-static needs_fmgr_hook_type next_needs_fmgr_hook;
 
 /* The planner fills in default arguments only after our hook.  NIL if there are none to fill in. */
 static List *
@@ -95,12 +91,12 @@ redirect_calls(Node *node, void *context)
 	return redirection != NULL ? redirection->replace(node) : node;
 }
 
-static PlannedStmt *
-plan_query(Query *query, const char *text, int options, ParamListInfo params)
+Query *
+call_redirect_query(Query *query)
 {
 	if (catalog_ready() && has_redirected_call((Node *) query, NULL))
 		query = (Query *) redirect_calls((Node *) query, NULL);
-	return (next_planner_hook ? next_planner_hook : standard_planner)(query, text, options, params);
+	return query;
 }
 
 static bool
@@ -151,15 +147,13 @@ source_is_interposed(HeapTuple function)
  * The planner would inline an SQL function after our hook, and the JIT compiler the
  * stock code of an interposed one.  Neither does if a hook wants to see the calls.
  */
-static bool
-prevents_inlining(Oid function)
+bool
+call_redirect_prevents_inlining(Oid function)
 {
 	HeapTuple tuple;
 	Oid language;
 	bool prevent;
 
-	if (next_needs_fmgr_hook && next_needs_fmgr_hook(function))
-		return true;
 	tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
 	if (!HeapTupleIsValid(tuple))
 		return false;
@@ -178,13 +172,4 @@ redirection_register(const Redirection *redirection)
 {
 	Assert(nredirections < MAX_REDIRECTIONS);
 	redirections[nredirections++] = redirection;
-}
-
-void
-call_redirect_init(void)
-{
-	next_planner_hook = planner_hook;
-	planner_hook = plan_query;
-	next_needs_fmgr_hook = needs_fmgr_hook;
-	needs_fmgr_hook = prevents_inlining;
 }

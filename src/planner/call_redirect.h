@@ -5,6 +5,7 @@
 #ifndef COLOCATE_CALL_REDIRECT_H
 #define COLOCATE_CALL_REDIRECT_H
 
+#include "nodes/parsenodes.h"
 #include "nodes/primnodes.h"
 
 typedef struct StockFunction
@@ -25,13 +26,15 @@ typedef struct Redirection
 	Node *(*replace)(Node *node);
 } Redirection;
 
-extern void call_redirect_init(void);
-
 /* Called at load time. */
 extern void redirection_register(const Redirection *redirection);
 
 /* A tree walker and a tree mutator, for expressions that do not pass the planner's hook. */
 extern bool has_redirected_call(Node *node, void *context);
 extern Node *redirect_calls(Node *node, void *context);
+
+/* For hooks.c. */
+extern Query *call_redirect_query(Query *query);
+extern bool call_redirect_prevents_inlining(Oid function);
 
 #endif

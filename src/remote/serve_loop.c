@@ -12,7 +12,6 @@
 #include "access/xlog.h"
 #include "libpq/libpq.h"
 #include "miscadmin.h"
-#include "parser/analyze.h"
 #include "pgstat.h"
 #include "postmaster/interrupt.h"
 #include "tcop/pquery.h"
@@ -57,8 +56,6 @@ static const char *const link_settings[][2] = {
 	{"tcp_user_timeout", NULL},
 	{"transaction_timeout", "0"},
 };
-
-static post_parse_analyze_hook_type next_post_parse_analyze;
 
 static void
 send_message(StringInfo message)
@@ -185,14 +182,12 @@ become_link(void)
 	serve_forever();
 }
 
-static void
-link_post_parse_analyze(ParseState *pstate, Query *query, JumbleState *jumble)
+void
+serve_if_link(const Query *query)
 {
 	if (query->utilityStmt != NULL && IsA(query->utilityStmt, VariableShowStmt) &&
 		strcmp(((VariableShowStmt *) query->utilityStmt)->name, LINK_VARIABLE) == 0)
 		become_link();
-	if (next_post_parse_analyze != NULL)
-		next_post_parse_analyze(pstate, query, jumble);
 }
 
 static void
@@ -203,8 +198,6 @@ handle_sync(StringInfo body, StringInfo reply)
 void
 serve_init(void)
 {
-	next_post_parse_analyze = post_parse_analyze_hook;
-	post_parse_analyze_hook = link_post_parse_analyze;
 	request_register_special(REQUEST_SYNC, handle_sync, HANDLER_CONTROL);
 	settings_init();
 }

@@ -65,7 +65,6 @@ SlotClass own_slot_class = SLOT_ORDINARY;
 static Slots *slots;
 static LWLock *slots_lock;
 
-static ClientAuthentication_hook_type next_authentication_hook;
 static int configured_superuser_slots;
 static bool overridden;
 
@@ -241,16 +240,13 @@ leave_slot(int code, Datum class)
 	pg_atomic_fetch_sub_u32(&slots->taken[DatumGetInt32(class)], 1);
 }
 
-static void
-judge_login(Port *port, int status)
+void
+slots_judge_login(Port *port, int status)
 {
 	bool is_link;
 	int peers;
 	int for_background;
 	int for_links;
-
-	if (next_authentication_hook != NULL)
-		next_authentication_hook(port, status);
 
 	/* WAL senders have slots of their own. */
 	if (status != STATUS_OK || am_walsender)
@@ -306,6 +302,4 @@ slots_init(void)
 	static const SharedArea area = {"colocate connection slots", slots_size, attach_slots};
 
 	shared_area_register(&area);
-	next_authentication_hook = ClientAuthentication_hook;
-	ClientAuthentication_hook = judge_login;
 }

@@ -5,6 +5,8 @@
 #ifndef COLOCATE_SLOTS_H
 #define COLOCATE_SLOTS_H
 
+#include "libpq/libpq-be.h"
+
 /* Whom a link works for.  Each class may also take the slots of those before it. */
 typedef enum SlotClass
 {
@@ -29,5 +31,8 @@ extern void slots_release(Oid database);
 
 /* Puts back the setting that was changed for the checks of a login. */
 extern void slots_end_login(void);
+
+/* For hooks.c. */
+extern void slots_judge_login(Port *port, int status);
 
 #endif

@@ -8,7 +8,6 @@
 #include "sequence/sequence.h"
 #include "sequence/sequence_calls.h"
 #include "sequence/sequence_marks.h"
-#include "sequence/sequence_reads.h"
 
 void
 sequence_init(void)
@@ -16,5 +15,4 @@ sequence_init(void)
 	sequence_marks_init();
 	sequence_functions_init();
 	sequence_calls_init();
-	sequence_reads_init();
 }

@@ -5,6 +5,10 @@
 #ifndef COLOCATE_SEQUENCE_READS_H
 #define COLOCATE_SEQUENCE_READS_H
 
-extern void sequence_reads_init(void);
+#include "nodes/plannodes.h"
+
+/* For hooks.c. */
+extern void sequence_reads_check_plan(const PlannedStmt *plan);
+extern void sequence_reads_check_function(Oid function);
 
 #endif

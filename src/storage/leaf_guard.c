@@ -28,21 +28,14 @@
 
 bool running_fragment;
 
-static object_access_hook_type next_object_access_hook;
-static ExecutorCheckPerms_hook_type next_check_perms_hook;
-
 /* Stops every statement that names a hidden relation, DDL included. */
-static void
-guard_schema_search(ObjectAccessType access, Oid classid, Oid objid, int subid, void *arg)
+void
+leaf_guard_schema_search(Oid schema, ObjectAccessNamespaceSearch *search)
 {
-	ObjectAccessNamespaceSearch *search = arg;
-
-	if (next_object_access_hook)
-		next_object_access_hook(access, classid, objid, subid, arg);
-	if (access != OAT_NAMESPACE_SEARCH || superuser() || !schema_is_hidden(objid))
+	if (superuser() || !schema_is_hidden(schema))
 		return;
 	if (search->ereport_on_violation)
-		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_SCHEMA, get_namespace_name(objid));
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_SCHEMA, get_namespace_name(schema));
 	search->result = false;
 }
 
@@ -88,12 +81,12 @@ refuse_local_table(Oid relid)
 			errhint("Declare the function STABLE."));
 }
 
-static bool
-guard_relations(CHECK_PERMISSIONS_PARAMETERS, bool report)
+bool
+leaf_guard_permits(List *uses, bool report)
 {
 	ListCell *cell;
 
-	foreach (cell, CHECK_PERMISSIONS_LIST)
+	foreach (cell, uses)
 	{
 		const RelationUse *use = lfirst(cell);
 
@@ -103,14 +96,5 @@ guard_relations(CHECK_PERMISSIONS_PARAMETERS, bool report)
 			return false;
 		refuse_local_table(use->relid);
 	}
-	return !next_check_perms_hook || next_check_perms_hook(CHECK_PERMISSIONS_ARGUMENTS, report);
-}
-
-void
-leaf_guard_init(void)
-{
-	next_object_access_hook = object_access_hook;
-	object_access_hook = guard_schema_search;
-	next_check_perms_hook = ExecutorCheckPerms_hook;
-	ExecutorCheckPerms_hook = guard_relations;
+	return true;
 }

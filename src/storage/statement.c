@@ -16,7 +16,6 @@
 #include "catalog/pg_proc.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
-#include "tcop/utility.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -30,12 +29,6 @@
 #include "storage/trigger_rows.h"
 #include "storage/writes.h"
 #include "transaction/epoch.h"
-
-static ExecutorStart_hook_type next_executor_start;
-static ExecutorFinish_hook_type next_executor_finish;
-static ProcessUtility_hook_type next_process_utility;
-static needs_fmgr_hook_type next_needs_fmgr;
-static fmgr_hook_type next_fmgr;
 
 /* The command ids for command_returns_system_columns(), in TopTransactionContext. */
 static List *exact_commands;
@@ -90,28 +83,29 @@ command_runs_on_nodes(CommandId cid)
 	return cid == command_on_nodes;
 }
 
-static void
-executor_start(QueryDesc *query, int eflags)
+void
+statement_before_start(QueryDesc *query)
 {
 	writes_settle_for(query->snapshot);
 	row_cache_start_statement();
-	if (next_executor_start)
-		next_executor_start(query, eflags);
-	else
-		standard_ExecutorStart(query, eflags);
+}
+
+void
+statement_after_start(QueryDesc *query)
+{
 	note_returning(query->estate);
 	moved_rows_watch(query);
 }
 
-static void
-executor_finish(QueryDesc *query)
+void
+statement_finish(QueryDesc *query, ExecutorFinish_hook_type next)
 {
 	CommandId cid = query->estate->es_output_cid;
 
 	immediate_checks_begin();
 	PG_TRY();
 	{
-		(next_executor_finish ? next_executor_finish : standard_ExecutorFinish)(query);
+		next(query);
 	}
 	PG_FINALLY();
 	{
@@ -131,12 +125,10 @@ executor_finish(QueryDesc *query)
 		writes_finish();
 }
 
-static void
-process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
-				ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *environment,
-				DestReceiver *dest, QueryCompletion *completion)
+void
+statement_utility(UtilityCall *call)
 {
-	const Node *utility = statement->utilityStmt;
+	const Node *utility = call->statement->utilityStmt;
 	bool fires_checks = IsA(utility, CopyStmt) || IsA(utility, ConstraintsSetStmt);
 
 	epoch_begin_statement();
@@ -150,8 +142,7 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 		immediate_checks_begin();
 	PG_TRY();
 	{
-		(next_process_utility ? next_process_utility : standard_ProcessUtility)(
-			statement, text, read_only_tree, context, params, environment, dest, completion);
+		utility_call_continue(call);
 	}
 	PG_FINALLY();
 	{
@@ -178,8 +169,8 @@ has_exception_block(const char *source)
 	return false;
 }
 
-static bool
-may_begin_subtransaction(Oid function)
+bool
+function_may_begin_subtransaction(Oid function)
 {
 	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
 	Form_pg_proc procedure;
@@ -205,22 +196,14 @@ may_begin_subtransaction(Oid function)
 	return result;
 }
 
-static bool
-needs_fmgr(Oid function)
+void
+statement_before_function(void)
 {
-	return (next_needs_fmgr && next_needs_fmgr(function)) || may_begin_subtransaction(function);
-}
-
-static void
-function_event(FmgrHookEventType event, FmgrInfo *function, Datum *private)
-{
-	if (event == FHET_START && !IsInParallelMode())
+	if (!IsInParallelMode())
 	{
 		writes_settle_for(ActiveSnapshotSet() ? GetActiveSnapshot() : NULL);
 		writes_finish();
 	}
-	if (next_fmgr)
-		next_fmgr(event, function, private);
 }
 
 void
@@ -235,19 +218,4 @@ statement_finish_level(int nest_level)
 {
 	if (workspace != NULL && workspace->nest_level >= nest_level)
 		writes_finish();
-}
-
-void
-statement_init(void)
-{
-	next_executor_start = ExecutorStart_hook;
-	ExecutorStart_hook = executor_start;
-	next_executor_finish = ExecutorFinish_hook;
-	ExecutorFinish_hook = executor_finish;
-	next_process_utility = ProcessUtility_hook;
-	ProcessUtility_hook = process_utility;
-	next_needs_fmgr = needs_fmgr_hook;
-	needs_fmgr_hook = needs_fmgr;
-	next_fmgr = fmgr_hook;
-	fmgr_hook = function_event;
 }

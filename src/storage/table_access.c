@@ -21,7 +21,6 @@
 #include "storage/directory.h"
 #include "storage/dirty_blocks.h"
 #include "storage/leaf_copy.h"
-#include "storage/leaf_guard.h"
 #include "storage/leaf_missing.h"
 #include "storage/leaf_request.h"
 #include "storage/partition_pause.h"
@@ -37,7 +36,6 @@
 #include "storage/shell_toast.h"
 #include "storage/shell_update.h"
 #include "storage/sole_copy.h"
-#include "storage/statement.h"
 #include "storage/table_access.h"
 
 /* What PostgreSQL assumes of a table that it has not looked at. */
@@ -144,7 +142,6 @@ storage_init(void)
 	shell_index_set_methods(methods);
 	shell_toast_set_methods(methods);
 	shell_scan_init(methods);
-	leaf_guard_init();
 	leaf_request_init();
 	primary_init();
 	referenced_rows_init();
@@ -157,5 +154,4 @@ storage_init(void)
 	copy_out_init();
 	partition_pause_init();
 	sole_copy_init();
-	statement_init();
 }

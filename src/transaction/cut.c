@@ -4,6 +4,12 @@
  *
  * A cut is found by the address of its snapshot, which it registers so that the
  * address is not reused.  It is dropped once nothing else holds the snapshot.
+ *
+ * Whether anything does is read from PostgreSQL's own counts, regd_count and
+ * active_count.  A list of the running queries would not do: a library may keep a
+ * snapshot registered between two queries, and the second would get a new cut and
+ * see later commits.  A registration that we do not expect errs on the safe side.
+ * The cut then covers every node, and stays until a sweep finds the snapshot free.
  */
 #include "postgres.h"
 
@@ -37,9 +43,6 @@ struct Cut
 	Snapshots own;
 	Snapshot local; /* that of "snapshots", with this cut's command id */
 };
-
-static ExecutorStart_hook_type next_executor_start;
-static ExecutorEnd_hook_type next_executor_end;
 
 bool cuts_stay_local;
 
@@ -407,8 +410,8 @@ cut_import(StringInfo in)
 
 /* Hooks */
 
-static void
-cut_executor_start(QueryDesc *query, int flags)
+void
+cut_before_start(QueryDesc *query)
 {
 	epoch_begin_statement();
 	if (catalog_ready())
@@ -426,24 +429,15 @@ cut_executor_start(QueryDesc *query, int flags)
 				snapshots_take(&transaction_snapshots, cluster_get()->nodes);
 		}
 	}
-
-	if (next_executor_start != NULL)
-		next_executor_start(query, flags);
-	else
-		standard_ExecutorStart(query, flags);
 }
 
 /*
  * Between the statements that a rule adds to a write, PostgreSQL changes the
  * active snapshot, and expects that nothing has it registered.
  */
-static void
-cut_executor_end(QueryDesc *query)
+void
+cut_after_end(QueryDesc *query)
 {
-	if (next_executor_end != NULL)
-		next_executor_end(query);
-	else
-		standard_ExecutorEnd(query);
 	if (cuts == NIL)
 		return;
 
@@ -474,13 +468,4 @@ cuts_reset(void)
 	transaction_snapshots = (Snapshots){0};
 	started = imported_without_cut = false;
 	known_row_locks = 0;
-}
-
-void
-cut_init(void)
-{
-	next_executor_start = ExecutorStart_hook;
-	ExecutorStart_hook = cut_executor_start;
-	next_executor_end = ExecutorEnd_hook;
-	ExecutorEnd_hook = cut_executor_end;
 }

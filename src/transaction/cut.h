@@ -9,14 +9,13 @@
 #ifndef COLOCATE_CUT_H
 #define COLOCATE_CUT_H
 
+#include "executor/execdesc.h"
 #include "lib/stringinfo.h"
 #include "utils/snapshot.h"
 
 #include "catalog/node_set.h"
 
 typedef struct Cut Cut;
-
-extern void cut_init(void);
 
 /*
  * The cut of a registered or active snapshot.  Above READ COMMITTED it shows
@@ -80,5 +79,9 @@ extern bool cuts_stay_local;
 /* A commit needs the snapshots released.  An abort releases them by itself. */
 extern void cuts_release(void);
 extern void cuts_reset(void);
+
+/* For hooks.c. */
+extern void cut_before_start(QueryDesc *query);
+extern void cut_after_end(QueryDesc *query);
 
 #endif

@@ -44,8 +44,6 @@ typedef struct Waits
 	int count;
 } Waits;
 
-static emit_log_hook_type next_emit_log_hook;
-
 /* This node's waits */
 
 /* PostgreSQL times waits by the wall clock, so one from before that was set back is in the future.
@@ -233,8 +231,8 @@ break_deadlocks(void)
 }
 
 /* The victim's error lists the cycle that its own backend has found, which is none. */
-static void
-explain_deadlock(ErrorData *error)
+void
+deadlock_explain(ErrorData *error)
 {
 	if (error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED && error->detail != NULL &&
 		error->detail[0] == '\0')
@@ -244,15 +242,11 @@ explain_deadlock(ErrorData *error)
 		error->detail_log = NULL;
 		error->hint = pstrdup("Run the transaction again.");
 	}
-	if (next_emit_log_hook)
-		next_emit_log_hook(error);
 }
 
 void
 deadlock_init(void)
 {
-	next_emit_log_hook = emit_log_hook;
-	emit_log_hook = explain_deadlock;
 	request_register_special(REQUEST_LOCK_WAITS, handle_lock_waits,
 							 HANDLER_ANY_USER | HANDLER_ANY_EPOCH);
 	worker_register_task(break_deadlocks, 0);

@@ -7,4 +7,7 @@
 
 extern void deadlock_init(void);
 
+/* For hooks.c. */
+extern void deadlock_explain(ErrorData *error);
+
 #endif

@@ -6,7 +6,6 @@
 
 #include "access/twophase.h"
 #include "access/xact.h"
-#include "parser/analyze.h"
 
 #include "catalog/catalog_cache.h"
 #include "remote/message.h"
@@ -17,8 +16,6 @@
 #include "transaction/epoch.h"
 #include "transaction/fault.h"
 #include "transaction/participant.h"
-
-static post_parse_analyze_hook_type next_post_parse_analyze;
 
 /* The branch that this backend has prepared. */
 static GlobalXact prepared;
@@ -130,8 +127,8 @@ handle_rollback(StringInfo body, StringInfo reply)
 }
 
 /* Recovery would take such a transaction for one of ours. */
-static void
-reserve_gids(ParseState *pstate, Query *query, JumbleState *jumble)
+void
+participant_reserve_gids(const Query *query)
 {
 	TransactionStmt *stmt = (TransactionStmt *) query->utilityStmt;
 
@@ -140,8 +137,6 @@ reserve_gids(ParseState *pstate, Query *query, JumbleState *jumble)
 		ereport(ERROR, errcode(ERRCODE_RESERVED_NAME),
 				errmsg("transaction identifier \"%s\" is reserved", stmt->gid),
 				errhint("Choose one that does not start with \"%s\".", GID_PREFIX));
-	if (next_post_parse_analyze != NULL)
-		next_post_parse_analyze(pstate, query, jumble);
 }
 
 void
@@ -153,7 +148,4 @@ participant_init(void)
 	request_register_special(REQUEST_COMMIT, handle_commit, HANDLER_CONTROL);
 	request_register_special(REQUEST_RELEASE, handle_release, HANDLER_CONTROL);
 	request_register_special(REQUEST_ROLLBACK, handle_rollback, HANDLER_CONTROL);
-
-	next_post_parse_analyze = post_parse_analyze_hook;
-	post_parse_analyze_hook = reserve_gids;
 }

@@ -8,7 +8,6 @@
 #include "remote/dial.h"
 #include "remote/serve_loop.h"
 #include "remote/slots.h"
-#include "transaction/cut.h"
 #include "transaction/deadlock.h"
 #include "transaction/epoch.h"
 #include "transaction/finality.h"
@@ -37,7 +36,6 @@ transaction_init(void)
 	participant_init();
 	standing_init();
 	epoch_init();
-	cut_init();
 	node_snapshot_init();
 	gate_init();
 	outcome_init();
