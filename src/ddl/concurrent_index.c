@@ -43,6 +43,11 @@
 #include "storage/leaf_upkeep.h"
 #include "storage/owner_rights.h"
 
+/*
+ * A writer that has not seen the index's new state does not maintain it as the next phase
+ * assumes.  So each change of state commits on all nodes, and then all wait for the transactions
+ * that may have missed it, as DefineIndex() and index_drop() do on one server.
+ */
 static const IndexPhase creation[] = {PHASE_AWAIT_WRITERS,	 PHASE_BUILD,
 									  PHASE_AWAIT_WRITERS,	 PHASE_VALIDATE,
 									  PHASE_AWAIT_SNAPSHOTS, PHASE_PUBLISH};

@@ -229,7 +229,11 @@ directory_ensure(const DistTable *parent, List *columns)
 			return known->id;
 	}
 
-	/* No row may get past the directory. */
+	/*
+	 * A session that writes the parent without knowing of the directory makes no entry, and
+	 * the fill would miss its uncommitted row.  The lock waits for such writers on every node.
+	 * Later ones learn of the directory when LockRelationOid() accepts invalidations.
+	 */
 	table_lock_everywhere(parent, ExclusiveLock);
 
 	row.id = catalog_next_id();
@@ -344,7 +348,7 @@ create_directory(Oid relid, Relation index)
 					.parent_key = lookup_columns(index),
 					.unique_index = RelationGetRelid(index)};
 
-	/* No row may get past the directory. */
+	/* Writers must have ended before the fill, as in directory_ensure(). */
 	ddl_lock_acquire();
 	table_lock_everywhere(dist_table(relid), ShareLock);
 	row.id = catalog_next_id();

@@ -14,6 +14,7 @@
 #include "executor/executor.h"
 #include "libpq/pqformat.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
@@ -32,6 +33,7 @@
 static TableScanDesc
 scan_begin(Relation view)
 {
+	Assert(CheckRelationLockedByMe(view, ExclusiveLock, true));
 	return table_beginscan(view, RegisterSnapshot(GetLatestSnapshot()), 0, NULL);
 }
 
@@ -146,7 +148,11 @@ send_rows(Relation view, NodeSet nodes)
 	MemoryContextDelete(scratch);
 }
 
-/* The lock also makes a REFRESH that began while the view was local come before or after. */
+/*
+ * A REFRESH that began while the view was local does not hold the DDL lock, and could change
+ * the rows here after they were read for the other nodes.  The view's lock puts it wholly before
+ * the copy, or after the commit, when it finds the view shared and sends its rows itself.
+ */
 void
 matview_copy(Oid relid, NodeSet nodes)
 {

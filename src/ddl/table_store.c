@@ -20,6 +20,7 @@
 #include "commands/cluster.h"
 #include "commands/tablecmds.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -57,7 +58,11 @@ spool_row(Tuplestorestate *rows, TupleTableSlot *slot)
 	tuplestore_puttuple(rows, row);
 }
 
-/* The table is locked, so the latest snapshot shows all that was ever committed to it. */
+/*
+ * A writer may have committed after this transaction took its snapshot, and a row that the
+ * spool misses is lost with the old leaves.  So the caller first locks the table on every
+ * node, which waits for all writers, and GetLatestSnapshot() then shows what they wrote.
+ */
 static Tuplestorestate *
 spool_rows(Oid relid)
 {
@@ -69,6 +74,7 @@ spool_rows(Oid relid)
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	TableScanDesc scan = table_beginscan(rel, snapshot, 0, NULL);
 
+	Assert(CheckRelationLockedByMe(rel, AccessExclusiveLock, false));
 	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
 	{
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
@@ -208,6 +214,11 @@ table_store(Oid relid, Layout layout, Tuplestorestate *rows)
 		tables[i].layout.zone = layout.zone;
 	}
 
+	/*
+	 * Each step is done for the whole family before the next.  A child's rows are routed
+	 * through its parent's directory, which goes when the parent is emptied.  So all are spooled
+	 * first, and a parent has its rows again before its children get theirs.
+	 */
 	for (int i = 0; i < count; i++)
 		lock_exclusively(tables[i].relid);
 	CommandCounterIncrement();
@@ -218,7 +229,10 @@ table_store(Oid relid, Layout layout, Tuplestorestate *rows)
 		if (tables[i].rows)
 			continue;
 
-		/* Written unchanged, for older snapshots to stumble on; see storage/placed_anew.c. */
+		/*
+		 * A reader with an older snapshot would see none of the inserted rows.  It finds this
+		 * write instead, which changes nothing, and fails; see storage/placed_anew.c.
+		 */
 		if (table)
 			layout_origin_write(table->id, layout_origin(table->id));
 		tables[i].rows = spool_rows(tables[i].relid);
