@@ -22,7 +22,7 @@
 #include "executor/plan_wire.h"
 #include "remote/codec.h"
 
-/* Every field of a plan or expression node that holds OIDs, by catalog. */
+/* The fields that hold OIDs, by catalog.  plan_fields_test.py checks them against the headers. */
 static const struct
 {
 	Oid catalog;
