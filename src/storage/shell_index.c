@@ -3,8 +3,8 @@
  *	  Stands in for a shell's indexes, which stay empty.
  *
  * The executor maintains indexes itself, past the table access method.  But
- * each open index has its own copy of its access method's routine, so a
- * shell's can be made to store nothing and to repeat what the leaf has found.
+ * it finds an index's functions through the relation cache, so a shell's index
+ * is given others, which store nothing and repeat what the leaf has found.
  *
  * ON CONFLICT thus costs one round trip.  Its first look at the arbiters finds
  * nothing, and the insertion that follows is checked on the primary.  If a row
@@ -26,6 +26,7 @@
 #include "storage/shell_fetch.h"
 #include "storage/shell_index.h"
 #include "storage/shell_row.h"
+#include "storage/trigger_fetch.h"
 
 typedef struct Script
 {
@@ -39,6 +40,13 @@ typedef struct Script
 	HeapTuple offered;		   /* what the running index scan has found */
 	ItemPointerData rechecked; /* the row for which a deferred check has begun */
 } Script;
+
+/* A copy of an index's routine with our functions in it.  Other indexes may share the original. */
+typedef struct StandIn
+{
+	IndexAmRoutine routine;
+	IndexAmRoutine *original;
+} StandIn;
 
 static Script script;
 static MemoryContext script_context;
@@ -129,13 +137,9 @@ recheck(Relation shell, Relation index)
 static bool
 hand_back(Relation index)
 {
-	IndexAmRoutine *own;
-
 	if (relation_is_shell(index->rd_index->indrelid))
 		return false;
-	own = GetIndexAmRoutine(index->rd_amhandler);
-	*index->rd_indam = *own;
-	pfree(own);
+	index->rd_indam = ((StandIn *) index->rd_indam)->original;
 	return true;
 }
 
@@ -231,6 +235,21 @@ shell_index_bitmap(IndexScanDesc scan, TIDBitmap *bitmap)
 	return scan->indexRelation->rd_indam->amgetbitmap(scan, bitmap);
 }
 
+/* The relation cache keeps and frees rd_indam together with rd_indexcxt. */
+static void
+intercept(Relation index)
+{
+	StandIn *stand_in = MemoryContextAlloc(index->rd_indexcxt, sizeof(StandIn));
+
+	*stand_in = (StandIn){*index->rd_indam, index->rd_indam};
+	stand_in->routine.aminsert = shell_index_insert;
+	if (stand_in->routine.amgettuple != NULL)
+		stand_in->routine.amgettuple = shell_index_next;
+	if (stand_in->routine.amgetbitmap != NULL)
+		stand_in->routine.amgetbitmap = shell_index_bitmap;
+	index->rd_indam = &stand_in->routine;
+}
+
 /* The change lasts while an index is open, and the caller's executor has them open. */
 void
 shell_indexes_intercept(Relation shell)
@@ -244,11 +263,8 @@ shell_indexes_intercept(Relation shell)
 
 		if (index == NULL)
 			continue;
-		index->rd_indam->aminsert = shell_index_insert;
-		if (index->rd_indam->amgettuple != NULL)
-			index->rd_indam->amgettuple = shell_index_next;
-		if (index->rd_indam->amgetbitmap != NULL)
-			index->rd_indam->amgetbitmap = shell_index_bitmap;
+		if (index->rd_indam->aminsert != shell_index_insert)
+			intercept(index);
 		RelationClose(index);
 	}
 	list_free(indexes);
@@ -356,4 +372,5 @@ shell_index_set_methods(TableAmRoutine *methods)
 	methods->index_delete_tuples = shell_index_delete_tuples;
 	methods->index_build_range_scan = shell_index_build_scan;
 	methods->index_validate_scan = shell_index_validate_scan;
+	trigger_fetch_init();
 }

@@ -2,39 +2,46 @@
  * trigger_fetch.c
  *	  Hands AFTER triggers their rows, and spares foreign keys the checks that are proven.
  *
- * PostgreSQL fetches a trigger's rows just before it fires.  A foreign key's
- * trigger then asks whether the new row is still there, and does nothing if it
- * is not.  So that is the answer for a row whose parents are locked already.
- * Any other row gets PostgreSQL's own check, and its own error.
+ * PostgreSQL fetches a trigger's rows just before it fires, which tells us whose
+ * turn it is.  We stand in for the function of a foreign key's trigger, as
+ * referential_actions.c does on the referenced side, and return at once if that
+ * very key is proven for that very row.  In any other case PostgreSQL's function
+ * gets the true row, and raises its own error.  So if PostgreSQL fires a check
+ * that we have not foreseen, or at another time, that only costs round trips.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/tableam.h"
+#include "commands/trigger.h"
+#include "utils/fmgrprotos.h"
+#include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 
+#include "interpose.h"
 #include "storage/row_cache.h"
 #include "storage/shell_row.h"
 #include "storage/trigger_checks.h"
 #include "storage/trigger_fetch.h"
+#include "storage/writes.h"
 
-/* The write whose triggers fired last, and the slot that got its new row. */
+/* The write whose triggers fired last. */
 static int current = NO_TRIGGER_ROW;
-static const TupleTableSlot *current_slot;
 
 void
 trigger_fetch_expect(int number)
 {
 	current = number;
-	current_slot = NULL;
 }
 
+/* A row that no trigger will look at is not fetched.  The slot gets its TID and NULLs. */
 static void
 fetch_new(OpenTable *table, TupleTableSlot *slot)
 {
 	const TriggerRow *row = trigger_row(current);
 
-	current_slot = slot;
 	if (!trigger_row_is_settled(row))
 	{
 		row_store(table->shell, trigger_row_version(table, current, true), slot);
@@ -64,7 +71,6 @@ trigger_fetch(OpenTable *table, ItemPointer tid, TupleTableSlot *slot)
 {
 	int number = trigger_row_of_ticket(tid);
 
-	current_slot = NULL;
 	if (number != NO_TRIGGER_ROW && trigger_row_is_on(number, table->dist))
 	{
 		current = number;
@@ -87,7 +93,7 @@ is_worth_checking(const TriggerRow *row, List *deferred)
 		   !trigger_row_is_proven(row) && !(ndeferred > 0 ? row->tried_some : row->tried_all);
 }
 
-/* It cannot be told which foreign key's trigger is firing, so all that are due are checked. */
+/* Checks all the foreign keys that are due, since their triggers are about to fire too. */
 static void
 check_ahead(OpenTable *table)
 {
@@ -118,16 +124,20 @@ check_ahead(OpenTable *table)
 	trigger_checks_wait(trigger_checks_request(numbers, slots, deferred), numbers, deferred);
 }
 
-bool
-trigger_fetched_row_passes(OpenTable *table, TupleTableSlot *slot)
+static bool
+check_is_proven(OpenTable *table, Oid constraint, ItemPointer tid)
 {
 	TriggerRow *row;
 
-	if (slot != current_slot)
+#ifdef COLOCATE_FAULT_POINTS
+	if (GetConfigOption("fault_point.ignore_proofs", true, false) != NULL)
 		return false;
-	current_slot = NULL;
+#endif
+	if (current == NO_TRIGGER_ROW || !trigger_row_is_on(current, table->dist))
+		return false;
 	row = trigger_row(current);
-	if (row->set->checks == NIL || !ItemPointerEquals(&slot->tts_tid, &row->new))
+	if (!ItemPointerIsValid(&row->new) || !ItemPointerEquals(tid, &row->new) ||
+		!list_member_oid(row->set->checks, constraint))
 		return false;
 	if (!trigger_row_is_proven(row) && !row->tried_all)
 	{
@@ -139,5 +149,64 @@ trigger_fetched_row_passes(OpenTable *table, TupleTableSlot *slot)
 		MemoryContextSwitchTo(caller);
 		MemoryContextDelete(scratch);
 	}
-	return trigger_row_is_proven(row);
+
+	/* A partial proof leaves out the keys that check_timing.c takes to be deferred. */
+	return trigger_row_is_proven(row) &&
+		   !(row->partial && list_member_oid(checks_deferred(table->shell), constraint));
+}
+
+static Datum
+run_check(PGFunction stock, FunctionCallInfo fcinfo)
+{
+	const TriggerData *event = (TriggerData *) fcinfo->context;
+	TupleTableSlot *slot;
+	ItemPointerData tid;
+	bool proven;
+
+	if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_AFTER(event->tg_event) ||
+		!TRIGGER_FIRED_FOR_ROW(event->tg_event) || !OidIsValid(event->tg_trigger->tgconstraint) ||
+		dist_table_of(event->tg_relation) == NULL)
+		return stock(fcinfo);
+
+	slot = TRIGGER_FIRED_BY_UPDATE(event->tg_event) ? event->tg_newslot : event->tg_trigslot;
+	tid = slot->tts_tid;
+	Assert(trigger_row_of_ticket(&tid) == NO_TRIGGER_ROW);
+	proven =
+		check_is_proven(storage_enter(event->tg_relation), event->tg_trigger->tgconstraint, &tid);
+	workspace_leave();
+	if (proven)
+		return PointerGetDatum(NULL);
+
+	/* The NULLs of fetch_new() would pass any check. */
+	slot_getallattrs(slot);
+	if (memchr(slot->tts_isnull, false, slot->tts_nvalid) == NULL &&
+		!table_tuple_fetch_row_version(event->tg_relation, &tid, SnapshotAny, slot))
+		elog(ERROR, "failed to fetch a row of \"%s\" for a foreign key",
+			 RelationGetRelationName(event->tg_relation));
+	return stock(fcinfo);
+}
+
+static Datum
+check_insert(PG_FUNCTION_ARGS)
+{
+	return run_check(RI_FKey_check_ins, fcinfo);
+}
+
+static Datum
+check_update(PG_FUNCTION_ARGS)
+{
+	return run_check(RI_FKey_check_upd, fcinfo);
+}
+
+void
+trigger_fetch_init(void)
+{
+	INTERPOSE(RI_FKey_check_ins, check_insert);
+	INTERPOSE(RI_FKey_check_upd, check_update);
+}
+
+bool
+trigger_fetched_row_passes(OpenTable *table, TupleTableSlot *slot)
+{
+	return false;
 }
