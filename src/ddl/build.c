@@ -27,8 +27,7 @@
 #include "compat.h"
 #include "ddl/build.h"
 #include "ddl/replay.h"
-#include "remote/fan_out.h"
-#include "schema/ddl_lock.h"
+#include "remote/request.h"
 #include "schema/objects.h"
 #include "schema/privileges.h"
 
@@ -248,28 +247,6 @@ serve_build(StringInfo body, StringInfo reply)
 	foreach (cell, build.late_steps)
 		build_sql(((Step *) lfirst(cell))->sql, NULL);
 	unpin_state(state);
-}
-
-StringInfo
-build_begin(void)
-{
-	StringInfo request = makeStringInfo();
-
-	pq_sendbyte(request, superuser());
-	return request;
-}
-
-void
-build_add(StringInfo request, BuildAction action, const Definition *definition)
-{
-	pq_sendbyte(request, action);
-	definition_write(request, definition);
-}
-
-void
-build_send(StringInfo request, NodeSet nodes)
-{
-	fan_out(nodes, REQUEST_BUILD_OBJECTS, EFFECT_WRITES, request, NULL);
 }
 
 void

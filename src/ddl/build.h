@@ -5,16 +5,7 @@
 #ifndef COLOCATE_BUILD_H
 #define COLOCATE_BUILD_H
 
-#include "remote/request.h"
-#include "schema/definition.h"
-
-/* What a definition is sent for. */
-typedef enum BuildAction
-{
-	BUILD_CREATE,
-	BUILD_REPLACE, /* the object is shared, and has changed */
-	BUILD_PRIVILEGES
-} BuildAction;
+#include "ddl/propagate.h"
 
 /* The definitions that a node runs together. */
 typedef struct Build
@@ -25,11 +16,6 @@ typedef struct Build
 } Build;
 
 extern void build_init(void);
-
-/* Collects definitions in the order of their creation, and has the nodes build them. */
-extern StringInfo build_begin(void);
-extern void build_add(StringInfo request, BuildAction action, const Definition *definition);
-extern void build_send(StringInfo request, NodeSet nodes);
 
 /* On the node, with the state pinned. */
 extern void build_one(Build *build, BuildAction action, const Definition *definition);

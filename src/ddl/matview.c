@@ -20,7 +20,7 @@
 
 #include "compat.h"
 #include "ddl/matview.h"
-#include "ddl/replay.h"
+#include "ddl/propagate.h"
 #include "remote/codec.h"
 #include "remote/fan_out.h"
 #include "schema/ddl_lock.h"

@@ -21,8 +21,8 @@
 
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
+#include "ddl/propagate.h"
 #include "ddl/reference_tables.h"
-#include "ddl/replay.h"
 #include "remote/command.h"
 #include "schema/ddl_lock.h"
 #include "schema/objects.h"

@@ -31,11 +31,10 @@
 
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
-#include "ddl/build.h"
 #include "ddl/local_keys.h"
 #include "ddl/matview.h"
+#include "ddl/propagate.h"
 #include "ddl/reference_tables.h"
-#include "ddl/replay.h"
 #include "ddl/server_objects.h"
 #include "ddl/share.h"
 #include "remote/command.h"

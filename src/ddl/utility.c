@@ -22,6 +22,7 @@
 #include "ddl/concurrent_index.h"
 #include "ddl/dialect.h"
 #include "ddl/matview.h"
+#include "ddl/propagate.h"
 #include "ddl/reference_tables.h"
 #include "ddl/replay.h"
 #include "ddl/share.h"
