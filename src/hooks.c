@@ -99,7 +99,7 @@ static const UtilityStep utility_steps[] = {
 
 	/*
 	 * It runs the steps below on this node, and then carries the statement to the other nodes.
-	 * There run_carried() goes straight to PostgreSQL, past all of these steps.
+	 * There replay_run() goes straight to PostgreSQL, past all of these steps.
 	 */
 	ddl_utility,
 	publications_utility,

@@ -179,7 +179,7 @@ schema_for_zones(void)
 	{
 		const ObjectAddress *schema = lfirst(cell);
 
-		if (object_can_travel(schema) && object_equal(object_whole(schema), schema) &&
+		if (object_is_shareable(schema) && object_equal(object_whole(schema), schema) &&
 			(!OidIsValid(chosen) ||
 			 strcmp(get_namespace_name(schema->objectId), get_namespace_name(chosen)) < 0))
 			chosen = schema->objectId;

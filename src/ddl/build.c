@@ -92,10 +92,10 @@ build_tree(Node *tree, const char *sql, const Definition *definition)
 		PlannedStmt *statement;
 
 		code_owner = is_extension ? BOOTSTRAP_SUPERUSERID : owner;
-		statement = parse_carried(sql);
+		statement = replay_parse(sql);
 		if (tree != NULL)
 			statement->utilityStmt = tree;
-		run_carried(statement, sql);
+		replay_run(statement, sql);
 	}
 	PG_FINALLY();
 	{
@@ -121,7 +121,7 @@ build_steps(Build *build, const Definition *definition, int first_stage)
 	{
 		Step *step = lfirst(cell);
 
-		if (step->stage > STAGE_AMEND)
+		if (step->stage > STAGE_ALTER)
 			build->late_steps = lappend(build->late_steps, step);
 		else if (step->stage >= first_stage)
 			build_sql(step->sql, definition);
@@ -171,13 +171,13 @@ check_adoption(const Build *build, const Definition *definition, const ObjectAdd
 }
 
 bool
-yields_its_name(const ObjectAddress *object)
+gives_up_its_name(const ObjectAddress *object)
 {
 	Oid element;
 
 	/* Naming an operator as a commutator or negator leaves a placeholder. */
 	if (object->classId == OperatorRelationId)
-		return !object_can_travel(object);
+		return !object_is_shareable(object);
 
 	element = object->classId == TypeRelationId ? get_element_type(object->objectId) : InvalidOid;
 	return OidIsValid(element) && get_array_type(element) == object->objectId;
@@ -188,14 +188,14 @@ create_whole(Build *build, const Definition *definition)
 {
 	ObjectAddress *object = object_by_reference(definition->reference);
 
-	if (object && yields_its_name(object))
+	if (object && gives_up_its_name(object))
 		object = NULL;
 
 	if (object && check_adoption(build, definition, object))
 		build->adopted = lappend(build->adopted, makeString(pstrdup(definition->reference)));
 	else
 	{
-		build_steps(build, definition, object ? STAGE_AMEND : STAGE_CREATE);
+		build_steps(build, definition, object ? STAGE_ALTER : STAGE_CREATE);
 		object = find_object(definition);
 		privileges_set(object, definition->privileges);
 	}

@@ -30,7 +30,7 @@ extern void build_tree(Node *tree, const char *sql, const Definition *definition
 extern bool can_be_adopted(const ObjectAddress *object, const Definition *definition);
 
 /* Whether PostgreSQL made the object by itself, and gives its name to one that is created. */
-extern bool yields_its_name(const ObjectAddress *object);
+extern bool gives_up_its_name(const ObjectAddress *object);
 
 /* Whether this backend is running a definition. */
 extern bool building(void);

@@ -28,7 +28,7 @@
 #include "ddl/layout_conflicts.h"
 #include "ddl/table_checks.h"
 #include "ddl/table_store.h"
-#include "ddl/targets.h"
+#include "ddl/subjects.h"
 #include "schema/catalog_write.h"
 #include "schema/objects.h"
 
@@ -315,7 +315,7 @@ resolve_for_drop(DropStmt *statement)
 		(type == OBJECT_TYPE || type == OBJECT_DOMAIN || type == OBJECT_COLLATION ||
 		 type == OBJECT_SCHEMA || type == OBJECT_EXTENSION || type == OBJECT_FUNCTION ||
 		 type == OBJECT_ROUTINE || type == OBJECT_OPERATOR))
-		resolve_for_cascade(statement_targets((Node *) statement)->objects, statement);
+		resolve_for_cascade(statement_subjects((Node *) statement)->objects, statement);
 }
 
 static List *

@@ -169,9 +169,9 @@ matview_publish(Oid relid, bool concurrently)
 {
 	ddl_lock_acquire();
 	if (!concurrently)
-		replay(psprintf("REFRESH %s WITH NO DATA",
-						object_reference(object_make(RelationRelationId, relid))),
-			   NIL);
+		propagate_sql(psprintf("REFRESH %s WITH NO DATA",
+							   object_reference(object_make(RelationRelationId, relid))),
+					  NIL);
 	matview_copy(relid, other_nodes());
 }
 

@@ -40,7 +40,7 @@ current_setting_clause(const VariableSetStmt *set)
 }
 
 char *
-replay_text(Node *statement, char *sql)
+text_to_propagate(Node *statement, char *sql)
 {
 	const AlterDatabaseSetStmt *database = (AlterDatabaseSetStmt *) statement;
 	const AlterRoleSetStmt *role = (AlterRoleSetStmt *) statement;
@@ -68,7 +68,7 @@ replay_request(const char *sql, bool as_superuser)
 }
 
 void
-replay(const char *sql, List *wholes)
+propagate_sql(const char *sql, List *wholes)
 {
 	StringInfo request = replay_request(sql, false);
 	PinnedState state;
@@ -96,19 +96,19 @@ replay(const char *sql, List *wholes)
 }
 
 void
-replay_as_superuser(const char *sql)
+propagate_as_superuser(const char *sql)
 {
 	fan_out(other_nodes(), REQUEST_REPLAY_DDL, EFFECT_WRITES, replay_request(sql, true), NULL);
 }
 
 void
-replay_lock(const char *sql, int node)
+propagate_lock(const char *sql, int node)
 {
 	fan_out(NODE_SET(node), REQUEST_REPLAY_DDL, EFFECT_LOCKS, replay_request(sql, false), NULL);
 }
 
 StringInfo
-build_begin(void)
+definitions_begin(void)
 {
 	StringInfo request = makeStringInfo();
 
@@ -117,14 +117,14 @@ build_begin(void)
 }
 
 void
-build_add(StringInfo request, BuildAction action, const Definition *definition)
+definitions_add(StringInfo request, BuildAction action, const Definition *definition)
 {
 	pq_sendbyte(request, action);
 	definition_write(request, definition);
 }
 
 void
-build_send(StringInfo request, NodeSet nodes)
+definitions_send(StringInfo request, NodeSet nodes)
 {
 	fan_out(nodes, REQUEST_BUILD_OBJECTS, EFFECT_WRITES, request, NULL);
 }

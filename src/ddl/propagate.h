@@ -17,22 +17,22 @@ typedef enum BuildAction
 } BuildAction;
 
 /* The text to repeat for a statement: the user's, unless that would ask for the node's settings. */
-extern char *replay_text(Node *statement, char *sql);
+extern char *text_to_propagate(Node *statement, char *sql);
 
 /*
  * Runs a statement on all other nodes, as the current user and with the
  * session's settings.  Fails unless the wholes come out there as they are here.
  */
-extern void replay(const char *sql, List *wholes);
+extern void propagate_sql(const char *sql, List *wholes);
 
-extern void replay_as_superuser(const char *sql);
+extern void propagate_as_superuser(const char *sql);
 
 /* Runs a LOCK statement on one node. */
-extern void replay_lock(const char *sql, int node);
+extern void propagate_lock(const char *sql, int node);
 
 /* Collects definitions in the order of their creation, and has the nodes build them. */
-extern StringInfo build_begin(void);
-extern void build_add(StringInfo request, BuildAction action, const Definition *definition);
-extern void build_send(StringInfo request, NodeSet nodes);
+extern StringInfo definitions_begin(void);
+extern void definitions_add(StringInfo request, BuildAction action, const Definition *definition);
+extern void definitions_send(StringInfo request, NodeSet nodes);
 
 #endif

@@ -128,7 +128,7 @@ follow_write(Oid relid, const char *name)
 		table = quote_qualified_identifier(get_namespace_name(get_rel_namespace(relid)), name);
 
 		/* A writer there could not follow a row that is replaced, so it waits before it looks. */
-		replay_as_superuser(psprintf("LOCK TABLE %s IN EXCLUSIVE MODE", table));
+		propagate_as_superuser(psprintf("LOCK TABLE %s IN EXCLUSIVE MODE", table));
 		copy_rows(table, other_nodes());
 	}
 }

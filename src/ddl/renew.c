@@ -274,7 +274,7 @@ occupant_of(const Wanted *wanted)
 	else
 		object = object_by_reference(wanted->definition->reference);
 
-	if (object == NULL || yields_its_name(object))
+	if (object == NULL || gives_up_its_name(object))
 		return NULL;
 	object = object_holder(object);
 	return object_equal(object_whole(object), object) ? object : NULL;

@@ -51,7 +51,7 @@ first_sql(const Definition *definition)
 static Node *
 first_statement(const Definition *definition)
 {
-	return parse_carried(first_sql(definition))->utilityStmt;
+	return replay_parse(first_sql(definition))->utilityStmt;
 }
 
 static bool
@@ -332,7 +332,7 @@ alter_domain_add_constraint(const Definition *definition)
 	catalog_write_with(NODE_SET(cluster_get()->self),
 					   "UPDATE pg_constraint SET convalidated = true WHERE oid = $1::oid",
 					   int_argument(object_by_reference(definition->reference)->objectId));
-	build_steps(&(Build){0}, definition, STAGE_AMEND);
+	build_steps(&(Build){0}, definition, STAGE_ALTER);
 }
 
 /* Its tables may hold this node's own rows, so a failure is not left to DROP EXTENSION. */
@@ -443,7 +443,7 @@ revoke_membership(const GrantRoleStmt *grant)
 static void
 undo_step(const Step *step)
 {
-	Node *statement = parse_carried(step->sql)->utilityStmt;
+	Node *statement = replay_parse(step->sql)->utilityStmt;
 
 	if (IsA(statement, GrantRoleStmt))
 		revoke_membership((GrantRoleStmt *) statement);
@@ -499,6 +499,6 @@ alter_attributes(Build *build, const ObjectAddress *whole, const Definition *def
 	else
 		clear_comments(whole);
 	CommandCounterIncrement();
-	build_steps(build, definition, STAGE_AMEND);
+	build_steps(build, definition, STAGE_ALTER);
 	privileges_set(whole, definition->privileges);
 }

@@ -121,7 +121,7 @@ can_be_made_again(const ObjectAddress *object)
 		return false;
 	if (!object_equal(whole, object))
 		return true;
-	return object_can_travel(object) && (!relkind || relkind == RELKIND_VIEW);
+	return object_is_shareable(object) && (!relkind || relkind == RELKIND_VIEW);
 }
 
 static void

@@ -34,12 +34,12 @@
 #include "schema/objects.h"
 #include "storage/shell_toast.h"
 
-static bool carried;
+static bool in_replay;
 
 bool
-running_carried(void)
+replaying(void)
 {
-	return carried;
+	return in_replay;
 }
 
 /*
@@ -50,7 +50,7 @@ running_carried(void)
 bool
 replay_permits_query(bool raise_error)
 {
-	return !carried || raise_error;
+	return !in_replay || raise_error;
 }
 
 /* Nodes may call their databases by different names. */
@@ -66,7 +66,7 @@ adapt_statement(Node *node)
 }
 
 PlannedStmt *
-parse_carried(const char *sql)
+replay_parse(const char *sql)
 {
 	List *parsed = pg_parse_query(sql);
 	PlannedStmt *statement = makeNode(PlannedStmt);
@@ -86,19 +86,19 @@ parse_carried(const char *sql)
 
 /* Event triggers have fired on the coordinator, and do not fire for a subcommand. */
 void
-run_carried(PlannedStmt *statement, const char *sql)
+replay_run(PlannedStmt *statement, const char *sql)
 {
 	PushActiveSnapshot(GetTransactionSnapshot());
 	PG_TRY();
 	{
-		carried = true;
+		in_replay = true;
 		shell_toast_prepare(statement->utilityStmt);
 		standard_ProcessUtility(statement, sql, false, PROCESS_UTILITY_SUBCOMMAND, NULL, NULL,
 								None_Receiver, NULL);
 	}
 	PG_FINALLY();
 	{
-		carried = false;
+		in_replay = false;
 	}
 	PG_END_TRY();
 	size_restore_after(statement->utilityStmt);
@@ -169,7 +169,7 @@ set_defaults_apart(AlterTableStmt *statement)
 static void
 run_statement(const char *sql)
 {
-	PlannedStmt *statement = parse_carried(sql);
+	PlannedStmt *statement = replay_parse(sql);
 	TableDdl *table_ddl = table_ddl_before(&statement, PROCESS_UTILITY_QUERY);
 	Changes changes = {.context = CurrentMemoryContext};
 	Changes *outer = changes_record(&changes);
@@ -181,7 +181,7 @@ run_statement(const char *sql)
 	{
 		ServerChange *change = server_change_note(statement->utilityStmt);
 
-		run_carried(statement, sql);
+		replay_run(statement, sql);
 		server_change_check(change);
 	}
 	PG_FINALLY();

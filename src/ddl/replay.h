@@ -10,11 +10,11 @@
 extern void replay_init(void);
 
 /* Parses and runs one statement from another node, without event triggers. */
-extern PlannedStmt *parse_carried(const char *sql);
-extern void run_carried(PlannedStmt *statement, const char *sql);
+extern PlannedStmt *replay_parse(const char *sql);
+extern void replay_run(PlannedStmt *statement, const char *sql);
 
-/* Whether this backend is inside run_carried(). */
-extern bool running_carried(void);
+/* Whether this backend is inside replay_run(). */
+extern bool replaying(void);
 
 /* For hooks.c. */
 extern bool replay_permits_query(bool raise_error);

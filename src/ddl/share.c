@@ -96,7 +96,7 @@ already_there(const Shipment *shipment, const ObjectAddress *whole)
 	if (!whole_is_shared(whole))
 		return false;
 	return !shipment->to_new_node || whole->objectId < FirstNormalObjectId ||
-		   !object_can_travel(whole) ||
+		   !object_is_shareable(whole) ||
 		   (whole->classId == ExtensionRelationId &&
 			whole->objectId == get_extension_oid(EXTENSION_NAME, false));
 }
@@ -152,7 +152,7 @@ visit(Shipment *shipment, const ObjectAddress *object, const ObjectAddress *need
 		return true;
 
 	/* A parcel that is not queued yet needs itself, and no order can create it. */
-	if (parcel == NULL && object_can_travel(whole))
+	if (parcel == NULL && object_is_shareable(whole))
 		return enqueue(shipment, object, BUILD_CREATE);
 
 	shipment->local_object = whole;
@@ -247,17 +247,17 @@ shipment_send(Shipment *shipment, NodeSet nodes)
 
 	if (nodes != 0 && shipment->order != NIL)
 	{
-		StringInfo request = build_begin();
+		StringInfo request = definitions_begin();
 		PinnedState state = pin_state();
 
 		foreach (cell, shipment->order)
 		{
 			Parcel *parcel = lfirst(cell);
 
-			build_add(request, parcel->action, definition_of(&parcel->object));
+			definitions_add(request, parcel->action, definition_of(&parcel->object));
 		}
 		unpin_state(state);
-		build_send(request, nodes);
+		definitions_send(request, nodes);
 	}
 
 	foreach (cell, shipment->order)
@@ -370,9 +370,9 @@ withdraw_key(const ObjectAddress *key)
 {
 	local_keys_watch(key);
 	if (whole_is_shared(object_whole(key)))
-		replay_as_superuser(psprintf("ALTER %s DROP CONSTRAINT %s",
-									 object_reference(object_whole(key)),
-									 quote_identifier(get_constraint_name(key->objectId))));
+		propagate_as_superuser(psprintf("ALTER %s DROP CONSTRAINT %s",
+										object_reference(object_whole(key)),
+										quote_identifier(get_constraint_name(key->objectId))));
 }
 
 /* Makes a whole local, unless a distributed table needs it, which is then returned. */
@@ -394,7 +394,7 @@ withdraw(const ObjectAddress *whole)
 	foreach (cell, keys_referring_to_whole(whole))
 		withdraw_key(lfirst(cell));
 	foreach (cell, order)
-		replay_as_superuser(psprintf("DROP %s", object_reference(lfirst(cell))));
+		propagate_as_superuser(psprintf("DROP %s", object_reference(lfirst(cell))));
 	foreach (cell, object_parts(whole))
 		local_keys_watch(lfirst(cell));
 	foreach (cell, seen)
@@ -485,7 +485,7 @@ share_new_needs(const ObjectAddress *whole, List *created)
 void
 send_privileges(List *objects, NodeSet nodes)
 {
-	StringInfo request = build_begin();
+	StringInfo request = definitions_begin();
 	ListCell *cell;
 
 	foreach (cell, objects)
@@ -495,9 +495,9 @@ send_privileges(List *objects, NodeSet nodes)
 
 		definition.reference = object_reference(object);
 		definition.privileges = privileges_of(object);
-		build_add(request, BUILD_PRIVILEGES, &definition);
+		definitions_add(request, BUILD_PRIVILEGES, &definition);
 	}
-	build_send(request, nodes);
+	definitions_send(request, nodes);
 }
 
 static void

@@ -68,7 +68,7 @@ note_altered(Oid relid, int attnum)
 
 /* A rewrite ends by dropping a transient table, which has the old storage by then. */
 static Oid
-rewrite_target(Oid relid)
+table_being_rewritten(Oid relid)
 {
 	HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
 
@@ -80,8 +80,8 @@ note_dropped(Oid relid, int attnum)
 {
 	if (!relation_is_shell(relid))
 		return;
-	if (OidIsValid(rewrite_target(relid)))
-		note(CHANGE_REWRITTEN, rewrite_target(relid), 0);
+	if (OidIsValid(table_being_rewritten(relid)))
+		note(CHANGE_REWRITTEN, table_being_rewritten(relid), 0);
 	else
 		note(CHANGE_DROPPED, relid, attnum);
 }

@@ -1,6 +1,6 @@
 /*
  * utility.c
- *	  Carries utility statements to the other nodes.
+ *	  Propagates utility statements to the other nodes.
  *
  * A statement runs here first, which checks the user's rights and the true
  * rows.  Only then, and only if it concerned shared objects, do the other
@@ -28,7 +28,7 @@
 #include "ddl/share.h"
 #include "ddl/table_ddl.h"
 #include "ddl/table_lock.h"
-#include "ddl/targets.h"
+#include "ddl/subjects.h"
 #include "ddl/utility.h"
 #include "schema/ddl_lock.h"
 #include "schema/objects.h"
@@ -128,9 +128,9 @@ only_shared(List *objects)
 }
 
 static bool
-concerns_cluster(const Targets *targets)
+concerns_cluster(const Subjects *subjects)
 {
-	return targets->always || only_shared(targets->objects) != NIL;
+	return subjects->always || only_shared(subjects->objects) != NIL;
 }
 
 static char *
@@ -144,10 +144,10 @@ statement_text(const UtilityCall *call)
 
 /* The shared wholes that a statement has changed, and that still exist. */
 static List *
-changed_wholes(const Targets *targets, const Changes *changes)
+changed_wholes(const Subjects *subjects, const Changes *changes)
 {
 	List *objects =
-		list_concat(list_concat_copy(targets->objects, changes->altered), changes->created);
+		list_concat(list_concat_copy(subjects->objects, changes->altered), changes->created);
 	List *wholes = NIL;
 	ListCell *cell;
 
@@ -162,21 +162,21 @@ changed_wholes(const Targets *targets, const Changes *changes)
 }
 
 static void
-carry_text(const char *sql, const Targets *targets, const Changes *changes)
+propagate_text(const char *sql, const Subjects *subjects, const Changes *changes)
 {
 	List *sequences = changes_new_sequences(changes);
-	List *wholes = changed_wholes(targets, changes);
+	List *wholes = changed_wholes(subjects, changes);
 	ListCell *cell;
 
 	/* A table may have been distributed while the statement waited for it. */
-	if (!concerns_cluster(targets) && changes->dropped_shared == NIL)
+	if (!concerns_cluster(subjects) && changes->dropped_shared == NIL)
 		return;
 
 	ddl_lock_acquire();
 	foreach (cell, wholes)
 		if (!share_new_needs(lfirst(cell), sequences))
 			return;
-	replay(sql, list_concat(wholes, sequences));
+	propagate_sql(sql, list_concat(wholes, sequences));
 	foreach (cell, sequences)
 	{
 		mark_shared(lfirst(cell), 0);
@@ -204,7 +204,7 @@ note_doomed(List *objects)
 
 /* Written anew, so that no other node takes a name for a local object of its own. */
 static void
-carry_drop(Node *statement, List *doomed_objects, const Changes *changes)
+propagate_drop(Node *statement, List *doomed_objects, const Changes *changes)
 {
 	StringInfo sql = makeStringInfo();
 	ListCell *cell;
@@ -226,11 +226,11 @@ carry_drop(Node *statement, List *doomed_objects, const Changes *changes)
 	if (IsA(statement, DropStmt) && ((DropStmt *) statement)->behavior == DROP_CASCADE)
 		appendStringInfoString(sql, " CASCADE");
 	ddl_lock_acquire();
-	replay(sql->data, NIL);
+	propagate_sql(sql->data, NIL);
 }
 
 static void
-carry_restarts(const Changes *changes)
+propagate_restarts(const Changes *changes)
 {
 	ListCell *table;
 
@@ -239,13 +239,13 @@ carry_restarts(const Changes *changes)
 		ListCell *cell;
 
 		foreach (cell, only_shared(object_companions(lfirst(table))))
-			replay(psprintf("ALTER %s RESTART", object_reference(lfirst(cell))), NIL);
+			propagate_sql(psprintf("ALTER %s RESTART", object_reference(lfirst(cell))), NIL);
 	}
 }
 
 /* The name is looked up again, since it may have changed hands while the statement waited. */
 static void
-carry_refresh(RefreshMatViewStmt *statement)
+propagate_refresh(RefreshMatViewStmt *statement)
 {
 	Oid relid = RangeVarGetRelid(statement->relation, NoLock, false);
 
@@ -254,29 +254,30 @@ carry_refresh(RefreshMatViewStmt *statement)
 }
 
 /* Takes the DDL lock, if it will be needed, before the statement takes any other. */
-static Targets *
-prepare_targets(Node *statement, Targets *targets)
+static Subjects *
+prepare_subjects(Node *statement, Subjects *subjects)
 {
 	ListCell *cell;
 
 	/* PostgreSQL is about to refuse the statement. */
 	if (XactReadOnly)
-		return targets;
-	if (targets->carriage == CARRY_NEW_OBJECTS && !targets->looks_local && versions_match())
+		return subjects;
+	if (subjects->propagation == PROPAGATE_NEW_OBJECTS && !subjects->looks_local &&
+		versions_match())
 		ddl_lock_acquire_if_possible();
-	if (!concerns_cluster(targets))
-		return targets;
+	if (!concerns_cluster(subjects))
+		return subjects;
 
 	ddl_lock_acquire();
-	targets = statement_targets(statement);
-	lock_tables_ahead(statement, targets->objects);
-	foreach (cell, targets->mentioned)
+	subjects = statement_subjects(statement);
+	lock_tables_ahead(statement, subjects->objects);
+	foreach (cell, subjects->mentioned)
 		share_object(lfirst(cell));
-	return targets;
+	return subjects;
 }
 
 static void
-run_and_carry(UtilityCall *call, Targets *targets)
+run_and_propagate(UtilityCall *call, Subjects *subjects)
 {
 	Node *statement = call->statement->utilityStmt;
 	char *sql = statement_text(call);
@@ -287,9 +288,9 @@ run_and_carry(UtilityCall *call, Targets *targets)
 	TableDdl *table_ddl;
 	ListCell *cell;
 
-	targets = prepare_targets(statement, targets);
-	if (targets->carriage == CARRY_DROP)
-		doomed = note_doomed(targets->objects);
+	subjects = prepare_subjects(statement, subjects);
+	if (subjects->propagation == PROPAGATE_DROP)
+		doomed = note_doomed(subjects->objects);
 	borrowed = borrow_sequences(statement);
 
 	table_ddl = table_ddl_before(&call->statement, call->context);
@@ -301,20 +302,20 @@ run_and_carry(UtilityCall *call, Targets *targets)
 	table_ddl_after(table_ddl);
 
 	/* First, since a rollback undoes a restart but not the return of a sequence. */
-	if (targets->carriage == CARRY_RESTART)
-		carry_restarts(&changes);
-	else if (targets->carriage == CARRY_TEXT)
-		carry_text(replay_text(statement, sql), targets, &changes);
+	if (subjects->propagation == PROPAGATE_RESTART)
+		propagate_restarts(&changes);
+	else if (subjects->propagation == PROPAGATE_TEXT)
+		propagate_text(text_to_propagate(statement, sql), subjects, &changes);
 	return_sequences(borrowed);
 
-	if (targets->carriage == CARRY_NEW_OBJECTS)
-		share_new_objects(changes.created, targets->replaces);
-	else if (targets->carriage == CARRY_DROP)
-		carry_drop(statement, doomed, &changes);
-	else if (targets->carriage == CARRY_ROWS)
-		carry_refresh((RefreshMatViewStmt *) statement);
-	else if (targets->carriage == CARRY_PRIVILEGES && concerns_cluster(targets))
-		share_privileges(only_shared(targets->objects));
+	if (subjects->propagation == PROPAGATE_NEW_OBJECTS)
+		share_new_objects(changes.created, subjects->replaces);
+	else if (subjects->propagation == PROPAGATE_DROP)
+		propagate_drop(statement, doomed, &changes);
+	else if (subjects->propagation == PROPAGATE_ROWS)
+		propagate_refresh((RefreshMatViewStmt *) statement);
+	else if (subjects->propagation == PROPAGATE_PRIVILEGES && concerns_cluster(subjects))
+		share_privileges(only_shared(subjects->objects));
 
 	foreach (cell, lappend(tables, table_ddl))
 		table_ddl_finish(lfirst(cell));
@@ -340,16 +341,16 @@ lock_everywhere(UtilityCall *call, List *tables)
 		if (node == cluster_get()->self)
 			run_on_this_node(call);
 		else
-			replay_lock(sql->data, node);
+			propagate_lock(sql->data, node);
 }
 
-/* What happens inside a statement happens again wherever that is carried to. */
+/* What happens inside a statement happens again wherever that is propagated to. */
 static bool
 is_inside_statement(const UtilityCall *call)
 {
 	Node *node = call->statement->utilityStmt;
 
-	if (creating_extension || running_carried())
+	if (creating_extension || replaying())
 		return true;
 
 	/* But a GRANT in CREATE SCHEMA may name objects outside the schema. */
@@ -361,7 +362,7 @@ void
 ddl_utility(UtilityCall *call)
 {
 	PlannedStmt *statement = call->statement;
-	Targets *targets;
+	Subjects *subjects;
 
 	/* Transaction control may come in a failed transaction, which cannot read the catalog. */
 	if (IsA(statement->utilityStmt, TransactionStmt) || building() || !catalog_ready())
@@ -380,24 +381,24 @@ ddl_utility(UtilityCall *call)
 
 	if (concurrent_index_run(statement->utilityStmt, call->text, call->context))
 		return;
-	targets = statement_targets(statement->utilityStmt);
-	if (targets->carriage == CARRY_NOTHING)
+	subjects = statement_subjects(statement->utilityStmt);
+	if (subjects->propagation == PROPAGATE_NOTHING)
 	{
-		lock_tables_ahead(statement->utilityStmt, targets->objects);
+		lock_tables_ahead(statement->utilityStmt, subjects->objects);
 		run_on_this_node(call);
 	}
 	else if (serving_link())
 	{
-		if (concerns_cluster(targets))
+		if (concerns_cluster(subjects))
 			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 					errmsg("cannot change a shared object while working for another node"),
 					errhint("Run the statement in the session itself."));
 		run_on_this_node(call);
 	}
-	else if (targets->carriage != CARRY_LOCK)
-		run_and_carry(call, targets);
-	else if (concerns_cluster(targets) && !RecoveryInProgress())
-		lock_everywhere(call, only_shared(targets->objects));
+	else if (subjects->propagation != PROPAGATE_LOCK)
+		run_and_propagate(call, subjects);
+	else if (concerns_cluster(subjects) && !RecoveryInProgress())
+		lock_everywhere(call, only_shared(subjects->objects));
 	else
 		run_on_this_node(call);
 }

@@ -1,6 +1,6 @@
 /*
  * utility.h
- *	  The hook that carries utility statements to the other nodes.
+ *	  The hook that propagates utility statements to the other nodes.
  */
 #ifndef COLOCATE_UTILITY_H
 #define COLOCATE_UTILITY_H

@@ -119,7 +119,7 @@ add_owner(List *steps, const ObjectAddress *object, const Definition *definition
 		object->classId == ExtensionRelationId || object_relkind(object) == RELKIND_INDEX)
 		return steps;
 	return lappend(
-		steps, step_make(STAGE_AMEND, psprintf("ALTER %s OWNER TO %s", definition->reference,
+		steps, step_make(STAGE_ALTER, psprintf("ALTER %s OWNER TO %s", definition->reference,
 											   quote_identifier(GetUserNameFromId(owner, false)))));
 }
 
@@ -128,7 +128,7 @@ add_comment(List *steps, const char *reference, const char *comment)
 {
 	if (comment == NULL)
 		return steps;
-	return lappend(steps, step_make(STAGE_AMEND, psprintf("COMMENT ON %s IS %s", reference,
+	return lappend(steps, step_make(STAGE_ALTER, psprintf("COMMENT ON %s IS %s", reference,
 														  quote_literal_cstr(comment))));
 }
 
@@ -224,7 +224,7 @@ digest_with_parts(const ObjectAddress *whole, const Definition *definition)
 char *
 definition_digest(const ObjectAddress *whole)
 {
-	return object_can_travel(whole) ? digest_with_parts(whole, bare_definition(whole)) : NULL;
+	return object_is_shareable(whole) ? digest_with_parts(whole, bare_definition(whole)) : NULL;
 }
 
 Definition *

@@ -10,7 +10,7 @@
 
 /* Steps of a later stage run once all the objects that travel together exist, by stage. */
 #define STAGE_CREATE 0
-#define STAGE_AMEND 1
+#define STAGE_ALTER 1
 
 typedef struct Step
 {

@@ -462,7 +462,7 @@ needs_distributed_table(const ObjectAddress *object)
 }
 
 bool
-object_can_travel(const ObjectAddress *object)
+object_is_shareable(const ObjectAddress *object)
 {
 	Oid oid = object->objectId;
 	char relkind = object_relkind(object);

@@ -49,7 +49,7 @@ extern List *object_parts(const ObjectAddress *whole);
 extern List *object_companions(const ObjectAddress *whole);
 
 /* Whether a whole could be shared, if all that it needs were. */
-extern bool object_can_travel(const ObjectAddress *object);
+extern bool object_is_shareable(const ObjectAddress *object);
 
 /* The objects that users have made in one catalog, in this database. */
 extern List *objects_in_catalog(Oid classid);

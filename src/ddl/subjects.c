@@ -1,5 +1,5 @@
 /*
- * targets.c
+ * subjects.c
  *	  Which objects a utility statement is about, and how it reaches other nodes.
  *
  * A missing object is left for the statement itself to report.
@@ -21,7 +21,7 @@
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
 #include "ddl/explained.h"
-#include "ddl/targets.h"
+#include "ddl/subjects.h"
 #include "schema/objects.h"
 
 static List *
@@ -141,46 +141,46 @@ add_objects(List *objects, ObjectType type, List *names)
 	return objects;
 }
 
-static Targets *
-targets_make(Carriage carriage, List *objects)
+static Subjects *
+subjects_make(Propagation propagation, List *objects)
 {
-	Targets *targets = palloc0(sizeof(Targets));
+	Subjects *subjects = palloc0(sizeof(Subjects));
 
-	targets->carriage = carriage;
-	targets->objects = objects;
-	return targets;
+	subjects->propagation = propagation;
+	subjects->objects = objects;
+	return subjects;
 }
 
-static Targets *
+static Subjects *
 alters_relation(const RangeVar *name)
 {
-	return targets_make(CARRY_TEXT, add_relation(NIL, name));
+	return subjects_make(PROPAGATE_TEXT, add_relation(NIL, name));
 }
 
-static Targets *
+static Subjects *
 alters(ObjectType type, void *name)
 {
-	return targets_make(CARRY_TEXT, add_object(NIL, type, name));
+	return subjects_make(PROPAGATE_TEXT, add_object(NIL, type, name));
 }
 
 /* For a statement that names several roles, all of which travel if one does. */
-static Targets *
+static Subjects *
 alters_roles(List *roles)
 {
-	Targets *targets = targets_make(CARRY_TEXT, roles);
+	Subjects *subjects = subjects_make(PROPAGATE_TEXT, roles);
 
-	targets->mentioned = roles;
-	return targets;
+	subjects->mentioned = roles;
+	return subjects;
 }
 
-static Targets *
+static Subjects *
 creates(bool replaces, bool looks_local)
 {
-	Targets *targets = targets_make(CARRY_NEW_OBJECTS, NIL);
+	Subjects *subjects = subjects_make(PROPAGATE_NEW_OBJECTS, NIL);
 
-	targets->replaces = replaces;
-	targets->looks_local = looks_local;
-	return targets;
+	subjects->replaces = replaces;
+	subjects->looks_local = looks_local;
+	return subjects;
 }
 
 static bool
@@ -224,8 +224,8 @@ is_temporary(const RangeVar *name)
 	return name->relpersistence == RELPERSISTENCE_TEMP || is_temporary_schema(name->schemaname);
 }
 
-static Targets *
-rename_targets(RenameStmt *stmt)
+static Subjects *
+rename_subjects(RenameStmt *stmt)
 {
 	if (stmt->relation)
 		return alters_relation(stmt->relation);
@@ -236,24 +236,24 @@ rename_targets(RenameStmt *stmt)
 	return stmt->object ? alters(stmt->renameType, stmt->object) : NULL;
 }
 
-static Targets *
-grant_targets(GrantStmt *stmt)
+static Subjects *
+grant_subjects(GrantStmt *stmt)
 {
-	Targets *targets;
+	Subjects *subjects;
 
 	if (stmt->targtype == ACL_TARGET_OBJECT && stmt->objtype != OBJECT_PARAMETER_ACL)
-		return targets_make(CARRY_PRIVILEGES, add_objects(NIL, stmt->objtype, stmt->objects));
+		return subjects_make(PROPAGATE_PRIVILEGES, add_objects(NIL, stmt->objtype, stmt->objects));
 
-	targets = targets_make(CARRY_TEXT, NIL);
-	targets->always = stmt->objtype == OBJECT_PARAMETER_ACL;
+	subjects = subjects_make(PROPAGATE_TEXT, NIL);
+	subjects->always = stmt->objtype == OBJECT_PARAMETER_ACL;
 	if (stmt->targtype == ACL_TARGET_ALL_IN_SCHEMA)
-		targets->objects = add_objects(NIL, OBJECT_SCHEMA, stmt->objects);
-	targets->mentioned = add_roles(list_copy(targets->objects), stmt->grantees);
-	return targets;
+		subjects->objects = add_objects(NIL, OBJECT_SCHEMA, stmt->objects);
+	subjects->mentioned = add_roles(list_copy(subjects->objects), stmt->grantees);
+	return subjects;
 }
 
-static Targets *
-grant_role_targets(GrantRoleStmt *stmt)
+static Subjects *
+grant_role_subjects(GrantRoleStmt *stmt)
 {
 	List *roles = add_role(add_roles(NIL, stmt->grantee_roles), stmt->grantor);
 	ListCell *cell;
@@ -265,10 +265,10 @@ grant_role_targets(GrantRoleStmt *stmt)
 	return alters_roles(roles);
 }
 
-static Targets *
-default_privileges_targets(AlterDefaultPrivilegesStmt *stmt)
+static Subjects *
+default_privileges_subjects(AlterDefaultPrivilegesStmt *stmt)
 {
-	Targets *targets = targets_make(CARRY_TEXT, NIL);
+	Subjects *subjects = subjects_make(PROPAGATE_TEXT, NIL);
 	List *mentioned = list_make1(object_make(AuthIdRelationId, GetUserId()));
 	ListCell *cell;
 
@@ -280,27 +280,27 @@ default_privileges_targets(AlterDefaultPrivilegesStmt *stmt)
 						? add_objects(mentioned, OBJECT_SCHEMA, (List *) option->arg)
 						: add_roles(mentioned, (List *) option->arg);
 	}
-	targets->mentioned = add_roles(mentioned, stmt->action->grantees);
-	targets->always = true;
-	return targets;
+	subjects->mentioned = add_roles(mentioned, stmt->action->grantees);
+	subjects->always = true;
+	return subjects;
 }
 
 /* Settings for another database are none of this cluster's business. */
-static Targets *
-role_setting_targets(AlterRoleSetStmt *stmt)
+static Subjects *
+role_setting_subjects(AlterRoleSetStmt *stmt)
 {
 	List *database =
 		stmt->database ? add_object(NIL, OBJECT_DATABASE, makeString(stmt->database)) : NIL;
-	Targets *targets = targets_make(CARRY_TEXT, add_role(NIL, stmt->role));
+	Subjects *subjects = subjects_make(PROPAGATE_TEXT, add_role(NIL, stmt->role));
 
 	if (stmt->database && (database == NIL || !whole_is_shared(linitial(database))))
 		return NULL;
-	targets->always = stmt->role == NULL;
-	return targets;
+	subjects->always = stmt->role == NULL;
+	return subjects;
 }
 
-static Targets *
-creation_targets(Node *node)
+static Subjects *
+creation_subjects(Node *node)
 {
 	switch (nodeTag(node))
 	{
@@ -346,8 +346,8 @@ creation_targets(Node *node)
 }
 
 /* Catalogs, leaves and the tables of extensions hold each node's own rows. */
-static Targets *
-lock_targets(LockStmt *stmt)
+static Subjects *
+lock_subjects(LockStmt *stmt)
 {
 	List *relations = add_relations(NIL, stmt->relations);
 	ListCell *cell;
@@ -362,11 +362,11 @@ lock_targets(LockStmt *stmt)
 		if (object_relkind(relation) != RELKIND_VIEW && !relation_is_shell(relation->objectId))
 			relations = foreach_delete_current(relations, cell);
 	}
-	return targets_make(CARRY_LOCK, relations);
+	return subjects_make(PROPAGATE_LOCK, relations);
 }
 
-static Targets *
-relation_targets(Node *node)
+static Subjects *
+relation_subjects(Node *node)
 {
 	switch (nodeTag(node))
 	{
@@ -394,49 +394,49 @@ relation_targets(Node *node)
 		{
 			TruncateStmt *stmt = (TruncateStmt *) node;
 
-			return targets_make(stmt->restart_seqs ? CARRY_RESTART : CARRY_NOTHING,
-								add_relations(NIL, stmt->relations));
+			return subjects_make(stmt->restart_seqs ? PROPAGATE_RESTART : PROPAGATE_NOTHING,
+								 add_relations(NIL, stmt->relations));
 		}
 		case T_RefreshMatViewStmt:
-			return targets_make(CARRY_ROWS,
-								add_relation(NIL, ((RefreshMatViewStmt *) node)->relation));
+			return subjects_make(PROPAGATE_ROWS,
+								 add_relation(NIL, ((RefreshMatViewStmt *) node)->relation));
 		case T_LockStmt:
-			return lock_targets((LockStmt *) node);
+			return lock_subjects((LockStmt *) node);
 		default:
 			return NULL;
 	}
 }
 
-static Targets *
-role_targets(Node *node)
+static Subjects *
+role_subjects(Node *node)
 {
 	switch (nodeTag(node))
 	{
 		case T_AlterRoleStmt:
-			return targets_make(CARRY_TEXT, add_role(NIL, ((AlterRoleStmt *) node)->role));
+			return subjects_make(PROPAGATE_TEXT, add_role(NIL, ((AlterRoleStmt *) node)->role));
 		case T_AlterRoleSetStmt:
-			return role_setting_targets((AlterRoleSetStmt *) node);
+			return role_setting_subjects((AlterRoleSetStmt *) node);
 		case T_DropRoleStmt:
-			return targets_make(CARRY_DROP, add_roles(NIL, ((DropRoleStmt *) node)->roles));
+			return subjects_make(PROPAGATE_DROP, add_roles(NIL, ((DropRoleStmt *) node)->roles));
 		case T_DropOwnedStmt:
 			return alters_roles(add_roles(NIL, ((DropOwnedStmt *) node)->roles));
 		case T_ReassignOwnedStmt:
 			return alters_roles(add_role(add_roles(NIL, ((ReassignOwnedStmt *) node)->roles),
 										 ((ReassignOwnedStmt *) node)->newrole));
 		case T_GrantStmt:
-			return grant_targets((GrantStmt *) node);
+			return grant_subjects((GrantStmt *) node);
 		case T_GrantRoleStmt:
-			return grant_role_targets((GrantRoleStmt *) node);
+			return grant_role_subjects((GrantRoleStmt *) node);
 		case T_AlterDefaultPrivilegesStmt:
-			return default_privileges_targets((AlterDefaultPrivilegesStmt *) node);
+			return default_privileges_subjects((AlterDefaultPrivilegesStmt *) node);
 		default:
 			return NULL;
 	}
 }
 
 /* Statements that take objects of many kinds. */
-static Targets *
-generic_targets(Node *node)
+static Subjects *
+generic_subjects(Node *node)
 {
 	switch (nodeTag(node))
 	{
@@ -444,10 +444,10 @@ generic_targets(Node *node)
 		{
 			DropStmt *stmt = (DropStmt *) node;
 
-			return targets_make(CARRY_DROP, add_objects(NIL, stmt->removeType, stmt->objects));
+			return subjects_make(PROPAGATE_DROP, add_objects(NIL, stmt->removeType, stmt->objects));
 		}
 		case T_RenameStmt:
-			return rename_targets((RenameStmt *) node);
+			return rename_subjects((RenameStmt *) node);
 		case T_AlterObjectSchemaStmt:
 		{
 			AlterObjectSchemaStmt *stmt = (AlterObjectSchemaStmt *) node;
@@ -475,8 +475,8 @@ generic_targets(Node *node)
 	}
 }
 
-static Targets *
-alteration_targets(Node *node)
+static Subjects *
+alteration_subjects(Node *node)
 {
 	switch (nodeTag(node))
 	{
@@ -493,10 +493,10 @@ alteration_targets(Node *node)
 		case T_AlterExtensionContentsStmt:
 		{
 			AlterExtensionContentsStmt *stmt = (AlterExtensionContentsStmt *) node;
-			Targets *targets = alters(OBJECT_EXTENSION, makeString(stmt->extname));
+			Subjects *subjects = alters(OBJECT_EXTENSION, makeString(stmt->extname));
 
-			targets->mentioned = add_object(NIL, stmt->objtype, stmt->object);
-			return targets;
+			subjects->mentioned = add_object(NIL, stmt->objtype, stmt->object);
+			return subjects;
 		}
 		case T_AlterFunctionStmt:
 			return alters(((AlterFunctionStmt *) node)->objtype,
@@ -523,18 +523,18 @@ alteration_targets(Node *node)
 	}
 }
 
-Targets *
-statement_targets(Node *statement)
+Subjects *
+statement_subjects(Node *statement)
 {
-	Targets *(*const families[])(Node *) = {creation_targets, relation_targets, role_targets,
-											generic_targets, alteration_targets};
+	Subjects *(*const families[])(Node *) = {creation_subjects, relation_subjects, role_subjects,
+											 generic_subjects, alteration_subjects};
 
 	for (int i = 0; i < lengthof(families); i++)
 	{
-		Targets *targets = families[i](statement_explained(statement));
+		Subjects *subjects = families[i](statement_explained(statement));
 
-		if (targets)
-			return targets;
+		if (subjects)
+			return subjects;
 	}
-	return targets_make(CARRY_NOTHING, NIL);
+	return subjects_make(PROPAGATE_NOTHING, NIL);
 }
