@@ -99,7 +99,7 @@ SELECT test.compare($$SELECT s.k, count(*) FROM d LEFT JOIN parent p USING (k),
 SELECT test.compare($$SELECT * FROM d JOIN (SELECT 1 AS k FROM parent p
     LEFT JOIN e ON e.k = p.k AND e.k = 1 OFFSET 0) s USING (k)$$);
 
--- A pinned side of an outer join runs in other partitions too, where its subquery finds nothing.
+-- A confined side of an outer join runs in other partitions too, where its subquery finds nothing.
 SELECT test.compare($$SELECT * FROM d LEFT JOIN parent p ON p.k = d.k AND p.k = in_session(4)
     AND p.id NOT IN (SELECT v FROM e WHERE k = in_session(4))$$);
 
