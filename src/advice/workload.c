@@ -15,7 +15,7 @@
 #include "port/pg_bitutils.h"
 
 #include "advice/workload.h"
-#include "planner/redistribute.h"
+#include "planner/shuffle_paths.h"
 
 /* About what asking one more node takes. */
 #define REQUEST_BYTES 256

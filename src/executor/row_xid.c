@@ -3,7 +3,7 @@
  *	  Telling whether the transaction id in a row is that of the session's transaction.
  *
  * A transaction has another id on each node.  A row shows that of its primary, while
- * pg_current_xact_id() gives the coordinator's.  planner/xid_tests.c decides where the one
+ * pg_current_xact_id() gives the coordinator's.  xid_rewrite.c decides where the one
  * is translated into the other.
  */
 #include "postgres.h"

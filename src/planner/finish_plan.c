@@ -19,8 +19,8 @@
 #include "planner/finish_plan.h"
 #include "planner/fragment_plan.h"
 #include "planner/planning.h"
+#include "planner/random_seed.h"
 #include "planner/remote_paths.h"
-#include "planner/seed.h"
 
 /* From this cost on, one more round trip does not count. */
 #define LONG_RUNNING_COST 5000

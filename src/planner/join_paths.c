@@ -14,8 +14,8 @@
 #include "optimizer/paths.h"
 
 #include "planner/join_paths.h"
-#include "planner/redistribute.h"
 #include "planner/row_order.h"
+#include "planner/shuffle_paths.h"
 #include "planner/subquery_paths.h"
 
 typedef struct JoinAttempt

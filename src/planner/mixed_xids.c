@@ -23,7 +23,7 @@
 #include "compat.h"
 #include "planner/distribution.h"
 #include "planner/mixed_xids.h"
-#include "planner/xid_tests.h"
+#include "planner/xid_rewrite.h"
 
 /*
  * What is known where ids are compared.  A term is a String that names a column, or an

@@ -13,12 +13,12 @@
 #include "planner/join_paths.h"
 #include "planner/planner_hooks.h"
 #include "planner/planning.h"
-#include "planner/redistribute.h"
-#include "planner/seed.h"
+#include "planner/random_seed.h"
+#include "planner/shuffle_paths.h"
 #include "planner/subquery_paths.h"
 #include "planner/table_paths.h"
 #include "planner/upper_paths.h"
-#include "planner/xid_tests.h"
+#include "planner/xid_rewrite.h"
 
 void
 planner_relation_info(PlannerInfo *root, Oid relid, RelOptInfo *rel)
@@ -90,7 +90,7 @@ planner_plan(Query *query, const char *text, int cursor_options, ParamListInfo p
 	Planning outer = planning;
 	PlannedStmt *statement;
 
-	xid_tests_adapt(query);
+	rewrite_xid_comparisons(query);
 	planning = (Planning){cursor_options};
 	PG_TRY();
 	{
@@ -111,7 +111,7 @@ planner_init(void)
 {
 	hidden_calls_init();
 	hidden_objects_init();
-	redistribute_init();
-	seed_init();
-	xid_tests_init();
+	shuffle_paths_init();
+	random_seed_init();
+	xid_rewrite_init();
 }

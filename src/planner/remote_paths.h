@@ -31,7 +31,7 @@ typedef struct ExchangePath
 	List *local_quals; /* RestrictInfos */
 	bool takes_write;  /* the ModifyTable above it is to join the fragment */
 
-	/* See redistribute.h. */
+	/* See shuffle_paths.h. */
 	bool shuffles;
 	int target_zone;
 	List *hashed_columns;

@@ -33,8 +33,8 @@
 #include "planner/call_redirect.h"
 #include "planner/hidden_calls.h"
 #include "planner/planning.h"
+#include "planner/random_seed.h"
 #include "planner/remote_paths.h"
-#include "planner/seed.h"
 #include "planner/shippable.h"
 #include "remote/codec.h"
 
@@ -121,7 +121,7 @@ assign_seed(double value, void *extra)
 }
 
 void
-seed_init(void)
+random_seed_init(void)
 {
 	static const StockFunction function = {F_SETSEED, "setseed"};
 	static const Redirection redirection = {&function, 1, is_first_seeding, note_seeding};

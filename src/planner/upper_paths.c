@@ -22,9 +22,9 @@
 #include "compat.h"
 #include "planner/partial_grouping.h"
 #include "planner/planning.h"
-#include "planner/redistribute.h"
 #include "planner/row_order.h"
 #include "planner/shippable.h"
+#include "planner/shuffle_paths.h"
 #include "planner/upper_paths.h"
 #include "planner/write_paths.h"
 

@@ -27,8 +27,8 @@
 #include "compat.h"
 #include "executor/plan_nodes.h"
 #include "planner/planning.h"
-#include "planner/redistribute.h"
 #include "planner/shippable.h"
+#include "planner/shuffle_paths.h"
 #include "planner/table_distribution.h"
 #include "planner/write_paths.h"
 

@@ -1,6 +1,6 @@
 /*
- * redistribute.c
- *	  Moving a fragment's rows to other nodes, where a larger fragment goes on with them.
+ * shuffle_paths.c
+ *	  Sending a fragment's rows to other nodes, where a larger fragment goes on with them.
  */
 #include "postgres.h"
 
@@ -16,7 +16,7 @@
 #include "executor/plan_nodes.h"
 #include "executor/shuffle.h"
 #include "planner/planning.h"
-#include "planner/redistribute.h"
+#include "planner/shuffle_paths.h"
 #include "storage/scope.h"
 
 /* For each node: a request to write, one to read from each other node, and a file. */
@@ -39,7 +39,7 @@ typedef enum ShufflePolicy
 static int policy = SHUFFLE_BY_COST;
 
 void
-redistribute_init(void)
+shuffle_paths_init(void)
 {
 	static const struct config_enum_entry policies[] = {{"never", SHUFFLE_NEVER, false},
 														{"by_cost", SHUFFLE_BY_COST, false},

@@ -1,5 +1,5 @@
 /*
- * xid_tests.c
+ * xid_rewrite.c
  *	  Expressions that take a distributed row's xmin or xmax for a transaction of this node.
  *
  * They are transaction ids of the row's primary.  That makes xmin a version number of the row,
@@ -29,7 +29,7 @@
 #include "planner/call_redirect.h"
 #include "planner/mixed_xids.h"
 #include "planner/planning.h"
-#include "planner/xid_tests.h"
+#include "planner/xid_rewrite.h"
 
 static const StockFunction own_id_functions[] = {
 	{F_PG_CURRENT_XACT_ID, "pg_current_xact_id"},
@@ -506,7 +506,7 @@ has_distributed_table(Node *node, void *context)
 }
 
 void
-xid_tests_adapt(Query *statement)
+rewrite_xid_comparisons(Query *statement)
 {
 	if (!has_xid_column((Node *) statement, NULL) ||
 		!has_distributed_table((Node *) statement, NULL) ||
@@ -532,7 +532,7 @@ note_question(Node *call)
 }
 
 void
-xid_tests_init(void)
+xid_rewrite_init(void)
 {
 	static const Redirection redirection = {own_id_functions, lengthof(own_id_functions),
 											is_first_question, note_question};

@@ -1,16 +1,16 @@
 /*
- * redistribute.h
- *	  Moving a fragment's rows to other nodes, where a larger fragment goes on with them.
+ * shuffle_paths.h
+ *	  Sending a fragment's rows to other nodes, where a larger fragment goes on with them.
  */
-#ifndef COLOCATE_REDISTRIBUTE_H
-#define COLOCATE_REDISTRIBUTE_H
+#ifndef COLOCATE_SHUFFLE_PATHS_H
+#define COLOCATE_SHUFFLE_PATHS_H
 
 #include "planner/remote_paths.h"
 
 /* Fewer rows than this are gathered before a shuffle would have begun. */
 #define MIN_SHUFFLED_ROWS 5000
 
-extern void redistribute_init(void);
+extern void shuffle_paths_init(void);
 
 /* Whether a shuffle of about so many rows is worth planning in this query. */
 extern bool may_shuffle(PlannerInfo *root, double rows);

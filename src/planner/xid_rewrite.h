@@ -1,9 +1,9 @@
 /*
- * xid_tests.h
+ * xid_rewrite.h
  *	  Expressions that take a distributed row's xmin or xmax for a transaction of this node.
  */
-#ifndef COLOCATE_XID_TESTS_H
-#define COLOCATE_XID_TESTS_H
+#ifndef COLOCATE_XID_REWRITE_H
+#define COLOCATE_XID_REWRITE_H
 
 #include "nodes/parsenodes.h"
 
@@ -20,8 +20,8 @@ typedef struct XidSource
 extern List *xid_sources(Node *expression, List *queries);
 
 /* Mends them in place, or refuses the statement. */
-extern void xid_tests_adapt(Query *statement);
+extern void rewrite_xid_comparisons(Query *statement);
 
-extern void xid_tests_init(void);
+extern void xid_rewrite_init(void);
 
 #endif
