@@ -109,7 +109,7 @@ class Tester:
         try:
             actual = self.execute(node, query.sql)
         finally:
-            self.reference.wait(60)
+            self.reference.result(query.sql)
         expected = self.reference.results[-1]
         if expected.sqlstate in NO_ANSWER or actual.error.startswith("FULL JOIN is only"):
             raise NoAnswer()

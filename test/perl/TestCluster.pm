@@ -4,7 +4,7 @@ package TestCluster;
 use strict;
 use warnings;
 
-use Carp qw(croak);
+use Carp qw(confess croak);
 use Exporter qw(import);
 use IPC::Open3 qw(open3);
 use JSON::PP qw(decode_json);
@@ -44,17 +44,18 @@ sub slurp
 	return $text;
 }
 
-# True once the condition holds; false if it never does.
+# Returns true once the condition holds, and dies if it never does, so that no caller can overlook
+# that.  The optional second function says what was seen instead.
 sub wait_until
 {
-	my ($condition) = @_;
+	my ($condition, $describe) = @_;
 	my $deadline = time + $PATIENCE;
 	while (time < $deadline)
 	{
 		return 1 if $condition->();
 		sleep 0.05;
 	}
-	return 0;
+	confess "waited $PATIENCE s in vain" . ($describe ? ': ' . $describe->() : '');
 }
 
 sub new
@@ -231,7 +232,7 @@ sub set
 {
 	my ($self, $node, $name, $value) = @_;
 	$self->query($node, "ALTER SYSTEM SET $name = '$value'; SELECT pg_reload_conf()");
-	return $self->poll($node, "SHOW $name", $value) || croak "$name did not become $value";
+	return $self->poll($node, "SHOW $name", $value);
 }
 
 # Options are connection parameters, such as user => 'alice'.
@@ -254,15 +255,18 @@ sub error
 	return $self->session($node, %options)->error($sql);
 }
 
-# True once the query gives the expected output, by default "t".
+# Waits until the query gives the expected output, by default "t".
 sub poll
 {
 	my ($self, $node, $sql, $expected) = @_;
+	my ($output, $error);
+	$expected //= 't';
 	return wait_until(
 		sub {
-			my ($output, $error) = $self->session($node)->attempt($sql);
-			return !$error && $output eq ($expected // 't');
-		});
+			($output, $error) = $self->session($node)->attempt($sql);
+			return !$error && $output eq $expected;
+		},
+		sub { "$node answers '$output$error', not '$expected', to: $sql" });
 }
 
 1;

@@ -27,8 +27,8 @@ sub arm
 sub await_point
 {
 	my ($cluster, $node, $point) = @_;
-	return wait_until(sub { -e point_file($cluster, $node, $point, 'reached') })
-	  || croak "$node never reached $point";
+	return wait_until(sub { -e point_file($cluster, $node, $point, 'reached') },
+		sub { "$node has not reached $point" });
 }
 
 sub disarm
@@ -73,22 +73,22 @@ sub key_with
 	) || croak "no partition of $table is on $primary and $backup";
 }
 
-# True once every node sees all nodes up and nothing left to move, and all copies agree.
+# Waits until every node sees all nodes up and nothing left to move, and all copies agree.
 sub all_in_sync
 {
 	my ($cluster) = @_;
 	my $calm = q{SELECT NOT EXISTS (TABLE colocate.moves) AND bool_and(state = 'up')
 				 FROM colocate.nodes};
-	return !(grep { !$cluster->poll($_, $calm) } $cluster->nodes)
-	  && $cluster->poll('node1', 'SELECT * FROM colocate.verify()', q{});
+	$cluster->poll($_, $calm) for $cluster->nodes;
+	return $cluster->poll('node1', 'SELECT * FROM colocate.verify()', q{});
 }
 
-# True once no node has a prepared transaction.
+# Waits until no node has a prepared transaction.
 sub all_settled
 {
 	my ($cluster) = @_;
-	return !grep { !$cluster->poll($_, 'SELECT count(*) FROM pg_prepared_xacts', '0') }
-	  $cluster->nodes;
+	$cluster->poll($_, 'SELECT count(*) FROM pg_prepared_xacts', '0') for $cluster->nodes;
+	return 1;
 }
 
 1;

@@ -77,7 +77,7 @@ sub post_init
 	return http_read(scalar http_open($port, init_text(%fields)));
 }
 
-# True once /health says UP, or gives that reason.
+# Waits until /health says UP, or gives that reason.
 sub await_health
 {
 	my ($port, $expected) = @_;

@@ -222,6 +222,7 @@ class Trial:
         node = writer if fault.separates(holder, writer) else holder
         deleter = self.load.once(node, "delete", self.load.delete)
         if fault.stops(holder) and not fault.stops(writer):
+            # This is a head start, not a wait: a sound cluster may well keep the deleter out.
             deleter.join(LEASE / 2 if fault.reset else FAILOVER)
 
     def strike(self, case: Case) -> str:

@@ -31,8 +31,7 @@ my $bob_pid = $bob->query('SELECT pg_backend_pid()');
 sub await_wait
 {
 	my ($columns, $expected, $name) = @_;
-	return ok($cluster->poll('node1', "SELECT $columns FROM colocate.lock_waits", $expected), $name)
-	  || diag $cluster->query('node1', 'TABLE colocate.lock_waits');
+	return ok($cluster->poll('node1', "SELECT $columns FROM colocate.lock_waits", $expected), $name);
 }
 
 subtest 'two sessions want a row of a third node' => sub {

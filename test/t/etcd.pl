@@ -28,11 +28,13 @@ sub is_whole
 {
 	my $whole = q{SELECT bool_and(state = 'in_sync') AND NOT EXISTS (TABLE colocate.moves)
 				  FROM colocate.placements};
-	return !grep {
-		!(     $cluster->poll($_, $states, 'up up up')
-			&& $cluster->poll($_, $whole)
-			&& $cluster->poll($_, $read, "$writes|$writes|100"))
-	} $cluster->nodes;
+	for my $node ($cluster->nodes)
+	{
+		$cluster->poll($node, $states, 'up up up');
+		$cluster->poll($node, $whole);
+		$cluster->poll($node, $read, "$writes|$writes|100");
+	}
+	return 1;
 }
 
 $cluster->query(

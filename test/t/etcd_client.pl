@@ -97,8 +97,9 @@ sub logs
 	my ($pattern, $name) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 	my $log;
-	wait_until(sub { ($log = substr $cluster->server_log('node1'), $log_start) =~ $pattern });
-	return like($log, $pattern, $name);
+	wait_until(sub { ($log = substr $cluster->server_log('node1'), $log_start) =~ $pattern },
+		sub { "the log lacks $pattern:\n$log" });
+	return pass($name);
 }
 
 # Takes the nodes' leases away, and sees them put keys under new ones.
@@ -189,7 +190,7 @@ in_child(
 		  "--cert-file=$folder/server.crt", "--key-file=$folder/server.key",
 		  "--trusted-ca-file=$folder/ca.crt", '--client-cert-auth', '--bcrypt-cost=4';
 	});
-wait_until(sub { ask_etcd($plain, 'kv/range', key => 'AA==') }) or die 'etcd did not start';
+wait_until(sub { ask_etcd($plain, 'kv/range', key => 'AA==') });
 
 my %good = (
 	endpoints => $secure,

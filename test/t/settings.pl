@@ -65,7 +65,7 @@ sub configure
 	print {$file} map { "$_ = '$settings{$_}'\n" } sort keys %settings;
 	close $file;
 	$cluster->query($node, 'SELECT pg_reload_conf()');
-	$cluster->poll($node, "SELECT pg_conf_load_time() > '$loaded'") or die 'no reload';
+	$cluster->poll($node, "SELECT pg_conf_load_time() > '$loaded'");
 	return;
 }
 

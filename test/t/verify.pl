@@ -2,7 +2,7 @@
 use strict;
 use warnings;
 use Test::More;
-use TestCluster;
+use TestCluster qw(wait_until);
 
 my $cluster = TestCluster->new;
 $cluster->query(
@@ -37,11 +37,11 @@ $writer->start(
 
 my $checker = $cluster->session('node1');
 my $faults = '';
-my $deadline = time + 60;
-until ($checker->query('SELECT count(*) > 100 FROM child WHERE p > 1000') eq 't' || time > $deadline)
-{
-	$faults .= $checker->query('SELECT * FROM colocate.verify()');
-}
+wait_until(
+	sub {
+		$faults .= $checker->query('SELECT * FROM colocate.verify()');
+		return $checker->query('SELECT count(*) > 100 FROM child WHERE p > 1000') eq 't';
+	});
 $checker->query('INSERT INTO finished VALUES (1)');
 my (undef, $error) = $writer->finish;
 is($error, '', 'the writer ran to its end');

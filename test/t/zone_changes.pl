@@ -50,7 +50,7 @@ sub settles_at
 			WHERE name = '$zone' AND node NOT IN (SELECT id FROM colocate.fenced_member)
 			AND (wanted AND state = 'in_sync' AND (is_primary OR NOT wanted_as_primary)) IS NOT TRUE)",
 		$expected);
-	return ok($settled, $name) || diag('in sync: ' . sql($counts));
+	return ok($settled, $name);
 }
 
 sub states
