@@ -41,7 +41,13 @@ PRELOADS = {
     },
     "after": {**WATCHERS, "shared_preload_libraries": "colocate,auto_explain,pg_stat_statements"},
 }
-CRASH = re.compile(r"TRAP:|PANIC:|was terminated by signal (?!9:)")
+# The warnings are PostgreSQL's, of damaged memory and of resources that a transaction has leaked.
+CRASH = re.compile(
+    r"TRAP:|PANIC:|was terminated by signal (?!9:)"
+    r"|WARNING: +(detected write past|problem in (alloc set|slab|Generation)"
+    r"|.* leak: |leaked hash_seq_search|resource was not closed|snapshot \S+ still active"
+    r"|registered snapshots seem|transaction left non-empty|you don't own a lock)"
+)
 
 
 class SetupError(Exception):
@@ -74,7 +80,7 @@ def destroy_clusters(folder: Path) -> None:
 
 
 def crashes_in(logs: list[Path]) -> list[str]:
-    """The lines of server logs that tell of a crash which no test caused on purpose."""
+    """The lines of server logs that tell of a leak, or of a crash that no test has caused."""
     return [
         f"{log.parent.name}: {line}"
         for log in logs
