@@ -9,7 +9,6 @@
 #include "utils/guc.h"
 
 #include "advisory/advisory_calls.h"
-#include "backup/init.h"
 #include "catalog/catalog_cache.h"
 #include "cluster/init.h"
 #include "compute/init.h"
@@ -56,7 +55,6 @@ _PG_init(void)
 	cluster_init();
 	verify_init();
 	compute_init();
-	backup_init();
 	monitor_init();
 	listener_init();
 	grammar_init();

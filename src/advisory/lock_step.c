@@ -398,8 +398,8 @@ serve_marks(StringInfo body, StringInfo reply)
 	}
 }
 
-static void
-post_marks(NodeSet nodes)
+void
+advisory_locks_post_marks(NodeSet nodes)
 {
 	List *locks = advisory_locks_of(MyProc);
 	StringInfo body;
@@ -554,5 +554,4 @@ lock_step_init(void)
 	request_register_special(REQUEST_ADVISORY_STEP, serve_step, flags | HANDLER_NO_ROWS);
 	request_register_special(REQUEST_ADVISORY_MARKS, serve_marks, flags);
 	request_register_special(REQUEST_ADVISORY_CLOSE, serve_close, flags);
-	remote_commit_hook = post_marks;
 }

@@ -94,4 +94,7 @@ extern void advisory_locks_merge(int newcomer);
 extern void advisory_locks_check_prepare(void);
 extern void advisory_locks_reset(void);
 
+/* Tells nodes that are about to commit which locks the session holds. */
+extern void advisory_locks_post_marks(NodeSet nodes);
+
 #endif

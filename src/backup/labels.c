@@ -374,7 +374,7 @@ labels_outdate(void)
 void
 labels_refresh(void)
 {
-	if (outdated && TransactionIdIsValid(GetTopTransactionIdIfAny()))
+	if ((outdated || ddl_lock_was_held_here()) && TransactionIdIsValid(GetTopTransactionIdIfAny()))
 		rewrite_labels();
 }
 
@@ -382,10 +382,4 @@ void
 labels_reset(void)
 {
 	outdated = false;
-}
-
-void
-labels_init(void)
-{
-	ddl_lock_hook = labels_outdate;
 }

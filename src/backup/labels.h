@@ -23,8 +23,6 @@
 /* The zone that the install script makes. */
 #define BUILT_IN_ZONE 1
 
-extern void labels_init(void);
-
 /* Has this node's labels brought up to date at the commit.  The DDL lock does so by itself. */
 extern void labels_outdate(void);
 

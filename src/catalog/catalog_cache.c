@@ -27,6 +27,7 @@
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
 #include "catalog/version_check.h"
+#include "upcalls.h"
 
 typedef struct Generation
 {
@@ -45,7 +46,7 @@ typedef struct TableEntry
 	DistTable *table; /* NULL until it is loaded */
 } TableEntry;
 
-void (*placement_use_hook)(void);
+bool placement_is_checked;
 
 static Generation *current;
 
@@ -181,8 +182,8 @@ cluster_get(void)
 static Generation *
 generation_for_placement(void)
 {
-	if (unlikely(placement_use_hook != NULL))
-		placement_use_hook();
+	if (unlikely(!placement_is_checked))
+		upcalls.use_placement();
 	return generation();
 }
 

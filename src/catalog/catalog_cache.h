@@ -140,8 +140,8 @@ extern void catalog_init(void);
 
 extern const Cluster *cluster_get(void);
 
-/* Called, while it is set, before any zone or table is looked up. */
-extern void (*placement_use_hook)(void);
+/* Until this is set, upcalls.use_placement() comes before any lookup of a zone or table. */
+extern bool placement_is_checked;
 
 extern const Zone *zone_by_id(int id);
 extern const Zone *zone_by_name(const char *name); /* or NULL */

@@ -378,6 +378,5 @@ watch_is_wanted(void)
 void
 sentinel_init(void)
 {
-	etcd_in_use_hook = etcd_configured;
 	worker_register_aide("colocate sentinel", watch_is_wanted, keep_watch, TICK_MS);
 }

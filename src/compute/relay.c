@@ -26,6 +26,7 @@
 #include "storage/moved_rows.h"
 #include "storage/writes.h"
 #include "transaction/epoch.h"
+#include "upcalls.h"
 
 typedef struct Relay
 {
@@ -70,7 +71,7 @@ serve_here(RequestKind kind, RequestEffect effect, StringInfo body)
 	}
 	PG_END_TRY();
 	PopActiveSnapshot();
-	request_end_hook();
+	upcalls.end_request();
 	return reply;
 }
 

@@ -362,5 +362,4 @@ shuffle_init(void)
 {
 	request_register(REQUEST_SHUFFLE_READ, serve_read);
 	request_register(REQUEST_SHUFFLE_DROP, serve_drop);
-	serve_idle_hook = shuffle_delete_outputs;
 }

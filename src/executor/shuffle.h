@@ -12,6 +12,7 @@
 #define COLOCATE_SHUFFLE_H
 
 #include "executor/tuptable.h"
+#include "nodes/bitmapset.h"
 #include "storage/fileset.h"
 
 #include "executor/chunk_file.h"

@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include "catalog/catalog_cache.h"
+#include "cluster/etcd.h"
 #include "http/metrics.h"
 #include "http/status.h"
 #include "monitor/statements.h"
@@ -144,7 +145,7 @@ answer_metrics(const StringInfoData *request, Response *response)
 
 	if (cluster_is_formed())
 	{
-		if (etcd_in_use_hook())
+		if (etcd_configured())
 			append_number(out, "lease_seconds", "gauge", "How long this node's lease still lasts.",
 						  (double) Max(standing_get().lease_end - steady_clock(), 0) / 1000);
 		for (size_t i = 0; i < lengthof(gauges); i++)

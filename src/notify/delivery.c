@@ -426,8 +426,8 @@ handle_turn(StringInfo body, StringInfo reply)
 }
 
 /* Neither the notifications nor their channels are known any more. */
-static void
-note_unheard_commit(NodeSet nodes, bool done)
+void
+delivery_note_unheard_commit(NodeSet nodes, bool done)
 {
 	int node = cluster_get()->self;
 	NodeSet others = nodes & ~NODE_SET(node);
@@ -483,5 +483,4 @@ delivery_init(void)
 	request_register_special(REQUEST_TURN, handle_turn, HANDLER_CONTROL);
 	request_register_special(REQUEST_GREET, handle_greeting,
 							 HANDLER_ANY_USER | HANDLER_ANY_EPOCH | HANDLER_NO_ROWS);
-	unheard_commit_hook = note_unheard_commit;
 }

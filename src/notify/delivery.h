@@ -32,4 +32,7 @@ extern bool delivering_for_peer(void);
 /* Before a session begins to listen: afterwards, no commit will leave this node out unnoticed. */
 extern void delivery_greet(void);
 
+/* See upcalls.h. */
+extern void delivery_note_unheard_commit(NodeSet nodes, bool done);
+
 #endif

@@ -44,8 +44,6 @@ typedef enum Action
 	ACTION_LIST_CHANNELS
 } Action;
 
-static void (*next_request_end)(void);
-
 /* The transaction is committing, and its notifications have been dealt with. */
 static bool too_late;
 
@@ -147,12 +145,11 @@ cluster_pg_notify(PG_FUNCTION_ARGS)
 }
 
 /* The level travels in the place of the sender's pid. */
-static void
-end_request(void)
+void
+notify_end_request(void)
 {
 	ListCell *cell;
 
-	next_request_end();
 	if (likely(!notifications_exist()) || !works_for_session())
 		return;
 	foreach (cell, notifications_take())
@@ -164,8 +161,8 @@ end_request(void)
 }
 
 /* What arrives while its level is being rolled back is dropped. */
-static void
-receive_from_link(int level, const char *channel, const char *payload)
+void
+notify_receive(int level, const char *channel, const char *payload)
 {
 	if (!too_late && level <= GetCurrentTransactionNestLevel() - !IsTransactionState())
 		notifications_add(level, channel, payload);
@@ -376,7 +373,4 @@ notify_init(void)
 	INTERPOSE(pg_listening_channels, cluster_listening_channels);
 
 	request_register(REQUEST_NOTIFY, handle_action);
-	next_request_end = request_end_hook;
-	request_end_hook = end_request;
-	link_notification_hook = receive_from_link;
 }

@@ -24,4 +24,8 @@ extern void notify_conclude(CommitOutcome outcome);
 /* For hooks.c. */
 extern void notify_utility(UtilityCall *call);
 
+/* The two ends of a link, which carries a request's notifications to the session's backend. */
+extern void notify_end_request(void);
+extern void notify_receive(int level, const char *channel, const char *payload);
+
 #endif

@@ -19,14 +19,13 @@
 #include "remote/handshake.h"
 #include "remote/incarnation.h"
 #include "shared_area.h"
+#include "upcalls.h"
 
 typedef struct ServerStart
 {
 	uint64 random;
 	XLogRecPtr checkpoint;
 } ServerStart;
-
-Identities *(*identities_hook)(bool make);
 
 static ServerStart *start;
 
@@ -56,7 +55,7 @@ position_at_start(void)
 Whereabouts
 own_whereabouts(void)
 {
-	const Identities *identities = identities_hook(false);
+	const Identities *identities = upcalls.identities(false);
 
 	return identities != NULL ? identities->whereabouts : WHEREABOUTS_UNKNOWN;
 }
@@ -64,7 +63,7 @@ own_whereabouts(void)
 uint64
 incarnation_at_address(int node)
 {
-	Identities *identities = identities_hook(true);
+	Identities *identities = upcalls.identities(true);
 	uint64 incarnation;
 
 	SpinLockAcquire(&identities->mutex);
@@ -76,7 +75,7 @@ incarnation_at_address(int node)
 void
 incarnation_note(int node, uint64 incarnation)
 {
-	Identities *identities = identities_hook(true);
+	Identities *identities = upcalls.identities(true);
 
 	SpinLockAcquire(&identities->mutex);
 	identities->at_address[node] = incarnation;
@@ -92,7 +91,7 @@ incarnation_find_self(void)
 	const char *problem = handshake_probe(cluster->members[cluster->self].conninfo, &found);
 
 	if (problem == NULL)
-		identities_hook(true)->whereabouts =
+		upcalls.identities(true)->whereabouts =
 			found == own_incarnation() ? WHEREABOUTS_HOME : WHEREABOUTS_COPY;
 	return problem;
 }

@@ -39,9 +39,6 @@ typedef struct Identities
 	XLogRecPtr position; /* its own; invalid while it has none to tell */
 } Identities;
 
-/* Without "make" it may return NULL, but raises no error. */
-extern Identities *(*identities_hook)(bool make);
-
 extern void incarnation_init(void);
 
 extern void identities_forget(Identities *identities);

@@ -19,6 +19,7 @@
 #include "remote/message.h"
 #include "remote/pending.h"
 #include "remote/progress.h"
+#include "upcalls.h"
 
 #define MAX_LINKS (2 * MAX_NODES)
 
@@ -27,8 +28,6 @@
 
 Link *links[MAX_LINKS + 1];
 CommandId links_next_command;
-bool (*term_has_ended_hook)(int node, int64 term);
-void (*link_notification_hook)(int level, const char *channel, const char *payload);
 
 /* The latch, the postmaster and the open links.  Rebuilt when those change. */
 static WaitEventSet *wait_set;
@@ -231,7 +230,8 @@ deliver_messages(Link *link)
 	}
 	while ((notification = PQnotifies(link->conn)) != NULL)
 	{
-		link_notification_hook(notification->be_pid, notification->relname, notification->extra);
+		upcalls.receive_notification(notification->be_pid, notification->relname,
+									 notification->extra);
 		PQfreemem(notification);
 	}
 	return length == 0;

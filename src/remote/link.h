@@ -13,6 +13,7 @@
 
 #include "remote/dial.h"
 #include "remote/protocol.h"
+#include "upcalls.h"
 
 typedef enum LinkStage
 {
@@ -76,19 +77,13 @@ extern Link *links[];
 /* The highest of the nodes' ReplyTrailer.next_command in this transaction. */
 extern CommandId links_next_command;
 
-/* Whether a node's term is known to have ended.  Reads no catalog and raises no error. */
-extern bool (*term_has_ended_hook)(int node, int64 term);
-
-/* Takes what a node's part of the transaction has sent by NOTIFY, at that level. */
-extern void (*link_notification_hook)(int level, const char *channel, const char *payload);
-
 /* Nobody waits longer for a fenced node than this share of colocate.node_timeout. */
 #define FENCED_TIMEOUT (node_timeout / 5)
 
 /* How often a wait looks whether its node has been fenced. */
 #define FENCE_CHECK_MS 250
 
-#define link_is_fenced(link) term_has_ended_hook((link)->node, (link)->term)
+#define link_is_fenced(link) upcalls.term_has_ended((link)->node, (link)->term)
 
 extern void link_opened(Link *link);
 extern void link_close(Link *link, const char *reason);

@@ -19,6 +19,7 @@
 #include "remote/link.h"
 #include "remote/link_open.h"
 #include "remote/serve.h"
+#include "upcalls.h"
 
 Detour detour;
 
@@ -276,7 +277,7 @@ begin_use(bool apart)
 	else
 		origin = (Origin){cluster_get()->self, MyProcPid, GetCurrentTransactionStartTimestamp()};
 	in_use = true;
-	origin_hook(&origin);
+	upcalls.publish_origin(&origin);
 }
 
 /* An idle link may have died, or lead to a server that the catalog no longer means. */

@@ -29,6 +29,7 @@
 #include "catalog/catalog_tables.h"
 #include "remote/message.h"
 #include "remote/progress.h"
+#include "upcalls.h"
 
 enum
 {
@@ -119,7 +120,7 @@ is_beyond(Progress a, Progress b)
 void
 progress_note(int node, Progress progress)
 {
-	Identities *identities = identities_hook(false);
+	Identities *identities = upcalls.identities(false);
 
 	if (identities == NULL)
 		return;
@@ -155,7 +156,7 @@ note_gone_back(Identities *identities, int64 term)
 static Identities *
 loaded_identities(void)
 {
-	Identities *identities = identities_hook(true);
+	Identities *identities = upcalls.identities(true);
 	ListCell *cell;
 
 	if (likely(identities->loaded))
@@ -225,7 +226,7 @@ progress_save(void)
 void
 progress_advance(XLogRecPtr end)
 {
-	Identities *identities = identities_hook(false);
+	Identities *identities = upcalls.identities(false);
 
 	if (identities == NULL || identities->position == InvalidXLogRecPtr ||
 		end > GetFlushRecPtr(NULL))
@@ -239,7 +240,7 @@ progress_advance(XLogRecPtr end)
 XLogRecPtr
 progress_position(void)
 {
-	Identities *identities = identities_hook(false);
+	Identities *identities = upcalls.identities(false);
 	XLogRecPtr position;
 
 	if (identities == NULL)

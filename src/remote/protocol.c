@@ -10,7 +10,6 @@
 
 WriteFacts write_facts;
 int64 pinned_epoch;
-void (*origin_hook)(const Origin *origin);
 
 static Handler handlers[REQUEST_KIND_LIMIT];
 

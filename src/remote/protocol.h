@@ -110,7 +110,4 @@ extern void advance_command_counter(CommandId command);
 /* The epoch at which this transaction first used a zone or table, or zero. */
 extern int64 pinned_epoch;
 
-/* Called at a transaction's first use of links, and when a link backend starts a transaction. */
-extern void (*origin_hook)(const Origin *origin);
-
 #endif

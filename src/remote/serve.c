@@ -23,10 +23,7 @@
 #include "remote/serve.h"
 #include "remote/serve_input.h"
 #include "remote/settings.h"
-
-void (*request_admit_hook)(const RequestTrailer *request);
-void (*request_end_hook)(void);
-void (*serve_idle_hook)(void);
+#include "upcalls.h"
 
 bool roles_swapped;
 
@@ -193,7 +190,7 @@ start_transaction(void)
 	XactReadOnly = XactDeferrable = false;
 	handshake_recheck();
 	origin = request.origin;
-	origin_hook(&origin);
+	upcalls.publish_origin(&origin);
 }
 
 /* An error in here ends the backend, as the two sides would no longer agree on the levels. */
@@ -239,7 +236,7 @@ run_in_transaction(const Handler *handler, const char *user, StringInfo body, St
 	bool had_xid = TransactionIdIsValid(GetTopTransactionIdIfAny());
 
 	if (!(handler->flags & HANDLER_ANY_EPOCH))
-		request_admit_hook(&request);
+		upcalls.admit_request(&request);
 	if (!(handler->flags & HANDLER_ANY_USER))
 		become_user(user);
 	settings_apply();
@@ -256,7 +253,7 @@ run_in_transaction(const Handler *handler, const char *user, StringInfo body, St
 	if (ActiveSnapshotSet())
 		PopActiveSnapshot();
 	SetUserIdAndSecContext(GetOuterUserId(), 0);
-	request_end_hook();
+	upcalls.end_request();
 
 	holds = Max(holds, effect_holding(request.effect));
 	if (request.effect == EFFECT_READS && !had_xid &&
@@ -422,6 +419,6 @@ serve_request(StringInfo message, StringInfo reply)
 	{
 		serve_commit();
 		if (!skipping)
-			serve_idle_hook();
+			upcalls.serve_idle();
 	}
 }

@@ -7,14 +7,6 @@
 
 #include "remote/protocol.h"
 
-/* Called after each handler that ran in a transaction and succeeded. */
-extern void (*request_end_hook)(void);
-
-/* Called before each handler without HANDLER_ANY_EPOCH, and may refuse the request. */
-extern void (*request_admit_hook)(const RequestTrailer *request);
-/* Called between transactions, but after an error only once the coordinator has rolled back. */
-extern void (*serve_idle_hook)(void);
-
 /* Makes this a link backend, outside any transaction. */
 extern void serve_begin(void);
 

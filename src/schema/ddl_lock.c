@@ -37,9 +37,8 @@ typedef enum LockAction
 	DDL_LOCK_ASK_FOR_WAITERS
 } LockAction;
 
-void (*ddl_lock_hook)(void);
-
 static NodeSet locked_nodes;
+static bool was_locked_here;
 
 /* It was taken for DDL, which a node that is fenced meanwhile would miss. */
 static bool needs_all_members;
@@ -72,9 +71,14 @@ lock_here(bool wait)
 	bool locked = LockAcquire(&tag, ExclusiveLock, false, !wait) != LOCKACQUIRE_NOT_AVAIL;
 
 	AcceptInvalidationMessages();
-	if (locked && ddl_lock_hook)
-		ddl_lock_hook();
+	was_locked_here |= locked;
 	return locked;
+}
+
+bool
+ddl_lock_was_held_here(void)
+{
+	return was_locked_here;
 }
 
 bool
@@ -121,7 +125,7 @@ void
 ddl_lock_reset(void)
 {
 	locked_nodes = 0;
-	needs_all_members = false;
+	was_locked_here = needs_all_members = false;
 	stamp = 0;
 }
 

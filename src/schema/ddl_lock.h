@@ -11,8 +11,8 @@
 
 extern void ddl_lock_init(void);
 
-/* Called on each node, when the transaction has got the lock there. */
-extern void (*ddl_lock_hook)(void);
+/* Whether this transaction has had the lock on this node, even in a savepoint that is gone. */
+extern bool ddl_lock_was_held_here(void);
 
 /*
  * Takes the lock until the end of the transaction, and fails naming any member

@@ -27,7 +27,6 @@
 #include "compat.h"
 #include "storage/leaf.h"
 #include "storage/sole_copy.h"
-#include "transaction/commit.h"
 
 /* A TOAST table is never written without its owner. */
 static bool
@@ -94,10 +93,4 @@ wrote_sole_copy(void)
 			may_have_written_by(lfirst_oid(cell)))
 			return true;
 	return false;
-}
-
-void
-sole_copy_init(void)
-{
-	wrote_sole_copy_hook = wrote_sole_copy;
 }

@@ -5,8 +5,6 @@
 #ifndef COLOCATE_SOLE_COPY_H
 #define COLOCATE_SOLE_COPY_H
 
-extern void sole_copy_init(void);
-
 /* Leaves aside.  May err towards true. */
 extern bool wrote_sole_copy(void);
 

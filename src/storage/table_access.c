@@ -35,7 +35,6 @@
 #include "storage/shell_scan.h"
 #include "storage/shell_toast.h"
 #include "storage/shell_update.h"
-#include "storage/sole_copy.h"
 #include "storage/table_access.h"
 
 /* What PostgreSQL assumes of a table that it has not looked at. */
@@ -153,5 +152,4 @@ storage_init(void)
 	copy_in_init();
 	copy_out_init();
 	partition_pause_init();
-	sole_copy_init();
 }

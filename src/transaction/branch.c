@@ -328,7 +328,7 @@ branch_await_completion(const GlobalXact *global, Moment deadline)
 	while (waits)
 	{
 		waits = steady_clock() < deadline && !QueryCancelPending && !ProcDiePending &&
-				!term_has_ended_hook(global->coordinator, global->term);
+				!term_has_ended(global->coordinator, global->term);
 		if (!hand_to_worker(global->id, waits))
 			return true;
 		worker_wake();

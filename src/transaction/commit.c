@@ -38,6 +38,7 @@
 #include "transaction/origin.h"
 #include "transaction/rollback.h"
 #include "transaction/standing.h"
+#include "upcalls.h"
 
 /* The two-phase commit in progress. */
 static GlobalXact global;
@@ -52,9 +53,6 @@ static bool unconfirmed;
 
 /* A round trip has gone to confirm_locks(). */
 static bool locks_confirmed;
-
-bool (*wrote_sole_copy_hook)(void);
-void (*remote_commit_hook)(NodeSet nodes);
 
 static bool changes_placement;
 static bool notifies;
@@ -186,7 +184,7 @@ find_lockers(void)
 	foreach_link (link)
 		if (link->holds == HOLDS_LOCKS && link->row_locks > 0)
 			nodes |= NODE_SET(link->node);
-	if (nodes != 0 && (remote_writers() != 0 || wrote_leaves() || wrote_sole_copy_hook()))
+	if (nodes != 0 && (remote_writers() != 0 || wrote_leaves() || upcalls.wrote_sole_copy()))
 		return nodes;
 	return 0;
 }
@@ -205,8 +203,8 @@ commit_alone(Link *link)
 {
 	StringInfo body = makeStringInfo();
 
-	/* The commit must not be on its way before the hook's work is done. */
-	remote_commit_hook(NODE_SET(link->node));
+	/* The commit must not be on its way before what that posts has been done. */
+	upcalls.before_remote_commit(NODE_SET(link->node));
 	if (link_is_busy(link))
 		link_finish_work(link);
 
@@ -274,7 +272,7 @@ describe_transaction(void)
 	global.epoch = changes_placement || pinned_epoch == 0 ? cluster->epoch : pinned_epoch;
 	global.sole = changes_placement
 					  ? 0
-					  : global.nodes & (write_facts.sole | (wrote_sole_copy_hook() ? self : 0));
+					  : global.nodes & (write_facts.sole | (upcalls.wrote_sole_copy() ? self : 0));
 	if (!pg_strong_random(&global.id, sizeof(global.id)))
 		elog(ERROR, "could not generate a transaction identifier");
 
@@ -291,7 +289,7 @@ prepare_participants(void)
 
 	/* While the branch exists, recovery leaves the prepared transactions alone. */
 	describe_transaction();
-	remote_commit_hook(global.nodes & ~NODE_SET(global.coordinator));
+	upcalls.before_remote_commit(global.nodes & ~NODE_SET(global.coordinator));
 	position = branch_begin(&global, links_origin(), true);
 	two_phase = true;
 	ForceSyncCommit();
@@ -393,7 +391,8 @@ withhold_acknowledgement(const Link *link)
 static Moment
 completion_deadline(void)
 {
-	return after_milliseconds(node_timeout + (etcd_in_use_hook() ? 2 * lease_timeout * 1000 : 0));
+	return after_milliseconds(node_timeout +
+							  (upcalls.etcd_in_use() ? 2 * lease_timeout * 1000 : 0));
 }
 
 /* Returns whether all of them have. */

@@ -7,12 +7,6 @@
 
 #include "catalog/node_set.h"
 
-/* Whether it has written anything here but leaves.  May err towards true. */
-extern bool (*wrote_sole_copy_hook)(void);
-
-/* Called with the other nodes that are about to commit.  What it posts to them is awaited first. */
-extern void (*remote_commit_hook)(NodeSet nodes);
-
 typedef enum CommitOutcome
 {
 	COMMIT_DONE, /* it is final, and visible on every node that serves */

@@ -70,13 +70,13 @@ publish(int64 epoch)
 }
 
 /* Whoever has not seen the pin or the snapshot has made its change before the look that follows. */
-static void
-use_placement(void)
+void
+epoch_use_placement(void)
 {
 	/* A link backend is covered by its coordinator's pin. */
 	bool pins = pinned_epoch == 0 && !is_link_backend();
 
-	placement_use_hook = NULL;
+	placement_is_checked = true;
 	if (pins)
 		publish(PIN_UNKNOWN);
 	pg_memory_barrier();
@@ -94,7 +94,7 @@ void
 epoch_pin(void)
 {
 	if (pinned_epoch == 0)
-		use_placement();
+		epoch_use_placement();
 }
 
 void
@@ -118,7 +118,7 @@ epoch_unpin(void)
 void
 epoch_begin_statement(void)
 {
-	placement_use_hook = use_placement;
+	placement_is_checked = false;
 }
 
 static void
@@ -265,8 +265,8 @@ epoch_hold_decisions(NodeSet nodes)
 	fan_out(nodes, REQUEST_HOLD_DECISIONS, EFFECT_LOCKS, NULL, NULL);
 }
 
-static void
-admit_request(const RequestTrailer *request)
+void
+epoch_admit_request(const RequestTrailer *request)
 {
 	epoch_await(request->epoch);
 	if (pinned_epoch == 0)
@@ -278,8 +278,6 @@ admit_request(const RequestTrailer *request)
 void
 epoch_init(void)
 {
-	epoch_begin_statement();
-	request_admit_hook = admit_request;
 	request_register_special(REQUEST_HORIZON, handle_horizon, HANDLER_ANY_USER);
 	request_register_special(REQUEST_HOLD_DECISIONS, handle_hold_decisions, HANDLER_ANY_USER);
 }

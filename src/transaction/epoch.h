@@ -7,6 +7,7 @@
 #define COLOCATE_EPOCH_H
 
 #include "catalog/node_set.h"
+#include "remote/protocol.h"
 
 extern void epoch_init(void);
 
@@ -43,5 +44,9 @@ extern void epoch_end_decision(void);
 
 /* For a failover: waits for such decisions, and refuses further ones until it has ended. */
 extern void epoch_hold_decisions(NodeSet nodes);
+
+/* See upcalls.h. */
+extern void epoch_use_placement(void);
+extern void epoch_admit_request(const RequestTrailer *request);
 
 #endif

@@ -101,8 +101,8 @@ node_snapshot_lend(uint64 id, CommandId command)
 	return snapshot_lend(snapshot, command);
 }
 
-static void
-end_request(void)
+void
+node_snapshots_end_request(void)
 {
 	ListCell *cell;
 
@@ -121,14 +121,6 @@ end_request(void)
 			kept = foreach_delete_current(kept, cell);
 		}
 	}
-}
-
-/* A request that has locked rows may have followed them to versions that no snapshot has shown. */
-static void
-end_served_request(void)
-{
-	exposure_await_locked();
-	end_request();
 }
 
 static void
@@ -286,7 +278,7 @@ node_snapshots_release(void)
 {
 	ListCell *cell;
 
-	end_request();
+	node_snapshots_end_request();
 	foreach (cell, kept)
 		drop_kept(lfirst(cell));
 	kept = NIL;
@@ -308,5 +300,4 @@ node_snapshot_init(void)
 	request_register_special(REQUEST_CUT_CHECK, handle_check, flags);
 	request_register_special(REQUEST_CUT_EXPORT, handle_export, flags);
 	request_register_special(REQUEST_CUT_IMPORT, handle_import, flags);
-	request_end_hook = end_served_request;
 }

@@ -38,4 +38,7 @@ extern void digest_read(StringInfo in, CommitDigest *digest, NodeSet nodes);
 extern void node_snapshots_release(void);
 extern void node_snapshots_reset(void);
 
+/* Releases those that were only for the request that has been served. */
+extern void node_snapshots_end_request(void);
+
 #endif

@@ -23,8 +23,8 @@ clear_origin(int code, Datum arg)
 	shared->backends[my_proc_number()].pid = 0;
 }
 
-static void
-publish_origin(const Origin *origin)
+void
+origin_publish(const Origin *origin)
 {
 	static bool exit_registered;
 
@@ -74,10 +74,4 @@ origin_of(int pid)
 		if (shared->backends[i].pid == pid && shared->backends[i].database == MyDatabaseId)
 			return shared->backends[i].origin;
 	return (Origin){cluster_get()->self, pid, 0};
-}
-
-void
-origin_init(void)
-{
-	origin_hook = publish_origin;
 }

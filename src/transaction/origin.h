@@ -9,8 +9,6 @@
 
 #include "remote/protocol.h"
 
-extern void origin_init(void);
-
 /* A backend that has not used or served a link is its own origin, with a start of zero. */
 extern Origin origin_of(int pid);
 
@@ -18,6 +16,8 @@ extern Origin origin_of(int pid);
 extern void origin_publish_committing(void);
 extern List *committing_transactions(void);
 
+/* Shows the other backends for which session this one works. */
+extern void origin_publish(const Origin *origin);
 extern void origin_withdraw(void);
 
 #endif

@@ -31,13 +31,12 @@
 #include "transaction/recovery.h"
 #include "transaction/standing.h"
 #include "transaction/worker.h"
+#include "upcalls.h"
 
 #define CLEAN_INTERVAL_MS 1000
 
 /* A branch with a live owner is looked into after this long, as its link may be dead. */
 #define OWNER_PATIENCE_MS 500
-
-void (*unheard_commit_hook)(NodeSet nodes, bool done);
 
 static NodeSet
 unfenced(const Cluster *cluster)
@@ -91,10 +90,10 @@ settle_as_committed(Branch *branch, const Outcome *outcome, NodeSet committed)
 				   !node_is_condemned(cluster->self);
 
 	if (unheard)
-		unheard_commit_hook(nodes, false);
+		upcalls.note_unheard_commit(nodes, false);
 	settle(branch, true, committed);
 	if (unheard)
-		unheard_commit_hook(nodes, true);
+		upcalls.note_unheard_commit(nodes, true);
 }
 
 static void

@@ -7,12 +7,6 @@
 
 #include "catalog/node_set.h"
 
-/*
- * Called before and after recovery commits a branch whose notifications will not be
- * delivered on these nodes.
- */
-extern void (*unheard_commit_hook)(NodeSet nodes, bool done);
-
 extern void recovery_init(void);
 
 /*

@@ -44,8 +44,8 @@ attach_shared(const char *name, LWLock *lock)
 	}
 }
 
-static Identities *
-find_identities(bool make)
+Identities *
+shared_identities(bool make)
 {
 	DatabaseState *state = shared_find_database(MyDatabaseId);
 
@@ -63,7 +63,6 @@ shared_init(void)
 	static const SharedArea area = {"colocate transactions", shared_size, attach_shared};
 
 	shared_area_register(&area);
-	identities_hook = find_identities;
 }
 
 DatabaseState *

@@ -182,4 +182,6 @@ shared_unlock(void)
 	LWLockRelease(shared->lock);
 }
 
+extern Identities *shared_identities(bool make);
+
 #endif

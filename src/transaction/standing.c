@@ -26,11 +26,11 @@
 #include "transaction/process.h"
 #include "transaction/standing.h"
 #include "transaction/worker.h"
+#include "upcalls.h"
 
 #define SAVE_INTERVAL_MS 1000
 
 int lease_timeout = 5;
-bool (*etcd_in_use_hook)(void);
 
 Standing
 standing_get(void)
@@ -41,7 +41,7 @@ standing_get(void)
 	return standing;
 }
 
-static bool
+bool
 term_has_ended(int node, int64 term)
 {
 	const DatabaseState *state = shared_find_database(MyDatabaseId);
@@ -73,7 +73,7 @@ is_in_every_majority(NodeSet nodes, int members)
 {
 	const DatabaseState *state = shared_find_database(MyDatabaseId);
 
-	return 2 * node_set_size(nodes) >= members && !etcd_in_use_hook() && state != NULL &&
+	return 2 * node_set_size(nodes) >= members && !upcalls.etcd_in_use() && state != NULL &&
 		   (state->standing.peers.with_etcd & cluster_get()->nodes) == 0;
 }
 
@@ -197,7 +197,7 @@ standing_check(void)
 	if (verdict == VERDICT_NO_LEASE)
 		ereport(ERROR, errcode(ERRCODE_CANNOT_CONNECT_NOW),
 				errmsg("node \"%s\" has no lease", name),
-				etcd_in_use_hook()
+				upcalls.etcd_in_use()
 					? errdetail("It reaches neither etcd nor all other nodes, which may go on "
 								"without it.")
 					: errdetail("It reaches too few other nodes, which may go on without it."),
@@ -362,7 +362,7 @@ take_up_term(void)
 	if (progress_enroll())
 		worker_wake();
 	else if (own_whereabouts() != WHEREABOUTS_HOME && cluster->formed && !cluster->removed &&
-			 (node_set_size(cluster->roster) > 1 || etcd_in_use_hook()) &&
+			 (node_set_size(cluster->roster) > 1 || upcalls.etcd_in_use()) &&
 			 (last_look == 0 || has_lasted(last_look, LEASE_WAIT_MS)))
 	{
 		(void) incarnation_find_self();
@@ -409,7 +409,6 @@ standing_init(void)
 							"How long a node that is cut off serves, and the others wait for it.",
 							NULL, &lease_timeout, lease_timeout, 2, 3600, PGC_SIGHUP, GUC_UNIT_S,
 							NULL, NULL, NULL);
-	term_has_ended_hook = term_has_ended;
 	worker_register_task(take_up_term, 0);
 	worker_register_task(save_progress, SAVE_INTERVAL_MS);
 }

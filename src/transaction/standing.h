@@ -28,9 +28,6 @@ typedef enum Verdict
 	VERDICT_NO_LEASE
 } Verdict;
 
-/* Whether this node has been told to use etcd.  Raises no error. */
-extern bool (*etcd_in_use_hook)(void);
-
 extern void standing_init(void);
 
 extern Standing standing_get(void);
@@ -79,5 +76,8 @@ extern void standing_note_peer(int node, EtcdUse etcd, int64 ended_term);
 
 /* After each round of asking the peers whether this node has been fenced. */
 extern void standing_note_round(int64 epoch, NodeSet heard, NodeSet silent, bool confirmed);
+
+/* Whether a node's term is known to have ended.  Reads no catalog and raises no error. */
+extern bool term_has_ended(int node, int64 term);
 
 #endif

@@ -14,7 +14,6 @@
 #include "transaction/gate.h"
 #include "transaction/launcher.h"
 #include "transaction/node_snapshot.h"
-#include "transaction/origin.h"
 #include "transaction/outcome.h"
 #include "transaction/participant.h"
 #include "transaction/recovery.h"
@@ -43,7 +42,6 @@ transaction_init(void)
 	worker_register_task(slots_follow_cluster, 0);
 	recovery_init();
 	finality_init();
-	origin_init();
 	deadlock_init();
 	launcher_init();
 }

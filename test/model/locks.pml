@@ -70,7 +70,7 @@ inline use_advisory_lock()
 		REQUIRE(sees_last_holder, !(unseen & OTHER))
 	}
 
-	/* post_marks() and prepare_participants() */
+	/* advisory_locks_post_marks() and prepare_participants() */
 	WHEN(commit_is_marked, ADD(marks, SESSION));
 	atomic {
 		!(ended & SESSION);

@@ -113,7 +113,7 @@ hidden byte i, j, k, p, x, set, flag;
 /* standing_verdict() */
 #define SERVES(n) (!FENCES(n, n) && MAY_SERVE(etcd, n, UNFENCED(n), node[n].outlasted))
 
-/* admit_request() and epoch_recheck(), at node m for node n */
+/* epoch_admit_request() and epoch_recheck(), at node m for node n */
 #define ADMITS(m, n, pinned) \
 	(EPOCH(m) >= pinned && (!refuses_fenced || !FENCES(m, n)) && \
 	 (!barrier || pinned >= CATALOG(m).barrier))

@@ -1,0 +1,43 @@
+/*
+ * upcalls.c
+ *	  Where each call from a lower folder to a higher one leads.
+ */
+#include "postgres.h"
+
+#include "advisory/lock_step.h"
+#include "cluster/etcd.h"
+#include "executor/shuffle.h"
+#include "notify/delivery.h"
+#include "notify/notify.h"
+#include "storage/sole_copy.h"
+#include "transaction/epoch.h"
+#include "transaction/exposure.h"
+#include "transaction/node_snapshot.h"
+#include "transaction/origin.h"
+#include "transaction/shared.h"
+#include "transaction/standing.h"
+#include "upcalls.h"
+
+static void
+end_request(void)
+{
+	/* A request that locked rows may have followed them to versions that no snapshot has shown. */
+	exposure_await_locked();
+	node_snapshots_end_request();
+	notify_end_request();
+}
+
+const Upcalls upcalls = {
+	.use_placement = epoch_use_placement,
+	.publish_origin = origin_publish,
+	.identities = shared_identities,
+	.term_has_ended = term_has_ended,
+	.receive_notification = notify_receive,
+	.admit_request = epoch_admit_request,
+	.end_request = end_request,
+	.serve_idle = shuffle_delete_outputs,
+	.wrote_sole_copy = wrote_sole_copy,
+	.before_remote_commit = advisory_locks_post_marks,
+	.note_unheard_commit = delivery_note_unheard_commit,
+	.etcd_in_use = etcd_configured,
+};
