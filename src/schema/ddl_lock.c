@@ -2,9 +2,11 @@
  * ddl_lock.c
  *	  The one lock under which the cluster's shared objects change.
  *
- * The first node's lock decides whose turn it is.  The other nodes' locks are
- * taken too, because a commit does not reach all nodes at the same moment:
- * whoever holds them all sees every earlier change everywhere.
+ * The first node's lock decides whose turn it is.  But a commit does not reach all
+ * nodes at the same moment, so the next holder could get that lock and then work on
+ * a node where the previous holder's change is only prepared.  It therefore takes the
+ * other nodes' locks too.  PREPARE TRANSACTION keeps a lock until the commit, and
+ * AcceptInvalidationMessages() then shows the change.
  */
 #include "postgres.h"
 
