@@ -7,6 +7,7 @@
 #include "advisory/lock_step.h"
 #include "cluster/etcd.h"
 #include "executor/shuffle.h"
+#include "hooks.h"
 #include "notify/delivery.h"
 #include "notify/notify.h"
 #include "storage/sole_copy.h"
@@ -36,6 +37,9 @@ const Upcalls upcalls = {
 	.admit_request = epoch_admit_request,
 	.end_request = end_request,
 	.serve_idle = shuffle_delete_outputs,
+	.start_fragment = hooks_start_fragment,
+	.finish_fragment = hooks_finish_fragment,
+	.end_fragment = hooks_end_fragment,
 	.wrote_sole_copy = wrote_sole_copy,
 	.before_remote_commit = advisory_locks_post_marks,
 	.note_unheard_commit = delivery_note_unheard_commit,

@@ -4,7 +4,8 @@
  *
  * A folder includes only the folders below it.  Where it needs something from one above, it calls
  * through this table, which upcalls.c fills.  Request handlers, the worker's tasks and the steps
- * in xact.c are the other ways up.  Before adding an entry, try to move the function down.
+ * in hooks.c and xact.c are the other ways up.  Before adding an entry, try to move the function
+ * down.
  */
 #ifndef COLOCATE_UPCALLS_H
 #define COLOCATE_UPCALLS_H
@@ -13,6 +14,7 @@
 
 struct Identities;
 struct Origin;
+struct QueryDesc;
 struct RequestTrailer;
 
 typedef struct Upcalls
@@ -46,6 +48,13 @@ typedef struct Upcalls
 
 	/* Between transactions, but after an error only once the coordinator has rolled back. */
 	void (*serve_idle)(void);
+
+	/* From the executor */
+
+	/* In place of ExecutorStart() and its like: our steps, without other extensions' hooks. */
+	void (*start_fragment)(struct QueryDesc *query, int flags);
+	void (*finish_fragment)(struct QueryDesc *query);
+	void (*end_fragment)(struct QueryDesc *query);
 
 	/* From commit, recovery and fencing */
 

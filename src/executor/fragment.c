@@ -13,9 +13,9 @@
 #include "utils/snapmgr.h"
 
 #include "executor/fragment.h"
-#include "hooks.h"
 #include "remote/message.h"
 #include "storage/statement.h"
+#include "upcalls.h"
 
 ParamListInfo
 fragment_arguments_create(int count)
@@ -115,7 +115,7 @@ fragment_start(const FragmentCall *call, Snapshot snapshot)
 		call->arguments->params[0].value = PointerGetDatum(copy_call(call));
 		run = CreateQueryDesc(call->fragment, "", GetActiveSnapshot(), call->crosscheck,
 							  None_Receiver, call->arguments, NULL, call->instrument_options);
-		hooks_start_fragment(run, EXEC_FLAG_SKIP_TRIGGERS);
+		upcalls.start_fragment(run, EXEC_FLAG_SKIP_TRIGGERS);
 		run->estate->es_output_cid = call->command_id;
 
 		/* The planner sends a write only if none of the table's triggers concerns it. */
@@ -193,11 +193,11 @@ fragment_end(QueryDesc *run)
 
 	if (call->shuffle != NULL)
 		report.output = shuffle_rows(run, call->shuffle);
-	hooks_finish_fragment(run);
+	upcalls.finish_fragment(run);
 	report.rows_written = run->estate->es_processed;
 	if (run->instrument_options != 0)
 		(void) add_to_report(run->planstate, &report);
-	hooks_end_fragment(run);
+	upcalls.end_fragment(run);
 	FreeQueryDesc(run);
 	return report;
 }
