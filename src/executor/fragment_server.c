@@ -19,6 +19,7 @@
 #include "executor/early_value.h"
 #include "executor/fragment_server.h"
 #include "executor/fragment_wire.h"
+#include "executor/plan_nodes.h"
 #include "executor/plan_wire.h"
 #include "remote/codec.h"
 #include "remote/message.h"
@@ -335,6 +336,8 @@ fragment_runs_end_level(int nest_level, bool commit)
 void
 fragment_server_init(void)
 {
+	RegisterCustomScanMethods(&partition_loop_methods);
+	RegisterCustomScanMethods(&receive_methods);
 	request_register(REQUEST_FRAGMENT_START, serve_start);
 	request_register(REQUEST_FRAGMENT_FETCH, serve_fetch);
 	request_register(REQUEST_FRAGMENT_CLOSE, serve_close);

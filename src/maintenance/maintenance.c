@@ -26,7 +26,6 @@
 #include "maintenance/maintenance.h"
 #include "maintenance/maintenance_lock.h"
 #include "maintenance/stats.h"
-#include "maintenance/stats_auto.h"
 #include "maintenance/stats_size.h"
 #include "maintenance/vacuum_leaves.h"
 #include "storage/leaf.h"
@@ -281,13 +280,4 @@ maintenance_utility(UtilityCall *call)
 	MemoryContextSwitchTo(caller);
 	if (work.targets != NIL)
 		maintain_tables(&work, ((VacuumStmt *) stmt)->options);
-}
-
-void
-maintenance_init(void)
-{
-	maintenance_lock_init();
-	vacuum_leaves_init();
-	stats_init();
-	auto_analyze_init();
 }

@@ -7,8 +7,6 @@
 
 #include "utility_call.h"
 
-extern void maintenance_init(void);
-
 /* For hooks.c. */
 extern void maintenance_utility(UtilityCall *call);
 

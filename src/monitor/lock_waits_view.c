@@ -19,9 +19,9 @@
 #include "utils/timestamp.h"
 
 #include "advisory/lock_step.h"
+#include "monitor/views.h"
 #include "schema/ddl_lock.h"
 #include "monitor/all_nodes.h"
-#include "monitor/init.h"
 #include "remote/message.h"
 #include "storage/leaf.h"
 #include "storage/partition_lock.h"

@@ -10,9 +10,9 @@
 #include "utils/memutils.h"
 
 #include "monitor/all_nodes.h"
-#include "monitor/init.h"
 #include "monitor/leaf_sizes.h"
 #include "monitor/size_functions.h"
+#include "monitor/views.h"
 #include "storage/writes.h"
 
 typedef struct LeafSize

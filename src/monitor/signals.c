@@ -10,8 +10,8 @@
 #include "utils/fmgroids.h"
 
 #include "cluster/operator.h"
-#include "monitor/init.h"
 #include "monitor/size_functions.h"
+#include "monitor/views.h"
 #include "remote/message.h"
 #include "remote/protocol.h"
 

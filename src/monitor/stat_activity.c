@@ -17,7 +17,7 @@
 
 #include "catalog/catalog_cache.h"
 #include "monitor/all_nodes.h"
-#include "monitor/init.h"
+#include "monitor/views.h"
 #include "monitor/visibility.h"
 #include "remote/message.h"
 #include "transaction/origin.h"

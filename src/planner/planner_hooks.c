@@ -8,13 +8,10 @@
 #include "parser/parsetree.h"
 
 #include "planner/finish_plan.h"
-#include "planner/hidden_calls.h"
 #include "planner/hidden_objects.h"
 #include "planner/join_paths.h"
 #include "planner/planner_hooks.h"
 #include "planner/planning.h"
-#include "planner/random_seed.h"
-#include "planner/shuffle_paths.h"
 #include "planner/subquery_paths.h"
 #include "planner/table_paths.h"
 #include "planner/upper_paths.h"
@@ -104,14 +101,4 @@ planner_plan(Query *query, const char *text, int cursor_options, ParamListInfo p
 	}
 	PG_END_TRY();
 	return statement;
-}
-
-void
-planner_init(void)
-{
-	hidden_calls_init();
-	hidden_objects_init();
-	shuffle_paths_init();
-	random_seed_init();
-	xid_rewrite_init();
 }

@@ -7,8 +7,6 @@
 
 #include "optimizer/planner.h"
 
-extern void planner_init(void);
-
 /* For hooks.c. */
 extern PlannedStmt *planner_plan(Query *query, const char *text, int cursor_options,
 								 ParamListInfo params, planner_hook_type next);

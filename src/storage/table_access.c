@@ -17,16 +17,9 @@
 #include "utils/rel.h"
 
 #include "compat.h"
-#include "storage/changes.h"
-#include "storage/directory.h"
-#include "storage/dirty_blocks.h"
-#include "storage/leaf_copy.h"
 #include "storage/leaf_missing.h"
 #include "storage/leaf_request.h"
 #include "storage/partition_pause.h"
-#include "storage/primary.h"
-#include "storage/referenced_rows.h"
-#include "storage/referring_writers.h"
 #include "storage/row_search.h"
 #include "storage/shell_fetch.h"
 #include "storage/shell_index.h"
@@ -115,7 +108,7 @@ shell_estimate_size(Relation shell, int32 *widths, BlockNumber *pages, double *t
 }
 
 void
-storage_init(void)
+table_access_init(void)
 {
 	const TableAmRoutine *heap = GetHeapamTableAmRoutine();
 	TableAmRoutine *methods = &shell_table_methods;
@@ -141,15 +134,4 @@ storage_init(void)
 	shell_index_set_methods(methods);
 	shell_toast_set_methods(methods);
 	shell_scan_init(methods);
-	leaf_request_init();
-	primary_init();
-	referenced_rows_init();
-	referring_writers_init();
-	changes_register();
-	directory_init();
-	row_search_init();
-	dirty_blocks_init();
-	copy_in_init();
-	copy_out_init();
-	partition_pause_init();
 }

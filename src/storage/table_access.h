@@ -6,6 +6,6 @@
 #define COLOCATE_TABLE_ACCESS_H
 
 /* Comes after the transaction's init, so that writes are finished before it commits. */
-extern void storage_init(void);
+extern void table_access_init(void);
 
 #endif

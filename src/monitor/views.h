@@ -1,13 +1,10 @@
 /*
- * init.h
+ * views.h
  *	  Sets up the views of what the cluster is doing.
  */
-#ifndef COLOCATE_MONITOR_INIT_H
-#define COLOCATE_MONITOR_INIT_H
+#ifndef COLOCATE_MONITOR_VIEWS_H
+#define COLOCATE_MONITOR_VIEWS_H
 
-extern void monitor_init(void);
-
-/* Its parts. */
 extern void stat_activity_init(void);
 extern void signals_init(void);
 extern void lock_waits_view_init(void);
