@@ -94,10 +94,11 @@ choose_heir(const Zone *zone, int number, NodeSet written)
 void
 refill_directories(const Zone *zone)
 {
+	BackendRole outer_role;
 	ListCell *cell;
 
 	/* This is a link backend, but the transaction is its own. */
-	roles_swapped = true;
+	outer_role = backend_swap_role();
 	PG_TRY();
 	{
 		foreach (cell, zone_tables(zone->id))
@@ -110,7 +111,7 @@ refill_directories(const Zone *zone)
 	}
 	PG_FINALLY();
 	{
-		roles_swapped = false;
+		backend_role = outer_role;
 	}
 	PG_END_TRY();
 }

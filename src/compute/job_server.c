@@ -147,6 +147,7 @@ serve_job(StringInfo body, StringInfo reply)
 	bool watched = pq_getmsgbyte(body);
 	Snapshot snapshot = cut_adopt(body);
 	int settings = NewGUCNestLevel();
+	BackendRole outer_role;
 
 	session_roles_read(body);
 	job_settings = NewGUCNestLevel();
@@ -155,7 +156,7 @@ serve_job(StringInfo body, StringInfo reply)
 	report_open(job->alongside);
 
 	detour = (Detour){send_through_session, post_through_session, reachable_through_session};
-	roles_swapped = true;
+	outer_role = backend_swap_role();
 	moved_rows_begin_job(watched);
 	PG_TRY();
 	{
@@ -167,7 +168,7 @@ serve_job(StringInfo body, StringInfo reply)
 	}
 	PG_FINALLY();
 	{
-		roles_swapped = false;
+		backend_role = outer_role;
 		moved_rows_end_job();
 		detour = (Detour){0};
 	}

@@ -58,16 +58,17 @@ static StringInfo
 serve_here(RequestKind kind, RequestEffect effect, StringInfo body)
 {
 	StringInfo volatile reply = NULL;
+	BackendRole outer_role;
 
 	PushActiveSnapshot(GetTransactionSnapshot());
-	roles_swapped = true;
+	outer_role = backend_swap_role();
 	PG_TRY();
 	{
 		reply = request_wait(request_send(cluster_get()->self, kind, effect, body));
 	}
 	PG_FINALLY();
 	{
-		roles_swapped = false;
+		backend_role = outer_role;
 	}
 	PG_END_TRY();
 	PopActiveSnapshot();

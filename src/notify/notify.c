@@ -63,7 +63,7 @@ works_for_session(void)
 static bool
 runs_job_for_session(void)
 {
-	return works_for_session() && roles_swapped;
+	return works_for_session() && backend_role == BACKEND_LINK_COORDINATING;
 }
 
 static StringInfo

@@ -21,8 +21,29 @@ typedef struct Detour
 /* A member that is NULL changes nothing. */
 extern Detour detour;
 
-/* While this is set, serving_link() says the opposite of is_link_backend(). */
-extern bool roles_swapped;
+/*
+ * Of the backends that work for a transaction, one coordinates and the others serve its requests.
+ * is_link_backend() tells which kind of backend this is, and serving_link() whether it serves now.
+ */
+typedef enum BackendRole
+{
+	/* A client's backend or a background process, which coordinates its own transactions. */
+	BACKEND_SESSION,
+
+	/* Such a backend, while it serves a request of the link backend that runs its job. */
+	BACKEND_SESSION_SERVING,
+
+	/* The far end of a link, which serves. */
+	BACKEND_LINK,
+
+	/* A link backend, while it runs a session's job, or a transaction that is its own. */
+	BACKEND_LINK_COORDINATING
+} BackendRole;
+
+extern BackendRole backend_role;
+
+/* From coordinating to serving, or back.  Returns the former role, to restore in PG_FINALLY. */
+extern BackendRole backend_swap_role(void);
 
 extern bool is_link_backend(void);
 

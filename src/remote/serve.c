@@ -25,9 +25,7 @@
 #include "remote/settings.h"
 #include "upcalls.h"
 
-bool roles_swapped;
-
-static bool serving;
+BackendRole backend_role = BACKEND_SESSION;
 
 static RequestTrailer request;
 
@@ -45,16 +43,31 @@ static int lock_level; /* of serve_hold_lock(), or zero */
 /* From PREPARE until that transaction has been committed or rolled back. */
 static bool prepared;
 
+BackendRole
+backend_swap_role(void)
+{
+	static const BackendRole opposite[] = {
+		[BACKEND_SESSION] = BACKEND_SESSION_SERVING,
+		[BACKEND_SESSION_SERVING] = BACKEND_SESSION,
+		[BACKEND_LINK] = BACKEND_LINK_COORDINATING,
+		[BACKEND_LINK_COORDINATING] = BACKEND_LINK,
+	};
+	BackendRole former = backend_role;
+
+	backend_role = opposite[former];
+	return former;
+}
+
 bool
 is_link_backend(void)
 {
-	return serving;
+	return backend_role == BACKEND_LINK || backend_role == BACKEND_LINK_COORDINATING;
 }
 
 bool
 serving_link(void)
 {
-	return serving != roles_swapped;
+	return backend_role == BACKEND_LINK || backend_role == BACKEND_SESSION_SERVING;
 }
 
 bool
@@ -86,7 +99,7 @@ serve_release(void)
 void
 serve_hold_lock(bool held)
 {
-	lock_level = held && serving ? GetCurrentTransactionNestLevel() : 0;
+	lock_level = held && is_link_backend() ? GetCurrentTransactionNestLevel() : 0;
 }
 
 void
@@ -137,7 +150,7 @@ serve_commit(void)
 void
 serve_begin(void)
 {
-	serving = true;
+	backend_role = BACKEND_LINK;
 	serve_commit();
 }
 

@@ -76,7 +76,7 @@ is_spared(Oid constraint)
 {
 	ForeignKey key;
 
-	if (!confinement.active && (!IsolationIsSerializable() || roles_swapped))
+	if (!confinement.active && (!IsolationIsSerializable() || is_link_backend() != serving_link()))
 		return false;
 	return !trigger_rows_refer_since(constraint, confinement.first_row) &&
 		   foreign_key_get(constraint, &key) && key.validated && !foreign_key_is_colocated(&key) &&
