@@ -19,8 +19,6 @@
 #include "compat.h"
 #include "storage/leaf_missing.h"
 #include "storage/leaf_request.h"
-#include "storage/partition_pause.h"
-#include "storage/row_search.h"
 #include "storage/shell_fetch.h"
 #include "storage/shell_index.h"
 #include "storage/shell_insert.h"
