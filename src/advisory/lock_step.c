@@ -19,7 +19,6 @@
 #include "advisory/lock_step.h"
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
-#include "catalog/version_check.h"
 #include "compat.h"
 #include "remote/dial.h"
 #include "remote/protocol.h"

@@ -8,6 +8,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_extension.h"
 #include "catalog/pg_proc.h"
 #include "commands/defrem.h"
 #include "commands/extension.h"
@@ -25,7 +26,6 @@
 #include "utils/syscache.h"
 
 #include "catalog/catalog_tables.h"
-#include "catalog/version_check.h"
 
 #define MAX_SCAN_KEYS 3
 
@@ -57,6 +57,8 @@ static enum
 	PRESENCE_ABSENT,
 	PRESENCE_READY
 } presence = PRESENCE_UNKNOWN;
+
+char *library_version;
 
 static Oid path_tables[CATALOG_PATH_COUNT];
 static Oid path_indexes[CATALOG_PATH_COUNT];
@@ -98,6 +100,81 @@ catalog_tables_init(void)
 {
 	CacheRegisterRelcacheCallback(relation_changed, 0);
 	CacheRegisterSyscacheCallback(NAMESPACEOID, schema_changed, 0);
+}
+
+char *
+extension_version(void)
+{
+	Relation rel = table_open(ExtensionRelationId, AccessShareLock);
+	char *version = NULL;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple row;
+	bool isnull;
+
+	ScanKeyInit(&key, Anum_pg_extension_extname, BTEqualStrategyNumber, F_NAMEEQ,
+				CStringGetDatum(EXTENSION_NAME));
+	scan = systable_beginscan(rel, ExtensionNameIndexId, true, NULL, 1, &key);
+	if (HeapTupleIsValid(row = systable_getnext(scan)))
+		version = TextDatumGetCString(
+			heap_getattr(row, Anum_pg_extension_extversion, RelationGetDescr(rel), &isnull));
+	systable_endscan(scan);
+	table_close(rel, AccessShareLock);
+	return version;
+}
+
+bool
+extension_has_library_version(void)
+{
+	const char *version = extension_version();
+
+	return version != NULL && strcmp(version, library_version) == 0;
+}
+
+static int
+stored_format(void)
+{
+	CatalogScan scan;
+	int format = 0;
+
+	for (catalog_scan_begin(&scan, CATALOG_CLUSTER, 0, NULL); catalog_scan_next(&scan);)
+		format = catalog_int(&scan, CLUSTER_FORMAT);
+	return format;
+}
+
+bool
+versions_match(void)
+{
+	static uint64 checked;
+	static bool match;
+
+	while (checked != catalog_version())
+	{
+		uint64 before = catalog_version();
+
+		match = stored_format() == CATALOG_FORMAT && extension_has_library_version();
+		checked = before;
+	}
+	return match;
+}
+
+void
+report_version_mismatch(int elevel)
+{
+	const char *version = extension_version();
+
+	if (version != NULL && strcmp(version, library_version) != 0)
+		ereport(elevel, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the database has colocate %s, but its server has loaded colocate %s",
+					   version, library_version),
+				strverscmp(version, library_version) < 0
+					? errhint("Run ALTER EXTENSION colocate UPDATE in that database.")
+					: errhint("Install colocate %s and restart that server.", version));
+	else
+		ereport(elevel, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the colocate catalog has format %d, but this library reads format %d",
+					   stored_format(), CATALOG_FORMAT),
+				errhint("Install the build of colocate that this database was last used with."));
 }
 
 /* Some are missing while the extension is being dropped, and may be in another version. */

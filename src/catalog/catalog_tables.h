@@ -158,6 +158,18 @@ extern void catalog_tables_init(void);
 /* False while the extension is absent, or is being created or dropped. */
 extern bool catalog_ready(void);
 
+/* version_check.c says what happens while these two differ. */
+extern char *library_version;
+extern char *extension_version(void); /* NULL without the extension */
+
+/* These three are for a database that has the extension.  The first reads none of its tables. */
+extern bool extension_has_library_version(void);
+
+/* Adds the catalog's format to that, and is cached. */
+extern bool versions_match(void);
+
+extern void report_version_mismatch(int elevel);
+
 /* Rises whenever the catalog may have changed. */
 extern uint64 catalog_version(void);
 

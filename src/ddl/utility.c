@@ -16,7 +16,6 @@
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
 #include "catalog/shared_object.h"
-#include "catalog/version_check.h"
 #include "ddl/build.h"
 #include "ddl/changes.h"
 #include "ddl/concurrent_index.h"

@@ -11,6 +11,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/catalog_cache.h"
+#include "catalog/catalog_tables.h"
 #include "catalog/version_check.h"
 #include "remote/dial.h"
 #include "remote/handover.h"

@@ -10,7 +10,6 @@
 #include "utils/fmgroids.h"
 
 #include "catalog/catalog_tables.h"
-#include "catalog/version_check.h"
 #include "remote/handover.h"
 #include "sequence/sequence.h"
 #include "sequence/sequence_reads.h"

@@ -22,7 +22,6 @@
 
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
-#include "catalog/version_check.h"
 #include "remote/link.h"
 #include "remote/message.h"
 #include "remote/protocol.h"

@@ -21,7 +21,6 @@
 
 #include "catalog/catalog_cache.h"
 #include "catalog/catalog_tables.h"
-#include "catalog/version_check.h"
 #include "remote/link.h"
 #include "remote/link_open.h"
 #include "remote/slots.h"
