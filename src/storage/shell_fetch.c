@@ -121,8 +121,6 @@ awaits_check(OpenTable *table, TupleTableSlot *slot)
 	ItemPointerData tid = slot->tts_tid;
 	CachedRow *cached;
 
-	if (trigger_fetched_row_passes(table, slot))
-		return false;
 	cached = row_cache_find(table, &tid);
 	if (cached != NULL && (cached->state == ROW_WRITTEN || cached->state == ROW_LOCKED))
 		return true;

@@ -26,7 +26,6 @@
 #include "storage/shell_fetch.h"
 #include "storage/shell_index.h"
 #include "storage/shell_row.h"
-#include "storage/trigger_fetch.h"
 
 typedef struct Script
 {
@@ -372,5 +371,4 @@ shell_index_set_methods(TableAmRoutine *methods)
 	methods->index_delete_tuples = shell_index_delete_tuples;
 	methods->index_build_range_scan = shell_index_build_scan;
 	methods->index_validate_scan = shell_index_validate_scan;
-	trigger_fetch_init();
 }

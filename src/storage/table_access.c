@@ -27,6 +27,7 @@
 #include "storage/shell_toast.h"
 #include "storage/shell_update.h"
 #include "storage/table_access.h"
+#include "storage/trigger_fetch.h"
 
 /* What PostgreSQL assumes of a table that it has not looked at. */
 #define UNKNOWN_PAGES 10
@@ -130,6 +131,7 @@ table_access_init(void)
 	shell_insert_set_methods(methods);
 	shell_update_set_methods(methods);
 	shell_index_set_methods(methods);
+	trigger_fetch_init();
 	shell_toast_set_methods(methods);
 	shell_scan_init(methods);
 }

@@ -204,9 +204,3 @@ trigger_fetch_init(void)
 	INTERPOSE(RI_FKey_check_ins, check_insert);
 	INTERPOSE(RI_FKey_check_upd, check_update);
 }
-
-bool
-trigger_fetched_row_passes(OpenTable *table, TupleTableSlot *slot)
-{
-	return false;
-}

@@ -12,9 +12,6 @@ extern void trigger_fetch_init(void);
 /* For a fetch of any version.  Returns false if the TID is to be fetched as usual. */
 extern bool trigger_fetch(OpenTable *table, ItemPointer tid, TupleTableSlot *slot);
 
-/* Always false: a check that is proven does not get as far as asking. */
-extern bool trigger_fetched_row_passes(OpenTable *table, TupleTableSlot *slot);
-
 /* Tells which write's triggers are firing, or with NO_TRIGGER_ROW that nobody knows. */
 extern void trigger_fetch_expect(int number);
 
