@@ -30,6 +30,9 @@ typedef struct Channels
 static bool has_listened;
 static List *changes;
 
+/* What turns_lost() said before this session last called delivery_greet(). */
+static uint64 known_lost_turns;
+
 static Channels current;
 static Channels next; /* while a transaction with changes commits */
 
@@ -90,11 +93,33 @@ publish(List *names, List *more_names)
 	listener_publish(names != NIL || more_names != NIL ? &set : NULL);
 }
 
+static void
+greet(void)
+{
+	uint64 lost_turns = turns_lost();
+
+	delivery_finish_work();
+	delivery_greet();
+	known_lost_turns = lost_turns;
+}
+
+/*
+ * A new listener greets the other nodes before it is published, so that the gaps from before
+ * its time do not end it.
+ *
+ * When a link backend loses its turn, it ends the listeners that are published for the turn's
+ * channels.  The sender may still commit after that, and crash before it has counted the gap.
+ * So a session that has published a channel too late for that ending must greet again, which
+ * puts its LISTEN after that commit.  The count of lost turns is read after publishing, so a
+ * loss either finds the channel or shows in the count.
+ */
 void
 channels_pre_commit(void)
 {
 	MemoryContext caller;
 	ListCell *cell;
+	bool listens = false;
+	bool may_greet;
 
 	if (changes == NIL)
 		return;
@@ -104,15 +129,20 @@ channels_pre_commit(void)
 	foreach (cell, current.names)
 		next.names = lappend(next.names, pstrdup(lfirst(cell)));
 	foreach (cell, changes)
-		next.names = apply_change(next.names, lfirst(cell));
+	{
+		const Change *change = lfirst(cell);
+
+		next.names = apply_change(next.names, change);
+		listens |= change->listens;
+	}
 	MemoryContextSwitchTo(caller);
 
-	if (current.names == NIL && next.names != NIL && delivery_is_needed())
-	{
-		delivery_finish_work();
-		delivery_greet();
-	}
+	may_greet = listens && next.names != NIL && delivery_is_needed();
+	if (may_greet && current.names == NIL)
+		greet();
 	publish(current.names, next.names);
+	if (may_greet && turns_lost() != known_lost_turns)
+		greet();
 }
 
 void

@@ -125,7 +125,7 @@ outcome_body(CommitOutcome outcome)
 	return &body;
 }
 
-/* Nobody needs to wait for anything but a delivery. */
+/* Nobody needs to wait for the answer to a rollback. */
 static void
 send_outcome(NodeSet nodes, CommitOutcome outcome)
 {
@@ -136,7 +136,7 @@ send_outcome(NodeSet nodes, CommitOutcome outcome)
 		/* An unanswered announcement may yet fail, and the node would skip all up to this. */
 		if (link_is_busy(link) && link->holds == HOLDS_NOTHING)
 			link_dismiss(link, REQUEST_RELEASE, NULL);
-		(outcome == COMMIT_DONE ? link_control : link_dismiss)(link, REQUEST_TURN, body);
+		(outcome == COMMIT_UNDONE ? link_dismiss : link_control)(link, REQUEST_TURN, body);
 	}
 	requests_flush();
 }
@@ -284,31 +284,27 @@ delivery_withdraw(void)
 /*
  * As on one server, the notifications are in the listeners' queues when the client is
  * answered.
+ *
+ * A node that loses the link ends its listeners at once, which may be long before the commit.
+ * A session that begins to listen there in between, and cannot reach this node to wait for the
+ * commit, would miss the notifications.  So a link that is lost without an answer leaves a gap.
  */
 static void
 await_deliveries(void)
 {
+	NodeSet lost = 0;
+
 	while (any_is_busy(told) && !QueryCancelPending && !ProcDiePending)
 		links_await();
 	if (any_is_busy(told))
 		links_poll(0);
 	foreach_link_to (link, told)
+	{
 		if (link_is_busy(link))
 			link_dismiss(link, REQUEST_SYNC, NULL);
-}
-
-/*
- * A node ends its listeners when it loses the link.  That may have been long before the
- * commit, and a session may have begun to listen there in between.
- */
-static void
-count_lost_links(void)
-{
-	NodeSet lost = 0;
-
-	foreach_link_to (link, told)
-		if (link->stage != LINK_OPEN)
+		else if (link->answered < link->sent)
 			lost |= NODE_SET(link->node);
+	}
 	if (lost != 0)
 		gaps_add_late(self, lost);
 }
@@ -326,14 +322,13 @@ delivery_conclude(CommitOutcome outcome)
 	send_outcome(told, outcome);
 
 	if (outcome == COMMIT_DONE)
-	{
 		turn_end(turn_await() && queue_append(due, due_pid));
-		await_deliveries();
-	}
 	else
 		turn_end(outcome == COMMIT_UNDONE);
 	if (outcome != COMMIT_UNDONE)
-		count_lost_links();
+		await_deliveries();
+	if (!delivering_for_peer())
+		sender_finish();
 	due = NIL;
 	told = left_out = 0;
 }
@@ -449,7 +444,7 @@ static void
 handle_greeting(StringInfo body, StringInfo reply)
 {
 	gaps_note_alive(cluster_get()->self, serve_origin()->node);
-	turns_await_own();
+	senders_await();
 	gaps_write(reply, cluster_get()->self);
 }
 

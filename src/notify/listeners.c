@@ -15,6 +15,7 @@
 
 #include <signal.h>
 
+#include "access/xact.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
@@ -22,6 +23,7 @@
 #include "utils/wait_event.h"
 
 #include "catalog/catalog_cache.h"
+#include "catalog/catalog_tables.h"
 #include "compat.h"
 #include "notify/listeners.h"
 #include "remote/dial.h"
@@ -37,7 +39,8 @@ typedef struct Listener
 {
 	int pid; /* zero if the backend is none */
 	Oid database;
-	Miss miss; /* why it has been told to exit */
+	int64 term; /* this node's when it began, or zero if the node had no peers */
+	Miss miss;	/* why it has been told to exit */
 	ChannelSet channels;
 } Listener;
 
@@ -46,7 +49,7 @@ typedef struct Turn
 	uint64 number; /* zero if the backend has none */
 	Oid database;
 	Sender sender; /* decides between equal numbers */
-	bool own;	   /* the sender is this backend */
+	bool own;	   /* the sender is this backend, and has yet to call sender_finish() */
 	Moment since;
 	ChannelSet channels;
 } Turn;
@@ -54,6 +57,7 @@ typedef struct Turn
 typedef struct Order
 {
 	uint64 last_number;
+	uint64 lost_turns;
 	ConditionVariable turns_changed;
 } Order;
 
@@ -99,6 +103,7 @@ withdraw(int code, Datum arg)
 {
 	listener_publish(NULL);
 	turn_end(false);
+	sender_finish();
 }
 
 static bool withdraws_at_exit;
@@ -113,21 +118,30 @@ withdraw_at_exit(void)
 
 /* Listeners */
 
+static int64
+own_term(void)
+{
+	if (!catalog_ready() || node_set_size(cluster_get()->roster) <= 1)
+		return 0;
+	return cluster_get()->members[cluster_get()->self].term;
+}
+
 void
 listener_publish(const ChannelSet *channels)
 {
 	Listener *own = &listeners[my_proc_number()];
+	bool begins = channels != NULL && own->pid == 0;
+	int64 term = begins ? own_term() : 0;
 
+	Assert(!begins || IsTransactionState());
 	withdraw_at_exit();
 	LWLockAcquire(lock, LW_EXCLUSIVE);
+	if (begins)
+		*own = (Listener){.pid = MyProcPid, .database = MyDatabaseId, .term = term};
 	if (channels == NULL)
 		own->pid = 0;
 	else
-	{
-		if (own->pid == 0)
-			*own = (Listener){.pid = MyProcPid, .database = MyDatabaseId};
 		own->channels = *channels;
-	}
 	LWLockRelease(lock);
 }
 
@@ -249,11 +263,25 @@ turn_end(bool settled)
 
 	LWLockAcquire(lock, LW_EXCLUSIVE);
 	if (has_turn && !settled)
+	{
 		forfeit(own);
+		order->lost_turns++;
+	}
 	own->number = 0;
 	has_turn = false;
 	LWLockRelease(lock);
 	ConditionVariableBroadcast(&order->turns_changed);
+}
+
+uint64
+turns_lost(void)
+{
+	uint64 count;
+
+	LWLockAcquire(lock, LW_SHARED);
+	count = order->lost_turns;
+	LWLockRelease(lock);
+	return count;
 }
 
 static bool
@@ -313,7 +341,17 @@ turn_await(void)
 }
 
 void
-turns_await_own(void)
+sender_finish(void)
+{
+	Assert(!has_turn);
+	LWLockAcquire(lock, LW_EXCLUSIVE);
+	turns[my_proc_number()].own = false;
+	LWLockRelease(lock);
+	ConditionVariableBroadcast(&order->turns_changed);
+}
+
+void
+senders_await(void)
 {
 	Moment start = steady_clock();
 
@@ -322,9 +360,9 @@ turns_await_own(void)
 		bool waits = false;
 
 		LWLockAcquire(lock, LW_SHARED);
-		foreach_turn (turn)
-			waits |=
-				turn->own && turn->since <= start && !has_lasted(turn->since, TURN_PATIENCE_MS);
+		for (const Turn *turn = turns; turn < turns + MaxBackends; turn++)
+			waits |= turn->own && turn->database == MyDatabaseId && turn->since <= start &&
+					 !has_lasted(turn->since, TURN_PATIENCE_MS);
 		LWLockRelease(lock);
 		if (!waits)
 			break;
@@ -345,6 +383,7 @@ is_cut_off(const Standing *standing)
 	Verdict verdict = standing_verdict();
 
 	return verdict == VERDICT_FENCED || verdict == VERDICT_GONE_BACK ||
+		   verdict == VERDICT_IMPOSTOR ||
 		   (verdict == VERDICT_NO_LEASE &&
 			has_lasted(Max(standing->lease_end, standing->term_known), LEASE_MS));
 }
@@ -353,12 +392,26 @@ void
 listeners_watch(void)
 {
 	Standing standing = standing_get();
+	int64 term = own_term();
 
 	if (is_cut_off(&standing))
 		listeners_end(MISS_CUT_OFF);
 
-	/* A node that hangs closes no connection. */
 	LWLockAcquire(lock, LW_EXCLUSIVE);
+
+	/*
+	 * Senders count no gap for a fenced node.  The other nodes can fence this one and take it
+	 * back between two calls of this function, and then only its new term shows it.
+	 */
+	foreach_listener (listener)
+	{
+		if (listener->term == 0)
+			listener->term = term;
+		if (listener->term < term)
+			end_listener(listener, MISS_FENCE);
+	}
+
+	/* A node that hangs closes no connection. */
 	foreach_turn (turn)
 		if (node_set_has(standing.peers.silent & ~standing.peers.heard, turn->sender.node))
 			forfeit(turn);

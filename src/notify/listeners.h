@@ -61,8 +61,14 @@ extern bool turn_await(void);
 /* Without "settled", the listeners to its channels are ended.  Raises no error. */
 extern void turn_end(bool settled);
 
-/* Waits for the transactions of this node's sessions that have a turn now. */
-extern void turns_await_own(void);
+/* How many turns on this server have ended without being settled. */
+extern uint64 turns_lost(void);
+
+/* After turn_end(), when the sender has also counted its last gap.  Raises no error. */
+extern void sender_finish(void);
+
+/* Waits until the senders on this node that have taken a turn by now have finished. */
+extern void senders_await(void);
 
 /* For hooks.c. */
 extern void listeners_explain_ending(ErrorData *error);

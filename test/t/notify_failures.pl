@@ -54,6 +54,19 @@ sub cut_links
 		WHERE usename = '$LINK_ROLE' AND application_name NOT LIKE '%background%'");
 }
 
+# The file stands in for a cut: the node lets its present links go on, but admits no new one.
+sub admit_links
+{
+	my ($node, $admits) = @_;
+	my $path = $cluster->data_folder($node) . '/pg_hba.conf';
+	my $rules = slurp($path) =~ s/^host all $LINK_ROLE all reject\n//r;
+	open my $file, '>', $path or die "cannot write $path: $!";
+	print {$file} $admits ? q{} : "host all $LINK_ROLE all reject\n", $rules;
+	close $file;
+	$cluster->query($node, 'SELECT pg_reload_conf()');
+	return wait_until(sub { $admits xor $cluster->error($node, 'SELECT', user => $LINK_ROLE) =~ /rejects/ });
+}
+
 subtest 'nothing is heard before all nodes have committed' => sub {
 	my @listeners = map { listener($_) } $cluster->nodes;
 	my $other = listener('node2', 'other');
@@ -139,20 +152,42 @@ subtest 'a link is lost after the commit' => sub {
 	is(heard_by($again), 'next', 'a new one goes on');
 };
 
-subtest 'a link is lost before the commit' => sub {
-	my $key = key_with($cluster, 't', 'node1', 'node2');
-	my $write = "UPDATE t SET v = v WHERE k = $key \\; NOTIFY a, 'sent'";
+my $KEY = key_with($cluster, 't', 'node1', 'node2');
+my $WRITE_WITHOUT_NODE3 = "UPDATE t SET v = v WHERE k = $KEY \\; NOTIFY a, 'sent'";
 
+subtest 'a link is lost before the commit' => sub {
+	my ($new, $old) = ($cluster->session('node3'), listener('node3', 'other'));
+	my $client = run_until($cluster, $WRITE_WITHOUT_NODE3, 'node1', 'before-decision');
+
+	cut_links('node3');
+	$_->start('LISTEN a') for $new, $old;
+	ok($cluster->poll('node1', "SELECT count(*) = 2 FROM pg_stat_activity WHERE usename = '$LINK_ROLE'
+		AND wait_event_type = 'Extension' AND state = 'active'"),
+		'LISTEN waits for the sender, which may yet crash, also in a session that listens already');
+
+	# The sender counts the gap only when the other deliveries are done.
+	arm($cluster, 'node2', 'before-delivery');
+	disarm($cluster, 'node1', 'before-decision');
+	await_point($cluster, 'node2', 'before-delivery');
+	is(release($client, 'node2', 'before-delivery'), q{}, 'it commits');
+	$_->finish for $new, $old;
+	$client->query(q{NOTIFY a, 'next'});
+	is(heard_by($new), 'next', 'a listener that has waited goes on');
+};
+
+subtest 'a link is lost before the commit, and a new listener cannot reach the sender' => sub {
 	for my $fault (qw(none disk))
 	{
-		my ($late, $elsewhere) = (listener('node3', 'other'), listener('node2'));
-		my $client = run_until($cluster, $write, 'node1', 'before-decision');
+		my $elsewhere = listener('node2');
+		my $client = run_until($cluster, $WRITE_WITHOUT_NODE3, 'node1', 'before-decision');
 		my $oid = $cluster->query('node1', 'SELECT oid FROM pg_database WHERE datname = current_database()');
 		my $draft = $cluster->data_folder('node1') . "/colocate.gaps.$oid.new";
 
 		mkdir $draft if $fault eq 'disk';
 		cut_links('node3');
-		$late->query('LISTEN a');
+		admit_links('node1', 0);
+		my $late = listener('node3');
+		admit_links('node1', 1);
 		is(release($client, 'node1', 'before-decision'), q{}, "it commits, with further fault: $fault");
 		rmdir $draft;
 		is_ended($late, 'could not reach', 'a listener that began in between is ended');
@@ -188,27 +223,14 @@ subtest 'a node is down' => sub {
 	is(heard_by($_), 'node1 node3', 'and new listeners hear all nodes') for $late, $returned;
 };
 
-# The file stands in for a cut: node3 lets its present links go on, but admits no new one.
-sub admit_links
-{
-	my ($admits) = @_;
-	my $path = $cluster->data_folder('node3') . '/pg_hba.conf';
-	my $rules = slurp($path) =~ s/^host all $LINK_ROLE all reject\n//r;
-	open my $file, '>', $path or die "cannot write $path: $!";
-	print {$file} $admits ? q{} : "host all $LINK_ROLE all reject\n", $rules;
-	close $file;
-	$cluster->query('node3', 'SELECT pg_reload_conf()');
-	return wait_until(sub { $admits xor $cluster->error('node3', 'SELECT', user => $LINK_ROLE) =~ /rejects/ });
-}
-
 subtest 'a node cannot be told' => sub {
 	my ($listener, $elsewhere) = map { listener($_) } qw(node3 node2);
 
-	admit_links(0);
+	admit_links('node3', 0);
 	$cluster->query('node1', q{NOTIFY a, 'missed'});
 	is_ended($listener, 'could not reach', 'its listeners are ended');
 	is(heard_by($elsewhere), 'missed', 'the others hear it');
-	admit_links(1);
+	admit_links('node3', 1);
 };
 
 subtest 'the sender crashes after the commit' => sub {
@@ -224,10 +246,10 @@ subtest 'the sender crashes after the commit' => sub {
 	is(heard_by($other), 'back', 'one to another channel goes on');
 
 	# Had the restart taken the count of gaps back, the others would know this one already.
-	admit_links(0);
+	admit_links('node3', 0);
 	$cluster->query('node1', q{NOTIFY other, 'missed'});
 	is_ended($other, 'could not reach', 'a gap after a restart is noticed');
-	admit_links(1);
+	admit_links('node3', 1);
 };
 
 subtest 'recovery completes a commit' => sub {
@@ -271,6 +293,26 @@ subtest 'a fence undoes a commit' => sub {
 	ok(all_in_sync($cluster), 'the node comes back');
 	$cluster->query('node1', q{NOTIFY a, 'back'});
 	is(heard_by($listener), 'fenced back', 'and is heard');
+};
+
+subtest 'a node is fenced and taken back between two rounds of its lookout' => sub {
+	my $listener = listener('node3');
+	my $lookout = $cluster->query('node3', q{SELECT pid FROM pg_stat_activity WHERE backend_type = 'colocate lookout'});
+	my $term = q{SELECT term FROM colocate.member WHERE name = 'node3'};
+	my $before = $cluster->query('node3', $term);
+
+	# It is stopped while it rests, and so holds no lock.
+	wait_until(sub {
+		kill 'STOP', $lookout;
+		return 1 if $cluster->query('node3', "SELECT count(*) FROM pg_locks WHERE pid = $lookout") == 0;
+		kill 'CONT', $lookout;
+		return 0;
+	});
+	$cluster->query('node1', q{SELECT colocate.fence_node('node3')});
+	ok($cluster->poll('node3', "SELECT ($term) > $before"), 'it comes back');
+	kill 'CONT', $lookout;
+	is_ended($listener, 'has been fenced', 'its listener is ended');
+	ok(all_in_sync($cluster), 'all are in sync');
 };
 
 subtest 'a node is cut off' => sub {
