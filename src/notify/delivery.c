@@ -2,10 +2,13 @@
  * delivery.c
  *	  Brings a transaction's notifications to the listeners of every node.
  *
- * Before it commits, the sender *announces* them to every unfenced node, where its link
- * backend keeps them and takes a turn (listeners.c).  When the commit may be acknowledged,
- * it is final and visible everywhere, and each backend puts them into its server's queue.
- * Nothing depends on knowing who listens on another node, which could be out of date.
+ * Before it commits, the sender announces them to every unfenced node.  There its link backend
+ * keeps them, and takes a place in the order of delivery (a turn; see listeners.c).  When the
+ * commit is final and visible everywhere, the sender tells each of those backends, which puts
+ * them into its server's queue.  A node that cannot be told learns so later (gaps.c).
+ *
+ * Every node is told, whether it has listeners or not, because a session there can begin to
+ * listen at any moment before the commit.
  *
  * docs/protocols.md has the argument for the whole.
  */
@@ -34,20 +37,20 @@
 
 #define HUNG_CHECK_MS 100
 
-/* What REQUEST_TURN says has become of the turn. */
-typedef enum TurnNews
+/* The first byte of a REQUEST_TURN. */
+typedef enum TurnMessage
 {
-	TURN_RAISED,
-	TURN_ENDED /* a CommitOutcome follows */
-} TurnNews;
+	TURN_RAISED, /* the final number follows */
+	TURN_ENDED	 /* a CommitOutcome follows */
+} TurnMessage;
 
-/* What the current transaction delivers on this node if it commits.  It has the turn. */
-static List *due;
-static int due_pid;
+/* What the current transaction delivers on this node if it commits, and under which pid. */
+static List *to_deliver;
+static int sender_pid;
 
-/* If it is the sender: this node, those that have been told, and those that could not be. */
+/* In the sender: this node, the nodes that have the announcement, and those that do not. */
 static int self;
-static NodeSet told;
+static NodeSet recipients;
 static NodeSet left_out;
 
 /* In a link backend, from an announcement until its outcome is known. */
@@ -101,7 +104,7 @@ delivery_finish_work(void)
 	links_stop_reads();
 }
 
-/* The other unfenced nodes that can be told anything now, without trying some. */
+/* The other unfenced nodes that can be reached.  Those given up are not tried, unless in use. */
 static NodeSet
 reachable_peers(NodeSet given_up)
 {
@@ -133,7 +136,10 @@ send_outcome(NodeSet nodes, CommitOutcome outcome)
 
 	foreach_link_to (link, nodes)
 	{
-		/* An unanswered announcement may yet fail, and the node would skip all up to this. */
+		/*
+		 * An unanswered announcement may yet fail.  The node then skips requests until a
+		 * rollback or a release (serve_request()), and would skip the next announcement.
+		 */
 		if (link_is_busy(link) && link->holds == HOLDS_NOTHING)
 			link_dismiss(link, REQUEST_RELEASE, NULL);
 		(outcome == COMMIT_UNDONE ? link_dismiss : link_control)(link, REQUEST_TURN, body);
@@ -145,50 +151,51 @@ send_outcome(NodeSet nodes, CommitOutcome outcome)
 static void
 await_answers(void)
 {
-	while (any_is_busy(told))
+	while (any_is_busy(recipients))
 	{
 		CHECK_FOR_INTERRUPTS();
 		links_await();
 	}
-	foreach_link_to (link, told)
+	foreach_link_to (link, recipients)
 	{
 		if (link->failure != NULL || (link->stage != LINK_OPEN && link->holds >= HOLDS_LOCKS))
 			link_raise(link);
 		if (link->stage != LINK_OPEN)
-			told &= ~NODE_SET(link->node);
+			recipients &= ~NODE_SET(link->node);
 	}
 }
 
 /*
- * The lookout notices a hung node long before a link would be given up.  The link stays, with
- * the withdrawal of the announcement in it.
+ * Stops waiting for nodes that the lookout finds hung, which it does long before a link times
+ * out.  The link stays open with a withdrawal queued behind the announcement, so that the node
+ * ends its turn if it wakes up.
  */
 static void
 drop_hung_nodes(Request *requests[MAX_NODES])
 {
 	Moment start = steady_clock();
 
-	while (any_is_busy(told) && !has_lasted(start, node_timeout / 2))
+	while (any_is_busy(recipients) && !has_lasted(start, node_timeout / 2))
 	{
 		NodeSet given_up;
 
 		CHECK_FOR_INTERRUPTS();
 		links_poll(HUNG_CHECK_MS);
 		given_up = has_lasted(start, HUNG_CHECK_MS) ? nodes_given_up(self) : 0;
-		foreach_link_to (link, told & given_up)
+		foreach_link_to (link, recipients & given_up)
 		{
 			if (!link_is_busy(link) || link->holds != HOLDS_NOTHING)
 				continue;
 			request_discard(requests[link->node]);
 			send_outcome(NODE_SET(link->node), COMMIT_UNDONE);
-			told &= ~NODE_SET(link->node);
+			recipients &= ~NODE_SET(link->node);
 		}
 	}
 }
 
-/* Fills in the offers of those that answer. */
+/* Fills in the numbers that are proposed by the nodes that answer. */
 static void
-announce_to(NodeSet nodes, List *notifications, uint64 offers[MAX_NODES])
+announce_to(NodeSet nodes, List *notifications, uint64 proposals[MAX_NODES])
 {
 	StringInfo body = makeStringInfo();
 	Request *requests[MAX_NODES];
@@ -207,32 +214,36 @@ announce_to(NodeSet nodes, List *notifications, uint64 offers[MAX_NODES])
 	{
 		body->data[0] = (char) node;
 		requests[node] = request_send_control(node, REQUEST_ANNOUNCE, body);
-		told |= NODE_SET(node);
+		recipients |= NODE_SET(node);
 	}
 	destroy_string(body);
 
 	drop_hung_nodes(requests);
 	await_answers();
-	foreach_node_id (node, told)
-		offers[node] = pq_getmsgint64(request_wait(requests[node]));
+	foreach_node_id (node, recipients)
+		proposals[node] = pq_getmsgint64(request_wait(requests[node]));
 }
 
-/* Unless transactions cross, all offers are the same and this takes no message. */
+/*
+ * Every node must have the final number before the commit.  Otherwise a transaction that has
+ * seen this one's rows could be given a lower number, and be heard first.  Unless senders
+ * overlap, all nodes propose the same number and this takes no message.
+ */
 static void
-agree_on_turn(const uint64 offers[MAX_NODES])
+agree_on_turn(const uint64 proposals[MAX_NODES])
 {
 	StringInfo body = makeStringInfo();
-	uint64 highest = offers[self];
+	uint64 highest = proposals[self];
 
-	foreach_node_id (node, told)
-		highest = Max(highest, offers[node]);
-	if (offers[self] < highest)
+	foreach_node_id (node, recipients)
+		highest = Max(highest, proposals[node]);
+	if (proposals[self] < highest)
 		turn_raise(highest);
 
 	pq_sendbyte(body, TURN_RAISED);
 	pq_sendint64(body, highest);
-	foreach_link_to (link, told)
-		if (offers[link->node] < highest)
+	foreach_link_to (link, recipients)
+		if (proposals[link->node] < highest)
 			link_control(link, REQUEST_TURN, body);
 	await_answers();
 }
@@ -241,42 +252,52 @@ void
 delivery_announce(List *notifications)
 {
 	ChannelSet channels = channels_of(notifications);
-	uint64 offers[MAX_NODES];
+	uint64 proposals[MAX_NODES];
 	NodeSet peers;
+
+	Assert(notifications != NIL && to_deliver == NIL && recipients == 0 && left_out == 0);
 
 	/* The others may have fenced a node that does not serve, and expect nothing from it. */
 	standing_check();
 	queue_check_room(notifications);
 
-	/* The queue's entries need it.  It also makes this node the one that decides the commit. */
+	/*
+	 * The queue's entries need a transaction id.  Having one also makes this node the one that
+	 * decides the commit, so that it always knows the outcome.
+	 */
 	(void) GetTopTransactionId();
 	commit_declare_notifications();
 
-	/* The turn comes before the look at the members; see handle_greeting(). */
+	/*
+	 * The turn is taken before the members are read.  A node may join or return just now, and a
+	 * session there begin to listen.  Its handle_greeting() here either finds this turn and waits
+	 * for the commit, or came before it, and AcceptInvalidationMessages() then shows the node.
+	 */
 	self = cluster_get()->self;
-	offers[self] = turn_take(&channels, (Sender){self, MyProcPid}, true);
-	due = notifications;
-	due_pid = MyProcPid;
+	proposals[self] = turn_take(&channels, (Sender){self, MyProcPid}, true);
+	to_deliver = notifications;
+	sender_pid = MyProcPid;
 	AcceptInvalidationMessages();
 	peers = cluster_get()->nodes & ~NODE_SET(self);
 
-	announce_to(reachable_peers(nodes_given_up(self)), notifications, offers);
-	agree_on_turn(offers);
-	if ((peers & ~told) != 0)
-		gaps_begin(self, peers & ~told);
-	left_out = peers & ~told;
+	announce_to(reachable_peers(nodes_given_up(self)), notifications, proposals);
+	agree_on_turn(proposals);
+	if ((peers & ~recipients) != 0)
+		gaps_begin(self, peers & ~recipients);
+	left_out = peers & ~recipients;
 }
 
 /*
- * A link that is slow to roll back is closed, and its node would then not know the outcome.  A
- * node that has failed skips this, and is told again after its rollback.
+ * The outcome goes ahead of the rollback.  links_roll_back() closes a link that is slow, and its
+ * node would then end its listeners for not knowing the outcome.  A node whose work has failed
+ * skips this message, and is told again by delivery_conclude().
  */
 void
 delivery_withdraw(void)
 {
-	if (likely(told == 0))
+	if (likely(recipients == 0))
 		return;
-	foreach_link_to (link, told)
+	foreach_link_to (link, recipients)
 		if (link->holds != HOLDS_NOTHING)
 			link_control(link, REQUEST_TURN, outcome_body(COMMIT_UNDONE));
 }
@@ -294,11 +315,11 @@ await_deliveries(void)
 {
 	NodeSet lost = 0;
 
-	while (any_is_busy(told) && !QueryCancelPending && !ProcDiePending)
+	while (any_is_busy(recipients) && !QueryCancelPending && !ProcDiePending)
 		links_await();
-	if (any_is_busy(told))
+	if (any_is_busy(recipients))
 		links_poll(0);
-	foreach_link_to (link, told)
+	foreach_link_to (link, recipients)
 	{
 		if (link_is_busy(link))
 			link_dismiss(link, REQUEST_SYNC, NULL);
@@ -312,25 +333,31 @@ await_deliveries(void)
 void
 delivery_conclude(CommitOutcome outcome)
 {
-	if (likely(due == NIL))
+	if (likely(to_deliver == NIL))
 		return;
+
+	/* No interrupt may raise an error here.  PostgreSQL holds them while a transaction ends. */
+	Assert(InterruptHoldoffCount > 0);
+	Assert((recipients & left_out) == 0);
 
 	if (outcome == COMMIT_DONE)
 		fault_point("before-delivery");
 	if (left_out != 0)
 		gaps_end(self, left_out);
-	send_outcome(told, outcome);
+	send_outcome(recipients, outcome);
 
 	if (outcome == COMMIT_DONE)
-		turn_end(turn_await() && queue_append(due, due_pid));
+		turn_end(turn_await() && queue_append(to_deliver, sender_pid));
 	else
 		turn_end(outcome == COMMIT_UNDONE);
 	if (outcome != COMMIT_UNDONE)
 		await_deliveries();
+
+	/* A new listener waits for this.  A gap that was counted any later would end it for nothing. */
 	if (!delivering_for_peer())
 		sender_finish();
-	due = NIL;
-	told = left_out = 0;
+	to_deliver = NIL;
+	recipients = left_out = 0;
 }
 
 /* The other nodes */
@@ -369,26 +396,31 @@ handle_announcement(StringInfo body, StringInfo reply)
 }
 
 /*
- * The commit calls delivery_conclude().  Drivers take a notification with their own session's
- * pid for one that they have sent, and another machine's pid may be just that.
+ * Commits an empty transaction, whose end calls delivery_conclude().
+ *
+ * Drivers ignore a notification that has their own session's pid, and the pid of a sender on
+ * another machine may be just that.  This backend's pid is shown instead.
  */
 static void
 deliver_announced(void)
 {
 	StartTransactionCommand();
 	(void) GetTopTransactionId();
-	due = announced;
-	due_pid = is_listener(announced_pid) ? MyProcPid : announced_pid;
+	to_deliver = announced;
+	sender_pid = is_listener(announced_pid) ? MyProcPid : announced_pid;
 	CommitTransactionCommand();
 }
 
 bool
 delivering_for_peer(void)
 {
-	return due != NIL && due == announced;
+	return to_deliver != NIL && to_deliver == announced;
 }
 
-/* The sender may have gone already, and cannot take an error.  An exit forfeits the turn. */
+/*
+ * An error must not go back to the sender, which has committed and may have gone.  It ends this
+ * backend instead, and the exit abandons the turn and so ends the listeners.
+ */
 static void
 conclude_announced(CommitOutcome outcome)
 {
@@ -420,7 +452,10 @@ handle_turn(StringInfo body, StringInfo reply)
 		conclude_announced(pq_getmsgbyte(body));
 }
 
-/* Neither the notifications nor their channels are known any more. */
+/*
+ * Called before and after recovery commits a branch that notified.  Neither the notifications
+ * nor their channels are known any more, so all listeners of those nodes are ended.
+ */
 void
 delivery_note_unheard_commit(NodeSet nodes, bool done)
 {
@@ -436,9 +471,10 @@ delivery_note_unheard_commit(NodeSet nodes, bool done)
 /* A new listener */
 
 /*
- * A transaction that is committing here may have left the caller's node out, because that
- * was down, fenced or no member yet.  It ends before the caller's LISTEN does.  Any other takes
- * its turn after this, and so finds the node among the members, and alive.
+ * A sender that is committing here may have left the caller's node out, because that was down,
+ * fenced or no member yet, or may have lost its link there.  Waiting for it puts its commit
+ * before the caller's LISTEN.  A sender that takes its turn later finds the node among the
+ * members, and noted as alive.
  */
 static void
 handle_greeting(StringInfo body, StringInfo reply)
@@ -448,7 +484,7 @@ handle_greeting(StringInfo body, StringInfo reply)
 	gaps_write(reply, cluster_get()->self);
 }
 
-/* The gaps that a missing node tells of later end the session, though they may be older. */
+/* If a node cannot be asked now, its gaps end the session later, though they may be older. */
 void
 delivery_greet(void)
 {

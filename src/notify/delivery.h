@@ -29,7 +29,7 @@ extern void delivery_conclude(CommitOutcome outcome);
 /* Whether all that this transaction does is to deliver another node's notifications. */
 extern bool delivering_for_peer(void);
 
-/* Before a session begins to listen: afterwards, no commit will leave this node out unnoticed. */
+/* For a LISTEN.  Waits for the senders on the other nodes, and reads the gaps that they left. */
 extern void delivery_greet(void);
 
 /* See upcalls.h. */

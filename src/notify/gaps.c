@@ -8,8 +8,9 @@
  * count for itself raised ends its listeners' sessions.
  *
  * A count is raised before the commit, so that a crash cannot hide the gap.  It is raised
- * again afterwards, for a session that has begun to listen in between.  Both steps are
- * written to a file at the first, so that no count ever goes back.
+ * again after the commit, because a session may have begun to listen after its node saw the
+ * first rise.  The file gets both rises at the first, so that a restart after a crash makes up
+ * for the second.
  */
 #include "postgres.h"
 
@@ -34,10 +35,10 @@ typedef struct Gaps
 {
 	Oid database;
 	uint64 counts[MAX_NODES][MAX_NODES]; /* by the node that left them, and the one left out */
-	uint64 stored[MAX_NODES];			 /* this node's, once its transactions have ended */
-	NodeSet left_out;					 /* since their last sign of life */
-	NodeSet without_listeners; /* as they last said, which only decides how long to wait */
-	Moment alive[MAX_NODES];
+	uint64 stored[MAX_NODES];			 /* this node's counts as the file has them */
+	NodeSet left_out;		   /* the nodes that were left out since their last sign of life */
+	NodeSet without_listeners; /* as they last said; it only decides how long to wait for them */
+	Moment alive[MAX_NODES];   /* of gaps_note_alive() */
 } Gaps;
 
 static LWLock *lock;
@@ -118,13 +119,17 @@ gaps_begin(int self, NodeSet nodes)
 void
 gaps_end(int self, NodeSet nodes)
 {
+	Assert(gaps != NULL && !node_set_has(nodes, self));
 	LWLockAcquire(lock, LW_EXCLUSIVE);
 	foreach_node_id (node, nodes)
 		gaps->counts[self][node]++;
 	LWLockRelease(lock);
 }
 
-/* It is too late to abort.  An error leaves only locks behind, and the count must still rise. */
+/*
+ * The transaction has committed, so an abort would be a PANIC.  If the file cannot be written,
+ * the error is logged, and the count rises in memory alone.
+ */
 void
 gaps_add_late(int self, NodeSet nodes)
 {
@@ -204,7 +209,10 @@ gaps_read(StringInfo in, int self)
 	LWLockRelease(lock);
 }
 
-/* One round of the lookout without an answer is enough only if that ends nobody's session. */
+/*
+ * A node is given up when the lookout calls it silent.  One round without an answer is enough
+ * if that ends no session, because the node has no listeners or has been left out already.
+ */
 NodeSet
 nodes_given_up(int self)
 {

@@ -2,14 +2,16 @@
  * listeners.c
  *	  Who listens on this server, and in which order transactions get to tell them.
  *
- * A transaction takes a *turn* on every node before it commits.  Each node offers a number
- * higher than any that it knows, and the turn gets the highest offer on all of them.  So all
- * nodes deliver in one order.  A turn that is still to be raised is waited for by its offer,
- * which is too low at worst.  A transaction that has seen another's commit comes after it,
- * since every node had that one's number by then.
+ * The order is agreed by Skeen's algorithm for total order multicast.  Before it commits, a
+ * transaction takes a turn on every node, which is its place in that node's order of delivery.
+ * Each node proposes a number higher than any that it knows, and the highest proposal becomes
+ * the turn's number on all of them.  Until then the turn is waited for by the proposal, which
+ * is too low at worst.  A transaction that has seen another's commit comes after it, since
+ * every node had that one's number by then.
  *
- * A turn is also a debt.  If its holder goes away or stays silent, nobody here knows
- * whether the transaction has committed, and the listeners' sessions are ended.
+ * If the backend that holds a turn exits, or its sender stays silent, nobody here knows whether
+ * the transaction has committed.  The turn is then abandoned, which ends the sessions that
+ * listen to its channels.
  */
 #include "postgres.h"
 
@@ -39,8 +41,8 @@ typedef struct Listener
 {
 	int pid; /* zero if the backend is none */
 	Oid database;
-	int64 term; /* this node's when it began, or zero if the node had no peers */
-	Miss miss;	/* why it has been told to exit */
+	int64 term;		 /* this node's when it began, or zero if the node had no peers */
+	MissReason miss; /* why it has been told to exit */
 	ChannelSet channels;
 } Listener;
 
@@ -57,7 +59,7 @@ typedef struct Turn
 typedef struct Order
 {
 	uint64 last_number;
-	uint64 lost_turns;
+	uint64 lost_turns; /* see turns_lost() */
 	ConditionVariable turns_changed;
 } Order;
 
@@ -68,7 +70,7 @@ static Order *order;
 static Listener *listeners;
 static Turn *turns;
 
-/* This backend owes a delivery, even if its turn has been forfeited. */
+/* This backend has yet to call turn_end(), even if another has abandoned its turn. */
 static bool has_turn;
 
 /* Both need the lock, and keep to this database. */
@@ -169,10 +171,11 @@ listeners_exist(void)
 	return found;
 }
 
-/* It cannot exit while the lock is held, so the pid is still its own. */
+/* An exiting listener needs the lock to withdraw, so its pid cannot have been reused. */
 static void
-end_listener(Listener *listener, Miss miss)
+end_listener(Listener *listener, MissReason miss)
 {
+	Assert(LWLockHeldByMeInMode(lock, LW_EXCLUSIVE) && listener->pid != 0);
 	if (listener->miss != MISS_NONE)
 		return;
 	listener->miss = miss;
@@ -180,7 +183,7 @@ end_listener(Listener *listener, Miss miss)
 }
 
 void
-listeners_end(Miss miss)
+listeners_end(MissReason miss)
 {
 	LWLockAcquire(lock, LW_EXCLUSIVE);
 	foreach_listener (listener)
@@ -239,6 +242,7 @@ turn_raise(uint64 number)
 	Turn *own = &turns[my_proc_number()];
 
 	LWLockAcquire(lock, LW_EXCLUSIVE);
+	Assert(number >= own->number);
 	if (own->number != 0)
 		own->number = number;
 	order->last_number = Max(order->last_number, number);
@@ -248,7 +252,7 @@ turn_raise(uint64 number)
 
 /* A holder that goes on after this still delivers, to those who have begun to listen since. */
 static void
-forfeit(Turn *turn)
+abandon_turn(Turn *turn)
 {
 	foreach_listener (listener)
 		if (channels_overlap(&listener->channels, &turn->channels))
@@ -264,7 +268,7 @@ turn_end(bool settled)
 	LWLockAcquire(lock, LW_EXCLUSIVE);
 	if (has_turn && !settled)
 	{
-		forfeit(own);
+		abandon_turn(own);
 		order->lost_turns++;
 	}
 	own->number = 0;
@@ -327,7 +331,7 @@ turn_await(void)
 			if (!is_heard_before(turn, own))
 				continue;
 			if (has_lasted(turn->since, TURN_PATIENCE_MS))
-				forfeit(turn);
+				abandon_turn(turn);
 			else
 				waits = true;
 		}
@@ -414,7 +418,7 @@ listeners_watch(void)
 	/* A node that hangs closes no connection. */
 	foreach_turn (turn)
 		if (node_set_has(standing.peers.silent & ~standing.peers.heard, turn->sender.node))
-			forfeit(turn);
+			abandon_turn(turn);
 	LWLockRelease(lock);
 }
 

@@ -21,14 +21,14 @@ typedef struct Sender
 } Sender;
 
 /* Why a listener may have missed a notification. */
-typedef enum Miss
+typedef enum MissReason
 {
 	MISS_NONE,
 	MISS_UNFINISHED,
 	MISS_UNREACHED,
 	MISS_FENCE,
 	MISS_CUT_OFF
-} Miss;
+} MissReason;
 
 extern void listeners_init(void);
 
@@ -41,24 +41,24 @@ extern bool is_listener(int pid);
 extern bool listeners_exist(void);
 
 /* Ends the sessions of all listeners of this database.  Raises no error. */
-extern void listeners_end(Miss miss);
+extern void listeners_end(MissReason miss);
 
 /* Ends those that the silence of other nodes may have cost a notification. */
 extern void listeners_watch(void);
 
 /*
  * Takes this backend's place in the order of delivery, for a transaction that is about to
- * commit.  Returns the number that this node offers.
+ * commit.  Returns the number that this node proposes.
  */
 extern uint64 turn_take(const ChannelSet *channels, Sender sender, bool own);
 
-/* Another node has offered more. */
+/* Another node has proposed a higher number. */
 extern void turn_raise(uint64 number);
 
 /* Waits for the earlier turns that a listener could hear too.  False if told to exit. */
 extern bool turn_await(void);
 
-/* Without "settled", the listeners to its channels are ended.  Raises no error. */
+/* Unless it is settled, by delivery or rollback, its listeners are ended.  Raises no error. */
 extern void turn_end(bool settled);
 
 /* How many turns on this server have ended without being settled. */

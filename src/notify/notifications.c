@@ -56,21 +56,21 @@ create_table(void)
 }
 
 /*
- * A twin in a later savepoint does not count, as it may be taken back.  Should both
+ * A duplicate in a later savepoint does not count, as it may be taken back.  Should both
  * stay, PostgreSQL folds them when they enter its queue.
  */
 void
 notifications_add(int level, const char *channel, const char *payload)
 {
 	Notification *notification = &(Notification){level, channel, payload};
-	Notification **twin;
+	Notification **duplicate;
 	MemoryContext caller;
 	ListCell *list;
 
 	if (known == NULL)
 		known = create_table();
-	twin = hash_search(known, &notification, HASH_FIND, NULL);
-	if (twin != NULL && (*twin)->level <= level)
+	duplicate = hash_search(known, &notification, HASH_FIND, NULL);
+	if (duplicate != NULL && (*duplicate)->level <= level)
 		return;
 
 	caller = MemoryContextSwitchTo(TopTransactionContext);

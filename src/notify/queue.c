@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/pg_database.h"
 #include "commands/async.h"
 #include "miscadmin.h"
@@ -78,12 +79,14 @@ queue_check_room(List *notifications)
 }
 
 /*
- * PostgreSQL takes the sender from MyProcPid.  The lock that orders the queue's writers is
- * taken first, since a process that waits on its latch must know who it is.  It is not kept,
- * as the caller may go on to wait for other nodes.  The rest of the commit wakes the listeners.
+ * PreCommit_Notify() takes the sender's pid from MyProcPid.  A wait on the latch fails while
+ * that is changed, so the lock that orders the queue's writers is taken beforehand.  It is
+ * released at once, as the caller may go on to wait for other nodes.  AtCommit_Notify() wakes
+ * the listeners later.
  *
- * It is too late to abort or to exit, either of which would be a PANIC.  But an error in here
- * leaves nothing behind except locks.
+ * This runs after ProcArrayEndTransaction(), so a listener that reads an entry finds its
+ * transaction committed.  An abort or an exit would be a PANIC by now.  An error can be caught
+ * instead, because it leaves nothing behind except locks.
  */
 bool
 queue_append(List *notifications, int pid)
@@ -97,7 +100,9 @@ queue_append(List *notifications, int pid)
 	ErrorData *volatile error = NULL;
 	volatile bool locked = false;
 
-	/* The timeout could not end the wait, and would cancel the next statement. */
+	Assert(InterruptHoldoffCount > 0 && TransactionIdIsValid(GetTopTransactionIdIfAny()));
+
+	/* With interrupts held, the timeout could not end the wait but would cancel a later one. */
 	LockTimeout = 0;
 	ExitOnAnyError = false;
 	PG_TRY();
