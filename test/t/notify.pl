@@ -90,6 +90,16 @@ as_on_one_server(@$_) for (
 		'savepoints', q{BEGIN; NOTIFY a, '1'; SAVEPOINT s; NOTIFY a, '1'; NOTIFY a, '2'; SAVEPOINT u;
 		NOTIFY a, '3'; RELEASE u; ROLLBACK TO s; NOTIFY a, '4'; SAVEPOINT u; NOTIFY a, '2'; COMMIT}, 3
 	],
+	[
+		'compiled code', q{BEGIN; SET LOCAL jit = on; SET LOCAL jit_above_cost = 0; SET LOCAL jit_inline_above_cost = 0;
+		SELECT pg_notify('a', i::text) FROM generate_series(1, 2) i; COMMIT}, 2
+	],
+	[ 'chains', q{BEGIN; NOTIFY a; COMMIT AND CHAIN; NOTIFY b; ROLLBACK AND CHAIN; NOTIFY a; COMMIT}, 2 ],
+	[
+		'a failed savepoint with work on other nodes', q{BEGIN; NOTIFY a, '1'; SAVEPOINT s; UPDATE t SET v = 1;
+		NOTIFY a, '2'; ROLLBACK TO s; DO $$ BEGIN UPDATE t SET v = 1; INSERT INTO t SELECT generate_series(1, 9);
+		EXCEPTION WHEN unique_violation THEN NOTIFY b; END $$; COMMIT}, 2
+	],
 	[ 'a rule', 'DELETE FROM t WHERE k = 30', 1 ],
 	[
 		'triggers', "BEGIN; UPDATE t SET v = 2 WHERE k = $k2; UPDATE t SET v = 1 WHERE k = $k3;
