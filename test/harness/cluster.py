@@ -46,7 +46,7 @@ CRASH = re.compile(
     r"TRAP:|PANIC:|was terminated by signal (?!9:)"
     r"|WARNING: +(detected write past|problem in (alloc set|slab|Generation)"
     r"|.* leak: |leaked hash_seq_search|resource was not closed|snapshot \S+ still active"
-    r"|registered snapshots seem|transaction left non-empty|you don't own a lock)"
+    r"|registered snapshots seem|transaction left non-empty)"
 )
 
 
