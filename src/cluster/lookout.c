@@ -154,10 +154,12 @@ look_out(void)
 	standing_note_round(cluster->epoch, round.answered, find_silent(cluster, round.fit, start),
 						has_heard_enough(cluster, round.answered));
 	problems_log();
-	listeners_watch();
 	resign_if_full(cluster, standing.disk_full, round.fit);
 	if ((others & round.answered) == 0 && others != 0)
 		look_for_self();
+
+	/* This goes last, as there is no further round once this database has turned out a copy. */
+	listeners_watch();
 	return false;
 }
 
