@@ -14,13 +14,13 @@
 #include "cluster/etcd_settings.h"
 #include "cluster/failover.h"
 #include "cluster/gossip.h"
-#include "cluster/lookout.h"
+#include "cluster/heartbeat.h"
 #include "cluster/moves.h"
 #include "cluster/partition_copy.h"
 #include "cluster/problems.h"
 #include "cluster/rebalance.h"
 #include "cluster/rejoin.h"
-#include "cluster/sentinel.h"
+#include "cluster/lease_keeper.h"
 #include "compute/job_server.h"
 #include "ddl/build.h"
 #include "ddl/concurrent_index.h"
@@ -174,8 +174,8 @@ _PG_init(void)
 	rejoin_init();
 	catch_up_init();
 	problems_init();
-	sentinel_init();
-	lookout_init();
+	lease_keeper_init();
+	heartbeat_init();
 	moves_init();
 	partition_copy_init();
 	rebalance_init();

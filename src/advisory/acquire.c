@@ -48,7 +48,7 @@ typedef struct Wish
 static int
 session_node(void)
 {
-	if (is_link_backend() && serving_apart())
+	if (is_link_backend() && serving_autonomous())
 		return cluster_get()->self;
 	if (serving_link())
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),

@@ -5,7 +5,7 @@
 #ifndef COLOCATE_ADMISSION_H
 #define COLOCATE_ADMISSION_H
 
-#include "remote/connect.h"
+#include "remote/connection.h"
 
 /* Changes nothing.  The connection's search_path must be pinned. */
 extern void check_admission(Connection *server, const char *name);

@@ -260,7 +260,7 @@ look_up_endpoints(void)
 	foreach (cell, etcd_endpoints())
 	{
 		char *host = host_of(lfirst(cell), &port);
-		Lookup *lookup = host_is_numeric(host) ? NULL : lookup_find(host);
+		HostLookup *lookup = host_is_numeric(host) ? NULL : lookup_find(host);
 
 		if (lookup != NULL &&
 			(lookup->started == 0 || has_lasted(lookup->started, LOOKUP_INTERVAL_MS)))
@@ -270,7 +270,7 @@ look_up_endpoints(void)
 
 /* Waits only if no address of the name has ever been known. */
 static void
-await_addresses(Lookup *lookup, HostAddresses *addresses, Moment deadline)
+await_addresses(HostLookup *lookup, HostAddresses *addresses, Moment deadline)
 {
 	(void) lookup_addresses(lookup, addresses);
 	if (addresses->count == 0)
@@ -306,7 +306,7 @@ etcd_http_post(const char *url, const char *token, const char *body, int timeout
 	Moment deadline = after_milliseconds(timeout_ms);
 	long port;
 	char *host = host_of(url, &port);
-	Lookup *lookup = host_is_numeric(host) ? NULL : lookup_find(host);
+	HostLookup *lookup = host_is_numeric(host) ? NULL : lookup_find(host);
 	HostAddresses addresses = {.count = 1};
 	HttpReply reply;
 

@@ -11,7 +11,7 @@
 #include "cluster/gossip.h"
 #include "cluster/operator.h"
 #include "cluster/removal.h"
-#include "cluster/sentinel.h"
+#include "cluster/lease_keeper.h"
 #include "remote/command.h"
 #include "remote/dial.h"
 #include "transaction/epoch.h"

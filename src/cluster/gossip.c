@@ -267,7 +267,7 @@ record_fences(void)
 	const Cluster *cluster = cluster_get();
 	Standing standing;
 
-	/* It has no lookout any more. */
+	/* It has no heartbeat process any more. */
 	if (cluster->removed)
 		listeners_end(MISS_CUT_OFF);
 	resign_if_gone_back();

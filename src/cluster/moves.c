@@ -30,7 +30,7 @@
 #include "transaction/worker.h"
 #include "zone/zone_target.h"
 
-#define STEWARD_REST_MS 100
+#define REBALANCER_REST_MS 100
 
 typedef struct Move
 {
@@ -322,7 +322,7 @@ moves_retarget(const Zone *zone, int partition, Target target, int rate)
 	return STEP_TAKEN;
 }
 
-/* The steward, which takes the steps that nobody waits for */
+/* The rebalancer, which takes the steps that nobody waits for */
 
 static bool
 has_steps(void)
@@ -331,7 +331,7 @@ has_steps(void)
 }
 
 static bool
-steward_is_wanted(void)
+rebalancer_is_wanted(void)
 {
 	return node_set_size(cluster_get()->roster) > 1 && leads_placement() &&
 		   (cluster_get()->fenced != 0 || has_steps());
@@ -354,5 +354,6 @@ moves_init(void)
 							GUC_UNIT_KB, NULL, NULL, NULL);
 	request_register(REQUEST_HOLD_TABLES, serve_hold_tables);
 	request_register(REQUEST_DROP_REPLICA, serve_drop_replica);
-	worker_register_aide("colocate steward", steward_is_wanted, take_step, STEWARD_REST_MS);
+	worker_register_service("colocate rebalancer", rebalancer_is_wanted, take_step,
+							REBALANCER_REST_MS);
 }

@@ -128,7 +128,7 @@ own_problem(const Cluster *cluster)
 	if (cluster->roster != NODE_SET(cluster->self) && standing.term_known != 0 &&
 		has_lasted(Max(standing.peers.round_end, standing.term_known), 2 * LEASE_MS))
 		return own_whereabouts() == WHEREABOUTS_HOME
-				   ? "Its lookout does not run. See max_worker_processes."
+				   ? "Its heartbeat process does not run. See max_worker_processes."
 				   : "It does not find itself at its address.";
 	if (!etcd_configured())
 		return (standing.peers.with_etcd & others) == 0
@@ -137,7 +137,7 @@ own_problem(const Cluster *cluster)
 							  name_of_first(standing.peers.with_etcd & others));
 	if (cluster->secret != NULL && !cluster->removed && standing.term_known != 0 &&
 		has_lasted(Max(standing.etcd_tried, standing.term_known), 2 * LEASE_MS))
-		return "Its sentinel does not run. See max_worker_processes.";
+		return "Its lease keeper does not run. See max_worker_processes.";
 	if ((standing.peers.elsewhere & others) != 0)
 		return psprintf("It uses another etcd than node \"%s\".",
 						name_of_first(standing.peers.elsewhere & others));

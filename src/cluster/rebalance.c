@@ -4,7 +4,7 @@
  *
  * Each step is a transaction of a second backend on this node.  A rebalance sets a
  * partition's target in the transaction that copies it, so once it is canceled,
- * the steward only finishes the moves whose rows have arrived.
+ * the rebalancer only finishes the moves whose rows have arrived.
  */
 #include "postgres.h"
 
@@ -185,7 +185,7 @@ send_order(Driver *driver, Order order)
 		pfree(driver->reply);
 	}
 	order.rate = move_rate;
-	driver->reply = request_wait(request_send_apart(cluster_get()->self, REQUEST_MOVE, &body));
+	driver->reply = request_wait(request_send_autonomous(cluster_get()->self, REQUEST_MOVE, &body));
 	result = (unsigned char) driver->reply->data[--driver->reply->len];
 	if (driver->may_commit)
 		SPI_commit();
@@ -249,7 +249,7 @@ colocate_rebalance(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* Once it is out, its orders are refused, so it leaves the steps to another node's steward. */
+/* Once it is out, its orders are refused, so it leaves the steps to another node's rebalancer. */
 static void
 await_own_removal(void)
 {

@@ -370,7 +370,7 @@ send_alongside(int node, RequestKind kind, RequestEffect effect, StringInfo body
 						  cluster_get()->members[cluster_get()->self].name,
 						  cluster_get()->members[node].name),
 				errhint("Pass in_turn => true."));
-	return request_wait(request_send_apart(node, kind, body));
+	return request_wait(request_send_autonomous(node, kind, body));
 }
 
 static NodeSet

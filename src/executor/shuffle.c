@@ -322,7 +322,7 @@ copy_output(ShuffleInput *input, const ShuffleOutput *output, const Bitmapset *p
 			 partition = bms_next_member(partitions, partition))
 			pq_sendint16(body, partition);
 
-		reply = request_wait(request_send_apart(output->node, REQUEST_SHUFFLE_READ, body));
+		reply = request_wait(request_send_autonomous(output->node, REQUEST_SHUFFLE_READ, body));
 		store_chunks(reply, copy, input);
 		for (int done = (int) pq_getmsgint(reply, 4); done > 0; done--)
 			first = bms_next_member(partitions, first);
@@ -330,7 +330,7 @@ copy_output(ShuffleInput *input, const ShuffleOutput *output, const Bitmapset *p
 		pfree(reply->data);
 	}
 	if (node_set_size(cluster_get()->nodes) > MAX_NODES_KEPT_CONNECTED)
-		request_disconnect_apart(output->node);
+		request_disconnect_autonomous(output->node);
 }
 
 /* Each node begins with the one after itself, so that they do not all ask the same. */

@@ -5,7 +5,7 @@
 #ifndef COLOCATE_HTTP_SEEDS_H
 #define COLOCATE_HTTP_SEEDS_H
 
-#include "remote/connect.h"
+#include "remote/connection.h"
 
 typedef struct Seed
 {

@@ -123,7 +123,7 @@ vacuum_leaves(List *table_ids, List *options)
 	}
 
 	foreach_node_id (node, nodes)
-		requests[node] = request_send_apart(node, REQUEST_VACUUM, &body);
+		requests[node] = request_send_autonomous(node, REQUEST_VACUUM, &body);
 
 	/* A snapshot here would keep dead rows alive for as long as this waits. */
 	InvalidateCatalogSnapshot();

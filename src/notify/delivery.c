@@ -81,7 +81,7 @@ channels_of(List *notifications)
 
 #define foreach_link_to(link, nodes)                                                               \
 	foreach_link (link)                                                                            \
-		if (!link->apart && node_set_has(nodes, link->node))
+		if (!link->autonomous && node_set_has(nodes, link->node))
 
 static bool
 any_is_busy(NodeSet nodes)
@@ -166,9 +166,9 @@ await_answers(void)
 }
 
 /*
- * Stops waiting for nodes that the lookout finds hung, which it does long before a link times
- * out.  The link stays open with a withdrawal queued behind the announcement, so that the node
- * ends its turn if it wakes up.
+ * Stops waiting for nodes that the heartbeat process finds hung, which it does long before a link
+ * times out.  The link stays open with a withdrawal queued behind the announcement, so that the
+ * node ends its turn if it wakes up.
  */
 static void
 drop_hung_nodes(Request *requests[MAX_NODES])

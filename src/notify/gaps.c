@@ -210,8 +210,8 @@ gaps_read(StringInfo in, int self)
 }
 
 /*
- * A node is given up when the lookout calls it silent.  One round without an answer is enough
- * if that ends no session, because the node has no listeners or has been left out already.
+ * A node is given up when the heartbeat process calls it silent.  One round without an answer is
+ * enough if that ends no session, because the node has no listeners or has been left out already.
  */
 NodeSet
 nodes_given_up(int self)

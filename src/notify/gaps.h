@@ -29,7 +29,7 @@ extern void gaps_read(StringInfo in, int self);
 /* The nodes that are not worth waiting for, as they have been silent and still are. */
 extern NodeSet nodes_given_up(int self);
 
-/* The node has shown a sign of life, which the lookout may not have noticed yet. */
+/* The node has shown a sign of life, which the heartbeat process may not have noticed yet. */
 extern void gaps_note_alive(int self, int node);
 
 #endif

@@ -57,7 +57,7 @@ static bool updates_extension;
 static bool
 works_for_session(void)
 {
-	return is_link_backend() && !serving_apart();
+	return is_link_backend() && !serving_autonomous();
 }
 
 static bool

@@ -47,7 +47,7 @@ typedef struct Attempt
 typedef struct Host
 {
 	const Endpoint *endpoint;
-	Lookup *lookup; /* NULL if it needs none, or once that has ended */
+	HostLookup *lookup; /* NULL if it needs none, or once that has ended */
 	List *attempts;
 } Host;
 
@@ -197,7 +197,7 @@ dial_start_link(const char *conninfo, SlotClass class)
 }
 
 static Moment
-end_of_patience(const Lookup *lookup)
+end_of_patience(const HostLookup *lookup)
 {
 	return lookup->started + LOOKUP_PATIENCE_MS;
 }
@@ -206,7 +206,7 @@ end_of_patience(const Lookup *lookup)
 static void
 follow_lookup(Dial *dial, Host *host)
 {
-	const Lookup *lookup = host->lookup;
+	const HostLookup *lookup = host->lookup;
 	bool found = !lookup->pending && lookup->problem == NULL;
 	HostAddresses addresses;
 
@@ -434,7 +434,7 @@ watch_dial(const Dial *dial, WaitEventSet *set, bool *needs_resolver)
 		return NEVER;
 	foreach (cell, dial->hosts)
 	{
-		const Lookup *lookup = ((Host *) lfirst(cell))->lookup;
+		const HostLookup *lookup = ((Host *) lfirst(cell))->lookup;
 
 		/* Another dial may have collected its answer. */
 		if (lookup != NULL && !lookup->pending)

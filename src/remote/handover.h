@@ -10,7 +10,7 @@
 
 #include "remote/request.h"
 
-/* Takes the place of the links, but not of the connections of request_send_apart(). */
+/* Takes the place of the links, but not of the connections of request_send_autonomous(). */
 typedef struct Detour
 {
 	StringInfo (*send)(int node, RequestKind kind, RequestEffect effect, StringInfo body);

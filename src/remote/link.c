@@ -185,7 +185,7 @@ deliver(Link *link, char *message, int length)
 	length -= sizeof(trailer);
 	memcpy(&trailer, message + length, sizeof(trailer));
 	progress_note(link->node, (Progress){link->term, link->incarnation, trailer.progress});
-	if (!link->apart && trailer.number > link->answered)
+	if (!link->autonomous && trailer.number > link->answered)
 	{
 		write_facts.sole |= trailer.facts.sole;
 		write_facts.refers |= trailer.facts.refers;
@@ -194,7 +194,7 @@ deliver(Link *link, char *message, int length)
 
 	if (trailer.number <= link->answered)
 		PQfreemem(message); /* dismissed */
-	else if (trailer.failed && !link->apart)
+	else if (trailer.failed && !link->autonomous)
 	{
 		/* The node skips what follows, up to a rollback. */
 		note_failure(link, message, length);

@@ -28,7 +28,7 @@ typedef enum LinkStage
 typedef struct Link
 {
 	int node;
-	bool apart; /* the second connection, for request_send_apart() */
+	bool autonomous; /* the second connection, for request_send_autonomous() */
 	char name[NAMEDATALEN];
 	int64 term; /* of the node, as of the last use */
 

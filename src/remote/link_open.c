@@ -31,9 +31,9 @@ static Origin origin;
 static bool in_use;
 
 static Link *
-find_link(int node, bool apart)
+find_link(int node, bool autonomous)
 {
-	Link **place = &links_by_node[apart][node];
+	Link **place = &links_by_node[autonomous][node];
 
 	if (*place == NULL)
 	{
@@ -41,7 +41,7 @@ find_link(int node, bool apart)
 		Link *link = palloc0(sizeof(Link));
 
 		link->node = node;
-		link->apart = apart;
+		link->autonomous = autonomous;
 		link->conninfo = pstrdup("");
 		link->secret = pstrdup("");
 		initStringInfo(&link->cancel_packet);
@@ -238,17 +238,17 @@ finish_opening(Moment start)
 }
 
 static void
-open_links(NodeSet nodes, bool apart)
+open_links(NodeSet nodes, bool autonomous)
 {
 	Moment start = steady_clock();
 
 	PG_TRY();
 	{
 		foreach_node_id (node, nodes)
-			start_opening(find_link(node, apart), cluster_get());
+			start_opening(find_link(node, autonomous), cluster_get());
 		finish_opening(start);
 		foreach_node_id (node, nodes)
-			find_link(node, apart)->checked = true;
+			find_link(node, autonomous)->checked = true;
 	}
 	PG_FINALLY();
 	{
@@ -260,10 +260,10 @@ open_links(NodeSet nodes, bool apart)
 }
 
 static void
-begin_use(bool apart)
+begin_use(bool autonomous)
 {
 	/* A second backend on a node would miss the transaction's writes there. */
-	if (IsParallelWorker() || (is_link_backend() && !apart && !serving_apart()))
+	if (IsParallelWorker() || (is_link_backend() && !autonomous && !serving_autonomous()))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				IsParallelWorker()
 					? errmsg("cannot reach other nodes from a parallel worker")
@@ -302,28 +302,28 @@ check_idle_link(Link *link, const Cluster *cluster)
 }
 
 Link *
-link_use(int node, bool apart)
+link_use(int node, bool autonomous)
 {
-	Link *link = links_by_node[apart][node];
+	Link *link = links_by_node[autonomous][node];
 	const Cluster *cluster;
 
 	if (link != NULL && link->checked && link->stage == LINK_OPEN)
 		return link;
 
-	begin_use(apart);
+	begin_use(autonomous);
 	cluster = cluster_get();
 	if (!node_set_has(cluster->roster, node))
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				errmsg("a node that this statement was to use has left the cluster"),
 				errhint("Run the transaction again."));
-	link = find_link(node, apart);
+	link = find_link(node, autonomous);
 	check_idle_link(link, cluster);
 	if (link->stage == LINK_OPEN)
 		return link;
 	if (link->holds != HOLDS_NOTHING)
 		link_raise(link);
 
-	open_links(NODE_SET(node), apart);
+	open_links(NODE_SET(node), autonomous);
 	if (link->stage != LINK_OPEN)
 		ereport(ERROR, errcode(ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION),
 				errmsg("could not connect to node \"%s\"", link->name),

@@ -8,7 +8,7 @@
 #include "remote/link.h"
 
 /* Opens the link if need be, unless it was lost while holding something. */
-extern Link *link_use(int node, bool apart);
+extern Link *link_use(int node, bool autonomous);
 
 /* Those that are running, but take no link from this node, as when their versions differ. */
 extern NodeSet nodes_refusing(NodeSet nodes);

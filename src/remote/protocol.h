@@ -52,7 +52,7 @@ typedef struct RequestTrailer
 
 	/* The rest is unused by control requests. */
 	uint8 effect;
-	bool apart;
+	bool autonomous;
 	uint8 isolation;
 	bool read_only;
 	bool has_settings;

@@ -21,7 +21,7 @@
 
 /* The link to a node, ready for a request at the current transaction level. */
 static Link *
-ready_link(int node, bool apart, RequestKind kind)
+ready_link(int node, bool autonomous, RequestKind kind)
 {
 	Link *link;
 
@@ -30,7 +30,7 @@ ready_link(int node, bool apart, RequestKind kind)
 		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
 				errmsg("node \"%s\" is fenced", cluster_get()->members[node].name),
 				errhint("A partition that has no other copy is unavailable until it is back."));
-	link = link_use(node, apart);
+	link = link_use(node, autonomous);
 
 	/* Otherwise an error of the outer level could be caught in the inner one. */
 	if (link->levels < GetCurrentTransactionNestLevel())
@@ -69,7 +69,7 @@ put_request(Link *link, RequestKind kind, RequestEffect effect, StringInfo body,
 	trailer.kind = kind;
 	trailer.wants_reply = wants_reply;
 	trailer.effect = effect;
-	trailer.apart = link->apart;
+	trailer.autonomous = link->autonomous;
 	trailer.isolation = XactIsoLevel;
 	trailer.read_only = XactReadOnly;
 	trailer.has_settings = version != link->settings_version;
@@ -90,7 +90,7 @@ put_request(Link *link, RequestKind kind, RequestEffect effect, StringInfo body,
 	link->settings_version = version;
 	link->term = cluster_get()->members[link->node].term;
 	link->levels = trailer.level;
-	if (!link->apart)
+	if (!link->autonomous)
 		link->holds = Max(link->holds, effect_holding(effect));
 	if (user_name != NULL)
 		pfree(user_name);
@@ -178,16 +178,16 @@ request_send(int node, RequestKind kind, RequestEffect effect, StringInfo body)
 }
 
 Request *
-request_send_apart(int node, RequestKind kind, StringInfo body)
+request_send_autonomous(int node, RequestKind kind, StringInfo body)
 {
 	return send_remote(ready_link(node, true, kind), kind, EFFECT_WRITES, body);
 }
 
 void
-request_disconnect_apart(int node)
+request_disconnect_autonomous(int node)
 {
 	foreach_link (link)
-		if (link->apart && link->node == node)
+		if (link->autonomous && link->node == node)
 			link_close(link, "It was no longer needed.");
 }
 

@@ -169,10 +169,10 @@ extern void request_post(int node, RequestKind kind, RequestEffect effect, Strin
  * transaction block, so the handler may run VACUUM and its like, and it may
  * send requests itself.
  */
-extern Request *request_send_apart(int node, RequestKind kind, StringInfo body);
+extern Request *request_send_autonomous(int node, RequestKind kind, StringInfo body);
 
 /* Closes the second connection to a node, which must be idle. */
-extern void request_disconnect_apart(int node);
+extern void request_disconnect_autonomous(int node);
 
 extern void requests_flush(void);
 

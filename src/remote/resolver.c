@@ -30,14 +30,14 @@
 
 typedef struct Question
 {
-	Lookup *lookup; /* only handed back */
+	HostLookup *lookup; /* only handed back */
 	int pipe;
 	char name[HOST_NAME_SIZE];
 } Question;
 
 typedef struct Answer
 {
-	Lookup *lookup;
+	HostLookup *lookup;
 	Moment ended;
 	int error;
 	HostAddresses addresses;
@@ -153,19 +153,19 @@ start_thread(Question *question)
 	return started;
 }
 
-Lookup *
+HostLookup *
 lookup_find(const char *name)
 {
 	MemoryContext caller;
-	Lookup *lookup;
+	HostLookup *lookup;
 	ListCell *cell;
 
 	foreach (cell, lookups)
-		if (strcmp(((Lookup *) lfirst(cell))->name, name) == 0)
+		if (strcmp(((HostLookup *) lfirst(cell))->name, name) == 0)
 			return lfirst(cell);
 
 	caller = MemoryContextSwitchTo(TopMemoryContext);
-	lookup = palloc0(sizeof(Lookup));
+	lookup = palloc0(sizeof(HostLookup));
 	lookup->name = pstrdup(name);
 	lookups = lappend(lookups, lookup);
 	MemoryContextSwitchTo(caller);
@@ -173,7 +173,7 @@ lookup_find(const char *name)
 }
 
 void
-lookup_start(Lookup *lookup)
+lookup_start(HostLookup *lookup)
 {
 	Question *question;
 
@@ -224,7 +224,7 @@ replace_oldest_host(const char *name)
 static void
 take_answer(const Answer *answer)
 {
-	Lookup *lookup = answer->lookup;
+	HostLookup *lookup = answer->lookup;
 	KnownHost *host;
 
 	lookup->pending = false;
@@ -258,7 +258,7 @@ resolver_collect(void)
 }
 
 bool
-lookup_addresses(const Lookup *lookup, HostAddresses *addresses)
+lookup_addresses(const HostLookup *lookup, HostAddresses *addresses)
 {
 	bool overdue = lookup->pending && has_lasted(lookup->started, LOOKUP_PATIENCE_MS);
 	bool slow = overdue;

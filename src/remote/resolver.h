@@ -18,13 +18,13 @@ typedef struct HostAddresses
 } HostAddresses;
 
 /* What this process knows about a name.  It lasts as long as the process. */
-typedef struct Lookup
+typedef struct HostLookup
 {
 	char *name;
 	Moment started; /* the latest lookup; zero before the first */
 	bool pending;
 	const char *problem; /* why the latest lookup failed, or NULL */
-} Lookup;
+} HostLookup;
 
 /* A lookup that takes longer is slow, and last known addresses do not wait for it. */
 #define LOOKUP_PATIENCE_MS 100
@@ -33,17 +33,17 @@ extern void resolver_init(void);
 
 extern bool host_is_numeric(const char *host);
 
-extern Lookup *lookup_find(const char *name);
+extern HostLookup *lookup_find(const char *name);
 
 /* Asks the resolver, unless this process is still waiting for its answer. */
-extern void lookup_start(Lookup *lookup);
+extern void lookup_start(HostLookup *lookup);
 
 /*
  * Gives the addresses that any process of the server has last found, if any.
  * Returns false if the pending lookup is worth waiting for, as it will probably
  * end within its patience.
  */
-extern bool lookup_addresses(const Lookup *lookup, HostAddresses *addresses);
+extern bool lookup_addresses(const HostLookup *lookup, HostAddresses *addresses);
 
 /* Takes in the answers that have come. */
 extern void resolver_collect(void);

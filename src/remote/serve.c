@@ -71,9 +71,9 @@ serving_link(void)
 }
 
 bool
-serving_apart(void)
+serving_autonomous(void)
 {
-	return request.apart;
+	return request.autonomous;
 }
 
 const Origin *
@@ -194,12 +194,12 @@ start_transaction(void)
 {
 	SetCurrentStatementStartTimestamp();
 	StartTransactionCommand();
-	if (!request.apart)
+	if (!request.autonomous)
 	{
 		BeginTransactionBlock();
 		CommitTransactionCommand();
 	}
-	XactIsoLevel = request.apart ? XACT_READ_COMMITTED : request.isolation;
+	XactIsoLevel = request.autonomous ? XACT_READ_COMMITTED : request.isolation;
 	XactReadOnly = XactDeferrable = false;
 	handshake_recheck();
 	origin = request.origin;
@@ -212,7 +212,7 @@ enter_level(void)
 {
 	if (open_levels() == 0)
 		start_transaction();
-	if (request.apart)
+	if (request.autonomous)
 		return;
 	release_levels_above(Max(request.kept_levels, 1));
 	while (open_levels() < request.level)
@@ -255,7 +255,7 @@ run_in_transaction(const Handler *handler, const char *user, StringInfo body, St
 	settings_apply();
 	adopt_timestamps();
 
-	if (!request.apart)
+	if (!request.autonomous)
 	{
 		if (had_xid || request.effect != EFFECT_READS)
 			advance_command_counter(request.command);
@@ -272,7 +272,7 @@ run_in_transaction(const Handler *handler, const char *user, StringInfo body, St
 	if (request.effect == EFFECT_READS && !had_xid &&
 		TransactionIdIsValid(GetTopTransactionIdIfAny()))
 		holds = HOLDS_WRITES;
-	if (request.apart || (handler->flags & HANDLER_COMMITS))
+	if (request.autonomous || (handler->flags & HANDLER_COMMITS))
 		serve_commit();
 }
 
@@ -289,10 +289,10 @@ recover_from_error(StringInfo reply, MemoryContext context)
 	error_write(reply, error);
 
 	/* A control request's level is zero. */
-	serve_rollback(request.apart ? 1 : request.level);
+	serve_rollback(request.autonomous ? 1 : request.level);
 	if (open_levels() == 0)
 		jit_reset_after_error();
-	skipping = !request.apart && request.kind != REQUEST_RELEASE;
+	skipping = !request.autonomous && request.kind != REQUEST_RELEASE;
 	RESUME_INTERRUPTS();
 }
 

@@ -13,8 +13,8 @@ extern void serve_begin(void);
 /* "reply" is an empty buffer to work in.  Cancels must be held off. */
 extern void serve_request(StringInfo message, StringInfo reply);
 
-/* Whether the request being served came by request_send_apart(). */
-extern bool serving_apart(void);
+/* Whether the request being served came by request_send_autonomous(). */
+extern bool serving_autonomous(void);
 
 extern const Origin *serve_origin(void);
 

@@ -30,7 +30,7 @@
 #include "remote/slots.h"
 #include "shared_area.h"
 
-/* One for gossip, two for the worker, and one for its aides. */
+/* One for gossip, two for the worker, and one for its services. */
 #define BACKGROUND_LINKS_PER_PEER 4
 
 /*

@@ -80,14 +80,14 @@ commit_declare_notifications(void)
 static bool
 is_participant(const Link *link)
 {
-	return two_phase && !link->apart && node_set_has(global.nodes, link->node);
+	return two_phase && !link->autonomous && node_set_has(global.nodes, link->node);
 }
 
 /* Whether the transaction must fail if the link's work does. */
 static bool
 matters(const Link *link)
 {
-	return link->holds >= HOLDS_LOCKS || (link->apart && link_is_busy(link));
+	return link->holds >= HOLDS_LOCKS || (link->autonomous && link_is_busy(link));
 }
 
 static bool

@@ -87,23 +87,24 @@ await_rollbacks(int patience)
 }
 
 static bool
-is_chosen(const Link *link, int level, NodeSet nodes, bool with_apart)
+is_chosen(const Link *link, int level, NodeSet nodes, bool with_autonomous)
 {
-	return link->levels >= level && node_set_has(nodes, link->node) && (with_apart || !link->apart);
+	return link->levels >= level && node_set_has(nodes, link->node) &&
+		   (with_autonomous || !link->autonomous);
 }
 
 static void
-roll_back(int level, NodeSet nodes, bool with_apart)
+roll_back(int level, NodeSet nodes, bool with_autonomous)
 {
 	foreach_link (link)
-		if (is_chosen(link, level, nodes, with_apart) && link->stage == LINK_OPEN &&
+		if (is_chosen(link, level, nodes, with_autonomous) && link->stage == LINK_OPEN &&
 			(link->holds != HOLDS_NOTHING || link->failure != NULL || link_is_busy(link)))
 			send_rollback(link, level);
 
 	await_rollbacks(level == 1 ? Min(node_timeout, TOP_LEVEL_PATIENCE_MS) : node_timeout);
 
 	foreach_link (link)
-		if (is_chosen(link, level, nodes, with_apart))
+		if (is_chosen(link, level, nodes, with_autonomous))
 		{
 			if (is_rolling_back(link) || link->failure != NULL)
 				link_close(link, "It did not roll back within colocate.node_timeout.");
@@ -124,11 +125,11 @@ links_stop_reads(void)
 	NodeSet nodes = 0;
 
 	foreach_link (link)
-		if (!link->apart && link->holds <= HOLDS_READS &&
+		if (!link->autonomous && link->holds <= HOLDS_READS &&
 			(link_is_busy(link) || link->failure != NULL || link->stage != LINK_OPEN))
 			nodes |= NODE_SET(link->node);
 	roll_back(1, nodes, false);
 	foreach_link (link)
-		if (!link->apart && node_set_has(nodes, link->node))
+		if (!link->autonomous && node_set_has(nodes, link->node))
 			link->holds = HOLDS_NOTHING;
 }

@@ -14,7 +14,7 @@
 #include "remote/protocol.h"
 
 #define MAX_DATABASES 64
-#define MAX_AIDES 3
+#define MAX_SERVICES 3
 
 /* A transaction that commits in two phases, as all of its nodes know it. */
 typedef struct GlobalXact
@@ -83,7 +83,7 @@ typedef enum EtcdUse
 
 #define PROBLEM_SIZE 256
 
-/* What this node has lately heard of the others.  See lookout.c. */
+/* What this node has lately heard of the others.  See heartbeat.c. */
 typedef struct Peers
 {
 	NodeSet heard;	/* in the last round */
@@ -120,7 +120,7 @@ typedef struct DatabaseState
 	Oid database;
 	bool worker_wanted;
 	Latch *worker_latch; /* NULL unless it runs */
-	Latch *aide_latches[MAX_AIDES];
+	Latch *service_latches[MAX_SERVICES];
 	Standing standing;
 	Identities identities;
 	bool records_final; /* no fence can undo what had committed when the server started */

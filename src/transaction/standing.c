@@ -150,7 +150,7 @@ await_verdict(void)
 			return verdict;
 		worker_wake();
 		if (standing.rounds < rounds + 2)
-			worker_wake_aides();
+			worker_wake_services();
 		pause_for(10);
 	}
 }

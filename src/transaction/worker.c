@@ -1,6 +1,6 @@
 /*
  * worker.c
- *	  The background worker of each database that belongs to a cluster, and its aides.
+ *	  The background worker of each database that belongs to a cluster, and its services.
  *
  * DROP DATABASE and its like lock the database, and then wait a few seconds for
  * other sessions to leave.  A worker leaves when it sees that lock, and closes
@@ -41,25 +41,25 @@ typedef struct Task
 	Moment due;
 } Task;
 
-typedef struct Aide
+typedef struct Service
 {
 	const char *name;
 	bool (*wanted)(void);
 	bool (*task)(void);
 	int rest_ms;
-} Aide;
+} Service;
 
 static Task tasks[MAX_TASKS];
 static int task_count;
 
-static Aide aides[MAX_AIDES];
-static int aide_count;
+static Service services[MAX_SERVICES];
+static int service_count;
 
 static Moment links_last_used;
 static bool retired;
 
 PGDLLEXPORT void colocate_worker_main(Datum arg);
-PGDLLEXPORT void colocate_aide_main(Datum arg);
+PGDLLEXPORT void colocate_service_main(Datum arg);
 
 void
 worker_register_task(void (*task)(void), int interval_ms)
@@ -70,11 +70,11 @@ worker_register_task(void (*task)(void), int interval_ms)
 }
 
 void
-worker_register_aide(const char *name, bool (*wanted)(void), bool (*task)(void), int rest_ms)
+worker_register_service(const char *name, bool (*wanted)(void), bool (*task)(void), int rest_ms)
 {
-	if (aide_count == MAX_AIDES)
-		elog(ERROR, "too many aides");
-	aides[aide_count++] = (Aide){name, wanted, task, rest_ms};
+	if (service_count == MAX_SERVICES)
+		elog(ERROR, "too many services");
+	services[service_count++] = (Service){name, wanted, task, rest_ms};
 }
 
 void
@@ -97,13 +97,13 @@ worker_wake(void)
 }
 
 void
-worker_wake_aides(void)
+worker_wake_services(void)
 {
 	DatabaseState *state = shared_lock(LW_SHARED);
 
-	for (int i = 0; i < MAX_AIDES; i++)
-		if (state->aide_latches[i] != NULL)
-			SetLatch(state->aide_latches[i]);
+	for (int i = 0; i < MAX_SERVICES; i++)
+		if (state->service_latches[i] != NULL)
+			SetLatch(state->service_latches[i]);
 	shared_unlock();
 }
 
@@ -232,36 +232,36 @@ colocate_worker_main(Datum arg)
 	worker_unwant(MyDatabaseId);
 }
 
-/* Aides */
+/* Services */
 
-static int my_aide;
-static bool aide_is_wanted = true;
-static bool aide_has_more;
+static int my_service;
+static bool service_is_wanted = true;
+static bool service_has_more;
 
 static void
-launch_aides(void)
+launch_services(void)
 {
 	DatabaseState *state = shared_find_database(MyDatabaseId);
 
-	for (int i = 0; i < aide_count; i++)
+	for (int i = 0; i < service_count; i++)
 	{
-		BackgroundWorker process = process_describe(aides[i].name, "colocate_aide_main");
+		BackgroundWorker process = process_describe(services[i].name, "colocate_service_main");
 
-		if (state->aide_latches[i] != NULL || !aides[i].wanted())
+		if (state->service_latches[i] != NULL || !services[i].wanted())
 			continue;
 		process.bgw_restart_time = BGW_NEVER_RESTART;
 		process.bgw_main_arg = ObjectIdGetDatum(MyDatabaseId);
 		process.bgw_extra[0] = (char) i;
 		if (!RegisterDynamicBackgroundWorker(&process, NULL))
 			ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
-					errmsg("could not start the %s", aides[i].name),
+					errmsg("could not start the %s", services[i].name),
 					errhint("Raise max_worker_processes."));
 	}
 }
 
 /* Returns whether it was so before. */
 static bool
-set_aide_runs(bool runs)
+set_service_runs(bool runs)
 {
 	DatabaseState *state;
 	bool before = runs;
@@ -270,50 +270,50 @@ set_aide_runs(bool runs)
 	state = shared_find_database(MyDatabaseId);
 	if (state != NULL)
 	{
-		before = state->aide_latches[my_aide] != NULL;
+		before = state->service_latches[my_service] != NULL;
 		if (before != runs)
-			state->aide_latches[my_aide] = runs ? MyLatch : NULL;
+			state->service_latches[my_service] = runs ? MyLatch : NULL;
 	}
 	shared_unlock();
 	return before;
 }
 
 static void
-aide_leaves(int code, Datum arg)
+service_leaves(int code, Datum arg)
 {
-	set_aide_runs(false);
+	set_service_runs(false);
 }
 
 static void
-run_aide_task(void)
+run_service_task(void)
 {
-	aide_is_wanted = aides[my_aide].wanted();
-	aide_has_more = aide_is_wanted && aides[my_aide].task();
+	service_is_wanted = services[my_service].wanted();
+	service_has_more = service_is_wanted && services[my_service].task();
 }
 
 void
-colocate_aide_main(Datum arg)
+colocate_service_main(Datum arg)
 {
-	Task task = {run_aide_task};
+	Task task = {run_service_task};
 
-	my_aide = (unsigned char) MyBgworkerEntry->bgw_extra[0];
+	my_service = (unsigned char) MyBgworkerEntry->bgw_extra[0];
 	process_start(DatumGetObjectId(arg));
-	if (set_aide_runs(true))
+	if (set_service_runs(true))
 		return;
-	on_shmem_exit(aide_leaves, 0);
+	on_shmem_exit(service_leaves, 0);
 
-	while (aide_is_wanted && in_cluster() && !database_is_claimed(MyDatabaseId))
+	while (service_is_wanted && in_cluster() && !database_is_claimed(MyDatabaseId))
 	{
-		aide_has_more = false;
+		service_has_more = false;
 		if (task.due <= steady_clock())
 			run_task(&task);
 		pgstat_report_stat(false);
-		process_nap(aide_has_more ? 0 : aides[my_aide].rest_ms);
+		process_nap(service_has_more ? 0 : services[my_service].rest_ms);
 	}
 }
 
 void
 worker_init(void)
 {
-	worker_register_task(launch_aides, 0);
+	worker_register_task(launch_services, 0);
 }

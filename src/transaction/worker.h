@@ -15,12 +15,12 @@ extern void worker_init(void);
 extern void worker_register_task(void (*task)(void), int interval_ms);
 
 /*
- * Called at load time.  An aide is a process for a task that cannot wait for the
+ * Called at load time.  A service is a process for a task that cannot wait for the
  * worker's, or would hold them up.  It runs while "wanted" says so, which must be
  * cheap.  It rests between two runs of the task unless that returns true.
  */
-extern void worker_register_aide(const char *name, bool (*wanted)(void), bool (*task)(void),
-								 int rest_ms);
+extern void worker_register_service(const char *name, bool (*wanted)(void), bool (*task)(void),
+									int rest_ms);
 
 /* Starts this database's worker unless it runs. */
 extern void worker_ensure(void);
@@ -29,7 +29,7 @@ extern void worker_ensure(void);
 extern void worker_wake(void);
 
 /* Cuts short the rest of those that run. */
-extern void worker_wake_aides(void);
+extern void worker_wake_services(void);
 
 /* For a task: ends the worker, which is not started again until it is woken. */
 extern void worker_retire(void);

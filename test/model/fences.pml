@@ -42,8 +42,8 @@ byte absent; /* a node that is not back yet */
 byte right; /* of node 0 */
 byte alive; /* of its key in etcd */
 byte promise[3]; /* given to it */
-byte sentinel, sentinel_left;
-byte lookout, lookout_left, lookout_needs, promised;
+byte lease_keeper, lease_keeper_left;
+byte heartbeat, heartbeat_left, heartbeat_needs, promised;
 
 byte outlasted;
 
@@ -68,26 +68,26 @@ inline extend(left)
 inline consult_etcd()
 {
 	if
-	:: sentinel == IDLE ->
+	:: lease_keeper == IDLE ->
 		printf("node0 begins to consult etcd\n");
-		sentinel_left = lease
-	:: sentinel == (term_is_read_after_renewal -> STARTED : HALFWAY) ->
+		lease_keeper_left = lease
+	:: lease_keeper == (term_is_read_after_renewal -> STARTED : HALFWAY) ->
 		printf("node0 renews its lease\n");
 		alive = lease
 	:: else ->
 		printf("node0 reads its term\n");
 		ADD(known[0], sentenced & SET(0))
 	fi;
-	WHEN(sentinel == HALFWAY && GOES_ON(0) && alive > 0, extend(sentinel_left));
-	sentinel = (sentinel + 1) % 3;
-	WHEN(sentinel == IDLE, sentinel_left = 0)
+	WHEN(lease_keeper == HALFWAY && GOES_ON(0) && alive > 0, extend(lease_keeper_left));
+	lease_keeper = (lease_keeper + 1) % 3;
+	WHEN(lease_keeper == IDLE, lease_keeper_left = 0)
 }
 
-inline stop_lookout()
+inline stop_heartbeat()
 {
-	lookout = IDLE;
-	lookout_left = 0;
-	lookout_needs = 0;
+	heartbeat = IDLE;
+	heartbeat_left = 0;
+	heartbeat_needs = 0;
 	promised = 0
 }
 
@@ -95,15 +95,15 @@ inline stop_lookout()
 inline begin_round()
 {
 	printf("node0 begins to ask for promises\n");
-	lookout = STARTED;
-	lookout_left = lease;
-	lookout_needs = UNFENCED(0) & ~SET(0);
+	heartbeat = STARTED;
+	heartbeat_left = lease;
+	heartbeat_needs = UNFENCED(0) & ~SET(0);
 	promised = 0
 }
 
 /* serve_gossip() and standing_promise() */
 #define CAN_PROMISE \
-	(lookout == STARTED && HAS(lookout_needs & ~promised, ME) && \
+	(heartbeat == STARTED && HAS(heartbeat_needs & ~promised, ME) && \
 	 (!promise_needs_open_term || !HAS(known[ME], 0)))
 inline give_promise()
 {
@@ -117,9 +117,9 @@ inline end_round()
 {
 	printf("node0 has promises from the set %d\n", promised);
 	WHEN(GOES_ON(0) &&
-		 (promised == lookout_needs || (!etcd || !all_promise_with_etcd) && promised != 0),
-		 extend(lookout_left));
-	stop_lookout()
+		 (promised == heartbeat_needs || (!etcd || !all_promise_with_etcd) && promised != 0),
+		 extend(heartbeat_left));
+	stop_heartbeat()
 }
 
 /* sentence(), or without etcd end_term(), whose majority may have answered long ago */
@@ -201,9 +201,9 @@ inline crash()
 	if
 	:: ME == 0 ->
 		right = 0;
-		sentinel = IDLE;
-		sentinel_left = 0;
-		stop_lookout()
+		lease_keeper = IDLE;
+		lease_keeper_left = 0;
+		stop_heartbeat()
 	:: else -> promise[ME] = restart_awaits_promises * lease
 	fi
 }
@@ -215,12 +215,12 @@ inline tick()
 	COUNT_DOWN(alive);
 	COUNT_DOWN(promise[1]);
 	COUNT_DOWN(promise[2]);
-	COUNT_DOWN(sentinel_left);
-	COUNT_DOWN(lookout_left);
+	COUNT_DOWN(lease_keeper_left);
+	COUNT_DOWN(heartbeat_left);
 
 	/* A round that has outlasted a lease gains nothing. */
-	WHEN(sentinel_left == 0 && right_counts_from_start, sentinel = IDLE);
-	WHEN(lookout_left == 0 && right_counts_from_start, stop_lookout())
+	WHEN(lease_keeper_left == 0 && right_counts_from_start, lease_keeper = IDLE);
+	WHEN(heartbeat_left == 0 && right_counts_from_start, stop_heartbeat())
 }
 
 /* The sets 2, 4 and 6 lack node 0. */
@@ -238,8 +238,8 @@ proctype server()
 {
 	do
 	STEP(ME == 0 && lease > 0 && etcd && GOES_ON(0), consult_etcd())
-	STEP(ME == 0 && lease > 0 && lookout == IDLE && GOES_ON(0), begin_round())
-	STEP(ME == 0 && lookout == STARTED, end_round())
+	STEP(ME == 0 && lease > 0 && heartbeat == IDLE && GOES_ON(0), begin_round())
+	STEP(ME == 0 && heartbeat == STARTED, end_round())
 	STEP(CAN_PROMISE, give_promise())
 	STEP(CAN_END_TERM(NEXT), end_term(NEXT))
 	STEP(CAN_END_TERM(LAST), end_term(LAST))

@@ -165,10 +165,10 @@ subtest 'a command that wants the database to itself ends no holder' => sub {
 	is(($holder->attempt('SELECT pg_advisory_unlock(1)'))[0], 't', 'and the lock is still held');
 
 	my $copier = $cluster->session('node1', dbname => 'template1');
-	my $lookouts = q{SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'colocate lookout'};
+	my $heartbeats = q{SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'colocate heartbeat'};
 
 	$copier->start('CREATE DATABASE copy TEMPLATE postgres');
-	wait_until(sub { $holder->query($lookouts) eq '0' });
+	wait_until(sub { $holder->query($heartbeats) eq '0' });
 	$holder->query('SELECT pg_advisory_lock(1)');
 	like(($copier->finish)[1], qr/55006/, 'it fails too if the lock comes later');
 	is(($holder->attempt('SELECT pg_advisory_unlock(1)'))[0], 't', 'which is held as well');

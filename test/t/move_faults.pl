@@ -13,7 +13,7 @@ my $LEAVES = q{SELECT count(*) - 1 FROM pg_class WHERE relname = 't'};
 my $FILES = q{SELECT count(*) FROM pg_ls_dir('base/pgsql_tmp', true, false)};
 my $DIGEST = q{SELECT count(*), sum(hashtext(t::text)) FROM %s t};
 
-# One partition, whose place the test decides by a filter.  node1's steward does the moving.
+# One partition, whose place the test decides by a filter.  node1's rebalancer does the moving.
 $cluster->query('node1', <<'SQL');
 SELECT colocate.set_node_attributes(name, jsonb_build_object('name', name)) FROM colocate.nodes;
 CREATE ZONE z WITH PARTITIONS = 1, DATA_NODES_FILTER = '$[?(@.name == "node2")]';

@@ -191,9 +191,9 @@ subtest 'nodes that join and leave' => sub {
 	like($error, qr/08006.*removed/s, 'a listener on a node that is removed is ended');
 	like($cluster->error('node2', 'LISTEN a', dbname => 'late'), qr/57P03/, 'and no other begins');
 
-	# A cluster of one has no lookout, so the next one sees the removal for the first time.
+	# A cluster of one has no heartbeat process, so the next one sees the removal for the first time.
 	$cluster->poll('node1', q{SELECT count(*) = 0 FROM pg_stat_activity
-		WHERE datname = 'late' AND backend_type LIKE '%lookout%'});
+		WHERE datname = 'late' AND backend_type LIKE '%heartbeat%'});
 	$cluster->query('node3', 'CREATE DATABASE late');
 	$early[1] = listener('node3', dbname => 'late');
 	my $third = $cluster->conninfo('node3') . ' dbname=late';

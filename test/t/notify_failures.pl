@@ -295,22 +295,22 @@ subtest 'a fence undoes a commit' => sub {
 	is(heard_by($listener), 'fenced back', 'and is heard');
 };
 
-subtest 'a node is fenced and taken back between two rounds of its lookout' => sub {
+subtest 'a node is fenced and taken back between two rounds of its heartbeat' => sub {
 	my $listener = listener('node3');
-	my $lookout = $cluster->query('node3', q{SELECT pid FROM pg_stat_activity WHERE backend_type = 'colocate lookout'});
+	my $heartbeat = $cluster->query('node3', q{SELECT pid FROM pg_stat_activity WHERE backend_type = 'colocate heartbeat'});
 	my $term = q{SELECT term FROM colocate.member WHERE name = 'node3'};
 	my $before = $cluster->query('node3', $term);
 
 	# It is stopped while it rests, and so holds no lock.
 	wait_until(sub {
-		kill 'STOP', $lookout;
-		return 1 if $cluster->query('node3', "SELECT count(*) FROM pg_locks WHERE pid = $lookout") == 0;
-		kill 'CONT', $lookout;
+		kill 'STOP', $heartbeat;
+		return 1 if $cluster->query('node3', "SELECT count(*) FROM pg_locks WHERE pid = $heartbeat") == 0;
+		kill 'CONT', $heartbeat;
 		return 0;
 	});
 	$cluster->query('node1', q{SELECT colocate.fence_node('node3')});
 	ok($cluster->poll('node3', "SELECT ($term) > $before"), 'it comes back');
-	kill 'CONT', $lookout;
+	kill 'CONT', $heartbeat;
 	is_ended($listener, 'has been fenced', 'its listener is ended');
 	ok(all_in_sync($cluster), 'all are in sync');
 };

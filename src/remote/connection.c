@@ -1,5 +1,5 @@
 /*
- * connect.c
+ * connection.c
  *	  Plain SQL on a server that need not be a member, with interruptible waits.
  */
 #include "postgres.h"
@@ -8,7 +8,7 @@
 #include "storage/latch.h"
 #include "utils/wait_event.h"
 
-#include "remote/connect.h"
+#include "remote/connection.h"
 #include "remote/dial.h"
 
 struct Connection

@@ -1,11 +1,11 @@
 /*
- * lookout.c
+ * heartbeat.c
  *	  Keeps this node in touch with all others.
  *
- * A few times in a second, the *lookout* exchanges news with every unfenced node.  It
+ * A few times in a second, the *heartbeat process* exchanges news with every unfenced node.  It
  * finds out whether this node has been fenced, collects the promises that let it serve
- * without a lease from etcd, and tells the sentinel who has been silent.  It is a process
- * of its own, since the worker may wait long for a node, and the sentinel for etcd.
+ * without a lease from etcd, and tells the lease keeper who has been silent.  It is a process
+ * of its own, since the worker may wait long for a node, and the lease keeper for etcd.
  */
 #include "postgres.h"
 
@@ -13,7 +13,7 @@
 
 #include "cluster/etcd.h"
 #include "cluster/gossip.h"
-#include "cluster/lookout.h"
+#include "cluster/heartbeat.h"
 #include "cluster/problems.h"
 #include "cluster/removal.h"
 #include "notify/listeners.h"
@@ -164,13 +164,13 @@ look_out(void)
 }
 
 static bool
-lookout_is_wanted(void)
+heartbeat_is_wanted(void)
 {
 	return node_set_size(cluster_get()->roster) > 1 && own_whereabouts() == WHEREABOUTS_HOME;
 }
 
 void
-lookout_init(void)
+heartbeat_init(void)
 {
-	worker_register_aide("colocate lookout", lookout_is_wanted, look_out, TICK_MS);
+	worker_register_service("colocate heartbeat", heartbeat_is_wanted, look_out, TICK_MS);
 }

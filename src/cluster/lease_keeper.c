@@ -1,5 +1,5 @@
 /*
- * sentinel.c
+ * lease_keeper.c
  *	  Keeps this node's lease in etcd, and fences the nodes that have lost theirs.
  *
  * etcd holds two keys for a node.  "alive" goes with its lease.  "fenced" names its
@@ -8,7 +8,7 @@
  * has renewed its lease and then found its term open.  So once its term has ended
  * and its lease is gone, it has stopped.
  *
- * This process waits for nothing but etcd.  The lookout tells it who is silent.
+ * This process waits for nothing but etcd.  The heartbeat process tells it who is silent.
  */
 #include "postgres.h"
 
@@ -16,7 +16,7 @@
 #include "utils/memutils.h"
 
 #include "cluster/problems.h"
-#include "cluster/sentinel.h"
+#include "cluster/lease_keeper.h"
 #include "remote/dial.h"
 #include "schema/catalog_write.h"
 #include "transaction/standing.h"
@@ -376,7 +376,7 @@ watch_is_wanted(void)
 }
 
 void
-sentinel_init(void)
+lease_keeper_init(void)
 {
-	worker_register_aide("colocate sentinel", watch_is_wanted, keep_watch, TICK_MS);
+	worker_register_service("colocate lease keeper", watch_is_wanted, keep_watch, TICK_MS);
 }

@@ -1,9 +1,9 @@
 /*
- * connect.h
+ * connection.h
  *	  Plain SQL on a server that need not be a member, with interruptible waits.
  */
-#ifndef COLOCATE_CONNECT_H
-#define COLOCATE_CONNECT_H
+#ifndef COLOCATE_CONNECTION_H
+#define COLOCATE_CONNECTION_H
 
 #include "remote/command.h"
 
