@@ -3,7 +3,7 @@ MODULE_big = colocate
 
 ROOT := $(dir $(firstword $(MAKEFILE_LIST)))
 EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(ROOT)colocate.control)
-SOURCES := $(patsubst $(ROOT)%,%,$(sort $(wildcard $(ROOT)src/*.c $(ROOT)src/*/*.c)))
+SOURCES := $(patsubst $(ROOT)%,%,$(sort $(wildcard $(ROOT)src/*.c $(ROOT)src/*/*/*.c)))
 OBJS = $(SOURCES:.c=.o)
 DATA = $(patsubst $(ROOT)%,%,$(wildcard $(ROOT)sql/colocate--*--*.sql))
 DATA_built = sql/colocate--$(EXTVERSION).sql
@@ -59,19 +59,19 @@ uninstall-rest:
 
 # Only automatic failover needs libcurl.
 ifeq ($(shell $(CC) $(CPPFLAGS) -include curl/curl.h -E -x c /dev/null >/dev/null 2>&1 && echo y),y)
-src/cluster/etcd_http.o: override CPPFLAGS += -DCOLOCATE_LIBCURL
+src/cluster/etcd/etcd_http.o: override CPPFLAGS += -DCOLOCATE_LIBCURL
 SHLIB_LINK += -lcurl
 else
-src/cluster/etcd_http.o: override CPPFLAGS += \
+src/cluster/etcd/etcd_http.o: override CPPFLAGS += \
 	$(warning $(CC) does not find curl/curl.h; building without etcd and automatic failover)
 endif
 
 # Only the management API needs libmicrohttpd.
 ifeq ($(shell $(CC) $(CPPFLAGS) -include microhttpd.h -E -x c /dev/null >/dev/null 2>&1 && echo y),y)
-src/http/server.o: override CPPFLAGS += -DCOLOCATE_LIBMICROHTTPD
+src/cluster/http/server.o: override CPPFLAGS += -DCOLOCATE_LIBMICROHTTPD
 SHLIB_LINK += -lmicrohttpd
 else
-src/http/server.o: override CPPFLAGS += \
+src/cluster/http/server.o: override CPPFLAGS += \
 	$(warning $(CC) does not find microhttpd.h; building without the management API)
 endif
 
@@ -79,9 +79,9 @@ endif
 $(OBJS): $(ROOT)colocate.control
 
 # Nodes compare this checksum of the fields and flags of our plan nodes, without the comments.
-PLAN_NODES = $(ROOT)src/executor/plan_nodes.h
-src/remote/protocol_version.o: $(PLAN_NODES)
-src/remote/protocol_version.o: override CPPFLAGS += -DCOLOCATE_PLAN_NODES=$(shell \
+PLAN_NODES = $(ROOT)src/query/executor/plan_nodes.h
+src/network/link/protocol_version.o: $(PLAN_NODES)
+src/network/link/protocol_version.o: override CPPFLAGS += -DCOLOCATE_PLAN_NODES=$(shell \
 	sed -n 's,/\*.*\*/,,; /^typedef enum/,/^}/p; /^.define [A-Z_]* /p' $(PLAN_NODES) | \
 	tr -d ' \t\n' | cksum | cut -d ' ' -f 1)U
 

@@ -4,20 +4,20 @@
  */
 #include "postgres.h"
 
-#include "advisory/lock_step.h"
-#include "cluster/etcd.h"
-#include "executor/shuffle.h"
+#include "base/util/upcalls.h"
+#include "cluster/etcd/etcd.h"
 #include "hooks.h"
-#include "notify/delivery.h"
-#include "notify/notify.h"
-#include "storage/sole_copy.h"
-#include "transaction/epoch.h"
-#include "transaction/exposure.h"
-#include "transaction/node_snapshot.h"
-#include "transaction/origin.h"
-#include "transaction/shared.h"
-#include "transaction/standing.h"
-#include "upcalls.h"
+#include "query/executor/shuffle.h"
+#include "storage/leaf/sole_copy.h"
+#include "transaction/advisory/lock_step.h"
+#include "transaction/commit/exposure.h"
+#include "transaction/commit/origin.h"
+#include "transaction/daemon/shared.h"
+#include "transaction/membership/epoch.h"
+#include "transaction/membership/standing.h"
+#include "transaction/notify/delivery.h"
+#include "transaction/notify/notify.h"
+#include "transaction/snapshot/node_snapshot.h"
 
 static void
 end_request(void)

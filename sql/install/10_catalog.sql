@@ -1,6 +1,6 @@
 
 -- The catalog.  Every node has the same rows, but for cluster.self and the OIDs.  The C code reads
--- columns by position (src/catalog/catalog_tables.h), so new ones go at the end.
+-- columns by position (src/base/catalog/catalog_tables.h), so new ones go at the end.
 
 CREATE TABLE colocate.cluster (
     format int4 NOT NULL,  -- of the catalog, the hash and the leaves
@@ -116,7 +116,7 @@ CREATE TABLE colocate.shared_object (
     PRIMARY KEY (classid, objid)
 );
 
--- Tells the last change of the shared schema that this node has had; see src/schema/schema_stamp.c.
+-- Tells the last change of the shared schema that this node has had; see src/ddl/schema/schema_stamp.c.
 CREATE TABLE colocate.schema_stamp (
     stamp int8 NOT NULL
 );

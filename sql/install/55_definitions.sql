@@ -1,5 +1,5 @@
 
--- The statements that create an object on another node; see src/schema/definition.c.  They are
+-- The statements that create an object on another node; see src/ddl/schema/definition.c.  They are
 -- read and run with search_path = pg_catalog, so the reg* types print qualified names.  A statement
 -- that comes out NULL is skipped.  Columns that some versions lack are read through to_jsonb().
 

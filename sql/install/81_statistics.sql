@@ -1,6 +1,6 @@
 
 -- The last measurement of each distributed table.  Unlike the catalog, it differs between nodes.
--- src/maintenance/stats_size.c reads a row as a struct.
+-- src/query/maintenance/stats_size.c reads a row as a struct.
 CREATE TABLE colocate.measurement (
     relid oid PRIMARY KEY,
     probe_set int4 NOT NULL,    -- a hash of the partitions whose growth this node watches

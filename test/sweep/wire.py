@@ -25,7 +25,7 @@ SCALARS: dict[str, Any] = {
 
 @functools.cache
 def headers() -> str:
-    text = "".join(path.read_text() for path in sorted(ROOT.glob("src/*/*.h")))
+    text = "".join(path.read_text() for path in sorted(ROOT.glob("src/*/*/*.h")))
     return re.sub(r"/\*.*?\*/", "", text, flags=re.DOTALL)
 
 

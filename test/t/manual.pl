@@ -30,7 +30,7 @@ sub resolves
 sub source_exists
 {
 	my ($name) = @_;
-	return grep { -e } glob "{,src/,src/*/,test/,test/*/,test/t/*/}$name";
+	return grep { -e } glob "{,src/,src/*/,src/*/*/,test/,test/*/,test/t/*/}$name";
 }
 
 for my $page (@pages)

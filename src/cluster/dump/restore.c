@@ -1,0 +1,150 @@
+/*
+ * restore.c
+ *	  Lets the statements of a dump work in a cluster.
+ *
+ * pg_dump knows nothing of nodes or chains.  A few of its statements would be
+ * refused, or do harm, if they were taken as a user's.
+ */
+#include "postgres.h"
+
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "commands/extension.h"
+#include "miscadmin.h"
+#include "parser/parse_node.h"
+#include "tcop/utility.h"
+#include "utils/guc.h"
+
+#include "base/catalog/catalog_tables.h"
+#include "cluster/dump/labels.h"
+#include "cluster/dump/ordinary_dump.h"
+#include "cluster/dump/restore.h"
+#include "ddl/guard/publications.h"
+#include "ddl/schema/ddl_lock.h"
+#include "ddl/share/restoring.h"
+#include "ddl/table/table_layout.h"
+
+#define DEFAULT_ZONE_SETTING "colocate.default_zone"
+
+static void
+run_next(void *call)
+{
+	utility_call_continue(call);
+}
+
+static bool
+is_our_label(Node *node)
+{
+	return IsA(node, SecLabelStmt) && ((SecLabelStmt *) node)->provider &&
+		   strcmp(((SecLabelStmt *) node)->provider, LABEL_PROVIDER) == 0;
+}
+
+/* A dump has the schemas, with the label of the zones, before the extensions. */
+static void
+run_label(const SecLabelStmt *statement)
+{
+	if (!catalog_ready() && session_is_restoring())
+	{
+		CreateExtensionStmt *creation = makeNode(CreateExtensionStmt);
+
+		PreventCommandIfReadOnly("SECURITY LABEL");
+		publications_check();
+		creation->extname = pstrdup(EXTENSION_NAME);
+		CreateExtension(make_parsestate(NULL), creation);
+		CommandCounterIncrement();
+	}
+	label_apply(statement);
+}
+
+/* A dump asks for the shells' access method.  The table's label then distributes it. */
+static void
+create_unplaced(UtilityCall *call)
+{
+	int level = NewGUCNestLevel();
+
+	set_config_option("default_table_access_method", DEFAULT_TABLE_ACCESS_METHOD, PGC_USERSET,
+					  PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	set_config_option(DEFAULT_ZONE_SETTING, "", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true,
+					  0, false);
+	run_next(call);
+	AtEOXact_GUC(true, level);
+}
+
+/* Such a dump says which tables are local.  Only the client's own setting overrides that. */
+static void
+ignore_stored_default_zone(void)
+{
+	SetConfigOption(DEFAULT_ZONE_SETTING, "", PGC_USERSET, PGC_S_DATABASE_USER);
+}
+
+static bool
+drops_extension(Node *node)
+{
+	return IsA(node, DropStmt) && ((DropStmt *) node)->removeType == OBJECT_EXTENSION &&
+		   list_member(((DropStmt *) node)->objects, makeString(pstrdup(EXTENSION_NAME)));
+}
+
+static bool
+is_in_chain(const RangeVar *name)
+{
+	const DistTable *table = dist_table(RangeVarGetRelid(name, NoLock, true));
+
+	return table && (OidIsValid(table->parent) || table->children != NIL);
+}
+
+/* pg_restore --jobs truncates a table in the transaction that loads it. */
+static bool
+loads_chain(Node *node)
+{
+	if (IsA(node, TruncateStmt))
+		return is_in_chain(linitial(((TruncateStmt *) node)->relations));
+	return IsA(node, CopyStmt) && ((CopyStmt *) node)->is_from &&
+		   is_in_chain(((CopyStmt *) node)->relation);
+}
+
+static void
+run_dumped(UtilityCall *call)
+{
+	Node *node = call->statement->utilityStmt;
+
+	/* Side by side, the loads of a parent and its child would deadlock over their keys. */
+	if (loads_chain(node) && !XactReadOnly)
+		ddl_lock_acquire();
+
+	if (drops_extension(node) && list_length(((DropStmt *) node)->objects) == 1 &&
+		(cluster_get()->link_role || table_rows_all() != NIL))
+		ereport(NOTICE, errmsg("extension \"%s\" is kept, since it holds the cluster together",
+							   EXTENSION_NAME));
+	else if (IsA(node, CreateStmt) && strcmp(default_table_access_method, SHELL_ACCESS_METHOD) == 0)
+		create_unplaced(call);
+	else if (default_zone_name[0])
+	{
+		/* It may be run twice. */
+		call->read_only_tree = true;
+		ordinary_dump_run(node, run_next, call);
+	}
+	else
+		run_next(call);
+}
+
+void
+restore_utility(UtilityCall *call)
+{
+	Node *node = call->statement->utilityStmt;
+	bool is_dumped = call->context == PROCESS_UTILITY_TOPLEVEL && session_is_restoring() &&
+					 !IsA(node, TransactionStmt) && !serving_link();
+
+	if (is_our_label(node))
+		run_label((SecLabelStmt *) node);
+	else if (is_dumped && catalog_ready())
+		run_dumped(call);
+	else
+		run_next(call);
+
+	if (drops_extension(node))
+		labels_outdate();
+	if (is_dumped && IsA(node, CreateExtensionStmt) &&
+		strcmp(((CreateExtensionStmt *) node)->extname, EXTENSION_NAME) == 0)
+		ignore_stored_default_zone();
+}

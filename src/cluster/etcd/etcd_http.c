@@ -1,0 +1,350 @@
+/*
+ * etcd_http.c
+ *	  One HTTP request to etcd, through libcurl.
+ *
+ * libcurl is told the host's last known addresses, and so never asks the resolver.
+ * They are looked up anew in the background: now and then, and after a failure.
+ */
+#include "postgres.h"
+
+#include "cluster/etcd/etcd_http.h"
+
+#ifdef COLOCATE_LIBCURL
+
+#include <curl/curl.h>
+
+#include "lib/stringinfo.h"
+#include "miscadmin.h"
+#include "storage/fd.h"
+#include "storage/latch.h"
+#include "utils/wait_event.h"
+
+#include "cluster/etcd/etcd_settings.h"
+#include "network/dial/resolver.h"
+
+#define MAX_REPLY_SIZE (1024 * 1024)
+
+/* The connection, a second while it is being made, and the pair that wakes libcurl. */
+#define DESCRIPTORS 4
+
+#define LOOKUP_INTERVAL_MS 10000
+
+/* A signal that comes just before a wait is noticed after this long. */
+#define WAIT_SLICE_MS 100
+
+typedef struct Transfer
+{
+	CURL *handle;
+	struct curl_slist *headers;
+	struct curl_slist *addresses;
+	char *body; /* malloc'd, since no error may be thrown through libcurl */
+	size_t length;
+	bool too_long;
+	char error[CURL_ERROR_SIZE];
+} Transfer;
+
+/* Holds the connection between requests. */
+static CURLM *multi;
+
+bool
+etcd_http_available(void)
+{
+	return true;
+}
+
+static bool
+start_libcurl(void)
+{
+	static bool started;
+
+	if (!started)
+	{
+		if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
+			return false;
+		for (int i = 0; i < DESCRIPTORS; i++)
+			ReserveExternalFD();
+		started = true;
+	}
+	if (multi == NULL && (multi = curl_multi_init()) != NULL)
+		curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, 1L);
+	return multi != NULL;
+}
+
+void
+etcd_http_close(void)
+{
+	if (multi != NULL)
+		curl_multi_cleanup(multi);
+	multi = NULL;
+}
+
+static size_t
+receive(char *data, size_t size, size_t count, void *argument)
+{
+	Transfer *transfer = argument;
+	size_t length = size * count;
+	char *body;
+
+	transfer->too_long = length > MAX_REPLY_SIZE - transfer->length;
+	if (transfer->too_long || length == 0)
+		return 0;
+	body = realloc(transfer->body, transfer->length + length);
+	if (body == NULL)
+		return 0;
+	memcpy(body + transfer->length, data, length);
+	transfer->body = body;
+	transfer->length += length;
+	return length;
+}
+
+static bool
+add_header(Transfer *transfer, const char *header)
+{
+	struct curl_slist *headers = curl_slist_append(transfer->headers, header);
+
+	if (headers != NULL)
+		transfer->headers = headers;
+	return headers != NULL;
+}
+
+#define set_option(option, value) (curl_easy_setopt(transfer->handle, option, value) == CURLE_OK)
+
+static bool
+set_tls_options(Transfer *transfer)
+{
+	if (etcd_settings.ca_file[0] != '\0')
+	{
+		/* This fails with TLS libraries that have no such folder to begin with. */
+		(void) set_option(CURLOPT_CAPATH, NULL);
+		if (!set_option(CURLOPT_CAINFO, etcd_settings.ca_file))
+			return false;
+	}
+	if (etcd_settings.cert_file[0] != '\0' && !set_option(CURLOPT_SSLCERT, etcd_settings.cert_file))
+		return false;
+	if (etcd_settings.key_file[0] != '\0' && !set_option(CURLOPT_SSLKEY, etcd_settings.key_file))
+		return false;
+
+	/* Without a passphrase, OpenSSL would ask the terminal for that of an encrypted key. */
+	return set_option(CURLOPT_KEYPASSWD, "") && set_option(CURLOPT_SSL_VERIFYPEER, 1L) &&
+		   set_option(CURLOPT_SSL_VERIFYHOST, 2L) &&
+		   set_option(CURLOPT_SSLVERSION, (long) CURL_SSLVERSION_TLSv1_2);
+}
+
+static bool
+prepare(Transfer *transfer, const char *url, const char *token, const char *body, int timeout_ms)
+{
+	if (!start_libcurl() || (transfer->handle = curl_easy_init()) == NULL)
+		return false;
+
+	/* With "hasleader", a member that is cut off from the others says so at once. */
+	if (!add_header(transfer, "Content-Type: application/json") ||
+		!add_header(transfer, "Expect:") ||
+		!add_header(transfer, "Grpc-Metadata-hasleader: true") ||
+		(token != NULL && !add_header(transfer, psprintf("Authorization: %s", token))))
+		return false;
+
+	return
+#if LIBCURL_VERSION_NUM >= 0x075500
+		set_option(CURLOPT_PROTOCOLS_STR, "http,https") &&
+#else
+		set_option(CURLOPT_PROTOCOLS, (long) (CURLPROTO_HTTP | CURLPROTO_HTTPS)) &&
+#endif
+		set_option(CURLOPT_ERRORBUFFER, transfer->error) && set_option(CURLOPT_URL, url) &&
+		set_option(CURLOPT_PROXY, "") && set_option(CURLOPT_FOLLOWLOCATION, 0L) &&
+		set_option(CURLOPT_NOSIGNAL, 1L) && set_option(CURLOPT_TIMEOUT_MS, (long) timeout_ms) &&
+		set_option(CURLOPT_HTTP_VERSION, (long) CURL_HTTP_VERSION_1_1) &&
+		set_option(CURLOPT_RESOLVE, transfer->addresses) &&
+		set_option(CURLOPT_HTTPHEADER, transfer->headers) && set_option(CURLOPT_POSTFIELDS, body) &&
+		set_option(CURLOPT_WRITEFUNCTION, receive) && set_option(CURLOPT_WRITEDATA, transfer) &&
+		(strncmp(url, "https:", 6) != 0 || set_tls_options(transfer)) &&
+		curl_multi_add_handle(multi, transfer->handle) == CURLM_OK;
+}
+
+static HttpReply
+perform(Transfer *transfer)
+{
+	HttpReply reply = {0};
+	CURLMcode code;
+	CURLMsg *message;
+	int count;
+
+	while ((code = curl_multi_perform(multi, &count)) == CURLM_OK && count > 0)
+	{
+		pgstat_report_wait_start(PG_WAIT_EXTENSION);
+		code = curl_multi_poll(multi, NULL, 0, WAIT_SLICE_MS, NULL);
+		pgstat_report_wait_end();
+		if (code != CURLM_OK)
+			break;
+		CHECK_FOR_INTERRUPTS();
+	}
+
+	message = curl_multi_info_read(multi, &count);
+	if (message == NULL)
+		reply.problem = curl_multi_strerror(code);
+	else if (transfer->too_long)
+		reply.problem = "the reply is too long";
+	else if (message->data.result != CURLE_OK)
+	{
+		reply.timed_out = message->data.result == CURLE_OPERATION_TIMEDOUT;
+		reply.problem = transfer->error[0] != '\0' ? pstrdup(transfer->error)
+												   : curl_easy_strerror(message->data.result);
+	}
+	else
+	{
+		curl_easy_getinfo(transfer->handle, CURLINFO_RESPONSE_CODE, &reply.status);
+		reply.body = pnstrdup(transfer->body ? transfer->body : "", transfer->length);
+	}
+	return reply;
+}
+
+static HttpReply
+post_to(const char *addresses, const char *url, const char *token, const char *body,
+		Moment deadline)
+{
+	Transfer *transfer = palloc0(sizeof(Transfer));
+	long timeout = milliseconds_until(deadline);
+	HttpReply reply;
+
+	PG_TRY();
+	{
+		transfer->addresses = curl_slist_append(NULL, addresses);
+
+		/* To libcurl, a timeout of zero means no limit. */
+		if (transfer->addresses != NULL &&
+			prepare(transfer, url, token, body, (int) Max(timeout, 1)))
+			reply = perform(transfer);
+		else
+			reply = (HttpReply){.problem = "libcurl could not set up the request"};
+	}
+	PG_FINALLY();
+	{
+		if (transfer->handle != NULL)
+		{
+			curl_multi_remove_handle(multi, transfer->handle);
+			curl_easy_cleanup(transfer->handle);
+		}
+		curl_slist_free_all(transfer->headers);
+		curl_slist_free_all(transfer->addresses);
+		free(transfer->body);
+	}
+	PG_END_TRY();
+
+	pfree(transfer);
+	return reply;
+}
+
+/* The setting's check has left only scheme://host[:port].  An IPv6 address loses its brackets. */
+static char *
+host_of(const char *url, long *port)
+{
+	const char *start = strchr(url, '/') + 2;
+	bool bracketed = *start == '[';
+	size_t length = strcspn(start + bracketed, bracketed ? "]" : ":/");
+	const char *rest = start + length + (bracketed ? 2 : 0);
+
+	if (*rest == ':')
+		*port = strtol(rest + 1, NULL, 10);
+	else
+		*port = strncmp(url, "https:", 6) == 0 ? 443 : 80;
+	return pnstrdup(start + bracketed, length);
+}
+
+/* An endpoint that is not in use may be needed when the resolver is gone. */
+static void
+look_up_endpoints(void)
+{
+	ListCell *cell;
+	long port;
+
+	resolver_collect();
+	foreach (cell, etcd_endpoints())
+	{
+		char *host = host_of(lfirst(cell), &port);
+		HostLookup *lookup = host_is_numeric(host) ? NULL : lookup_find(host);
+
+		if (lookup != NULL &&
+			(lookup->started == 0 || has_lasted(lookup->started, LOOKUP_INTERVAL_MS)))
+			lookup_start(lookup);
+	}
+}
+
+/* Waits only if no address of the name has ever been known. */
+static void
+await_addresses(HostLookup *lookup, HostAddresses *addresses, Moment deadline)
+{
+	(void) lookup_addresses(lookup, addresses);
+	if (addresses->count == 0)
+		lookup_start(lookup);
+	while (addresses->count == 0 && lookup->pending && steady_clock() < deadline)
+	{
+		(void) WaitLatchOrSocket(
+			MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | WL_TIMEOUT | WL_SOCKET_READABLE,
+			resolver_socket(), milliseconds_until(deadline), PG_WAIT_EXTENSION);
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+		resolver_collect();
+		(void) lookup_addresses(lookup, addresses);
+	}
+}
+
+/* For any host, however libcurl spells it.  Each request replaces the entry of the last. */
+static char *
+resolve_entry(const HostAddresses *addresses, long port)
+{
+	StringInfo entry = makeStringInfo();
+
+	appendStringInfo(entry, "*:%ld", port);
+	for (int i = 0; i < addresses->count; i++)
+		appendStringInfo(entry, strchr(addresses->items[i], ':') ? "%c[%s]" : "%c%s",
+						 i == 0 ? ':' : ',', addresses->items[i]);
+	return entry->data;
+}
+
+HttpReply
+etcd_http_post(const char *url, const char *token, const char *body, int timeout_ms)
+{
+	Moment deadline = after_milliseconds(timeout_ms);
+	long port;
+	char *host = host_of(url, &port);
+	HostLookup *lookup = host_is_numeric(host) ? NULL : lookup_find(host);
+	HostAddresses addresses = {.count = 1};
+	HttpReply reply;
+
+	look_up_endpoints();
+	if (lookup == NULL)
+		strlcpy(addresses.items[0], host, HOST_ADDRESS_SIZE);
+	else
+	{
+		await_addresses(lookup, &addresses, deadline);
+		if (addresses.count == 0)
+			return (HttpReply){
+				.problem = psprintf("could not resolve host \"%s\": %s", host,
+									lookup->problem ? lookup->problem : "no answer in time")};
+	}
+
+	reply = post_to(resolve_entry(&addresses, port), url, token, body, deadline);
+	if (lookup != NULL && (reply.problem != NULL || reply.status != 200))
+		lookup_start(lookup);
+	return reply;
+}
+
+#else
+
+bool
+etcd_http_available(void)
+{
+	return false;
+}
+
+HttpReply
+etcd_http_post(const char *url, const char *token, const char *body, int timeout_ms)
+{
+	return (HttpReply){.problem = "colocate was built without libcurl"};
+}
+
+void
+etcd_http_close(void)
+{
+}
+
+#endif

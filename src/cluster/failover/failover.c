@@ -1,0 +1,172 @@
+/*
+ * failover.c
+ *	  Goes on without fenced nodes: their replicas become stale, and backups are promoted.
+ *
+ * A partition with no current replica elsewhere stays as it is, and is unavailable
+ * until one of its nodes is back.  So a fence by itself never loses a row.
+ */
+#include "postgres.h"
+
+#include "cluster/failover/failover.h"
+#include "cluster/failover/gossip.h"
+#include "cluster/members/placement_write.h"
+#include "ddl/schema/catalog_write.h"
+#include "ddl/schema/ddl_lock.h"
+#include "ddl/sequence/sequence.h"
+#include "ddl/zone/zone_target.h"
+#include "transaction/commit/branch.h"
+#include "transaction/commit/commit.h"
+#include "transaction/daemon/worker.h"
+#include "transaction/membership/epoch.h"
+
+static int
+least_loaded(NodeSet nodes, const int *load)
+{
+	int best = node_set_next(nodes, -1);
+
+	foreach_node_id (node, nodes)
+		if (load[node] < load[best])
+			best = node;
+	return best;
+}
+
+/* A replica that is syncing lacks no row, and the barrier ends the snapshots that it would fail. */
+static Partition
+without_fenced(const Partition *partition, NodeSet fenced, int *primaries)
+{
+	Partition next = *partition;
+
+	next.stale |= partition->written & fenced;
+	next.written &= ~fenced;
+	next.copies &= ~fenced;
+	if (next.copies == 0)
+		next.copies = next.written;
+	if (node_set_has(fenced, partition->primary))
+	{
+		next.primary = least_loaded(next.copies, primaries);
+		primaries[next.primary]++;
+	}
+	return next;
+}
+
+/* Returns the fenced nodes that may have committed what the others cannot tell them to undo. */
+static NodeSet
+plan_zone(const Zone *zone, NodeSet fenced, ReplicaChanges *changes)
+{
+	int primaries[MAX_NODES] = {0};
+	NodeSet last_holders = 0;
+
+	for (int number = 0; number < zone->npartitions; number++)
+		primaries[zone->partitions[number].primary]++;
+	for (int number = 0; number < zone->npartitions; number++)
+	{
+		const Partition *partition = &zone->partitions[number];
+		Partition next;
+
+		if ((partition->written & fenced) == 0)
+			continue;
+		if ((partition->written & ~fenced) == 0)
+		{
+			/* A transaction that wrote to a single copy says so itself, unless it had more then. */
+			if (node_set_size(partition->written | partition->stale) > 1)
+				last_holders |= partition->written;
+			continue;
+		}
+		next = without_fenced(partition, fenced, primaries);
+		replica_changes_add(changes, zone, number, &next);
+	}
+	return last_holders != 0 && !zone_is_empty(zone) ? last_holders : 0;
+}
+
+/* Returns whether there is anything to do. */
+static bool
+plan_failover(ReplicaChanges *changes, NodeSet *to_write_off)
+{
+	const Cluster *cluster = cluster_get();
+	NodeSet last_holders = 0;
+	ListCell *cell;
+
+	*to_write_off = 0;
+	if (cluster->fenced == 0 || node_set_has(cluster->fenced, cluster->self))
+		return false;
+	foreach (cell, zones_all())
+		last_holders |= plan_zone(lfirst(cell), cluster->fenced, changes);
+	foreach_node_id (node, cluster->fenced & ~last_holders)
+		if (cluster->members[node].written_off < cluster->members[node].term)
+			*to_write_off |= NODE_SET(node);
+	return changes->rows.len > 0 || *to_write_off != 0;
+}
+
+bool
+failover_is_due(void)
+{
+	NodeSet to_write_off;
+
+	return plan_failover(replica_changes_create(), &to_write_off);
+}
+
+const char *
+lost_ddl_transaction(void)
+{
+	ListCell *cell;
+
+	if (!ddl_lock_is_prepared())
+		return NULL;
+	foreach (cell, branches_list())
+	{
+		const Branch *branch = lfirst(cell);
+
+		if (node_set_has(branch->global.sole, branch->global.coordinator) && branch->owner == 0 &&
+			node_set_has(cluster_get()->fenced, branch->global.coordinator))
+			return global_xact_gid(&branch->global);
+	}
+	return NULL;
+}
+
+/* DDL that is in doubt keeps the lock for long, and so keeps everyone else out just as well. */
+static bool
+begin_failover(void)
+{
+	if (lost_ddl_transaction() == NULL)
+		return placement_begin();
+	commit_declare_placement();
+	return true;
+}
+
+/* Every node must refuse a fenced one before any backup takes its place. */
+static void
+fail_over(void)
+{
+	const Cluster *cluster = cluster_get();
+	NodeSet others = cluster->nodes & ~NODE_SET(cluster->self);
+	ReplicaChanges *changes = replica_changes_create();
+	NodeSet to_write_off;
+
+	if (!failover_is_due() || gossip(others, 0).in_step != others || !leads_placement() ||
+		!begin_failover() || cluster_get()->fenced != cluster->fenced ||
+		!plan_failover(changes, &to_write_off))
+		return;
+
+	/*
+	 * Marks that 0.1.0 has stored can differ, and the lowest may be the last one left next
+	 * time.  DDL that is in doubt may have a sequence locked, though, and must not stop this.
+	 */
+	if (lost_ddl_transaction() == NULL)
+		sequences_level(cluster_get()->nodes);
+	epoch_hold_decisions(cluster_get()->nodes);
+	replica_changes_write(changes);
+	catalog_write_with(cluster_get()->nodes,
+					   "WITH m AS (UPDATE colocate.member SET disowned = $2::int8 "
+					   "WHERE $1::int8 & (1::int8 << id) <> 0) "
+					   "UPDATE colocate.cluster SET barrier = epoch",
+					   int_argument((int64) to_write_off), int_argument(cluster_get()->epoch));
+	ereport(LOG, errmsg("the cluster goes on without its fenced nodes at epoch " INT64_FORMAT,
+						cluster_get()->epoch));
+	worker_wake();
+}
+
+void
+failover_init(void)
+{
+	worker_register_task(fail_over, 0);
+}

@@ -1,0 +1,99 @@
+/*
+ * placement_write.c
+ *	  Transactions that change where replicas are, on the nodes that are not fenced.
+ */
+#include "postgres.h"
+
+#include "cluster/members/placement_write.h"
+#include "ddl/schema/catalog_write.h"
+#include "ddl/schema/ddl_lock.h"
+#include "network/link/command.h"
+#include "transaction/commit/commit.h"
+#include "transaction/membership/standing.h"
+
+bool
+leads_placement(void)
+{
+	const Cluster *cluster = cluster_get();
+	NodeSet staying = cluster->nodes & ~cluster->leaving;
+
+	return node_set_next(staying != 0 ? staying : cluster->nodes, -1) == cluster->self &&
+		   standing_is_good();
+}
+
+bool
+placement_begin(void)
+{
+	standing_check();
+	if (!ddl_lock_acquire_for_placement(false))
+		return false;
+	commit_declare_placement();
+	return true;
+}
+
+ReplicaChanges *
+replica_changes_create(void)
+{
+	ReplicaChanges *changes = palloc(sizeof(ReplicaChanges));
+
+	initStringInfo(&changes->rows);
+	return changes;
+}
+
+void
+replica_changes_add(ReplicaChanges *changes, const Zone *zone, int number,
+					const Partition *partition)
+{
+	Assert(node_set_has(partition->copies, partition->primary));
+	foreach_node_id (node, partition->written | partition->stale)
+		appendStringInfo(&changes->rows, "%s\"(%d,%d,%d,%c,%s," INT64_FORMAT ")\"",
+						 changes->rows.len > 0 ? "," : "", zone->id, number, node,
+						 node == partition->primary ? 't' : 'f',
+						 node_set_has(partition->copies, node)	  ? "in_sync"
+						 : node_set_has(partition->written, node) ? "syncing"
+																  : "stale",
+						 cluster_get()->epoch + 1);
+}
+
+void
+replica_changes_write(const ReplicaChanges *changes)
+{
+	NodeSet nodes = cluster_get()->nodes;
+
+	catalog_write_with(
+		nodes,
+		"WITH new AS (SELECT * FROM unnest($1::colocate.replica[])), "
+		"gone AS (DELETE FROM colocate.replica "
+		"WHERE (zone, partition) IN (SELECT zone, partition FROM new) "
+		"AND (zone, partition, node) NOT IN (SELECT zone, partition, node FROM new)) "
+		"INSERT INTO colocate.replica SELECT * FROM new ON CONFLICT (zone, partition, node) "
+		"DO UPDATE SET (is_primary, state, since) = "
+		"(excluded.is_primary, excluded.state, excluded.since)",
+		psprintf("{%s}", changes->rows.data));
+	epoch_raise(nodes);
+}
+
+void
+replicas_write(const Zone *zone, int number, const Partition *partition)
+{
+	ReplicaChanges *changes = replica_changes_create();
+
+	replica_changes_add(changes, zone, number, partition);
+	replica_changes_write(changes);
+}
+
+void
+epoch_raise(NodeSet nodes)
+{
+	catalog_write_with(nodes, "UPDATE colocate.cluster SET epoch = $1::int8",
+					   int_argument(cluster_get()->epoch + 1));
+}
+
+const char *
+catalog_rows(const char *table)
+{
+	List *rows = command_run(NODE_SET(cluster_get()->self), EFFECT_READS,
+							 psprintf("SELECT array_agg(t) FROM colocate.%s t", table), 0, NULL);
+
+	return ((CommandRow *) linitial(rows))->values[0];
+}

@@ -1,0 +1,76 @@
+/*
+ * partition_pause.c
+ *	  Holds back a partition's writers on all nodes, so that its placement can change.
+ */
+#include "postgres.h"
+
+#include "libpq/pqformat.h"
+
+#include "cluster/move/partition_pause.h"
+#include "network/link/fan_out.h"
+#include "storage/leaf/partition_lock.h"
+#include "storage/shell/lock_attempt.h"
+
+#define FIRST_PATIENCE_MS 50
+#define MAX_PATIENCE_MS 400
+
+typedef struct Pause
+{
+	int zone;
+	int partition;
+	bool (*go_on)(void *);
+	void *arg;
+} Pause;
+
+static void
+serve_pause(StringInfo body, StringInfo reply)
+{
+	int zone = pq_getmsgint(body, 4);
+	int partition = pq_getmsgint(body, 4);
+
+	if (pq_getmsgbyte(body))
+		partition_lock(zone, partition, ExclusiveLock);
+	else
+		partition_unlock(zone, partition, ExclusiveLock);
+}
+
+static void
+set_paused(int zone, int partition, bool paused)
+{
+	StringInfoData body;
+
+	initStringInfo(&body);
+	pq_sendint32(&body, zone);
+	pq_sendint32(&body, partition);
+	pq_sendbyte(&body, paused);
+	fan_out(cluster_get()->nodes, REQUEST_PAUSE_PARTITION, EFFECT_LOCKS, &body, NULL);
+	pfree(body.data);
+}
+
+static bool
+pause_everywhere(void *arg)
+{
+	Pause *pause = arg;
+
+	set_paused(pause->zone, pause->partition, true);
+	return pause->go_on == NULL || pause->go_on(pause->arg);
+}
+
+bool
+partition_pause(int zone, int partition, int attempt, bool (*go_on)(void *), void *arg)
+{
+	return lock_attempt(pause_everywhere, &(Pause){zone, partition, go_on, arg},
+						Min(FIRST_PATIENCE_MS * (1 + Min(attempt, 100)), MAX_PATIENCE_MS));
+}
+
+void
+partition_resume(int zone, int partition)
+{
+	set_paused(zone, partition, false);
+}
+
+void
+partition_pause_init(void)
+{
+	request_register(REQUEST_PAUSE_PARTITION, serve_pause);
+}

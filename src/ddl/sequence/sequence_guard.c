@@ -1,0 +1,77 @@
+/*
+ * sequence_guard.c
+ *	  Refuses an identity that a subscription has drawn from a shared sequence.
+ *
+ * A subscription fills in the columns that its publisher lacks.  For an identity
+ * column, PostgreSQL then calls its own nextval_internal() and passes no hook, so
+ * the value may be one that another node gives too.  That call leaves a lock on
+ * the sequence, by which it is found out before the row can commit.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/pg_subscription_rel.h"
+#include "miscadmin.h"
+#include "replication/logicalworker.h"
+#include "replication/worker_internal.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "base/catalog/catalog_cache.h"
+#include "base/catalog/catalog_tables.h"
+#include "base/util/compat.h"
+#include "ddl/sequence/sequence.h"
+#include "ddl/sequence/sequence_guard.h"
+
+static List *
+cached_shared_sequences(void)
+{
+	static List *relids;
+	static uint64 version = PG_UINT64_MAX;
+	uint64 current = catalog_version();
+
+	if (version != current)
+	{
+		List *found = shared_sequences();
+		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+		list_free(relids);
+		relids = list_copy(found);
+		version = current;
+		MemoryContextSwitchTo(caller);
+	}
+	return relids;
+}
+
+static void
+check_sequence(Oid sequence)
+{
+	LOCKTAG tag;
+	Oid table;
+	int32 column;
+	XLogRecPtr position;
+
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, sequence);
+	if (lock_is_mine(&tag, RowExclusiveLock) &&
+		sequenceIsOwned(sequence, DEPENDENCY_INTERNAL, &table, &column) &&
+		GetSubscriptionRelState(MySubscription->oid, table, &position) != SUBREL_STATE_UNKNOWN &&
+		node_set_size(cluster_get()->roster) > 1)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("a subscription cannot fill in identity column \"%s\" of distributed table "
+					   "\"%s\"",
+					   get_attname(table, (AttrNumber) column, false), get_rel_name(table)),
+				errdetail("Another node could give the same value."),
+				errhint("Publish the column, or replace its identity with DEFAULT nextval()."));
+}
+
+void
+sequence_guard_check(void)
+{
+	ListCell *cell;
+
+	if (!IsLogicalWorker() || MySubscription == NULL || !catalog_ready())
+		return;
+	foreach (cell, cached_shared_sequences())
+		check_sequence(lfirst_oid(cell));
+}

@@ -1,0 +1,126 @@
+/*
+ * command.c
+ *	  The extension's own SQL, run on several nodes at once.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_type.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/snapmgr.h"
+
+#include "network/codec/message.h"
+#include "network/link/command.h"
+#include "network/link/fan_out.h"
+#include "network/link/protocol.h"
+
+static StringInfo
+command_body(const char *sql, int nargs, const char *const *args)
+{
+	StringInfo body = makeStringInfo();
+
+	string_write(body, sql);
+	pq_sendint32(body, nargs);
+	for (int i = 0; i < nargs; i++)
+		string_write(body, args[i]);
+	return body;
+}
+
+static void
+execute_command(StringInfo body, StringInfo reply)
+{
+	const char *sql = string_read(body);
+	int nargs = pq_getmsgint(body, 4);
+	Oid *types = palloc(nargs * sizeof(Oid));
+	Datum *values = palloc(nargs * sizeof(Datum));
+	char *nulls = palloc(nargs);
+	int result;
+
+	for (int i = 0; i < nargs; i++)
+	{
+		const char *value = string_read(body);
+
+		types[i] = TEXTOID;
+		values[i] = value ? CStringGetTextDatum(value) : (Datum) 0;
+		nulls[i] = value ? ' ' : 'n';
+	}
+
+	SPI_connect();
+
+	/* The transaction's own snapshot may be older than rows of the catalog. */
+	result = SPI_execute_snapshot(SPI_prepare(sql, nargs, types), values, nulls,
+								  GetLatestSnapshot(), InvalidSnapshot, false, true, 0);
+	if (result < 0)
+		elog(ERROR, "could not run \"%s\": %s", sql, SPI_result_code_string(result));
+	for (uint64 i = 0; SPI_tuptable != NULL && i < SPI_processed; i++)
+	{
+		TupleDesc desc = SPI_tuptable->tupdesc;
+
+		pq_sendint32(reply, desc->natts);
+		for (int column = 1; column <= desc->natts; column++)
+			string_write(reply, SPI_getvalue(SPI_tuptable->vals[i], desc, column));
+	}
+	SPI_finish();
+}
+
+/* An abort restores the user and the setting by itself. */
+static void
+handle_command(StringInfo body, StringInfo reply)
+{
+	int nest_level = NewGUCNestLevel();
+	int context;
+	Oid user;
+
+	GetUserIdAndSecContext(&user, &context);
+	SetUserIdAndSecContext(BOOTSTRAP_SUPERUSERID, context | SECURITY_LOCAL_USERID_CHANGE);
+	set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION,
+					  GUC_ACTION_SAVE, true, 0, false);
+	PushActiveSnapshot(GetTransactionSnapshot());
+
+	execute_command(body, reply);
+	CommandCounterIncrement();
+
+	PopActiveSnapshot();
+	AtEOXact_GUC(false, nest_level);
+	SetUserIdAndSecContext(user, context);
+}
+
+static List *
+append_rows(List *rows, int node, StringInfo reply)
+{
+	while (reply->cursor < reply->len)
+	{
+		CommandRow *row = palloc(sizeof(CommandRow));
+
+		row->node = node;
+		row->nvalues = pq_getmsgint(reply, 4);
+		row->values = palloc(row->nvalues * sizeof(char *));
+		for (int i = 0; i < row->nvalues; i++)
+			row->values[i] = unconstify(char *, string_read(reply));
+		rows = lappend(rows, row);
+	}
+	return rows;
+}
+
+List *
+command_run(NodeSet nodes, RequestEffect effect, const char *sql, int nargs,
+			const char *const *args)
+{
+	StringInfo replies[MAX_NODES];
+	List *rows = NIL;
+
+	fan_out(nodes, REQUEST_COMMAND, effect, command_body(sql, nargs, args), replies);
+	foreach_node_id (node, nodes)
+		rows = append_rows(rows, node, replies[node]);
+	return rows;
+}
+
+void
+command_init(void)
+{
+	request_register_special(REQUEST_COMMAND, handle_command, HANDLER_ANY_USER);
+}

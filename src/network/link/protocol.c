@@ -1,0 +1,47 @@
+/*
+ * protocol.c
+ *	  What both ends of a link have: the handlers, and the state of the transaction.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+
+#include "network/link/protocol.h"
+
+WriteFacts write_facts;
+int64 pinned_epoch;
+
+static Handler handlers[REQUEST_KIND_LIMIT];
+
+void
+request_register_special(RequestKind kind, RequestHandler handler, int flags)
+{
+	/* The compiler does not mind two kinds with one number. */
+	if (kind >= REQUEST_KIND_LIMIT || handlers[kind].run != NULL)
+		elog(ERROR, "request number %d is not free", kind);
+	handlers[kind] = (Handler){handler, flags};
+}
+
+void
+request_register(RequestKind kind, RequestHandler handler)
+{
+	request_register_special(kind, handler, 0);
+}
+
+const Handler *
+request_handler(int kind)
+{
+	if (kind < 0 || kind >= REQUEST_KIND_LIMIT || handlers[kind].run == NULL)
+		elog(ERROR, "unknown request %d", kind);
+	return &handlers[kind];
+}
+
+void
+advance_command_counter(CommandId command)
+{
+	while (GetCurrentCommandId(false) < command)
+	{
+		GetCurrentCommandId(true);
+		CommandCounterIncrement();
+	}
+}

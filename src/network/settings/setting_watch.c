@@ -1,0 +1,276 @@
+/*
+ * setting_watch.c
+ *	  Finds out which settings have changed, by whatever means.
+ *
+ * When a hook has noted an assignment, the variables of that type are compared
+ * with copies.  A few, as a rule none, can change without that and are polled.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "base/util/compat.h"
+#include "network/settings/assign_hooks.h"
+#include "network/settings/setting_watch.h"
+
+#define ALL_TYPES (~0)
+
+/* These lists are in TopMemoryContext. */
+static List *settings; /* by name */
+static List *polled;
+static List *placeholders;
+
+static uint64 version = 1;
+static uint64 census;
+static TimestampTz reload_time;
+
+static void
+add_to(List **list, Setting *setting)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+	*list = list_append_unique_ptr(*list, setting);
+	MemoryContextSwitchTo(caller);
+}
+
+Setting *
+setting_named(const char *name)
+{
+	int low = 0;
+	int high = list_length(settings);
+	MemoryContext caller;
+	Setting *setting;
+
+	while (low < high)
+	{
+		int middle = (low + high) / 2;
+		int order;
+
+		setting = list_nth(settings, middle);
+		order = pg_strcasecmp(name, setting->name);
+		if (order == 0)
+			return setting;
+		if (order < 0)
+			high = middle;
+		else
+			low = middle + 1;
+	}
+
+	caller = MemoryContextSwitchTo(TopMemoryContext);
+	setting = palloc0(sizeof(Setting));
+	setting->name = pstrdup(name);
+	settings = list_insert_nth(settings, low, setting);
+	MemoryContextSwitchTo(caller);
+	return setting;
+}
+
+static void
+compare(Setting *setting, SettingState *seen, SettingState now)
+{
+	if (now.source == seen->source && now.context == seen->context && now.role == seen->role &&
+		raw_values_equal(setting->variable, now.value, seen->value))
+		return;
+	if (setting->type == PGC_STRING)
+	{
+		if (now.value.stringval != NULL)
+			now.value.stringval = MemoryContextStrdup(TopMemoryContext, now.value.stringval);
+		if (seen->value.stringval != NULL)
+			pfree(seen->value.stringval);
+	}
+	*seen = now;
+	setting->changed = ++version;
+}
+
+/* Whether the variable may next change without a call of its hook. */
+static bool
+may_change_quietly(const Variable *variable)
+{
+	RawValue value = variable_current(variable);
+
+	if (is_placeholder(variable))
+		return false;
+
+	/* C code has written straight to it, and will not tell when it undoes that. */
+	if (variable->source <= PGC_S_OVERRIDE)
+		return !raw_values_equal(variable, value, variable_reset(variable));
+
+	/* Going back to an equal value calls no hook, but lets each node's own default hold again. */
+	for (const GucStack *stack = variable->stack; stack != NULL; stack = stack->prev)
+		if (variable->context == PGC_SUSET && raw_values_equal(variable, value, stack->prior.val))
+			return true;
+	return false;
+}
+
+static void
+compare_both(Setting *setting)
+{
+	const Variable *variable = setting->variable;
+
+	compare(setting, &setting->current,
+			(SettingState){variable_current(variable), variable->source, variable->scontext,
+						   variable->srole});
+	compare(setting, &setting->reset,
+			(SettingState){variable_reset(variable), variable->reset_source,
+						   variable->reset_scontext, variable->reset_srole});
+	if (may_change_quietly(variable))
+		add_to(&polled, setting);
+}
+
+static void
+forget_state(Setting *setting, SettingState *seen)
+{
+	if (setting->type == PGC_STRING && seen->value.stringval != NULL)
+		pfree(seen->value.stringval);
+	memset(seen, 0, sizeof(SettingState));
+}
+
+static void
+watch(Setting *setting, Variable *variable)
+{
+	uint64 changed = setting->changed;
+	bool is_new = setting->variable != variable;
+
+	setting->variable = variable;
+	if (setting->type != variable->vartype)
+	{
+		forget_state(setting, &setting->current);
+		forget_state(setting, &setting->reset);
+		setting->type = variable->vartype;
+	}
+	if (!is_watched(variable))
+		return;
+	if (is_new)
+		setting->changed = ++version;
+	if (is_placeholder(variable))
+		add_to(&placeholders, setting);
+	if (!assign_hook_install(variable))
+		add_to(&polled, setting);
+	compare_both(setting);
+
+	/* Another server need not hear of what it has built in. */
+	if (changed == 0 && variable->group != CUSTOM_OPTIONS && variable->source == PGC_S_DEFAULT &&
+		variable->reset_source == PGC_S_DEFAULT &&
+		raw_values_equal(variable, setting->current.value, variable_boot(variable)))
+		setting->changed = 0;
+}
+
+/* Another server may have a placeholder for it, which it cannot tell from a session's setting. */
+static void
+note_fixed(Setting *setting)
+{
+	if (!setting->is_fixed)
+		setting->changed = ++version;
+	setting->is_fixed = true;
+}
+
+static bool
+is_still_placeholder(const Setting *setting)
+{
+	return (GetConfigOptionFlags(setting->name, true) & GUC_CUSTOM_PLACEHOLDER) != 0;
+}
+
+/* After an error in here, the census is still wrong and the next call starts over. */
+static void
+take_census(void)
+{
+	int count;
+	Variable **variables = all_settings(&count);
+	ListCell *cell;
+
+	census = 0;
+	foreach (cell, placeholders)
+	{
+		Setting *setting = lfirst(cell);
+
+		if (!is_still_placeholder(setting))
+		{
+			setting->variable = NULL;
+			setting->changed = ++version;
+		}
+	}
+	list_free(placeholders);
+	list_free(polled);
+	placeholders = polled = NIL;
+
+	for (int i = 0; i < count; i++)
+	{
+		Variable *variable = variables[i];
+
+		if (variable->context >= PGC_SUSET && !placeholder_is_removed(variable))
+			watch(setting_named(variable->name), variable);
+		else if (variable->context < PGC_SUSET && variable->group == CUSTOM_OPTIONS)
+			note_fixed(setting_named(variable->name));
+	}
+	census = variables_census();
+}
+
+/* C code can define a variable at any time, and not only while its library is loaded. */
+static bool
+placeholders_remain(void)
+{
+	ListCell *cell;
+
+	foreach (cell, placeholders)
+		if (!is_still_placeholder(lfirst(cell)))
+			return false;
+	return true;
+}
+
+static void
+catch_up(bool uses_placeholders)
+{
+	ListCell *cell;
+
+	/* A reload can change what RESET would give, and nothing else. */
+	if (unlikely(reload_time != PgReloadTime))
+	{
+		reload_time = PgReloadTime;
+		assigned_types = ALL_TYPES;
+	}
+	if (census != variables_census() ||
+		((uses_placeholders || (assigned_types & TYPE_BIT(PGC_STRING))) && !placeholders_remain()))
+		take_census();
+	else if (assigned_types != 0)
+	{
+		foreach (cell, settings)
+		{
+			Setting *setting = lfirst(cell);
+
+			if ((assigned_types & TYPE_BIT(setting->type)) && setting->variable != NULL &&
+				is_watched(setting->variable))
+				compare_both(setting);
+		}
+	}
+	assigned_types = 0;
+
+	foreach (cell, polled)
+	{
+		Setting *setting = lfirst(cell);
+		const Variable *variable = setting->variable;
+
+		if (variable->source != setting->current.source ||
+			!raw_values_equal(variable, variable_current(variable), setting->current.value))
+			compare_both(setting);
+	}
+}
+
+uint64
+settings_version(void)
+{
+	catch_up(false);
+	return version;
+}
+
+List *
+settings_list(void)
+{
+	catch_up(true);
+	return settings;
+}
+
+void
+settings_look_again(void)
+{
+	census = 0;
+}

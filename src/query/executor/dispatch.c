@@ -1,0 +1,173 @@
+/*
+ * dispatch.c
+ *	  The node under a write that the coordinator runs itself.
+ *
+ * The table access method sends each row to its partition.  This node shows
+ * that in EXPLAIN, and reads ahead so that the rows to be updated or deleted
+ * are locked a batch at a time.
+ */
+#include "postgres.h"
+
+#include "base/util/compat.h"
+#include "query/executor/current_of.h"
+#include "query/executor/explain_exchange.h"
+#include "query/executor/node_support.h"
+#include "storage/shell/shell_lock.h"
+
+#define BATCH_ROWS 1000
+#define BATCH_BYTES (1024 * 1024)
+
+typedef struct DispatchState
+{
+	CustomScanState base;
+	int lock_mode;
+	AttrNumber tid_column;
+	TupleTableSlot *batch_slot;
+	List *batch; /* MinimalTuples */
+	int position;
+	bool exhausted;
+	const Traffic *sent; /* to the target, by this backend */
+	Traffic sent_before;
+} DispatchState;
+
+static Relation
+target_relation(const CustomScanState *node)
+{
+	Index target = plan_int(node->ss.ps.plan, DISPATCH_TARGET);
+
+	return node->ss.ps.state->es_result_relations[target - 1]->ri_RelationDesc;
+}
+
+static void
+read_ahead(DispatchState *dispatch)
+{
+	ItemPointerData tids[BATCH_ROWS];
+	int ntids = 0;
+	Size bytes = 0;
+
+	ExecClearTuple(dispatch->batch_slot);
+	list_free_deep(dispatch->batch);
+	dispatch->batch = NIL;
+	dispatch->position = 0;
+
+	while (!dispatch->exhausted && list_length(dispatch->batch) < BATCH_ROWS && bytes < BATCH_BYTES)
+	{
+		TupleTableSlot *row = ExecProcNode(outerPlanState(dispatch));
+		Datum tid;
+		bool isnull;
+
+		dispatch->exhausted = TupIsNull(row);
+		if (dispatch->exhausted)
+			break;
+		tid = slot_getattr(row, dispatch->tid_column, &isnull);
+		if (!isnull)
+			tids[ntids++] = *(ItemPointer) DatumGetPointer(tid);
+		dispatch->batch = lappend(dispatch->batch, ExecCopySlotMinimalTuple(row));
+		bytes += ((MinimalTuple) llast(dispatch->batch))->t_len;
+	}
+
+	if (ntids > 0)
+		rows_lock_ahead(target_relation(&dispatch->base), tids, ntids,
+						(LockTupleMode) dispatch->lock_mode,
+						dispatch->base.ss.ps.state->es_output_cid);
+}
+
+static TupleTableSlot *
+dispatch_exec(CustomScanState *node)
+{
+	DispatchState *dispatch = (DispatchState *) node;
+	TupleTableSlot *row;
+
+	if (dispatch->lock_mode == NO_LOCK_AHEAD)
+		row = ExecProcNode(outerPlanState(node));
+	else
+	{
+		if (dispatch->position == list_length(dispatch->batch))
+			read_ahead(dispatch);
+		if (dispatch->batch == NIL)
+			return NULL;
+		row = ExecStoreMinimalTuple(list_nth(dispatch->batch, dispatch->position++),
+									dispatch->batch_slot, false);
+	}
+	return TupIsNull(row) ? NULL : slot_borrow(node->ss.ps.ps_ResultTupleSlot, row);
+}
+
+static void
+dispatch_begin(CustomScanState *node, EState *estate, int eflags)
+{
+	DispatchState *dispatch = (DispatchState *) node;
+	Plan *plan = node->ss.ps.plan;
+
+	outerPlanState(node) = ExecInitNode(outerPlan(plan), estate, eflags);
+	if ((eflags & EXEC_FLAG_EXPLAIN_ONLY) == 0)
+		current_of_check(outerPlanState(node));
+
+	dispatch->sent =
+		traffic_to_table(dist_table(exec_rt_fetch(plan_int(plan, DISPATCH_TARGET), estate)->relid));
+	dispatch->sent_before = *dispatch->sent;
+
+	/* EvalPlanQual runs the plan again for one row, which is locked already. */
+	dispatch->lock_mode =
+		estate->es_epq_active != NULL ? NO_LOCK_AHEAD : plan_int(plan, DISPATCH_LOCK_MODE);
+	if (dispatch->lock_mode != NO_LOCK_AHEAD)
+	{
+		dispatch->tid_column = ExecFindJunkAttributeInTlist(plan->targetlist, "ctid");
+		dispatch->batch_slot = ExecInitExtraTupleSlot(
+			estate, ExecGetResultType(outerPlanState(node)), &TTSOpsMinimalTuple);
+	}
+}
+
+static void
+dispatch_rescan(CustomScanState *node)
+{
+	input_rescan(outerPlanState(node));
+}
+
+static void
+dispatch_end(CustomScanState *node)
+{
+	ExecEndNode(outerPlanState(node));
+}
+
+Traffic
+dispatch_traffic(const PlanState *node)
+{
+	const DispatchState *dispatch = (const DispatchState *) node;
+
+	return (Traffic){dispatch->sent->rows - dispatch->sent_before.rows,
+					 dispatch->sent->bytes - dispatch->sent_before.bytes};
+}
+
+static void
+dispatch_explain(CustomScanState *node, List *ancestors, ExplainState *es)
+{
+	const Zone *zone = dist_table_of(target_relation(node))->zone;
+
+	if (dispatch_distribution(zone) == DISTRIBUTION_BROADCAST)
+		explain_reach(DISTRIBUTION_BROADCAST, 1, node_set_size(zone->partitions[0].copies), es);
+	else if (boolVal(plan_field(node->ss.ps.plan, DISPATCH_TO_ONE)))
+		explain_reach(DISTRIBUTION_HASH, 1, 1, es);
+	else
+		explain_reach(DISTRIBUTION_HASH, zone->npartitions, node_set_size(zone->primaries), es);
+	explain_traffic(dispatch_traffic(&node->ss.ps), es);
+}
+
+static const CustomExecMethods dispatch_exec_methods = {
+	.CustomName = "Exchange",
+	.BeginCustomScan = dispatch_begin,
+	.ExecCustomScan = dispatch_exec,
+	.ReScanCustomScan = dispatch_rescan,
+	.EndCustomScan = dispatch_end,
+	.ExplainCustomScan = dispatch_explain,
+};
+
+static Node *
+dispatch_create(CustomScan *plan)
+{
+	return custom_state_create(sizeof(DispatchState), &dispatch_exec_methods);
+}
+
+const CustomScanMethods dispatch_methods = {
+	.CustomName = "Exchange",
+	.CreateCustomScanState = dispatch_create,
+};

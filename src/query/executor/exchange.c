@@ -1,0 +1,495 @@
+/*
+ * exchange.c
+ *	  The node that gathers a fragment's rows from the nodes that run it.
+ */
+#include "postgres.h"
+
+#include "access/parallel.h"
+#include "access/xact.h"
+#include "common/pg_prng.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "query/executor/exchange.h"
+#include "query/executor/explain_exchange.h"
+#include "query/executor/node_support.h"
+#include "query/executor/plan_tree.h"
+#include "storage/leaf/placed_anew.h"
+
+/* This node's turn lasts about as long as another's batch, so that none of them idles. */
+#define LOCAL_TURN_ROWS 4096
+
+static void
+add_report(FragmentReport *total, const FragmentReport *report)
+{
+	if (total->nnodes == 0 && report->nnodes > 0)
+	{
+		total->nnodes = report->nnodes;
+		total->nodes = palloc0(sizeof(Instrumentation) * report->nnodes);
+	}
+	for (int i = 0; i < Min(total->nnodes, report->nnodes); i++)
+		InstrAggNode(&total->nodes[i], &report->nodes[i]);
+}
+
+/* Without timing, the node that returned most rows counts as the slowest. */
+static double
+report_effort(const FragmentReport *report, int top)
+{
+	if (top >= report->nnodes)
+		return -1;
+	return report->nodes[top].total > 0 ? report->nodes[top].total : report->nodes[top].ntuples;
+}
+
+/* A shuffle's rows are counted by those who fetch them. */
+static void
+count_traffic(ExchangeState *exchange, const Stream *stream)
+{
+	ListCell *shuffle;
+	ListCell *input;
+
+	exchange->totals.traffic.rows += stream->rows_received;
+	exchange->totals.traffic.bytes += stream->bytes_received;
+	forboth (shuffle, exchange->shuffles, input, stream->report.inputs)
+	{
+		Traffic *traffic = &((ExchangeState *) lfirst(shuffle))->totals.traffic;
+
+		traffic->rows += ((ShuffleInput *) lfirst(input))->rows_received;
+		traffic->bytes += ((ShuffleInput *) lfirst(input))->bytes_received;
+	}
+}
+
+static void
+add_to_totals(ExchangeState *exchange)
+{
+	ExchangeTotals *totals = &exchange->totals;
+	int top = exchange->source.call.fragment->planTree->plan_node_id;
+	MemoryContext caller = MemoryContextSwitchTo(exchange->base.ss.ps.state->es_query_cxt);
+	const FragmentReport *slowest = NULL;
+	ListCell *cell;
+
+	foreach (cell, exchange->streams)
+	{
+		const Stream *stream = lfirst(cell);
+
+		totals->partitions = bms_add_members(totals->partitions, stream->partitions);
+		totals->nodes |= NODE_SET(stream->node);
+		if (slowest == NULL || report_effort(&stream->report, top) > report_effort(slowest, top))
+			slowest = &stream->report;
+	}
+	if (slowest != NULL)
+		add_report(&totals->slowest, slowest);
+	MemoryContextSwitchTo(caller);
+}
+
+void
+exchange_add_totals(ExchangeState *exchange, const ExchangeState *other)
+{
+	ExchangeTotals *totals = &exchange->totals;
+	MemoryContext caller = MemoryContextSwitchTo(exchange->base.ss.ps.state->es_query_cxt);
+	ListCell *own;
+	ListCell *others;
+
+	exchange->runs += other->runs;
+	totals->partitions = bms_add_members(totals->partitions, other->totals.partitions);
+	totals->nodes |= other->totals.nodes;
+	totals->traffic.rows += other->totals.traffic.rows;
+	totals->traffic.bytes += other->totals.traffic.bytes;
+	add_report(&totals->slowest, &other->totals.slowest);
+	MemoryContextSwitchTo(caller);
+	forboth (own, exchange->shuffles, others, other->shuffles)
+		exchange_add_totals(lfirst(own), lfirst(others));
+}
+
+static void
+drop_inputs(ExchangeState *exchange)
+{
+	ListCell *cell;
+	ListCell *output;
+
+	foreach (cell, exchange->source.call.inputs)
+	{
+		foreach (output, ((ShuffleInput *) lfirst(cell))->outputs)
+			shuffle_drop(lfirst(output));
+	}
+	exchange->source.call.inputs = NIL;
+}
+
+void
+exchange_stop(ExchangeState *exchange)
+{
+	ListCell *cell;
+
+	foreach (cell, exchange->streams)
+	{
+		Stream *stream = lfirst(cell);
+
+		stream_close(stream);
+		count_traffic(exchange, stream);
+		if (!exchange->source.call.fragment->hasReturning)
+			exchange->base.ss.ps.state->es_processed += stream->report.rows_written;
+	}
+	add_to_totals(exchange);
+	drop_inputs(exchange);
+	if (exchange->cut_offered)
+		cut_withdraw(exchange->source.cut);
+
+	exchange->cut_offered = false;
+	exchange->streams = NIL;
+	exchange->unfinished = NIL;
+	exchange->merge = NULL;
+}
+
+static TupleTableSlot *
+read_stream(void *streams, int number)
+{
+	return stream_next(list_nth(streams, number));
+}
+
+static bool
+reads_node_by_node(const ExchangeState *exchange)
+{
+	return (exchange->flags & EXCHANGE_FIXED_ORDER) != 0 || exchange_runs_in_turn(exchange);
+}
+
+/* This node comes first: the others are at work already. */
+static List *
+reading_order(const ExchangeState *exchange)
+{
+	List *streams = NIL;
+	ListCell *cell;
+
+	foreach (cell, exchange->streams)
+	{
+		Stream *stream = lfirst(cell);
+
+		if (stream->node == cluster_get()->self && !reads_node_by_node(exchange))
+			streams = lcons(stream, streams);
+		else
+			streams = lappend(streams, stream);
+	}
+	return streams;
+}
+
+static void start_run(ExchangeState *exchange);
+
+/* All are started before any is awaited, so that the nodes work on them at the same time. */
+static void
+run_shuffles(ExchangeState *exchange)
+{
+	ListCell *cell;
+	ListCell *stream;
+
+	foreach (cell, exchange->shuffles)
+		start_run(lfirst(cell));
+	foreach (cell, exchange->shuffles)
+	{
+		ExchangeState *shuffle = lfirst(cell);
+		ShuffleInput *input = palloc0(sizeof(ShuffleInput));
+
+		input->plan_node_id = shuffle->base.ss.ps.plan->plan_node_id;
+		foreach (stream, shuffle->unfinished)
+		{
+			(void) stream_next(lfirst(stream));
+			input->outputs = lappend(input->outputs, ((Stream *) lfirst(stream))->report.output);
+		}
+		exchange->source.call.inputs = lappend(exchange->source.call.inputs, input);
+		exchange_stop(shuffle);
+	}
+}
+
+static void
+start_run(ExchangeState *exchange)
+{
+	PlanState *state = &exchange->base.ss.ps;
+	const Sort *order = plan_field(state->plan, EXCHANGE_ORDER);
+	MemoryContext caller;
+
+	if (exchange->run_context == NULL)
+		exchange->run_context =
+			AllocSetContextCreate(state->state->es_query_cxt, "Exchange", ALLOCSET_DEFAULT_SIZES);
+	MemoryContextReset(exchange->run_context);
+
+	caller = MemoryContextSwitchTo(exchange->run_context);
+	exchange->runs++;
+	run_shuffles(exchange);
+	exchange_start(exchange);
+	exchange_note_settings(exchange);
+	exchange->unfinished = reading_order(exchange);
+	exchange->turn_rows = 0;
+	if (order != NULL && list_length(exchange->streams) > 1)
+		exchange->merge = merge_create(order, list_length(exchange->unfinished), read_stream,
+									   exchange->unfinished);
+	MemoryContextSwitchTo(caller);
+}
+
+static PlanState *
+input_state(ExchangeState *exchange, Plan *plan, PlanState **state)
+{
+	if (*state == NULL)
+	{
+		EState *estate = exchange->base.ss.ps.state;
+		MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
+
+		*state = ExecInitNode(plan, estate, exchange->eflags & ~EXEC_FLAG_REWIND);
+		MemoryContextSwitchTo(caller);
+	}
+	return *state;
+}
+
+/* Decides where this run's rows come from. */
+static void
+start(ExchangeState *exchange)
+{
+	PlanState *state = &exchange->base.ss.ps;
+	Plan *plan = state->plan;
+
+	exchange->running = true;
+	if (plan_is_rechecked(outerPlan(plan), state->state))
+		exchange->substitute = input_state(exchange, outerPlan(plan), &outerPlanState(state));
+	else if (innerPlan(plan) != NULL && exchange->runs >= plan_int(plan, EXCHANGE_FALLBACK_AFTER))
+		exchange->substitute = input_state(exchange, innerPlan(plan), &innerPlanState(state));
+	else
+		start_run(exchange);
+}
+
+static bool
+turn_is_over(const ExchangeState *exchange, const Stream *stream)
+{
+	if (list_length(exchange->unfinished) == 1 || exchange->turn_rows == 0 ||
+		reads_node_by_node(exchange))
+		return false;
+	return stream->local_run != NULL ? exchange->turn_rows >= LOCAL_TURN_ROWS
+									 : stream->rows_left == 0;
+}
+
+static TupleTableSlot *
+next_in_turn(ExchangeState *exchange)
+{
+	while (exchange->unfinished != NIL)
+	{
+		Stream *stream = linitial(exchange->unfinished);
+		bool goes_last = turn_is_over(exchange, stream);
+		TupleTableSlot *row = goes_last ? NULL : stream_next(stream);
+
+		if (row != NULL)
+		{
+			exchange->turn_rows++;
+			return row;
+		}
+		exchange->unfinished = list_delete_first(exchange->unfinished);
+		if (goes_last)
+			exchange->unfinished = lappend(exchange->unfinished, stream);
+		exchange->turn_rows = 0;
+	}
+	return NULL;
+}
+
+static TupleTableSlot *
+next_row(ExchangeState *exchange)
+{
+	TupleTableSlot *row;
+
+	CHECK_FOR_INTERRUPTS();
+	if (exchange->substitute != NULL)
+		return ExecProcNode(exchange->substitute);
+
+	exchange_check_settings(exchange);
+	row = exchange->merge != NULL ? merge_next(exchange->merge) : next_in_turn(exchange);
+	if (row == NULL)
+		exchange_stop(exchange);
+	else if (exchange->source.call.fragment->hasReturning)
+		exchange->base.ss.ps.state->es_processed++;
+	return row;
+}
+
+static TupleTableSlot *
+exchange_exec(CustomScanState *node)
+{
+	ExchangeState *exchange = (ExchangeState *) node;
+
+	if (!exchange->running)
+		start(exchange);
+
+	for (;;)
+	{
+		TupleTableSlot *row = next_row(exchange);
+
+		if (TupIsNull(row))
+			return NULL;
+		if ((exchange->flags & EXCHANGE_PROJECTS) == 0)
+			return slot_borrow(node->ss.ps.ps_ResultTupleSlot, row);
+		row = filter_and_project(node, row);
+		if (row != NULL)
+			return row;
+	}
+}
+
+/* The outermost Exchanges beneath a node. */
+static List *
+find_shuffles(Plan *plan)
+{
+	List *found = NIL;
+	ListCell *cell;
+
+	if (plan_is(plan, &exchange_methods))
+		return list_make1(plan);
+	foreach (cell, plan_inputs(plan))
+		found = list_concat(found, find_shuffles(*(Plan **) lfirst(cell)));
+	return found;
+}
+
+static void
+prepare_shuffles(ExchangeState *exchange, EState *estate)
+{
+	Plan *plan = exchange->base.ss.ps.plan;
+	ListCell *cell;
+
+	foreach (cell, (exchange->flags & EXCHANGE_HAS_SHUFFLES) ? find_shuffles(outerPlan(plan)) : NIL)
+		exchange->shuffles = lappend(exchange->shuffles, ExecInitNode(lfirst(cell), estate, 0));
+	if (exchange->flags & EXCHANGE_IS_SHUFFLE)
+	{
+		ShuffleSpec *spec = palloc(sizeof(ShuffleSpec));
+
+		spec->zone = plan_int(plan, EXCHANGE_TARGET_ZONE);
+		spec->columns = plan_field(plan, EXCHANGE_HASHED_COLUMNS);
+		exchange->source.call.shuffle = spec;
+	}
+}
+
+static void
+check_tables_placed_before(EState *estate, Cut *cut)
+{
+	for (Index i = 1; i <= estate->es_range_table_size; i++)
+	{
+		const RangeTblEntry *entry = exec_rt_fetch(i, estate);
+
+		if (entry->rtekind == RTE_RELATION && dist_table(entry->relid) != NULL)
+			check_placed_before(dist_table(entry->relid), cut);
+	}
+}
+
+static void
+prepare_source(ExchangeState *exchange, EState *estate)
+{
+	Plan *plan = exchange->base.ss.ps.plan;
+	StreamSource *source = &exchange->source;
+
+	if (serving_link() || IsParallelWorker())
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("a function that runs %s cannot query a distributed table",
+					   serving_link() ? "on the node of a row" : "in a parallel worker"),
+				errhint("Declare the function %s.",
+						serving_link() ? "STABLE or VOLATILE" : "PARALLEL UNSAFE"));
+
+	/* The caller of a STABLE function shares its snapshot, and may read other nodes. */
+	if (snapshot_is_shared(estate->es_snapshot))
+		exchange->flags &= ~EXCHANGE_SOLE;
+
+	source->fragment_id =
+		DatumGetInt64(castNode(Const, plan_field(plan, EXCHANGE_FRAGMENT_ID))->constvalue);
+	source->call.command_id = estate->es_output_cid;
+	if (fragment_writes(source->call.fragment))
+		source->call.crosscheck = estate->es_crosscheck_snapshot;
+	source->call.sample_seed = pg_prng_uint32(&pg_global_prng_state);
+	source->call.defers_errors = (exchange->flags & EXCHANGE_DEFERS_ERRORS) != 0;
+	source->call.instrument_options = estate->es_instrument;
+	source->row_type = exchange->base.ss.ss_ScanTupleSlot->tts_tupleDescriptor;
+	if (source->row_type->natts != list_length(source->call.fragment->planTree->targetlist))
+		source->row_type = ExecTypeFromTL(source->call.fragment->planTree->targetlist);
+	source->subtransaction = GetCurrentSubTransactionId();
+	source->nest_level = GetCurrentTransactionNestLevel();
+
+	/*
+	 * A foreign key's check asks for the latest state, and gives its own snapshot to
+	 * cross-check.
+	 */
+	source->cut = cut_for(estate->es_snapshot, estate->es_crosscheck_snapshot != InvalidSnapshot);
+	if ((exchange->flags & EXCHANGE_SOLE) == 0)
+		exchange_take_cut(exchange);
+	if (IsolationUsesXactSnapshot() || cut_nodes(source->cut) != 0)
+		check_tables_placed_before(estate, source->cut);
+	prepare_shuffles(exchange, estate);
+}
+
+/* PostgreSQL keeps DDL from a table that an open cursor reads by seeing that it is open. */
+static void
+hold_tables_open(EState *estate, int eflags)
+{
+	for (Index i = 1; i <= estate->es_range_table_size; i++)
+	{
+		const RangeTblEntry *entry = exec_rt_fetch(i, estate);
+
+		if (entry->rtekind == RTE_RELATION && estate->es_relations[i - 1] == NULL &&
+			relation_is_shell(entry->relid))
+			(void) ExecOpenScanRelation(estate, i, eflags);
+	}
+}
+
+static void
+exchange_begin(CustomScanState *node, EState *estate, int eflags)
+{
+	ExchangeState *exchange = (ExchangeState *) node;
+	PlanState *state = &node->ss.ps;
+	CustomScan *plan = (CustomScan *) state->plan;
+	int zone = plan_int(plan, EXCHANGE_ZONE);
+
+	Assert(list_length(plan->custom_private) == EXCHANGE_FIELD_COUNT);
+	exchange->flags = plan_int(plan, EXCHANGE_FLAGS);
+	exchange->eflags = eflags;
+	exchange->shown = exchange;
+	GetUserIdAndSecContext(&exchange->user, &exchange->security_context);
+	exchange->zone = zone == NO_ZONE ? NULL : zone_by_id(zone);
+	exchange->with_copies = exchange_nodes_with_copies(exchange);
+	exchange->pruner = pruner_create(plan->custom_exprs, state);
+	exchange->arguments = ExecInitExprList(plan_field(plan, EXCHANGE_ARGUMENTS), state);
+	exchange->source.call.fragment = plan_field(plan, EXCHANGE_FRAGMENT);
+
+	hold_tables_open(estate, eflags);
+	if ((eflags & EXEC_FLAG_EXPLAIN_ONLY) == 0)
+		prepare_source(exchange, estate);
+	if (estate->es_epq_active == NULL &&
+		((eflags & EXEC_FLAG_EXPLAIN_ONLY) != 0 || estate->es_instrument != 0))
+		exchange_prepare_explain(exchange);
+}
+
+static void
+exchange_rescan(CustomScanState *node)
+{
+	ExchangeState *exchange = (ExchangeState *) node;
+
+	exchange_stop(exchange);
+	input_rescan(exchange->substitute);
+	exchange->running = false;
+}
+
+static void
+exchange_end(CustomScanState *node)
+{
+	ListCell *cell;
+
+	exchange_stop((ExchangeState *) node);
+	foreach (cell, ((ExchangeState *) node)->shuffles)
+		ExecEndNode(lfirst(cell));
+	ExecEndNode(outerPlanState(node));
+	ExecEndNode(innerPlanState(node));
+}
+
+static const CustomExecMethods exchange_exec_methods = {
+	.CustomName = "Exchange",
+	.BeginCustomScan = exchange_begin,
+	.ExecCustomScan = exchange_exec,
+	.ReScanCustomScan = exchange_rescan,
+	.EndCustomScan = exchange_end,
+	.ExplainCustomScan = exchange_explain,
+};
+
+static Node *
+exchange_create(CustomScan *plan)
+{
+	return custom_state_create(sizeof(ExchangeState), &exchange_exec_methods);
+}
+
+const CustomScanMethods exchange_methods = {
+	.CustomName = "Exchange",
+	.CreateCustomScanState = exchange_create,
+};

@@ -1,0 +1,365 @@
+/*
+ * shuffle.c
+ *	  Rows that go from node to node without passing through the coordinator.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_collation.h"
+#include "libpq/pqformat.h"
+#include "miscadmin.h"
+#include "storage/ipc.h"
+#include "utils/memutils.h"
+
+#include "base/catalog/key_hash.h"
+#include "network/codec/codec.h"
+#include "network/link/request.h"
+#include "network/link/serve.h"
+#include "query/executor/plan_nodes.h"
+#include "query/executor/shuffle.h"
+
+#define FILE_NAME "shuffle"
+#define MIN_CHUNK_BYTES 1024
+#define MAX_CHUNK_BYTES (64 * 1024)
+#define REPLY_BYTES (512 * 1024)
+#define FROM_LAST_CHUNK (-2)
+
+struct ShuffleWriter
+{
+	ShuffleOutput *output;
+	ChunkFile *chunks;
+	RowCodec *codec;
+	MemoryContext context;
+	MemoryContext row_context;
+	int chunk_bytes;
+	StringInfoData *buffers; /* by partition */
+	int *buffered_rows;
+
+	const Zone *zone;
+	List *columns;
+	Key key;
+	Datum *values;
+	bool *nulls;
+};
+
+/* This backend's ShuffleOutputs, in TopMemoryContext. */
+static List *own_outputs;
+
+void
+shuffle_delete_outputs(void)
+{
+	while (own_outputs != NIL)
+	{
+		ShuffleOutput *output = llast(own_outputs);
+
+		own_outputs = list_delete_last(own_outputs);
+		FileSetDeleteAll(&output->files);
+		pfree(output);
+	}
+}
+
+static void
+at_backend_exit(int code, Datum arg)
+{
+	shuffle_delete_outputs();
+}
+
+int
+shuffle_partition_count(int zone)
+{
+	return zone == NO_ZONE ? 1 : zone_by_id(zone)->npartitions;
+}
+
+static ShuffleOutput *
+output_create(void)
+{
+	static bool exit_registered;
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+	ShuffleOutput *output = palloc0(sizeof(ShuffleOutput));
+
+	if (!exit_registered)
+		before_shmem_exit(at_backend_exit, 0);
+	exit_registered = true;
+
+	output->node = cluster_get()->self;
+	FileSetInit(&output->files);
+	own_outputs = lappend(own_outputs, output);
+	serve_hold();
+	MemoryContextSwitchTo(caller);
+	return output;
+}
+
+static void
+prepare_key(ShuffleWriter *writer, const ShuffleSpec *spec, TupleDesc row_type)
+{
+	int count = list_length(spec->columns);
+
+	writer->zone = zone_by_id(spec->zone);
+	writer->columns = spec->columns;
+	writer->key.ncolumns = count;
+	writer->key.columns = palloc0(sizeof(KeyColumn) * count);
+	writer->values = palloc(sizeof(Datum) * count);
+	writer->nulls = palloc(sizeof(bool) * count);
+
+	/* The planner shuffles only by collations that hash as "C" does. */
+	for (int i = 0; i < count; i++)
+		key_column_init_type(&writer->key.columns[i],
+							 TupleDescAttr(row_type, list_nth_int(spec->columns, i) - 1)->atttypid,
+							 C_COLLATION_OID);
+}
+
+ShuffleWriter *
+shuffle_writer_create(const ShuffleSpec *spec, TupleDesc row_type)
+{
+	ShuffleWriter *writer = palloc0(sizeof(ShuffleWriter));
+	int npartitions = shuffle_partition_count(spec->zone);
+
+	/* A buffer doubles as it grows, so it may take twice the size of a chunk. */
+	writer->chunk_bytes =
+		(int) Max(Min((int64) work_mem * 1024 / 2 / npartitions, MAX_CHUNK_BYTES), MIN_CHUNK_BYTES);
+	writer->context = CurrentMemoryContext;
+	writer->row_context =
+		AllocSetContextCreate(CurrentMemoryContext, "shuffled row", ALLOCSET_SMALL_SIZES);
+	writer->codec = row_codec_create(row_type);
+	writer->buffers = palloc(sizeof(StringInfoData) * npartitions);
+	writer->buffered_rows = palloc0(sizeof(int) * npartitions);
+	for (int i = 0; i < npartitions; i++)
+		initStringInfo(&writer->buffers[i]);
+	if (spec->zone != NO_ZONE)
+		prepare_key(writer, spec, row_type);
+
+	writer->output = output_create();
+	writer->chunks =
+		chunk_file_create(FileSetCreate(&writer->output->files, FILE_NAME), npartitions);
+	return writer;
+}
+
+static void
+flush_partition(ShuffleWriter *writer, int partition)
+{
+	StringInfo buffer = &writer->buffers[partition];
+
+	if (writer->buffered_rows[partition] == 0)
+		return;
+	chunk_append(writer->chunks, partition, buffer->data, buffer->len,
+				 writer->buffered_rows[partition]);
+	writer->buffered_rows[partition] = 0;
+	resetStringInfo(buffer);
+
+	/* One long row must not leave a long buffer behind in every partition. */
+	if (buffer->maxlen > 4 * writer->chunk_bytes)
+	{
+		buffer->data = repalloc(buffer->data, writer->chunk_bytes);
+		buffer->maxlen = writer->chunk_bytes;
+	}
+}
+
+static int
+partition_of_row(ShuffleWriter *writer, TupleTableSlot *row)
+{
+	MemoryContext caller;
+	uint64 hash;
+
+	if (writer->zone == NULL)
+		return 0;
+	for (int i = 0; i < writer->key.ncolumns; i++)
+		writer->values[i] = slot_getattr(row, list_nth_int(writer->columns, i), &writer->nulls[i]);
+
+	caller = MemoryContextSwitchTo(writer->row_context);
+	hash = key_hash(&writer->key, writer->values, writer->nulls, NULL);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(writer->row_context);
+	return hash_partition(writer->zone, hash);
+}
+
+void
+shuffle_write(ShuffleWriter *writer, TupleTableSlot *row)
+{
+	int partition = partition_of_row(writer, row);
+
+	row_write(writer->codec, &writer->buffers[partition], row);
+	writer->buffered_rows[partition]++;
+	if (Max(writer->buffered_rows[partition], writer->buffers[partition].len) >=
+		writer->chunk_bytes)
+		flush_partition(writer, partition);
+}
+
+ShuffleOutput *
+shuffle_writer_finish(ShuffleWriter *writer)
+{
+	ShuffleOutput *output = MemoryContextAlloc(writer->context, sizeof(ShuffleOutput));
+
+	for (int partition = 0; partition < writer->chunks->npartitions; partition++)
+		flush_partition(writer, partition);
+	chunk_file_seal(writer->chunks);
+	*output = *writer->output;
+	return output;
+}
+
+static void
+serve_drop(StringInfo body, StringInfo reply)
+{
+	uint32 number = pq_getmsgint(body, 4);
+	ListCell *cell;
+
+	foreach (cell, own_outputs)
+	{
+		ShuffleOutput *output = lfirst(cell);
+
+		if (output->files.number == number)
+		{
+			own_outputs = foreach_delete_current(own_outputs, cell);
+			FileSetDeleteAll(&output->files);
+			pfree(output);
+			serve_release();
+		}
+	}
+}
+
+void
+shuffle_drop(const ShuffleOutput *output)
+{
+	StringInfo body = makeStringInfo();
+
+	pq_sendint32(body, output->files.number);
+	request_post(output->node, REQUEST_SHUFFLE_DROP, EFFECT_READS, body);
+}
+
+static ChunkFile *
+output_open(FileSet *files, int npartitions)
+{
+	File file = FileSetOpen(files, FILE_NAME, O_RDONLY);
+
+	if (file <= 0)
+		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
+				errmsg("node \"%s\" has lost the rows that it was to pass on",
+					   cluster_get()->members[cluster_get()->self].name),
+				errhint("Run the statement again."));
+	return chunk_file_open(file, npartitions);
+}
+
+/*
+ * The body names a file, the chunk to go on with, and the partitions still
+ * wanted.  The reply has chunks, then how many partitions are done and the
+ * chunk to go on with.
+ */
+static void
+serve_read(StringInfo body, StringInfo reply)
+{
+	FileSet files;
+	ChunkFile *chunks;
+	int64 position;
+	int done = 0;
+
+	pq_copymsgbytes(body, (char *) &files, sizeof(files));
+	chunks = output_open(&files, (int) pq_getmsgint(body, 4));
+	position = pq_getmsgint64(body);
+
+	while (body->cursor < body->len && reply->len < REPLY_BYTES)
+	{
+		int partition = (int) pq_getmsgint(body, 2);
+
+		if (position == FROM_LAST_CHUNK)
+			position = chunks->last[partition];
+		while (position != NO_CHUNK && reply->len < REPLY_BYTES)
+		{
+			ChunkHeader header = {0};
+			int start;
+
+			pq_sendbyte(reply, true);
+			pq_sendint16(reply, partition);
+			start = reply->len;
+			pq_sendbytes(reply, (char *) &header, sizeof(header));
+			header = chunk_read(chunks, position, reply);
+			memcpy(reply->data + start, &header, sizeof(header));
+			position = header.previous;
+		}
+		if (position == NO_CHUNK)
+		{
+			position = FROM_LAST_CHUNK;
+			done++;
+		}
+	}
+	pq_sendbyte(reply, false);
+	pq_sendint32(reply, done);
+	pq_sendint64(reply, position);
+	FileClose(chunks->file);
+}
+
+static void
+store_chunks(StringInfo reply, ChunkFile *copy, ShuffleInput *input)
+{
+	while (pq_getmsgbyte(reply))
+	{
+		int partition = (int) pq_getmsgint(reply, 2);
+		ChunkHeader header;
+
+		pq_copymsgbytes(reply, (char *) &header, sizeof(header));
+		chunk_append(copy, partition, pq_getmsgbytes(reply, header.length), header.length,
+					 header.nrows);
+		input->rows_received += header.nrows;
+		input->bytes_received += header.length;
+	}
+}
+
+static void
+copy_output(ShuffleInput *input, const ShuffleOutput *output, const Bitmapset *partitions,
+			ChunkFile *copy)
+{
+	int first = bms_next_member(partitions, -1);
+	int64 position = FROM_LAST_CHUNK;
+	StringInfo body = makeStringInfo();
+
+	while (first >= 0)
+	{
+		StringInfo reply;
+
+		resetStringInfo(body);
+		pq_sendbytes(body, (const char *) &output->files, sizeof(FileSet));
+		pq_sendint32(body, copy->npartitions);
+		pq_sendint64(body, position);
+		for (int partition = first; partition >= 0;
+			 partition = bms_next_member(partitions, partition))
+			pq_sendint16(body, partition);
+
+		reply = request_wait(request_send_autonomous(output->node, REQUEST_SHUFFLE_READ, body));
+		store_chunks(reply, copy, input);
+		for (int done = (int) pq_getmsgint(reply, 4); done > 0; done--)
+			first = bms_next_member(partitions, first);
+		position = pq_getmsgint64(reply);
+		pfree(reply->data);
+	}
+	if (node_set_size(cluster_get()->nodes) > MAX_NODES_KEPT_CONNECTED)
+		request_disconnect_autonomous(output->node);
+}
+
+/* Each node begins with the one after itself, so that they do not all ask the same. */
+List *
+shuffle_fetch(ShuffleInput *input, int npartitions, const Bitmapset *partitions)
+{
+	int self = cluster_get()->self;
+	int count = list_length(input->outputs);
+	ChunkFile *copy = chunk_file_create(OpenTemporaryFile(false), npartitions);
+	List *files = list_make1(copy);
+	int start = 0;
+
+	while (start < count && ((ShuffleOutput *) list_nth(input->outputs, start))->node <= self)
+		start++;
+	for (int i = 0; i < count; i++)
+	{
+		ShuffleOutput *output = list_nth(input->outputs, (start + i) % count);
+
+		if (output->node == self)
+			files = lappend(files, output_open(&output->files, npartitions));
+		else
+			copy_output(input, output, partitions, copy);
+	}
+	return files;
+}
+
+void
+shuffle_init(void)
+{
+	request_register(REQUEST_SHUFFLE_READ, serve_read);
+	request_register(REQUEST_SHUFFLE_DROP, serve_drop);
+}

@@ -1,0 +1,418 @@
+/*
+ * stats.c
+ *	  Statistics of a whole distributed table, kept with its shell on every node.
+ *
+ * The coordinator asks for the size of one copy of each partition, and then for
+ * a sample in proportion to those sizes.  It sends the whole sample to every
+ * node, and each computes the statistics for itself.  They come out the same,
+ * and no OID has to be translated.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "commands/vacuum.h"
+#include "libpq/pqformat.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "storage/bufmgr.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "base/util/compat.h"
+#include "base/util/owner_rights.h"
+#include "network/codec/message.h"
+#include "network/link/fan_out.h"
+#include "query/maintenance/maintenance_lock.h"
+#include "query/maintenance/stats.h"
+#include "query/maintenance/stats_columns.h"
+#include "query/maintenance/stats_sample.h"
+#include "query/maintenance/stats_size.h"
+#include "storage/leaf/leaf.h"
+#include "storage/shell/writes.h"
+
+/* A sample is one message, and several copies of it are in memory at once. */
+#define MAX_SAMPLE_BYTES (128.0 * 1024 * 1024)
+
+/* What the coordinator has learned about a table. */
+typedef struct Survey
+{
+	const DistTable *table;
+	Relation shell;
+	NodeSet sources;			 /* the nodes that are read */
+	List *partitions[MAX_NODES]; /* those that each is read for */
+	double pages[MAX_NODES];
+	RelationSize total;
+	List *indexes; /* IndexSizes */
+} Survey;
+
+static void
+put_size(StringInfo out, const RelationSize *size)
+{
+	pq_sendfloat8(out, size->pages);
+	pq_sendfloat8(out, size->tuples);
+	pq_sendfloat8(out, size->all_visible);
+}
+
+static void
+accumulate_size(StringInfo in, RelationSize *size)
+{
+	size->pages += pq_getmsgfloat8(in);
+	size->tuples += pq_getmsgfloat8(in);
+	size->all_visible += pq_getmsgfloat8(in);
+}
+
+static void
+put_index_sizes(StringInfo out, List *indexes)
+{
+	ListCell *cell;
+
+	pq_sendint32(out, list_length(indexes));
+	foreach (cell, indexes)
+	{
+		IndexSize *index = lfirst(cell);
+
+		string_write(out, get_rel_name(index->oid));
+		put_size(out, &index->size);
+	}
+}
+
+/* Indexes that this node lacks, such as one being built concurrently, are passed over. */
+static void
+add_index_sizes(StringInfo in, Relation shell, List *indexes)
+{
+	for (int count = pq_getmsgint(in, 4); count > 0; count--)
+	{
+		Oid oid = get_relname_relid(string_read(in), RelationGetNamespace(shell));
+		RelationSize unused = {0};
+		RelationSize *size = &unused;
+		ListCell *cell;
+
+		foreach (cell, indexes)
+			if (((IndexSize *) lfirst(cell))->oid == oid)
+				size = &((IndexSize *) lfirst(cell))->size;
+		accumulate_size(in, size);
+	}
+}
+
+static List *
+empty_index_sizes(Relation shell)
+{
+	List *indexes = NIL;
+	ListCell *cell;
+
+	foreach (cell, RelationGetIndexList(shell))
+		if (get_index_isvalid(lfirst_oid(cell)))
+		{
+			IndexSize *index = palloc0(sizeof(IndexSize));
+
+			index->oid = lfirst_oid(cell);
+			indexes = lappend(indexes, index);
+		}
+	return indexes;
+}
+
+static StringInfo
+partitions_body(const Survey *survey, int node)
+{
+	StringInfo body = makeStringInfo();
+	ListCell *cell;
+
+	pq_sendint32(body, survey->table->id);
+	pq_sendint16(body, list_length(survey->partitions[node]));
+	foreach (cell, survey->partitions[node])
+		pq_sendint16(body, lfirst_int(cell));
+	return body;
+}
+
+static const DistTable *
+get_partitions(StringInfo body, List **partitions)
+{
+	const DistTable *table = dist_table_by_id(pq_getmsgint(body, 4));
+
+	*partitions = NIL;
+	for (int count = pq_getmsgint(body, 2); count > 0; count--)
+		*partitions = lappend_int(*partitions, pq_getmsgint(body, 2));
+	return table;
+}
+
+static void
+serve_measure(StringInfo body, StringInfo reply)
+{
+	List *partitions;
+	const DistTable *table = get_partitions(body, &partitions);
+	Relation shell = table_open(table->relid, NoLock);
+	List *indexes = empty_index_sizes(shell);
+	RelationSize total = {0};
+	ListCell *cell;
+
+	foreach (cell, partitions)
+	{
+		ListCell *index_cell;
+
+		size_add_clone(leaf_oid(table, lfirst_int(cell)), &total);
+		foreach (index_cell, indexes)
+		{
+			IndexSize *index = lfirst(index_cell);
+
+			size_add_clone(leaf_index_oid(table, lfirst_int(cell), index->oid), &index->size);
+		}
+	}
+	put_size(reply, &total);
+	put_index_sizes(reply, indexes);
+	table_close(shell, NoLock);
+}
+
+static void
+serve_sample(StringInfo body, StringInfo reply)
+{
+	List *partitions;
+	const DistTable *table = get_partitions(body, &partitions);
+	SampleLimits limits;
+
+	limits.blocks = pq_getmsgint(body, 4);
+	limits.rows = pq_getmsgint(body, 4);
+	limits.bytes = pq_getmsgint(body, 4);
+	sample_write(reply, table, partitions, &limits);
+}
+
+static void
+put_columns(StringInfo out, List *columns)
+{
+	ListCell *cell;
+
+	pq_sendint16(out, list_length(columns));
+	foreach (cell, columns)
+		string_write(out, strVal(lfirst(cell)));
+}
+
+static List *
+get_columns(StringInfo in)
+{
+	List *columns = NIL;
+
+	for (int count = pq_getmsgint(in, 2); count > 0; count--)
+		columns = lappend(columns, makeString(pstrdup(string_read(in))));
+	return columns;
+}
+
+static void
+compute_from_sample(StringInfo body, Relation shell, List *columns, double total_rows,
+					List *indexes)
+{
+	OwnerRights rights = owner_rights_begin(shell);
+	Analysis *analysis = analysis_prepare(shell, columns);
+	int nrows;
+	HeapTuple *rows = samples_read(body, RelationGetDescr(shell), &nrows);
+	ListCell *cell;
+
+	analysis_run(analysis, rows, nrows, total_rows);
+	foreach (cell, indexes)
+	{
+		IndexSize *index = lfirst(cell);
+
+		index->size.tuples = ceil(analysis_index_fraction(analysis, index->oid) * total_rows);
+	}
+	owner_rights_end(rights);
+}
+
+static void
+serve_store(StringInfo body, StringInfo reply)
+{
+	const DistTable *table = dist_table_by_id(pq_getmsgint(body, 4));
+	Relation shell = table_open(table->relid, NoLock);
+	List *indexes = empty_index_sizes(shell);
+	TimestampTz start = GetCurrentTimestamp();
+	RelationSize total = {0};
+	bool analyzed_all = false;
+
+	/* An earlier ANALYZE in this transaction may have written the same rows. */
+	CommandCounterIncrement();
+
+	accumulate_size(body, &total);
+	add_index_sizes(body, shell, indexes);
+	if (body->cursor < body->len)
+	{
+		List *columns = get_columns(body);
+
+		compute_from_sample(body, shell, columns, total.tuples, indexes);
+		analyzed_all = columns == NIL;
+
+		/* Dead rows are the leaves' business: they would draw autovacuum to the shell. */
+		report_analyze(shell, total.tuples, analyzed_all, start);
+	}
+	size_store(table, shell, &total, indexes, analyzed_all);
+	table_close(shell, NoLock);
+	CommandCounterIncrement();
+}
+
+/* Reads each partition on its primary if it can. */
+static void
+choose_sources(Survey *survey, NodeSet reachable)
+{
+	const Zone *zone = survey->table->zone;
+
+	for (int p = 0; p < zone->npartitions; p++)
+	{
+		const Partition *partition = &zone->partitions[p];
+		int node = node_set_has(reachable, partition->primary)
+					   ? partition->primary
+					   : node_set_next(partition->copies & reachable, -1);
+
+		if (node < 0)
+			ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
+					errmsg("no node that holds partition %d of \"%s\" can be reached", p,
+						   RelationGetRelationName(survey->shell)),
+					errhint("Start node \"%s\".", cluster_get()->members[partition->primary].name));
+		survey->sources |= NODE_SET(node);
+		survey->partitions[node] = lappend_int(survey->partitions[node], p);
+	}
+}
+
+static void
+measure(Survey *survey)
+{
+	StringInfo bodies[MAX_NODES];
+	StringInfo replies[MAX_NODES];
+
+	foreach_node_id (node, survey->sources)
+		bodies[node] = partitions_body(survey, node);
+	fan_out_each(survey->sources, REQUEST_MEASURE, EFFECT_READS, bodies, replies);
+
+	survey->indexes = empty_index_sizes(survey->shell);
+	foreach_node_id (node, survey->sources)
+	{
+		double before = survey->total.pages;
+
+		accumulate_size(replies[node], &survey->total);
+		add_index_sizes(replies[node], survey->shell, survey->indexes);
+		survey->pages[node] = survey->total.pages - before;
+	}
+}
+
+static int
+rows_wanted(Relation shell, List *columns)
+{
+	OwnerRights rights = owner_rights_begin(shell);
+	int rows = analysis_rows_wanted(analysis_prepare(shell, columns));
+
+	owner_rights_end(rights);
+	return rows;
+}
+
+/* Returns each node's sample, and replaces the estimate of the rows with theirs. */
+static List *
+gather_samples(Survey *survey, int wanted)
+{
+	double bytes = Min(maintenance_work_mem * 1024.0, MAX_SAMPLE_BYTES);
+	StringInfo bodies[MAX_NODES];
+	StringInfo replies[MAX_NODES];
+	List *samples = NIL;
+
+	foreach_node_id (node, survey->sources)
+	{
+		double share = Max(survey->pages[node], 1) / Max(survey->total.pages, 1);
+
+		/* Rows are not quite in proportion to pages, so each node sends some to spare. */
+		bodies[node] = partitions_body(survey, node);
+		pq_sendint32(bodies[node], ceil(wanted * share));
+		pq_sendint32(bodies[node], Min(wanted, ceil(2 * wanted * share)));
+		pq_sendint32(bodies[node], ceil(bytes * share));
+	}
+	fan_out_each(survey->sources, REQUEST_SAMPLE, EFFECT_READS, bodies, replies);
+
+	survey->total.tuples = 0;
+	foreach_node_id (node, survey->sources)
+	{
+		samples = lappend(samples, replies[node]);
+		survey->total.tuples += sample_population(replies[node]);
+	}
+	return samples;
+}
+
+/* Each request holds a copy of the body, so a large one goes to a few nodes at a time. */
+static void
+store_everywhere(NodeSet nodes, StringInfo body)
+{
+	while (nodes != 0)
+	{
+		NodeSet batch = 0;
+
+		foreach_node_id (node, nodes)
+			if (batch == 0 || node_set_size(batch) * (double) body->len < MAX_SAMPLE_BYTES)
+				batch |= NODE_SET(node);
+		fan_out(batch, REQUEST_STORE_STATISTICS, EFFECT_WRITES, body, NULL);
+		nodes &= ~batch;
+	}
+	requests_catch_up();
+}
+
+static void
+refresh_locked(const DistTable *table, NodeSet nodes, bits32 options, List *columns)
+{
+	Survey survey = {.table = table, .shell = table_open(table->relid, NoLock)};
+	int level = (options & VACOPT_VERBOSE) ? INFO : DEBUG2;
+	List *samples = NIL;
+	StringInfoData body;
+	int wanted = 0;
+
+	choose_sources(&survey, nodes);
+	measure(&survey);
+	if (options & VACOPT_ANALYZE)
+	{
+		wanted = rows_wanted(survey.shell, columns);
+		samples = gather_samples(&survey, wanted);
+	}
+
+	initStringInfo(&body);
+	pq_sendint32(&body, table->id);
+	put_size(&body, &survey.total);
+	put_index_sizes(&body, survey.indexes);
+	if (options & VACOPT_ANALYZE)
+	{
+		int nrows;
+
+		put_columns(&body, columns);
+		nrows = samples_combine(&body, samples, wanted);
+		ereport(level,
+				errmsg("\"%s\": %d rows in sample, %.0f estimated total rows in %d partitions",
+					   RelationGetRelationName(survey.shell), nrows, survey.total.tuples,
+					   table->zone->npartitions));
+	}
+	table_close(survey.shell, NoLock);
+	store_everywhere(nodes, &body);
+}
+
+/* A node that is down keeps its old statistics, which is no reason to deny the others new ones. */
+void
+stats_refresh(int table_id, bits32 options, List *columns)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "colocate analyze", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	const DistTable *table;
+	NodeSet nodes;
+
+	PushActiveSnapshot(GetTransactionSnapshot());
+	writes_flush();
+	nodes = nodes_reachable(cluster_get()->nodes);
+	table = maintenance_lock(table_id, nodes, ShareUpdateExclusiveLock, options);
+	if (table != NULL)
+		refresh_locked(table, nodes, options, columns);
+	PopActiveSnapshot();
+
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+}
+
+void
+stats_init(void)
+{
+	request_register(REQUEST_MEASURE, serve_measure);
+	request_register(REQUEST_SAMPLE, serve_sample);
+	request_register(REQUEST_STORE_STATISTICS, serve_store);
+}

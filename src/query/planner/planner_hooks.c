@@ -1,0 +1,104 @@
+/*
+ * planner_hooks.c
+ *	  What we do at each of the hooks of PostgreSQL's planner.
+ */
+#include "postgres.h"
+
+#include "optimizer/paths.h"
+#include "parser/parsetree.h"
+
+#include "query/planner/finish_plan.h"
+#include "query/planner/hidden_objects.h"
+#include "query/planner/join_paths.h"
+#include "query/planner/planner_hooks.h"
+#include "query/planner/planning.h"
+#include "query/planner/subquery_paths.h"
+#include "query/planner/table_paths.h"
+#include "query/planner/upper_paths.h"
+#include "query/planner/xid_rewrite.h"
+
+void
+planner_relation_info(PlannerInfo *root, Oid relid, RelOptInfo *rel)
+{
+	hidden_objects_filter(root, relid, rel);
+	if (dist_table(relid) == NULL)
+		return;
+
+	/* A parallel worker has no links, and would not see the transaction's writes on the nodes. */
+	root->glob->parallelModeOK = false;
+	note_remote_plan(root);
+	table_prepare(root, rel);
+}
+
+void
+planner_rel_paths(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *entry)
+{
+	const DistTable *table;
+
+	if (planning.global == NULL || IS_DUMMY_REL(rel))
+		return;
+
+	if (entry->rtekind == RTE_RELATION && (table = dist_table(entry->relid)) != NULL)
+		table_set_paths(root, rel, table);
+	else if (entry->rtekind == RTE_SUBQUERY && entry->inh)
+		append_set_paths(root, rel);
+	else if (entry->rtekind == RTE_SUBQUERY)
+		subquery_set_paths(root, rel);
+}
+
+void
+planner_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer, RelOptInfo *inner,
+				   JoinType type, JoinPathExtraData *extra)
+{
+	if (planning.global != NULL)
+		join_set_paths(root, rel, outer, inner, type, extra);
+}
+
+/* Whether we have paths to add to joins, and no foreign table's wrapper might replace one. */
+bool
+planner_wants_all_joins(const PlannerInfo *root)
+{
+	if (planning.global == NULL)
+		return false;
+	for (int i = 1; i < root->simple_rel_array_size; i++)
+	{
+		if (root->simple_rel_array[i] != NULL && root->simple_rel_array[i]->fdwroutine != NULL)
+			return false;
+	}
+	return true;
+}
+
+void
+planner_final_paths(PlannerInfo *root, RelOptInfo *output)
+{
+	/* The target of an INSERT is no relation of the query. */
+	if (root->parse->resultRelation != 0 &&
+		dist_table(planner_rt_fetch(root->parse->resultRelation, root)->relid) != NULL)
+		note_remote_plan(root);
+	if (planning.global != NULL)
+		upper_rewrite_paths(root, output);
+}
+
+/* Planning may evaluate a function, which plans statements of its own. */
+PlannedStmt *
+planner_plan(Query *query, const char *text, int cursor_options, ParamListInfo params,
+			 planner_hook_type next)
+{
+	Planning outer = planning;
+	PlannedStmt *statement;
+
+	rewrite_xid_comparisons(query);
+	planning = (Planning){cursor_options};
+	PG_TRY();
+	{
+		statement = next(query, text, cursor_options, params);
+		if (planning.global != NULL)
+			finish_plan(statement);
+	}
+	PG_FINALLY();
+	{
+		planning = outer;
+	}
+	PG_END_TRY();
+	return statement;
+}

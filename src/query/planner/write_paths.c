@@ -1,0 +1,476 @@
+/*
+ * write_paths.c
+ *	  Where an INSERT, UPDATE, DELETE or MERGE runs.
+ *
+ * Rule 9: a write goes to the nodes if each row stays in the partition that it
+ * was read from, and nothing but shippable expressions has to be evaluated.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/sysattr.h"
+#include "access/table.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_trigger.h"
+#include "commands/trigger.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/planmain.h"
+#include "parser/parsetree.h"
+#include "rewrite/rewriteHandler.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+
+#include "base/util/compat.h"
+#include "query/executor/plan_nodes.h"
+#include "query/planner/planning.h"
+#include "query/planner/shippable.h"
+#include "query/planner/shuffle_paths.h"
+#include "query/planner/table_distribution.h"
+#include "query/planner/write_paths.h"
+
+/* The coordinator passes rows on in batches, so a shuffle needs this many times more to pay. */
+#define INSERT_SHUFFLE_FACTOR 10
+
+/* What a statement may do to its table. */
+typedef struct Write
+{
+	PlannerInfo *root;
+	ModifyTablePath *path;
+	const DistTable *table;
+	Relation relation;
+	List *inserts; /* target lists, by attribute number */
+	bool deletes;
+	bool updates;
+	Bitmapset *updated; /* attribute numbers */
+} Write;
+
+static void
+add_updated(Write *write, List *columns)
+{
+	ListCell *cell;
+
+	write->updates = true;
+	foreach (cell, columns)
+		write->updated = bms_add_member(write->updated, lfirst_int(cell));
+}
+
+static List *
+merge_actions(const Write *write)
+{
+	return write->path->mergeActionLists != NIL ? linitial(write->path->mergeActionLists) : NIL;
+}
+
+static void
+describe_write(Write *write)
+{
+	OnConflictExpr *conflict = write->path->onconflict;
+	TupleDesc columns = RelationGetDescr(write->relation);
+	ListCell *cell;
+
+	write->deletes = write->path->operation == CMD_DELETE;
+	if (write->path->operation == CMD_INSERT)
+		write->inserts = list_make1(write->root->processed_tlist);
+	if (write->path->operation == CMD_UPDATE)
+		add_updated(write, write->root->update_colnos);
+	foreach (cell, conflict != NULL ? conflict->onConflictSet : NIL)
+		add_updated(write, list_make1_int(((TargetEntry *) lfirst(cell))->resno));
+
+	foreach (cell, merge_actions(write))
+	{
+		MergeAction *action = lfirst(cell);
+
+		write->deletes |= action->commandType == CMD_DELETE;
+		if (action->commandType == CMD_INSERT)
+			write->inserts = lappend(write->inserts, action->targetList);
+		if (action->commandType == CMD_UPDATE)
+			add_updated(write, action->updateColnos);
+	}
+
+	for (int i = 0; write->updates && i < columns->natts; i++)
+	{
+		if (TupleDescAttr(columns, i)->attgenerated != '\0')
+			write->updated = bms_add_member(write->updated, i + 1);
+	}
+}
+
+static bool
+updates_a_key(const Write *write)
+{
+	for (int number = 0; number < write->table->nplacing_keys; number++)
+	{
+		const Key *key = &write->table->keys[number];
+
+		for (int i = 0; i < key->ncolumns; i++)
+		{
+			if (bms_is_member(key->columns[i].attnum, write->updated))
+				return true;
+		}
+	}
+	return false;
+}
+
+static bool
+updates_index(const Write *write, Oid index_oid)
+{
+	Relation index = index_open(index_oid, AccessShareLock);
+	Bitmapset *read = NULL;
+	bool updated = false;
+	int member = -1;
+
+	pull_varattnos((Node *) RelationGetIndexExpressions(index), 1, &read);
+	pull_varattnos((Node *) RelationGetIndexPredicate(index), 1, &read);
+	for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(index); i++)
+		updated |= bms_is_member(index->rd_index->indkey.values[i], write->updated);
+	index_close(index, AccessShareLock);
+
+	while ((member = bms_next_member(read, member)) >= 0)
+	{
+		AttrNumber column = member + FirstLowInvalidHeapAttributeNumber;
+
+		updated |= column == InvalidAttrNumber || bms_is_member(column, write->updated);
+	}
+	return updated;
+}
+
+/* Only the coordinator reaches a directory. */
+static bool
+changes_global_index(const Write *write)
+{
+	ListCell *cell;
+
+	foreach (cell, write->table->global_indexes)
+	{
+		if (write->inserts != NIL || write->deletes ||
+			updates_index(write, ((GlobalIndex *) lfirst(cell))->index))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Whether a foreign key's trigger on UPDATE has anything to check.  Under MATCH FULL, a row
+ * whose key is partly NULL fails at any update, whichever columns that changes.
+ */
+static bool
+updates_foreign_key(const Write *write, const Trigger *trigger)
+{
+	HeapTuple tuple = SearchSysCache1(CONSTROID, ObjectIdGetDatum(trigger->tgconstraint));
+	AttrNumber referencing[INDEX_MAX_KEYS];
+	AttrNumber referenced[INDEX_MAX_KEYS];
+	AttrNumber *own =
+		RI_FKey_trigger_type(trigger->tgfoid) == RI_TRIGGER_PK ? referenced : referencing;
+	int count;
+	bool rejects_some_nulls;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for constraint %u", trigger->tgconstraint);
+	DeconstructFkConstraintRow(tuple, &count, referencing, referenced, NULL, NULL, NULL, NULL,
+							   NULL);
+	rejects_some_nulls =
+		own == referencing && count > 1 &&
+		((Form_pg_constraint) GETSTRUCT(tuple))->confmatchtype == FKCONSTR_MATCH_FULL;
+	ReleaseSysCache(tuple);
+
+	for (int i = 0; i < count; i++)
+	{
+		if (bms_is_member(own[i], write->updated) ||
+			(rejects_some_nulls &&
+			 !TupleDescAttr(RelationGetDescr(write->relation), own[i] - 1)->attnotnull))
+			return true;
+	}
+	return false;
+}
+
+/* An update makes a deferred check of the old row void, so its trigger must queue a new one. */
+static bool
+trigger_fires(const Write *write, const Trigger *trigger)
+{
+	/* MERGE prepares the transition tables of every event, whatever its actions. */
+	if (write->path->operation == CMD_MERGE &&
+		(trigger->tgoldtable != NULL || trigger->tgnewtable != NULL))
+		return true;
+	if ((TRIGGER_FOR_INSERT(trigger->tgtype) && write->inserts != NIL) ||
+		(TRIGGER_FOR_DELETE(trigger->tgtype) && write->deletes))
+		return true;
+	return TRIGGER_FOR_UPDATE(trigger->tgtype) && write->updates &&
+		   (RI_FKey_trigger_type(trigger->tgfoid) == RI_TRIGGER_NONE || trigger->tgdeferrable ||
+			updates_foreign_key(write, trigger));
+}
+
+static bool
+fires_triggers(const Write *write, bool only_before_row)
+{
+	const TriggerDesc *triggers = write->relation->trigdesc;
+
+	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
+	{
+		const Trigger *trigger = &triggers->triggers[i];
+
+		if (trigger_fires(write, trigger) &&
+			(!only_before_row ||
+			 (TRIGGER_FOR_BEFORE(trigger->tgtype) && TRIGGER_FOR_ROW(trigger->tgtype))))
+			return true;
+	}
+	return false;
+}
+
+static bool
+uses_tableoid(Node *expression, Index relation)
+{
+	Bitmapset *columns = NULL;
+
+	pull_varattnos(expression, relation, &columns);
+	return bms_is_member(TableOidAttributeNumber - FirstLowInvalidHeapAttributeNumber, columns);
+}
+
+/* The table has another OID on each node.  The plan must be made anew if a function changes. */
+static bool
+is_shippable_from_catalog(Node *expression)
+{
+	(void) extract_query_dependencies_walker(expression, planning.root);
+	return is_shippable_as_written(expression) && !uses_tableoid(expression, 1);
+}
+
+/* The node takes these from its own catalog. */
+static bool
+constraints_are_shippable(const Write *write)
+{
+	TupleDesc columns = RelationGetDescr(write->relation);
+	const TupleConstr *constraints = columns->constr;
+
+	for (int i = 0; constraints != NULL && i < constraints->num_check; i++)
+	{
+		if (!is_shippable_from_catalog(stringToNode(constraints->check[i].ccbin)))
+			return false;
+	}
+	for (int i = 0; i < columns->natts; i++)
+	{
+		if (TupleDescAttr(columns, i)->attgenerated != '\0' &&
+			!is_shippable_from_catalog(build_column_default(write->relation, i + 1)))
+			return false;
+	}
+	return true;
+}
+
+/* A fragment has a constant for tableoid, which old.tableoid and new.tableoid need not be. */
+static bool
+returns_tableoid(const Write *write)
+{
+	return uses_tableoid((Node *) write->path->returningLists, write->path->nominalRelation);
+}
+
+static bool
+expressions_are_shippable(const Write *write)
+{
+	const ModifyTablePath *path = write->path;
+	List *expressions = list_make4(path->withCheckOptionLists, path->returningLists,
+								   path->mergeActionLists, merge_join_conditions(path));
+
+	if (path->onconflict != NULL)
+		expressions = list_make3(expressions, path->onconflict->onConflictSet,
+								 path->onconflict->onConflictWhere);
+
+	/* These run above the partition loop, where no subquery can follow a row's partition. */
+	return is_shippable((Node *) expressions, &distribution_everywhere) &&
+		   constraints_are_shippable(write) && !returns_tableoid(write);
+}
+
+/* NIL if the key is generated, and so not known yet. */
+static List *
+inserted_key(const Write *write, List *target)
+{
+	const Key *key = &write->table->keys[0];
+	List *values = NIL;
+
+	for (int i = 0; i < key->ncolumns; i++)
+	{
+		AttrNumber column = key->columns[i].attnum;
+
+		if (TupleDescAttr(RelationGetDescr(write->relation), column - 1)->attgenerated != '\0')
+			return NIL;
+		values = lappend(values, get_tle_by_resno(target, column)->expr);
+	}
+	return values;
+}
+
+static bool
+is_in_a_chain(const DistTable *table)
+{
+	return table->nplacing_keys > 1 || OidIsValid(table->keys[0].directory);
+}
+
+static bool
+could_run_on_nodes(const Write *write)
+{
+	const Query *query = write->root->parse;
+
+	/* A writing CTE and a rule's extra statement must finish without being read. */
+	return write->root->parent_root == NULL && query->canSetTag && !query->hasModifyingCTE &&
+		   !updates_a_key(write) && (write->inserts == NIL || !is_in_a_chain(write->table)) &&
+		   !changes_global_index(write) && !fires_triggers(write, false) &&
+		   expressions_are_shippable(write);
+}
+
+static bool
+rows_stay(const Write *write, const Distribution *dist)
+{
+	ListCell *cell;
+
+	foreach (cell, write->inserts)
+	{
+		List *key = inserted_key(write, lfirst(cell));
+
+		if (key == NIL ||
+			!distribution_holds_key(dist, write->table->zone, &write->table->keys[0], key, true))
+			return false;
+	}
+	return true;
+}
+
+static bool
+inserts_one_row(const Write *write, Path *input)
+{
+	while (IsA(input, ProjectionPath))
+		input = ((ProjectionPath *) input)->subpath;
+	return write->path->operation == CMD_INSERT && IsA(input, GroupResultPath) &&
+		   ((GroupResultPath *) input)->quals == NIL && !write->root->parse->hasAggs;
+}
+
+/* ON CONFLICT would take the coordinator several round trips.  A plain insert takes one. */
+static bool
+upsert_fragment(const Write *write, Path *input, Fragment *fragment)
+{
+	List *key;
+
+	if (write->path->onconflict == NULL || !inserts_one_row(write, input))
+		return false;
+	key = inserted_key(write, linitial(write->inserts));
+	if (key == NIL || contain_volatile_functions((Node *) key) ||
+		!is_shippable((Node *) input->pathtarget->exprs, &distribution_everywhere) ||
+		contain_subplans((Node *) key))
+		return false;
+	*fragment = (Fragment){input, distribution_of_row(write->table, key)};
+	return true;
+}
+
+/* The rows of a large INSERT ... SELECT go straight to their partitions. */
+static bool
+shuffled_fragment(const Write *write, const ExchangePath *exchange, Fragment *fragment)
+{
+	PlannerInfo *root = write->root;
+	const Key *key = &write->table->keys[0];
+	List *values;
+
+	if (exchange == NULL || write->path->operation != CMD_INSERT ||
+		exchange->base.path.pathkeys != NIL ||
+		!may_shuffle(root, exchange->base.path.rows / INSERT_SHUFFLE_FACTOR))
+		return false;
+
+	/* Rows from one place may have been sorted there, and RETURNING would show their order. */
+	if (write->path->returningLists != NIL && distribution_is_single(exchange->fragment.dist))
+		return false;
+	values = inserted_key(write, linitial(write->inserts));
+	if (values == NIL || key_for_values(values) == NULL)
+		return false;
+	for (int i = 0; i < key->ncolumns; i++)
+	{
+		if (OidIsValid(key->columns[i].collation) &&
+			!get_collation_isdeterministic(key->columns[i].collation))
+			return false;
+	}
+	*fragment = fragment_rehash(root, fetch_upper_rel(root, UPPERREL_FINAL, NULL),
+								&exchange->fragment, write->table->zone, key, values);
+	return true;
+}
+
+static Path *
+input_on_nodes(const Write *write, Path *input)
+{
+	ExchangePath *exchange = plain_exchange(input);
+	Fragment fragment;
+
+	if (exchange != NULL && !exchange->fragment.looped && input->pathkeys == NIL &&
+		rows_stay(write, exchange->fragment.dist))
+		fragment = exchange->fragment;
+	else if (!upsert_fragment(write, input, &fragment) &&
+			 !shuffled_fragment(write, exchange, &fragment))
+		return NULL;
+	if (!could_run_on_nodes(write))
+		return NULL;
+
+	exchange = exchange_path_create(write->root, fetch_upper_rel(write->root, UPPERREL_FINAL, NULL),
+									&fragment, NIL);
+	exchange->takes_write = true;
+	return (Path *) exchange;
+}
+
+/* MERGE leaves a row unlocked if no action applies to it. */
+static bool
+merge_changes_every_match(const Write *write)
+{
+	ListCell *cell;
+
+	foreach (cell, merge_actions(write))
+	{
+		MergeAction *action = lfirst(cell);
+
+		if (merge_action_is_by_source(action))
+			return false;
+	}
+	foreach (cell, merge_actions(write))
+	{
+		MergeAction *action = lfirst(cell);
+
+		if (merge_action_is_matched(action) &&
+			(action->commandType == CMD_NOTHING || action->qual == NULL))
+			return action->commandType != CMD_NOTHING;
+	}
+	return false;
+}
+
+/* Triggers and volatile functions see, and may change, what was written for earlier rows. */
+static int
+lock_ahead_mode(const Write *write)
+{
+	CmdType operation = write->path->operation;
+
+	if (operation == CMD_INSERT || (operation == CMD_MERGE && !merge_changes_every_match(write)) ||
+		fires_triggers(write, true) || planning.traits.runs_volatile_user_code)
+		return NO_LOCK_AHEAD;
+	return operation == CMD_DELETE ? LockTupleExclusive : LockTupleNoKeyExclusive;
+}
+
+static Path *
+input_on_coordinator(const Write *write, Path *input)
+{
+	ExchangePath *exchange = plain_exchange(input);
+	bool to_one = inserts_one_row(write, input) ||
+				  (exchange != NULL && exchange->fragment.dist->confining_key != NULL &&
+				   write->inserts == NIL && !updates_a_key(write));
+
+	return dispatch_path_create(
+		write->root, input,
+		list_make3(makeInteger(0), makeInteger(lock_ahead_mode(write)), makeBoolean(to_one)));
+}
+
+Path *
+write_input(PlannerInfo *root, ModifyTablePath *path, Path *input)
+{
+	Write write = {root, path, dist_table(planner_rt_fetch(path->nominalRelation, root)->relid)};
+	Path *result;
+
+	if (write.table == NULL)
+		return input;
+
+	write.relation = table_open(write.table->relid, NoLock);
+	describe_write(&write);
+	result = input_on_nodes(&write, input);
+	if (result == NULL)
+		result = input_on_coordinator(&write, input);
+	table_close(write.relation, NoLock);
+	return result;
+}

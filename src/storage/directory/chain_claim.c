@@ -1,0 +1,430 @@
+/*
+ * chain_claim.c
+ *	  Points a chain's directory at each parent, and brings its descendants there.
+ *
+ * A parent's writer makes a claim, which is settled after the statement: the
+ * entry is locked exclusively and pointed at the parent, and the rows at its old
+ * partition follow, making claims of their own.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/rls.h"
+#include "utils/snapmgr.h"
+
+#include "base/catalog/key_hash.h"
+#include "base/util/spool.h"
+#include "storage/directory/chain_claim.h"
+#include "storage/directory/chain_entry.h"
+#include "storage/directory/directory.h"
+#include "storage/directory/global_index.h"
+#include "storage/directory/row_search.h"
+#include "storage/leaf/global_tid.h"
+#include "storage/write/changes.h"
+#include "storage/write/move_commands.h"
+#include "storage/write/moved_rows.h"
+#include "storage/write/outbox.h"
+#include "storage/write/row_cache.h"
+
+/* Large, because each batch scans the partitions of a child whose key has no index. */
+#define CLAIM_BATCH 25000
+
+typedef struct ClaimHeader
+{
+	uint64 hash;
+	int32 table;
+	int16 key;
+	int16 partition;
+} ClaimHeader;
+
+/* Claims on different values of one key. */
+typedef struct Claims
+{
+	OpenTable *table;
+	const Key *key;
+	CommandId cid;
+	int count;
+	KeyValue values[CLAIM_BATCH];
+	uint64 hashes[CLAIM_BATCH];
+	int partitions[CLAIM_BATCH];
+	RowResult entries[CLAIM_BATCH];
+} Claims;
+
+/* Where rows are looked for on behalf of claims. */
+typedef struct Probes
+{
+	Claims *claims;
+	OpenTable *table;
+	int count;
+	KeyValue values[2 * CLAIM_BATCH];
+	int partitions[2 * CLAIM_BATCH];
+	int claim[2 * CLAIM_BATCH];
+	int found[2 * CLAIM_BATCH];
+	List *followed; /* FollowedRows */
+} Probes;
+
+/* A moving row whose new TID is to be noted. */
+typedef struct FollowedRow
+{
+	ItemPointerData from;
+	CommandId written_by;
+	RowResult inserted;
+} FollowedRow;
+
+/* A Spool of claims for each depth of table, from the top of a chain down. */
+static List **claim_queues;
+
+static Spool *
+claim_queue_of(const DistTable *table)
+{
+	MemoryContext caller = MemoryContextSwitchTo(workspace->context);
+	int depth = 0;
+
+	for (; OidIsValid(table->parent); table = dist_table(table->parent))
+		depth++;
+	if (claim_queues == NULL)
+		workspace_attach((void **) &claim_queues, sizeof(List *));
+	while (list_length(*claim_queues) <= depth)
+	{
+		*claim_queues = lappend(*claim_queues, palloc0(sizeof(Spool)));
+		spool_init(llast(*claim_queues));
+	}
+	MemoryContextSwitchTo(caller);
+	return list_nth(*claim_queues, depth);
+}
+
+void
+chain_claim(OpenTable *table, const Key *key, TupleTableSlot *row, int partition)
+{
+	RowKeyValue room;
+	const KeyValue *value = key_value_of(key, row, &room);
+	ClaimHeader header = {key_value_hash(key, value), table->dist->id, key - table->dist->keys,
+						  partition};
+	Spool *queue;
+
+	if (key_value_has_null(key, value))
+		return;
+	chain_refuse_on_link(table);
+
+	queue = claim_queue_of(table->dist);
+	appendBinaryStringInfoNT(&queue->tail, (char *) &header, sizeof(header));
+	key_value_write(&queue->tail, key, value);
+	spool_spill(queue);
+	workspace->moves_descendants = true;
+}
+
+void
+chain_note_parent(OpenTable *table, TupleTableSlot *old, TupleTableSlot *row, int partition)
+{
+	for (int i = 1; i < table->dist->nplacing_keys; i++)
+		if (old == NULL || !key_is_unchanged(&table->dist->keys[i], old, row))
+			chain_claim(table, &table->dist->keys[i], row, partition);
+}
+
+/* Reads claims up to one for another key, or a second one for a value. */
+static Claims *
+claims_read(StringInfo in)
+{
+	Claims *claims = palloc(sizeof(Claims));
+	Bitmapset *hashes_seen = NULL;
+
+	claims->count = 0;
+	while (in->cursor < in->len && claims->count < CLAIM_BATCH)
+	{
+		ClaimHeader header;
+		OpenTable *table;
+		bool repeated = false;
+		int bit;
+
+		memcpy(&header, in->data + in->cursor, sizeof(header));
+		table = open_table_by_id(header.table);
+		bit = header.hash >> 44;
+		if (bms_is_member(bit, hashes_seen))
+			for (int i = 0; i < claims->count; i++)
+				repeated |= claims->hashes[i] == header.hash;
+		if (repeated || (claims->count > 0 && claims->key != &table->dist->keys[header.key]))
+			break;
+
+		in->cursor += sizeof(header);
+		hashes_seen = bms_add_member(hashes_seen, bit);
+		claims->table = table;
+		claims->key = &table->dist->keys[header.key];
+		claims->values[claims->count] = key_value_read(in, claims->key);
+		claims->hashes[claims->count] = header.hash;
+		claims->partitions[claims->count++] = header.partition;
+	}
+	return claims;
+}
+
+static void
+claims_enter(Claims *claims)
+{
+	RowOp op = chain_entry_op(OP_CLAIM_ENTRY, claims->key, claims->cid);
+	bool moved = false;
+
+	for (int i = 0; i < claims->count; i++)
+	{
+		chain_forget_lock(claims->key, claims->hashes[i]);
+		directory_hint_set(claims->key, claims->hashes[i], claims->partitions[i]);
+
+		op.partition = hash_partition(op.table->dist->zone, claims->hashes[i]);
+		chain_entry_store(op.row, claims->key, &claims->values[i], claims->partitions[i]);
+		outbox_add(&op, &claims->entries[i]);
+	}
+	outbox_wait();
+
+	for (int i = 0; i < claims->count; i++)
+		moved |= entry_was_moved(&claims->entries[i]);
+	if (moved)
+		chain_await_moves();
+}
+
+static void
+probe_add(Probes *probes, int claim, int partition)
+{
+	probes->values[probes->count] = probes->claims->values[claim];
+	probes->partitions[probes->count] = partition;
+	probes->found[probes->count] = 0;
+	probes->claim[probes->count++] = claim;
+}
+
+static bool
+probes_search(Probes *probes, SearchPurpose purpose, const Key *key,
+			  void (*visit)(const FoundRow *, void *))
+{
+	RowSearch search = {.purpose = purpose,
+						.table = probes->table->dist,
+						.key = key,
+						.count = probes->count,
+						.values = probes->values,
+						.partitions = probes->partitions,
+						.cid = probes->claims->cid + 1,
+						.visit = visit,
+						.arg = probes};
+
+	if (IsolationUsesXactSnapshot())
+	{
+		search.cut = cut_for(GetTransactionSnapshot(), false);
+		for (int i = 0; i < probes->count; i++)
+			cut_ensure(search.cut, NODE_SET(primary_of(search.table, probes->partitions[i])));
+	}
+	return row_search(&search);
+}
+
+static int
+errdetail_chain_key(Relation rel, const Key *key, const KeyValue *value)
+{
+	StringInfoData names;
+	StringInfoData values;
+
+	if (check_enable_rls(RelationGetRelid(rel), InvalidOid, true) == RLS_ENABLED ||
+		pg_class_aclcheck(RelationGetRelid(rel), GetUserId(), ACL_SELECT) != ACLCHECK_OK)
+		return 0;
+
+	initStringInfo(&names);
+	initStringInfo(&values);
+	for (int i = 0; i < key->ncolumns; i++)
+	{
+		char *name = get_attname(RelationGetRelid(rel), key->columns[i].attnum, false);
+		Oid output;
+		bool is_varlena;
+
+		getTypeOutputInfo(value->types[i], &output, &is_varlena);
+		appendStringInfo(&names, "%s%s", i > 0 ? ", " : "", quote_identifier(name));
+		appendStringInfo(&values, "%s%s", i > 0 ? ", " : "",
+						 OidOutputFunctionCall(output, value->values[i]));
+	}
+	return errdetail("Key (%s)=(%s) already exists.", names.data, values.data);
+}
+
+static void
+count_parent(const FoundRow *found, void *arg)
+{
+	Probes *probes = arg;
+	Claims *claims = probes->claims;
+	int claim = probes->claim[found->position];
+	int allowed = probes->partitions[found->position] == claims->partitions[claim] ? 1 : 0;
+	Relation shell = claims->table->shell;
+
+	if (++probes->found[found->position] > allowed)
+		ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
+				errmsg("duplicate chain key value in table \"%s\"", RelationGetRelationName(shell)),
+				errdetail_chain_key(shell, claims->key, &claims->values[claim]),
+				errhint("Rows of other tables are stored with the one row that has this value. "
+						"To allow several, colocate those tables with COLOCATE BY HASH."),
+				errtable(shell));
+}
+
+/* Another parent can only be where the entry pointed, or beside the new one. */
+static void
+claims_check_unique(Claims *claims, Probes *probes)
+{
+	probes->table = claims->table;
+	probes->count = 0;
+	for (int i = 0; i < claims->count; i++)
+	{
+		int before = claims->entries[i].entry;
+
+		if (before >= 0)
+			probe_add(probes, i, before);
+		if (before >= 0 && before != claims->partitions[i])
+			probe_add(probes, i, claims->partitions[i]);
+	}
+	if (probes->count > 0)
+		probes_search(probes, SEARCH_PARENTS, claims->key, count_parent);
+}
+
+static void
+move_row(const FoundRow *found, void *arg)
+{
+	Probes *probes = arg;
+	OpenTable *table = probes->table;
+	RowOp delete = {.kind = OP_DELETE, .table = table, .cid = probes->claims->cid, .moving = true};
+	RowOp insert = {.kind = OP_INSERT, .table = table, .cid = delete.cid, .row = found->row};
+
+	delete.with_parent = true;
+	delete.partition = global_tid_split(&found->tid, &delete.tid);
+	insert.partition = probes->claims->partitions[probes->claim[found->position]];
+	outbox_add(&delete, NULL);
+	chain_note_parent(table, NULL, found->row, insert.partition);
+	global_entries_move(table, found->row, delete.partition, insert.partition, delete.cid);
+
+	insert.with_parent = found->written_by == InvalidCommandId;
+	if (insert.with_parent)
+		insert.cid = move_carrier(delete.cid);
+
+	/* Only a row that this transaction wrote can have a trigger pending. */
+	if ((found->written_by != InvalidCommandId && table->shell->trigdesc != NULL) ||
+		moves_are_watched(table, MOVED_WITH_PARENT))
+	{
+		FollowedRow *row = palloc(sizeof(FollowedRow));
+
+		*row = (FollowedRow){found->tid, found->written_by};
+		probes->followed = lappend(probes->followed, row);
+		outbox_add(&insert, &row->inserted);
+	}
+	else
+		outbox_add(&insert, NULL);
+}
+
+static void
+move_children(Probes *probes)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "colocate move", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	bool finished;
+	ListCell *cell;
+
+	do
+	{
+		probes->followed = NIL;
+		finished =
+			probes_search(probes, SEARCH_DESCENDANTS, &probes->table->dist->keys[0], move_row);
+		global_entries_release();
+		outbox_wait();
+		foreach (cell, probes->followed)
+		{
+			const FollowedRow *row = lfirst(cell);
+
+			moved_row_add_descendant(probes->table, row->from, row->inserted.tid,
+									 probes->claims->cid, row->written_by);
+		}
+		MemoryContextReset(scratch);
+	} while (!finished);
+
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+}
+
+static void
+claims_move_descendants(Claims *claims, Probes *probes)
+{
+	ListCell *cell;
+
+	probes->count = 0;
+	for (int i = 0; i < claims->count; i++)
+		if (claims->entries[i].entry >= 0 && claims->entries[i].entry != claims->partitions[i])
+			probe_add(probes, i, claims->entries[i].entry);
+	if (probes->count == 0)
+		return;
+
+	row_cache_reset();
+	foreach (cell, claims->table->dist->children)
+	{
+		probes->table = open_table(lfirst_oid(cell));
+		if (probes->table->dist->keys[0].directory == claims->key->directory)
+			move_children(probes);
+	}
+}
+
+static void
+claims_settle(Claims *claims)
+{
+	Probes *probes = palloc(sizeof(Probes));
+
+	claims->cid = move_commands_take();
+	probes->claims = claims;
+
+	claims_enter(claims);
+	claims_check_unique(claims, probes);
+	claims_move_descendants(claims, probes);
+}
+
+/*
+ * Settles the claims of this depth and below, and returns whether there were
+ * any.  Deeper ones always come first: a claim names its row's partition, and
+ * would be wrong once the row had moved with an ancestor.
+ */
+static bool
+settle_from(int depth)
+{
+	MemoryContext scratch;
+	StringInfoData chunk;
+	Spool *queue;
+	bool settled;
+
+	if (depth == list_length(*claim_queues))
+		return false;
+	check_stack_depth();
+	settled = settle_from(depth + 1);
+	queue = list_nth(*claim_queues, depth);
+	if (spool_is_empty(queue))
+		return settled;
+	scratch = AllocSetContextCreate(workspace->context, "colocate chain", ALLOCSET_DEFAULT_SIZES);
+	initStringInfo(&chunk);
+
+	while (spool_take(queue, &chunk))
+	{
+		while (chunk.cursor < chunk.len)
+		{
+			MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+			CHECK_FOR_INTERRUPTS();
+			claims_settle(claims_read(&chunk));
+			MemoryContextSwitchTo(caller);
+			MemoryContextReset(scratch);
+			settle_from(depth + 1);
+		}
+		resetStringInfo(&chunk);
+	}
+
+	pfree(chunk.data);
+	MemoryContextDelete(scratch);
+	return true;
+}
+
+void
+chain_settle(void)
+{
+	if (claim_queues == NULL || !settle_from(0))
+		return;
+	changes_flush();
+	CommandCounterIncrement();
+}

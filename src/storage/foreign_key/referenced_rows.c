@@ -1,0 +1,482 @@
+/*
+ * referenced_rows.c
+ *	  Locks the rows that a batch of rows refers to, as a foreign key's checks would.
+ *
+ * Only the plain case is settled here: the row is visible, and can be locked
+ * without waiting.  Waits, conflicts and errors are left to PostgreSQL's check.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_type.h"
+#include "common/hashfn.h"
+#include "libpq/pqformat.h"
+#include "storage/lmgr.h"
+#include "utils/acl.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/typcache.h"
+
+#include "base/catalog/key_hash.h"
+#include "base/util/compat.h"
+#include "network/link/request.h"
+#include "storage/directory/directory.h"
+#include "storage/foreign_key/referenced_rows.h"
+#include "storage/leaf/key_search.h"
+#include "storage/leaf/key_value.h"
+#include "storage/leaf/leaf.h"
+#include "storage/leaf/placed_anew.h"
+#include "storage/write/foreign_key.h"
+#include "storage/write/workspace.h"
+
+#define NO_PARTITION (-1)
+
+/* A value that some of the rows refer to. */
+typedef struct Wanted
+{
+	TupleTableSlot *row; /* one of them */
+	KeyValue route;		 /* its part that tells the partition */
+	int partition;		 /* to be asked next */
+	bool locked;
+} Wanted;
+
+struct ReferencedRows
+{
+	ForeignKey key;
+	Key columns; /* the child's, with only their numbers and types */
+	const Key *route;
+
+	int count;
+	bool *satisfied;
+	Wanted **wanted_by_row; /* NULL if there is nothing to look for */
+	List *wanted;
+
+	NodeSet nodes;
+	List *asked[MAX_NODES];
+	Request *requests[MAX_NODES];
+};
+
+typedef struct HashedRow
+{
+	uint64 hash;
+	int number;
+} HashedRow;
+
+typedef struct LeafLocks
+{
+	Relation leaf;
+	TupleTableSlot *slot;
+	bool *locked;
+} LeafLocks;
+
+/* On the parent's primary */
+
+static bool
+lock_row(TupleTableSlot *row, int position, void *arg)
+{
+	LeafLocks *locks = arg;
+	ItemPointerData tid = row->tts_tid;
+	TM_FailureData failure;
+
+	locks->locked[position] =
+		table_tuple_lock(locks->leaf, &tid, SnapshotAny, locks->slot, InvalidCommandId,
+						 LockTupleKeyShare, LockWaitSkip, TUPLE_LOCK_FLAG_LOCK_UPDATE_IN_PROGRESS,
+						 &failure) == TM_Ok;
+	return true;
+}
+
+static void
+lock_in_leaf(const DistTable *parent, const Key *key, Oid *types, StringInfo body, StringInfo reply)
+{
+	int partition = pq_getmsgint(body, 2);
+	int count = pq_getmsgint(body, 4);
+	KeyValue *values = palloc(count * sizeof(KeyValue));
+	LeafLocks locks = {.locked = palloc0(count * sizeof(bool))};
+
+	for (int i = 0; i < count; i++)
+	{
+		values[i] = (KeyValue){palloc(key->ncolumns * sizeof(Datum)),
+							   palloc(key->ncolumns * sizeof(bool)), types};
+		for (int j = 0; j < key->ncolumns; j++)
+			values[i].values[j] = value_read(body, types[j], &values[i].nulls[j]);
+	}
+
+	locks.leaf = leaf_open(parent, partition, RowShareLock);
+	locks.slot = table_slot_create(locks.leaf, NULL);
+	key_search(locks.leaf, key, values, count, GetActiveSnapshot(), lock_row, &locks);
+	ExecDropSingleTupleTableSlot(locks.slot);
+	table_close(locks.leaf, NoLock);
+	pq_sendbytes(reply, (char *) locks.locked, count * (int) sizeof(bool));
+}
+
+static void
+serve_lock_referenced(StringInfo body, StringInfo reply)
+{
+	const DistTable *parent = dist_table_by_id(pq_getmsgint(body, 4));
+	int ncolumns = pq_getmsgint(body, 2);
+	Key key = {ncolumns, palloc(ncolumns * sizeof(KeyColumn))};
+	Oid *types = palloc(ncolumns * sizeof(Oid));
+
+	LockRelationOid(parent->relid, RowShareLock);
+	for (int i = 0; i < key.ncolumns; i++)
+	{
+		key_column_init(&key.columns[i], parent->relid, (AttrNumber) pq_getmsgint(body, 2));
+		types[i] = object_read(body, TypeRelationId);
+	}
+
+	/* A check sees all that its transaction has written. */
+	PushCopiedSnapshot(pq_getmsgbyte(body) ? cut_read(body) : GetLatestSnapshot());
+	GetActiveSnapshot()->curcid = InvalidCommandId;
+	while (body->cursor < body->len)
+		lock_in_leaf(parent, &key, types, body, reply);
+	PopActiveSnapshot();
+}
+
+void
+referenced_rows_init(void)
+{
+	request_register(REQUEST_LOCK_REFERENCED, serve_lock_referenced);
+}
+
+/* On the coordinator */
+
+/* PostgreSQL checks as the parent's owner, who may have given up the right to. */
+static bool
+owner_may_lock(Oid relid)
+{
+	Relation parent = table_open(relid, RowShareLock);
+	Oid owner = parent->rd_rel->relowner;
+	bool may = schema_aclcheck(RelationGetNamespace(parent), owner, ACL_USAGE) == ACLCHECK_OK &&
+			   pg_class_aclcheck(relid, owner, ACL_SELECT) == ACLCHECK_OK &&
+			   pg_class_aclcheck(relid, owner, ACL_UPDATE) == ACLCHECK_OK;
+
+	table_close(parent, NoLock);
+	return may;
+}
+
+static Oid
+hash_family_of(Oid type)
+{
+	return lookup_type_cache(getBaseType(type), TYPECACHE_HASH_OPFAMILY)->hash_opf;
+}
+
+/* Whether key_search() compares as the constraint does. */
+static bool
+is_searchable(const ReferencedRows *referenced)
+{
+	const ForeignKey *key = &referenced->key;
+
+	for (int i = 0; i < key->ncolumns; i++)
+	{
+		Oid type = get_atttype(key->parent->relid, key->parent_columns[i]);
+		Oid family = hash_family_of(type);
+
+		if (key_type_objection(type) != NULL || !op_in_opfamily(key->operators[i], family) ||
+			hash_family_of(referenced->columns.columns[i].type) != family)
+			return false;
+	}
+	return true;
+}
+
+/* The first of the parent's keys that the foreign key covers; one that is hashed comes first. */
+static const Key *
+find_route(const ForeignKey *key)
+{
+	for (int i = 0; i < key->parent->nkeys; i++)
+	{
+		const Key *route = &key->parent->keys[i];
+		bool covered = true;
+
+		for (int j = 0; j < route->ncolumns; j++)
+			covered &= foreign_key_place(key, route->columns[j].attnum) >= 0;
+		if (covered)
+			return route;
+	}
+	return NULL;
+}
+
+static bool
+needs_directory(const ReferencedRows *referenced)
+{
+	return referenced->route != NULL && OidIsValid(referenced->route->directory);
+}
+
+/* Returns false if no row can be looked for. */
+static bool
+prepare(ReferencedRows *referenced, Oid constraint)
+{
+	ForeignKey *key = &referenced->key;
+
+	if (!foreign_key_get(constraint, key))
+		return false;
+	referenced->columns = (Key){key->ncolumns, palloc0(key->ncolumns * sizeof(KeyColumn))};
+	for (int i = 0; i < key->ncolumns; i++)
+	{
+		KeyColumn *column = &referenced->columns.columns[i];
+
+		column->attnum = key->child_columns[i];
+		column->type = getBaseType(get_atttype(key->child->relid, column->attnum));
+	}
+
+	if (key->parent->zone->npartitions > 1 && (referenced->route = find_route(key)) == NULL)
+		return false;
+
+	/* A wrong guess would tie a SERIALIZABLE transaction to the wrong node. */
+	if (IsolationIsSerializable() && needs_directory(referenced))
+		return false;
+	return is_searchable(referenced) && owner_may_lock(key->parent->relid);
+}
+
+static KeyValue
+route_value(const ReferencedRows *referenced, TupleTableSlot *row)
+{
+	int ncolumns = referenced->route != NULL ? referenced->route->ncolumns : 0;
+	KeyValue value = {palloc(ncolumns * sizeof(Datum)), palloc(ncolumns * sizeof(bool)),
+					  palloc(ncolumns * sizeof(Oid))};
+
+	for (int i = 0; i < ncolumns; i++)
+	{
+		int place = foreign_key_place(&referenced->key, referenced->route->columns[i].attnum);
+		const KeyColumn *column = &referenced->columns.columns[place];
+
+		value.values[i] = slot_getattr(row, column->attnum, &value.nulls[i]);
+		value.types[i] = column->type;
+	}
+	return value;
+}
+
+static int
+likely_partition(const ReferencedRows *referenced, const KeyValue *route)
+{
+	if (referenced->route == NULL)
+		return 0;
+	if (needs_directory(referenced))
+		return referenced->count == 1 && !cuts_stay_local
+				   ? directory_hint(referenced->route, route)
+				   : directory_last_seen(referenced->route, route);
+	return key_value_partition(referenced->key.parent, referenced->route, route);
+}
+
+/* Of the stored bytes, which is enough to find repeated values. */
+static uint64
+image_hash(const Key *columns, TupleTableSlot *row)
+{
+	uint64 hash = 0;
+
+	for (int i = 0; i < columns->ncolumns; i++)
+	{
+		AttrNumber attnum = columns->columns[i].attnum;
+		Form_pg_attribute column = TupleDescAttr(row->tts_tupleDescriptor, attnum - 1);
+
+		hash = hash_combine64(
+			hash, datum_image_hash(row->tts_values[attnum - 1], column->attbyval, column->attlen));
+	}
+	return hash;
+}
+
+static int
+hashed_row_compare(const void *a, const void *b)
+{
+	uint64 left = ((const HashedRow *) a)->hash;
+	uint64 right = ((const HashedRow *) b)->hash;
+
+	return left < right ? -1 : left > right;
+}
+
+static void
+collect_wanted(ReferencedRows *referenced, TupleTableSlot **rows)
+{
+	const Key *columns = &referenced->columns;
+	HashedRow *hashed = palloc(referenced->count * sizeof(HashedRow));
+	Wanted *wanted = NULL;
+	int count = 0;
+
+	for (int i = 0; i < referenced->count; i++)
+	{
+		int nulls = 0;
+
+		slot_getallattrs(rows[i]);
+		for (int j = 0; j < columns->ncolumns; j++)
+			nulls += rows[i]->tts_isnull[columns->columns[j].attnum - 1];
+		if (nulls == 0)
+			hashed[count++] = (HashedRow){image_hash(columns, rows[i]), i};
+		else
+			referenced->satisfied[i] = nulls == columns->ncolumns || !referenced->key.match_full;
+	}
+
+	qsort(hashed, count, sizeof(HashedRow), hashed_row_compare);
+	for (int i = 0; i < count; i++)
+	{
+		TupleTableSlot *row = rows[hashed[i].number];
+
+		if (wanted == NULL || !key_is_unchanged(columns, wanted->row, row))
+		{
+			wanted = palloc(sizeof(Wanted));
+			*wanted = (Wanted){row, route_value(referenced, row)};
+			wanted->partition = likely_partition(referenced, &wanted->route);
+			referenced->wanted = lappend(referenced->wanted, wanted);
+		}
+		referenced->wanted_by_row[hashed[i].number] = wanted;
+	}
+}
+
+static void
+header_write(StringInfo body, const ReferencedRows *referenced, int node)
+{
+	pq_sendint32(body, referenced->key.parent->id);
+	pq_sendint16(body, referenced->key.ncolumns);
+	for (int i = 0; i < referenced->key.ncolumns; i++)
+	{
+		pq_sendint16(body, referenced->key.parent_columns[i]);
+		object_write(body, TypeRelationId, referenced->columns.columns[i].type);
+	}
+
+	pq_sendbyte(body, IsolationUsesXactSnapshot());
+	if (IsolationUsesXactSnapshot())
+	{
+		Cut *cut = cut_for(GetTransactionSnapshot(), false);
+
+		cut_ensure(cut, NODE_SET(node));
+		check_placed_before(referenced->key.parent, cut);
+		cut_write(body, cut);
+	}
+}
+
+#define wanted_at(list, i) ((Wanted *) list_nth(list, i))
+
+static void
+send_request(ReferencedRows *referenced, int node)
+{
+	const Key *columns = &referenced->columns;
+	List *asked = referenced->asked[node];
+	StringInfoData body;
+
+	initStringInfo(&body);
+	header_write(&body, referenced, node);
+	for (int start = 0, end = 0; start < list_length(asked); start = end)
+	{
+		int partition = wanted_at(asked, start)->partition;
+
+		while (end < list_length(asked) && wanted_at(asked, end)->partition == partition)
+			end++;
+		pq_sendint16(&body, partition);
+		pq_sendint32(&body, end - start);
+		for (int i = start; i < end; i++)
+			for (int j = 0; j < columns->ncolumns; j++)
+				value_write(&body, columns->columns[j].type,
+							wanted_at(asked, i)->row->tts_values[columns->columns[j].attnum - 1],
+							false);
+	}
+	referenced->requests[node] = request_send(node, REQUEST_LOCK_REFERENCED, EFFECT_LOCKS, &body);
+}
+
+static int
+partition_compare(const ListCell *a, const ListCell *b)
+{
+	return ((Wanted *) lfirst(a))->partition - ((Wanted *) lfirst(b))->partition;
+}
+
+/* This node's turn comes with the wait, so that it sends nothing off early. */
+static void
+ask(ReferencedRows *referenced, List *wanted)
+{
+	int self = cluster_get()->self;
+	ListCell *cell;
+
+	list_sort(wanted, partition_compare);
+	foreach (cell, wanted)
+	{
+		int partition = ((Wanted *) lfirst(cell))->partition;
+		int node;
+
+		if (partition == NO_PARTITION)
+			continue;
+		node = primary_of(referenced->key.parent, partition);
+		if (cuts_stay_local && node != self)
+			continue;
+		referenced->nodes |= NODE_SET(node);
+		referenced->asked[node] = lappend(referenced->asked[node], lfirst(cell));
+	}
+	foreach_node_id (node, referenced->nodes & ~NODE_SET(self))
+		send_request(referenced, node);
+}
+
+static void
+receive(ReferencedRows *referenced)
+{
+	ListCell *cell;
+
+	if (node_set_has(referenced->nodes, cluster_get()->self))
+		send_request(referenced, cluster_get()->self);
+	foreach_node_id (node, referenced->nodes)
+	{
+		StringInfo reply = request_wait(referenced->requests[node]);
+
+		foreach (cell, referenced->asked[node])
+			((Wanted *) lfirst(cell))->locked = pq_getmsgbyte(reply);
+		referenced->asked[node] = NIL;
+	}
+	referenced->nodes = 0;
+}
+
+/* For the values whose hint was missing or wrong. */
+static void
+ask_by_directory(ReferencedRows *referenced)
+{
+	KeyValue *values = palloc(list_length(referenced->wanted) * sizeof(KeyValue));
+	int *partitions = palloc(list_length(referenced->wanted) * sizeof(int));
+	List *missed = NIL;
+	ListCell *cell;
+
+	foreach (cell, referenced->wanted)
+	{
+		Wanted *wanted = lfirst(cell);
+
+		if (wanted->locked)
+			continue;
+		values[list_length(missed)] = wanted->route;
+		missed = lappend(missed, wanted);
+	}
+	if (missed == NIL)
+		return;
+
+	directory_lookup(referenced->key.parent, referenced->route, values, list_length(missed), NULL,
+					 partitions);
+	foreach (cell, missed)
+		((Wanted *) lfirst(cell))->partition = partitions[foreach_current_index(cell)];
+	ask(referenced, missed);
+	receive(referenced);
+}
+
+ReferencedRows *
+referenced_rows_request(Oid constraint, TupleTableSlot **rows, int count)
+{
+	ReferencedRows *referenced = palloc0(sizeof(ReferencedRows));
+
+	referenced->count = count;
+	referenced->satisfied = palloc0(count * sizeof(bool));
+	referenced->wanted_by_row = palloc0(count * sizeof(Wanted *));
+	if (prepare(referenced, constraint))
+	{
+		collect_wanted(referenced, rows);
+		ask(referenced, referenced->wanted);
+	}
+	return referenced;
+}
+
+bool *
+referenced_rows_wait(ReferencedRows *referenced)
+{
+	receive(referenced);
+	if (needs_directory(referenced) && !cuts_stay_local)
+		ask_by_directory(referenced);
+	for (int i = 0; i < referenced->count; i++)
+		if (referenced->wanted_by_row[i] != NULL)
+			referenced->satisfied[i] = referenced->wanted_by_row[i]->locked;
+	return referenced->satisfied;
+}

@@ -1,0 +1,142 @@
+/*
+ * directory_fill.c
+ *	  Enters the rows that a table already has into a new directory.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "common/string.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "base/util/owner_rights.h"
+#include "storage/directory/chain_claim.h"
+#include "storage/directory/open_index.h"
+#include "storage/leaf/global_tid.h"
+#include "storage/shell/directory_fill.h"
+#include "storage/shell/writes.h"
+
+void
+directory_fill(const DistTable *parent, const Key *key)
+{
+	Relation shell = table_open(parent->relid, AccessShareLock);
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	TableScanDesc scan = table_beginscan(shell, snapshot, 0, NULL);
+	TupleTableSlot *row = table_slot_create(shell, NULL);
+
+	writes_finish();
+	while (table_scan_getnextslot(scan, ForwardScanDirection, row))
+	{
+		OpenTable *table = storage_enter_to_write(shell, GetCurrentCommandId(true));
+		ItemPointerData local;
+
+		chain_claim(table, &table->dist->keys[key - parent->keys], row,
+					global_tid_split(&row->tts_tid, &local));
+		workspace_leave();
+	}
+
+	ExecDropSingleTupleTableSlot(row);
+	table_endscan(scan);
+	UnregisterSnapshot(snapshot);
+	table_close(shell, NoLock);
+	writes_finish();
+}
+
+static void
+fill_batch(Relation shell, Oid index, TupleTableSlot **rows, int count)
+{
+	CommandId cid = GetCurrentCommandId(true);
+	OpenIndex *open = open_index(storage_enter_to_write(shell, cid), index);
+	RowResult *results = palloc0(count * sizeof(RowResult));
+	int partitions[ROW_BATCH];
+	ItemPointerData local;
+
+	for (int i = 0; i < count; i++)
+		partitions[i] = global_tid_split(&rows[i]->tts_tid, &local);
+	open_index_add(open, rows, NULL, partitions, count, cid, results);
+	open_indexes_relieve(list_make1(open));
+	for (int i = 0; i < count; i++)
+		if (results[i].suspect)
+			open_index_recheck(open, rows[i], partitions[i]);
+	workspace_leave();
+	pfree(results);
+}
+
+static void
+fill(Relation shell, Oid index)
+{
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	TableScanDesc scan = table_beginscan(shell, snapshot, 0, NULL);
+	TupleDesc desc = CreateTupleDescCopyConstr(RelationGetDescr(shell));
+	TupleTableSlot *rows[ROW_BATCH] = {0};
+	int count;
+
+	do
+	{
+		for (count = 0; count < ROW_BATCH; count++)
+		{
+			if (rows[count] == NULL)
+				rows[count] = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual);
+			if (!table_scan_getnextslot(scan, ForwardScanDirection, rows[count]))
+				break;
+			ExecMaterializeSlot(rows[count]);
+		}
+		fill_batch(shell, index, rows, count);
+	} while (count == ROW_BATCH);
+
+	for (int i = 0; i < ROW_BATCH && rows[i] != NULL; i++)
+		ExecDropSingleTupleTableSlot(rows[i]);
+	table_endscan(scan);
+	UnregisterSnapshot(snapshot);
+	writes_finish();
+}
+
+/* Words the violation that was just caught as PostgreSQL does for a new index. */
+static void
+rethrow_as_build(Oid index, MemoryContext context)
+{
+	const char *exists = " already exists.";
+	ErrorData *error;
+	char *end;
+
+	if (geterrcode() != ERRCODE_UNIQUE_VIOLATION)
+		PG_RE_THROW();
+	MemoryContextSwitchTo(context);
+	error = CopyErrorData();
+	FlushErrorState();
+
+	error->message = psprintf("could not create unique index \"%s\"", get_rel_name(index));
+	if (error->detail == NULL)
+		error->detail = pstrdup("Duplicate keys exist.");
+	else if (pg_str_endswith(error->detail, exists))
+	{
+		end = error->detail + strlen(error->detail) - strlen(exists);
+		error->detail = psprintf("%.*s is duplicated.", (int) (end - error->detail), error->detail);
+	}
+	ReThrowError(error);
+}
+
+void
+global_index_fill(const DistTable *table, Oid index)
+{
+	Relation shell = table_open(table->relid, NoLock);
+	MemoryContext context = CurrentMemoryContext;
+	OwnerRights rights;
+
+	writes_finish();
+	rights = owner_rights_begin(shell);
+	PG_TRY();
+	{
+		fill(shell, index);
+	}
+	PG_CATCH();
+	{
+		rethrow_as_build(index, context);
+	}
+	PG_END_TRY();
+	owner_rights_end(rights);
+	table_close(shell, NoLock);
+	CommandCounterIncrement();
+}

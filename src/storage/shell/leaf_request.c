@@ -1,0 +1,254 @@
+/*
+ * leaf_request.c
+ *	  Upkeep of a table's leaves on several nodes, in the user's transaction.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "catalog/index.h"
+#include "commands/cluster.h"
+#include "commands/tablecmds.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "base/util/compat.h"
+#include "network/codec/codec.h"
+#include "network/codec/message.h"
+#include "network/link/fan_out.h"
+#include "storage/leaf/leaf.h"
+#include "storage/leaf/leaf_columns.h"
+#include "storage/leaf/leaf_upkeep.h"
+#include "storage/shell/leaf_request.h"
+#include "storage/shell/writes.h"
+
+typedef enum LeafAction
+{
+	LEAVES_LOCK,
+	LEAVES_RECONCILE,
+	LEAVES_DROP,
+	LEAVES_TRUNCATE,
+	LEAVES_REINDEX,
+	LEAVES_CLUSTER
+} LeafAction;
+
+void
+upkeep_request(NodeSet nodes, RequestKind kind, StringInfo body)
+{
+	writes_finish();
+	fan_out(nodes, kind, EFFECT_WRITES, body, NULL);
+	CommandCounterIncrement();
+}
+
+static StringInfo
+begin_request(const DistTable *table, LeafAction action, LOCKMODE lock)
+{
+	StringInfo body = makeStringInfo();
+
+	pq_sendint32(body, table->id);
+	pq_sendbyte(body, action);
+	pq_sendbyte(body, lock);
+	return body;
+}
+
+static void
+send_everywhere(StringInfo body)
+{
+	upkeep_request(cluster_get()->nodes, REQUEST_LEAVES, body);
+}
+
+void
+table_lock_on(NodeSet nodes, const DistTable *table, LOCKMODE lock)
+{
+	upkeep_request(nodes, REQUEST_LEAVES, begin_request(table, LEAVES_LOCK, lock));
+}
+
+void
+table_lock_everywhere(const DistTable *table, LOCKMODE lock)
+{
+	table_lock_on(cluster_get()->nodes, table, lock);
+}
+
+/* Only the coordinator evaluates the default of ADD COLUMN. */
+static void
+write_missing_values(StringInfo out, Oid relid, AttrNumber first)
+{
+	Relation shell = table_open(relid, AccessShareLock);
+	TupleDesc desc = RelationGetDescr(shell);
+
+	for (AttrNumber attnum = first; attnum <= desc->natts; attnum++)
+	{
+		Form_pg_attribute column = TupleDescAttr(desc, attnum - 1);
+		bool isnull;
+		Datum value;
+
+		if (column->attisdropped)
+			continue;
+		value = getmissingattr(desc, attnum, &isnull);
+		pq_sendint16(out, attnum);
+		value_write(out, column->atttypid, value, isnull);
+	}
+	table_close(shell, NoLock);
+}
+
+static void
+read_missing_values(StringInfo in, Oid relid)
+{
+	while (in->cursor < in->len)
+	{
+		AttrNumber attnum = pq_getmsgint(in, 2);
+		bool isnull;
+		Datum value = value_read(in, get_atttype(relid, attnum), &isnull);
+
+		set_missing_value(relid, attnum, value, isnull);
+	}
+}
+
+void
+leaves_reconcile_on(NodeSet nodes, const DistTable *table, AttrNumber first_new_column)
+{
+	StringInfo body = begin_request(table, LEAVES_RECONCILE, AccessShareLock);
+
+	if (first_new_column != InvalidAttrNumber)
+		write_missing_values(body, table->relid, first_new_column);
+	upkeep_request(nodes, REQUEST_LEAVES, body);
+}
+
+void
+leaves_drop_everywhere(const DistTable *table)
+{
+	send_everywhere(begin_request(table, LEAVES_DROP, AccessExclusiveLock));
+}
+
+void
+leaves_truncate_everywhere(const DistTable *table)
+{
+	send_everywhere(begin_request(table, LEAVES_TRUNCATE, AccessExclusiveLock));
+}
+
+void
+leaves_reindex_everywhere(const DistTable *table, Oid index)
+{
+	StringInfo body = begin_request(table, LEAVES_REINDEX, ShareLock);
+
+	string_write(body, get_rel_name(index));
+	send_everywhere(body);
+}
+
+void
+leaves_cluster_everywhere(const DistTable *table, Oid index)
+{
+	StringInfo body = begin_request(table, LEAVES_CLUSTER, AccessExclusiveLock);
+
+	string_write(body, get_rel_name(index));
+	send_everywhere(body);
+}
+
+static Oid
+read_index(StringInfo in, const DistTable *table)
+{
+	const char *name = string_read(in);
+	Oid index = get_relname_relid(name, get_rel_namespace(table->relid));
+
+	if (!OidIsValid(index))
+		elog(ERROR, "table \"%s\" has no index \"%s\"", get_rel_name(table->relid), name);
+	return index;
+}
+
+static void
+truncate_leaves(const DistTable *table)
+{
+	List *leaves = leaf_clones(table->relid);
+	List *rels = NIL;
+	ListCell *cell;
+
+	foreach (cell, leaves)
+	{
+		Relation leaf = table_open(lfirst_oid(cell), AccessExclusiveLock);
+
+		CheckTableNotInUse(leaf, "TRUNCATE");
+		rels = lappend(rels, leaf);
+	}
+	if (leaves != NIL)
+		truncate_relations(rels, leaves, XLogLogicalInfoActive() ? leaves : NIL);
+	foreach (cell, rels)
+		table_close(lfirst(cell), NoLock);
+}
+
+static void
+reindex_leaves(const DistTable *table, Oid index)
+{
+	ReindexParams params = {0};
+	ListCell *cell;
+
+	/* This also makes good an index whose concurrent build failed. */
+	foreach (cell, lcons_oid(index, leaf_clones(index)))
+	{
+		rebuild_index(lfirst_oid(cell), &params);
+		CommandCounterIncrement();
+	}
+	leaves_reconcile(table);
+}
+
+static void
+cluster_leaves(const DistTable *table, Oid index)
+{
+	Relation shell = table_open(table->relid, NoLock);
+	ClusterParams params = {0};
+	ListCell *cell;
+
+	mark_index_clustered(shell, index, true);
+	table_close(shell, NoLock);
+	foreach (cell, leaf_clones(index))
+	{
+		cluster_table(IndexGetRelation(lfirst_oid(cell), false), lfirst_oid(cell), &params);
+		CommandCounterIncrement();
+	}
+}
+
+static void
+serve_leaves(StringInfo body, StringInfo reply)
+{
+	int id = pq_getmsgint(body, 4);
+	LeafAction action = pq_getmsgbyte(body);
+	const DistTable *table;
+
+	LockRelationOid(dist_table_by_id(id)->relid, pq_getmsgbyte(body));
+	table = dist_table_by_id(id);
+
+	/* An index's expressions may need one. */
+	PushActiveSnapshot(GetTransactionSnapshot());
+	switch (action)
+	{
+		case LEAVES_LOCK:
+			break;
+		case LEAVES_RECONCILE:
+			read_missing_values(body, table->relid);
+			leaves_reconcile(table);
+			break;
+		case LEAVES_DROP:
+			leaves_drop(table->relid);
+			break;
+		case LEAVES_TRUNCATE:
+			truncate_leaves(table);
+			break;
+		case LEAVES_REINDEX:
+			reindex_leaves(table, read_index(body, table));
+			break;
+		case LEAVES_CLUSTER:
+			cluster_leaves(table, read_index(body, table));
+			break;
+	}
+	PopActiveSnapshot();
+	CommandCounterIncrement();
+}
+
+void
+leaf_request_init(void)
+{
+	request_register(REQUEST_LEAVES, serve_leaves);
+}

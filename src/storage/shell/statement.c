@@ -1,0 +1,221 @@
+/*
+ * statement.c
+ *	  Ties buffered writes to the statement, subtransaction and user that made them.
+ *
+ * A write that was sent from inside a later subtransaction would be undone
+ * with it, and its error could be caught there.  PostgreSQL announces a
+ * subtransaction only once it has begun, so writes are finished before
+ * whatever can begin one: a utility statement, or a procedural function.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/sysattr.h"
+#include "access/xact.h"
+#include "catalog/pg_language.h"
+#include "catalog/pg_proc.h"
+#include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "storage/foreign_key/check_timing.h"
+#include "storage/foreign_key/trigger_rows.h"
+#include "storage/shell/statement.h"
+#include "storage/shell/writes.h"
+#include "storage/write/moved_rows.h"
+#include "storage/write/row_cache.h"
+#include "transaction/membership/epoch.h"
+
+/* The command ids for command_returns_system_columns(), in TopTransactionContext. */
+static List *exact_commands;
+
+/* Such a write runs no query, so no other can begin before it ends. */
+static CommandId command_on_nodes = InvalidCommandId;
+
+static bool
+mentions_system_column(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Var))
+		return ((Var *) node)->varattno < 0 && ((Var *) node)->varattno != TableOidAttributeNumber;
+	return expression_tree_walker(node, mentions_system_column, context);
+}
+
+static void
+note_returning(EState *estate)
+{
+	ListCell *cell;
+
+	foreach (cell, estate->es_opened_result_relations)
+	{
+		ResultRelInfo *target = lfirst(cell);
+
+		if (mentions_system_column((Node *) target->ri_returningList, NULL))
+		{
+			MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+			exact_commands = list_append_unique_int(exact_commands, estate->es_output_cid);
+			MemoryContextSwitchTo(caller);
+		}
+	}
+}
+
+bool
+command_returns_system_columns(CommandId cid)
+{
+	return list_member_int(exact_commands, cid);
+}
+
+void
+command_set_on_nodes(CommandId cid)
+{
+	command_on_nodes = cid;
+}
+
+bool
+command_runs_on_nodes(CommandId cid)
+{
+	return cid == command_on_nodes;
+}
+
+void
+statement_before_start(QueryDesc *query)
+{
+	writes_settle_for(query->snapshot);
+	row_cache_start_statement();
+}
+
+void
+statement_after_start(QueryDesc *query)
+{
+	note_returning(query->estate);
+	moved_rows_watch(query);
+}
+
+void
+statement_finish(QueryDesc *query, ExecutorFinish_hook_type next)
+{
+	CommandId cid = query->estate->es_output_cid;
+
+	immediate_checks_begin();
+	PG_TRY();
+	{
+		next(query);
+	}
+	PG_FINALLY();
+	{
+		immediate_checks_end();
+	}
+	PG_END_TRY();
+
+	if (query->operation == CMD_SELECT && !query->plannedstmt->hasModifyingCTE &&
+		query->plannedstmt->rowMarks == NIL)
+		return;
+	moved_rows_unwatch(query);
+	if (query->estate->es_opened_result_relations != NIL)
+		exact_commands = list_delete_int(exact_commands, cid);
+
+	/* The batches of an outer statement can stay as they are. */
+	if (workspace != NULL && (!workspace->has_writes || workspace->last_cid >= cid))
+		writes_finish();
+}
+
+void
+statement_utility(UtilityCall *call)
+{
+	const Node *utility = call->statement->utilityStmt;
+	bool fires_checks = IsA(utility, CopyStmt) || IsA(utility, ConstraintsSetStmt);
+
+	epoch_begin_statement();
+
+	/* The statement may drop, empty or rewrite what is remembered. */
+	writes_hand_over();
+
+	if (IsA(utility, ConstraintsSetStmt))
+		check_timing_set((const ConstraintsSetStmt *) utility);
+	if (fires_checks)
+		immediate_checks_begin();
+	PG_TRY();
+	{
+		utility_call_continue(call);
+	}
+	PG_FINALLY();
+	{
+		if (fires_checks)
+			immediate_checks_end();
+	}
+	PG_END_TRY();
+
+	/* COPY tells the access method of its end only if it inserted in batches. */
+	writes_finish();
+}
+
+/* May err towards true. */
+static bool
+has_exception_block(const char *source)
+{
+	const int before = strlen("raise ");
+
+	for (const char *word = source; *word != '\0'; word++)
+		if ((*word == 'e' || *word == 'E') &&
+			pg_strncasecmp(word, "exception", strlen("exception")) == 0 &&
+			(word - source < before || pg_strncasecmp(word - before, "raise ", before) != 0))
+			return true;
+	return false;
+}
+
+bool
+function_may_begin_subtransaction(Oid function)
+{
+	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	Form_pg_proc procedure;
+	bool result;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	procedure = (Form_pg_proc) GETSTRUCT(tuple);
+
+	/* A procedure is reached by CALL, which is a utility statement. */
+	result = procedure->prolang != INTERNALlanguageId && procedure->prolang != ClanguageId &&
+			 procedure->prolang != SQLlanguageId && procedure->prokind != PROKIND_PROCEDURE;
+	if (result && strcmp(get_language_name(procedure->prolang, false), "plpgsql") == 0)
+	{
+		bool isnull;
+		char *source =
+			TextDatumGetCString(SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_prosrc, &isnull));
+
+		result = has_exception_block(source);
+		pfree(source);
+	}
+	ReleaseSysCache(tuple);
+	return result;
+}
+
+void
+statement_before_function(void)
+{
+	if (!IsInParallelMode())
+	{
+		writes_settle_for(ActiveSnapshotSet() ? GetActiveSnapshot() : NULL);
+		writes_finish();
+	}
+}
+
+void
+statement_reset(void)
+{
+	exact_commands = NIL;
+	command_on_nodes = InvalidCommandId;
+}
+
+void
+statement_finish_level(int nest_level)
+{
+	if (workspace != NULL && workspace->nest_level >= nest_level)
+		writes_finish();
+}

@@ -1,0 +1,143 @@
+/*
+ * primary.c
+ *	  Takes row operations for the partitions that this node leads, from its own session or a link.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "utils/snapmgr.h"
+
+#include "network/link/request.h"
+#include "storage/write/changes.h"
+#include "storage/write/copy_violation.h"
+#include "storage/write/directory_entry.h"
+#include "storage/write/global_entry.h"
+#include "storage/write/heap_write.h"
+#include "storage/write/leaf_op.h"
+#include "storage/write/primary.h"
+#include "transaction/commit/exposure.h"
+
+/* Beyond this, a batch of locks is answered without the rows, which may be of any size. */
+#define REPLY_LIMIT (4 * 1024 * 1024)
+
+static Snapshot conflict_guard;
+
+void
+primary_run(const RowOp *op, RowResult *result)
+{
+	if (op_is_on_entry(op->kind))
+		directory_entry_lock(op, result);
+	else if (op_is_on_global_entry(op->kind))
+	{
+		global_entry_run(op);
+		*result = (RowResult){.status = TM_Ok};
+	}
+	else
+		leaf_op_run(op, result);
+
+	/* It may have followed a row to a version that no snapshot has shown. */
+	exposure_await_locked();
+}
+
+void
+primary_run_unanswered(const RowOp *op)
+{
+	if (op_is_on_global_entry(op->kind))
+		global_entry_run(op);
+	else
+		leaf_op_run_unanswered(op);
+}
+
+void
+primary_insert_many(OpenTable *table, TupleTableSlot **rows, const int *partitions,
+					const CopyLine *lines, int count, CommandId cid)
+{
+	MemoryContext caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(workspace->estate));
+
+	/* Now the rows are still in columns.  Nothing is passed on unless they go in. */
+	for (int i = 0; i < count; i++)
+		changes_record_insert(open_leaf(table, partitions[i]), rows[i], cid);
+	leaves_insert(table, rows, partitions, lines, count, cid);
+	changes_pass_on();
+
+	MemoryContextSwitchTo(caller);
+	ResetPerTupleExprContext(workspace->estate);
+}
+
+void
+primary_release_conflict(void)
+{
+	UnregisterSnapshotFromOwner(conflict_guard, TopTransactionResourceOwner);
+	conflict_guard = NULL;
+}
+
+/* The coordinator comes back to lock the row, so its TID must not go to another meanwhile. */
+static void
+guard_conflict(void)
+{
+	primary_release_conflict();
+	conflict_guard = RegisterSnapshotOnOwner(GetActiveSnapshot(), TopTransactionResourceOwner);
+}
+
+static void
+serve_one(StringInfo body, StringInfo reply)
+{
+	RecordHeader header = record_read_header(body);
+	RowResult result;
+	HeapTuple tuple;
+	RowOp op;
+
+	op_read(body, &header, &op);
+	if (!header.answered)
+	{
+		primary_run_unanswered(&op);
+		return;
+	}
+	primary_run(&op, &result);
+	if ((op.kind == OP_INSERT_UNLESS_CONFLICT || op.kind == OP_FIND_CONFLICT) &&
+		result.status != TM_Ok)
+		guard_conflict();
+
+	tuple = result.tuple;
+	if (op.kind == OP_LOCK && reply->len > REPLY_LIMIT)
+		result.tuple = NULL;
+	result_write(reply, op.table, &result);
+	if (tuple != NULL)
+		heap_freetuple(tuple);
+}
+
+static void
+serve_all(StringInfo body, StringInfo reply)
+{
+	while (body->cursor < body->len)
+	{
+		int start = body->cursor;
+
+		CHECK_FOR_INTERRUPTS();
+		if (leaves_insert_records(body))
+			changes_record_inserts(body->data + start, body->cursor - start);
+		else
+			serve_one(body, reply);
+	}
+}
+
+/* The reply holds a violation, or else the results that were asked for and then the changes. */
+static void
+serve_row_ops(StringInfo body, StringInfo reply)
+{
+	workspace_close();
+	workspace_enter();
+	serve_noting_violation(serve_all, body, reply);
+	workspace_leave();
+	workspace_close();
+	if (!copy_violation_pending())
+		changes_reply(reply);
+}
+
+void
+primary_init(void)
+{
+	request_register(REQUEST_WRITE_ROWS, serve_row_ops);
+}

@@ -1,0 +1,98 @@
+/*
+ * shell_row.c
+ *	  Between the rows and global TIDs of a shell, and operations on its primaries.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "utils/rel.h"
+
+#include "storage/leaf/global_tid.h"
+#include "storage/write/row_cache.h"
+#include "storage/write/shell_row.h"
+
+RowOp
+row_op_at(RowOpKind kind, OpenTable *table, const ItemPointerData *tid, CommandId cid)
+{
+	RowOp op = {.kind = kind, .table = table, .cid = cid};
+
+	op.partition = global_tid_split(tid, &op.tid);
+	if (op.partition >= table->dist->zone->npartitions ||
+		ItemPointerGetOffsetNumberNoCheck(&op.tid) > MaxHeapTuplesPerPage)
+		elog(ERROR, "invalid TID (%u,%u) for distributed table \"%s\"",
+			 ItemPointerGetBlockNumberNoCheck(tid), ItemPointerGetOffsetNumberNoCheck(tid),
+			 RelationGetRelationName(table->shell));
+	return op;
+}
+
+bool
+row_is_remote(const OpenTable *table, const ItemPointerData *tid)
+{
+	ItemPointerData local;
+
+	return primary_of(table->dist, global_tid_split(tid, &local)) != cluster_get()->self;
+}
+
+/* The executor asks whether a row's writer is this transaction, which has another id here. */
+static TransactionId
+xid_here(TransactionId xid, bool own)
+{
+	if (own == TransactionIdIsCurrentTransactionId(xid))
+		return xid;
+	return own ? GetCurrentTransactionId() : FrozenTransactionId;
+}
+
+void
+row_stamp(HeapTuple tuple, const RowResult *result, TransactionId xmin)
+{
+	tuple->t_self = tuple->t_data->t_ctid = result->tid;
+	tuple->t_data->t_infomask &= ~HEAP_XACT_MASK;
+	HeapTupleHeaderSetXmin(tuple->t_data, xmin);
+	HeapTupleHeaderSetXmax(tuple->t_data, result->xmax);
+	HeapTupleHeaderSetCmin(tuple->t_data, result->cmin);
+}
+
+HeapTuple
+row_of_result(const RowResult *result)
+{
+	row_stamp(result->tuple, result, xid_here(result->xmin, result->own));
+	return result->tuple;
+}
+
+void
+row_store(Relation shell, HeapTuple tuple, TupleTableSlot *slot)
+{
+	tuple->t_tableOid = RelationGetRelid(shell);
+	ExecForceStoreHeapTuple(tuple, slot, false);
+	ExecMaterializeSlot(slot);
+	slot->tts_tid = tuple->t_self;
+	slot->tts_tableOid = RelationGetRelid(shell);
+}
+
+CachedRow *
+row_result_store(OpenTable *table, RowResult *result, TupleTableSlot *slot)
+{
+	CachedRow *cached = NULL;
+
+	if (result->tuple == NULL)
+		return NULL;
+	row_of_result(result);
+	if (row_is_remote(table, &result->tid))
+	{
+		row_cache_trim();
+		cached = row_cache_add(table, result->tuple);
+	}
+	if (slot != NULL)
+		row_store(table->shell, result->tuple, slot);
+	heap_freetuple(result->tuple);
+	return cached;
+}
+
+TM_Result
+row_result_status(const RowResult *result, TM_FailureData *failure)
+{
+	*failure = result->failure;
+	failure->xmax = xid_here(failure->xmax, result->own_failure);
+	return result->status;
+}

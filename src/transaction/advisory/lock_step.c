@@ -1,0 +1,556 @@
+/*
+ * lock_step.c
+ *	  What one node does towards an advisory lock.
+ *
+ * acquire.c has the order of the steps, and the reasons.  Besides the lock itself, a key
+ * has three *aids*.  These are PostgreSQL's locks too, so waits for them can be canceled
+ * and the deadlock detector sees them.  They belong to the transaction, so an error
+ * releases them wherever they are.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "libpq/pqformat.h"
+#include "miscadmin.h"
+#include "storage/proc.h"
+#include "utils/inval.h"
+
+#include "base/catalog/catalog_cache.h"
+#include "base/catalog/catalog_tables.h"
+#include "base/util/compat.h"
+#include "base/util/fault.h"
+#include "network/dial/dial.h"
+#include "network/link/protocol.h"
+#include "transaction/advisory/lock_step.h"
+#include "transaction/commit/commit.h"
+#include "transaction/daemon/process.h"
+#include "transaction/membership/epoch.h"
+#include "transaction/membership/standing.h"
+
+#define POLL_MS 20
+
+/* Goes into the last field of a tag, above the form of the key. */
+typedef enum Aid
+{
+	AID_QUEUE = 0xC0, /* is held during a turn */
+	AID_TRIAL,		  /* is held during the turn of a call that does not wait */
+	AID_MARK,		  /* is held by a holder's transaction on a node where it commits */
+	AID_DOOR		  /* has no key; keeps new locks out while a node is added or removed */
+} Aid;
+
+/* The transaction has taken a lock that is to end with it. */
+static bool locks_for_transaction;
+
+static LOCKTAG
+lock_tag(const AdvisoryLock *lock)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, lock->high, lock->low, lock->form);
+	return tag;
+}
+
+/* Those who look for advisory locks in pg_locks do not find these. */
+static LOCKTAG
+aid_tag(const AdvisoryLock *lock, Aid aid)
+{
+	LOCKTAG tag = lock_tag(lock);
+
+	tag.locktag_type = LOCKTAG_USERLOCK;
+	tag.locktag_field4 |= aid << 8;
+	return tag;
+}
+
+static LOCKTAG
+door_tag(void)
+{
+	return aid_tag(&(AdvisoryLock){0}, AID_DOOR);
+}
+
+bool
+is_advisory_aid(const LOCKTAG *tag)
+{
+	int aid = tag->locktag_field4 >> 8;
+
+	return tag->locktag_type == LOCKTAG_USERLOCK && aid >= AID_QUEUE && aid <= AID_DOOR;
+}
+
+bool
+lock_here(const AdvisoryLock *lock, bool for_session, bool waits)
+{
+	LOCKTAG tag = lock_tag(lock);
+
+	if (LockAcquire(&tag, lock->mode, for_session, !waits) == LOCKACQUIRE_NOT_AVAIL)
+		return false;
+	locks_for_transaction |= !for_session;
+	return true;
+}
+
+bool
+claim_here(const AdvisoryLock *lock, bool for_session, bool waits)
+{
+	LOCKTAG tag = lock_tag(lock);
+
+	if (LockAcquire(&tag, lock->mode, false, !waits) == LOCKACQUIRE_NOT_AVAIL)
+		return false;
+	locks_for_transaction |= !for_session;
+	return true;
+}
+
+void
+keep_here(const AdvisoryLock *lock)
+{
+	(void) lock_here(lock, true, true);
+	(void) unlock_here(lock, false);
+}
+
+bool
+unlock_here(const AdvisoryLock *lock, bool for_session)
+{
+	LOCKTAG tag = lock_tag(lock);
+
+	return LockRelease(&tag, lock->mode, for_session);
+}
+
+static bool
+take(LOCKTAG tag, LOCKMODE mode, bool waits, int timeout)
+{
+	int saved = LockTimeout;
+	volatile bool taken = false;
+
+	LockTimeout = timeout;
+	PG_TRY();
+	{
+		taken = LockAcquire(&tag, mode, false, !waits) != LOCKACQUIRE_NOT_AVAIL;
+	}
+	PG_FINALLY();
+	{
+		LockTimeout = saved;
+	}
+	PG_END_TRY();
+	return taken;
+}
+
+static void
+release(LOCKTAG tag, LOCKMODE mode)
+{
+	LockRelease(&tag, mode, false);
+}
+
+/* Whether it could be taken. */
+static bool
+pass(LOCKTAG tag, LOCKMODE mode, bool waits, int timeout)
+{
+	if (!take(tag, mode, waits, timeout))
+		return false;
+	release(tag, mode);
+	return true;
+}
+
+/*
+ * A standby's locks are its own, as in PostgreSQL.  A node whose extension has yet to be
+ * updated cannot call the others, and the tool that updates it may want a lock first.
+ */
+bool
+has_other_nodes(void)
+{
+	const Cluster *cluster;
+
+	if (!IsTransactionState() || !OidIsValid(MyDatabaseId) || !catalog_ready() ||
+		!versions_match() || RecoveryInProgress())
+		return false;
+	cluster = cluster_get();
+	return cluster->roster != NODE_SET(cluster->self) || cluster->removed;
+}
+
+/* A server gets the extension before its door is closed, so one without it has no door. */
+bool
+is_still_alone(void)
+{
+	AcceptInvalidationMessages();
+	if (!IsTransactionState() || !OidIsValid(MyDatabaseId) || !catalog_ready())
+		return true;
+	(void) pass(door_tag(), ShareLock, true, LockTimeout);
+	AcceptInvalidationMessages();
+	return !has_other_nodes();
+}
+
+/* On the session's node */
+
+static StepOutcome
+take_again(const LockStep *step)
+{
+	LOCKTAG tag = lock_tag(&step->lock);
+
+	if (lock_is_mine(&tag, ExclusiveLock) || lock_is_mine(&tag, step->lock.mode))
+		return lock_here(&step->lock, step->for_session, step->waits) ? OUTCOME_DONE : OUTCOME_HELD;
+
+	/*
+	 * A session that claimed a lock here would be ended for it.  So too if the workers have made
+	 * way for DROP DATABASE or its like, which fails in a few seconds because of this session.
+	 */
+	while (database_is_claimed(MyDatabaseId))
+		pause_for(POLL_MS);
+	standing_check();
+	return lock_is_mine(&tag, ShareLock) ? OUTCOME_HELD_SHARED : OUTCOME_NOT_HELD;
+}
+
+/* A commit is visible a moment before the caches hear of it, so this reads the table itself. */
+static int64
+committed_epoch(void)
+{
+	CatalogScan scan;
+	int64 epoch = 0;
+
+	for (catalog_scan_begin(&scan, CATALOG_CLUSTER, 0, NULL); catalog_scan_next(&scan);)
+		epoch = catalog_int64(&scan, CLUSTER_EPOCH);
+	return epoch;
+}
+
+/*
+ * The lock comes first.  Whoever ends this node's holders then either finds it, or has
+ * already closed the door or taken away the standing that are looked at afterwards.
+ */
+static StepOutcome
+claim(const LockStep *step, StringInfo reply)
+{
+	const Cluster *cluster;
+	Roll roll = {0};
+
+	if (!take(lock_tag(&step->lock), step->lock.mode, step->waits, step->timeout))
+		return OUTCOME_HELD;
+	locks_for_transaction |= !step->for_session;
+	(void) pass(door_tag(), ShareLock, true, step->timeout);
+	AcceptInvalidationMessages();
+	epoch_await(committed_epoch());
+	standing_check();
+
+	cluster = cluster_get();
+	roll.epoch = cluster->epoch;
+	roll.nodes = cluster->nodes;
+	foreach_node_id (node, cluster->fenced)
+		roll.fenced_terms[node] = cluster->members[node].term;
+	pq_sendbytes(reply, (char *) &roll, sizeof(roll));
+	fault_point("after-advisory-claim");
+	return OUTCOME_DONE;
+}
+
+/* On the key's home */
+
+static StepOutcome
+begin_turn(const LockStep *step)
+{
+	LOCKTAG trial = aid_tag(&step->lock, AID_TRIAL);
+
+	/* This wait is only for other calls that do not wait, so lock_timeout does not apply. */
+	if (!step->waits)
+		(void) take(trial, step->lock.mode, true, 0);
+	if (!step->upgrades &&
+		!take(aid_tag(&step->lock, AID_QUEUE), step->lock.mode, step->waits, step->timeout))
+	{
+		release(trial, step->lock.mode);
+		return OUTCOME_HELD;
+	}
+	serve_hold_lock(true);
+	return OUTCOME_DONE;
+}
+
+static void
+end_turn(const LockStep *step)
+{
+	if (!step->upgrades)
+		release(aid_tag(&step->lock, AID_QUEUE), step->lock.mode);
+	if (!step->waits)
+		release(aid_tag(&step->lock, AID_TRIAL), step->lock.mode);
+	serve_hold_lock(false);
+}
+
+/* On any node */
+
+/* A fenced node may have a lease, and so holders, until every other has recorded its fence. */
+static void
+await_fence(int node, int64 term)
+{
+	Moment start = steady_clock();
+
+	while (cluster_get()->members[node].ended_term < term)
+	{
+		if (has_lasted(start, (int64) LEASE_MS + node_timeout))
+			ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+					errmsg("node \"%s\" has not recorded that node \"%s\" is fenced",
+						   cluster_get()->members[cluster_get()->self].name,
+						   cluster_get()->members[node].name),
+					errdetail("Sessions of the fenced node may still hold advisory locks."),
+					errhint("See colocate.nodes, and run the transaction again."));
+		pause_for(POLL_MS);
+		AcceptInvalidationMessages();
+	}
+}
+
+static StepOutcome
+look(const LockStep *step, StringInfo body)
+{
+	Roll roll;
+
+	pq_copymsgbytes(body, (char *) &roll, sizeof(roll));
+	epoch_await(roll.epoch);
+	for (int node = 0; node < MAX_NODES; node++)
+		if (roll.fenced_terms[node] != 0)
+			await_fence(node, roll.fenced_terms[node]);
+
+	if (!pass(lock_tag(&step->lock), step->lock.mode, false, 0))
+		return OUTCOME_HELD;
+	if (!pass(aid_tag(&step->lock, AID_MARK), step->lock.mode, false, 0))
+		return OUTCOME_COMMITTING;
+	return OUTCOME_DONE;
+}
+
+static StepOutcome
+run_step(const LockStep *step, StringInfo body, StringInfo reply)
+{
+	const AdvisoryLock *lock = &step->lock;
+
+	switch (step->kind)
+	{
+		case STEP_TAKE_AGAIN:
+			return take_again(step);
+		case STEP_CLAIM:
+			return claim(step, reply);
+		case STEP_KEEP:
+			keep_here(lock);
+			break;
+		case STEP_WITHDRAW:
+			(void) unlock_here(lock, false);
+			break;
+		case STEP_UNLOCK:
+			return unlock_here(lock, true) ? OUTCOME_DONE : OUTCOME_NOT_HELD;
+		case STEP_UNLOCK_ALL:
+			LockReleaseSession(USER_LOCKMETHOD);
+			break;
+		case STEP_BEGIN_TURN:
+			return begin_turn(step);
+		case STEP_END_TURN:
+			end_turn(step);
+			break;
+		case STEP_LOOK:
+			return look(step, body);
+		case STEP_AWAIT_HOLDERS:
+			(void) pass(lock_tag(lock), lock->mode, true, step->timeout);
+			break;
+		case STEP_AWAIT_COMMITS:
+			(void) pass(aid_tag(lock, AID_MARK), lock->mode, true, step->timeout);
+			break;
+	}
+	return OUTCOME_DONE;
+}
+
+/* A reply ends with the outcome. */
+static void
+serve_step(StringInfo body, StringInfo reply)
+{
+	LockStep step;
+
+	pq_copymsgbytes(body, (char *) &step, sizeof(step));
+	pq_sendbyte(reply, run_step(&step, body, reply));
+}
+
+Request *
+lock_step_send(int node, const LockStep *step, const Roll *roll)
+{
+	StringInfo body = makeStringInfo();
+
+	pq_sendbytes(body, (const char *) step, sizeof(*step));
+	if (roll != NULL)
+		pq_sendbytes(body, (const char *) roll, sizeof(*roll));
+	return request_send(node, REQUEST_ADVISORY_STEP, EFFECT_READS, body);
+}
+
+StepOutcome
+lock_step_wait(Request *request, Roll *roll)
+{
+	StringInfo reply = request_wait(request);
+
+	if (roll != NULL && reply->len > 1)
+		pq_copymsgbytes(reply, (char *) roll, sizeof(*roll));
+	return pq_getmsgbyte(reply);
+}
+
+/* Commits */
+
+/*
+ * A holder's locks go with its backend, which may be lost while other nodes have yet to
+ * commit for it.  The next holder must see those rows.  So the transaction marks each key
+ * on each of those nodes, where the mark is prepared and released with the rows.  A mark's
+ * mode conflicts with the same wishes as its lock's does, but not with other marks.
+ */
+static void
+serve_marks(StringInfo body, StringInfo reply)
+{
+	while (body->cursor < body->len)
+	{
+		AdvisoryLock lock;
+
+		pq_copymsgbytes(body, (char *) &lock, sizeof(lock));
+		(void) take(aid_tag(&lock, AID_MARK),
+					lock.mode == ExclusiveLock ? RowExclusiveLock : RowShareLock, true, 0);
+	}
+}
+
+void
+advisory_locks_post_marks(NodeSet nodes)
+{
+	List *locks = advisory_locks_of(MyProc);
+	StringInfo body;
+	ListCell *cell;
+
+	if (locks == NIL)
+		return;
+	body = makeStringInfo();
+	foreach (cell, locks)
+		pq_sendbytes(body, lfirst(cell), sizeof(AdvisoryLock));
+	foreach_node_id (node, nodes)
+		request_post(node, REQUEST_ADVISORY_MARKS, EFFECT_WRITES, body);
+}
+
+/*
+ * A prepared transaction cannot be ended when its node is fenced, so the others would give its
+ * lock away.  On a node that is alone it keeps the door open, in case one is being added.
+ */
+void
+advisory_locks_check_prepare(void)
+{
+	if (!locks_for_transaction || advisory_locks_of(MyProc) == NIL)
+		return;
+	if (catalog_ready())
+		(void) take(door_tag(), ShareLock, true, LockTimeout);
+	if (!is_still_alone())
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot PREPARE a transaction that has taken an advisory lock"),
+				errdetail("The lock would be lost if this node were fenced."),
+				errhint("Take a session-level lock, and release it after COMMIT PREPARED."));
+}
+
+void
+advisory_locks_reset(void)
+{
+	locks_for_transaction = false;
+}
+
+/* Changes of membership */
+
+static char *
+describe_key(const AdvisoryLock *lock)
+{
+	return lock->form == ADVISORY_KEY_INT8
+			   ? psprintf(INT64_FORMAT, (int64) ((uint64) lock->high << 32 | lock->low))
+			   : psprintf("(%d, %d)", (int32) lock->high, (int32) lock->low);
+}
+
+/* Refuses those of prepared transactions, for the reason above.  "out" may be NULL. */
+static void
+list_held_locks(StringInfo out)
+{
+	const LockData *locks = GetLockStatusData();
+
+	for (int i = 0; i < locks->nelements; i++)
+	{
+		const LockInstanceData *held = &locks->locks[i];
+		AdvisoryLock lock;
+
+		if (held->locktag.locktag_field1 != MyDatabaseId ||
+			!advisory_lock_from_tag(&held->locktag, held->holdMask, &lock))
+			continue;
+		if (held->pid == 0)
+			ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+					errmsg("a prepared transaction of node \"%s\" holds advisory lock %s",
+						   cluster_get()->members[cluster_get()->self].name, describe_key(&lock)),
+					errhint("Commit it or roll it back before adding a node."));
+		if (out != NULL)
+			pq_sendbytes(out, (char *) &lock, sizeof(lock));
+	}
+}
+
+/* Whoever takes a lock passes the door afterwards, so it is either found here or waits there. */
+static void
+serve_close(StringInfo body, StringInfo reply)
+{
+	bool leaves = pq_getmsgbyte(body);
+
+	/* A prepared transaction may be holding the door. */
+	if (!leaves)
+		list_held_locks(NULL);
+	(void) take(door_tag(), ExclusiveLock, true, 0);
+	if (leaves)
+		lock_holders_end(MyDatabaseId);
+	else
+		list_held_locks(reply);
+}
+
+static StringInfo
+close_door(int node, bool leaves)
+{
+	StringInfo body = makeStringInfo();
+
+	pq_sendbyte(body, leaves);
+	return request_wait(request_send(node, REQUEST_ADVISORY_CLOSE, EFFECT_WRITES, body));
+}
+
+void
+advisory_locks_close(int node)
+{
+	(void) close_door(node, true);
+}
+
+static void
+refuse_if_held(const AdvisoryLock *lock, const StringInfoData *held, int node, int newcomer)
+{
+	for (int at = 0; at < held->len; at += sizeof(AdvisoryLock))
+	{
+		AdvisoryLock other;
+
+		memcpy(&other, held->data + at, sizeof(other));
+		if (memcmp(lock, &other, offsetof(AdvisoryLock, mode)) == 0 &&
+			(lock->mode == ExclusiveLock || other.mode == ExclusiveLock))
+			ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+					errmsg("cannot add node \"%s\": advisory lock %s is held both there and on "
+						   "node \"%s\"",
+						   cluster_get()->members[newcomer].name, describe_key(lock),
+						   cluster_get()->members[node].name),
+					errhint("End one of the two sessions, which pg_locks shows."));
+	}
+}
+
+void
+advisory_locks_merge(int newcomer)
+{
+	NodeSet members = cluster_get()->nodes & ~NODE_SET(newcomer);
+	StringInfo brought = close_door(newcomer, false);
+
+	/* Only a node that was alone can have a prepared holder. */
+	if (brought->len == 0 && node_set_size(members) > 1)
+		return;
+	foreach_node_id (node, members)
+	{
+		StringInfo held = close_door(node, false);
+
+		for (brought->cursor = 0; brought->cursor < brought->len;)
+		{
+			AdvisoryLock lock;
+
+			CHECK_FOR_INTERRUPTS();
+			pq_copymsgbytes(brought, (char *) &lock, sizeof(lock));
+			refuse_if_held(&lock, held, node, newcomer);
+		}
+	}
+}
+
+void
+lock_step_init(void)
+{
+	const int flags = HANDLER_ANY_USER | HANDLER_ANY_EPOCH;
+
+	request_register_special(REQUEST_ADVISORY_STEP, serve_step, flags | HANDLER_NO_ROWS);
+	request_register_special(REQUEST_ADVISORY_MARKS, serve_marks, flags);
+	request_register_special(REQUEST_ADVISORY_CLOSE, serve_close, flags);
+}

@@ -1,0 +1,418 @@
+/*
+ * branch.c
+ *	  The table of this node's parts in two-phase commits.
+ *
+ * A branch is in the table before it can commit, and moves into the digests
+ * after it has.  Under the lock, the digests and the table therefore tell
+ * exactly which commits a snapshot shows.
+ */
+#include "postgres.h"
+
+#include <signal.h>
+
+#include "access/transam.h"
+#include "access/twophase.h"
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "storage/ipc.h"
+#include "storage/procarray.h"
+#include "utils/snapmgr.h"
+
+#include "base/catalog/catalog_cache.h"
+#include "network/codec/message.h"
+#include "network/link/link.h"
+#include "network/link/progress.h"
+#include "transaction/commit/branch.h"
+#include "transaction/commit/commit_record.h"
+#include "transaction/commit/exposure.h"
+#include "transaction/daemon/worker.h"
+#include "transaction/membership/standing.h"
+
+#define COMPLETION_POLL_MS 50
+
+/*
+ * The database, since two nodes may share a server, and then the fields of the
+ * GlobalXact.  Its kind is 'p' for placement, 's' if the coordinator has a sole
+ * copy, and else 'r'.  A name that 0.1.0 has stored ends with that.  Only the
+ * name of a transaction that notifies has the last part.
+ */
+#define GID_HEAD GID_PREFIX "%u:%llx:%d:%llx:%lld:%c"
+#define GID_TAIL ":%lld:%llx"
+#define GID_NOTIFIES ":notifies"
+
+void
+global_xact_write(StringInfo out, const GlobalXact *global)
+{
+	pq_sendint64(out, global->id);
+	pq_sendint32(out, global->coordinator);
+	pq_sendint64(out, global->nodes);
+	pq_sendint64(out, global->term);
+	pq_sendint64(out, global->epoch);
+	pq_sendint64(out, global->sole);
+	pq_sendbyte(out, global->placement);
+	pq_sendbyte(out, global->notifies);
+}
+
+GlobalXact
+global_xact_read(StringInfo in)
+{
+	GlobalXact global;
+
+	global.id = pq_getmsgint64(in);
+	global.coordinator = pq_getmsgint(in, 4);
+	global.nodes = pq_getmsgint64(in);
+	global.term = pq_getmsgint64(in);
+	global.epoch = pq_getmsgint64(in);
+	global.sole = pq_getmsgint64(in);
+	global.placement = pq_getmsgbyte(in);
+	global.notifies = pq_getmsgbyte(in);
+	return global;
+}
+
+char *
+global_xact_gid(const GlobalXact *global)
+{
+	char *head =
+		psprintf(GID_HEAD, MyDatabaseId, (unsigned long long) global->id, global->coordinator,
+				 (unsigned long long) global->nodes, (long long) global->term,
+				 global->placement								   ? 'p'
+				 : node_set_has(global->sole, global->coordinator) ? 's'
+																   : 'r');
+
+	if (global->epoch == 0)
+		return head;
+	return psprintf("%s" GID_TAIL "%s", head, (long long) global->epoch,
+					(unsigned long long) global->sole, global->notifies ? GID_NOTIFIES : "");
+}
+
+static bool
+parse_gid(const char *gid, Branch *branch)
+{
+	unsigned long long id;
+	unsigned long long nodes;
+	unsigned long long sole;
+	long long term;
+	long long epoch = 0;
+	int coordinator;
+	char kind;
+	int count = sscanf(gid, GID_HEAD GID_TAIL, &branch->database, &id, &coordinator, &nodes, &term,
+					   &kind, &epoch, &sole);
+
+	if ((count != 6 && count != 8) || coordinator < 0 || coordinator >= MAX_NODES)
+		return false;
+	if (count == 6)
+		sole = kind == 's' ? nodes : kind == 'r' ? nodes & ~NODE_SET(coordinator) : 0;
+	branch->global = (GlobalXact){id, coordinator, nodes, term, epoch, sole, kind == 'p'};
+	branch->global.notifies = strstr(gid, GID_NOTIFIES) != NULL;
+
+	/* Which leaves it wrote is not known any more. */
+	branch->written = slots_of_unknown_writes(branch->global.placement);
+	return true;
+}
+
+static void
+add_branch(const Branch *branch)
+{
+	if (shared->nbranches == shared->max_branches)
+		elog(ERROR, "too many unfinished transactions");
+	shared->branches[shared->nbranches++] = *branch;
+}
+
+/* The first backend to need the table enters the orphans of all databases. */
+static void
+load_branches(void)
+{
+	Branch *found;
+	int count = 0;
+
+	if (likely(shared->branches_loaded))
+	{
+		pg_read_barrier();
+		return;
+	}
+
+	/* A standby's prepared transactions come and go by themselves. */
+	if (RecoveryInProgress())
+		return;
+
+	SPI_connect();
+	PushActiveSnapshot(GetTransactionSnapshot());
+	if (SPI_execute("SELECT gid, transaction FROM pg_catalog.pg_prepared_xact()", true, 0) < 0)
+		elog(ERROR, "could not list the prepared transactions");
+	PopActiveSnapshot();
+
+	found = palloc0(SPI_processed * sizeof(Branch));
+	for (uint64 i = 0; i < SPI_processed; i++)
+	{
+		HeapTuple row = SPI_tuptable->vals[i];
+		bool isnull;
+
+		found[count].xid =
+			DatumGetTransactionId(SPI_getbinval(row, SPI_tuptable->tupdesc, 2, &isnull));
+		count += parse_gid(SPI_getvalue(row, SPI_tuptable->tupdesc, 1), &found[count]);
+	}
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	for (int i = 0; i < count && !shared->branches_loaded; i++)
+		add_branch(&found[i]);
+	pg_write_barrier();
+	shared->branches_loaded = true;
+	shared_unlock();
+	SPI_finish();
+}
+
+static Branch *
+find_branch(uint64 id)
+{
+	foreach_branch (branch)
+		if (branch->global.id == id && branch->database == MyDatabaseId)
+			return branch;
+	return NULL;
+}
+
+static void
+abandon_branches(int code, Datum arg)
+{
+	bool any = false;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	foreach_branch (branch)
+		if (branch->owner == MyProcPid)
+		{
+			branch->owner = 0;
+			branch->awaited = false;
+			any = true;
+		}
+	shared_unlock();
+	if (any)
+		worker_wake();
+}
+
+XLogRecPtr
+branch_begin(const GlobalXact *global, const Origin *origin, bool coordinating)
+{
+	static bool exit_registered;
+	XLogRecPtr position;
+	bool fenced;
+	Branch branch = {.global = *global,
+					 .database = MyDatabaseId,
+					 .coordinating = coordinating,
+					 .owner = MyProcPid,
+					 .origin = *origin,
+					 .members = node_set_size(cluster_get()->roster),
+					 .since = steady_clock(),
+					 .written = slots_written(global->placement)};
+
+	if (!exit_registered)
+		on_shmem_exit(abandon_branches, 0);
+	exit_registered = true;
+
+	load_branches();
+	commit_record_insert(global);
+	position = XactLastRecEnd;
+	branch.xid = GetTopTransactionId();
+
+	/* Under the lock, since this node may have told others that it will never prepare it. */
+	fenced = shared_lock(LW_EXCLUSIVE)->standing.ended_terms[global->coordinator] >= global->term;
+	if (!fenced)
+		add_branch(&branch);
+	shared_unlock();
+	if (fenced)
+		report_fenced(global->coordinator);
+	return position;
+}
+
+void
+branch_expose(uint64 id)
+{
+	Branch *branch;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	branch = find_branch(id);
+	if (branch != NULL && branch->exposure == 0)
+	{
+		branch->exposure = ++shared->exposures;
+		branch->since = steady_clock();
+		slots_count_exposed(&branch->written, 1);
+	}
+	shared_unlock();
+}
+
+static void
+end_exposure(Branch *branch)
+{
+	if (branch->exposure != 0)
+		slots_count_exposed(&branch->written, -1);
+	branch->exposure = 0;
+}
+
+void
+branch_make_final(uint64 id)
+{
+	Branch *branch;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	branch = find_branch(id);
+	if (branch != NULL)
+		end_exposure(branch);
+	shared_unlock();
+	ConditionVariableBroadcast(&shared->branch_changed);
+}
+
+static void
+count_commit(uint64 *commits, uint64 *digests, const GlobalXact *global)
+{
+	(*commits)++;
+	foreach_node_id (node, global->nodes)
+		digests[node] += global->id;
+}
+
+void
+branch_forget(uint64 id, bool committed)
+{
+	DatabaseState *state;
+	Branch *branch;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	state = shared_find_database(MyDatabaseId);
+	branch = find_branch(id);
+	if (branch != NULL)
+	{
+		if (committed && state != NULL)
+			count_commit(&state->commits, state->digests, &branch->global);
+		end_exposure(branch);
+		*branch = shared->branches[--shared->nbranches];
+	}
+	shared_unlock();
+	ConditionVariableBroadcast(&shared->branch_changed);
+}
+
+void
+branch_finish_prepared(const GlobalXact *global, bool commit, bool expose)
+{
+	Assert(commit || !expose);
+	if (expose)
+		branch_expose(global->id);
+	FinishPreparedTransaction(global_xact_gid(global), commit);
+	if (commit)
+		progress_advance(XactLastRecEnd);
+	if (!expose)
+		branch_forget(global->id, commit);
+}
+
+/* Returns false if the branch is gone. */
+static bool
+hand_to_worker(uint64 id, bool awaited)
+{
+	Branch *branch;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	branch = find_branch(id);
+	if (branch != NULL)
+	{
+		branch->awaited = awaited;
+		branch->owner = awaited ? MyProcPid : 0;
+	}
+	shared_unlock();
+	return branch != NULL;
+}
+
+/* The worker forgets a branch that has an owner only when it is complete. */
+bool
+branch_await_completion(const GlobalXact *global, Moment deadline)
+{
+	bool waits = true;
+
+	while (waits)
+	{
+		waits = steady_clock() < deadline && !QueryCancelPending && !ProcDiePending &&
+				!term_has_ended(global->coordinator, global->term);
+		if (!hand_to_worker(global->id, waits))
+			return true;
+		worker_wake();
+		if (waits)
+			pause_for(COMPLETION_POLL_MS);
+	}
+	return false;
+}
+
+void
+branch_note_doubt(const Branch *copy)
+{
+	Branch *branch;
+
+	shared_lock(LW_EXCLUSIVE);
+	branch = find_branch(copy->global.id);
+	if (branch != NULL)
+	{
+		branch->doubt = copy->doubt;
+		branch->decided = copy->decided;
+		branch->examined = copy->examined;
+		branch->unheeded = copy->unheeded;
+		branch->fences = copy->fences;
+	}
+	shared_unlock();
+}
+
+void
+branch_note_committed(uint64 id, int teller)
+{
+	Branch *branch;
+
+	shared_lock(LW_EXCLUSIVE);
+	branch = find_branch(id);
+	if (branch != NULL)
+		branch->told_by |= NODE_SET(teller);
+	shared_unlock();
+}
+
+void
+branch_evict_owner(uint64 id)
+{
+	Branch *branch;
+
+	/* The owner cannot exit while the lock is held. */
+	shared_lock(LW_SHARED);
+	branch = find_branch(id);
+	if (branch != NULL && branch->owner != 0)
+		kill(branch->owner, SIGTERM);
+	shared_unlock();
+}
+
+List *
+branches_list(void)
+{
+	List *branches = NIL;
+
+	load_branches();
+	LWLockAcquire(shared->lock, LW_SHARED);
+	foreach_branch (branch)
+		if (branch->database == MyDatabaseId)
+			branches = lappend(branches, memcpy(palloc(sizeof(Branch)), branch, sizeof(Branch)));
+	shared_unlock();
+	return branches;
+}
+
+Snapshot
+branches_snapshot(CommitDigest *digest)
+{
+	static SnapshotData snapshot = {.snapshot_type = SNAPSHOT_MVCC};
+	DatabaseState *state;
+
+	if (digest == NULL)
+		return GetSnapshotData(&snapshot);
+
+	load_branches();
+	state = shared_lock(LW_SHARED);
+	GetSnapshotData(&snapshot);
+	digest->commits = state->commits;
+	memcpy(digest->peers, state->digests, sizeof(digest->peers));
+	foreach_branch (branch)
+		if (branch->database == MyDatabaseId && !XidInMVCCSnapshot(branch->xid, &snapshot) &&
+			TransactionIdDidCommit(branch->xid))
+			count_commit(&digest->commits, digest->peers, &branch->global);
+	shared_unlock();
+	return &snapshot;
+}

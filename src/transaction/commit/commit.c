@@ -1,0 +1,570 @@
+/*
+ * commit.c
+ *	  Ends the session's transaction and savepoints on every node that it used.
+ *
+ * If one node wrote, it commits by itself.  If several did, the others prepare,
+ * and this node's own flushed commit is the decision.  Nodes that only hold
+ * locks let go of them last.  A lone writer prepares too if there are any.  So
+ * does a node with the row locks of FOR UPDATE and its like, if any node wrote.
+ *
+ * docs/protocols.md has the argument for the whole.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "libpq/libpq.h"
+#include "miscadmin.h"
+#include "storage/ipc.h"
+#include "tcop/tcopprot.h"
+
+#include "base/catalog/catalog_cache.h"
+#include "base/catalog/catalog_tables.h"
+#include "base/util/fault.h"
+#include "base/util/upcalls.h"
+#include "network/codec/message.h"
+#include "network/dial/dial.h"
+#include "network/link/link.h"
+#include "network/link/link_control.h"
+#include "network/link/link_open.h"
+#include "network/link/progress.h"
+#include "transaction/commit/branch.h"
+#include "transaction/commit/commit.h"
+#include "transaction/commit/commit_record.h"
+#include "transaction/commit/exposure.h"
+#include "transaction/commit/finality.h"
+#include "transaction/commit/gate.h"
+#include "transaction/commit/origin.h"
+#include "transaction/commit/rollback.h"
+#include "transaction/daemon/lock_holders.h"
+#include "transaction/membership/epoch.h"
+#include "transaction/membership/standing.h"
+
+/* The two-phase commit in progress. */
+static GlobalXact global;
+static bool two_phase;
+static bool announces_final; /* a participant cannot tell by itself that its commit is final */
+
+/* The participants that wrote nothing, and prepare so as to keep their row locks. */
+static NodeSet lockers;
+
+/* The client gets no acknowledgement. */
+static bool unconfirmed;
+
+/* A round trip has gone to confirm_locks(). */
+static bool locks_confirmed;
+
+static bool changes_placement;
+static bool notifies;
+static NodeSet returning;
+
+void
+commit_declare_placement(void)
+{
+	changes_placement = true;
+}
+
+void
+commit_declare_return(int node)
+{
+	Assert(changes_placement);
+	returning |= NODE_SET(node);
+}
+
+void
+commit_declare_notifications(void)
+{
+	notifies = true;
+}
+
+static bool
+is_participant(const Link *link)
+{
+	return two_phase && !link->autonomous && node_set_has(global.nodes, link->node);
+}
+
+/* Whether the transaction must fail if the link's work does. */
+static bool
+matters(const Link *link)
+{
+	return link->holds >= HOLDS_LOCKS || (link->autonomous && link_is_busy(link));
+}
+
+static bool
+any_awaited(void)
+{
+	foreach_link (link)
+		if (matters(link) && link_is_busy(link))
+			return true;
+	return false;
+}
+
+/*
+ * Waits for answers that no error may cut short.  A cancel is honoured late,
+ * by closing the links that have not answered by then.
+ */
+static void
+await_answers(void)
+{
+	Moment give_up = NEVER;
+
+	HOLD_INTERRUPTS();
+	while (any_awaited())
+	{
+		if (give_up == NEVER && (QueryCancelPending || ProcDiePending))
+			give_up = after_milliseconds(node_timeout);
+		if (give_up == NEVER || steady_clock() < give_up)
+			links_await();
+		else
+			foreach_link (link)
+				if (link_is_busy(link))
+					link_close(link, "The wait for it was canceled.");
+	}
+	RESUME_INTERRUPTS();
+}
+
+/* Raises the error of any post, and the loss of any node whose locks are relied on. */
+static void
+finish_work(void)
+{
+	foreach_link (link)
+		if (matters(link))
+		{
+			if (link_is_busy(link))
+				link_ask_for_answer(link);
+			else
+				link_receive(link);
+		}
+	foreach_link (link)
+		if (matters(link))
+			link_finish_work(link);
+}
+
+/* A node counts until it has answered that it changed nothing. */
+static NodeSet
+remote_writers(void)
+{
+	NodeSet writers = 0;
+
+	foreach_link (link)
+		if (link->holds == HOLDS_WRITES)
+			writers |= NODE_SET(link->node);
+	return writers;
+}
+
+static bool
+needs_two_phases(void)
+{
+	return node_set_size(remote_writers()) + TransactionIdIsValid(GetTopTransactionIdIfAny()) > 1;
+}
+
+/*
+ * Should this node fail, a third node's locks would go while a lone writer is
+ * still committing.  A writer that has prepared can be waited for.
+ */
+static bool
+writer_needs_others_locks(void)
+{
+	foreach_link (link)
+		if (link->holds == HOLDS_LOCKS)
+			return remote_writers() != 0;
+	return false;
+}
+
+/*
+ * A row lock is lost with its link, and another transaction could then change the row before
+ * this one's writes, which may rely on it, are decided.  A prepared lock cannot be lost.
+ * Locks for foreign keys are too common for that, and have confirm_locks() instead.
+ */
+static NodeSet
+find_lockers(void)
+{
+	NodeSet nodes = 0;
+
+	foreach_link (link)
+		if (link->holds == HOLDS_LOCKS && link->row_locks > 0)
+			nodes |= NODE_SET(link->node);
+	if (nodes != 0 && (remote_writers() != 0 || wrote_leaves() || upcalls.wrote_sole_copy()))
+		return nodes;
+	return 0;
+}
+
+static bool
+any_remote_row_locks(void)
+{
+	foreach_link (link)
+		if (link->row_locks > 0 && is_participant(link))
+			return true;
+	return false;
+}
+
+static void
+commit_alone(Link *link)
+{
+	StringInfo body = makeStringInfo();
+
+	/* The commit must not be on its way before what that posts has been done. */
+	upcalls.before_remote_commit(NODE_SET(link->node));
+	if (link_is_busy(link))
+		link_finish_work(link);
+
+	/* It may have been set since the last request. */
+	pq_sendint32(body, synchronous_commit);
+	link_control(link, REQUEST_COMMIT, body);
+	await_answers();
+	if (link->failure != NULL)
+		link_raise(link);
+	if (link->answered < link->sent)
+		ereport(ERROR, errcode(ERRCODE_TRANSACTION_RESOLUTION_UNKNOWN),
+				errmsg("the outcome of the commit is unknown"),
+				errdetail("The connection to node \"%s\" was lost while it was committing: %s",
+						  link->name, link->reason),
+				errhint("Look for the transaction's changes before running it again."));
+
+	/* It is too late for a cancel, which would report a failure. */
+	QueryCancelPending = false;
+}
+
+/*
+ * A lock on a parent row is lost if its link is, and a remover of that row then looks
+ * for children, which this transaction may be about to commit.  The remover first gets
+ * the lock, and then waits for the writers of children that are prepared or are
+ * published as committing (write/referring_writers.c).  So this transaction is first
+ * that on all its nodes, and then asks whether it has the lock still.  The
+ * answer of a node that has been replaced means nothing, and a remover who uses its
+ * successor has made this node learn of the failover before it looked here.
+ */
+static void
+confirm_locks(void)
+{
+	origin_publish_committing();
+	epoch_recheck();
+	foreach_link (link)
+		if (link->holds == HOLDS_LOCKS)
+		{
+			link_control(link, REQUEST_SYNC, NULL);
+			locks_confirmed = true;
+		}
+	finish_work();
+}
+
+/* Other locks are only looked at for a loss that has been reported already. */
+static void
+check_locks(void)
+{
+	if (write_facts.refers)
+		confirm_locks();
+	else if (writer_needs_others_locks())
+		finish_work();
+}
+
+static void
+describe_transaction(void)
+{
+	const Cluster *cluster = cluster_get();
+	NodeSet self = NODE_SET(cluster->self);
+
+	global.coordinator = cluster->self;
+	global.nodes = remote_writers() | lockers | self;
+	global.term = cluster->members[cluster->self].term;
+	global.placement = changes_placement;
+	global.notifies = notifies;
+	global.epoch = changes_placement || pinned_epoch == 0 ? cluster->epoch : pinned_epoch;
+	global.sole = changes_placement
+					  ? 0
+					  : global.nodes & (write_facts.sole | (upcalls.wrote_sole_copy() ? self : 0));
+	if (!pg_strong_random(&global.id, sizeof(global.id)))
+		elog(ERROR, "could not generate a transaction identifier");
+
+	announces_final = false;
+	foreach_node_id (node, global.nodes & ~self)
+		announces_final |= !is_final_among(&global, self | NODE_SET(node));
+}
+
+static void
+prepare_participants(void)
+{
+	StringInfoData body;
+	XLogRecPtr position;
+
+	/* While the branch exists, recovery leaves the prepared transactions alone. */
+	describe_transaction();
+	upcalls.before_remote_commit(global.nodes & ~NODE_SET(global.coordinator));
+	position = branch_begin(&global, links_origin(), true);
+	two_phase = true;
+	ForceSyncCommit();
+	fault_point("before-prepares");
+
+	/* After the branch exists, for whoever waits for those from before a failover. */
+	if (wrote_leaves())
+		epoch_recheck();
+
+	/* The position is not flushed yet, but will be if they commit what they store. */
+	initStringInfo(&body);
+	global_xact_write(&body, &global);
+	pq_sendbyte(&body, announces_final);
+	progress_write(&body, position);
+	foreach_link (link)
+		if (is_participant(link))
+		{
+			if (link->failure != NULL)
+				link_raise(link);
+			link_control(link, REQUEST_PREPARE, &body);
+		}
+	finish_work();
+	foreach_link (link)
+		if (is_participant(link))
+			progress_store(link->node, progress_heard(link->node));
+	check_locks();
+
+	fault_point("before-decision");
+	if (any_remote_row_locks())
+		epoch_begin_decision();
+	gate_pass();
+	if (!is_final_among(&global, NODE_SET(global.coordinator)))
+		branch_expose(global.id);
+}
+
+void
+commit_prepare_nodes(void)
+{
+	if (links_origin() == NULL)
+		return;
+	if (!needs_two_phases())
+		finish_work();
+	lockers = find_lockers();
+	if (lockers != 0 || needs_two_phases() || writer_needs_others_locks())
+		prepare_participants();
+	else if (remote_writers() == 0 && wrote_leaves())
+	{
+		check_locks();
+		fault_point("before-lone-commit");
+	}
+	else
+		foreach_link (link)
+			if (link->holds == HOLDS_WRITES)
+				commit_alone(link);
+}
+
+static void
+send_error_field(StringInfo out, char field, const char *value)
+{
+	pq_sendbyte(out, field);
+	pq_sendstring(out, value);
+}
+
+/*
+ * The commit must not be acknowledged while a node may serve reads without it.  An
+ * error cannot be raised any more, so, as a wait for a synchronous standby
+ * does, this ends the session before anything else is sent.
+ */
+static void
+withhold_acknowledgement(const Link *link)
+{
+	const char *message = "the outcome of the commit is unknown";
+	char *detail = psprintf("Node \"%s\" has neither confirmed the decision to commit nor been "
+							"fenced.",
+							link->name);
+
+	ereport(LOG, errmsg_internal("%s", message), errdetail_internal("%s", detail));
+	if (whereToSendOutput == DestRemote)
+	{
+		StringInfoData out;
+
+		pq_beginmessage(&out, 'E');
+		send_error_field(&out, PG_DIAG_SEVERITY, "FATAL");
+		send_error_field(&out, PG_DIAG_SEVERITY_NONLOCALIZED, "FATAL");
+		send_error_field(&out, PG_DIAG_SQLSTATE,
+						 unpack_sql_state(ERRCODE_TRANSACTION_RESOLUTION_UNKNOWN));
+		send_error_field(&out, PG_DIAG_MESSAGE_PRIMARY, message);
+		send_error_field(&out, PG_DIAG_MESSAGE_DETAIL, detail);
+		pq_sendbyte(&out, '\0');
+		pq_endmessage(&out);
+		pq_flush();
+	}
+	unconfirmed = true;
+	whereToSendOutput = DestNone;
+	ProcDiePending = InterruptPending = true;
+}
+
+/* With etcd, a fence is on its way. */
+static Moment
+completion_deadline(void)
+{
+	return after_milliseconds(node_timeout +
+							  (upcalls.etcd_in_use() ? 2 * lease_timeout * 1000 : 0));
+}
+
+/* Returns whether all of them have. */
+static bool
+tell_to_commit(NodeSet nodes)
+{
+	bool all = true;
+
+	foreach_link (link)
+		if (is_participant(link) && node_set_has(nodes, link->node))
+			link_control(link, REQUEST_COMMIT_PREPARED, NULL);
+	await_answers();
+	foreach_link (link)
+		if (is_participant(link) && node_set_has(nodes, link->node))
+			all &= link->holds == HOLDS_NOTHING;
+	return all;
+}
+
+/*
+ * Row locks outlast the writes, so that whoever waits for one sees those.
+ *
+ * A node that is taken back goes last.  It takes a lease and fences others as soon as
+ * it has committed, and so must never have a term that a fence can undo.
+ */
+static void
+commit_participants(void)
+{
+	Link *missing = NULL;
+	bool all;
+
+	epoch_end_decision();
+	fault_point("after-decision");
+	all = tell_to_commit(~(lockers | returning));
+	if (lockers != 0)
+		all &= tell_to_commit(lockers & ~returning);
+	if (all && returning != 0)
+		(void) tell_to_commit(returning);
+	fault_point("after-commits");
+
+	foreach_link (link)
+		if (is_participant(link) && link->holds != HOLDS_NOTHING)
+		{
+			link_close(link, "It could not commit its prepared transaction.");
+			missing = link;
+		}
+	if (missing == NULL)
+	{
+		branch_forget(global.id, true);
+		foreach_link (link)
+			if (announces_final && is_participant(link))
+				link_dismiss(link, REQUEST_FINAL, NULL);
+	}
+	gate_leave();
+
+	/* A change of placement has no client, and its locks are in the way of the next. */
+	if (missing != NULL &&
+		!branch_await_completion(&global, global.placement ? 0 : completion_deadline()) &&
+		!global.placement)
+		withhold_acknowledgement(missing);
+}
+
+static void
+release_others(void)
+{
+	foreach_link (link)
+	{
+		/* A read that nobody waits for any more is stopped by the rollback below. */
+		if (link->stage != LINK_OPEN || link->holds == HOLDS_NOTHING || link->failure != NULL ||
+			link->asked > link->answered)
+			continue;
+
+		/* Confirming the locks has taken the round trip that awaiting their release would. */
+		if (link->holds == HOLDS_READS || locks_confirmed)
+		{
+			link_dismiss(link, REQUEST_RELEASE, NULL);
+			link->holds = HOLDS_NOTHING;
+		}
+		else
+			link_control(link, REQUEST_RELEASE, NULL);
+	}
+	await_answers();
+	links_roll_back(1);
+}
+
+void
+commit_check_prepare(void)
+{
+	if (links_origin() == NULL)
+		return;
+	foreach_link (link)
+		if (matters(link))
+			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("cannot PREPARE a transaction that has written or locked on node \"%s\"",
+						   link->name),
+					errhint("COMMIT is atomic across the nodes of the cluster."));
+}
+
+void
+commit_check_lease(void)
+{
+	if (TransactionIdIsValid(GetTopTransactionIdIfAny()) || links_origin() != NULL)
+		lock_holder_check_lease();
+}
+
+/*
+ * Another node can build on a commit as soon as it is visible, and a crash of this
+ * one would not take that back.  So it is flushed first, whatever the session asks for.
+ */
+void
+commit_force_flush(void)
+{
+	if (wrote_leaves() && catalog_ready() && node_set_size(cluster_get()->roster) > 1)
+		ForceSyncCommit();
+}
+
+void
+commit_advance_progress(void)
+{
+	if (wrote_leaves() || two_phase)
+		progress_advance(XactLastCommitEnd);
+}
+
+CommitOutcome
+commit_finish_nodes(void)
+{
+	if (links_origin() == NULL)
+		return COMMIT_DONE;
+	if (two_phase)
+		commit_participants();
+	release_others();
+	return unconfirmed ? COMMIT_UNCONFIRMED : COMMIT_DONE;
+}
+
+void
+commit_roll_back_nodes(int nest_level)
+{
+	if (links_origin() == NULL)
+		return;
+	if (nest_level == 1 && two_phase)
+		branch_forget(global.id, false);
+
+	/* The nodes notice an exit by themselves. */
+	if (!proc_exit_inprogress)
+		links_roll_back(nest_level);
+}
+
+void
+commit_reset(void)
+{
+	changes_placement = notifies = two_phase = unconfirmed = locks_confirmed = false;
+	lockers = returning = 0;
+	if (links_origin() != NULL)
+		links_reset();
+}
+
+void
+commit_finish_level(int nest_level)
+{
+	if (links_origin() == NULL)
+		return;
+	foreach_link (link)
+		if (link->levels >= nest_level && (link_is_busy(link) || link->failure != NULL))
+			link_finish_work(link);
+}
+
+/* A node hears of a savepoint, and of its release, with the next request. */
+void
+commit_release_level(int nest_level)
+{
+	if (links_origin() == NULL)
+		return;
+	foreach_link (link)
+		if (link->levels >= nest_level)
+			link->levels = nest_level - 1;
+}

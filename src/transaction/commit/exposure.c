@@ -1,0 +1,223 @@
+/*
+ * exposure.c
+ *	  Keeps everyone from using a commit that is visible here, but that a fence could still undo.
+ *
+ * PostgreSQL shows a commit as soon as it is flushed.  If only nodes that are then
+ * fenced know of it, the others roll it back, and whatever was built on it would be
+ * left hanging.  So a branch is *exposed* from before it commits until it is final,
+ * which without a fault takes one message, and those who use its leaves wait.
+ *
+ * The committer raises the counts of its slots and then leaves the process array.  A
+ * reader takes its snapshot from that array and then looks at the count.  So if the
+ * snapshot shows the commit, the reader finds the count raised or the commit final.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "storage/procarray.h"
+#include "utils/wait_event.h"
+
+#include "base/catalog/catalog_cache.h"
+#include "network/dial/dial.h"
+#include "transaction/commit/branch.h"
+#include "transaction/commit/exposure.h"
+#include "transaction/daemon/worker.h"
+#include "transaction/membership/standing.h"
+
+#define PLACEMENT_SLOT 0
+#define SLOT_WORDS (SLOT_COUNT / 64)
+
+/* An exposure that lasts longer than this is waiting for the worker. */
+#define NAP_MS 100
+
+/* Of this transaction. */
+static SlotSet locked;
+static SlotSet written;
+static bool any_locked;
+static bool any_written;
+
+/* A table's partitions have consecutive slots, so that they never share one needlessly. */
+static int
+slot_of_leaf(int table, int partition)
+{
+	return 1 + (int) ((murmurhash32(table) % SLOT_COUNT + partition) % (SLOT_COUNT - 1));
+}
+
+static void
+add_slot(SlotSet *slots, int slot)
+{
+	slots->words[slot / 64] |= UINT64CONST(1) << (slot % 64);
+}
+
+static bool
+slots_overlap(const SlotSet *a, const SlotSet *b)
+{
+	uint64 common = 0;
+
+	for (int i = 0; i < SLOT_WORDS; i++)
+		common |= a->words[i] & b->words[i];
+	return common != 0;
+}
+
+void
+slots_count_exposed(const SlotSet *slots, int change)
+{
+	for (int i = 0; i < SLOT_WORDS; i++)
+		for (uint64 rest = slots->words[i]; rest != 0; rest &= rest - 1)
+			shared->exposed[64 * i + pg_rightmost_one_pos64(rest)] += change;
+}
+
+static bool
+any_is_exposed(const SlotSet *slots)
+{
+	pg_read_barrier();
+	for (int i = 0; i < SLOT_WORDS; i++)
+		for (uint64 rest = slots->words[i]; rest != 0; rest &= rest - 1)
+			if (shared->exposed[64 * i + pg_rightmost_one_pos64(rest)] != 0)
+				return true;
+	return false;
+}
+
+SlotSet
+slots_written(bool placement)
+{
+	SlotSet slots = written;
+
+	if (placement)
+		add_slot(&slots, PLACEMENT_SLOT);
+	return slots;
+}
+
+SlotSet
+slots_of_unknown_writes(bool placement)
+{
+	SlotSet slots;
+
+	memset(&slots, 0xFF, sizeof(slots));
+	if (!placement)
+		slots.words[0] &= ~(UINT64CONST(1) << PLACEMENT_SLOT);
+	return slots;
+}
+
+/* After a restart, any commit record may be of a branch that was exposed. */
+static bool
+records_are_final(void)
+{
+	const DatabaseState *state = shared_find_database(MyDatabaseId);
+
+	return (state != NULL && state->records_final) || node_set_size(cluster_get()->roster) == 1;
+}
+
+/* What is exposed after the first call is none of the caller's business, so "last" ends there. */
+static bool
+must_wait(const SlotSet *slots, uint64 *last)
+{
+	bool found = false;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	*last = Min(*last, shared->exposures);
+	foreach_branch (branch)
+		found =
+			found || (branch->exposure != 0 && branch->exposure <= *last &&
+					  branch->database == MyDatabaseId && slots_overlap(&branch->written, slots) &&
+					  !TransactionIdIsInProgress(branch->xid));
+	shared_unlock();
+	return found || !records_are_final();
+}
+
+static void
+await_slots(const SlotSet *slots)
+{
+	uint64 last = PG_UINT64_MAX;
+	Moment deadline;
+
+	if (likely(!any_is_exposed(slots) && records_are_final()))
+		return;
+	deadline = after_milliseconds(2 * (int64) Max(node_timeout, lease_timeout * 1000));
+	while (must_wait(slots, &last))
+	{
+		if (steady_clock() > deadline)
+			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("node \"%s\" cannot serve reads while a transaction is in doubt",
+						   cluster_get()->members[cluster_get()->self].name),
+					errdetail("It has committed here, but too few other nodes know that."),
+					errhint("Start or fence the nodes that colocate.nodes shows as down."));
+		if (ConditionVariableTimedSleep(&shared->branch_changed, NAP_MS, PG_WAIT_EXTENSION) ||
+			!standing_is_good())
+		{
+			ConditionVariableCancelSleep();
+			worker_wake();
+			standing_check();
+		}
+	}
+	ConditionVariableCancelSleep();
+}
+
+static void
+await_slot(int slot)
+{
+	SlotSet slots = {0};
+
+	add_slot(&slots, slot);
+	await_slots(&slots);
+}
+
+void
+exposure_await_leaf(int table, int partition, bool locks)
+{
+	int slot = slot_of_leaf(table, partition);
+
+	if (locks)
+	{
+		add_slot(&locked, slot);
+		any_locked = true;
+	}
+	await_slot(slot);
+}
+
+void
+exposure_await_locked(void)
+{
+	if (any_locked)
+		await_slots(&locked);
+}
+
+void
+exposure_await_placement(void)
+{
+	await_slot(PLACEMENT_SLOT);
+}
+
+bool
+placement_is_exposed(void)
+{
+	uint64 last = PG_UINT64_MAX;
+	SlotSet slots = {0};
+
+	add_slot(&slots, PLACEMENT_SLOT);
+	return must_wait(&slots, &last);
+}
+
+void
+exposure_note_write(int table, int partition)
+{
+	add_slot(&written, slot_of_leaf(table, partition));
+	any_written = true;
+}
+
+bool
+wrote_leaves(void)
+{
+	return any_written;
+}
+
+void
+exposure_reset(void)
+{
+	if (!any_locked && !any_written)
+		return;
+	locked = written = (SlotSet){0};
+	any_locked = any_written = false;
+}

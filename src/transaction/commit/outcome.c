@@ -1,0 +1,270 @@
+/*
+ * outcome.c
+ *	  Asks nodes what has become of two-phase commits there.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "storage/procarray.h"
+
+#include "base/catalog/catalog_cache.h"
+#include "network/codec/message.h"
+#include "network/link/fan_out.h"
+#include "network/link/progress.h"
+#include "network/link/serve.h"
+#include "transaction/commit/commit_record.h"
+#include "transaction/commit/exposure.h"
+#include "transaction/commit/outcome.h"
+#include "transaction/membership/standing.h"
+
+#define ANSWER_RUNNING 0x01
+#define ANSWER_COMMITTED 0x02
+#define ANSWER_NOTED 0x04
+#define ANSWER_GIVEN_UP 0x08
+#define ANSWER_UNKNOWN 0x10
+#define ANSWER_WRITTEN_OFF 0x20
+#define ANSWER_ATTENDED 0x40
+
+static bool
+is_heeded(const GlobalXact *global, int node)
+{
+	const Cluster *cluster = cluster_get();
+	const Member *member = &cluster->members[node];
+
+	/* It has been removed, unless this node is only just joining and knows no other. */
+	if (!node_set_has(cluster->roster, node))
+		return member->ended_term == 0;
+
+	/* A node that comes back takes the placement of the others. */
+	if (global->placement)
+		return !node_set_has(cluster->fenced, node) &&
+			   (global->epoch == 0 || member->term <= global->epoch);
+	return node_set_has(global->sole, node) ||
+		   member->written_off < Max(global->epoch + 1, global->term);
+}
+
+NodeSet
+unheeded_nodes(const GlobalXact *global)
+{
+	NodeSet unheeded = 0;
+
+	foreach_node_id (node, global->nodes)
+		if (!is_heeded(global, node))
+			unheeded |= NODE_SET(node);
+	return unheeded;
+}
+
+static const Branch *
+find_branch(List *branches, uint64 id)
+{
+	ListCell *cell;
+
+	foreach (cell, branches)
+		if (((Branch *) lfirst(cell))->global.id == id)
+			return lfirst(cell);
+	return NULL;
+}
+
+int64
+recorded_fences(const Cluster *cluster)
+{
+	int64 sum = 0;
+
+	for (int node = 0; node < MAX_NODES; node++)
+		sum += cluster->members[node].ended_term;
+	return sum;
+}
+
+/* Only those that are recorded count, since a crash takes back no answer. */
+static bool
+knows_of_fences(StringInfo body, const Cluster *cluster)
+{
+	bool knows = true;
+
+	for (int node = 0; node < MAX_NODES; node++)
+		knows &= pq_getmsgint64(body) <= cluster->members[node].ended_term;
+	return knows;
+}
+
+/*
+ * By a failover that is final, of which a fenced node learns only when it comes back.
+ * DDL is left out: it counts as its coordinator's sole copy, and changes every node.
+ */
+static bool
+asker_is_written_off(const GlobalXact *global)
+{
+	return serving_link() && !global->placement &&
+		   !node_set_has(global->sole, global->coordinator) &&
+		   !is_heeded(global, serve_origin()->node) && !placement_is_exposed();
+}
+
+/* Whoever began to write a note before this node knew of its sender's fence has finished. */
+static List *
+list_notes(void)
+{
+	List *notes;
+
+	commit_notes_lock(ShareLock);
+	notes = commit_records_list(COMMIT_NOTE);
+	commit_notes_unlock(ShareLock);
+	return notes;
+}
+
+/*
+ * No branch enters the table after its coordinator's term has ended, and none
+ * leaves it before its record has appeared.  So the three are read in that order.
+ *
+ * Only the worker commits an orphan, so it has given one up to the extent that it
+ * has stored after a look in which it found no commit.
+ */
+static void
+handle_outcomes(StringInfo body, StringInfo reply)
+{
+	Standing standing = standing_get();
+	const Cluster *cluster = cluster_get();
+	bool knows = knows_of_fences(body, cluster);
+	List *branches = branches_list();
+	List *notes = list_notes();
+	List *records = NIL;
+	bool have_records = false;
+
+	pq_sendint64(reply, cluster->members[cluster->self].term);
+	pq_sendbyte(reply, knows);
+	while (body->cursor < body->len)
+	{
+		GlobalXact global = global_xact_read(body);
+		NodeSet unheeded = pq_getmsgint64(body);
+		const Branch *branch = find_branch(branches, global.id);
+		bool given_up = knows && standing.ended_terms[global.coordinator] >= global.term;
+		int answer = commit_records_have(notes, global.id) ? ANSWER_NOTED : 0;
+
+		/* Only if need be: VACUUM FULL may be queued for them, behind the branch in question. */
+		if (branch == NULL && !have_records)
+		{
+			records = commit_records_list(COMMIT_RECORD);
+			have_records = true;
+		}
+		if (branch != NULL && TransactionIdIsInProgress(branch->xid))
+		{
+			answer |= ANSWER_RUNNING;
+			given_up &= branch->doubt == DOUBT_DISOWNED && (unheeded & ~branch->unheeded) == 0 &&
+						branch->fences == recorded_fences(cluster);
+		}
+		else if (branch != NULL ? TransactionIdDidCommit(branch->xid)
+								: commit_records_have(records, global.id))
+			answer |= ANSWER_COMMITTED;
+		else if (has_gone_back())
+			answer |= ANSWER_UNKNOWN;
+		if (branch != NULL && branch->coordinating && branch->owner != 0)
+			answer |= ANSWER_ATTENDED;
+		if (asker_is_written_off(&global))
+			answer |= ANSWER_WRITTEN_OFF;
+		pq_sendbyte(reply, answer | (given_up ? ANSWER_GIVEN_UP : 0));
+	}
+}
+
+static void
+note_answer(Outcome *outcome, int node, int answer, bool informed)
+{
+	if (answer & ANSWER_UNKNOWN)
+		return;
+	outcome->written_off |= (answer & ANSWER_WRITTEN_OFF) != 0;
+	outcome->attended |= (answer & ANSWER_ATTENDED) != 0;
+	if (informed)
+		outcome->informed |= NODE_SET(node);
+	outcome->answered |= NODE_SET(node);
+	if (answer & ANSWER_COMMITTED)
+		outcome->committed |= NODE_SET(node);
+	if (answer & ANSWER_NOTED)
+		outcome->noted |= NODE_SET(node);
+	if (answer & ANSWER_RUNNING)
+		outcome->running |= NODE_SET(node);
+	if (answer & ANSWER_GIVEN_UP)
+		outcome->given_up |= NODE_SET(node);
+}
+
+/*
+ * Notes count by the term that the node says it is in.  One that is being taken back
+ * has its old ones until it has committed that, and a fenced asker hears of no return.
+ */
+static void
+read_answers(StringInfo reply, int node, Outcome *outcomes, int count)
+{
+	const Member *member = &cluster_get()->members[node];
+	int64 term = pq_getmsgint64(reply);
+	bool informed = pq_getmsgbyte(reply);
+	int ignored = term >= member->term && term > member->ended_term ? 0 : ANSWER_NOTED;
+
+	for (int i = 0; i < count; i++)
+		note_answer(&outcomes[i], node, pq_getmsgbyte(reply) & ~ignored, informed);
+}
+
+Outcome *
+outcomes_ask(NodeSet nodes, List *globals)
+{
+	Outcome *outcomes = palloc0(list_length(globals) * sizeof(Outcome));
+	StringInfo body = makeStringInfo();
+	Request *requests[MAX_NODES];
+
+	nodes = members_reachable(nodes);
+	for (int node = 0; node < MAX_NODES; node++)
+		pq_sendint64(body, cluster_get()->members[node].ended_term);
+	for (int i = 0; i < list_length(globals); i++)
+	{
+		outcomes[i].unheeded = unheeded_nodes(list_nth(globals, i));
+		global_xact_write(body, list_nth(globals, i));
+		pq_sendint64(body, outcomes[i].unheeded);
+	}
+
+	foreach_node_id (node, nodes)
+		requests[node] = request_send(node, REQUEST_OUTCOMES, EFFECT_READS, body);
+	foreach_node_id (node, nodes)
+	{
+		StringInfo reply = request_try_wait(requests[node]);
+
+		if (reply != NULL)
+			read_answers(reply, node, outcomes, list_length(globals));
+	}
+	return outcomes;
+}
+
+/* A fenced node would take a branch that is gone for committed, though it may have been undone. */
+static void
+handle_unfinished(StringInfo body, StringInfo reply)
+{
+	List *branches = branches_list();
+	ListCell *cell;
+
+	if (serving_link() && node_is_condemned(serve_origin()->node))
+		report_fenced(serve_origin()->node);
+	foreach (cell, branches)
+		appendBinaryStringInfo(reply, (char *) &((Branch *) lfirst(cell))->global.id,
+							   sizeof(uint64));
+}
+
+NodeSet
+unfinished_ask(NodeSet nodes, StringInfo ids)
+{
+	const Cluster *cluster = cluster_get();
+
+	return fan_out_gather(nodes & cluster->nodes, REQUEST_UNFINISHED, ids) |
+		   (nodes & cluster->roster & ~cluster->nodes);
+}
+
+bool
+is_unfinished(StringInfo ids, uint64 id)
+{
+	for (size_t i = 0; i < ids->len / sizeof(uint64); i++)
+		if (((uint64 *) ids->data)[i] == id)
+			return true;
+	return false;
+}
+
+void
+outcome_init(void)
+{
+	int flags = HANDLER_ANY_USER | HANDLER_ANY_EPOCH;
+
+	request_register_special(REQUEST_OUTCOMES, handle_outcomes, flags);
+	request_register_special(REQUEST_UNFINISHED, handle_unfinished, flags);
+}

@@ -1,0 +1,370 @@
+/*
+ * recovery.c
+ *	  Settles the prepared transactions that a crash or a lost link has left,
+ *	  and deletes the commit records that nobody can ask for any more.
+ *
+ * A transaction has committed if a node that is heeded says so, or an unfenced one
+ * has a note of it.  It has aborted if its coordinator has no trace of it.
+ *
+ * Once the coordinator is not heeded any more, the transaction is *disowned*.  It
+ * has then aborted if all who could make it commit say that they have given it up.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "funcapi.h"
+#include "storage/procarray.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/inval.h"
+
+#include "base/catalog/catalog_cache.h"
+#include "base/util/fault.h"
+#include "base/util/upcalls.h"
+#include "network/codec/message.h"
+#include "network/dial/dial.h"
+#include "network/link/serve.h"
+#include "transaction/commit/commit_record.h"
+#include "transaction/commit/exposure.h"
+#include "transaction/commit/finality.h"
+#include "transaction/commit/outcome.h"
+#include "transaction/commit/recovery.h"
+#include "transaction/daemon/process.h"
+#include "transaction/daemon/worker.h"
+#include "transaction/membership/standing.h"
+
+#define CLEAN_INTERVAL_MS 1000
+
+/* A branch with a live owner is looked into after this long, as its link may be dead. */
+#define OWNER_PATIENCE_MS 500
+
+static NodeSet
+unfenced(const Cluster *cluster)
+{
+	return cluster->roster & ~cluster->fenced;
+}
+
+static bool
+needs_attention(const Branch *branch)
+{
+	return !branch->coordinating &&
+		   (branch->owner == 0 || has_lasted(branch->since, OWNER_PATIENCE_MS));
+}
+
+/* "committed" are the nodes that are known to have, and is empty after a mere note. */
+static void
+settle(Branch *branch, bool commit, NodeSet committed)
+{
+	const GlobalXact *global = &branch->global;
+
+	if (branch->owner == 0)
+	{
+		branch_finish_prepared(
+			global, commit,
+			commit && can_be_undone(global) &&
+				!is_final_among(global, committed | NODE_SET(cluster_get()->self)));
+		ereport(LOG, errmsg("recovery has %s prepared transaction \"%s\"",
+							commit ? "committed" : "rolled back", global_xact_gid(global)));
+		return;
+	}
+
+	/* Its owner is about to be told, unless the link has broken without its noticing. */
+	if (branch->decided == 0)
+		branch->decided = steady_clock();
+	else if (has_lasted(branch->decided, node_timeout / 2))
+		branch_evict_owner(global->id);
+	branch_note_doubt(branch);
+}
+
+/*
+ * A session may have begun to listen and read the rows while the branch was prepared, on any
+ * node.  A sender that still waits will deliver where it has its links.  Nobody has read from a
+ * fenced node, which is not taken back before this.
+ */
+static void
+settle_as_committed(Branch *branch, const Outcome *outcome, NodeSet committed)
+{
+	const Cluster *cluster = cluster_get();
+	NodeSet nodes = outcome->attended ? NODE_SET(cluster->self) : cluster->nodes;
+	bool unheard = branch->global.notifies && branch->owner == 0 && !outcome->written_off &&
+				   !node_is_condemned(cluster->self);
+
+	if (unheard)
+		upcalls.note_unheard_commit(nodes, false);
+	settle(branch, true, committed);
+	if (unheard)
+		upcalls.note_unheard_commit(nodes, true);
+}
+
+static void
+leave_in_doubt(Branch *branch, Doubt doubt)
+{
+	branch->doubt = doubt;
+	branch_note_doubt(branch);
+}
+
+/*
+ * A failover that wrote the coordinator off may itself be undone, and then that has
+ * a current replica after all.  A node for which all members are fenced has missed
+ * somebody's return, and so does not know whom to ask.
+ */
+static void
+judge_disowned(Branch *branch, const Outcome *outcome, const Cluster *cluster)
+{
+	NodeSet witnesses =
+		(cluster->nodes | (branch->global.nodes & ~outcome->unheeded)) & ~NODE_SET(cluster->self);
+
+	branch->unheeded = outcome->unheeded;
+	branch->fences = recorded_fences(cluster);
+	if ((witnesses & ~outcome->given_up) == 0 &&
+		(branch->global.placement || (unfenced(cluster) != 0 && !placement_is_exposed())))
+		settle(branch, false, 0);
+	else
+		leave_in_doubt(branch, DOUBT_DISOWNED);
+}
+
+static void
+judge_uncommitted(Branch *branch, const Outcome *outcome, const Cluster *cluster)
+{
+	NodeSet coordinator = NODE_SET(branch->global.coordinator);
+	bool disowned = (outcome->unheeded & coordinator) != 0;
+
+	/* A node that has merely answered may be committing on the word of one that is not heeded. */
+	if ((unfenced(cluster) & ~(disowned ? outcome->given_up : outcome->answered) &
+		 ~NODE_SET(cluster->self)) == 0)
+		branch->examined = cluster->epoch;
+	if (disowned)
+		judge_disowned(branch, outcome, cluster);
+	else if (outcome->running & coordinator)
+		leave_in_doubt(branch, DOUBT_UNDECIDED);
+	else if (outcome->answered & coordinator)
+		settle(branch, false, 0);
+	else
+		leave_in_doubt(branch, DOUBT_COORDINATOR_DOWN);
+}
+
+/*
+ * It may be the one that takes this node back, in a term that no fence must be able to undo.
+ * So all that are heeded must have committed it, and know of the fences of the others.
+ */
+static bool
+commits_last(const Branch *branch, const Cluster *cluster)
+{
+	return branch->global.placement && node_set_has(cluster->fenced, cluster->self);
+}
+
+static void
+judge(Branch *branch, const Outcome *outcome, const Cluster *cluster)
+{
+	NodeSet coordinator = NODE_SET(branch->global.coordinator);
+	NodeSet committed = (outcome->committed | branch->told_by) & ~outcome->unheeded;
+	bool disowned = (outcome->unheeded & coordinator) != 0;
+
+	/* Its owner may be in the middle of committing it on the coordinator's word. */
+	if (disowned && branch->owner != 0)
+		branch_evict_owner(branch->global.id);
+	else if (committed != 0 && commits_last(branch, cluster) &&
+			 (branch->global.nodes & ~outcome->unheeded & ~(committed & outcome->informed)) != 0)
+		leave_in_doubt(branch, DOUBT_UNDECIDED);
+	else if (committed != 0 || (outcome->noted != 0 && !commits_last(branch, cluster)))
+		settle_as_committed(branch, outcome, committed);
+	else if (outcome->written_off && node_set_has(cluster->fenced, cluster->self))
+	{
+		/* All that it wrote here is stale, and its locks may keep this node from coming back. */
+		settle(branch, false, 0);
+	}
+	else
+		judge_uncommitted(branch, outcome, cluster);
+}
+
+static void
+settle_branches(void)
+{
+	const Cluster *cluster = cluster_get();
+	List *branches = branches_list();
+	List *globals = NIL;
+	NodeSet nodes = node_set_has(cluster->fenced, cluster->self) ? cluster->roster : cluster->nodes;
+	Outcome *outcomes;
+	ListCell *cell;
+
+	foreach (cell, branches)
+	{
+		Branch *branch = lfirst(cell);
+
+		if (TransactionIdIsInProgress(branch->xid))
+		{
+			if (needs_attention(branch))
+			{
+				globals = lappend(globals, &branch->global);
+				nodes |= branch->global.nodes & ~unheeded_nodes(&branch->global);
+				continue;
+			}
+		}
+		else if (branch->owner == 0)
+		{
+			/* Its owner died before preparing it or after ending it, or it was ended by hand. */
+			bool committed = TransactionIdDidCommit(branch->xid);
+
+			if (!committed || branch->exposure == 0)
+				branch_forget(branch->global.id, committed);
+		}
+		branches = foreach_delete_current(branches, cell);
+	}
+	if (branches == NIL)
+		return;
+
+	/* What was asked must be judged by the catalog that it was asked by. */
+	outcomes = outcomes_ask(nodes, globals);
+	AcceptInvalidationMessages();
+	if (cluster_get()->epoch != cluster->epoch || cluster_get()->fenced != cluster->fenced)
+		return;
+	for (int i = 0; i < list_length(branches); i++)
+		judge(list_nth(branches, i), &outcomes[i], cluster);
+}
+
+bool
+has_unexamined_branch(void)
+{
+	const Cluster *cluster = cluster_get();
+	ListCell *cell;
+
+	foreach (cell, branches_list())
+	{
+		const Branch *branch = lfirst(cell);
+
+		/* One that this node coordinates must end in the term in which it began. */
+		if (branch->examined < cluster->epoch && TransactionIdIsInProgress(branch->xid) &&
+			(node_is_condemned(cluster->self) ||
+			 (!branch->coordinating && branch->global.epoch < cluster->epoch)))
+			return true;
+	}
+	return false;
+}
+
+static void
+handle_note_committed(StringInfo body, StringInfo reply)
+{
+	branch_note_committed(pq_getmsgint64(body), serve_origin()->node);
+}
+
+/* For a node that cannot ask, such as one that learns of its peers in this very transaction. */
+static void
+tell_committed(NodeSet nodes, uint64 id)
+{
+	StringInfo body = makeStringInfo();
+
+	pq_sendint64(body, id);
+	foreach_node_id (node, nodes & ~NODE_SET(cluster_get()->self))
+		request_post(node, REQUEST_NOTE_COMMITTED, EFFECT_READS, body);
+}
+
+/*
+ * All of a record's branches existed before it did, so one that is gone afterwards
+ * has ended.  A fenced node keeps its records alive.
+ */
+static void
+clean_records_of(RecordKind kind)
+{
+	List *records = commit_records_list(kind);
+	StringInfo unfinished = makeStringInfo();
+	List *obsolete = NIL;
+	NodeSet nodes = 0;
+	NodeSet silent;
+	ListCell *cell;
+
+	foreach (cell, records)
+		nodes |= ((CommitRecord *) lfirst(cell))->nodes;
+	nodes &= cluster_get()->roster;
+	silent = unfinished_ask(nodes, unfinished);
+
+	foreach (cell, records)
+	{
+		CommitRecord *record = lfirst(cell);
+
+		if (!is_unfinished(unfinished, record->id))
+		{
+			if ((record->nodes & silent) == 0)
+				obsolete = lappend(obsolete, record);
+		}
+		else if (kind == COMMIT_RECORD)
+			tell_committed(record->nodes & nodes & ~silent, record->id);
+	}
+	if (obsolete != NIL)
+		commit_records_delete(kind, obsolete);
+}
+
+/* Those of a fenced node are left to the transaction that takes it back. */
+static void
+clean_records(void)
+{
+	fault_point("before-cleaning");
+	if (node_is_condemned(cluster_get()->self))
+		return;
+	process_commit_without_standby();
+	clean_records_of(COMMIT_RECORD);
+	clean_records_of(COMMIT_NOTE);
+}
+
+static Datum
+node_name(int node)
+{
+	const Cluster *cluster = cluster_get();
+
+	return CStringGetTextDatum(node_set_has(cluster->roster, node) ? cluster->members[node].name
+																   : psprintf("#%d", node));
+}
+
+static Datum
+node_names(NodeSet nodes)
+{
+	ArrayBuildState *names = initArrayResult(TEXTOID, CurrentMemoryContext, false);
+
+	foreach_node_id (node, nodes)
+		accumArrayResult(names, node_name(node), false, TEXTOID, CurrentMemoryContext);
+	return makeArrayResult(names, CurrentMemoryContext);
+}
+
+PG_FUNCTION_INFO_V1(colocate_branches_in_doubt);
+
+Datum
+colocate_branches_in_doubt(PG_FUNCTION_ARGS)
+{
+	static const char *const reasons[] = {
+		[DOUBT_UNEXAMINED] = "recovery has not asked the other nodes yet",
+		[DOUBT_UNDECIDED] = "the coordinator has not decided yet",
+		[DOUBT_COORDINATOR_DOWN] = "the coordinator is down, and no other node has committed",
+		[DOUBT_UNCONFIRMED] = "it has committed here, but too few other nodes know that",
+		[DOUBT_DISOWNED] = "the coordinator is fenced, and another node has not answered"};
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	List *branches = branches_list();
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	foreach (cell, branches)
+	{
+		Branch *branch = lfirst(cell);
+		bool prepared = TransactionIdIsInProgress(branch->xid);
+		Datum values[] = {
+			CStringGetTextDatum(global_xact_gid(&branch->global)),
+			node_name(branch->global.coordinator), node_names(branch->global.nodes),
+			BoolGetDatum(!prepared),
+			CStringGetTextDatum(reasons[prepared ? branch->doubt : DOUBT_UNCONFIRMED])};
+		bool nulls[lengthof(values)] = {0};
+
+		if (prepared
+				? !branch->coordinating && (branch->owner == 0 || branch->doubt != DOUBT_UNEXAMINED)
+				: branch->exposure != 0 &&
+					  (branch->owner == 0 || has_lasted(branch->since, OWNER_PATIENCE_MS)))
+			tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	}
+	return (Datum) 0;
+}
+
+void
+recovery_init(void)
+{
+	request_register_special(REQUEST_NOTE_COMMITTED, handle_note_committed,
+							 HANDLER_ANY_USER | HANDLER_ANY_EPOCH);
+	worker_register_task(settle_branches, 0);
+	worker_register_task(clean_records, CLEAN_INTERVAL_MS);
+}

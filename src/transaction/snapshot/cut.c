@@ -1,0 +1,470 @@
+/*
+ * cut.c
+ *	  One snapshot per node, together showing each transaction whole or not at all.
+ *
+ * A cut is found by the address of its snapshot, which it registers so that the
+ * address is not reused.  It is dropped once nothing else holds the snapshot.
+ *
+ * Whether anything does is read from PostgreSQL's own counts, regd_count and
+ * active_count.  A list of the running queries would not do: a library may keep a
+ * snapshot registered between two queries, and the second would get a new cut and
+ * see later commits.  A registration that we do not expect errs on the safe side.
+ * The cut then covers every node, and stays until a sweep finds the snapshot free.
+ */
+#include "postgres.h"
+
+#include "access/parallel.h"
+#include "access/xact.h"
+#include "executor/executor.h"
+#include "utils/memutils.h"
+#include "utils/resowner.h"
+#include "utils/snapmgr.h"
+
+#include "base/catalog/catalog_cache.h"
+#include "base/catalog/catalog_tables.h"
+#include "network/codec/message.h"
+#include "network/link/link.h"
+#include "network/link/protocol.h"
+#include "transaction/daemon/lock_holders.h"
+#include "transaction/membership/epoch.h"
+#include "transaction/snapshot/cut.h"
+#include "transaction/snapshot/node_snapshot.h"
+#include "transaction/snapshot/serializable.h"
+#include "transaction/snapshot/snapshots.h"
+
+struct Cut
+{
+	uint64 number;
+	Snapshot snapshot;
+	bool latest;
+	bool asked;			  /* SERIALIZABLE: cut_take() has been called for it */
+	Snapshots *snapshots; /* its own or the transaction's */
+	Snapshots own;
+	Snapshot local; /* that of "snapshots", with this cut's command id */
+};
+
+bool cuts_stay_local;
+
+static uint64 next_number;
+
+/* These last for a transaction. */
+static List *cuts;
+static Snapshots transaction_snapshots;
+static bool started; /* it has begun a query */
+static bool imported_without_cut;
+static uint64 known_row_locks;
+static NodeSet caught_up; /* with those who had these locks before */
+
+static bool
+has_peers(void)
+{
+	return node_set_size(cluster_get()->roster) > 1;
+}
+
+static void
+refuse_if_imported(void)
+{
+	if (imported_without_cut && has_peers())
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("the imported snapshot does not cover distributed tables"),
+				errhint("Export and import it in REPEATABLE READ transactions."));
+}
+
+static void
+drop_local(Cut *cut)
+{
+	if (cut->local != NULL)
+		snapshot_release(cut->local);
+	cut->local = NULL;
+}
+
+static void
+drop_cut(Cut *cut)
+{
+	drop_local(cut);
+	snapshots_clear(&cut->own);
+	snapshot_release(cut->snapshot);
+	pfree(cut);
+}
+
+/* A snapshot has two cuts if it has been asked for with and without "latest". */
+static int
+count_cuts(Snapshot snapshot)
+{
+	ListCell *cell;
+	int count = 0;
+
+	foreach (cell, cuts)
+		count += ((Cut *) lfirst(cell))->snapshot == snapshot;
+	return count;
+}
+
+/* A statement's QueryDesc and EState each register it. */
+bool
+snapshot_is_shared(Snapshot snapshot)
+{
+	return snapshot->regd_count > (uint32) count_cuts(snapshot) + 2;
+}
+
+/* Drops the cuts that nothing can ask for again.  "done" is held just by its ended query. */
+static void
+sweep_cuts(Snapshot done)
+{
+	ListCell *cell;
+
+	foreach (cell, cuts)
+	{
+		Cut *cut = lfirst(cell);
+		Snapshot snapshot = cut->snapshot;
+
+		if (snapshot == done ||
+			(snapshot->active_count == 0 && snapshot->regd_count == count_cuts(snapshot)))
+		{
+			cuts = foreach_delete_current(cuts, cell);
+			drop_cut(cut);
+		}
+	}
+}
+
+Cut *
+cut_for(Snapshot snapshot, bool latest)
+{
+	MemoryContext caller;
+	ListCell *cell;
+	Cut *cut;
+
+	latest &= IsolationUsesXactSnapshot();
+	foreach (cell, cuts)
+	{
+		cut = lfirst(cell);
+		if (cut->snapshot == snapshot && cut->latest == latest && !cut->own.offered)
+			return cut;
+	}
+	sweep_cuts(NULL);
+
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	cut = palloc0(sizeof(Cut));
+	cut->number = next_number++;
+	cut->snapshot = RegisterSnapshotOnOwner(snapshot, TopTransactionResourceOwner);
+	cut->latest = latest;
+	cut->snapshots = IsolationUsesXactSnapshot() && !latest ? &transaction_snapshots : &cut->own;
+	cuts = lappend(cuts, cut);
+	MemoryContextSwitchTo(caller);
+	return cut;
+}
+
+NodeSet
+cut_nodes(const Cut *cut)
+{
+	/* So that the caller asks for the nodes it needs, and is told why it cannot have them. */
+	if (cut->snapshots->id == CUT_ID_SERIALIZABLE && !cut->asked)
+		return 0;
+	return cut->snapshots->nodes;
+}
+
+void
+cut_take(Cut *cut, NodeSet nodes)
+{
+	Snapshots *snapshots = cut->snapshots;
+
+	if (snapshots == &transaction_snapshots)
+		refuse_if_imported();
+	if (snapshots == &transaction_snapshots && IsolationIsSerializable())
+	{
+		foreach_node_id (node, nodes)
+			serializable_use_node(node);
+		if (snapshots->nodes == 0 && nodes != 0)
+			snapshots_take_alone(snapshots, serializable_node(), CUT_ID_SERIALIZABLE);
+		cut->asked = true;
+	}
+	else if (snapshots->nodes != 0)
+		return;
+	else if (!has_peers())
+	{
+		snapshots->local = snapshot_keep(cut->snapshot, InvalidCommandId);
+		snapshots->nodes = NODE_SET(cluster_get()->self);
+	}
+	else if (cuts_stay_local && snapshots == &cut->own)
+	{
+		snapshots_take_alone(snapshots, cluster_get()->self, CUT_ID_FRESH);
+		snapshots->nodes = nodes_reachable(cluster_get()->nodes);
+	}
+	else
+		snapshots_take(snapshots, snapshots == &cut->own ? nodes : cluster_get()->nodes);
+}
+
+void
+cut_ensure(Cut *cut, NodeSet needed)
+{
+	cut_take(cut, IsolationIsSerializable() ? needed : cluster_get()->nodes);
+}
+
+/*
+ * Whoever is given a row lock must see all that its last holder wrote.  That one has committed
+ * on the row's node, but may still be prepared on others.  A cut that includes the row's node
+ * waits for it there, and all later snapshots of those nodes then show it.
+ */
+static void
+catch_up_with_row_locks(Snapshots *scratch, NodeSet nodes)
+{
+	uint64 count = write_facts.row_locks;
+	NodeSet locked = count > 0 ? NODE_SET(cluster_get()->self) : 0;
+
+	foreach_link (link)
+		if (link->row_locks > 0)
+		{
+			count += link->row_locks;
+			locked |= NODE_SET(link->node);
+		}
+	if (count != known_row_locks)
+		caught_up = 0;
+	known_row_locks = count;
+	if ((locked & ~nodes) == 0 || (nodes & ~caught_up) == 0)
+		return;
+	snapshots_take(scratch, nodes | locked);
+	caught_up |= scratch->nodes;
+	snapshots_clear(scratch);
+}
+
+void
+cut_offer(Cut *cut, NodeSet nodes)
+{
+	Snapshots *snapshots = cut->snapshots;
+
+	if (snapshots != &cut->own || snapshots->nodes != 0 || nodes == 0 || !has_peers() ||
+		cuts_stay_local)
+		cut_take(cut, nodes);
+	else
+	{
+		catch_up_with_row_locks(snapshots, nodes);
+		snapshots_offer(snapshots, nodes);
+	}
+}
+
+bool
+cut_confirm(Cut *cut)
+{
+	if (snapshots_confirm(cut->snapshots))
+		return true;
+	drop_local(cut);
+	return false;
+}
+
+void
+cut_withdraw(Cut *cut)
+{
+	if (!cut->snapshots->offered)
+		return;
+	drop_local(cut);
+	snapshots_clear(cut->snapshots);
+}
+
+void
+cut_write(StringInfo out, Cut *cut)
+{
+	Snapshots *snapshots = cut->snapshots;
+
+	if (snapshots->nodes == 0 || snapshots->spent)
+		elog(ERROR, "the cut has not been taken, or was offered and has been used");
+	snapshots->spent = snapshots->id == CUT_ID_FRESH && snapshots->local == NULL;
+
+	pq_sendint32(out, cluster_get()->self);
+	pq_sendint64(out, snapshots->nodes);
+	pq_sendint64(out, cut->number);
+	pq_sendint64(out, snapshots->id);
+	pq_sendint32(out, cut->snapshot->curcid);
+}
+
+static void
+check_taken_here(NodeSet nodes)
+{
+	const Cluster *cluster = cluster_get();
+
+	if (!node_set_has(nodes, cluster->self))
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("node \"%s\" could not be reached when the snapshot was taken",
+					   cluster->members[cluster->self].name),
+				errhint("Run the transaction again."));
+}
+
+/* A cut that another node names may be one that this backend handed over to it. */
+static Snapshot
+lend_to_other_node(uint64 id, CommandId command)
+{
+	Snapshot own = transaction_snapshots.id == id ? transaction_snapshots.local : NULL;
+	ListCell *cell;
+
+	foreach (cell, cuts)
+		if (((Cut *) lfirst(cell))->own.id == id)
+			own = ((Cut *) lfirst(cell))->own.local;
+	if (id >= FIRST_CUT_ID && own != NULL)
+		return snapshot_lend(own, command);
+	return node_snapshot_lend(id, command);
+}
+
+Snapshot
+cut_read(StringInfo in)
+{
+	int coordinator = pq_getmsgint(in, 4);
+	NodeSet nodes = pq_getmsgint64(in);
+	uint64 number = pq_getmsgint64(in);
+	uint64 id = pq_getmsgint64(in);
+	CommandId command = pq_getmsgint(in, 4);
+	ListCell *cell;
+
+	check_taken_here(nodes);
+	if (coordinator != cluster_get()->self)
+		return lend_to_other_node(id, command);
+	foreach (cell, cuts)
+		if (((Cut *) lfirst(cell))->number == number)
+			return cut_local_snapshot(lfirst(cell));
+	elog(ERROR, "the cut has been dropped");
+}
+
+Snapshot
+cut_local_snapshot(Cut *cut)
+{
+	if (cut->snapshots->local == NULL)
+		elog(ERROR, "the cut was not taken on this node");
+	if (cut->local != NULL && cut->local->curcid != cut->snapshot->curcid)
+		drop_local(cut);
+	if (cut->local == NULL)
+		cut->local = snapshot_keep(cut->snapshots->local, cut->snapshot->curcid);
+	return cut->local;
+}
+
+/* Handing over */
+
+Snapshot
+cut_snapshot_here(Cut *cut)
+{
+	return node_set_has(cut_nodes(cut), cluster_get()->self) ? cut_local_snapshot(cut)
+															 : GetTransactionSnapshot();
+}
+
+void
+cut_hand_over(StringInfo out, int node, bool statement)
+{
+	Snapshots *snapshots = NULL;
+
+	refuse_if_imported();
+	if (IsolationIsSerializable())
+		serializable_use_node(node);
+	else if (IsolationUsesXactSnapshot())
+		snapshots = &transaction_snapshots;
+	else if (statement)
+		snapshots = cut_for(GetActiveSnapshot(), false)->snapshots;
+	if (snapshots != NULL && snapshots->nodes == 0)
+		snapshots_take(snapshots, cluster_get()->nodes);
+
+	pq_sendint64(out, snapshots != NULL ? snapshots->nodes : 0);
+	pq_sendint64(out, snapshots != NULL ? snapshots->id : 0);
+	pq_sendint32(out, statement ? GetActiveSnapshot()->curcid : InvalidCommandId);
+}
+
+Snapshot
+cut_adopt(StringInfo in)
+{
+	NodeSet nodes = pq_getmsgint64(in);
+	uint64 id = pq_getmsgint64(in);
+	CommandId command = pq_getmsgint(in, 4);
+	Snapshot snapshot = NULL;
+	Snapshots *snapshots = &transaction_snapshots;
+
+	serializable_use_node(cluster_get()->self);
+	if (command != InvalidCommandId)
+		snapshot = snapshot_lend(GetActiveSnapshot(), command);
+	if (!IsolationUsesXactSnapshot() && snapshot != NULL)
+		snapshots = cut_for(snapshot, false)->snapshots;
+	if (nodes != 0 && snapshots->nodes == 0)
+	{
+		check_taken_here(nodes);
+		snapshots_adopt(snapshots, nodes, id);
+	}
+	return snapshot;
+}
+
+/* Other sessions */
+
+bool
+cut_export(StringInfo out)
+{
+	if (XactIsoLevel != XACT_REPEATABLE_READ || transaction_snapshots.local == NULL || !has_peers())
+		return false;
+	pq_sendint64(out, pinned_epoch);
+	snapshots_export(out, &transaction_snapshots);
+	return true;
+}
+
+void
+cut_import(StringInfo in)
+{
+	started = imported_without_cut = true;
+	if (in == NULL || XactIsoLevel != XACT_REPEATABLE_READ)
+		return;
+	epoch_adopt(pq_getmsgint64(in));
+	snapshots_import(in, &transaction_snapshots);
+	imported_without_cut = false;
+}
+
+/* Hooks */
+
+void
+cut_before_start(QueryDesc *query)
+{
+	epoch_begin_statement();
+	if (catalog_ready())
+		lock_holder_check_lease();
+	if (IsolationUsesXactSnapshot() && !serving_link() && !IsParallelWorker() && catalog_ready() &&
+		versions_match() && has_peers())
+	{
+		if (IsolationIsSerializable())
+			serializable_use_plan(query->plannedstmt);
+		else if (!started && IsTransactionBlock())
+		{
+			/* Taking them may run a query. */
+			started = true;
+			if (transaction_snapshots.nodes == 0 && transaction_snapshots.digests == NULL)
+				snapshots_take(&transaction_snapshots, cluster_get()->nodes);
+		}
+	}
+}
+
+/*
+ * Between the statements that a rule adds to a write, PostgreSQL changes the
+ * active snapshot, and expects that nothing has it registered.
+ */
+void
+cut_after_end(QueryDesc *query)
+{
+	if (cuts == NIL)
+		return;
+
+	/* The QueryDesc holds one registration.  An idle session must not hold up moves and VACUUM. */
+	if ((query->operation != CMD_SELECT || query->snapshot->active_count == 0) &&
+		query->snapshot->regd_count == count_cuts(query->snapshot) + 1)
+		sweep_cuts(query->snapshot);
+	else
+		sweep_cuts(NULL);
+}
+
+void
+cuts_release(void)
+{
+	ListCell *cell;
+
+	foreach (cell, cuts)
+		drop_cut(lfirst(cell));
+	cuts = NIL;
+	snapshots_clear(&transaction_snapshots);
+	cuts_reset();
+}
+
+void
+cuts_reset(void)
+{
+	cuts = NIL;
+	transaction_snapshots = (Snapshots){0};
+	started = imported_without_cut = false;
+	known_row_locks = 0;
+}

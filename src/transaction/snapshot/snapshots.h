@@ -1,0 +1,46 @@
+/*
+ * snapshots.h
+ *	  The snapshots behind a cut: taken on several nodes, and made to agree.
+ */
+#ifndef COLOCATE_SNAPSHOTS_H
+#define COLOCATE_SNAPSHOTS_H
+
+#include "transaction/commit/branch.h"
+
+/* Starts out zeroed.  The cuts of a REPEATABLE READ transaction share one. */
+typedef struct Snapshots
+{
+	uint64 id;	   /* by which the nodes know them */
+	NodeSet nodes; /* none unless they have been taken or offered */
+	bool offered;
+	bool spent; /* offered to one node, which has been sent its request */
+	Snapshot local;
+
+	/* Until the digests have been compared. */
+	CommitDigest *digests;
+	Request **replies;
+} Snapshots;
+
+/* Takes them on those of the nodes that can be reached. */
+extern void snapshots_take(Snapshots *snapshots, NodeSet nodes);
+
+/* For a cut on one node, which has nothing to agree with.  Another node takes it when used. */
+extern void snapshots_take_alone(Snapshots *snapshots, int node, uint64 id);
+
+/* Queues the requests for them.  Confirming returns false if they had to be taken again. */
+extern void snapshots_offer(Snapshots *snapshots, NodeSet nodes);
+extern bool snapshots_confirm(Snapshots *snapshots);
+
+/* Shares those that the coordinator has taken under this id, on the nodes and so also here. */
+extern void snapshots_adopt(Snapshots *snapshots, NodeSet nodes, uint64 id);
+
+/* For another session on this node, while this transaction keeps them. */
+extern void snapshots_export(StringInfo out, const Snapshots *snapshots);
+extern void snapshots_import(StringInfo in, Snapshots *snapshots);
+
+/* The other nodes drop theirs when they next take any. */
+extern void snapshots_clear(Snapshots *snapshots);
+
+extern void snapshots_reset(void);
+
+#endif
