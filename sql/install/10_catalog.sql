@@ -1,6 +1,6 @@
 
 -- The catalog.  Every node has the same rows, but for cluster.self and the OIDs.  The C code reads
--- columns by position (src/base/catalog/catalog_tables.h), so new ones go at the end.
+-- columns by position (src/base/catalog/catalog.h), so new ones go at the end.
 
 CREATE TABLE colocate.cluster (
     format int4 NOT NULL,  -- of the catalog, the hash and the leaves

@@ -13,7 +13,7 @@
 
 #include "miscadmin.h"
 
-#include "base/catalog/balance.h"
+#include "base/catalog/internal.h"
 
 /* A swap's price is the difference of two costs, raised so that it can number a bit. */
 #define PRICE_OF_NOTHING PICK_COST(true, 8)

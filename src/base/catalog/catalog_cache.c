@@ -24,9 +24,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "base/catalog/catalog_tables.h"
-#include "base/catalog/version_check.h"
+#include "base/catalog/catalog.h"
 #include "base/util/upcalls.h"
 
 typedef struct Generation

@@ -12,7 +12,7 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
-#include "base/catalog/key_column.h"
+#include "base/catalog/catalog.h"
 
 #define HASH_INFO (TYPECACHE_HASH_OPFAMILY | TYPECACHE_HASH_EXTENDED_PROC)
 

@@ -15,7 +15,7 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
-#include "base/catalog/key_hash.h"
+#include "base/catalog/catalog.h"
 
 /*
  * With a seed of zero, the rows of a partition would agree in the bits by

@@ -4,8 +4,7 @@
  */
 #include "postgres.h"
 
-#include "base/catalog/balance.h"
-#include "base/catalog/placement.h"
+#include "base/catalog/internal.h"
 
 /*
  * The nodes form a ring.  In a round, each leads one partition and backs up

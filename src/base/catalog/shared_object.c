@@ -12,9 +12,7 @@
 #include "commands/extension.h"
 #include "utils/lsyscache.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "base/catalog/catalog_tables.h"
-#include "base/catalog/shared_object.h"
+#include "base/catalog/catalog.h"
 
 static bool
 listed_as_shared(Oid classid, Oid objid)

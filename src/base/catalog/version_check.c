@@ -15,8 +15,7 @@
 #include "utils/guc.h"
 #include "utils/inval.h"
 
-#include "base/catalog/catalog_tables.h"
-#include "base/catalog/version_check.h"
+#include "base/catalog/catalog.h"
 
 void
 version_check_utility(UtilityCall *call)

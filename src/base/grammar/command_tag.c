@@ -11,8 +11,7 @@
 #include "libpq/libpq.h"
 #include "tcop/tcopprot.h"
 
-#include "base/grammar/command_tag.h"
-#include "base/grammar/syntax.h"
+#include "base/grammar/internal.h"
 
 #define MESSAGE_COMPLETE 'C'
 #define MESSAGE_ERROR 'E'

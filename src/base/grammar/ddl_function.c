@@ -12,7 +12,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "base/grammar/grammar.h"
+#include "base/grammar/internal.h"
 
 PG_FUNCTION_INFO_V1(colocate_ddl);
 

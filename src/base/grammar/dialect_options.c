@@ -11,7 +11,7 @@
 #include "nodes/makefuncs.h"
 #include "parser/scansup.h"
 
-#include "base/grammar/syntax.h"
+#include "base/grammar/internal.h"
 
 typedef struct OptionKind
 {

@@ -4,7 +4,7 @@
  *
  * PostgreSQL's parser goes first, for the whole string and again for each
  * statement, so nothing that it accepts changes its meaning.  Only what it
- * rejects is translated, as syntax.h describes.  Each byte is read a fixed
+ * rejects is translated, as grammar/internal.h describes.  Each byte is read a fixed
  * number of times.
  */
 #include "postgres.h"
@@ -16,9 +16,7 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
-#include "base/grammar/grammar.h"
-#include "base/grammar/redirect.h"
-#include "base/grammar/syntax.h"
+#include "base/grammar/internal.h"
 
 #define NO_ERROR (-1)
 

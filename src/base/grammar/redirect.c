@@ -14,7 +14,7 @@
 
 #include "tcop/tcopprot.h"
 
-#include "base/grammar/redirect.h"
+#include "base/grammar/internal.h"
 
 #if defined(__x86_64__) || defined(__aarch64__)
 

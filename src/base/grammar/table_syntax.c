@@ -10,7 +10,7 @@
 #include "utils/formatting.h"
 #include "utils/guc.h"
 
-#include "base/grammar/syntax.h"
+#include "base/grammar/internal.h"
 
 /* For rejected_at, once PostgreSQL's error has turned out to be at words that we omit. */
 #define REJECTION_EXPLAINED PG_INT32_MAX

@@ -12,7 +12,7 @@
 #include "parser/scanner.h"
 #include "utils/guc.h"
 
-#include "base/grammar/tokens.h"
+#include "base/grammar/internal.h"
 
 /* The codes that parser/scanner.h promises.  Keywords follow them. */
 enum

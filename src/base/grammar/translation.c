@@ -8,7 +8,7 @@
 #include "nodes/makefuncs.h"
 #include "utils/builtins.h"
 
-#include "base/grammar/syntax.h"
+#include "base/grammar/internal.h"
 
 /* Stands in for a statement that is replaced whole.  None of those is shorter. */
 #define PLACEHOLDER "CALL p()"

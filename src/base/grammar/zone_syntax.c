@@ -10,7 +10,7 @@
 #include "lib/stringinfo.h"
 #include "nodes/makefuncs.h"
 
-#include "base/grammar/syntax.h"
+#include "base/grammar/internal.h"
 
 /* How Ignite stores a timer that is OFF. */
 #define TIMER_OFF "2147483647"

@@ -11,8 +11,8 @@
 #include "utils/lsyscache.h"
 #include "utils/regproc.h"
 
-#include "cluster/advice/search.h"
-#include "cluster/compute/route.h"
+#include "cluster/advice/internal.h"
+#include "cluster/compute/compute.h"
 
 #define REPLICATED_ZONE "replicated"
 

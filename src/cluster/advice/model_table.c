@@ -16,11 +16,11 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "base/catalog/key_hash.h"
+#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
-#include "cluster/advice/model_table.h"
-#include "ddl/table/table_checks.h"
-#include "query/maintenance/stats_size.h"
+#include "cluster/advice/internal.h"
+#include "ddl/table/table.h"
+#include "query/maintenance/maintenance.h"
 
 static HeapTuple
 column_statistics(Oid relid, AttrNumber attnum)

@@ -11,7 +11,7 @@
 #include "utils/float.h"
 #include "utils/memutils.h"
 
-#include "cluster/advice/search.h"
+#include "cluster/advice/internal.h"
 
 #define MAX_REPLICATED_BYTES (64.0 * 1024 * 1024)
 

@@ -14,8 +14,8 @@
 #include "miscadmin.h"
 #include "port/pg_bitutils.h"
 
-#include "cluster/advice/workload.h"
-#include "query/planner/shuffle_paths.h"
+#include "cluster/advice/internal.h"
+#include "query/planner/planner.h"
 
 /* About what asking one more node takes. */
 #define REQUEST_BYTES 256

@@ -8,14 +8,11 @@
 #include "funcapi.h"
 #include "libpq/pqformat.h"
 
-#include "cluster/compute/call.h"
-#include "cluster/compute/relay.h"
-#include "cluster/compute/session_settings.h"
-#include "storage/foreign_key/late_checks.h"
-#include "storage/shell/writes.h"
-#include "storage/write/moved_rows.h"
-#include "storage/write/workspace.h"
-#include "transaction/snapshot/cut.h"
+#include "cluster/compute/internal.h"
+#include "storage/foreign_key/foreign_key.h"
+#include "storage/shell/shell.h"
+#include "storage/write/write.h"
+#include "transaction/snapshot/snapshot.h"
 
 typedef struct ResultRows
 {

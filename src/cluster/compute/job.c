@@ -22,16 +22,13 @@
 #include "utils/memutils.h"
 #include "utils/plancache.h"
 
-#include "cluster/compute/job.h"
-#include "cluster/compute/partition_of.h"
+#include "cluster/compute/internal.h"
 #include "network/codec/codec.h"
-#include "network/codec/message.h"
-#include "network/link/handover.h"
-#include "storage/foreign_key/late_checks.h"
-#include "storage/foreign_key/trigger_rows.h"
-#include "storage/leaf/scope.h"
-#include "storage/shell/writes.h"
-#include "transaction/snapshot/cut.h"
+#include "network/link/link.h"
+#include "storage/foreign_key/foreign_key.h"
+#include "storage/leaf/leaf.h"
+#include "storage/shell/shell.h"
+#include "transaction/snapshot/snapshot.h"
 
 typedef struct Output
 {

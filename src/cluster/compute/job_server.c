@@ -14,19 +14,14 @@
 #include "utils/portal.h"
 #include "utils/snapmgr.h"
 
-#include "cluster/compute/job.h"
-#include "cluster/compute/job_server.h"
-#include "cluster/compute/report.h"
-#include "cluster/compute/session_settings.h"
+#include "cluster/compute/internal.h"
 #include "network/codec/codec.h"
-#include "network/codec/message.h"
-#include "network/link/handover.h"
-#include "network/link/protocol.h"
-#include "network/settings/setting_watch.h"
-#include "storage/leaf/sole_copy.h"
-#include "storage/shell/writes.h"
-#include "storage/write/moved_rows.h"
-#include "transaction/snapshot/cut.h"
+#include "network/link/link.h"
+#include "network/settings/settings.h"
+#include "storage/leaf/leaf.h"
+#include "storage/shell/shell.h"
+#include "storage/write/write.h"
+#include "transaction/snapshot/snapshot.h"
 
 /* The version of the settings that the session's backend has too. */
 static uint64 shared_settings;

@@ -14,10 +14,10 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "base/catalog/key_hash.h"
-#include "cluster/compute/partition_of.h"
+#include "base/catalog/catalog.h"
+#include "cluster/compute/internal.h"
 #include "storage/directory/directory.h"
-#include "storage/shell/writes.h"
+#include "storage/shell/shell.h"
 
 const DistTable *
 dist_table_lock(Oid relid)

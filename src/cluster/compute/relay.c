@@ -17,16 +17,12 @@
 #include "utils/snapmgr.h"
 
 #include "base/util/upcalls.h"
-#include "cluster/compute/relay.h"
-#include "cluster/compute/report.h"
-#include "cluster/compute/session_settings.h"
+#include "cluster/compute/internal.h"
 #include "network/codec/codec.h"
-#include "network/codec/message.h"
-#include "network/link/handover.h"
-#include "network/link/serve.h"
-#include "storage/shell/writes.h"
-#include "storage/write/moved_rows.h"
-#include "transaction/membership/epoch.h"
+#include "network/link/link.h"
+#include "storage/shell/shell.h"
+#include "storage/write/write.h"
+#include "transaction/membership/membership.h"
 
 typedef struct Relay
 {

@@ -10,7 +10,7 @@
 #include "utils/resowner.h"
 
 #include "base/util/compat.h"
-#include "cluster/compute/report.h"
+#include "cluster/compute/internal.h"
 
 #define FULL_BYTES (256 * 1024)
 

@@ -21,12 +21,10 @@
 #include "utils/regproc.h"
 #include "utils/syscache.h"
 
-#include "base/catalog/catalog_tables.h"
+#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
-#include "cluster/compute/partition_of.h"
-#include "cluster/compute/route.h"
-#include "ddl/schema/catalog_write.h"
-#include "ddl/schema/objects.h"
+#include "cluster/compute/internal.h"
+#include "ddl/schema/schema.h"
 #include "ddl/share/share.h"
 
 /* All routes in order of function, as of one version of the catalog. */

@@ -13,12 +13,9 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
-#include "cluster/compute/call.h"
-#include "cluster/compute/partition_of.h"
-#include "cluster/compute/route.h"
-#include "cluster/compute/routed_call.h"
-#include "network/link/request.h"
-#include "storage/write/workspace.h"
+#include "cluster/compute/internal.h"
+#include "network/link/link.h"
+#include "storage/write/write.h"
 
 typedef struct Value
 {

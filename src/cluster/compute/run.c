@@ -10,11 +10,9 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
-#include "cluster/compute/call.h"
-#include "cluster/compute/partition_of.h"
-#include "network/link/request.h"
-#include "storage/leaf/partition_lock.h"
-#include "storage/leaf/scope.h"
+#include "cluster/compute/internal.h"
+#include "network/link/link.h"
+#include "storage/leaf/leaf.h"
 
 static Datum
 required_argument(FunctionCallInfo fcinfo, int argument, const char *name)

@@ -7,9 +7,8 @@
 #include "catalog/pg_authid.h"
 #include "miscadmin.h"
 
-#include "cluster/compute/session_settings.h"
-#include "network/codec/codec_object.h"
-#include "network/codec/message.h"
+#include "cluster/compute/internal.h"
+#include "network/codec/codec.h"
 #include "network/settings/settings.h"
 
 /* In place of a GucAction: a placeholder whose value has been undone remains as an empty one. */

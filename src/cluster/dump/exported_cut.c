@@ -16,12 +16,11 @@
 #include "storage/proc.h"
 #include "utils/fmgroids.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "base/catalog/catalog_tables.h"
+#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
-#include "cluster/dump/exported_cut.h"
-#include "network/link/handover.h"
-#include "transaction/snapshot/cut.h"
+#include "cluster/dump/internal.h"
+#include "network/link/link.h"
+#include "transaction/snapshot/snapshot.h"
 
 #define TRANSACTION_NAME_LENGTH 17
 #define PATH_FORMAT "pg_snapshots/%s.colocate"

@@ -20,19 +20,11 @@
 #include "utils/regproc.h"
 #include "utils/varlena.h"
 
-#include "cluster/compute/route.h"
-#include "cluster/dump/label_fields.h"
-#include "cluster/dump/labels.h"
-#include "ddl/schema/catalog_write.h"
-#include "ddl/schema/definition.h"
-#include "ddl/schema/objects.h"
-#include "ddl/table/distribute.h"
-#include "ddl/table/table_checks.h"
-#include "ddl/table/table_store.h"
-#include "ddl/zone/node_filter.h"
-#include "ddl/zone/storage_profile.h"
-#include "ddl/zone/zone_ddl.h"
-#include "ddl/zone/zone_target.h"
+#include "cluster/compute/compute.h"
+#include "cluster/dump/internal.h"
+#include "ddl/schema/schema.h"
+#include "ddl/table/table.h"
+#include "ddl/zone/zone.h"
 
 /* Zones */
 

@@ -6,7 +6,7 @@
 
 #include "utils/builtins.h"
 
-#include "cluster/dump/label_fields.h"
+#include "cluster/dump/internal.h"
 
 static void
 refuse_label(const char *detail)

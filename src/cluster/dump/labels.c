@@ -28,14 +28,11 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "base/catalog/catalog_tables.h"
+#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
-#include "cluster/dump/labels.h"
-#include "ddl/schema/catalog_write.h"
-#include "ddl/schema/ddl_lock.h"
-#include "ddl/schema/definition.h"
-#include "ddl/schema/objects.h"
-#include "ddl/table/table_layout.h"
+#include "cluster/dump/internal.h"
+#include "ddl/schema/schema.h"
+#include "ddl/table/table.h"
 
 #define BUILT_IN_ZONE_TEXT                                                                         \
 	"{\"name\": \"Default\", \"partitions\": 25, \"replicas\": 1, "                                \

@@ -18,13 +18,12 @@
 #include "utils/rel.h"
 
 #include "base/util/subtransaction.h"
-#include "cluster/dump/ordinary_dump.h"
-#include "ddl/guard/local_keys.h"
-#include "ddl/schema/catalog_write.h"
-#include "ddl/schema/objects.h"
+#include "cluster/dump/internal.h"
+#include "ddl/guard/guard.h"
+#include "ddl/schema/schema.h"
 #include "ddl/share/share.h"
-#include "ddl/table/distribute.h"
-#include "network/link/command.h"
+#include "ddl/table/table.h"
+#include "network/link/link.h"
 
 static bool
 is_provisional(Oid relid)

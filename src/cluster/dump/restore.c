@@ -16,14 +16,12 @@
 #include "tcop/utility.h"
 #include "utils/guc.h"
 
-#include "base/catalog/catalog_tables.h"
-#include "cluster/dump/labels.h"
-#include "cluster/dump/ordinary_dump.h"
-#include "cluster/dump/restore.h"
-#include "ddl/guard/publications.h"
-#include "ddl/schema/ddl_lock.h"
-#include "ddl/share/restoring.h"
-#include "ddl/table/table_layout.h"
+#include "base/catalog/catalog.h"
+#include "cluster/dump/internal.h"
+#include "ddl/guard/guard.h"
+#include "ddl/schema/schema.h"
+#include "ddl/share/share.h"
+#include "ddl/table/table.h"
 
 #define DEFAULT_ZONE_SETTING "colocate.default_zone"
 

@@ -16,15 +16,14 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "base/catalog/catalog_tables.h"
-#include "cluster/dump/restore_point.h"
-#include "cluster/members/operator.h"
-#include "ddl/schema/ddl_lock.h"
+#include "base/catalog/catalog.h"
+#include "cluster/dump/internal.h"
+#include "cluster/members/members.h"
+#include "ddl/schema/schema.h"
 #include "network/dial/dial.h"
-#include "network/link/command.h"
-#include "transaction/commit/gate.h"
-#include "transaction/notify/delivery.h"
+#include "network/link/link.h"
+#include "transaction/commit/commit.h"
+#include "transaction/notify/notify.h"
 
 #define COMMAND "colocate.create_restore_point()"
 

@@ -11,10 +11,7 @@
 #include "utils/json.h"
 #include "utils/memutils.h"
 
-#include "cluster/etcd/etcd.h"
-#include "cluster/etcd/etcd_http.h"
-#include "cluster/etcd/etcd_json.h"
-#include "cluster/etcd/etcd_settings.h"
+#include "cluster/etcd/internal.h"
 
 #define HTTP_OK 200
 #define TIMEOUTS_PER_TOKEN 5

@@ -1,6 +1,14 @@
 /*
  * etcd.h
- *	  A small client for etcd's v3 JSON API.
+ *	  A client for etcd.
+ */
+#ifndef COLOCATE_ETCD_H
+#define COLOCATE_ETCD_H
+
+#include "nodes/pg_list.h"
+
+/* --- etcd.c
+ * A small client for etcd's v3 JSON API.
  *
  * A call tries the endpoints in turn, starting with the one that answered last,
  * and takes no longer than its timeout in all.  Failure is a result and never an
@@ -8,10 +16,6 @@
  * that has failed may still take effect.  Keys and values are text.  Interrupts are
  * served while a call waits.
  */
-#ifndef COLOCATE_ETCD_H
-#define COLOCATE_ETCD_H
-
-#include "nodes/pg_list.h"
 
 typedef struct EtcdEntry
 {

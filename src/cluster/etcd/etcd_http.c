@@ -7,7 +7,7 @@
  */
 #include "postgres.h"
 
-#include "cluster/etcd/etcd_http.h"
+#include "cluster/etcd/internal.h"
 
 #ifdef COLOCATE_LIBCURL
 
@@ -19,8 +19,7 @@
 #include "storage/latch.h"
 #include "utils/wait_event.h"
 
-#include "cluster/etcd/etcd_settings.h"
-#include "network/dial/resolver.h"
+#include "network/dial/dial.h"
 
 #define MAX_REPLY_SIZE (1024 * 1024)
 

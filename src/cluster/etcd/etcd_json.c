@@ -12,7 +12,7 @@
 #include "mb/pg_wchar.h"
 
 #include "base/util/compat.h"
-#include "cluster/etcd/etcd_json.h"
+#include "cluster/etcd/internal.h"
 
 #define MAX_DEPTH 16
 

@@ -7,8 +7,7 @@
 #include "utils/guc.h"
 
 #include "base/util/secret_setting.h"
-#include "cluster/etcd/etcd_http.h"
-#include "cluster/etcd/etcd_settings.h"
+#include "cluster/etcd/internal.h"
 
 #define DIGITS "0123456789"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"

@@ -18,19 +18,13 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 
-#include "cluster/failover/catch_up.h"
-#include "cluster/failover/rejoin.h"
-#include "cluster/members/catalog_copy.h"
-#include "cluster/members/placement_write.h"
+#include "cluster/failover/internal.h"
+#include "cluster/members/members.h"
 #include "ddl/renew/renew.h"
-#include "ddl/schema/catalog_write.h"
-#include "ddl/schema/definition.h"
-#include "ddl/schema/objects.h"
-#include "ddl/schema/schema_stamp.h"
+#include "ddl/schema/schema.h"
 #include "ddl/share/share.h"
-#include "network/link/fan_out.h"
+#include "network/link/link.h"
 #include "storage/leaf/leaf.h"
-#include "storage/leaf/leaf_upkeep.h"
 
 /* All DDL and all moves wait meanwhile, so a session that is in the way only puts it off. */
 #define LOCK_PATIENCE "10s"

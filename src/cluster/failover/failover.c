@@ -8,16 +8,13 @@
 #include "postgres.h"
 
 #include "cluster/failover/failover.h"
-#include "cluster/failover/gossip.h"
-#include "cluster/members/placement_write.h"
-#include "ddl/schema/catalog_write.h"
-#include "ddl/schema/ddl_lock.h"
+#include "cluster/members/members.h"
+#include "ddl/schema/schema.h"
 #include "ddl/sequence/sequence.h"
-#include "ddl/zone/zone_target.h"
-#include "transaction/commit/branch.h"
+#include "ddl/zone/zone.h"
 #include "transaction/commit/commit.h"
-#include "transaction/daemon/worker.h"
-#include "transaction/membership/epoch.h"
+#include "transaction/daemon/daemon.h"
+#include "transaction/membership/membership.h"
 
 static int
 least_loaded(NodeSet nodes, const int *load)

@@ -1,9 +1,15 @@
 /*
  * failover.h
- *	  Goes on without fenced nodes.
+ *	  Fencing a lost node, and taking it back.
  */
 #ifndef COLOCATE_FAILOVER_H
 #define COLOCATE_FAILOVER_H
+
+#include "base/catalog/catalog.h"
+#include "base/util/clock.h"
+#include "base/util/node_set.h"
+
+/* --- failover.c: Goes on without fenced nodes. */
 
 extern void failover_init(void);
 
@@ -12,5 +18,60 @@ extern bool failover_is_due(void);
 
 /* The name of a fenced node's transaction that keeps the DDL lock here, or NULL. */
 extern const char *lost_ddl_transaction(void);
+
+/* --- gossip.c: Spreads the news that a node's term has ended, and records it. */
+
+/* What one round has shown.  Each set is part of the first. */
+typedef struct Gossip
+{
+	NodeSet answered;
+	NodeSet in_step;  /* have recorded every fence that this node has */
+	NodeSet in_term;  /* are in a term that neither they nor this node know to have ended */
+	NodeSet fit;	  /* serve, and have room to write */
+	NodeSet in_doubt; /* have a branch that they must ask about before anyone is taken back */
+	NodeSet promised;
+	NodeSet gone_back;
+	NodeSet ready; /* are fenced, and could come back now */
+	Moment asked;
+	int promise_ms; /* the shortest of those that were given */
+} Gossip;
+
+extern void gossip_init(void);
+
+/*
+ * Exchanges news with those of the members that answer in time.  Unless
+ * "promise_ms" is zero, asks each not to record a fence of this node for that long, or
+ * for its own colocate.lease_timeout if that is less, which is all it waits after a restart.
+ */
+extern Gossip gossip(NodeSet members, int promise_ms);
+
+/* --- problems.c: What keeps a node from serving, or failover from working. */
+
+extern void problems_init(void);
+
+/* A sentence, or NULL.  For another node it is mostly what that has last said. */
+extern const char *node_problem(int node);
+
+/* Stores what another node has said, or for this one what etcd has.  May be empty. */
+extern void problem_note(int node, const char *problem);
+
+/* Logs those that this process has not yet. */
+extern void problems_log(void);
+
+/* --- rejoin.c: Takes a fenced node back, for a new term. */
+
+extern void rejoin_init(void);
+
+/*
+ * Tells the fenced nodes that they are, and takes one back if it can.  Returns whether
+ * it has.  One that has gone back with the last copy of a partition must be named.
+ */
+extern bool rejoin_step(NodeSet loss_accepted);
+
+/* For an operator, when all members are fenced: gives this one a new term, with what it has. */
+extern void rejoin_alone(void);
+
+/* For a fenced node, after the failover. */
+extern bool has_last_copy(const Zone *zone, int node);
 
 #endif

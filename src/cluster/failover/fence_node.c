@@ -6,17 +6,13 @@
 
 #include "utils/inval.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "cluster/failover/failover.h"
-#include "cluster/failover/gossip.h"
-#include "cluster/failover/lease_keeper.h"
-#include "cluster/members/operator.h"
-#include "cluster/members/removal.h"
+#include "base/catalog/catalog.h"
+#include "cluster/failover/internal.h"
+#include "cluster/members/members.h"
 #include "network/dial/dial.h"
-#include "network/link/command.h"
-#include "transaction/daemon/worker.h"
-#include "transaction/membership/epoch.h"
-#include "transaction/membership/standing.h"
+#include "network/link/link.h"
+#include "transaction/daemon/daemon.h"
+#include "transaction/membership/membership.h"
 
 #define COMMAND "colocate.fence_node()"
 #define POLL_MS 20

@@ -15,20 +15,15 @@
 #include "utils/inval.h"
 
 #include "cluster/etcd/etcd.h"
-#include "cluster/failover/gossip.h"
-#include "cluster/failover/problems.h"
-#include "ddl/schema/catalog_write.h"
-#include "ddl/schema/ddl_lock.h"
-#include "network/codec/message.h"
+#include "cluster/failover/failover.h"
+#include "ddl/schema/schema.h"
+#include "network/codec/codec.h"
 #include "network/dial/dial.h"
-#include "network/link/progress.h"
-#include "transaction/commit/recovery.h"
-#include "transaction/daemon/lock_holders.h"
-#include "transaction/daemon/process.h"
-#include "transaction/daemon/worker.h"
-#include "transaction/membership/standing.h"
-#include "transaction/notify/gaps.h"
-#include "transaction/notify/listeners.h"
+#include "network/link/link.h"
+#include "transaction/commit/commit.h"
+#include "transaction/daemon/daemon.h"
+#include "transaction/membership/membership.h"
+#include "transaction/notify/notify.h"
 
 typedef struct News
 {

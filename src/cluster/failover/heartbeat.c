@@ -12,17 +12,15 @@
 #include "utils/guc.h"
 
 #include "cluster/etcd/etcd.h"
-#include "cluster/failover/gossip.h"
-#include "cluster/failover/heartbeat.h"
-#include "cluster/failover/problems.h"
-#include "cluster/members/removal.h"
-#include "ddl/schema/catalog_write.h"
+#include "cluster/failover/internal.h"
+#include "cluster/members/members.h"
+#include "ddl/schema/schema.h"
 #include "network/dial/dial.h"
-#include "network/link/progress.h"
-#include "transaction/commit/branch.h"
-#include "transaction/daemon/worker.h"
-#include "transaction/membership/standing.h"
-#include "transaction/notify/listeners.h"
+#include "network/link/link.h"
+#include "transaction/commit/commit.h"
+#include "transaction/daemon/daemon.h"
+#include "transaction/membership/membership.h"
+#include "transaction/notify/notify.h"
 
 #define TICK_MS 250
 

@@ -15,12 +15,11 @@
 #include "common/hashfn.h"
 #include "utils/memutils.h"
 
-#include "cluster/failover/lease_keeper.h"
-#include "cluster/failover/problems.h"
-#include "ddl/schema/catalog_write.h"
+#include "cluster/failover/internal.h"
+#include "ddl/schema/schema.h"
 #include "network/dial/dial.h"
-#include "transaction/daemon/worker.h"
-#include "transaction/membership/standing.h"
+#include "transaction/daemon/daemon.h"
+#include "transaction/membership/membership.h"
 
 #define TICK_MS 250
 #define WARNING_INTERVAL_MS 10000

@@ -15,13 +15,13 @@
 #include "storage/fd.h"
 #include "utils/builtins.h"
 
-#include "base/catalog/catalog_cache.h"
+#include "base/catalog/catalog.h"
 #include "cluster/etcd/etcd.h"
-#include "cluster/failover/problems.h"
-#include "network/link/progress.h"
-#include "transaction/commit/branch.h"
-#include "transaction/daemon/worker.h"
-#include "transaction/membership/standing.h"
+#include "cluster/failover/failover.h"
+#include "network/link/link.h"
+#include "transaction/commit/commit.h"
+#include "transaction/daemon/daemon.h"
+#include "transaction/membership/membership.h"
 
 #define DISK_CHECK_MS 1000
 

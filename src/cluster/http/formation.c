@@ -20,11 +20,9 @@
 #include "utils/inval.h"
 #include "utils/jsonb.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "cluster/http/formation.h"
-#include "cluster/http/seeds.h"
-#include "cluster/http/status.h"
-#include "cluster/members/identity.h"
+#include "base/catalog/catalog.h"
+#include "cluster/http/internal.h"
+#include "cluster/members/members.h"
 
 /* Passwords stay out of the seeds' logs. */
 #define SESSION_SETUP                                                                              \

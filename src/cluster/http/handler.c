@@ -20,13 +20,11 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "cluster/http/handler.h"
-#include "cluster/http/settings.h"
-#include "cluster/http/status.h"
+#include "cluster/http/internal.h"
 #include "network/dial/dial.h"
 #include "network/link/link.h"
-#include "transaction/daemon/process.h"
-#include "transaction/membership/standing.h"
+#include "transaction/daemon/daemon.h"
+#include "transaction/membership/membership.h"
 
 /* A segment holds the queue of requests and then that of replies. */
 #define QUEUE_SIZE (2 * MAX_REQUEST_BODY)

@@ -17,12 +17,9 @@
 #include "storage/ipc.h"
 #include "utils/memutils.h"
 
-#include "cluster/http/handler.h"
-#include "cluster/http/listener.h"
-#include "cluster/http/server.h"
-#include "cluster/http/settings.h"
-#include "transaction/daemon/process.h"
-#include "transaction/membership/standing.h"
+#include "cluster/http/internal.h"
+#include "transaction/daemon/daemon.h"
+#include "transaction/membership/membership.h"
 
 #define LOCAL_MS 2000
 #define REMOTE_MS 9000

@@ -6,13 +6,12 @@
  */
 #include "postgres.h"
 
-#include "base/catalog/catalog_cache.h"
+#include "base/catalog/catalog.h"
 #include "cluster/etcd/etcd.h"
-#include "cluster/http/metrics.h"
-#include "cluster/http/status.h"
-#include "cluster/monitor/statements.h"
-#include "network/link/command.h"
-#include "transaction/membership/standing.h"
+#include "cluster/http/internal.h"
+#include "cluster/monitor/monitor.h"
+#include "network/link/link.h"
+#include "transaction/membership/membership.h"
 
 #define MAX_LABELS 2
 

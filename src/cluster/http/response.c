@@ -6,7 +6,7 @@
 
 #include "utils/json.h"
 
-#include "cluster/http/response.h"
+#include "cluster/http/internal.h"
 
 const char *
 http_reason(HttpStatus status)

@@ -4,10 +4,7 @@
  */
 #include "postgres.h"
 
-#include "cluster/http/formation.h"
-#include "cluster/http/metrics.h"
-#include "cluster/http/routes.h"
-#include "cluster/http/status.h"
+#include "cluster/http/internal.h"
 
 #define API "/management/v1/"
 

@@ -8,8 +8,7 @@
 #include "utils/guc.h"
 
 #include "base/util/node_set.h"
-#include "cluster/http/seeds.h"
-#include "cluster/http/settings.h"
+#include "cluster/http/internal.h"
 
 #define SPACE " \t\r\n"
 

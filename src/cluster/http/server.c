@@ -8,7 +8,7 @@
  */
 #include "postgres.h"
 
-#include "cluster/http/server.h"
+#include "cluster/http/internal.h"
 
 #ifdef COLOCATE_LIBMICROHTTPD
 
@@ -21,8 +21,7 @@
 #include "utils/memutils.h"
 #include "utils/wait_event.h"
 
-#include "cluster/http/settings.h"
-#include "transaction/membership/standing.h"
+#include "transaction/membership/membership.h"
 
 #define MAX_CLIENTS 128
 

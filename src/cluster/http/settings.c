@@ -8,7 +8,7 @@
 #include <netinet/in.h>
 
 #include "base/util/secret_setting.h"
-#include "cluster/http/settings.h"
+#include "cluster/http/internal.h"
 
 HttpSettings http_settings;
 

@@ -11,16 +11,13 @@
 #include "utils/builtins.h"
 #include "utils/uuid.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "base/catalog/catalog_tables.h"
+#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
-#include "cluster/failover/problems.h"
-#include "cluster/http/seeds.h"
-#include "cluster/http/settings.h"
-#include "cluster/http/status.h"
+#include "cluster/failover/failover.h"
+#include "cluster/http/internal.h"
 #include "network/link/link.h"
-#include "transaction/daemon/worker.h"
-#include "transaction/membership/standing.h"
+#include "transaction/daemon/daemon.h"
+#include "transaction/membership/membership.h"
 
 bool
 cluster_is_formed(void)

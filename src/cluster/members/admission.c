@@ -7,9 +7,8 @@
  */
 #include "postgres.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "base/catalog/version_check.h"
-#include "cluster/members/admission.h"
+#include "base/catalog/catalog.h"
+#include "cluster/members/internal.h"
 
 #define DATABASE_FIELDS(fields)                                                                    \
 	"(SELECT concat_ws(' ', " fields ") FROM pg_database, to_jsonb(pg_database) d "                \

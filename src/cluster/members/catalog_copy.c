@@ -4,10 +4,9 @@
  */
 #include "postgres.h"
 
-#include "cluster/members/catalog_copy.h"
-#include "cluster/members/placement_write.h"
-#include "ddl/schema/catalog_write.h"
-#include "ddl/table/table_store.h"
+#include "cluster/members/members.h"
+#include "ddl/schema/schema.h"
+#include "ddl/table/table.h"
 
 void
 copy_rows(int node, const char *table)

@@ -8,7 +8,7 @@
 #include "storage/latch.h"
 #include "utils/wait_event.h"
 
-#include "cluster/members/connection.h"
+#include "cluster/members/members.h"
 #include "network/dial/dial.h"
 
 struct Connection

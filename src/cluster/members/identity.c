@@ -15,12 +15,10 @@
 #include "utils/builtins.h"
 
 #include "base/util/compat.h"
-#include "cluster/members/identity.h"
-#include "cluster/members/operator.h"
-#include "ddl/schema/catalog_write.h"
-#include "ddl/schema/objects.h"
-#include "network/dial/secret.h"
-#include "network/link/command.h"
+#include "cluster/members/members.h"
+#include "ddl/schema/schema.h"
+#include "network/dial/dial.h"
+#include "network/link/link.h"
 
 #define MAX_CLUSTER_NAME ((int) (NAMEDATALEN - sizeof(LINK_ROLE_PREFIX)))
 #define SECRET_BYTES 32

@@ -10,15 +10,12 @@
 
 #include "access/twophase.h"
 
-#include "cluster/members/admission.h"
-#include "cluster/members/catalog_copy.h"
-#include "cluster/members/identity.h"
-#include "ddl/schema/catalog_write.h"
-#include "ddl/schema/ddl_lock.h"
+#include "cluster/members/internal.h"
+#include "ddl/schema/schema.h"
 #include "ddl/share/share.h"
-#include "ddl/zone/zone_target.h"
-#include "network/dial/secret.h"
-#include "transaction/advisory/lock_step.h"
+#include "ddl/zone/zone.h"
+#include "network/dial/dial.h"
+#include "transaction/advisory/advisory.h"
 
 static void
 check_can_grow(const Cluster *cluster)

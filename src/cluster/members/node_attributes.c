@@ -7,10 +7,9 @@
 #include "miscadmin.h"
 #include "utils/jsonb.h"
 
-#include "cluster/members/operator.h"
-#include "ddl/schema/catalog_write.h"
-#include "ddl/zone/node_filter.h"
-#include "ddl/zone/zone_target.h"
+#include "cluster/members/members.h"
+#include "ddl/schema/schema.h"
+#include "ddl/zone/zone.h"
 
 static bool
 is_flat_object(Jsonb *attributes)

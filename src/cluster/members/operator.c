@@ -8,12 +8,11 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "cluster/members/operator.h"
-#include "ddl/schema/ddl_lock.h"
-#include "network/link/handover.h"
-#include "network/link/protocol.h"
-#include "transaction/membership/standing.h"
+#include "base/catalog/catalog.h"
+#include "cluster/members/members.h"
+#include "ddl/schema/schema.h"
+#include "network/link/link.h"
+#include "transaction/membership/membership.h"
 
 void
 check_superuser_call(FunctionCallInfo fcinfo, const char *command)

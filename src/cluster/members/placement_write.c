@@ -4,12 +4,11 @@
  */
 #include "postgres.h"
 
-#include "cluster/members/placement_write.h"
-#include "ddl/schema/catalog_write.h"
-#include "ddl/schema/ddl_lock.h"
-#include "network/link/command.h"
+#include "cluster/members/members.h"
+#include "ddl/schema/schema.h"
+#include "network/link/link.h"
 #include "transaction/commit/commit.h"
-#include "transaction/membership/standing.h"
+#include "transaction/membership/membership.h"
 
 bool
 leads_placement(void)

@@ -4,16 +4,15 @@
  */
 #include "postgres.h"
 
-#include "base/catalog/catalog_tables.h"
-#include "cluster/members/placement_write.h"
-#include "cluster/members/removal.h"
-#include "ddl/schema/catalog_write.h"
+#include "base/catalog/catalog.h"
+#include "cluster/members/members.h"
+#include "ddl/schema/schema.h"
 #include "ddl/sequence/sequence.h"
-#include "ddl/table/table_store.h"
-#include "ddl/zone/zone_target.h"
-#include "network/link/handover.h"
-#include "storage/shell/leaf_request.h"
-#include "transaction/advisory/lock_step.h"
+#include "ddl/table/table.h"
+#include "ddl/zone/zone.h"
+#include "network/link/link.h"
+#include "storage/shell/shell.h"
+#include "transaction/advisory/advisory.h"
 
 static void
 describe_loss(StringInfo out, const Zone *zone, int node, NodeSet remaining)

@@ -4,10 +4,9 @@
  */
 #include "postgres.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "cluster/monitor/all_nodes.h"
-#include "network/link/fan_out.h"
-#include "network/link/protocol.h"
+#include "base/catalog/catalog.h"
+#include "cluster/monitor/internal.h"
+#include "network/link/link.h"
 
 void
 answer_all_nodes(RequestKind kind, RequestHandler handler)

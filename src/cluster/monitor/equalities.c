@@ -14,8 +14,8 @@
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
 
-#include "cluster/monitor/equalities.h"
-#include "query/planner/distribution.h"
+#include "cluster/monitor/internal.h"
+#include "query/planner/planner.h"
 
 /* Terms are searched one by one. */
 #define MAX_TERMS 256

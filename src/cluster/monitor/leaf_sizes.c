@@ -17,11 +17,11 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "cluster/monitor/leaf_sizes.h"
-#include "network/codec/message.h"
-#include "network/link/fan_out.h"
+#include "cluster/monitor/internal.h"
+#include "network/codec/codec.h"
+#include "network/link/link.h"
 #include "storage/leaf/leaf.h"
-#include "storage/shell/writes.h"
+#include "storage/shell/shell.h"
 
 /* Calls one of PostgreSQL's size functions.  A relation that has just been dropped has none. */
 static int64

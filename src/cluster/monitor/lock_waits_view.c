@@ -18,16 +18,13 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
-#include "cluster/monitor/all_nodes.h"
-#include "cluster/monitor/views.h"
-#include "ddl/schema/ddl_lock.h"
-#include "network/codec/message.h"
+#include "cluster/monitor/internal.h"
+#include "ddl/schema/schema.h"
+#include "network/codec/codec.h"
 #include "storage/leaf/leaf.h"
-#include "storage/leaf/partition_lock.h"
-#include "transaction/advisory/lock_step.h"
-#include "transaction/commit/gate.h"
-#include "transaction/commit/origin.h"
-#include "transaction/deadlock/lock_waits.h"
+#include "transaction/advisory/advisory.h"
+#include "transaction/commit/commit.h"
+#include "transaction/deadlock/deadlock.h"
 
 /* On the wire, the lock's type and mode, its relation and the blocker's gid follow as strings. */
 typedef struct ShownWait

@@ -9,11 +9,8 @@
 #include "utils/fmgroids.h"
 #include "utils/memutils.h"
 
-#include "cluster/monitor/all_nodes.h"
-#include "cluster/monitor/leaf_sizes.h"
-#include "cluster/monitor/size_functions.h"
-#include "cluster/monitor/views.h"
-#include "storage/shell/writes.h"
+#include "cluster/monitor/internal.h"
+#include "storage/shell/shell.h"
 
 typedef struct LeafSize
 {

@@ -9,10 +9,9 @@
 #include "nodes/nodeFuncs.h"
 #include "parser/parsetree.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "cluster/monitor/equalities.h"
-#include "cluster/monitor/plan_profile.h"
-#include "query/executor/plan_tree.h"
+#include "base/catalog/catalog.h"
+#include "cluster/monitor/internal.h"
+#include "query/executor/executor.h"
 
 /* What a row takes on the wire besides its values. */
 #define ROW_OVERHEAD 8

@@ -9,11 +9,10 @@
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 
-#include "cluster/members/operator.h"
-#include "cluster/monitor/size_functions.h"
-#include "cluster/monitor/views.h"
-#include "network/codec/message.h"
-#include "network/link/protocol.h"
+#include "cluster/members/members.h"
+#include "cluster/monitor/internal.h"
+#include "network/codec/codec.h"
+#include "network/link/link.h"
 
 static void
 serve_signal(StringInfo body, StringInfo reply)

@@ -17,13 +17,11 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
-#include "base/catalog/catalog_tables.h"
+#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
-#include "cluster/monitor/leaf_sizes.h"
-#include "cluster/monitor/size_functions.h"
-#include "network/link/request.h"
-#include "query/planner/call_redirect.h"
-#include "query/planner/hidden_objects.h"
+#include "cluster/monitor/internal.h"
+#include "network/link/link.h"
+#include "query/planner/planner.h"
 
 static const StockFunction stock_functions[] = {
 	{F_PG_RELATION_SIZE_REGCLASS, "pg_relation_size"},

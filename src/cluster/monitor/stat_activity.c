@@ -15,12 +15,10 @@
 #include "utils/datum.h"
 #include "utils/timestamp.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "cluster/monitor/all_nodes.h"
-#include "cluster/monitor/views.h"
-#include "cluster/monitor/visibility.h"
-#include "network/codec/message.h"
-#include "transaction/commit/origin.h"
+#include "base/catalog/catalog.h"
+#include "cluster/monitor/internal.h"
+#include "network/codec/codec.h"
+#include "transaction/commit/commit.h"
 
 typedef enum Column
 {

@@ -10,9 +10,8 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
-#include "cluster/monitor/statements.h"
-#include "cluster/monitor/visibility.h"
-#include "query/executor/explain_exchange.h"
+#include "cluster/monitor/internal.h"
+#include "query/executor/executor.h"
 
 static List *
 add_table(List *relids, int id)

@@ -10,7 +10,7 @@
 #include "parser/parser.h"
 #include "parser/scansup.h"
 
-#include "cluster/monitor/statement_text.h"
+#include "cluster/monitor/internal.h"
 
 #define MAX_DEPTH 32
 #define MORE_VALUES ", ..."

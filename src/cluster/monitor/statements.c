@@ -18,12 +18,10 @@
 #include "utils/builtins.h"
 #include "utils/guc.h"
 
-#include "base/catalog/catalog_tables.h"
+#include "base/catalog/catalog.h"
 #include "base/util/shared_area.h"
-#include "cluster/monitor/all_nodes.h"
-#include "cluster/monitor/statement_text.h"
-#include "cluster/monitor/statements.h"
-#include "query/executor/exchange.h"
+#include "cluster/monitor/internal.h"
+#include "query/executor/executor.h"
 
 typedef struct StatementKey
 {

@@ -21,12 +21,10 @@
 #include "utils/wait_event.h"
 
 #include "base/util/owner_rights.h"
-#include "cluster/move/leaf_copy.h"
-#include "network/link/request.h"
-#include "storage/leaf/digest.h"
+#include "cluster/move/internal.h"
+#include "network/link/link.h"
 #include "storage/leaf/leaf.h"
-#include "storage/leaf/leaf_upkeep.h"
-#include "storage/write/heap_write.h"
+#include "storage/write/write.h"
 
 #define NO_FILE (-1)
 

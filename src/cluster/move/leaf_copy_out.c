@@ -19,13 +19,12 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "cluster/move/leaf_copy.h"
-#include "network/link/request.h"
-#include "storage/leaf/digest.h"
+#include "cluster/move/internal.h"
+#include "network/link/link.h"
 #include "storage/leaf/leaf.h"
-#include "storage/write/dirty_blocks.h"
-#include "transaction/commit/exposure.h"
-#include "transaction/snapshot/node_snapshot.h"
+#include "storage/write/write.h"
+#include "transaction/commit/commit.h"
+#include "transaction/snapshot/snapshot.h"
 
 /* What the receiver has of a table. */
 typedef enum Holds

@@ -15,20 +15,15 @@
 #include "utils/guc.h"
 
 #include "cluster/failover/failover.h"
-#include "cluster/failover/rejoin.h"
-#include "cluster/members/placement_write.h"
-#include "cluster/members/removal.h"
-#include "cluster/move/moves.h"
-#include "cluster/move/partition_copy.h"
-#include "cluster/move/partition_pause.h"
-#include "ddl/zone/zone_target.h"
-#include "network/link/fan_out.h"
+#include "cluster/members/members.h"
+#include "cluster/move/internal.h"
+#include "ddl/zone/zone.h"
+#include "network/link/link.h"
 #include "storage/leaf/leaf.h"
-#include "storage/leaf/leaf_upkeep.h"
-#include "storage/shell/lock_attempt.h"
-#include "transaction/commit/branch.h"
-#include "transaction/daemon/worker.h"
-#include "transaction/membership/epoch.h"
+#include "storage/shell/shell.h"
+#include "transaction/commit/commit.h"
+#include "transaction/daemon/daemon.h"
+#include "transaction/membership/membership.h"
 
 #define REBALANCER_REST_MS 100
 

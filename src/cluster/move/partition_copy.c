@@ -13,13 +13,11 @@
 #include "utils/memutils.h"
 
 #include "base/util/fault.h"
-#include "cluster/move/leaf_copy.h"
-#include "cluster/move/partition_copy.h"
-#include "cluster/move/partition_pause.h"
-#include "ddl/schema/ddl_lock.h"
-#include "network/link/fan_out.h"
-#include "storage/write/dirty_blocks.h"
-#include "transaction/membership/standing.h"
+#include "cluster/move/internal.h"
+#include "ddl/schema/schema.h"
+#include "network/link/link.h"
+#include "storage/write/write.h"
+#include "transaction/membership/membership.h"
 
 /* The last round is meant to take no longer, though this many blocks are always allowed. */
 #define LAST_ROUND_MS 200

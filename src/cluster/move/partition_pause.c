@@ -6,10 +6,10 @@
 
 #include "libpq/pqformat.h"
 
-#include "cluster/move/partition_pause.h"
-#include "network/link/fan_out.h"
-#include "storage/leaf/partition_lock.h"
-#include "storage/shell/lock_attempt.h"
+#include "cluster/move/internal.h"
+#include "network/link/link.h"
+#include "storage/leaf/leaf.h"
+#include "storage/shell/shell.h"
 
 #define FIRST_PATIENCE_MS 50
 #define MAX_PATIENCE_MS 400

@@ -14,18 +14,13 @@
 #include "utils/inval.h"
 
 #include "cluster/failover/failover.h"
-#include "cluster/failover/gossip.h"
-#include "cluster/failover/rejoin.h"
-#include "cluster/members/operator.h"
-#include "cluster/members/removal.h"
-#include "cluster/move/moves.h"
-#include "cluster/move/rebalance.h"
-#include "ddl/schema/ddl_lock.h"
-#include "ddl/zone/zone_target.h"
+#include "cluster/members/members.h"
+#include "cluster/move/internal.h"
+#include "ddl/schema/schema.h"
+#include "ddl/zone/zone.h"
 #include "network/dial/dial.h"
-#include "network/link/request.h"
-#include "transaction/membership/epoch.h"
-#include "transaction/membership/standing.h"
+#include "network/link/link.h"
+#include "transaction/membership/membership.h"
 
 #define FIRST_WAIT_MS 5
 #define LONGEST_WAIT_MS 500

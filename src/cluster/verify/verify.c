@@ -14,11 +14,10 @@
 #include "utils/snapmgr.h"
 
 #include "base/util/compat.h"
-#include "cluster/verify/verify.h"
-#include "cluster/verify/verify_checks.h"
-#include "network/link/request.h"
-#include "query/maintenance/maintenance_lock.h"
-#include "storage/shell/writes.h"
+#include "cluster/verify/internal.h"
+#include "network/link/link.h"
+#include "query/maintenance/maintenance.h"
+#include "storage/shell/shell.h"
 
 PG_FUNCTION_INFO_V1(colocate_verify);
 

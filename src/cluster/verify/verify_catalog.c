@@ -19,15 +19,12 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "base/catalog/catalog_tables.h"
+#include "base/catalog/catalog.h"
 #include "base/util/subtransaction.h"
-#include "cluster/verify/verify_checks.h"
-#include "ddl/schema/ddl_lock.h"
-#include "ddl/schema/definition.h"
-#include "ddl/schema/objects.h"
-#include "ddl/schema/privileges.h"
-#include "network/codec/message.h"
-#include "network/link/fan_out.h"
+#include "cluster/verify/internal.h"
+#include "ddl/schema/schema.h"
+#include "network/codec/codec.h"
+#include "network/link/link.h"
 #include "storage/leaf/leaf.h"
 
 typedef struct Fact

@@ -24,17 +24,14 @@
 #include "utils/tuplesort.h"
 #include "utils/typcache.h"
 
-#include "base/catalog/key_hash.h"
+#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
 #include "base/util/owner_rights.h"
-#include "cluster/verify/verify_checks.h"
+#include "cluster/verify/internal.h"
 #include "network/codec/codec.h"
-#include "network/codec/message.h"
-#include "network/link/request.h"
-#include "storage/leaf/digest.h"
-#include "storage/leaf/global_tid.h"
+#include "network/link/link.h"
 #include "storage/leaf/leaf.h"
-#include "storage/write/global_entry.h"
+#include "storage/write/write.h"
 
 #define BATCH_BLOCKS 128
 

@@ -19,13 +19,12 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "base/catalog/key_hash.h"
+#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
 #include "base/util/owner_rights.h"
-#include "cluster/verify/verify_checks.h"
-#include "network/codec/message.h"
-#include "network/link/fan_out.h"
-#include "storage/leaf/digest.h"
+#include "cluster/verify/internal.h"
+#include "network/codec/codec.h"
+#include "network/link/link.h"
 #include "storage/leaf/leaf.h"
 
 /* One node's check of one table. */

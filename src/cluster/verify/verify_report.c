@@ -7,8 +7,8 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "cluster/verify/verify_checks.h"
-#include "network/codec/message.h"
+#include "cluster/verify/internal.h"
+#include "network/codec/codec.h"
 
 static const char *const fault_names[FAULT_KIND_COUNT] = {
 	[FAULT_UNREACHABLE_NODE] = "unreachable node",

@@ -15,9 +15,9 @@
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "ddl/guard/local_keys.h"
-#include "ddl/schema/objects.h"
+#include "base/catalog/catalog.h"
+#include "ddl/guard/guard.h"
+#include "ddl/schema/schema.h"
 
 /* OIDs of constraints, some of which may be gone. */
 static List *watched;

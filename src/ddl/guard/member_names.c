@@ -23,10 +23,8 @@
 #include "utils/lsyscache.h"
 
 #include "base/util/compat.h"
-#include "ddl/guard/member_names.h"
-#include "ddl/guard/membership_probe.h"
-#include "ddl/guard/server_objects.h"
-#include "ddl/schema/objects.h"
+#include "ddl/guard/internal.h"
+#include "ddl/schema/schema.h"
 
 static void
 check_database(Oid database, const char *name)

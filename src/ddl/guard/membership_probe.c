@@ -22,10 +22,9 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "base/catalog/catalog_tables.h"
-#include "base/catalog/shared_object.h"
-#include "ddl/guard/membership_probe.h"
-#include "transaction/daemon/process.h"
+#include "base/catalog/catalog.h"
+#include "ddl/guard/internal.h"
+#include "transaction/daemon/daemon.h"
 
 typedef struct Probe
 {

@@ -22,10 +22,9 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "base/catalog/catalog_tables.h"
-#include "ddl/guard/publications.h"
-#include "network/link/request.h"
+#include "base/catalog/catalog.h"
+#include "ddl/guard/guard.h"
+#include "network/link/link.h"
 #include "storage/leaf/leaf.h"
 
 #define LOCK_FOR_PUBLICATION RowExclusiveLock

@@ -32,11 +32,9 @@
 #include "utils/guc.h"
 #include "utils/rel.h"
 
-#include "base/catalog/catalog_tables.h"
-#include "base/catalog/shared_object.h"
-#include "ddl/guard/membership_probe.h"
-#include "ddl/guard/server_objects.h"
-#include "ddl/schema/objects.h"
+#include "base/catalog/catalog.h"
+#include "ddl/guard/internal.h"
+#include "ddl/schema/schema.h"
 
 /* Apart from PostgreSQL's own locks on the object, which have zero here. */
 #define LOCK_DEFINITION 1

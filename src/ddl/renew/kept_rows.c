@@ -27,10 +27,10 @@
 #include "utils/snapmgr.h"
 #include "utils/typcache.h"
 
-#include "base/catalog/key_hash.h"
+#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
 #include "base/util/owner_rights.h"
-#include "ddl/renew/kept_rows.h"
+#include "ddl/renew/internal.h"
 #include "storage/leaf/leaf.h"
 
 /* What must be known of a column's type when the type may be gone. */

@@ -39,18 +39,12 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "base/catalog/catalog_tables.h"
-#include "ddl/renew/renew.h"
-#include "ddl/renew/renew_alter.h"
-#include "ddl/renew/renew_drop.h"
-#include "ddl/renew/renew_tables.h"
-#include "ddl/schema/objects.h"
-#include "ddl/share/matview.h"
-#include "ddl/share/reference_tables.h"
+#include "base/catalog/catalog.h"
+#include "ddl/renew/internal.h"
+#include "ddl/schema/schema.h"
 #include "ddl/share/share.h"
-#include "network/codec/message.h"
-#include "network/link/fan_out.h"
+#include "network/codec/codec.h"
+#include "network/link/link.h"
 
 /* How far CREATE INDEX CONCURRENTLY has got, if it has not finished. */
 #define INDEX_INVALID 1

@@ -1,12 +1,16 @@
 /*
  * renew.h
- *	  Makes another node's shared objects the same as this node's, whatever it has now.
+ *	  Giving a returning node the DDL that it has missed.
+ */
+#ifndef COLOCATE_RENEW_H
+#define COLOCATE_RENEW_H
+
+/* --- renew.c
+ * Makes another node's shared objects the same as this node's, whatever it has now.
  *
  * The caller holds the DDL lock on that node and on all that are not fenced.  Between
  * the two calls the node lists no distributed table, and is to be given the catalog.
  */
-#ifndef COLOCATE_RENEW_H
-#define COLOCATE_RENEW_H
 
 extern void renew_init(void);
 

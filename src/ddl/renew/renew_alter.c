@@ -24,13 +24,9 @@
 #include "utils/rel.h"
 
 #include "base/util/subtransaction.h"
-#include "ddl/renew/renew_alter.h"
-#include "ddl/renew/renew_drop.h"
-#include "ddl/renew/renew_tables.h"
-#include "ddl/schema/catalog_write.h"
-#include "ddl/schema/objects.h"
-#include "ddl/schema/privileges.h"
-#include "ddl/statement/replay.h"
+#include "ddl/renew/internal.h"
+#include "ddl/schema/schema.h"
+#include "ddl/statement/statement.h"
 
 #define DROPPED_COLUMN_PREFIX "........pg.dropped."
 

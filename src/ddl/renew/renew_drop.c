@@ -17,13 +17,11 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "base/catalog/catalog_cache.h"
+#include "base/catalog/catalog.h"
 #include "base/util/subtransaction.h"
-#include "ddl/renew/renew_drop.h"
-#include "ddl/renew/renew_tables.h"
-#include "ddl/schema/objects.h"
-#include "ddl/schema/privileges.h"
-#include "ddl/statement/build.h"
+#include "ddl/renew/internal.h"
+#include "ddl/schema/schema.h"
+#include "ddl/statement/statement.h"
 #include "storage/leaf/leaf.h"
 
 /* A local object that has been dropped for the time being. */

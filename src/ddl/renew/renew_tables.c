@@ -15,17 +15,12 @@
 #include "commands/tablecmds.h"
 #include "utils/lsyscache.h"
 
-#include "base/catalog/catalog_tables.h"
+#include "base/catalog/catalog.h"
 #include "base/util/owner_rights.h"
-#include "ddl/renew/kept_rows.h"
-#include "ddl/renew/renew_tables.h"
-#include "ddl/schema/catalog_write.h"
-#include "ddl/schema/objects.h"
-#include "network/codec/message.h"
-#include "storage/leaf/hidden_object.h"
+#include "ddl/renew/internal.h"
+#include "ddl/schema/schema.h"
+#include "network/codec/codec.h"
 #include "storage/leaf/leaf.h"
-#include "storage/leaf/leaf_columns.h"
-#include "storage/leaf/leaf_upkeep.h"
 
 /* One that this node had. */
 typedef struct OldTable

@@ -9,9 +9,8 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "ddl/schema/catalog_write.h"
-#include "ddl/schema/ddl_lock.h"
-#include "network/link/command.h"
+#include "ddl/schema/schema.h"
+#include "network/link/link.h"
 
 void
 catalog_write_begin(const char *command)

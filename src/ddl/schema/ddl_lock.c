@@ -20,12 +20,10 @@
 #include "storage/lock.h"
 #include "utils/inval.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "base/catalog/catalog_tables.h"
-#include "ddl/schema/ddl_lock.h"
-#include "ddl/schema/schema_stamp.h"
-#include "network/link/fan_out.h"
-#include "transaction/membership/standing.h"
+#include "base/catalog/catalog.h"
+#include "ddl/schema/schema.h"
+#include "network/link/link.h"
+#include "transaction/membership/membership.h"
 
 /* Tells this lock from PostgreSQL's own on the extension. */
 #define DDL_LOCK_SUBID 1

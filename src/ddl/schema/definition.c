@@ -22,10 +22,8 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
-#include "ddl/schema/definition.h"
-#include "ddl/schema/objects.h"
-#include "ddl/schema/privileges.h"
-#include "network/codec/message.h"
+#include "ddl/schema/schema.h"
+#include "network/codec/codec.h"
 
 static const char *const pinned_settings[][2] = {
 	{"search_path", "pg_catalog, pg_temp"},

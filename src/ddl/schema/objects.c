@@ -48,10 +48,8 @@
 #include "utils/regproc.h"
 #include "utils/rel.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "base/catalog/catalog_tables.h"
-#include "base/catalog/shared_object.h"
-#include "ddl/schema/objects.h"
+#include "base/catalog/catalog.h"
+#include "ddl/schema/schema.h"
 #include "storage/leaf/leaf.h"
 
 ObjectAddress *

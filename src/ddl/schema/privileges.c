@@ -24,8 +24,7 @@
 #include "utils/syscache.h"
 
 #include "base/util/compat.h"
-#include "ddl/schema/objects.h"
-#include "ddl/schema/privileges.h"
+#include "ddl/schema/schema.h"
 
 /* The catalog row that holds one list. */
 typedef struct AclRow

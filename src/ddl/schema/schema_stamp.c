@@ -18,8 +18,8 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "base/catalog/catalog_tables.h"
-#include "ddl/schema/schema_stamp.h"
+#include "base/catalog/catalog.h"
+#include "ddl/schema/schema.h"
 
 static int64 pending;
 static SubTransactionId pending_since;

@@ -18,13 +18,10 @@
 #include "utils/rel.h"
 #include "utils/varlena.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "base/catalog/catalog_tables.h"
-#include "base/catalog/shared_object.h"
+#include "base/catalog/catalog.h"
 #include "base/util/interpose.h"
-#include "ddl/schema/objects.h"
+#include "ddl/schema/schema.h"
 #include "ddl/sequence/sequence.h"
-#include "ddl/sequence/sequence_marks.h"
 
 /* What this session knows of a sequence. */
 typedef struct SessionSequence

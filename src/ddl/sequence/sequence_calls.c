@@ -18,15 +18,11 @@
 #include "utils/fmgroids.h"
 #include "utils/rel.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "base/catalog/catalog_tables.h"
+#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
-#include "ddl/schema/ddl_lock.h"
-#include "ddl/schema/objects.h"
+#include "ddl/schema/schema.h"
 #include "ddl/sequence/sequence.h"
-#include "ddl/sequence/sequence_calls.h"
-#include "ddl/sequence/sequence_marks.h"
-#include "query/planner/call_redirect.h"
+#include "query/planner/planner.h"
 
 static bool
 is_shared_identity(const Node *node)

@@ -26,11 +26,11 @@
 #include "utils/rel.h"
 #include "utils/rls.h"
 
-#include "base/catalog/catalog_cache.h"
+#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
-#include "ddl/schema/ddl_lock.h"
-#include "ddl/sequence/sequence_copy.h"
-#include "query/planner/call_redirect.h"
+#include "ddl/schema/schema.h"
+#include "ddl/sequence/sequence.h"
+#include "query/planner/planner.h"
 
 static bool
 defaults_use_shared_sequence(Relation rel)

@@ -18,11 +18,9 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "base/catalog/catalog_tables.h"
+#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
-#include "ddl/sequence/sequence.h"
-#include "ddl/sequence/sequence_guard.h"
+#include "ddl/sequence/internal.h"
 
 static List *
 cached_shared_sequences(void)

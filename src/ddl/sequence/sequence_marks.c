@@ -33,15 +33,14 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
-#include "base/catalog/catalog_cache.h"
+#include "base/catalog/catalog.h"
 #include "base/util/shared_area.h"
-#include "ddl/schema/ddl_lock.h"
-#include "ddl/sequence/sequence_marks.h"
-#include "network/codec/codec_object.h"
+#include "ddl/schema/schema.h"
+#include "ddl/sequence/sequence.h"
+#include "network/codec/codec.h"
 #include "network/dial/dial.h"
-#include "network/link/fan_out.h"
-#include "network/link/progress.h"
-#include "transaction/membership/standing.h"
+#include "network/link/link.h"
+#include "transaction/membership/membership.h"
 
 #define MAX_BLOCKS 4096
 

@@ -9,11 +9,10 @@
 #include "catalog/pg_class.h"
 #include "utils/fmgroids.h"
 
-#include "base/catalog/catalog_tables.h"
-#include "ddl/sequence/sequence.h"
-#include "ddl/sequence/sequence_reads.h"
-#include "network/link/handover.h"
-#include "transaction/membership/standing.h"
+#include "base/catalog/catalog.h"
+#include "ddl/sequence/internal.h"
+#include "network/link/link.h"
+#include "transaction/membership/membership.h"
 
 /* A link backend reads marks to bring its node up to date. */
 static bool

@@ -8,11 +8,10 @@
 #include "catalog/pg_attrdef.h"
 #include "catalog/pg_class.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "base/catalog/catalog_tables.h"
-#include "ddl/guard/local_keys.h"
-#include "ddl/schema/objects.h"
-#include "ddl/share/changes.h"
+#include "base/catalog/catalog.h"
+#include "ddl/guard/guard.h"
+#include "ddl/schema/schema.h"
+#include "ddl/share/share.h"
 
 static Changes *recording;
 

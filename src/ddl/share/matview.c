@@ -20,12 +20,10 @@
 
 #include "base/util/compat.h"
 #include "base/util/owner_rights.h"
-#include "ddl/schema/ddl_lock.h"
-#include "ddl/schema/objects.h"
-#include "ddl/share/matview.h"
-#include "ddl/share/propagate.h"
+#include "ddl/schema/schema.h"
+#include "ddl/share/share.h"
 #include "network/codec/codec.h"
-#include "network/link/fan_out.h"
+#include "network/link/link.h"
 
 #define BATCH_BYTES (1024 * 1024)
 

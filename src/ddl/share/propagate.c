@@ -14,11 +14,10 @@
 #include "utils/guc.h"
 #include "utils/varlena.h"
 
-#include "ddl/schema/ddl_lock.h"
-#include "ddl/schema/objects.h"
-#include "ddl/share/propagate.h"
-#include "network/codec/message.h"
-#include "network/link/fan_out.h"
+#include "ddl/schema/schema.h"
+#include "ddl/share/share.h"
+#include "network/codec/codec.h"
+#include "network/link/link.h"
 
 /* A list of names is shown quoted, and would be quoted again as one name. */
 static char *

@@ -19,13 +19,10 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "base/catalog/catalog_tables.h"
-#include "ddl/schema/ddl_lock.h"
-#include "ddl/schema/objects.h"
-#include "ddl/share/propagate.h"
-#include "ddl/share/reference_tables.h"
-#include "network/link/command.h"
+#include "base/catalog/catalog.h"
+#include "ddl/schema/schema.h"
+#include "ddl/share/share.h"
+#include "network/link/link.h"
 
 /* Each has a primary key, and only columns whose text is the same under any settings. */
 static const struct

@@ -29,21 +29,12 @@
 #include "utils/hsearch.h"
 #include "utils/lsyscache.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "base/catalog/catalog_tables.h"
-#include "ddl/guard/local_keys.h"
-#include "ddl/guard/server_objects.h"
-#include "ddl/schema/ddl_lock.h"
-#include "ddl/schema/objects.h"
-#include "ddl/schema/privileges.h"
-#include "ddl/schema/schema_stamp.h"
+#include "base/catalog/catalog.h"
+#include "ddl/guard/guard.h"
+#include "ddl/schema/schema.h"
 #include "ddl/sequence/sequence.h"
-#include "ddl/sequence/sequence_marks.h"
-#include "ddl/share/matview.h"
-#include "ddl/share/propagate.h"
-#include "ddl/share/reference_tables.h"
 #include "ddl/share/share.h"
-#include "network/link/command.h"
+#include "network/link/link.h"
 
 typedef struct Parcel
 {

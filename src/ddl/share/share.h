@@ -1,16 +1,27 @@
 /*
  * share.h
- *	  Creates this node's objects on the other nodes.
- *
- * An object is shared if it exists on every node under one name.  A shared
- * object depends only on shared ones.
+ *	  Carrying objects and statements to the other nodes.
  */
 #ifndef COLOCATE_SHARE_H
 #define COLOCATE_SHARE_H
 
+#include "catalog/namespace.h"
+#include "catalog/objectaccess.h"
 #include "catalog/objectaddress.h"
+#include "executor/execdesc.h"
+#include "nodes/pg_list.h"
+#include "tcop/utility.h"
+#include "utils/guc.h"
 
 #include "base/util/node_set.h"
+#include "ddl/schema/schema.h"
+
+/* --- share.c
+ * Creates this node's objects on the other nodes.
+ *
+ * An object is shared if it exists on every node under one name.  A shared
+ * object depends only on shared ones.
+ */
 
 /*
  * Creates an object on all other nodes, after whatever it needs, and lists it
@@ -59,5 +70,133 @@ extern bool share_new_needs(const ObjectAddress *whole, List *created);
 
 /* Copies the privileges of shared objects to the other nodes. */
 extern void share_privileges(List *objects);
+
+/* --- changes.c: What a utility statement did to the catalog. */
+
+/* Lists of ObjectAddress pointers. */
+typedef struct Changes
+{
+	List *created; /* and not dropped again */
+	List *altered; /* likewise */
+	List *dropped_shared;
+	List *truncated;
+	MemoryContext context;
+} Changes;
+
+/* Records into "changes", or nowhere if that is NULL.  Returns the previous choice. */
+extern Changes *changes_record(Changes *changes);
+
+/* The sequences that were made for columns. */
+extern List *changes_new_sequences(const Changes *changes);
+
+/* For hooks.c. */
+extern void changes_object_access(ObjectAccessType access, Oid classid, Oid objid, int subid);
+
+/* --- Looks through EXPLAIN ANALYZE, which makes a table or materialized view as CREATE does. */
+
+/* The CreateTableAsStmt that EXPLAIN ANALYZE runs.  Any other statement is returned as it is. */
+static inline Node *
+statement_explained(Node *statement)
+{
+	Node *query = IsA(statement, ExplainStmt) ? ((ExplainStmt *) statement)->query : NULL;
+	Node *inner = query != NULL && IsA(query, Query) ? ((Query *) query)->utilityStmt : NULL;
+
+	/* The level is that of the inner statement only with ANALYZE. */
+	return inner != NULL && IsA(inner, CreateTableAsStmt) &&
+				   GetCommandLogLevel(statement) == LOGSTMT_DDL
+			   ? inner
+			   : statement;
+}
+
+/* --- matview.c: Materialized views of which every node has a copy. */
+
+extern void matview_init(void);
+
+/* Replaces the rows of the nodes' copies with this node's, unless this one is not populated. */
+extern void matview_copy(Oid relid, NodeSet nodes);
+
+/* Gives all other nodes the outcome of a REFRESH. */
+extern void matview_publish(Oid relid, bool concurrently);
+
+/* --- propagate.c: Sends statements and definitions to the other nodes. */
+
+/* What a definition is sent for. */
+typedef enum BuildAction
+{
+	BUILD_CREATE,
+	BUILD_REPLACE, /* the object is shared, and has changed */
+	BUILD_PRIVILEGES
+} BuildAction;
+
+/* The text to repeat for a statement: the user's, unless that would ask for the node's settings. */
+extern char *text_to_propagate(Node *statement, char *sql);
+
+/*
+ * Runs a statement on all other nodes, as the current user and with the
+ * session's settings.  Fails unless the wholes come out there as they are here.
+ */
+extern void propagate_sql(const char *sql, List *wholes);
+
+extern void propagate_as_superuser(const char *sql);
+
+/* Runs a LOCK statement on one node. */
+extern void propagate_lock(const char *sql, int node);
+
+/* Collects definitions in the order of their creation, and has the nodes build them. */
+extern StringInfo definitions_begin(void);
+extern void definitions_add(StringInfo request, BuildAction action, const Definition *definition);
+extern void definitions_send(StringInfo request, NodeSet nodes);
+
+/* --- reference_tables.c
+ * Keeps those tables of extensions equal that their functions consult on any node.
+ */
+
+/* Gives the nodes this one's rows, if the object is an extension with such tables. */
+extern void reference_tables_copy(const ObjectAddress *object, NodeSet nodes);
+
+/* Call it after a utility statement, which may have written one past the executor. */
+extern void reference_tables_follow(const Node *statement);
+
+/* For hooks.c. */
+extern void reference_tables_after_finish(QueryDesc *query);
+
+/* --- Tells a session that restores a dump from any other. */
+
+/* Every dump begins with these settings, and so does each connection of pg_restore. */
+static inline bool
+session_is_restoring(void)
+{
+	return !check_function_bodies && namespace_search_path[0] == '\0';
+}
+
+/* --- subjects.c
+ * A utility statement's *subjects*, the objects that it is about, and how it is propagated.
+ */
+
+/* What the other nodes are sent. */
+typedef enum Propagation
+{
+	PROPAGATE_NOTHING,
+	PROPAGATE_NEW_OBJECTS, /* the definitions of what it creates */
+	PROPAGATE_TEXT,		   /* the statement itself */
+	PROPAGATE_DROP,		   /* a DROP of its shared subjects */
+	PROPAGATE_PRIVILEGES,  /* the privileges of its shared subjects */
+	PROPAGATE_RESTART,	   /* a restart of the sequences of the tables that it empties */
+	PROPAGATE_ROWS,		   /* the rows of the materialized view that it refreshes */
+	PROPAGATE_LOCK		   /* a LOCK of its shared subjects */
+} Propagation;
+
+typedef struct Subjects
+{
+	Propagation propagation;
+	List *objects;	  /* those that exist */
+	List *mentioned;  /* other objects that the text needs on every node */
+	bool always;	  /* it concerns the cluster, whatever its objects are */
+	bool replaces;	  /* CREATE OR REPLACE */
+	bool looks_local; /* what it creates is bound to be local */
+} Subjects;
+
+/* Keeps no locks, so the answer may be out of date until the DDL lock is held. */
+extern Subjects *statement_subjects(Node *statement);
 
 #endif

@@ -18,11 +18,9 @@
 #include "utils/acl.h"
 #include "utils/rel.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "base/catalog/catalog_tables.h"
-#include "ddl/schema/objects.h"
-#include "ddl/share/explained.h"
-#include "ddl/share/subjects.h"
+#include "base/catalog/catalog.h"
+#include "ddl/schema/schema.h"
+#include "ddl/share/share.h"
 
 static List *
 add_relation(List *objects, const RangeVar *name)

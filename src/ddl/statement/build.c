@@ -23,13 +23,11 @@
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 
-#include "base/catalog/catalog_cache.h"
+#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
-#include "ddl/schema/objects.h"
-#include "ddl/schema/privileges.h"
-#include "ddl/statement/build.h"
-#include "ddl/statement/replay.h"
-#include "network/link/request.h"
+#include "ddl/schema/schema.h"
+#include "ddl/statement/statement.h"
+#include "network/link/link.h"
 
 /* The owner of the object being built, or InvalidOid. */
 static Oid code_owner;

@@ -27,21 +27,16 @@
 #include "utils/ruleutils.h"
 #include "utils/snapmgr.h"
 
-#include "base/catalog/shared_object.h"
+#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
 #include "base/util/owner_rights.h"
-#include "ddl/schema/catalog_write.h"
-#include "ddl/schema/ddl_lock.h"
+#include "ddl/schema/schema.h"
 #include "ddl/share/share.h"
-#include "ddl/statement/concurrent_index.h"
-#include "ddl/table/directory_ddl.h"
-#include "ddl/table/table_checks.h"
-#include "network/codec/message.h"
-#include "storage/leaf/hidden_object.h"
-#include "storage/leaf/leaf_index.h"
-#include "storage/leaf/leaf_phases.h"
-#include "storage/leaf/leaf_upkeep.h"
-#include "storage/shell/leaf_request.h"
+#include "ddl/statement/internal.h"
+#include "ddl/table/table.h"
+#include "network/codec/codec.h"
+#include "storage/leaf/leaf.h"
+#include "storage/shell/shell.h"
 
 /*
  * A writer that has not seen the index's new state does not maintain it as the next phase

@@ -13,10 +13,9 @@
 #include "nodes/makefuncs.h"
 #include "parser/parser.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "base/catalog/catalog_tables.h"
-#include "ddl/statement/dialect.h"
-#include "ddl/table/table_create.h"
+#include "base/catalog/catalog.h"
+#include "ddl/statement/internal.h"
+#include "ddl/table/table.h"
 
 typedef struct TypeAlias
 {

@@ -28,18 +28,12 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
-#include "base/catalog/key_hash.h"
+#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
-#include "ddl/schema/catalog_write.h"
-#include "ddl/schema/ddl_lock.h"
-#include "ddl/table/directory_ddl.h"
-#include "ddl/table/table_checks.h"
-#include "storage/leaf/hidden_object.h"
+#include "ddl/schema/schema.h"
+#include "ddl/table/table.h"
 #include "storage/leaf/leaf.h"
-#include "storage/leaf/leaf_index.h"
-#include "storage/shell/directory_fill.h"
-#include "storage/shell/leaf_request.h"
-#include "storage/shell/writes.h"
+#include "storage/shell/shell.h"
 
 static char *
 directory_name(int id)

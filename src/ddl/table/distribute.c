@@ -17,13 +17,9 @@
 #include "utils/varlena.h"
 
 #include "base/util/compat.h"
-#include "ddl/schema/catalog_write.h"
-#include "ddl/table/distribute.h"
-#include "ddl/table/table_checks.h"
-#include "ddl/table/table_lock.h"
-#include "ddl/table/table_store.h"
-#include "ddl/zone/storage_profile.h"
-#include "ddl/zone/zone_ddl.h"
+#include "ddl/schema/schema.h"
+#include "ddl/table/table.h"
+#include "ddl/zone/zone.h"
 
 static List *
 resolve_columns(Oid relid, List *names)

@@ -24,13 +24,9 @@
 #include "utils/lsyscache.h"
 
 #include "base/util/compat.h"
-#include "ddl/schema/catalog_write.h"
-#include "ddl/schema/objects.h"
-#include "ddl/share/subjects.h"
-#include "ddl/table/distribute.h"
-#include "ddl/table/layout_conflicts.h"
-#include "ddl/table/table_checks.h"
-#include "ddl/table/table_store.h"
+#include "ddl/schema/schema.h"
+#include "ddl/share/share.h"
+#include "ddl/table/internal.h"
 
 /* What a statement is about to do to a table.  The lists are of attribute numbers. */
 typedef struct Threat

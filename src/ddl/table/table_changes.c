@@ -22,13 +22,11 @@
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "base/catalog/catalog_tables.h"
+#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
-#include "ddl/table/table_changes.h"
-#include "network/link/request.h"
+#include "ddl/table/internal.h"
+#include "network/link/link.h"
 #include "storage/leaf/leaf.h"
-#include "storage/leaf/leaf_upkeep.h"
 
 /* In TopTransactionContext. */
 static List *changes;

@@ -12,9 +12,8 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "base/catalog/catalog_tables.h"
-#include "base/catalog/key_hash.h"
-#include "ddl/table/table_checks.h"
+#include "base/catalog/catalog.h"
+#include "ddl/table/table.h"
 #include "storage/leaf/leaf.h"
 
 static const char *

@@ -16,16 +16,14 @@
 #include "utils/rel.h"
 #include "utils/varlena.h"
 
-#include "base/catalog/catalog_tables.h"
+#include "base/catalog/catalog.h"
 #include "base/util/subtransaction.h"
-#include "ddl/schema/catalog_write.h"
-#include "ddl/share/explained.h"
-#include "ddl/table/distribute.h"
-#include "ddl/table/table_changes.h"
-#include "ddl/table/table_create.h"
-#include "ddl/zone/zone_ddl.h"
+#include "ddl/schema/schema.h"
+#include "ddl/share/share.h"
+#include "ddl/table/internal.h"
+#include "ddl/zone/zone.h"
 #include "storage/leaf/leaf.h"
-#include "storage/shell/writes.h"
+#include "storage/shell/shell.h"
 
 /*
  * Ignite 2 and SnappyData have no zones.  Their tables give a number of copies, or another

@@ -22,20 +22,11 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
-#include "base/catalog/catalog_tables.h"
-#include "ddl/schema/catalog_write.h"
-#include "ddl/share/restoring.h"
-#include "ddl/table/directory_ddl.h"
-#include "ddl/table/layout_conflicts.h"
-#include "ddl/table/table_changes.h"
-#include "ddl/table/table_checks.h"
-#include "ddl/table/table_create.h"
-#include "ddl/table/table_ddl.h"
-#include "ddl/table/table_foreign_keys.h"
-#include "ddl/table/table_rebuild.h"
-#include "ddl/table/table_store.h"
-#include "storage/shell/leaf_request.h"
-#include "storage/shell/rewrite.h"
+#include "base/catalog/catalog.h"
+#include "ddl/schema/schema.h"
+#include "ddl/share/share.h"
+#include "ddl/table/internal.h"
+#include "storage/shell/shell.h"
 
 /* What a statement did to a distributed table that is still there. */
 typedef struct AlteredTable

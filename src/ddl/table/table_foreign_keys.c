@@ -22,10 +22,10 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "base/catalog/catalog_cache.h"
+#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
-#include "ddl/schema/ddl_lock.h"
-#include "ddl/table/table_foreign_keys.h"
+#include "ddl/schema/schema.h"
+#include "ddl/table/internal.h"
 
 struct PostponedKeys
 {

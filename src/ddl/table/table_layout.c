@@ -18,11 +18,10 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "base/catalog/catalog_tables.h"
+#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
-#include "ddl/schema/catalog_write.h"
-#include "ddl/table/table_checks.h"
-#include "ddl/table/table_layout.h"
+#include "ddl/schema/schema.h"
+#include "ddl/table/table.h"
 
 char *default_zone_name;
 

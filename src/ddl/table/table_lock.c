@@ -23,10 +23,9 @@
 
 #include "base/util/clock.h"
 #include "base/util/compat.h"
-#include "ddl/schema/objects.h"
-#include "ddl/table/table_lock.h"
-#include "storage/shell/leaf_request.h"
-#include "storage/shell/lock_attempt.h"
+#include "ddl/schema/schema.h"
+#include "ddl/table/table.h"
+#include "storage/shell/shell.h"
 
 /* Each attempt waits this much longer than the one before, and pauses as long as it waited. */
 #define PATIENCE_STEP_MS 5

@@ -18,11 +18,9 @@
 #include "utils/syscache.h"
 
 #include "base/util/compat.h"
-#include "ddl/schema/ddl_lock.h"
-#include "ddl/schema/objects.h"
-#include "ddl/table/directory_ddl.h"
-#include "ddl/table/table_rebuild.h"
-#include "storage/shell/leaf_request.h"
+#include "ddl/schema/schema.h"
+#include "ddl/table/internal.h"
+#include "storage/shell/shell.h"
 
 bool
 is_rebuild(const Node *statement)

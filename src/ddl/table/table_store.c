@@ -27,16 +27,11 @@
 
 #include "base/util/owner_rights.h"
 #include "base/util/subtransaction.h"
-#include "ddl/guard/publications.h"
-#include "ddl/schema/catalog_write.h"
+#include "ddl/guard/guard.h"
+#include "ddl/schema/schema.h"
 #include "ddl/share/share.h"
-#include "ddl/table/directory_ddl.h"
-#include "ddl/table/table_changes.h"
-#include "ddl/table/table_checks.h"
-#include "ddl/table/table_store.h"
-#include "storage/shell/leaf_request.h"
-#include "storage/shell/shell_insert.h"
-#include "storage/shell/writes.h"
+#include "ddl/table/internal.h"
+#include "storage/shell/shell.h"
 
 /* A table on its way to new leaves. */
 typedef struct Pending

@@ -19,9 +19,8 @@
 #include "utils/jsonb.h"
 #include "utils/memutils.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "base/catalog/catalog_tables.h"
-#include "ddl/zone/node_filter.h"
+#include "base/catalog/catalog.h"
+#include "ddl/zone/zone.h"
 
 static char *read_condition(const char **rest);
 

@@ -19,9 +19,9 @@
 #include "utils/lsyscache.h"
 #include "utils/varlena.h"
 
-#include "base/catalog/catalog_tables.h"
-#include "ddl/zone/storage_profile.h"
-#include "network/link/command.h"
+#include "base/catalog/catalog.h"
+#include "ddl/zone/zone.h"
+#include "network/link/link.h"
 
 static void
 require_tablespace(const char *name)

@@ -14,11 +14,8 @@
 #include "utils/builtins.h"
 
 #include "base/util/compat.h"
-#include "ddl/schema/catalog_write.h"
-#include "ddl/zone/node_filter.h"
-#include "ddl/zone/storage_profile.h"
-#include "ddl/zone/zone_ddl.h"
-#include "ddl/zone/zone_target.h"
+#include "ddl/schema/schema.h"
+#include "ddl/zone/zone.h"
 
 #define DEFAULT_PARTITIONS 25
 #define DEFAULT_REPLICAS 1

@@ -14,8 +14,8 @@
 #include "parser/scansup.h"
 #include "utils/builtins.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "ddl/zone/zone_options.h"
+#include "base/catalog/catalog.h"
+#include "ddl/zone/zone.h"
 
 /* The background worker may evaluate a filter several times a second. */
 #define MAX_FILTER_LENGTH 4096

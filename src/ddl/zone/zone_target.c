@@ -8,10 +8,9 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
-#include "base/catalog/placement.h"
-#include "ddl/schema/catalog_write.h"
-#include "ddl/zone/node_filter.h"
-#include "ddl/zone/zone_target.h"
+#include "base/catalog/catalog.h"
+#include "ddl/schema/schema.h"
+#include "ddl/zone/zone.h"
 
 NodeSet
 zone_eligible_nodes(const Zone *zone)

@@ -1,19 +1,28 @@
 /*
  * codec.h
- *	  Values and rows in a form that means the same on every node.
- *
- * Nodes share a major version and a data layout, so most values travel as
- * they are stored.  Those that hold an OID (enums, composites, records, reg*
- * types, arrays and ranges of such) are taken apart.  No form depends on a
- * setting.
+ *	  Values, rows, objects and errors in a form that every node can read.
  */
 #ifndef COLOCATE_CODEC_H
 #define COLOCATE_CODEC_H
 
 #include "executor/tuptable.h"
 #include "lib/stringinfo.h"
+#include "libpq/pqformat.h"
 
-#include "network/codec/codec_object.h"
+/* --- codec_object.c: Names catalog objects in a way that another node can resolve. */
+
+/* A type, function, operator, collation, relation, role or the like, by name if not built in. */
+extern void object_write(StringInfo out, Oid classid, Oid objid);
+extern Oid object_read(StringInfo in, Oid classid);
+
+/* --- codec.c
+ * Values and rows in a form that means the same on every node.
+ *
+ * Nodes share a major version and a data layout, so most values travel as
+ * they are stored.  Those that hold an OID (enums, composites, records, reg*
+ * types, arrays and ranges of such) are taken apart.  No form depends on a
+ * setting.
+ */
 
 /* Whether the stored bytes of a type's values are valid on another node. */
 extern bool type_is_portable(Oid type);
@@ -29,5 +38,45 @@ extern void row_write(RowCodec *codec, StringInfo out, TupleTableSlot *slot);
 
 /* Fills a slot of any kind as a virtual row, valid while "in" is and until the next read. */
 extern void row_read(RowCodec *codec, StringInfo in, TupleTableSlot *slot);
+
+/* --- message.c
+ * Strings and errors in the bodies of requests and replies.
+ *
+ * Bodies are in the server's encoding, so pq_sendstring() and its like, which
+ * convert to the client's, must not be used on them.
+ */
+
+/* The string may be NULL. */
+static inline void
+string_write(StringInfo out, const char *string)
+{
+	pq_sendbyte(out, string != NULL);
+	if (string != NULL)
+		appendBinaryStringInfo(out, string, strlen(string) + 1);
+}
+
+/* The result points into the message. */
+static inline const char *
+string_read(StringInfo in)
+{
+	return pq_getmsgbyte(in) ? pq_getmsgrawstring(in) : NULL;
+}
+
+/* Frees a reply at once, for the sake of long statements. */
+static inline void
+destroy_string(StringInfo string)
+{
+	pfree(string->data);
+	pfree(string);
+}
+
+/*
+ * Where the work in hand stands in its statement's input, or 0.  An error takes
+ * it along, so that the first of several nodes' errors can be told.
+ */
+extern uint64 error_rank;
+
+extern void error_write(StringInfo out, const ErrorData *error);
+extern void error_raise(StringInfo in);
 
 #endif

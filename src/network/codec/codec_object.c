@@ -31,7 +31,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "network/codec/codec_object.h"
+#include "network/codec/codec.h"
 
 typedef enum Spelling
 {

@@ -4,7 +4,7 @@
  */
 #include "postgres.h"
 
-#include "network/codec/message.h"
+#include "network/codec/codec.h"
 
 static const size_t text_fields[] = {
 	offsetof(ErrorData, message),		offsetof(ErrorData, detail),

@@ -6,8 +6,7 @@
 
 #include "libpq/pqcomm.h"
 
-#include "network/dial/conninfo.h"
-#include "network/dial/resolver.h"
+#include "network/dial/internal.h"
 
 void
 parameters_set(Parameters *parameters, const char *keyword, const char *value)

@@ -23,13 +23,9 @@
 #include "utils/memutils.h"
 #include "utils/wait_event.h"
 
-#include "base/catalog/catalog_cache.h"
+#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
-#include "network/dial/conninfo.h"
-#include "network/dial/dial.h"
-#include "network/dial/hung_hosts.h"
-#include "network/dial/resolver.h"
-#include "network/dial/secret.h"
+#include "network/dial/internal.h"
 
 #define MAX_HEAD_START_MS 250
 #define HOPE_CHECK_MS 100

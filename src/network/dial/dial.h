@@ -1,15 +1,47 @@
 /*
  * dial.h
- *	  Reaching a server without blocking, for links and plain connections alike.
+ *	  Reaching another server without blocking, and connection slots.
  */
 #ifndef COLOCATE_DIAL_H
 #define COLOCATE_DIAL_H
 
 #include "lib/stringinfo.h"
 #include "libpq-fe.h"
+#include "libpq/libpq-be.h"
 
 #include "base/util/clock.h"
-#include "network/dial/slots.h"
+
+/* --- slots.c: Keeps connection slots for the links that the cluster cannot do without. */
+
+/* Whom a link works for.  Each class may also take the slots of those before it. */
+typedef enum SlotClass
+{
+	SLOT_ORDINARY,
+	SLOT_SUPERUSER,
+	SLOT_BACKGROUND
+} SlotClass;
+
+/* That of the links which this process opens.  A link's backend has that of its link. */
+extern SlotClass own_slot_class;
+
+extern void slots_init(void);
+
+/* The application_name by which a link declares its class at login. */
+extern const char *slot_class_name(SlotClass class);
+
+/* Fits the reserve to the cluster of this database. */
+extern void slots_follow_cluster(void);
+
+/* The database is gone, or in no cluster any more. */
+extern void slots_release(Oid database);
+
+/* Puts back the setting that was changed for the checks of a login. */
+extern void slots_end_login(void);
+
+/* For hooks.c. */
+extern void slots_judge_login(Port *port, int status);
+
+/* --- dial.c: Reaching a server without blocking, for links and plain connections alike. */
 
 /* colocate.node_timeout, in milliseconds. */
 extern int node_timeout;
@@ -69,5 +101,67 @@ extern bool dial_knock(PGconn *conn, StringInfo packet, int timeout, bool (*hope
 
 /* The message points into the result. */
 extern ErrorData result_to_error(const PGresult *result, int elevel);
+
+/* --- resolver.c
+ * Looks up host names without blocking, and remembers their last known addresses.
+ */
+
+#define MAX_HOST_ADDRESSES 16
+#define HOST_ADDRESS_SIZE 64
+
+/* In numeric form, and in the resolver's order. */
+typedef struct HostAddresses
+{
+	int count;
+	char items[MAX_HOST_ADDRESSES][HOST_ADDRESS_SIZE];
+} HostAddresses;
+
+/* What this process knows about a name.  It lasts as long as the process. */
+typedef struct HostLookup
+{
+	char *name;
+	Moment started; /* the latest lookup; zero before the first */
+	bool pending;
+	const char *problem; /* why the latest lookup failed, or NULL */
+} HostLookup;
+
+/* A lookup that takes longer is slow, and last known addresses do not wait for it. */
+#define LOOKUP_PATIENCE_MS 100
+
+extern void resolver_init(void);
+
+extern bool host_is_numeric(const char *host);
+
+extern HostLookup *lookup_find(const char *name);
+
+/* Asks the resolver, unless this process is still waiting for its answer. */
+extern void lookup_start(HostLookup *lookup);
+
+/*
+ * Gives the addresses that any process of the server has last found, if any.
+ * Returns false if the pending lookup is worth waiting for, as it will probably
+ * end within its patience.
+ */
+extern bool lookup_addresses(const HostLookup *lookup, HostAddresses *addresses);
+
+/* Takes in the answers that have come. */
+extern void resolver_collect(void);
+
+/* Readable when there is something to collect.  Valid once a lookup is pending. */
+extern pgsocket resolver_socket(void);
+
+/* --- secret.c: The forms in which the cluster's secret may cross a network. */
+
+/* The link role's password, from which the secret cannot be found. */
+extern char *link_password(const char *secret);
+
+/*
+ * Handing the secret to a server that has no other in common with this one.  The
+ * receiving backend makes an offer, the sender seals the secret for that offer,
+ * and the same backend unseals it.  All are text.
+ */
+extern char *secret_make_offer(void);
+extern char *secret_seal(const char *secret, const char *offer);
+extern char *secret_unseal(const char *sealed);
 
 #endif

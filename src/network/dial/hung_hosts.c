@@ -12,7 +12,7 @@
 
 #include "base/util/clock.h"
 #include "base/util/shared_area.h"
-#include "network/dial/hung_hosts.h"
+#include "network/dial/internal.h"
 
 #define ENTRIES 4096
 

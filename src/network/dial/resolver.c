@@ -21,7 +21,7 @@
 #include "utils/memutils.h"
 
 #include "base/util/shared_area.h"
-#include "network/dial/resolver.h"
+#include "network/dial/dial.h"
 
 #define MAX_KNOWN_HOSTS 256
 

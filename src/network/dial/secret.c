@@ -24,7 +24,7 @@
 #include "port/pg_bswap.h"
 #include "utils/builtins.h"
 
-#include "network/dial/secret.h"
+#include "network/dial/dial.h"
 
 static void
 hash(const void *data, size_t length, uint8 digest[PG_SHA256_DIGEST_LENGTH])

@@ -24,11 +24,11 @@
 #include "storage/proc.h"
 #include "utils/acl.h"
 
-#include "base/catalog/catalog_cache.h"
+#include "base/catalog/catalog.h"
 #include "base/util/clock.h"
 #include "base/util/compat.h"
 #include "base/util/shared_area.h"
-#include "network/dial/slots.h"
+#include "network/dial/dial.h"
 
 /* One for gossip, two for the worker, and one for its services. */
 #define BACKGROUND_LINKS_PER_PEER 4

@@ -13,10 +13,8 @@
 #include "utils/guc.h"
 #include "utils/snapmgr.h"
 
-#include "network/codec/message.h"
-#include "network/link/command.h"
-#include "network/link/fan_out.h"
-#include "network/link/protocol.h"
+#include "network/codec/codec.h"
+#include "network/link/link.h"
 
 static StringInfo
 command_body(const char *sql, int nargs, const char *const *args)

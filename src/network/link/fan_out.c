@@ -4,8 +4,8 @@
  */
 #include "postgres.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "network/link/fan_out.h"
+#include "base/catalog/catalog.h"
+#include "network/link/link.h"
 
 void
 fan_out_each(NodeSet nodes, RequestKind kind, RequestEffect effect, StringInfo const *bodies,

@@ -15,15 +15,11 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "base/catalog/catalog_tables.h"
+#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
-#include "network/codec/message.h"
+#include "network/codec/codec.h"
 #include "network/dial/dial.h"
-#include "network/link/handshake.h"
-#include "network/link/progress.h"
-#include "network/link/protocol.h"
-#include "network/link/protocol_version.h"
+#include "network/link/internal.h"
 
 #define CHALLENGE_LENGTH 32
 #define NO_CHALLENGE "It has hung up, or did not answer within colocate.node_timeout."

@@ -14,12 +14,11 @@
 #include "common/controldata_utils.h"
 #include "miscadmin.h"
 
-#include "base/catalog/catalog_cache.h"
+#include "base/catalog/catalog.h"
 #include "base/util/shared_area.h"
 #include "base/util/upcalls.h"
 #include "network/dial/dial.h"
-#include "network/link/handshake.h"
-#include "network/link/incarnation.h"
+#include "network/link/internal.h"
 
 typedef struct ServerStart
 {

@@ -15,11 +15,9 @@
 
 #include "base/util/compat.h"
 #include "base/util/upcalls.h"
-#include "network/codec/message.h"
+#include "network/codec/codec.h"
 #include "network/dial/dial.h"
-#include "network/link/link.h"
-#include "network/link/pending.h"
-#include "network/link/progress.h"
+#include "network/link/internal.h"
 
 #define MAX_LINKS (2 * MAX_NODES)
 

@@ -8,7 +8,6 @@
 #include "utils/memutils.h"
 
 #include "network/link/link.h"
-#include "network/link/link_control.h"
 
 StringInfo
 link_message_begin(StringInfo body)

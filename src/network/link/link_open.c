@@ -10,17 +10,10 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "base/catalog/catalog_tables.h"
-#include "base/catalog/version_check.h"
+#include "base/catalog/catalog.h"
 #include "base/util/upcalls.h"
 #include "network/dial/dial.h"
-#include "network/link/handover.h"
-#include "network/link/handshake.h"
-#include "network/link/incarnation.h"
-#include "network/link/link.h"
-#include "network/link/link_open.h"
-#include "network/link/serve.h"
+#include "network/link/internal.h"
 
 Detour detour;
 

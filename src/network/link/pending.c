@@ -7,8 +7,7 @@
 #include "libpq-fe.h"
 #include "utils/memutils.h"
 
-#include "network/link/link.h"
-#include "network/link/pending.h"
+#include "network/link/internal.h"
 
 static dlist_head requests = DLIST_STATIC_INIT(requests);
 

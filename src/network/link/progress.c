@@ -25,11 +25,10 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "base/catalog/catalog_tables.h"
+#include "base/catalog/catalog.h"
 #include "base/util/upcalls.h"
-#include "network/codec/message.h"
-#include "network/link/progress.h"
+#include "network/codec/codec.h"
+#include "network/link/link.h"
 
 enum
 {

@@ -6,7 +6,7 @@
 
 #include "access/xact.h"
 
-#include "network/link/protocol.h"
+#include "network/link/link.h"
 
 WriteFacts write_facts;
 int64 pinned_epoch;

@@ -17,8 +17,8 @@
 #include "storage/fileset.h"
 #include "utils/guc.h"
 
-#include "network/codec/message.h"
-#include "network/link/protocol_version.h"
+#include "network/codec/codec.h"
+#include "network/link/internal.h"
 
 /* More than any node takes, even if the running server has appended fields to it. */
 #define ROOM_FOR_NODE 2048

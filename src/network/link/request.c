@@ -10,13 +10,9 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "network/codec/message.h"
-#include "network/link/handover.h"
-#include "network/link/link.h"
-#include "network/link/link_control.h"
-#include "network/link/link_open.h"
-#include "network/link/pending.h"
+#include "base/catalog/catalog.h"
+#include "network/codec/codec.h"
+#include "network/link/internal.h"
 #include "network/settings/settings.h"
 
 /* The link to a node, ready for a request at the current transaction level. */

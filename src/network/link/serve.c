@@ -15,14 +15,10 @@
 #include "utils/guc.h"
 #include "utils/snapmgr.h"
 
-#include "base/catalog/catalog_cache.h"
+#include "base/catalog/catalog.h"
 #include "base/util/upcalls.h"
-#include "network/codec/message.h"
-#include "network/link/handover.h"
-#include "network/link/handshake.h"
-#include "network/link/progress.h"
-#include "network/link/serve.h"
-#include "network/link/serve_input.h"
+#include "network/codec/codec.h"
+#include "network/link/internal.h"
 #include "network/settings/settings.h"
 
 BackendRole backend_role = BACKEND_SESSION;

@@ -17,8 +17,8 @@
 
 #include "base/util/clock.h"
 #include "base/util/compat.h"
-#include "network/codec/message.h"
-#include "network/link/serve_input.h"
+#include "network/codec/codec.h"
+#include "network/link/link.h"
 
 static StringInfo put_back;
 

@@ -21,16 +21,10 @@
 #include "utils/ps_status.h"
 #include "utils/timeout.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "base/catalog/catalog_tables.h"
-#include "network/codec/message.h"
-#include "network/dial/slots.h"
-#include "network/link/handover.h"
-#include "network/link/handshake.h"
-#include "network/link/incarnation.h"
-#include "network/link/serve.h"
-#include "network/link/serve_input.h"
-#include "network/link/serve_loop.h"
+#include "base/catalog/catalog.h"
+#include "network/codec/codec.h"
+#include "network/dial/dial.h"
+#include "network/link/internal.h"
 #include "network/settings/settings.h"
 
 #define MAX_KEPT_BUFFER (4 * 1024 * 1024)

@@ -9,7 +9,7 @@
  */
 #include "postgres.h"
 
-#include "network/settings/assign_hooks.h"
+#include "network/settings/internal.h"
 
 int assigned_types;
 

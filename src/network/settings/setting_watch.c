@@ -11,8 +11,7 @@
 #include "utils/timestamp.h"
 
 #include "base/util/compat.h"
-#include "network/settings/assign_hooks.h"
-#include "network/settings/setting_watch.h"
+#include "network/settings/internal.h"
 
 #define ALL_TYPES (~0)
 

@@ -15,8 +15,8 @@
 #include "utils/acl.h"
 #include "utils/memutils.h"
 
-#include "network/codec/message.h"
-#include "network/link/handover.h"
+#include "network/codec/codec.h"
+#include "network/link/link.h"
 #include "network/settings/settings.h"
 
 /* What the coordinator has.  For a setting that it has never mentioned, that is all zeroes. */

@@ -1,13 +1,97 @@
 /*
  * settings.h
- *	  Gives a link backend the settings of the session that it serves.
+ *	  Giving a link backend its session's settings.
  */
 #ifndef COLOCATE_SETTINGS_H
 #define COLOCATE_SETTINGS_H
 
 #include "lib/stringinfo.h"
+#include "nodes/pg_list.h"
+#include "utils/guc.h"
+#include "utils/guc_tables.h"
 
-#include "network/settings/setting_watch.h"
+/* --- variables.c: PostgreSQL's records of its settings, where its API does not reach. */
+
+/* That of a placeholder is freed when a library defines the setting.  The others stay. */
+typedef struct config_generic Variable;
+
+/* A string that is NULL counts as an empty one, as it does for SHOW. */
+typedef union config_var_val RawValue;
+
+#define is_placeholder(variable) (((variable)->flags & GUC_CUSTOM_PLACEHOLDER) != 0)
+
+extern RawValue variable_current(const Variable *variable);
+extern RawValue variable_reset(const Variable *variable);
+extern RawValue variable_boot(const Variable *variable);
+
+extern bool raw_values_equal(const Variable *variable, RawValue a, RawValue b);
+
+/* Unlike SHOW, it loses no digits.  The result may point into the value. */
+extern const char *raw_value_text(const Variable *variable, RawValue value);
+
+/* Changes when a variable or placeholder is added, and when a library is loaded. */
+extern uint64 variables_census(void);
+
+/* Makes current_setting() no longer know it. */
+extern void placeholder_remove(Variable *variable);
+#define placeholder_is_removed(variable) (strchr((variable)->name, ' ') != NULL)
+
+/* If that is a placeholder, only those who may read all settings can then read it. */
+extern void placeholder_hide(const char *name);
+
+/* The next two last for the rest of the backend's life, and ignore a name that is not known. */
+
+/* Makes a setting unchangeable. */
+extern void variable_freeze(const char *name);
+
+/* The setting can still be set and shown, but the backend goes on with its present value. */
+extern void variable_detach(const char *name);
+
+/* For one of PostgreSQL's string settings.  Returns the hook that it had. */
+extern GucStringCheckHook variable_replace_check(const char *name, GucStringCheckHook hook);
+
+/* --- setting_watch.c: Finds out which settings have changed, by whatever means. */
+
+/* A value of a setting, and how it came there. */
+typedef struct SettingState
+{
+	RawValue value;
+	GucSource source;
+	GucContext context;
+	Oid role;
+} SettingState;
+
+/* One that a session can set, or any of a library's.  It stays for the backend's life. */
+typedef struct Setting
+{
+	char *name;
+	Variable *variable; /* NULL if this backend has none of that name */
+	uint64 changed;		/* the version at which it last did; 0 if it is as PostgreSQL has it */
+	bool is_fixed;		/* a library has defined it as one that no session can set */
+	struct WantedSetting *wanted; /* for settings.c */
+
+	/* As last seen.  The strings are copies. */
+	enum config_type type;
+	SettingState current;
+	SettingState reset;
+} Setting;
+
+/* The user and the transaction's modes are not watched: each request names them. */
+#define is_watched(variable) (((variable)->flags & GUC_NO_RESET_ALL) == 0)
+
+/* Never zero.  Rises when any has changed; cheap enough for every request. */
+extern uint64 settings_version(void);
+
+/* All, up to date.  Their variables are good until a library is loaded. */
+extern List *settings_list(void);
+
+/* Adds it if need be. */
+extern Setting *setting_named(const char *name);
+
+/* Call it after using settings/settings.h to change a record. */
+extern void settings_look_again(void);
+
+/* --- settings.c: Gives a link backend the settings of the session that it serves. */
 
 extern void settings_init(void);
 

@@ -10,7 +10,7 @@
 #include "utils/memutils.h"
 
 #include "base/util/compat.h"
-#include "network/settings/variables.h"
+#include "network/settings/settings.h"
 
 /* Each type's record has the same fields under the same names, but not at the same places. */
 #define RETURN_FIELD(record, prefix, field)                                                        \

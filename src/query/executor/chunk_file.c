@@ -6,7 +6,7 @@
 
 #include "utils/wait_event.h"
 
-#include "query/executor/chunk_file.h"
+#include "query/executor/executor.h"
 
 static void
 write_at_end(ChunkFile *chunks, const void *data, int length)

@@ -16,9 +16,8 @@
 #include "utils/portal.h"
 #include "utils/rel.h"
 
-#include "query/executor/current_of.h"
+#include "query/executor/internal.h"
 #include "query/executor/plan_nodes.h"
-#include "query/executor/plan_tree.h"
 
 /* NULL if there is none, which PostgreSQL will report. */
 static const char *

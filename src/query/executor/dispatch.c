@@ -9,10 +9,8 @@
 #include "postgres.h"
 
 #include "base/util/compat.h"
-#include "query/executor/current_of.h"
-#include "query/executor/explain_exchange.h"
-#include "query/executor/node_support.h"
-#include "storage/shell/shell_lock.h"
+#include "query/executor/internal.h"
+#include "storage/shell/shell.h"
 
 #define BATCH_ROWS 1000
 #define BATCH_BYTES (1024 * 1024)

@@ -32,9 +32,8 @@
 
 #include "base/util/compat.h"
 #include "base/util/subtransaction.h"
-#include "query/executor/early_value.h"
-#include "query/executor/exchange.h"
-#include "storage/shell/writes.h"
+#include "query/executor/executor.h"
+#include "storage/shell/shell.h"
 
 typedef struct Attempt
 {

@@ -10,11 +10,8 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "query/executor/exchange.h"
-#include "query/executor/explain_exchange.h"
-#include "query/executor/node_support.h"
-#include "query/executor/plan_tree.h"
-#include "storage/leaf/placed_anew.h"
+#include "query/executor/internal.h"
+#include "storage/leaf/leaf.h"
 
 /* This node's turn lasts about as long as another's batch, so that none of them idles. */
 #define LOCAL_TURN_ROWS 4096

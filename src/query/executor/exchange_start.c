@@ -14,13 +14,11 @@
 #include "nodes/nodeFuncs.h"
 #include "utils/plancache.h"
 
-#include "network/codec/message.h"
-#include "query/executor/early_value.h"
-#include "query/executor/exchange.h"
-#include "storage/leaf/partition_lock.h"
-#include "storage/leaf/scope.h"
-#include "storage/shell/writes.h"
-#include "transaction/membership/standing.h"
+#include "network/codec/codec.h"
+#include "query/executor/executor.h"
+#include "storage/leaf/leaf.h"
+#include "storage/shell/shell.h"
+#include "transaction/membership/membership.h"
 
 static bool
 has_effects(const ExchangeState *exchange)

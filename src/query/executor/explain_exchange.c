@@ -12,8 +12,7 @@
 #include "utils/snapmgr.h"
 
 #include "base/util/compat.h"
-#include "query/executor/explain_exchange.h"
-#include "query/executor/explain_mapping.h"
+#include "query/executor/internal.h"
 
 /*
  * A library such as auto_explain decides only after the run that it wants the

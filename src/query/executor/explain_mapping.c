@@ -10,10 +10,8 @@
 #include "commands/explain.h"
 
 #include "base/util/compat.h"
-#include "network/link/request.h"
-#include "query/executor/exchange.h"
-#include "query/executor/explain_exchange.h"
-#include "query/executor/explain_mapping.h"
+#include "network/link/link.h"
+#include "query/executor/internal.h"
 
 /* The number for the next fragment, or 0 if no mapping is asked for. */
 static int next_fragment;

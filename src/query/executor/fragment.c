@@ -13,9 +13,9 @@
 #include "utils/snapmgr.h"
 
 #include "base/util/upcalls.h"
-#include "network/codec/message.h"
-#include "query/executor/fragment.h"
-#include "storage/shell/statement.h"
+#include "network/codec/codec.h"
+#include "query/executor/executor.h"
+#include "storage/shell/shell.h"
 
 ParamListInfo
 fragment_arguments_create(int count)

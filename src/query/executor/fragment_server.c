@@ -17,15 +17,10 @@
 #include "utils/snapmgr.h"
 
 #include "network/codec/codec.h"
-#include "network/codec/message.h"
-#include "network/link/request.h"
-#include "query/executor/early_value.h"
-#include "query/executor/fragment_server.h"
-#include "query/executor/fragment_wire.h"
+#include "network/link/link.h"
+#include "query/executor/internal.h"
 #include "query/executor/plan_nodes.h"
-#include "query/executor/plan_wire.h"
-#include "storage/shell/leaf_guard.h"
-#include "storage/shell/writes.h"
+#include "storage/shell/shell.h"
 
 typedef struct KeptPlan
 {

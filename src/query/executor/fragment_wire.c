@@ -7,8 +7,8 @@
 #include "catalog/pg_type.h"
 #include "libpq/pqformat.h"
 
-#include "query/executor/fragment_wire.h"
-#include "storage/leaf/key_value.h"
+#include "query/executor/internal.h"
+#include "storage/leaf/leaf.h"
 
 bool
 batch_fill(StringInfo batch, int bytes, QueryDesc *run, RowCodec *codec, int *nrows)

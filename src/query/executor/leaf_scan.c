@@ -24,13 +24,10 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "base/catalog/catalog_tables.h"
+#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
-#include "query/executor/fragment.h"
-#include "query/executor/leaf_scan.h"
+#include "query/executor/executor.h"
 #include "query/executor/plan_nodes.h"
-#include "query/executor/plan_tree.h"
-#include "storage/leaf/global_tid.h"
 #include "storage/leaf/leaf.h"
 
 typedef struct LeafScan

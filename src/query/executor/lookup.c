@@ -20,7 +20,7 @@
 #include "utils/memutils.h"
 
 #include "base/util/compat.h"
-#include "query/executor/node_support.h"
+#include "query/executor/internal.h"
 #include "query/executor/plan_nodes.h"
 
 #define NO_ROW (-1)

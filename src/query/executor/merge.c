@@ -7,7 +7,7 @@
 #include "lib/binaryheap.h"
 #include "utils/sortsupport.h"
 
-#include "query/executor/merge.h"
+#include "query/executor/executor.h"
 
 struct Merge
 {

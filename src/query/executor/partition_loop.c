@@ -11,14 +11,9 @@
 
 #include "utils/memutils.h"
 
-#include "query/executor/fragment.h"
-#include "query/executor/leaf_scan.h"
-#include "query/executor/merge.h"
-#include "query/executor/node_support.h"
+#include "query/executor/internal.h"
 #include "query/executor/plan_nodes.h"
-#include "query/executor/plan_tree.h"
-#include "query/executor/pruner.h"
-#include "storage/leaf/scope.h"
+#include "storage/leaf/leaf.h"
 
 typedef struct Instance
 {

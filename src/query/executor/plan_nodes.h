@@ -11,7 +11,7 @@
 #include "nodes/extensible.h"
 #include "nodes/plannodes.h"
 
-#include "base/catalog/catalog_cache.h"
+#include "base/catalog/catalog.h"
 
 /*
  * Exchange: runs a fragment on the nodes and returns its rows.  custom_exprs

@@ -20,7 +20,7 @@
 #include "libpq/pqformat.h"
 
 #include "network/codec/codec.h"
-#include "query/executor/plan_wire.h"
+#include "query/executor/internal.h"
 
 /* The fields that hold OIDs, by catalog.  plan_fields_test.py checks them against the headers. */
 static const struct

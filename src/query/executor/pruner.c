@@ -11,8 +11,7 @@
 #include "utils/array.h"
 #include "utils/lsyscache.h"
 
-#include "query/executor/early_value.h"
-#include "query/executor/pruner.h"
+#include "query/executor/executor.h"
 
 /* So many values reach every partition anyway. */
 #define MAX_KEY_VALUES (16 * MAX_PARTITIONS)

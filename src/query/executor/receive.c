@@ -10,8 +10,7 @@
 #include "miscadmin.h"
 
 #include "network/codec/codec.h"
-#include "query/executor/fragment.h"
-#include "query/executor/node_support.h"
+#include "query/executor/internal.h"
 #include "query/executor/plan_nodes.h"
 
 typedef struct ReceiveState

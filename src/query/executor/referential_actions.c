@@ -18,10 +18,9 @@
 #include "utils/fmgroids.h"
 #include "utils/rel.h"
 
-#include "query/executor/referential_actions.h"
-#include "query/executor/referring_rows.h"
-#include "storage/foreign_key/trigger_fetch.h"
-#include "storage/shell/shell_fetch.h"
+#include "query/executor/internal.h"
+#include "storage/foreign_key/foreign_key.h"
+#include "storage/shell/shell.h"
 
 /* Each is an arm of one OR. */
 #define BATCH_KEYS 250
@@ -39,7 +38,7 @@ typedef struct Statement
 	Order order; /* of its cascades */
 } Statement;
 
-/* The fn_extra of an intercepted trigger.  The numbers are those of trigger_rows.h. */
+/* The fn_extra of an intercepted trigger.  The numbers are those of foreign_key/foreign_key.h. */
 typedef struct Action
 {
 	Statement *statement;

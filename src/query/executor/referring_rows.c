@@ -16,7 +16,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "query/executor/referring_rows.h"
+#include "query/executor/internal.h"
 
 typedef struct Statement
 {

@@ -14,14 +14,12 @@
 #include "fmgr.h"
 #include "libpq/pqformat.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "base/catalog/catalog_tables.h"
-#include "network/codec/message.h"
-#include "network/link/request.h"
-#include "query/executor/row_xid.h"
-#include "storage/leaf/global_tid.h"
-#include "storage/shell/shell_fetch.h"
-#include "storage/shell/writes.h"
+#include "base/catalog/catalog.h"
+#include "network/codec/codec.h"
+#include "network/link/link.h"
+#include "query/executor/executor.h"
+#include "storage/leaf/leaf.h"
+#include "storage/shell/shell.h"
 
 /* What one call in a plan has learnt of the nodes. */
 typedef struct NodeXids

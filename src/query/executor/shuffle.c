@@ -11,12 +11,11 @@
 #include "storage/ipc.h"
 #include "utils/memutils.h"
 
-#include "base/catalog/key_hash.h"
+#include "base/catalog/catalog.h"
 #include "network/codec/codec.h"
-#include "network/link/request.h"
-#include "network/link/serve.h"
+#include "network/link/link.h"
+#include "query/executor/executor.h"
 #include "query/executor/plan_nodes.h"
-#include "query/executor/shuffle.h"
 
 #define FILE_NAME "shuffle"
 #define MIN_CHUNK_BYTES 1024

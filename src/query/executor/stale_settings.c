@@ -18,10 +18,8 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
-#include "network/settings/setting_watch.h"
-#include "query/executor/early_value.h"
-#include "query/executor/exchange.h"
-#include "query/executor/plan_tree.h"
+#include "network/settings/settings.h"
+#include "query/executor/executor.h"
 
 static RunSettings
 current_settings(void)

@@ -10,11 +10,9 @@
 #include "access/xact.h"
 #include "libpq/pqformat.h"
 
-#include "network/codec/message.h"
-#include "query/executor/fragment_wire.h"
-#include "query/executor/plan_wire.h"
-#include "query/executor/stream.h"
-#include "storage/shell/writes.h"
+#include "network/codec/codec.h"
+#include "query/executor/internal.h"
+#include "storage/shell/shell.h"
 
 /* What each node was last sent.  A node whose link has been replaced says that it lacks it. */
 static int64 plans_sent[MAX_NODES][PLAN_SLOTS];

@@ -21,13 +21,9 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
-#include "base/catalog/catalog_tables.h"
+#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
-#include "query/maintenance/maintenance.h"
-#include "query/maintenance/maintenance_lock.h"
-#include "query/maintenance/stats.h"
-#include "query/maintenance/stats_size.h"
-#include "query/maintenance/vacuum_leaves.h"
+#include "query/maintenance/internal.h"
 #include "storage/leaf/leaf.h"
 
 /*

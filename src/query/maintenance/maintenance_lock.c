@@ -13,8 +13,8 @@
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 
-#include "network/link/fan_out.h"
-#include "query/maintenance/maintenance_lock.h"
+#include "network/link/link.h"
+#include "query/maintenance/maintenance.h"
 
 typedef enum LockAction
 {

@@ -25,15 +25,11 @@
 
 #include "base/util/compat.h"
 #include "base/util/owner_rights.h"
-#include "network/codec/message.h"
-#include "network/link/fan_out.h"
-#include "query/maintenance/maintenance_lock.h"
-#include "query/maintenance/stats.h"
-#include "query/maintenance/stats_columns.h"
-#include "query/maintenance/stats_sample.h"
-#include "query/maintenance/stats_size.h"
+#include "network/codec/codec.h"
+#include "network/link/link.h"
+#include "query/maintenance/internal.h"
 #include "storage/leaf/leaf.h"
-#include "storage/shell/writes.h"
+#include "storage/shell/shell.h"
 
 /* A sample is one message, and several copies of it are in memory at once. */
 #define MAX_SAMPLE_BYTES (128.0 * 1024 * 1024)

@@ -20,13 +20,10 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
-#include "base/catalog/catalog_tables.h"
-#include "network/link/fan_out.h"
-#include "query/maintenance/stats.h"
-#include "query/maintenance/stats_auto.h"
-#include "query/maintenance/stats_size.h"
-#include "transaction/daemon/process.h"
-#include "transaction/daemon/worker.h"
+#include "base/catalog/catalog.h"
+#include "network/link/link.h"
+#include "query/maintenance/internal.h"
+#include "transaction/daemon/daemon.h"
 
 #define TICK_MS 1000
 

@@ -29,7 +29,7 @@
 #include "utils/syscache.h"
 
 #include "base/util/compat.h"
-#include "query/maintenance/stats_columns.h"
+#include "query/maintenance/internal.h"
 
 /* The least that ANALYZE asks for, whatever the targets. */
 #define MIN_SAMPLE_ROWS 100

@@ -22,7 +22,7 @@
 #include "utils/snapmgr.h"
 
 #include "network/codec/codec.h"
-#include "query/maintenance/stats_sample.h"
+#include "query/maintenance/internal.h"
 #include "storage/leaf/leaf.h"
 
 /* A wider row is left out of the sample, lest it overflow the message. */

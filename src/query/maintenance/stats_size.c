@@ -33,11 +33,11 @@
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 
-#include "base/catalog/catalog_tables.h"
+#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
-#include "query/maintenance/stats_size.h"
+#include "query/maintenance/maintenance.h"
 #include "storage/leaf/leaf.h"
-#include "transaction/daemon/worker.h"
+#include "transaction/daemon/daemon.h"
 
 #define MAX_PROBES 4
 

@@ -15,10 +15,9 @@
 #include "utils/snapmgr.h"
 
 #include "base/util/compat.h"
-#include "network/codec/message.h"
-#include "network/link/fan_out.h"
-#include "query/maintenance/maintenance_lock.h"
-#include "query/maintenance/vacuum_leaves.h"
+#include "network/codec/codec.h"
+#include "network/link/link.h"
+#include "query/maintenance/internal.h"
 #include "storage/leaf/leaf.h"
 
 /* Who to become again, while VACUUM runs with more rights than the session has. */

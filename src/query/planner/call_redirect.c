@@ -19,10 +19,9 @@
 #include "utils/builtins.h"
 #include "utils/syscache.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "base/catalog/catalog_tables.h"
+#include "base/catalog/catalog.h"
 #include "base/util/interpose.h"
-#include "query/planner/call_redirect.h"
+#include "query/planner/planner.h"
 
 #define MAX_REDIRECTIONS 8
 

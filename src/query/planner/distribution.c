@@ -12,9 +12,8 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "base/catalog/key_hash.h"
-#include "query/planner/distribution.h"
-#include "query/planner/planning.h"
+#include "base/catalog/catalog.h"
+#include "query/planner/internal.h"
 
 const Distribution distribution_everywhere = {0};
 

@@ -13,14 +13,9 @@
 #include "nodes/nodeFuncs.h"
 #include "utils/lsyscache.h"
 
-#include "query/executor/early_value.h"
+#include "query/executor/executor.h"
 #include "query/executor/plan_nodes.h"
-#include "query/executor/plan_tree.h"
-#include "query/planner/finish_plan.h"
-#include "query/planner/fragment_plan.h"
-#include "query/planner/planning.h"
-#include "query/planner/random_seed.h"
-#include "query/planner/remote_paths.h"
+#include "query/planner/internal.h"
 
 /* From this cost on, one more round trip does not count. */
 #define LONG_RUNNING_COST 5000

@@ -17,13 +17,9 @@
 #include "utils/fmgroids.h"
 
 #include "base/util/compat.h"
-#include "query/executor/leaf_scan.h"
+#include "query/executor/executor.h"
 #include "query/executor/plan_nodes.h"
-#include "query/executor/plan_tree.h"
-#include "query/planner/fragment_plan.h"
-#include "query/planner/planning.h"
-#include "query/planner/remote_paths.h"
-#include "query/planner/shippable.h"
+#include "query/planner/internal.h"
 
 #define NO_PARAM (-1)
 

@@ -34,11 +34,9 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
-#include "base/catalog/shared_object.h"
+#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
-#include "query/planner/hidden_calls.h"
-#include "query/planner/planning.h"
-#include "query/planner/shippable.h"
+#include "query/planner/internal.h"
 
 /* What is done with a value, and so with every value nested in it. */
 typedef enum TypeUse

@@ -17,8 +17,8 @@
 #include "parser/parsetree.h"
 #include "utils/guc.h"
 
-#include "base/catalog/catalog_tables.h"
-#include "query/planner/hidden_objects.h"
+#include "base/catalog/catalog.h"
+#include "query/planner/planner.h"
 #include "storage/leaf/leaf.h"
 
 bool show_leaves;

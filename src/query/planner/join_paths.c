@@ -13,10 +13,7 @@
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 
-#include "query/planner/join_paths.h"
-#include "query/planner/row_order.h"
-#include "query/planner/shuffle_paths.h"
-#include "query/planner/subquery_paths.h"
+#include "query/planner/internal.h"
 
 typedef struct JoinAttempt
 {

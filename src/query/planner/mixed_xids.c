@@ -21,9 +21,7 @@
 #include "utils/syscache.h"
 
 #include "base/util/compat.h"
-#include "query/planner/distribution.h"
-#include "query/planner/mixed_xids.h"
-#include "query/planner/xid_rewrite.h"
+#include "query/planner/internal.h"
 
 /*
  * What is known where ids are compared.  A term is a String that names a column, or an

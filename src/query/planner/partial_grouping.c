@@ -17,8 +17,7 @@
 #include "utils/lsyscache.h"
 
 #include "network/codec/codec.h"
-#include "query/planner/partial_grouping.h"
-#include "query/planner/shippable.h"
+#include "query/planner/internal.h"
 
 /*
  * A serialized state may name the types of its values by OID.  That of

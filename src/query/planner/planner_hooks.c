@@ -7,15 +7,7 @@
 #include "optimizer/paths.h"
 #include "parser/parsetree.h"
 
-#include "query/planner/finish_plan.h"
-#include "query/planner/hidden_objects.h"
-#include "query/planner/join_paths.h"
-#include "query/planner/planner_hooks.h"
-#include "query/planner/planning.h"
-#include "query/planner/subquery_paths.h"
-#include "query/planner/table_paths.h"
-#include "query/planner/upper_paths.h"
-#include "query/planner/xid_rewrite.h"
+#include "query/planner/internal.h"
 
 void
 planner_relation_info(PlannerInfo *root, Oid relid, RelOptInfo *rel)

@@ -27,10 +27,7 @@
 #include "utils/syscache.h"
 
 #include "base/util/compat.h"
-#include "query/planner/hidden_calls.h"
-#include "query/planner/planning.h"
-#include "query/planner/shippable.h"
-#include "query/planner/traits.h"
+#include "query/planner/internal.h"
 
 Planning planning;
 

@@ -18,10 +18,7 @@
 
 #include "base/util/compat.h"
 #include "query/executor/plan_nodes.h"
-#include "query/planner/planning.h"
-#include "query/planner/remote_paths.h"
-#include "query/planner/remote_rel.h"
-#include "query/planner/shippable.h"
+#include "query/planner/internal.h"
 
 /* In the planner's units, in which a row of a sequential scan costs about 0.02. */
 #define REQUEST_COST 10.0

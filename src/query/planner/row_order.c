@@ -17,9 +17,8 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "query/planner/row_order.h"
-#include "query/planner/shippable.h"
+#include "base/catalog/catalog.h"
+#include "query/planner/internal.h"
 
 /* array_agg() and its kin list their rows, and a user's aggregate may do anything. */
 static bool

@@ -27,16 +27,11 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
-#include "base/catalog/shared_object.h"
+#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
 #include "network/codec/codec.h"
-#include "query/executor/early_value.h"
-#include "query/planner/call_redirect.h"
-#include "query/planner/hidden_calls.h"
-#include "query/planner/planning.h"
-#include "query/planner/random_seed.h"
-#include "query/planner/remote_paths.h"
-#include "query/planner/shippable.h"
+#include "query/executor/executor.h"
+#include "query/planner/internal.h"
 
 /* By prefix.  They depend on nothing but the settings that travel with a request. */
 static const char *const stable_functions[] = {"anytextcat",

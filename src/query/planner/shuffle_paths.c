@@ -12,12 +12,11 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 
-#include "base/catalog/key_hash.h"
+#include "base/catalog/catalog.h"
+#include "query/executor/executor.h"
 #include "query/executor/plan_nodes.h"
-#include "query/executor/shuffle.h"
-#include "query/planner/planning.h"
-#include "query/planner/shuffle_paths.h"
-#include "storage/leaf/scope.h"
+#include "query/planner/internal.h"
+#include "storage/leaf/leaf.h"
 
 /* For each node: a request to write, one to read from each other node, and a file. */
 #define SHUFFLE_START_COST 100.0

@@ -9,8 +9,7 @@
 #include "utils/memutils.h"
 
 #include "base/util/compat.h"
-#include "query/planner/row_order.h"
-#include "query/planner/subquery_paths.h"
+#include "query/planner/internal.h"
 
 /* A join reads such a relation once per partition, so a large one had better stay here. */
 #define MAX_CONSTANT_ROWS 10000

@@ -18,8 +18,8 @@
 #include "utils/snapmgr.h"
 
 #include "base/util/compat.h"
-#include "query/executor/pruner.h"
-#include "query/planner/table_distribution.h"
+#include "query/executor/executor.h"
+#include "query/planner/internal.h"
 #include "storage/directory/directory.h"
 
 #define MAX_ALTERNATIVES 1024

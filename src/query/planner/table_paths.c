@@ -20,12 +20,8 @@
 #include "utils/lsyscache.h"
 
 #include "base/util/compat.h"
-#include "query/executor/early_value.h"
-#include "query/planner/planning.h"
-#include "query/planner/remote_rel.h"
-#include "query/planner/shippable.h"
-#include "query/planner/table_distribution.h"
-#include "query/planner/table_paths.h"
+#include "query/executor/executor.h"
+#include "query/planner/internal.h"
 
 /* A Lookup keeps this much in memory for each row, and may take several times hash_mem. */
 #define LOOKUP_ENTRY_BYTES 20

@@ -20,13 +20,7 @@
 #include "utils/fmgroids.h"
 
 #include "base/util/compat.h"
-#include "query/planner/partial_grouping.h"
-#include "query/planner/planning.h"
-#include "query/planner/row_order.h"
-#include "query/planner/shippable.h"
-#include "query/planner/shuffle_paths.h"
-#include "query/planner/upper_paths.h"
-#include "query/planner/write_paths.h"
+#include "query/planner/internal.h"
 
 /* Every kind of step begins like this. */
 typedef SortPath StepPath;

@@ -26,11 +26,7 @@
 
 #include "base/util/compat.h"
 #include "query/executor/plan_nodes.h"
-#include "query/planner/planning.h"
-#include "query/planner/shippable.h"
-#include "query/planner/shuffle_paths.h"
-#include "query/planner/table_distribution.h"
-#include "query/planner/write_paths.h"
+#include "query/planner/internal.h"
 
 /* The coordinator passes rows on in batches, so a shuffle needs this many times more to pay. */
 #define INSERT_SHUFFLE_FACTOR 10

@@ -22,14 +22,10 @@
 #include "utils/lsyscache.h"
 #include "utils/plancache.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "base/catalog/catalog_tables.h"
+#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
-#include "query/executor/row_xid.h"
-#include "query/planner/call_redirect.h"
-#include "query/planner/mixed_xids.h"
-#include "query/planner/planning.h"
-#include "query/planner/xid_rewrite.h"
+#include "query/executor/executor.h"
+#include "query/planner/internal.h"
 
 static const StockFunction own_id_functions[] = {
 	{F_PG_CURRENT_XACT_ID, "pg_current_xact_id"},

@@ -18,19 +18,11 @@
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
 
-#include "base/catalog/key_hash.h"
+#include "base/catalog/catalog.h"
 #include "base/util/spool.h"
-#include "storage/directory/chain_claim.h"
-#include "storage/directory/chain_entry.h"
 #include "storage/directory/directory.h"
-#include "storage/directory/global_index.h"
-#include "storage/directory/row_search.h"
-#include "storage/leaf/global_tid.h"
-#include "storage/write/changes.h"
-#include "storage/write/move_commands.h"
-#include "storage/write/moved_rows.h"
-#include "storage/write/outbox.h"
-#include "storage/write/row_cache.h"
+#include "storage/leaf/leaf.h"
+#include "storage/write/write.h"
 
 /* Large, because each batch scans the partitions of a child whose key has no index. */
 #define CLAIM_BATCH 25000

@@ -12,12 +12,11 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "base/catalog/key_hash.h"
+#include "base/catalog/catalog.h"
 #include "base/util/transaction_hash.h"
-#include "network/link/request.h"
-#include "storage/directory/chain_entry.h"
+#include "network/link/link.h"
 #include "storage/directory/directory.h"
-#include "storage/write/outbox.h"
+#include "storage/write/write.h"
 
 typedef struct EntryKey
 {

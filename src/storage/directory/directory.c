@@ -15,14 +15,11 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "base/catalog/key_hash.h"
+#include "base/catalog/catalog.h"
 #include "base/util/shared_area.h"
 #include "storage/directory/directory.h"
-#include "storage/directory/row_search.h"
-#include "storage/leaf/global_tid.h"
-#include "storage/leaf/key_search.h"
 #include "storage/leaf/leaf.h"
-#include "storage/write/directory_entry.h"
+#include "storage/write/write.h"
 
 #define HINT_BITS 20
 #define HINT_COUNT (1 << HINT_BITS)

@@ -11,10 +11,8 @@
 #include "utils/datum.h"
 
 #include "base/util/spool.h"
-#include "storage/directory/global_index.h"
-#include "storage/directory/open_index.h"
-#include "storage/write/global_entry.h"
-#include "storage/write/outbox.h"
+#include "storage/directory/directory.h"
+#include "storage/write/write.h"
 
 void
 global_entries_release(void)

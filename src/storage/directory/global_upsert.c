@@ -8,12 +8,9 @@
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 
-#include "storage/directory/global_upsert.h"
-#include "storage/directory/open_index.h"
-#include "storage/leaf/global_tid.h"
-#include "storage/write/directory_entry.h"
-#include "storage/write/global_entry.h"
-#include "storage/write/outbox.h"
+#include "storage/directory/directory.h"
+#include "storage/leaf/leaf.h"
+#include "storage/write/write.h"
 
 /* How often an entry's row must be missed before the directory counts as corrupt. */
 #define MAX_MISSES 100

@@ -15,11 +15,10 @@
 #include "utils/snapmgr.h"
 
 #include "base/util/spool.h"
-#include "network/link/request.h"
-#include "storage/directory/open_index.h"
-#include "storage/leaf/key_value.h"
-#include "storage/write/global_entry.h"
-#include "storage/write/outbox.h"
+#include "network/link/link.h"
+#include "storage/directory/directory.h"
+#include "storage/leaf/leaf.h"
+#include "storage/write/write.h"
 
 List *
 open_indexes(OpenTable *table)

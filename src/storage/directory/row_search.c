@@ -19,14 +19,10 @@
 #include "utils/snapmgr.h"
 
 #include "network/codec/codec.h"
-#include "network/link/request.h"
-#include "storage/directory/row_search.h"
-#include "storage/leaf/global_tid.h"
-#include "storage/leaf/key_search.h"
+#include "network/link/link.h"
+#include "storage/directory/directory.h"
 #include "storage/leaf/leaf.h"
-#include "storage/leaf/partition_lock.h"
-#include "storage/write/move_commands.h"
-#include "storage/write/row_op.h"
+#include "storage/write/write.h"
 
 #define REPLY_LIMIT (4 * 1024 * 1024)
 #define END_OF_ROWS (-1)

@@ -25,8 +25,8 @@
 #include "utils/sortsupport.h"
 #include "utils/tuplesort.h"
 
-#include "storage/directory/unique_swaps.h"
-#include "storage/write/global_entry.h"
+#include "storage/directory/directory.h"
+#include "storage/write/write.h"
 
 #define NO_ROW (-1)
 

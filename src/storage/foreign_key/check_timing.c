@@ -20,7 +20,7 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
-#include "storage/foreign_key/check_timing.h"
+#include "storage/foreign_key/foreign_key.h"
 
 typedef struct Timing
 {

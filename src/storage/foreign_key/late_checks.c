@@ -17,13 +17,10 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
-#include "network/link/handover.h"
-#include "storage/foreign_key/late_checks.h"
-#include "storage/foreign_key/trigger_rows.h"
-#include "storage/leaf/global_tid.h"
-#include "storage/write/foreign_key.h"
-#include "storage/write/moved_rows.h"
-#include "storage/write/shell_row.h"
+#include "network/link/link.h"
+#include "storage/foreign_key/foreign_key.h"
+#include "storage/leaf/leaf.h"
+#include "storage/write/write.h"
 
 /* How many of the latest writes are searched for the one that made a row. */
 #define RECENT_WRITES 32

@@ -22,17 +22,13 @@
 #include "utils/snapmgr.h"
 #include "utils/typcache.h"
 
-#include "base/catalog/key_hash.h"
+#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
-#include "network/link/request.h"
+#include "network/link/link.h"
 #include "storage/directory/directory.h"
-#include "storage/foreign_key/referenced_rows.h"
-#include "storage/leaf/key_search.h"
-#include "storage/leaf/key_value.h"
+#include "storage/foreign_key/internal.h"
 #include "storage/leaf/leaf.h"
-#include "storage/leaf/placed_anew.h"
-#include "storage/write/foreign_key.h"
-#include "storage/write/workspace.h"
+#include "storage/write/write.h"
 
 #define NO_PARTITION (-1)
 

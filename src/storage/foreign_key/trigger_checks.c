@@ -4,9 +4,7 @@
  */
 #include "postgres.h"
 
-#include "storage/foreign_key/referenced_rows.h"
-#include "storage/foreign_key/trigger_checks.h"
-#include "storage/foreign_key/trigger_rows.h"
+#include "storage/foreign_key/internal.h"
 
 /* The rows that one foreign key concerns. */
 typedef struct Check

@@ -21,11 +21,9 @@
 #include "utils/snapmgr.h"
 
 #include "base/util/interpose.h"
-#include "storage/foreign_key/trigger_checks.h"
-#include "storage/foreign_key/trigger_fetch.h"
-#include "storage/shell/writes.h"
-#include "storage/write/row_cache.h"
-#include "storage/write/shell_row.h"
+#include "storage/foreign_key/foreign_key.h"
+#include "storage/shell/shell.h"
+#include "storage/write/write.h"
 
 /* The write whose triggers fired last. */
 static int current = NO_TRIGGER_ROW;

@@ -15,10 +15,8 @@
 #include "utils/snapmgr.h"
 
 #include "base/util/transaction_hash.h"
-#include "storage/foreign_key/trigger_rows.h"
-#include "storage/write/outbox.h"
-#include "storage/write/row_cache.h"
-#include "storage/write/shell_row.h"
+#include "storage/foreign_key/foreign_key.h"
+#include "storage/write/write.h"
 
 #define CHUNK_ROWS 128
 

@@ -9,9 +9,8 @@
 #include "utils/fmgroids.h"
 #include "utils/memutils.h"
 
-#include "network/link/request.h"
-#include "storage/foreign_key/trigger_rows.h"
-#include "storage/foreign_key/trigger_set.h"
+#include "network/link/link.h"
+#include "storage/foreign_key/foreign_key.h"
 
 static List *sets;
 

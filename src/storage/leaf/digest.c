@@ -13,7 +13,7 @@
 #include "utils/rel.h"
 
 #include "network/codec/codec.h"
-#include "storage/leaf/digest.h"
+#include "storage/leaf/leaf.h"
 
 FmgrInfo *
 digest_outputs(TupleDesc desc)

@@ -6,7 +6,7 @@
 
 #include "access/htup_details.h"
 
-#include "storage/leaf/global_tid.h"
+#include "storage/leaf/leaf.h"
 
 #define OFFSET_BITS 9
 #define BLOCK_BITS 29

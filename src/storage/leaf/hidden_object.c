@@ -19,8 +19,8 @@
 #include "utils/inval.h"
 #include "utils/rel.h"
 
-#include "base/catalog/catalog_tables.h"
-#include "storage/leaf/hidden_object.h"
+#include "base/catalog/catalog.h"
+#include "storage/leaf/leaf.h"
 
 Oid
 hidden_schema(const char *name)

@@ -19,8 +19,7 @@
 #include "utils/syscache.h"
 
 #include "base/util/compat.h"
-#include "storage/leaf/key_search.h"
-#include "storage/leaf/key_value.h"
+#include "storage/leaf/leaf.h"
 
 /* A column's equality with values of one type. */
 typedef struct Equality

@@ -8,9 +8,9 @@
 #include "libpq/pqformat.h"
 #include "utils/datum.h"
 
-#include "base/catalog/key_hash.h"
+#include "base/catalog/catalog.h"
 #include "network/codec/codec.h"
-#include "storage/leaf/key_value.h"
+#include "storage/leaf/leaf.h"
 
 const KeyValue *
 key_value_of(const Key *key, TupleTableSlot *row, RowKeyValue *room)

@@ -26,9 +26,8 @@
 #include "utils/syscache.h"
 
 #include "storage/leaf/leaf.h"
-#include "transaction/commit/exposure.h"
-#include "transaction/membership/epoch.h"
-#include "transaction/membership/standing.h"
+#include "transaction/commit/commit.h"
+#include "transaction/membership/membership.h"
 
 #define LEAF_SCHEMA_PREFIX DIRECTORY_SCHEMA "_"
 

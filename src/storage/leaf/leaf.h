@@ -1,14 +1,27 @@
 /*
  * leaf.h
- *	  The heaps that hold this node's partitions of a table.
+ *	  The heaps that hold this node's partitions.
  */
 #ifndef COLOCATE_LEAF_H
 #define COLOCATE_LEAF_H
 
+#include "access/tableam.h"
+#include "catalog/dependency.h"
+#include "executor/tuptable.h"
+#include "fmgr.h"
+#include "lib/stringinfo.h"
+#include "nodes/bitmapset.h"
+#include "nodes/nodes.h"
+#include "storage/itemptr.h"
+#include "storage/lock.h"
 #include "storage/lockdefs.h"
 #include "utils/relcache.h"
+#include "utils/snapshot.h"
 
-#include "base/catalog/catalog_cache.h"
+#include "base/catalog/catalog.h"
+#include "transaction/snapshot/snapshot.h"
+
+/* --- leaf.c: The heaps that hold this node's partitions of a table. */
 
 #define DIRECTORY_SCHEMA "pg_colocate"
 
@@ -41,5 +54,237 @@ extern int leaf_schema_partition(Oid schema);
 extern bool schema_is_hidden(Oid schema);
 
 extern char *leaf_schema_name(Oid user_schema, int partition);
+
+/* --- digest.c: Sums up a leaf's rows, so that replicas can be compared without sending them. */
+
+/* Does not depend on the order of the rows, or on how they are compressed. */
+typedef struct Digest
+{
+	bool taken;
+	uint64 rows;
+	uint64 sum; /* of the rows' hashes */
+} Digest;
+
+/* The output functions of the columns whose bytes differ between nodes. */
+extern FmgrInfo *digest_outputs(TupleDesc desc);
+
+/* Leaves its garbage in the current memory context. */
+extern void digest_add(Digest *digest, FmgrInfo *outputs, TupleTableSlot *slot);
+
+extern Digest leaf_digest(Oid leaf, Snapshot snapshot);
+
+/* --- global_tid.c
+ * A row's identity in the whole table: its partition, and its TID on the primary.
+ *
+ * The 48 bits are 10 of partition, 29 of block and 9 of offset.  The offset
+ * stays in the low bits, so a global TID is a valid ItemPointer.
+ */
+
+extern ItemPointerData global_tid_make(int partition, const ItemPointerData *local);
+
+/* Returns the partition. */
+extern int global_tid_split(const ItemPointerData *global, ItemPointerData *local);
+
+/* What a row gets whose write is still on its way.  It names no row. */
+extern ItemPointerData global_tid_unknown(void);
+
+/* --- hidden_object.c
+ * Schemas and relations that users do not see, and that go with their owners.
+ */
+
+/* A schema that only superusers can use, created if need be.  It goes with the extension. */
+extern Oid hidden_schema(const char *name);
+
+/*
+ * Makes a hidden relation go silently with another, and keeps it out of what
+ * DROP says about types, functions, roles and the like.
+ */
+extern void tie_relation(Oid hidden, Oid owner, DependencyType type);
+
+/* Drops a relation in spite of an internal tie. */
+extern void drop_tied_relation(Oid relid);
+
+/* --- key_value.c: A key's value: out of a row, hashed, and on the wire. */
+
+/* One value per key column, in any type of the column's hash operator family. */
+typedef struct KeyValue
+{
+	Datum *values;
+	bool *nulls;
+	Oid *types;
+} KeyValue;
+
+#define key_value_type(key, value, i) ((value)->types ? (value)->types[i] : (key)->columns[i].type)
+
+/* Room for a value in the key's own types, for which "types" is NULL. */
+typedef struct RowKeyValue
+{
+	KeyValue value;
+	Datum values[INDEX_MAX_KEYS];
+	bool nulls[INDEX_MAX_KEYS];
+} RowKeyValue;
+
+/* The result points into the row and the room. */
+extern const KeyValue *key_value_of(const Key *key, TupleTableSlot *row, RowKeyValue *room);
+
+extern bool key_value_has_null(const Key *key, const KeyValue *value);
+extern uint64 key_value_hash(const Key *key, const KeyValue *value);
+extern int key_value_partition(const DistTable *table, const Key *key, const KeyValue *value);
+
+/* Whether two rows have the very same bytes in the key's columns. */
+extern bool key_is_unchanged(const Key *key, TupleTableSlot *old, TupleTableSlot *new);
+
+/* A key of a table, by ids that do not depend on which other keys a node knows of yet. */
+extern void table_key_write(StringInfo out, const DistTable *table, const Key *key);
+extern const Key *table_key_read(StringInfo in, const DistTable **table);
+
+extern void key_value_write(StringInfo out, const Key *key, const KeyValue *value);
+extern KeyValue key_value_read(StringInfo in, const Key *key);
+
+/* --- key_search.c: Finds the rows of a leaf that have given values of a key. */
+
+/* Gets a row and the position of the value that it has.  Returns whether to go on. */
+typedef bool (*RowVisitor)(TupleTableSlot *row, int position, void *arg);
+
+/*
+ * Visits a leaf's rows that have one of the values, none of which has a NULL:
+ * by an index if one fits, else in one scan.  Returns false if it was stopped.
+ */
+extern bool key_search(Relation leaf, const Key *key, const KeyValue *values, int count,
+					   Snapshot snapshot, RowVisitor visit, void *arg);
+
+extern bool row_has_key_value(const Key *key, TupleTableSlot *row, const KeyValue *value);
+
+/* --- leaf_columns.c
+ * Gives a leaf the columns of its shell, by writing its rows of pg_attribute.
+ */
+
+/* Adds the columns that the leaf lacks, and mends the others. */
+extern void leaf_columns_reconcile(Oid leaf, Relation shell);
+
+/* Sets what a column reads as in rows that are older than it. */
+extern void set_missing_value(Oid relid, AttrNumber attnum, Datum value, bool isnull);
+
+/* --- leaf_index.c: Gives this node's leaves the indexes of their shells. */
+
+/*
+ * Makes an index like "original" on a table with the same columns.  If it is
+ * to be built concurrently, it starts out neither ready nor valid.
+ */
+extern Oid index_copy(Relation original, Relation table, const char *name, bool concurrently);
+
+/* Copies the flags that come with a constraint, which a clone lacks and its original may get. */
+extern void reconcile_flags(Oid clone, Oid index);
+
+/* Makes the clone of a shell's index on one leaf. */
+extern void leaf_index_create(Oid index, Oid leaf, bool concurrently);
+
+/* --- leaf_missing.c: Keeps a shell's missing values for as long as its leaves need them. */
+
+/* Called when VACUUM FULL or CLUSTER copies a shell. */
+extern void missing_values_keep(Oid shell);
+
+/* Before the commit: gives those shells the missing values that their leaves still have. */
+extern void missing_values_restore(void);
+extern void missing_values_reset(void);
+
+/* --- leaf_phases.c: The steps by which an index comes or goes without blocking writers. */
+
+/* Each takes a transaction of its own. */
+typedef enum IndexPhase
+{
+	PHASE_AWAIT_WRITERS,
+	PHASE_BUILD,
+	PHASE_VALIDATE,
+	PHASE_AWAIT_SNAPSHOTS,
+	PHASE_PUBLISH,
+
+	PHASE_WITHDRAW,
+	PHASE_AWAIT_USERS,
+	PHASE_RETIRE,
+	PHASE_DROP
+} IndexPhase;
+
+/* Runs a phase for a shell's index and its clones on this node. */
+extern void index_phase_run(IndexPhase phase, Oid shell, Oid index);
+
+/* --- leaf_upkeep.c: Makes this node's leaves, and keeps them like their shells. */
+
+/* Makes the leaves that this node lacks, and mends what differs from the shell in the others. */
+extern void leaves_reconcile(const DistTable *table);
+
+/* Makes or mends the clone of a shell's index on each leaf. */
+extern void leaf_indexes_reconcile(Oid shell, Oid index, bool concurrently);
+
+extern void leaves_drop(Oid shell);
+
+/* Drops one leaf, if there is one. */
+extern void leaf_drop(const DistTable *table, int partition);
+
+/* Makes an empty leaf with its indexes, in place of any that there is. */
+extern void leaf_renew(const DistTable *table, int partition);
+
+/* An empty, hidden heap with the shell's name and columns, for the caller to drop. */
+extern Oid create_stand_in(Relation shell);
+
+/* Called when a user's schema is dropped, after its tables. */
+extern void leaf_schemas_drop(Oid user_schema);
+
+/* --- partition_lock.c
+ * Keeps a partition's primary and backups the same while a transaction writes to it.
+ */
+
+/*
+ * Come before any use of a primary as such, and give the placement that holds
+ * until the transaction ends.  One that was looked up earlier may be out of date.
+ */
+extern const Partition *partition_for_writes(int zone, int partition);
+extern const Zone *partitions_lock(int zone, const Bitmapset *partitions);
+
+extern bool is_partition_lock(const LOCKTAG *tag);
+
+/* The lock itself, on this node alone.  Writers take it in RowExclusiveLock mode. */
+extern void partition_lock(int zone, int partition, LOCKMODE mode);
+extern void partition_unlock(int zone, int partition, LOCKMODE mode);
+
+/* Before the commit: raises an error if a failover has overtaken the placement that was locked. */
+extern void partition_locks_recheck(void);
+extern void partition_locks_abort_level(void);
+extern void partition_locks_reset(void);
+
+/* --- placed_anew.c
+ * Keeps an old snapshot from finding a table empty whose rows were placed anew.
+ */
+
+/* Raises a serialization failure if the cut would miss the table's rows.  It must be locked. */
+extern void check_placed_before(const DistTable *table, Cut *cut);
+
+/* --- scope.c: Narrows what statements see of one zone to one partition. */
+
+#define NO_SCOPE (-1)
+
+/* The caller sets NO_SCOPE again, also after an error. */
+extern void scope_set(int zone, int partition);
+
+/* The partition, or NO_SCOPE.  A foreign key's queries always see the whole zone. */
+extern int scope_partition(void);
+extern int scope_partition_in(int zone);
+
+extern void scope_check_write(const DistTable *table, int partition);
+
+/* --- shell_toast.c: The TOAST table that holds a shell's toast.* parameters. */
+
+extern void shell_toast_set_methods(TableAmRoutine *methods);
+
+/* Called before any utility statement, on every node that runs it. */
+extern void shell_toast_prepare(Node *statement);
+
+/* InvalidOid if the table has none. */
+extern Oid toast_table_of(Oid relid);
+
+/* --- sole_copy.c: Whether a transaction has written anything here that no other node has. */
+
+/* Leaves aside.  May err towards true. */
+extern bool wrote_sole_copy(void);
 
 #endif

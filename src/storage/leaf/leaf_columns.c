@@ -17,7 +17,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "storage/leaf/leaf_columns.h"
+#include "storage/leaf/leaf.h"
 
 #define attribute_form(row) ((Form_pg_attribute) GETSTRUCT(row))
 

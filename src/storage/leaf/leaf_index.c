@@ -22,8 +22,7 @@
 
 #include "base/util/compat.h"
 #include "base/util/owner_rights.h"
-#include "storage/leaf/hidden_object.h"
-#include "storage/leaf/leaf_index.h"
+#include "storage/leaf/leaf.h"
 
 /* A variable-length field of the index's pg_index row, or zero. */
 static Datum

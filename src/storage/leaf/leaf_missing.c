@@ -16,8 +16,6 @@
 #include "utils/snapmgr.h"
 
 #include "storage/leaf/leaf.h"
-#include "storage/leaf/leaf_columns.h"
-#include "storage/leaf/leaf_missing.h"
 
 /* In TopTransactionContext. */
 static List *copied_shells;

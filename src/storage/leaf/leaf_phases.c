@@ -17,7 +17,6 @@
 #include "utils/snapmgr.h"
 
 #include "storage/leaf/leaf.h"
-#include "storage/leaf/leaf_phases.h"
 
 /* Waits for the transactions that hold a lock in conflict with this one. */
 static void

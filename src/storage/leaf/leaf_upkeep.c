@@ -30,12 +30,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "storage/leaf/hidden_object.h"
 #include "storage/leaf/leaf.h"
-#include "storage/leaf/leaf_columns.h"
-#include "storage/leaf/leaf_index.h"
-#include "storage/leaf/leaf_upkeep.h"
-#include "storage/leaf/shell_toast.h"
 
 static HeapTuple
 class_row(Oid relid)

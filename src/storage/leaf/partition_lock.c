@@ -11,11 +11,10 @@
 #include "access/xact.h"
 #include "storage/lmgr.h"
 
-#include "base/catalog/catalog_tables.h"
-#include "storage/leaf/partition_lock.h"
-#include "transaction/commit/exposure.h"
-#include "transaction/membership/epoch.h"
-#include "transaction/membership/standing.h"
+#include "base/catalog/catalog.h"
+#include "storage/leaf/leaf.h"
+#include "transaction/commit/commit.h"
+#include "transaction/membership/membership.h"
 
 #define LOCKS_PER_ZONE 32
 

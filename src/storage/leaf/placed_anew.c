@@ -19,8 +19,8 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
-#include "base/catalog/catalog_tables.h"
-#include "storage/leaf/placed_anew.h"
+#include "base/catalog/catalog.h"
+#include "storage/leaf/leaf.h"
 
 static bool
 is_later(TransactionId writer, Snapshot snapshot)

@@ -7,7 +7,7 @@
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 
-#include "storage/leaf/scope.h"
+#include "storage/leaf/leaf.h"
 
 static int scoped_zone;
 static int scoped_partition = NO_SCOPE;

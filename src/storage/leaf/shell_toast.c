@@ -17,9 +17,8 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "base/catalog/catalog_tables.h"
-#include "storage/leaf/shell_toast.h"
+#include "base/catalog/catalog.h"
+#include "storage/leaf/leaf.h"
 
 static bool making_toast_table;
 

@@ -23,10 +23,9 @@
 #include "utils/lsyscache.h"
 #include "utils/pgstat_internal.h"
 
-#include "base/catalog/catalog_tables.h"
+#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
 #include "storage/leaf/leaf.h"
-#include "storage/leaf/sole_copy.h"
 
 /* A TOAST table is never written without its owner. */
 static bool

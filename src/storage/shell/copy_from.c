@@ -17,16 +17,11 @@
 #include "storage/lwlock.h"
 #include "utils/lsyscache.h"
 
-#include "network/codec/message.h"
-#include "storage/directory/global_index.h"
-#include "storage/shell/copy_from.h"
-#include "storage/shell/inserts.h"
-#include "storage/shell/trigger_batch.h"
-#include "storage/shell/writes.h"
-#include "storage/write/changes.h"
-#include "storage/write/copy_line.h"
-#include "storage/write/outbox.h"
-#include "transaction/membership/epoch.h"
+#include "network/codec/codec.h"
+#include "storage/directory/directory.h"
+#include "storage/shell/internal.h"
+#include "storage/write/write.h"
+#include "transaction/membership/membership.h"
 
 #define NO_LINE PG_UINT64_MAX
 

@@ -12,11 +12,9 @@
 #include "utils/snapmgr.h"
 
 #include "base/util/owner_rights.h"
-#include "storage/directory/chain_claim.h"
-#include "storage/directory/open_index.h"
-#include "storage/leaf/global_tid.h"
-#include "storage/shell/directory_fill.h"
-#include "storage/shell/writes.h"
+#include "storage/directory/directory.h"
+#include "storage/leaf/leaf.h"
+#include "storage/shell/shell.h"
 
 void
 directory_fill(const DistTable *parent, const Key *key)

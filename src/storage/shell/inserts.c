@@ -9,16 +9,10 @@
 #include "utils/memutils.h"
 
 #include "base/util/spool.h"
-#include "storage/directory/chain_claim.h"
-#include "storage/directory/chain_entry.h"
-#include "storage/directory/global_index.h"
-#include "storage/leaf/global_tid.h"
-#include "storage/leaf/key_value.h"
-#include "storage/leaf/scope.h"
-#include "storage/shell/inserts.h"
-#include "storage/write/moved_rows.h"
-#include "storage/write/outbox.h"
-#include "storage/write/primary.h"
+#include "storage/directory/directory.h"
+#include "storage/leaf/leaf.h"
+#include "storage/shell/internal.h"
+#include "storage/write/write.h"
 
 typedef struct Postponed
 {

@@ -18,13 +18,12 @@
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 
-#include "base/catalog/catalog_tables.h"
-#include "base/catalog/shared_object.h"
+#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
-#include "network/link/request.h"
+#include "network/link/link.h"
 #include "storage/leaf/leaf.h"
-#include "storage/shell/leaf_guard.h"
-#include "storage/write/workspace.h"
+#include "storage/shell/shell.h"
+#include "storage/write/write.h"
 
 bool running_fragment;
 

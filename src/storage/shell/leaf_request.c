@@ -18,13 +18,9 @@
 
 #include "base/util/compat.h"
 #include "network/codec/codec.h"
-#include "network/codec/message.h"
-#include "network/link/fan_out.h"
+#include "network/link/link.h"
 #include "storage/leaf/leaf.h"
-#include "storage/leaf/leaf_columns.h"
-#include "storage/leaf/leaf_upkeep.h"
-#include "storage/shell/leaf_request.h"
-#include "storage/shell/writes.h"
+#include "storage/shell/shell.h"
 
 typedef enum LeafAction
 {

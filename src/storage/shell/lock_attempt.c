@@ -7,8 +7,7 @@
 #include "utils/guc.h"
 
 #include "base/util/subtransaction.h"
-#include "storage/shell/lock_attempt.h"
-#include "storage/shell/writes.h"
+#include "storage/shell/shell.h"
 
 typedef struct Attempt
 {

@@ -12,8 +12,8 @@
 #include "utils/rel.h"
 #include "utils/resowner.h"
 
-#include "storage/leaf/global_tid.h"
-#include "storage/shell/rewrite.h"
+#include "storage/leaf/leaf.h"
+#include "storage/shell/shell.h"
 
 typedef struct Rewrite
 {

@@ -9,14 +9,10 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "storage/directory/global_index.h"
-#include "storage/foreign_key/trigger_fetch.h"
-#include "storage/shell/shell_fetch.h"
-#include "storage/shell/writes.h"
-#include "storage/write/moved_rows.h"
-#include "storage/write/outbox.h"
-#include "storage/write/row_cache.h"
-#include "storage/write/shell_row.h"
+#include "storage/directory/directory.h"
+#include "storage/foreign_key/foreign_key.h"
+#include "storage/shell/shell.h"
+#include "storage/write/write.h"
 
 static bool
 row_fetch(OpenTable *table, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot)

@@ -23,9 +23,8 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
-#include "storage/shell/shell_fetch.h"
-#include "storage/shell/shell_index.h"
-#include "storage/write/shell_row.h"
+#include "storage/shell/internal.h"
+#include "storage/write/write.h"
 
 typedef struct Script
 {

@@ -12,17 +12,9 @@
 #include "storage/lmgr.h"
 #include "utils/rel.h"
 
-#include "storage/directory/chain_claim.h"
-#include "storage/directory/global_index.h"
-#include "storage/directory/global_upsert.h"
-#include "storage/shell/inserts.h"
-#include "storage/shell/rewrite.h"
-#include "storage/shell/shell_index.h"
-#include "storage/shell/shell_insert.h"
-#include "storage/shell/shell_write.h"
-#include "storage/shell/trigger_batch.h"
-#include "storage/shell/writes.h"
-#include "storage/write/shell_row.h"
+#include "storage/directory/directory.h"
+#include "storage/shell/internal.h"
+#include "storage/write/write.h"
 
 static void
 insert_at_once(OpenTable *table, TupleTableSlot **rows, const CopyLine *lines, int count,

@@ -6,12 +6,8 @@
 
 #include "access/htup_details.h"
 
-#include "storage/shell/shell_lock.h"
-#include "storage/shell/writes.h"
-#include "storage/write/moved_rows.h"
-#include "storage/write/outbox.h"
-#include "storage/write/row_cache.h"
-#include "storage/write/shell_row.h"
+#include "storage/shell/shell.h"
+#include "storage/write/write.h"
 
 bool
 row_lock_is_held(const CachedRow *cached, LockTupleMode mode, CommandId cid)

@@ -21,14 +21,10 @@
 
 #include "base/util/compat.h"
 #include "network/codec/codec.h"
-#include "network/link/request.h"
-#include "storage/directory/row_search.h"
-#include "storage/leaf/global_tid.h"
+#include "network/link/link.h"
+#include "storage/directory/directory.h"
 #include "storage/leaf/leaf.h"
-#include "storage/leaf/placed_anew.h"
-#include "storage/shell/shell_index.h"
-#include "storage/shell/shell_scan.h"
-#include "storage/shell/writes.h"
+#include "storage/shell/internal.h"
 
 #define REPLY_SIZE (256 * 1024)
 

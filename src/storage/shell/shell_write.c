@@ -8,13 +8,9 @@
 #include "access/xact.h"
 #include "utils/rel.h"
 
-#include "storage/leaf/global_tid.h"
-#include "storage/shell/shell_index.h"
-#include "storage/shell/shell_write.h"
-#include "storage/shell/statement.h"
-#include "storage/shell/trigger_batch.h"
-#include "storage/write/row_cache.h"
-#include "storage/write/shell_row.h"
+#include "storage/leaf/leaf.h"
+#include "storage/shell/internal.h"
+#include "storage/write/write.h"
 
 void
 write_report_tid(OpenTable *table, TupleTableSlot *row, const RowResult *result)

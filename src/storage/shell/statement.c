@@ -22,13 +22,10 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
-#include "storage/foreign_key/check_timing.h"
-#include "storage/foreign_key/trigger_rows.h"
-#include "storage/shell/statement.h"
-#include "storage/shell/writes.h"
-#include "storage/write/moved_rows.h"
-#include "storage/write/row_cache.h"
-#include "transaction/membership/epoch.h"
+#include "storage/foreign_key/foreign_key.h"
+#include "storage/shell/shell.h"
+#include "storage/write/write.h"
+#include "transaction/membership/membership.h"
 
 /* The command ids for command_returns_system_columns(), in TopTransactionContext. */
 static List *exact_commands;

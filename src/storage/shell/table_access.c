@@ -17,17 +17,9 @@
 #include "utils/rel.h"
 
 #include "base/util/compat.h"
-#include "storage/foreign_key/trigger_fetch.h"
-#include "storage/leaf/leaf_missing.h"
-#include "storage/leaf/shell_toast.h"
-#include "storage/shell/leaf_request.h"
-#include "storage/shell/shell_fetch.h"
-#include "storage/shell/shell_index.h"
-#include "storage/shell/shell_insert.h"
-#include "storage/shell/shell_lock.h"
-#include "storage/shell/shell_scan.h"
-#include "storage/shell/shell_update.h"
-#include "storage/shell/table_access.h"
+#include "storage/foreign_key/foreign_key.h"
+#include "storage/leaf/leaf.h"
+#include "storage/shell/internal.h"
 
 /* What PostgreSQL assumes of a table that it has not looked at. */
 #define UNKNOWN_PAGES 10

@@ -12,13 +12,9 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
-#include "storage/foreign_key/trigger_checks.h"
-#include "storage/shell/inserts.h"
-#include "storage/shell/trigger_batch.h"
-#include "storage/write/moved_rows.h"
-#include "storage/write/outbox.h"
-#include "storage/write/referring_writers.h"
-#include "storage/write/shell_row.h"
+#include "storage/foreign_key/foreign_key.h"
+#include "storage/shell/internal.h"
+#include "storage/write/write.h"
 
 #define BATCH_BYTES (1024 * 1024)
 

@@ -9,19 +9,12 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "base/catalog/catalog_tables.h"
-#include "network/link/request.h"
-#include "storage/directory/chain_claim.h"
-#include "storage/directory/chain_entry.h"
-#include "storage/directory/global_index.h"
-#include "storage/directory/unique_swaps.h"
-#include "storage/foreign_key/trigger_fetch.h"
-#include "storage/shell/inserts.h"
-#include "storage/shell/trigger_batch.h"
-#include "storage/shell/writes.h"
-#include "storage/write/changes.h"
-#include "storage/write/outbox.h"
-#include "storage/write/row_cache.h"
+#include "base/catalog/catalog.h"
+#include "network/link/link.h"
+#include "storage/directory/directory.h"
+#include "storage/foreign_key/foreign_key.h"
+#include "storage/shell/internal.h"
+#include "storage/write/write.h"
 
 static void
 complete_writes(bool settle)

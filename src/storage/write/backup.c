@@ -25,9 +25,8 @@
 #include "utils/snapmgr.h"
 
 #include "base/util/compat.h"
-#include "storage/write/backup.h"
-#include "storage/write/heap_write.h"
-#include "transaction/snapshot/cut.h"
+#include "storage/write/internal.h"
+#include "transaction/snapshot/snapshot.h"
 
 /* How often a leaf is scanned for a row before it is worth a map. */
 #define SCANS_BEFORE_MAP 2

@@ -16,12 +16,11 @@
 #include "utils/snapmgr.h"
 
 #include "base/util/spool.h"
-#include "network/codec/message.h"
-#include "network/link/request.h"
-#include "storage/foreign_key/late_checks.h"
-#include "storage/write/backup.h"
-#include "storage/write/changes.h"
-#include "transaction/snapshot/cut.h"
+#include "network/codec/codec.h"
+#include "network/link/link.h"
+#include "storage/foreign_key/foreign_key.h"
+#include "storage/write/internal.h"
+#include "transaction/snapshot/snapshot.h"
 
 #define MORE_CHANGES 0x01
 #define ROWS_REPLACED 0x02

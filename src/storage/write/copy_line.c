@@ -12,8 +12,8 @@
 #include "libpq/pqformat.h"
 #include "mb/pg_wchar.h"
 
-#include "network/codec/message.h"
-#include "storage/write/copy_line.h"
+#include "network/codec/codec.h"
+#include "storage/write/write.h"
 
 /* PostgreSQL quotes 100 bytes of a line, and looks at the character after them. */
 #define QUOTED_LENGTH (100 + MAX_MULTIBYTE_CHAR_LEN)

@@ -13,9 +13,8 @@
 #include "access/xact.h"
 #include "utils/memutils.h"
 
-#include "network/codec/message.h"
-#include "storage/write/copy_violation.h"
-#include "storage/write/row_op.h"
+#include "network/codec/codec.h"
+#include "storage/write/internal.h"
 
 /* In the memory of its subtransaction. */
 typedef struct Violation

@@ -7,11 +7,8 @@
 #include "access/htup_details.h"
 #include "miscadmin.h"
 
-#include "storage/leaf/global_tid.h"
-#include "storage/leaf/key_search.h"
-#include "storage/leaf/key_value.h"
-#include "storage/write/directory_entry.h"
-#include "storage/write/leaf_op.h"
+#include "storage/leaf/leaf.h"
+#include "storage/write/internal.h"
 
 int
 entry_partition(TupleTableSlot *entry)

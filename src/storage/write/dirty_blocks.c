@@ -15,7 +15,7 @@
 #include "storage/lmgr.h"
 
 #include "base/util/shared_area.h"
-#include "storage/write/dirty_blocks.h"
+#include "storage/write/write.h"
 
 #define WATCH_LOCK_SUBID 1
 

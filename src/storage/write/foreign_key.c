@@ -10,7 +10,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "storage/write/foreign_key.h"
+#include "storage/write/write.h"
 
 bool
 foreign_key_get(Oid constraint, ForeignKey *key)

@@ -16,9 +16,7 @@
 #include "utils/snapmgr.h"
 
 #include "base/util/compat.h"
-#include "storage/write/directory_entry.h"
-#include "storage/write/global_entry.h"
-#include "storage/write/leaf_op.h"
+#include "storage/write/internal.h"
 
 EntryMaker
 entry_maker(Oid index_oid, EState *estate)

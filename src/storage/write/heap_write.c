@@ -17,11 +17,8 @@
 
 #include "base/util/compat.h"
 #include "storage/leaf/leaf.h"
-#include "storage/write/dirty_blocks.h"
-#include "storage/write/heap_write.h"
-#include "storage/write/move_commands.h"
-#include "storage/write/referring_writers.h"
-#include "transaction/commit/exposure.h"
+#include "storage/write/write.h"
+#include "transaction/commit/commit.h"
 
 /* The most inserts of a message that are carried out together. */
 #define RECORD_BATCH (2 * ROW_BATCH)

@@ -11,12 +11,9 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "network/link/protocol.h"
-#include "storage/leaf/global_tid.h"
-#include "storage/write/changes.h"
-#include "storage/write/heap_write.h"
-#include "storage/write/leaf_op.h"
-#include "storage/write/move_commands.h"
+#include "network/link/link.h"
+#include "storage/leaf/leaf.h"
+#include "storage/write/internal.h"
 
 static void
 describe_row(OpenLeaf *leaf, TupleTableSlot *slot, RowResult *result)

@@ -11,7 +11,7 @@
 #include "access/xact.h"
 
 #include "base/util/transaction_hash.h"
-#include "storage/write/move_commands.h"
+#include "storage/write/write.h"
 
 typedef struct Command
 {

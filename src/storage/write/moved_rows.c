@@ -23,9 +23,7 @@
 #include "utils/rel.h"
 
 #include "base/util/transaction_hash.h"
-#include "storage/write/move_commands.h"
-#include "storage/write/moved_rows.h"
-#include "storage/write/row_cache.h"
+#include "storage/write/write.h"
 
 /* An executor that is under way.  It leaves the list when its memory goes. */
 typedef struct Watcher

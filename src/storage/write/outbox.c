@@ -9,15 +9,10 @@
 
 #include "utils/rel.h"
 
-#include "network/codec/message.h"
-#include "network/link/request.h"
-#include "storage/write/changes.h"
-#include "storage/write/copy_violation.h"
-#include "storage/write/outbox.h"
-#include "storage/write/primary.h"
-#include "storage/write/traffic.h"
-#include "transaction/snapshot/cut.h"
-#include "transaction/snapshot/serializable.h"
+#include "network/codec/codec.h"
+#include "network/link/link.h"
+#include "storage/write/internal.h"
+#include "transaction/snapshot/snapshot.h"
 
 #define BATCH_SIZE (128 * 1024)
 

@@ -9,15 +9,9 @@
 #include "miscadmin.h"
 #include "utils/snapmgr.h"
 
-#include "network/link/request.h"
-#include "storage/write/changes.h"
-#include "storage/write/copy_violation.h"
-#include "storage/write/directory_entry.h"
-#include "storage/write/global_entry.h"
-#include "storage/write/heap_write.h"
-#include "storage/write/leaf_op.h"
-#include "storage/write/primary.h"
-#include "transaction/commit/exposure.h"
+#include "network/link/link.h"
+#include "storage/write/internal.h"
+#include "transaction/commit/commit.h"
 
 /* Beyond this, a batch of locks is answered without the rows, which may be of any size. */
 #define REPLY_LIMIT (4 * 1024 * 1024)

@@ -15,13 +15,10 @@
 #include "storage/lmgr.h"
 
 #include "base/util/compat.h"
-#include "network/link/fan_out.h"
-#include "network/link/request.h"
-#include "storage/write/foreign_key.h"
-#include "storage/write/referring_writers.h"
-#include "transaction/commit/branch.h"
-#include "transaction/commit/origin.h"
-#include "transaction/snapshot/cut.h"
+#include "network/link/link.h"
+#include "storage/write/write.h"
+#include "transaction/commit/commit.h"
+#include "transaction/snapshot/snapshot.h"
 
 static const LockInstanceData *
 find_lock(const LockData *locks, const LOCKTAG *tag, LOCKMODE mode, const LockInstanceData *holder)

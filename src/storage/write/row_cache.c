@@ -9,7 +9,7 @@
 #include "miscadmin.h"
 
 #include "base/util/transaction_hash.h"
-#include "storage/write/row_cache.h"
+#include "storage/write/write.h"
 
 static TransactionHash rows = {"colocate row cache", ROW_KEY_SIZE, sizeof(CachedRow)};
 static Size protected_size;

@@ -10,9 +10,9 @@
 #include "libpq/pqformat.h"
 #include "utils/snapmgr.h"
 
-#include "network/link/request.h"
-#include "storage/write/row_op.h"
-#include "transaction/snapshot/cut.h"
+#include "network/link/link.h"
+#include "storage/write/write.h"
+#include "transaction/snapshot/snapshot.h"
 
 typedef enum SnapshotForm
 {

@@ -8,9 +8,8 @@
 #include "access/xact.h"
 #include "utils/rel.h"
 
-#include "storage/leaf/global_tid.h"
-#include "storage/write/row_cache.h"
-#include "storage/write/shell_row.h"
+#include "storage/leaf/leaf.h"
+#include "storage/write/write.h"
 
 RowOp
 row_op_at(RowOpKind kind, OpenTable *table, const ItemPointerData *tid, CommandId cid)

@@ -6,7 +6,7 @@
 
 #include "utils/hsearch.h"
 
-#include "storage/write/traffic.h"
+#include "storage/write/write.h"
 
 typedef struct TableTraffic
 {

@@ -19,11 +19,10 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "network/link/protocol.h"
+#include "network/link/link.h"
 #include "storage/leaf/leaf.h"
-#include "storage/write/foreign_key.h"
-#include "storage/write/workspace.h"
-#include "transaction/commit/exposure.h"
+#include "storage/write/write.h"
+#include "transaction/commit/commit.h"
 
 Workspace *workspace;
 

@@ -31,11 +31,9 @@
 #include "storage/proc.h"
 #include "utils/memutils.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "network/link/handover.h"
-#include "network/link/serve.h"
-#include "transaction/advisory/acquire.h"
-#include "transaction/advisory/lock_step.h"
+#include "base/catalog/catalog.h"
+#include "network/link/link.h"
+#include "transaction/advisory/internal.h"
 
 typedef struct Wish
 {

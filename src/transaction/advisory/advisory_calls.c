@@ -8,9 +8,7 @@
 #include "utils/guc.h"
 
 #include "base/util/interpose.h"
-#include "transaction/advisory/acquire.h"
-#include "transaction/advisory/advisory_calls.h"
-#include "transaction/advisory/lock_step.h"
+#include "transaction/advisory/internal.h"
 
 /* How a function differs from pg_advisory_lock(). */
 #define CALL_SHARED 0x01

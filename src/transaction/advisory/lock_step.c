@@ -16,17 +16,15 @@
 #include "storage/proc.h"
 #include "utils/inval.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "base/catalog/catalog_tables.h"
+#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
 #include "base/util/fault.h"
 #include "network/dial/dial.h"
-#include "network/link/protocol.h"
-#include "transaction/advisory/lock_step.h"
+#include "network/link/link.h"
+#include "transaction/advisory/advisory.h"
 #include "transaction/commit/commit.h"
-#include "transaction/daemon/process.h"
-#include "transaction/membership/epoch.h"
-#include "transaction/membership/standing.h"
+#include "transaction/daemon/daemon.h"
+#include "transaction/membership/membership.h"
 
 #define POLL_MS 20
 

@@ -20,15 +20,12 @@
 #include "storage/procarray.h"
 #include "utils/snapmgr.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "network/codec/message.h"
+#include "base/catalog/catalog.h"
+#include "network/codec/codec.h"
 #include "network/link/link.h"
-#include "network/link/progress.h"
-#include "transaction/commit/branch.h"
-#include "transaction/commit/commit_record.h"
-#include "transaction/commit/exposure.h"
-#include "transaction/daemon/worker.h"
-#include "transaction/membership/standing.h"
+#include "transaction/commit/commit.h"
+#include "transaction/daemon/daemon.h"
+#include "transaction/membership/membership.h"
 
 #define COMPLETION_POLL_MS 50
 

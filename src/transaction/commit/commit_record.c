@@ -17,9 +17,8 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "base/catalog/catalog_tables.h"
-#include "transaction/commit/commit_record.h"
+#include "base/catalog/catalog.h"
+#include "transaction/commit/commit.h"
 
 enum
 {

@@ -19,12 +19,11 @@
 #include "storage/procarray.h"
 #include "utils/wait_event.h"
 
-#include "base/catalog/catalog_cache.h"
+#include "base/catalog/catalog.h"
 #include "network/dial/dial.h"
-#include "transaction/commit/branch.h"
-#include "transaction/commit/exposure.h"
-#include "transaction/daemon/worker.h"
-#include "transaction/membership/standing.h"
+#include "transaction/commit/commit.h"
+#include "transaction/daemon/daemon.h"
+#include "transaction/membership/membership.h"
 
 #define PLACEMENT_SLOT 0
 #define SLOT_WORDS (SLOT_COUNT / 64)

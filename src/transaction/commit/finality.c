@@ -15,14 +15,12 @@
 #include "storage/procarray.h"
 #include "utils/inval.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "network/codec/message.h"
-#include "network/link/serve.h"
-#include "transaction/commit/commit_record.h"
-#include "transaction/commit/finality.h"
-#include "transaction/commit/outcome.h"
-#include "transaction/daemon/worker.h"
-#include "transaction/membership/standing.h"
+#include "base/catalog/catalog.h"
+#include "network/codec/codec.h"
+#include "network/link/link.h"
+#include "transaction/commit/internal.h"
+#include "transaction/daemon/daemon.h"
+#include "transaction/membership/membership.h"
 
 /* An owner usually ends an exposure long before this. */
 #define OWNER_PATIENCE_MS 300

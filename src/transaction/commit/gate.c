@@ -13,10 +13,9 @@
 #include "storage/lock.h"
 #include "storage/proc.h"
 
-#include "network/codec/message.h"
-#include "network/link/protocol.h"
-#include "network/link/serve_input.h"
-#include "transaction/commit/gate.h"
+#include "network/codec/codec.h"
+#include "network/link/link.h"
+#include "transaction/commit/commit.h"
 
 #define COMMITTER_MODE RowExclusiveLock
 #define READER_MODE ShareLock

@@ -9,13 +9,11 @@
 #include "storage/ipc.h"
 #include "storage/proc.h"
 
-#include "base/catalog/catalog_cache.h"
+#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
 #include "network/link/link.h"
-#include "network/link/link_open.h"
-#include "transaction/commit/origin.h"
-#include "transaction/daemon/shared.h"
-#include "transaction/daemon/worker.h"
+#include "transaction/commit/commit.h"
+#include "transaction/daemon/daemon.h"
 
 static void
 clear_origin(int code, Datum arg)

@@ -7,15 +7,11 @@
 #include "access/transam.h"
 #include "storage/procarray.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "network/codec/message.h"
-#include "network/link/fan_out.h"
-#include "network/link/progress.h"
-#include "network/link/serve.h"
-#include "transaction/commit/commit_record.h"
-#include "transaction/commit/exposure.h"
-#include "transaction/commit/outcome.h"
-#include "transaction/membership/standing.h"
+#include "base/catalog/catalog.h"
+#include "network/codec/codec.h"
+#include "network/link/link.h"
+#include "transaction/commit/commit.h"
+#include "transaction/membership/membership.h"
 
 #define ANSWER_RUNNING 0x01
 #define ANSWER_COMMITTED 0x02

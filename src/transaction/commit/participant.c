@@ -7,15 +7,12 @@
 #include "access/twophase.h"
 #include "access/xact.h"
 
-#include "base/catalog/catalog_cache.h"
+#include "base/catalog/catalog.h"
 #include "base/util/fault.h"
-#include "network/codec/message.h"
-#include "network/link/progress.h"
-#include "network/link/serve.h"
-#include "transaction/commit/branch.h"
-#include "transaction/commit/commit_record.h"
-#include "transaction/commit/participant.h"
-#include "transaction/membership/epoch.h"
+#include "network/codec/codec.h"
+#include "network/link/link.h"
+#include "transaction/commit/internal.h"
+#include "transaction/membership/membership.h"
 
 /* The branch that this backend has prepared. */
 static GlobalXact prepared;

@@ -18,20 +18,15 @@
 #include "utils/builtins.h"
 #include "utils/inval.h"
 
-#include "base/catalog/catalog_cache.h"
+#include "base/catalog/catalog.h"
 #include "base/util/fault.h"
 #include "base/util/upcalls.h"
-#include "network/codec/message.h"
+#include "network/codec/codec.h"
 #include "network/dial/dial.h"
-#include "network/link/serve.h"
-#include "transaction/commit/commit_record.h"
-#include "transaction/commit/exposure.h"
-#include "transaction/commit/finality.h"
-#include "transaction/commit/outcome.h"
-#include "transaction/commit/recovery.h"
-#include "transaction/daemon/process.h"
-#include "transaction/daemon/worker.h"
-#include "transaction/membership/standing.h"
+#include "network/link/link.h"
+#include "transaction/commit/internal.h"
+#include "transaction/daemon/daemon.h"
+#include "transaction/membership/membership.h"
 
 #define CLEAN_INTERVAL_MS 1000
 

@@ -10,11 +10,10 @@
  */
 #include "postgres.h"
 
-#include "network/codec/message.h"
+#include "network/codec/codec.h"
 #include "network/dial/dial.h"
 #include "network/link/link.h"
-#include "network/link/link_control.h"
-#include "transaction/commit/rollback.h"
+#include "transaction/commit/commit.h"
 
 #define FIRST_CANCEL_MS 20
 #define NEXT_CANCEL_MS 100

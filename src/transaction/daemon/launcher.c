@@ -16,11 +16,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "transaction/daemon/launcher.h"
-#include "transaction/daemon/lock_holders.h"
-#include "transaction/daemon/process.h"
-#include "transaction/daemon/shared.h"
-#include "transaction/daemon/worker.h"
+#include "transaction/daemon/internal.h"
 
 #define LAUNCHER_NAP_MS 1000
 

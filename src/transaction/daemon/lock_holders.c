@@ -24,8 +24,7 @@
 #include "storage/proc.h"
 
 #include "base/util/compat.h"
-#include "transaction/daemon/lock_holders.h"
-#include "transaction/daemon/shared.h"
+#include "transaction/daemon/daemon.h"
 
 /* The first if "previous" is NULL, and NULL after the last. */
 static PROCLOCK *

@@ -15,9 +15,8 @@
 #include "utils/snapmgr.h"
 
 #include "base/util/clock.h"
-#include "network/dial/slots.h"
-#include "transaction/daemon/lock_holders.h"
-#include "transaction/daemon/process.h"
+#include "network/dial/dial.h"
+#include "transaction/daemon/daemon.h"
 
 BackgroundWorker
 process_describe(const char *name, const char *function)

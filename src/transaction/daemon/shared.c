@@ -8,7 +8,7 @@
 #include "miscadmin.h"
 
 #include "base/util/shared_area.h"
-#include "transaction/daemon/shared.h"
+#include "transaction/daemon/daemon.h"
 
 SharedState *shared;
 

@@ -19,14 +19,10 @@
 #include "storage/proc.h"
 #include "utils/snapmgr.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "base/catalog/catalog_tables.h"
-#include "network/dial/slots.h"
+#include "base/catalog/catalog.h"
+#include "network/dial/dial.h"
 #include "network/link/link.h"
-#include "network/link/link_open.h"
-#include "transaction/daemon/process.h"
-#include "transaction/daemon/shared.h"
-#include "transaction/daemon/worker.h"
+#include "transaction/daemon/daemon.h"
 
 #define MAX_TASKS 16
 #define LINK_IDLE_MS 1500

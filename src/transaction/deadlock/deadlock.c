@@ -18,12 +18,11 @@
 #include "storage/procarray.h"
 #include "utils/timestamp.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "network/link/fan_out.h"
-#include "transaction/commit/origin.h"
-#include "transaction/daemon/worker.h"
-#include "transaction/deadlock/deadlock.h"
-#include "transaction/deadlock/lock_waits.h"
+#include "base/catalog/catalog.h"
+#include "network/link/link.h"
+#include "transaction/commit/commit.h"
+#include "transaction/daemon/daemon.h"
+#include "transaction/deadlock/internal.h"
 
 /* The time that PostgreSQL's own check gets. */
 #define LOCAL_CHECK_MS 50

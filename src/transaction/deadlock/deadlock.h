@@ -1,13 +1,26 @@
 /*
  * deadlock.h
- *	  Finds cycles of lock waits that span nodes, and breaks them.
+ *	  Lock waits and deadlocks across nodes.
  */
 #ifndef COLOCATE_DEADLOCK_H
 #define COLOCATE_DEADLOCK_H
 
-extern void deadlock_init(void);
+#include "nodes/pg_list.h"
+#include "storage/lock.h"
 
-/* For hooks.c. */
-extern void deadlock_explain(ErrorData *error);
+#include "network/link/link.h"
+
+/* --- lock_waits.c: Who waits for whom among this node's locks. */
+
+/* What holds the lock, or is ahead in its queue: a backend or a prepared transaction. */
+typedef struct Blocker
+{
+	int pid;
+	TransactionId prepared;
+	Origin origin; /* its pid is zero for a prepared transaction that no session is going to end */
+} Blocker;
+
+/* The waiter is one of the locks, and is not granted. */
+extern List *blockers_of(const LockInstanceData *waiter, const LockData *locks);
 
 #endif

@@ -9,9 +9,8 @@
 #include "utils/builtins.h"
 
 #include "base/util/compat.h"
-#include "transaction/commit/branch.h"
-#include "transaction/commit/origin.h"
-#include "transaction/deadlock/lock_waits.h"
+#include "transaction/commit/commit.h"
+#include "transaction/deadlock/deadlock.h"
 
 static List *
 add_blocker(List *blockers, Blocker blocker)

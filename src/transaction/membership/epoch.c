@@ -19,16 +19,12 @@
 #include "storage/proc.h"
 #include "utils/inval.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "base/catalog/catalog_tables.h"
+#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
-#include "network/codec/message.h"
+#include "network/codec/codec.h"
 #include "network/dial/dial.h"
-#include "network/link/fan_out.h"
-#include "network/link/handover.h"
-#include "network/link/serve.h"
-#include "transaction/membership/epoch.h"
-#include "transaction/membership/standing.h"
+#include "network/link/link.h"
+#include "transaction/membership/membership.h"
 
 /* Published while the backend finds out its epoch. */
 #define PIN_UNKNOWN (-1)

@@ -17,16 +17,12 @@
 #include "utils/guc.h"
 #include "utils/inval.h"
 
-#include "base/catalog/catalog_cache.h"
+#include "base/catalog/catalog.h"
 #include "base/util/upcalls.h"
 #include "network/dial/dial.h"
 #include "network/link/link.h"
-#include "network/link/link_open.h"
-#include "network/link/progress.h"
-#include "transaction/daemon/lock_holders.h"
-#include "transaction/daemon/process.h"
-#include "transaction/daemon/worker.h"
-#include "transaction/membership/standing.h"
+#include "transaction/daemon/daemon.h"
+#include "transaction/membership/membership.h"
 
 #define SAVE_INTERVAL_MS 1000
 

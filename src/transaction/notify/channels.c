@@ -9,9 +9,7 @@
 #include "access/xact.h"
 #include "utils/memutils.h"
 
-#include "transaction/notify/channels.h"
-#include "transaction/notify/delivery.h"
-#include "transaction/notify/listeners.h"
+#include "transaction/notify/internal.h"
 
 typedef struct Change
 {

@@ -19,21 +19,13 @@
 #include "utils/inval.h"
 #include "utils/memutils.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "base/catalog/catalog_tables.h"
+#include "base/catalog/catalog.h"
 #include "base/util/fault.h"
-#include "network/codec/message.h"
-#include "network/link/link_control.h"
-#include "network/link/link_open.h"
-#include "network/link/serve.h"
-#include "transaction/commit/recovery.h"
-#include "transaction/commit/rollback.h"
-#include "transaction/membership/standing.h"
-#include "transaction/notify/delivery.h"
-#include "transaction/notify/gaps.h"
-#include "transaction/notify/listeners.h"
-#include "transaction/notify/notifications.h"
-#include "transaction/notify/queue.h"
+#include "network/codec/codec.h"
+#include "network/link/link.h"
+#include "transaction/commit/commit.h"
+#include "transaction/membership/membership.h"
+#include "transaction/notify/internal.h"
 
 #define HUNG_CHECK_MS 100
 

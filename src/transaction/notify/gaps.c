@@ -25,9 +25,8 @@
 #include "storage/proc.h"
 
 #include "base/util/shared_area.h"
-#include "transaction/membership/standing.h"
-#include "transaction/notify/gaps.h"
-#include "transaction/notify/listeners.h"
+#include "transaction/membership/membership.h"
+#include "transaction/notify/notify.h"
 
 #define GAPS_FILE "colocate.gaps.%u"
 

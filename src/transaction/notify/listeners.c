@@ -24,13 +24,12 @@
 #include "storage/proc.h"
 #include "utils/wait_event.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "base/catalog/catalog_tables.h"
+#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
 #include "base/util/shared_area.h"
 #include "network/dial/dial.h"
-#include "transaction/membership/standing.h"
-#include "transaction/notify/listeners.h"
+#include "transaction/membership/membership.h"
+#include "transaction/notify/notify.h"
 
 /* The holder may have to wait for a hung node twice: to connect, and for an answer. */
 #define TURN_PATIENCE_MS (3 * (int64) node_timeout)

@@ -11,7 +11,7 @@
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 
-#include "transaction/notify/notifications.h"
+#include "transaction/notify/internal.h"
 
 /* A List of Notifications for each level, from the top one. */
 static List *levels;

@@ -18,20 +18,12 @@
 #include "tcop/utility.h"
 #include "utils/builtins.h"
 
-#include "base/catalog/catalog_tables.h"
+#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
 #include "base/util/interpose.h"
-#include "network/codec/message.h"
-#include "network/link/handover.h"
+#include "network/codec/codec.h"
 #include "network/link/link.h"
-#include "network/link/serve.h"
-#include "transaction/notify/channels.h"
-#include "transaction/notify/delivery.h"
-#include "transaction/notify/gaps.h"
-#include "transaction/notify/listeners.h"
-#include "transaction/notify/notifications.h"
-#include "transaction/notify/notify.h"
-#include "transaction/notify/queue.h"
+#include "transaction/notify/internal.h"
 
 /* As in PostgreSQL's async.c. */
 #define NOTIFY_PAYLOAD_MAX_LENGTH (BLCKSZ - NAMEDATALEN - 128)

@@ -19,8 +19,7 @@
 #include "utils/fmgrprotos.h"
 #include "utils/guc.h"
 
-#include "transaction/notify/notifications.h"
-#include "transaction/notify/queue.h"
+#include "transaction/notify/internal.h"
 
 /* The queue's size before PostgreSQL 17 made it a setting. */
 #define FIXED_QUEUE_PAGES 1048576

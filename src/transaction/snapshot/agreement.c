@@ -9,10 +9,10 @@
  */
 #include "postgres.h"
 
-#include "network/codec/message.h"
-#include "network/link/fan_out.h"
-#include "transaction/commit/outcome.h"
-#include "transaction/snapshot/agreement.h"
+#include "network/codec/codec.h"
+#include "network/link/link.h"
+#include "transaction/commit/commit.h"
+#include "transaction/snapshot/internal.h"
 
 /* Compares each pair's difference with its baseline, or sets that. */
 static bool

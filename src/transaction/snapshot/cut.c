@@ -20,17 +20,12 @@
 #include "utils/resowner.h"
 #include "utils/snapmgr.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "base/catalog/catalog_tables.h"
-#include "network/codec/message.h"
+#include "base/catalog/catalog.h"
+#include "network/codec/codec.h"
 #include "network/link/link.h"
-#include "network/link/protocol.h"
-#include "transaction/daemon/lock_holders.h"
-#include "transaction/membership/epoch.h"
-#include "transaction/snapshot/cut.h"
-#include "transaction/snapshot/node_snapshot.h"
-#include "transaction/snapshot/serializable.h"
-#include "transaction/snapshot/snapshots.h"
+#include "transaction/daemon/daemon.h"
+#include "transaction/membership/membership.h"
+#include "transaction/snapshot/internal.h"
 
 struct Cut
 {

@@ -11,12 +11,12 @@
 #include "utils/resowner.h"
 #include "utils/snapmgr.h"
 
-#include "base/catalog/catalog_cache.h"
+#include "base/catalog/catalog.h"
 #include "base/util/fault.h"
-#include "network/codec/message.h"
-#include "network/link/serve.h"
-#include "transaction/commit/exposure.h"
-#include "transaction/snapshot/node_snapshot.h"
+#include "network/codec/codec.h"
+#include "network/link/link.h"
+#include "transaction/commit/commit.h"
+#include "transaction/snapshot/snapshot.h"
 
 typedef struct KeptSnapshot
 {

@@ -10,9 +10,8 @@
 #include "executor/executor.h"
 #include "utils/lsyscache.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "base/catalog/catalog_tables.h"
-#include "transaction/snapshot/serializable.h"
+#include "base/catalog/catalog.h"
+#include "transaction/snapshot/snapshot.h"
 
 static int used_node = -1;
 

@@ -10,15 +10,13 @@
 #include "access/xact.h"
 #include "utils/memutils.h"
 
-#include "base/catalog/catalog_cache.h"
-#include "network/codec/message.h"
+#include "base/catalog/catalog.h"
+#include "network/codec/codec.h"
 #include "network/dial/dial.h"
-#include "network/link/fan_out.h"
-#include "transaction/commit/gate.h"
-#include "transaction/membership/epoch.h"
-#include "transaction/snapshot/agreement.h"
-#include "transaction/snapshot/node_snapshot.h"
-#include "transaction/snapshot/snapshots.h"
+#include "network/link/link.h"
+#include "transaction/commit/commit.h"
+#include "transaction/membership/membership.h"
+#include "transaction/snapshot/internal.h"
 
 static uint64 next_id = FIRST_CUT_ID;
 

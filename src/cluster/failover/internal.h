@@ -1,0 +1,39 @@
+/*
+ * internal.h
+ *	  What the files of failover/ share, and the steps that the files directly in src/ call.
+ */
+#ifndef COLOCATE_FAILOVER_INTERNAL_H
+#define COLOCATE_FAILOVER_INTERNAL_H
+
+#include "base/util/node_set.h"
+#include "cluster/etcd/etcd.h"
+#include "cluster/failover/failover.h"
+
+/* --- catch_up.c: Gives a node that is being taken back the DDL that it has missed. */
+
+extern void catch_up_init(void);
+
+/*
+ * The caller holds the DDL lock on the node and on all unfenced ones, and has given it
+ * its new term, the epoch and the placement.  That placement need not fit the node's
+ * zones and tables before this returns, so nothing there may look those up.
+ */
+extern void catch_up(int node);
+
+/* The nodes for which that has failed too recently to be tried again. */
+extern NodeSet catch_up_resting(void);
+
+/* --- heartbeat.c: Keeps this node in touch with all others. */
+
+extern void heartbeat_init(void);
+
+/* --- lease_keeper.c
+ * Keeps this node's lease in etcd, and fences the nodes that have lost theirs.
+ */
+
+extern void lease_keeper_init(void);
+
+/* Ends a node's term in etcd, unless this node's has ended.  The lease keepers do the rest. */
+extern EtcdResult sentence_node(int node);
+
+#endif

@@ -1,0 +1,124 @@
+/*
+ * members.h
+ *	  Adding and removing nodes.
+ */
+#ifndef COLOCATE_MEMBERS_H
+#define COLOCATE_MEMBERS_H
+
+#include "fmgr.h"
+#include "lib/stringinfo.h"
+
+#include "base/catalog/catalog.h"
+#include "network/link/link.h"
+
+/* --- catalog_copy.c: Gives this node's catalog to one that joins or catches up. */
+
+/* Adds those rows of a catalog table that the node lacks. */
+extern void copy_rows(int node, const char *table);
+
+extern void copy_members(int node);
+
+/* Makes a node's members those that catalog_rows() has given. */
+extern void members_write(int node, const char *rows);
+
+extern void copy_formation(int node);
+
+/* With placement, leaves and routes.  The node has the shells, and lists none of them yet. */
+extern void copy_zones_and_tables(int node);
+
+/* --- connection.c: Plain SQL on a server that need not be a member, with interruptible waits. */
+
+typedef struct Connection Connection;
+
+/*
+ * The database defaults to one of this database's name.  "node" is the name
+ * that errors give the server.  The connection closes with the current memory
+ * context at the latest.
+ */
+extern Connection *connection_open(const char *node, const char *conninfo);
+
+/*
+ * Runs a statement, or several if there are no arguments.  Returns the last
+ * one's CommandRows, or raises the server's error.
+ */
+extern List *connection_run(Connection *connection, const char *sql, int nargs,
+							const char *const *args);
+
+extern void connection_close(Connection *connection);
+
+/* --- identity.c: A server's name, address and credentials as a member of a cluster. */
+
+/* Starts a function that changes membership, and returns its arguments as strings. */
+extern char **membership_begin(FunctionCallInfo fcinfo, const char *command);
+
+extern void check_cluster_name(const char *name);
+extern void check_node_name(const char *name);
+
+/* What the catalog keeps of a connection string: no user or password, but always the database. */
+extern char *address_of(const char *conninfo, const char *database);
+
+/* --- operator.c: The first steps of the commands with which an operator runs the cluster. */
+
+/* Refuses all but a superuser, and any null argument. */
+extern void check_superuser_call(FunctionCallInfo fcinfo, const char *command);
+
+/* The same for a command that waits, and so refuses a transaction that could be in its way. */
+extern void operator_begin(FunctionCallInfo fcinfo, const char *command);
+
+/* The member that the first argument names. */
+extern int operator_node(FunctionCallInfo fcinfo);
+
+/* --- placement_write.c
+ * Transactions that change where replicas are, on the nodes that are not fenced.
+ */
+
+/* New replicas for some partitions. */
+typedef struct ReplicaChanges
+{
+	StringInfoData rows;
+} ReplicaChanges;
+
+/* Whether this node does such work when nobody asks for it. */
+extern bool leads_placement(void);
+
+/* Takes the DDL lock if it is free, and fails naming a node that is down. */
+extern bool placement_begin(void);
+
+extern ReplicaChanges *replica_changes_create(void);
+extern void replica_changes_add(ReplicaChanges *changes, const Zone *zone, int number,
+								const Partition *partition);
+
+/* Raises the epoch too. */
+extern void replica_changes_write(const ReplicaChanges *changes);
+
+/* Both for one partition. */
+extern void replicas_write(const Zone *zone, int number, const Partition *partition);
+
+extern void epoch_raise(NodeSet nodes);
+
+/* The rows of a table of the catalog, as the text of an array. */
+extern const char *catalog_rows(const char *table);
+
+/* --- removal.c: The first and the last step in removing a node.  Moves drain it in between. */
+
+/*
+ * Refuses to go on without a node that has the last current replica of a partition
+ * with tables.  "way_out" is the hint.
+ */
+extern void refuse_to_lose_rows(int node, const char *way_out);
+
+/* Whether that would not refuse. */
+extern bool can_do_without(int node);
+
+/* These two come after placement_begin(). */
+extern void removal_begin(int node, bool force);
+
+/* Drops a member that has been drained.  Returns whether there was one. */
+extern bool removal_step(void);
+
+/* After a zone has lost rows, whose entries are not the ones that its directories have lost. */
+extern void refill_directories(const Zone *zone);
+
+extern bool removal_is_due(void);
+
+#endif

@@ -1,0 +1,36 @@
+/*
+ * internal.h
+ *	  What the files of statement/ share, and the steps that the files directly in src/ call.
+ */
+#ifndef COLOCATE_STATEMENT_INTERNAL_H
+#define COLOCATE_STATEMENT_INTERNAL_H
+
+#include "nodes/plannodes.h"
+#include "tcop/utility.h"
+
+#include "base/util/utility_call.h"
+#include "ddl/statement/statement.h"
+
+/* --- concurrent_index.c
+ * CREATE INDEX CONCURRENTLY and DROP INDEX CONCURRENTLY on distributed tables.
+ */
+
+extern void concurrent_index_init(void);
+
+/*
+ * Runs such a statement on every node, in place of the stock statement and of
+ * the calls in table/table.h.  Returns false for any other statement.
+ */
+extern bool concurrent_index_run(Node *statement, const char *query, ProcessUtilityContext context);
+
+/* --- dialect.c: Names from other databases that PostgreSQL parses, but would not find. */
+
+/* Returns a changed copy if the statement is about a distributed table, and else the statement. */
+extern PlannedStmt *dialect_adapt(PlannedStmt *statement);
+
+/* --- utility.c: The hook that propagates utility statements to the other nodes. */
+
+/* For hooks.c. */
+extern void ddl_utility(UtilityCall *call);
+
+#endif

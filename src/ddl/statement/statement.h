@@ -1,0 +1,59 @@
+/*
+ * statement.h
+ *	  The way of a utility statement through all of these.
+ */
+#ifndef COLOCATE_STATEMENT_H
+#define COLOCATE_STATEMENT_H
+
+#include "nodes/plannodes.h"
+
+#include "ddl/share/share.h"
+
+/* --- build.c: Creates on this node the objects that another node shares. */
+
+/* The definitions that a node runs together. */
+typedef struct Build
+{
+	bool by_superuser;
+	List *adopted;	  /* references of the wholes that were here already */
+	List *late_steps; /* to run at the end */
+} Build;
+
+extern void build_init(void);
+
+/* On the node, with the state pinned. */
+extern void build_one(Build *build, BuildAction action, const Definition *definition);
+extern void build_steps(Build *build, const Definition *definition, int first_stage);
+extern void build_sort_late_steps(Build *build);
+
+/* Runs SQL, or a tree made from it, as a step of a definition, which may be NULL. */
+extern void build_sql(const char *sql, const Definition *definition);
+extern void build_tree(Node *tree, const char *sql, const Definition *definition);
+
+/* Whether a local object that has a definition's name can become the shared one as it is. */
+extern bool can_be_adopted(const ObjectAddress *object, const Definition *definition);
+
+/* Whether PostgreSQL made the object by itself, and gives its name to one that is created. */
+extern bool gives_up_its_name(const ObjectAddress *object);
+
+/* Whether this backend is running a definition. */
+extern bool building(void);
+
+/* For hooks.c. */
+extern void build_guard_function(Oid function);
+
+/* --- replay.c: Repeats a statement that another node has propagated as text. */
+
+extern void replay_init(void);
+
+/* Parses and runs one statement from another node, without event triggers. */
+extern PlannedStmt *replay_parse(const char *sql);
+extern void replay_run(PlannedStmt *statement, const char *sql);
+
+/* Whether this backend is inside replay_run(). */
+extern bool replaying(void);
+
+/* For hooks.c. */
+extern bool replay_permits_query(bool raise_error);
+
+#endif

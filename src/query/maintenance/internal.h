@@ -1,0 +1,88 @@
+/*
+ * internal.h
+ *	  What the files of maintenance/ share, and the steps that the files directly in src/ call.
+ */
+#ifndef COLOCATE_MAINTENANCE_INTERNAL_H
+#define COLOCATE_MAINTENANCE_INTERNAL_H
+
+#include "access/htup.h"
+#include "lib/stringinfo.h"
+#include "nodes/pg_list.h"
+#include "utils/relcache.h"
+
+#include "base/catalog/catalog.h"
+#include "base/util/utility_call.h"
+#include "query/maintenance/maintenance.h"
+
+/* --- maintenance.c
+ * VACUUM and ANALYZE of distributed tables, and the planner's idea of their size.
+ */
+
+/* For hooks.c. */
+extern void maintenance_utility(UtilityCall *call);
+
+/* --- stats.c: Statistics of a whole distributed table, kept with its shell on every node. */
+
+extern void stats_init(void);
+
+/*
+ * Measures the table's size, and with VACOPT_ANALYZE among the options also
+ * computes statistics for the named columns, or for all if there are none.
+ * The caller has checked the user's rights.
+ */
+extern void stats_refresh(int table_id, bits32 options, List *columns);
+
+/* --- stats_auto.c: Analyzes distributed tables when autovacuum would, had they been ordinary. */
+
+extern void auto_analyze_init(void);
+
+/* --- stats_columns.c: From a sample to pg_statistic, by the routines that ANALYZE uses. */
+
+/* Lives in the memory context that is current when it is prepared. */
+typedef struct Analysis Analysis;
+
+/* "columns" are String nodes.  NIL stands for all columns and index expressions. */
+extern Analysis *analysis_prepare(Relation shell, List *columns);
+
+extern int analysis_rows_wanted(const Analysis *analysis);
+
+/* Stores statistics for columns, index expressions and statistics objects. */
+extern void analysis_run(Analysis *analysis, HeapTuple *rows, int nrows, double total_rows);
+
+/* The share of the sample that an index covers. */
+extern double analysis_index_fraction(const Analysis *analysis, Oid index);
+
+/* --- stats_sample.c: A random sample of a distributed table's rows. */
+
+typedef struct SampleLimits
+{
+	int blocks;
+	int rows;
+	int bytes; /* the last row may exceed it */
+} SampleLimits;
+
+/* Samples some of this node's leaves as if they were one table. */
+extern void sample_write(StringInfo out, const DistTable *table, List *partitions,
+						 const SampleLimits *limits);
+
+/* The estimated number of rows that such a sample was drawn from. */
+extern double sample_population(StringInfo sample);
+
+/* Writes one sample in which every row had the same chance.  Returns its size. */
+extern int samples_combine(StringInfo out, List *samples, int wanted);
+extern HeapTuple *samples_read(StringInfo in, TupleDesc desc, int *nrows);
+
+/* --- vacuum_leaves.c: VACUUM of every node's leaves.  The caller has checked the user's rights. */
+
+extern void vacuum_leaves_init(void);
+
+/* "options" are the statement's DefElems, and do not ask for FULL. */
+extern void vacuum_leaves(List *table_ids, List *options);
+
+/* VACUUM FULL, in the current transaction.  "options" are VACOPT_*. */
+extern void rewrite_leaves(int table_id, bits32 options);
+
+/* After an error in a VACUUM that ran as another user. */
+extern void vacuum_restore_user(void);
+
+#endif

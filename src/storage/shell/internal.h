@@ -1,0 +1,107 @@
+/*
+ * internal.h
+ *	  What the files of shell/ share, and the steps that the files directly in src/ call.
+ */
+#ifndef COLOCATE_SHELL_INTERNAL_H
+#define COLOCATE_SHELL_INTERNAL_H
+
+#include "access/tableam.h"
+
+#include "storage/foreign_key/foreign_key.h"
+#include "storage/shell/shell.h"
+#include "storage/write/write.h"
+
+/* --- inserts.c: Takes new rows to their partitions. */
+
+/* The partitions in which rows belong.  Chained rows keep them for the transaction. */
+extern void rows_place(OpenTable *table, TupleTableSlot **rows, int count, CommandId cid,
+					   int *partitions);
+
+/* With "results", it waits for them.  "lines" is NULL unless the rows come from COPY. */
+extern void rows_insert(OpenTable *table, TupleTableSlot **rows, const CopyLine *lines, int count,
+						CommandId cid, RowResult *results);
+
+/*
+ * Keeps a row for a later batch.  One that an update took from another
+ * partition waits for inserts_release(), so that it does not collide with a
+ * row that the same statement is yet to take away.
+ */
+extern void insert_postpone(OpenTable *table, TupleTableSlot *row, const CopyLine *line,
+							CommandId cid, ItemPointer moved_from);
+
+/* The same for the new row of an update that may have given way. */
+extern void restore_postpone(const RowOp *update);
+extern void inserts_release(void);
+
+/* --- shell_index.c: Stands in for a shell's indexes, which stay empty. */
+
+extern void shell_index_set_methods(TableAmRoutine *methods);
+
+extern void shell_indexes_intercept(Relation shell);
+
+/* The same before a row or a batch is written; also forgets the previous one. */
+extern void shell_indexes_prepare(Relation shell);
+
+/* The indexes that ON CONFLICT has asked about for the row that it is inserting. */
+extern List *shell_index_arbiters(void);
+
+/* Has ON CONFLICT find a row, which has its global TID, in the way of that one. */
+extern void shell_index_set_conflict(HeapTuple conflict);
+
+/* Ends that insertion, and returns whether there was a conflict. */
+extern bool shell_index_end_speculation(void);
+
+/* Has the executor check the deferrable constraints again for a row just written. */
+extern void shell_index_set_suspect(TupleTableSlot *row);
+
+/* Forgets what was left unfinished at this nesting level or deeper. */
+extern void shell_index_reset(int nest_level);
+
+/* --- shell_scan.c: Sequential scans of a shell, which return the rows of all its partitions. */
+
+extern void shell_scan_init(TableAmRoutine *methods);
+
+/* --- shell_update.c: The access method's updates and deletes. */
+
+extern void shell_update_set_methods(TableAmRoutine *methods);
+
+/* --- shell_write.c
+ * What the access method owes the executor and its triggers for a row that it writes.
+ */
+
+/* Tells the executor where a row was written; without a result, that nobody knows yet. */
+extern void write_report_tid(OpenTable *table, TupleTableSlot *row, const RowResult *result);
+
+/* False if the executor can do with a ticket for a new row, or with no TID at all. */
+extern bool write_needs_true_tid(const TriggerSet *triggers, CommandId cid);
+
+/* Returns the write's number, or NO_TRIGGER_ROW.  "old" is NULL for an insert. */
+extern int write_note_triggers(OpenTable *table, TriggerSet *triggers, CommandId cid,
+							   ItemPointer old);
+
+/* --- table_access.c: The access method of shell tables. */
+
+/* Comes after the transaction's init, so that writes are finished before it commits. */
+extern void table_access_init(void);
+
+/* --- trigger_batch.c: Writes that will fire AFTER triggers, on their way to the primaries. */
+
+/*
+ * Both take the new row of the write with this number, and give its slot a
+ * ticket.  The first will insert it.  The second is for a row that has been
+ * written or is in the outbox, with a result from trigger_batch_result().
+ */
+extern void trigger_batch_insert(OpenTable *table, int number, TupleTableSlot *row,
+								 const CopyLine *line, ItemPointer moved_from);
+extern void trigger_batch_add(OpenTable *table, int number, TupleTableSlot *row, RowResult *result);
+extern RowResult *trigger_batch_result(void);
+
+/* Notes a delete or update of a row that these foreign keys may refer to. */
+extern void trigger_batch_note_removal(List *constraints);
+
+extern bool trigger_batch_holds_inserts(void);
+
+/* Afterwards each ticket stands for a TID, and the triggers may fire. */
+extern void trigger_batch_complete(void);
+
+#endif

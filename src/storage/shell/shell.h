@@ -1,0 +1,204 @@
+/*
+ * shell.h
+ *	  The table access method of users' tables.
+ */
+#ifndef COLOCATE_SHELL_H
+#define COLOCATE_SHELL_H
+
+#include "access/tableam.h"
+#include "catalog/objectaccess.h"
+#include "executor/executor.h"
+#include "executor/tuptable.h"
+#include "nodes/pg_list.h"
+#include "storage/lockdefs.h"
+#include "utils/relcache.h"
+#include "utils/tuplestore.h"
+
+#include "base/catalog/catalog.h"
+#include "base/util/utility_call.h"
+#include "network/link/link.h"
+#include "storage/write/write.h"
+
+/* --- copy_from.c: Makes a failing COPY FROM report the line that one PostgreSQL would. */
+
+/* Calls a function that runs a COPY FROM, and completes its writes. */
+extern void copy_from_run(void (*run)(void *arg), void *arg);
+
+/* --- directory_fill.c: Enters the rows that a table already has into a new directory. */
+
+/* For a chain key.  Raises an error if two rows have one value. */
+extern void directory_fill(const DistTable *parent, const Key *key);
+
+/* For a global index.  Raises an error if two rows conflict. */
+extern void global_index_fill(const DistTable *table, Oid index);
+
+/* --- leaf_guard.c: Keeps ordinary roles from leaves, directories and the catalog. */
+
+/* Set while a fragment runs for another node. */
+extern bool running_fragment;
+
+/* For hooks.c. */
+extern void leaf_guard_schema_search(Oid schema, ObjectAccessNamespaceSearch *search);
+extern bool leaf_guard_permits(List *uses, bool report);
+
+/* --- leaf_request.c: Upkeep of a table's leaves on several nodes, in the user's transaction. */
+
+extern void leaf_request_init(void);
+
+/* Sends the same request to several nodes, after all pending writes, and waits for them. */
+extern void upkeep_request(NodeSet nodes, RequestKind kind, StringInfo body);
+
+/* Locks the shell on every node, which waits for the sessions that they coordinate too. */
+extern void table_lock_everywhere(const DistTable *table, LOCKMODE lock);
+extern void table_lock_on(NodeSet nodes, const DistTable *table, LOCKMODE lock);
+
+/*
+ * Runs leaves_reconcile().  First, the columns from "first_new_column" on get
+ * this node's missing values, unless that is InvalidAttrNumber.
+ */
+extern void leaves_reconcile_on(NodeSet nodes, const DistTable *table, AttrNumber first_new_column);
+
+extern void leaves_drop_everywhere(const DistTable *table);
+extern void leaves_truncate_everywhere(const DistTable *table);
+
+/* "index" is one of the shell's. */
+extern void leaves_reindex_everywhere(const DistTable *table, Oid index);
+extern void leaves_cluster_everywhere(const DistTable *table, Oid index);
+
+/* --- lock_attempt.c: Taking locks on several nodes, all of them soon or none. */
+
+/* For the patience: the session's lock_timeout applies, and it or a deadlock raises its error. */
+#define NO_HURRY (-1)
+
+/*
+ * Runs a function in a subtransaction, which is rolled back if the function
+ * returns false or waits for a lock longer than that.  Returns whether it was kept.
+ */
+extern bool lock_attempt(bool (*take_locks)(void *), void *arg, int patience_ms);
+
+/* --- rewrite.c: Keeps the rows of a table rewrite until there are leaves of their shape. */
+
+/* Takes a row for a shell that is not a distributed table, as a rewrite's new one is not. */
+extern void rewritten_row_keep(Relation rel, TupleTableSlot *row);
+
+/*
+ * The rows that a table rewrite in this transaction made for a table, in its
+ * new shape, or NULL if there were none.  The caller ends the tuplestore.  A
+ * transaction that leaves such rows untaken cannot commit.
+ */
+extern Tuplestorestate *rewritten_rows_take(Oid relid);
+
+extern void rewritten_rows_abort(int nest_level);
+extern void rewritten_rows_check_taken(void);
+
+/* --- shell_fetch.c
+ * The access method's fetches of single rows, and the checks that start from a row.
+ */
+
+extern void shell_fetch_set_methods(TableAmRoutine *methods);
+
+/* The row at a TID, whether or not it is visible.  Valid until the next call. */
+extern TupleTableSlot *row_version_at(OpenTable *table, ItemPointer tid);
+
+/* The xmin that a row has on its node, given the one that the access method has shown. */
+extern TransactionId row_stored_xmin(Relation shell, ItemPointer tid, TransactionId shown);
+
+/* For a deferred check.  The first changes the TID if the row has moved with its parent. */
+extern bool row_fetch_indexed(Relation shell, ItemPointer tid, Snapshot snapshot,
+							  TupleTableSlot *slot);
+extern void row_recheck(Relation shell, ItemPointerData tid, Oid index);
+
+/*
+ * Copies of the old rows for which one trigger is about to fire: that of the
+ * write with this number, and up to "limit" in all from the same command.
+ */
+extern List *rows_fetch_replaced(Relation shell, Oid trigger, int number, int limit, int *last);
+
+/* --- shell_insert.c: The access method's inserts, those of ON CONFLICT included. */
+
+extern void shell_insert_set_methods(TableAmRoutine *methods);
+
+/*
+ * Sends a row to its partition, with no defaults, checks or triggers.  The
+ * slot may be of any kind.  Call writes_finish() after the last row.
+ */
+extern void shell_insert(Relation rel, TupleTableSlot *slot);
+
+/* --- shell_lock.c: The access method's row locks. */
+
+extern void shell_lock_set_methods(TableAmRoutine *methods);
+
+/* Whether a cached row, which may be NULL, is locked at least so strongly for this command. */
+extern bool row_lock_is_held(const CachedRow *cached, LockTupleMode mode, CommandId cid);
+
+/*
+ * Locks and fetches, in one round trip per node, the rows that ModifyTable is
+ * about to update or delete, so that the access method's calls for them need
+ * none.  Replaces the previous batch for this relation and command.
+ */
+extern void rows_lock_ahead(Relation rel, const ItemPointerData *tids, int count,
+							LockTupleMode mode, CommandId cid);
+
+/* --- statement.c
+ * Ties buffered writes to the statement, subtransaction and user that made them.
+ */
+
+/* Whether a running command's RETURNING asks for ctid, xmin or the like. */
+extern bool command_returns_system_columns(CommandId cid);
+
+/* For a write that the planner has sent to the nodes, where its executor queues no trigger. */
+extern void command_set_on_nodes(CommandId cid);
+extern bool command_runs_on_nodes(CommandId cid);
+
+/* Finishes the writes that a subtransaction has buffered, while it can still fail. */
+extern void statement_finish_level(int nest_level);
+extern void statement_reset(void);
+
+/* For hooks.c. */
+extern void statement_utility(UtilityCall *call);
+extern void statement_before_start(QueryDesc *query);
+extern void statement_after_start(QueryDesc *query);
+extern void statement_finish(QueryDesc *query, ExecutorFinish_hook_type next);
+extern bool function_may_begin_subtransaction(Oid function);
+extern void statement_before_function(void);
+
+/* --- writes.c: Begins and completes buffered writes. */
+
+/* How the access method enters the workspace.  It ends with workspace_leave(). */
+extern OpenTable *storage_enter(Relation shell);
+extern OpenTable *storage_enter_to_write(Relation shell, CommandId cid);
+
+/*
+ * Completes every buffered write and raises its errors.  Called before
+ * anything reads, and at the end of each statement.
+ */
+extern void writes_flush(void);
+
+/*
+ * Ends a statement's writes: flushes them, moves the descendants of chained
+ * rows and closes the leaves.  Hooks call this after every statement.
+ */
+extern void writes_finish(void);
+
+/* The same, before another backend coordinates: it may change any row that this one remembers. */
+extern void writes_hand_over(void);
+
+/* Forgets all that is known of rows and their locks. */
+extern void writes_forget_rows(void);
+
+/*
+ * A snapshot that shows a parent where a statement has put it must also show
+ * its descendants there, though they move under later command ids.  This moves
+ * them and advances the snapshot, which may be NULL, if need be.
+ */
+extern void writes_settle_for(Snapshot snapshot);
+
+/*
+ * Called after a statement that writes has run on a node (maybe this one):
+ * passes the rows that it changed on to their backups.  The handler on that
+ * node ends its reply with changes_write().
+ */
+extern void changes_write(StringInfo reply);
+extern void changes_forward(int node, StringInfo reply);
+
+#endif

@@ -1,0 +1,669 @@
+/*
+ * write.h
+ *	  A row's way from the coordinator to its primary and backups.
+ */
+#ifndef COLOCATE_WRITE_H
+#define COLOCATE_WRITE_H
+
+#include "access/tableam.h"
+#include "executor/execdesc.h"
+#include "executor/tuptable.h"
+#include "lib/stringinfo.h"
+#include "nodes/execnodes.h"
+#include "nodes/pg_list.h"
+#include "storage/itemptr.h"
+#include "utils/relcache.h"
+#include "utils/resowner.h"
+
+#include "base/catalog/catalog.h"
+#include "network/codec/codec.h"
+#include "storage/leaf/leaf.h"
+#include "transaction/snapshot/snapshot.h"
+
+/* --- copy_line.c
+ * The line of COPY's input that a row came from, which goes wherever the row goes.
+ */
+
+typedef struct CopyLine
+{
+	uint64 number;	  /* 0 for a row from anywhere else */
+	const char *text; /* its beginning, if PostgreSQL would quote it in an error */
+	int length;
+} CopyLine;
+
+/* Errors between copy_line_enter() and copy_line_leave() are those of one line. */
+typedef struct CopyLineScope
+{
+	ErrorContextCallback callback;
+	ErrorContextCallback *replaced;
+	const CopyLine *line;
+	const char *table;
+} CopyLineScope;
+
+/* A COPY FROM that this backend runs. */
+typedef struct RunningCopy
+{
+	ErrorContextCallback *callers_context;
+	bool has_rows; /* some that it has given to a distributed table may be unchecked */
+} RunningCopy;
+
+extern RunningCopy *running_copy;
+
+/*
+ * For the access method's arguments: the lines of a batch or of a single row,
+ * in new memory, or NULL if its caller is not COPY.
+ */
+extern CopyLine *copy_lines_of_batch(Relation shell, TupleTableSlot **rows, int count,
+									 struct BulkInsertStateData *state);
+extern CopyLine *copy_line_of_row(Relation shell);
+
+/* A line is the last thing in a record, and is read from the record's end. */
+extern void copy_line_write(StringInfo out, const CopyLine *line);
+extern CopyLine copy_line_read(StringInfo in, int end);
+#define copy_line_size(line) ((line)->length + (int) sizeof(uint64) + 1)
+
+extern void copy_line_enter(CopyLineScope *scope, const CopyLine *line, const char *table);
+extern void copy_line_leave(CopyLineScope *scope);
+
+/* --- workspace.c
+ * The tables and leaves that stay open from row to row, and the memory of buffered writes.
+ *
+ * A workspace belongs to one subtransaction and one user.  It is closed at
+ * the end of a statement, and dropped with all that it holds on an abort.
+ */
+
+/* The most rows that are inserted in one call. */
+#define ROW_BATCH 1000
+
+typedef struct OpenTable OpenTable;
+
+typedef struct OpenLeaf
+{
+	OpenTable *table;
+	int partition;
+	Relation rel;
+	bool has_backups;
+	bool removes;		   /* a row of it has been deleted or updated */
+	TupleTableSlot *found; /* holds a pin, so it is cleared after each use */
+
+	/* Set by leaf_prepare_writes(). */
+	ResultRelInfo *indexes;
+	Relation identity; /* an index that tells rows without NULLs apart, if there is one */
+} OpenLeaf;
+
+struct OpenTable
+{
+	const DistTable *dist;
+	Relation shell;
+	const char *name; /* as users know it: a directory goes by its table's */
+	TupleDesc desc;
+	OpenLeaf **leaves;
+
+	/* For rows in passing.  Each slot is read through its own codec. */
+	RowCodec *codec;
+	TupleTableSlot *row;
+	RowCodec *old_codec;
+	TupleTableSlot *old;
+	TupleTableSlot **batch;
+	TupleTableSlot *previous;  /* the row that is being updated or deleted */
+	List *global_indexes;	   /* see directory/directory.h */
+	struct UniqueSwaps *swaps; /* see directory/directory.h */
+};
+
+typedef struct Workspace
+{
+	MemoryContext context;
+	ResourceOwner owner;
+	int nest_level;
+	Oid user;
+	int security_context;
+	EState *estate;
+	List *tables;
+
+	bool has_writes;
+	CommandId first_cid;
+	CommandId last_cid;
+	bool moves_descendants; /* closing it may write under new command ids */
+} Workspace;
+
+/* NULL if none is open. */
+extern Workspace *workspace;
+
+/* Everything below, and all of storage that uses it, runs between these two. */
+extern void workspace_enter(void);
+extern void workspace_leave(void);
+extern bool workspace_entered(void);
+
+extern void workspace_close(void);
+extern void workspace_abort(int nest_level);
+
+/* Points *pointer at zeroed memory, and at NULL again once the workspace is gone. */
+extern void workspace_attach(void **pointer, Size size);
+
+extern OpenTable *open_table(Oid relid);
+extern OpenTable *open_table_by_id(int id);
+extern TupleTableSlot *open_table_slot(OpenTable *table);
+extern OpenLeaf *open_leaf(OpenTable *table, int partition);
+extern void leaf_prepare_writes(OpenLeaf *leaf);
+
+#define primary_of(dist, partition) (partition_for_writes((dist)->zone->id, partition)->primary)
+
+/* --- row_op.c: One operation on one row of a partition, its result, and their wire forms. */
+
+typedef enum RowOpKind
+{
+	/* These write. */
+	OP_INSERT,
+	OP_INSERT_UNLESS_CONFLICT,
+	OP_UPDATE,
+	OP_DELETE,
+	OP_RESTORE, /* inserts an update's new row, if that had to give way */
+	OP_SHARE_ENTRY,
+	OP_CLAIM_ENTRY,
+	OP_DROP_ENTRY, /* of a global index */
+
+	OP_LOCK,
+	OP_FIND_CONFLICT, /* the row that would be in the way of an insert */
+	OP_FETCH,
+	OP_FETCH_INDEXED,	   /* follows a HOT chain, as an index scan does */
+	OP_FETCH_LATEST,	   /* follows updates to the version that the snapshot sees */
+	OP_RECHECK,			   /* a deferrable constraint */
+	OP_CHECK_FOREIGN_KEYS, /* goes to the coordinator, among the changes */
+	OP_RECHECK_ENTRY,	   /* a deferrable constraint in a global index */
+	OP_CHECK_SNAPSHOT	   /* that the snapshot does not show a new entry's value elsewhere */
+} RowOpKind;
+
+#define op_writes(kind) ((kind) <= OP_DROP_ENTRY)
+#define op_is_on_entry(kind) ((kind) == OP_SHARE_ENTRY || (kind) == OP_CLAIM_ENTRY)
+#define op_is_on_global_entry(kind) ((kind) == OP_DROP_ENTRY || (kind) >= OP_RECHECK_ENTRY)
+
+typedef struct RowOp
+{
+	RowOpKind kind;
+	OpenTable *table;
+	int partition;
+	CommandId cid;
+	TupleTableSlot *row;
+	CopyLine line; /* of the row, if COPY read it */
+
+	ItemPointerData tid;	  /* in the leaf */
+	ItemPointerData replaced; /* for OP_CHECK_FOREIGN_KEYS: the version before */
+	LockTupleMode mode;
+	LockWaitPolicy wait;
+	uint8 lock_flags;
+	bool moving;	   /* the deleted row goes to another partition */
+	bool with_parent;  /* for move_command_add() */
+	bool gives_way;	   /* an update only deletes, if another row still has the new unique values */
+	Snapshot snapshot; /* what a fetch sees, or what a write is checked against */
+	List *indexes; /* of the shell: the arbiters (NIL for the identity), or the one to recheck */
+} RowOp;
+
+typedef enum RowMove
+{
+	NOT_MOVED,
+	MOVED_BY_UPDATE,
+	MOVED_WITH_PARENT,
+	MOVED_BY_OTHER /* transaction */
+} RowMove;
+
+/* Its TIDs are global, and its transaction ids are the primary's. */
+typedef struct RowResult
+{
+	TM_Result status; /* TM_Invisible if a fetch finds nothing, TM_Updated for a conflict */
+	TM_FailureData failure;
+	bool own_failure; /* failure.xmax is this transaction */
+	LockTupleMode mode;
+	bool suspect; /* a deferrable constraint must be checked again */
+
+	/* The row that was written, or else the one in "tuple". */
+	ItemPointerData tid;
+	TransactionId xmin;
+	TransactionId xmax;
+	CommandId cmin;
+	bool own;	   /* this transaction has written it, and not just moved it */
+	bool updated;  /* it is not the row's first version */
+	RowMove moved; /* after a fetch that finds nothing or TM_SelfModified; "tid" is what moved */
+	HeapTuple tuple;
+
+	int entry; /* the partition in a directory entry before the operation; -1 for a new entry */
+} RowResult;
+
+/* Leads every operation on the wire, and every change that is meant for backups. */
+typedef struct RecordHeader
+{
+	int32 length; /* of what follows */
+	int32 table;
+	CommandId cid;
+	int16 partition;
+	uint8 kind;
+	bool answered : 1;
+	bool has_line : 1;
+	bool with_parent : 1;
+} RecordHeader;
+
+/* record_end() takes what record_begin() returned. */
+extern int record_begin(StringInfo out, const RowOp *op, bool answered);
+extern void record_end(StringInfo out, int start);
+extern RecordHeader record_read_header(StringInfo in);
+
+/* Moves to the end of the record whose body begins at "start". */
+extern CopyLine record_read_line(StringInfo in, const RecordHeader *header, int start);
+
+extern void op_write(StringInfo out, const RowOp *op, bool answered);
+extern void op_read(StringInfo in, const RecordHeader *header, RowOp *op);
+extern void result_write(StringInfo out, OpenTable *table, const RowResult *result);
+extern void result_read(StringInfo in, OpenTable *table, RowResult *result);
+
+/* An operation's snapshot, as it applies to this node's own leaves. */
+extern Snapshot snapshot_here(Snapshot snapshot);
+
+/* Whether this transaction wrote the version in a slot. */
+extern bool row_is_own(TupleTableSlot *row);
+
+/* The command that did, or InvalidCommandId. */
+extern CommandId row_own_cmin(TupleTableSlot *row);
+
+/* --- changes.c
+ * Carries the rows that a primary changed, through the coordinator, to the backups.
+ */
+
+extern void changes_register(void);
+extern void changes_abort(int nest_level);
+
+/* On a primary.  A replacement is an update or delete of the row in leaf->found. */
+extern void changes_record_insert(OpenLeaf *leaf, TupleTableSlot *row, CommandId cid);
+extern void changes_record_inserts(const char *records, int length);
+extern void changes_record_replacement(OpenLeaf *leaf, const RowOp *op);
+
+/* Has the coordinator check the foreign keys of the op's row. */
+extern void changes_record_check(const RowOp *op);
+
+/* Keeps the recorded changes from filling memory.  They must all have been made by now. */
+extern void changes_pass_on(void);
+
+/* Raises an error if some recorded change has not left this node. */
+extern void changes_check_sent(void);
+
+/* The two ends of a reply.  The reader learns whether the node updated or deleted any row. */
+extern void changes_reply(StringInfo reply);
+extern bool changes_receive(int node, StringInfo reply);
+
+/* On the coordinator: sends off its own changes. */
+extern void changes_flush(void);
+
+/* --- directory_entry.c: A directory's entries, on their primary. */
+
+/* The partition that an entry names, which is its last column. */
+extern int entry_partition(TupleTableSlot *entry);
+
+/*
+ * Locks the entry with the key of the op's row, or stores that row if there is
+ * none.  A claim also points the entry at the row's partition.  The result
+ * describes the entry as it was found.
+ */
+extern void directory_entry_lock(const RowOp *op, RowResult *result);
+
+/* --- dirty_blocks.c
+ * Notes the blocks that are written in the partition that this server is copying out.
+ */
+
+#define BLOCK_SET_WORDS (32 * 1024)
+
+/* Of a fixed size, so beyond 16 GB it holds more blocks than were added. */
+typedef struct BlockSet
+{
+	uint64 words[BLOCK_SET_WORDS];
+} BlockSet;
+
+/* For colocate.moves. */
+typedef struct CopyProgress
+{
+	int32 zone;
+	int32 partition;
+	int32 receiver;
+	int64 rows;
+	int64 blocks_read;
+	int64 blocks;
+} CopyProgress;
+
+extern void block_set_add(BlockSet *set, int table, BlockNumber block);
+
+/* The first of a table's blocks from "start" on, or "end" if there is none before that. */
+extern BlockNumber block_set_next(const BlockSet *set, int table, BlockNumber start,
+								  BlockNumber end);
+
+extern void dirty_blocks_init(void);
+
+/*
+ * Waits for any other database's copy.  Noting goes on until the transaction ends
+ * or is prepared.  The caller keeps the result up to date.
+ */
+extern CopyProgress *dirty_blocks_watch(int zone, int partition);
+extern void dirty_blocks_unwatch(void);
+
+/* Comes after the write, and before its commit. */
+extern void dirty_blocks_note(const OpenLeaf *leaf, const ItemPointerData *tid);
+
+/* Moves what has been noted to a set. */
+extern void dirty_blocks_collect(BlockSet *set);
+
+/* False unless this database is copying a partition out. */
+extern bool copy_progress(CopyProgress *progress);
+
+/* --- foreign_key.c
+ * A foreign key between distributed tables, and how it relates to their placement.
+ */
+
+typedef struct ForeignKey
+{
+	const DistTable *child;
+	const DistTable *parent;
+	bool match_full;
+	bool validated;
+	bool deferrable;
+
+	int ncolumns;
+	AttrNumber child_columns[INDEX_MAX_KEYS];
+	AttrNumber parent_columns[INDEX_MAX_KEYS];
+	Oid operators[INDEX_MAX_KEYS]; /* with the parent's value on the left */
+
+	/* What ON DELETE SET NULL sets. */
+	int ncleared;
+	AttrNumber cleared[INDEX_MAX_KEYS];
+} ForeignKey;
+
+/* Returns false if the constraint is gone, or one of its tables is local. */
+extern bool foreign_key_get(Oid constraint, ForeignKey *key);
+
+/* Whether a table refers to another, and whether any refers to it. */
+extern bool has_foreign_key(Relation table);
+extern bool is_referenced(Relation table);
+
+/* The place of a parent's column in the foreign key, or -1. */
+extern int foreign_key_place(const ForeignKey *key, AttrNumber parent_column);
+
+/* Whether each row is in the partition of the row that it refers to. */
+extern bool foreign_key_is_colocated(const ForeignKey *key);
+
+/* --- global_entry.c
+ * The entries of a global index: made from rows, and kept on their primaries.
+ *
+ * An entry is a row of the index's directory.  It has the values that the index
+ * would store, and then the partition of the row that has them.
+ */
+
+typedef struct EntryMaker
+{
+	IndexInfo *info;
+	ExprState *predicate;
+	EState *estate;
+} EntryMaker;
+
+/* It lives in the executor state's memory. */
+extern EntryMaker entry_maker(Oid index, EState *estate);
+
+/* Both return false if the row can conflict with none, and so has no entry. */
+extern bool entry_values(const EntryMaker *maker, TupleTableSlot *row, Datum *values, bool *nulls);
+extern bool entry_make(const EntryMaker *maker, TupleTableSlot *row, int partition,
+					   TupleTableSlot *entry);
+
+/* On the primary: carries out OP_DROP_ENTRY, OP_RECHECK_ENTRY or OP_CHECK_SNAPSHOT. */
+extern void global_entry_run(const RowOp *op);
+
+/* --- heap_write.c
+ * Writes to a leaf and its indexes, alike on primaries and backups.
+ *
+ * Each call leaves its garbage in the current memory context.  "suspect" tells
+ * whether a deferrable constraint must be checked again.
+ */
+
+extern bool leaf_insert(OpenLeaf *leaf, TupleTableSlot *row, CommandId cid);
+extern void leaf_insert_many(OpenLeaf *leaf, TupleTableSlot **rows, int count, CommandId cid);
+
+/*
+ * Inserts rows into their partitions' leaves.  Their indexes are checked in the
+ * rows' order, so the first row at fault is reported.  "lines" may be NULL.
+ */
+extern void leaves_insert(OpenTable *table, TupleTableSlot **rows, const int *partitions,
+						  const CopyLine *lines, int count, CommandId cid);
+
+/* Finds a row that conflicts with the op's in one of its indexes, once its writers have ended. */
+extern bool leaf_find_conflict(OpenLeaf *leaf, const RowOp *op, ItemPointer conflict);
+
+/* Whether another row has unique values that an update is about to give its own. */
+extern bool leaf_update_would_conflict(OpenLeaf *leaf, const RowOp *op);
+
+/* Returns false, and the row that is in the way, if one of the op's indexes has a conflict. */
+extern bool leaf_insert_unless_conflict(OpenLeaf *leaf, const RowOp *op, bool *suspect,
+										ItemPointer conflict);
+
+/* Both expect the old row in leaf->found, and fill in status, failure, mode and suspect. */
+extern void leaf_update(OpenLeaf *leaf, const RowOp *op, RowResult *result);
+extern void leaf_delete(OpenLeaf *leaf, const RowOp *op, RowResult *result);
+
+/* Checks the row in leaf->found, whose index entry points at "root".  NIL is the only index. */
+extern void leaf_recheck(OpenLeaf *leaf, ItemPointerData root, List *shell_indexes);
+
+/*
+ * Carries out the unanswered inserts that start at the cursor, in one batch
+ * per leaf, and stops before any other record.  Returns whether there were any.
+ */
+extern bool leaves_insert_records(StringInfo in);
+
+/* --- move_commands.c
+ * The command ids under which rows move with their parent, and what a primary reads from them.
+ */
+
+/*
+ * Takes three command ids for a move, and returns the middle one.  That deletes
+ * the rows, and inserts those that this transaction had written.
+ */
+extern CommandId move_commands_take(void);
+
+/* Inserts the other rows, which are thereby known not to be of this transaction's making. */
+#define move_carrier(cid) ((cid) -1)
+
+/*
+ * Locks and changes the copies for commands that are older than they are.  It
+ * sees them, and comes before any command that may have changed them since.
+ */
+#define move_stand_in(cid) ((cid) + 1)
+
+/* On a primary: notes a delete by a move, or an insert by its carrier. */
+extern void move_command_add(RowOpKind kind, CommandId cid);
+extern bool is_move_command(CommandId cid);
+
+/* The command that has written a row of a leaf; invalid if another transaction really did. */
+extern CommandId row_written_by(HeapTupleHeader row);
+
+/* Who has taken a row of a leaf to another partition, provided that the row is gone. */
+extern RowMove row_move(HeapTupleHeader row);
+
+/* --- moved_rows.c
+ * Where this transaction has moved rows, for the cursors, statements and triggers that still know
+ * them by their old TIDs.
+ */
+
+/* Between these two, an executor may come back to the rows that it locks or writes. */
+extern void moved_rows_watch(const QueryDesc *query);
+extern void moved_rows_unwatch(const QueryDesc *query);
+
+/* Whether a move of this kind must be noted. */
+extern bool moves_are_watched(const OpenTable *table, RowMove kind);
+
+/* Notes an update that has taken a row elsewhere. */
+extern void moved_row_add(const OpenTable *table, ItemPointerData from, ItemPointerData to);
+
+/*
+ * Notes a move with the parent, made by command "cid".  "written_by" is the
+ * command that had written the row, or InvalidCommandId for another transaction.
+ */
+extern void moved_row_add_descendant(const OpenTable *table, ItemPointerData from,
+									 ItemPointerData to, CommandId cid, CommandId written_by);
+
+/* Replaces the TID by the one that the row moved to, if that was noted. */
+extern bool moved_row_follow(const OpenTable *table, ItemPointer tid);
+
+/* The command id with which command "cid" must lock or change the row at a TID. */
+extern CommandId moved_row_command(const OpenTable *table, ItemPointerData tid, CommandId cid);
+
+/*
+ * Takes the outcome of locking or changing the row at a TID for command "cid".
+ * Returns true, and changes the TID, if the attempt must be repeated there.
+ */
+extern bool moved_row_retry(const RowOp *op, ItemPointer tid, CommandId cid, RowResult *result);
+
+/* Raises the error for a move that was not noted. */
+extern void moved_row_refuse(Relation table);
+
+/* A job notes all its moves if its session watches any, and then reports them. */
+extern bool moved_rows_have_watchers(void);
+extern void moved_rows_begin_job(bool watched);
+extern void moved_rows_end_job(void);
+extern void moved_rows_write(StringInfo out);
+extern void moved_rows_read(StringInfo in);
+
+/* --- outbox.c: Takes row operations to their primaries, in order and in batches. */
+
+/*
+ * Runs an operation at once if its primary is this node, and otherwise queues
+ * it.  The result is there after outbox_wait(), with its tuple in the context
+ * that is current now.  Without a result, anything but success is an error.
+ */
+extern void outbox_add(const RowOp *op, RowResult *result);
+extern void outbox_wait(void);
+
+/* outbox_add() in two steps, for an operation on another node that needs no result. */
+extern void outbox_queue(const RowOp *op);
+extern void outbox_send_full(void);
+
+/*
+ * For use between an error and the abort: has a node carry out all that is
+ * queued for it, only to raise the first error there, if any.
+ */
+extern NodeSet outbox_busy_nodes(void);
+extern void outbox_salvage(int node);
+
+/* Waits only for the operations on directory entries, which overtake the others. */
+extern void outbox_wait_for_entries(void);
+
+/* Adds and waits. */
+extern RowResult outbox_run(const RowOp *op);
+
+/* Whether a partition's primary is this node.  Comes before any write to it. */
+extern bool outbox_is_local(const OpenTable *table, int partition);
+
+/* --- primary.c: Row operations on the partitions that this node leads. */
+
+extern void primary_init(void);
+
+/* The op's snapshot is one of this node's.  The result's tuple is in the current context. */
+extern void primary_run(const RowOp *op, RowResult *result);
+
+/* The same for a caller that has promised success.  Locking a chain's entry needs an answer. */
+extern void primary_run_unanswered(const RowOp *op);
+
+/* "lines" may be NULL. */
+extern void primary_insert_many(OpenTable *table, TupleTableSlot **rows, const int *partitions,
+								const CopyLine *lines, int count, CommandId cid);
+
+/* Called as a transaction ends. */
+extern void primary_release_conflict(void);
+
+/* --- referring_writers.c
+ * Waits for committing transactions whose rows may refer to a row that is being removed.
+ */
+
+extern void referring_writers_init(void);
+
+/*
+ * Comes after rows that these foreign keys refer to have been deleted or
+ * changed, and before anything looks for the rows that refer to them.
+ */
+extern void referring_writers_await(List *constraints);
+
+/*
+ * Comes before this node deletes or changes rows of a table, for the writers whose
+ * locks were on a primary that has failed.
+ */
+extern void referring_writers_await_lockless(Relation parent);
+
+/* --- row_cache.c
+ * Rows of other nodes that this transaction has just fetched, locked or written.
+ *
+ * It spares round trips and nothing depends on it: what it does not have, the
+ * primary is asked for, after the buffered writes.
+ */
+
+typedef enum RowState
+{
+	ROW_SEEN,	 /* only fetched, so it may be vacuumed away after the statement */
+	ROW_WRITTEN, /* by this transaction, and still current */
+	ROW_LOCKED,	 /* under command "cid", and still current */
+	ROW_REPLACED /* updated or deleted by this transaction */
+} RowState;
+
+typedef struct RowKey
+{
+	int32 table;
+	ItemPointerData tid;
+} RowKey;
+
+/* Without its padding. */
+#define ROW_KEY_SIZE (offsetof(RowKey, tid) + sizeof(ItemPointerData))
+
+typedef struct CachedRow
+{
+	RowKey key;
+	HeapTuple tuple;
+	bool own; /* written by this transaction */
+	RowState state;
+	CommandId cid;
+	LockTupleMode mode;
+	uint64 statement;
+} CachedRow;
+
+/* Entries last until the next trim or reset.  Adding copies the tuple, which has its TID. */
+extern CachedRow *row_cache_find(const OpenTable *table, const ItemPointerData *tid);
+extern CachedRow *row_cache_add(const OpenTable *table, HeapTuple tuple);
+
+/* Empties the cache if it has outgrown work_mem, not counting the last batch of locked rows. */
+extern void row_cache_trim(void);
+extern void row_cache_begin_batch(void);
+extern void row_cache_end_batch(void);
+
+extern void row_cache_reset(void);
+extern void row_cache_start_statement(void);
+
+/* --- shell_row.c: Between the rows and global TIDs of a shell, and operations on its primaries. */
+
+/* For a row with this global TID. */
+extern RowOp row_op_at(RowOpKind kind, OpenTable *table, const ItemPointerData *tid, CommandId cid);
+extern bool row_is_remote(const OpenTable *table, const ItemPointerData *tid);
+
+/* Gives a result's tuple the system columns that the executor expects, and returns it. */
+extern HeapTuple row_of_result(const RowResult *result);
+
+/* Copies a tuple into one of the shell's slots, along with its global TID. */
+extern void row_store(Relation shell, HeapTuple tuple, TupleTableSlot *slot);
+
+/* Gives a tuple the system columns of a result, with this xmin. */
+extern void row_stamp(HeapTuple tuple, const RowResult *result, TransactionId xmin);
+
+/* Hands over the tuple of a result, if it has one.  Returns its cache entry, if any. */
+extern CachedRow *row_result_store(OpenTable *table, RowResult *result, TupleTableSlot *slot);
+extern TM_Result row_result_status(const RowResult *result, TM_FailureData *failure);
+
+/* --- traffic.c: Counts what this backend's writes send to other nodes. */
+
+/* What has crossed the network. */
+typedef struct Traffic
+{
+	uint64 rows;
+	uint64 bytes;
+} Traffic;
+
+/* The rows sent to a table's primaries so far.  The counter lasts as long as the backend. */
+extern Traffic *traffic_to_table(const DistTable *table);
+
+#endif

@@ -1,0 +1,147 @@
+/*
+ * snapshot.h
+ *	  Snapshots that agree across nodes.
+ */
+#ifndef COLOCATE_SNAPSHOT_H
+#define COLOCATE_SNAPSHOT_H
+
+#include "executor/execdesc.h"
+#include "lib/stringinfo.h"
+#include "nodes/plannodes.h"
+#include "utils/snapshot.h"
+
+#include "base/util/node_set.h"
+#include "transaction/commit/commit.h"
+
+/* --- cut.c
+ * One snapshot per node, together showing each transaction whole or not at all.
+ *
+ * A cut stands for one of the coordinator's snapshots and lives as long as
+ * that does.  Rows are written everywhere with the coordinator's command ids,
+ * so a cut sees exactly the transaction's own writes that the snapshot would.
+ */
+
+typedef struct Cut Cut;
+
+/*
+ * The cut of a registered or active snapshot.  Above READ COMMITTED it shows
+ * what the transaction's first statement saw, unless "latest" is set.
+ */
+extern Cut *cut_for(Snapshot snapshot, bool latest);
+
+/* Whether more than one running statement uses a snapshot. */
+extern bool snapshot_is_shared(Snapshot snapshot);
+
+/* The nodes on which it has been taken; none at first. */
+extern NodeSet cut_nodes(const Cut *cut);
+
+/* Takes it on those of the nodes that can be reached.  Does nothing if it has been taken. */
+extern void cut_take(Cut *cut, NodeSet nodes);
+
+/* Takes it on all nodes, for whoever uses it next, unless SERIALIZABLE forbids that. */
+extern void cut_ensure(Cut *cut, NodeSet needed);
+
+/*
+ * Taking a cut without a round trip of its own, for a statement that sends
+ * each node one request.  cut_offer() comes before those requests, and
+ * cut_confirm() before any row is used.  If that returns false, the cut has
+ * been taken afresh and the requests must be repeated; it never does for a
+ * single node.  cut_withdraw() undoes an offer whose results were not used.
+ */
+extern void cut_offer(Cut *cut, NodeSet nodes);
+extern bool cut_confirm(Cut *cut);
+extern void cut_withdraw(Cut *cut);
+
+/*
+ * Names the cut in a request to one of its nodes, and gives that node's
+ * snapshot to the handler, which registers it if it keeps it.
+ */
+extern void cut_write(StringInfo out, Cut *cut);
+extern Snapshot cut_read(StringInfo in);
+extern Snapshot cut_local_snapshot(Cut *cut);
+
+/* This node's snapshot in the cut, or the transaction's own if the cut has none here. */
+extern Snapshot cut_snapshot_here(Cut *cut);
+
+/*
+ * Lets a node that is to coordinate see what the transaction sees.  If
+ * "statement" is set, the snapshot that cut_adopt() returns stands for the same
+ * cut as the active one here.  Otherwise it returns NULL.
+ */
+extern void cut_hand_over(StringInfo out, int node, bool statement);
+extern Snapshot cut_adopt(StringInfo in);
+
+/*
+ * The cut of a REPEATABLE READ transaction, for another session on this node.
+ * cut_export() returns false if there is none.  After cut_import(NULL), the
+ * transaction is refused a cut of its own, which would show another moment.
+ */
+extern bool cut_export(StringInfo out);
+extern void cut_import(StringInfo in);
+
+/* While this is set, new cuts ask no other node, and so must not be used on one. */
+extern bool cuts_stay_local;
+
+/* A commit needs the snapshots released.  An abort releases them by itself. */
+extern void cuts_release(void);
+extern void cuts_reset(void);
+
+/* For hooks.c. */
+extern void cut_before_start(QueryDesc *query);
+extern void cut_after_end(QueryDesc *query);
+
+/* --- node_snapshot.c: A node's part in a cut. */
+
+/* In place of a cut's id, for cuts on one node, which keep nothing there. */
+#define CUT_ID_FRESH 0
+#define CUT_ID_SERIALIZABLE 1
+#define FIRST_CUT_ID 2
+
+extern void node_snapshot_init(void);
+
+/* Snapshots here belong to the top transaction, and must be released before it commits. */
+extern Snapshot snapshot_keep(Snapshot snapshot, CommandId command);
+extern void snapshot_release(Snapshot snapshot);
+
+/* A new snapshot of this node.  "digest" may be NULL. */
+extern Snapshot node_snapshot_take(uint64 id, CommitDigest *digest);
+
+/* The snapshot of a cut on this link, until the end of the request. */
+extern Snapshot node_snapshot_lend(uint64 id, CommandId command);
+
+/* The same for a snapshot that the caller keeps. */
+extern Snapshot snapshot_lend(Snapshot snapshot, CommandId command);
+
+/* Gives a snapshot to another backend of this node, while this transaction keeps it. */
+extern void node_snapshot_export(StringInfo out, Snapshot snapshot);
+extern Snapshot node_snapshot_import(StringInfo in);
+
+/* The reply to REQUEST_CUT_TAKE or REQUEST_CUT_OFFER. */
+extern void digest_read(StringInfo in, CommitDigest *digest, NodeSet nodes);
+
+/* Releases those that are kept or lent, as a commit needs. */
+extern void node_snapshots_release(void);
+extern void node_snapshots_reset(void);
+
+/* Releases those that were only for the request that has been served. */
+extern void node_snapshots_end_request(void);
+
+/* --- serializable.c
+ * Keeps a SERIALIZABLE transaction on one node, whose predicate locks then see all of it.
+ */
+
+/*
+ * Called before a row is written or locked on its primary.  Refuses a
+ * SERIALIZABLE transaction that has used another node; cuts do so themselves.
+ */
+extern void serializable_use_node(int node);
+
+/* The same for this node, if the plan has one of its own tables. */
+extern void serializable_use_plan(const PlannedStmt *plan);
+
+/* The node that the transaction has used, or -1. */
+extern int serializable_node(void);
+
+extern void serializable_reset(void);
+
+#endif
