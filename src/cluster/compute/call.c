@@ -56,7 +56,7 @@ send_job(int node, const Job *job)
 
 	initStringInfo(&body);
 	job_write(&body, job);
-	pq_sendbyte(&body, moved_rows_have_watchers());
+	pq_sendbyte(&body, relocated_rows_have_watchers());
 	cut_hand_over(&body, node, job_shares_snapshot(job));
 	session_roles_write(&body);
 	return request_send(node, REQUEST_JOB, EFFECT_WRITES, &body);

@@ -104,7 +104,7 @@ typedef enum ItemKind
 {
 	ITEM_ROW,
 	ITEM_POST,
-	ITEM_MOVED_ROWS,
+	ITEM_RELOCATED_ROWS,
 	ITEM_SETTINGS,
 
 	/* The subtransactions that were open when some item was sent. */

@@ -127,9 +127,9 @@ finish_job(void)
 	writes_hand_over();
 	CommandCounterIncrement();
 
-	moved_rows_write(moved);
+	relocated_rows_write(moved);
 	if (moved->len > 0)
-		report_add(ITEM_MOVED_ROWS, moved);
+		report_add(ITEM_RELOCATED_ROWS, moved);
 	changed_settings_return(settings, job_settings);
 	if (settings->len > 1)
 		report_add(ITEM_SETTINGS, settings);
@@ -152,7 +152,7 @@ serve_job(StringInfo body, StringInfo reply)
 
 	detour = (Detour){send_through_session, post_through_session, reachable_through_session};
 	outer_role = backend_swap_role();
-	moved_rows_begin_job(watched);
+	relocated_rows_begin_job(watched);
 	PG_TRY();
 	{
 		if (snapshot != NULL)
@@ -164,7 +164,7 @@ serve_job(StringInfo body, StringInfo reply)
 	PG_FINALLY();
 	{
 		backend_role = outer_role;
-		moved_rows_end_job();
+		relocated_rows_end_job();
 		detour = (Detour){0};
 	}
 	PG_END_TRY();

@@ -196,8 +196,8 @@ read_message(Relay *state, StringInfo message)
 			case ITEM_POST:
 				(void) pass_on(&item, false);
 				break;
-			case ITEM_MOVED_ROWS:
-				moved_rows_read(&item);
+			case ITEM_RELOCATED_ROWS:
+				relocated_rows_read(&item);
 				break;
 			case ITEM_SETTINGS:
 				changed_settings_read(&item);

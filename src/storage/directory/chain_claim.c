@@ -61,7 +61,7 @@ typedef struct Probes
 	List *followed; /* FollowedRows */
 } Probes;
 
-/* A moving row whose new TID is to be noted. */
+/* A relocating row whose new TID is to be noted. */
 typedef struct FollowedRow
 {
 	ItemPointerData from;
@@ -108,7 +108,7 @@ chain_claim(OpenTable *table, const Key *key, TupleTableSlot *row, int partition
 	appendBinaryStringInfoNT(&queue->tail, (char *) &header, sizeof(header));
 	key_value_write(&queue->tail, key, value);
 	spool_spill(queue);
-	workspace->moves_descendants = true;
+	workspace->relocates_descendants = true;
 }
 
 void
@@ -158,7 +158,7 @@ static void
 claims_enter(Claims *claims)
 {
 	RowOp op = chain_entry_op(OP_CLAIM_ENTRY, claims->key, claims->cid);
-	bool moved = false;
+	bool relocated = false;
 
 	for (int i = 0; i < claims->count; i++)
 	{
@@ -172,9 +172,9 @@ claims_enter(Claims *claims)
 	outbox_wait();
 
 	for (int i = 0; i < claims->count; i++)
-		moved |= entry_was_moved(&claims->entries[i]);
-	if (moved)
-		chain_await_moves();
+		relocated |= entry_was_relocated(&claims->entries[i]);
+	if (relocated)
+		chain_await_relocations();
 }
 
 static void
@@ -273,11 +273,12 @@ claims_check_unique(Claims *claims, Probes *probes)
 }
 
 static void
-move_row(const FoundRow *found, void *arg)
+relocate_row(const FoundRow *found, void *arg)
 {
 	Probes *probes = arg;
 	OpenTable *table = probes->table;
-	RowOp delete = {.kind = OP_DELETE, .table = table, .cid = probes->claims->cid, .moving = true};
+	RowOp delete = {
+		.kind = OP_DELETE, .table = table, .cid = probes->claims->cid, .relocating = true};
 	RowOp insert = {.kind = OP_INSERT, .table = table, .cid = delete.cid, .row = found->row};
 
 	delete.with_parent = true;
@@ -285,15 +286,15 @@ move_row(const FoundRow *found, void *arg)
 	insert.partition = probes->claims->partitions[probes->claim[found->position]];
 	outbox_add(&delete, NULL);
 	chain_note_parent(table, NULL, found->row, insert.partition);
-	global_entries_move(table, found->row, delete.partition, insert.partition, delete.cid);
+	global_entries_relocate(table, found->row, delete.partition, insert.partition, delete.cid);
 
 	insert.with_parent = found->written_by == InvalidCommandId;
 	if (insert.with_parent)
-		insert.cid = move_carrier(delete.cid);
+		insert.cid = relocation_carrier(delete.cid);
 
 	/* Only a row that this transaction wrote can have a trigger pending. */
 	if ((found->written_by != InvalidCommandId && table->shell->trigdesc != NULL) ||
-		moves_are_watched(table, MOVED_WITH_PARENT))
+		relocations_are_watched(table, RELOCATED_WITH_PARENT))
 	{
 		FollowedRow *row = palloc(sizeof(FollowedRow));
 
@@ -306,10 +307,10 @@ move_row(const FoundRow *found, void *arg)
 }
 
 static void
-move_children(Probes *probes)
+relocate_children(Probes *probes)
 {
 	MemoryContext scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "colocate move", ALLOCSET_DEFAULT_SIZES);
+		AllocSetContextCreate(CurrentMemoryContext, "colocate relocation", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	bool finished;
 	ListCell *cell;
@@ -318,15 +319,15 @@ move_children(Probes *probes)
 	{
 		probes->followed = NIL;
 		finished =
-			probes_search(probes, SEARCH_DESCENDANTS, &probes->table->dist->keys[0], move_row);
+			probes_search(probes, SEARCH_DESCENDANTS, &probes->table->dist->keys[0], relocate_row);
 		global_entries_release();
 		outbox_wait();
 		foreach (cell, probes->followed)
 		{
 			const FollowedRow *row = lfirst(cell);
 
-			moved_row_add_descendant(probes->table, row->from, row->inserted.tid,
-									 probes->claims->cid, row->written_by);
+			relocated_row_add_descendant(probes->table, row->from, row->inserted.tid,
+										 probes->claims->cid, row->written_by);
 		}
 		MemoryContextReset(scratch);
 	} while (!finished);
@@ -336,7 +337,7 @@ move_children(Probes *probes)
 }
 
 static void
-claims_move_descendants(Claims *claims, Probes *probes)
+claims_relocate_descendants(Claims *claims, Probes *probes)
 {
 	ListCell *cell;
 
@@ -352,7 +353,7 @@ claims_move_descendants(Claims *claims, Probes *probes)
 	{
 		probes->table = open_table(lfirst_oid(cell));
 		if (probes->table->dist->keys[0].directory == claims->key->directory)
-			move_children(probes);
+			relocate_children(probes);
 	}
 }
 
@@ -361,18 +362,18 @@ claims_settle(Claims *claims)
 {
 	Probes *probes = palloc(sizeof(Probes));
 
-	claims->cid = move_commands_take();
+	claims->cid = relocation_commands_take();
 	probes->claims = claims;
 
 	claims_enter(claims);
 	claims_check_unique(claims, probes);
-	claims_move_descendants(claims, probes);
+	claims_relocate_descendants(claims, probes);
 }
 
 /*
  * Settles the claims of this depth and below, and returns whether there were
  * any.  Deeper ones always come first: a claim names its row's partition, and
- * would be wrong once the row had moved with an ancestor.
+ * would be wrong once the row had relocated with an ancestor.
  */
 static bool
 settle_from(int depth)

@@ -84,16 +84,16 @@ chain_entry_op(RowOpKind kind, const Key *key, CommandId cid)
 }
 
 /*
- * A move that has committed at the directory may not have at the partitions.
+ * A relocation that has committed at the directory may not have at the partitions.
  * Rows added there meanwhile would pass for all of their value's rows with a
  * reader that follows a hint.  Nodes agree on a cut only once it is over.
  */
 void
-chain_await_moves(void)
+chain_await_relocations(void)
 {
 	Snapshot latest;
 
-	/* Then the move is in the transaction's own cut, or it has failed. */
+	/* Then the relocation is in the transaction's own cut, or it has failed. */
 	if (IsolationUsesXactSnapshot())
 		return;
 	if (cuts_stay_local)
@@ -160,7 +160,7 @@ place_rows(OpenTable *table, TupleTableSlot **rows, int count, CommandId cid, in
 	HeldEntry **entries = palloc0(count * sizeof(HeldEntry *));
 	RowResult **answers = palloc0(count * sizeof(RowResult *));
 	bool asked = false;
-	bool moved = false;
+	bool relocated = false;
 
 	for (int i = 0; i < count; i++)
 	{
@@ -191,7 +191,7 @@ place_rows(OpenTable *table, TupleTableSlot **rows, int count, CommandId cid, in
 	{
 		if (answers[i] == NULL)
 			continue;
-		moved |= entry_was_moved(answers[i]);
+		relocated |= entry_was_relocated(answers[i]);
 		if (answers[i]->entry >= 0)
 			partitions[i] = answers[i]->entry;
 		if (entries[i]->answer == answers[i])
@@ -201,8 +201,8 @@ place_rows(OpenTable *table, TupleTableSlot **rows, int count, CommandId cid, in
 			directory_hint_set(key, entries[i]->key.hash, partitions[i]);
 		}
 	}
-	if (moved)
-		chain_await_moves();
+	if (relocated)
+		chain_await_relocations();
 }
 
 void

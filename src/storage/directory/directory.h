@@ -51,7 +51,7 @@ extern void chain_note_parent(OpenTable *table, TupleTableSlot *old, TupleTableS
 							  int partition);
 extern void chain_claim(OpenTable *table, const Key *key, TupleTableSlot *row, int partition);
 
-/* Enters the noted parents into their directories, and moves their descendants. */
+/* Enters the noted parents into their directories, and relocates their descendants. */
 extern void chain_settle(void);
 
 /* --- chain_entry.c: Locks the entries of a chain's directory, and places children by them. */
@@ -72,10 +72,10 @@ extern void chain_entry_store(TupleTableSlot *entry, const Key *key, const KeyVa
 							  int partition);
 
 /* Whether another transaction has pointed an entry elsewhere, at whatever time. */
-#define entry_was_moved(result) ((result)->updated && !(result)->own)
+#define entry_was_relocated(result) ((result)->updated && !(result)->own)
 
 /* Follows the locking of such an entry. */
-extern void chain_await_moves(void);
+extern void chain_await_relocations(void);
 
 extern void chain_refuse_on_link(const OpenTable *table);
 
@@ -101,8 +101,8 @@ extern void global_entries_delete(OpenTable *table, TupleTableSlot *row, int par
 								  CommandId cid);
 extern void global_entries_update(OpenTable *table, TupleTableSlot *old, TupleTableSlot *new,
 								  int partition, CommandId cid, RowResult *result);
-extern void global_entries_move(OpenTable *table, TupleTableSlot *row, int from, int to,
-								CommandId cid);
+extern void global_entries_relocate(OpenTable *table, TupleTableSlot *row, int from, int to,
+									CommandId cid);
 
 /* Sends off the entries that have been held back, once their rows are written. */
 extern void global_entries_release(void);
@@ -172,7 +172,7 @@ typedef enum SearchPurpose
 {
 	SEARCH_READ,	   /* the rows as a cut shows them, or else as each node does now */
 	SEARCH_PARENTS,	   /* the latest rows, once nobody is deleting them */
-	SEARCH_DESCENDANTS /* the latest rows, locked for a move; maybe only some of them */
+	SEARCH_DESCENDANTS /* the latest rows, locked for a relocation; maybe only some of them */
 } SearchPurpose;
 
 typedef struct FoundRow

@@ -149,7 +149,7 @@ global_entries_update(OpenTable *table, TupleTableSlot *old, TupleTableSlot *new
 }
 
 void
-global_entries_move(OpenTable *table, TupleTableSlot *row, int from, int to, CommandId cid)
+global_entries_relocate(OpenTable *table, TupleTableSlot *row, int from, int to, CommandId cid)
 {
 	global_entries_delete(table, row, from, cid);
 	global_entries_hold(table, &row, NULL, &to, 1, cid);

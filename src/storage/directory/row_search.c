@@ -125,7 +125,7 @@ lock_and_reply(TupleTableSlot *row, int position, void *arg)
 	if (!lock_row(search, row, position, &changed))
 		return true;
 
-	/* Moving a row that the transaction cannot see would make it visible. */
+	/* Relocating a row that the transaction cannot see would make it visible. */
 	if (search->snapshot != NULL && search->purpose == SEARCH_DESCENDANTS &&
 		!table_tuple_satisfies_snapshot(search->leaf, search->locked, search->snapshot))
 		serialization_failure();

@@ -31,7 +31,7 @@ Confinement confinement;
 List *
 tables_with_pending_checks(void)
 {
-	bool in_statement = moved_rows_have_watchers() || immediate_checks_are_firing();
+	bool in_statement = relocated_rows_have_watchers() || immediate_checks_are_firing();
 	List *tables = NIL;
 	ListCell *cell;
 

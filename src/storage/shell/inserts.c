@@ -17,7 +17,7 @@
 typedef struct Postponed
 {
 	Spool spool; /* each insert follows the TID that it must be noted for, or an invalid one */
-	bool has_moved_rows;
+	bool has_relocated_rows;
 	Spool restores;
 } Postponed;
 
@@ -152,22 +152,22 @@ postponed_open(void)
 
 void
 insert_postpone(OpenTable *table, TupleTableSlot *row, const CopyLine *line, CommandId cid,
-				ItemPointer moved_from)
+				ItemPointer relocated_from)
 {
 	RowOp op = {.kind = OP_INSERT, .table = table, .cid = cid, .row = row};
 	ItemPointerData origin = {0};
 
 	if (line != NULL)
 		op.line = *line;
-	if (moved_from != NULL && moves_are_watched(table, MOVED_BY_UPDATE))
-		origin = *moved_from;
+	if (relocated_from != NULL && relocations_are_watched(table, RELOCATED_BY_UPDATE))
+		origin = *relocated_from;
 	postponed_open();
 	appendBinaryStringInfoNT(&postponed->spool.tail, (char *) &origin, sizeof(origin));
 	op_write(&postponed->spool.tail, &op, false);
-	postponed->has_moved_rows |= moved_from != NULL;
-	workspace->moves_descendants |= table->dist->nplacing_keys > 1;
+	postponed->has_relocated_rows |= relocated_from != NULL;
+	workspace->relocates_descendants |= table->dist->nplacing_keys > 1;
 
-	if (postponed->has_moved_rows)
+	if (postponed->has_relocated_rows)
 		spool_spill(&postponed->spool);
 	else if (spool_tail_is_full(&postponed->spool))
 		inserts_release();
@@ -182,7 +182,7 @@ restore_postpone(const RowOp *update)
 	op.snapshot = NULL;
 	postponed_open();
 	op_write(&postponed->restores.tail, &op, false);
-	postponed->has_moved_rows = true;
+	postponed->has_relocated_rows = true;
 	spool_spill(&postponed->restores);
 }
 
@@ -202,7 +202,7 @@ restore_batch(StringInfo in)
 		op_read(in, &header, op);
 		op->row =
 			ExecCopySlot(MakeSingleTupleTableSlot(op->table->desc, &TTSOpsHeapTuple), op->row);
-		watched = moves_are_watched(op->table, MOVED_BY_UPDATE);
+		watched = relocations_are_watched(op->table, RELOCATED_BY_UPDATE);
 		outbox_add(op, watched ? &restore->result : NULL);
 		if (watched)
 			followed = lappend(followed, restore);
@@ -216,7 +216,8 @@ restore_batch(StringInfo in)
 		const RowOp *op = &restore->op;
 
 		if (ItemPointerIsValid(&restore->result.tid))
-			moved_row_add(op->table, global_tid_make(op->partition, &op->tid), restore->result.tid);
+			relocated_row_add(op->table, global_tid_make(op->partition, &op->tid),
+							  restore->result.tid);
 	}
 }
 
@@ -263,7 +264,7 @@ insert_batch(StringInfo in)
 	rows_insert(batch.table, batch.rows, batch.lines, batch.count, batch.cid, results);
 	for (int i = 0; results != NULL && i < batch.count; i++)
 		if (ItemPointerIsValid(&batch.origins[i]))
-			moved_row_add(batch.table, batch.origins[i], results[i].tid);
+			relocated_row_add(batch.table, batch.origins[i], results[i].tid);
 }
 
 /* "step" carries out some of the records at the cursor. */
@@ -303,5 +304,5 @@ inserts_release(void)
 		return;
 	drain(&postponed->restores, restore_batch);
 	drain(&postponed->spool, insert_batch);
-	postponed->has_moved_rows = false;
+	postponed->has_relocated_rows = false;
 }

@@ -27,7 +27,7 @@ extern void rows_insert(OpenTable *table, TupleTableSlot **rows, const CopyLine 
  * row that the same statement is yet to take away.
  */
 extern void insert_postpone(OpenTable *table, TupleTableSlot *row, const CopyLine *line,
-							CommandId cid, ItemPointer moved_from);
+							CommandId cid, ItemPointer relocated_from);
 
 /* The same for the new row of an update that may have given way. */
 extern void restore_postpone(const RowOp *update);
@@ -92,7 +92,7 @@ extern void table_access_init(void);
  * written or is in the outbox, with a result from trigger_batch_result().
  */
 extern void trigger_batch_insert(OpenTable *table, int number, TupleTableSlot *row,
-								 const CopyLine *line, ItemPointer moved_from);
+								 const CopyLine *line, ItemPointer relocated_from);
 extern void trigger_batch_add(OpenTable *table, int number, TupleTableSlot *row, RowResult *result);
 extern RowResult *trigger_batch_result(void);
 

@@ -103,7 +103,7 @@ extern TupleTableSlot *row_version_at(OpenTable *table, ItemPointer tid);
 /* The xmin that a row has on its node, given the one that the access method has shown. */
 extern TransactionId row_stored_xmin(Relation shell, ItemPointer tid, TransactionId shown);
 
-/* For a deferred check.  The first changes the TID if the row has moved with its parent. */
+/* For a deferred check.  The first changes the TID if the row has relocated with its parent. */
 extern bool row_fetch_indexed(Relation shell, ItemPointer tid, Snapshot snapshot,
 							  TupleTableSlot *slot);
 extern void row_recheck(Relation shell, ItemPointerData tid, Oid index);
@@ -175,7 +175,7 @@ extern OpenTable *storage_enter_to_write(Relation shell, CommandId cid);
 extern void writes_flush(void);
 
 /*
- * Ends a statement's writes: flushes them, moves the descendants of chained
+ * Ends a statement's writes: flushes them, relocates the descendants of chained
  * rows and closes the leaves.  Hooks call this after every statement.
  */
 extern void writes_finish(void);
@@ -188,7 +188,7 @@ extern void writes_forget_rows(void);
 
 /*
  * A snapshot that shows a parent where a statement has put it must also show
- * its descendants there, though they move under later command ids.  This moves
+ * its descendants there, though they relocate under later command ids.  This relocates
  * them and advances the snapshot, which may be NULL, if need be.
  */
 extern void writes_settle_for(Snapshot snapshot);

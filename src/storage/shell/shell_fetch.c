@@ -61,7 +61,8 @@ shell_tid_valid(TableScanDesc scan, ItemPointer tid)
 	return ItemPointerIsValid(tid);
 }
 
-/* Fetches the row at a TID, which changes as the row is followed through moves with its parent. */
+/* Fetches the row at a TID, which changes as the row is followed through relocations with its
+ * parent. */
 static RowResult
 fetch_following(RowOpKind kind, OpenTable *table, ItemPointer tid, Snapshot snapshot)
 {
@@ -72,7 +73,7 @@ fetch_following(RowOpKind kind, OpenTable *table, ItemPointer tid, Snapshot snap
 
 		op.snapshot = snapshot;
 		result = outbox_run(&op);
-		if (result.moved != MOVED_WITH_PARENT || !moved_row_follow(table, &result.tid))
+		if (result.relocated != RELOCATED_WITH_PARENT || !relocated_row_follow(table, &result.tid))
 			return result;
 		*tid = result.tid;
 	}
@@ -88,19 +89,19 @@ shell_get_latest_tid(TableScanDesc scan, ItemPointer tid)
 	for (;;)
 	{
 		result = fetch_following(OP_FETCH_LATEST, table, &next, scan->rs_snapshot);
-		if (result.moved == NOT_MOVED)
+		if (result.relocated == NOT_RELOCATED)
 			break;
 
 		/* The cursor's lock is gone if it was taken in a savepoint that has been rolled back. */
-		if (result.moved == MOVED_BY_OTHER)
+		if (result.relocated == RELOCATED_BY_OTHER)
 			ereport(
 				ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				errmsg("could not serialize access due to concurrent update"),
 				errdetail("Another transaction has moved the row of \"%s\" to another partition.",
 						  RelationGetRelationName(table->shell)));
 		next = result.tid;
-		if (!moved_row_follow(table, &next))
-			moved_row_refuse(table->shell);
+		if (!relocated_row_follow(table, &next))
+			relocated_row_refuse(table->shell);
 	}
 	if (result.status == TM_Ok)
 		*tid = result.tid;
@@ -109,7 +110,7 @@ shell_get_latest_tid(TableScanDesc scan, ItemPointer tid)
 
 /*
  * A foreign key's trigger skips a row that is gone, as any later version has a
- * trigger of its own.  Not so one that has moved with its parent.
+ * trigger of its own.  Not so one that has relocated with its parent.
  */
 static bool
 awaits_check(OpenTable *table, TupleTableSlot *slot)
@@ -123,12 +124,13 @@ awaits_check(OpenTable *table, TupleTableSlot *slot)
 	return fetch_following(OP_FETCH, table, &tid, SnapshotSelf).status == TM_Ok;
 }
 
-/* A snapshot that showed a row before it moved with its parent would still do so on one server. */
+/* A snapshot that showed a row before it relocated with its parent would still do so on one server.
+ */
 static bool
 is_visible(OpenTable *table, ItemPointerData tid, Snapshot snapshot)
 {
 	return row_fetch(table, &tid, snapshot, NULL) ||
-		   moved_row_command(table, tid, snapshot->curcid) != snapshot->curcid;
+		   relocated_row_command(table, tid, snapshot->curcid) != snapshot->curcid;
 }
 
 static bool

@@ -43,7 +43,7 @@ lock_row(const RowOp *op, ItemPointer tid, TupleTableSlot *slot)
 	return result;
 }
 
-/* To the executor, a row that has moved with its parent keeps the TID that it had before. */
+/* To the executor, a row that has relocated with its parent keeps the TID that it had before. */
 static TM_Result
 shell_tuple_lock(Relation shell, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot,
 				 CommandId cid, LockTupleMode mode, LockWaitPolicy wait, uint8 flags,
@@ -60,17 +60,17 @@ shell_tuple_lock(Relation shell, ItemPointer tid, Snapshot snapshot, TupleTableS
 	table = storage_enter(shell);
 	do
 	{
-		op = row_op_at(OP_LOCK, table, &place, moved_row_command(table, place, cid));
+		op = row_op_at(OP_LOCK, table, &place, relocated_row_command(table, place, cid));
 		op.mode = mode;
 		op.wait = wait;
 		op.lock_flags = flags;
 		result = lock_row(&op, &place, slot);
-		if (first.moved == NOT_MOVED)
+		if (first.relocated == NOT_RELOCATED)
 			first = result;
-	} while (moved_row_retry(&op, &place, cid, &result));
+	} while (relocated_row_retry(&op, &place, cid, &result));
 	workspace_leave();
 
-	if (first.moved != NOT_MOVED)
+	if (first.relocated != NOT_RELOCATED)
 	{
 		result.failure.traversed = first.failure.traversed;
 		result.failure.ctid = first.tid;

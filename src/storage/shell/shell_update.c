@@ -43,7 +43,7 @@ replace_row(const RowOp *op, ItemPointer tid, bool needs_result, RowResult *resu
 
 static TM_Result
 shell_tuple_delete(Relation shell, ItemPointer tid, CommandId cid, Snapshot snapshot,
-				   Snapshot crosscheck, bool wait, TM_FailureData *failure, bool moving)
+				   Snapshot crosscheck, bool wait, TM_FailureData *failure, bool relocating)
 {
 	OpenTable *table = storage_enter_to_write(shell, cid);
 	TupleTableSlot *old = table->dist->global_indexes != NIL ? row_version_at(table, tid) : NULL;
@@ -53,11 +53,11 @@ shell_tuple_delete(Relation shell, ItemPointer tid, CommandId cid, Snapshot snap
 
 	do
 	{
-		op = row_op_at(OP_DELETE, table, &place, moved_row_command(table, place, cid));
+		op = row_op_at(OP_DELETE, table, &place, relocated_row_command(table, place, cid));
 		op.snapshot = crosscheck;
-		op.moving = moving;
+		op.relocating = relocating;
 		replace_row(&op, &place, false, &result, NULL);
-	} while (moved_row_retry(&op, &place, cid, &result));
+	} while (relocated_row_retry(&op, &place, cid, &result));
 
 	if (result.status == TM_Ok)
 	{
@@ -90,7 +90,7 @@ previous_version(OpenTable *table, ItemPointer tid)
 typedef struct Update
 {
 	ItemPointerData tid;   /* by which the executor knows the row */
-	ItemPointerData place; /* another, if the row has since moved with its parent */
+	ItemPointerData place; /* another, if the row has since relocated with its parent */
 	TupleTableSlot *old;
 	TupleTableSlot *new;
 	bool new_key;
@@ -118,7 +118,7 @@ update_across(Update *update)
 	int number;
 
 	op->kind = OP_DELETE;
-	op->moving = true;
+	op->relocating = true;
 	replace_row(op, &update->place, false, &update->result, NULL);
 	if (update->result.status != TM_Ok)
 		return;
@@ -128,8 +128,8 @@ update_across(Update *update)
 	if (update->needs_result)
 	{
 		rows_insert(op->table, &update->new, NULL, 1, op->cid, &update->result);
-		if (moves_are_watched(op->table, MOVED_BY_UPDATE))
-			moved_row_add(op->table, update->place, update->result.tid);
+		if (relocations_are_watched(op->table, RELOCATED_BY_UPDATE))
+			relocated_row_add(op->table, update->place, update->result.tid);
 		row_updated(update, true);
 	}
 	else if (number != NO_TRIGGER_ROW)
@@ -240,11 +240,11 @@ shell_tuple_update(Relation shell, ItemPointer old_tid, TupleTableSlot *row, Com
 
 	do
 	{
-		update.op =
-			row_op_at(OP_UPDATE, table, &update.place, moved_row_command(table, update.place, cid));
+		update.op = row_op_at(OP_UPDATE, table, &update.place,
+							  relocated_row_command(table, update.place, cid));
 		update.op.snapshot = crosscheck;
 		update_row(&update);
-	} while (moved_row_retry(&update.op, &update.place, cid, &update.result));
+	} while (relocated_row_retry(&update.op, &update.place, cid, &update.result));
 
 	if (update.result.status == TM_Ok && on_nodes)
 		ask_for_checks(&update);

@@ -91,7 +91,7 @@ void
 statement_after_start(QueryDesc *query)
 {
 	note_returning(query->estate);
-	moved_rows_watch(query);
+	relocated_rows_watch(query);
 }
 
 void
@@ -113,7 +113,7 @@ statement_finish(QueryDesc *query, ExecutorFinish_hook_type next)
 	if (query->operation == CMD_SELECT && !query->plannedstmt->hasModifyingCTE &&
 		query->plannedstmt->rowMarks == NIL)
 		return;
-	moved_rows_unwatch(query);
+	relocated_rows_unwatch(query);
 	if (query->estate->es_opened_result_relations != NIL)
 		exact_commands = list_delete_int(exact_commands, cid);
 

@@ -24,7 +24,7 @@ typedef struct BatchedRow
 	int number;
 	TupleTableSlot *slot;
 	CopyLine line;
-	ItemPointerData origin; /* of a moving row, if that is to be noted */
+	ItemPointerData origin; /* of a relocating row, if that is to be noted */
 	RowResult *result;		/* NULL until it is sent */
 } BatchedRow;
 
@@ -84,13 +84,13 @@ add(BatchedRow row, TupleTableSlot *original)
 
 void
 trigger_batch_insert(OpenTable *table, int number, TupleTableSlot *row, const CopyLine *line,
-					 ItemPointer moved_from)
+					 ItemPointer relocated_from)
 {
 	BatchedRow batched = {table, number, .line = line != NULL ? *line : (CopyLine){0}};
 
-	if (moved_from != NULL && moves_are_watched(table, MOVED_BY_UPDATE))
-		batched.origin = *moved_from;
-	workspace->moves_descendants |= table->dist->nplacing_keys > 1;
+	if (relocated_from != NULL && relocations_are_watched(table, RELOCATED_BY_UPDATE))
+		batched.origin = *relocated_from;
+	workspace->relocates_descendants |= table->dist->nplacing_keys > 1;
 	add(batched, row);
 }
 
@@ -214,7 +214,7 @@ note_result(const BatchedRow *row)
 			 RelationGetRelationName(row->table->shell));
 	write->new = row->result->tid;
 	if (ItemPointerIsValid(&row->origin))
-		moved_row_add(row->table, row->origin, write->new);
+		relocated_row_add(row->table, row->origin, write->new);
 	if (trigger_row_is_settled(write))
 		return;
 	row->result->tuple = ExecCopySlotHeapTuple(row->slot);

@@ -142,7 +142,7 @@ changes_forward(int node, StringInfo reply)
 void
 writes_settle_for(Snapshot snapshot)
 {
-	if (workspace == NULL || workspace_entered() || !workspace->moves_descendants ||
+	if (workspace == NULL || workspace_entered() || !workspace->relocates_descendants ||
 		snapshot == NULL || snapshot->snapshot_type != SNAPSHOT_MVCC ||
 		snapshot->curcid <= workspace->first_cid)
 		return;

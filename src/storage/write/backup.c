@@ -378,7 +378,7 @@ apply_replacement(StringInfo in, RecordHeader header, Snapshot snapshot)
 	if (header.kind == OP_UPDATE)
 		row_read(table->codec, in, table->row);
 	else
-		op.moving = pq_getmsgbyte(in); /* this copy may be the primary by the time it is met */
+		op.relocating = pq_getmsgbyte(in); /* this copy may be the primary by the time it is met */
 
 	/* Two transactions that change twins may both pick the same one. */
 	leaf_prepare_writes(search.leaf);

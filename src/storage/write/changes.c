@@ -162,7 +162,7 @@ changes_record_replacement(OpenLeaf *leaf, const RowOp *op)
 	if (op->kind == OP_UPDATE)
 		row_write(leaf->table->codec, out, op->row);
 	else
-		pq_sendbyte(out, op->moving);
+		pq_sendbyte(out, op->relocating);
 	record_end(out, start);
 }
 

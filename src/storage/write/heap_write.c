@@ -325,7 +325,7 @@ leaf_delete(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 	prepare_removal(leaf);
 	result->mode = LockTupleExclusive;
 	result->status = table_tuple_delete(leaf->rel, &tid, op->cid, SnapshotAny, op->snapshot, true,
-										&result->failure, op->moving);
+										&result->failure, op->relocating);
 	dirty_blocks_note(leaf, &tid);
 }
 
@@ -468,7 +468,7 @@ leaves_insert_records(StringInfo in)
 	}
 
 	if (count > 0 && first.with_parent)
-		move_command_add(OP_INSERT, first.cid);
+		relocation_command_add(OP_INSERT, first.cid);
 	if (count > 0)
 		leaves_insert(table, table->batch, partitions, lines, count, first.cid);
 	for (int i = 0; i < count; i++)

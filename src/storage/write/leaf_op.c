@@ -33,9 +33,9 @@ describe_failure(OpenLeaf *leaf, ItemPointerData tid, RowResult *result)
 {
 	ItemPointer successor = &result->failure.ctid;
 
-	if (result->status == TM_SelfModified && is_move_command(result->failure.cmax))
+	if (result->status == TM_SelfModified && is_relocation_command(result->failure.cmax))
 	{
-		result->moved = MOVED_WITH_PARENT;
+		result->relocated = RELOCATED_WITH_PARENT;
 		result->tid = global_tid_make(leaf->partition, &tid);
 	}
 	result->own_failure = TransactionIdIsCurrentTransactionId(result->failure.xmax);
@@ -89,7 +89,7 @@ found_header(const OpenLeaf *leaf)
 	return ExecFetchSlotHeapTuple(leaf->found, false, NULL)->t_data;
 }
 
-/* Ends a fetch.  If that has failed, "look" finds the version that may have moved. */
+/* Ends a fetch.  If that has failed, "look" finds the version that may have relocated. */
 static void
 describe_fetch(OpenLeaf *leaf, const RowOp *op, bool found,
 			   bool (*look)(OpenLeaf *, ItemPointerData, Snapshot), RowResult *result)
@@ -97,7 +97,7 @@ describe_fetch(OpenLeaf *leaf, const RowOp *op, bool found,
 	result->status = found ? TM_Ok : TM_Invisible;
 	if (found || !look(leaf, op->tid, SnapshotAny))
 		return;
-	result->moved = row_move(found_header(leaf));
+	result->relocated = row_relocation(found_header(leaf));
 	result->tid = global_tid_make(leaf->partition, &leaf->found->tts_tid);
 	ExecClearTuple(leaf->found);
 }
@@ -150,7 +150,7 @@ run_update_or_delete(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 	{
 		delete = *op;
 		delete.kind = OP_DELETE;
-		delete.moving = true;
+		delete.relocating = true;
 		op = &delete;
 	}
 	fetch_existing(leaf, op->tid);
@@ -177,19 +177,19 @@ run_restore(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 	bool gave_way;
 
 	fetch_existing(leaf, op->tid);
-	gave_way = row_move(found_header(leaf)) == MOVED_BY_UPDATE;
+	gave_way = row_relocation(found_header(leaf)) == RELOCATED_BY_UPDATE;
 	ExecClearTuple(leaf->found);
 	if (gave_way)
 		run_insert(leaf, op, result);
 }
 
 /*
- * For a row that another transaction has updated: whether we have since moved
+ * For a row that another transaction has updated: whether we have since relocated
  * its last version, whose TID then replaces the row's.  The heap would blame a
- * concurrent move, and raise a serialization failure.
+ * concurrent relocation, and raise a serialization failure.
  */
 static bool
-meets_own_move(OpenLeaf *leaf, CommandId cid, ItemPointer tid, RowResult *result)
+meets_own_relocation(OpenLeaf *leaf, CommandId cid, ItemPointer tid, RowResult *result)
 {
 	HeapTupleHeader last;
 	CommandId writer;
@@ -197,7 +197,8 @@ meets_own_move(OpenLeaf *leaf, CommandId cid, ItemPointer tid, RowResult *result
 	if (!fetch_latest(leaf, *tid, SnapshotAny))
 		return false;
 	last = found_header(leaf);
-	if (row_move(last) != MOVED_BY_UPDATE && row_move(last) != MOVED_WITH_PARENT)
+	if (row_relocation(last) != RELOCATED_BY_UPDATE &&
+		row_relocation(last) != RELOCATED_WITH_PARENT)
 		return false;
 
 	writer = row_written_by(last);
@@ -227,7 +228,7 @@ run_lock(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 
 	result->status = lock(leaf, op, op->lock_flags & ~TUPLE_LOCK_FLAG_FIND_LAST_VERSION, result);
 	if (result->status == TM_Updated && (op->lock_flags & TUPLE_LOCK_FLAG_FIND_LAST_VERSION) != 0 &&
-		!meets_own_move(leaf, op->cid, &tid, result))
+		!meets_own_relocation(leaf, op->cid, &tid, result))
 		result->status = lock(leaf, op, op->lock_flags, result);
 	describe_failure(leaf, tid, result);
 
@@ -244,7 +245,7 @@ static void
 run(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 {
 	if (op->with_parent)
-		move_command_add(op->kind, op->cid);
+		relocation_command_add(op->kind, op->cid);
 
 	switch (op->kind)
 	{

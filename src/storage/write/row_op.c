@@ -125,7 +125,7 @@ arguments_write(StringInfo out, const RowOp *op)
 	pq_sendbyte(out, op->mode);
 	pq_sendbyte(out, op->wait);
 	pq_sendbyte(out, op->lock_flags);
-	pq_sendbyte(out, op->moving);
+	pq_sendbyte(out, op->relocating);
 	pq_sendbyte(out, op->gives_way);
 	snapshot_write(out, op->snapshot, primary_of(op->table->dist, op->partition));
 	pq_sendint16(out, list_length(op->indexes));
@@ -142,7 +142,7 @@ arguments_read(StringInfo in, RowOp *op)
 	op->mode = pq_getmsgbyte(in);
 	op->wait = pq_getmsgbyte(in);
 	op->lock_flags = pq_getmsgbyte(in);
-	op->moving = pq_getmsgbyte(in);
+	op->relocating = pq_getmsgbyte(in);
 	op->gives_way = pq_getmsgbyte(in);
 	op->snapshot = snapshot_read(in);
 	for (int count = pq_getmsgint(in, 2); count > 0; count--)

@@ -123,7 +123,7 @@ typedef struct Workspace
 	bool has_writes;
 	CommandId first_cid;
 	CommandId last_cid;
-	bool moves_descendants; /* closing it may write under new command ids */
+	bool relocates_descendants; /* closing it may write under new command ids */
 } Workspace;
 
 /* NULL if none is open. */
@@ -191,20 +191,20 @@ typedef struct RowOp
 	LockTupleMode mode;
 	LockWaitPolicy wait;
 	uint8 lock_flags;
-	bool moving;	   /* the deleted row goes to another partition */
-	bool with_parent;  /* for move_command_add() */
+	bool relocating;   /* the deleted row goes to another partition */
+	bool with_parent;  /* for relocation_command_add() */
 	bool gives_way;	   /* an update only deletes, if another row still has the new unique values */
 	Snapshot snapshot; /* what a fetch sees, or what a write is checked against */
 	List *indexes; /* of the shell: the arbiters (NIL for the identity), or the one to recheck */
 } RowOp;
 
-typedef enum RowMove
+typedef enum Relocation
 {
-	NOT_MOVED,
-	MOVED_BY_UPDATE,
-	MOVED_WITH_PARENT,
-	MOVED_BY_OTHER /* transaction */
-} RowMove;
+	NOT_RELOCATED,
+	RELOCATED_BY_UPDATE,
+	RELOCATED_WITH_PARENT,
+	RELOCATED_BY_OTHER /* transaction */
+} Relocation;
 
 /* Its TIDs are global, and its transaction ids are the primary's. */
 typedef struct RowResult
@@ -220,9 +220,10 @@ typedef struct RowResult
 	TransactionId xmin;
 	TransactionId xmax;
 	CommandId cmin;
-	bool own;	   /* this transaction has written it, and not just moved it */
-	bool updated;  /* it is not the row's first version */
-	RowMove moved; /* after a fetch that finds nothing or TM_SelfModified; "tid" is what moved */
+	bool own;			  /* this transaction has written it, and not just relocated it */
+	bool updated;		  /* it is not the row's first version */
+	Relocation relocated; /* after a fetch that finds nothing or TM_SelfModified; "tid" is what
+							 relocated */
 	HeapTuple tuple;
 
 	int entry; /* the partition in a directory entry before the operation; -1 for a new entry */
@@ -450,78 +451,78 @@ extern void leaf_recheck(OpenLeaf *leaf, ItemPointerData root, List *shell_index
  */
 extern bool leaves_insert_records(StringInfo in);
 
-/* --- move_commands.c
- * The command ids under which rows move with their parent, and what a primary reads from them.
+/* --- relocation_commands.c
+ * The command ids under which rows relocate with their parent, and what a primary reads from them.
  */
 
 /*
- * Takes three command ids for a move, and returns the middle one.  That deletes
+ * Takes three command ids for a relocation, and returns the middle one.  That deletes
  * the rows, and inserts those that this transaction had written.
  */
-extern CommandId move_commands_take(void);
+extern CommandId relocation_commands_take(void);
 
 /* Inserts the other rows, which are thereby known not to be of this transaction's making. */
-#define move_carrier(cid) ((cid) -1)
+#define relocation_carrier(cid) ((cid) -1)
 
 /*
  * Locks and changes the copies for commands that are older than they are.  It
  * sees them, and comes before any command that may have changed them since.
  */
-#define move_stand_in(cid) ((cid) + 1)
+#define relocation_stand_in(cid) ((cid) + 1)
 
-/* On a primary: notes a delete by a move, or an insert by its carrier. */
-extern void move_command_add(RowOpKind kind, CommandId cid);
-extern bool is_move_command(CommandId cid);
+/* On a primary: notes a delete by a relocation, or an insert by its carrier. */
+extern void relocation_command_add(RowOpKind kind, CommandId cid);
+extern bool is_relocation_command(CommandId cid);
 
 /* The command that has written a row of a leaf; invalid if another transaction really did. */
 extern CommandId row_written_by(HeapTupleHeader row);
 
 /* Who has taken a row of a leaf to another partition, provided that the row is gone. */
-extern RowMove row_move(HeapTupleHeader row);
+extern Relocation row_relocation(HeapTupleHeader row);
 
-/* --- moved_rows.c
- * Where this transaction has moved rows, for the cursors, statements and triggers that still know
- * them by their old TIDs.
+/* --- relocated_rows.c
+ * Where this transaction has relocated rows, for the cursors, statements and triggers that still
+ * know them by their old TIDs.
  */
 
 /* Between these two, an executor may come back to the rows that it locks or writes. */
-extern void moved_rows_watch(const QueryDesc *query);
-extern void moved_rows_unwatch(const QueryDesc *query);
+extern void relocated_rows_watch(const QueryDesc *query);
+extern void relocated_rows_unwatch(const QueryDesc *query);
 
-/* Whether a move of this kind must be noted. */
-extern bool moves_are_watched(const OpenTable *table, RowMove kind);
+/* Whether a relocation of this kind must be noted. */
+extern bool relocations_are_watched(const OpenTable *table, Relocation kind);
 
 /* Notes an update that has taken a row elsewhere. */
-extern void moved_row_add(const OpenTable *table, ItemPointerData from, ItemPointerData to);
+extern void relocated_row_add(const OpenTable *table, ItemPointerData from, ItemPointerData to);
 
 /*
- * Notes a move with the parent, made by command "cid".  "written_by" is the
+ * Notes a relocation with the parent, made by command "cid".  "written_by" is the
  * command that had written the row, or InvalidCommandId for another transaction.
  */
-extern void moved_row_add_descendant(const OpenTable *table, ItemPointerData from,
-									 ItemPointerData to, CommandId cid, CommandId written_by);
+extern void relocated_row_add_descendant(const OpenTable *table, ItemPointerData from,
+										 ItemPointerData to, CommandId cid, CommandId written_by);
 
-/* Replaces the TID by the one that the row moved to, if that was noted. */
-extern bool moved_row_follow(const OpenTable *table, ItemPointer tid);
+/* Replaces the TID by the one that the row relocated to, if that was noted. */
+extern bool relocated_row_follow(const OpenTable *table, ItemPointer tid);
 
 /* The command id with which command "cid" must lock or change the row at a TID. */
-extern CommandId moved_row_command(const OpenTable *table, ItemPointerData tid, CommandId cid);
+extern CommandId relocated_row_command(const OpenTable *table, ItemPointerData tid, CommandId cid);
 
 /*
  * Takes the outcome of locking or changing the row at a TID for command "cid".
  * Returns true, and changes the TID, if the attempt must be repeated there.
  */
-extern bool moved_row_retry(const RowOp *op, ItemPointer tid, CommandId cid, RowResult *result);
+extern bool relocated_row_retry(const RowOp *op, ItemPointer tid, CommandId cid, RowResult *result);
 
-/* Raises the error for a move that was not noted. */
-extern void moved_row_refuse(Relation table);
+/* Raises the error for a relocation that was not noted. */
+extern void relocated_row_refuse(Relation table);
 
-/* A job notes all its moves if its session watches any, and then reports them. */
-extern bool moved_rows_have_watchers(void);
-extern void moved_rows_begin_job(bool watched);
-extern void moved_rows_end_job(void);
-extern void moved_rows_write(StringInfo out);
-extern void moved_rows_read(StringInfo in);
+/* A job notes all its relocations if its session watches any, and then reports them. */
+extern bool relocated_rows_have_watchers(void);
+extern void relocated_rows_begin_job(bool watched);
+extern void relocated_rows_end_job(void);
+extern void relocated_rows_write(StringInfo out);
+extern void relocated_rows_read(StringInfo in);
 
 /* --- outbox.c: Takes row operations to their primaries, in order and in batches. */
 

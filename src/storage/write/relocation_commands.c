@@ -1,9 +1,10 @@
 /*
- * move_commands.c
- *	  The command ids under which rows move with their parent, and what a primary reads from them.
+ * relocation_commands.c
+ *	  The command ids under which rows relocate with their parent, and what a primary reads from
+ *them.
  *
  * No other write has these ids, so a row's header tells whether it has merely
- * moved.  That costs no memory for each row, and follows every rollback.
+ * relocated.  That costs no memory for each row, and follows every rollback.
  */
 #include "postgres.h"
 
@@ -19,7 +20,8 @@ typedef struct Command
 	TransactionId xid; /* of its subtransaction */
 } Command;
 
-static TransactionHash movers = {"colocate move commands", sizeof(CommandId), sizeof(Command)};
+static TransactionHash deleters = {"colocate relocation commands", sizeof(CommandId),
+								   sizeof(Command)};
 static TransactionHash carriers = {"colocate carriers", sizeof(CommandId), sizeof(Command)};
 
 /* A session never learns which ids a job took before it failed, and uses them for other writes. */
@@ -39,9 +41,9 @@ next_command(void)
 	return GetCurrentCommandId(true);
 }
 
-/* A command cannot move the rows, or change the entries, that it wrote itself. */
+/* A command cannot relocate the rows, or change the entries, that it wrote itself. */
 CommandId
-move_commands_take(void)
+relocation_commands_take(void)
 {
 	CommandId cid;
 
@@ -52,17 +54,17 @@ move_commands_take(void)
 }
 
 void
-move_command_add(RowOpKind kind, CommandId cid)
+relocation_command_add(RowOpKind kind, CommandId cid)
 {
-	Command *command = transaction_hash_enter(kind == OP_DELETE ? &movers : &carriers, &cid);
+	Command *command = transaction_hash_enter(kind == OP_DELETE ? &deleters : &carriers, &cid);
 
 	command->xid = GetCurrentTransactionId();
 }
 
 bool
-is_move_command(CommandId cid)
+is_relocation_command(CommandId cid)
 {
-	return has_command(&movers, cid);
+	return has_command(&deleters, cid);
 }
 
 CommandId
@@ -76,13 +78,14 @@ row_written_by(HeapTupleHeader row)
 	return has_command(&carriers, cid) ? InvalidCommandId : cid;
 }
 
-RowMove
-row_move(HeapTupleHeader row)
+Relocation
+row_relocation(HeapTupleHeader row)
 {
-	/* The mark outlasts a move that was rolled back, and some ways of locking the row. */
+	/* The mark outlasts a relocation that was rolled back, and some ways of locking the row. */
 	if (!HeapTupleHeaderIndicatesMovedPartitions(row) || HEAP_XMAX_IS_LOCKED_ONLY(row->t_infomask))
-		return NOT_MOVED;
+		return NOT_RELOCATED;
 	if (!TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetUpdateXid(row)))
-		return MOVED_BY_OTHER;
-	return is_move_command(HeapTupleHeaderGetCmax(row)) ? MOVED_WITH_PARENT : MOVED_BY_UPDATE;
+		return RELOCATED_BY_OTHER;
+	return is_relocation_command(HeapTupleHeaderGetCmax(row)) ? RELOCATED_WITH_PARENT
+															  : RELOCATED_BY_UPDATE;
 }

@@ -1,20 +1,20 @@
 /*
- * moved_rows.c
- *	  Where this transaction has moved rows, for the cursors, statements and triggers that
+ * relocated_rows.c
+ *	  Where this transaction has relocated rows, for the cursors, statements and triggers that
  *	  still know them by their old TIDs.
  *
  * A heap leads from a row to its next version, but not into another partition.
- * So the coordinator notes the moves that somebody may have to follow:
+ * So the coordinator notes the relocations that somebody may have to follow:
  *
- * - An update that moves a row is an update like any other.  Only WHERE CURRENT
+ * - An update that relocates a row is an update like any other.  Only WHERE CURRENT
  *	 OF goes on to the new version, so it is noted while a cursor locks the table's
  *	 rows.
- * - A move with the parent changes nothing that one server would show.  Whoever
+ * - A relocation with the parent changes nothing that one server would show.  Whoever
  *	 locks or changes the row must carry on with the copy, and so must a trigger
  *	 that is pending for it.
  *
- * A note is consulted only after the row's primary has reported the move, so
- * one whose move was rolled back does no harm.
+ * A note is consulted only after the row's primary has reported the relocation, so
+ * one whose relocation was rolled back does no harm.
  */
 #include "postgres.h"
 
@@ -35,27 +35,28 @@ typedef struct Watcher
 	List *tables;  /* OIDs */
 } Watcher;
 
-typedef struct MovedRow
+typedef struct RelocatedRow
 {
 	RowKey key;
 	ItemPointerData to;
 
-	/* For a move with the parent. */
+	/* For a relocation with the parent. */
 	CommandId cid;
 	CommandId written_by; /* the row's cmin on one server, or invalid if it is not ours */
 	CommandId changed_by; /* the earlier command that has since replaced the copy */
-} MovedRow;
+} RelocatedRow;
 
-/* Leads back from the copy that a move with the parent has made. */
+/* Leads back from the copy that a relocation with the parent has made. */
 typedef struct Arrival
 {
 	RowKey key;
-	MovedRow *move;
+	RelocatedRow *relocation;
 } Arrival;
 
 static dlist_head watchers = DLIST_STATIC_INIT(watchers);
 static bool watching_all;
-static TransactionHash moved_rows = {"colocate moved rows", ROW_KEY_SIZE, sizeof(MovedRow)};
+static TransactionHash relocated_rows = {"colocate relocated rows", ROW_KEY_SIZE,
+										 sizeof(RelocatedRow)};
 static TransactionHash arrivals = {"colocate arrived rows", ROW_KEY_SIZE, sizeof(Arrival)};
 
 static void
@@ -65,7 +66,7 @@ watcher_remove(void *watcher)
 }
 
 void
-moved_rows_watch(const QueryDesc *query)
+relocated_rows_watch(const QueryDesc *query)
 {
 	const EState *estate = query->estate;
 	MemoryContext caller;
@@ -97,7 +98,7 @@ moved_rows_watch(const QueryDesc *query)
 }
 
 void
-moved_rows_unwatch(const QueryDesc *query)
+relocated_rows_unwatch(const QueryDesc *query)
 {
 	dlist_iter iter;
 
@@ -111,7 +112,7 @@ moved_rows_unwatch(const QueryDesc *query)
 }
 
 bool
-moves_are_watched(const OpenTable *table, RowMove kind)
+relocations_are_watched(const OpenTable *table, Relocation kind)
 {
 	dlist_iter iter;
 
@@ -119,7 +120,7 @@ moves_are_watched(const OpenTable *table, RowMove kind)
 	{
 		const Watcher *watcher = dlist_container(Watcher, node, iter.cur);
 
-		if ((watcher->is_query || kind == MOVED_WITH_PARENT) &&
+		if ((watcher->is_query || kind == RELOCATED_WITH_PARENT) &&
 			list_member_oid(watcher->tables, table->dist->relid))
 			return true;
 	}
@@ -127,113 +128,115 @@ moves_are_watched(const OpenTable *table, RowMove kind)
 }
 
 bool
-moved_rows_have_watchers(void)
+relocated_rows_have_watchers(void)
 {
 	return !dlist_is_empty(&watchers);
 }
 
 void
-moved_rows_begin_job(bool watched)
+relocated_rows_begin_job(bool watched)
 {
 	watching_all = watched;
 }
 
 /* The notes of a job that has failed must not be reported with the next, over later ones. */
 void
-moved_rows_end_job(void)
+relocated_rows_end_job(void)
 {
 	watching_all = false;
 	transaction_hash_reset(&arrivals);
-	transaction_hash_reset(&moved_rows);
+	transaction_hash_reset(&relocated_rows);
 }
 
 static void
-note(const MovedRow *move)
+note(const RelocatedRow *relocation)
 {
-	MovedRow *noted = transaction_hash_enter(&moved_rows, &move->key);
-	RowKey copy = {move->key.table, move->to};
+	RelocatedRow *noted = transaction_hash_enter(&relocated_rows, &relocation->key);
+	RowKey copy = {relocation->key.table, relocation->to};
 
-	*noted = *move;
-	if (move->cid != InvalidCommandId)
-		((Arrival *) transaction_hash_enter(&arrivals, &copy))->move = noted;
+	*noted = *relocation;
+	if (relocation->cid != InvalidCommandId)
+		((Arrival *) transaction_hash_enter(&arrivals, &copy))->relocation = noted;
 }
 
-/* The move with the parent that has brought a row to this TID, if any. */
-static MovedRow *
-move_to(const OpenTable *table, ItemPointerData tid)
+/* The relocation with the parent that has brought a row to this TID, if any. */
+static RelocatedRow *
+relocation_to(const OpenTable *table, ItemPointerData tid)
 {
 	Arrival *arrival = transaction_hash_find(&arrivals, &(RowKey){table->dist->id, tid});
 
-	/* After a rollback, the same row may have moved again. */
-	if (arrival == NULL || arrival->move->cid == InvalidCommandId ||
-		!ItemPointerEquals(&arrival->move->to, &tid))
+	/* After a rollback, the same row may have relocated again. */
+	if (arrival == NULL || arrival->relocation->cid == InvalidCommandId ||
+		!ItemPointerEquals(&arrival->relocation->to, &tid))
 		return NULL;
-	return arrival->move;
+	return arrival->relocation;
 }
 
 void
-moved_row_add(const OpenTable *table, ItemPointerData from, ItemPointerData to)
+relocated_row_add(const OpenTable *table, ItemPointerData from, ItemPointerData to)
 {
-	note(&(MovedRow){{table->dist->id, from}, to, InvalidCommandId});
+	note(&(RelocatedRow){{table->dist->id, from}, to, InvalidCommandId});
 }
 
 void
-moved_row_add_descendant(const OpenTable *table, ItemPointerData from, ItemPointerData to,
-						 CommandId cid, CommandId written_by)
+relocated_row_add_descendant(const OpenTable *table, ItemPointerData from, ItemPointerData to,
+							 CommandId cid, CommandId written_by)
 {
-	const MovedRow *earlier = move_to(table, from);
+	const RelocatedRow *earlier = relocation_to(table, from);
 
 	if (earlier != NULL && earlier->cid == written_by)
 		written_by = earlier->written_by;
-	note(&(MovedRow){{table->dist->id, from}, to, cid, written_by, InvalidCommandId});
+	note(&(RelocatedRow){{table->dist->id, from}, to, cid, written_by, InvalidCommandId});
 }
 
 bool
-moved_row_follow(const OpenTable *table, ItemPointer tid)
+relocated_row_follow(const OpenTable *table, ItemPointer tid)
 {
-	MovedRow *moved = transaction_hash_find(&moved_rows, &(RowKey){table->dist->id, *tid});
+	RelocatedRow *relocated =
+		transaction_hash_find(&relocated_rows, &(RowKey){table->dist->id, *tid});
 
-	if (moved != NULL)
-		*tid = moved->to;
-	return moved != NULL;
+	if (relocated != NULL)
+		*tid = relocated->to;
+	return relocated != NULL;
 }
 
 /* A command that would not see the row on one server keeps its id, and is told so by the heap. */
 CommandId
-moved_row_command(const OpenTable *table, ItemPointerData tid, CommandId cid)
+relocated_row_command(const OpenTable *table, ItemPointerData tid, CommandId cid)
 {
-	const MovedRow *move = move_to(table, tid);
+	const RelocatedRow *relocation = relocation_to(table, tid);
 
-	if (move == NULL || cid > move->cid ||
-		(move->written_by != InvalidCommandId && move->written_by >= cid))
+	if (relocation == NULL || cid > relocation->cid ||
+		(relocation->written_by != InvalidCommandId && relocation->written_by >= cid))
 		return cid;
-	return move_stand_in(move->cid);
+	return relocation_stand_in(relocation->cid);
 }
 
 bool
-moved_row_retry(const RowOp *op, ItemPointer tid, CommandId cid, RowResult *result)
+relocated_row_retry(const RowOp *op, ItemPointer tid, CommandId cid, RowResult *result)
 {
-	MovedRow *move;
+	RelocatedRow *relocation;
 
-	if (result->status == TM_SelfModified && result->moved == MOVED_WITH_PARENT)
+	if (result->status == TM_SelfModified && result->relocated == RELOCATED_WITH_PARENT)
 	{
 		*tid = result->tid;
-		if (!moved_row_follow(op->table, tid))
-			moved_row_refuse(op->table->shell);
+		if (!relocated_row_follow(op->table, tid))
+			relocated_row_refuse(op->table->shell);
 		return true;
 	}
 
 	/* The executor compares the command that has changed a row with its own. */
-	move = op->cid != cid ? move_to(op->table, *tid) : NULL;
-	if (move != NULL && result->status == TM_Ok && op_writes(op->kind))
-		move->changed_by = cid;
-	else if (move != NULL && result->status == TM_SelfModified && result->failure.cmax == op->cid)
-		result->failure.cmax = move->changed_by;
+	relocation = op->cid != cid ? relocation_to(op->table, *tid) : NULL;
+	if (relocation != NULL && result->status == TM_Ok && op_writes(op->kind))
+		relocation->changed_by = cid;
+	else if (relocation != NULL && result->status == TM_SelfModified &&
+			 result->failure.cmax == op->cid)
+		result->failure.cmax = relocation->changed_by;
 	return false;
 }
 
 void
-moved_row_refuse(Relation table)
+relocated_row_refuse(Relation table)
 {
 	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			errmsg("cannot follow a row of \"%s\" to another partition",
@@ -243,24 +246,24 @@ moved_row_refuse(Relation table)
 }
 
 void
-moved_rows_write(StringInfo out)
+relocated_rows_write(StringInfo out)
 {
 	HASH_SEQ_STATUS scan;
-	MovedRow *row;
+	RelocatedRow *row;
 
-	if (moved_rows.table == NULL)
+	if (relocated_rows.table == NULL)
 		return;
-	hash_seq_init(&scan, moved_rows.table);
+	hash_seq_init(&scan, relocated_rows.table);
 	while ((row = hash_seq_search(&scan)) != NULL)
-		appendBinaryStringInfo(out, (char *) row, sizeof(MovedRow));
+		appendBinaryStringInfo(out, (char *) row, sizeof(RelocatedRow));
 }
 
 void
-moved_rows_read(StringInfo in)
+relocated_rows_read(StringInfo in)
 {
 	while (in->cursor < in->len)
 	{
-		MovedRow row;
+		RelocatedRow row;
 
 		pq_copymsgbytes(in, (char *) &row, sizeof(row));
 		note(&row);
