@@ -9,7 +9,26 @@
 
 #include "cluster/etcd/etcd.h"
 
-/* --- etcd_http.c: One HTTP request to etcd, through libcurl. */
+/* --- etcd_http.c: Where etcd is, and one HTTP request to it. */
+
+/* A setting that is not set is the empty string. */
+typedef struct EtcdSettings
+{
+	char *endpoints;
+	char *user;
+	const char *password;
+	char *ca_file;
+	char *cert_file;
+	char *key_file;
+	uint64 generation; /* rises when any of them is loaded, changed or not */
+} EtcdSettings;
+
+extern EtcdSettings etcd_settings;
+
+extern void etcd_settings_init(void);
+
+/* The URLs, without a closing slash. */
+extern List *etcd_endpoints(void);
 
 typedef struct HttpReply
 {
@@ -18,9 +37,6 @@ typedef struct HttpReply
 	long status;
 	char *body;
 } HttpReply;
-
-/* False in a build without libcurl. */
-extern bool etcd_http_available(void);
 
 /* The token may be NULL.  Interrupts are served during the wait. */
 extern HttpReply etcd_http_post(const char *url, const char *token, const char *body,
@@ -55,26 +71,5 @@ extern bool etcd_json_int64(const EtcdJson *object, const char *name, int64 *val
 extern bool etcd_json_bytes(const EtcdJson *object, const char *name, char **value);
 
 extern char *etcd_base64(const char *text);
-
-/* --- etcd_settings.c: Where etcd is, and how to log in to it. */
-
-/* A setting that is not set is the empty string. */
-typedef struct EtcdSettings
-{
-	char *endpoints;
-	char *user;
-	const char *password;
-	char *ca_file;
-	char *cert_file;
-	char *key_file;
-	uint64 generation; /* rises when any of them is loaded, changed or not */
-} EtcdSettings;
-
-extern EtcdSettings etcd_settings;
-
-extern void etcd_settings_init(void);
-
-/* The URLs, without a closing slash. */
-extern List *etcd_endpoints(void);
 
 #endif

@@ -7,7 +7,7 @@
  */
 #include "postgres.h"
 
-#include "cluster/failover/failover.h"
+#include "cluster/failover/internal.h"
 #include "cluster/members/members.h"
 #include "ddl/schema/schema.h"
 #include "ddl/sequence/sequence.h"
@@ -100,6 +100,15 @@ failover_is_due(void)
 	NodeSet to_write_off;
 
 	return plan_failover(replica_changes_create(), &to_write_off);
+}
+
+bool
+has_last_copy(const Zone *zone, int node)
+{
+	for (int number = 0; number < zone->npartitions; number++)
+		if (node_set_has(zone->partitions[number].written, node))
+			return !zone_is_empty(zone);
+	return false;
 }
 
 const char *

@@ -11,10 +11,11 @@
 
 /* --- failover.c: Goes on without fenced nodes. */
 
-extern void failover_init(void);
-
 /* Whether a fence has yet to take effect on the replicas.  No move starts meanwhile. */
 extern bool failover_is_due(void);
+
+/* For a fenced node, after the failover. */
+extern bool has_last_copy(const Zone *zone, int node);
 
 /* The name of a fenced node's transaction that keeps the DDL lock here, or NULL. */
 extern const char *lost_ddl_transaction(void);
@@ -36,8 +37,6 @@ typedef struct Gossip
 	int promise_ms; /* the shortest of those that were given */
 } Gossip;
 
-extern void gossip_init(void);
-
 /*
  * Exchanges news with those of the members that answer in time.  Unless
  * "promise_ms" is zero, asks each not to record a fence of this node for that long, or
@@ -47,20 +46,10 @@ extern Gossip gossip(NodeSet members, int promise_ms);
 
 /* --- problems.c: What keeps a node from serving, or failover from working. */
 
-extern void problems_init(void);
-
 /* A sentence, or NULL.  For another node it is mostly what that has last said. */
 extern const char *node_problem(int node);
 
-/* Stores what another node has said, or for this one what etcd has.  May be empty. */
-extern void problem_note(int node, const char *problem);
-
-/* Logs those that this process has not yet. */
-extern void problems_log(void);
-
 /* --- rejoin.c: Takes a fenced node back, for a new term. */
-
-extern void rejoin_init(void);
 
 /*
  * Tells the fenced nodes that they are, and takes one back if it can.  Returns whether
@@ -70,8 +59,5 @@ extern bool rejoin_step(NodeSet loss_accepted);
 
 /* For an operator, when all members are fenced: gives this one a new term, with what it has. */
 extern void rejoin_alone(void);
-
-/* For a fenced node, after the failover. */
-extern bool has_last_copy(const Zone *zone, int node);
 
 #endif

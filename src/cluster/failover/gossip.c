@@ -15,7 +15,7 @@
 #include "utils/inval.h"
 
 #include "cluster/etcd/etcd.h"
-#include "cluster/failover/failover.h"
+#include "cluster/failover/internal.h"
 #include "ddl/schema/schema.h"
 #include "network/codec/codec.h"
 #include "network/dial/dial.h"

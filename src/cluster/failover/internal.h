@@ -9,9 +9,15 @@
 #include "cluster/etcd/etcd.h"
 #include "cluster/failover/failover.h"
 
-/* --- catch_up.c: Gives a node that is being taken back the DDL that it has missed. */
-
 extern void catch_up_init(void);
+extern void failover_init(void);
+extern void gossip_init(void);
+extern void heartbeat_init(void);
+extern void lease_keeper_init(void);
+extern void problems_init(void);
+extern void rejoin_init(void);
+
+/* --- catch_up.c: Gives a node that is being taken back the DDL that it has missed. */
 
 /*
  * The caller holds the DDL lock on the node and on all unfenced ones, and has given it
@@ -23,17 +29,19 @@ extern void catch_up(int node);
 /* The nodes for which that has failed too recently to be tried again. */
 extern NodeSet catch_up_resting(void);
 
-/* --- heartbeat.c: Keeps this node in touch with all others. */
-
-extern void heartbeat_init(void);
-
 /* --- lease_keeper.c
  * Keeps this node's lease in etcd, and fences the nodes that have lost theirs.
  */
 
-extern void lease_keeper_init(void);
-
 /* Ends a node's term in etcd, unless this node's has ended.  The lease keepers do the rest. */
 extern EtcdResult sentence_node(int node);
+
+/* --- problems.c */
+
+/* Stores what another node has said, or for this one what etcd has.  May be empty. */
+extern void problem_note(int node, const char *problem);
+
+/* Logs those that this process has not yet. */
+extern void problems_log(void);
 
 #endif

@@ -17,7 +17,7 @@
 
 #include "base/catalog/catalog.h"
 #include "cluster/etcd/etcd.h"
-#include "cluster/failover/failover.h"
+#include "cluster/failover/internal.h"
 #include "network/link/link.h"
 #include "transaction/commit/commit.h"
 #include "transaction/daemon/daemon.h"
@@ -192,6 +192,15 @@ colocate_node_problem(PG_FUNCTION_ARGS)
 		(problem = node_problem(node)) == NULL)
 		PG_RETURN_NULL();
 	PG_RETURN_TEXT_P(cstring_to_text(problem));
+}
+
+PG_FUNCTION_INFO_V1(colocate_reachable_nodes);
+
+/* They are tried together, so several that hang take no longer than one. */
+Datum
+colocate_reachable_nodes(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_INT64((int64) nodes_reachable(cluster_get()->nodes));
 }
 
 void

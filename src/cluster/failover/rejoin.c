@@ -121,15 +121,6 @@ take_back(int node)
 						cluster_get()->members[node].name, cluster_get()->epoch));
 }
 
-bool
-has_last_copy(const Zone *zone, int node)
-{
-	for (int number = 0; number < zone->npartitions; number++)
-		if (node_set_has(zone->partitions[number].written, node))
-			return !zone_is_empty(zone);
-	return false;
-}
-
 /* Those of the nodes that have gone back with rows that no other can give them. */
 static NodeSet
 with_lost_rows(NodeSet gone_back)

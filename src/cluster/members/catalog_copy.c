@@ -4,9 +4,18 @@
  */
 #include "postgres.h"
 
-#include "cluster/members/members.h"
+#include "cluster/members/internal.h"
 #include "ddl/schema/schema.h"
 #include "ddl/table/table.h"
+
+const char *
+catalog_rows(const char *table)
+{
+	List *rows = command_run(NODE_SET(cluster_get()->self), EFFECT_READS,
+							 psprintf("SELECT array_agg(t) FROM colocate.%s t", table), 0, NULL);
+
+	return ((CommandRow *) linitial(rows))->values[0];
+}
 
 void
 copy_rows(int node, const char *table)

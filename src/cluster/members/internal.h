@@ -7,9 +7,26 @@
 
 #include "cluster/members/members.h"
 
-/* --- admission.c: Whether a server can join the cluster. */
+/* --- catalog_copy.c */
 
-/* Changes nothing.  The connection's search_path must be pinned. */
-extern void check_admission(Connection *server, const char *name);
+/* Adds those rows of a catalog table that the node lacks. */
+extern void copy_rows(int node, const char *table);
+
+extern void copy_members(int node);
+
+/* --- enlist.c */
+
+extern void check_node_name(const char *name);
+
+/* What the catalog keeps of a connection string: no user or password, but always the database. */
+extern char *address_of(const char *conninfo, const char *database);
+
+/* --- operator.c */
+
+/* Refuses all but a superuser, and any null argument. */
+extern void check_superuser_call(FunctionCallInfo fcinfo, const char *command);
+
+/* Starts a function that changes membership, and returns its arguments as strings. */
+extern char **membership_begin(FunctionCallInfo fcinfo, const char *command);
 
 #endif

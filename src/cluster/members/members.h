@@ -13,10 +13,8 @@
 
 /* --- catalog_copy.c: Gives this node's catalog to one that joins or catches up. */
 
-/* Adds those rows of a catalog table that the node lacks. */
-extern void copy_rows(int node, const char *table);
-
-extern void copy_members(int node);
+/* The rows of a table of the catalog, as the text of an array. */
+extern const char *catalog_rows(const char *table);
 
 /* Makes a node's members those that catalog_rows() has given. */
 extern void members_write(int node, const char *rows);
@@ -46,21 +44,11 @@ extern List *connection_run(Connection *connection, const char *sql, int nargs,
 
 extern void connection_close(Connection *connection);
 
-/* --- identity.c: A server's name, address and credentials as a member of a cluster. */
-
-/* Starts a function that changes membership, and returns its arguments as strings. */
-extern char **membership_begin(FunctionCallInfo fcinfo, const char *command);
+/* --- enlist.c: A server's name, address and credentials as a member of a cluster. */
 
 extern void check_cluster_name(const char *name);
-extern void check_node_name(const char *name);
-
-/* What the catalog keeps of a connection string: no user or password, but always the database. */
-extern char *address_of(const char *conninfo, const char *database);
 
 /* --- operator.c: The first steps of the commands with which an operator runs the cluster. */
-
-/* Refuses all but a superuser, and any null argument. */
-extern void check_superuser_call(FunctionCallInfo fcinfo, const char *command);
 
 /* The same for a command that waits, and so refuses a transaction that could be in its way. */
 extern void operator_begin(FunctionCallInfo fcinfo, const char *command);
@@ -95,9 +83,6 @@ extern void replica_changes_write(const ReplicaChanges *changes);
 extern void replicas_write(const Zone *zone, int number, const Partition *partition);
 
 extern void epoch_raise(NodeSet nodes);
-
-/* The rows of a table of the catalog, as the text of an array. */
-extern const char *catalog_rows(const char *table);
 
 /* --- removal.c: The first and the last step in removing a node.  Moves drain it in between. */
 

@@ -7,7 +7,7 @@
 #include "miscadmin.h"
 #include "utils/jsonb.h"
 
-#include "cluster/members/members.h"
+#include "cluster/members/internal.h"
 #include "ddl/schema/schema.h"
 #include "ddl/zone/zone.h"
 

@@ -9,7 +9,7 @@
 #include "utils/builtins.h"
 
 #include "base/catalog/catalog.h"
-#include "cluster/members/members.h"
+#include "cluster/members/internal.h"
 #include "ddl/schema/schema.h"
 #include "network/link/link.h"
 #include "transaction/membership/membership.h"
@@ -24,6 +24,18 @@ check_superuser_call(FunctionCallInfo fcinfo, const char *command)
 		if (PG_ARGISNULL(i))
 			ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
 					errmsg("the arguments of %s must not be null", command));
+}
+
+char **
+membership_begin(FunctionCallInfo fcinfo, const char *command)
+{
+	char **args = palloc(PG_NARGS() * sizeof(char *));
+
+	check_superuser_call(fcinfo, command);
+	for (int i = 0; i < PG_NARGS(); i++)
+		args[i] = text_to_cstring(PG_GETARG_TEXT_PP(i));
+	catalog_write_begin(command);
+	return args;
 }
 
 void

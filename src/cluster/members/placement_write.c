@@ -87,12 +87,3 @@ epoch_raise(NodeSet nodes)
 	catalog_write_with(nodes, "UPDATE colocate.cluster SET epoch = $1::int8",
 					   int_argument(cluster_get()->epoch + 1));
 }
-
-const char *
-catalog_rows(const char *table)
-{
-	List *rows = command_run(NODE_SET(cluster_get()->self), EFFECT_READS,
-							 psprintf("SELECT array_agg(t) FROM colocate.%s t", table), 0, NULL);
-
-	return ((CommandRow *) linitial(rows))->values[0];
-}

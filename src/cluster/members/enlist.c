@@ -1,5 +1,5 @@
 /*
- * identity.c
+ * enlist.c
  *	  A server's name, address and credentials as a member of a cluster.
  *
  * The secret is only ever an argument of a statement, never part of its text,
@@ -15,7 +15,7 @@
 #include "utils/builtins.h"
 
 #include "base/util/compat.h"
-#include "cluster/members/members.h"
+#include "cluster/members/internal.h"
 #include "ddl/schema/schema.h"
 #include "network/dial/dial.h"
 #include "network/link/link.h"
@@ -31,18 +31,6 @@ typedef struct Identity
 	const char *address;
 	const char *secret;
 } Identity;
-
-char **
-membership_begin(FunctionCallInfo fcinfo, const char *command)
-{
-	char **args = palloc(PG_NARGS() * sizeof(char *));
-
-	check_superuser_call(fcinfo, command);
-	for (int i = 0; i < PG_NARGS(); i++)
-		args[i] = text_to_cstring(PG_GETARG_TEXT_PP(i));
-	catalog_write_begin(command);
-	return args;
-}
 
 static void
 check_name(const char *what, const char *name, int limit)
