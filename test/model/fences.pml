@@ -15,7 +15,7 @@ SAFEGUARD(right_runs_out);
 SAFEGUARD(right_counts_from_start);
 SAFEGUARD(term_is_read_after_renewal);
 SAFEGUARD(lease_is_awaited);
-SAFEGUARD(sentence_needs_open_term);
+SAFEGUARD(fenced_key_needs_open_term);
 SAFEGUARD(promise_is_awaited);
 SAFEGUARD(promise_needs_open_term);
 SAFEGUARD(restart_awaits_promises);
@@ -34,7 +34,7 @@ INVARIANT(serves_within_bound);
 
 byte known[3], recorded[3]; /* the nodes whose terms have ended */
 byte stopped; /* the nodes to which node 0 has said that its own has */
-byte sentenced; /* in etcd */
+byte fenced_keys; /* in etcd */
 byte fences_left;
 byte absent; /* a node that is not back yet */
 
@@ -76,7 +76,7 @@ inline consult_etcd()
 		alive = lease
 	:: else ->
 		printf("node0 reads its term\n");
-		ADD(known[0], sentenced & SET(0))
+		ADD(known[0], fenced_keys & SET(0))
 	fi;
 	WHEN(lease_keeper == HALFWAY && GOES_ON(0) && alive > 0, extend(lease_keeper_left));
 	lease_keeper = (lease_keeper + 1) % 3;
@@ -91,7 +91,7 @@ inline stop_heartbeat()
 	promised = 0
 }
 
-/* look_out() */
+/* heartbeat_round() */
 inline begin_round()
 {
 	printf("node0 begins to ask for promises\n");
@@ -112,7 +112,7 @@ inline give_promise()
 	ADD(promised, SET(ME))
 }
 
-/* The end of look_out(), with is_in_every_majority() */
+/* The end of heartbeat_round(), with is_in_every_majority() */
 inline end_round()
 {
 	printf("node0 has promises from the set %d\n", promised);
@@ -122,26 +122,26 @@ inline end_round()
 	stop_heartbeat()
 }
 
-/* sentence(), or without etcd end_term(), whose majority may have answered long ago */
+/* write_fenced_key(), or without etcd end_term(), whose majority may have answered long ago */
 #define CAN_END_TERM(m) \
-	(fences_left > 0 && GOES_ON(ME) && !HAS(known[ME] | sentenced | absent, m) && \
-	 (!sentence_needs_open_term || !HAS(sentenced, ME)))
+	(fences_left > 0 && GOES_ON(ME) && !HAS(known[ME] | fenced_keys | absent, m) && \
+	 (!fenced_key_needs_open_term || !HAS(fenced_keys, ME)))
 inline end_term(m)
 {
 	printf("node%d ends the term of node%d\n", ME, m);
 	fences_left--;
 	if
-	:: etcd -> ADD(sentenced, SET(m))
+	:: etcd -> ADD(fenced_keys, SET(m))
 	:: else -> ADD(known[ME], SET(m))
 	fi
 }
 
 /* consult_etcd() again.  The other nodes' leases are gone whenever it suits. */
-#define CAN_READ_SENTENCE(m) \
-	(HAS(sentenced & ~known[ME], m) && !HAS(absent, ME) && \
+#define CAN_READ_FENCED_KEY(m) \
+	(HAS(fenced_keys & ~known[ME], m) && !HAS(absent, ME) && \
 	 (m != 0 || ME == 0 || alive == 0 || !lease_is_awaited))
 
-/* take_in(), of any part of what a peer knows */
+/* receive_message(), of any part of what a peer knows */
 #define CAN_HEAR(peer, m) \
 	(HAS(known[peer] & ~known[ME], m) && !HAS(absent, ME) && (m == peer || !HAS(known[ME], peer)))
 inline learn(m)
@@ -184,7 +184,7 @@ inline fail_over()
 }
 
 /* take_back(), and take_up_term() on the node that comes back */
-#define CAN_COME_BACK (HAS(absent, ME) && (known[0] | known[1] | sentenced) == 0)
+#define CAN_COME_BACK (HAS(absent, ME) && (known[0] | known[1] | fenced_keys) == 0)
 inline come_back()
 {
 	printf("node%d comes back\n", ME);
@@ -231,7 +231,7 @@ inline check()
 }
 
 #define STEPS_ABOUT(m) \
-	STEP(CAN_READ_SENTENCE(m) || CAN_HEAR(NEXT, m) || CAN_HEAR(LAST, m), learn(m)) \
+	STEP(CAN_READ_FENCED_KEY(m) || CAN_HEAR(NEXT, m) || CAN_HEAR(LAST, m), learn(m)) \
 	STEP(CAN_RECORD(m), record(m))
 
 proctype server()

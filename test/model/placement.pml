@@ -6,7 +6,7 @@
 /* Fences */
 
 /*
- * sentence(), whose writer's term is open.  Without etcd, end_term(), with any majority that it
+ * write_fenced_key(), whose writer's term is open.  Without etcd, end_term(), with any majority that it
  * may have had earlier.  The node need not have failed.
  */
 #define CAN_END_TERM(m) \
@@ -22,7 +22,7 @@ inline end_term(m)
 }
 
 /*
- * take_in() or consult_etcd(), and then record_fences() with may_record().  News comes in any
+ * receive_message() or consult_etcd(), and then record_fences() with may_record().  News comes in any
  * order, except that a node hears of its own fence before what only those can tell who know of it.
  */
 #define CAN_RECORD(m) \

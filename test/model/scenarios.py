@@ -148,7 +148,7 @@ MUTANTS = [
     mutant("fences/majority", "right_counts_from_start", "stops_before_failover"),
     mutant("fences/etcd", "term_is_read_after_renewal", "stops_before_failover"),
     mutant("fences/etcd", "lease_is_awaited", "stops_before_failover"),
-    mutant("fences/sides-etcd", "sentence_needs_open_term", "one_side_goes_on"),
+    mutant("fences/sides-etcd", "fenced_key_needs_open_term", "one_side_goes_on"),
     mutant("fences/majority", "promise_is_awaited", "stops_before_failover"),
     mutant("fences/majority", "promise_needs_open_term", "stops_before_failover"),
     mutant("fences/majority", "restart_awaits_promises", "stops_before_failover"),

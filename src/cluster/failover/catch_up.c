@@ -29,16 +29,16 @@
 /* All DDL and all moves wait meanwhile, so a session that is in the way only puts it off. */
 #define LOCK_PATIENCE "10s"
 
-#define FIRST_REST_MS 2000
-#define LONGEST_REST_MS 60000
+#define FIRST_BACKOFF_MS 2000
+#define LONGEST_BACKOFF_MS 60000
 
-typedef struct Rest
+typedef struct Backoff
 {
 	int length_ms;
 	Moment end;
-} Rest;
+} Backoff;
 
-static Rest rests[MAX_NODES];
+static Backoff backoffs[MAX_NODES];
 
 static uint64
 hash_text(const char *text)
@@ -170,11 +170,11 @@ static void
 report_failure(int node, const char *name)
 {
 	ErrorData *error = CopyErrorData();
-	Rest *rest = &rests[node];
+	Backoff *backoff = &backoffs[node];
 
 	FlushErrorState();
-	rest->length_ms = Min(Max(2 * rest->length_ms, FIRST_REST_MS), LONGEST_REST_MS);
-	rest->end = after_milliseconds(rest->length_ms);
+	backoff->length_ms = Min(Max(2 * backoff->length_ms, FIRST_BACKOFF_MS), LONGEST_BACKOFF_MS);
+	backoff->end = after_milliseconds(backoff->length_ms);
 	error->message =
 		psprintf("node \"%s\" cannot catch up with the cluster's schema: %s", name, error->message);
 	if (error->hint == NULL)
@@ -202,19 +202,19 @@ catch_up(int node)
 		report_failure(node, name);
 	}
 	PG_END_TRY();
-	rests[node] = (Rest){0};
+	backoffs[node] = (Backoff){0};
 	ereport(LOG, errmsg("node \"%s\" catches up with the cluster's schema", name));
 }
 
 NodeSet
-catch_up_resting(void)
+catch_up_deferred(void)
 {
-	NodeSet resting = 0;
+	NodeSet deferred = 0;
 
 	foreach_node_id (node, cluster_get()->fenced)
-		if (steady_clock() < rests[node].end)
-			resting |= NODE_SET(node);
-	return resting;
+		if (steady_clock() < backoffs[node].end)
+			deferred |= NODE_SET(node);
+	return deferred;
 }
 
 void

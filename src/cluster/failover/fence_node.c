@@ -56,7 +56,7 @@ end_term(int node, bool force)
 								  "unavailable until it is back.");
 
 	if (etcd_configured())
-		result = sentence_node(node);
+		result = fence_in_etcd(node);
 	else if (!force)
 		require_majority(node, vouching);
 	if (result == ETCD_REFUSED)

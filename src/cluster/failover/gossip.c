@@ -25,7 +25,7 @@
 #include "transaction/membership/membership.h"
 #include "transaction/notify/notify.h"
 
-typedef struct News
+typedef struct GossipMessage
 {
 	int32 sender;
 	int32 promise_ms; /* that is asked for, or has been given */
@@ -41,11 +41,11 @@ typedef struct News
 	bool in_doubt;
 	bool gone_back;
 	char problem[PROBLEM_SIZE];
-} News;
+} GossipMessage;
 
 /* A node that has gone back has stopped for certain, as one has whose fence is forced. */
 static void
-resign_if_gone_back(void)
+fence_self_if_gone_back(void)
 {
 	if (has_gone_back())
 		standing_force_fence(cluster_get()->self, gone_back_term());
@@ -59,51 +59,53 @@ stop_if_condemned(void)
 		lock_holders_end(MyDatabaseId);
 }
 
-static News
-own_news(void)
+static GossipMessage
+own_message(void)
 {
 	const Cluster *cluster = cluster_get();
 	const char *problem = node_problem(cluster->self);
 	Standing standing;
-	News news;
+	GossipMessage message;
 
-	resign_if_gone_back();
+	fence_self_if_gone_back();
 	standing = standing_get();
-	news = (News){.sender = cluster->self,
-				  .term = cluster->members[cluster->self].term,
-				  .roster = cluster->roster,
-				  .fenced = cluster->fenced,
-				  .heard = standing.peers.heard,
-				  .etcd = etcd_configured() ? Max(standing.etcd, ETCD_USE_FAILING) : ETCD_USE_NONE,
-				  .serving = standing_is_good(),
-				  .disk_full = standing.disk_full,
-				  .in_doubt = has_unexamined_branch(),
-				  .gone_back = has_gone_back()};
+	message = (GossipMessage){.sender = cluster->self,
+							  .term = cluster->members[cluster->self].term,
+							  .roster = cluster->roster,
+							  .fenced = cluster->fenced,
+							  .heard = standing.peers.heard,
+							  .etcd = etcd_configured() ? Max(standing.etcd, ETCD_USE_FAILING)
+														: ETCD_USE_NONE,
+							  .serving = standing_is_good(),
+							  .disk_full = standing.disk_full,
+							  .in_doubt = has_unexamined_branch(),
+							  .gone_back = has_gone_back()};
 	for (int node = 0; node < MAX_NODES; node++)
 	{
-		news.ended_terms[node] = Max(standing.ended_terms[node], cluster->members[node].ended_term);
-		news.forced_terms[node] = standing.forced_terms[node];
+		message.ended_terms[node] =
+			Max(standing.ended_terms[node], cluster->members[node].ended_term);
+		message.forced_terms[node] = standing.forced_terms[node];
 	}
-	strlcpy(news.problem, problem != NULL ? problem : "", sizeof(news.problem));
+	strlcpy(message.problem, problem != NULL ? problem : "", sizeof(message.problem));
 	stop_if_condemned();
-	return news;
+	return message;
 }
 
 static void
-news_write(StringInfo out, const News *news)
+message_write(StringInfo out, const GossipMessage *message)
 {
-	pq_sendbytes(out, (const char *) news, sizeof(News));
+	pq_sendbytes(out, (const char *) message, sizeof(GossipMessage));
 	progress_write(out, progress_position());
-	gaps_write(out, news->sender);
+	gaps_write(out, message->sender);
 }
 
 static void
-take_in_about(const News *news, const News *own, int node)
+adopt_fence(const GossipMessage *message, const GossipMessage *own, int node)
 {
-	if (news->forced_terms[node] > own->forced_terms[node])
-		standing_force_fence(node, news->forced_terms[node]);
-	if (news->ended_terms[node] > own->ended_terms[node])
-		standing_end_term(node, news->ended_terms[node]);
+	if (message->forced_terms[node] > own->forced_terms[node])
+		standing_force_fence(node, message->forced_terms[node]);
+	if (message->ended_terms[node] > own->ended_terms[node])
+		standing_end_term(node, message->ended_terms[node]);
 }
 
 /*
@@ -111,21 +113,21 @@ take_in_about(const News *news, const News *own, int node)
  * takes itself for a survivor of those that came after.
  */
 static bool
-take_in(StringInfo in, News *news, const News *own)
+receive_message(StringInfo in, GossipMessage *message, const GossipMessage *own)
 {
 	bool believed;
 
-	pq_copymsgbytes(in, (char *) news, sizeof(News));
-	progress_note(news->sender, progress_read(in));
+	pq_copymsgbytes(in, (char *) message, sizeof(GossipMessage));
+	progress_note(message->sender, progress_read(in));
 	gaps_read(in, own->sender);
-	problem_note(news->sender, news->problem);
-	standing_note_peer(news->sender, news->etcd, news->ended_terms[news->sender]);
+	problem_note(message->sender, message->problem);
+	standing_note_peer(message->sender, message->etcd, message->ended_terms[message->sender]);
 
-	believed = news->term > own->ended_terms[news->sender];
-	take_in_about(news, own, believed ? own->sender : news->sender);
+	believed = message->term > own->ended_terms[message->sender];
+	adopt_fence(message, own, believed ? own->sender : message->sender);
 	for (int node = 0; believed && node < MAX_NODES; node++)
-		take_in_about(news, own, node);
-	if (news->ended_terms[own->sender] > own->ended_terms[own->sender])
+		adopt_fence(message, own, node);
+	if (message->ended_terms[own->sender] > own->ended_terms[own->sender])
 		stop_if_condemned();
 	return believed;
 }
@@ -133,8 +135,8 @@ take_in(StringInfo in, News *news, const News *own)
 static void
 serve_gossip(StringInfo body, StringInfo reply)
 {
-	News own;
-	News news;
+	GossipMessage own;
+	GossipMessage message;
 
 	/* These links are never idle for long, and would be in the way of DROP DATABASE and its like.
 	 */
@@ -144,31 +146,31 @@ serve_gossip(StringInfo body, StringInfo reply)
 		proc_exit(0);
 	}
 
-	own = own_news();
-	if (take_in(body, &news, &own) && news.promise_ms > 0 &&
-		standing_promise(news.sender, news.term, Min(news.promise_ms, LEASE_MS)))
-		own.promise_ms = Min(news.promise_ms, LEASE_MS);
-	news_write(reply, &own);
+	own = own_message();
+	if (receive_message(body, &message, &own) && message.promise_ms > 0 &&
+		standing_promise(message.sender, message.term, Min(message.promise_ms, LEASE_MS)))
+		own.promise_ms = Min(message.promise_ms, LEASE_MS);
+	message_write(reply, &own);
 }
 
 /* A node that was put back from an old copy may not know all members. */
 static void
-note_answer(Gossip *result, const News *news, bool believed, const Cluster *cluster)
+note_answer(Gossip *result, const GossipMessage *message, bool believed, const Cluster *cluster)
 {
-	NodeSet node = NODE_SET(news->sender);
-	bool in_step = (cluster->fenced & news->roster & ~news->fenced) == 0;
+	NodeSet node = NODE_SET(message->sender);
+	bool in_step = (cluster->fenced & message->roster & ~message->fenced) == 0;
 
 	result->answered |= node;
 	result->in_step |= in_step ? node : 0;
-	result->in_term |= believed && news->ended_terms[news->sender] < news->term ? node : 0;
-	result->fit |= news->serving && !news->disk_full ? node : 0;
-	result->in_doubt |= news->in_doubt ? node : 0;
-	result->promised |= news->promise_ms > 0 ? node : 0;
-	if (news->promise_ms > 0)
-		result->promise_ms = Min(result->promise_ms, news->promise_ms);
-	result->gone_back |= news->gone_back ? node : 0;
-	if (in_step && !news->in_doubt && !news->disk_full &&
-		(cluster->nodes & news->roster & ~news->heard) == 0)
+	result->in_term |= believed && message->ended_terms[message->sender] < message->term ? node : 0;
+	result->fit |= message->serving && !message->disk_full ? node : 0;
+	result->in_doubt |= message->in_doubt ? node : 0;
+	result->promised |= message->promise_ms > 0 ? node : 0;
+	if (message->promise_ms > 0)
+		result->promise_ms = Min(result->promise_ms, message->promise_ms);
+	result->gone_back |= message->gone_back ? node : 0;
+	if (in_step && !message->in_doubt && !message->disk_full &&
+		(cluster->nodes & message->roster & ~message->heard) == 0)
 		result->ready |= node & cluster->fenced;
 }
 
@@ -181,19 +183,19 @@ gossip(NodeSet members, int promise_ms)
 	StringInfo body = makeStringInfo();
 	Request *requests[MAX_NODES];
 	Gossip result = {.asked = steady_clock(), .promise_ms = LEASE_MS};
-	News own = own_news();
+	GossipMessage own = own_message();
 
 	own.promise_ms = promise_ms;
-	news_write(body, &own);
+	message_write(body, &own);
 	foreach_node_id (node, reachable)
 		requests[node] = request_send(node, REQUEST_GOSSIP, EFFECT_READS, body);
 	foreach_node_id (node, reachable)
 	{
 		StringInfo reply = request_try_wait_until(requests[node], deadline);
-		News news;
+		GossipMessage message;
 
 		if (reply != NULL)
-			note_answer(&result, &news, take_in(reply, &news, &own), cluster);
+			note_answer(&result, &message, receive_message(reply, &message, &own), cluster);
 	}
 	return result;
 }
@@ -265,7 +267,7 @@ record_fences(void)
 	/* It has no heartbeat process any more. */
 	if (cluster->removed)
 		listeners_end(MISS_CUT_OFF);
-	resign_if_gone_back();
+	fence_self_if_gone_back();
 	standing = standing_get();
 	for (int node = 0; node < MAX_NODES; node++)
 	{

@@ -55,7 +55,7 @@ member_count(const Cluster *cluster)
  * machine.
  */
 static int
-patience(const Standing *standing)
+round_timeout(const Standing *standing)
 {
 	return standing->rounds == 0 || heard_all || standing_is_good() ? LEASE_WAIT_MS : LEASE_MS;
 }
@@ -99,7 +99,7 @@ has_heard_enough(const Cluster *cluster, NodeSet answered)
 
 /* Without etcd nobody else fences a node that cannot write.  It does what fence_node() would. */
 static void
-resign_if_full(const Cluster *cluster, bool is_full, NodeSet fit)
+fence_self_if_full(const Cluster *cluster, bool is_full, NodeSet fit)
 {
 	static Moment had_room;
 	NodeSet others = cluster->nodes & ~NODE_SET(cluster->self);
@@ -129,7 +129,7 @@ look_for_self(void)
  * just started, as it may be an old copy for which the wrong ones are fenced.
  */
 static bool
-look_out(void)
+heartbeat_round(void)
 {
 	const Cluster *cluster = cluster_get();
 	NodeSet self = NODE_SET(cluster->self);
@@ -140,7 +140,7 @@ look_out(void)
 	bool calls_all = node_set_has(cluster->fenced, cluster->self) || !standing.confirmed;
 	Gossip round;
 
-	SetConfigOption("colocate.node_timeout", int_argument(patience(&standing)), PGC_SUSET,
+	SetConfigOption("colocate.node_timeout", int_argument(round_timeout(&standing)), PGC_SUSET,
 					PGC_S_OVERRIDE);
 	round = gossip(calls_all ? cluster->roster : others,
 				   wants_promises(cluster, &standing, members) ? LEASE_MS : 0);
@@ -152,7 +152,7 @@ look_out(void)
 	standing_note_round(cluster->epoch, round.answered, find_silent(cluster, round.fit, start),
 						has_heard_enough(cluster, round.answered));
 	problems_log();
-	resign_if_full(cluster, standing.disk_full, round.fit);
+	fence_self_if_full(cluster, standing.disk_full, round.fit);
 	if ((others & round.answered) == 0 && others != 0)
 		look_for_self();
 
@@ -170,5 +170,5 @@ heartbeat_is_wanted(void)
 void
 heartbeat_init(void)
 {
-	worker_register_service("colocate heartbeat", heartbeat_is_wanted, look_out, TICK_MS);
+	worker_register_service("colocate heartbeat", heartbeat_is_wanted, heartbeat_round, TICK_MS);
 }

@@ -27,14 +27,14 @@ extern void rejoin_init(void);
 extern void catch_up(int node);
 
 /* The nodes for which that has failed too recently to be tried again. */
-extern NodeSet catch_up_resting(void);
+extern NodeSet catch_up_deferred(void);
 
 /* --- lease_keeper.c
  * Keeps this node's lease in etcd, and fences the nodes that have lost theirs.
  */
 
 /* Ends a node's term in etcd, unless this node's has ended.  The lease keepers do the rest. */
-extern EtcdResult sentence_node(int node);
+extern EtcdResult fence_in_etcd(int node);
 
 /* --- problems.c */
 

@@ -83,7 +83,7 @@ ended_term(const Cluster *cluster, List *entries, int node)
 }
 
 static bool
-is_sentenced(const Cluster *cluster, List *entries, int node)
+is_fenced_in_etcd(const Cluster *cluster, List *entries, int node)
 {
 	return ended_term(cluster, entries, node) >= cluster->members[node].term;
 }
@@ -124,13 +124,13 @@ keys_are_ours(const Cluster *cluster, List *entries)
 }
 
 static EtcdResult
-sentence(const Cluster *cluster, List *entries, int node)
+write_fenced_key(const Cluster *cluster, List *entries, int node)
 {
 	EtcdEntry *theirs = fenced_entry(cluster, entries, node);
 
-	if (is_sentenced(cluster, entries, cluster->self))
+	if (is_fenced_in_etcd(cluster, entries, cluster->self))
 		return ETCD_REFUSED;
-	if (is_sentenced(cluster, entries, node))
+	if (is_fenced_in_etcd(cluster, entries, node))
 		return ETCD_DONE;
 	return etcd_put(theirs->key, int_argument(cluster->members[node].term), 0,
 					list_make2(theirs, fenced_entry(cluster, entries, cluster->self)),
@@ -138,7 +138,7 @@ sentence(const Cluster *cluster, List *entries, int node)
 }
 
 EtcdResult
-sentence_node(int node)
+fence_in_etcd(int node)
 {
 	const Cluster *cluster = cluster_get();
 	EtcdResult result;
@@ -153,8 +153,8 @@ sentence_node(int node)
 					errmsg("cannot fence node \"%s\" in etcd", cluster->members[node].name),
 					errdetail(OTHERS_KEYS),
 					errhint("If this node has just started, try again in a few seconds."));
-		result = sentence(cluster, entries, node);
-	} while (result == ETCD_REFUSED && !is_sentenced(cluster, entries, cluster->self));
+		result = write_fenced_key(cluster, entries, node);
+	} while (result == ETCD_REFUSED && !is_fenced_in_etcd(cluster, entries, cluster->self));
 	return result;
 }
 
@@ -203,7 +203,7 @@ renew_lease(const Cluster *cluster)
 
 /* The others need not wait for a lease that is not used. */
 static void
-stand_down(void)
+give_up_lease(void)
 {
 	standing_drop_lease();
 	renewed_since = 0;
@@ -277,7 +277,7 @@ consult_etcd(const Cluster *cluster, List **entries)
 		return false;
 
 	/* Its own goes first, so that it never takes itself for a survivor of later ones. */
-	if (is_sentenced(cluster, *entries, cluster->self))
+	if (is_fenced_in_etcd(cluster, *entries, cluster->self))
 		standing_end_term(cluster->self, ended_term(cluster, *entries, cluster->self));
 	if (!is_alive(cluster, *entries, cluster->self))
 		lease = 0;
@@ -286,8 +286,8 @@ consult_etcd(const Cluster *cluster, List **entries)
 
 	foreach_node_id (node, cluster->roster)
 		if (node_set_has(cluster->fenced, node))
-			(void) sentence(cluster, *entries, node); /* etcd may have missed or lost it */
-		else if (is_sentenced(cluster, *entries, node) && !is_alive(cluster, *entries, node))
+			(void) write_fenced_key(cluster, *entries, node); /* etcd may have missed or lost it */
+		else if (is_fenced_in_etcd(cluster, *entries, node) && !is_alive(cluster, *entries, node))
 			standing_end_term(node, ended_term(cluster, *entries, node));
 	return lease != 0 && !node_is_condemned(cluster->self);
 }
@@ -322,7 +322,7 @@ find_leased_elsewhere(const Cluster *cluster, List *entries, const Peers *peers)
  * all get the time to find it again.
  */
 static bool
-sentence_the_silent(const Cluster *cluster, List *entries, const Standing *standing)
+fence_a_silent_node(const Cluster *cluster, List *entries, const Standing *standing)
 {
 	const Peers *peers = &standing->peers;
 	bool has_half = 2 * (node_set_size(peers->heard) + 1) >= node_set_size(cluster->nodes);
@@ -331,14 +331,14 @@ sentence_the_silent(const Cluster *cluster, List *entries, const Standing *stand
 		standing->disk_full || !standing_is_good())
 		return false;
 	foreach_node_id (node, peers->silent & cluster->nodes & ~peers->elsewhere)
-		if (!is_sentenced(cluster, entries, node) && peers->epoch == cluster->epoch &&
+		if (!is_fenced_in_etcd(cluster, entries, node) && peers->epoch == cluster->epoch &&
 			(has_half || !is_alive(cluster, entries, node)))
-			return sentence(cluster, entries, node) == ETCD_DONE;
+			return write_fenced_key(cluster, entries, node) == ETCD_DONE;
 	return false;
 }
 
 static bool
-keep_watch(void)
+lease_keeper_round(void)
 {
 	const Cluster *cluster = cluster_get();
 	List *entries = NIL;
@@ -355,7 +355,7 @@ keep_watch(void)
 	shared_unlock();
 
 	if (node_is_condemned(cluster->self))
-		stand_down();
+		give_up_lease();
 	if (!renewed)
 	{
 		renewed_since = 0;
@@ -364,11 +364,11 @@ keep_watch(void)
 	if (renewed_since == 0)
 		renewed_since = steady_clock();
 	check_writes(cluster);
-	return sentence_the_silent(cluster, entries, &standing);
+	return fence_a_silent_node(cluster, entries, &standing);
 }
 
 static bool
-watch_is_wanted(void)
+lease_keeper_is_wanted(void)
 {
 	return etcd_configured() && cluster_get()->secret != NULL && !cluster_get()->removed &&
 		   own_whereabouts() == WHEREABOUTS_HOME;
@@ -377,5 +377,6 @@ watch_is_wanted(void)
 void
 lease_keeper_init(void)
 {
-	worker_register_service("colocate lease keeper", watch_is_wanted, keep_watch, TICK_MS);
+	worker_register_service("colocate lease keeper", lease_keeper_is_wanted, lease_keeper_round,
+							TICK_MS);
 }

@@ -141,7 +141,7 @@ rejoin_step(NodeSet loss_accepted)
 	const Cluster *cluster = cluster_get();
 	NodeSet others = cluster->nodes & ~NODE_SET(cluster->self);
 	Gossip round = gossip(cluster->fenced, 0);
-	NodeSet ready = round.ready & (loss_accepted | ~catch_up_resting());
+	NodeSet ready = round.ready & (loss_accepted | ~catch_up_deferred());
 	int node = node_set_next(ready & ~with_lost_rows(round.gone_back & ~loss_accepted), -1);
 
 	if (node < 0 || failover_is_due() || nodes_reachable(cluster->nodes) != cluster->nodes ||

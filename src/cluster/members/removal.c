@@ -75,19 +75,19 @@ refuse_to_lose_rows(int node, const char *way_out)
 
 /* For a partition with no other current replica, a stale one is better than an empty one. */
 static int
-choose_heir(const Zone *zone, int number, NodeSet written)
+choose_primary(const Zone *zone, int number, NodeSet written)
 {
-	NodeSet heirs = written;
+	NodeSet candidates = written;
 
-	if (heirs == 0)
-		heirs = zone->partitions[number].stale & cluster_get()->nodes;
-	if (heirs == 0)
-		heirs = zone_eligible_nodes(zone);
-	if (heirs == 0)
-		heirs = cluster_get()->nodes & ~cluster_get()->leaving;
-	for (int skipped = 0; skipped < number % node_set_size(heirs); skipped++)
-		heirs &= heirs - 1;
-	return node_set_next(heirs, -1);
+	if (candidates == 0)
+		candidates = zone->partitions[number].stale & cluster_get()->nodes;
+	if (candidates == 0)
+		candidates = zone_eligible_nodes(zone);
+	if (candidates == 0)
+		candidates = cluster_get()->nodes & ~cluster_get()->leaving;
+	for (int skipped = 0; skipped < number % node_set_size(candidates); skipped++)
+		candidates &= candidates - 1;
+	return node_set_next(candidates, -1);
 }
 
 void
@@ -134,7 +134,7 @@ give_up_partitions(const Zone *zone, int node)
 		next.copies &= ~NODE_SET(node);
 		loses_rows |= next.written == 0;
 		if (next.primary == node)
-			next.primary = choose_heir(zone, number, next.written);
+			next.primary = choose_primary(zone, number, next.written);
 		next.written |= NODE_SET(next.primary);
 		next.copies |= NODE_SET(next.primary);
 		next.stale &= ~next.written;

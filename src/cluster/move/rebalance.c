@@ -26,19 +26,19 @@
 #define LONGEST_WAIT_MS 500
 #define POLL_MS 100
 
-typedef enum OrderKind
+typedef enum ActionKind
 {
-	ORDER_STEP,
-	ORDER_PLAN, /* is answered with the ORDER_RETARGETs that would spread all zones evenly */
-	ORDER_RETARGET,
-	ORDER_REMOVE,
-	ORDER_TAKE_BACK,
-	ORDER_REFILL
-} OrderKind;
+	ACTION_STEP,
+	ACTION_PLAN, /* is answered with the ACTION_RETARGETs that would spread all zones evenly */
+	ACTION_RETARGET,
+	ACTION_REMOVE,
+	ACTION_TAKE_BACK,
+	ACTION_REFILL
+} ActionKind;
 
-typedef struct Order
+typedef struct Action
 {
-	OrderKind kind;
+	ActionKind kind;
 	int rate;
 
 	int zone;
@@ -49,12 +49,12 @@ typedef struct Order
 	int node;
 	int64 term;
 	bool force;
-} Order;
+} Action;
 
 /* The second backend */
 
 static void
-plan_zone(const Zone *zone, StringInfo orders)
+plan_zone(const Zone *zone, StringInfo actions)
 {
 	Target *targets;
 
@@ -68,26 +68,26 @@ plan_zone(const Zone *zone, StringInfo orders)
 	targets = zone_plan(zone);
 	for (int number = 0; number < zone->npartitions; number++)
 	{
-		Order order = {.kind = ORDER_RETARGET,
-					   .zone = zone->id,
-					   .partition = number,
-					   .from = zone->partitions[number].target,
-					   .to = targets[number]};
+		Action action = {.kind = ACTION_RETARGET,
+						 .zone = zone->id,
+						 .partition = number,
+						 .from = zone->partitions[number].target,
+						 .to = targets[number]};
 
-		if (targets_equal(order.from, order.to))
+		if (targets_equal(action.from, action.to))
 			continue;
 		if (zone_is_empty(zone))
 		{
 			zone_retarget(zone);
 			return;
 		}
-		pq_sendbytes(orders, (char *) &order, sizeof(order));
+		pq_sendbytes(actions, (char *) &action, sizeof(action));
 	}
 }
 
 /* The plan may be out of date.  Then the next one sees to it. */
 static StepResult
-retarget(const Order *order)
+retarget(const Action *action)
 {
 	ListCell *cell;
 
@@ -95,10 +95,10 @@ retarget(const Order *order)
 	{
 		const Zone *zone = lfirst(cell);
 
-		if (zone->id == order->zone &&
-			targets_equal(zone->partitions[order->partition].target, order->from) &&
-			(order->to.nodes & ~zone_eligible_nodes(zone)) == 0)
-			return moves_retarget(zone, order->partition, order->to, order->rate);
+		if (zone->id == action->zone &&
+			targets_equal(zone->partitions[action->partition].target, action->from) &&
+			(action->to.nodes & ~zone_eligible_nodes(zone)) == 0)
+			return moves_retarget(zone, action->partition, action->to, action->rate);
 	}
 	return STEP_DONE;
 }
@@ -110,42 +110,42 @@ is_member(int node, int64 term)
 }
 
 static StepResult
-carry_out(const Order *order, StringInfo orders)
+carry_out(const Action *action, StringInfo actions)
 {
 	ListCell *cell;
 
-	switch (order->kind)
+	switch (action->kind)
 	{
-		case ORDER_STEP:
-			return moves_step(order->rate);
-		case ORDER_RETARGET:
-			return retarget(order);
-		case ORDER_PLAN:
+		case ACTION_STEP:
+			return moves_step(action->rate);
+		case ACTION_RETARGET:
+			return retarget(action);
+		case ACTION_PLAN:
 			foreach (cell, zones_all())
-				plan_zone(lfirst(cell), orders);
+				plan_zone(lfirst(cell), actions);
 			break;
-		case ORDER_REMOVE:
-			if (is_member(order->node, order->term))
-				removal_begin(order->node, order->force);
+		case ACTION_REMOVE:
+			if (is_member(action->node, action->term))
+				removal_begin(action->node, action->force);
 			break;
-		case ORDER_TAKE_BACK:
-			if (node_set_has(cluster_get()->fenced, order->node))
+		case ACTION_TAKE_BACK:
+			if (node_set_has(cluster_get()->fenced, action->node))
 			{
-				(void) rejoin_step(NODE_SET(order->node));
+				(void) rejoin_step(NODE_SET(action->node));
 				return STEP_WAITING;
 			}
 			break;
-		case ORDER_REFILL:
-			refill_directories(zone_by_id(order->zone));
+		case ACTION_REFILL:
+			refill_directories(zone_by_id(action->zone));
 			break;
 	}
 	return STEP_DONE;
 }
 
 static void
-serve_order(StringInfo body, StringInfo reply)
+serve_action(StringInfo body, StringInfo reply)
 {
-	Order order;
+	Action action;
 	StepResult result;
 	const char *lost = lost_ddl_transaction();
 
@@ -155,73 +155,73 @@ serve_order(StringInfo body, StringInfo reply)
 				errdetail("Prepared transaction \"%s\" has the DDL lock.", lost),
 				errhint("Start that node. If it is gone for good, end the transaction by hand on "
 						"each node."));
-	pq_copymsgbytes(body, (char *) &order, sizeof(order));
-	result = moves_begin() ? carry_out(&order, reply) : STEP_WAITING;
+	pq_copymsgbytes(body, (char *) &action, sizeof(action));
+	result = moves_begin() ? carry_out(&action, reply) : STEP_WAITING;
 	pq_sendbyte(reply, result);
 }
 
 /* The caller */
 
-typedef struct Driver
+typedef struct Caller
 {
 	bool may_commit; /* which lets go of its snapshot and its copies of the catalog */
 	StringInfo reply;
-} Driver;
+} Caller;
 
 static StepResult
-send_order(Driver *driver, Order order)
+send_action(Caller *caller, Action action)
 {
-	StringInfoData body = {.data = (char *) &order, .len = sizeof(order)};
+	StringInfoData body = {.data = (char *) &action, .len = sizeof(action)};
 	StepResult result;
 
-	if (driver->reply != NULL)
+	if (caller->reply != NULL)
 	{
-		pfree(driver->reply->data);
-		pfree(driver->reply);
+		pfree(caller->reply->data);
+		pfree(caller->reply);
 	}
-	order.rate = move_rate;
-	driver->reply = request_wait(request_send_autonomous(cluster_get()->self, REQUEST_MOVE, &body));
-	result = (unsigned char) driver->reply->data[--driver->reply->len];
-	if (driver->may_commit)
+	action.rate = move_rate;
+	caller->reply = request_wait(request_send_autonomous(cluster_get()->self, REQUEST_MOVE, &body));
+	result = (unsigned char) caller->reply->data[--caller->reply->len];
+	if (caller->may_commit)
 		SPI_commit();
 	AcceptInvalidationMessages();
 	return result;
 }
 
 static StepResult
-send_until_not_waiting(Driver *driver, Order order)
+send_until_not_waiting(Caller *caller, Action action)
 {
 	StepResult result;
 
-	for (int wait = FIRST_WAIT_MS; (result = send_order(driver, order)) == STEP_WAITING;
+	for (int wait = FIRST_WAIT_MS; (result = send_action(caller, action)) == STEP_WAITING;
 		 wait = Min(2 * wait, LONGEST_WAIT_MS))
 		pause_for(wait);
 	return result;
 }
 
 static void
-finish_moves(Driver *driver)
+finish_moves(Caller *caller)
 {
-	while (send_until_not_waiting(driver, (Order){ORDER_STEP}) != STEP_DONE)
+	while (send_until_not_waiting(caller, (Action){ACTION_STEP}) != STEP_DONE)
 		;
 }
 
 /* Returns false if the zones are evenly spread already. */
 static bool
-follow_plan(Driver *driver)
+follow_plan(Caller *caller)
 {
 	StringInfo plan;
 
-	(void) send_until_not_waiting(driver, (Order){ORDER_PLAN});
-	plan = driver->reply;
-	driver->reply = NULL;
-	for (size_t i = 0; i < plan->len / sizeof(Order); i++)
+	(void) send_until_not_waiting(caller, (Action){ACTION_PLAN});
+	plan = caller->reply;
+	caller->reply = NULL;
+	for (size_t i = 0; i < plan->len / sizeof(Action); i++)
 	{
-		(void) send_until_not_waiting(driver, ((Order *) plan->data)[i]);
-		while (send_order(driver, (Order){ORDER_STEP}) == STEP_TAKEN)
+		(void) send_until_not_waiting(caller, ((Action *) plan->data)[i]);
+		while (send_action(caller, (Action){ACTION_STEP}) == STEP_TAKEN)
 			;
 	}
-	finish_moves(driver);
+	finish_moves(caller);
 	return plan->len > 0;
 }
 
@@ -230,21 +230,21 @@ PG_FUNCTION_INFO_V1(colocate_rebalance);
 Datum
 colocate_rebalance(PG_FUNCTION_ARGS)
 {
-	Driver driver = {.may_commit = fcinfo->context != NULL && IsA(fcinfo->context, CallContext) &&
+	Caller caller = {.may_commit = fcinfo->context != NULL && IsA(fcinfo->context, CallContext) &&
 								   !((CallContext *) fcinfo->context)->atomic};
 
 	operator_begin(fcinfo, "colocate.rebalance()");
 	if (node_set_size(cluster_get()->roster) == 1)
 		PG_RETURN_VOID();
 
-	SPI_connect_ext(driver.may_commit ? SPI_OPT_NONATOMIC : 0);
-	while (follow_plan(&driver))
+	SPI_connect_ext(caller.may_commit ? SPI_OPT_NONATOMIC : 0);
+	while (follow_plan(&caller))
 		;
 	SPI_finish();
 	PG_RETURN_VOID();
 }
 
-/* Once it is out, its orders are refused, so it leaves the steps to another node's rebalancer. */
+/* Once it is out, its actions are refused, so it leaves the steps to another node's rebalancer. */
 static void
 await_own_removal(void)
 {
@@ -261,27 +261,27 @@ PG_FUNCTION_INFO_V1(colocate_remove_node);
 Datum
 colocate_remove_node(PG_FUNCTION_ARGS)
 {
-	Order order = {.kind = ORDER_REMOVE};
-	Driver driver = {0};
+	Action action = {.kind = ACTION_REMOVE};
+	Caller caller = {0};
 
 	operator_begin(fcinfo, "colocate.remove_node()");
-	order.node = operator_node(fcinfo);
-	if ((cluster_get()->nodes & ~cluster_get()->leaving & ~NODE_SET(order.node)) == 0)
+	action.node = operator_node(fcinfo);
+	if ((cluster_get()->nodes & ~cluster_get()->leaving & ~NODE_SET(action.node)) == 0)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("cannot remove node \"%s\", as no other would be left",
-					   cluster_get()->members[order.node].name));
-	order.term = cluster_get()->members[order.node].term;
-	order.force = PG_GETARG_BOOL(1);
+					   cluster_get()->members[action.node].name));
+	action.term = cluster_get()->members[action.node].term;
+	action.force = PG_GETARG_BOOL(1);
 
-	(void) send_until_not_waiting(&driver, order);
-	if (order.node == cluster_get()->self)
+	(void) send_until_not_waiting(&caller, action);
+	if (action.node == cluster_get()->self)
 		await_own_removal();
 	else
-		finish_moves(&driver);
-	if (node_set_has(cluster_get()->leaving, order.node))
+		finish_moves(&caller);
+	if (node_set_has(cluster_get()->leaving, action.node))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("node \"%s\" cannot be drained while nodes are fenced",
-					   cluster_get()->members[order.node].name),
+					   cluster_get()->members[action.node].name),
 				errhint("See colocate.moves. Start or remove those nodes, and try again."));
 	PG_RETURN_VOID();
 }
@@ -324,27 +324,27 @@ PG_FUNCTION_INFO_V1(colocate_accept_loss);
 Datum
 colocate_accept_loss(PG_FUNCTION_ARGS)
 {
-	Order order = {.kind = ORDER_TAKE_BACK};
-	Driver driver = {0};
+	Action action = {.kind = ACTION_TAKE_BACK};
+	Caller caller = {0};
 	List *zones;
 	ListCell *cell;
 
 	operator_begin(fcinfo, "colocate.accept_loss()");
-	order.node = operator_node(fcinfo);
-	if (order.node == cluster_get()->self)
+	action.node = operator_node(fcinfo);
+	if (action.node == cluster_get()->self)
 	{
 		rejoin_alone();
 		PG_RETURN_VOID();
 	}
-	zones = zones_with_loss(order.node);
-	(void) send_until_not_waiting(&driver, order);
+	zones = zones_with_loss(action.node);
+	(void) send_until_not_waiting(&caller, action);
 	foreach (cell, zones)
-		(void) send_until_not_waiting(&driver, (Order){ORDER_REFILL, .zone = lfirst_int(cell)});
+		(void) send_until_not_waiting(&caller, (Action){ACTION_REFILL, .zone = lfirst_int(cell)});
 	PG_RETURN_VOID();
 }
 
 void
 rebalance_init(void)
 {
-	request_register(REQUEST_MOVE, serve_order);
+	request_register(REQUEST_MOVE, serve_action);
 }
