@@ -146,22 +146,4 @@ input_rescan(PlanState *input)
 extern void plan_write(StringInfo out, const PlannedStmt *plan);
 extern PlannedStmt *plan_read(StringInfo in);
 
-/* --- referential_actions.c
- * Carries out what foreign keys do about removed rows, for many rows at a time.
- */
-
-/* Called before a statement's AFTER triggers fire. */
-extern void referential_actions_intercept(EState *estate);
-
-/* --- referring_rows.c
- * A foreign key's queries on its child table, for several of the parent's rows at once.
- */
-
-extern bool referring_rows_can_batch(const ForeignKey *key);
-
-/* "parents" are HeapTuples.  AFTER triggers are queued for the statement that is finishing. */
-extern bool referring_rows_exist(const ForeignKey *key, TupleDesc desc, List *parents);
-extern void referring_rows_delete(const ForeignKey *key, TupleDesc desc, List *parents);
-extern void referring_rows_set_null(const ForeignKey *key, TupleDesc desc, List *parents);
-
 #endif

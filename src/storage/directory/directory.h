@@ -207,19 +207,4 @@ extern bool row_search(const RowSearch *search);
 /* The node to read a partition on, under a cut if any.  Raises an error if there is none. */
 extern int partition_reader(const DistTable *table, int partition, Cut *cut);
 
-/* --- unique_swaps.c
- * Finds the updates that exchange unique values among rows, which one server refuses.
- */
-
-/* Both leave out deferrable constraints. */
-extern bool table_has_unique_index(OpenTable *table);
-extern bool table_has_exclusion_constraint(OpenTable *table);
-
-/* Notes an update that the coordinator has made. */
-extern void unique_swaps_note(OpenTable *table, TupleTableSlot *old, TupleTableSlot *new,
-							  bool new_key, CommandId cid);
-
-/* Raises a unique violation if the noted updates have one in every order, and forgets them. */
-extern void unique_swaps_check(void);
-
 #endif

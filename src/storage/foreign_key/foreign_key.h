@@ -166,7 +166,8 @@ extern void trigger_rows_abort(int nest_level);
  * Hands AFTER triggers their rows, and spares foreign keys the checks that are proven.
  */
 
-extern void trigger_fetch_init(void);
+extern int trigger_row_firing(void);
+extern bool check_is_proven(OpenTable *table, Oid constraint, ItemPointer tid);
 
 /* For a fetch of any version.  Returns false if the TID is to be fetched as usual. */
 extern bool trigger_fetch(OpenTable *table, ItemPointer tid, TupleTableSlot *slot);

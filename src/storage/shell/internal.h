@@ -11,28 +11,6 @@
 #include "storage/shell/shell.h"
 #include "storage/write/write.h"
 
-/* --- inserts.c: Takes new rows to their partitions. */
-
-/* The partitions in which rows belong.  Chained rows keep them for the transaction. */
-extern void rows_place(OpenTable *table, TupleTableSlot **rows, int count, CommandId cid,
-					   int *partitions);
-
-/* With "results", it waits for them.  "lines" is NULL unless the rows come from COPY. */
-extern void rows_insert(OpenTable *table, TupleTableSlot **rows, const CopyLine *lines, int count,
-						CommandId cid, RowResult *results);
-
-/*
- * Keeps a row for a later batch.  One that an update took from another
- * partition waits for inserts_release(), so that it does not collide with a
- * row that the same statement is yet to take away.
- */
-extern void insert_postpone(OpenTable *table, TupleTableSlot *row, const CopyLine *line,
-							CommandId cid, ItemPointer relocated_from);
-
-/* The same for the new row of an update that may have given way. */
-extern void restore_postpone(const RowOp *update);
-extern void inserts_release(void);
-
 /* --- shell_index.c: Stands in for a shell's indexes, which stay empty. */
 
 extern void shell_index_set_methods(TableAmRoutine *methods);
@@ -84,24 +62,13 @@ extern int write_note_triggers(OpenTable *table, TriggerSet *triggers, CommandId
 /* Comes after the transaction's init, so that writes are finished before it commits. */
 extern void table_access_init(void);
 
-/* --- trigger_batch.c: Writes that will fire AFTER triggers, on their way to the primaries. */
-
-/*
- * Both take the new row of the write with this number, and give its slot a
- * ticket.  The first will insert it.  The second is for a row that has been
- * written or is in the outbox, with a result from trigger_batch_result().
+/* --- foreign_key_triggers.c
+ * Carries out what foreign keys do about removed rows, for many rows at a time.
  */
-extern void trigger_batch_insert(OpenTable *table, int number, TupleTableSlot *row,
-								 const CopyLine *line, ItemPointer relocated_from);
-extern void trigger_batch_add(OpenTable *table, int number, TupleTableSlot *row, RowResult *result);
-extern RowResult *trigger_batch_result(void);
 
-/* Notes a delete or update of a row that these foreign keys may refer to. */
-extern void trigger_batch_note_removal(List *constraints);
+/* Called before a statement's AFTER triggers fire. */
+extern void referential_actions_intercept(EState *estate);
 
-extern bool trigger_batch_holds_inserts(void);
-
-/* Afterwards each ticket stands for a TID, and the triggers may fire. */
-extern void trigger_batch_complete(void);
+extern void trigger_fetch_init(void);
 
 #endif

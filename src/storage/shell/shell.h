@@ -17,20 +17,8 @@
 #include "base/catalog/catalog.h"
 #include "base/util/utility_call.h"
 #include "network/link/link.h"
+#include "storage/batch/batch.h"
 #include "storage/write/write.h"
-
-/* --- copy_from.c: Makes a failing COPY FROM report the line that one PostgreSQL would. */
-
-/* Calls a function that runs a COPY FROM, and completes its writes. */
-extern void copy_from_run(void (*run)(void *arg), void *arg);
-
-/* --- directory_fill.c: Enters the rows that a table already has into a new directory. */
-
-/* For a chain key.  Raises an error if two rows have one value. */
-extern void directory_fill(const DistTable *parent, const Key *key);
-
-/* For a global index.  Raises an error if two rows conflict. */
-extern void global_index_fill(const DistTable *table, Oid index);
 
 /* --- leaf_guard.c: Keeps ordinary roles from leaves, directories and the catalog. */
 
@@ -108,12 +96,6 @@ extern bool row_fetch_indexed(Relation shell, ItemPointer tid, Snapshot snapshot
 							  TupleTableSlot *slot);
 extern void row_recheck(Relation shell, ItemPointerData tid, Oid index);
 
-/*
- * Copies of the old rows for which one trigger is about to fire: that of the
- * write with this number, and up to "limit" in all from the same command.
- */
-extern List *rows_fetch_replaced(Relation shell, Oid trigger, int number, int limit, int *last);
-
 /* --- shell_insert.c: The access method's inserts, those of ON CONFLICT included. */
 
 extern void shell_insert_set_methods(TableAmRoutine *methods);
@@ -138,67 +120,5 @@ extern bool row_lock_is_held(const CachedRow *cached, LockTupleMode mode, Comman
  */
 extern void rows_lock_ahead(Relation rel, const ItemPointerData *tids, int count,
 							LockTupleMode mode, CommandId cid);
-
-/* --- statement.c
- * Ties buffered writes to the statement, subtransaction and user that made them.
- */
-
-/* Whether a running command's RETURNING asks for ctid, xmin or the like. */
-extern bool command_returns_system_columns(CommandId cid);
-
-/* For a write that the planner has sent to the nodes, where its executor queues no trigger. */
-extern void command_set_on_nodes(CommandId cid);
-extern bool command_runs_on_nodes(CommandId cid);
-
-/* Finishes the writes that a subtransaction has buffered, while it can still fail. */
-extern void statement_finish_level(int nest_level);
-extern void statement_reset(void);
-
-/* For hooks.c. */
-extern void statement_utility(UtilityCall *call);
-extern void statement_before_start(QueryDesc *query);
-extern void statement_after_start(QueryDesc *query);
-extern void statement_finish(QueryDesc *query, ExecutorFinish_hook_type next);
-extern bool function_may_begin_subtransaction(Oid function);
-extern void statement_before_function(void);
-
-/* --- writes.c: Begins and completes buffered writes. */
-
-/* How the access method enters the workspace.  It ends with workspace_leave(). */
-extern OpenTable *storage_enter(Relation shell);
-extern OpenTable *storage_enter_to_write(Relation shell, CommandId cid);
-
-/*
- * Completes every buffered write and raises its errors.  Called before
- * anything reads, and at the end of each statement.
- */
-extern void writes_flush(void);
-
-/*
- * Ends a statement's writes: flushes them, relocates the descendants of chained
- * rows and closes the leaves.  Hooks call this after every statement.
- */
-extern void writes_finish(void);
-
-/* The same, before another backend coordinates: it may change any row that this one remembers. */
-extern void writes_hand_over(void);
-
-/* Forgets all that is known of rows and their locks. */
-extern void writes_forget_rows(void);
-
-/*
- * A snapshot that shows a parent where a statement has put it must also show
- * its descendants there, though they relocate under later command ids.  This relocates
- * them and advances the snapshot, which may be NULL, if need be.
- */
-extern void writes_settle_for(Snapshot snapshot);
-
-/*
- * Called after a statement that writes has run on a node (maybe this one):
- * passes the rows that it changed on to their backups.  The handler on that
- * node ends its reply with changes_write().
- */
-extern void changes_write(StringInfo reply);
-extern void changes_forward(int node, StringInfo reply);
 
 #endif

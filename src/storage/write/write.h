@@ -107,7 +107,7 @@ struct OpenTable
 	TupleTableSlot **batch;
 	TupleTableSlot *previous;  /* the row that is being updated or deleted */
 	List *global_indexes;	   /* see directory/directory.h */
-	struct UniqueSwaps *swaps; /* see directory/directory.h */
+	struct UniqueSwaps *swaps; /* see batch/unique_swaps.c */
 };
 
 typedef struct Workspace

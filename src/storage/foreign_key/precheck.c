@@ -1,5 +1,5 @@
 /*
- * referenced_rows.c
+ * precheck.c
  *	  Locks the rows that a batch of rows refers to, as a foreign key's checks would.
  *
  * Only the plain case is settled here: the row is visible, and can be locked
@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
@@ -17,7 +18,9 @@
 #include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/datum.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/typcache.h"
@@ -475,4 +478,164 @@ referenced_rows_wait(ReferencedRows *referenced)
 		if (referenced->wanted_by_row[i] != NULL)
 			referenced->satisfied[i] = referenced->wanted_by_row[i]->locked;
 	return referenced->satisfied;
+}
+
+/*
+ * Proves ahead of their triggers that written rows satisfy their foreign keys.
+ */
+
+/* The rows that one foreign key concerns. */
+typedef struct Check
+{
+	Oid constraint;
+	int count;
+	int *numbers;
+	TupleTableSlot **rows;
+	ReferencedRows *referenced;
+} Check;
+
+static Check *
+check_for(List **checks, Oid constraint, int room)
+{
+	ListCell *cell;
+	Check *check;
+
+	foreach (cell, *checks)
+		if (((Check *) lfirst(cell))->constraint == constraint)
+			return lfirst(cell);
+
+	check = palloc(sizeof(Check));
+	*check = (Check){constraint, 0, palloc(room * sizeof(int)), palloc(room * sizeof(void *))};
+	*checks = lappend(*checks, check);
+	return check;
+}
+
+List *
+trigger_checks_request(List *numbers, List *rows, List *deferred)
+{
+	List *checks = NIL;
+	ListCell *number;
+	ListCell *row;
+	ListCell *cell;
+
+	forboth (number, numbers, row, rows)
+	{
+		foreach (cell, trigger_row(lfirst_int(number))->set->checks)
+		{
+			Check *check;
+
+			if (list_member_oid(deferred, lfirst_oid(cell)))
+				continue;
+			check = check_for(&checks, lfirst_oid(cell), list_length(rows));
+			check->numbers[check->count] = lfirst_int(number);
+			check->rows[check->count++] = lfirst(row);
+		}
+	}
+	foreach (cell, checks)
+	{
+		Check *check = lfirst(cell);
+
+		check->referenced = referenced_rows_request(check->constraint, check->rows, check->count);
+	}
+	return checks;
+}
+
+void
+trigger_checks_wait(List *checks, List *numbers, List *deferred)
+{
+	List *failed = NIL;
+	ListCell *cell;
+
+	foreach (cell, checks)
+	{
+		const Check *check = lfirst(cell);
+		const bool *satisfied = referenced_rows_wait(check->referenced);
+
+		for (int i = 0; i < check->count; i++)
+			if (!satisfied[i])
+				failed = lappend_int(failed, check->numbers[i]);
+	}
+
+	foreach (cell, numbers)
+	{
+		TriggerRow *row = trigger_row(lfirst_int(cell));
+
+		row->proof = proof_period();
+		row->partial = trigger_set_count_checks(row->set, deferred) > 0;
+	}
+	foreach (cell, failed)
+		trigger_row(lfirst_int(cell))->proof = 0;
+}
+
+/* Each row gets one try, or a trigger that keeps voiding the proofs would cost a batch a row. */
+static bool
+is_worth_checking(const TriggerRow *row, List *deferred)
+{
+	int ndeferred = trigger_set_count_checks(row->set, deferred);
+
+	return ndeferred < list_length(row->set->checks) && ItemPointerIsValid(&row->new) &&
+		   !trigger_row_is_proven(row) && !(ndeferred > 0 ? row->tried_some : row->tried_all);
+}
+
+/* Checks all the foreign keys that are due, since their triggers are about to fire too. */
+static void
+check_ahead(OpenTable *table, int current)
+{
+	List *deferred = checks_deferred(table->shell);
+	List *numbers = NIL;
+	List *slots = NIL;
+	ListCell *cell;
+
+	if (!is_worth_checking(trigger_row(current), deferred))
+		return;
+	foreach (cell, trigger_rows_ahead(current))
+	{
+		TriggerRow *row = trigger_row(lfirst_int(cell));
+		TupleTableSlot *slot;
+
+		if (!is_worth_checking(row, deferred))
+			continue;
+		if (trigger_set_count_checks(row->set, deferred) > 0)
+			row->tried_some = true;
+		else
+			row->tried_all = true;
+		slot = MakeSingleTupleTableSlot(table->desc, &TTSOpsHeapTuple);
+		ExecStoreHeapTuple(heap_copytuple(trigger_row_version(table, lfirst_int(cell), true)), slot,
+						   false);
+		numbers = lappend_int(numbers, lfirst_int(cell));
+		slots = lappend(slots, slot);
+	}
+	trigger_checks_wait(trigger_checks_request(numbers, slots, deferred), numbers, deferred);
+}
+
+bool
+check_is_proven(OpenTable *table, Oid constraint, ItemPointer tid)
+{
+	int current = trigger_row_firing();
+	TriggerRow *row;
+
+#ifdef COLOCATE_FAULT_POINTS
+	if (GetConfigOption("fault_point.ignore_proofs", true, false) != NULL)
+		return false;
+#endif
+	if (current == NO_TRIGGER_ROW || !trigger_row_is_on(current, table->dist))
+		return false;
+	row = trigger_row(current);
+	if (!ItemPointerIsValid(&row->new) || !ItemPointerEquals(tid, &row->new) ||
+		!list_member_oid(row->set->checks, constraint))
+		return false;
+	if (!trigger_row_is_proven(row) && !row->tried_all)
+	{
+		MemoryContext scratch =
+			AllocSetContextCreate(workspace->context, "colocate checks", ALLOCSET_DEFAULT_SIZES);
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+		check_ahead(table, current);
+		MemoryContextSwitchTo(caller);
+		MemoryContextDelete(scratch);
+	}
+
+	/* A partial proof leaves out the keys that check_timing.c takes to be deferred. */
+	return trigger_row_is_proven(row) &&
+		   !(row->partial && list_member_oid(checks_deferred(table->shell), constraint));
 }

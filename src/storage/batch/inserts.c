@@ -9,9 +9,9 @@
 #include "utils/memutils.h"
 
 #include "base/util/spool.h"
+#include "storage/batch/batch.h"
 #include "storage/directory/directory.h"
 #include "storage/leaf/leaf.h"
-#include "storage/shell/internal.h"
 #include "storage/write/write.h"
 
 typedef struct Postponed

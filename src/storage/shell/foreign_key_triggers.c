@@ -1,6 +1,188 @@
 /*
- * referential_actions.c
- *	  Carries out what foreign keys do about removed rows, for many rows at a time.
+ * foreign_key_triggers.c
+ *	  A foreign key's queries on its child table, for several of the parent's rows at once.
+ *
+ * They run with the rights and snapshots that PostgreSQL gives its own.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/pg_trigger.h"
+#include "commands/trigger.h"
+#include "executor/executor.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/fmgrprotos.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "base/util/interpose.h"
+#include "storage/foreign_key/foreign_key.h"
+#include "storage/shell/internal.h"
+
+typedef struct ChildQuery
+{
+	StringInfoData text;
+	int count;
+	Oid *types;
+	Datum *values;
+	char *nulls;
+} ChildQuery;
+
+static Oid
+collation_of(const DistTable *table, AttrNumber column)
+{
+	Oid type;
+	int32 modifier;
+	Oid collation;
+
+	get_atttypetypmodcoll(table->relid, column, &type, &modifier, &collation);
+	return collation;
+}
+
+/* Versions differ in which of two collations they use, and a PERIOD is no equality. */
+static bool
+referring_rows_can_batch(const ForeignKey *key)
+{
+	for (int i = 0; i < key->ncolumns; i++)
+	{
+		if (get_mergejoin_opfamilies(key->operators[i]) == NIL ||
+			collation_of(key->child, key->child_columns[i]) !=
+				collation_of(key->parent, key->parent_columns[i]))
+			return false;
+	}
+	return true;
+}
+
+static const char *
+child_column_name(const ForeignKey *key, AttrNumber column)
+{
+	return quote_identifier(get_attname(key->child->relid, column, false));
+}
+
+static ChildQuery
+query_begin(const char *verb, const ForeignKey *key)
+{
+	Oid child = key->child->relid;
+	ChildQuery query = {0};
+
+	initStringInfo(&query.text);
+	appendStringInfo(&query.text, "%s ONLY %s", verb,
+					 quote_qualified_identifier(get_namespace_name(get_rel_namespace(child)),
+												get_rel_name(child)));
+	return query;
+}
+
+static void
+add_condition(ChildQuery *query, const ForeignKey *key, TupleDesc desc, HeapTuple parent)
+{
+	for (int i = 0; i < key->ncolumns; i++)
+	{
+		int number = query->count++;
+		bool isnull;
+
+		query->types[number] = TupleDescAttr(desc, key->parent_columns[i] - 1)->atttypid;
+		query->values[number] = heap_getattr(parent, key->parent_columns[i], desc, &isnull);
+		query->nulls[number] = isnull ? 'n' : ' ';
+		if (i > 0)
+			appendStringInfoString(&query->text, " AND ");
+		generate_operator_clause(&query->text, psprintf("$%d", number + 1), query->types[number],
+								 key->operators[i], child_column_name(key, key->child_columns[i]),
+								 get_atttype(key->child->relid, key->child_columns[i]));
+	}
+}
+
+static void
+add_conditions(ChildQuery *query, const ForeignKey *key, TupleDesc desc, List *parents)
+{
+	int count = key->ncolumns * list_length(parents);
+	ListCell *cell;
+
+	query->types = palloc(count * sizeof(Oid));
+	query->values = palloc(count * sizeof(Datum));
+	query->nulls = palloc(count);
+	foreach (cell, parents)
+	{
+		appendStringInfoString(&query->text, query->count == 0 ? " WHERE " : " OR ");
+		add_condition(query, key, desc, lfirst(cell));
+	}
+}
+
+/* Returns the number of rows. */
+static uint64
+execute(const ChildQuery *query, const ForeignKey *key, LOCKMODE lock)
+{
+	Relation child = table_open(key->child->relid, lock);
+	Snapshot latest = InvalidSnapshot;
+	Snapshot crosscheck = InvalidSnapshot;
+	SPIPlanPtr plan;
+	uint64 count;
+	int context;
+	Oid user;
+
+	GetUserIdAndSecContext(&user, &context);
+	SetUserIdAndSecContext(child->rd_rel->relowner,
+						   context | SECURITY_LOCAL_USERID_CHANGE | SECURITY_NOFORCE_RLS);
+	SPI_connect();
+	plan = SPI_prepare(query->text.data, query->count, query->types);
+	if (IsolationUsesXactSnapshot())
+	{
+		CommandCounterIncrement();
+		latest = GetLatestSnapshot();
+		crosscheck = GetTransactionSnapshot();
+	}
+	if (plan == NULL || SPI_execute_snapshot(plan, query->values, query->nulls, latest, crosscheck,
+											 false, false, 0) < 0)
+		elog(ERROR, "could not run a foreign key's query on \"%s\"",
+			 RelationGetRelationName(child));
+	count = SPI_processed;
+	SPI_finish();
+	SetUserIdAndSecContext(user, context);
+	table_close(child, NoLock);
+	return count;
+}
+
+/* It locks nothing, so a query for one partition asks no other node. */
+static bool
+referring_rows_exist(const ForeignKey *key, TupleDesc desc, List *parents)
+{
+	ChildQuery query = query_begin("SELECT FROM", key);
+
+	add_conditions(&query, key, desc, parents);
+	appendStringInfoString(&query.text, " LIMIT 1");
+	return execute(&query, key, RowShareLock) > 0;
+}
+
+static void
+referring_rows_delete(const ForeignKey *key, TupleDesc desc, List *parents)
+{
+	ChildQuery query = query_begin("DELETE FROM", key);
+
+	add_conditions(&query, key, desc, parents);
+	execute(&query, key, RowExclusiveLock);
+}
+
+static void
+referring_rows_set_null(const ForeignKey *key, TupleDesc desc, List *parents)
+{
+	ChildQuery query = query_begin("UPDATE", key);
+
+	for (int i = 0; i < key->ncleared; i++)
+		appendStringInfo(&query.text, "%s %s = NULL", i == 0 ? " SET" : ",",
+						 child_column_name(key, key->cleared[i]));
+	add_conditions(&query, key, desc, parents);
+	execute(&query, key, RowExclusiveLock);
+}
+
+/*
+ * Carries out what foreign keys do about removed rows, for many rows at a time.
  *
  * PostgreSQL's trigger runs a query for each row that was deleted or has lost
  * its key.  Here the first call runs one for the rows ahead too, and the calls
@@ -8,19 +190,6 @@
  * effect.  A cascade or SET NULL for deleted rows is carried out, provided that
  * no trigger of the user's can notice.  All else is left to PostgreSQL's trigger.
  */
-#include "postgres.h"
-
-#include "access/table.h"
-#include "catalog/pg_trigger.h"
-#include "commands/trigger.h"
-#include "executor/executor.h"
-#include "storage/lmgr.h"
-#include "utils/fmgroids.h"
-#include "utils/rel.h"
-
-#include "query/executor/internal.h"
-#include "storage/foreign_key/foreign_key.h"
-#include "storage/shell/shell.h"
 
 /* Each is an arm of one OR. */
 #define BATCH_KEYS 250
@@ -215,6 +384,32 @@ run_batch(Statement *statement, const TriggerData *event, List *rows)
 	return true;
 }
 
+static List *
+rows_fetch_replaced(Relation shell, Oid trigger, int number, int limit, int *last)
+{
+	OpenTable *table = storage_enter(shell);
+	List *rows = NIL;
+	ListCell *cell;
+
+	foreach (cell, trigger_rows_ahead(number))
+	{
+		TriggerRow *row = trigger_row(lfirst_int(cell));
+		CachedRow *cached;
+
+		if (row->cid != trigger_row(number)->cid || !list_member_oid(row->set->triggers, trigger))
+			continue;
+		*last = lfirst_int(cell);
+		cached = row_cache_find(table, &row->old);
+		rows = lappend(rows,
+					   heap_copytuple(cached != NULL ? cached->tuple
+													 : trigger_row_version(table, *last, false)));
+		if (list_length(rows) == limit)
+			break;
+	}
+	workspace_leave();
+	return rows;
+}
+
 static void
 start_batch(Action *action, const TriggerData *event)
 {
@@ -267,4 +462,54 @@ referential_actions_intercept(EState *estate)
 	*statement = (Statement){estate, ORDER_UNKNOWN};
 	foreach (cell, estate->es_opened_result_relations)
 		intercept(statement, lfirst(cell));
+}
+
+static Datum
+run_check(PGFunction stock, FunctionCallInfo fcinfo)
+{
+	const TriggerData *event = (TriggerData *) fcinfo->context;
+	TupleTableSlot *slot;
+	ItemPointerData tid;
+	bool proven;
+
+	if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_AFTER(event->tg_event) ||
+		!TRIGGER_FIRED_FOR_ROW(event->tg_event) || !OidIsValid(event->tg_trigger->tgconstraint) ||
+		dist_table_of(event->tg_relation) == NULL)
+		return stock(fcinfo);
+
+	slot = TRIGGER_FIRED_BY_UPDATE(event->tg_event) ? event->tg_newslot : event->tg_trigslot;
+	tid = slot->tts_tid;
+	Assert(trigger_row_of_ticket(&tid) == NO_TRIGGER_ROW);
+	proven =
+		check_is_proven(storage_enter(event->tg_relation), event->tg_trigger->tgconstraint, &tid);
+	workspace_leave();
+	if (proven)
+		return PointerGetDatum(NULL);
+
+	/* The NULLs of fetch_new() would pass any check. */
+	slot_getallattrs(slot);
+	if (memchr(slot->tts_isnull, false, slot->tts_nvalid) == NULL &&
+		!table_tuple_fetch_row_version(event->tg_relation, &tid, SnapshotAny, slot))
+		elog(ERROR, "failed to fetch a row of \"%s\" for a foreign key",
+			 RelationGetRelationName(event->tg_relation));
+	return stock(fcinfo);
+}
+
+static Datum
+check_insert(PG_FUNCTION_ARGS)
+{
+	return run_check(RI_FKey_check_ins, fcinfo);
+}
+
+static Datum
+check_update(PG_FUNCTION_ARGS)
+{
+	return run_check(RI_FKey_check_upd, fcinfo);
+}
+
+void
+trigger_fetch_init(void)
+{
+	INTERPOSE(RI_FKey_check_ins, check_insert);
+	INTERPOSE(RI_FKey_check_upd, check_update);
 }

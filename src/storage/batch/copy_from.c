@@ -18,8 +18,8 @@
 #include "utils/lsyscache.h"
 
 #include "network/codec/codec.h"
+#include "storage/batch/batch.h"
 #include "storage/directory/directory.h"
-#include "storage/shell/internal.h"
 #include "storage/write/write.h"
 #include "transaction/membership/membership.h"
 

@@ -12,8 +12,8 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "storage/batch/batch.h"
 #include "storage/foreign_key/foreign_key.h"
-#include "storage/shell/internal.h"
 #include "storage/write/write.h"
 
 #define BATCH_BYTES (1024 * 1024)

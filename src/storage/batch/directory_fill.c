@@ -12,9 +12,9 @@
 #include "utils/snapmgr.h"
 
 #include "base/util/owner_rights.h"
+#include "storage/batch/batch.h"
 #include "storage/directory/directory.h"
 #include "storage/leaf/leaf.h"
-#include "storage/shell/shell.h"
 
 void
 directory_fill(const DistTable *parent, const Key *key)

@@ -25,7 +25,7 @@
 #include "utils/sortsupport.h"
 #include "utils/tuplesort.h"
 
-#include "storage/directory/directory.h"
+#include "storage/batch/batch.h"
 #include "storage/write/write.h"
 
 #define NO_ROW (-1)
