@@ -107,7 +107,7 @@ trigger_batch_note_removal(List *constraints)
 
 	batch->removals = list_concat_unique_oid(batch->removals, constraints);
 	MemoryContextSwitchTo(caller);
-	proofs_void();
+	prechecks_invalidate();
 }
 
 bool
@@ -201,7 +201,7 @@ request_checks(List **numbers)
 	/* The checks overtake the outbox, and must not find a row that it is to remove. */
 	if (slots != NIL && batch->removals != NIL)
 		outbox_wait();
-	return trigger_checks_request(*numbers, slots, NIL);
+	return prechecks_request(*numbers, slots, NIL);
 }
 
 static void
@@ -244,7 +244,7 @@ trigger_batch_complete(void)
 					inserts->results);
 	}
 	outbox_wait();
-	trigger_checks_wait(checks, numbers, NIL);
+	prechecks_wait(checks, numbers, NIL);
 	foreach (cell, batch->rows)
 		note_result(lfirst(cell));
 	if (batch->removals != NIL)

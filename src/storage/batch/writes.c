@@ -81,7 +81,7 @@ writes_forget_rows(void)
 		return;
 	row_cache_reset();
 	chain_forget_locks();
-	proofs_void();
+	prechecks_invalidate();
 	trigger_fetch_expect(NO_TRIGGER_ROW);
 }
 

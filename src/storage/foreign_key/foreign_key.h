@@ -54,10 +54,10 @@ extern void late_checks_queue(const RowOp *op);
  * until the wait.  The requests leave with the next flush.  The foreign keys in
  * "deferred" are left out, so that nothing is locked for them yet.
  */
-extern List *trigger_checks_request(List *numbers, List *rows, List *deferred);
+extern List *prechecks_request(List *numbers, List *rows, List *deferred);
 
-/* Marks the writes that pass all of those checks as proven. */
-extern void trigger_checks_wait(List *checks, List *numbers, List *deferred);
+/* Marks the writes that pass all of those checks as prechecked. */
+extern void prechecks_wait(List *checks, List *numbers, List *deferred);
 
 /* --- trigger_set.c: The AFTER row triggers that one write makes PostgreSQL queue. */
 
@@ -106,13 +106,13 @@ extern void trigger_sets_forget(void);
 typedef struct TriggerRow
 {
 	TriggerSet *set; /* NULL once the write has been rolled back */
-	uint64 proof;	 /* the proof_period() in which it was found to pass its checks, or 0 */
+	uint64 precheck; /* the precheck_period() in which it was found to pass its checks, or 0 */
 	CommandId cid;
 	SubTransactionId subtransaction;
 	ItemPointerData old;   /* invalid for an insert */
 	ItemPointerData new;   /* invalid without a ticket, and until the primary has answered */
 	uint32 width : 29;	   /* of both */
-	uint32 partial : 1;	   /* the proof leaves out the checks that are deferred */
+	uint32 partial : 1;	   /* the precheck leaves out the checks that are deferred */
 	uint32 tried_some : 1; /* a batch has been checked for its triggers' sake, without those... */
 	uint32 tried_all : 1;  /* ...or with them */
 } TriggerRow;
@@ -147,27 +147,27 @@ extern HeapTuple trigger_row_version(OpenTable *table, int number, bool new);
 extern void trigger_row_keep(int number, HeapTuple tuple);
 
 /*
- * A proof holds until the transaction itself may have removed the row that it
+ * A precheck holds until the transaction itself may have removed the row that it
  * rests on, or has let go of the lock.
  */
-extern uint64 proof_period(void);
-extern void proofs_void(void);
+extern uint64 precheck_period(void);
+extern void prechecks_invalidate(void);
 
-#define trigger_row_is_proven(row)                                                                 \
-	((row)->proof == proof_period() && (!(row)->partial || immediate_checks_are_firing()))
+#define trigger_row_is_prechecked(row)                                                             \
+	((row)->precheck == precheck_period() && (!(row)->partial || immediate_checks_are_firing()))
 
 /* Whether no trigger will look at the new version. */
-#define trigger_row_is_settled(row) ((row)->set->only_checks && trigger_row_is_proven(row))
+#define trigger_row_is_settled(row) ((row)->set->only_checks && trigger_row_is_prechecked(row))
 
 /* For the end of a subtransaction that aborts, or with level 0 of the transaction. */
 extern void trigger_rows_abort(int nest_level);
 
 /* --- trigger_fetch.c
- * Hands AFTER triggers their rows, and spares foreign keys the checks that are proven.
+ * Hands AFTER triggers their rows, and spares foreign keys the checks that are prechecked.
  */
 
 extern int trigger_row_firing(void);
-extern bool check_is_proven(OpenTable *table, Oid constraint, ItemPointer tid);
+extern bool precheck_covers(OpenTable *table, Oid constraint, ItemPointer tid);
 
 /* For a fetch of any version.  Returns false if the TID is to be fetched as usual. */
 extern bool trigger_fetch(OpenTable *table, ItemPointer tid, TupleTableSlot *slot);

@@ -103,7 +103,7 @@ due_triggers(const TriggerDesc *all)
 
 /* A row that is inserted and then updated has its parents locked, and needs no round trip. */
 static bool
-replaces_proven_row(const RowOp *op, const TriggerSet *set)
+replaces_prechecked_row(const RowOp *op, const TriggerSet *set)
 {
 	ItemPointerData replaced = global_tid_make(op->partition, &op->replaced);
 
@@ -111,8 +111,8 @@ replaces_proven_row(const RowOp *op, const TriggerSet *set)
 	{
 		TriggerRow *row = trigger_row(i);
 
-		if (trigger_row_is_on(i, op->table->dist) && trigger_row_is_proven(row) && !row->partial &&
-			ItemPointerEquals(&row->new, &replaced))
+		if (trigger_row_is_on(i, op->table->dist) && trigger_row_is_prechecked(row) &&
+			!row->partial && ItemPointerEquals(&row->new, &replaced))
 			return trigger_set_count_checks(row->set, set->checks) == list_length(set->checks);
 	}
 	return false;
@@ -137,8 +137,8 @@ queue(const RowOp *op)
 	number = trigger_row_add(op->table, trigger_set_of(op->table, triggers), op->cid, NULL);
 	trigger_row(number)->new = row.tid;
 	trigger_row(number)->width = row.tuple->t_len;
-	if (replaces_proven_row(op, trigger_row(number)->set))
-		trigger_row(number)->proof = proof_period();
+	if (replaces_prechecked_row(op, trigger_row(number)->set))
+		trigger_row(number)->precheck = precheck_period();
 	else
 		trigger_row_keep(number, row_of_result(&row));
 

@@ -511,7 +511,7 @@ check_for(List **checks, Oid constraint, int room)
 }
 
 List *
-trigger_checks_request(List *numbers, List *rows, List *deferred)
+prechecks_request(List *numbers, List *rows, List *deferred)
 {
 	List *checks = NIL;
 	ListCell *number;
@@ -541,7 +541,7 @@ trigger_checks_request(List *numbers, List *rows, List *deferred)
 }
 
 void
-trigger_checks_wait(List *checks, List *numbers, List *deferred)
+prechecks_wait(List *checks, List *numbers, List *deferred)
 {
 	List *failed = NIL;
 	ListCell *cell;
@@ -560,21 +560,21 @@ trigger_checks_wait(List *checks, List *numbers, List *deferred)
 	{
 		TriggerRow *row = trigger_row(lfirst_int(cell));
 
-		row->proof = proof_period();
+		row->precheck = precheck_period();
 		row->partial = trigger_set_count_checks(row->set, deferred) > 0;
 	}
 	foreach (cell, failed)
-		trigger_row(lfirst_int(cell))->proof = 0;
+		trigger_row(lfirst_int(cell))->precheck = 0;
 }
 
-/* Each row gets one try, or a trigger that keeps voiding the proofs would cost a batch a row. */
+/* Each row gets one try, or a trigger that keeps voiding the prechecks would cost a batch a row. */
 static bool
 is_worth_checking(const TriggerRow *row, List *deferred)
 {
 	int ndeferred = trigger_set_count_checks(row->set, deferred);
 
 	return ndeferred < list_length(row->set->checks) && ItemPointerIsValid(&row->new) &&
-		   !trigger_row_is_proven(row) && !(ndeferred > 0 ? row->tried_some : row->tried_all);
+		   !trigger_row_is_prechecked(row) && !(ndeferred > 0 ? row->tried_some : row->tried_all);
 }
 
 /* Checks all the foreign keys that are due, since their triggers are about to fire too. */
@@ -605,17 +605,17 @@ check_ahead(OpenTable *table, int current)
 		numbers = lappend_int(numbers, lfirst_int(cell));
 		slots = lappend(slots, slot);
 	}
-	trigger_checks_wait(trigger_checks_request(numbers, slots, deferred), numbers, deferred);
+	prechecks_wait(prechecks_request(numbers, slots, deferred), numbers, deferred);
 }
 
 bool
-check_is_proven(OpenTable *table, Oid constraint, ItemPointer tid)
+precheck_covers(OpenTable *table, Oid constraint, ItemPointer tid)
 {
 	int current = trigger_row_firing();
 	TriggerRow *row;
 
 #ifdef COLOCATE_FAULT_POINTS
-	if (GetConfigOption("fault_point.ignore_proofs", true, false) != NULL)
+	if (GetConfigOption("fault_point.ignore_prechecks", true, false) != NULL)
 		return false;
 #endif
 	if (current == NO_TRIGGER_ROW || !trigger_row_is_on(current, table->dist))
@@ -624,7 +624,7 @@ check_is_proven(OpenTable *table, Oid constraint, ItemPointer tid)
 	if (!ItemPointerIsValid(&row->new) || !ItemPointerEquals(tid, &row->new) ||
 		!list_member_oid(row->set->checks, constraint))
 		return false;
-	if (!trigger_row_is_proven(row) && !row->tried_all)
+	if (!trigger_row_is_prechecked(row) && !row->tried_all)
 	{
 		MemoryContext scratch =
 			AllocSetContextCreate(workspace->context, "colocate checks", ALLOCSET_DEFAULT_SIZES);
@@ -635,7 +635,7 @@ check_is_proven(OpenTable *table, Oid constraint, ItemPointer tid)
 		MemoryContextDelete(scratch);
 	}
 
-	/* A partial proof leaves out the keys that check_timing.c takes to be deferred. */
-	return trigger_row_is_proven(row) &&
+	/* A partial precheck leaves out the keys that check_timing.c takes to be deferred. */
+	return trigger_row_is_prechecked(row) &&
 		   !(row->partial && list_member_oid(checks_deferred(table->shell), constraint));
 }

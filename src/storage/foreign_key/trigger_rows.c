@@ -274,13 +274,13 @@ trigger_row_version(OpenTable *table, int number, bool new)
 }
 
 uint64
-proof_period(void)
+precheck_period(void)
 {
 	return period;
 }
 
 void
-proofs_void(void)
+prechecks_invalidate(void)
 {
 	if (count > 0)
 		period++;
@@ -418,7 +418,7 @@ trigger_set_for(const OpenTable *table, int event, TupleTableSlot *old, TupleTab
 		/* With its triggers disabled, a referenced row may go unnoticed. */
 		if (event != TRIGGER_TYPE_INSERT && !trigger_is_enabled(trigger) &&
 			RI_FKey_trigger_type(trigger->tgfoid) == RI_TRIGGER_PK)
-			proofs_void();
+			prechecks_invalidate();
 	}
 	if (triggers == NIL)
 		return NULL;
@@ -441,12 +441,12 @@ trigger_sets_forget(void)
 }
 
 /*
- * Hands AFTER triggers their rows, and spares foreign keys the checks that are proven.
+ * Hands AFTER triggers their rows, and spares foreign keys the checks that are prechecked.
  *
  * PostgreSQL fetches a trigger's rows just before it fires, which tells us whose
  * turn it is.  We stand in for the function of a foreign key's trigger, as
  * referential_actions.c does on the referenced side, and return at once if that
- * very key is proven for that very row.  In any other case PostgreSQL's function
+ * very key is prechecked for that very row.  In any other case PostgreSQL's function
  * gets the true row, and raises its own error.  So if PostgreSQL fires a check
  * that we have not foreseen, or at another time, that only costs round trips.
  */

@@ -470,7 +470,7 @@ run_check(PGFunction stock, FunctionCallInfo fcinfo)
 	const TriggerData *event = (TriggerData *) fcinfo->context;
 	TupleTableSlot *slot;
 	ItemPointerData tid;
-	bool proven;
+	bool prechecked;
 
 	if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_AFTER(event->tg_event) ||
 		!TRIGGER_FIRED_FOR_ROW(event->tg_event) || !OidIsValid(event->tg_trigger->tgconstraint) ||
@@ -480,10 +480,10 @@ run_check(PGFunction stock, FunctionCallInfo fcinfo)
 	slot = TRIGGER_FIRED_BY_UPDATE(event->tg_event) ? event->tg_newslot : event->tg_trigslot;
 	tid = slot->tts_tid;
 	Assert(trigger_row_of_ticket(&tid) == NO_TRIGGER_ROW);
-	proven =
-		check_is_proven(storage_enter(event->tg_relation), event->tg_trigger->tgconstraint, &tid);
+	prechecked =
+		precheck_covers(storage_enter(event->tg_relation), event->tg_trigger->tgconstraint, &tid);
 	workspace_leave();
-	if (proven)
+	if (prechecked)
 		return PointerGetDatum(NULL);
 
 	/* The NULLs of fetch_new() would pass any check. */
@@ -508,7 +508,7 @@ check_update(PG_FUNCTION_ARGS)
 }
 
 void
-trigger_fetch_init(void)
+foreign_key_triggers_init(void)
 {
 	INTERPOSE(RI_FKey_check_ins, check_insert);
 	INTERPOSE(RI_FKey_check_upd, check_update);

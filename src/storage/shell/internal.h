@@ -69,6 +69,6 @@ extern void table_access_init(void);
 /* Called before a statement's AFTER triggers fire. */
 extern void referential_actions_intercept(EState *estate);
 
-extern void trigger_fetch_init(void);
+extern void foreign_key_triggers_init(void);
 
 #endif

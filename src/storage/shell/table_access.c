@@ -123,7 +123,7 @@ table_access_init(void)
 	shell_insert_set_methods(methods);
 	shell_update_set_methods(methods);
 	shell_index_set_methods(methods);
-	trigger_fetch_init();
+	foreign_key_triggers_init();
 	shell_toast_set_methods(methods);
 	shell_scan_init(methods);
 }

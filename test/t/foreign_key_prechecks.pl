@@ -1,4 +1,4 @@
-# Foreign keys give the same outcomes whether their checks are proven ahead or left to PostgreSQL.
+# Foreign keys give the same outcomes whether their checks are prechecked or left to PostgreSQL.
 # requires: fault points
 use strict;
 use warnings;
@@ -42,8 +42,8 @@ my $HAS_CHECKED = q{SELECT count(*) > 0 FROM pg_backend_memory_contexts
 
 for my $ignored (0, 1)
 {
-	my $mode = $ignored ? 'without proofs' : 'with proofs';
-	my $start = $ignored ? 'SET fault_point.ignore_proofs = on' : 'SELECT';
+	my $mode = $ignored ? 'without prechecks' : 'with prechecks';
+	my $start = $ignored ? 'SET fault_point.ignore_prechecks = on' : 'SELECT';
 
 	for my $sql (@VALID)
 	{
