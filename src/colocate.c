@@ -38,9 +38,9 @@
 #include "transaction/commit/internal.h"
 #include "transaction/daemon/internal.h"
 #include "transaction/deadlock/internal.h"
-#include "transaction/membership/membership.h"
+#include "transaction/membership/internal.h"
 #include "transaction/notify/internal.h"
-#include "transaction/snapshot/snapshot.h"
+#include "transaction/snapshot/internal.h"
 #include "xact.h"
 
 PG_MODULE_MAGIC;

@@ -42,7 +42,7 @@
 #include "transaction/commit/internal.h"
 #include "transaction/deadlock/internal.h"
 #include "transaction/notify/internal.h"
-#include "transaction/snapshot/snapshot.h"
+#include "transaction/snapshot/internal.h"
 
 static ProcessUtility_hook_type next_utility = standard_ProcessUtility;
 static post_parse_analyze_hook_type next_parse_analysis;

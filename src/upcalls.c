@@ -9,12 +9,12 @@
 #include "hooks.h"
 #include "query/executor/executor.h"
 #include "storage/leaf/leaf.h"
-#include "transaction/advisory/advisory.h"
-#include "transaction/commit/commit.h"
-#include "transaction/daemon/daemon.h"
-#include "transaction/membership/membership.h"
+#include "transaction/advisory/internal.h"
+#include "transaction/commit/internal.h"
+#include "transaction/daemon/internal.h"
+#include "transaction/membership/internal.h"
 #include "transaction/notify/internal.h"
-#include "transaction/snapshot/snapshot.h"
+#include "transaction/snapshot/internal.h"
 
 static void
 end_request(void)
@@ -38,7 +38,7 @@ const Upcalls upcalls = {
 	.finish_fragment = hooks_finish_fragment,
 	.end_fragment = hooks_end_fragment,
 	.wrote_sole_copy = wrote_sole_copy,
-	.before_remote_commit = advisory_locks_post_marks,
+	.before_remote_commit = advisory_post_commit_locks,
 	.note_unheard_commit = delivery_note_unheard_commit,
 	.etcd_in_use = etcd_configured,
 };

@@ -140,7 +140,7 @@ inline hear(t)
 	printf("node%d hears of a note of %d, or that the set %d has committed it\n", ME, t, set);
 	set_state(t, ME, SETTLING);
 	WHEN(FINAL_AMONG(t, set | SET(ME)), STATE(t, ME) = SETTLING_FINAL);
-	BRANCH(t, ME).disowned = UNHEEDED(ME, t)
+	BRANCH(t, ME).unheeded = UNHEEDED(ME, t)
 }
 
 /* settle() */
@@ -157,11 +157,11 @@ inline settle(t)
 	 !(notes_are_heeded && SHOWS_NOTE(t, m) && !GOES_LAST(t) && \
 	   (witness_has_recorded || !MAY_KNOW_END(ME, m))))
 
-/* The same, when it says that it has given the transaction up, as judge_disowned() has stored. */
+/* The same, when it has given the transaction up, as judge_without_coordinator() has stored. */
 #define GIVES_UP(t, m) \
 	(DENIES(t, m) && (!witness_has_recorded || KNOWS_FENCES(m)) && \
 	 (!witness_has_given_up || !PREPARED(t, m) || \
-	  WITHIN(UNHEEDED(ME, t), (IN_DOUBT(t, m) -> UNHEEDED(m, t) : BRANCH(t, m).disowned))))
+	  WITHIN(UNHEEDED(ME, t), (IN_DOUBT(t, m) -> UNHEEDED(m, t) : BRANCH(t, m).unheeded))))
 
 inline hear_witness(t, m)
 {
@@ -169,12 +169,13 @@ inline hear_witness(t, m)
 	WHEN(witness_has_given_up, EVICT(t, m))
 }
 
-/* judge_disowned().  The last answer is used as it comes, and an earlier one is kept. */
-#define DISOWNED(t) \
+/* judge_without_coordinator().  The last answer is used as it comes, and an earlier one is kept. */
+#define COORDINATOR_WRITTEN_OFF(t) \
 	(IN_DOUBT(t, ME) && !HEEDS(ME, t, COORDINATOR(t)) && DENIES(t, ME))
 #define WITNESSES(t) \
 	(witnesses_are_asked -> (UNFENCED(ME) | HEEDED(ME, t)) & ~SET(ME) & ~BRANCH(t, ME).agreed : 0)
-#define CAN_ASK_WITNESS(t, m) (DISOWNED(t) && SEVERAL(WITNESSES(t)) && GIVES_UP(t, m))
+#define CAN_ASK_WITNESS(t, m) \
+	(COORDINATOR_WRITTEN_OFF(t) && SEVERAL(WITNESSES(t)) && GIVES_UP(t, m))
 inline ask_witness(t, m)
 {
 	EVICT(t, ME);
@@ -183,7 +184,7 @@ inline ask_witness(t, m)
 }
 
 #define CAN_ROLL_BACK(t) \
-	(DISOWNED(t) && (t != WRITE || !write_off_is_final || !PLACEMENT_EXPOSED(ME)) && \
+	(COORDINATOR_WRITTEN_OFF(t) && (t != WRITE || !write_off_is_final || !PLACEMENT_EXPOSED(ME)) && \
 	 (t != WRITE || !rollback_needs_a_member || UNFENCED(ME) != 0) && \
 	 (WITNESSES(t) == 0 || WITNESSES(t) == SET(NEXT) && GIVES_UP(t, NEXT) || \
 	  WITNESSES(t) == SET(LAST) && GIVES_UP(t, LAST)))

@@ -150,7 +150,7 @@ inline learn(m)
 	ADD(known[ME], SET(m))
 }
 
-/* standing_note_peer() */
+/* standing_store_peer() */
 #define CAN_HEAR_OF_STOP (ME != 0 && HAS(known[0] & known[ME], 0) && !HAS(stopped, ME))
 
 /* record_fences() and may_record() */

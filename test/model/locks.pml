@@ -43,7 +43,7 @@ inline make_claim()
 	}
 }
 
-/* look() on the other session's node, and then on node 2 */
+/* check_conflicts() on the other session's node, and then on node 2 */
 inline look_around()
 {
 	atomic {
@@ -70,7 +70,7 @@ inline use_advisory_lock()
 		REQUIRE(sees_last_holder, !(unseen & OTHER))
 	}
 
-	/* advisory_locks_post_marks() and prepare_participants() */
+	/* advisory_post_commit_locks() and prepare_participants() */
 	WHEN(commit_is_marked, ADD(marks, SESSION));
 	atomic {
 		!(ended & SESSION);

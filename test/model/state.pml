@@ -39,7 +39,7 @@ typedef Node {
 
 typedef Branch {
 	unsigned state : 3;
-	unsigned disowned : 3; /* whom the worker did not heed when it chose to commit */
+	unsigned unheeded : 3; /* whom the worker did not heed when it chose to commit */
 	unsigned agreed : 3; /* the first in this round to have given it up, or to have a note */
 	unsigned examined : 1;
 	unsigned noted : 1
@@ -163,7 +163,7 @@ inline change_view(n)
 inline set_state(t, n, new)
 {
 	STATE(t, n) = new;
-	BRANCH(t, n).disowned = 0;
+	BRANCH(t, n).unheeded = 0;
 	BRANCH(t, n).agreed = 0;
 	BRANCH(t, n).examined = 0
 }

@@ -81,7 +81,7 @@ load_members(Cluster *cluster)
 		member->name = catalog_text(&scan, MEMBER_NAME);
 		member->conninfo = catalog_text(&scan, MEMBER_CONNINFO);
 		member->term = catalog_int64(&scan, MEMBER_TERM);
-		member->written_off = catalog_int64(&scan, MEMBER_DISOWNED);
+		member->written_off = catalog_int64(&scan, MEMBER_WRITTEN_OFF);
 		member->since = catalog_int64(&scan, MEMBER_SINCE);
 	}
 

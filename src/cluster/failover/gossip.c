@@ -121,7 +121,7 @@ receive_message(StringInfo in, GossipMessage *message, const GossipMessage *own)
 	progress_note(message->sender, progress_read(in));
 	gaps_read(in, own->sender);
 	problem_note(message->sender, message->problem);
-	standing_note_peer(message->sender, message->etcd, message->ended_terms[message->sender]);
+	standing_store_peer(message->sender, message->etcd, message->ended_terms[message->sender]);
 
 	believed = message->term > own->ended_terms[message->sender];
 	adopt_fence(message, own, believed ? own->sender : message->sender);
@@ -140,7 +140,7 @@ serve_gossip(StringInfo body, StringInfo reply)
 
 	/* These links are never idle for long, and would be in the way of DROP DATABASE and its like.
 	 */
-	if (database_is_claimed(MyDatabaseId))
+	if (database_is_locked(MyDatabaseId))
 	{
 		whereToSendOutput = DestNone;
 		proc_exit(0);

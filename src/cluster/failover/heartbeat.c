@@ -149,8 +149,8 @@ heartbeat_round(void)
 	if (!node_is_condemned(cluster->self) &&
 		((others & ~round.promised) == 0 || is_in_every_majority(round.promised | self, members)))
 		standing_extend_lease(round.asked, round.promise_ms);
-	standing_note_round(cluster->epoch, round.answered, find_silent(cluster, round.fit, start),
-						has_heard_enough(cluster, round.answered));
+	standing_store_round(cluster->epoch, round.answered, find_silent(cluster, round.fit, start),
+						 has_heard_enough(cluster, round.answered));
 	problems_log();
 	fence_self_if_full(cluster, standing.disk_full, round.fit);
 	if ((others & round.answered) == 0 && others != 0)

@@ -250,7 +250,7 @@ colocate_http_handler_main(Datum arg)
 	context =
 		AllocSetContextCreate(TopMemoryContext, "colocate http request", ALLOCSET_DEFAULT_SIZES);
 
-	while (!database_is_claimed(MyDatabaseId))
+	while (!database_is_locked(MyDatabaseId))
 	{
 		Size length;
 		void *message;

@@ -46,7 +46,7 @@ lock_type(const LOCKTAG *tag)
 		return "colocate move";
 	if (is_gate_lock(tag))
 		return "colocate snapshot";
-	return LockTagTypeNames[is_advisory_aid(tag) ? LOCKTAG_ADVISORY : tag->locktag_type];
+	return LockTagTypeNames[is_auxiliary_lock(tag) ? LOCKTAG_ADVISORY : tag->locktag_type];
 }
 
 static Oid

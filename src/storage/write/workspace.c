@@ -250,7 +250,7 @@ leaf_prepare_writes(OpenLeaf *leaf)
 		return;
 	LockRelation(leaf->table->shell, RowExclusiveLock);
 	LockRelation(leaf->rel, RowExclusiveLock);
-	exposure_note_write(leaf->table->dist->id, leaf->partition);
+	exposure_add_write(leaf->table->dist->id, leaf->partition);
 	if (!leaf->has_backups)
 		write_facts.sole |= NODE_SET(cluster_get()->self);
 

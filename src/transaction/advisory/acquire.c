@@ -38,12 +38,12 @@
 #include "network/link/link.h"
 #include "transaction/advisory/internal.h"
 
-typedef struct Wish
+typedef struct Acquisition
 {
 	LockStep step;
 	int session_node;
 	Moment deadline; /* one lock_timeout covers all of its waits */
-} Wish;
+} Acquisition;
 
 /* A job's requests reach the session's backend.  A part of a statement has no way there. */
 static int
@@ -71,18 +71,18 @@ home_of(const AdvisoryLock *lock)
 }
 
 static Request *
-send_step(Wish *wish, int node, StepKind kind, const Roll *roll)
+send_step(Acquisition *acq, int node, StepKind kind, const MemberList *members)
 {
-	wish->step.kind = kind;
-	wish->step.timeout =
-		wish->deadline == NEVER ? 0 : (int) Max(milliseconds_until(wish->deadline), 1);
-	return lock_step_send(node, &wish->step, roll);
+	acq->step.kind = kind;
+	acq->step.timeout =
+		acq->deadline == NEVER ? 0 : (int) Max(milliseconds_until(acq->deadline), 1);
+	return lock_step_send(node, &acq->step, members);
 }
 
 static StepOutcome
-run_step(Wish *wish, int node, StepKind kind)
+run_step(Acquisition *acq, int node, StepKind kind)
 {
-	return lock_step_wait(send_step(wish, node, kind, NULL), NULL);
+	return lock_step_wait(send_step(acq, node, kind, NULL), NULL);
 }
 
 /*
@@ -90,19 +90,19 @@ run_step(Wish *wish, int node, StepKind kind)
  * wait for a mark would hold up the commits of others who share the lock.
  */
 static StepOutcome
-look_everywhere(Wish *wish, const Roll *roll, int *where)
+check_everywhere(Acquisition *acq, const MemberList *members, int *where)
 {
-	NodeSet here = roll->nodes & NODE_SET(cluster_get()->self);
+	NodeSet here = members->nodes & NODE_SET(cluster_get()->self);
 	StepOutcome gravest = OUTCOME_DONE;
 	Request *requests[MAX_NODES];
 
 	/* This node goes last, so that the others work meanwhile. */
-	foreach_node_id (node, roll->nodes & ~here)
-		requests[node] = send_step(wish, node, STEP_LOOK, roll);
+	foreach_node_id (node, members->nodes & ~here)
+		requests[node] = send_step(acq, node, STEP_CHECK, members);
 	foreach_node_id (node, here)
-		requests[node] = send_step(wish, node, STEP_LOOK, roll);
+		requests[node] = send_step(acq, node, STEP_CHECK, members);
 
-	foreach_node_id (node, roll->nodes)
+	foreach_node_id (node, members->nodes)
 	{
 		StepOutcome outcome = lock_step_wait(requests[node], NULL);
 
@@ -117,53 +117,53 @@ look_everywhere(Wish *wish, const Roll *roll, int *where)
 
 /* The turn keeps newcomers out, so there are fewer holders after each wait. */
 static bool
-claim_in_turn(Wish *wish)
+claim_in_turn(Acquisition *acq)
 {
 	for (;;)
 	{
 		StepOutcome conflict;
 		int where = -1;
-		Roll roll;
+		MemberList members;
 
 		CHECK_FOR_INTERRUPTS();
-		if (lock_step_wait(send_step(wish, wish->session_node, STEP_CLAIM, NULL), &roll) !=
+		if (lock_step_wait(send_step(acq, acq->session_node, STEP_CLAIM, NULL), &members) !=
 			OUTCOME_DONE)
 			return false;
-		conflict = look_everywhere(wish, &roll, &where);
+		conflict = check_everywhere(acq, &members, &where);
 		if (conflict == OUTCOME_DONE)
 			return true;
-		(void) run_step(wish, wish->session_node, STEP_WITHDRAW);
-		if (!wish->step.waits)
+		(void) run_step(acq, acq->session_node, STEP_WITHDRAW);
+		if (!acq->step.waits)
 			return false;
-		(void) run_step(wish, where,
+		(void) run_step(acq, where,
 						conflict == OUTCOME_HELD ? STEP_AWAIT_HOLDERS : STEP_AWAIT_COMMITS);
 	}
 }
 
 /* Until the last step all is the transaction's, so an error or a cancel leaves nothing behind. */
 static bool
-acquire_in_cluster(Wish *wish)
+acquire_in_cluster(Acquisition *acq)
 {
-	StepOutcome own = run_step(wish, wish->session_node, STEP_TAKE_AGAIN);
-	int home = home_of(&wish->step.lock);
+	StepOutcome own = run_step(acq, acq->session_node, STEP_TAKE_AGAIN);
+	int home = home_of(&acq->step.lock);
 	bool granted;
 
 	if (own == OUTCOME_DONE || own == OUTCOME_HELD)
 		return own == OUTCOME_DONE;
-	wish->step.upgrades = own == OUTCOME_HELD_SHARED;
-	if (run_step(wish, home, STEP_BEGIN_TURN) != OUTCOME_DONE)
+	acq->step.upgrades = own == OUTCOME_HELD_SHARED;
+	if (run_step(acq, home, STEP_BEGIN_TURN) != OUTCOME_DONE)
 		return false;
-	granted = claim_in_turn(wish);
-	(void) run_step(wish, home, STEP_END_TURN);
-	if (granted && wish->step.for_session)
-		(void) run_step(wish, wish->session_node, STEP_KEEP);
+	granted = claim_in_turn(acq);
+	(void) run_step(acq, home, STEP_END_TURN);
+	if (granted && acq->step.for_session)
+		(void) run_step(acq, acq->session_node, STEP_KEEP);
 	return granted;
 }
 
-bool
+static bool
 advisory_acquire(const AdvisoryLock *lock, bool for_session, bool waits)
 {
-	Wish wish = {.step = {.lock = *lock, .for_session = for_session, .waits = waits}};
+	Acquisition acq = {.step = {.lock = *lock, .for_session = for_session, .waits = waits}};
 	MemoryContext context;
 	MemoryContext caller;
 	bool granted;
@@ -185,34 +185,34 @@ advisory_acquire(const AdvisoryLock *lock, bool for_session, bool waits)
 		(void) unlock_here(lock, false);
 	}
 
-	wish.session_node = session_node();
-	wish.deadline = LockTimeout > 0 ? after_milliseconds(LockTimeout) : NEVER;
+	acq.session_node = session_node();
+	acq.deadline = LockTimeout > 0 ? after_milliseconds(LockTimeout) : NEVER;
 	context = AllocSetContextCreate(CurrentMemoryContext, "colocate advisory lock",
 									ALLOCSET_DEFAULT_SIZES);
 	caller = MemoryContextSwitchTo(context);
-	granted = acquire_in_cluster(&wish);
+	granted = acquire_in_cluster(&acq);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
 	return granted;
 }
 
-bool
+static bool
 advisory_release(const AdvisoryLock *lock)
 {
-	Wish wish = {.step = {.lock = *lock}, .deadline = NEVER};
+	Acquisition acq = {.step = {.lock = *lock}, .deadline = NEVER};
 
 	if (!is_link_backend() || !advisory_lock_spans_cluster(lock))
 		return unlock_here(lock, true);
-	return run_step(&wish, session_node(), STEP_UNLOCK) == OUTCOME_DONE;
+	return run_step(&acq, session_node(), STEP_UNLOCK) == OUTCOME_DONE;
 }
 
-void
+static void
 advisory_release_all(void)
 {
-	Wish wish = {.deadline = NEVER};
+	Acquisition acq = {.deadline = NEVER};
 
 	if (is_link_backend())
-		(void) run_step(&wish, session_node(), STEP_UNLOCK_ALL);
+		(void) run_step(&acq, session_node(), STEP_UNLOCK_ALL);
 	LockReleaseSession(USER_LOCKMETHOD);
 }
 

@@ -21,21 +21,20 @@
 #include "base/util/fault.h"
 #include "network/dial/dial.h"
 #include "network/link/link.h"
-#include "transaction/advisory/advisory.h"
+#include "transaction/advisory/internal.h"
 #include "transaction/commit/commit.h"
-#include "transaction/daemon/daemon.h"
 #include "transaction/membership/membership.h"
 
 #define POLL_MS 20
 
 /* Goes into the last field of a tag, above the form of the key. */
-typedef enum Aid
+typedef enum AuxLock
 {
-	AID_QUEUE = 0xC0, /* is held during a turn */
-	AID_TRIAL,		  /* is held during the turn of a call that does not wait */
-	AID_MARK,		  /* is held by a holder's transaction on a node where it commits */
-	AID_DOOR		  /* has no key; keeps new locks out while a node is added or removed */
-} Aid;
+	AUX_QUEUE = 0xC0, /* is held during a turn */
+	AUX_TRY,		  /* is held during the turn of a call that does not wait */
+	AUX_COMMIT,		  /* is held by a holder's transaction on a node where it commits */
+	AUX_MEMBERSHIP	  /* has no key; keeps new locks out while a node is added or removed */
+} AuxLock;
 
 /* The transaction has taken a lock that is to end with it. */
 static bool locks_for_transaction;
@@ -51,27 +50,27 @@ lock_tag(const AdvisoryLock *lock)
 
 /* Those who look for advisory locks in pg_locks do not find these. */
 static LOCKTAG
-aid_tag(const AdvisoryLock *lock, Aid aid)
+aux_tag(const AdvisoryLock *lock, AuxLock aux)
 {
 	LOCKTAG tag = lock_tag(lock);
 
 	tag.locktag_type = LOCKTAG_USERLOCK;
-	tag.locktag_field4 |= aid << 8;
+	tag.locktag_field4 |= aux << 8;
 	return tag;
 }
 
 static LOCKTAG
-door_tag(void)
+membership_tag(void)
 {
-	return aid_tag(&(AdvisoryLock){0}, AID_DOOR);
+	return aux_tag(&(AdvisoryLock){0}, AUX_MEMBERSHIP);
 }
 
 bool
-is_advisory_aid(const LOCKTAG *tag)
+is_auxiliary_lock(const LOCKTAG *tag)
 {
-	int aid = tag->locktag_field4 >> 8;
+	int aux = tag->locktag_field4 >> 8;
 
-	return tag->locktag_type == LOCKTAG_USERLOCK && aid >= AID_QUEUE && aid <= AID_DOOR;
+	return tag->locktag_type == LOCKTAG_USERLOCK && aux >= AUX_QUEUE && aux <= AUX_MEMBERSHIP;
 }
 
 bool
@@ -169,7 +168,7 @@ is_still_alone(void)
 	AcceptInvalidationMessages();
 	if (!IsTransactionState() || !OidIsValid(MyDatabaseId) || !catalog_ready())
 		return true;
-	(void) pass(door_tag(), ShareLock, true, LockTimeout);
+	(void) pass(membership_tag(), ShareLock, true, LockTimeout);
 	AcceptInvalidationMessages();
 	return !has_other_nodes();
 }
@@ -188,7 +187,7 @@ take_again(const LockStep *step)
 	 * A session that claimed a lock here would be ended for it.  So too if the workers have made
 	 * way for DROP DATABASE or its like, which fails in a few seconds because of this session.
 	 */
-	while (database_is_claimed(MyDatabaseId))
+	while (database_is_locked(MyDatabaseId))
 		pause_for(POLL_MS);
 	standing_check();
 	return lock_is_mine(&tag, ShareLock) ? OUTCOME_HELD_SHARED : OUTCOME_NOT_HELD;
@@ -214,22 +213,22 @@ static StepOutcome
 claim(const LockStep *step, StringInfo reply)
 {
 	const Cluster *cluster;
-	Roll roll = {0};
+	MemberList members = {0};
 
 	if (!take(lock_tag(&step->lock), step->lock.mode, step->waits, step->timeout))
 		return OUTCOME_HELD;
 	locks_for_transaction |= !step->for_session;
-	(void) pass(door_tag(), ShareLock, true, step->timeout);
+	(void) pass(membership_tag(), ShareLock, true, step->timeout);
 	AcceptInvalidationMessages();
 	epoch_await(committed_epoch());
 	standing_check();
 
 	cluster = cluster_get();
-	roll.epoch = cluster->epoch;
-	roll.nodes = cluster->nodes;
+	members.epoch = cluster->epoch;
+	members.nodes = cluster->nodes;
 	foreach_node_id (node, cluster->fenced)
-		roll.fenced_terms[node] = cluster->members[node].term;
-	pq_sendbytes(reply, (char *) &roll, sizeof(roll));
+		members.fenced_terms[node] = cluster->members[node].term;
+	pq_sendbytes(reply, (char *) &members, sizeof(members));
 	fault_point("after-advisory-claim");
 	return OUTCOME_DONE;
 }
@@ -239,15 +238,15 @@ claim(const LockStep *step, StringInfo reply)
 static StepOutcome
 begin_turn(const LockStep *step)
 {
-	LOCKTAG trial = aid_tag(&step->lock, AID_TRIAL);
+	LOCKTAG try_tag = aux_tag(&step->lock, AUX_TRY);
 
 	/* This wait is only for other calls that do not wait, so lock_timeout does not apply. */
 	if (!step->waits)
-		(void) take(trial, step->lock.mode, true, 0);
+		(void) take(try_tag, step->lock.mode, true, 0);
 	if (!step->upgrades &&
-		!take(aid_tag(&step->lock, AID_QUEUE), step->lock.mode, step->waits, step->timeout))
+		!take(aux_tag(&step->lock, AUX_QUEUE), step->lock.mode, step->waits, step->timeout))
 	{
-		release(trial, step->lock.mode);
+		release(try_tag, step->lock.mode);
 		return OUTCOME_HELD;
 	}
 	serve_hold_lock(true);
@@ -258,9 +257,9 @@ static void
 end_turn(const LockStep *step)
 {
 	if (!step->upgrades)
-		release(aid_tag(&step->lock, AID_QUEUE), step->lock.mode);
+		release(aux_tag(&step->lock, AUX_QUEUE), step->lock.mode);
 	if (!step->waits)
-		release(aid_tag(&step->lock, AID_TRIAL), step->lock.mode);
+		release(aux_tag(&step->lock, AUX_TRY), step->lock.mode);
 	serve_hold_lock(false);
 }
 
@@ -287,19 +286,19 @@ await_fence(int node, int64 term)
 }
 
 static StepOutcome
-look(const LockStep *step, StringInfo body)
+check_conflicts(const LockStep *step, StringInfo body)
 {
-	Roll roll;
+	MemberList members;
 
-	pq_copymsgbytes(body, (char *) &roll, sizeof(roll));
-	epoch_await(roll.epoch);
+	pq_copymsgbytes(body, (char *) &members, sizeof(members));
+	epoch_await(members.epoch);
 	for (int node = 0; node < MAX_NODES; node++)
-		if (roll.fenced_terms[node] != 0)
-			await_fence(node, roll.fenced_terms[node]);
+		if (members.fenced_terms[node] != 0)
+			await_fence(node, members.fenced_terms[node]);
 
 	if (!pass(lock_tag(&step->lock), step->lock.mode, false, 0))
 		return OUTCOME_HELD;
-	if (!pass(aid_tag(&step->lock, AID_MARK), step->lock.mode, false, 0))
+	if (!pass(aux_tag(&step->lock, AUX_COMMIT), step->lock.mode, false, 0))
 		return OUTCOME_COMMITTING;
 	return OUTCOME_DONE;
 }
@@ -331,13 +330,13 @@ run_step(const LockStep *step, StringInfo body, StringInfo reply)
 		case STEP_END_TURN:
 			end_turn(step);
 			break;
-		case STEP_LOOK:
-			return look(step, body);
+		case STEP_CHECK:
+			return check_conflicts(step, body);
 		case STEP_AWAIT_HOLDERS:
 			(void) pass(lock_tag(lock), lock->mode, true, step->timeout);
 			break;
 		case STEP_AWAIT_COMMITS:
-			(void) pass(aid_tag(lock, AID_MARK), lock->mode, true, step->timeout);
+			(void) pass(aux_tag(lock, AUX_COMMIT), lock->mode, true, step->timeout);
 			break;
 	}
 	return OUTCOME_DONE;
@@ -354,23 +353,23 @@ serve_step(StringInfo body, StringInfo reply)
 }
 
 Request *
-lock_step_send(int node, const LockStep *step, const Roll *roll)
+lock_step_send(int node, const LockStep *step, const MemberList *members)
 {
 	StringInfo body = makeStringInfo();
 
 	pq_sendbytes(body, (const char *) step, sizeof(*step));
-	if (roll != NULL)
-		pq_sendbytes(body, (const char *) roll, sizeof(*roll));
+	if (members != NULL)
+		pq_sendbytes(body, (const char *) members, sizeof(*members));
 	return request_send(node, REQUEST_ADVISORY_STEP, EFFECT_READS, body);
 }
 
 StepOutcome
-lock_step_wait(Request *request, Roll *roll)
+lock_step_wait(Request *request, MemberList *members)
 {
 	StringInfo reply = request_wait(request);
 
-	if (roll != NULL && reply->len > 1)
-		pq_copymsgbytes(reply, (char *) roll, sizeof(*roll));
+	if (members != NULL && reply->len > 1)
+		pq_copymsgbytes(reply, (char *) members, sizeof(*members));
 	return pq_getmsgbyte(reply);
 }
 
@@ -383,20 +382,20 @@ lock_step_wait(Request *request, Roll *roll)
  * mode conflicts with the same wishes as its lock's does, but not with other marks.
  */
 static void
-serve_marks(StringInfo body, StringInfo reply)
+serve_commit_locks(StringInfo body, StringInfo reply)
 {
 	while (body->cursor < body->len)
 	{
 		AdvisoryLock lock;
 
 		pq_copymsgbytes(body, (char *) &lock, sizeof(lock));
-		(void) take(aid_tag(&lock, AID_MARK),
+		(void) take(aux_tag(&lock, AUX_COMMIT),
 					lock.mode == ExclusiveLock ? RowExclusiveLock : RowShareLock, true, 0);
 	}
 }
 
 void
-advisory_locks_post_marks(NodeSet nodes)
+advisory_post_commit_locks(NodeSet nodes)
 {
 	List *locks = advisory_locks_of(MyProc);
 	StringInfo body;
@@ -408,7 +407,7 @@ advisory_locks_post_marks(NodeSet nodes)
 	foreach (cell, locks)
 		pq_sendbytes(body, lfirst(cell), sizeof(AdvisoryLock));
 	foreach_node_id (node, nodes)
-		request_post(node, REQUEST_ADVISORY_MARKS, EFFECT_WRITES, body);
+		request_post(node, REQUEST_ADVISORY_COMMIT_LOCKS, EFFECT_WRITES, body);
 }
 
 /*
@@ -421,7 +420,7 @@ advisory_locks_check_prepare(void)
 	if (!locks_for_transaction || advisory_locks_of(MyProc) == NIL)
 		return;
 	if (catalog_ready())
-		(void) take(door_tag(), ShareLock, true, LockTimeout);
+		(void) take(membership_tag(), ShareLock, true, LockTimeout);
 	if (!is_still_alone())
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot PREPARE a transaction that has taken an advisory lock"),
@@ -463,7 +462,7 @@ list_held_locks(StringInfo out)
 			ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 					errmsg("a prepared transaction of node \"%s\" holds advisory lock %s",
 						   cluster_get()->members[cluster_get()->self].name, describe_key(&lock)),
-					errhint("Commit it or roll it back before adding a node."));
+					errhint("Commit it or members it back before adding a node."));
 		if (out != NULL)
 			pq_sendbytes(out, (char *) &lock, sizeof(lock));
 	}
@@ -478,7 +477,7 @@ serve_close(StringInfo body, StringInfo reply)
 	/* A prepared transaction may be holding the door. */
 	if (!leaves)
 		list_held_locks(NULL);
-	(void) take(door_tag(), ExclusiveLock, true, 0);
+	(void) take(membership_tag(), ExclusiveLock, true, 0);
 	if (leaves)
 		lock_holders_end(MyDatabaseId);
 	else
@@ -486,7 +485,7 @@ serve_close(StringInfo body, StringInfo reply)
 }
 
 static StringInfo
-close_door(int node, bool leaves)
+lock_membership(int node, bool leaves)
 {
 	StringInfo body = makeStringInfo();
 
@@ -497,7 +496,7 @@ close_door(int node, bool leaves)
 void
 advisory_locks_close(int node)
 {
-	(void) close_door(node, true);
+	(void) lock_membership(node, true);
 }
 
 static void
@@ -523,14 +522,14 @@ void
 advisory_locks_merge(int newcomer)
 {
 	NodeSet members = cluster_get()->nodes & ~NODE_SET(newcomer);
-	StringInfo brought = close_door(newcomer, false);
+	StringInfo brought = lock_membership(newcomer, false);
 
 	/* Only a node that was alone can have a prepared holder. */
 	if (brought->len == 0 && node_set_size(members) > 1)
 		return;
 	foreach_node_id (node, members)
 	{
-		StringInfo held = close_door(node, false);
+		StringInfo held = lock_membership(node, false);
 
 		for (brought->cursor = 0; brought->cursor < brought->len;)
 		{
@@ -549,6 +548,6 @@ lock_step_init(void)
 	const int flags = HANDLER_ANY_USER | HANDLER_ANY_EPOCH;
 
 	request_register_special(REQUEST_ADVISORY_STEP, serve_step, flags | HANDLER_NO_ROWS);
-	request_register_special(REQUEST_ADVISORY_MARKS, serve_marks, flags);
+	request_register_special(REQUEST_ADVISORY_COMMIT_LOCKS, serve_commit_locks, flags);
 	request_register_special(REQUEST_ADVISORY_CLOSE, serve_close, flags);
 }

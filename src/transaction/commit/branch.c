@@ -23,8 +23,7 @@
 #include "base/catalog/catalog.h"
 #include "network/codec/codec.h"
 #include "network/link/link.h"
-#include "transaction/commit/commit.h"
-#include "transaction/daemon/daemon.h"
+#include "transaction/commit/internal.h"
 #include "transaction/membership/membership.h"
 
 #define COMPLETION_POLL_MS 50
@@ -105,7 +104,7 @@ parse_gid(const char *gid, Branch *branch)
 	branch->global.notifies = strstr(gid, GID_NOTIFIES) != NULL;
 
 	/* Which leaves it wrote is not known any more. */
-	branch->written = slots_of_unknown_writes(branch->global.placement);
+	branch->written = buckets_of_unknown_writes(branch->global.placement);
 	return true;
 }
 
@@ -200,7 +199,7 @@ branch_begin(const GlobalXact *global, const Origin *origin, bool coordinating)
 					 .origin = *origin,
 					 .members = node_set_size(cluster_get()->roster),
 					 .since = steady_clock(),
-					 .written = slots_written(global->placement)};
+					 .written = buckets_written(global->placement)};
 
 	if (!exit_registered)
 		on_shmem_exit(abandon_branches, 0);
@@ -232,7 +231,7 @@ branch_expose(uint64 id)
 	{
 		branch->exposure = ++shared->exposures;
 		branch->since = steady_clock();
-		slots_count_exposed(&branch->written, 1);
+		buckets_count_exposed(&branch->written, 1);
 	}
 	shared_unlock();
 }
@@ -241,7 +240,7 @@ static void
 end_exposure(Branch *branch)
 {
 	if (branch->exposure != 0)
-		slots_count_exposed(&branch->written, -1);
+		buckets_count_exposed(&branch->written, -1);
 	branch->exposure = 0;
 }
 
@@ -336,7 +335,7 @@ branch_await_completion(const GlobalXact *global, Moment deadline)
 }
 
 void
-branch_note_doubt(const Branch *copy)
+branch_store_doubt(const Branch *copy)
 {
 	Branch *branch;
 
@@ -354,7 +353,7 @@ branch_note_doubt(const Branch *copy)
 }
 
 void
-branch_note_committed(uint64 id, int teller)
+branch_store_teller(uint64 id, int teller)
 {
 	Branch *branch;
 

@@ -25,7 +25,6 @@
 #include "network/dial/dial.h"
 #include "network/link/link.h"
 #include "transaction/commit/internal.h"
-#include "transaction/daemon/daemon.h"
 #include "transaction/membership/membership.h"
 
 /* The two-phase commit in progress. */

@@ -1,15 +1,26 @@
 /*
  * commit.h
  *	  Commit and rollback across nodes, and recovery after a crash.
+ *
+ * commit.c is the coordinator's side of a commit, and participant.c that of a link backend.  In a
+ * two-phase commit each node's part is a *branch* (branch.c), which leaves a *commit record* if it
+ * commits (commit_record.c).  A branch that has lost its backend is an *orphan*.  The worker
+ * settles it (recovery.c) by asking the other nodes (outcome.c).
+ *
+ * A failover goes on without the lost node, and *writes it off*.  From then on that node is not
+ * *heeded*: its word about earlier transactions does not count.  So a commit that only such nodes
+ * know of is undone.  A commit that is visible but could still be undone is *exposed*, and nobody
+ * may use it (exposure.c).  It becomes *final* when all its nodes have committed, or when enough
+ * others have a *note* of it (finality.c).
+ *
+ * docs/protocols.md has the argument for the whole.
  */
 #ifndef COLOCATE_COMMIT_H
 #define COLOCATE_COMMIT_H
 
-#include "access/xlogdefs.h"
 #include "nodes/pg_list.h"
 #include "storage/itemptr.h"
 #include "storage/lock.h"
-#include "storage/lockdefs.h"
 #include "utils/snapshot.h"
 
 #include "base/catalog/catalog.h"
@@ -26,7 +37,7 @@ typedef enum CommitOutcome
 	COMMIT_UNCONFIRMED /* it has committed here, but the client is told that nobody knows */
 } CommitOutcome;
 
-/* Says that it changes nothing but members, replicas and targets. */
+/* Says that the transaction changes nothing but members, replicas and targets. */
 extern void commit_declare_placement(void);
 
 /* And that it gives a fenced node a new term. */
@@ -35,37 +46,9 @@ extern void commit_declare_return(int node);
 /* Says that this backend will tell listeners of the commit. */
 extern void commit_declare_notifications(void);
 
-/* The steps of a commit, which xact.c puts in order. */
-extern void commit_check_lease(void);
-extern void commit_force_flush(void);
-
-/* Prepares the other nodes, or commits on the only one that wrote. */
-extern void commit_prepare_nodes(void);
-
-/* For PREPARE TRANSACTION, which cannot span nodes. */
-extern void commit_check_prepare(void);
-
-/* After the local commit.  These raise no error. */
-extern void commit_advance_progress(void);
-extern CommitOutcome commit_finish_nodes(void);
-
-/* Before and after a subtransaction commits.  The first raises the errors of its posts. */
-extern void commit_finish_level(int nest_level);
-extern void commit_release_level(int nest_level);
-
-/* Level 1 is the whole transaction. */
-extern void commit_roll_back_nodes(int nest_level);
-extern void commit_reset(void);
-
 /* --- branch.c: The table of this node's parts in two-phase commits. */
 
-#define GID_PREFIX "colocate:"
-
-/* Needs the lock. */
-#define foreach_branch(branch)                                                                     \
-	for (Branch *branch = shared->branches; branch < shared->branches + shared->nbranches; branch++)
-
-/* The commits that a snapshot shows.  See DatabaseState. */
+/* Sums up the two-phase commits that a snapshot shows.  See snapshot/snapshots.c. */
 typedef struct CommitDigest
 {
 	uint64 commits;
@@ -77,38 +60,6 @@ extern GlobalXact global_xact_read(StringInfo in);
 
 /* The name of its prepared transaction in this database. */
 extern char *global_xact_gid(const GlobalXact *global);
-
-/*
- * Makes the current transaction a branch that this backend owns, and inserts its
- * record.  Returns the end of that record in the WAL.
- */
-extern XLogRecPtr branch_begin(const GlobalXact *global, const Origin *origin, bool coordinating);
-
-/* Precedes a commit that a fence could undo, and holds back those who would use it. */
-extern void branch_expose(uint64 id);
-
-/* Lets them go on. */
-extern void branch_make_final(uint64 id);
-
-/* Commits or rolls back a prepared branch, and forgets it unless it is exposed. */
-extern void branch_finish_prepared(const GlobalXact *global, bool commit, bool expose);
-
-/* Called when its transaction has ended.  Raises no error. */
-extern void branch_forget(uint64 id, bool committed);
-
-/*
- * Leaves a branch that has committed to the worker, and waits until that has
- * found that it may be acknowledged.  Returns false at the deadline, on a cancel,
- * and if this node is fenced.  Raises no error.
- */
-extern bool branch_await_completion(const GlobalXact *global, Moment deadline);
-
-/* Stores the fields that recovery has changed in its copy. */
-extern void branch_note_doubt(const Branch *copy);
-extern void branch_note_committed(uint64 id, int teller);
-
-/* Ends the backend that owns it, which makes it an orphan. */
-extern void branch_evict_owner(uint64 id);
 
 /* Copies of this database's branches. */
 extern List *branches_list(void);
@@ -139,17 +90,9 @@ typedef struct CommitRecord
 	ItemPointerData tid;
 } CommitRecord;
 
-/* Whether fences can bring other nodes to roll back what this one has committed. */
-extern bool can_be_undone(const GlobalXact *global);
-
-extern void commit_record_insert(const GlobalXact *global);
-extern void commit_note_insert(const CommitRecord *note);
-
 /* The CommitRecords that are committed now, at any isolation level. */
 extern List *commit_records_list(RecordKind kind);
 extern bool commit_records_have(List *records, uint64 id);
-
-extern void commit_records_delete(RecordKind kind, List *records);
 
 /*
  * Whoever inserts notes takes this in RowExclusiveLock mode, and whoever relies on
@@ -157,7 +100,6 @@ extern void commit_records_delete(RecordKind kind, List *records);
  * prepared transaction may hold.
  */
 extern void commit_notes_lock(LOCKMODE mode);
-extern void commit_notes_unlock(LOCKMODE mode);
 
 /* --- exposure.c
  * Keeps everyone from using a commit that is visible here, but that a fence could still undo.
@@ -174,55 +116,23 @@ extern void exposure_await_locked(void);
 /* The same for the placement that the transaction has looked up. */
 extern void exposure_await_placement(void);
 
-/* Whether it would have to wait. */
-extern bool placement_is_exposed(void);
-
-extern void exposure_note_write(int table, int partition);
-extern bool wrote_leaves(void);
-
-/* For a branch: what this transaction has written, and what any other may have. */
-extern SlotSet slots_written(bool placement);
-extern SlotSet slots_of_unknown_writes(bool placement);
-
-/* Needs the lock in exclusive mode. */
-extern void slots_count_exposed(const SlotSet *slots, int change);
-
-extern void exposure_reset(void);
+extern void exposure_add_write(int table, int partition);
 
 /* --- gate.c
  * Holds back the commits that a node coordinates, so that a reader finds none half done.
  *
- * The gate only makes sure that a cut succeeds soon.  Its correctness is
- * checked by other means, so a gate may be opened at any time, unless it is held.
+ * Closed gates only make it likely that snapshots agree, which their taker checks anyway.
+ * So a gate may open by itself at any time, unless it is held.
  */
-
-extern void gate_init(void);
-
-/* A committer is inside from before the decision until every node has committed. */
-extern void gate_pass(void);
-extern void gate_leave(void);
 
 /* Waits until no committer is inside on any of these nodes. */
 extern void gates_close(NodeSet nodes);
 extern void gates_open(NodeSet nodes);
 
-/* Closes them for certain: until they are opened, or else the transaction fails. */
+/* Closes them until gates_open().  If one is lost before that, the transaction fails. */
 extern void gates_hold(NodeSet nodes);
 
 extern bool is_gate_lock(const LOCKTAG *tag);
-
-/* --- origin.c: For which session each backend of this node works. */
-
-/* A backend that has not used or served a link is its own origin, with a start of zero. */
-extern Origin origin_of(int pid);
-
-/* Lists this coordinator's transaction, until it ends, among the xids of the second function. */
-extern void origin_publish_committing(void);
-extern List *committing_transactions(void);
-
-/* Shows the other backends for which session this one works. */
-extern void origin_publish(const Origin *origin);
-extern void origin_withdraw(void);
 
 /* --- outcome.c: Asks nodes what has become of two-phase commits there. */
 
@@ -240,27 +150,10 @@ typedef struct Outcome
 	bool attended;	  /* the backend that began it still waits for its completion */
 } Outcome;
 
-extern void outcome_init(void);
-
-/* Those of a transaction's nodes whose word about it does not count any more, and never will. */
-extern NodeSet unheeded_nodes(const GlobalXact *global);
-
-/* Rises with every fence that this node records, after which it heeds fewer notes. */
-extern int64 recorded_fences(const Cluster *cluster);
-
 /* An Outcome for each GlobalXact, from those of the nodes that can be reached. */
 extern Outcome *outcomes_ask(NodeSet nodes, List *globals);
 
-/*
- * Appends the ids of the branches that the nodes have, and returns the nodes that
- * have not said, as fenced ones never do.
- */
-extern NodeSet unfinished_ask(NodeSet nodes, StringInfo ids);
-extern bool is_unfinished(StringInfo ids, uint64 id);
-
 /* --- recovery.c: Settles the prepared transactions that a crash or a lost link has left. */
-
-extern void recovery_init(void);
 
 /*
  * Whether a branch from before the last change of placement is prepared here, that

@@ -18,7 +18,7 @@
 #include "utils/snapmgr.h"
 
 #include "base/catalog/catalog.h"
-#include "transaction/commit/commit.h"
+#include "transaction/commit/internal.h"
 
 enum
 {

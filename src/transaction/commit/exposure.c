@@ -3,11 +3,11 @@
  *	  Keeps everyone from using a commit that is visible here, but that a fence could still undo.
  *
  * PostgreSQL shows a commit as soon as it is flushed.  If only nodes that are then
- * fenced know of it, the others roll it back, and whatever was built on it would be
+ * fenced know of it, the others members it back, and whatever was built on it would be
  * left hanging.  So a branch is *exposed* from before it commits until it is final,
  * which without a fault takes one message, and those who use its leaves wait.
  *
- * The committer raises the counts of its slots and then leaves the process array.  A
+ * The committer raises the counts of its buckets and then leaves the process array.  A
  * reader takes its snapshot from that array and then looks at the count.  So if the
  * snapshot shows the commit, the reader finds the count raised or the commit final.
  */
@@ -21,83 +21,82 @@
 
 #include "base/catalog/catalog.h"
 #include "network/dial/dial.h"
-#include "transaction/commit/commit.h"
-#include "transaction/daemon/daemon.h"
+#include "transaction/commit/internal.h"
 #include "transaction/membership/membership.h"
 
-#define PLACEMENT_SLOT 0
-#define SLOT_WORDS (SLOT_COUNT / 64)
+#define PLACEMENT_BUCKET 0
+#define BUCKET_WORDS (BUCKET_COUNT / 64)
 
 /* An exposure that lasts longer than this is waiting for the worker. */
 #define NAP_MS 100
 
 /* Of this transaction. */
-static SlotSet locked;
-static SlotSet written;
+static BucketSet locked;
+static BucketSet written;
 static bool any_locked;
 static bool any_written;
 
-/* A table's partitions have consecutive slots, so that they never share one needlessly. */
+/* A table's partitions have consecutive buckets, so that they never share one needlessly. */
 static int
-slot_of_leaf(int table, int partition)
+bucket_of_leaf(int table, int partition)
 {
-	return 1 + (int) ((murmurhash32(table) % SLOT_COUNT + partition) % (SLOT_COUNT - 1));
+	return 1 + (int) ((murmurhash32(table) % BUCKET_COUNT + partition) % (BUCKET_COUNT - 1));
 }
 
 static void
-add_slot(SlotSet *slots, int slot)
+add_bucket(BucketSet *buckets, int bucket)
 {
-	slots->words[slot / 64] |= UINT64CONST(1) << (slot % 64);
+	buckets->words[bucket / 64] |= UINT64CONST(1) << (bucket % 64);
 }
 
 static bool
-slots_overlap(const SlotSet *a, const SlotSet *b)
+buckets_overlap(const BucketSet *a, const BucketSet *b)
 {
 	uint64 common = 0;
 
-	for (int i = 0; i < SLOT_WORDS; i++)
+	for (int i = 0; i < BUCKET_WORDS; i++)
 		common |= a->words[i] & b->words[i];
 	return common != 0;
 }
 
 void
-slots_count_exposed(const SlotSet *slots, int change)
+buckets_count_exposed(const BucketSet *buckets, int change)
 {
-	for (int i = 0; i < SLOT_WORDS; i++)
-		for (uint64 rest = slots->words[i]; rest != 0; rest &= rest - 1)
+	for (int i = 0; i < BUCKET_WORDS; i++)
+		for (uint64 rest = buckets->words[i]; rest != 0; rest &= rest - 1)
 			shared->exposed[64 * i + pg_rightmost_one_pos64(rest)] += change;
 }
 
 static bool
-any_is_exposed(const SlotSet *slots)
+any_is_exposed(const BucketSet *buckets)
 {
 	pg_read_barrier();
-	for (int i = 0; i < SLOT_WORDS; i++)
-		for (uint64 rest = slots->words[i]; rest != 0; rest &= rest - 1)
+	for (int i = 0; i < BUCKET_WORDS; i++)
+		for (uint64 rest = buckets->words[i]; rest != 0; rest &= rest - 1)
 			if (shared->exposed[64 * i + pg_rightmost_one_pos64(rest)] != 0)
 				return true;
 	return false;
 }
 
-SlotSet
-slots_written(bool placement)
+BucketSet
+buckets_written(bool placement)
 {
-	SlotSet slots = written;
+	BucketSet buckets = written;
 
 	if (placement)
-		add_slot(&slots, PLACEMENT_SLOT);
-	return slots;
+		add_bucket(&buckets, PLACEMENT_BUCKET);
+	return buckets;
 }
 
-SlotSet
-slots_of_unknown_writes(bool placement)
+BucketSet
+buckets_of_unknown_writes(bool placement)
 {
-	SlotSet slots;
+	BucketSet buckets;
 
-	memset(&slots, 0xFF, sizeof(slots));
+	memset(&buckets, 0xFF, sizeof(buckets));
 	if (!placement)
-		slots.words[0] &= ~(UINT64CONST(1) << PLACEMENT_SLOT);
-	return slots;
+		buckets.words[0] &= ~(UINT64CONST(1) << PLACEMENT_BUCKET);
+	return buckets;
 }
 
 /* After a restart, any commit record may be of a branch that was exposed. */
@@ -111,31 +110,31 @@ records_are_final(void)
 
 /* What is exposed after the first call is none of the caller's business, so "last" ends there. */
 static bool
-must_wait(const SlotSet *slots, uint64 *last)
+must_wait(const BucketSet *buckets, uint64 *last)
 {
 	bool found = false;
 
 	LWLockAcquire(shared->lock, LW_SHARED);
 	*last = Min(*last, shared->exposures);
 	foreach_branch (branch)
-		found =
-			found || (branch->exposure != 0 && branch->exposure <= *last &&
-					  branch->database == MyDatabaseId && slots_overlap(&branch->written, slots) &&
-					  !TransactionIdIsInProgress(branch->xid));
+		found = found ||
+				(branch->exposure != 0 && branch->exposure <= *last &&
+				 branch->database == MyDatabaseId && buckets_overlap(&branch->written, buckets) &&
+				 !TransactionIdIsInProgress(branch->xid));
 	shared_unlock();
 	return found || !records_are_final();
 }
 
 static void
-await_slots(const SlotSet *slots)
+await_buckets(const BucketSet *buckets)
 {
 	uint64 last = PG_UINT64_MAX;
 	Moment deadline;
 
-	if (likely(!any_is_exposed(slots) && records_are_final()))
+	if (likely(!any_is_exposed(buckets) && records_are_final()))
 		return;
 	deadline = after_milliseconds(2 * (int64) Max(node_timeout, lease_timeout * 1000));
-	while (must_wait(slots, &last))
+	while (must_wait(buckets, &last))
 	{
 		if (steady_clock() > deadline)
 			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -155,54 +154,54 @@ await_slots(const SlotSet *slots)
 }
 
 static void
-await_slot(int slot)
+await_bucket(int bucket)
 {
-	SlotSet slots = {0};
+	BucketSet buckets = {0};
 
-	add_slot(&slots, slot);
-	await_slots(&slots);
+	add_bucket(&buckets, bucket);
+	await_buckets(&buckets);
 }
 
 void
 exposure_await_leaf(int table, int partition, bool locks)
 {
-	int slot = slot_of_leaf(table, partition);
+	int bucket = bucket_of_leaf(table, partition);
 
 	if (locks)
 	{
-		add_slot(&locked, slot);
+		add_bucket(&locked, bucket);
 		any_locked = true;
 	}
-	await_slot(slot);
+	await_bucket(bucket);
 }
 
 void
 exposure_await_locked(void)
 {
 	if (any_locked)
-		await_slots(&locked);
+		await_buckets(&locked);
 }
 
 void
 exposure_await_placement(void)
 {
-	await_slot(PLACEMENT_SLOT);
+	await_bucket(PLACEMENT_BUCKET);
 }
 
 bool
 placement_is_exposed(void)
 {
 	uint64 last = PG_UINT64_MAX;
-	SlotSet slots = {0};
+	BucketSet buckets = {0};
 
-	add_slot(&slots, PLACEMENT_SLOT);
-	return must_wait(&slots, &last);
+	add_bucket(&buckets, PLACEMENT_BUCKET);
+	return must_wait(&buckets, &last);
 }
 
 void
-exposure_note_write(int table, int partition)
+exposure_add_write(int table, int partition)
 {
-	add_slot(&written, slot_of_leaf(table, partition));
+	add_bucket(&written, bucket_of_leaf(table, partition));
 	any_written = true;
 }
 
@@ -217,6 +216,6 @@ exposure_reset(void)
 {
 	if (!any_locked && !any_written)
 		return;
-	locked = written = (SlotSet){0};
+	locked = written = (BucketSet){0};
 	any_locked = any_written = false;
 }

@@ -2,7 +2,7 @@
  * finality.c
  *	  Makes a commit final although one of its writers is missing.
  *
- * The missing writer has the transaction prepared.  It would roll that back if
+ * The missing writer has the transaction prepared.  It would members that back if
  * all who have committed it were fenced, but only after asking every unfenced node.
  * So the worker leaves a *note* of the commit on enough nodes that one of them is
  * unfenced whatever happens.
@@ -19,7 +19,6 @@
 #include "network/codec/codec.h"
 #include "network/link/link.h"
 #include "transaction/commit/internal.h"
-#include "transaction/daemon/daemon.h"
 #include "transaction/membership/membership.h"
 
 /* An owner usually ends an exposure long before this. */

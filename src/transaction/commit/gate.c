@@ -15,7 +15,7 @@
 
 #include "network/codec/codec.h"
 #include "network/link/link.h"
-#include "transaction/commit/commit.h"
+#include "transaction/commit/internal.h"
 
 #define COMMITTER_MODE RowExclusiveLock
 #define READER_MODE ShareLock

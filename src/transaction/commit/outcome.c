@@ -10,7 +10,7 @@
 #include "base/catalog/catalog.h"
 #include "network/codec/codec.h"
 #include "network/link/link.h"
-#include "transaction/commit/commit.h"
+#include "transaction/commit/internal.h"
 #include "transaction/membership/membership.h"
 
 #define ANSWER_RUNNING 0x01
@@ -143,7 +143,8 @@ handle_outcomes(StringInfo body, StringInfo reply)
 		if (branch != NULL && TransactionIdIsInProgress(branch->xid))
 		{
 			answer |= ANSWER_RUNNING;
-			given_up &= branch->doubt == DOUBT_DISOWNED && (unheeded & ~branch->unheeded) == 0 &&
+			given_up &= branch->doubt == DOUBT_COORDINATOR_WRITTEN_OFF &&
+						(unheeded & ~branch->unheeded) == 0 &&
 						branch->fences == recorded_fences(cluster);
 		}
 		else if (branch != NULL ? TransactionIdDidCommit(branch->xid)
@@ -160,7 +161,7 @@ handle_outcomes(StringInfo body, StringInfo reply)
 }
 
 static void
-note_answer(Outcome *outcome, int node, int answer, bool informed)
+add_answer(Outcome *outcome, int node, int answer, bool informed)
 {
 	if (answer & ANSWER_UNKNOWN)
 		return;
@@ -192,7 +193,7 @@ read_answers(StringInfo reply, int node, Outcome *outcomes, int count)
 	int ignored = term >= member->term && term > member->ended_term ? 0 : ANSWER_NOTED;
 
 	for (int i = 0; i < count; i++)
-		note_answer(&outcomes[i], node, pq_getmsgbyte(reply) & ~ignored, informed);
+		add_answer(&outcomes[i], node, pq_getmsgbyte(reply) & ~ignored, informed);
 }
 
 Outcome *

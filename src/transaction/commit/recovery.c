@@ -6,7 +6,7 @@
  * A transaction has committed if a node that is heeded says so, or an unfenced one
  * has a note of it.  It has aborted if its coordinator has no trace of it.
  *
- * Once the coordinator is not heeded any more, the transaction is *disowned*.  It
+ * Once the coordinator is not heeded any more, the transaction is *without_coordinator*.  It
  * has then aborted if all who could make it commit say that they have given it up.
  */
 #include "postgres.h"
@@ -25,7 +25,6 @@
 #include "network/dial/dial.h"
 #include "network/link/link.h"
 #include "transaction/commit/internal.h"
-#include "transaction/daemon/daemon.h"
 #include "transaction/membership/membership.h"
 
 #define CLEAN_INTERVAL_MS 1000
@@ -68,7 +67,7 @@ settle(Branch *branch, bool commit, NodeSet committed)
 		branch->decided = steady_clock();
 	else if (has_lasted(branch->decided, node_timeout / 2))
 		branch_evict_owner(global->id);
-	branch_note_doubt(branch);
+	branch_store_doubt(branch);
 }
 
 /*
@@ -95,7 +94,7 @@ static void
 leave_in_doubt(Branch *branch, Doubt doubt)
 {
 	branch->doubt = doubt;
-	branch_note_doubt(branch);
+	branch_store_doubt(branch);
 }
 
 /*
@@ -104,7 +103,7 @@ leave_in_doubt(Branch *branch, Doubt doubt)
  * somebody's return, and so does not know whom to ask.
  */
 static void
-judge_disowned(Branch *branch, const Outcome *outcome, const Cluster *cluster)
+judge_without_coordinator(Branch *branch, const Outcome *outcome, const Cluster *cluster)
 {
 	NodeSet witnesses =
 		(cluster->nodes | (branch->global.nodes & ~outcome->unheeded)) & ~NODE_SET(cluster->self);
@@ -115,21 +114,21 @@ judge_disowned(Branch *branch, const Outcome *outcome, const Cluster *cluster)
 		(branch->global.placement || (unfenced(cluster) != 0 && !placement_is_exposed())))
 		settle(branch, false, 0);
 	else
-		leave_in_doubt(branch, DOUBT_DISOWNED);
+		leave_in_doubt(branch, DOUBT_COORDINATOR_WRITTEN_OFF);
 }
 
 static void
 judge_uncommitted(Branch *branch, const Outcome *outcome, const Cluster *cluster)
 {
 	NodeSet coordinator = NODE_SET(branch->global.coordinator);
-	bool disowned = (outcome->unheeded & coordinator) != 0;
+	bool without_coordinator = (outcome->unheeded & coordinator) != 0;
 
 	/* A node that has merely answered may be committing on the word of one that is not heeded. */
-	if ((unfenced(cluster) & ~(disowned ? outcome->given_up : outcome->answered) &
+	if ((unfenced(cluster) & ~(without_coordinator ? outcome->given_up : outcome->answered) &
 		 ~NODE_SET(cluster->self)) == 0)
 		branch->examined = cluster->epoch;
-	if (disowned)
-		judge_disowned(branch, outcome, cluster);
+	if (without_coordinator)
+		judge_without_coordinator(branch, outcome, cluster);
 	else if (outcome->running & coordinator)
 		leave_in_doubt(branch, DOUBT_UNDECIDED);
 	else if (outcome->answered & coordinator)
@@ -153,10 +152,10 @@ judge(Branch *branch, const Outcome *outcome, const Cluster *cluster)
 {
 	NodeSet coordinator = NODE_SET(branch->global.coordinator);
 	NodeSet committed = (outcome->committed | branch->told_by) & ~outcome->unheeded;
-	bool disowned = (outcome->unheeded & coordinator) != 0;
+	bool without_coordinator = (outcome->unheeded & coordinator) != 0;
 
 	/* Its owner may be in the middle of committing it on the coordinator's word. */
-	if (disowned && branch->owner != 0)
+	if (without_coordinator && branch->owner != 0)
 		branch_evict_owner(branch->global.id);
 	else if (committed != 0 && commits_last(branch, cluster) &&
 			 (branch->global.nodes & ~outcome->unheeded & ~(committed & outcome->informed)) != 0)
@@ -237,9 +236,9 @@ has_unexamined_branch(void)
 }
 
 static void
-handle_note_committed(StringInfo body, StringInfo reply)
+handle_tell_committed(StringInfo body, StringInfo reply)
 {
-	branch_note_committed(pq_getmsgint64(body), serve_origin()->node);
+	branch_store_teller(pq_getmsgint64(body), serve_origin()->node);
 }
 
 /* For a node that cannot ask, such as one that learns of its peers in this very transaction. */
@@ -250,7 +249,7 @@ tell_committed(NodeSet nodes, uint64 id)
 
 	pq_sendint64(body, id);
 	foreach_node_id (node, nodes & ~NODE_SET(cluster_get()->self))
-		request_post(node, REQUEST_NOTE_COMMITTED, EFFECT_READS, body);
+		request_post(node, REQUEST_TELL_COMMITTED, EFFECT_READS, body);
 }
 
 /*
@@ -329,7 +328,8 @@ colocate_branches_in_doubt(PG_FUNCTION_ARGS)
 		[DOUBT_UNDECIDED] = "the coordinator has not decided yet",
 		[DOUBT_COORDINATOR_DOWN] = "the coordinator is down, and no other node has committed",
 		[DOUBT_UNCONFIRMED] = "it has committed here, but too few other nodes know that",
-		[DOUBT_DISOWNED] = "the coordinator is fenced, and another node has not answered"};
+		[DOUBT_COORDINATOR_WRITTEN_OFF] =
+			"the coordinator is fenced, and another node has not answered"};
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	List *branches = branches_list();
 	ListCell *cell;
@@ -358,7 +358,7 @@ colocate_branches_in_doubt(PG_FUNCTION_ARGS)
 void
 recovery_init(void)
 {
-	request_register_special(REQUEST_NOTE_COMMITTED, handle_note_committed,
+	request_register_special(REQUEST_TELL_COMMITTED, handle_tell_committed,
 							 HANDLER_ANY_USER | HANDLER_ANY_EPOCH);
 	worker_register_task(settle_branches, 0);
 	worker_register_task(clean_records, CLEAN_INTERVAL_MS);

@@ -13,7 +13,7 @@
 #include "network/codec/codec.h"
 #include "network/dial/dial.h"
 #include "network/link/link.h"
-#include "transaction/commit/commit.h"
+#include "transaction/commit/internal.h"
 
 #define FIRST_CANCEL_MS 20
 #define NEXT_CANCEL_MS 100
@@ -106,7 +106,7 @@ roll_back(int level, NodeSet nodes, bool with_autonomous)
 		if (is_chosen(link, level, nodes, with_autonomous))
 		{
 			if (is_rolling_back(link) || link->failure != NULL)
-				link_close(link, "It did not roll back within colocate.node_timeout.");
+				link_close(link, "It did not members back within colocate.node_timeout.");
 			link_clear_failure(link);
 			link->levels = level - 1;
 		}

@@ -1,6 +1,14 @@
 /*
  * daemon.h
  *	  Each database's background processes, and their shared memory.
+ *
+ * The *launcher*, of which a server has one, starts a *worker* for each database that belongs to a
+ * cluster.  The worker runs the brief *tasks* that higher folders register, such as recovery and
+ * the search for deadlocks.  It also starts the *services*, each a process for one job that must
+ * not wait for those tasks.
+ *
+ * The structs of shared memory are all here, although membership/ and commit/ give most of their
+ * fields a meaning.  One LWLock guards them, unless a comment says otherwise.
  */
 #ifndef COLOCATE_DAEMON_H
 #define COLOCATE_DAEMON_H
@@ -47,16 +55,20 @@ extern bool advisory_lock_from_tag(const LOCKTAG *tag, LOCKMASK held, AdvisoryLo
 /* The AdvisoryLocks that a process holds across the cluster, each in its stronger mode. */
 extern List *advisory_locks_of(PGPROC *process);
 
-extern bool lock_holders_exist(Oid database);
-
 /* When this returns, no holder in the database will begin another statement.  Raises no error. */
 extern void lock_holders_end(Oid database);
 
-/* Does that in each database whose lease has run out.  Returns when the next one may. */
-extern Moment lock_holders_end_unleased(void);
-
 /* Ends this session if it is a holder and the lease has run out. */
 extern void lock_holder_check_lease(void);
+
+/* --- origin.c: For which session each backend of this node works. */
+
+/* A backend that has not used or served a link is its own origin, with a start of zero. */
+extern Origin origin_of(int pid);
+
+/* Makes committing_transactions() list this coordinator's xid until its transaction ends. */
+extern void origin_publish_committing(void);
+extern List *committing_transactions(void);
 
 /* --- process.c: What the extension's background processes have in common. */
 
@@ -81,8 +93,8 @@ extern void process_catch_up(void);
 /* Sleeps, or less if the latch is set, and catches up. */
 extern void process_nap(long milliseconds);
 
-/* Whether to make way for something, such as DROP DATABASE, that wants the database to itself. */
-extern bool database_is_claimed(Oid database);
+/* Whether to make way for a command, such as DROP DATABASE, that has locked the database. */
+extern bool database_is_locked(Oid database);
 
 /* --- shared.c: What this server keeps in shared memory about transactions across nodes. */
 
@@ -108,19 +120,19 @@ typedef enum Doubt
 	DOUBT_UNEXAMINED,
 	DOUBT_UNDECIDED,
 	DOUBT_COORDINATOR_DOWN,
-	DOUBT_DISOWNED, /* the coordinator is not heeded any more */
+	DOUBT_COORDINATOR_WRITTEN_OFF, /* and so is not heeded any more */
 	DOUBT_UNCONFIRMED
 } Doubt;
 
-/* Leaves are hashed to slots, and the placement has one to itself.  See exposure.c. */
-#define SLOT_COUNT 512
+/* Leaves are hashed to buckets, and the placement has one to itself.  See exposure.c. */
+#define BUCKET_COUNT 512
 
-typedef struct SlotSet
+typedef struct BucketSet
 {
-	uint64 words[SLOT_COUNT / 64];
-} SlotSet;
+	uint64 words[BUCKET_COUNT / 64];
+} BucketSet;
 
-/* This node's part in one, from before it is prepared until it has ended here for good. */
+/* This node's part in a GlobalXact, from before it is prepared until its outcome is final here. */
 typedef struct Branch
 {
 	GlobalXact global;
@@ -137,11 +149,11 @@ typedef struct Branch
 	Moment decided;	  /* when recovery found that its owner has an outcome to learn, or zero */
 	int64 examined;	  /* the epoch at which all unfenced nodes last knew of no commit */
 	NodeSet told_by;  /* these have said unasked that they have committed it */
-	NodeSet unheeded; /* recovery last looked without these nodes, */
+	NodeSet unheeded; /* recovery last found no commit, ignoring these nodes, */
 	int64 fences;	  /* and when recorded_fences() was this */
 
 	/* From just before it commits here. */
-	SlotSet written;
+	BucketSet written;
 	uint64 exposure; /* its place among all exposures; zero unless a fence could undo it */
 	bool awaited;	 /* its owner waits to acknowledge it */
 } Branch;
@@ -208,7 +220,7 @@ typedef struct DatabaseState
 	uint64 commits;
 	uint64 digests[MAX_NODES];
 
-	/* For a < b, a's digest for b less b's for a, when last proved to be in step. */
+	/* For a < b, a's digest for b less b's for a, in snapshots that agree.  See snapshots.c. */
 	uint64 baseline[MAX_NODES][MAX_NODES];
 } DatabaseState;
 
@@ -235,13 +247,11 @@ typedef struct SharedState
 	Branch *branches;
 
 	uint64 exposures;
-	uint32 exposed[SLOT_COUNT]; /* how many branches are; read without the lock */
+	uint32 exposed[BUCKET_COUNT]; /* exposed branches in each; read without the lock */
 	ConditionVariable branch_changed;
 } SharedState;
 
 extern SharedState *shared;
-
-extern void shared_init(void);
 
 /* NULL if the database has no entry. */
 extern DatabaseState *shared_find_database(Oid database);
@@ -255,11 +265,7 @@ shared_unlock(void)
 	LWLockRelease(shared->lock);
 }
 
-extern Identities *shared_identities(bool make);
-
 /* --- worker.c: The background worker of a database that has the extension. */
-
-extern void worker_init(void);
 
 /*
  * Called at load time.  The task runs as a superuser in a transaction of its
@@ -287,8 +293,5 @@ extern void worker_wake_services(void);
 
 /* For a task: ends the worker, which is not started again until it is woken. */
 extern void worker_retire(void);
-
-/* Keeps the launcher from starting a database's worker, until it is woken. */
-extern void worker_unwant(Oid database);
 
 #endif

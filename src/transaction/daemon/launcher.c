@@ -98,7 +98,7 @@ launch_wanted_workers(void)
 		List *databases;
 
 		if (!shared->databases[i].worker_wanted || worker_runs(database) ||
-			database_is_claimed(database))
+			database_is_locked(database))
 			continue;
 		databases = list_databases(true);
 		if (list_member_oid(databases, database))
@@ -122,7 +122,7 @@ colocate_launcher_main(Datum arg)
 	/* Only a process that is connected to a database can tell whether it is in a cluster. */
 	databases = list_databases(false);
 	foreach (cell, databases)
-		if (!database_is_claimed(lfirst_oid(cell)))
+		if (!database_is_locked(lfirst_oid(cell)))
 			launch_worker(lfirst_oid(cell));
 
 	for (;;)

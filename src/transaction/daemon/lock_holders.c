@@ -24,7 +24,7 @@
 #include "storage/proc.h"
 
 #include "base/util/compat.h"
-#include "transaction/daemon/daemon.h"
+#include "transaction/daemon/internal.h"
 
 /* The first if "previous" is NULL, and NULL after the last. */
 static PROCLOCK *

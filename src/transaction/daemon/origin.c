@@ -12,8 +12,7 @@
 #include "base/catalog/catalog.h"
 #include "base/util/compat.h"
 #include "network/link/link.h"
-#include "transaction/commit/commit.h"
-#include "transaction/daemon/daemon.h"
+#include "transaction/daemon/internal.h"
 
 static void
 clear_origin(int code, Datum arg)

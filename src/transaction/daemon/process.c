@@ -16,7 +16,7 @@
 
 #include "base/util/clock.h"
 #include "network/dial/dial.h"
-#include "transaction/daemon/daemon.h"
+#include "transaction/daemon/internal.h"
 
 BackgroundWorker
 process_describe(const char *name, const char *function)
@@ -42,7 +42,7 @@ take_signals(void)
 }
 
 static void
-pin_settings(void)
+override_settings(void)
 {
 	SetConfigOption("default_transaction_isolation", "read committed", PGC_SUSET, PGC_S_OVERRIDE);
 	SetConfigOption("default_transaction_read_only", "off", PGC_SUSET, PGC_S_OVERRIDE);
@@ -57,7 +57,7 @@ process_start(Oid database)
 {
 	take_signals();
 	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
-	pin_settings();
+	override_settings();
 	own_slot_class = SLOT_BACKGROUND;
 }
 
@@ -66,7 +66,7 @@ process_start_in(const char *database)
 {
 	take_signals();
 	BackgroundWorkerInitializeConnection(database, NULL, 0);
-	pin_settings();
+	override_settings();
 	own_slot_class = SLOT_SUPERUSER;
 }
 
@@ -129,7 +129,7 @@ process_nap(long milliseconds)
  * and so a DROP DATABASE would succeed that should have failed.
  */
 bool
-database_is_claimed(Oid database)
+database_is_locked(Oid database)
 {
 	LOCKTAG tag;
 

@@ -8,7 +8,7 @@
 #include "miscadmin.h"
 
 #include "base/util/shared_area.h"
-#include "transaction/daemon/daemon.h"
+#include "transaction/daemon/internal.h"
 
 SharedState *shared;
 

@@ -22,7 +22,7 @@
 #include "base/catalog/catalog.h"
 #include "network/dial/dial.h"
 #include "network/link/link.h"
-#include "transaction/daemon/daemon.h"
+#include "transaction/daemon/internal.h"
 
 #define MAX_TASKS 16
 #define LINK_IDLE_MS 1500
@@ -147,14 +147,14 @@ in_cluster(void)
 }
 
 static void
-leave_post(int code, Datum arg)
+unregister_worker(int code, Datum arg)
 {
 	shared_lock(LW_EXCLUSIVE)->worker_latch = NULL;
 	shared_unlock();
 }
 
 static bool
-take_post(void)
+register_worker(void)
 {
 	DatabaseState *state = shared_lock(LW_EXCLUSIVE);
 	bool vacant = state->worker_latch == NULL;
@@ -163,7 +163,7 @@ take_post(void)
 	{
 		state->worker_latch = MyLatch;
 		state->worker_wanted = true;
-		on_shmem_exit(leave_post, 0);
+		on_shmem_exit(unregister_worker, 0);
 	}
 	shared_unlock();
 	return vacant;
@@ -208,12 +208,12 @@ void
 colocate_worker_main(Datum arg)
 {
 	process_start(DatumGetObjectId(arg));
-	if (in_cluster() && !take_post())
+	if (in_cluster() && !register_worker())
 		return;
 
 	while (!retired && in_cluster())
 	{
-		if (database_is_claimed(MyDatabaseId))
+		if (database_is_locked(MyDatabaseId))
 			return;
 		for (Task *task = tasks; task < tasks + task_count; task++)
 			if (!retired && task->due <= steady_clock())
@@ -298,7 +298,7 @@ colocate_service_main(Datum arg)
 		return;
 	on_shmem_exit(service_leaves, 0);
 
-	while (service_is_wanted && in_cluster() && !database_is_claimed(MyDatabaseId))
+	while (service_is_wanted && in_cluster() && !database_is_locked(MyDatabaseId))
 	{
 		service_has_more = false;
 		if (task.due <= steady_clock())

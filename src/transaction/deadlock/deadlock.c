@@ -25,8 +25,6 @@
 #include "base/util/compat.h"
 #include "network/link/link.h"
 #include "transaction/commit/commit.h"
-#include "transaction/daemon/daemon.h"
-#include "transaction/deadlock/deadlock.h"
 #include "transaction/deadlock/internal.h"
 
 /* The time that PostgreSQL's own check gets. */

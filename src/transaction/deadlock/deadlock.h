@@ -10,8 +10,6 @@
 
 #include "network/link/link.h"
 
-/* --- lock_waits.c: Who waits for whom among this node's locks. */
-
 /* What holds the lock, or is ahead in its queue: a backend or a prepared transaction. */
 typedef struct Blocker
 {

@@ -24,7 +24,7 @@
 #include "network/codec/codec.h"
 #include "network/dial/dial.h"
 #include "network/link/link.h"
-#include "transaction/membership/membership.h"
+#include "transaction/membership/internal.h"
 
 /* Published while the backend finds out its epoch. */
 #define PIN_UNKNOWN (-1)

@@ -1,6 +1,16 @@
 /*
  * membership.h
  *	  Whether this node may serve, and under which placement.
+ *
+ * The *epoch* is the version number of the members and the placement.  epoch.c keeps track of the
+ * epochs that running transactions use, for the sake of moves and failovers.
+ *
+ * A node's *standing* is its right to serve.  cluster/failover/ finds out about leases and fences,
+ * and stores the news through standing.c, where every statement reads it.
+ *
+ * A member's *term* begins when it joins or comes back, and a fence ends it.  A node is *condemned*
+ * here as soon as this server has heard that its term has ended.  It is in Cluster.fenced only once
+ * the fence is *recorded* in the catalog, which waits until its lease must have run out.
  */
 #ifndef COLOCATE_MEMBERSHIP_H
 #define COLOCATE_MEMBERSHIP_H
@@ -14,9 +24,7 @@
  * overtaken.
  */
 
-extern void epoch_init(void);
-
-/* Happens by itself when a zone or table is first looked up. */
+/* Pins the present epoch, as the transaction's first lookup of a zone or table does by itself. */
 extern void epoch_pin(void);
 
 /* Pins the epoch of another transaction, which must keep its own pin until then. */
@@ -50,15 +58,10 @@ extern void epoch_end_decision(void);
 /* For a failover: waits for such decisions, and refuses further ones until it has ended. */
 extern void epoch_hold_decisions(NodeSet nodes);
 
-/* See upcalls.h. */
-extern void epoch_use_placement(void);
-extern void epoch_admit_request(const RequestTrailer *request);
-
 /* --- standing.c
  * Whether this node may serve, and which nodes it takes to be fenced.
  *
- * Shared memory learns that a term has ended before the catalog does, so what is
- * said here holds for every backend at once.
+ * These use shared memory, so every backend sees a change at once, with no invalidation.
  */
 
 /* colocate.lease_timeout, in seconds. */
@@ -69,6 +72,7 @@ extern int lease_timeout;
 /* Several waits must fit into one lease. */
 #define LEASE_WAIT_MS (LEASE_MS / 5)
 
+/* Why a node may not serve.  From VERDICT_UNCONFIRMED on, waiting may help. */
 typedef enum Verdict
 {
 	VERDICT_GOOD,
@@ -79,14 +83,12 @@ typedef enum Verdict
 	VERDICT_NO_LEASE
 } Verdict;
 
-extern void standing_init(void);
-
 extern Standing standing_get(void);
 
 extern Verdict standing_verdict(void);
 extern bool standing_is_good(void);
 
-/* Raises an error unless it is, or soon becomes so.  Cheap if it is. */
+/* Raises an error unless this node may serve, now or after a short wait.  Cheap if it may. */
 extern void standing_check(void);
 
 /* The part of that which refuses a standby or a copy. */
@@ -109,7 +111,7 @@ extern void standing_evict_sessions(int node);
 /* Promises not to record a fence of the node for that long, unless its term has ended. */
 extern bool standing_promise(int node, int64 term, int milliseconds);
 
-/* Lets this node serve for a little less than that long from then, or not at all any more. */
+/* Lets this node serve until a little before start + milliseconds, or stops it at once. */
 extern void standing_extend_lease(Moment start, int milliseconds);
 extern void standing_drop_lease(void);
 
@@ -123,10 +125,10 @@ extern void standing_limit_lease(int milliseconds);
 extern bool is_in_every_majority(NodeSet nodes, int members);
 
 /* What a peer has said of itself. */
-extern void standing_note_peer(int node, EtcdUse etcd, int64 ended_term);
+extern void standing_store_peer(int node, EtcdUse etcd, int64 ended_term);
 
 /* After each round of asking the peers whether this node has been fenced. */
-extern void standing_note_round(int64 epoch, NodeSet heard, NodeSet silent, bool confirmed);
+extern void standing_store_round(int64 epoch, NodeSet heard, NodeSet silent, bool confirmed);
 
 /* Whether a node's term is known to have ended.  Reads no catalog and raises no error. */
 extern bool term_has_ended(int node, int64 term);

@@ -21,8 +21,7 @@
 #include "base/util/upcalls.h"
 #include "network/dial/dial.h"
 #include "network/link/link.h"
-#include "transaction/daemon/daemon.h"
-#include "transaction/membership/membership.h"
+#include "transaction/membership/internal.h"
 
 #define SAVE_INTERVAL_MS 1000
 
@@ -304,7 +303,7 @@ set_member(NodeSet *set, int node, bool is_member)
 }
 
 void
-standing_note_peer(int node, EtcdUse etcd, int64 ended_term)
+standing_store_peer(int node, EtcdUse etcd, int64 ended_term)
 {
 	Standing *standing = &shared_lock(LW_EXCLUSIVE)->standing;
 
@@ -315,7 +314,7 @@ standing_note_peer(int node, EtcdUse etcd, int64 ended_term)
 }
 
 void
-standing_note_round(int64 epoch, NodeSet heard, NodeSet silent, bool confirmed)
+standing_store_round(int64 epoch, NodeSet heard, NodeSet silent, bool confirmed)
 {
 	Standing *standing = &shared_lock(LW_EXCLUSIVE)->standing;
 
@@ -351,7 +350,7 @@ take_up_term(void)
 	if (cluster->roster == NODE_SET(cluster->self))
 	{
 		standing_extend_lease(start, LEASE_MS);
-		standing_note_round(cluster->epoch, 0, 0, true);
+		standing_store_round(cluster->epoch, 0, 0, true);
 	}
 
 	process_commit_without_standby();

@@ -23,7 +23,6 @@
 #include "base/catalog/catalog.h"
 #include "network/codec/codec.h"
 #include "network/link/link.h"
-#include "transaction/daemon/daemon.h"
 #include "transaction/membership/membership.h"
 #include "transaction/snapshot/internal.h"
 

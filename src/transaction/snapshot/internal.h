@@ -8,16 +8,6 @@
 #include "transaction/commit/commit.h"
 #include "transaction/snapshot/snapshot.h"
 
-/* --- agreement.c: Whether the snapshots of several nodes show the same transactions. */
-
-/* "digests" has an element for each of the nodes, in their order. */
-
-/* True if the digests alone show it. */
-extern bool digests_agree(NodeSet nodes, const CommitDigest *digests);
-
-/* Asks the nodes, and on success makes these digests the baseline.  Fails while they commit. */
-extern bool prove_agreement(NodeSet nodes, const CommitDigest *digests);
-
 /* --- snapshots.c: The snapshots behind a cut: taken on several nodes, and made to agree. */
 
 /* Starts out zeroed.  The cuts of a REPEATABLE READ transaction share one. */
@@ -55,5 +45,57 @@ extern void snapshots_import(StringInfo in, Snapshots *snapshots);
 extern void snapshots_clear(Snapshots *snapshots);
 
 extern void snapshots_reset(void);
+
+/* --- cut.c */
+
+/* A commit needs the snapshots released.  An abort releases them by itself. */
+extern void cuts_release(void);
+extern void cuts_reset(void);
+
+/* For hooks.c. */
+extern void cut_before_start(QueryDesc *query);
+extern void cut_after_end(QueryDesc *query);
+
+/* --- node_snapshot.c */
+
+/* In place of a cut's id, for cuts on one node, which keep nothing there. */
+#define CUT_ID_FRESH 0
+#define CUT_ID_SERIALIZABLE 1
+#define FIRST_CUT_ID 2
+
+extern void node_snapshot_init(void);
+
+/* A new snapshot of this node.  "digest" may be NULL. */
+extern Snapshot node_snapshot_take(uint64 id, CommitDigest *digest);
+
+/* The snapshot of a cut on this link, until the end of the request. */
+extern Snapshot node_snapshot_lend(uint64 id, CommandId command);
+
+/* The same for a snapshot that the caller keeps. */
+extern Snapshot snapshot_lend(Snapshot snapshot, CommandId command);
+
+/* Gives a snapshot to another backend of this node, while this transaction keeps it. */
+extern void node_snapshot_export(StringInfo out, Snapshot snapshot);
+extern Snapshot node_snapshot_import(StringInfo in);
+
+/* The reply to REQUEST_CUT_TAKE or REQUEST_CUT_OFFER. */
+extern void digest_read(StringInfo in, CommitDigest *digest, NodeSet nodes);
+
+/* Releases those that are kept or lent, as a commit needs. */
+extern void node_snapshots_release(void);
+extern void node_snapshots_reset(void);
+
+/* Releases those that were only for the request that has been served. */
+extern void node_snapshots_end_request(void);
+
+/* --- serializable.c */
+
+/* Calls serializable_use_node() for this node, if the plan has one of its ordinary tables. */
+extern void serializable_use_plan(const PlannedStmt *plan);
+
+/* The node that the transaction has used, or -1. */
+extern int serializable_node(void);
+
+extern void serializable_reset(void);
 
 #endif

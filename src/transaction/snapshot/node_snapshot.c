@@ -16,7 +16,7 @@
 #include "network/codec/codec.h"
 #include "network/link/link.h"
 #include "transaction/commit/commit.h"
-#include "transaction/snapshot/snapshot.h"
+#include "transaction/snapshot/internal.h"
 
 typedef struct KeptSnapshot
 {

@@ -11,7 +11,7 @@
 #include "utils/lsyscache.h"
 
 #include "base/catalog/catalog.h"
-#include "transaction/snapshot/snapshot.h"
+#include "transaction/snapshot/internal.h"
 
 static int used_node = -1;
 

@@ -1,6 +1,11 @@
 /*
  * snapshot.h
  *	  Snapshots that agree across nodes.
+ *
+ * A *cut* is one snapshot on each node, such that all of them *agree*: a transaction that wrote on
+ * several nodes shows in all of their snapshots or in none.  cut.c ties a cut to the PostgreSQL
+ * snapshot that it stands for.  snapshots.c takes the snapshots and checks that they agree, and
+ * node_snapshot.c keeps them on each node.
  */
 #ifndef COLOCATE_SNAPSHOT_H
 #define COLOCATE_SNAPSHOT_H
@@ -82,49 +87,11 @@ extern void cut_import(StringInfo in);
 /* While this is set, new cuts ask no other node, and so must not be used on one. */
 extern bool cuts_stay_local;
 
-/* A commit needs the snapshots released.  An abort releases them by itself. */
-extern void cuts_release(void);
-extern void cuts_reset(void);
-
-/* For hooks.c. */
-extern void cut_before_start(QueryDesc *query);
-extern void cut_after_end(QueryDesc *query);
-
 /* --- node_snapshot.c: A node's part in a cut. */
-
-/* In place of a cut's id, for cuts on one node, which keep nothing there. */
-#define CUT_ID_FRESH 0
-#define CUT_ID_SERIALIZABLE 1
-#define FIRST_CUT_ID 2
-
-extern void node_snapshot_init(void);
 
 /* Snapshots here belong to the top transaction, and must be released before it commits. */
 extern Snapshot snapshot_keep(Snapshot snapshot, CommandId command);
 extern void snapshot_release(Snapshot snapshot);
-
-/* A new snapshot of this node.  "digest" may be NULL. */
-extern Snapshot node_snapshot_take(uint64 id, CommitDigest *digest);
-
-/* The snapshot of a cut on this link, until the end of the request. */
-extern Snapshot node_snapshot_lend(uint64 id, CommandId command);
-
-/* The same for a snapshot that the caller keeps. */
-extern Snapshot snapshot_lend(Snapshot snapshot, CommandId command);
-
-/* Gives a snapshot to another backend of this node, while this transaction keeps it. */
-extern void node_snapshot_export(StringInfo out, Snapshot snapshot);
-extern Snapshot node_snapshot_import(StringInfo in);
-
-/* The reply to REQUEST_CUT_TAKE or REQUEST_CUT_OFFER. */
-extern void digest_read(StringInfo in, CommitDigest *digest, NodeSet nodes);
-
-/* Releases those that are kept or lent, as a commit needs. */
-extern void node_snapshots_release(void);
-extern void node_snapshots_reset(void);
-
-/* Releases those that were only for the request that has been served. */
-extern void node_snapshots_end_request(void);
 
 /* --- serializable.c
  * Keeps a SERIALIZABLE transaction on one node, whose predicate locks then see all of it.
@@ -135,13 +102,5 @@ extern void node_snapshots_end_request(void);
  * SERIALIZABLE transaction that has used another node; cuts do so themselves.
  */
 extern void serializable_use_node(int node);
-
-/* The same for this node, if the plan has one of its own tables. */
-extern void serializable_use_plan(const PlannedStmt *plan);
-
-/* The node that the transaction has used, or -1. */
-extern int serializable_node(void);
-
-extern void serializable_reset(void);
 
 #endif

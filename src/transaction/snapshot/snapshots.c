@@ -51,7 +51,7 @@ visit_pairs(NodeSet nodes, const CommitDigest *digests, bool set)
 	return agree;
 }
 
-bool
+static bool
 digests_agree(NodeSet nodes, const CommitDigest *digests)
 {
 	return visit_pairs(nodes, digests, false);
@@ -103,8 +103,8 @@ any_half_committed(NodeSet nodes, List *unfinished)
  * show the state of one instant.  A transaction that is committed on just some
  * of the nodes at that instant is prepared on the others, and still is.
  */
-bool
-prove_agreement(NodeSet nodes, const CommitDigest *digests)
+static bool
+establish_agreement(NodeSet nodes, const CommitDigest *digests)
 {
 	List *unfinished;
 
@@ -222,7 +222,7 @@ retake_behind_gates(Snapshots *snapshots, NodeSet nodes)
 
 		gates_close(gates);
 		start_round(snapshots, nodes, REQUEST_CUT_TAKE);
-		agreed = round_agrees(snapshots, nodes) || prove_agreement(nodes, snapshots->digests);
+		agreed = round_agrees(snapshots, nodes) || establish_agreement(nodes, snapshots->digests);
 		gates_open(gates);
 		if (agreed)
 			return;
