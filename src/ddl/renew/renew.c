@@ -144,10 +144,17 @@ text_key(const char *text)
 	return hash_bytes_extended((const unsigned char *) text, strlen(text), 0);
 }
 
+/*
+ * The part's own name counts, because it may have no steps: from PostgreSQL 18, a NOT NULL
+ * constraint is a part that its table's statement creates.  Without the name, its key would be
+ * that of the table.
+ */
 static uint64
 part_key(const Definition *definition, const char *whole, int state)
 {
-	return definition_hash(definition) + text_key(whole) + state;
+	const char *name = definition->reference ? definition->reference : "";
+
+	return definition_hash(definition) + text_key(name) + text_key(whole) + state;
 }
 
 static HTAB *
