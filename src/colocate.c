@@ -33,7 +33,7 @@
 #include "storage/directory/directory.h"
 #include "storage/foreign_key/internal.h"
 #include "storage/shell/internal.h"
-#include "storage/write/write.h"
+#include "storage/write/internal.h"
 #include "transaction/advisory/internal.h"
 #include "transaction/commit/internal.h"
 #include "transaction/daemon/internal.h"

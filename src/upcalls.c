@@ -8,7 +8,7 @@
 #include "cluster/etcd/etcd.h"
 #include "hooks.h"
 #include "query/executor/executor.h"
-#include "storage/leaf/leaf.h"
+#include "storage/leaf/internal.h"
 #include "transaction/advisory/internal.h"
 #include "transaction/commit/internal.h"
 #include "transaction/daemon/internal.h"

@@ -31,7 +31,7 @@
 #include "query/executor/internal.h"
 #include "query/maintenance/internal.h"
 #include "storage/foreign_key/foreign_key.h"
-#include "storage/leaf/leaf.h"
+#include "storage/leaf/internal.h"
 #include "storage/shell/internal.h"
 #include "storage/write/internal.h"
 #include "transaction/advisory/internal.h"

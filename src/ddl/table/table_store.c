@@ -226,7 +226,7 @@ table_store(Oid relid, Layout layout, Tuplestorestate *rows)
 
 		/*
 		 * A reader with an older snapshot would see none of the inserted rows.  It finds this
-		 * write instead, which changes nothing, and fails; see leaf/placed_anew.c.
+		 * write instead, which changes nothing, and fails; see leaf/layout_change.c.
 		 */
 		if (table)
 			layout_origin_write(table->id, layout_origin(table->id));

@@ -1,6 +1,6 @@
 /*
  * leaf.c
- *	  Finds this node's leaves.
+ *	  Finds this node's leaves, and ties hidden relations to their owners.
  *
  * pg_depend ties a leaf to its shell and a leaf's index to the shell's, and
  * the name of their schema tells the partition.  The prefix "pg_" keeps users
@@ -13,19 +13,25 @@
 #include "access/relation.h"
 #include "access/table.h"
 #include "access/transam.h"
+#include "access/xact.h"
+#include "catalog/indexing.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_authid.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_depend.h"
+#include "catalog/pg_extension.h"
 #include "catalog/pg_namespace.h"
+#include "commands/extension.h"
 #include "miscadmin.h"
 #include "utils/fmgroids.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "storage/leaf/leaf.h"
+#include "storage/leaf/internal.h"
 #include "transaction/commit/commit.h"
 #include "transaction/membership/membership.h"
 
@@ -284,4 +290,71 @@ Oid
 leaf_index_oid(const DistTable *table, int partition, Oid index)
 {
 	return find_clone(table, partition, index);
+}
+
+/* Schemas and relations that users do not see, and that go with their owners. */
+
+Oid
+hidden_schema(const char *name)
+{
+	ObjectAddress schema;
+	ObjectAddress owner;
+
+	ObjectAddressSet(schema, NamespaceRelationId, get_namespace_oid(name, true));
+	if (OidIsValid(schema.objectId))
+		return schema.objectId;
+
+	/* Passing it off as temporary keeps default privileges from applying. */
+	schema.objectId = NamespaceCreate(name, BOOTSTRAP_SUPERUSERID, true);
+	ObjectAddressSet(owner, ExtensionRelationId, get_extension_oid(EXTENSION_NAME, false));
+	recordDependencyOn(&schema, &owner, DEPENDENCY_AUTO);
+	CommandCounterIncrement();
+	return schema.objectId;
+}
+
+void
+tie_relation(Oid hidden, Oid owner, DependencyType type)
+{
+	Relation depend = table_open(DependRelationId, RowExclusiveLock);
+	ObjectAddress dependent;
+	ObjectAddress referenced;
+	ScanKeyData keys[2];
+	SysScanDesc scan;
+	HeapTuple row;
+
+	CommandCounterIncrement();
+	ScanKeyInit(&keys[0], Anum_pg_depend_classid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(RelationRelationId));
+	ScanKeyInit(&keys[1], Anum_pg_depend_objid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(hidden));
+	scan = systable_beginscan(depend, DependDependerIndexId, true, NULL, 2, keys);
+	while (HeapTupleIsValid(row = systable_getnext(scan)))
+	{
+		Form_pg_depend tie = (Form_pg_depend) GETSTRUCT(row);
+
+		/* The owner depends on the same objects. */
+		if (tie->deptype == DEPENDENCY_NORMAL && tie->refclassid != NamespaceRelationId)
+			CatalogTupleDelete(depend, &row->t_self);
+	}
+	systable_endscan(scan);
+	table_close(depend, RowExclusiveLock);
+	deleteSharedDependencyRecordsFor(RelationRelationId, hidden, 0);
+
+	ObjectAddressSet(dependent, RelationRelationId, hidden);
+	ObjectAddressSet(referenced, RelationRelationId, owner);
+	recordDependencyOn(&dependent, &referenced, type);
+	CacheInvalidateRelcacheByRelid(owner);
+	CommandCounterIncrement();
+}
+
+void
+drop_tied_relation(Oid relid)
+{
+	ObjectAddress relation;
+
+	deleteDependencyRecordsForClass(RelationRelationId, relid, RelationRelationId,
+									DEPENDENCY_INTERNAL);
+	CommandCounterIncrement();
+	ObjectAddressSet(relation, RelationRelationId, relid);
+	performDeletion(&relation, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
 }

@@ -21,7 +21,7 @@
 #include "base/catalog/catalog.h"
 #include "transaction/snapshot/snapshot.h"
 
-/* --- leaf.c: The heaps that hold this node's partitions of a table. */
+/* --- leaf.c: Finds leaves, and ties hidden relations to their owners. */
 
 #define DIRECTORY_SCHEMA "pg_colocate"
 
@@ -53,7 +53,17 @@ extern int leaf_schema_partition(Oid schema);
 /* Whether a schema is one of leaves, or that of directories. */
 extern bool schema_is_hidden(Oid schema);
 
-extern char *leaf_schema_name(Oid user_schema, int partition);
+/* A schema that only superusers can use, created if need be.  It goes with the extension. */
+extern Oid hidden_schema(const char *name);
+
+/*
+ * Makes a hidden relation go silently with another, and keeps it out of what
+ * DROP says about types, functions, roles and the like.
+ */
+extern void tie_relation(Oid hidden, Oid owner, DependencyType type);
+
+/* Drops a relation in spite of an internal tie. */
+extern void drop_tied_relation(Oid relid);
 
 /* --- digest.c: Sums up a leaf's rows, so that replicas can be compared without sending them. */
 
@@ -88,23 +98,7 @@ extern int global_tid_split(const ItemPointerData *global, ItemPointerData *loca
 /* What a row gets whose write is still on its way.  It names no row. */
 extern ItemPointerData global_tid_unknown(void);
 
-/* --- hidden_object.c
- * Schemas and relations that users do not see, and that go with their owners.
- */
-
-/* A schema that only superusers can use, created if need be.  It goes with the extension. */
-extern Oid hidden_schema(const char *name);
-
-/*
- * Makes a hidden relation go silently with another, and keeps it out of what
- * DROP says about types, functions, roles and the like.
- */
-extern void tie_relation(Oid hidden, Oid owner, DependencyType type);
-
-/* Drops a relation in spite of an internal tie. */
-extern void drop_tied_relation(Oid relid);
-
-/* --- key_value.c: A key's value: out of a row, hashed, and on the wire. */
+/* --- key_value.c: A key's value: taken from a row, hashed, sent, and searched for in a leaf. */
 
 /* One value per key column, in any type of the column's hash operator family. */
 typedef struct KeyValue
@@ -113,8 +107,6 @@ typedef struct KeyValue
 	bool *nulls;
 	Oid *types;
 } KeyValue;
-
-#define key_value_type(key, value, i) ((value)->types ? (value)->types[i] : (key)->columns[i].type)
 
 /* Room for a value in the key's own types, for which "types" is NULL. */
 typedef struct RowKeyValue
@@ -141,8 +133,6 @@ extern const Key *table_key_read(StringInfo in, const DistTable **table);
 extern void key_value_write(StringInfo out, const Key *key, const KeyValue *value);
 extern KeyValue key_value_read(StringInfo in, const Key *key);
 
-/* --- key_search.c: Finds the rows of a leaf that have given values of a key. */
-
 /* Gets a row and the position of the value that it has.  Returns whether to go on. */
 typedef bool (*RowVisitor)(TupleTableSlot *row, int position, void *arg);
 
@@ -159,11 +149,11 @@ extern bool row_has_key_value(const Key *key, TupleTableSlot *row, const KeyValu
  * Gives a leaf the columns of its shell, by writing its rows of pg_attribute.
  */
 
-/* Adds the columns that the leaf lacks, and mends the others. */
-extern void leaf_columns_reconcile(Oid leaf, Relation shell);
-
 /* Sets what a column reads as in rows that are older than it. */
 extern void set_missing_value(Oid relid, AttrNumber attnum, Datum value, bool isnull);
+
+/* Called when VACUUM FULL or CLUSTER copies a shell. */
+extern void missing_values_keep(Oid shell);
 
 /* --- leaf_index.c: Gives this node's leaves the indexes of their shells. */
 
@@ -175,20 +165,6 @@ extern Oid index_copy(Relation original, Relation table, const char *name, bool 
 
 /* Copies the flags that come with a constraint, which a clone lacks and its original may get. */
 extern void reconcile_flags(Oid clone, Oid index);
-
-/* Makes the clone of a shell's index on one leaf. */
-extern void leaf_index_create(Oid index, Oid leaf, bool concurrently);
-
-/* --- leaf_missing.c: Keeps a shell's missing values for as long as its leaves need them. */
-
-/* Called when VACUUM FULL or CLUSTER copies a shell. */
-extern void missing_values_keep(Oid shell);
-
-/* Before the commit: gives those shells the missing values that their leaves still have. */
-extern void missing_values_restore(void);
-extern void missing_values_reset(void);
-
-/* --- leaf_phases.c: The steps by which an index comes or goes without blocking writers. */
 
 /* Each takes a transaction of its own. */
 typedef enum IndexPhase
@@ -230,6 +206,9 @@ extern Oid create_stand_in(Relation shell);
 /* Called when a user's schema is dropped, after its tables. */
 extern void leaf_schemas_drop(Oid user_schema);
 
+/* InvalidOid if the table has none. */
+extern Oid toast_table_of(Oid relid);
+
 /* --- partition_lock.c
  * Keeps a partition's primary and backups the same while a transaction writes to it.
  */
@@ -247,14 +226,7 @@ extern bool is_partition_lock(const LOCKTAG *tag);
 extern void partition_lock(int zone, int partition, LOCKMODE mode);
 extern void partition_unlock(int zone, int partition, LOCKMODE mode);
 
-/* Before the commit: raises an error if a failover has overtaken the placement that was locked. */
-extern void partition_locks_recheck(void);
-extern void partition_locks_abort_level(void);
-extern void partition_locks_reset(void);
-
-/* --- placed_anew.c
- * Keeps an old snapshot from finding a table empty whose rows were placed anew.
- */
+/* --- layout_change.c: Keeps an old snapshot from finding a table empty after a layout change. */
 
 /* Raises a serialization failure if the cut would miss the table's rows.  It must be locked. */
 extern void check_placed_before(const DistTable *table, Cut *cut);
@@ -278,13 +250,5 @@ extern void shell_toast_set_methods(TableAmRoutine *methods);
 
 /* Called before any utility statement, on every node that runs it. */
 extern void shell_toast_prepare(Node *statement);
-
-/* InvalidOid if the table has none. */
-extern Oid toast_table_of(Oid relid);
-
-/* --- sole_copy.c: Whether a transaction has written anything here that no other node has. */
-
-/* Leaves aside.  May err towards true. */
-extern bool wrote_sole_copy(void);
 
 #endif

@@ -30,7 +30,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "storage/leaf/leaf.h"
+#include "storage/leaf/internal.h"
 
 static HeapTuple
 class_row(Oid relid)
@@ -43,6 +43,14 @@ class_row(Oid relid)
 }
 
 #define class_form(row) ((Form_pg_class) GETSTRUCT(row))
+
+Oid
+toast_table_of(Oid relid)
+{
+	HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
+
+	return row != NULL ? ((Form_pg_class) GETSTRUCT(row))->reltoastrelid : InvalidOid;
+}
 
 /* A dependency would do, but DROP SCHEMA would name these schemas as the reason for a table. */
 void

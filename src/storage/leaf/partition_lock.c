@@ -11,8 +11,7 @@
 #include "access/xact.h"
 #include "storage/lmgr.h"
 
-#include "base/catalog/catalog.h"
-#include "storage/leaf/leaf.h"
+#include "storage/leaf/internal.h"
 #include "transaction/commit/commit.h"
 #include "transaction/membership/membership.h"
 

@@ -22,14 +22,6 @@
 
 static bool making_toast_table;
 
-Oid
-toast_table_of(Oid relid)
-{
-	HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
-
-	return row != NULL ? ((Form_pg_class) GETSTRUCT(row))->reltoastrelid : InvalidOid;
-}
-
 static bool
 has_toast_parameters(Oid relid)
 {

@@ -23,9 +23,8 @@
 #include "utils/lsyscache.h"
 #include "utils/pgstat_internal.h"
 
-#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
-#include "storage/leaf/leaf.h"
+#include "storage/leaf/internal.h"
 
 /* A TOAST table is never written without its owner. */
 static bool

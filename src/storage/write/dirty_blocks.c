@@ -15,7 +15,7 @@
 #include "storage/lmgr.h"
 
 #include "base/util/shared_area.h"
-#include "storage/write/write.h"
+#include "storage/write/internal.h"
 
 #define WATCH_LOCK_SUBID 1
 

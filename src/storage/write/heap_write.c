@@ -16,8 +16,7 @@
 #include "utils/snapmgr.h"
 
 #include "base/util/compat.h"
-#include "storage/leaf/leaf.h"
-#include "storage/write/write.h"
+#include "storage/write/internal.h"
 #include "transaction/commit/commit.h"
 
 /* The most inserts of a message that are carried out together. */

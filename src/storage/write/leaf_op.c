@@ -12,7 +12,6 @@
 #include "utils/snapmgr.h"
 
 #include "network/link/link.h"
-#include "storage/leaf/leaf.h"
 #include "storage/write/internal.h"
 
 static void

@@ -11,8 +11,11 @@
 #include "utils/snapmgr.h"
 
 #include "network/link/link.h"
-#include "storage/write/write.h"
+#include "storage/write/internal.h"
 #include "transaction/snapshot/snapshot.h"
+
+/* In place of the length of a COPY line's text. */
+#define NO_TEXT 0xff
 
 typedef enum SnapshotForm
 {
@@ -73,6 +76,34 @@ snapshot_here(Snapshot snapshot)
 	if (snapshot == NULL || snapshot == SnapshotAny || snapshot == SnapshotSelf || serving_link())
 		return snapshot;
 	return cut_local_snapshot(taken_cut(snapshot, cluster_get()->self));
+}
+
+/* A line of COPY is the last thing in a record, and is read from the record's end. */
+static void
+copy_line_write(StringInfo out, const CopyLine *line)
+{
+	if (line->text != NULL)
+		pq_sendbytes(out, line->text, line->length);
+	pq_sendint64(out, line->number);
+	pq_sendbyte(out, line->text != NULL ? line->length : NO_TEXT);
+}
+
+static CopyLine
+copy_line_read(StringInfo in, int end)
+{
+	CopyLine line = {0};
+	int start = end - copy_line_size(&line);
+	int length;
+
+	in->cursor = start;
+	line.number = pq_getmsgint64(in);
+	length = pq_getmsgbyte(in);
+	if (length != NO_TEXT)
+	{
+		line.text = in->data + start - length;
+		line.length = length;
+	}
+	return line;
 }
 
 int

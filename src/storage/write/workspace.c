@@ -20,8 +20,7 @@
 #include "utils/snapmgr.h"
 
 #include "network/link/link.h"
-#include "storage/leaf/leaf.h"
-#include "storage/write/write.h"
+#include "storage/write/internal.h"
 #include "transaction/commit/commit.h"
 
 Workspace *workspace;

@@ -20,9 +20,7 @@
 #include "storage/leaf/leaf.h"
 #include "transaction/snapshot/snapshot.h"
 
-/* --- copy_line.c
- * The line of COPY's input that a row came from, which goes wherever the row goes.
- */
+/* --- copy_errors.c: The line of COPY's input that a row came from goes wherever the row goes. */
 
 typedef struct CopyLine
 {
@@ -56,11 +54,6 @@ extern RunningCopy *running_copy;
 extern CopyLine *copy_lines_of_batch(Relation shell, TupleTableSlot **rows, int count,
 									 struct BulkInsertStateData *state);
 extern CopyLine *copy_line_of_row(Relation shell);
-
-/* A line is the last thing in a record, and is read from the record's end. */
-extern void copy_line_write(StringInfo out, const CopyLine *line);
-extern CopyLine copy_line_read(StringInfo in, int end);
-#define copy_line_size(line) ((line)->length + (int) sizeof(uint64) + 1)
 
 extern void copy_line_enter(CopyLineScope *scope, const CopyLine *line, const char *table);
 extern void copy_line_leave(CopyLineScope *scope);
@@ -135,7 +128,6 @@ extern void workspace_leave(void);
 extern bool workspace_entered(void);
 
 extern void workspace_close(void);
-extern void workspace_abort(int nest_level);
 
 /* Points *pointer at zeroed memory, and at NULL again once the workspace is gone. */
 extern void workspace_attach(void **pointer, Size size);
@@ -242,9 +234,6 @@ typedef struct RecordHeader
 	bool with_parent : 1;
 } RecordHeader;
 
-/* record_end() takes what record_begin() returned. */
-extern int record_begin(StringInfo out, const RowOp *op, bool answered);
-extern void record_end(StringInfo out, int start);
 extern RecordHeader record_read_header(StringInfo in);
 
 /* Moves to the end of the record whose body begins at "start". */
@@ -252,38 +241,18 @@ extern CopyLine record_read_line(StringInfo in, const RecordHeader *header, int 
 
 extern void op_write(StringInfo out, const RowOp *op, bool answered);
 extern void op_read(StringInfo in, const RecordHeader *header, RowOp *op);
-extern void result_write(StringInfo out, OpenTable *table, const RowResult *result);
-extern void result_read(StringInfo in, OpenTable *table, RowResult *result);
-
-/* An operation's snapshot, as it applies to this node's own leaves. */
-extern Snapshot snapshot_here(Snapshot snapshot);
 
 /* Whether this transaction wrote the version in a slot. */
 extern bool row_is_own(TupleTableSlot *row);
-
-/* The command that did, or InvalidCommandId. */
-extern CommandId row_own_cmin(TupleTableSlot *row);
 
 /* --- changes.c
  * Carries the rows that a primary changed, through the coordinator, to the backups.
  */
 
-extern void changes_register(void);
 extern void changes_abort(int nest_level);
-
-/* On a primary.  A replacement is an update or delete of the row in leaf->found. */
-extern void changes_record_insert(OpenLeaf *leaf, TupleTableSlot *row, CommandId cid);
-extern void changes_record_inserts(const char *records, int length);
-extern void changes_record_replacement(OpenLeaf *leaf, const RowOp *op);
 
 /* Has the coordinator check the foreign keys of the op's row. */
 extern void changes_record_check(const RowOp *op);
-
-/* Keeps the recorded changes from filling memory.  They must all have been made by now. */
-extern void changes_pass_on(void);
-
-/* Raises an error if some recorded change has not left this node. */
-extern void changes_check_sent(void);
 
 /* The two ends of a reply.  The reader learns whether the node updated or deleted any row. */
 extern void changes_reply(StringInfo reply);
@@ -292,17 +261,28 @@ extern bool changes_receive(int node, StringInfo reply);
 /* On the coordinator: sends off its own changes. */
 extern void changes_flush(void);
 
-/* --- directory_entry.c: A directory's entries, on their primary. */
+/* --- directory_entry.c
+ * An entry is a row of a directory.  It has a chain's key, or the values that a global index
+ * would store, and then the partition of the rows that have them.
+ */
 
 /* The partition that an entry names, which is its last column. */
 extern int entry_partition(TupleTableSlot *entry);
 
-/*
- * Locks the entry with the key of the op's row, or stores that row if there is
- * none.  A claim also points the entry at the row's partition.  The result
- * describes the entry as it was found.
- */
-extern void directory_entry_lock(const RowOp *op, RowResult *result);
+typedef struct EntryMaker
+{
+	IndexInfo *info;
+	ExprState *predicate;
+	EState *estate;
+} EntryMaker;
+
+/* It lives in the executor state's memory. */
+extern EntryMaker entry_maker(Oid index, EState *estate);
+
+/* Both return false if the row can conflict with none, and so has no entry. */
+extern bool entry_values(const EntryMaker *maker, TupleTableSlot *row, Datum *values, bool *nulls);
+extern bool entry_make(const EntryMaker *maker, TupleTableSlot *row, int partition,
+					   TupleTableSlot *entry);
 
 /* --- dirty_blocks.c
  * Notes the blocks that are written in the partition that this server is copying out.
@@ -333,17 +313,11 @@ extern void block_set_add(BlockSet *set, int table, BlockNumber block);
 extern BlockNumber block_set_next(const BlockSet *set, int table, BlockNumber start,
 								  BlockNumber end);
 
-extern void dirty_blocks_init(void);
-
 /*
  * Waits for any other database's copy.  Noting goes on until the transaction ends
  * or is prepared.  The caller keeps the result up to date.
  */
 extern CopyProgress *dirty_blocks_watch(int zone, int partition);
-extern void dirty_blocks_unwatch(void);
-
-/* Comes after the write, and before its commit. */
-extern void dirty_blocks_note(const OpenLeaf *leaf, const ItemPointerData *tid);
 
 /* Moves what has been noted to a set. */
 extern void dirty_blocks_collect(BlockSet *set);
@@ -351,9 +325,7 @@ extern void dirty_blocks_collect(BlockSet *set);
 /* False unless this database is copying a partition out. */
 extern bool copy_progress(CopyProgress *progress);
 
-/* --- foreign_key.c
- * A foreign key between distributed tables, and how it relates to their placement.
- */
+/* --- references.c: Foreign keys between distributed tables, and how they relate to layouts. */
 
 typedef struct ForeignKey
 {
@@ -376,9 +348,8 @@ typedef struct ForeignKey
 /* Returns false if the constraint is gone, or one of its tables is local. */
 extern bool foreign_key_get(Oid constraint, ForeignKey *key);
 
-/* Whether a table refers to another, and whether any refers to it. */
+/* Whether a table refers to another. */
 extern bool has_foreign_key(Relation table);
-extern bool is_referenced(Relation table);
 
 /* The place of a parent's column in the foreign key, or -1. */
 extern int foreign_key_place(const ForeignKey *key, AttrNumber parent_column);
@@ -386,104 +357,13 @@ extern int foreign_key_place(const ForeignKey *key, AttrNumber parent_column);
 /* Whether each row is in the partition of the row that it refers to. */
 extern bool foreign_key_is_colocated(const ForeignKey *key);
 
-/* --- global_entry.c
- * The entries of a global index: made from rows, and kept on their primaries.
- *
- * An entry is a row of the index's directory.  It has the values that the index
- * would store, and then the partition of the row that has them.
- */
-
-typedef struct EntryMaker
-{
-	IndexInfo *info;
-	ExprState *predicate;
-	EState *estate;
-} EntryMaker;
-
-/* It lives in the executor state's memory. */
-extern EntryMaker entry_maker(Oid index, EState *estate);
-
-/* Both return false if the row can conflict with none, and so has no entry. */
-extern bool entry_values(const EntryMaker *maker, TupleTableSlot *row, Datum *values, bool *nulls);
-extern bool entry_make(const EntryMaker *maker, TupleTableSlot *row, int partition,
-					   TupleTableSlot *entry);
-
-/* On the primary: carries out OP_DROP_ENTRY, OP_RECHECK_ENTRY or OP_CHECK_SNAPSHOT. */
-extern void global_entry_run(const RowOp *op);
-
-/* --- heap_write.c
- * Writes to a leaf and its indexes, alike on primaries and backups.
- *
- * Each call leaves its garbage in the current memory context.  "suspect" tells
- * whether a deferrable constraint must be checked again.
- */
-
-extern bool leaf_insert(OpenLeaf *leaf, TupleTableSlot *row, CommandId cid);
-extern void leaf_insert_many(OpenLeaf *leaf, TupleTableSlot **rows, int count, CommandId cid);
-
 /*
- * Inserts rows into their partitions' leaves.  Their indexes are checked in the
- * rows' order, so the first row at fault is reported.  "lines" may be NULL.
+ * Comes after rows that these foreign keys refer to have been deleted or
+ * changed, and before anything looks for the rows that refer to them.
  */
-extern void leaves_insert(OpenTable *table, TupleTableSlot **rows, const int *partitions,
-						  const CopyLine *lines, int count, CommandId cid);
+extern void referring_writers_await(List *constraints);
 
-/* Finds a row that conflicts with the op's in one of its indexes, once its writers have ended. */
-extern bool leaf_find_conflict(OpenLeaf *leaf, const RowOp *op, ItemPointer conflict);
-
-/* Whether another row has unique values that an update is about to give its own. */
-extern bool leaf_update_would_conflict(OpenLeaf *leaf, const RowOp *op);
-
-/* Returns false, and the row that is in the way, if one of the op's indexes has a conflict. */
-extern bool leaf_insert_unless_conflict(OpenLeaf *leaf, const RowOp *op, bool *suspect,
-										ItemPointer conflict);
-
-/* Both expect the old row in leaf->found, and fill in status, failure, mode and suspect. */
-extern void leaf_update(OpenLeaf *leaf, const RowOp *op, RowResult *result);
-extern void leaf_delete(OpenLeaf *leaf, const RowOp *op, RowResult *result);
-
-/* Checks the row in leaf->found, whose index entry points at "root".  NIL is the only index. */
-extern void leaf_recheck(OpenLeaf *leaf, ItemPointerData root, List *shell_indexes);
-
-/*
- * Carries out the unanswered inserts that start at the cursor, in one batch
- * per leaf, and stops before any other record.  Returns whether there were any.
- */
-extern bool leaves_insert_records(StringInfo in);
-
-/* --- relocation_commands.c
- * The command ids under which rows relocate with their parent, and what a primary reads from them.
- */
-
-/*
- * Takes three command ids for a relocation, and returns the middle one.  That deletes
- * the rows, and inserts those that this transaction had written.
- */
-extern CommandId relocation_commands_take(void);
-
-/* Inserts the other rows, which are thereby known not to be of this transaction's making. */
-#define relocation_carrier(cid) ((cid) -1)
-
-/*
- * Locks and changes the copies for commands that are older than they are.  It
- * sees them, and comes before any command that may have changed them since.
- */
-#define relocation_stand_in(cid) ((cid) + 1)
-
-/* On a primary: notes a delete by a relocation, or an insert by its carrier. */
-extern void relocation_command_add(RowOpKind kind, CommandId cid);
-extern bool is_relocation_command(CommandId cid);
-
-/* The command that has written a row of a leaf; invalid if another transaction really did. */
-extern CommandId row_written_by(HeapTupleHeader row);
-
-/* Who has taken a row of a leaf to another partition, provided that the row is gone. */
-extern Relocation row_relocation(HeapTupleHeader row);
-
-/* --- relocated_rows.c
- * Where this transaction has relocated rows, for the cursors, statements and triggers that still
- * know them by their old TIDs.
- */
+/* --- relocation.c: Follows the rows that this transaction has taken to another partition. */
 
 /* Between these two, an executor may come back to the rows that it locks or writes. */
 extern void relocated_rows_watch(const QueryDesc *query);
@@ -524,6 +404,24 @@ extern void relocated_rows_end_job(void);
 extern void relocated_rows_write(StringInfo out);
 extern void relocated_rows_read(StringInfo in);
 
+/*
+ * Takes three command ids for a relocation, and returns the middle one.  That deletes
+ * the rows, and inserts those that this transaction had written.
+ */
+extern CommandId relocation_commands_take(void);
+
+/* Inserts the other rows, which are thereby known not to be of this transaction's making. */
+#define relocation_carrier(cid) ((cid) -1)
+
+/*
+ * Locks and changes the copies for commands that are older than they are.  It
+ * sees them, and comes before any command that may have changed them since.
+ */
+#define relocation_stand_in(cid) ((cid) + 1)
+
+/* The command that has written a row of a leaf; invalid if another transaction really did. */
+extern CommandId row_written_by(HeapTupleHeader row);
+
 /* --- outbox.c: Takes row operations to their primaries, in order and in batches. */
 
 /*
@@ -554,45 +452,26 @@ extern RowResult outbox_run(const RowOp *op);
 /* Whether a partition's primary is this node.  Comes before any write to it. */
 extern bool outbox_is_local(const OpenTable *table, int partition);
 
+/* What has crossed the network. */
+typedef struct Traffic
+{
+	uint64 rows;
+	uint64 bytes;
+} Traffic;
+
+/* The rows sent to a table's primaries so far.  The counter lasts as long as the backend. */
+extern Traffic *traffic_to_table(const DistTable *table);
+
 /* --- primary.c: Row operations on the partitions that this node leads. */
-
-extern void primary_init(void);
-
-/* The op's snapshot is one of this node's.  The result's tuple is in the current context. */
-extern void primary_run(const RowOp *op, RowResult *result);
-
-/* The same for a caller that has promised success.  Locking a chain's entry needs an answer. */
-extern void primary_run_unanswered(const RowOp *op);
 
 /* "lines" may be NULL. */
 extern void primary_insert_many(OpenTable *table, TupleTableSlot **rows, const int *partitions,
 								const CopyLine *lines, int count, CommandId cid);
 
-/* Called as a transaction ends. */
-extern void primary_release_conflict(void);
-
-/* --- referring_writers.c
- * Waits for committing transactions whose rows may refer to a row that is being removed.
- */
-
-extern void referring_writers_init(void);
-
-/*
- * Comes after rows that these foreign keys refer to have been deleted or
- * changed, and before anything looks for the rows that refer to them.
- */
-extern void referring_writers_await(List *constraints);
-
-/*
- * Comes before this node deletes or changes rows of a table, for the writers whose
- * locks were on a primary that has failed.
- */
-extern void referring_writers_await_lockless(Relation parent);
-
-/* --- row_cache.c
- * Rows of other nodes that this transaction has just fetched, locked or written.
+/* --- shell_row.c
+ * A shell's rows, and a cache of those that were just fetched, locked or written on other nodes.
  *
- * It spares round trips and nothing depends on it: what it does not have, the
+ * The cache spares round trips and nothing depends on it: what it does not have, the
  * primary is asked for, after the buffered writes.
  */
 
@@ -636,8 +515,6 @@ extern void row_cache_end_batch(void);
 extern void row_cache_reset(void);
 extern void row_cache_start_statement(void);
 
-/* --- shell_row.c: Between the rows and global TIDs of a shell, and operations on its primaries. */
-
 /* For a row with this global TID. */
 extern RowOp row_op_at(RowOpKind kind, OpenTable *table, const ItemPointerData *tid, CommandId cid);
 extern bool row_is_remote(const OpenTable *table, const ItemPointerData *tid);
@@ -655,16 +532,9 @@ extern void row_stamp(HeapTuple tuple, const RowResult *result, TransactionId xm
 extern CachedRow *row_result_store(OpenTable *table, RowResult *result, TupleTableSlot *slot);
 extern TM_Result row_result_status(const RowResult *result, TM_FailureData *failure);
 
-/* --- traffic.c: Counts what this backend's writes send to other nodes. */
+/* --- heap_write.c: Writes to a leaf and its indexes. */
 
-/* What has crossed the network. */
-typedef struct Traffic
-{
-	uint64 rows;
-	uint64 bytes;
-} Traffic;
-
-/* The rows sent to a table's primaries so far.  The counter lasts as long as the backend. */
-extern Traffic *traffic_to_table(const DistTable *table);
+/* Fills a new replica, so nothing is recorded for backups. */
+extern void leaf_insert_many(OpenLeaf *leaf, TupleTableSlot **rows, int count, CommandId cid);
 
 #endif

@@ -216,7 +216,7 @@ commit_alone(Link *link)
  * A lock on a parent row is lost if its link is, and a remover of that row then looks
  * for children, which this transaction may be about to commit.  The remover first gets
  * the lock, and then waits for the writers of children that are prepared or are
- * published as committing (write/referring_writers.c).  So this transaction is first
+ * published as committing (write/references.c).  So this transaction is first
  * that on all its nodes, and then asks whether it has the lock still.  The
  * answer of a node that has been replaced means nothing, and a remover who uses its
  * successor has made this node learn of the failover before it looked here.

@@ -1,6 +1,6 @@
 /*
- * placed_anew.c
- *	  Keeps an old snapshot from finding a table empty whose rows were placed anew.
+ * layout_change.c
+ *	  Keeps an old snapshot from finding a table empty after a change of its layout.
  *
  * Placing rows inserts them again, so a snapshot from before sees none of them.  PostgreSQL
  * has that flaw in the statements that rewrite a table, and those keep it here.  But rows are

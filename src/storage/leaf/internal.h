@@ -1,0 +1,40 @@
+/*
+ * internal.h
+ *	  What the files of leaf/ share, and the steps that the files directly in src/ call.
+ */
+#ifndef COLOCATE_LEAF_INTERNAL_H
+#define COLOCATE_LEAF_INTERNAL_H
+
+#include "storage/leaf/leaf.h"
+
+/* --- leaf.c */
+
+extern char *leaf_schema_name(Oid user_schema, int partition);
+
+/* --- leaf_columns.c */
+
+/* Adds the columns that the leaf lacks, and mends the others. */
+extern void leaf_columns_reconcile(Oid leaf, Relation shell);
+
+/* Before the commit: gives those shells the missing values that their leaves still have. */
+extern void missing_values_restore(void);
+extern void missing_values_reset(void);
+
+/* --- leaf_index.c */
+
+/* Makes the clone of a shell's index on one leaf. */
+extern void leaf_index_create(Oid index, Oid leaf, bool concurrently);
+
+/* --- partition_lock.c */
+
+/* Before the commit: raises an error if a failover has overtaken the placement that was locked. */
+extern void partition_locks_recheck(void);
+extern void partition_locks_abort_level(void);
+extern void partition_locks_reset(void);
+
+/* --- sole_copy.c */
+
+/* Whether the transaction has written anything here but leaves.  May err towards true. */
+extern bool wrote_sole_copy(void);
+
+#endif
