@@ -86,7 +86,7 @@ _PG_init(void)
 	primary_init();
 	referenced_rows_init();
 	referring_writers_init();
-	changes_register();
+	changes_init();
 	directory_init();
 	row_search_init();
 	dirty_blocks_init();

@@ -8,6 +8,7 @@
 #include "cluster/etcd/etcd.h"
 #include "hooks.h"
 #include "query/executor/executor.h"
+#include "storage/foreign_key/foreign_key.h"
 #include "storage/leaf/internal.h"
 #include "transaction/advisory/internal.h"
 #include "transaction/commit/internal.h"
@@ -34,6 +35,7 @@ const Upcalls upcalls = {
 	.admit_request = epoch_admit_request,
 	.end_request = end_request,
 	.serve_idle = shuffle_delete_outputs,
+	.queue_late_checks = late_checks_queue,
 	.start_fragment = hooks_start_fragment,
 	.finish_fragment = hooks_finish_fragment,
 	.end_fragment = hooks_end_fragment,

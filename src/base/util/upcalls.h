@@ -16,6 +16,7 @@ struct Identities;
 struct Origin;
 struct QueryDesc;
 struct RequestTrailer;
+struct RowOp;
 
 typedef struct Upcalls
 {
@@ -48,6 +49,11 @@ typedef struct Upcalls
 
 	/* Between transactions, but after an error only once the coordinator has rolled back. */
 	void (*serve_idle)(void);
+
+	/* From the changes that primaries report */
+
+	/* The handler of OP_CHECK_FOREIGN_KEYS, a request that reaches the coordinator in a reply. */
+	void (*queue_late_checks)(const struct RowOp *op);
 
 	/* From the executor */
 

@@ -45,8 +45,8 @@
  */
 static const IndexPhase creation[] = {PHASE_AWAIT_WRITERS,	 PHASE_BUILD,
 									  PHASE_AWAIT_WRITERS,	 PHASE_VALIDATE,
-									  PHASE_AWAIT_SNAPSHOTS, PHASE_PUBLISH};
-static const IndexPhase removal[] = {PHASE_WITHDRAW, PHASE_AWAIT_USERS, PHASE_RETIRE,
+									  PHASE_AWAIT_SNAPSHOTS, PHASE_SET_VALID};
+static const IndexPhase removal[] = {PHASE_CLEAR_VALID, PHASE_AWAIT_USERS, PHASE_SET_DEAD,
 									 PHASE_AWAIT_USERS, PHASE_DROP};
 
 /* PostgreSQL's choice, made again if the shell's schema has that name already. */

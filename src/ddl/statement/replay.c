@@ -30,6 +30,7 @@
 #include "network/link/link.h"
 #include "query/maintenance/maintenance.h"
 #include "storage/leaf/leaf.h"
+#include "storage/shell/shell.h"
 
 static bool in_replay;
 

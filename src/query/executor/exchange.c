@@ -361,7 +361,7 @@ check_tables_placed_before(EState *estate, Cut *cut)
 		const RangeTblEntry *entry = exec_rt_fetch(i, estate);
 
 		if (entry->rtekind == RTE_RELATION && dist_table(entry->relid) != NULL)
-			check_placed_before(dist_table(entry->relid), cut);
+			check_layout_change(dist_table(entry->relid), cut);
 	}
 }
 

@@ -341,7 +341,7 @@ header_write(StringInfo body, const ReferencedRows *referenced, int node)
 		Cut *cut = cut_for(GetTransactionSnapshot(), false);
 
 		cut_ensure(cut, NODE_SET(node));
-		check_placed_before(referenced->key.parent, cut);
+		check_layout_change(referenced->key.parent, cut);
 		cut_write(body, cut);
 	}
 }

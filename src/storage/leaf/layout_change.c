@@ -59,7 +59,7 @@ table_existed(const DistTable *table, Snapshot snapshot)
 }
 
 void
-check_placed_before(const DistTable *table, Cut *cut)
+check_layout_change(const DistTable *table, Cut *cut)
 {
 	Snapshot snapshot;
 

@@ -173,11 +173,11 @@ typedef enum IndexPhase
 	PHASE_BUILD,
 	PHASE_VALIDATE,
 	PHASE_AWAIT_SNAPSHOTS,
-	PHASE_PUBLISH,
+	PHASE_SET_VALID,
 
-	PHASE_WITHDRAW,
+	PHASE_CLEAR_VALID,
 	PHASE_AWAIT_USERS,
-	PHASE_RETIRE,
+	PHASE_SET_DEAD,
 	PHASE_DROP
 } IndexPhase;
 
@@ -229,7 +229,7 @@ extern void partition_unlock(int zone, int partition, LOCKMODE mode);
 /* --- layout_change.c: Keeps an old snapshot from finding a table empty after a layout change. */
 
 /* Raises a serialization failure if the cut would miss the table's rows.  It must be locked. */
-extern void check_placed_before(const DistTable *table, Cut *cut);
+extern void check_layout_change(const DistTable *table, Cut *cut);
 
 /* --- scope.c: Narrows what statements see of one zone to one partition. */
 
@@ -243,12 +243,5 @@ extern int scope_partition(void);
 extern int scope_partition_in(int zone);
 
 extern void scope_check_write(const DistTable *table, int partition);
-
-/* --- shell_toast.c: The TOAST table that holds a shell's toast.* parameters. */
-
-extern void shell_toast_set_methods(TableAmRoutine *methods);
-
-/* Called before any utility statement, on every node that runs it. */
-extern void shell_toast_prepare(Node *statement);
 
 #endif

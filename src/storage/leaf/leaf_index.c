@@ -202,17 +202,17 @@ advance(IndexPhase phase, Oid index, bool is_clone)
 
 	LockRelationOid(table, ShareUpdateExclusiveLock);
 	PushActiveSnapshot(GetLatestSnapshot());
-	if (phase == (is_clone ? PHASE_BUILD : PHASE_PUBLISH))
+	if (phase == (is_clone ? PHASE_BUILD : PHASE_SET_VALID))
 		index_concurrently_build(table, index);
 	CommandCounterIncrement();
 
 	if (phase == PHASE_VALIDATE && is_clone)
 		validate_index(table, index, GetActiveSnapshot());
-	else if (phase == PHASE_PUBLISH)
+	else if (phase == PHASE_SET_VALID)
 		index_set_state_flags(index, INDEX_CREATE_SET_VALID);
-	else if (phase == PHASE_WITHDRAW)
+	else if (phase == PHASE_CLEAR_VALID)
 		index_set_state_flags(index, INDEX_DROP_CLEAR_VALID);
-	else if (phase == PHASE_RETIRE)
+	else if (phase == PHASE_SET_DEAD)
 		index_concurrently_set_dead(table, index);
 	PopActiveSnapshot();
 	CacheInvalidateRelcacheByRelid(table);

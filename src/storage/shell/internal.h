@@ -71,4 +71,8 @@ extern void referential_actions_intercept(EState *estate);
 
 extern void foreign_key_triggers_init(void);
 
+/* --- shell_toast.c */
+
+extern void shell_toast_set_methods(TableAmRoutine *methods);
+
 #endif

@@ -121,4 +121,9 @@ extern bool row_lock_is_held(const CachedRow *cached, LockTupleMode mode, Comman
 extern void rows_lock_ahead(Relation rel, const ItemPointerData *tids, int count,
 							LockTupleMode mode, CommandId cid);
 
+/* --- shell_toast.c: The TOAST table that holds a shell's toast.* parameters. */
+
+/* Called before any utility statement, on every node that runs it. */
+extern void shell_toast_prepare(Node *statement);
+
 #endif

@@ -146,7 +146,7 @@ scan_start(ShellScan *scan)
 	scan->cut = cut_for(snapshot, for_ddl);
 	cut_ensure(scan->cut, scan->table->zone->primaries);
 	if (!for_ddl)
-		check_placed_before(scan->table, scan->cut);
+		check_layout_change(scan->table, scan->cut);
 	scan->partition = -1;
 	scan->next_block = InvalidBlockNumber;
 	scan->reply = NULL;

@@ -16,9 +16,9 @@
 #include "utils/snapmgr.h"
 
 #include "base/util/spool.h"
+#include "base/util/upcalls.h"
 #include "network/codec/codec.h"
 #include "network/link/link.h"
-#include "storage/foreign_key/foreign_key.h"
 #include "storage/write/internal.h"
 #include "transaction/snapshot/snapshot.h"
 
@@ -238,7 +238,7 @@ distribute(StringInfo in)
 			RowOp op;
 
 			op_read(in, &header, &op);
-			late_checks_queue(&op);
+			upcalls.queue_late_checks(&op);
 			continue;
 		}
 		if (XactIsoLevel == XACT_REPEATABLE_READ && table->dist->zone->everywhere &&
@@ -356,7 +356,7 @@ serve_apply(StringInfo body, StringInfo reply)
 }
 
 void
-changes_register(void)
+changes_init(void)
 {
 	request_register(REQUEST_FETCH_CHANGES, serve_fetch);
 	request_register(REQUEST_APPLY_CHANGES, serve_apply);

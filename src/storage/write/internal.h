@@ -35,7 +35,7 @@ extern void leaf_op_run_unanswered(const RowOp *op);
 
 /* --- changes.c */
 
-extern void changes_register(void);
+extern void changes_init(void);
 
 /* On a primary.  A replacement is an update or delete of the row in leaf->found. */
 extern void changes_record_insert(OpenLeaf *leaf, TupleTableSlot *row, CommandId cid);

@@ -17,8 +17,8 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "base/catalog/catalog.h"
 #include "storage/leaf/leaf.h"
+#include "storage/shell/internal.h"
 
 static bool making_toast_table;
 
