@@ -164,35 +164,29 @@ subtest 'a link is lost before the commit' => sub {
 	ok($cluster->poll('node1', "SELECT count(*) = 2 FROM pg_stat_activity WHERE usename = '$LINK_ROLE'
 		AND wait_event_type = 'Extension' AND state = 'active'"),
 		'LISTEN waits for the sender, which may yet crash, also in a session that listens already');
-
-	# The sender counts the gap only when the other deliveries are done.
-	arm($cluster, 'node2', 'before-delivery');
-	disarm($cluster, 'node1', 'before-decision');
-	await_point($cluster, 'node2', 'before-delivery');
-	is(release($client, 'node2', 'before-delivery'), q{}, 'it commits');
+	is(release($client, 'node1', 'before-decision'), q{}, 'it commits');
 	$_->finish for $new, $old;
 	$client->query(q{NOTIFY a, 'next'});
 	is(heard_by($new), 'next', 'a listener that has waited goes on');
 };
 
 subtest 'a link is lost before the commit, and a new listener cannot reach the sender' => sub {
-	for my $fault (qw(none disk))
-	{
-		my $elsewhere = listener('node2');
-		my $client = run_until($cluster, $WRITE_WITHOUT_NODE3, 'node1', 'before-decision');
-		my $oid = $cluster->query('node1', 'SELECT oid FROM pg_database WHERE datname = current_database()');
-		my $draft = $cluster->data_folder('node1') . "/colocate.gaps.$oid.new";
+	my $client = run_until($cluster, $WRITE_WITHOUT_NODE3, 'node1', 'before-decision');
 
-		mkdir $draft if $fault eq 'disk';
-		cut_links('node3');
-		admit_links('node1', 0);
-		my $late = listener('node3');
-		admit_links('node1', 1);
-		is(release($client, 'node1', 'before-decision'), q{}, "it commits, with further fault: $fault");
-		rmdir $draft;
-		is_ended($late, 'could not reach', 'a listener that began in between is ended');
-		is(heard_by($elsewhere), 'sent', 'one on another node hears it');
-	}
+	cut_links('node3');
+	admit_links('node1', 0);
+	my $late = listener('node3');
+	admit_links('node1', 1);
+
+	# The sender crashes right after the commit, so it can tell nobody.
+	arm($cluster, 'node1', 'before-delivery');
+	disarm($cluster, 'node1', 'before-decision');
+	await_point($cluster, 'node1', 'before-delivery');
+	$cluster->crash('node1');
+	release($client, 'node1', 'before-delivery');
+	$cluster->start('node1');
+	is_ended($late, 'began to listen', 'the listener is ended');
+	ok(all_settled($cluster), 'the commit is complete');
 };
 
 subtest 'a sender is held up, and then lost' => sub {
@@ -213,6 +207,8 @@ subtest 'a sender is held up, and then lost' => sub {
 subtest 'a node is down' => sub {
 	my $listener = listener('node2');
 
+	# From now on node1 knows that no sender of node3 has left it out.
+	listener('node1');
 	$cluster->crash('node3');
 	$cluster->query('node1', q{NOTIFY a, 'during'});
 	my $late = listener('node1');
@@ -260,9 +256,9 @@ subtest 'recovery completes a commit' => sub {
 
 	$cluster->crash('node1');
 	release($client, 'node1', 'after-decision');
-	disarm($cluster, $_, 'before-cleaning') for $cluster->nodes;
-	my ($writer, $bystander) = map { listener($_) } qw(node2 node3);
 	$cluster->start('node1');
+	my ($writer, $bystander) = map { listener($_) } qw(node2 node3);
+	disarm($cluster, $_, 'before-cleaning') for $cluster->nodes;
 	ok(all_settled($cluster), 'it commits');
 	is_ended($writer, 'was lost', 'a listener that began while it was in doubt is ended');
 	is_ended($bystander, 'could not reach', 'also on a node that did not write');

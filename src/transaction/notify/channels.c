@@ -91,14 +91,16 @@ publish(List *names, List *more_names)
 	listener_publish(names != NIL || more_names != NIL ? &set : NULL);
 }
 
-static void
+static NodeSet
 greet(void)
 {
 	uint64 lost_turns = turns_lost();
+	NodeSet doubted;
 
 	delivery_finish_work();
-	delivery_greet();
+	doubted = delivery_greet();
 	known_lost_turns = lost_turns;
+	return doubted;
 }
 
 /*
@@ -106,7 +108,7 @@ greet(void)
  * its time do not end it.
  *
  * When a link backend loses its turn, it ends the listeners that are published for the turn's
- * channels.  The sender may still commit after that, and crash before it has counted the gap.
+ * channels.  The sender may still commit after that.
  * So a session that has published a channel too late for that ending must greet again, which
  * puts its LISTEN after that commit.  The count of lost turns is read after publishing, so a
  * loss either finds the channel or shows in the count.
@@ -118,6 +120,7 @@ channels_pre_commit(void)
 	ListCell *cell;
 	bool listens = false;
 	bool may_greet;
+	NodeSet doubted = 0;
 
 	if (changes == NIL)
 		return;
@@ -137,10 +140,12 @@ channels_pre_commit(void)
 
 	may_greet = listens && next.names != NIL && delivery_is_needed();
 	if (may_greet && current.names == NIL)
-		greet();
+		doubted = greet();
 	publish(current.names, next.names);
 	if (may_greet && turns_lost() != known_lost_turns)
-		greet();
+		doubted |= greet();
+	if (doubted != 0)
+		listener_doubt(doubted);
 }
 
 void

@@ -296,30 +296,16 @@ delivery_withdraw(void)
 
 /*
  * As on one server, the notifications are in the listeners' queues when the client is
- * answered.
- *
- * A node that loses the link ends its listeners at once, which may be long before the commit.
- * A session that begins to listen there in between, and cannot reach this node to wait for the
- * commit, would miss the notifications.  So a link that is lost without an answer leaves a gap.
+ * answered.  A node whose link is lost meanwhile has the turn, and ends its listeners.
  */
 static void
 await_deliveries(void)
 {
-	NodeSet lost = 0;
-
 	while (any_is_busy(recipients) && !QueryCancelPending && !ProcDiePending)
 		links_await();
-	if (any_is_busy(recipients))
-		links_poll(0);
 	foreach_link_to (link, recipients)
-	{
 		if (link_is_busy(link))
 			link_dismiss(link, REQUEST_SYNC, NULL);
-		else if (link->answered < link->sent)
-			lost |= NODE_SET(link->node);
-	}
-	if (lost != 0)
-		gaps_add_late(self, lost);
 }
 
 void
@@ -345,7 +331,7 @@ delivery_conclude(CommitOutcome outcome)
 	if (outcome != COMMIT_UNDONE)
 		await_deliveries();
 
-	/* A new listener waits for this.  A gap that was counted any later would end it for nothing. */
+	/* A new listener waits for this, so that the commit and its gaps come before the LISTEN. */
 	if (!delivering_for_peer())
 		sender_finish();
 	to_deliver = NIL;
@@ -477,14 +463,19 @@ handle_greeting(StringInfo body, StringInfo reply)
 }
 
 /* If a node cannot be asked now, its gaps end the session later, though they may be older. */
-void
+NodeSet
 delivery_greet(void)
 {
 	Request *requests[MAX_NODES];
+	Greeting greeting;
 	NodeSet peers;
+	NodeSet answered = 0;
 	Peers news;
+	int own;
 
 	standing_check();
+	own = cluster_get()->self;
+	greeting = (Greeting){cluster_get()->members[own].term, turns_lost()};
 	news = standing_get().peers;
 	peers = reachable_peers(news.silent & ~news.heard);
 	foreach_node_id (node, peers)
@@ -493,10 +484,14 @@ delivery_greet(void)
 	{
 		StringInfo reply = request_try_wait(requests[node]);
 
-		if (reply != NULL)
-			gaps_read(reply, cluster_get()->self);
+		if (reply == NULL)
+			continue;
+		gaps_read(reply, own);
+		answered |= NODE_SET(node);
 	}
 	links_stop_reads();
+	return gaps_note_greeting(own, greeting, answered,
+							  cluster_get()->nodes & ~answered & ~NODE_SET(own));
 }
 
 void

@@ -22,11 +22,10 @@
 #include "miscadmin.h"
 #include "storage/fd.h"
 #include "storage/lmgr.h"
-#include "storage/proc.h"
 
 #include "base/util/shared_area.h"
 #include "transaction/membership/membership.h"
-#include "transaction/notify/notify.h"
+#include "transaction/notify/internal.h"
 
 #define GAPS_FILE "colocate.gaps.%u"
 
@@ -35,9 +34,10 @@ typedef struct Gaps
 	Oid database;
 	uint64 counts[MAX_NODES][MAX_NODES]; /* by the node that left them, and the one left out */
 	uint64 stored[MAX_NODES];			 /* this node's counts as the file has them */
-	NodeSet left_out;		   /* the nodes that were left out since their last sign of life */
-	NodeSet without_listeners; /* as they last said; it only decides how long to wait for them */
-	Moment alive[MAX_NODES];   /* of gaps_note_alive() */
+	NodeSet left_out;			 /* the nodes that were left out since their last sign of life */
+	NodeSet without_listeners;	 /* as they last said; it only decides how long to wait for them */
+	Moment alive[MAX_NODES];	 /* of gaps_note_alive() */
+	Greeting greeted[MAX_NODES]; /* the last that the node has answered */
 } Gaps;
 
 static LWLock *lock;
@@ -126,40 +126,24 @@ gaps_end(int self, NodeSet nodes)
 }
 
 /*
- * The transaction has committed, so an abort would be a PANIC.  If the file cannot be written,
- * the error is logged, and the count rises in memory alone.
+ * Some senders count no gap: one whose link here is lost after its announcement, and one that
+ * read the members before this node's term began.  A greeting waits for them, so one that has
+ * succeeded in this term, and since the last turn was lost, has left none of them on that node.
  */
-void
-gaps_add_late(int self, NodeSet nodes)
+NodeSet
+gaps_note_greeting(int self, Greeting greeting, NodeSet answered, NodeSet unanswered)
 {
-	MemoryContext caller = CurrentMemoryContext;
-	uint32 held_interrupts = InterruptHoldoffCount;
-	uint32 held_cancels = QueryCancelHoldoffCount;
-	int own_lock_timeout = LockTimeout;
+	NodeSet doubted = 0;
 
-	/* The timeout could not end the wait, and would cancel the next statement. */
-	LockTimeout = 0;
-	PG_TRY();
-	{
-		gaps_begin(self, nodes);
-	}
-	PG_CATCH();
-	{
-		ErrorData *error;
-
-		LWLockReleaseAll();
-		InterruptHoldoffCount = held_interrupts;
-		QueryCancelHoldoffCount = held_cancels;
-		MemoryContextSwitchTo(caller);
-		error = CopyErrorData();
-		FlushErrorState();
-		ereport(LOG, errcode(error->sqlerrcode),
-				errmsg("could not record that another node has missed notifications"),
-				errdetail_internal("%s", error->message));
-	}
-	PG_END_TRY();
-	LockTimeout = own_lock_timeout;
-	gaps_end(self, nodes);
+	lock_gaps(self);
+	foreach_node_id (node, answered)
+		gaps->greeted[node] = greeting;
+	foreach_node_id (node, unanswered)
+		if (gaps->greeted[node].term != greeting.term ||
+			gaps->greeted[node].lost_turns != greeting.lost_turns)
+			doubted |= NODE_SET(node);
+	LWLockRelease(lock);
+	return doubted;
 }
 
 void

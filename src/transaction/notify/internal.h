@@ -88,4 +88,119 @@ extern void queue_check_room(List *notifications);
  */
 extern bool queue_append(List *notifications, int pid);
 
+/* --- delivery.c: Brings a transaction's notifications to the listeners of every node. */
+
+extern void delivery_init(void);
+
+/* Whether this database is or was a node with peers.  Otherwise PostgreSQL does it all. */
+extern bool delivery_is_needed(void);
+
+/* Before the commit, completes the work on other nodes, which may yet send notifications. */
+extern void delivery_finish_work(void);
+
+/* Then tells all nodes of the Notifications. */
+extern void delivery_announce(List *notifications);
+
+/* Called as a transaction aborts, before its work on other nodes is rolled back. */
+extern void delivery_withdraw(void);
+
+/* Called as every transaction ends.  Raises no error. */
+extern void delivery_conclude(CommitOutcome outcome);
+
+/* For a LISTEN.  Waits for the senders on the other nodes, and reads the gaps that they left.
+ * Returns the nodes for listener_doubt(). */
+extern NodeSet delivery_greet(void);
+
+/* See upcalls.h. */
+extern void delivery_note_unheard_commit(NodeSet nodes, bool done);
+
+/* --- gaps.c: Lets a node find out that notifications were committed without it. */
+
+extern void gaps_init(void);
+
+/* "self" is this node, since some callers have no transaction in which to look it up. */
+
+/* Before a commit whose notifications these nodes will not get.  It is on disk at return. */
+extern void gaps_begin(int self, NodeSet nodes);
+
+/* When that transaction has ended.  Raises no error. */
+extern void gaps_end(int self, NodeSet nodes);
+
+/* This node's term and turns_lost(), as they were before a session greeted the other nodes. */
+typedef struct Greeting
+{
+	int64 term;
+	uint64 lost_turns;
+} Greeting;
+
+/* Returns those of the unanswered nodes on which a sender may commit unheard and leave no gap. */
+extern NodeSet gaps_note_greeting(int self, Greeting greeting, NodeSet answered,
+								  NodeSet unanswered);
+
+/* The nodes that are not worth waiting for, as they have been silent and still are. */
+extern NodeSet nodes_given_up(int self);
+
+/* The node has shown a sign of life, which the heartbeat process may not have noticed yet. */
+extern void gaps_note_alive(int self, int node);
+
+/* --- listeners.c: Who listens on this server, and in which order transactions get to tell them. */
+
+/* Channels are hashed to bits, so two sets may overlap without having a channel in common. */
+#define CHANNEL_BITS 2048
+
+typedef struct ChannelSet
+{
+	uint64 words[CHANNEL_BITS / 64];
+} ChannelSet;
+
+/* The backend of the session whose transaction notifies. */
+typedef struct Sender
+{
+	int node;
+	int pid;
+} Sender;
+
+extern void listeners_init(void);
+
+extern void channel_set_add(ChannelSet *set, const char *channel);
+
+/* Enters this session as a listener to these channels, or withdraws it for NULL. */
+extern void listener_publish(const ChannelSet *channels);
+
+/*
+ * This listener may miss a commit on one of these nodes, and nothing would show it.  It hears the
+ * other nodes while those are away, and is ended when one of them answers again or is fenced.
+ */
+extern void listener_doubt(NodeSet nodes);
+
+extern bool is_listener(int pid);
+extern bool listeners_exist(void);
+
+/*
+ * Takes this backend's place in the order of delivery, for a transaction that is about to
+ * commit.  Returns the number that this node proposes.
+ */
+extern uint64 turn_take(const ChannelSet *channels, Sender sender, bool own);
+
+/* Another node has proposed a higher number. */
+extern void turn_raise(uint64 number);
+
+/* Waits for the earlier turns that a listener could hear too.  False if told to exit. */
+extern bool turn_await(void);
+
+/* Unless it is settled, by delivery or rollback, its listeners are ended.  Raises no error. */
+extern void turn_end(bool settled);
+
+/* How many turns on this server have ended without being settled. */
+extern uint64 turns_lost(void);
+
+/* After turn_end(), when the other nodes have delivered too.  Raises no error. */
+extern void sender_finish(void);
+
+/* Waits until the senders on this node that have taken a turn by now have finished. */
+extern void senders_await(void);
+
+/* For hooks.c. */
+extern void listeners_explain_ending(ErrorData *error);
+
 #endif

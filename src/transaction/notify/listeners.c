@@ -29,7 +29,7 @@
 #include "base/util/shared_area.h"
 #include "network/dial/dial.h"
 #include "transaction/membership/membership.h"
-#include "transaction/notify/notify.h"
+#include "transaction/notify/internal.h"
 
 /* The holder may have to wait for a hung node twice: to connect, and for an answer. */
 #define TURN_PATIENCE_MS (3 * (int64) node_timeout)
@@ -42,6 +42,7 @@ typedef struct Listener
 	Oid database;
 	int64 term;		 /* this node's when it began, or zero if the node had no peers */
 	MissReason miss; /* why it has been told to exit */
+	NodeSet doubted; /* see listener_doubt() */
 	ChannelSet channels;
 } Listener;
 
@@ -146,6 +147,15 @@ listener_publish(const ChannelSet *channels)
 	LWLockRelease(lock);
 }
 
+void
+listener_doubt(NodeSet nodes)
+{
+	LWLockAcquire(lock, LW_EXCLUSIVE);
+	Assert(listeners[my_proc_number()].pid == MyProcPid);
+	listeners[my_proc_number()].doubted |= nodes;
+	LWLockRelease(lock);
+}
+
 bool
 is_listener(int pid)
 {
@@ -198,6 +208,7 @@ listeners_explain_ending(ErrorData *error)
 		[MISS_UNFINISHED] = "A transaction that notifies was lost or held up while it was "
 							"committing.",
 		[MISS_UNREACHED] = "Another node could not reach this one when a transaction notified.",
+		[MISS_UNGREETED] = "Another node could not be reached when this session began to listen.",
 		[MISS_FENCE] = "A node has been fenced or given up, and may have sent notifications that "
 					   "did not arrive.",
 		[MISS_CUT_OFF] = "This node is fenced or removed, or reaches too few other nodes.",
@@ -412,6 +423,8 @@ listeners_watch(void)
 			listener->term = term;
 		if (listener->term < term)
 			end_listener(listener, MISS_FENCE);
+		if ((listener->doubted & standing.peers.heard) != 0)
+			end_listener(listener, MISS_UNGREETED);
 	}
 
 	/* A node that hangs closes no connection. */
