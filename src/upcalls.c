@@ -9,7 +9,7 @@
 #include "hooks.h"
 #include "query/executor/executor.h"
 #include "storage/foreign_key/foreign_key.h"
-#include "storage/leaf/internal.h"
+#include "storage/leaf/leaf.h"
 #include "transaction/advisory/internal.h"
 #include "transaction/commit/internal.h"
 #include "transaction/daemon/internal.h"

@@ -32,9 +32,4 @@ extern void partition_locks_recheck(void);
 extern void partition_locks_abort_level(void);
 extern void partition_locks_reset(void);
 
-/* --- sole_copy.c */
-
-/* Whether the transaction has written anything here but leaves.  May err towards true. */
-extern bool wrote_sole_copy(void);
-
 #endif

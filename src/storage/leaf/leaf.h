@@ -244,4 +244,9 @@ extern int scope_partition_in(int zone);
 
 extern void scope_check_write(const DistTable *table, int partition);
 
+/* --- sole_copy.c: Whether a transaction has written anything here that no other node has. */
+
+/* Whether the transaction has written anything here but leaves.  May err towards true. */
+extern bool wrote_sole_copy(void);
+
 #endif

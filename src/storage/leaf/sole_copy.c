@@ -24,7 +24,7 @@
 #include "utils/pgstat_internal.h"
 
 #include "base/util/compat.h"
-#include "storage/leaf/internal.h"
+#include "storage/leaf/leaf.h"
 
 /* A TOAST table is never written without its owner. */
 static bool
