@@ -39,7 +39,7 @@ BEGIN
 END
 $$;
 
--- Stage 0 creates the object, stage 1 amends it, and later stages wait for the other objects.
+-- Stage 0 creates the object, stage 1 alters it, and later stages wait for the other objects.
 CREATE FUNCTION colocate.definition(catalog oid, object oid)
     RETURNS TABLE (stage int8, statement text) LANGUAGE plpgsql STABLE
     SET search_path = pg_catalog, pg_temp AS $$

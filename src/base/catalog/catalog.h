@@ -161,8 +161,8 @@ typedef struct DistTable
 	List *children; /* OIDs of the tables chained to this one */
 	bool is_directory;
 
-	/* Last wrote its catalog row.  Older snapshots show none of a directory's entries. */
-	TransactionId made_by;
+	/* Of its catalog row.  A snapshot that does not see it shows none of a directory's entries. */
+	TransactionId row_xmin;
 
 	/* For a directory. */
 	Oid directory_of; /* the table whose rows it maps */
@@ -403,7 +403,7 @@ typedef struct TableRow
 	List *parent_key;
 	int directory;
 	Oid unique_index;
-	TransactionId writer; /* of this version of the row */
+	TransactionId row_xmin;
 } TableRow;
 
 /* TableRows in order of id, which is the same on every node. */

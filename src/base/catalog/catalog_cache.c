@@ -355,7 +355,7 @@ load_table(Generation *gen, const TableRow *row)
 	table->parent = row->is_directory ? InvalidOid : parent;
 	table->directory_of = row->is_directory ? parent : InvalidOid;
 	table->unique_index = row->unique_index;
-	table->made_by = row->writer;
+	table->row_xmin = row->row_xmin;
 	table->keys = palloc((1 + list_length(dependents)) * sizeof(Key));
 	load_key(&table->keys[table->nkeys++], row->relid, row->key, directory);
 

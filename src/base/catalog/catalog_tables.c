@@ -338,7 +338,7 @@ table_rows(CatalogPath path, Datum key)
 		row->parent_key = catalog_attnums(&scan, TABLE_PARENT_KEY);
 		row->directory = catalog_int(&scan, TABLE_DIRECTORY);
 		row->unique_index = DatumGetObjectId(catalog_datum(&scan, TABLE_UNIQUE_INDEX));
-		row->writer = HeapTupleHeaderGetXmin(scan.row->t_data);
+		row->row_xmin = HeapTupleHeaderGetXmin(scan.row->t_data);
 		rows = lappend(rows, row);
 	}
 	list_sort(rows, compare_row_ids);

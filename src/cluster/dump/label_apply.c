@@ -189,7 +189,7 @@ restore_chain(JsonbContainer *chain)
 static Oid
 function_called(const char *signature)
 {
-	PinnedState state = pin_state();
+	SavedMode state = definition_mode_enter();
 	Oid found = InvalidOid;
 	ListCell *cell;
 
@@ -200,7 +200,7 @@ function_called(const char *signature)
 		if (strcmp(format_procedure_qualified(function), signature) == 0)
 			found = function;
 	}
-	unpin_state(state);
+	definition_mode_leave(state);
 	return found;
 }
 

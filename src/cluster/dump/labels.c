@@ -21,7 +21,6 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/hsearch.h"
-#include "utils/json.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/regproc.h"
@@ -30,6 +29,7 @@
 
 #include "base/catalog/catalog.h"
 #include "base/util/compat.h"
+#include "base/util/json_string.h"
 #include "cluster/dump/internal.h"
 #include "ddl/schema/schema.h"
 #include "ddl/table/table.h"
@@ -57,15 +57,6 @@ typedef struct ZoneText
 } ZoneText;
 
 static bool outdated;
-
-static char *
-json_string(const char *text)
-{
-	StringInfo out = makeStringInfo();
-
-	escape_json(out, text);
-	return out->data;
-}
 
 static char *
 joined(List *items)
@@ -346,7 +337,7 @@ rewrite_labels(void)
 	HASHCTL control = {
 		.keysize = sizeof(ObjectAddress), .entrysize = sizeof(Label), .hcxt = scratch};
 	HTAB *labels = hash_create("labels", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-	PinnedState state = pin_state();
+	SavedMode state = definition_mode_enter();
 
 	CommandCounterIncrement();
 
@@ -357,7 +348,7 @@ rewrite_labels(void)
 	store_labels(labels);
 	PopActiveSnapshot();
 
-	unpin_state(state);
+	definition_mode_leave(state);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 }

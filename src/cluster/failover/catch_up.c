@@ -52,7 +52,7 @@ hash_definitions(void)
 {
 	uint64 hash = hash_text(catalog_rows("counter"));
 	List *objects = shared_objects_in_order();
-	PinnedState state = pin_state();
+	SavedMode state = definition_mode_enter();
 	ListCell *cell;
 
 	foreach (cell, objects)
@@ -63,7 +63,7 @@ hash_definitions(void)
 		if (object_equal(object_whole(object), object) && !IsSharedRelation(object->classId))
 			hash += hash_text(definition_digest(object));
 	}
-	unpin_state(state);
+	definition_mode_leave(state);
 	return hash;
 }
 

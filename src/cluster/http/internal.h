@@ -9,6 +9,7 @@
 #include "postmaster/bgworker.h"
 #include "storage/shm_mq.h"
 
+#include "base/util/json_string.h"
 #include "cluster/members/members.h"
 
 /* --- response.c: The answer to a request, and the JSON in it. */
@@ -53,8 +54,6 @@ extern void respond_error(Response *response, const ErrorData *error);
 
 /* Writes a whole body of JSON. */
 extern void respond_json(Response *response, const char *json);
-
-extern char *json_string(const char *text);
 
 /* --- formation.c: Forms a cluster of the seed nodes. */
 

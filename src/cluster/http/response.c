@@ -4,8 +4,6 @@
  */
 #include "postgres.h"
 
-#include "utils/json.h"
-
 #include "cluster/http/internal.h"
 
 const char *
@@ -40,15 +38,6 @@ http_reason(HttpStatus status)
 			break;
 	}
 	return "Internal Server Error";
-}
-
-char *
-json_string(const char *text)
-{
-	StringInfo json = makeStringInfo();
-
-	escape_json(json, text);
-	return json->data;
 }
 
 void

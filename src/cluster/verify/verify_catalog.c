@@ -137,7 +137,7 @@ write_orphans(StringInfo reply)
 void
 serve_describe_catalog(StringInfo body, StringInfo reply)
 {
-	PinnedState state = pin_state();
+	SavedMode state = definition_mode_enter();
 
 	/* Definitions are read as they are now, whatever the transaction's snapshot. */
 	AcceptInvalidationMessages();
@@ -149,7 +149,7 @@ serve_describe_catalog(StringInfo body, StringInfo reply)
 	write_definitions(reply);
 
 	PopActiveSnapshot();
-	unpin_state(state);
+	definition_mode_leave(state);
 }
 
 /* A table has facts of two kinds under one name. */

@@ -68,7 +68,7 @@ extern void alter_attributes(Build *build, const ObjectAddress *whole,
 /* --- renew_drop.c
  * Takes outdated shared objects out of a node, and spares its local ones.
  *
- * All of it runs with the state pinned, in a memory context that lasts from
+ * All of it runs in definition mode, in a memory context that lasts from
  * renew_drop_begin() to restore_local_objects().
  */
 

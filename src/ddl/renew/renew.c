@@ -598,7 +598,7 @@ static void
 serve_begin_renewal(StringInfo body, StringInfo reply)
 {
 	MemoryContext caller = CurrentMemoryContext;
-	PinnedState state = pin_state();
+	SavedMode state = definition_mode_enter();
 	StringInfo in;
 	ListCell *cell;
 
@@ -622,7 +622,7 @@ serve_begin_renewal(StringInfo body, StringInfo reply)
 	MemoryContextSwitchTo(caller);
 	foreach (cell, regranted_objects())
 		string_write(reply, object_reference(lfirst(cell)));
-	unpin_state(state);
+	definition_mode_leave(state);
 }
 
 /* Tables made in this transaction have no old id, so they are not looked at. */
@@ -655,7 +655,7 @@ check_outcome(const Definition *definition)
 static void
 serve_finish_renewal(StringInfo body, StringInfo reply)
 {
-	PinnedState state = pin_state();
+	SavedMode state = definition_mode_enter();
 	ListCell *cell;
 
 	renew_tables_finish();
@@ -672,7 +672,7 @@ serve_finish_renewal(StringInfo body, StringInfo reply)
 		if (is_whole(definition) && !IsSharedRelation(definition->classid))
 			check_outcome(definition);
 	}
-	unpin_state(state);
+	definition_mode_leave(state);
 }
 
 /* The coordinator */
@@ -725,16 +725,16 @@ renew_begin(int node)
 	List *regranted = regranted_objects();
 	StringInfo body = makeStringInfo();
 	StringInfo replies[MAX_NODES];
-	PinnedState state = pin_state();
+	SavedMode state = definition_mode_enter();
 	ListCell *cell;
 
 	renew_tables_write(body, node);
 	foreach (cell, objects)
 		write_wanted(body, lfirst(cell));
-	unpin_state(state);
+	definition_mode_leave(state);
 	fan_out(NODE_SET(node), REQUEST_RENEW_BEGIN, EFFECT_WRITES, body, replies);
 
-	state = pin_state();
+	state = definition_mode_enter();
 	while (replies[node]->cursor < replies[node]->len)
 	{
 		ObjectAddress *object = object_by_reference(string_read(replies[node]));
@@ -745,7 +745,7 @@ renew_begin(int node)
 	foreach (cell, regranted)
 		if (!needs_only_shared(lfirst(cell)))
 			regranted = foreach_delete_current(regranted, cell);
-	unpin_state(state);
+	definition_mode_leave(state);
 	send_privileges(regranted, NODE_SET(node));
 
 	foreach (cell, objects)

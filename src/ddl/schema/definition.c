@@ -25,7 +25,7 @@
 #include "ddl/schema/schema.h"
 #include "network/codec/codec.h"
 
-static const char *const pinned_settings[][2] = {
+static const char *const definition_settings[][2] = {
 	{"search_path", "pg_catalog, pg_temp"},
 	{"array_nulls", "on"},
 	{"bytea_output", "hex"},
@@ -44,23 +44,23 @@ static const char *const pinned_settings[][2] = {
 	{"xmloption", "content"},
 };
 
-PinnedState
-pin_state(void)
+SavedMode
+definition_mode_enter(void)
 {
-	PinnedState state;
+	SavedMode state;
 
 	GetUserIdAndSecContext(&state.user, &state.security_context);
 	SetUserIdAndSecContext(BOOTSTRAP_SUPERUSERID,
 						   state.security_context | SECURITY_LOCAL_USERID_CHANGE);
 	state.guc_level = NewGUCNestLevel();
-	for (int i = 0; i < lengthof(pinned_settings); i++)
-		set_config_option(pinned_settings[i][0], pinned_settings[i][1], PGC_SUSET, PGC_S_SESSION,
-						  GUC_ACTION_SAVE, true, 0, false);
+	for (int i = 0; i < lengthof(definition_settings); i++)
+		set_config_option(definition_settings[i][0], definition_settings[i][1], PGC_SUSET,
+						  PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
 	return state;
 }
 
 void
-unpin_state(PinnedState state)
+definition_mode_leave(SavedMode state)
 {
 	AtEOXact_GUC(false, state.guc_level);
 	SetUserIdAndSecContext(state.user, state.security_context);

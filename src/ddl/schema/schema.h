@@ -114,18 +114,22 @@ typedef struct Definition
 } Definition;
 
 /* The caller's identity and settings, put aside while definitions are read or run. */
-typedef struct PinnedState
+typedef struct SavedMode
 {
 	Oid user;
 	int security_context;
 	int guc_level;
-} PinnedState;
+} SavedMode;
 
-/* Becomes a superuser, with the settings under which definitions mean one thing. */
-extern PinnedState pin_state(void);
-extern void unpin_state(PinnedState state);
+/*
+ * In *definition mode* the backend is a superuser, and has fixed values for the settings by which
+ * SQL is printed and parsed.  So a definition means the same on every node.  An abort leaves the
+ * mode too.
+ */
+extern SavedMode definition_mode_enter(void);
+extern void definition_mode_leave(SavedMode state);
 
-/* Definitions are read with the state pinned. */
+/* Definitions are read in definition mode. */
 extern Definition *definition_of(const ObjectAddress *object);
 
 /* Equal on two nodes if a whole and its parts are; NULL if the whole has no definition. */

@@ -70,12 +70,12 @@ void
 propagate_sql(const char *sql, List *wholes)
 {
 	StringInfo request = replay_request(sql, false);
-	PinnedState state;
+	SavedMode state;
 	ListCell *cell;
 
 	if (other_nodes() == 0)
 		return;
-	state = pin_state();
+	state = definition_mode_enter();
 	foreach (cell, wholes)
 	{
 		ObjectAddress *whole = lfirst(cell);
@@ -90,7 +90,7 @@ propagate_sql(const char *sql, List *wholes)
 			string_write(request, digest);
 		}
 	}
-	unpin_state(state);
+	definition_mode_leave(state);
 	fan_out(other_nodes(), REQUEST_REPLAY_DDL, EFFECT_WRITES, request, NULL);
 }
 

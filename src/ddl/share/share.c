@@ -239,7 +239,7 @@ shipment_send(Shipment *shipment, NodeSet nodes)
 	if (nodes != 0 && shipment->order != NIL)
 	{
 		StringInfo request = definitions_begin();
-		PinnedState state = pin_state();
+		SavedMode state = definition_mode_enter();
 
 		foreach (cell, shipment->order)
 		{
@@ -247,7 +247,7 @@ shipment_send(Shipment *shipment, NodeSet nodes)
 
 			definitions_add(request, parcel->action, definition_of(&parcel->object));
 		}
-		unpin_state(state);
+		definition_mode_leave(state);
 		definitions_send(request, nodes);
 	}
 

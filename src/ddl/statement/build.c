@@ -74,7 +74,7 @@ describe_step(void *sql)
 void
 build_tree(Node *tree, const char *sql, const Definition *definition)
 {
-	PinnedState state = pin_state();
+	SavedMode state = definition_mode_enter();
 	Oid owner = definition && definition->owner ? get_role_oid(definition->owner, false)
 												: BOOTSTRAP_SUPERUSERID;
 	ErrorContextCallback context = {error_context_stack, describe_step, unconstify(char *, sql)};
@@ -101,7 +101,7 @@ build_tree(Node *tree, const char *sql, const Definition *definition)
 	}
 	PG_END_TRY();
 	error_context_stack = context.previous;
-	unpin_state(state);
+	definition_mode_leave(state);
 }
 
 void
@@ -153,13 +153,13 @@ static bool
 check_adoption(const Build *build, const Definition *definition, const ObjectAddress *object)
 {
 	char relkind = object_relkind(object);
-	bool can_amend = object->classId == AuthIdRelationId ||
+	bool can_alter = object->classId == AuthIdRelationId ||
 					 object->classId == NamespaceRelationId ||
 					 object->classId == DatabaseRelationId;
 
 	if (can_be_adopted(object, definition))
 		return true;
-	if (!can_amend || !build->by_superuser)
+	if (!can_alter || !build->by_superuser)
 		ereport(ERROR, errcode(relkind ? ERRCODE_DUPLICATE_TABLE : ERRCODE_DUPLICATE_OBJECT),
 				errmsg("%s already exists on node \"%s\"", definition->reference,
 					   cluster_get()->members[cluster_get()->self].name),
@@ -231,7 +231,7 @@ static void
 serve_build(StringInfo body, StringInfo reply)
 {
 	Build build = {.by_superuser = pq_getmsgbyte(body)};
-	PinnedState state = pin_state();
+	SavedMode state = definition_mode_enter();
 	ListCell *cell;
 
 	while (body->cursor < body->len)
@@ -244,7 +244,7 @@ serve_build(StringInfo body, StringInfo reply)
 	build_sort_late_steps(&build);
 	foreach (cell, build.late_steps)
 		build_sql(((Step *) lfirst(cell))->sql, NULL);
-	unpin_state(state);
+	definition_mode_leave(state);
 }
 
 void

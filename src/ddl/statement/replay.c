@@ -196,7 +196,7 @@ run_statement(const char *sql)
 static void
 check_outcome(StringInfo body)
 {
-	PinnedState state = pin_state();
+	SavedMode state = definition_mode_enter();
 
 	while (body->cursor < body->len)
 	{
@@ -213,7 +213,7 @@ check_outcome(StringInfo body)
 				errdetail("A name or a literal in it means something else there."),
 				errhint("Qualify names with their schema, and name new indexes and constraints."));
 	}
-	unpin_state(state);
+	definition_mode_leave(state);
 }
 
 static void
@@ -226,10 +226,10 @@ serve_replay(StringInfo body, StringInfo reply)
 	serve_mute_notices();
 	if (as_superuser)
 	{
-		PinnedState state = pin_state();
+		SavedMode state = definition_mode_enter();
 
 		run_statement(sql);
-		unpin_state(state);
+		definition_mode_leave(state);
 	}
 	else
 		run_statement(sql);

@@ -21,7 +21,7 @@ typedef struct Build
 
 extern void build_init(void);
 
-/* On the node, with the state pinned. */
+/* On the node, in definition mode. */
 extern void build_one(Build *build, BuildAction action, const Definition *definition);
 extern void build_steps(Build *build, const Definition *definition, int first_stage);
 extern void build_sort_late_steps(Build *build);

@@ -15,11 +15,11 @@
 #include "miscadmin.h"
 #include "parser/scansup.h"
 #include "utils/fmgrprotos.h"
-#include "utils/json.h"
 #include "utils/jsonb.h"
 #include "utils/memutils.h"
 
 #include "base/catalog/catalog.h"
+#include "base/util/json_string.h"
 #include "ddl/zone/zone.h"
 
 static char *read_condition(const char **rest);
@@ -66,15 +66,6 @@ require(const char **rest, const char *token)
 {
 	if (!take(rest, token))
 		unexpected(*rest);
-}
-
-static char *
-quoted(const char *string)
-{
-	StringInfo text = makeStringInfo();
-
-	escape_json(text, string);
-	return text->data;
 }
 
 /* Up to the next of the character that it starts with.  A pattern keeps its own backslashes. */
@@ -138,7 +129,7 @@ read_attribute(const char **rest)
 		name = read_delimited(rest);
 		require(rest, "]");
 	}
-	return psprintf("@.%s", quoted(name));
+	return psprintf("@.%s", json_string(name));
 }
 
 static const char *
@@ -155,7 +146,8 @@ read_operand(const char **rest)
 		int64 number;
 
 		/* An attribute with this value has become a number. */
-		return spells_integer(string, &number) ? psprintf(INT64_FORMAT, number) : quoted(string);
+		return spells_integer(string, &number) ? psprintf(INT64_FORMAT, number)
+											   : json_string(string);
 	}
 	for (int i = 0; i < lengthof(words); i++)
 		if (take(rest, words[i]))
@@ -197,7 +189,7 @@ read_pattern(const char **rest, const char *left)
 
 	if (next_character(rest) != '/')
 		unexpected(*rest);
-	pattern = quoted(psprintf("^(?:%s)$", read_delimited(rest)));
+	pattern = json_string(psprintf("^(?:%s)$", read_delimited(rest)));
 	return comparison(left, "like_regex",
 					  take(rest, "i") ? psprintf("%s flag \"i\"", pattern) : pattern);
 }

@@ -135,9 +135,9 @@ note_row(const FoundRow *found, void *arg)
 bool
 directory_is_newer(const DistTable *directory, Snapshot snapshot)
 {
-	if (TransactionIdIsCurrentTransactionId(directory->made_by))
+	if (TransactionIdIsCurrentTransactionId(directory->row_xmin))
 		return IsolationUsesXactSnapshot();
-	return XidInMVCCSnapshot(directory->made_by, snapshot);
+	return XidInMVCCSnapshot(directory->row_xmin, snapshot);
 }
 
 static void

@@ -69,7 +69,7 @@ check_layout_change(const DistTable *table, Cut *cut)
 
 	/* The first test reads no catalog, and is nearly always the last. */
 	snapshot = cut_snapshot_here(cut);
-	if (is_later(table->made_by, snapshot) && origin_is_later(table, snapshot) &&
+	if (is_later(table->row_xmin, snapshot) && origin_is_later(table, snapshot) &&
 		table_existed(table, snapshot))
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				errmsg("could not serialize access due to concurrent redistribution of table "
