@@ -1,6 +1,11 @@
 /*
  * catalog.h
  *	  The cluster's nodes, zones and tables, cached per backend, and the hash.
+ *
+ * The catalog is a set of ordinary tables, of which every node has a copy.  catalog_tables.c reads
+ * their rows, and catalog_cache.c builds from those the Cluster, Zone and DistTable that the rest
+ * of the code looks up.  key_hash.c takes a row's key to its partition, and placement.c plans which
+ * nodes should hold each partition.  Nothing here writes the catalog.
  */
 #ifndef COLOCATE_CATALOG_H
 #define COLOCATE_CATALOG_H
@@ -14,7 +19,6 @@
 #include "utils/relcache.h"
 
 #include "base/util/node_set.h"
-#include "base/util/utility_call.h"
 
 /* --- key_column.c: The columns of a key, and which types they may have. */
 
@@ -169,8 +173,6 @@ typedef struct DistTable
 	Oid unique_index; /* the global index that it serves; InvalidOid for a chain key */
 } DistTable;
 
-extern void catalog_init(void);
-
 extern const Cluster *cluster_get(void);
 
 /* Until this is set, upcalls.use_placement() comes before any lookup of a zone or table. */
@@ -204,15 +206,12 @@ extern bool relation_is_shell(Oid relid);
 /* --- catalog_tables.c
  * The tables of sql/install/10_catalog.sql, and how to read them.
  *
- * They are written with SQL, through link/link.h.
+ * They are written with SQL, by catalog_write().
  */
 
 #define EXTENSION_NAME "colocate"
 #define CATALOG_SCHEMA "colocate"
 #define SHELL_ACCESS_METHOD "colocate"
-
-/* The version of everything stored: the catalog, the hash and the leaves. */
-#define CATALOG_FORMAT 1
 
 /* A table, or a table by one of its indexes. */
 typedef enum CatalogPath
@@ -349,19 +348,13 @@ typedef struct CatalogScan
 	HeapTuple row;
 } CatalogScan;
 
-extern void catalog_tables_init(void);
-
 /* False while the extension is absent, or is being created or dropped. */
 extern bool catalog_ready(void);
 
-/* version_check.c says what happens while these two differ. */
+/* version_check.c says what happens while the extension has another version. */
 extern char *library_version;
-extern char *extension_version(void); /* NULL without the extension */
 
-/* These three are for a database that has the extension.  The first reads none of its tables. */
-extern bool extension_has_library_version(void);
-
-/* Adds the catalog's format to that, and is cached. */
+/* Whether the extension, which must exist, has the library's version and format.  Cached. */
 extern bool versions_match(void);
 
 extern void report_version_mismatch(int elevel);
@@ -413,9 +406,6 @@ extern List *directory_rows(int parent);
 
 extern TableRow *table_row(int id); /* or NULL */
 
-/* Waits for the transaction that is adding a table, which may have committed on other nodes. */
-extern void table_row_await(int id);
-
 /* A function of the extension.  The user needs no right to its schema. */
 extern Oid catalog_function(const char *name, int nargs, const Oid *types, bool missing_ok);
 
@@ -458,10 +448,5 @@ extern bool object_is_shared(Oid classid, Oid objid);
 
 /* Shows the library's version.  Every release reports it at login, where other nodes look first. */
 #define VERSION_SETTING "colocate.version"
-
-extern void version_check_init(void);
-
-/* For hooks.c. */
-extern void version_check_utility(UtilityCall *call);
 
 #endif

@@ -24,7 +24,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "base/catalog/catalog.h"
+#include "base/catalog/internal.h"
 #include "base/util/upcalls.h"
 
 typedef struct Generation

@@ -25,7 +25,7 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
-#include "base/catalog/catalog.h"
+#include "base/catalog/internal.h"
 
 #define MAX_SCAN_KEYS 3
 

@@ -6,7 +6,7 @@
 #define COLOCATE_CATALOG_INTERNAL_H
 
 #include "base/catalog/catalog.h"
-#include "base/util/node_set.h"
+#include "base/util/utility_call.h"
 
 /* --- balance.c: Shares work evenly among nodes, at the least cost. */
 
@@ -27,5 +27,31 @@ extern bool choices_are_balanced(const Choice *choices, int nchoices);
 
 /* Picks afresh: of the most even ways, the cheapest. */
 extern void choices_balance(Choice *choices, int nchoices);
+
+/* --- catalog_cache.c */
+
+extern void catalog_init(void);
+
+/* --- catalog_tables.c */
+
+/* The version of everything stored: the catalog, the hash and the leaves. */
+#define CATALOG_FORMAT 1
+
+extern void catalog_tables_init(void);
+
+extern char *extension_version(void); /* NULL without the extension */
+
+/* For a database that has the extension.  Reads none of its tables. */
+extern bool extension_has_library_version(void);
+
+/* Waits for the transaction that is adding a table, which may have committed on other nodes. */
+extern void table_row_await(int id);
+
+/* --- version_check.c */
+
+extern void version_check_init(void);
+
+/* For hooks.c. */
+extern void version_check_utility(UtilityCall *call);
 
 #endif

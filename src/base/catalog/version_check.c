@@ -15,7 +15,7 @@
 #include "utils/guc.h"
 #include "utils/inval.h"
 
-#include "base/catalog/catalog.h"
+#include "base/catalog/internal.h"
 
 void
 version_check_utility(UtilityCall *call)

@@ -4,7 +4,7 @@
  *
  * PostgreSQL's parser goes first, for the whole string and again for each
  * statement, so nothing that it accepts changes its meaning.  Only what it
- * rejects is translated, as grammar/internal.h describes.  Each byte is read a fixed
+ * rejects is translated, as internal.h describes.  Each byte is read a fixed
  * number of times.
  */
 #include "postgres.h"

@@ -1,6 +1,10 @@
 /*
  * internal.h
- *	  What the files of grammar/ share, and the steps that the files directly in src/ call.
+ *	  The new syntax, turned into stock statements.  Only the files directly in src/ call it.
+ *
+ * redirect.c has PostgreSQL call grammar.c for every query string.  A statement that PostgreSQL's
+ * grammar rejects is split up by tokens.c, and translated by zone_syntax.c or table_syntax.c.  So
+ * the rest of the extension sees only parse trees of PostgreSQL's own kinds.
  */
 #ifndef COLOCATE_GRAMMAR_INTERNAL_H
 #define COLOCATE_GRAMMAR_INTERNAL_H
@@ -108,7 +112,7 @@ extern void syntax_error(const Reader *reader, const char *hint);
 /* For use in ereport(). */
 extern int offset_errposition(const char *text, int offset);
 
-/* --- The statements that have new syntax, and what each is translated into. */
+/* --- translation.c, and the files that translate each kind of statement with it. */
 
 /*
  * PostgreSQL parses a copy of the string in which new syntax is overwritten

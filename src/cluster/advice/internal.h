@@ -1,6 +1,10 @@
 /*
  * internal.h
- *	  What the files of advice/ share, and the steps that the files directly in src/ call.
+ *	  Better layouts, from the record of what statements move.  No other folder calls this one.
+ *
+ * model_table.c describes the tables, and workload.c prices the statements that monitor/ has
+ * recorded under any layouts of them.  search.c tries out the layouts that the joins suggest, and
+ * advice.c shows the best to the user.
  */
 #ifndef COLOCATE_ADVICE_INTERNAL_H
 #define COLOCATE_ADVICE_INTERNAL_H

@@ -1,6 +1,13 @@
 /*
  * compute.h
  *	  SQL and functions that run on the node of their rows.
+ *
+ * run.c and route.c turn a user's call into a *job*, and call.c gives that to a node.  job.c runs
+ * it there, in the session's backend or in its link backend.
+ *
+ * A link backend coordinates while it runs a job (job_server.c), but it opens no links, since a
+ * transaction has only one backend on each node.  Its requests for other nodes go into a *report*
+ * (report.c) together with its result rows, and the session's backend passes them on.
  */
 #ifndef COLOCATE_COMPUTE_H
 #define COLOCATE_COMPUTE_H
@@ -9,17 +16,6 @@
 #include "nodes/pg_list.h"
 
 /* --- route.c: Functions whose calls run where their key lives. */
-
-typedef struct Route
-{
-	Oid function;
-	int table;
-	int narguments;
-	int16 arguments[INDEX_MAX_KEYS]; /* positions, from 1 */
-} Route;
-
-/* Returns false if the function has none.  "route" may be NULL. */
-extern bool route_find(Oid function, Route *route);
 
 /* The OIDs of the functions that are routed by a table's key. */
 extern List *routed_functions(int table);

@@ -169,4 +169,17 @@ extern void changed_settings_read(StringInfo in);
 extern void session_roles_write(StringInfo out);
 extern void session_roles_read(StringInfo in);
 
+/* --- route.c */
+
+typedef struct Route
+{
+	Oid function;
+	int table;
+	int narguments;
+	int16 arguments[INDEX_MAX_KEYS]; /* positions, from 1 */
+} Route;
+
+/* Returns false if the function has none.  "route" may be NULL. */
+extern bool route_find(Oid function, Route *route);
+
 #endif

@@ -1,6 +1,11 @@
 /*
  * internal.h
- *	  What the files of dump/ share, and the steps that the files directly in src/ call.
+ *	  What dumps carry, restoring them, and restore points.  No other folder calls this one.
+ *
+ * pg_dump is unchanged, and takes a shell for an ordinary table.  labels.c keeps all else that it
+ * must carry in security labels.  restore.c sees the statements of a dump, and gives the labels to
+ * label_apply.c, or a dump without any to ordinary_dump.c.  exported_cut.c and restore_point.c each
+ * make one of PostgreSQL's means of backup cover all nodes.
  */
 #ifndef COLOCATE_DUMP_INTERNAL_H
 #define COLOCATE_DUMP_INTERNAL_H

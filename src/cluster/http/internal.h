@@ -1,6 +1,10 @@
 /*
  * internal.h
- *	  What the files of http/ share, and the steps that the files directly in src/ call.
+ *	  The management API, health and metrics.  No other folder calls this one.
+ *
+ * listener.c is the process that holds the port, and speaks HTTP through server.c.  It looks each
+ * request up in routes.c, and passes it to a process of handler.c.  There status.c, metrics.c or
+ * formation.c writes the answer.
  */
 #ifndef COLOCATE_HTTP_INTERNAL_H
 #define COLOCATE_HTTP_INTERNAL_H

@@ -133,4 +133,20 @@ may_watch_role(const char *name)
 		   (OidIsValid(role) && has_privs_of_role(GetUserId(), role));
 }
 
+/* --- plan_profile.c */
+
+/* Quick, and the same only for plans whose profiles have the same Exchanges. */
+extern uint64 plan_shape(PlannedStmt *statement);
+
+extern PlanProfile *plan_profile(PlannedStmt *statement);
+
+/* --- statements.c */
+
+extern void statements_init(void);
+
+extern void statements_reset(void);
+
+/* For hooks.c. */
+extern void statements_before_end(QueryDesc *query);
+
 #endif

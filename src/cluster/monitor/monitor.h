@@ -1,13 +1,15 @@
 /*
  * monitor.h
  *	  Views of activity, lock waits and sizes, and what statements move.
+ *
+ * Each view asks every node for its part (views.c).  Other folders use only the record of
+ * statements: stat_exchanges.c counts what each one has sent, under its text without the values
+ * (statement_text.c), and keeps a profile of its plan (plan_profile.c, equalities.c).
  */
 #ifndef COLOCATE_MONITOR_H
 #define COLOCATE_MONITOR_H
 
 #include "datatype/timestamp.h"
-#include "executor/execdesc.h"
-#include "nodes/plannodes.h"
 
 #include "query/executor/plan_nodes.h"
 #include "storage/write/write.h"
@@ -70,11 +72,6 @@ typedef struct PlanProfile
 	ProfiledColumn columns[PROFILE_COLUMNS];
 } PlanProfile;
 
-/* Quick, and the same only for plans whose profiles have the same Exchanges. */
-extern uint64 plan_shape(PlannedStmt *statement);
-
-extern PlanProfile *plan_profile(PlannedStmt *statement);
-
 /* --- statements.c: What each statement's Exchanges have moved, kept in shared memory. */
 
 #define STATEMENT_TEXT_SIZE 1024
@@ -99,17 +96,10 @@ typedef struct StatementStats
 	ExchangeCounts exchanges[PROFILE_EXCHANGES];
 } StatementStats;
 
-extern void statements_init(void);
-
 /* Those of all nodes.  Warns of any node that does not answer. */
 extern List *statements_gather(void);
 
-extern void statements_reset(void);
-
 /* Of all that this server has coordinated since it started.  No reset or eviction lowers them. */
 extern ExchangeCounts statements_totals(void);
-
-/* For hooks.c. */
-extern void statements_before_end(QueryDesc *query);
 
 #endif

@@ -1,6 +1,9 @@
 /*
  * internal.h
- *	  What the files of verify/ share, and the steps that the files directly in src/ call.
+ *	  colocate.verify(), which no other folder calls.
+ *
+ * verify.c runs the checks in turn: of the nodes' catalogs, of each table's leaves, and of its
+ * directories.
  */
 #ifndef COLOCATE_VERIFY_INTERNAL_H
 #define COLOCATE_VERIFY_INTERNAL_H
@@ -15,7 +18,7 @@
 
 extern void verify_init(void);
 
-/* --- The checks that make up colocate.verify(), and how they report faults. */
+/* --- verify_report.c: The faults that the checks find, and their way to the user. */
 
 /* Faults of single rows beyond this many are counted, and not listed. */
 #define MAX_LISTED_FAULTS 100
@@ -69,6 +72,8 @@ extern char *describe_table(const DistTable *table);
 /* "(a, b)=(1, x)" */
 extern char *describe_key(const DistTable *table, const Key *key, const Datum *values,
 						  const bool *nulls);
+
+/* --- verify_catalog.c, verify_leaves.c and verify_directories.c: The checks. */
 
 extern void verify_catalogs(Verification *verification);
 

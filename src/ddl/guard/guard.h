@@ -1,13 +1,14 @@
 /*
  * guard.h
  *	  Refusing the changes that would leave nodes unlike each other.
+ *
+ * Each file refuses one kind of change.  Roles and databases belong to a whole server, so the
+ * checks for those ask membership_probe.c which of its databases are members of a cluster.
  */
 #ifndef COLOCATE_GUARD_H
 #define COLOCATE_GUARD_H
 
 #include "catalog/objectaddress.h"
-
-#include "base/util/utility_call.h"
 
 /* --- local_keys.c: Refuses foreign keys between local tables and distributed ones. */
 
@@ -26,8 +27,6 @@ extern List *keys_referring_to(Oid relid);
 /* Makes now the checks that wait for the commit. */
 extern void local_keys_check(void);
 
-extern void local_keys_reset(void);
-
 /* --- publications.c: Keeps the cluster's tables out of logical replication's publications. */
 
 /*
@@ -37,16 +36,11 @@ extern void local_keys_reset(void);
  */
 extern void publications_check(void);
 
-/* For hooks.c. */
-extern void publications_utility(UtilityCall *call);
-
 /* --- server_objects.c
  * Refuses a change of a shared role or a member's database that would miss some nodes.
  */
 
 typedef struct ServerChange ServerChange;
-
-extern void server_objects_init(void);
 
 /* Before any utility statement, in any database.  NULL if it changes nothing of the kind. */
 extern ServerChange *server_change_note(Node *statement);

@@ -30,11 +30,23 @@ typedef struct Membership
 	uint64 peers[MAX_NODES]; /* for each other node, a hash of its server's host and port */
 } Membership;
 
-/* Works while this transaction has the database locked, but does not see its changes to the name.
- */
+/* Works while this transaction has the database locked, but misses its change of the name. */
 extern Membership membership_of(Oid database);
 
 /* For another database.  Also tells which of these roles it shares.  Both lists are of OIDs. */
 extern Membership membership_and_roles(Oid database, List *roles, List **shared);
+
+/* --- local_keys.c */
+
+extern void local_keys_reset(void);
+
+/* --- publications.c */
+
+/* For hooks.c. */
+extern void publications_utility(UtilityCall *call);
+
+/* --- server_objects.c */
+
+extern void server_objects_init(void);
 
 #endif

@@ -16,7 +16,7 @@
 #include "utils/syscache.h"
 
 #include "base/catalog/catalog.h"
-#include "ddl/guard/guard.h"
+#include "ddl/guard/internal.h"
 #include "ddl/schema/schema.h"
 
 /* OIDs of constraints, some of which may be gone. */

@@ -23,7 +23,7 @@
 #include "utils/snapmgr.h"
 
 #include "base/catalog/catalog.h"
-#include "ddl/guard/guard.h"
+#include "ddl/guard/internal.h"
 #include "network/link/link.h"
 #include "storage/leaf/leaf.h"
 

@@ -133,4 +133,8 @@ extern void run_or_explain(void (*work)(void *), void *arg, const char *kept, co
 /* Once the tables are listed again, and have their leaves. */
 extern void renew_tables_finish(void);
 
+/* --- renew.c */
+
+extern void renew_init(void);
+
 #endif

@@ -1,6 +1,10 @@
 /*
  * renew.h
  *	  Giving a returning node the DDL that it has missed.
+ *
+ * renew.c compares the node's objects with the cluster's definitions.  renew_alter.c changes in
+ * place those that it can, and renew_drop.c removes the rest so that they can be created again.
+ * renew_tables.c and kept_rows.c see to it that rows which only this node has survive both.
  */
 #ifndef COLOCATE_RENEW_H
 #define COLOCATE_RENEW_H
@@ -11,8 +15,6 @@
  * The caller holds the DDL lock on that node and on all that are not fenced.  Between
  * the two calls the node lists no distributed table, and is to be given the catalog.
  */
-
-extern void renew_init(void);
 
 extern void renew_begin(int node);
 extern void renew_finish(int node);

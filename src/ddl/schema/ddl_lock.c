@@ -21,7 +21,7 @@
 #include "utils/inval.h"
 
 #include "base/catalog/catalog.h"
-#include "ddl/schema/schema.h"
+#include "ddl/schema/internal.h"
 #include "network/link/link.h"
 #include "transaction/membership/membership.h"
 

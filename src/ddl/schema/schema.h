@@ -1,6 +1,10 @@
 /*
  * schema.h
  *	  The names and definitions of objects, the DDL lock, and writing the catalog.
+ *
+ * These are the tools of all other DDL code.  A change takes the DDL lock, names its objects by
+ * objects.c, reads what other nodes need of them by definition.c and privileges.c, and records its
+ * outcome on every node by catalog_write.c.
  */
 #ifndef COLOCATE_SCHEMA_H
 #define COLOCATE_SCHEMA_H
@@ -42,8 +46,6 @@ extern char *relation_argument(Oid relid);
 
 /* --- ddl_lock.c: The one lock under which the cluster's shared objects change. */
 
-extern void ddl_lock_init(void);
-
 /* Whether this transaction has had the lock on this node, even in a savepoint that is gone. */
 extern bool ddl_lock_was_held_here(void);
 
@@ -83,11 +85,6 @@ extern NodeSet other_nodes(void);
 
 /* Fails naming a member that is down or fenced.  The purpose starts a sentence. */
 extern void require_all_nodes(const char *purpose);
-
-/* Refuses to commit DDL that a node, fenced since the lock was taken, would miss. */
-extern void ddl_lock_check_members(void);
-extern void ddl_lock_abort_level(void);
-extern void ddl_lock_reset(void);
 
 /* --- definition.c: What another node needs in order to create an object. */
 
@@ -238,12 +235,5 @@ extern void privileges_set(const ObjectAddress *object, List *privileges);
 extern int64 random_id(void);
 
 extern int64 schema_stamp(void);
-
-/* Stores it if the transaction writes on this node.  The caller holds the DDL lock here. */
-extern void schema_stamp_at_commit(int64 stamp);
-
-extern void schema_stamp_store(void);
-extern void schema_stamp_abort(SubTransactionId id);
-extern void schema_stamp_reset(void);
 
 #endif

@@ -19,7 +19,7 @@
 #include "utils/snapmgr.h"
 
 #include "base/catalog/catalog.h"
-#include "ddl/schema/schema.h"
+#include "ddl/schema/internal.h"
 
 static int64 pending;
 static SubTransactionId pending_since;

@@ -21,7 +21,7 @@
 #include "base/catalog/catalog.h"
 #include "base/util/interpose.h"
 #include "ddl/schema/schema.h"
-#include "ddl/sequence/sequence.h"
+#include "ddl/sequence/internal.h"
 
 /* What this session knows of a sequence. */
 typedef struct SessionSequence

@@ -1,22 +1,22 @@
 /*
  * sequence.h
  *	  Sequences whose values are unique across the cluster.
+ *
+ * Every node has a copy of a shared sequence, and hands out values from a block that it has been
+ * granted (sequence_marks.c).  PostgreSQL's own code must therefore never advance a copy.
+ * sequence.c stands in for nextval() and its relatives, sequence_calls.c catches the uses that go
+ * past those functions, and sequence_guard.c refuses the ones that cannot be caught.
  */
 #ifndef COLOCATE_SEQUENCE_H
 #define COLOCATE_SEQUENCE_H
 
-#include "nodes/parsenodes.h"
-#include "nodes/pg_list.h"
 #include "nodes/plannodes.h"
 #include "tcop/cmdtag.h"
 #include "utils/queryenvironment.h"
-#include "utils/relcache.h"
 
 #include "base/util/node_set.h"
 
 /* --- sequence.c: Sequences whose values are unique across the cluster. */
-
-extern void sequence_functions_init(void);
 
 /* False for any other relation too. */
 extern bool sequence_is_shared(Oid relid);
@@ -30,14 +30,9 @@ extern List *sequences_set_borrowed(List *relids);
 /* sequence_level() for every shared sequence. */
 extern void sequences_level(NodeSet nodes);
 
-/* Discards what currval() would return. */
-extern void sequences_discard(void);
-
 /* --- sequence_calls.c
  * The uses of a shared sequence that call no function which sequence.c stands in for.
  */
-
-extern void sequence_calls_init(void);
 
 /* For what a utility statement evaluates without planning it.  May return a copy. */
 extern PlannedStmt *redirect_utility_calls(PlannedStmt *statement);
@@ -56,12 +51,6 @@ extern bool copy_with_shared_sequences(CopyStmt *stmt, const char *text,
  * A shared sequence's high-water mark, and the blocks that are cut from it.
  */
 
-extern void sequence_marks_init(void);
-
-/* The caller has checked the user's rights, and holds RowExclusiveLock. */
-extern int64 shared_nextval(Relation sequence);
-extern void shared_setval(Relation sequence, int64 value, bool is_called);
-
 /*
  * Keeps every node from using a shared sequence until the transaction ends,
  * and moves this node's copy past all values that have been granted.
@@ -73,8 +62,5 @@ extern void sequence_publish(Oid relid, NodeSet nodes);
 
 /* Gives a joining node the position. */
 extern void sequence_extend(Oid relid, int node);
-
-/* Gives the nodes the highest mark that any has.  Grants wait until the transaction ends. */
-extern void sequence_level(Oid relid, NodeSet nodes);
 
 #endif

@@ -21,7 +21,7 @@
 #include "base/catalog/catalog.h"
 #include "base/util/compat.h"
 #include "ddl/schema/schema.h"
-#include "ddl/sequence/sequence.h"
+#include "ddl/sequence/internal.h"
 #include "query/planner/planner.h"
 
 static bool

@@ -36,7 +36,7 @@
 #include "base/catalog/catalog.h"
 #include "base/util/shared_area.h"
 #include "ddl/schema/schema.h"
-#include "ddl/sequence/sequence.h"
+#include "ddl/sequence/internal.h"
 #include "network/codec/codec.h"
 #include "network/dial/dial.h"
 #include "network/link/link.h"

@@ -11,7 +11,7 @@
 #include "base/catalog/catalog.h"
 #include "ddl/guard/guard.h"
 #include "ddl/schema/schema.h"
-#include "ddl/share/share.h"
+#include "ddl/share/internal.h"
 
 static Changes *recording;
 

@@ -21,7 +21,7 @@
 #include "base/util/compat.h"
 #include "base/util/owner_rights.h"
 #include "ddl/schema/schema.h"
-#include "ddl/share/share.h"
+#include "ddl/share/internal.h"
 #include "network/codec/codec.h"
 #include "network/link/link.h"
 

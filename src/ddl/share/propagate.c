@@ -15,7 +15,7 @@
 #include "utils/varlena.h"
 
 #include "ddl/schema/schema.h"
-#include "ddl/share/share.h"
+#include "ddl/share/internal.h"
 #include "network/codec/codec.h"
 #include "network/link/link.h"
 

@@ -21,7 +21,7 @@
 
 #include "base/catalog/catalog.h"
 #include "ddl/schema/schema.h"
-#include "ddl/share/share.h"
+#include "ddl/share/internal.h"
 #include "network/link/link.h"
 
 /* Each has a primary key, and only columns whose text is the same under any settings. */

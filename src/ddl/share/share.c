@@ -33,7 +33,7 @@
 #include "ddl/guard/guard.h"
 #include "ddl/schema/schema.h"
 #include "ddl/sequence/sequence.h"
-#include "ddl/share/share.h"
+#include "ddl/share/internal.h"
 #include "network/link/link.h"
 
 typedef struct Parcel
@@ -612,9 +612,8 @@ share_sequence_positions(int node)
 {
 	ListCell *cell;
 
-	foreach (cell, objects_in_catalog(RelationRelationId))
-		if (sequence_is_shared(((ObjectAddress *) lfirst(cell))->objectId))
-			sequence_extend(((ObjectAddress *) lfirst(cell))->objectId, node);
+	foreach (cell, shared_sequences())
+		sequence_extend(lfirst_oid(cell), node);
 }
 
 void

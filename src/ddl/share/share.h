@@ -1,19 +1,19 @@
 /*
  * share.h
  *	  Carrying objects and statements to the other nodes.
+ *
+ * Before a statement runs, subjects.c says which objects it is about and how it is propagated.
+ * changes.c records what it then does.  share.c works out which objects the other nodes need, and
+ * propagate.c sends their definitions or the statement's text.  The receiving end is in statement/.
  */
 #ifndef COLOCATE_SHARE_H
 #define COLOCATE_SHARE_H
 
 #include "catalog/namespace.h"
-#include "catalog/objectaccess.h"
 #include "catalog/objectaddress.h"
-#include "executor/execdesc.h"
-#include "nodes/pg_list.h"
 #include "tcop/utility.h"
 #include "utils/guc.h"
 
-#include "base/util/node_set.h"
 #include "ddl/schema/schema.h"
 
 /* --- share.c
@@ -89,28 +89,7 @@ extern Changes *changes_record(Changes *changes);
 /* The sequences that were made for columns. */
 extern List *changes_new_sequences(const Changes *changes);
 
-/* For hooks.c. */
-extern void changes_object_access(ObjectAccessType access, Oid classid, Oid objid, int subid);
-
-/* --- Looks through EXPLAIN ANALYZE, which makes a table or materialized view as CREATE does. */
-
-/* The CreateTableAsStmt that EXPLAIN ANALYZE runs.  Any other statement is returned as it is. */
-static inline Node *
-statement_explained(Node *statement)
-{
-	Node *query = IsA(statement, ExplainStmt) ? ((ExplainStmt *) statement)->query : NULL;
-	Node *inner = query != NULL && IsA(query, Query) ? ((Query *) query)->utilityStmt : NULL;
-
-	/* The level is that of the inner statement only with ANALYZE. */
-	return inner != NULL && IsA(inner, CreateTableAsStmt) &&
-				   GetCommandLogLevel(statement) == LOGSTMT_DDL
-			   ? inner
-			   : statement;
-}
-
 /* --- matview.c: Materialized views of which every node has a copy. */
-
-extern void matview_init(void);
 
 /* Replaces the rows of the nodes' copies with this node's, unless this one is not populated. */
 extern void matview_copy(Oid relid, NodeSet nodes);
@@ -137,15 +116,8 @@ extern char *text_to_propagate(Node *statement, char *sql);
  */
 extern void propagate_sql(const char *sql, List *wholes);
 
-extern void propagate_as_superuser(const char *sql);
-
 /* Runs a LOCK statement on one node. */
 extern void propagate_lock(const char *sql, int node);
-
-/* Collects definitions in the order of their creation, and has the nodes build them. */
-extern StringInfo definitions_begin(void);
-extern void definitions_add(StringInfo request, BuildAction action, const Definition *definition);
-extern void definitions_send(StringInfo request, NodeSet nodes);
 
 /* --- reference_tables.c
  * Keeps those tables of extensions equal that their functions consult on any node.
@@ -156,18 +128,6 @@ extern void reference_tables_copy(const ObjectAddress *object, NodeSet nodes);
 
 /* Call it after a utility statement, which may have written one past the executor. */
 extern void reference_tables_follow(const Node *statement);
-
-/* For hooks.c. */
-extern void reference_tables_after_finish(QueryDesc *query);
-
-/* --- Tells a session that restores a dump from any other. */
-
-/* Every dump begins with these settings, and so does each connection of pg_restore. */
-static inline bool
-session_is_restoring(void)
-{
-	return !check_function_bodies && namespace_search_path[0] == '\0';
-}
 
 /* --- subjects.c
  * A utility statement's *subjects*, the objects that it is about, and how it is propagated.
@@ -198,5 +158,28 @@ typedef struct Subjects
 
 /* Keeps no locks, so the answer may be out of date until the DDL lock is held. */
 extern Subjects *statement_subjects(Node *statement);
+
+/* --- Kinds of statement and of session that several folders must tell apart. */
+
+/* The CreateTableAsStmt that EXPLAIN ANALYZE runs.  Any other statement is returned as it is. */
+static inline Node *
+statement_explained(Node *statement)
+{
+	Node *query = IsA(statement, ExplainStmt) ? ((ExplainStmt *) statement)->query : NULL;
+	Node *inner = query != NULL && IsA(query, Query) ? ((Query *) query)->utilityStmt : NULL;
+
+	/* The level is that of the inner statement only with ANALYZE. */
+	return inner != NULL && IsA(inner, CreateTableAsStmt) &&
+				   GetCommandLogLevel(statement) == LOGSTMT_DDL
+			   ? inner
+			   : statement;
+}
+
+/* Every dump begins with these settings, and so does each connection of pg_restore. */
+static inline bool
+session_is_restoring(void)
+{
+	return !check_function_bodies && namespace_search_path[0] == '\0';
+}
 
 #endif

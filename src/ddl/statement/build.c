@@ -26,7 +26,7 @@
 #include "base/catalog/catalog.h"
 #include "base/util/compat.h"
 #include "ddl/schema/schema.h"
-#include "ddl/statement/statement.h"
+#include "ddl/statement/internal.h"
 #include "network/link/link.h"
 
 /* The owner of the object being built, or InvalidOid. */

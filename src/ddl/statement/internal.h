@@ -5,9 +5,6 @@
 #ifndef COLOCATE_STATEMENT_INTERNAL_H
 #define COLOCATE_STATEMENT_INTERNAL_H
 
-#include "nodes/plannodes.h"
-#include "tcop/utility.h"
-
 #include "base/util/utility_call.h"
 #include "ddl/statement/statement.h"
 
@@ -19,7 +16,7 @@ extern void concurrent_index_init(void);
 
 /*
  * Runs such a statement on every node, in place of the stock statement and of
- * the calls in table/table.h.  Returns false for any other statement.
+ * table_ddl_before() and its like.  Returns false for any other statement.
  */
 extern bool concurrent_index_run(Node *statement, const char *query, ProcessUtilityContext context);
 
@@ -32,5 +29,28 @@ extern PlannedStmt *dialect_adapt(PlannedStmt *statement);
 
 /* For hooks.c. */
 extern void ddl_utility(UtilityCall *call);
+
+/* --- build.c */
+
+extern void build_init(void);
+
+/* Whether this backend is running a definition. */
+extern bool building(void);
+
+/* For hooks.c. */
+extern void build_guard_function(Oid function);
+
+/* --- replay.c */
+
+extern void replay_init(void);
+
+/* Runs it, without event triggers. */
+extern void replay_run(PlannedStmt *statement, const char *sql);
+
+/* Whether this backend is inside replay_run(). */
+extern bool replaying(void);
+
+/* For hooks.c. */
+extern bool replay_permits_query(bool raise_error);
 
 #endif

@@ -1,6 +1,10 @@
 /*
  * statement.h
- *	  The way of a utility statement through all of these.
+ *	  The way of a utility statement, on its own node and on the others.
+ *
+ * utility.c runs a session's statement and has it propagated, calling the other folders of ddl/ in
+ * order.  On the other nodes, replay.c repeats a statement that arrives as text, and build.c
+ * creates the objects that arrive as definitions.
  */
 #ifndef COLOCATE_STATEMENT_H
 #define COLOCATE_STATEMENT_H
@@ -19,8 +23,6 @@ typedef struct Build
 	List *late_steps; /* to run at the end */
 } Build;
 
-extern void build_init(void);
-
 /* On the node, in definition mode. */
 extern void build_one(Build *build, BuildAction action, const Definition *definition);
 extern void build_steps(Build *build, const Definition *definition, int first_stage);
@@ -36,24 +38,9 @@ extern bool can_be_adopted(const ObjectAddress *object, const Definition *defini
 /* Whether PostgreSQL made the object by itself, and gives its name to one that is created. */
 extern bool gives_up_its_name(const ObjectAddress *object);
 
-/* Whether this backend is running a definition. */
-extern bool building(void);
-
-/* For hooks.c. */
-extern void build_guard_function(Oid function);
-
 /* --- replay.c: Repeats a statement that another node has propagated as text. */
 
-extern void replay_init(void);
-
-/* Parses and runs one statement from another node, without event triggers. */
+/* Parses one statement from another node. */
 extern PlannedStmt *replay_parse(const char *sql);
-extern void replay_run(PlannedStmt *statement, const char *sql);
-
-/* Whether this backend is inside replay_run(). */
-extern bool replaying(void);
-
-/* For hooks.c. */
-extern bool replay_permits_query(bool raise_error);
 
 #endif

@@ -31,7 +31,7 @@
 #include "base/catalog/catalog.h"
 #include "base/util/compat.h"
 #include "ddl/schema/schema.h"
-#include "ddl/table/table.h"
+#include "ddl/table/internal.h"
 #include "storage/leaf/leaf.h"
 #include "storage/shell/shell.h"
 

@@ -18,7 +18,7 @@
 
 #include "base/util/compat.h"
 #include "ddl/schema/schema.h"
-#include "ddl/table/table.h"
+#include "ddl/table/internal.h"
 #include "ddl/zone/zone.h"
 
 static List *

@@ -1,6 +1,10 @@
 /*
  * table.h
  *	  Distributing tables, and what DDL means for their leaves.
+ *
+ * distribute.c chooses a table's layout, table_checks.c says whether the table can have it, and
+ * table_store.c puts the rows there.  For any other DDL, table_ddl.c learns from table_changes.c
+ * what the statement did to shells, and does the same to their leaves and directories.
  */
 #ifndef COLOCATE_TABLE_H
 #define COLOCATE_TABLE_H
@@ -16,22 +20,8 @@
 
 /* --- directory_ddl.c: Creates and drops the directories of chains and of global indexes. */
 
-extern void directory_ddl_init(void);
-
-/* The id of the directory for some columns of a parent, created and filled if need be. */
-extern int directory_ensure(const DistTable *parent, List *columns);
-
-extern void directories_drop_of(const DistTable *parent);
-extern void directories_drop_unused(void);
-
-/* Gives nodes that have the parent an empty directory. */
-extern void directory_create_on(NodeSet nodes, const TableRow *row);
-
 /* Makes and fills the directories that a table's indexes lack, and forgets those that are gone. */
 extern void global_indexes_reconcile(Oid relid);
-
-/* Makes an index's directory anew, if it needs one. */
-extern void global_index_rebuild(Oid relid, Oid index);
 
 /* --- table_layout.c: A table's layout, which is its zone, key and parent, and who chose it. */
 
@@ -60,18 +50,7 @@ typedef struct LayoutOrigin
 /* The setting colocate.default_zone. */
 extern char *default_zone_name;
 
-extern void table_layout_init(void);
-
 extern Layout layout_of(const DistTable *table);
-
-/* Attribute numbers, or NIL. */
-extern List *primary_key_columns(Oid relid);
-
-/* Refers past a parent that is itself placed by the columns referred to. */
-extern void layout_shorten_chain(Layout *layout);
-
-/* The table and all that are chained to it, each after its parent, as OIDs. */
-extern List *table_family(Oid relid);
 
 /* Raises an error unless the user may say where this table's rows go. */
 extern void check_table_owner(Oid relid);
@@ -82,16 +61,9 @@ extern LayoutOrigin layout_origin(int id);
 /* The caller holds the DDL lock. */
 extern void layout_origin_write(int id, LayoutOrigin origin);
 
-/* Where the origin is unknown, these say whether colocate would have chosen the same. */
-extern bool key_is_chosen(const DistTable *table);
-extern bool chain_is_inferred(const DistTable *table);
-
 /* For labels.  ORIGIN_UNKNOWN has no name, and stands for NULL or any other. */
 extern const char *origin_name(ChoiceOrigin origin);
 extern ChoiceOrigin origin_named(const char *name);
-
-/* The OIDs of the tables that are chained to this one by inference. */
-extern List *inferred_children(Oid relid);
 
 /* --- distribute.c
  * Chooses a table's layout from what the user asked for, and distributes the table by it.
@@ -125,33 +97,15 @@ extern const char *key_column_objection(Form_pg_attribute column);
 extern const char *chain_column_objection(Oid child, AttrNumber attnum, Oid parent,
 										  AttrNumber parent_attnum);
 
-/* The type in which a directory stores, without conversion, the keys of parent and children. */
-extern Oid chain_entry_type(Oid type);
-
-/* The operator by which two rows conflict in a column of a unique or exclusion index. */
-extern Oid conflict_operator(Relation index, int column);
-
-/* A key column in which conflicting rows can differ, and so be in two partitions; or 0. */
-extern AttrNumber key_column_missed_by(Relation index, const Layout *layout);
-
 extern void check_table(Relation rel);
-extern void check_key(Relation rel, List *key);
 
 /* Checks the key, the parent, and that each partition can enforce exclusion constraints. */
 extern void check_layout(Relation rel, const Layout *layout);
 
 /* --- table_create.c: CREATE TABLE and CREATE TABLE AS, for tables that are to be distributed. */
 
-typedef struct NewTable NewTable;
-
 /* Whether the statement creates a table that is to be distributed, if it can be. */
 extern bool new_table_is_wanted(Node *statement);
-
-/* NULL for another statement, or a table that stays local.  May point *statement at a copy. */
-extern NewTable *new_table_begin(PlannedStmt **statement);
-
-/* "changes" are the TableChanges of the stock statement. */
-extern void new_table_finish(const NewTable *table, List *changes);
 
 /* --- table_ddl.c
  * What a utility statement means for distributed tables and their leaves.
@@ -191,9 +145,6 @@ extern void table_ddl_finish(TableDdl *ddl);
 /* Takes the lock that a statement is about to, on the distributed tables among its objects. */
 extern void lock_tables_ahead(Node *statement, List *objects);
 
-/* The same for distributed tables, by OID.  It may give up, so the caller still locks them. */
-extern void lock_tables_giving_way(List *tables, LOCKMODE mode);
-
 /* --- table_store.c
  * Puts a table's rows where its layout says.
  *
@@ -206,17 +157,8 @@ extern void lock_tables_giving_way(List *tables, LOCKMODE mode);
  */
 extern void table_store(Oid relid, Layout layout, Tuplestorestate *rows);
 
-/* The same, but it colocates the table by hash if the parent's rows do not allow the chain. */
-extern void table_store_by_inferred_chain(Oid relid, Layout layout);
-
-/* Colocates a chained table by the hash of its key, and says so. */
-extern void table_unchain(Oid relid);
-
 /* Stores the rows of a table and its descendants afresh, with their directories, without DDL. */
 extern void table_refill(Oid relid);
-
-/* Gathers the rows of a table without children in an ordinary table on this node. */
-extern void table_store_locally(const DistTable *table);
 
 /* Gives a joining node, which has the shells, the tables' catalog rows and its leaves. */
 extern void tables_announce(int node);

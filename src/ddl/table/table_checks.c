@@ -13,7 +13,7 @@
 #include "utils/rel.h"
 
 #include "base/catalog/catalog.h"
-#include "ddl/table/table.h"
+#include "ddl/table/internal.h"
 #include "storage/leaf/leaf.h"
 
 static const char *

@@ -21,7 +21,7 @@
 #include "base/catalog/catalog.h"
 #include "base/util/compat.h"
 #include "ddl/schema/schema.h"
-#include "ddl/table/table.h"
+#include "ddl/table/internal.h"
 
 char *default_zone_name;
 

@@ -24,7 +24,7 @@
 #include "base/util/clock.h"
 #include "base/util/compat.h"
 #include "ddl/schema/schema.h"
-#include "ddl/table/table.h"
+#include "ddl/table/internal.h"
 #include "storage/shell/shell.h"
 
 /* Each attempt waits this much longer than the one before, and pauses as long as it waited. */

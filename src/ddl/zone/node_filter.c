@@ -20,7 +20,7 @@
 
 #include "base/catalog/catalog.h"
 #include "base/util/json_string.h"
-#include "ddl/zone/zone.h"
+#include "ddl/zone/internal.h"
 
 static char *read_condition(const char **rest);
 

@@ -20,7 +20,7 @@
 #include "utils/varlena.h"
 
 #include "base/catalog/catalog.h"
-#include "ddl/zone/zone.h"
+#include "ddl/zone/internal.h"
 #include "network/link/link.h"
 
 static void

@@ -1,19 +1,16 @@
 /*
  * zone.h
  *	  Zones, and where their partitions belong.
+ *
+ * zone_ddl.c stores a zone with the options that zone_options.c has checked.  zone_target.c gives
+ * each partition a target among the nodes that pass the zone's filter.  No rows are copied here.
  */
 #ifndef COLOCATE_ZONE_H
 #define COLOCATE_ZONE_H
 
-#include "utils/array.h"
-
 #include "base/catalog/catalog.h"
-#include "base/util/node_set.h"
 
 /* --- node_filter.c: Which nodes a zone's filter admits, by their attributes. */
-
-/* Ignite's filter that every node passes.  It is stored as NULL. */
-#define ANY_NODE_FILTER "$..*"
 
 /* The members that pass.  Raises an error, which names the zone, if the filter is invalid. */
 extern NodeSet node_filter_matches(const char *filter, const char *zone_name);
@@ -22,9 +19,6 @@ extern NodeSet node_filter_matches(const char *filter, const char *zone_name);
 
 /* The profile that stands for the database's default tablespace. */
 #define DEFAULT_PROFILE "default"
-
-/* From "a, b" to an array literal.  Raises an error if some node lacks one of the tablespaces. */
-extern char *storage_profiles_check(const char *names);
 
 /*
  * Puts a table that is still local in the tablespace of one of the zone's
@@ -47,12 +41,6 @@ typedef struct ZoneOptions
 
 /* Refuses an invalid value, and gives a NOTICE for what means nothing here. */
 extern void zone_option_set(ZoneOptions *options, const char *name, const char *value);
-
-/* The array alternates between name and value. */
-extern ZoneOptions zone_options_parse(ArrayType *array);
-
-/* From the arguments of colocate.create_zone() or alter_zone().  NULL is not given. */
-extern ZoneOptions zone_options_of_call(FunctionCallInfo fcinfo, bool creating);
 
 /* --- zone_ddl.c: Creates, alters and drops zones. */
 

@@ -15,7 +15,7 @@
 
 #include "base/util/compat.h"
 #include "ddl/schema/schema.h"
-#include "ddl/zone/zone.h"
+#include "ddl/zone/internal.h"
 
 #define DEFAULT_PARTITIONS 25
 #define DEFAULT_REPLICAS 1

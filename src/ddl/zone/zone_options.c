@@ -15,7 +15,7 @@
 #include "utils/builtins.h"
 
 #include "base/catalog/catalog.h"
-#include "ddl/zone/zone.h"
+#include "ddl/zone/internal.h"
 
 /* The background worker may evaluate a filter several times a second. */
 #define MAX_FILTER_LENGTH 4096
