@@ -5,14 +5,276 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/pg_authid.h"
 #include "funcapi.h"
 #include "libpq/pqformat.h"
+#include "miscadmin.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/resowner.h"
+#include "utils/snapmgr.h"
 
+#include "base/util/upcalls.h"
 #include "cluster/compute/internal.h"
+#include "network/codec/codec.h"
+#include "network/link/link.h"
 #include "storage/foreign_key/foreign_key.h"
 #include "storage/shell/shell.h"
 #include "storage/write/write.h"
+#include "transaction/membership/membership.h"
 #include "transaction/snapshot/snapshot.h"
+
+/* Acting on the report of a job that runs on another node */
+
+typedef struct Relay
+{
+	int node;
+	const Job *job;
+	RowSink sink;
+	void *arg;
+	MemoryContext context; /* reset after each message */
+	ResourceOwner owner;
+	int nest_level;
+
+	/* The job's innermost subtransaction has been rolled back here already. */
+	bool rolled_back;
+} Relay;
+
+static void
+receive_row(Relay *state, StringInfo item)
+{
+	List *columns = state->job->columns;
+	Datum *values = palloc(list_length(columns) * sizeof(Datum));
+	bool *nulls = palloc(list_length(columns) * sizeof(bool));
+
+	for (int i = 0; i < list_length(columns); i++)
+		values[i] = value_read(item, list_nth_oid(columns, i), &nulls[i]);
+	state->sink(state->job, values, nulls, state->arg);
+}
+
+static StringInfo
+serve_here(RequestKind kind, RequestEffect effect, StringInfo body)
+{
+	StringInfo volatile reply = NULL;
+	BackendRole outer_role;
+
+	PushActiveSnapshot(GetTransactionSnapshot());
+	outer_role = backend_swap_role();
+	PG_TRY();
+	{
+		reply = request_wait(request_send(cluster_get()->self, kind, effect, body));
+	}
+	PG_FINALLY();
+	{
+		backend_role = outer_role;
+	}
+	PG_END_TRY();
+	PopActiveSnapshot();
+	upcalls.end_request();
+	return reply;
+}
+
+/* If this fails, the abort restores the user and the settings.  A post returns NULL. */
+static StringInfo
+pass_on(StringInfo item, bool wants_reply)
+{
+	int node = pq_getmsgbyte(item);
+	RequestKind kind = pq_getmsgbyte(item);
+	RequestEffect effect = pq_getmsgbyte(item);
+	CommandId command = pq_getmsgint(item, 4);
+	int64 epoch = pq_getmsgint64(item);
+	Oid user = object_read(item, AuthIdRelationId);
+	int security_context = pq_getmsgint(item, 4);
+	int settings = NewGUCNestLevel();
+	StringInfo reply = NULL;
+	StringInfoData body;
+	int own_context;
+	Oid own_user;
+
+	if (kind == REQUEST_DDL_LOCK)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot change the cluster's objects in colocated compute"),
+				errhint("Make the call in the session itself."));
+	epoch_await(epoch);
+	advance_command_counter(command);
+	GetUserIdAndSecContext(&own_user, &own_context);
+	SetUserIdAndSecContext(user, security_context);
+	if (pq_getmsgbyte(item))
+		changed_settings_read(item);
+	body = (StringInfoData){.data = item->data + item->cursor, .len = item->len - item->cursor};
+
+	if (node == cluster_get()->self)
+		reply = serve_here(kind, effect, &body);
+	else if (wants_reply)
+		reply = request_wait(request_send(node, kind, effect, &body));
+	else
+		request_post(node, kind, effect, &body);
+
+	AtEOXact_GUC(false, settings);
+	SetUserIdAndSecContext(own_user, own_context);
+	return reply;
+}
+
+static void
+after_subtransaction(Relay *state)
+{
+	MemoryContextSwitchTo(state->context);
+	if (GetCurrentTransactionNestLevel() == state->nest_level)
+		CurrentResourceOwner = state->owner;
+}
+
+/* Inside a subtransaction, the job gets the chance to catch an error. */
+static void
+answer_request(Relay *state, StringInfo item, StringInfo answer)
+{
+	PG_TRY();
+	{
+		StringInfo reply = pass_on(item, true);
+
+		appendBinaryStringInfo(answer, reply->data, reply->len);
+	}
+	PG_CATCH();
+	{
+		ErrorData *error;
+
+		if (GetCurrentTransactionNestLevel() == state->nest_level)
+			PG_RE_THROW();
+		MemoryContextSwitchTo(state->context);
+		error = CopyErrorData();
+		FlushErrorState();
+		RollbackAndReleaseCurrentSubTransaction();
+		after_subtransaction(state);
+		state->rolled_back = true;
+
+		/* The caller's context is added when the error comes back. */
+		error->context = NULL;
+		resetStringInfo(answer);
+		pq_sendbyte(answer, true);
+		error_write(answer, error);
+	}
+	PG_END_TRY();
+}
+
+static void
+follow_subtransaction(Relay *state, ItemKind kind)
+{
+	if (kind == ITEM_BEGIN)
+		BeginInternalSubTransaction(NULL);
+	else if (kind == ITEM_RELEASE)
+		ReleaseCurrentSubTransaction();
+	else if (!state->rolled_back)
+		RollbackAndReleaseCurrentSubTransaction();
+	state->rolled_back = false;
+	after_subtransaction(state);
+}
+
+/* Returns the request for the next message, or NULL after the last. */
+static Request *
+read_message(Relay *state, StringInfo message)
+{
+	StringInfo answer = makeStringInfo();
+
+	pq_sendbyte(answer, false);
+	for (;;)
+	{
+		StringInfoData item = {0};
+		ItemHeader header;
+
+		CHECK_FOR_INTERRUPTS();
+		pq_copymsgbytes(message, (char *) &header, sizeof(header));
+
+		/* Values are aligned from the start of their message. */
+		item.len = header.length;
+		item.data = palloc(header.length + 1);
+		pq_copymsgbytes(message, item.data, header.length);
+		if (state->rolled_back && header.kind != ITEM_ROLLBACK)
+			elog(ERROR, "a job went on after an error without rolling back");
+
+		switch ((ItemKind) header.kind)
+		{
+			case ITEM_ROW:
+				receive_row(state, &item);
+				break;
+			case ITEM_POST:
+				(void) pass_on(&item, false);
+				break;
+			case ITEM_RELOCATED_ROWS:
+				relocated_rows_read(&item);
+				break;
+			case ITEM_SETTINGS:
+				changed_settings_read(&item);
+				break;
+			case ITEM_BEGIN:
+			case ITEM_RELEASE:
+			case ITEM_ROLLBACK:
+				follow_subtransaction(state, header.kind);
+				break;
+			case ITEM_REQUEST:
+				answer_request(state, &item, answer);
+				return request_resume(state->node, answer);
+			case ITEM_REACHABLE:
+				pq_sendint64(answer, nodes_reachable(pq_getmsgint64(&item)));
+				return request_resume(state->node, answer);
+			case ITEM_PAUSE:
+				return request_resume(state->node, answer);
+			case ITEM_MORE:
+				return request_send(state->node, REQUEST_JOB_FETCH, EFFECT_WRITES, NULL);
+			case ITEM_DONE:
+				return NULL;
+		}
+	}
+}
+
+static void
+read_messages(Relay *state, Request *request)
+{
+	while (request != NULL)
+	{
+		MemoryContextReset(state->context);
+		request = read_message(state, request_wait(request));
+	}
+}
+
+void
+relay(int node, Request *request, const Job *job, RowSink sink, void *arg)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	Relay state = {.node = node,
+				   .job = job,
+				   .sink = sink,
+				   .arg = arg,
+				   .context =
+					   AllocSetContextCreate(caller, "colocate relay", ALLOCSET_DEFAULT_SIZES),
+				   .owner = CurrentResourceOwner,
+				   .nest_level = GetCurrentTransactionNestLevel()};
+
+	MemoryContextSwitchTo(state.context);
+	PG_TRY();
+	{
+		read_messages(&state, request);
+	}
+	PG_CATCH();
+	{
+		ErrorData *error;
+
+		MemoryContextSwitchTo(caller);
+		error = CopyErrorData();
+		FlushErrorState();
+		while (GetCurrentTransactionNestLevel() > state.nest_level)
+			RollbackAndReleaseCurrentSubTransaction();
+		MemoryContextSwitchTo(caller);
+		CurrentResourceOwner = state.owner;
+		ReThrowError(error);
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(state.context);
+
+	writes_hand_over();
+	requests_catch_up();
+}
+
+/* Starting jobs, and returning their rows */
 
 typedef struct ResultRows
 {

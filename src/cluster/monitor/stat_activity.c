@@ -13,11 +13,14 @@
 #include "utils/backend_status.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
+#include "utils/fmgroids.h"
 #include "utils/timestamp.h"
 
 #include "base/catalog/catalog.h"
+#include "cluster/members/members.h"
 #include "cluster/monitor/internal.h"
 #include "network/codec/codec.h"
+#include "network/link/link.h"
 #include "transaction/commit/commit.h"
 
 typedef enum Column
@@ -259,4 +262,55 @@ void
 stat_activity_init(void)
 {
 	answer_all_nodes(REQUEST_READ_ACTIVITY, serve_activity);
+}
+
+/* Cancelling or ending a session.  Its node calls PostgreSQL's function as the user. */
+
+static void
+serve_signal(StringInfo body, StringInfo reply)
+{
+	Oid function = pq_getmsgint(body, 4);
+	Datum pid = Int32GetDatum((int32) pq_getmsgint(body, 4));
+	Datum timeout = Int64GetDatum(pq_getmsgint64(body));
+
+	check_right_to_call(function);
+	pq_sendbyte(reply, DatumGetBool(function == F_PG_CANCEL_BACKEND
+										? DirectFunctionCall1(pg_cancel_backend, pid)
+										: DirectFunctionCall2(pg_terminate_backend, pid, timeout)));
+}
+
+/* The first two arguments are the node and the pid. */
+static Datum
+signal_backend(FunctionCallInfo fcinfo, Oid function, int64 timeout)
+{
+	int node = operator_node(fcinfo);
+	StringInfo body = makeStringInfo();
+	Request *request;
+
+	pq_sendint32(body, function);
+	pq_sendint32(body, PG_GETARG_INT32(1));
+	pq_sendint64(body, timeout);
+	request = request_send(node, REQUEST_SIGNAL, EFFECT_READS, body);
+	PG_RETURN_BOOL(pq_getmsgbyte(request_wait(request)));
+}
+
+PG_FUNCTION_INFO_V1(colocate_cancel_backend);
+PG_FUNCTION_INFO_V1(colocate_terminate_backend);
+
+Datum
+colocate_cancel_backend(PG_FUNCTION_ARGS)
+{
+	return signal_backend(fcinfo, F_PG_CANCEL_BACKEND, 0);
+}
+
+Datum
+colocate_terminate_backend(PG_FUNCTION_ARGS)
+{
+	return signal_backend(fcinfo, F_PG_TERMINATE_BACKEND, PG_GETARG_INT64(2));
+}
+
+void
+signals_init(void)
+{
+	request_register_special(REQUEST_SIGNAL, serve_signal, HANDLER_ANY_EPOCH);
 }

@@ -11,16 +11,22 @@
 
 #include "access/xact.h"
 #include "catalog/dependency.h"
+#include "catalog/pg_class.h"
 #include "catalog/pg_subscription_rel.h"
 #include "miscadmin.h"
 #include "replication/logicalworker.h"
 #include "replication/worker_internal.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "base/catalog/catalog.h"
 #include "base/util/compat.h"
 #include "ddl/sequence/internal.h"
+#include "network/link/link.h"
+#include "transaction/membership/membership.h"
+
+/* Identities that a subscription fills in */
 
 static List *
 cached_shared_sequences(void)
@@ -72,4 +78,38 @@ sequence_guard_check(void)
 		return;
 	foreach (cell, cached_shared_sequences())
 		check_sequence(lfirst_oid(cell));
+}
+
+/* Reading a mark */
+
+/* A link backend reads marks to bring its node up to date. */
+static bool
+may_be_behind(void)
+{
+	return !is_link_backend() && catalog_ready() && versions_match() && !standing_is_good();
+}
+
+void
+sequence_reads_check_plan(const PlannedStmt *plan)
+{
+	ListCell *cell;
+
+	foreach (cell, plan->rtable)
+	{
+		const RangeTblEntry *rte = lfirst(cell);
+
+		if (rte->rtekind == RTE_RELATION && rte->relkind == RELKIND_SEQUENCE && may_be_behind() &&
+			sequence_is_shared(rte->relid))
+			standing_check();
+	}
+}
+
+/* Since PostgreSQL 18, pg_dump reads all sequences at once by this function. */
+void
+sequence_reads_check_function(Oid function)
+{
+#ifdef F_PG_GET_SEQUENCE_DATA
+	if (function == F_PG_GET_SEQUENCE_DATA && may_be_behind() && shared_sequences() != NIL)
+		standing_check();
+#endif
 }

@@ -1,5 +1,5 @@
 /*
- * all_nodes.c
+ * views.c
  *	  How a view gets its rows from every node, whatever state the cluster is in.
  */
 #include "postgres.h"
