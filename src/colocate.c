@@ -142,13 +142,10 @@ _PG_init(void)
 
 	job_server_init();
 
-	statements_init();
+	stat_exchanges_init();
 	stat_activity_init();
-	signals_init();
 	lock_waits_view_init();
-	partition_sizes_init();
-	leaf_sizes_init();
-	size_functions_init();
+	sizes_init();
 
 	listener_init();
 	grammar_init();

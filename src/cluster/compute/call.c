@@ -1,6 +1,10 @@
 /*
  * call.c
- *	  Gives jobs to nodes, and gathers their rows.
+ *	  The session's side of a job: gives it to a node, and gathers its rows.
+ *
+ * While a job runs on another node, the session's backend passes the job's requests on over its own
+ * links, and serves those that are for this node as a link backend would.  It opens and ends
+ * subtransactions as the job does, so an exception block in the job undoes its work on every node.
  */
 #include "postgres.h"
 
@@ -74,7 +78,10 @@ serve_here(RequestKind kind, RequestEffect effect, StringInfo body)
 	return reply;
 }
 
-/* If this fails, the abort restores the user and the settings.  A post returns NULL. */
+/*
+ * Sends a request of the job, under the user and the settings that the job had when it made it.  If
+ * this fails, the abort restores ours.  Returns NULL unless a reply is wanted.
+ */
 static StringInfo
 pass_on(StringInfo item, bool wants_reply)
 {
@@ -95,6 +102,11 @@ pass_on(StringInfo item, bool wants_reply)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot change the cluster's objects in colocated compute"),
 				errhint("Make the call in the session itself."));
+
+	/*
+	 * The request will bear this backend's epoch and command id, so they must not lag behind the
+	 * job's.  With an older command id, its node would not see what the job has written there.
+	 */
 	epoch_await(epoch);
 	advance_command_counter(command);
 	GetUserIdAndSecContext(&own_user, &own_context);
@@ -115,6 +127,7 @@ pass_on(StringInfo item, bool wants_reply)
 	return reply;
 }
 
+/* Beginning or ending a subtransaction changes the memory context and the resource owner. */
 static void
 after_subtransaction(Relay *state)
 {
@@ -123,7 +136,11 @@ after_subtransaction(Relay *state)
 		CurrentResourceOwner = state->owner;
 }
 
-/* Inside a subtransaction, the job gets the chance to catch an error. */
+/*
+ * The job may catch an error if it is inside a subtransaction, so the error is then sent to it.
+ * PostgreSQL can do nothing after an error until it has rolled back, so our subtransaction ends at
+ * once, and the job's next item must be its own rollback.
+ */
 static void
 answer_request(Relay *state, StringInfo item, StringInfo answer)
 {
@@ -158,6 +175,10 @@ answer_request(Relay *state, StringInfo item, StringInfo answer)
 static void
 follow_subtransaction(Relay *state, ItemKind kind)
 {
+	/* The job must never end a subtransaction of its caller. */
+	Assert(kind == ITEM_BEGIN || state->rolled_back ||
+		   GetCurrentTransactionNestLevel() > state->nest_level);
+
 	if (kind == ITEM_BEGIN)
 		BeginInternalSubTransaction(NULL);
 	else if (kind == ITEM_RELEASE)
@@ -183,7 +204,7 @@ read_message(Relay *state, StringInfo message)
 		CHECK_FOR_INTERRUPTS();
 		pq_copymsgbytes(message, (char *) &header, sizeof(header));
 
-		/* Values are aligned from the start of their message. */
+		/* The item is copied, since its values are aligned relative to its start. */
 		item.len = header.length;
 		item.data = palloc(header.length + 1);
 		pq_copymsgbytes(message, item.data, header.length);
@@ -225,18 +246,13 @@ read_message(Relay *state, StringInfo message)
 	}
 }
 
+/*
+ * Acts on the job's report until it is done.  After an error, the subtransactions that were opened
+ * for the job are rolled back first, since a caller that catches the error would roll back only the
+ * innermost one, taking it for its own.
+ */
 static void
-read_messages(Relay *state, Request *request)
-{
-	while (request != NULL)
-	{
-		MemoryContextReset(state->context);
-		request = read_message(state, request_wait(request));
-	}
-}
-
-void
-relay(int node, Request *request, const Job *job, RowSink sink, void *arg)
+relay(int node, Request *first, const Job *job, RowSink sink, void *arg)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	Relay state = {.node = node,
@@ -251,7 +267,13 @@ relay(int node, Request *request, const Job *job, RowSink sink, void *arg)
 	MemoryContextSwitchTo(state.context);
 	PG_TRY();
 	{
-		read_messages(&state, request);
+		Request *request = first;
+
+		while (request != NULL)
+		{
+			MemoryContextReset(state.context);
+			request = read_message(&state, request_wait(request));
+		}
 	}
 	PG_CATCH();
 	{
@@ -269,7 +291,12 @@ relay(int node, Request *request, const Job *job, RowSink sink, void *arg)
 	PG_END_TRY();
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(state.context);
+	Assert(GetCurrentTransactionNestLevel() == state.nest_level);
 
+	/*
+	 * The job may have changed rows that this backend remembers, and it has used command ids of its
+	 * own.  The caller's next command must come after those, or it would not see the job's writes.
+	 */
 	writes_hand_over();
 	requests_catch_up();
 }
@@ -312,6 +339,11 @@ send_job(int node, const Job *job)
 			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			errmsg("cannot send work to node \"%s\" from here", cluster_get()->members[node].name),
 			errhint("Make the call in the session itself."));
+
+	/*
+	 * The job must see the rows that this backend has buffered.  A volatile one also sees what the
+	 * current command has written, as it would if PostgreSQL called it here.
+	 */
 	writes_hand_over();
 	if (!job_shares_snapshot(job))
 		CommandCounterIncrement();
@@ -350,12 +382,14 @@ call_nodes(NodeSet nodes, Job *jobs, bool in_turn, RowSink sink, void *arg)
 	reachable = nodes_reachable(cluster_get()->nodes);
 	foreach_node_id (node, nodes)
 	{
-		jobs[node].alongside = true;
+		jobs[node].concurrent = true;
 		jobs[node].reachable = reachable;
 		jobs[node].pending_tables = tables_with_pending_checks();
 		if (node != self)
 			requests[node] = send_job(node, &jobs[node]);
 	}
+
+	/* The other nodes must have their jobs before this backend is busy with its own. */
 	requests_flush();
 
 	if (node_set_has(nodes, self))

@@ -10,16 +10,14 @@
 #include "nodes/primnodes.h"
 
 #include "base/catalog/catalog.h"
-#include "base/util/node_set.h"
 #include "base/util/utility_call.h"
 #include "cluster/compute/compute.h"
-#include "network/link/link.h"
 
 /* --- job.c: The work that a call gives one node: some SQL, or a call of a function. */
 
 typedef struct Job
 {
-	/* One of these.  The expression has no arguments of its own. */
+	/* One of these two is set.  The call's arguments are in "arguments", not in the FuncExpr. */
 	const char *sql;
 	FuncExpr *call;
 
@@ -30,8 +28,11 @@ typedef struct Job
 	List *partitions;
 	int zone;
 
-	/* The other nodes run at the same time, and so cannot serve it or be asked if they are up. */
-	bool alongside;
+	/*
+	 * Whether other nodes run jobs at the same time.  Their backends are busy then, and can neither
+	 * serve this one nor say that they are up, so the session finds out beforehand who is.
+	 */
+	bool concurrent;
 	NodeSet reachable;
 	List *pending_tables; /* see Confinement */
 } Job;
@@ -45,7 +46,7 @@ extern Job *job_read(StringInfo in);
 /* Whether it must see what the calling statement sees, as a STABLE function does. */
 extern bool job_shares_snapshot(const Job *job);
 
-/* Runs it, and then "finish" unless that is NULL.  The settings that it changes are restored. */
+/* Runs it, and then "finish", unless that is NULL, under the same limits. */
 extern void job_run(const Job *job, RowSink sink, void *arg, void (*finish)(void));
 
 /* Whether this backend is inside job_run(). */
@@ -54,7 +55,7 @@ extern bool job_is_running(void);
 /* For hooks.c. */
 extern void job_utility(UtilityCall *call);
 
-/* --- call.c: Gives jobs to nodes, and gathers their rows. */
+/* --- call.c: The session's side of a job. */
 
 /* The primary of a partition, or a backup if that cannot be reached. */
 extern int node_for_partition(const Zone *zone, int partition);
@@ -87,11 +88,6 @@ extern void check_key_width(const DistTable *table, int count);
 /* Takes one Const for each column of the colocation key. */
 extern int partition_of(const DistTable *table, List *constants);
 
-/* --- relay.c: The session's side of a job that runs on another node. */
-
-/* Acts on the job's report until it is done. */
-extern void relay(int node, Request *request, const Job *job, RowSink sink, void *arg);
-
 /* --- report.c
  * What a node that runs a job has to tell the session's backend, in order.
  *
@@ -103,7 +99,7 @@ extern void relay(int node, Request *request, const Job *job, RowSink sink, void
 typedef enum ItemKind
 {
 	ITEM_ROW,
-	ITEM_POST,
+	ITEM_POST, /* a request whose reply the job does not wait for */
 	ITEM_RELOCATED_ROWS,
 	ITEM_SETTINGS,
 
@@ -126,8 +122,8 @@ typedef struct ItemHeader
 	int32 length;
 } ItemHeader;
 
-/* A report that is held goes to a file when it is full, and is taken only after the job. */
-extern void report_open(bool held);
+/* With "spills", a full report goes to a file, and nothing is taken until the job has ended. */
+extern void report_open(bool spills);
 
 /* The body may be NULL. */
 extern void report_add(ItemKind kind, StringInfo body);
@@ -143,10 +139,11 @@ extern void report_take_rest(StringInfo out);
 extern void report_begin_level(void);
 extern void report_end_level(int nest_level, bool commit);
 
+/* Refuses to commit while items wait, since changes for backups may be among them. */
 extern void report_check_fetched(void);
 extern void report_reset(void);
 
-/* --- routed_call.c: Turns each call of a routed function into a job. */
+/* --- route.c: Functions whose calls run where their key lives. */
 
 /* For hooks.c. */
 extern bool function_is_routed(Oid function);
@@ -157,29 +154,19 @@ extern void routed_call_divert(FmgrInfo *function);
  */
 
 /*
- * Both write what has been set since a NewGUCNestLevel().  The first is for the
- * time of one request of the job, and holds until the reader's own nest level
- * ends.  The second is for the job's end, and lasts as the job has meant it to.
+ * The first two write the settings that the job has changed since a NewGUCNestLevel().  The first
+ * goes with one request, and its values hold until the reader's own nest level ends.  The second
+ * goes with the job's end, and its values last as long as the job's SET or SET LOCAL would.
  */
 extern void changed_settings_lend(StringInfo out, int nest_level);
 extern void changed_settings_return(StringInfo out, int nest_level);
 extern void changed_settings_read(StringInfo in);
 
-/* A request makes its user the session's.  These put back session_user and SET ROLE. */
+/*
+ * A link backend takes a request's current user as its session user.  These give a job the real
+ * session's session_user and role instead.
+ */
 extern void session_roles_write(StringInfo out);
 extern void session_roles_read(StringInfo in);
-
-/* --- route.c */
-
-typedef struct Route
-{
-	Oid function;
-	int table;
-	int narguments;
-	int16 arguments[INDEX_MAX_KEYS]; /* positions, from 1 */
-} Route;
-
-/* Returns false if the function has none.  "route" may be NULL. */
-extern bool route_find(Oid function, Route *route);
 
 #endif

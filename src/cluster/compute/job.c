@@ -42,7 +42,7 @@ typedef struct Output
 } Output;
 
 static const Job *running;
-static NodeSet known_reachable; /* for a job that runs alongside others */
+static NodeSet known_reachable; /* for a concurrent job */
 
 /* The wire form */
 
@@ -75,7 +75,7 @@ job_write(StringInfo out, const Job *job)
 	foreach (cell, job->partitions)
 		pq_sendint32(out, lfirst_int(cell));
 	pq_sendint32(out, job->zone);
-	pq_sendbyte(out, job->alongside);
+	pq_sendbyte(out, job->concurrent);
 	pq_sendint64(out, job->reachable);
 	pq_sendint32(out, list_length(job->pending_tables));
 	foreach (cell, job->pending_tables)
@@ -110,7 +110,7 @@ job_read(StringInfo in)
 	for (int count = pq_getmsgint(in, 4); count > 0; count--)
 		job->partitions = lappend_int(job->partitions, pq_getmsgint(in, 4));
 	job->zone = pq_getmsgint(in, 4);
-	job->alongside = pq_getmsgbyte(in);
+	job->concurrent = pq_getmsgbyte(in);
 	job->reachable = pq_getmsgint64(in);
 	for (int count = pq_getmsgint(in, 4); count > 0; count--)
 		job->pending_tables = lappend_int(job->pending_tables, pq_getmsgint(in, 4));
@@ -181,6 +181,7 @@ output_end(DestReceiver *receiver)
 
 /* Running */
 
+/* An error's position is in the job's text, not in the client's statement. */
 static void
 point_into_sql(void *sql)
 {
@@ -193,7 +194,10 @@ point_into_sql(void *sql)
 	internalerrquery(sql);
 }
 
-/* Given several at once, SPI would change the snapshot of one that a cursor or a cut still has. */
+/*
+ * Given several statements at once, SPI_execute_extended() may advance one snapshot in place from
+ * each to the next, although a cursor or a cut still has it.  So it gets them one by one.
+ */
 static List *
 split_statements(const char *sql)
 {
@@ -325,7 +329,10 @@ run_once(Output *output)
 	writes_finish();
 }
 
-/* Plans made under a scope have no shuffles, and plans made outside may. */
+/*
+ * A plan that is made for one partition has no shuffles, and any other plan may have some.  Neither
+ * kind may be used in the other's place, so cached plans are dropped before and after.
+ */
 static void
 run_for_partitions(Output *output)
 {
@@ -352,9 +359,13 @@ run_for_partitions(Output *output)
 	PG_END_TRY();
 }
 
-/* A sequence's marks are outside transactions, so another backend of the node can serve them. */
+/*
+ * The transaction's backends on the other nodes are running jobs, and two jobs that waited for each
+ * other's replies would never end.  Only a block of sequence values can still be had: marks change
+ * outside transactions, so any backend of the node can grant one.
+ */
 static StringInfo
-send_alongside(int node, RequestKind kind, RequestEffect effect, StringInfo body)
+send_concurrently(int node, RequestKind kind, RequestEffect effect, StringInfo body)
 {
 	if (kind == REQUEST_ADVISORY_STEP)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -371,7 +382,7 @@ send_alongside(int node, RequestKind kind, RequestEffect effect, StringInfo body
 }
 
 static NodeSet
-reachable_alongside(NodeSet nodes)
+reachable_as_known(NodeSet nodes)
 {
 	return nodes & known_reachable;
 }
@@ -396,10 +407,10 @@ job_run(const Job *job, RowSink sink, void *arg, void (*finish)(void))
 	bool stayed_local = cuts_stay_local;
 
 	running = job;
-	if (job->alongside)
+	if (job->concurrent)
 	{
-		detour.send = send_alongside;
-		detour.reachable = reachable_alongside;
+		detour.send = send_concurrently;
+		detour.reachable = reachable_as_known;
 		known_reachable = job->reachable;
 		cuts_stay_local = true;
 		confinement = (Confinement){true, trigger_rows_count(), job->pending_tables};
@@ -428,7 +439,7 @@ job_is_running(void)
 	return running != NULL;
 }
 
-/* The others would change one node alone, or outlast the job in a backend that nobody sees. */
+/* Any other statement would change one node alone, or leave something behind in a link backend. */
 static bool
 suits_job(const Node *statement)
 {

@@ -23,13 +23,16 @@
 #include "storage/write/write.h"
 #include "transaction/snapshot/snapshot.h"
 
-/* The version of the settings that the session's backend has too. */
+/* settings_version() as the job began, when the session's backend had the same settings. */
 static uint64 shared_settings;
 
 /* The nest level of what the job sets. */
 static int job_settings;
 
-/* An answer starts with whether it is an error. */
+/*
+ * Sends the report so far, ended by this item, and waits for the answer of the session's backend.
+ * The answer's first byte says whether it is an error.
+ */
 static StringInfo
 ask(ItemKind kind, StringInfo body)
 {
@@ -66,6 +69,7 @@ report_row(const Job *job, const Datum *values, const bool *nulls, void *arg)
 	add_item(ITEM_ROW, body);
 }
 
+/* pass_on() in call.c reads this. */
 static StringInfo
 wrap_request(int node, RequestKind kind, RequestEffect effect, StringInfo body)
 {
@@ -115,7 +119,11 @@ reachable_through_session(NodeSet nodes)
 	return pq_getmsgint64(ask(ITEM_REACHABLE, body));
 }
 
-/* Cursors and deferred triggers need the other nodes, which are out of reach after the job. */
+/*
+ * Cursors and deferred triggers may need other nodes, which this backend can reach only while the
+ * session's backend listens to its report.  So they cannot wait for the commit, and are closed and
+ * fired now.
+ */
 static void
 finish_job(void)
 {
@@ -148,7 +156,7 @@ serve_job(StringInfo body, StringInfo reply)
 	job_settings = NewGUCNestLevel();
 	shared_settings = settings_version();
 	writes_hand_over();
-	report_open(job->alongside);
+	report_open(job->concurrent);
 
 	detour = (Detour){send_through_session, post_through_session, reachable_through_session};
 	outer_role = backend_swap_role();
@@ -169,7 +177,10 @@ serve_job(StringInfo body, StringInfo reply)
 	}
 	PG_END_TRY();
 
-	/* The role cannot be reset from inside a SECURITY DEFINER function. */
+	/*
+	 * AtEOXact_GUC() resets the role, which SetOuterUserId() allows only outside a SECURITY DEFINER
+	 * function.  The next request sets the user anew.
+	 */
 	SetUserIdAndSecContext(GetOuterUserId(), 0);
 	AtEOXact_GUC(false, settings);
 	if (wrote_sole_copy())

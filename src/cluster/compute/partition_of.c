@@ -110,7 +110,7 @@ partition_of(const DistTable *table, List *constants)
 	return partition;
 }
 
-/* A directory tells something of which rows exist. */
+/* A lookup in a directory reveals whether a row with that key exists. */
 static void
 check_may_look_up(const DistTable *table)
 {

@@ -1,6 +1,10 @@
 /*
  * report.c
  *	  Keeps a job's items until they are sent, and drops those that are rolled back.
+ *
+ * The session's backend need not hear of a subtransaction that ends before any of its items is
+ * sent: on a rollback they are simply dropped.  One that is still open when items are taken is
+ * *announced*, by an ITEM_BEGIN before its first item, and from then on its end is reported too.
  */
 #include "postgres.h"
 
@@ -19,7 +23,7 @@ typedef struct Report
 	MemoryContext context;
 	ResourceOwner owner;
 	int nest_level;
-	bool held;
+	bool spills;
 
 	/* Positions count through the file and then the tail. */
 	BufFile *file;
@@ -30,14 +34,14 @@ typedef struct Report
 	/* The job's open subtransactions, of which the outer ones have been announced. */
 	int depth;
 	int announced;
-	int known_open; /* to the session's backend, which has yet to hear what waits */
-	int64 *starts;
+	int known_open; /* how many were open when items were last taken */
+	int64 *starts;	/* the position at which each began */
 } Report;
 
 static Report *report;
 
 void
-report_open(bool held)
+report_open(bool spills)
 {
 	MemoryContext context =
 		AllocSetContextCreate(TopTransactionContext, "colocate report", ALLOCSET_DEFAULT_SIZES);
@@ -48,7 +52,7 @@ report_open(bool held)
 	new->context = context;
 	new->owner = CurTransactionResourceOwner;
 	new->nest_level = GetCurrentTransactionNestLevel();
-	new->held = held;
+	new->spills = spills;
 	new->starts = palloc(sizeof(int64));
 	initStringInfo(&new->tail);
 	MemoryContextSwitchTo(caller);
@@ -109,7 +113,7 @@ void
 report_add(ItemKind kind, StringInfo body)
 {
 	item_write(&report->tail, kind, body);
-	if (report->held && report_is_full())
+	if (report->spills && report_is_full())
 		spill();
 }
 
@@ -117,6 +121,9 @@ void
 report_take(StringInfo out, ItemKind last, StringInfo body)
 {
 	int taken = 0;
+
+	/* Items in the file come before those in the tail. */
+	Assert(report->file_read >= report->file_length);
 
 	for (; report->announced < report->depth; report->announced++)
 	{
@@ -168,6 +175,7 @@ truncate_to(int64 position)
 static void
 end_subtransaction(bool commit)
 {
+	Assert(report->depth > 0 && report->announced <= report->depth);
 	if (--report->depth >= report->announced)
 	{
 		if (!commit)
@@ -175,7 +183,11 @@ end_subtransaction(bool commit)
 		return;
 	}
 
-	/* All that waits is of this subtransaction, even the ends of inner ones. */
+	/*
+	 * It was announced, so every waiting item belongs to it.  A rollback drops the ends of inner
+	 * subtransactions with the rest, and the session's backend still has those open, so it is told
+	 * to roll them back too.
+	 */
 	if (!commit)
 	{
 		truncate_to(0);

@@ -1,9 +1,13 @@
 /*
  * route.c
- *	  Keeps the list of routed functions.
+ *	  Functions whose calls run where their key lives.
  *
- * A route goes with its table in table_row_delete(), and with its function in
- * mark_local().
+ * A *route* names a function, a table, and the arguments that make up the table's key.  It is
+ * deleted with its table by table_row_delete(), and with its function by mark_local().
+ *
+ * fmgr_security_definer() shows the function to fmgr_hook just before every call, in any language
+ * and for CALL too, and reads fn_addr only afterwards.  So the hook can point it elsewhere for that
+ * one call.  Inside a job functions are called as they are, since a job can reach any row.
  */
 #include "postgres.h"
 
@@ -33,6 +37,14 @@
 
 /* The list of routes */
 
+typedef struct Route
+{
+	Oid function; /* first, for oid_cmp() */
+	int table;
+	int narguments;
+	int16 arguments[INDEX_MAX_KEYS]; /* positions, from 1 */
+} Route;
+
 /* All routes in order of function, as of one version of the catalog. */
 static Route *routes;
 static int nroutes;
@@ -41,6 +53,7 @@ static uint64 routes_version;
 static void
 load_routes(void)
 {
+	/* Read first, so that a change during the scan makes the next lookup load again. */
 	uint64 version = catalog_version();
 	CatalogScan scan;
 
@@ -63,7 +76,8 @@ load_routes(void)
 	routes_version = version;
 }
 
-bool
+/* Returns false if the function has none.  "route" may be NULL. */
+static bool
 route_find(Oid function, Route *route)
 {
 	const Route *found;
@@ -184,6 +198,10 @@ colocate_route_function(PG_FUNCTION_ARGS)
 	HeapTuple tuple;
 	char *positions;
 
+	/*
+	 * Checked before the DDL lock, so that only an owner can take it, and again under the lock,
+	 * since the function may have changed during the wait.
+	 */
 	(void) owned_function(function);
 	catalog_write_begin("colocate.route_function()");
 	tuple = owned_function(function);
@@ -230,9 +248,12 @@ typedef struct Value
 	NullableDatum datum;
 } Value;
 
-/* From the hook to the call that follows it. */
+/*
+ * routed_call_divert() leaves these for call_routed(), which takes them before it does anything
+ * that could call another routed function.
+ */
 static PGFunction displaced;
-static Route route;
+static Route pending_route;
 
 static void
 keep_value(const Job *job, const Datum *values, const bool *nulls, void *arg)
@@ -262,10 +283,11 @@ node_for_call(const Route *by, List *arguments)
 static Datum
 call_routed(PG_FUNCTION_ARGS)
 {
-	Route by = route;
+	Route by = pending_route;
 	Job job = {.call = makeNode(FuncExpr)};
 	Value value = {CurrentMemoryContext};
 
+	Assert(by.function == fcinfo->flinfo->fn_oid);
 	fcinfo->flinfo->fn_addr = displaced;
 	*job.call = *(FuncExpr *) fcinfo->flinfo->fn_expr;
 	job.call->args = NIL;
@@ -292,13 +314,13 @@ call_routed(PG_FUNCTION_ARGS)
 	return value.datum.value;
 }
 
-/* The table may have got another key. */
+/* The table may have been given a key of another width since the function was routed. */
 static bool
-route_applies(void)
+route_applies(const Route *route)
 {
-	const DistTable *table = dist_table_find(route.table);
+	const DistTable *table = dist_table_find(route->table);
 
-	return table != NULL && table->keys[0].ncolumns == route.narguments;
+	return table != NULL && table->keys[0].ncolumns == route->narguments;
 }
 
 static bool
@@ -311,7 +333,8 @@ can_send_call(const FmgrInfo *function)
 void
 routed_call_divert(FmgrInfo *function)
 {
-	if (can_send_call(function) && route_find(function->fn_oid, &route) && route_applies())
+	if (can_send_call(function) && route_find(function->fn_oid, &pending_route) &&
+		route_applies(&pending_route))
 	{
 		displaced = function->fn_addr;
 		function->fn_addr = call_routed;

@@ -119,7 +119,10 @@ colocate_run_per_partition(PG_FUNCTION_ARGS)
 	NodeSet nodes = 0;
 	NodeSet up;
 
-	/* A run cannot follow its partition to another node. */
+	/*
+	 * A job cannot follow its partition to another node, so no move may take a primary away between
+	 * the choice of nodes and the end of the transaction.
+	 */
 	zone = partitions_lock(zone->id, bms_add_range(NULL, 0, zone->npartitions - 1));
 	up = nodes_reachable(zone->primaries);
 	for (int partition = 0; partition < zone->npartitions; partition++)

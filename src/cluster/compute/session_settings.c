@@ -11,7 +11,10 @@
 #include "network/codec/codec.h"
 #include "network/settings/settings.h"
 
-/* In place of a GucAction: a placeholder whose value has been undone remains as an empty one. */
+/*
+ * In place of a GucAction.  A custom setting whose value has been undone stays defined, with an
+ * empty value, so the session must get to know its name too.
+ */
 #define ACTION_DECLARE 0xFF
 
 /* PostgreSQL keeps the value from before on a stack, with the way in which it was replaced. */
@@ -109,6 +112,10 @@ session_roles_write(StringInfo out)
 	object_write(out, AuthIdRelationId, GetOuterUserId());
 }
 
+/*
+ * SetSessionAuthorization() and the setting "role" both refuse a security context, so that is
+ * lifted meanwhile.
+ */
 void
 session_roles_read(StringInfo in)
 {

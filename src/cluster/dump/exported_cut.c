@@ -22,6 +22,7 @@
 #include "network/link/link.h"
 #include "transaction/snapshot/snapshot.h"
 
+/* ExportSnapshot() begins an identifier with the virtual transaction id, as "%08X-%08X". */
 #define TRANSACTION_NAME_LENGTH 17
 #define PATH_FORMAT "pg_snapshots/%s.colocate"
 
@@ -74,7 +75,11 @@ import_cut(const char *identifier)
 
 	cut_import(cut);
 
-	/* Until now, only the exporter's pin has kept replicas from moving. */
+	/*
+	 * Until cut_import() pinned the epoch, only the exporter's pin kept a move from removing
+	 * replicas that the cut reads.  The exporter removes its file before it unpins, so if the file
+	 * is still there, one of the two pins has held all along.
+	 */
 	if (cut != NULL && stat(path, &status) != 0)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("could not import the requested snapshot"),

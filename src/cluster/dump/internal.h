@@ -11,8 +11,6 @@
 #define COLOCATE_DUMP_INTERNAL_H
 
 #include "nodes/parsenodes.h"
-#include "nodes/pg_list.h"
-#include "utils/jsonb.h"
 
 #include "base/util/utility_call.h"
 
@@ -25,29 +23,16 @@ extern void exported_cut_remove(void);
 extern void exported_cut_utility(UtilityCall *call);
 extern void exported_cut_watch_function(Oid function);
 
-/* --- label_fields.c: Reads the members of a label, and refuses those of the wrong shape. */
-
-extern JsonbContainer *label_parse(const char *text);
-
-/* A string or a number, as text.  NULL if it is missing and not required. */
-extern char *field_text(JsonbContainer *object, const char *name, bool required);
-
-/* An array of one or more strings, as C strings. */
-extern List *field_texts(JsonbContainer *object, const char *name);
-
-/* An array of objects, as JsonbContainers.  NIL if it is missing. */
-extern List *field_objects(JsonbContainer *object, const char *name);
-
 /* --- labels.c
  * Security labels, in which pg_dump carries zones, keys, chains and routes.
  *
  * A label is a JSON object with any of these members:
  *
- * zones			 the options of some zones
- * default_zone	 the name of one of them
- * zone, by		 where the labelled table is
- * chains		 each with a child and its key, and a parent and its columns
- * routes		 each with a function, a table and arguments
+ *   zones          the options of some zones
+ *   default_zone   the name of one of them
+ *   zone, by       the labelled table's zone and key
+ *   chains         each with a child and its key, and a parent and its columns
+ *   routes         each with a function, a table and arguments
  *
  * A chain or a route is in the labels of both its ends.  Whichever is restored
  * second makes it, so the order of a dump does not matter.
@@ -55,23 +40,21 @@ extern List *field_objects(JsonbContainer *object, const char *name);
 
 #define LABEL_PROVIDER "colocate"
 
-/* The zone that the install script makes. */
-#define BUILT_IN_ZONE 1
-
 /* Has this node's labels brought up to date at the commit.  The DDL lock does so by itself. */
 extern void labels_outdate(void);
-
-/* label_apply.c: does what a SECURITY LABEL of ours describes. */
-extern void label_apply(const SecLabelStmt *statement);
 
 /* Rewrites this node's labels if the transaction has outdated them. */
 extern void labels_refresh(void);
 extern void labels_reset(void);
 
+/* --- label_apply.c: Does what a SECURITY LABEL of ours describes. */
+
+extern void label_apply(const SecLabelStmt *statement);
+
 /* --- ordinary_dump.c: Restores the dump of an ordinary database under colocate.default_zone. */
 
-/* Runs one of its statements, by calling "run" once or twice. */
-extern void ordinary_dump_run(Node *statement, void (*run)(void *), void *call);
+/* Runs one of its statements, which may take two attempts. */
+extern void ordinary_dump_run(UtilityCall *call);
 
 /* --- restore.c: The hook that lets the statements of a dump work in a cluster. */
 

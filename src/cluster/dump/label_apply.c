@@ -1,6 +1,6 @@
 /*
  * label_apply.c
- *	  Makes the zones, placement, chains and routes that a label describes.
+ *	  Makes the zones, layouts, chains and routes that a label describes.
  *
  * Each step needs the rights of the command that it stands for.  The label
  * itself is not stored, since labels.c derives it from the outcome.
@@ -17,6 +17,7 @@
 #include "utils/acl.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/jsonb.h"
 #include "utils/regproc.h"
 #include "utils/varlena.h"
 
@@ -25,6 +26,9 @@
 #include "ddl/schema/schema.h"
 #include "ddl/table/table.h"
 #include "ddl/zone/zone.h"
+
+/* The zone that the install script makes. */
+#define BUILT_IN_ZONE 1
 
 /* Reading a label's members, and refusing those of the wrong shape */
 
@@ -36,7 +40,7 @@ refuse_label(const char *detail)
 			errhint("These labels are written by pg_dump. Use colocate.distribute() instead."));
 }
 
-JsonbContainer *
+static JsonbContainer *
 label_parse(const char *text)
 {
 	Jsonb *label =
@@ -65,7 +69,8 @@ as_text(const JsonbValue *value, const char *name)
 	pg_unreachable();
 }
 
-char *
+/* A string or a number, as text.  NULL if it is missing and not required. */
+static char *
 field_text(JsonbContainer *object, const char *name, bool required)
 {
 	const JsonbValue *value = field(object, name);
@@ -87,7 +92,8 @@ elements(JsonbContainer *object, const char *name)
 	return values;
 }
 
-List *
+/* An array of one or more strings, as C strings. */
+static List *
 field_texts(JsonbContainer *object, const char *name)
 {
 	List *texts = NIL;
@@ -98,7 +104,8 @@ field_texts(JsonbContainer *object, const char *name)
 	return texts;
 }
 
-List *
+/* An array of objects, as JsonbContainers.  NIL if it is missing. */
+static List *
 field_objects(JsonbContainer *object, const char *name)
 {
 	List *values = field(object, name) ? elements(object, name) : NIL;
@@ -141,7 +148,7 @@ read_zone_options(JsonbContainer *spec)
 	return options;
 }
 
-/* Tablespaces belong to the servers, and are not in a dump. */
+/* Tablespaces belong to the servers and are not in a dump, so some may be missing. */
 static char *
 usable_profiles(JsonbContainer *spec, const char *zone)
 {
@@ -162,7 +169,7 @@ usable_profiles(JsonbContainer *spec, const char *zone)
 	return names->len > 0 ? names->data : DEFAULT_PROFILE;
 }
 
-/* Nor are the nodes' attributes. */
+/* A dump does not have the nodes' attributes either. */
 static const char *
 usable_filter(const char *filter, const char *zone)
 {

@@ -75,7 +75,7 @@ compare_texts(const ListCell *a, const ListCell *b)
 	return strcmp(lfirst(a), lfirst(b));
 }
 
-/* Sorted, so that it does not tell in which order its items were made. */
+/* Sorted, so that a database and its restored copy have the same labels. */
 static List *
 add_set(List *members, const char *name, List *items)
 {

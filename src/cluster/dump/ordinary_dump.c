@@ -3,7 +3,7 @@
  *	  Restores the dump of an ordinary database under colocate.default_zone.
  *
  * A dump creates bare tables, and says only later which have a primary key, and
- * which are partitions or otherwise cannot be distributed.  So the place that
+ * which are partitions or otherwise cannot be distributed.  So the layout that
  * such a table gets at first is *provisional*, and later statements revise it.
  * They may come from other sessions, so colocate.provisional lists the tables.
  * A key that the user chooses meanwhile takes its table off that list.
@@ -108,6 +108,7 @@ typedef struct Work
 	void *argument;
 } Work;
 
+/* A foreign key to a local table is otherwise refused only at the commit, too late to revise. */
 static bool
 run_and_check(void *arg)
 {
@@ -201,8 +202,16 @@ make_local(Oid relid, const ErrorData *reason, List *waiting)
 }
 
 static void
-revise_and_run(Node *statement, List *tables, void (*run)(void *), void *call)
+run_statement(void *call)
 {
+	utility_call_continue(call);
+}
+
+/* If the statement is refused, its provisional tables become local and it runs again. */
+static void
+revise_and_run(UtilityCall *call, List *tables)
+{
+	Node *statement = call->statement->utilityStmt;
 	const ErrorData *refusal;
 
 	catalog_write_begin(GetCommandTagName(CreateCommandTag(statement)));
@@ -212,17 +221,17 @@ revise_and_run(Node *statement, List *tables, void (*run)(void *), void *call)
 		list_member_oid(tables, find_relation(((AlterTableStmt *) statement)->relation)))
 		(void) attempt(adopt_primary_key, statement);
 
-	if ((refusal = attempt(run, call)) == NULL)
+	if ((refusal = attempt(run_statement, call)) == NULL)
 		return;
 	for (int i = 0; i < list_length(tables); i++)
 		if (is_provisional(list_nth_oid(tables, i)))
 			tables =
 				list_concat_unique_oid(tables, make_local(list_nth_oid(tables, i), refusal, NIL));
-	run(call);
+	utility_call_continue(call);
 }
 
 static bool
-names_its_place(const CreateStmt *statement)
+names_its_layout(const CreateStmt *statement)
 {
 	ListCell *cell;
 
@@ -234,18 +243,21 @@ names_its_place(const CreateStmt *statement)
 }
 
 void
-ordinary_dump_run(Node *statement, void (*run)(void *), void *call)
+ordinary_dump_run(UtilityCall *call)
 {
+	Node *statement = call->statement->utilityStmt;
 	const CreateStmt *creation = IsA(statement, CreateStmt) ? (CreateStmt *) statement : NULL;
 	bool is_new =
-		creation && !names_its_place(creation) && !OidIsValid(find_relation(creation->relation));
+		creation && !names_its_layout(creation) && !OidIsValid(find_relation(creation->relation));
 	List *tables = provisional_tables(statement);
 	const DistTable *table;
 
+	/* A first attempt must leave the parse tree as it was for the second. */
+	call->read_only_tree = true;
 	if (tables != NIL)
-		revise_and_run(statement, tables, run, call);
+		revise_and_run(call, tables);
 	else
-		run(call);
+		utility_call_continue(call);
 
 	if (is_new && (table = dist_table(find_relation(creation->relation))) != NULL)
 		catalog_write_with(cluster_get()->nodes,

@@ -25,12 +25,6 @@
 
 #define DEFAULT_ZONE_SETTING "colocate.default_zone"
 
-static void
-run_next(void *call)
-{
-	utility_call_continue(call);
-}
-
 static bool
 is_our_label(Node *node)
 {
@@ -38,7 +32,7 @@ is_our_label(Node *node)
 		   strcmp(((SecLabelStmt *) node)->provider, LABEL_PROVIDER) == 0;
 }
 
-/* A dump has the schemas, with the label of the zones, before the extensions. */
+/* A dump restores a schema's label, which has the zones, before it creates any extension. */
 static void
 run_label(const SecLabelStmt *statement)
 {
@@ -55,9 +49,12 @@ run_label(const SecLabelStmt *statement)
 	label_apply(statement);
 }
 
-/* A dump asks for the shells' access method.  The table's label then distributes it. */
+/*
+ * A dump creates a table with the shells' access method, before it has told the layout.  So the
+ * table is local at first, and its label then distributes it.
+ */
 static void
-create_unplaced(UtilityCall *call)
+create_as_local(UtilityCall *call)
 {
 	int level = NewGUCNestLevel();
 
@@ -65,11 +62,15 @@ create_unplaced(UtilityCall *call)
 					  PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
 	set_config_option(DEFAULT_ZONE_SETTING, "", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true,
 					  0, false);
-	run_next(call);
+	utility_call_continue(call);
 	AtEOXact_GUC(true, level);
 }
 
-/* Such a dump says which tables are local.  Only the client's own setting overrides that. */
+/*
+ * A dump that creates this extension has a label for each distributed table, so the others are
+ * meant to be local.  This overrides a default zone that is stored for the server, the database or
+ * the role, but not one that the client has set.
+ */
 static void
 ignore_stored_default_zone(void)
 {
@@ -106,7 +107,10 @@ run_dumped(UtilityCall *call)
 {
 	Node *node = call->statement->utilityStmt;
 
-	/* Side by side, the loads of a parent and its child would deadlock over their keys. */
+	/*
+	 * pg_restore --jobs may load a parent and its child in two sessions, which would lock the same
+	 * keys in different orders and deadlock.  The DDL lock makes them take turns.
+	 */
 	if (loads_chain(node) && !XactReadOnly)
 		ddl_lock_acquire();
 
@@ -115,15 +119,11 @@ run_dumped(UtilityCall *call)
 		ereport(NOTICE, errmsg("extension \"%s\" is kept, since it holds the cluster together",
 							   EXTENSION_NAME));
 	else if (IsA(node, CreateStmt) && strcmp(default_table_access_method, SHELL_ACCESS_METHOD) == 0)
-		create_unplaced(call);
+		create_as_local(call);
 	else if (default_zone_name[0])
-	{
-		/* It may be run twice. */
-		call->read_only_tree = true;
-		ordinary_dump_run(node, run_next, call);
-	}
+		ordinary_dump_run(call);
 	else
-		run_next(call);
+		utility_call_continue(call);
 }
 
 void
@@ -138,7 +138,7 @@ restore_utility(UtilityCall *call)
 	else if (is_dumped && catalog_ready())
 		run_dumped(call);
 	else
-		run_next(call);
+		utility_call_continue(call);
 
 	if (drops_extension(node))
 		labels_outdate();

@@ -2,11 +2,17 @@
  * restore_point.c
  *	  One named point in the WAL of every node, all showing the same transactions.
  *
- * Closed gates keep a commit across nodes from straddling the points.  A commit
- * on one node cannot, but it may rest on another's, as a row does on the one
- * that it refers to.  So those are held back too, by a lock on a table that has
- * no other use.  One that is past the lock may end on either side of its node's
- * point, since whatever comes to rest on it then waits.
+ * The nodes write their points at slightly different times, and a commit in between could be
+ * restored in part.  There are two ways for that to happen.
+ *
+ * A transaction that commits on several nodes could do so before the point on one and after it on
+ * another.  Closing the gates prevents that.
+ *
+ * A transaction that commits on one node passes no gate.  It could insert a row after node A's
+ * point, and a second one could then insert a row that refers to it before node B's point.  So
+ * every writer briefly locks colocate.commit_hold before it commits, and the maker of the points
+ * holds a conflicting lock on all nodes.  A writer that is already past the lock may end on either
+ * side of its node's point, since any writer that sees its rows must wait for the lock.
  */
 #include "postgres.h"
 
@@ -28,8 +34,8 @@
 #define COMMAND "colocate.create_restore_point()"
 
 /*
- * A delivery of notifications writes nothing, and the lock's holder may be waiting for it with
- * its own.
+ * A link backend that only delivers notifications has a transaction id, but writes no rows.  It
+ * must not wait, because the maker of the points may have notifications queued behind its own.
  */
 void
 restore_point_await(void)
@@ -44,7 +50,10 @@ restore_point_await(void)
 	LockRelease(&tag, RowExclusiveLock, false);
 }
 
-/* A crash can leave a transaction committed on some nodes only, however the gates stand. */
+/*
+ * Closed gates stop new commits, but a crash may have left one that is decided and still prepared
+ * on some node.  Such a branch has a commit record, and recovery will soon finish it.
+ */
 static bool
 any_half_committed(NodeSet nodes)
 {

@@ -90,9 +90,9 @@ is_among(AttrNumber column, const AttrNumber *columns, int count)
 	return false;
 }
 
-/* Whether a node could run in each partition, if this column of its input were the key. */
+/* Whether a plan node could run in each partition, if this column of its input were the key. */
 static bool
-keeps_placement(const Plan *plan, AttrNumber column)
+runs_per_partition(const Plan *plan, AttrNumber column)
 {
 	switch (nodeTag(plan))
 	{
@@ -118,7 +118,7 @@ static int
 variable_term(Equalities *equalities, Plan *plan, const Var *var)
 {
 	if (var->varno == OUTER_VAR)
-		return keeps_placement(plan, var->varattno)
+		return runs_per_partition(plan, var->varattno)
 				   ? output_term(equalities, outerPlan(plan), var->varattno)
 				   : NO_TERM;
 	if (var->varno == INNER_VAR)

@@ -64,7 +64,9 @@ tagged_relation(const LOCKTAG *tag)
 	}
 }
 
-/* Who wants a row waits for the transaction that has it, and meanwhile holds a lock on the tuple.
+/*
+ * A backend that wants a row waits for the transaction that has it, and that lock names no table.
+ * But it holds a lock on the tuple meanwhile (heap_acquire_tuplock()), which does.
  */
 static Oid
 awaited_relation(const LockInstanceData *waiter, const LockData *locks)

@@ -72,7 +72,7 @@ typedef struct PlanProfile
 	ProfiledColumn columns[PROFILE_COLUMNS];
 } PlanProfile;
 
-/* --- statements.c: What each statement's Exchanges have moved, kept in shared memory. */
+/* --- stat_exchanges.c: What each statement's Exchanges have moved, kept in shared memory. */
 
 #define STATEMENT_TEXT_SIZE 1024
 

@@ -45,7 +45,7 @@ table_at(const PlannedStmt *statement, Index relation)
 	return table != NULL ? table->id : NO_TABLE;
 }
 
-/* Functions and VALUES are no inputs, since they go wherever they are needed. */
+/* Functions and VALUES do not count as inputs, since they can run on any node. */
 static Index
 input_relation(const Plan *plan)
 {
@@ -132,7 +132,7 @@ add_input(Profiler *profiler, const Plan *plan, Position position)
 	return INPUT_SET(input);
 }
 
-/* Returns NULL if the node is no Exchange that rows cross. */
+/* Returns NULL if the node is not an Exchange that sends rows. */
 static ProfiledExchange *
 add_exchange(Profiler *profiler, const Plan *plan, Position *position)
 {

@@ -1,9 +1,12 @@
 /*
  * sizes.c
- *	  The rows and the disk space of a distributed table or its index, on each node.
+ *	  The rows and the disk space of distributed tables and their indexes.
  *
- * Each node applies PostgreSQL's own functions to its leaves.  A directory does
- * the work of an index, so it counts as one.
+ * Each node applies PostgreSQL's own size functions to its leaves.  A directory does the work of an
+ * index, so it counts as one.
+ *
+ * Each of our SQL functions stands for one of PostgreSQL's, which answers for any other relation
+ * and whose privileges apply.  Plans call ours in their place.
  */
 #include "postgres.h"
 
@@ -11,13 +14,11 @@
 #include "access/relation.h"
 #include "catalog/index.h"
 #include "catalog/pg_class.h"
-#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "storage/lmgr.h"
-#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -33,6 +34,37 @@
 #include "query/planner/planner.h"
 #include "storage/leaf/leaf.h"
 #include "storage/shell/shell.h"
+
+/* What pg_relation_size(), pg_table_size() and pg_indexes_size() measure, in bytes. */
+typedef struct Sizes
+{
+	int64 fork;
+	int64 table;
+	int64 indexes;
+} Sizes;
+
+typedef struct ReplicaSizes
+{
+	bool exists;
+	int64 rows; /* an estimate */
+	bool measured;
+	Sizes sizes;
+} ReplicaSizes;
+
+/* Rows are estimated without a lock, but PostgreSQL takes one to measure a relation. */
+typedef enum Measuring
+{
+	MEASURE_NONE,
+	MEASURE_UNLOCKED,
+	MEASURE_ALL
+} Measuring;
+
+/* By node, and then by partition.  NULL for a node that was not reached. */
+typedef struct Survey
+{
+	const Zone *zone;
+	ReplicaSizes *nodes[MAX_NODES];
+} Survey;
 
 /* Measuring one relation */
 
@@ -50,7 +82,7 @@ stock_size(PGFunction function, Oid relid, ForkNumber fork)
 	return call->isnull ? 0 : DatumGetInt64(size);
 }
 
-/* A crash resets the counters, and leaves what the last VACUUM or ANALYZE found. */
+/* A crash resets the cumulative statistics, and leaves what the last VACUUM or ANALYZE found. */
 static int64
 estimate_rows(Oid relid)
 {
@@ -162,7 +194,8 @@ add_directories(const DistTable *table, Oid relid, ForkNumber fork, Measuring wh
 	}
 }
 
-ReplicaSizes *
+/* This node's replicas of a table or of one of its indexes, by partition. */
+static ReplicaSizes *
 replicas_measure(const DistTable *table, Oid relid, ForkNumber fork, Measuring which)
 {
 	ReplicaSizes *replicas = measure_clones(table->zone, relid, fork, which);
@@ -192,7 +225,8 @@ serve_sizes(StringInfo body, StringInfo reply)
 	pq_sendbytes(reply, (char *) replicas, table->zone->npartitions * sizeof(ReplicaSizes));
 }
 
-const DistTable *
+/* The distributed table that a relation is, or is an index of; otherwise NULL. */
+static const DistTable *
 dist_table_behind(Oid relid)
 {
 	if (get_rel_relkind(relid) == RELKIND_INDEX)
@@ -225,8 +259,11 @@ survey_nodes(const DistTable *table, Oid relid, ForkNumber fork)
 	return survey;
 }
 
-/* As in PostgreSQL the lock is not kept, or a listing of many tables would run out of them. */
-Survey *
+/*
+ * Asks all nodes that can be reached.  NULL unless the relation has a dist_table_behind().  As in
+ * PostgreSQL the lock is not kept, or a listing of many tables would run out of locks.
+ */
+static Survey *
 survey_take(Oid relid, ForkNumber fork)
 {
 	const DistTable *table;
@@ -239,18 +276,13 @@ survey_take(Oid relid, ForkNumber fork)
 	return survey;
 }
 
-const Sizes *
+/* NULL if that replica could not be measured. */
+static const Sizes *
 survey_replica(const Survey *survey, int partition, int node)
 {
 	const ReplicaSizes *replicas = survey->nodes[node];
 
 	return replicas != NULL && replicas[partition].measured ? &replicas[partition].sizes : NULL;
-}
-
-void
-leaf_sizes_init(void)
-{
-	request_register(REQUEST_LEAF_SIZES, serve_sizes);
 }
 
 /* The views of every replica of every table */
@@ -343,13 +375,6 @@ colocate_read_leaf_sizes(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-void
-partition_sizes_init(void)
-{
-	answer_all_nodes(REQUEST_READ_LEAF_ROWS, serve_all_rows);
-	answer_all_nodes(REQUEST_READ_LEAF_SIZES, serve_all_sizes);
-}
-
 /* The size functions */
 
 static const StockFunction stock_functions[] = {
@@ -370,15 +395,6 @@ is_stock_function(Oid function)
 		if (function == stock_functions[i].function)
 			return true;
 	return false;
-}
-
-void
-check_right_to_call(Oid function)
-{
-	AclResult result = function_aclcheck(function, GetUserId(), ACL_EXECUTE);
-
-	if (result != ACLCHECK_OK)
-		aclcheck_error(result, OBJECT_FUNCTION, get_func_name(function));
 }
 
 static int64
@@ -410,9 +426,12 @@ one_copy(const Survey *survey, int partition)
 	return placement->primary;
 }
 
-/* A sum that lacks a part would mislead, and an error would spoil a listing of all tables. */
+/*
+ * Returns NULL with a warning if a replica is missing.  A sum without it would mislead, and an
+ * error would spoil a listing of all tables.
+ */
 static Datum
-survey_total(FunctionCallInfo fcinfo, const Survey *survey, Oid function, bool all_replicas)
+survey_sum(FunctionCallInfo fcinfo, const Survey *survey, Oid function, bool all_replicas)
 {
 	int64 total = 0;
 
@@ -470,7 +489,7 @@ size_in_cluster(FunctionCallInfo fcinfo, Oid function, Datum fork, bool all_repl
 		survey = survey_take(relid, forkname_to_number(TextDatumGetCString(fork)));
 	if (survey == NULL)
 		return size_here(fcinfo, function, fork);
-	return survey_total(fcinfo, survey, function, all_replicas);
+	return survey_sum(fcinfo, survey, function, all_replicas);
 }
 
 PG_FUNCTION_INFO_V1(colocate_relation_size);
@@ -604,10 +623,13 @@ redirected_size_call(Node *node)
 }
 
 void
-size_functions_init(void)
+sizes_init(void)
 {
 	static const Redirection redirection = {stock_functions, lengthof(stock_functions),
 											may_measure_distributed_table, redirected_size_call};
 
 	redirection_register(&redirection);
+	request_register(REQUEST_LEAF_SIZES, serve_sizes);
+	answer_all_nodes(REQUEST_READ_LEAF_ROWS, serve_all_rows);
+	answer_all_nodes(REQUEST_READ_LEAF_SIZES, serve_all_sizes);
 }

@@ -1,6 +1,6 @@
 /*
  * stat_activity.c
- *	  The function behind the view colocate.stat_activity.
+ *	  The view colocate.stat_activity, and the functions that signal the sessions in it.
  *
  * Each node reads its pg_stat_activity in full.  What the user may see of a
  * link depends on its session's role, which another node knows, so the rows are
@@ -8,8 +8,10 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_authid.h"
 #include "executor/spi.h"
 #include "funcapi.h"
+#include "miscadmin.h"
 #include "utils/backend_status.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
@@ -117,7 +119,7 @@ read_process(StringInfo in)
 	return process;
 }
 
-/* An abort restores the user by itself. */
+/* Reads as a superuser.  After an error, the abort restores the user. */
 static void
 serve_activity(StringInfo body, StringInfo reply)
 {
@@ -127,7 +129,10 @@ serve_activity(StringInfo body, StringInfo reply)
 	GetUserIdAndSecContext(&user, &context);
 	SetUserIdAndSecContext(BOOTSTRAP_SUPERUSERID, context | SECURITY_LOCAL_USERID_CHANGE);
 
-	/* PostgreSQL would keep one reading for a transaction, and those of the nodes end apart. */
+	/*
+	 * PostgreSQL keeps its first reading until the transaction ends.  The session's transaction and
+	 * its links' do not end together, so the nodes' readings would be of different ages.
+	 */
 	pgstat_clear_backend_activity_snapshot();
 	SPI_connect();
 	if (SPI_execute(activity_query, true, 0) != SPI_OK_SELECT)
@@ -157,7 +162,10 @@ has_id(const Process *process, int node, int pid)
 	return process->node == node && DatumGetInt32(process->values[COLUMN_PID]) == pid;
 }
 
-/* NULL if it is gone, or its node is silent.  One that began later only has the same pid. */
+/*
+ * NULL if the session is gone, or its node did not answer.  A process that began after the link's
+ * transaction is another one, which has been given the same pid.
+ */
 static const Process *
 find_session(List *processes, const Origin *origin)
 {
@@ -258,12 +266,6 @@ colocate_read_stat_activity(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-void
-stat_activity_init(void)
-{
-	answer_all_nodes(REQUEST_READ_ACTIVITY, serve_activity);
-}
-
 /* Cancelling or ending a session.  Its node calls PostgreSQL's function as the user. */
 
 static void
@@ -310,7 +312,8 @@ colocate_terminate_backend(PG_FUNCTION_ARGS)
 }
 
 void
-signals_init(void)
+stat_activity_init(void)
 {
+	answer_all_nodes(REQUEST_READ_ACTIVITY, serve_activity);
 	request_register_special(REQUEST_SIGNAL, serve_signal, HANDLER_ANY_EPOCH);
 }

@@ -1,6 +1,10 @@
 /*
  * stat_exchanges.c
- *	  The functions behind the view colocate.stat_exchanges.
+ *	  Counts what each statement's Exchanges have sent, and shows it in colocate.stat_exchanges.
+ *
+ * The counts are in a hash table in shared memory.  The table's lock guards which entries there
+ * are, and an entry's spinlock its counts.  When the table is full, the entry that was called
+ * longest ago goes.
  */
 #include "postgres.h"
 
@@ -108,6 +112,8 @@ count_call(StatementEntry *entry, const QueryDesc *query, List *exchanges)
 		}
 	}
 
+	/* Without the table's lock, another backend could evict the entry and reuse its memory. */
+	Assert(LWLockHeldByMe(entries_lock));
 	SpinLockAcquire(&entry->mutex);
 	stats->last_call = Max(stats->last_call, now);
 	stats->calls++;
@@ -174,12 +180,13 @@ remove_oldest(void)
 		hash_search(entries, &oldest->key, HASH_REMOVE, NULL);
 }
 
-/* The caller holds the lock exclusively. */
+/* Another backend may have entered the statement while this one did not hold the lock. */
 static StatementEntry *
 enter(const StatementKey *key, const StatementStats *description)
 {
 	StatementEntry *entry = hash_search(entries, key, HASH_FIND, NULL);
 
+	Assert(LWLockHeldByMeInMode(entries_lock, LW_EXCLUSIVE));
 	if (entry != NULL)
 		return entry;
 	if (hash_get_num_entries(entries) >= max_statements)
@@ -207,6 +214,7 @@ record(const QueryDesc *query, List *exchanges)
 	{
 		const StatementStats *description;
 
+		/* describe() reads catalogs, which must not be done under an LWLock. */
 		LWLockRelease(entries_lock);
 		description = describe(query, &key, &text);
 		LWLockAcquire(entries_lock, LW_EXCLUSIVE);
@@ -282,52 +290,6 @@ statements_gather(void)
 	for (int offset = 0; offset < replies->len; offset += sizeof(StatementStats))
 		statements = lappend(statements, replies->data + offset);
 	return statements;
-}
-
-void
-statements_reset(void)
-{
-	(void) ask_all_nodes(REQUEST_RESET_STATEMENTS, "statements");
-}
-
-static Size
-entries_size(void)
-{
-	return add_size(hash_estimate_size(max_statements, sizeof(StatementEntry)),
-					sizeof(SharedTotals));
-}
-
-static void
-attach_entries(const char *name, LWLock *lock)
-{
-	HASHCTL control = {.keysize = sizeof(StatementKey), .entrysize = sizeof(StatementEntry)};
-	bool found;
-
-	totals = ShmemInitStruct("colocate exchange totals", sizeof(SharedTotals), &found);
-	if (!found)
-	{
-		pg_atomic_init_u64(&totals->runs, 0);
-		pg_atomic_init_u64(&totals->rows, 0);
-		pg_atomic_init_u64(&totals->bytes, 0);
-	}
-	entries = ShmemInitHash(name, max_statements, max_statements, &control, HASH_ELEM | HASH_BLOBS);
-	entries_lock = lock;
-}
-
-void
-statements_init(void)
-{
-	static const SharedArea area = {"colocate statements", entries_size, attach_entries};
-
-	DefineCustomBoolVariable("colocate.track_exchanges",
-							 "Counts the rows that each statement's Exchanges move.", NULL,
-							 &track_exchanges, true, PGC_SUSET, 0, NULL, NULL, NULL);
-	DefineCustomIntVariable("colocate.max_tracked_statements",
-							"Sets for how many statements this server keeps such counts.", NULL,
-							&max_statements, 1000, 10, 20000, PGC_POSTMASTER, 0, NULL, NULL, NULL);
-	shared_area_register(&area);
-	answer_all_nodes(REQUEST_READ_STATEMENTS, serve_read);
-	answer_all_nodes(REQUEST_RESET_STATEMENTS, serve_reset);
 }
 
 /* The view */
@@ -411,6 +373,46 @@ PG_FUNCTION_INFO_V1(colocate_reset_stat_exchanges);
 Datum
 colocate_reset_stat_exchanges(PG_FUNCTION_ARGS)
 {
-	statements_reset();
+	(void) ask_all_nodes(REQUEST_RESET_STATEMENTS, "statements");
 	PG_RETURN_VOID();
+}
+
+static Size
+entries_size(void)
+{
+	return add_size(hash_estimate_size(max_statements, sizeof(StatementEntry)),
+					sizeof(SharedTotals));
+}
+
+static void
+attach_entries(const char *name, LWLock *lock)
+{
+	HASHCTL control = {.keysize = sizeof(StatementKey), .entrysize = sizeof(StatementEntry)};
+	bool found;
+
+	totals = ShmemInitStruct("colocate exchange totals", sizeof(SharedTotals), &found);
+	if (!found)
+	{
+		pg_atomic_init_u64(&totals->runs, 0);
+		pg_atomic_init_u64(&totals->rows, 0);
+		pg_atomic_init_u64(&totals->bytes, 0);
+	}
+	entries = ShmemInitHash(name, max_statements, max_statements, &control, HASH_ELEM | HASH_BLOBS);
+	entries_lock = lock;
+}
+
+void
+stat_exchanges_init(void)
+{
+	static const SharedArea area = {"colocate statements", entries_size, attach_entries};
+
+	DefineCustomBoolVariable("colocate.track_exchanges",
+							 "Counts the rows that each statement's Exchanges move.", NULL,
+							 &track_exchanges, true, PGC_SUSET, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable("colocate.max_tracked_statements",
+							"Sets for how many statements this server keeps such counts.", NULL,
+							&max_statements, 1000, 10, 20000, PGC_POSTMASTER, 0, NULL, NULL, NULL);
+	shared_area_register(&area);
+	answer_all_nodes(REQUEST_READ_STATEMENTS, serve_read);
+	answer_all_nodes(REQUEST_RESET_STATEMENTS, serve_reset);
 }

@@ -9,15 +9,10 @@
 
 #include "ddl/sequence/sequence.h"
 
-/* --- sequence_guard.c
- * Refuses an identity that a subscription has drawn from a shared sequence.
- */
+/* --- sequence_guard.c: Refuses the uses of a shared sequence that could repeat its values. */
 
+/* For xact.c. */
 extern void sequence_guard_check(void);
-
-/* --- sequence_reads.c
- * Refuses to show a shared sequence's mark on a node that may have missed a grant.
- */
 
 /* For hooks.c. */
 extern void sequence_reads_check_plan(const PlannedStmt *plan);
@@ -42,7 +37,7 @@ extern void sequence_marks_init(void);
 extern int64 shared_nextval(Relation sequence);
 extern void shared_setval(Relation sequence, int64 value, bool is_called);
 
-/* Gives the nodes the highest mark that any has.  Grants wait until the transaction ends. */
+/* sequences_level() for one sequence. */
 extern void sequence_level(Oid relid, NodeSet nodes);
 
 #endif

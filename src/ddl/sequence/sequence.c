@@ -36,9 +36,9 @@ typedef struct SessionSequence
 static HTAB *session_sequences;
 
 /*
- * For lastval().  Each value from a shared sequence also draws one from a
- * local marker, so PostgreSQL's lastval() gives that unless a local sequence
- * has been used since.
+ * lastval() must know whether a shared or a local sequence was used last, and not every use of a
+ * local one passes through here.  So each value from a shared sequence also draws one from a local
+ * marker sequence.  If PostgreSQL's lastval() still gives that one, the shared sequence was last.
  */
 static Oid last_sequence;
 static int64 last_marker;
@@ -133,7 +133,10 @@ check_rights(Oid relid, AclMode any_of)
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_SEQUENCE, get_rel_name(relid));
 }
 
-/* NULL if the call is for PostgreSQL's own function.  No rights are needed if none are given. */
+/*
+ * NULL if the call is for PostgreSQL's own function.  ACL_NO_RIGHTS skips the check of rights.  The
+ * lock is the one that nextval() takes, so reserve() can keep all callers out.
+ */
 static Relation
 open_if_shared(Oid relid, AclMode any_of, const char *function)
 {

@@ -16,7 +16,7 @@
 
 #include "base/util/node_set.h"
 
-/* --- sequence.c: Sequences whose values are unique across the cluster. */
+/* --- sequence.c: nextval() and its relatives, for shared sequences. */
 
 /* False for any other relation too. */
 extern bool sequence_is_shared(Oid relid);
@@ -24,10 +24,10 @@ extern bool sequence_is_shared(Oid relid);
 /* Their OIDs. */
 extern List *shared_sequences(void);
 
-/* Leaves these reclaimed sequences to PostgreSQL's own functions.  Returns the previous choice. */
+/* Leaves these borrowed sequences to PostgreSQL's own functions.  Returns the previous choice. */
 extern List *sequences_set_borrowed(List *relids);
 
-/* sequence_level() for every shared sequence. */
+/* Gives the nodes each sequence's highest mark.  Grants wait until the transaction ends. */
 extern void sequences_level(NodeSet nodes);
 
 /* --- sequence_calls.c
@@ -37,11 +37,13 @@ extern void sequences_level(NodeSet nodes);
 /* For what a utility statement evaluates without planning it.  May return a copy. */
 extern PlannedStmt *redirect_utility_calls(PlannedStmt *statement);
 
-/* This node has the sequences to itself while the triggers of TRUNCATE use those it restarts. */
+/*
+ * TRUNCATE and ALTER TABLE may restart a sequence on this node and then draw from it, before the
+ * other nodes have heard of the restart.  For such a statement this node *borrows* the sequence: no
+ * other can use it, so PostgreSQL's own functions may.  Returning it tells the others its position.
+ */
 extern List *borrow_sequences(Node *statement);
 extern void return_sequences(List *borrowed);
-
-/* --- sequence_copy.c: COPY FROM into a table whose defaults use a shared sequence. */
 
 /* Runs a COPY FROM whose defaults use a shared sequence.  Returns false for any other. */
 extern bool copy_with_shared_sequences(CopyStmt *stmt, const char *text,

@@ -2,8 +2,10 @@
  * sequence_calls.c
  *	  The uses of a shared sequence that call no function which sequence.c stands in for.
  *
- * PostgreSQL draws an identity by a kind of expression of its own, so plans get a call
- * of our function in its place.  TRUNCATE and ALTER TABLE restart sequences by themselves.
+ * PostgreSQL draws an identity by a NextValueExpr, whose code calls nextval_internal() directly.
+ * So plans get a call of our function in its place.  COPY prepares its defaults without the
+ * planner, so they are replaced between its start and its first row.  TRUNCATE and ALTER TABLE
+ * restart sequences by themselves.
  */
 #include "postgres.h"
 
@@ -145,11 +147,9 @@ borrow_sequences(Node *statement)
 			borrowed = foreach_delete_current(borrowed, cell);
 	if (borrowed == NIL || other_nodes() == 0)
 		return NIL;
+	ddl_lock_acquire();
 	foreach (cell, borrowed)
-	{
-		ddl_lock_acquire();
 		sequence_reclaim(lfirst_oid(cell));
-	}
 	return borrowed;
 }
 

@@ -1,11 +1,14 @@
 /*
  * sequence_guard.c
- *	  Refuses an identity that a subscription has drawn from a shared sequence.
+ *	  Refuses the uses of a shared sequence that could repeat its values.
  *
- * A subscription fills in the columns that its publisher lacks.  For an identity
- * column, PostgreSQL then calls its own nextval_internal() and passes no hook, so
- * the value may be one that another node gives too.  That call leaves a lock on
- * the sequence, by which it is found out before the row can commit.
+ * A subscription fills in the columns that its publisher lacks.  For an identity column, PostgreSQL
+ * then calls its own nextval_internal() and passes no hook, so the value may be one that another
+ * node gives too.  That call leaves a lock on the sequence, by which it is found out before the row
+ * can commit.
+ *
+ * A node that is not in good standing may have missed a grant.  If pg_dump read its mark, a
+ * database restored from the dump would repeat values.
  */
 #include "postgres.h"
 

@@ -2,19 +2,21 @@
  * sequence_marks.c
  *	  A shared sequence's high-water mark, and the blocks that are cut from it.
  *
- * The sequence's own storage on each node holds the mark: the last value that
- * has been granted to any node.  The *owner*, which is the first node that is not
- * fenced, grants a block by advancing its mark, and all other unfenced nodes raise
- * theirs before a value of the block is used.  A mark moves as setval() moves it,
- * outside any transaction, and is flushed at once.
+ * The sequence's own storage on each node holds the *mark*: the last value that has been granted to
+ * any node.  The *owner*, which is the first node that is not fenced, grants a block by advancing
+ * its mark.  All other unfenced nodes raise theirs before a value of the block is used, or the next
+ * owner could grant the block again.  A majority would not do, as any one node may be the last one
+ * left, or be dumped.  A mark changes as by setval(), outside any transaction.
  *
- * A majority would not do, as any one node may be the last, or be dumped.  All must
- * have the same *view* of who is fenced, so a new owner takes no part in a grant of
- * the old one.  Before its first grant in a view, a node raises the owner's mark to
- * the highest, for one that was put back from a copy and not yet found out.
+ * An owner that has been fenced may not know it yet, and could grant the same block as its
+ * successor.  So each request carries the sender's *view* of the epoch and of who is fenced, and a
+ * node with another view refuses it.  The old owner's grant then fails at the successor.
  *
- * A node keeps its block in shared memory, so a restart leaves a gap.  The
- * block belongs to one file of the sequence, which ALTER SEQUENCE replaces.
+ * A node may also have been put back from a copy of its disk, and not be found out yet.  So before
+ * its first grant in a view, a node raises the owner's mark to the highest that any has.
+ *
+ * A node keeps its block in shared memory, so a restart leaves a gap.  The block belongs to one
+ * file of the sequence, which ALTER SEQUENCE replaces.
  */
 #include "postgres.h"
 
@@ -48,21 +50,24 @@
 #define BLOCK_SHARE 8
 #define MAX_BLOCK_SIZE 4096
 
-/* Short locks on one sequence. */
+/*
+ * Heavyweight locks on one sequence.  The first is held from reading the mark to writing it, and
+ * the second while a backend fetches a block for its node.
+ */
 #define LOCK_MARK 1
 #define LOCK_REFILL 2
 
 typedef enum Operation
 {
 	/* These are refused in another view. */
-	OPERATION_GRANT,
-	OPERATION_RAISE,
+	OPERATION_GRANT, /* advance the mark by a block */
+	OPERATION_RAISE, /* take this mark if it is higher */
 	OPERATION_READ,
 
-	OPERATION_SET,
-	OPERATION_RESERVE,
-	OPERATION_HOLD,
-	OPERATION_LEVEL
+	OPERATION_SET,	   /* take this mark in any case, and drop the node's block */
+	OPERATION_RESERVE, /* READ, and keep out nextval() until the transaction ends */
+	OPERATION_HOLD,	   /* READ, and keep others from changing the mark until then */
+	OPERATION_LEVEL	   /* RAISE, in any view */
 } Operation;
 
 typedef struct Mark
@@ -82,7 +87,7 @@ typedef struct BlockKey
 	Oid database;
 	Oid sequence;
 	Oid file;
-	uint32 term; /* a machine that has gone back with its memory has used the block already */
+	uint32 term; /* a machine that is put back with its memory must not use the block again */
 } BlockKey;
 
 typedef struct ValueBlock
@@ -140,7 +145,11 @@ mark_read(Relation sequence)
 	return mark;
 }
 
-/* nextval() needs no right to call setval(). */
+/*
+ * This acts as a superuser, since a caller of nextval() may have no right to call setval().  The
+ * WAL is flushed now, because setval() leaves that to the commit, and values of the block may be
+ * committed on another node first.  A crash here would then forget that they were granted.
+ */
 static void
 mark_write(Relation sequence, Mark mark)
 {
@@ -238,6 +247,7 @@ block_store(Relation sequence, int64 first, int64 count, int64 increment, View v
 	ValueBlock *block;
 	bool found;
 
+	Assert(count >= 1);
 	LWLockAcquire(blocks_lock, LW_EXCLUSIVE);
 	if (hash_get_num_entries(blocks) >= MAX_BLOCKS)
 	{
@@ -256,7 +266,10 @@ block_store(Relation sequence, int64 first, int64 count, int64 increment, View v
 	LWLockRelease(blocks_lock);
 }
 
-/* Waits for a block that is on its way, which may be from before the change. */
+/*
+ * Another backend may have been granted a block before the mark was set, and be about to store it.
+ * It holds LOCK_REFILL until it has, so that block is dropped too.
+ */
 static void
 block_forget(Relation sequence)
 {
@@ -314,7 +327,9 @@ is_beyond(const FormData_pg_sequence *parameters, Mark a, Mark b)
 	return parameters->seqincrement > 0 ? a.value > b.value : a.value < b.value;
 }
 
-/* Grants to different nodes arrive in any order. */
+/*
+ * Each node announces its own grants, so a later grant's mark may arrive before an earlier one's.
+ */
 static void
 raise_mark(Relation sequence, Mark mark)
 {
@@ -354,6 +369,11 @@ serve_sequence(StringInfo body, StringInfo reply)
 	if (sender != cluster_get()->self)
 		progress_note(sender, progress);
 	lock_briefly(sequence, LOCK_MARK);
+
+	/*
+	 * The view is compared under the lock.  sequence_level() holds it until a change of members
+	 * commits, so a request that has waited for that is judged by the new view.
+	 */
 	if (operation <= OPERATION_READ && !views_equal(view, current_view()))
 		pq_sendbyte(reply, false);
 	else
@@ -364,6 +384,10 @@ serve_sequence(StringInfo body, StringInfo reply)
 	if (operation != OPERATION_HOLD)
 		unlock(sequence, LOCK_MARK);
 
+	/*
+	 * Only after LOCK_MARK is released: a backend that fetches a block holds LOCK_REFILL while it
+	 * waits for LOCK_MARK, and the two would deadlock.
+	 */
 	if (operation == OPERATION_SET)
 		block_forget(sequence);
 	relation_close(sequence, NoLock);
@@ -378,7 +402,10 @@ request_about(Oid relid, Operation operation, View view)
 	object_write(request, RelationRelationId, relid);
 	pq_sendbytes(request, (char *) &view, sizeof(view));
 
-	/* An owner that grants to itself sends no reply in which the others would hear of that. */
+	/*
+	 * Nodes learn each other's progress from replies, but an owner that grants to itself sends
+	 * none.  So the request carries the sender's.
+	 */
 	pq_sendint32(request, cluster_get()->self);
 	progress_write(request, progress_position());
 	return request;
@@ -415,6 +442,7 @@ send_mark(Oid relid, Operation operation, Mark mark, NodeSet nodes)
 static int
 owner_among(NodeSet nodes)
 {
+	Assert(nodes != 0);
 	return pg_rightmost_one_pos64(nodes);
 }
 
@@ -462,12 +490,15 @@ try_to_fetch_block(Relation sequence, int64 wanted, int64 *first)
 
 	require_unfenced_nodes(sequence, view.nodes);
 	if (view.nodes != NODE_SET(owner) && !parameters_of(sequence).seqcycle &&
-		!block_is_of_view(sequence, view) &&
-		!(send_request(view.nodes, request_about(relid, OPERATION_READ, view), EFFECT_READS,
-					   replies) &&
-		  send_mark_in_view(relid, OPERATION_RAISE, highest_mark(sequence, view.nodes, replies),
-							NODE_SET(owner), view)))
-		return false;
+		!block_is_of_view(sequence, view))
+	{
+		StringInfo read = request_about(relid, OPERATION_READ, view);
+
+		if (!send_request(view.nodes, read, EFFECT_READS, replies) ||
+			!send_mark_in_view(relid, OPERATION_RAISE, highest_mark(sequence, view.nodes, replies),
+							   NODE_SET(owner), view))
+			return false;
+	}
 
 	pq_sendint64(request, wanted);
 	if (!send_request(NODE_SET(owner), request, EFFECT_READS, replies))
@@ -477,6 +508,8 @@ try_to_fetch_block(Relation sequence, int64 wanted, int64 *first)
 	if (!send_mark_in_view(relid, OPERATION_RAISE, mark_receive(replies[owner]),
 						   view.nodes & ~NODE_SET(owner), view))
 		return false;
+
+	/* Only now that every node has raised its mark may other backends take values of the block. */
 	block_store(sequence, *first, count, parameters_of(sequence).seqincrement, view);
 	return true;
 }
@@ -505,6 +538,7 @@ shared_nextval(Relation sequence)
 {
 	int64 result;
 
+	Assert(CheckRelationLockedByMe(sequence, RowExclusiveLock, true));
 	standing_check();
 	if (block_take(sequence, &result))
 		return result;
@@ -517,7 +551,10 @@ shared_nextval(Relation sequence)
 	return result;
 }
 
-/* The owner first, so that no node can get another block from the old position. */
+/*
+ * The owner is set first.  Otherwise a node could drop its block, and get another from the old
+ * position before the owner has the new one.
+ */
 void
 shared_setval(Relation sequence, int64 value, bool is_called)
 {
@@ -539,7 +576,11 @@ reserve(Oid relid, NodeSet nodes)
 	Relation sequence;
 	Mark mark;
 
-	/* The owner last: a node that waits for a grant holds its own lock meanwhile. */
+	/*
+	 * The owner is locked last.  A backend in nextval() holds RowExclusiveLock on its own node
+	 * while it asks the owner for a block.  If we had the owner's lock and waited for that node's,
+	 * each would be waiting for the other.
+	 */
 	(void) send_request(nodes & ~NODE_SET(owner), request, EFFECT_LOCKS, replies);
 	(void) send_request(NODE_SET(owner), request, EFFECT_LOCKS, replies);
 	sequence = relation_open(relid, AccessShareLock);

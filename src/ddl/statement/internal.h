@@ -44,7 +44,7 @@ extern void build_guard_function(Oid function);
 
 extern void replay_init(void);
 
-/* Runs it, without event triggers. */
+/* Runs what replay_parse() returns, without event triggers. */
 extern void replay_run(PlannedStmt *statement, const char *sql);
 
 /* Whether this backend is inside replay_run(). */
