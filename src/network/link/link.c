@@ -34,6 +34,83 @@ static WaitEventSet *wait_set;
 static int64 round_trips;
 static bool sent_since_answer;
 
+/* Requests whose replies have not been taken yet */
+
+static dlist_head requests = DLIST_STATIC_INIT(requests);
+
+Request *
+pending_create(struct Link *link)
+{
+	Request *request = MemoryContextAllocZero(TopMemoryContext, sizeof(Request));
+
+	request->link = link;
+	request->state = REQUEST_LOST;
+	dlist_push_tail(&requests, &request->in_transaction);
+	return request;
+}
+
+void
+pending_settle(Request *request, RequestState state, StringInfo data)
+{
+	request->data = MemoryContextAlloc(TopMemoryContext, data->len);
+	request->length = data->len;
+	request->state = state;
+	memcpy(request->data, data->data, data->len);
+}
+
+void
+request_discard(Request *request)
+{
+	if (request->state == REQUEST_AWAITED)
+		dlist_delete(&request->in_link);
+	dlist_delete(&request->in_transaction);
+	if (request->from_libpq)
+		PQfreemem(request->data);
+	else if (request->data != NULL)
+		pfree(request->data);
+	pfree(request);
+}
+
+void
+pending_discard_all(void)
+{
+	while (!dlist_is_empty(&requests))
+		request_discard(dlist_head_element(Request, in_transaction, &requests));
+}
+
+void
+pending_deliver(dlist_head *awaited, uint64 number, RequestState state, char *message, int length)
+{
+	Request *request =
+		dlist_is_empty(awaited) ? NULL : dlist_head_element(Request, in_link, awaited);
+
+	if (request == NULL || request->number != number)
+	{
+		PQfreemem(message);
+		return;
+	}
+	dlist_delete(&request->in_link);
+	request->state = state;
+	request->from_libpq = true;
+	request->data = message;
+	request->length = length;
+}
+
+void
+pending_fail(dlist_head *awaited, StringInfo failure)
+{
+	while (!dlist_is_empty(awaited))
+	{
+		Request *request = dlist_container(Request, in_link, dlist_pop_head_node(awaited));
+
+		request->state = REQUEST_LOST;
+		if (failure != NULL)
+			pending_settle(request, REQUEST_FAILED, failure);
+	}
+}
+
+/* Opening and closing */
+
 static void
 drop_wait_set(void)
 {
@@ -367,6 +444,90 @@ links_await(void)
 		if (link_is_busy(link) && check_sign_of_life(link))
 			return;
 	links_poll(Min(node_timeout / 4, FENCE_CHECK_MS));
+}
+
+/* Numbered messages */
+
+StringInfo
+link_message_begin(StringInfo body)
+{
+	static StringInfoData message;
+
+	if (message.maxlen > 4 * MAX_UNSENT_BYTES)
+	{
+		pfree(message.data);
+		message = (StringInfoData){0};
+	}
+	if (message.data == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+		initStringInfo(&message);
+		MemoryContextSwitchTo(caller);
+	}
+	resetStringInfo(&message);
+	if (body != NULL)
+		appendBinaryStringInfo(&message, body->data, body->len);
+	return &message;
+}
+
+void
+link_message_put(Link *link, StringInfo message, RequestTrailer *trailer)
+{
+	trailer->number = link->sent + 1;
+	appendBinaryStringInfo(message, (char *) trailer, sizeof(*trailer));
+	link->sent++;
+	if (trailer->wants_reply)
+		link->asked = link->sent;
+	if (trailer->kind == REQUEST_ROLLBACK)
+		link->rolled_back = link->sent;
+	link_put(link, message);
+}
+
+static void
+put_control(Link *link, RequestKind kind, StringInfo body, bool wants_reply)
+{
+	StringInfo message = link_message_begin(body);
+	RequestTrailer trailer = {0};
+
+	trailer.body_length = message->len;
+	trailer.kind = kind;
+	trailer.wants_reply = wants_reply;
+	link_message_put(link, message, &trailer);
+}
+
+void
+link_control(Link *link, RequestKind kind, StringInfo body)
+{
+	put_control(link, kind, body, true);
+}
+
+void
+link_dismiss(Link *link, RequestKind kind, StringInfo body)
+{
+	put_control(link, kind, body, false);
+	link->answered = link->sent;
+	link_flush(link);
+}
+
+void
+link_ask_for_answer(Link *link)
+{
+	if (link_is_busy(link) && link->asked < link->sent)
+		link_control(link, REQUEST_SYNC, NULL);
+}
+
+void
+link_finish_work(Link *link)
+{
+	link_ask_for_answer(link);
+	while (link_is_busy(link))
+	{
+		CHECK_FOR_INTERRUPTS();
+		links_await();
+	}
+	if (link->failure != NULL || link->stage != LINK_OPEN)
+		link_raise(link);
 }
 
 PG_FUNCTION_INFO_V1(colocate_round_trips);

@@ -8,6 +8,7 @@
 
 #include "network/link/link.h"
 
+BackendRole backend_role = BACKEND_SESSION;
 WriteFacts write_facts;
 int64 pinned_epoch;
 
@@ -34,6 +35,33 @@ request_handler(int kind)
 	if (kind < 0 || kind >= REQUEST_KIND_LIMIT || handlers[kind].run == NULL)
 		elog(ERROR, "unknown request %d", kind);
 	return &handlers[kind];
+}
+
+BackendRole
+backend_swap_role(void)
+{
+	static const BackendRole opposite[] = {
+		[BACKEND_SESSION] = BACKEND_SESSION_SERVING,
+		[BACKEND_SESSION_SERVING] = BACKEND_SESSION,
+		[BACKEND_LINK] = BACKEND_LINK_COORDINATING,
+		[BACKEND_LINK_COORDINATING] = BACKEND_LINK,
+	};
+	BackendRole former = backend_role;
+
+	backend_role = opposite[former];
+	return former;
+}
+
+bool
+is_link_backend(void)
+{
+	return backend_role == BACKEND_LINK || backend_role == BACKEND_LINK_COORDINATING;
+}
+
+bool
+serving_link(void)
+{
+	return backend_role == BACKEND_LINK || backend_role == BACKEND_SESSION_SERVING;
 }
 
 void

@@ -81,6 +81,75 @@ incarnation_note(int node, uint64 incarnation)
 	SpinLockRelease(&identities->mutex);
 }
 
+/* Returns false at the deadline, and if the connection is lost. */
+static bool
+await_input(Dial *dial, Moment deadline)
+{
+	if (steady_clock() >= deadline)
+		return false;
+	dials_await(&dial, 1, milliseconds_until(deadline));
+	return PQconsumeInput(dial_connection(dial));
+}
+
+static const char *
+read_incarnation(Dial *dial, Moment deadline, uint64 *incarnation)
+{
+	const char *problem = NULL;
+	PGresult *result;
+	char *challenge;
+	PGconn *conn;
+	int length;
+
+	if (dial_complete(dial, deadline) != DIAL_CONNECTED)
+		return pchomp(dial_problem(dial));
+	conn = dial_connection(dial);
+	if (!PQsendQuery(conn, LINK_STATEMENT) || PQflush(conn) != 0)
+		return pchomp(PQerrorMessage(conn));
+	while (PQisBusy(conn))
+		if (!await_input(dial, deadline))
+			return NO_CHALLENGE;
+
+	result = PQgetResult(conn);
+	if (PQresultStatus(result) != PGRES_COPY_BOTH)
+		problem = pchomp(result_to_error(result, ERROR).message);
+	PQclear(result);
+	if (problem != NULL)
+		return problem;
+
+	while ((length = PQgetCopyData(conn, &challenge, true)) == 0)
+		if (!await_input(dial, deadline))
+			return NO_CHALLENGE;
+	if (length < 0)
+		return NO_CHALLENGE;
+	if (length < CHALLENGE_LENGTH + (int) sizeof(uint64))
+		problem = "It runs another version of colocate.";
+	else
+	{
+		memcpy(incarnation, challenge + CHALLENGE_LENGTH, sizeof(uint64));
+		*incarnation = pg_ntoh64(*incarnation);
+	}
+	PQfreemem(challenge);
+	return problem;
+}
+
+const char *
+handshake_probe(const char *conninfo, uint64 *incarnation)
+{
+	Dial *dial = dial_start_link(conninfo, SLOT_BACKGROUND);
+	const char *volatile problem = NULL;
+
+	PG_TRY();
+	{
+		problem = read_incarnation(dial, after_milliseconds(node_timeout), incarnation);
+	}
+	PG_FINALLY();
+	{
+		dial_finish(dial);
+	}
+	PG_END_TRY();
+	return problem;
+}
+
 /* Silence changes nothing: the address may be out of reach for a while. */
 const char *
 incarnation_find_self(void)

@@ -21,8 +21,6 @@
 #include "network/link/internal.h"
 #include "network/settings/settings.h"
 
-BackendRole backend_role = BACKEND_SESSION;
-
 static RequestTrailer request;
 
 /* Control requests carry none. */
@@ -38,33 +36,6 @@ static int lock_level; /* of serve_hold_lock(), or zero */
 
 /* From PREPARE until that transaction has been committed or rolled back. */
 static bool prepared;
-
-BackendRole
-backend_swap_role(void)
-{
-	static const BackendRole opposite[] = {
-		[BACKEND_SESSION] = BACKEND_SESSION_SERVING,
-		[BACKEND_SESSION_SERVING] = BACKEND_SESSION,
-		[BACKEND_LINK] = BACKEND_LINK_COORDINATING,
-		[BACKEND_LINK_COORDINATING] = BACKEND_LINK,
-	};
-	BackendRole former = backend_role;
-
-	backend_role = opposite[former];
-	return former;
-}
-
-bool
-is_link_backend(void)
-{
-	return backend_role == BACKEND_LINK || backend_role == BACKEND_LINK_COORDINATING;
-}
-
-bool
-serving_link(void)
-{
-	return backend_role == BACKEND_LINK || backend_role == BACKEND_SESSION_SERVING;
-}
 
 bool
 serving_autonomous(void)
