@@ -80,8 +80,8 @@ $(OBJS): $(ROOT)colocate.control
 
 # Nodes compare this checksum of the fields and flags of our plan nodes, without the comments.
 PLAN_NODES = $(ROOT)src/query/executor/plan_nodes.h
-src/network/link/protocol_version.o: $(PLAN_NODES)
-src/network/link/protocol_version.o: override CPPFLAGS += -DCOLOCATE_PLAN_NODES=$(shell \
+src/network/protocol/protocol_version.o: $(PLAN_NODES)
+src/network/protocol/protocol_version.o: override CPPFLAGS += -DCOLOCATE_PLAN_NODES=$(shell \
 	sed -n 's,/\*.*\*/,,; /^typedef enum/,/^}/p; /^.define [A-Z_]* /p' $(PLAN_NODES) | \
 	tr -d ' \t\n' | cksum | cut -d ' ' -f 1)U
 

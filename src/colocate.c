@@ -25,8 +25,11 @@
 #include "ddl/statement/internal.h"
 #include "ddl/table/internal.h"
 #include "hooks.h"
-#include "network/dial/dial.h"
+#include "network/dial/internal.h"
 #include "network/link/internal.h"
+#include "network/protocol/internal.h"
+#include "network/serve/internal.h"
+#include "network/settings/internal.h"
 #include "query/executor/internal.h"
 #include "query/maintenance/internal.h"
 #include "query/planner/internal.h"
@@ -61,6 +64,7 @@ _PG_init(void)
 
 	dial_init();
 	slots_init();
+	settings_init();
 	serve_init();
 	command_init();
 

@@ -35,6 +35,8 @@ shared_areas_attach(void)
 void
 shared_area_register(const SharedArea *area)
 {
+	/* The postmaster sizes shared memory right after it has loaded the libraries. */
+	Assert(process_shared_preload_libraries_in_progress);
 	if (area_count == MAX_AREAS)
 		elog(ERROR, "too many areas of shared memory");
 	areas[area_count++] = area;

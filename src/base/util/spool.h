@@ -27,7 +27,7 @@ typedef struct Spool
 
 extern void spool_init(Spool *spool);
 
-/* Moves a full tail to the file, which belongs to the current subtransaction. */
+/* Writes a full tail to the file, which belongs to the current subtransaction. */
 extern void spool_spill(Spool *spool);
 
 /* Takes the oldest chunk off the queue and appends it to "out".  False if there is none. */

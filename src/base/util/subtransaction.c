@@ -18,6 +18,8 @@ subtransaction_run(bool (*work)(void *), void *arg)
 	volatile bool kept = false;
 
 	BeginInternalSubTransaction(NULL);
+
+	/* What the function allocates must outlast the subtransaction's own memory. */
 	MemoryContextSwitchTo(context);
 	PG_TRY();
 	{

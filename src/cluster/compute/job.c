@@ -402,15 +402,15 @@ job_run(const Job *job, RowSink sink, void *arg, void (*finish)(void))
 					 .row_context =
 						 AllocSetContextCreate(context, "colocate row", ALLOCSET_DEFAULT_SIZES)};
 	const Job *outer = running;
-	Detour outer_detour = detour;
+	RequestRelay outer_relay = request_relay;
 	Confinement outer_confinement = confinement;
 	bool stayed_local = cuts_stay_local;
 
 	running = job;
 	if (job->concurrent)
 	{
-		detour.send = send_concurrently;
-		detour.reachable = reachable_as_known;
+		request_relay.send = send_concurrently;
+		request_relay.reachable = reachable_as_known;
 		known_reachable = job->reachable;
 		cuts_stay_local = true;
 		confinement = (Confinement){true, trigger_rows_count(), job->pending_tables};
@@ -424,7 +424,7 @@ job_run(const Job *job, RowSink sink, void *arg, void (*finish)(void))
 	PG_FINALLY();
 	{
 		running = outer;
-		detour = outer_detour;
+		request_relay = outer_relay;
 		cuts_stay_local = stayed_local;
 		confinement = outer_confinement;
 	}

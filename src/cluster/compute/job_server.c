@@ -158,7 +158,8 @@ serve_job(StringInfo body, StringInfo reply)
 	writes_hand_over();
 	report_open(job->concurrent);
 
-	detour = (Detour){send_through_session, post_through_session, reachable_through_session};
+	request_relay =
+		(RequestRelay){send_through_session, post_through_session, reachable_through_session};
 	outer_role = backend_swap_role();
 	relocated_rows_begin_job(watched);
 	PG_TRY();
@@ -173,7 +174,7 @@ serve_job(StringInfo body, StringInfo reply)
 	{
 		backend_role = outer_role;
 		relocated_rows_end_job();
-		detour = (Detour){0};
+		request_relay = (RequestRelay){0};
 	}
 	PG_END_TRY();
 

@@ -538,7 +538,7 @@ row_codec_create(TupleDesc desc)
 
 /* Taking a value apart leaves garbage, which a long stream of rows must not pile up. */
 static void
-column_write_apart(StringInfo out, const Form *form, Datum value)
+column_write_in_scratch(StringInfo out, const Form *form, Datum value)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "colocate value", ALLOCSET_DEFAULT_SIZES);
@@ -571,7 +571,7 @@ row_write(RowCodec *codec, StringInfo out, TupleTableSlot *slot)
 		if (form->kind == FORM_STORED)
 			stored_write(out, form, slot->tts_values[i]);
 		else
-			column_write_apart(out, form, slot->tts_values[i]);
+			column_write_in_scratch(out, form, slot->tts_values[i]);
 	}
 }
 

@@ -1,6 +1,9 @@
 /*
  * codec.h
  *	  Values, rows, objects and errors in a form that every node can read.
+ *
+ * The same object has another OID on each node.  So codec_object.c sends an object by its name,
+ * and codec.c uses that for every OID that it finds inside a value.
  */
 #ifndef COLOCATE_CODEC_H
 #define COLOCATE_CODEC_H
@@ -18,7 +21,7 @@ extern Oid object_read(StringInfo in, Oid classid);
 /* --- codec.c
  * Values and rows in a form that means the same on every node.
  *
- * Nodes share a major version and a data layout, so most values travel as
+ * Nodes share a major version and an ABI, so most values travel as
  * they are stored.  Those that hold an OID (enums, composites, records, reg*
  * types, arrays and ranges of such) are taken apart.  No form depends on a
  * setting.
@@ -39,7 +42,7 @@ extern void row_write(RowCodec *codec, StringInfo out, TupleTableSlot *slot);
 /* Fills a slot of any kind as a virtual row, valid while "in" is and until the next read. */
 extern void row_read(RowCodec *codec, StringInfo in, TupleTableSlot *slot);
 
-/* --- message.c
+/* --- error.c
  * Strings and errors in the bodies of requests and replies.
  *
  * Bodies are in the server's encoding, so pq_sendstring() and its like, which

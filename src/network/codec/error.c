@@ -1,5 +1,5 @@
 /*
- * message.c
+ * error.c
  *	  Carries an error to another node, to be raised there as if it were local.
  */
 #include "postgres.h"

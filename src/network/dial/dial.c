@@ -14,9 +14,11 @@
 #include <unistd.h>
 
 #include "commands/dbcommands.h"
+#include "common/hashfn.h"
 #include "libpq/pqcomm.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
+#include "port/atomics.h"
 #include "storage/fd.h"
 #include "storage/latch.h"
 #include "utils/guc.h"
@@ -25,10 +27,11 @@
 
 #include "base/catalog/catalog.h"
 #include "base/util/compat.h"
+#include "base/util/shared_area.h"
 #include "network/dial/internal.h"
 
 #define MAX_HEAD_START_MS 250
-#define HOPE_CHECK_MS 100
+#define GIVE_UP_CHECK_MS 100
 
 typedef struct Attempt
 {
@@ -67,17 +70,24 @@ struct Dial
 
 int node_timeout = 5000;
 
-#define ENTRIES 4096
+/*
+ * Hosts that have lately kept a process of this server waiting
+ *
+ * Hosts whose hashes collide share an entry, which can only change the order in which they are
+ * tried.
+ */
+
+#define HUNG_ENTRIES 4096
 
 /* After that, one connection finds out whether the host still hangs. */
-#define MEMORY_MS 60000
+#define HUNG_MEMORY_MS 60000
 
 static pg_atomic_uint64 *hung_until;
 
 static Size
 entries_size(void)
 {
-	return ENTRIES * sizeof(pg_atomic_uint64);
+	return HUNG_ENTRIES * sizeof(pg_atomic_uint64);
 }
 
 static void
@@ -86,16 +96,8 @@ attach_entries(const char *name, LWLock *lock)
 	bool found;
 
 	hung_until = ShmemInitStruct(name, entries_size(), &found);
-	for (int i = 0; i < ENTRIES && !found; i++)
+	for (int i = 0; i < HUNG_ENTRIES && !found; i++)
 		pg_atomic_init_u64(&hung_until[i], 0);
-}
-
-void
-hung_hosts_init(void)
-{
-	static const SharedArea area = {"colocate hung hosts", entries_size, attach_entries};
-
-	shared_area_register(&area);
 }
 
 static uint32
@@ -109,29 +111,33 @@ entry_of(const Endpoint *endpoint)
 {
 	const char *place = endpoint->hostaddr[0] != '\0' ? endpoint->hostaddr : endpoint->host;
 
-	return &hung_until[hash_combine(hash_text(place), hash_text(endpoint->port)) % ENTRIES];
+	return &hung_until[hash_combine(hash_text(place), hash_text(endpoint->port)) % HUNG_ENTRIES];
 }
 
-void
+static void
 host_note_hung(const Endpoint *endpoint, bool hung)
 {
-	pg_atomic_write_u64(entry_of(endpoint), hung ? after_milliseconds(MEMORY_MS) : 0);
+	pg_atomic_write_u64(entry_of(endpoint), hung ? after_milliseconds(HUNG_MEMORY_MS) : 0);
 }
 
-bool
+static bool
 host_has_hung(const Endpoint *endpoint)
 {
 	return steady_clock() < (Moment) pg_atomic_read_u64(entry_of(endpoint));
 }
 
+/* Dials */
+
 void
 dial_init(void)
 {
+	static const SharedArea area = {"colocate hung hosts", entries_size, attach_entries};
+
 	DefineCustomIntVariable(
 		"colocate.node_timeout", "How long another node may take to give a sign of life.", NULL,
 		&node_timeout, node_timeout, 100, 3600 * 1000, PGC_SUSET, GUC_UNIT_MS, NULL, NULL, NULL);
 	resolver_init();
-	hung_hosts_init();
+	shared_area_register(&area);
 }
 
 static void
@@ -224,6 +230,8 @@ create_dial(const char *conninfo, const char *const *overrides)
 		add_problem(dial, "the lists of hosts, host addresses and ports differ in length");
 
 	MemoryContextSwitchTo(caller);
+
+	/* Only now does the dial outlast its caller's memory, so an error above leaks nothing. */
 	MemoryContextSetParent(context, TopMemoryContext);
 	return dial;
 }
@@ -401,7 +409,7 @@ start_due_attempts(Dial *dial)
  * answer.
  */
 static bool
-has_hope(const Dial *dial)
+can_still_connect(const Dial *dial)
 {
 	ListCell *cell;
 
@@ -462,7 +470,7 @@ dial_continue(Dial *dial)
 	else
 	{
 		start_due_attempts(dial);
-		if (!has_hope(dial))
+		if (!can_still_connect(dial))
 			dial->state = DIAL_FAILED;
 	}
 	MemoryContextSwitchTo(caller);
@@ -595,7 +603,7 @@ dial_finish(Dial *dial)
 
 /* A pending cancel counts as the event, so that the caller gets to process it. */
 static bool
-wait_for_socket(pgsocket sock, int event, Moment deadline, bool (*hopeless)(void *), void *arg)
+wait_for_socket(pgsocket sock, int event, Moment deadline, bool (*give_up)(void *), void *arg)
 {
 	for (;;)
 	{
@@ -605,17 +613,17 @@ wait_for_socket(pgsocket sock, int event, Moment deadline, bool (*hopeless)(void
 		if ((QueryCancelPending || ProcDiePending) && INTERRUPTS_CAN_BE_PROCESSED())
 			return true;
 		result = WaitLatchOrSocket(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | WL_TIMEOUT | event,
-								   sock, Min(timeout, HOPE_CHECK_MS), PG_WAIT_EXTENSION);
+								   sock, Min(timeout, GIVE_UP_CHECK_MS), PG_WAIT_EXTENSION);
 		if (result & event)
 			return true;
-		if (timeout == 0 || (hopeless != NULL && hopeless(arg)))
+		if (timeout == 0 || (give_up != NULL && give_up(arg)))
 			return false;
 		ResetLatch(MyLatch);
 	}
 }
 
 bool
-dial_knock(PGconn *conn, StringInfo packet, int timeout, bool (*hopeless)(void *), void *arg)
+dial_knock(PGconn *conn, StringInfo packet, int timeout, bool (*give_up)(void *), void *arg)
 {
 	Moment deadline = after_milliseconds(timeout);
 	SockAddr peer = {.salen = sizeof(peer.addr)};
@@ -632,10 +640,10 @@ dial_knock(PGconn *conn, StringInfo packet, int timeout, bool (*hopeless)(void *
 	if (pg_set_noblock(sock) &&
 		(connect(sock, (struct sockaddr *) &peer.addr, peer.salen) == 0 || errno == EINPROGRESS))
 	{
-		answered = wait_for_socket(sock, WL_SOCKET_WRITEABLE, deadline, hopeless, arg);
+		answered = wait_for_socket(sock, WL_SOCKET_WRITEABLE, deadline, give_up, arg);
 		if (answered && (packet == NULL || send(sock, packet->data, packet->len, 0) > 0) &&
 			shutdown(sock, SHUT_WR) == 0)
-			answered = wait_for_socket(sock, WL_SOCKET_READABLE, deadline, hopeless, arg);
+			answered = wait_for_socket(sock, WL_SOCKET_READABLE, deadline, give_up, arg);
 	}
 	closesocket(sock);
 	return answered;

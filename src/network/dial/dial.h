@@ -1,6 +1,11 @@
 /*
  * dial.h
- *	  Reaching another server without blocking, and connection slots.
+ *	  Logging in to another server without blocking, and keeping connection slots for that.
+ *
+ * A dial (dial.c) takes a connection string apart (conninfo.c), has its host names looked up in
+ * threads (resolver.c), and tries the addresses until one logs in.  A link logs in with a password
+ * that secret.c derives.  On the server that is dialed, slots.c decides whether the login may have
+ * one of the last connection slots.
  */
 #ifndef COLOCATE_DIAL_H
 #define COLOCATE_DIAL_H
@@ -24,29 +29,16 @@ typedef enum SlotClass
 /* That of the links which this process opens.  A link's backend has that of its link. */
 extern SlotClass own_slot_class;
 
-extern void slots_init(void);
-
 /* The application_name by which a link declares its class at login. */
 extern const char *slot_class_name(SlotClass class);
 
-/* Fits the reserve to the cluster of this database. */
-extern void slots_follow_cluster(void);
-
 /* The database is gone, or in no cluster any more. */
 extern void slots_release(Oid database);
-
-/* Puts back the setting that was changed for the checks of a login. */
-extern void slots_end_login(void);
-
-/* For hooks.c. */
-extern void slots_judge_login(Port *port, int status);
 
 /* --- dial.c: Reaching a server without blocking, for links and plain connections alike. */
 
 /* colocate.node_timeout, in milliseconds. */
 extern int node_timeout;
-
-extern void dial_init(void);
 
 /* A connection, or the attempts to make it.  It lasts until dial_finish(), even after an error. */
 typedef struct Dial Dial;
@@ -93,10 +85,10 @@ extern void dial_finish(Dial *dial);
 /*
  * Opens a bare connection to the server, sends the packet if there is one, and
  * waits for the server to hang up.  That takes no connection slot.  Returns
- * false if the server stays silent for that long, or until "hopeless", which may
+ * false if the server stays silent for that long, or until "give_up", which may
  * be NULL, says so.
  */
-extern bool dial_knock(PGconn *conn, StringInfo packet, int timeout, bool (*hopeless)(void *),
+extern bool dial_knock(PGconn *conn, StringInfo packet, int timeout, bool (*give_up)(void *),
 					   void *arg);
 
 /* The message points into the result. */
@@ -125,11 +117,6 @@ typedef struct HostLookup
 	const char *problem; /* why the latest lookup failed, or NULL */
 } HostLookup;
 
-/* A lookup that takes longer is slow, and last known addresses do not wait for it. */
-#define LOOKUP_PATIENCE_MS 100
-
-extern void resolver_init(void);
-
 extern bool host_is_numeric(const char *host);
 
 extern HostLookup *lookup_find(const char *name);
@@ -140,7 +127,7 @@ extern void lookup_start(HostLookup *lookup);
 /*
  * Gives the addresses that any process of the server has last found, if any.
  * Returns false if the pending lookup is worth waiting for, as it will probably
- * end within its patience.
+ * end within LOOKUP_PATIENCE_MS.
  */
 extern bool lookup_addresses(const HostLookup *lookup, HostAddresses *addresses);
 

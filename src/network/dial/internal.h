@@ -5,10 +5,33 @@
 #ifndef COLOCATE_DIAL_INTERNAL_H
 #define COLOCATE_DIAL_INTERNAL_H
 
-#include "libpq-fe.h"
 #include "nodes/pg_list.h"
 
 #include "network/dial/dial.h"
+
+/* --- dial.c */
+
+extern void dial_init(void);
+
+/* --- slots.c */
+
+extern void slots_init(void);
+
+/* Fits the reserve to the cluster of this database. */
+extern void slots_follow_cluster(void);
+
+/* Puts back the setting that was changed for the checks of a login. */
+extern void slots_end_login(void);
+
+/* For hooks.c. */
+extern void slots_judge_login(Port *port, int status);
+
+/* --- resolver.c */
+
+/* A lookup that takes longer is slow, and last known addresses do not wait for it. */
+#define LOOKUP_PATIENCE_MS 100
+
+extern void resolver_init(void);
 
 /* --- conninfo.c
  * Takes a connection string apart, so that each of its hosts can be tried by itself.
@@ -43,14 +66,5 @@ extern List *parameters_endpoints(const Parameters *parameters);
 
 /* Whether libpq would ask the resolver about it. */
 extern bool endpoint_needs_lookup(const Endpoint *endpoint);
-
-/* --- hung_hosts.c: Which hosts have lately kept a process of this server waiting. */
-
-extern void hung_hosts_init(void);
-
-extern void host_note_hung(const Endpoint *endpoint, bool hung);
-
-/* Only a hint: it may be about another host. */
-extern bool host_has_hung(const Endpoint *endpoint);
 
 #endif

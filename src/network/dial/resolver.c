@@ -21,7 +21,7 @@
 #include "utils/memutils.h"
 
 #include "base/util/shared_area.h"
-#include "network/dial/dial.h"
+#include "network/dial/internal.h"
 
 #define MAX_KNOWN_HOSTS 256
 
@@ -135,7 +135,10 @@ open_answer_pipe(void)
 	return true;
 }
 
-/* A thread inherits the signal mask. */
+/*
+ * A thread inherits the signal mask, so all signals are blocked before it starts.  If it blocked
+ * them itself, one of PostgreSQL's handlers could run in it first.
+ */
 static bool
 start_thread(Question *question)
 {
@@ -198,10 +201,10 @@ lookup_start(HostLookup *lookup)
 	lookup->problem = lookup->pending ? NULL : "out of threads, open files or memory";
 }
 
-/* The caller holds the lock. */
 static KnownHost *
 find_known_host(const char *name)
 {
+	Assert(LWLockHeldByMe(known_hosts_lock));
 	for (KnownHost *host = known_hosts; host < known_hosts + MAX_KNOWN_HOSTS; host++)
 		if (strcmp(host->name, name) == 0)
 			return host;

@@ -28,7 +28,7 @@
 #include "base/util/clock.h"
 #include "base/util/compat.h"
 #include "base/util/shared_area.h"
-#include "network/dial/dial.h"
+#include "network/dial/internal.h"
 
 /* One for gossip, two for the worker, and one for its services. */
 #define BACKGROUND_LINKS_PER_PEER 4
@@ -80,12 +80,12 @@ slot_class_name(SlotClass class)
 	return names[class];
 }
 
-/* The caller holds the lock, here and below. */
 static int
 count_peers(void)
 {
 	int peers = 0;
 
+	Assert(LWLockHeldByMe(slots_lock));
 	foreach_membership(entry) peers += entry->peers;
 	return peers;
 }
@@ -93,6 +93,7 @@ count_peers(void)
 static Membership *
 find_membership(Oid database)
 {
+	Assert(LWLockHeldByMe(slots_lock));
 	foreach_membership(entry) if (entry->database == database) return entry;
 	return NULL;
 }
@@ -216,7 +217,11 @@ slots_end_login(void)
 	overridden = false;
 }
 
-/* Changes what InitPostgres() is about to check, until it ends its transaction. */
+/*
+ * InitPostgres() checks for free slots after the authentication hook has returned, and goes by this
+ * setting.  slots_end_login() puts it back when InitPostgres() ends its transaction, before any
+ * statement can see it.
+ */
 static void
 override_superuser_slots(int count)
 {

@@ -14,7 +14,7 @@
 #include "utils/snapmgr.h"
 
 #include "network/codec/codec.h"
-#include "network/link/link.h"
+#include "network/link/internal.h"
 
 static StringInfo
 command_body(const char *sql, int nargs, const char *const *args)

@@ -1,9 +1,12 @@
 /*
  * link.c
- *	  Moves messages over open links.
+ *	  Sends and receives the messages of open links.
  *
- * Every wait serves all links, reading as well as writing, so a node that is
- * stuck sending a reply cannot keep the coordinator stuck sending a request.
+ * Requests are numbered, and a node serves them in order.  So a reply settles every request up to
+ * its number, and a few counters in the Link say all that is outstanding.
+ *
+ * Every wait serves all links, reading as well as writing.  A node that is stuck sending a large
+ * reply reads no requests, so a coordinator that only wrote would wait for it for ever.
  */
 #include "postgres.h"
 
@@ -16,7 +19,6 @@
 #include "base/util/compat.h"
 #include "base/util/upcalls.h"
 #include "network/codec/codec.h"
-#include "network/dial/dial.h"
 #include "network/link/internal.h"
 
 #define MAX_LINKS (2 * MAX_NODES)
@@ -27,6 +29,9 @@
 Link *links[MAX_LINKS + 1];
 CommandId links_next_command;
 
+/* Every Request of the transaction. */
+static dlist_head requests = DLIST_STATIC_INIT(requests);
+
 /* The latch, the postmaster and the open links.  Rebuilt when those change. */
 static WaitEventSet *wait_set;
 
@@ -36,10 +41,8 @@ static bool sent_since_answer;
 
 /* Requests whose replies have not been taken yet */
 
-static dlist_head requests = DLIST_STATIC_INIT(requests);
-
 Request *
-pending_create(struct Link *link)
+pending_create(Link *link)
 {
 	Request *request = MemoryContextAllocZero(TopMemoryContext, sizeof(Request));
 
@@ -78,7 +81,8 @@ pending_discard_all(void)
 		request_discard(dlist_head_element(Request, in_transaction, &requests));
 }
 
-void
+/* Takes over a reply that libpq allocated.  Its request may have been discarded. */
+static void
 pending_deliver(dlist_head *awaited, uint64 number, RequestState state, char *message, int length)
 {
 	Request *request =
@@ -96,7 +100,8 @@ pending_deliver(dlist_head *awaited, uint64 number, RequestState state, char *me
 	request->length = length;
 }
 
-void
+/* Settles them all with an error, or if that is NULL as lost. */
+static void
 pending_fail(dlist_head *awaited, StringInfo failure)
 {
 	while (!dlist_is_empty(awaited))
@@ -132,7 +137,7 @@ build_wait_set(void)
 }
 
 static void
-relay_notice(void *arg, const PGresult *result)
+forward_notice(void *arg, const PGresult *result)
 {
 	const char *severity = PQresultErrorField(result, PG_DIAG_SEVERITY_NONLOCALIZED);
 	Link *link = arg;
@@ -164,7 +169,7 @@ void
 link_opened(Link *link)
 {
 	dial_approve(link->dial);
-	PQsetNoticeReceiver(link->conn, relay_notice, link);
+	PQsetNoticeReceiver(link->conn, forward_notice, link);
 	link->stage = LINK_OPEN;
 	link->reason[0] = '\0';
 	link->settings_version = 0;
@@ -251,6 +256,8 @@ note_failure(Link *link, const char *error, int length)
 	pending_fail(&link->awaited, link->failure);
 }
 
+/* Receiving and sending */
+
 /* Takes over the message, which libpq allocated. */
 static void
 deliver(Link *link, char *message, int length)
@@ -259,6 +266,7 @@ deliver(Link *link, char *message, int length)
 
 	length -= sizeof(trailer);
 	memcpy(&trailer, message + length, sizeof(trailer));
+	Assert(trailer.number <= link->sent);
 	progress_note(link->node, (Progress){link->term, link->incarnation, trailer.progress});
 	if (!link->autonomous && trailer.number > link->answered)
 	{
@@ -268,10 +276,13 @@ deliver(Link *link, char *message, int length)
 	}
 
 	if (trailer.number <= link->answered)
-		PQfreemem(message); /* dismissed */
+		PQfreemem(message); /* link_dismiss() has given it up */
 	else if (trailer.failed && !link->autonomous)
 	{
-		/* The node skips what follows, up to a rollback. */
+		/*
+		 * The node skips what follows, so no replies will come for that.  But if a rollback is on
+		 * its way already, the node resumes there, and its reply is still to be awaited.
+		 */
 		note_failure(link, message, length);
 		link->answered = trailer.number < link->rolled_back ? link->rolled_back - 1 : link->sent;
 		PQfreemem(message);
@@ -282,6 +293,11 @@ deliver(Link *link, char *message, int length)
 		links_next_command = Max(links_next_command, trailer.next_command);
 		if (trailer.number == link->rolled_back)
 			link_clear_failure(link);
+
+		/*
+		 * Only the reply to the last request can lower this.  An earlier one may say that the node
+		 * holds nothing while a write is on its way to it, and the commit would leave it out.
+		 */
 		if (trailer.number == link->sent)
 			link->holds = trailer.holds;
 		pending_deliver(&link->awaited, trailer.number,
@@ -324,7 +340,7 @@ link_receive(Link *link)
 		link_close(link, link_trouble(link));
 }
 
-void
+static void
 link_put(Link *link, StringInfo message)
 {
 	if (link->stage != LINK_OPEN)
@@ -356,7 +372,7 @@ link_flush(Link *link)
 static bool
 flush_all(void)
 {
-	bool progress = false;
+	bool advanced = false;
 
 	foreach_link (link)
 		if (link->unsent > 0)
@@ -364,9 +380,9 @@ flush_all(void)
 			uint64 answered = link->answered;
 
 			link_flush(link);
-			progress |= link->unsent == 0 || link->answered != answered;
+			advanced |= link->unsent == 0 || link->answered != answered;
 		}
-	return progress;
+	return advanced;
 }
 
 void
@@ -430,6 +446,7 @@ check_sign_of_life(Link *link)
 	link->silent_since = 0;
 	if (link_is_fenced(link) || !dial_knock(link->conn, NULL, node_timeout, is_fenced, link))
 	{
+		/* The knock reads no link, so the reply may have arrived in the meantime. */
 		link_receive(link);
 		if (link->answered == answered)
 			link_give_up(link);

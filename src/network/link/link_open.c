@@ -11,11 +11,9 @@
 #include "utils/timestamp.h"
 
 #include "base/catalog/catalog.h"
-#include "base/util/upcalls.h"
-#include "network/dial/dial.h"
 #include "network/link/internal.h"
 
-Detour detour;
+RequestRelay request_relay;
 
 static Link *links_by_node[2][MAX_NODES];
 static int link_count;
@@ -154,6 +152,7 @@ read_statement_result(Link *link)
 	return link->stage == LINK_AWAITING_CHALLENGE;
 }
 
+/* Each message is read into cancel_packet, since the last of them ends with that. */
 static bool
 continue_handshake(Link *link)
 {
@@ -274,7 +273,10 @@ begin_use(bool autonomous)
 	upcalls.publish_origin(&origin);
 }
 
-/* An idle link may have died, or lead to a server that the catalog no longer means. */
+/*
+ * An idle link may have died, or lead to a server that the catalog no longer means.  This looks
+ * once in each transaction, before its first request, when a new link can still take its place.
+ */
 static void
 check_idle_link(Link *link, const Cluster *cluster)
 {
@@ -313,6 +315,11 @@ link_use(int node, bool autonomous)
 	check_idle_link(link, cluster);
 	if (link->stage == LINK_OPEN)
 		return link;
+
+	/*
+	 * The node has rolled back what the lost link held.  Over a new link the transaction would go
+	 * on, and commit, without those writes and locks.
+	 */
 	if (link->holds != HOLDS_NOTHING)
 		link_raise(link);
 
@@ -364,8 +371,8 @@ members_reachable(NodeSet members)
 
 	if (others == 0)
 		return reachable;
-	if (detour.reachable != NULL)
-		return reachable | detour.reachable(others);
+	if (request_relay.reachable != NULL)
+		return reachable | request_relay.reachable(others);
 	begin_use(false);
 	foreach_node_id (node, others)
 	{
@@ -430,6 +437,7 @@ links_reset(void)
 {
 	foreach_link (link)
 	{
+		/* Such a node would skip the next transaction's requests, or serve them in this one. */
 		if (link->failure != NULL || link_is_busy(link))
 			link_close(link, "It did not end its transaction.");
 		link_clear_failure(link);

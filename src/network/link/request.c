@@ -28,7 +28,11 @@ ready_link(int node, bool autonomous, RequestKind kind)
 				errhint("A partition that has no other copy is unavailable until it is back."));
 	link = link_use(node, autonomous);
 
-	/* Otherwise an error of the outer level could be caught in the inner one. */
+	/*
+	 * What an outer level has sent is finished before an inner one sends anything.  Otherwise the
+	 * failure of an earlier post could be raised inside an exception block, which would catch it
+	 * and go on, though the node has rolled back the outer level.
+	 */
 	if (link->levels < GetCurrentTransactionNestLevel())
 		link_finish_work(link);
 
@@ -50,6 +54,10 @@ put_request(Link *link, RequestKind kind, RequestEffect effect, StringInfo body,
 	char *user_name = NULL;
 	StringInfo message;
 	Oid user;
+
+	/* Every level that has ended since the last request has lowered link->levels. */
+	Assert(link->levels <= GetCurrentTransactionNestLevel());
+	Assert(link->stage == LINK_OPEN && link->failure == NULL);
 
 	/* A serializable read leaves predicate locks. */
 	if (effect == EFFECT_READS && IsolationIsSerializable() &&
@@ -86,6 +94,11 @@ put_request(Link *link, RequestKind kind, RequestEffect effect, StringInfo body,
 	link->settings_version = version;
 	link->term = cluster_get()->members[link->node].term;
 	link->levels = trailer.level;
+
+	/*
+	 * This cannot wait for the reply.  A post has none, and if the link is lost first, link_use()
+	 * and the commit must know that work was lost with it.
+	 */
 	if (!link->autonomous)
 		link->holds = Max(link->holds, effect_holding(effect));
 	if (user_name != NULL)
@@ -140,6 +153,7 @@ serve_locally(RequestKind kind, StringInfo body)
 	StringInfo reply = makeStringInfo();
 	Request *request;
 
+	/* The other nodes work while this one does. */
 	requests_flush();
 	if (body != NULL)
 		appendBinaryStringInfo(copy, body->data, body->len);
@@ -153,9 +167,9 @@ serve_locally(RequestKind kind, StringInfo body)
 }
 
 static Request *
-send_by_detour(int node, RequestKind kind, RequestEffect effect, StringInfo body)
+send_relayed(int node, RequestKind kind, RequestEffect effect, StringInfo body)
 {
-	StringInfo reply = detour.send(node, kind, effect, body);
+	StringInfo reply = request_relay.send(node, kind, effect, body);
 	Request *request = pending_create(NULL);
 
 	pending_settle(request, REQUEST_ANSWERED, reply);
@@ -168,8 +182,8 @@ request_send(int node, RequestKind kind, RequestEffect effect, StringInfo body)
 {
 	if (node == cluster_get()->self)
 		return serve_locally(kind, body);
-	if (detour.send != NULL)
-		return send_by_detour(node, kind, effect, body);
+	if (request_relay.send != NULL)
+		return send_relayed(node, kind, effect, body);
 	return send_remote(ready_link(node, false, kind), kind, effect, body);
 }
 
@@ -192,8 +206,8 @@ request_post(int node, RequestKind kind, RequestEffect effect, StringInfo body)
 {
 	if (node == cluster_get()->self)
 		request_discard(serve_locally(kind, body));
-	else if (detour.post != NULL)
-		detour.post(node, kind, effect, body);
+	else if (request_relay.post != NULL)
+		request_relay.post(node, kind, effect, body);
 	else
 		put_request(ready_link(node, false, kind), kind, effect, body, false);
 }

@@ -18,12 +18,9 @@
 #include "base/catalog/catalog.h"
 #include "base/util/compat.h"
 #include "network/codec/codec.h"
-#include "network/dial/dial.h"
-#include "network/link/internal.h"
+#include "network/protocol/internal.h"
 
-#define CHALLENGE_LENGTH 32
-#define NO_CHALLENGE "It has hung up, or did not answer within colocate.node_timeout."
-
+/* What held when the caller was admitted, for handshake_recheck(). */
 static char *proven_secret;
 static int proven_node;
 static int caller;
@@ -64,7 +61,7 @@ handshake_write_answer(StringInfo out, StringInfo challenge, int node)
 	pq_sendbytes(out, (char *) signature, sizeof(signature));
 	pq_getmsgbytes(challenge, CHALLENGE_LENGTH);
 	incarnation = pq_getmsgint64(challenge);
-	protocol_write_choice(out, challenge);
+	protocol_write_answer(out);
 	pq_sendint32(out, node);
 	pq_sendint32(out, cluster->self);
 	pq_sendint64(out, own_incarnation());
@@ -89,12 +86,17 @@ handshake_check_answer(StringInfo challenge, StringInfo answer)
 	const Cluster *cluster = cluster_get();
 	uint8 signature[PG_SHA256_DIGEST_LENGTH];
 
+	/*
+	 * The order matters.  Nothing is believed or told before the signature is right.  The rest of
+	 * the answer can be read only if the versions agree.  And progress_check() can stop this node
+	 * from serving, so it must hear neither a caller that meant another node, nor a copy.
+	 */
 	sign(cluster->secret, challenge, signature);
 	if (!signatures_equal(signature, (uint8 *) pq_getmsgbytes(answer, sizeof(signature))))
 		ereport(FATAL, errcode(ERRCODE_INVALID_AUTHORIZATION_SPECIFICATION),
 				errmsg("the caller is not a member of this node's cluster"));
 
-	protocol_accept_choice(answer);
+	protocol_check_answer(answer);
 
 	if (pq_getmsgint(answer, 4) != cluster->self)
 		ereport(FATAL, errcode(ERRCODE_PROTOCOL_VIOLATION),

@@ -13,12 +13,15 @@
 #include "access/xlogrecovery.h"
 #include "common/controldata_utils.h"
 #include "miscadmin.h"
+#include "port/pg_bswap.h"
 
 #include "base/catalog/catalog.h"
 #include "base/util/shared_area.h"
 #include "base/util/upcalls.h"
 #include "network/dial/dial.h"
-#include "network/link/internal.h"
+#include "network/protocol/internal.h"
+
+#define NO_CHALLENGE "It has hung up, or did not answer within colocate.node_timeout."
 
 typedef struct ServerStart
 {
@@ -132,8 +135,14 @@ read_incarnation(Dial *dial, Moment deadline, uint64 *incarnation)
 	return problem;
 }
 
-const char *
-handshake_probe(const char *conninfo, uint64 *incarnation)
+/*
+ * Finds the incarnation of whatever is at an address.  Returns why it could not, or NULL.
+ *
+ * It opens a link only as far as the challenge, which it does not answer.  If it did, the other
+ * node would call back to check this one, and so on without end.
+ */
+static const char *
+ask_incarnation(const char *conninfo, uint64 *incarnation)
 {
 	Dial *dial = dial_start_link(conninfo, SLOT_BACKGROUND);
 	const char *volatile problem = NULL;
@@ -150,13 +159,16 @@ handshake_probe(const char *conninfo, uint64 *incarnation)
 	return problem;
 }
 
-/* Silence changes nothing: the address may be out of reach for a while. */
+/*
+ * If nobody answers, what was found before still counts: the address may be out of reach for a
+ * while.
+ */
 const char *
 incarnation_find_self(void)
 {
 	const Cluster *cluster = cluster_get();
 	uint64 found;
-	const char *problem = handshake_probe(cluster->members[cluster->self].conninfo, &found);
+	const char *problem = ask_incarnation(cluster->members[cluster->self].conninfo, &found);
 
 	if (problem == NULL)
 		upcalls.identities(true)->whereabouts =
@@ -199,7 +211,11 @@ refuse_if_impostor(void)
 				"replace the node, stop that and give this server its address."));
 }
 
-/* A caller that this node does not know of is adding it, or is refused for its ended term. */
+/*
+ * The member's address is called only if the incarnation is not the one last found there, so as a
+ * rule once after each restart.  A caller that is not in the roster has no address here.  It is
+ * adding this node, or it has been removed and its requests are refused for its ended term.
+ */
 void
 incarnation_admit(int node, uint64 incarnation)
 {
@@ -211,7 +227,7 @@ incarnation_admit(int node, uint64 incarnation)
 		found = own_incarnation();
 	else if (!node_set_has(cluster->roster, node) || incarnation_at_address(node) == incarnation)
 		return;
-	else if ((problem = handshake_probe(cluster->members[node].conninfo, &found)) == NULL)
+	else if ((problem = ask_incarnation(cluster->members[node].conninfo, &found)) == NULL)
 		incarnation_note(node, found);
 	else
 		ereport(FATAL, errcode(ERRCODE_CONNECTION_FAILURE),

@@ -20,6 +20,7 @@
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "miscadmin.h"
+#include "port/atomics.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -28,7 +29,7 @@
 #include "base/catalog/catalog.h"
 #include "base/util/upcalls.h"
 #include "network/codec/codec.h"
-#include "network/link/link.h"
+#include "network/protocol/internal.h"
 
 enum
 {
@@ -151,7 +152,14 @@ note_gone_back(Identities *identities, int64 term)
 	SpinLockRelease(&identities->mutex);
 }
 
-/* Several may do this at once, since everything here only rises. */
+/*
+ * Reads the tables into shared memory, if nobody has yet.  Several backends may do that at once,
+ * since every value only rises.
+ *
+ * A backend that sees "loaded" goes on to read gone_back_term without the spinlock.  Without the
+ * barriers it could get the value from before another backend's loading, and serve from a database
+ * that is known to have gone back.
+ */
 static Identities *
 loaded_identities(void)
 {
@@ -159,13 +167,17 @@ loaded_identities(void)
 	ListCell *cell;
 
 	if (likely(identities->loaded))
+	{
+		pg_read_barrier();
 		return identities;
+	}
 	foreach (cell, list_rows("progress"))
 		progress_note(node_of_row(lfirst(cell)), progress_of_row(lfirst(cell)));
 	foreach (cell, list_rows("incarnation"))
 		if (((Row *) lfirst(cell))->values[INCARNATION_GONE_BACK] != 0)
 			note_gone_back(identities,
 						   (int64) ((Row *) lfirst(cell))->values[INCARNATION_GONE_BACK]);
+	pg_write_barrier();
 	identities->loaded = true;
 	return identities;
 }
@@ -222,6 +234,13 @@ progress_save(void)
 
 /* This node */
 
+/*
+ * A position beyond GetFlushRecPtr(), as after an asynchronous commit, is passed over.  A peer
+ * would remember it, a crash could lose it, and the node would then seem to have gone back.
+ *
+ * The position is checked again under the lock, because note_gone_back() may have withdrawn it
+ * meanwhile.
+ */
 void
 progress_advance(XLogRecPtr end)
 {
@@ -284,7 +303,10 @@ progress_read(StringInfo in)
 	return progress;
 }
 
-/* That of an earlier term may be of a node that had the same id, or that has been made whole. */
+/*
+ * Progress of an earlier term is withheld.  It may be that of another node that had the same id, or
+ * of this one before its replicas were copied anew.
+ */
 void
 progress_show(StringInfo out, int node)
 {
@@ -293,7 +315,11 @@ progress_show(StringInfo out, int node)
 	write_progress(out, heard.term >= cluster_get()->members[node].term ? heard : (Progress){0});
 }
 
-/* CREATE DATABASE leaves no trace of where in the WAL it made a copy. */
+/*
+ * The last in the list ended where recovery did.  But if it is of another database, this one is a
+ * copy by CREATE DATABASE, which leaves no trace of where in the WAL it was made.  Then none of
+ * that incarnation's commits count as being here.
+ */
 static XLogRecPtr
 end_of(const Row *incarnation)
 {
@@ -373,8 +399,12 @@ list_incarnation(int64 gone_back)
 }
 
 /*
- * A node tells of an incarnation only once its list has it.  One that has gone back
- * tells nothing until it has a new term, lest its peers forget what it lacks.
+ * Starts telling this incarnation's progress, once the list has it durably.  Otherwise a peer could
+ * remember an incarnation that a crash then takes off the list, and the node would seem to have
+ * gone back.  So one call adds the row, and the next, in a new transaction, sets the position.
+ *
+ * A node that has gone back tells nothing until it has a new term.  Its peers would otherwise
+ * replace what they remember, which is the only evidence of the loss.
  */
 bool
 progress_enroll(void)

@@ -1,22 +1,29 @@
 /*
  * protocol.c
- *	  What both ends of a link have: the handlers, and the state of the transaction.
+ *	  The handlers of requests, and what a backend knows of its part in the transaction.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "miscadmin.h"
 
-#include "network/link/link.h"
+#include "network/protocol/protocol.h"
 
 BackendRole backend_role = BACKEND_SESSION;
 WriteFacts write_facts;
 int64 pinned_epoch;
+
+/* A kind travels as one byte. */
+#define REQUEST_KIND_LIMIT 256
 
 static Handler handlers[REQUEST_KIND_LIMIT];
 
 void
 request_register_special(RequestKind kind, RequestHandler handler, int flags)
 {
+	/* Every backend inherits the table from the postmaster. */
+	Assert(process_shared_preload_libraries_in_progress);
+
 	/* The compiler does not mind two kinds with one number. */
 	if (kind >= REQUEST_KIND_LIMIT || handlers[kind].run != NULL)
 		elog(ERROR, "request number %d is not free", kind);
@@ -64,6 +71,7 @@ serving_link(void)
 	return backend_role == BACKEND_LINK || backend_role == BACKEND_SESSION_SERVING;
 }
 
+/* CommandCounterIncrement() does nothing unless the current id has been marked as used. */
 void
 advance_command_counter(CommandId command)
 {

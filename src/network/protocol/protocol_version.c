@@ -4,7 +4,7 @@
  *
  * The protocol version stands for the form of our messages, and is agreed on.
  * Plans and values travel in forms that the server and the compiler decide.
- * Those cannot be converted, so a hash of their layout must be equal.
+ * Those cannot be converted, so a hash of this ABI must be equal.
  */
 #include "postgres.h"
 
@@ -18,7 +18,7 @@
 #include "utils/guc.h"
 
 #include "network/codec/codec.h"
-#include "network/link/internal.h"
+#include "network/protocol/internal.h"
 
 /* More than any node takes, even if the running server has appended fields to it. */
 #define ROOM_FOR_NODE 2048
@@ -27,7 +27,7 @@ typedef struct Dialect
 {
 	int oldest;
 	int newest;
-	uint64 layout;
+	uint64 abi;
 } Dialect;
 
 static uint64
@@ -68,7 +68,7 @@ hash_node_fields(uint64 hash, NodeTag tag)
 }
 
 static uint64
-hash_layout(void)
+hash_abi(void)
 {
 	/* The first and last tag of each run of the nodes that a finished plan may hold. */
 	static const NodeTag tags[][2] = {
@@ -109,16 +109,16 @@ hash_layout(void)
 static Dialect
 own_dialect(void)
 {
-	static uint64 layout;
+	static uint64 abi;
 	Dialect own = {OLDEST_PROTOCOL_VERSION, NEWEST_PROTOCOL_VERSION};
 
-	if (layout == 0)
-		layout = hash_layout();
-	own.layout = layout;
+	if (abi == 0)
+		abi = hash_abi();
+	own.abi = abi;
 
 #ifdef COLOCATE_FAULT_POINTS
 	{
-		/* A test plays another build by giving its versions, and a change to its layout. */
+		/* A test plays another build by giving its versions, and a change to its ABI. */
 		FILE *file = AllocateFile("colocate.fault_point.protocol", "r");
 		char text[64];
 
@@ -128,7 +128,7 @@ own_dialect(void)
 
 			own.oldest = (int) strtol(rest, &rest, 10);
 			own.newest = (int) strtol(rest, &rest, 10);
-			own.layout += strtol(rest, &rest, 10);
+			own.abi += strtol(rest, &rest, 10);
 		}
 		if (file != NULL)
 			FreeFile(file);
@@ -171,7 +171,7 @@ write_dialect(StringInfo out, Dialect dialect)
 {
 	pq_sendint32(out, dialect.oldest);
 	pq_sendint32(out, dialect.newest);
-	pq_sendint64(out, dialect.layout);
+	pq_sendint64(out, dialect.abi);
 }
 
 static Dialect
@@ -181,10 +181,11 @@ read_dialect(StringInfo in)
 
 	dialect.oldest = (int) pq_getmsgint(in, 4);
 	dialect.newest = (int) pq_getmsgint(in, 4);
-	dialect.layout = pq_getmsgint64(in);
+	dialect.abi = pq_getmsgint64(in);
 	return dialect;
 }
 
+/* Zero if there is none. */
 static int
 newest_in_common(Dialect a, Dialect b)
 {
@@ -199,24 +200,21 @@ protocol_write_offer(StringInfo out)
 	write_dialect(out, own_dialect());
 }
 
-int
-protocol_write_choice(StringInfo out, StringInfo offer)
+void
+protocol_write_answer(StringInfo out)
 {
-	Dialect own = own_dialect();
-
-	write_dialect(out, own);
+	write_dialect(out, own_dialect());
 	string_write(out, describe_release());
 	string_write(out, describe_platform());
-	return newest_in_common(own, read_dialect(offer));
 }
 
-int
-protocol_accept_choice(StringInfo choice)
+void
+protocol_check_answer(StringInfo answer)
 {
 	Dialect own = own_dialect();
-	Dialect theirs = read_dialect(choice);
-	const char *release = string_read(choice);
-	const char *platform = string_read(choice);
+	Dialect theirs = read_dialect(answer);
+	const char *release = string_read(answer);
+	const char *platform = string_read(answer);
 	int version = newest_in_common(own, theirs);
 
 	if (release == NULL || platform == NULL)
@@ -232,7 +230,7 @@ protocol_accept_choice(StringInfo choice)
 	if (strcmp(platform, describe_platform()) != 0)
 		ereport(FATAL, errcode(ERRCODE_PROTOCOL_VIOLATION),
 				errmsg("the caller runs %s, but this node runs %s", platform, describe_platform()));
-	if (theirs.layout != own.layout)
+	if (theirs.abi != own.abi)
 		ereport(
 			FATAL, errcode(ERRCODE_PROTOCOL_VIOLATION),
 			errmsg("the caller lays out plans and values differently from this node"),
@@ -241,5 +239,4 @@ protocol_accept_choice(StringInfo choice)
 					"restart them."));
 
 	ereport(DEBUG1, errmsg_internal("the link speaks protocol version %d", version));
-	return version;
 }

@@ -18,15 +18,20 @@
 #include "base/catalog/catalog.h"
 #include "base/util/upcalls.h"
 #include "network/codec/codec.h"
-#include "network/link/internal.h"
+#include "network/serve/internal.h"
 #include "network/settings/settings.h"
 
+/* The one being served. */
 static RequestTrailer request;
 
-/* Control requests carry none. */
+/* It is kept apart from the request, since control requests carry none. */
 static Origin origin;
 
-/* After an error, requests are skipped until the coordinator has rolled back too. */
+/*
+ * After an error, requests are skipped until the coordinator has rolled back too.  It may have sent
+ * more before it learned of the error.  Those would open the failed level anew, or a whole new
+ * transaction, and a commit among them would commit without the work that was undone.
+ */
 static bool skipping;
 
 /* What keeps the transaction open. */
@@ -72,7 +77,7 @@ serve_hold_lock(bool held)
 void
 serve_mute_notices(void)
 {
-	/* The next request puts it back. */
+	/* settings_apply() puts it back for the next request. */
 	if (serving_link())
 		SetConfigOption("client_min_messages", "error", PGC_USERSET, PGC_S_SESSION);
 }
@@ -168,12 +173,20 @@ start_transaction(void)
 	}
 	XactIsoLevel = request.autonomous ? XACT_READ_COMMITTED : request.isolation;
 	XactReadOnly = XactDeferrable = false;
+
+	/* A link may stay idle while this node leaves its cluster, or the caller loses its address. */
 	handshake_recheck();
 	origin = request.origin;
 	upcalls.publish_origin(&origin);
 }
 
-/* An error in here ends the backend, as the two sides would no longer agree on the levels. */
+/*
+ * Brings this backend's savepoints into line with the coordinator's.  That sends no message to open
+ * or release one, so the request says how many of ours are still its own, and how deep it is now.
+ *
+ * This runs outside the PG_TRY of run_handler(), so an error in here ends the backend.  The two
+ * ends would no longer agree on the levels.
+ */
 static void
 enter_level(void)
 {
@@ -184,6 +197,7 @@ enter_level(void)
 	release_levels_above(Max(request.kept_levels, 1));
 	while (open_levels() < request.level)
 		BeginInternalSubTransaction(NULL);
+	Assert(open_levels() == request.level);
 	XactReadOnly = request.read_only;
 }
 
@@ -215,6 +229,10 @@ run_in_transaction(const Handler *handler, const char *user, StringInfo body, St
 {
 	bool had_xid = TransactionIdIsValid(GetTopTransactionIdIfAny());
 
+	/*
+	 * This comes before the snapshot below.  It waits until this node has the coordinator's epoch,
+	 * and an earlier snapshot would miss what the change of placement has committed here.
+	 */
 	if (!(handler->flags & HANDLER_ANY_EPOCH))
 		upcalls.admit_request(&request);
 	if (!(handler->flags & HANDLER_ANY_USER))
@@ -224,6 +242,11 @@ run_in_transaction(const Handler *handler, const char *user, StringInfo body, St
 
 	if (!request.autonomous)
 	{
+		/*
+		 * Rows are written under the coordinator's command id, so that a snapshot's curcid means
+		 * the same on every node.  A transaction that has not written here has no rows to tell
+		 * apart.
+		 */
 		if (had_xid || request.effect != EFFECT_READS)
 			advance_command_counter(request.command);
 		SetUserIdAndSecContext(GetUserId(), request.security_context);
@@ -236,6 +259,8 @@ run_in_transaction(const Handler *handler, const char *user, StringInfo body, St
 	upcalls.end_request();
 
 	holds = Max(holds, effect_holding(request.effect));
+
+	/* A function that a read calls may write, and then the commit must include this node. */
 	if (request.effect == EFFECT_READS && !had_xid &&
 		TransactionIdIsValid(GetTopTransactionIdIfAny()))
 		holds = HOLDS_WRITES;
@@ -255,15 +280,23 @@ recover_from_error(StringInfo reply, MemoryContext context)
 	resetStringInfo(reply);
 	error_write(reply, error);
 
-	/* A control request's level is zero. */
+	/* A control request's level is zero, so its failure undoes the whole transaction. */
 	serve_rollback(request.autonomous ? 1 : request.level);
 	if (open_levels() == 0)
 		jit_reset_after_error();
+
+	/* After an autonomous request or a release, no rollback may come to end the skipping. */
 	skipping = !request.autonomous && request.kind != REQUEST_RELEASE;
 	RESUME_INTERRUPTS();
 }
 
-/* Returns false if it failed; the reply is then the error. */
+/*
+ * Returns false if it failed; the reply is then the error.
+ *
+ * Cancels are held off except inside an ordinary handler, so that none breaks into a commit, a
+ * rollback or a half-read message.  An error zeroes QueryCancelHoldoffCount, so a control handler
+ * that catches one must restore the count.
+ */
 static bool
 run_handler(const Handler *handler, const char *user, StringInfo body, StringInfo reply)
 {
@@ -280,7 +313,10 @@ run_handler(const Handler *handler, const char *user, StringInfo body, StringInf
 			handler->run(body, reply);
 		else
 		{
-			/* A cancel from before now was meant for an earlier request. */
+			/*
+			 * A cancel travels through the postmaster, and may arrive after its request has ended.
+			 * If it is meant for this one after all, the coordinator repeats it.
+			 */
 			QueryCancelPending = false;
 			RESUME_CANCEL_INTERRUPTS();
 			run_in_transaction(handler, user, body, reply);
@@ -290,7 +326,7 @@ run_handler(const Handler *handler, const char *user, StringInfo body, StringInf
 	}
 	PG_CATCH();
 	{
-		/* The error has zeroed the count. */
+		/* errfinish() has zeroed the count. */
 		HOLD_CANCEL_INTERRUPTS();
 		recover_from_error(reply, context);
 	}
@@ -300,6 +336,7 @@ run_handler(const Handler *handler, const char *user, StringInfo body, StringInf
 	return succeeded;
 }
 
+/* A write that found no row has no transaction id, and leaves only locks. */
 static Holding
 current_holding(void)
 {
@@ -340,6 +377,7 @@ serve_converse(StringInfo reply)
 	RequestTrailer next;
 	StringInfo message;
 
+	Assert(is_link_backend());
 	appendBinaryStringInfo(reply, (char *) &trailer, sizeof(trailer));
 	pq_putmessage('d', reply->data, reply->len);
 	pq_flush();
@@ -350,6 +388,7 @@ serve_converse(StringInfo reply)
 	memcpy(&next, message->data + message->len - sizeof(next), sizeof(next));
 	if (next.kind != REQUEST_RESUME)
 	{
+		/* It is the coordinator's rollback, which is served once this handler has failed. */
 		serve_put_back(message);
 		ereport(ERROR, errcode(ERRCODE_QUERY_CANCELED),
 				errmsg("canceling statement because its caller has failed"));
@@ -387,6 +426,7 @@ serve_request(StringInfo message, StringInfo reply)
 	const Handler *handler = request_handler(request.kind);
 	bool succeeded;
 
+	Assert(backend_role == BACKEND_LINK && QueryCancelHoldoffCount > 0);
 	if (request.kind == REQUEST_ROLLBACK || request.kind == REQUEST_RELEASE)
 		skipping = false;
 	if (skipping)
@@ -395,6 +435,11 @@ serve_request(StringInfo message, StringInfo reply)
 	succeeded = run_handler(handler, user, message, reply);
 	if (request.wants_reply || !succeeded)
 		send_reply(reply, !succeeded, handler);
+
+	/*
+	 * The coordinator sends no commit to a node that holds nothing.  The transaction ends after the
+	 * reply, which thus does not wait for that.
+	 */
 	if (current_holding() == HOLDS_NOTHING)
 	{
 		serve_commit();

@@ -18,7 +18,7 @@
 #include "base/util/clock.h"
 #include "base/util/compat.h"
 #include "network/codec/codec.h"
-#include "network/link/link.h"
+#include "network/serve/internal.h"
 
 static StringInfo put_back;
 
@@ -45,13 +45,8 @@ do_idle_chores(void)
 	if (catchupInterruptPending)
 		ProcessCatchupInterrupt();
 
-	if (!IsTransactionOrTransactionBlock())
-	{
-		long due = pgstat_report_stat(false);
-
-		if (due > 0)
-			timeout = 1000;
-	}
+	if (!IsTransactionOrTransactionBlock() && pgstat_report_stat(false) > 0)
+		timeout = 1000;
 	if (idle_function != NULL)
 	{
 		timeout = milliseconds_until(idle_deadline);
@@ -64,6 +59,11 @@ do_idle_chores(void)
 	return timeout;
 }
 
+/*
+ * pq_getbyte() would wait too, but secure_read() does an idle backend's chores only while
+ * PostgresMain is reading a command.  The flush sends a HANDLER_PRELUDE's reply, if no other has
+ * followed it.
+ */
 static void
 wait_for_input(void)
 {
@@ -104,6 +104,7 @@ serve_read_message(StringInfo message, int max_length)
 	int count = 0;
 	int type;
 
+	Assert(QueryCancelHoldoffCount > 0);
 	pq_startmsgread();
 	if (is_encrypted())
 		count = pq_getbyte_if_available(&byte);

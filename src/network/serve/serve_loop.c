@@ -24,7 +24,7 @@
 #include "base/catalog/catalog.h"
 #include "network/codec/codec.h"
 #include "network/dial/dial.h"
-#include "network/link/internal.h"
+#include "network/serve/internal.h"
 #include "network/settings/settings.h"
 
 #define MAX_KEPT_BUFFER (4 * 1024 * 1024)
@@ -184,6 +184,7 @@ serve_if_link(const Query *query)
 		become_link();
 }
 
+/* Its empty reply shows that the posts before it have been done. */
 static void
 handle_sync(StringInfo body, StringInfo reply)
 {
@@ -193,5 +194,4 @@ void
 serve_init(void)
 {
 	request_register_special(REQUEST_SYNC, handle_sync, HANDLER_CONTROL);
-	settings_init();
 }

@@ -7,14 +7,33 @@
 
 #include "network/settings/settings.h"
 
-/* --- assign_hooks.c: Hooks that note when a setting is assigned. */
+/* --- variables.c */
 
-#define TYPE_BIT(type) (1 << (type))
+extern RawValue variable_reset(const Variable *variable);
+extern RawValue variable_boot(const Variable *variable);
 
-/* A hook is not told whose it is, so it only adds the bit of its variable's type. */
-extern int assigned_types;
+extern bool raw_values_equal(const Variable *variable, RawValue a, RawValue b);
 
-/* May be repeated.  Returns false for the rare variable that cannot have one. */
-extern bool assign_hook_install(Variable *variable);
+/* Unlike SHOW, it loses no digits.  The result may point into the value. */
+extern const char *raw_value_text(const Variable *variable, RawValue value);
+
+/* Changes when a variable or placeholder is added, and when a library is loaded. */
+extern uint64 variables_fingerprint(void);
+
+/* Makes current_setting() no longer know it. */
+extern void placeholder_remove(Variable *variable);
+#define placeholder_is_removed(variable) (strchr((variable)->name, ' ') != NULL)
+
+/* For one of PostgreSQL's string settings.  Returns the hook that it had. */
+extern GucStringCheckHook variable_replace_check(const char *name, GucStringCheckHook hook);
+
+/* --- setting_watch.c */
+
+/* Adds it if need be. */
+extern Setting *setting_named(const char *name);
+
+/* --- settings.c */
+
+extern void settings_init(void);
 
 #endif

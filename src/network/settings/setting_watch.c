@@ -2,8 +2,10 @@
  * setting_watch.c
  *	  Finds out which settings have changed, by whatever means.
  *
- * When a hook has noted an assignment, the variables of that type are compared
- * with copies.  A few, as a rule none, can change without that and are polled.
+ * PostgreSQL announces no change, but it calls a variable's assign hook at each: for SET, RESET,
+ * set_config(), a function's SET clause, a rollback and a reload alike.  So every variable gets a
+ * hook of ours.  When one has been called, the variables of that type are compared with copies.  A
+ * few, as a rule none, can change without that and are polled.
  */
 #include "postgres.h"
 
@@ -21,55 +23,61 @@ static List *polled;
 static List *placeholders;
 
 static uint64 version = 1;
-static uint64 census;
+static uint64 scanned_at; /* the variables_fingerprint() of the last complete scan, or zero */
 static TimestampTz reload_time;
 
-int assigned_types;
+#define TYPE_BIT(type) (1 << (type))
 
-/* Enough for PostgreSQL's own hooks of any one type, and as many again. */
+/* A hook is not told whose it is, so it only adds the bit of its variable's type. */
+static int assigned_types;
+
+/*
+ * Variables without a hook share one of ours.  One that has its own needs a wrapper of its own to
+ * pass the call on.  There are enough for PostgreSQL's hooks of any one type, and as many again.
+ */
 /* clang-format off */
-#define EACH_RELAY(X, kind) \
+#define EACH_WRAPPER(X, kind) \
 	X(kind, 0) X(kind, 1) X(kind, 2) X(kind, 3) X(kind, 4) X(kind, 5) X(kind, 6) X(kind, 7) \
 	X(kind, 8) X(kind, 9) X(kind, 10) X(kind, 11) X(kind, 12) X(kind, 13) X(kind, 14) X(kind, 15) \
 	X(kind, 16) X(kind, 17) X(kind, 18) X(kind, 19) X(kind, 20) X(kind, 21) X(kind, 22) X(kind, 23) \
 	X(kind, 24) X(kind, 25) X(kind, 26) X(kind, 27) X(kind, 28) X(kind, 29) X(kind, 30) X(kind, 31)
 /* clang-format on */
-#define RELAY_COUNT 32
+#define WRAPPER_COUNT 32
 
-#define DEFINE_RELAY(kind, n)                                                                      \
-	static void kind##_relay_##n(kind##_value value, void *extra)                                  \
+#define DEFINE_WRAPPER(kind, n)                                                                    \
+	static void kind##_wrapper_##n(kind##_value value, void *extra)                                \
 	{                                                                                              \
 		kind##_assigned(value, extra);                                                             \
 		kind##_originals[n](value, extra);                                                         \
 	}
-#define LIST_RELAY(kind, n) kind##_relay_##n,
+#define LIST_WRAPPER(kind, n) kind##_wrapper_##n,
 
 /* Defines install_<kind>() for one type of variable. */
 #define DEFINE_HOOKS(kind, Record, Value, Hook, type)                                              \
 	typedef Value kind##_value;                                                                    \
-	static Hook kind##_originals[RELAY_COUNT];                                                     \
+	static Hook kind##_originals[WRAPPER_COUNT];                                                   \
                                                                                                    \
 	static void kind##_assigned(Value value, void *extra)                                          \
 	{                                                                                              \
 		assigned_types |= TYPE_BIT(type);                                                          \
 	}                                                                                              \
-	EACH_RELAY(DEFINE_RELAY, kind)                                                                 \
+	EACH_WRAPPER(DEFINE_WRAPPER, kind)                                                             \
                                                                                                    \
 	static bool install_##kind(Variable *variable)                                                 \
 	{                                                                                              \
-		static const Hook relays[] = {EACH_RELAY(LIST_RELAY, kind)};                               \
+		static const Hook wrappers[] = {EACH_WRAPPER(LIST_WRAPPER, kind)};                         \
 		Hook *hook = &((struct Record *) variable)->assign_hook;                                   \
                                                                                                    \
 		if (*hook == NULL)                                                                         \
 			*hook = kind##_assigned;                                                               \
-		for (int i = 0; i < RELAY_COUNT; i++)                                                      \
+		for (int i = 0; i < WRAPPER_COUNT; i++)                                                    \
 		{                                                                                          \
-			if (*hook == kind##_assigned || *hook == relays[i])                                    \
+			if (*hook == kind##_assigned || *hook == wrappers[i])                                  \
 				return true;                                                                       \
 			if (kind##_originals[i] == NULL)                                                       \
 			{                                                                                      \
 				kind##_originals[i] = *hook;                                                       \
-				*hook = relays[i];                                                                 \
+				*hook = wrappers[i];                                                               \
 				return true;                                                                       \
 			}                                                                                      \
 		}                                                                                          \
@@ -82,7 +90,8 @@ DEFINE_HOOKS(real, config_real, double, GucRealAssignHook, PGC_REAL)
 DEFINE_HOOKS(choice, config_enum, int, GucEnumAssignHook, PGC_ENUM)
 DEFINE_HOOKS(string, config_string, const char *, GucStringAssignHook, PGC_STRING)
 
-bool
+/* May be repeated.  Returns false if the wrappers have run out. */
+static bool
 assign_hook_install(Variable *variable)
 {
 	switch (variable->vartype)
@@ -246,15 +255,18 @@ is_still_placeholder(const Setting *setting)
 	return (GetConfigOptionFlags(setting->name, true) & GUC_CUSTOM_PLACEHOLDER) != 0;
 }
 
-/* After an error in here, the census is still wrong and the next call starts over. */
+/*
+ * Finds the variables anew.  After an error in here scanned_at is zero, so the next call starts
+ * over.
+ */
 static void
-take_census(void)
+scan_variables(void)
 {
 	int count;
 	Variable **variables = all_settings(&count);
 	ListCell *cell;
 
-	census = 0;
+	scanned_at = 0;
 	foreach (cell, placeholders)
 	{
 		Setting *setting = lfirst(cell);
@@ -278,7 +290,7 @@ take_census(void)
 		else if (variable->context < PGC_SUSET && variable->group == CUSTOM_OPTIONS)
 			note_fixed(setting_named(variable->name));
 	}
-	census = variables_census();
+	scanned_at = variables_fingerprint();
 }
 
 /* C code can define a variable at any time, and not only while its library is loaded. */
@@ -304,9 +316,9 @@ catch_up(bool uses_placeholders)
 		reload_time = PgReloadTime;
 		assigned_types = ALL_TYPES;
 	}
-	if (census != variables_census() ||
+	if (scanned_at != variables_fingerprint() ||
 		((uses_placeholders || (assigned_types & TYPE_BIT(PGC_STRING))) && !placeholders_remain()))
-		take_census();
+		scan_variables();
 	else if (assigned_types != 0)
 	{
 		foreach (cell, settings)
@@ -348,5 +360,5 @@ settings_list(void)
 void
 settings_look_again(void)
 {
-	census = 0;
+	scanned_at = 0;
 }

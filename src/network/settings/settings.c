@@ -16,8 +16,8 @@
 #include "utils/memutils.h"
 
 #include "network/codec/codec.h"
-#include "network/link/link.h"
-#include "network/settings/settings.h"
+#include "network/protocol/protocol.h"
+#include "network/settings/internal.h"
 
 /* What the coordinator has.  For a setting that it has never mentioned, that is all zeroes. */
 typedef struct WantedSetting
@@ -306,7 +306,10 @@ settings_apply(void)
 	}
 	PG_END_TRY();
 
-	/* Not earlier, since an error undoes what has been set. */
+	/*
+	 * These are set only now.  An error above rolls back what has been set, and the next request
+	 * must then apply all of it again.
+	 */
 	applied_version = settings_version();
 	applied_message = last_message;
 }

@@ -1,6 +1,11 @@
 /*
  * settings.h
  *	  Giving a link backend its session's settings.
+ *
+ * PostgreSQL has no API that tells which settings have changed, so setting_watch.c finds that out
+ * and numbers the changes.  settings.c sends the new ones with the next request, and applies them
+ * in the link backend.  Both go through variables.c to reach PostgreSQL's own records.  A Variable
+ * is such a record, and a Setting is what we keep about one.
  */
 #ifndef COLOCATE_SETTINGS_H
 #define COLOCATE_SETTINGS_H
@@ -21,20 +26,6 @@ typedef union config_var_val RawValue;
 #define is_placeholder(variable) (((variable)->flags & GUC_CUSTOM_PLACEHOLDER) != 0)
 
 extern RawValue variable_current(const Variable *variable);
-extern RawValue variable_reset(const Variable *variable);
-extern RawValue variable_boot(const Variable *variable);
-
-extern bool raw_values_equal(const Variable *variable, RawValue a, RawValue b);
-
-/* Unlike SHOW, it loses no digits.  The result may point into the value. */
-extern const char *raw_value_text(const Variable *variable, RawValue value);
-
-/* Changes when a variable or placeholder is added, and when a library is loaded. */
-extern uint64 variables_census(void);
-
-/* Makes current_setting() no longer know it. */
-extern void placeholder_remove(Variable *variable);
-#define placeholder_is_removed(variable) (strchr((variable)->name, ' ') != NULL)
 
 /* If that is a placeholder, only those who may read all settings can then read it. */
 extern void placeholder_hide(const char *name);
@@ -46,9 +37,6 @@ extern void variable_freeze(const char *name);
 
 /* The setting can still be set and shown, but the backend goes on with its present value. */
 extern void variable_detach(const char *name);
-
-/* For one of PostgreSQL's string settings.  Returns the hook that it had. */
-extern GucStringCheckHook variable_replace_check(const char *name, GucStringCheckHook hook);
 
 /* --- setting_watch.c: Finds out which settings have changed, by whatever means. */
 
@@ -85,20 +73,18 @@ extern uint64 settings_version(void);
 /* All, up to date.  Their variables are good until a library is loaded. */
 extern List *settings_list(void);
 
-/* Adds it if need be. */
-extern Setting *setting_named(const char *name);
-
-/* Call it after using settings/settings.h to change a record. */
+/* Call it after changing a record with a function of variables.c. */
 extern void settings_look_again(void);
 
 /* --- settings.c: Gives a link backend the settings of the session that it serves. */
 
-extern void settings_init(void);
-
 /* Writes those that have changed after a settings_version(), or after 0 for a new link. */
 extern void settings_write(StringInfo out, uint64 since);
 
-/* Only notes the values, so it cannot fail. */
+/*
+ * Only notes the values.  The coordinator sends each change once, so this is called even for a
+ * request that is skipped or will fail.
+ */
 extern void settings_read(StringInfo in);
 
 /* Brings the noted values into force, also after a rollback or a function changed one. */

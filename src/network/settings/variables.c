@@ -10,7 +10,7 @@
 #include "utils/memutils.h"
 
 #include "base/util/compat.h"
-#include "network/settings/settings.h"
+#include "network/settings/internal.h"
 
 /* Each type's record has the same fields under the same names, but not at the same places. */
 #define RETURN_FIELD(record, prefix, field)                                                        \
@@ -173,7 +173,7 @@ placeholder_remove(Variable *variable)
 #endif
 
 uint64
-variables_census(void)
+variables_fingerprint(void)
 {
 	/* A library may define just the variables that there were placeholders for. */
 	return (uint64) EstimateLibraryStateSpace() << 32 | count_variables();
