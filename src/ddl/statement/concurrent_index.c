@@ -136,7 +136,10 @@ next_transaction(void)
 	XactIsoLevel = XACT_READ_COMMITTED;
 }
 
-/* A session lock keeps other DDL off the table meanwhile.  The last transaction stays open. */
+/*
+ * A session lock keeps other DDL off the table meanwhile.  The last transaction also makes or
+ * drops the index's directory, and stays open.
+ */
 static void
 run_phases(Oid relid, Oid index, const IndexPhase *phases, int count)
 {
@@ -161,6 +164,11 @@ run_phases(Oid relid, Oid index, const IndexPhase *phases, int count)
 		upkeep_request(nodes, REQUEST_INDEX_PHASE, body);
 	}
 	UnlockRelationIdForSession(&lock, ShareUpdateExclusiveLock);
+
+	/* The statement's snapshot is gone, and writing a catalog needs one for its TOAST table. */
+	PushActiveSnapshot(GetTransactionSnapshot());
+	global_indexes_reconcile(relid);
+	PopActiveSnapshot();
 }
 
 static void
@@ -207,7 +215,6 @@ create_concurrently(Oid relid, IndexStmt *statement, const char *query)
 	string_write(body, pg_get_indexdef_string(index));
 	upkeep_request(other_nodes(), REQUEST_INDEX_DEFINITION, body);
 	run_phases(relid, index, creation, lengthof(creation));
-	global_indexes_reconcile(relid);
 
 	ObjectAddressSet(address, RelationRelationId, index);
 	EventTriggerCollectSimpleCommand(address, InvalidObjectAddress, (Node *) statement);
@@ -228,7 +235,6 @@ drop_concurrently(Oid relid, Oid index)
 				errmsg("cannot drop index %s because a foreign key depends on it",
 					   get_rel_name(index)));
 	run_phases(relid, index, removal, lengthof(removal));
-	global_indexes_reconcile(relid);
 }
 
 /* The relation that a statement names, if it is of our two kinds and PostgreSQL would run it. */
