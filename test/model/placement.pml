@@ -6,8 +6,8 @@
 /* Fences */
 
 /*
- * write_fenced_key(), whose writer's term is open.  Without etcd, end_term(), with any majority that it
- * may have had earlier.  The node need not have failed.
+ * write_fenced_key(), whose writer's term is open.  Without etcd, end_term(), with any
+ * majority that it may have had earlier.  The node need not have failed.
  */
 #define CAN_END_TERM(m) \
 	(fences_left > 0 && ended[m] < CATALOG(ME).term[m] && !FENCES(ME, ME) && \
@@ -22,8 +22,9 @@ inline end_term(m)
 }
 
 /*
- * receive_message() or consult_etcd(), and then record_fences() with may_record().  News comes in any
- * order, except that a node hears of its own fence before what only those can tell who know of it.
+ * receive_message() or consult_etcd(), and then record_fences() with may_record().  News comes in
+ * any order, except that a node hears of its own fence before what only those can tell who know
+ * of it.
  */
 #define CAN_RECORD(m) \
 	(node[ME].recorded[m] < ended[m] && \

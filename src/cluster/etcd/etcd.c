@@ -7,10 +7,10 @@
 #include <limits.h>
 
 #include "lib/stringinfo.h"
-#include "portability/instr_time.h"
 #include "utils/json.h"
 #include "utils/memutils.h"
 
+#include "base/util/clock.h"
 #include "cluster/etcd/internal.h"
 
 #define HTTP_OK 200
@@ -30,7 +30,7 @@ typedef struct Call
 {
 	MemoryContext caller;
 	MemoryContext scratch;
-	int64 deadline;
+	Moment deadline;
 } Call;
 
 typedef struct Reply
@@ -81,15 +81,6 @@ fail_malformed(void)
 	return fail("The reply from etcd is malformed.");
 }
 
-static int64
-clock_ms(void)
-{
-	instr_time now;
-
-	INSTR_TIME_SET_CURRENT(now);
-	return (int64) INSTR_TIME_GET_MILLISEC(now);
-}
-
 static void
 log_out(void)
 {
@@ -134,9 +125,9 @@ read_reply(HttpReply http)
 }
 
 static Reply
-post(const char *endpoint, const char *method, const char *body, int64 deadline)
+post(const char *endpoint, const char *method, const char *body, Moment deadline)
 {
-	int64 timeout = deadline - clock_ms();
+	int64 timeout = deadline - steady_clock();
 	HttpReply http;
 
 	if (timeout <= 0)
@@ -155,7 +146,7 @@ post(const char *endpoint, const char *method, const char *body, int64 deadline)
 
 /* Returns the problem, if any. */
 static const char *
-log_in(const char *endpoint, int64 deadline)
+log_in(const char *endpoint, Moment deadline)
 {
 	StringInfoData body;
 	Reply reply;
@@ -184,7 +175,7 @@ log_in(const char *endpoint, int64 deadline)
 }
 
 static Reply
-ask_endpoint(const char *endpoint, const char *method, const char *body, int64 deadline)
+ask_endpoint(const char *endpoint, const char *method, const char *body, Moment deadline)
 {
 	Reply reply = {0};
 
@@ -224,10 +215,10 @@ ask(const Call *call, const char *method, const char *body, Reply *reply)
 	{
 		int index = (first_endpoint + tried) % count;
 		const char *endpoint = list_nth(endpoints, index);
-		int64 now = clock_ms();
+		Moment now = steady_clock();
 
 		/* An endpoint that hangs leaves half of the time to those after it. */
-		int64 deadline = tried == count - 1 ? call->deadline : now + (call->deadline - now) / 2;
+		Moment deadline = tried == count - 1 ? call->deadline : now + (call->deadline - now) / 2;
 
 		*reply = ask_endpoint(endpoint, method, body, deadline);
 		if (reply->problem == NULL || failed_with(*reply, LEASE_NOT_FOUND))
@@ -248,7 +239,7 @@ ask(const Call *call, const char *method, const char *body, Reply *reply)
 static Call
 begin_call(int timeout_ms)
 {
-	Call call = {.deadline = clock_ms() + timeout_ms};
+	Call call = {.deadline = after_milliseconds(timeout_ms)};
 
 	call.scratch = AllocSetContextCreate(CurrentMemoryContext, "etcd call", ALLOCSET_DEFAULT_SIZES);
 	call.caller = MemoryContextSwitchTo(call.scratch);
@@ -295,9 +286,11 @@ renew(const Call *call, int64 lease)
 }
 
 /*
- * A leader renews leases without asking the other members, even after they have
- * replaced it, and its successor counts from its own election.  A later linearizable
- * read in the same term proves that there was no successor yet.
+ * Reads, and makes sure that the last renewal counts.  A leader renews leases without asking the
+ * other members, even after they have replaced it.  Its successor counts the lease from its own
+ * election, which may be before that renewal, and so could end it while we still serve.  A later
+ * linearizable read in the same Raft term shows that there was no successor yet.  If the term
+ * differs, we renew and read again.
  */
 static EtcdResult
 read_and_confirm(const Call *call, const char *request, Reply *reply)

@@ -1,21 +1,19 @@
 /*
  * etcd.h
- *	  A client for etcd.
+ *	  A small client for etcd's v3 JSON API.
+ *
+ * A call tries the endpoints in turn, starting with the one that answered last, and takes no longer
+ * than its timeout in all.  Failure is a result and never an error, since etcd may be down for
+ * long; etcd_problem() then says why.  A call that has failed may still take effect.  Keys and
+ * values are text.  Interrupts are served while a call waits.
+ *
+ * etcd.c has the calls, etcd_http.c the settings and the transport, and etcd_json.c reads the
+ * replies.  What the keys mean is the business of failover/lease_keeper.c.
  */
 #ifndef COLOCATE_ETCD_H
 #define COLOCATE_ETCD_H
 
 #include "nodes/pg_list.h"
-
-/* --- etcd.c
- * A small client for etcd's v3 JSON API.
- *
- * A call tries the endpoints in turn, starting with the one that answered last,
- * and takes no longer than its timeout in all.  Failure is a result and never an
- * error, since etcd may be down for long; etcd_problem() then says why.  A call
- * that has failed may still take effect.  Keys and values are text.  Interrupts are
- * served while a call waits.
- */
 
 typedef struct EtcdEntry
 {

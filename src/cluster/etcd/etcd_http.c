@@ -1,9 +1,10 @@
 /*
  * etcd_http.c
- *	  One HTTP request to etcd, through libcurl.
+ *	  The settings that say where etcd is, and one HTTP request to it through libcurl.
  *
- * libcurl is told the host's last known addresses, and so never asks the resolver.
- * They are looked up anew in the background: now and then, and after a failure.
+ * A resolver that hangs must not cost this node its lease.  So libcurl is told the host's last
+ * known addresses, and never asks the resolver itself.  They are looked up anew in the background:
+ * now and then, and after a failure.
  */
 #include "postgres.h"
 

@@ -27,7 +27,7 @@
 #include "storage/leaf/leaf.h"
 
 /* All DDL and all moves wait meanwhile, so a session that is in the way only puts it off. */
-#define LOCK_PATIENCE "10s"
+#define CATCH_UP_LOCK_TIMEOUT "10s"
 
 #define FIRST_BACKOFF_MS 2000
 #define LONGEST_BACKOFF_MS 60000
@@ -67,7 +67,10 @@ hash_definitions(void)
 	return hash;
 }
 
-/* The later phases of a concurrent index build have no DDL lock, and so leave no stamp. */
+/*
+ * A number that is equal on two nodes if they have had the same DDL.  It is the schema's stamp plus
+ * the invalid indexes, since the later phases of a concurrent index build leave no stamp.
+ */
 static uint64
 schema_state(void)
 {
@@ -76,7 +79,7 @@ schema_state(void)
 	uint64 state = schema_stamp();
 	HeapTuple row;
 
-	/* Nor does DDL from before the update to 0.2.0. */
+	/* There is no stamp if no DDL has run since the update to version 0.2.0. */
 	if (state == 0)
 		state = hash_definitions();
 	while ((row = systable_getnext(scan)) != NULL)
@@ -92,7 +95,7 @@ schema_state(void)
 	return state;
 }
 
-/* Their partitions were placed elsewhere meanwhile. */
+/* Drops the leaves of the partitions that were placed elsewhere while this node was fenced. */
 static void
 drop_unlisted_leaves(const DistTable *table)
 {
@@ -119,7 +122,7 @@ serve_compare_schema(StringInfo body, StringInfo reply)
 		drop_unlisted_leaves(lfirst(cell));
 }
 
-/* If so, the node also drops the leaves that it is not to have. */
+/* If its schema is current, the node also drops the leaves that it is not to have. */
 static bool
 schema_is_current(int node)
 {
@@ -132,8 +135,9 @@ schema_is_current(int node)
 }
 
 /*
- * A sequence may have been set back since.  But if the node keeps rows, they may hold its
- * old values, so its mark then counts like any other when the caller levels them.
+ * Gives the node the cluster's positions, even lower ones, since a sequence may have been set back
+ * meanwhile.  But if the node has the last copy of some rows, they may hold values up to its own
+ * mark.  It then keeps that, and the caller raises all nodes to the highest.
  */
 static void
 restore_sequences(int node)
@@ -151,7 +155,7 @@ bring_up_to_date(int node)
 {
 	int level = NewGUCNestLevel();
 
-	(void) set_config_option("lock_timeout", LOCK_PATIENCE, PGC_USERSET, PGC_S_SESSION,
+	(void) set_config_option("lock_timeout", CATCH_UP_LOCK_TIMEOUT, PGC_USERSET, PGC_S_SESSION,
 							 GUC_ACTION_SAVE, true, 0, false);
 	copy_formation(node);
 	renew_begin(node);
@@ -165,7 +169,9 @@ bring_up_to_date(int node)
 	AtEOXact_GUC(true, level);
 }
 
-/* The cause is likely to last until somebody removes it. */
+/*
+ * Rethrows the error, and puts off the next attempt: the cause tends to last until it is removed.
+ */
 static void
 report_failure(int node, const char *name)
 {

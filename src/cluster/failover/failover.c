@@ -2,8 +2,13 @@
  * failover.c
  *	  Goes on without fenced nodes: their replicas become stale, and backups are promoted.
  *
- * A partition with no current replica elsewhere stays as it is, and is unavailable
- * until one of its nodes is back.  So a fence by itself never loses a row.
+ * This is one transaction among the unfenced nodes.  A move waits for the partition's writers and
+ * readers, but a failover cannot, since they may be waiting for the fenced node.  It raises the
+ * *barrier* to its own epoch instead, and a transaction that has pinned an earlier epoch fails when
+ * it next opens a leaf, prepares or commits (epoch_check()).
+ *
+ * A partition with no current replica elsewhere stays as it is, and is unavailable until one of its
+ * nodes is back.  So a fence by itself never loses a row.
  */
 #include "postgres.h"
 
@@ -27,7 +32,10 @@ least_loaded(NodeSet nodes, const int *load)
 	return best;
 }
 
-/* A replica that is syncing lacks no row, and the barrier ends the snapshots that it would fail. */
+/*
+ * A syncing replica can stand in if no other is left.  It has every committed row, and only
+ * snapshots from before its copy would miss them.  Their transactions are below the barrier.
+ */
 static Partition
 without_fenced(const Partition *partition, NodeSet fenced, int *primaries)
 {
@@ -64,7 +72,12 @@ plan_zone(const Zone *zone, NodeSet fenced, ReplicaChanges *changes)
 			continue;
 		if ((partition->written & ~fenced) == 0)
 		{
-			/* A transaction that wrote to a single copy says so itself, unless it had more then. */
+			/*
+			 * Only fenced nodes have this partition, so they keep what they have committed, and
+			 * recovery must heed them.  A transaction that wrote to a single replica says so in its
+			 * name.  One that wrote to several does not, so we go by the catalog if the partition
+			 * has, or has had, more than one.  See await_branches_before().
+			 */
 			if (node_set_size(partition->written | partition->stale) > 1)
 				last_holders |= partition->written;
 			continue;
@@ -129,7 +142,11 @@ lost_ddl_transaction(void)
 	return NULL;
 }
 
-/* DDL that is in doubt keeps the lock for long, and so keeps everyone else out just as well. */
+/*
+ * Returns whether all other changes of placement are kept out.  If a fenced node's prepared DDL has
+ * the DDL lock, we could wait for ever.  But nobody else can get the lock either, so we go on
+ * without it.
+ */
 static bool
 begin_failover(void)
 {
@@ -139,7 +156,14 @@ begin_failover(void)
 	return true;
 }
 
-/* Every node must refuse a fenced one before any backup takes its place. */
+/*
+ * A task of the worker, which only the node that leads placement carries out.
+ *
+ * Every unfenced node must have recorded the fences first ("in_step").  One that has not may have
+ * promised a fenced node that it can serve, and that node would answer reads from its old rows
+ * while a promoted backup takes writes.  The fences are looked at again under the lock, since the
+ * answers do not cover one that has been recorded meanwhile.
+ */
 static void
 fail_over(void)
 {
@@ -154,11 +178,17 @@ fail_over(void)
 		return;
 
 	/*
-	 * Marks that 0.1.0 has stored can differ, and the lowest may be the last one left next
-	 * time.  DDL that is in doubt may have a sequence locked, though, and must not stop this.
+	 * The sequences' marks that version 0.1.0 has stored can differ between nodes, and the lowest
+	 * may be the only one left after the next fence.  But DDL that is in doubt may have a
+	 * sequence locked, and must not stop the failover.
 	 */
 	if (lost_ddl_transaction() == NULL)
 		sequences_level(cluster_get()->nodes);
+
+	/*
+	 * A backup has none of its primary's row locks.  A transaction that relies on such a lock must
+	 * be decided before the backup takes over, or else find the barrier raised.
+	 */
 	epoch_hold_decisions(cluster_get()->nodes);
 	replica_changes_write(changes);
 	catalog_write_with(cluster_get()->nodes,

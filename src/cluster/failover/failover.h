@@ -1,6 +1,22 @@
 /*
  * failover.h
  *	  Fencing a lost node, and taking it back.
+ *
+ * A member serves in a *term*, and fencing it ends that term.  The steps are these:
+ *
+ * 1. Somebody ends the term.  With etcd that is the lease keeper (lease_keeper.c) of a node whose
+ *    heartbeat process (heartbeat.c) finds it silent.  An operator can too (fence_node.c).
+ *
+ * 2. The nodes tell each other, and each records the fence once the fenced node must have stopped
+ *    serving (gossip.c).
+ *
+ * 3. When all have recorded it, backups take over (failover.c).
+ *
+ * 4. When the node answers again, it gets a new term (rejoin.c) and the DDL that it has missed
+ *    (catch_up.c).  Ordinary moves then copy its stale replicas.
+ *
+ * problems.c tells the operator what is in the way.  docs/protocols.md has the argument for the
+ * whole.
  */
 #ifndef COLOCATE_FAILOVER_H
 #define COLOCATE_FAILOVER_H
@@ -14,7 +30,7 @@
 /* Whether a fence has yet to take effect on the replicas.  No move starts meanwhile. */
 extern bool failover_is_due(void);
 
-/* For a fenced node, after the failover. */
+/* Whether a fenced node, after the failover, is still the only one with some rows of the zone. */
 extern bool has_last_copy(const Zone *zone, int node);
 
 /* The name of a fenced node's transaction that keeps the DDL lock here, or NULL. */
@@ -26,19 +42,19 @@ extern const char *lost_ddl_transaction(void);
 typedef struct Gossip
 {
 	NodeSet answered;
-	NodeSet in_step;  /* have recorded every fence that this node has */
-	NodeSet in_term;  /* are in a term that neither they nor this node know to have ended */
-	NodeSet fit;	  /* serve, and have room to write */
-	NodeSet in_doubt; /* have a branch that they must ask about before anyone is taken back */
-	NodeSet promised;
-	NodeSet gone_back;
-	NodeSet ready; /* are fenced, and could come back now */
-	Moment asked;
-	int promise_ms; /* the shortest of those that were given */
+	NodeSet in_step;   /* have recorded every fence that this node has */
+	NodeSet in_term;   /* are in a term that neither they nor this node know to have ended */
+	NodeSet fit;	   /* serve, and have room to write */
+	NodeSet in_doubt;  /* have a branch that they must ask about before anyone is taken back */
+	NodeSet promised;  /* have given the promise that was asked for */
+	NodeSet gone_back; /* have been put back from an older copy of their data */
+	NodeSet ready;	   /* are fenced, and could come back now */
+	Moment asked;	   /* a moment before any promise was given */
+	int promise_ms;	   /* the shortest of those that were given */
 } Gossip;
 
 /*
- * Exchanges news with those of the members that answer in time.  Unless
+ * Exchanges a message with those of the members that answer in time.  Unless
  * "promise_ms" is zero, asks each not to record a fence of this node for that long, or
  * for its own colocate.lease_timeout if that is less, which is all it waits after a restart.
  */
@@ -46,7 +62,7 @@ extern Gossip gossip(NodeSet members, int promise_ms);
 
 /* --- problems.c: What keeps a node from serving, or failover from working. */
 
-/* A sentence, or NULL.  For another node it is mostly what that has last said. */
+/* Returns a sentence for the operator, or NULL.  For another node it is what that has last said. */
 extern const char *node_problem(int node);
 
 /* --- rejoin.c: Takes a fenced node back, for a new term. */

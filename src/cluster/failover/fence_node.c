@@ -17,7 +17,10 @@
 #define COMMAND "colocate.fence_node()"
 #define POLL_MS 20
 
-/* Otherwise both sides of a split could go on.  Those that are fenced count against it. */
+/*
+ * Without etcd, only a majority keeps both sides of a split from going on.  It is a majority of all
+ * members, so those that are fenced already count against it.
+ */
 static void
 require_majority(int node, NodeSet vouching)
 {
@@ -74,6 +77,7 @@ end_term(int node, bool force)
 	(void) gossip(NODE_SET(node), 0);
 }
 
+/* Whether some node has a prepared transaction that the fenced node coordinated. */
 static bool
 has_left_doubts(int node)
 {
@@ -84,7 +88,7 @@ has_left_doubts(int node)
 					   1, (const char *[]){cluster->members[node].name}) != NIL;
 }
 
-/* Returns the nodes whose being down holds it up. */
+/* Waits for the failover. Returns the nodes that are down too and so hold it up, if any. */
 static NodeSet
 await_failover(int node, int64 term)
 {

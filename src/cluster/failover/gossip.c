@@ -2,10 +2,13 @@
  * gossip.c
  *	  Spreads the news that a node's term has ended, and records it.
  *
- * Such news is never taken back, so it needs no transaction across nodes.  A node
- * believes any peer whose own term it does not know to have ended, and any peer about
- * itself.  The news goes to shared memory first, and the worker writes it to
- * colocate.fence once this node's promises to the fenced one have run out.
+ * A term that has ended never begins again, so nodes can pass the news on in any order, and need no
+ * transaction across nodes.  A node believes a peer unless it knows that the peer's own term has
+ * ended.  Even then it believes what the peer says of itself.
+ *
+ * The news goes to shared memory first, and from then on this node refuses the fenced one.  The
+ * worker *records* it in colocate.fence only when the fenced node must have stopped serving
+ * (may_record()), because a failover starts as soon as all have recorded it.
  */
 #include "postgres.h"
 
@@ -25,6 +28,7 @@
 #include "transaction/membership/membership.h"
 #include "transaction/notify/notify.h"
 
+/* What a node says of itself and of all terms. A request and its reply have the same form. */
 typedef struct GossipMessage
 {
 	int32 sender;
@@ -34,7 +38,7 @@ typedef struct GossipMessage
 	int64 forced_terms[MAX_NODES];
 	NodeSet roster;
 	NodeSet fenced; /* as recorded */
-	NodeSet heard;
+	NodeSet heard;	/* in the last round of its heartbeat process */
 	EtcdUse etcd;
 	bool serving;
 	bool disk_full;
@@ -43,7 +47,10 @@ typedef struct GossipMessage
 	char problem[PROBLEM_SIZE];
 } GossipMessage;
 
-/* A node that has gone back has stopped for certain, as one has whose fence is forced. */
+/*
+ * A node that has gone back to an older copy serves nothing, so its fence need not wait for a
+ * lease.
+ */
 static void
 fence_self_if_gone_back(void)
 {
@@ -51,7 +58,11 @@ fence_self_if_gone_back(void)
 		standing_force_fence(cluster_get()->self, gone_back_term());
 }
 
-/* The others need not wait for the lease of a node that says that its term has ended. */
+/*
+ * A peer that hears from this node that its term has ended records the fence without waiting for
+ * its lease, and may then grant advisory locks without asking here.  So the sessions that hold such
+ * locks here must be ended before the message is sent.
+ */
 static void
 stop_if_condemned(void)
 {
@@ -87,6 +98,8 @@ own_message(void)
 		message.forced_terms[node] = standing.forced_terms[node];
 	}
 	strlcpy(message.problem, problem != NULL ? problem : "", sizeof(message.problem));
+
+	/* This comes after standing_get(), and so covers any end of our term that the message tells. */
 	stop_if_condemned();
 	return message;
 }
@@ -109,8 +122,11 @@ adopt_fence(const GossipMessage *message, const GossipMessage *own, int node)
 }
 
 /*
- * Returns whether it is believed.  This node's own fence goes first, so that it never
- * takes itself for a survivor of those that came after.
+ * Returns whether the sender is believed.
+ *
+ * If the message tells of this node's fence and of others, this node's goes to shared memory first.
+ * The worker reads that at any time.  If it saw only the others' fences, it would take this node
+ * for the survivor, and could fail over while the real survivors do the same.
  */
 static bool
 receive_message(StringInfo in, GossipMessage *message, const GossipMessage *own)
@@ -138,14 +154,17 @@ serve_gossip(StringInfo body, StringInfo reply)
 	GossipMessage own;
 	GossipMessage message;
 
-	/* These links are never idle for long, and would be in the way of DROP DATABASE and its like.
-	 */
+	/* These links are never idle for long, so DROP DATABASE and its like would never get a turn. */
 	if (database_is_locked(MyDatabaseId))
 	{
 		whereToSendOutput = DestNone;
 		proc_exit(0);
 	}
 
+	/*
+	 * standing_promise() looks at the sender's term and stores the promise under one lock.  So a
+	 * fence either comes first and there is no promise, or may_record() finds the promise.
+	 */
 	own = own_message();
 	if (receive_message(body, &message, &own) && message.promise_ms > 0 &&
 		standing_promise(message.sender, message.term, Min(message.promise_ms, LEASE_MS)))
@@ -201,12 +220,15 @@ gossip(NodeSet members, int promise_ms)
 }
 
 /*
- * Promises from before a restart are forgotten, and others may have been given before
- * this node's term began, but none can last longer than a lease.
+ * Whether the fence of a node, whose term is known to have ended, may take effect here.
  *
- * Two calls of fence_node() can cross, each with a majority that includes the other's
- * node.  Those that they leave would be a minority, and the fenced ones could serve on
- * each other's promises.
+ * The node may still be serving on a promise of ours, so we wait until the last one has run out,
+ * unless the node has said that it has stopped.  We do not remember promises from before a restart,
+ * or from before our own term.  None lasts longer than a lease, so we wait that long after either.
+ *
+ * Without etcd, two calls of fence_node() can cross, each with a majority that includes the node
+ * that the other fences.  The nodes that are left would be a minority, and the fenced ones could go
+ * on serving on each other's promises.  So such a fence is not recorded unless it is forced.
  */
 static bool
 may_record(const Cluster *cluster, const Standing *standing, int node, NodeSet fenced)
@@ -250,21 +272,23 @@ record_fence(const Cluster *cluster, int node, int64 term)
 	ddl_lock_evict_holder();
 
 	/*
-	 * It may never come back to tell of its gaps.  But the news may also be of its orderly
-	 * removal, whose commit here the INSERT has then waited for.
+	 * The node may never come back to tell of notifications that it failed to deliver here, so our
+	 * listeners must go.  But the term also ends in an orderly removal, which loses none.  The
+	 * INSERT above has then waited for that removal to commit, and the roster shows it.
 	 */
 	AcceptInvalidationMessages();
 	if (node_set_has(cluster_get()->roster, node))
 		listeners_end(MISS_FENCE);
 }
 
+/* A task of the worker. It also gives shared memory the recorded fences after a restart. */
 static void
 record_fences(void)
 {
 	const Cluster *cluster = cluster_get();
 	Standing standing;
 
-	/* It has no heartbeat process any more. */
+	/* A removed node has no heartbeat process, which would otherwise see to this. */
 	if (cluster->removed)
 		listeners_end(MISS_CUT_OFF);
 	fence_self_if_gone_back();

@@ -2,10 +2,10 @@
  * heartbeat.c
  *	  Keeps this node in touch with all others.
  *
- * A few times in a second, the *heartbeat process* exchanges news with every unfenced node.  It
- * finds out whether this node has been fenced, collects the promises that let it serve
- * without a lease from etcd, and tells the lease keeper who has been silent.  It is a process
- * of its own, since the worker may wait long for a node, and the lease keeper for etcd.
+ * A few times in a second, the *heartbeat process* gossips with every unfenced node.  It finds out
+ * whether this node has been fenced, collects the promises that let it serve without a lease from
+ * etcd, and tells the lease keeper who has been silent.  It is a process of its own, since the
+ * worker may wait long for a node, and the lease keeper for etcd.
  */
 #include "postgres.h"
 
@@ -37,7 +37,10 @@ typedef struct Silence
 static Silence silences[MAX_NODES];
 static bool heard_all;
 
-/* A node that is being added counts as soon as it may know that it is a member. */
+/*
+ * The size of the cluster, for counting majorities.  A node that is being added counts once
+ * add_node() has prepared here, for it may have committed there, and act as a member already.
+ */
 static int
 member_count(const Cluster *cluster)
 {
@@ -50,9 +53,9 @@ member_count(const Cluster *cluster)
 }
 
 /*
- * One hung peer must not cost this node the promises of the others.  But once haste has
- * left it no lease to lose, more of it could only keep it from ever opening links on an overloaded
- * machine.
+ * How long to wait for a peer.  The wait is short as a rule, so that one hung peer does not let the
+ * others' promises run out.  If short waits have failed and the lease is gone anyway, it is long,
+ * or an overloaded machine might never get its links open.
  */
 static int
 round_timeout(const Standing *standing)
@@ -71,6 +74,7 @@ wants_promises(const Cluster *cluster, const Standing *standing, int members)
 	return !is_in_every_majority(NODE_SET(cluster->self), members);
 }
 
+/* The peers that have not answered, or not been fit to serve, for the length of a lease. */
 static NodeSet
 find_silent(const Cluster *cluster, NodeSet fit, Moment start)
 {
@@ -88,7 +92,10 @@ find_silent(const Cluster *cluster, NodeSet fit, Moment start)
 	return silent;
 }
 
-/* An unforced fence without etcd needs a majority, so one of that many peers would know of it. */
+/*
+ * Whether a node that has just started would have heard of a fence from while it was down.  Without
+ * etcd, an unforced fence needs a majority, and any that many peers include one of it.
+ */
 static bool
 has_heard_enough(const Cluster *cluster, NodeSet answered)
 {
@@ -125,8 +132,8 @@ look_for_self(void)
 }
 
 /*
- * A fenced node calls all members, to show that it reaches them.  So does one that has
- * just started, as it may be an old copy for which the wrong ones are fenced.
+ * A fenced node calls all members, to show that it reaches them.  So does one that has just
+ * started, as it may be an old copy that has the wrong nodes listed as fenced.
  */
 static bool
 heartbeat_round(void)
@@ -146,6 +153,11 @@ heartbeat_round(void)
 				   wants_promises(cluster, &standing, members) ? LEASE_MS : 0);
 	heard_all = (others & ~round.answered) == 0;
 
+	/*
+	 * A failover needs every unfenced node to record the fence, so we may serve if any set of nodes
+	 * that could go on without us has one that has promised.  We count from before we asked, and
+	 * each peer from when it was asked, so our lease ends before its promise does.
+	 */
 	if (!node_is_condemned(cluster->self) &&
 		((others & ~round.promised) == 0 || is_in_every_majority(round.promised | self, members)))
 		standing_extend_lease(round.asked, round.promise_ms);

@@ -38,10 +38,10 @@ extern EtcdResult fence_in_etcd(int node);
 
 /* --- problems.c */
 
-/* Stores what another node has said, or for this one what etcd has.  May be empty. */
+/* Stores the problem that another node has reported, or this one's with etcd.  Empty for none. */
 extern void problem_note(int node, const char *problem);
 
-/* Logs those that this process has not yet. */
+/* Logs the problems of all nodes, except those that this process has logged already. */
 extern void problems_log(void);
 
 #endif

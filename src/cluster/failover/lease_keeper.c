@@ -2,11 +2,16 @@
  * lease_keeper.c
  *	  Keeps this node's lease in etcd, and fences the nodes that have lost theirs.
  *
- * etcd holds two keys for a node.  "alive" goes with its lease.  "fenced" names its
- * last term that has ended, and is written by compare-and-swap, so of two nodes
- * only one can fence the other.  A node extends its right to serve only after it
- * has renewed its lease and then found its term open.  So once its term has ended
- * and its lease is gone, it has stopped.
+ * etcd holds two keys for a node.  "alive" vanishes with its lease.  "fenced" names the last of its
+ * terms that has ended.  A node that fences another first writes that key, but acts on it only when
+ * one read shows the key written and "alive" gone.
+ *
+ * By then the fenced node has stopped serving.  It renews its lease, then reads the keys, and
+ * extends its right to serve only if its term is open, counting from before the renewal
+ * (consult_etcd()).  If that read did not show the "fenced" key, the key was written after the
+ * renewal, and "alive" stays for as long as the node serves on that renewal.  If it read first, it
+ * could be fenced and replaced during a pause, take a new lease, and serve on the strength of the
+ * old read.
  *
  * This process waits for nothing but etcd.  The heartbeat process tells it who is silent.
  */
@@ -35,7 +40,7 @@ static int lease_seconds;
 /* Since when every renewal has succeeded; zero if the last one has not. */
 static Moment renewed_since;
 
-/* Why no sentence could be written, or NULL. */
+/* Why etcd refuses writes, and so would refuse a fence; or NULL. */
 static char *write_problem;
 
 /* Clusters of one name may share an etcd. */
@@ -123,6 +128,10 @@ keys_are_ours(const Cluster *cluster, List *entries)
 	return true;
 }
 
+/*
+ * Writes on condition that neither the node's "fenced" key nor our own has changed since "entries"
+ * were read.  So of two nodes that fence each other at once, only one succeeds.
+ */
 static EtcdResult
 write_fenced_key(const Cluster *cluster, List *entries, int node)
 {
@@ -177,7 +186,10 @@ take_lease(const Cluster *cluster)
 	if (!keys_are_ours(cluster, entries))
 		return OTHERS_KEYS;
 
-	/* The others go by the new lease alone, which may be shorter. */
+	/*
+	 * The put below ties our "alive" key to the new lease.  If that is shorter, the key could
+	 * vanish while we still serve on the old one, so the right to serve is cut short first.
+	 */
 	if (lease_timeout < lease_seconds)
 		standing_limit_lease(LEASE_MS);
 	if (etcd_lease_grant(lease_timeout, &granted, LEASE_WAIT_MS) != ETCD_DONE ||
@@ -201,7 +213,10 @@ renew_lease(const Cluster *cluster)
 	return take_lease(cluster);
 }
 
-/* The others need not wait for a lease that is not used. */
+/*
+ * Spares the others the wait for our lease.  We stop serving first, as they go on once it is
+ * revoked.
+ */
 static void
 give_up_lease(void)
 {
@@ -243,8 +258,9 @@ report_contact(const char *problem)
 }
 
 /*
- * An etcd that is out of space renews leases, and refuses only writes.  It does so even
- * for one whose condition fails, as this does, and which thus takes up no space.
+ * Finds out ahead of a fence whether etcd would take one.  An etcd that is out of space renews
+ * leases, and refuses only writes.  It refuses even a write whose condition fails, so we send such
+ * a one, which takes up no space.
  */
 static void
 check_writes(const Cluster *cluster)
@@ -276,7 +292,7 @@ consult_etcd(const Cluster *cluster, List **entries)
 	if (problem != NULL)
 		return false;
 
-	/* Its own goes first, so that it never takes itself for a survivor of later ones. */
+	/* Our own fence goes to shared memory before those of others, as in receive_message(). */
 	if (is_fenced_in_etcd(cluster, *entries, cluster->self))
 		standing_end_term(cluster->self, ended_term(cluster, *entries, cluster->self));
 	if (!is_alive(cluster, *entries, cluster->self))
@@ -317,9 +333,10 @@ find_leased_elsewhere(const Cluster *cluster, List *entries, const Peers *peers)
 }
 
 /*
- * A node that still has its lease is fenced only by one that reaches half of the
- * cluster, lest one that is cut off fence all others.  After an outage of etcd,
- * all get the time to find it again.
+ * Returns whether it has written a key.  A node that still has its lease is fenced only by one that
+ * reaches half of the cluster, or a node that is cut off from its peers would fence them all.
+ * After an outage of etcd, all get a lease's time to find it again.  The heartbeat's findings count
+ * only if they are recent and of this epoch, for the node may have come back since.
  */
 static bool
 fence_a_silent_node(const Cluster *cluster, List *entries, const Standing *standing)

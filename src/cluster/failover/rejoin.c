@@ -2,8 +2,10 @@
  * rejoin.c
  *	  Takes a fenced node back, for a new term.
  *
- * It gets the members and the placement here, and any DDL that it lacks from catch_up.c.
- * Its replicas stay stale until they have been moved to it like any others.
+ * The node that leads placement does this, in one transaction with all unfenced nodes and the
+ * returning one.  That gets the members and the placement here, and any DDL that it lacks from
+ * catch_up.c.  It commits last (commit_declare_return()), so it never acts in a term that a fence
+ * can undo.  Its replicas stay stale until moves have copied them like any others.
  */
 #include "postgres.h"
 
@@ -44,7 +46,10 @@ take_over_notes(NodeSet here, const char *notes, bool written_off)
 		catalog_write_with(here, "UPDATE colocate.commit_record SET nodes = nodes & ~$1::int8",
 						   int_argument((int64) here));
 
-	/* A note may be why a client was told of a commit that reads here would miss. */
+	/*
+	 * A client may have been told of a commit on the strength of the notes, while it is still
+	 * prepared here.  Reads do not wait for prepared transactions, and would miss it.
+	 */
 	foreach (cell, branches_list())
 	{
 		const Branch *branch = lfirst(cell);
@@ -96,11 +101,22 @@ take_back(int node)
 	const Member *before = &cluster_get()->members[node];
 	StringInfo body = makeStringInfo();
 
-	/* A rejoin that was undone may have left its term fenced. */
+	Assert(ddl_lock_is_taken());
+
+	/*
+	 * The new term is numbered by the epoch.  An earlier attempt may have been undone after its
+	 * term was fenced, so skip the numbers that are known to have ended.
+	 */
 	do
 		epoch_raise(nodes);
 	while (cluster_get()->epoch <= standing_get().ended_terms[node]);
 	commit_declare_return(node);
+
+	/*
+	 * A note that a peer's worker gave us after we have read the notes would never reach the
+	 * returning node.  The lock makes it wait until this has committed, and it is then refused for
+	 * its old epoch.  The peer tries again, with the returning node among those to be told.
+	 */
 	commit_notes_lock(ShareLock);
 	catalog_write_with(nodes,
 					   "UPDATE colocate.member SET (term, since) = ($2::int8, now()) "
@@ -149,7 +165,12 @@ rejoin_step(NodeSet loss_accepted)
 		cluster_get()->fenced != cluster->fenced || failover_is_due())
 		return false;
 
-	/* Under the lock all have this epoch, and by now the node has had a link with each. */
+	/*
+	 * Ask again, for two answers count only now.  Whether a peer has an older branch to ask about
+	 * depends on its epoch, and under the lock all have ours.  And a node finds out that it has
+	 * gone back when it opens a link to a peer that remembers more, which a node that is ready has
+	 * by now done with each.
+	 */
 	round = gossip(others | NODE_SET(node), 0);
 	if ((others & ~round.answered) != 0 || round.in_doubt != 0 || has_unexamined_branch() ||
 		!node_set_has(round.ready & ~with_lost_rows(round.gone_back & ~loss_accepted), node))

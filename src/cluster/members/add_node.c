@@ -1,10 +1,13 @@
 /*
  * add_node.c
- *	  Adds nodes to the cluster.
+ *	  colocate.add_node(): checks that a server can join the cluster, and makes it a member.
  *
- * The administrator's connection only checks the server and gives it the
- * credentials of a member.  All else goes over a link, in the user's
- * transaction, so a server that fails to join remains a cluster of one.
+ * Nodes exchange plans and values as they are stored, and merge each other's sorted rows, so they
+ * must agree on much more than a protocol.
+ *
+ * The administrator's connection only checks the server and gives it the credentials of a member
+ * (enlist.c).  All else goes over a link, in the user's transaction, so a server that fails to join
+ * remains a cluster of one.
  */
 #include "postgres.h"
 
@@ -207,7 +210,7 @@ finish_formation(void)
 				  NULL);
 }
 
-/* The server was on its own until we had its DDL lock. */
+/* The server's own sessions could run DDL between enlist_server() and our taking its DDL lock. */
 static void
 check_still_empty(int node)
 {
@@ -241,6 +244,8 @@ colocate_add_node(PG_FUNCTION_ARGS)
 					   "INSERT INTO colocate.member (id, name, conninfo, term, disowned, since) "
 					   "VALUES ($1::int4, $2, $3, $4::int8 + 1, $4::int8, now())",
 					   int_argument(node), name, address, int_argument(before->epoch));
+
+	/* We have the DDL lock on the old members. This extends it to the new one. */
 	ddl_lock_acquire();
 	check_still_empty(node);
 	finish_formation();

@@ -28,8 +28,9 @@ copy_rows(int node, const char *table)
 }
 
 /*
- * Ids and names are both used again after a removal.  One statement does it, so that
- * the node is never without its own row, and the count makes it delete first.
+ * Replaces all rows, since ids and names are both used again after a removal.  One statement does
+ * it, so that the node is never without its own row.  The condition on the count makes the DELETE
+ * run before the INSERT, which would otherwise break the unique indexes.
  */
 void
 members_write(int node, const char *rows)

@@ -1,9 +1,10 @@
 /*
  * enlist.c
- *	  A server's name, address and credentials as a member of a cluster.
+ *	  Gives a server a member's name, address and credentials, or takes them back.
  *
- * The secret is only ever an argument of a statement, never part of its text,
- * which keeps it out of the log and of pg_stat_activity.
+ * colocate.init_cluster() does so for the first node, and colocate.enlist() for each that is added.
+ * The secret is only ever an argument of a statement, never part of its text, which keeps it out of
+ * the log and of pg_stat_activity.
  */
 #include "postgres.h"
 
@@ -114,8 +115,8 @@ check_role_is_free(NodeSet here, const char *role)
 }
 
 /*
- * Iterations slow down guessing, which is hopeless here anyway, and every new link
- * pays for them.
+ * Uses a single iteration.  More would slow down the guessing of a password, which is hopeless for
+ * a random secret anyway, and every new link would pay for them.
  */
 static char *
 scram_verifier(const char *secret)

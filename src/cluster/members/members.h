@@ -1,6 +1,12 @@
 /*
  * members.h
- *	  Adding and removing nodes.
+ *	  Adding and removing nodes, and writing where replicas are.
+ *
+ * A server becomes a cluster of one, or gets the credentials of another cluster, in enlist.c.
+ * add_node.c checks it over a plain connection (connection.c), and gives it the catalog
+ * (catalog_copy.c).  removal.c begins and ends a removal.  placement_write.c is how removals,
+ * failovers and moves change colocate.replica, and operator.c has the checks with which an
+ * operator's commands begin.
  */
 #ifndef COLOCATE_MEMBERS_H
 #define COLOCATE_MEMBERS_H
@@ -50,7 +56,10 @@ extern void check_cluster_name(const char *name);
 
 /* --- operator.c: The first steps of the commands with which an operator runs the cluster. */
 
-/* The same for a command that waits, and so refuses a transaction that could be in its way. */
+/*
+ * For a command that waits for other transactions.  Refuses all but a superuser, any null argument,
+ * and a transaction whose locks or pinned epoch those could be waiting for in turn.
+ */
 extern void operator_begin(FunctionCallInfo fcinfo, const char *command);
 
 /* The member that the first argument names. */
@@ -66,7 +75,7 @@ typedef struct ReplicaChanges
 	StringInfoData rows;
 } ReplicaChanges;
 
-/* Whether this node does such work when nobody asks for it. */
+/* Whether this node is the one whose background processes do failovers, rejoins and moves. */
 extern bool leads_placement(void);
 
 /* Takes the DDL lock if it is free, and fails naming a node that is down. */
@@ -79,7 +88,7 @@ extern void replica_changes_add(ReplicaChanges *changes, const Zone *zone, int n
 /* Raises the epoch too. */
 extern void replica_changes_write(const ReplicaChanges *changes);
 
-/* Both for one partition. */
+/* The three above, for one partition. */
 extern void replicas_write(const Zone *zone, int number, const Partition *partition);
 
 extern void epoch_raise(NodeSet nodes);
@@ -92,7 +101,7 @@ extern void epoch_raise(NodeSet nodes);
  */
 extern void refuse_to_lose_rows(int node, const char *way_out);
 
-/* Whether that would not refuse. */
+/* Whether refuse_to_lose_rows() would let it go. */
 extern bool can_do_without(int node);
 
 /* These two come after placement_begin(). */
@@ -101,9 +110,10 @@ extern void removal_begin(int node, bool force);
 /* Drops a member that has been drained.  Returns whether there was one. */
 extern bool removal_step(void);
 
-/* After a zone has lost rows, whose entries are not the ones that its directories have lost. */
-extern void refill_directories(const Zone *zone);
-
+/* Whether there is such a member. */
 extern bool removal_is_due(void);
+
+/* Builds directories anew after a loss of rows.  Entries are not lost with their rows. */
+extern void refill_directories(const Zone *zone);
 
 #endif

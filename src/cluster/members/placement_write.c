@@ -1,6 +1,10 @@
 /*
  * placement_write.c
  *	  Transactions that change where replicas are, on the nodes that are not fenced.
+ *
+ * The DDL lock lets only one of them run at a time.  This file only writes the catalog: keeping
+ * writers and readers safe is up to the callers.  See the heads of move/moves.c and
+ * failover/failover.c.
  */
 #include "postgres.h"
 
@@ -44,6 +48,9 @@ replica_changes_add(ReplicaChanges *changes, const Zone *zone, int number,
 					const Partition *partition)
 {
 	Assert(node_set_has(partition->copies, partition->primary));
+	Assert((partition->copies & ~partition->written) == 0);
+
+	/* Each row's "since" is the epoch that replica_changes_write() will raise the cluster to. */
 	foreach_node_id (node, partition->written | partition->stale)
 		appendStringInfo(&changes->rows, "%s\"(%d,%d,%d,%c,%s," INT64_FORMAT ")\"",
 						 changes->rows.len > 0 ? "," : "", zone->id, number, node,

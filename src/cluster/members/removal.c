@@ -115,7 +115,10 @@ refill_directories(const Zone *zone)
 	PG_END_TRY();
 }
 
-/* Takes a fenced node out of the partitions for which no new target can be planned. */
+/*
+ * Takes a fenced node out of the partitions for which no new target can be planned: those that no
+ * unfenced node has, or all if no node passes the zone's filter.
+ */
 static void
 give_up_partitions(const Zone *zone, int node)
 {
@@ -221,7 +224,10 @@ removal_is_due(void)
 	return drained_node() >= 0;
 }
 
-/* Its term ends too, so whatever it still sends is refused. */
+/*
+ * The sequences' marks are levelled first, as the node may have the highest.  The others record the
+ * end of its term as they drop it, so that whatever it still sends is refused.
+ */
 bool
 removal_step(void)
 {

@@ -1,13 +1,25 @@
 /*
  * internal.h
- *	  What the files of move/ share, and the steps that the files directly in src/ call.
+ *	  Moving replicas between nodes.  No other folder calls this one.
+ *
+ * moves.c chooses and takes the steps of a move, and its head says why they are safe: begin there.
+ * rebalance.c has the SQL functions that ask for steps.  partition_copy.c copies a partition from
+ * leaf_copy_out.c on the primary to leaf_copy_in.c on the receiver, and partition_pause.c holds
+ * back the writers.
  */
 #ifndef COLOCATE_MOVE_INTERNAL_H
 #define COLOCATE_MOVE_INTERNAL_H
 
 #include "base/catalog/catalog.h"
 
-/* ---
+extern void copy_in_init(void);
+extern void copy_out_init(void);
+extern void moves_init(void);
+extern void partition_copy_init(void);
+extern void partition_pause_init(void);
+extern void rebalance_init(void);
+
+/* --- leaf_copy_out.c, leaf_copy_in.c
  * The two ends of a partition's copy, which is made while the partition is written.
  *
  * A copy goes in *rounds*, all in one transaction.  Each brings the receiver from
@@ -50,9 +62,6 @@ typedef struct CopyTrailer
 	bool round_is_over;
 } CopyTrailer;
 
-extern void copy_out_init(void);
-extern void copy_in_init(void);
-
 extern void copy_out_reset(void);
 extern void copy_in_reset(void);
 
@@ -68,20 +77,16 @@ typedef enum StepResult
 /* colocate.move_rate, in kB a second; zero for no limit. */
 extern int move_rate;
 
-extern void moves_init(void);
-
 /* Takes the DDL lock, unless it is taken or a failover comes first. */
 extern bool moves_begin(void);
 
-/* The others come after that. */
+/* Takes one step.  This and the next come after moves_begin(), in the same transaction. */
 extern StepResult moves_step(int rate);
 
 /* Sets a partition's target, and makes the first replica that it lacks. */
 extern StepResult moves_retarget(const Zone *zone, int partition, Target target, int rate);
 
 /* --- partition_copy.c: Makes a replica of a partition that is being written. */
-
-extern void partition_copy_init(void);
 
 /*
  * Gives a node the rows of all the zone's tables, at no more than that many kB a
@@ -94,21 +99,15 @@ extern void partition_copy(const Zone *zone, int partition, int receiver, int ra
  * Holds back a partition's writers on all nodes, so that its placement can change.
  */
 
-extern void partition_pause_init(void);
-
 /*
  * Waits for the partition's writers on all nodes, and holds back new ones until
- * the transaction ends.  Then "go_on", unless it is NULL, has the last word.
- * Returns false, having let go again, if that is no or if the wait is too long.
- * The patience grows with "attempt", but no writer is held back for long.
+ * the transaction ends.  Then calls "go_on", unless that is NULL.  Returns false,
+ * having released all that either has locked, if "go_on" does or if a wait is too long.
+ * The timeout grows with "attempt", but no writer is held back for long.
  */
 extern bool partition_pause(int zone, int partition, int attempt, bool (*go_on)(void *), void *arg);
 
 /* Lets the writers go on before the transaction ends. */
 extern void partition_resume(int zone, int partition);
-
-/* --- rebalance.c: colocate.rebalance() and colocate.remove_node(). */
-
-extern void rebalance_init(void);
 
 #endif

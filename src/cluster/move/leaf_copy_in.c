@@ -2,8 +2,9 @@
  * leaf_copy_in.c
  *	  The receiver's end of a partition's copy.
  *
- * For each table, a temporary file maps the primary's TIDs to those here.  It has
- * a slice for each of the primary's blocks.
+ * The primary names a row by its TID there, and a later round may delete a row that an earlier one
+ * has inserted.  So for each table, a temporary file maps the primary's TIDs to those here.  It has
+ * a *slice* for each of the primary's blocks, with an entry for each offset.
  */
 #include "postgres.h"
 
@@ -90,6 +91,7 @@ begin(StringInfo body, StringInfo reply)
 	}
 }
 
+/* Replaces the leaf with an empty one. The map must outlive this request and its subtransaction. */
 static void
 start_afresh(Sink *sink)
 {
@@ -111,6 +113,7 @@ save_slice(Run *run)
 		ereport(ERROR, errcode_for_file_access(), errmsg("could not write to temporary file: %m"));
 }
 
+/* Loads the slice if need be. A hole in the file, or its end, reads as invalid TIDs. */
 static ItemPointer
 map_entry(Run *run, ItemPointer origin)
 {

@@ -2,9 +2,18 @@
  * leaf_copy_out.c
  *	  The primary's end of a partition's copy.
  *
- * A round compares what two snapshots see.  The older one is held, so the rows
- * that it sees stay where they are.  All of a table's deletes are sent before its
- * inserts, which therefore break no unique index.
+ * A round compares what two snapshots see.  The receiver has the rows of "before", and is told to
+ * delete those that "now" does not see, and to insert those that only "now" sees.  We keep "before"
+ * registered, so no row that it sees is pruned, and no TID that the receiver knows is used again.
+ * All of a table's deletes are sent before its inserts, which therefore break no unique index.
+ *
+ * The first round reads every block, and later ones only those that are *due*. A block must be due
+ * in the round whose snapshot is the first to see a change of it as committed.  A writer notes the
+ * block after changing it and before committing (dirty_blocks_note()), and begin_round() collects
+ * the notes after taking its snapshot.  So the note is collected in that round or an earlier one.
+ * If it was an earlier one, that round read the block, found a row whose writer its snapshot took
+ * to be running, and made the block due again (examine_block()).  The first round finds in the same
+ * way the writers that changed a block before notes were being taken.
  */
 #include "postgres.h"
 
@@ -83,6 +92,9 @@ is_running(TransactionId xid)
 	return TransactionIdIsNormal(xid) && XidInMVCCSnapshot(xid, outflow->now);
 }
 
+/*
+ * Whether a later snapshot may judge the row differently: its insert or its delete is not decided.
+ */
 static bool
 has_running_writer(HeapTupleHeader row, bool visible)
 {
@@ -104,7 +116,10 @@ point_at_row(HeapTuple row, const Source *source, Buffer buffer, OffsetNumber of
 	ItemPointerSet(&row->t_self, BufferGetBlockNumber(buffer), offset);
 }
 
-/* Lists the rows that have come, or that have gone.  They last as long as the buffer's pin. */
+/*
+ * Lists the rows that have come, or those that have gone, according to "pass".  They point into the
+ * buffer, and stay valid while it is pinned, since pruning needs a cleanup lock.
+ */
 static int
 examine_block(const Source *source, Buffer buffer, CopyItem pass, HeapTupleData *rows)
 {
@@ -139,7 +154,10 @@ read_block(Relation leaf, BlockNumber block)
 	return ReadBufferExtended(leaf, MAIN_FORKNUM, block, RBM_NORMAL, outflow->strategy);
 }
 
-/* A writer from before the watch began is in no note. */
+/*
+ * For a table that the receiver has already, and that the first round will therefore not read.  A
+ * writer that changed a block before dirty_blocks_watch() has left no note, and may still commit.
+ */
 static void
 find_running_writers(const Source *source)
 {
@@ -173,6 +191,7 @@ begin(StringInfo body)
 	outflow->strategy = GetAccessStrategy(BAS_BULKREAD);
 	MemoryContextSwitchTo(caller);
 
+	/* The watch comes before any block is read, so a change is found in its block or is noted. */
 	outflow->progress = dirty_blocks_watch(zone, partition);
 	outflow->progress->receiver = pq_getmsgint(body, 4);
 	outflow->now = snapshot_keep(GetLatestSnapshot(), FirstCommandId);
@@ -187,9 +206,10 @@ begin(StringInfo body)
 		source->id = table->id;
 		source->leaf = leaf_oid(table, partition);
 
-		/* Keeps out VACUUM, which would be in the way of freezing, and might truncate. */
+		/* VACUUM could truncate blocks that we have counted, and would hold up freeze(). */
 		LockRelationOid(source->leaf, ShareUpdateExclusiveLock);
 
+		/* A node that comes back often has the right rows still, which spares the copy. */
 		pq_copymsgbytes(body, (char *) &theirs, sizeof(Digest));
 		if (!theirs.taken)
 			continue;
@@ -202,6 +222,7 @@ begin(StringInfo body)
 	}
 }
 
+/* Rows that the receiver had already are not in its map of TIDs, so any change means a new copy. */
 static bool
 is_sent_whole(const Source *source, const BlockSet *written, BlockNumber nblocks)
 {
@@ -221,7 +242,11 @@ begin_table(int table)
 		outflow->pass = outflow->tables[table].holds == HAS_NOTHING ? COPY_INSERT : COPY_DELETE;
 }
 
-/* What the new snapshot shows was noted before it committed, so the notes are taken after it. */
+/*
+ * The order matters.  If the notes were collected before the snapshot, a writer could note a block
+ * and commit in between: "now" would see its row, but the block would not be read.  The blocks are
+ * counted last, so that the count covers each one that was noted.
+ */
 static void
 begin_round(void)
 {
@@ -349,14 +374,21 @@ send_batch(StringInfo batch)
 }
 
 /*
- * The lock also waits for a prepared writer, whose coordinator may be gone.  A commit
- * that is not final must not be copied either: the receiver would keep it if it is undone.
+ * Keeps the leaves from changing, and returns how many blocks the last round has to read.
+ *
+ * The mover holds the partition lock, but a writer whose coordinator has crashed or is fenced has
+ * lost that lock, and may still be prepared here.  It has RowExclusiveLock on the leaf, for which
+ * ShareLock waits.  Then we wait until the leaf's commits are final.  Otherwise this node could be
+ * fenced, the others could roll such a commit back, and the receiver would keep the rows, as it has
+ * them from the mover's transaction.
  */
 static int64
 freeze(void)
 {
 	int64 blocks = 0;
 
+	/* No round is under way, so the next one takes its snapshot under these locks. */
+	Assert(outflow->table == outflow->ntables);
 	for (int i = 0; i < outflow->ntables; i++)
 	{
 		LockRelationOid(outflow->tables[i].leaf, ShareLock);
@@ -403,6 +435,7 @@ serve_copy_out(StringInfo body, StringInfo reply)
 				UnlockRelationOid(outflow->tables[i].leaf, ShareLock);
 			break;
 		case COPY_OUT_END:
+			Assert(outflow->table == outflow->ntables);
 			snapshot_release(outflow->before);
 			snapshot_release(outflow->now);
 			break;

@@ -1,11 +1,78 @@
 /*
  * moves.c
- *	  Brings the replicas to their targets, one step in each transaction.
+ *	  Brings the replicas to their targets, so that no write is lost and no reader misses a row.
  *
- * A replica comes by being copied, which leaves it syncing, and is in sync once no
- * snapshot from before the copy is left.  It goes by syncing again until no statement
- * is left that may read it, and is then stale and dropped.  The catalog alone tells
- * the next step, so anyone can take it, after any failure.
+ * There are three parties.  A *writer* and a *reader* are the backends that coordinate users'
+ * transactions, on any node.  The *mover* runs this file: it is the rebalancer, or the second
+ * backend of rebalance.c.  Each of its steps is one transaction that holds the DDL lock on all
+ * unfenced nodes, changes colocate.replica on all of them, and raises the epoch.  The catalog alone
+ * tells the next step, so any mover can go on after any failure.
+ *
+ * A replica is in one of three states, which are sets in struct Partition:
+ *
+ *     in sync   is written and read      in "written" and in "copies"
+ *     syncing   is written, not read     in "written" only
+ *     stale     is neither               in "stale"
+ *
+ * Moving a partition from node A to node B takes these steps:
+ *
+ *     step     function         change                     waits for
+ *     copy     copy_replica()   B: none -> syncing         writers
+ *     switch   advance()        B: syncing -> in sync      readers, and writers too
+ *                               A: in sync -> syncing      if the primary changes
+ *     retire   advance()        A: syncing -> stale        readers and writers
+ *     drop     drop_replicas()  A: stale -> none           locks on A's leaves
+ *
+ * NO WRITE IS LOST, because a replica that is in "written" has every committed row.
+ *
+ * 1. A writer calls partition_for_writes().  That takes the partition lock in RowExclusiveLock
+ *    mode, on the writer's own node only, and looks up the replicas afterwards.  The writer sends
+ *    each change to the primary and to all other nodes in "written", and keeps the lock until it
+ *    has committed on them.
+ *
+ * 2. To change the primary or "written", the mover takes the same lock in ExclusiveLock mode on
+ *    every unfenced node (partition_pause()), and keeps it on each until its step has committed
+ *    there.  So a writer that had the lock first has ended before the change.  One that gets it
+ *    later sees the change, for PostgreSQL sends a commit's invalidations before it releases the
+ *    locks, and LockDatabaseObject() accepts them.  A node on which the step is still prepared
+ *    makes that writer's requests wait (epoch_await()).  Hence no transaction writes to a partition
+ *    under two placements.
+ *
+ * 3. That leaves the rows from before B was in "written".  partition_copy() sends them while the
+ *    writers go on, in rounds that each bring B from one snapshot of the primary to the next
+ *    (leaf_copy_out.c).  For the last round it takes the lock of point 2.  The primary also takes
+ *    ShareLock on the leaves (freeze()), because a writer that has lost its coordinator has no
+ *    partition lock any more, and may yet be prepared.  The last snapshot is taken under both
+ *    locks, so it sees all that was written without B.  The rows and B's place in "written" commit
+ *    together, before either lock is released.  Each write is thus in the copy or is sent to B by
+ *    its writer, and never both.
+ *
+ * NO READER MISSES A ROW, although a plain reader takes no lock against the mover.  (One that locks
+ * rows or is serializable needs the primary, and takes the partition lock like a writer.)
+ *
+ * 4. A reader chooses among "copies".  Before it looks those up or takes snapshots on other nodes,
+ *    it *pins* its node's epoch in shared memory (epoch_use_placement()).  The *horizon* is the
+ *    oldest epoch that any node is still at, or that a backend with a snapshot has pinned
+ *    (epoch_horizon()).  The mover changes "copies", or takes a replica out of "written", only when
+ *    the horizon has reached the epoch of the partition's last change, which is "since"
+ *    (advanced()).  Then every reader, present or future, has seen that change.
+ *
+ * 5. The switch waits so for the sake of B.  The copied rows were inserted by the mover's
+ *    transaction, so to a snapshot from before the copy, B's leaves look empty.  A REPEATABLE READ
+ *    transaction with such a snapshot would be sent to B by its next statement, as each statement
+ *    looks up the placement anew.  But its pin is older than the copy, so B stays syncing until it
+ *    has ended.
+ *
+ * 6. The retirement waits so for the sake of A.  A reader that looked up the placement before the
+ *    switch may reach A, and take its snapshot there, at any later time.  It would miss what had
+ *    committed since A left "written".  But its pin is older than the switch, so A is written until
+ *    it has ended.  After that nobody is left to read A, and its leaves can be dropped.
+ *
+ * A FAILURE changes none of this.  A step commits on all nodes or on none, like any transaction,
+ * and none begins while a failover is due (moves_begin()).  A fence can undo a step that only the
+ * fenced nodes have committed, so a writer does not commit before the placement that it has used is
+ * final (partition_locks_recheck()).  A failover cannot wait for writers or readers, and makes them
+ * fail instead (failover/failover.c).  test/model/placement.pml checks moves together with fences.
  */
 #include "postgres.h"
 
@@ -17,6 +84,7 @@
 #include "cluster/failover/failover.h"
 #include "cluster/members/members.h"
 #include "cluster/move/internal.h"
+#include "ddl/schema/schema.h"
 #include "ddl/zone/zone.h"
 #include "network/link/link.h"
 #include "storage/leaf/leaf.h"
@@ -36,12 +104,12 @@ typedef struct Move
 
 int move_rate;
 
-/* Pauses that have failed in a row. */
+/* How often in a row partition_pause() has failed in advance(). */
 static int failed_pauses;
 
 /* What is to be done */
 
-/* Otherwise the partition is unavailable, or awaits a failover. */
+/* A partition that is written on a fenced node is unavailable, or awaits a failover. */
 static bool
 can_change(const Partition *partition)
 {
@@ -62,7 +130,12 @@ to_drop(const Partition *partition)
 	return partition->stale & ~partition->target.nodes;
 }
 
-/* The steps that move no rows.  A replica changes its state only behind the horizon. */
+/*
+ * Returns the partition as it is after the next step that copies no rows.  Once the horizon has
+ * reached its last change, a syncing replica becomes in sync if it is wanted, and stale if not.
+ * When all the wanted ones are in sync, the others go back to syncing.  The primary need not wait
+ * for the horizon, since readers may use any replica that is in sync.
+ */
 static Partition
 advanced(const Partition *partition, int64 horizon)
 {
@@ -134,8 +207,13 @@ zone_to_scale(void)
 /* Steps */
 
 /*
- * A node with the last copy of a partition is not written off while that has a stale
- * replica, for the sake of the transactions that wrote to both.  They must end first.
+ * Waits, before a partition's last stale replica is dropped, for the transactions that wrote to the
+ * partition when it had several replicas.
+ *
+ * The one replica that is left has the only copy of their writes, but their names do not say so.
+ * If its node is fenced, plan_zone() in failover.c knows only by the stale replica that recovery
+ * must still heed that node.  Without that sign, the others could roll back a transaction whose
+ * rows are committed on that node for good.
  */
 static void
 await_branches_before(int64 epoch)
@@ -152,7 +230,10 @@ await_branches_before(int64 epoch)
 	}
 }
 
-/* The shells' locks keep out VACUUM and concurrent index builds, which have no DDL lock. */
+/*
+ * Locks the zone's tables for one step.  VACUUM and the later phases of a concurrent index build
+ * run without the DDL lock, but conflict with ShareUpdateExclusiveLock on the shells.
+ */
 static void
 serve_hold_tables(StringInfo body, StringInfo reply)
 {
@@ -171,7 +252,9 @@ serve_hold_tables(StringInfo body, StringInfo reply)
 		LockRelationOid(table->relid, ShareUpdateExclusiveLock);
 		leaf = is_source || is_stale ? leaf_find(table, partition) : InvalidOid;
 
-		/* A stale leaf may have a writer from before its node was fenced. */
+		/*
+		 * A stale leaf may have a writer from before its node was fenced.  ShareLock waits for it.
+		 */
 		if (OidIsValid(leaf))
 			LockRelationOid(leaf, is_stale ? ShareLock : ShareUpdateExclusiveLock);
 	}
@@ -184,7 +267,11 @@ send_hold(void *body)
 	return true;
 }
 
-/* Waits long enough for autovacuum to give way.  "source" may be -1. */
+/*
+ * Returns false if the locks are not to be had soon.  PostgreSQL cancels an autovacuum that is in
+ * the way only after deadlock_timeout, so this waits a little longer than that.  "source" is the
+ * node to be copied from, or -1 for a drop.
+ */
 static bool
 hold_tables(const Move *move, int source, NodeSet stale)
 {
@@ -207,6 +294,8 @@ copy_replica(const Move *move, int rate)
 	if (!hold_tables(move, next.primary, NODE_SET(receiver)))
 		return STEP_WAITING;
 	partition_copy(move->zone, move->number, receiver, rate);
+
+	/* The writers are held back from here to the commit, and then find the receiver listed. */
 	next.written |= NODE_SET(receiver);
 	next.stale &= ~NODE_SET(receiver);
 	replicas_write(move->zone, move->number, &next);
@@ -232,6 +321,7 @@ drop_replicas(const Move *move)
 	StringInfo body = makeStringInfo();
 	Partition next = *move->now;
 
+	Assert((nodes & move->now->written) == 0);
 	if (!hold_tables(move, -1, nodes))
 		return STEP_WAITING;
 	pq_sendint32(body, move->zone->id);
@@ -247,6 +337,12 @@ advance(const Move *move, int64 horizon)
 {
 	Partition next = advanced(move->now, horizon);
 
+	/* Only a copy adds to "written", and no replica goes from being read straight to stale. */
+	Assert((next.written & ~move->now->written) == 0);
+	Assert((move->now->copies & ~next.written) == 0);
+	Assert(horizon >= move->now->since || next.copies == move->now->copies);
+
+	/* A change of "copies" alone sends no write elsewhere, so the writers can go on. */
 	if ((next.primary != move->now->primary || next.written != move->now->written) &&
 		!partition_pause(move->zone->id, move->number, failed_pauses, NULL, NULL))
 	{
@@ -261,9 +357,11 @@ advance(const Move *move, int64 horizon)
 bool
 moves_begin(void)
 {
-	/* Each step bounds the waits that matter. */
+	/* The session's timeout is not for us. The waits that hold up users have their own. */
 	(void) set_config_option("lock_timeout", "0", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
 							 true, 0, false);
+
+	/* The first look keeps us out of a failover's way. The second is under the lock. */
 	return !failover_is_due() && placement_begin() && !failover_is_due();
 }
 
@@ -279,6 +377,7 @@ moves_step(int rate)
 	int64 horizon = epoch_horizon(cluster_get()->nodes);
 	ListCell *cell;
 
+	Assert(ddl_lock_is_taken());
 	if (zone != NULL)
 	{
 		zone_scale(zone);
@@ -307,11 +406,11 @@ moves_step(int rate)
 StepResult
 moves_retarget(const Zone *zone, int partition, Target target, int rate)
 {
-	Partition wished = zone->partitions[partition];
-	Move move = {zone, partition, &wished};
+	Partition retargeted = zone->partitions[partition];
+	Move move = {zone, partition, &retargeted};
 
-	wished.target = target;
-	if (to_copy(&wished) != 0 && copy_replica(&move, rate) != STEP_TAKEN)
+	retargeted.target = target;
+	if (to_copy(&retargeted) != 0 && copy_replica(&move, rate) != STEP_TAKEN)
 		return STEP_WAITING;
 	zone_target_write(zone, partition, target);
 	return STEP_TAKEN;
@@ -332,6 +431,7 @@ rebalancer_is_wanted(void)
 		   (cluster_get()->fenced != 0 || has_steps());
 }
 
+/* A node that can come back goes first, since its stale replicas are among those to be copied. */
 static bool
 take_step(void)
 {

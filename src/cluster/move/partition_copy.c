@@ -1,9 +1,11 @@
 /*
  * partition_copy.c
- *	  Makes a replica of a partition that is being written.
+ *	  The mover's part in making a replica of a partition that is being written.
  *
- * Rounds follow each other until one would be short.  That one runs while the
- * writers wait.  It is all one transaction, so a failure leaves nothing behind.
+ * The mover passes batches from the primary (leaf_copy_out.c) to the receiver (leaf_copy_in.c).
+ * Rounds follow each other until the next would be short, and that one runs while the writers are
+ * held back.  It is all one transaction, so a failure leaves nothing behind.  The head of moves.c
+ * says why no write is lost.
  */
 #include "postgres.h"
 
@@ -23,16 +25,18 @@
 #define LAST_ROUND_MS 200
 #define LAST_ROUND_BLOCKS 128
 
-/* Blocks say little of long values and costly indexes, so the round may still be called off. */
+/*
+ * Long values and costly indexes can make few blocks slow.  The writers then go on after this long.
+ */
 #define LAST_ROUND_LIMIT_MS 350
 
-/* The last round's are small, since it can be called off only between two. */
+/* The last round has small batches, since it can be called off only between two. */
 #define BATCH_SIZE (256 * 1024)
 #define LAST_BATCH_SIZE (16 * 1024)
 
-/* Between two attempts to hold the writers back, they get this long to make up for it. */
-#define RESPITE_STEP_MS 50
-#define MAX_RESPITE_MS 1000
+/* Between two attempts to hold the writers back, they get this long to catch up. */
+#define BACKOFF_STEP_MS 50
+#define MAX_BACKOFF_MS 1000
 
 typedef struct Copy
 {
@@ -75,6 +79,7 @@ ask_for_batch(const Copy *copy)
 	return ask_source(copy, body);
 }
 
+/* The round goes on, but is no longer the last, since its snapshot will not see what they write. */
 static void
 resume_writers(Copy *copy)
 {
@@ -141,7 +146,9 @@ run_round(Copy *copy)
 		writing = ask_receiver(copy, batch);
 		requests_flush();
 
-		/* Changes must be caught up with, however fast they come. */
+		/*
+		 * Only whole tables count against the rate, or busy writers could outrun the copy for ever.
+		 */
 		bulk_bytes += trailer.bulk ? batch->len : 0;
 		if (copy->rate > 0 && !copy->paused)
 			slept += keep_to_rate(copy, start, bulk_bytes);
@@ -155,6 +162,9 @@ run_round(Copy *copy)
 	MemoryContextDelete(scratch);
 }
 
+/*
+ * Runs under the partition lock.  If it says no, partition_pause() releases the leaves' locks too.
+ */
 static bool
 last_round_is_short(void *arg)
 {
@@ -175,8 +185,10 @@ try_last_round(Copy *copy, int attempt)
 }
 
 /*
- * A writer that waits for the DDL lock would never end, and no wait of ours is
- * long enough to show.
+ * Breaks a deadlock that no detector sees.  The mover has the DDL lock and wants the partition
+ * lock.  A transaction that has written to the partition and then runs DDL has the one and waits
+ * for the other.  The mover never waits as long as deadlock_timeout at a time, so it would try for
+ * ever.
  */
 static void
 give_way_to_ddl(const Zone *zone, int partition, int64 waited)
@@ -195,18 +207,22 @@ partition_copy(const Zone *zone, int partition, int receiver, int rate)
 	Copy copy = {zone->id, partition, zone->partitions[partition].primary, receiver, rate};
 	int64 first_attempt;
 
+	Assert(!node_set_has(zone->partitions[partition].written, receiver));
 	begin(&copy);
 	run_round(&copy);
 	fault_point("after-first-round");
+
+	/* The first round may have taken long, so catch up once before any writer has to wait. */
 	run_round(&copy);
 
 	first_attempt = steady_clock();
 	for (int attempt = 0; !try_last_round(&copy, attempt); attempt++)
 	{
 		give_way_to_ddl(zone, partition, steady_clock() - first_attempt);
-		pause_for(Min((int64) attempt * RESPITE_STEP_MS, MAX_RESPITE_MS));
+		pause_for(Min((int64) attempt * BACKOFF_STEP_MS, MAX_BACKOFF_MS));
 		run_round(&copy);
 	}
+	Assert(copy.paused);
 	fault_point("after-last-round");
 
 	(void) request_wait(ask_source(&copy, action_body(COPY_OUT_END)));

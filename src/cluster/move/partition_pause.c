@@ -1,6 +1,11 @@
 /*
  * partition_pause.c
  *	  Holds back a partition's writers on all nodes, so that its placement can change.
+ *
+ * A writer locks the partition only on its coordinator (leaf/partition_lock.c), which may be any
+ * node, so the mover must lock it on all.  While the mover waits for one long writer, new writers
+ * queue behind its request.  So it soon gives up and releases all, and its caller tries again
+ * later.
  */
 #include "postgres.h"
 
@@ -11,8 +16,8 @@
 #include "storage/leaf/leaf.h"
 #include "storage/shell/shell.h"
 
-#define FIRST_PATIENCE_MS 50
-#define MAX_PATIENCE_MS 400
+#define FIRST_TIMEOUT_MS 50
+#define MAX_TIMEOUT_MS 400
 
 typedef struct Pause
 {
@@ -60,7 +65,7 @@ bool
 partition_pause(int zone, int partition, int attempt, bool (*go_on)(void *), void *arg)
 {
 	return lock_attempt(pause_everywhere, &(Pause){zone, partition, go_on, arg},
-						Min(FIRST_PATIENCE_MS * (1 + Min(attempt, 100)), MAX_PATIENCE_MS));
+						Min(FIRST_TIMEOUT_MS * (1 + Min(attempt, 100)), MAX_TIMEOUT_MS));
 }
 
 void

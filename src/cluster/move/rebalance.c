@@ -2,8 +2,11 @@
  * rebalance.c
  *	  colocate.rebalance(), remove_node() and accept_loss(), which take steps until none is left.
  *
- * Each step is a transaction of a second backend on this node.  A rebalance sets a
- * partition's target in the transaction that copies it, so once it is canceled,
+ * Each step must commit before the next, which a function cannot do in its caller's transaction.
+ * So the caller's backend sends *actions* over an autonomous link to a second backend on this node,
+ * which carries out each in a transaction of its own.
+ *
+ * A rebalance sets a partition's target in the transaction that copies it.  So once it is canceled,
  * the rebalancer only finishes the moves whose rows have arrived.
  */
 #include "postgres.h"
@@ -85,7 +88,10 @@ plan_zone(const Zone *zone, StringInfo actions)
 	}
 }
 
-/* The plan may be out of date.  Then the next one sees to it. */
+/*
+ * The DDL lock was released since the plan was made.  If that is out of date, the next plan mends
+ * it.
+ */
 static StepResult
 retarget(const Action *action)
 {
@@ -103,6 +109,9 @@ retarget(const Action *action)
 	return STEP_DONE;
 }
 
+/*
+ * Whether it is still the member that the caller meant.  Ids are used again, but with later terms.
+ */
 static bool
 is_member(int node, int64 term)
 {
@@ -164,7 +173,7 @@ serve_action(StringInfo body, StringInfo reply)
 
 typedef struct Caller
 {
-	bool may_commit; /* which lets go of its snapshot and its copies of the catalog */
+	bool may_commit; /* between actions, which frees its snapshot and its copies of the catalog */
 	StringInfo reply;
 } Caller;
 
@@ -244,7 +253,10 @@ colocate_rebalance(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* Once it is out, its actions are refused, so it leaves the steps to another node's rebalancer. */
+/*
+ * A node cannot drop itself, and its requests are refused once it is out.  So it leaves the steps
+ * to another node's rebalancer.
+ */
 static void
 await_own_removal(void)
 {
@@ -286,7 +298,10 @@ colocate_remove_node(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* The ids of the zones of which it has a last copy, once the failover has taken what it can. */
+/*
+ * Waits for the node's failover, and returns the ids of the zones of which it still has a last
+ * copy.
+ */
 static List *
 zones_with_loss(int node)
 {
