@@ -88,7 +88,7 @@ has_left_doubts(int node)
 					   1, (const char *[]){cluster->members[node].name}) != NIL;
 }
 
-/* Waits for the failover. Returns the nodes that are down too and so hold it up, if any. */
+/* Waits for the failover.  Returns the nodes that are down too and so hold it up, if any. */
 static NodeSet
 await_failover(int node, int64 term)
 {

@@ -12,6 +12,7 @@
  */
 #include "postgres.h"
 
+#include "libpq/pqformat.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "tcop/tcopprot.h"
@@ -20,7 +21,6 @@
 #include "cluster/etcd/etcd.h"
 #include "cluster/failover/internal.h"
 #include "ddl/schema/schema.h"
-#include "network/codec/codec.h"
 #include "network/dial/dial.h"
 #include "network/link/link.h"
 #include "transaction/commit/commit.h"
@@ -28,7 +28,7 @@
 #include "transaction/membership/membership.h"
 #include "transaction/notify/notify.h"
 
-/* What a node says of itself and of all terms. A request and its reply have the same form. */
+/* What a node says of itself and of all terms.  A request and its reply have the same form. */
 typedef struct GossipMessage
 {
 	int32 sender;
@@ -223,8 +223,9 @@ gossip(NodeSet members, int promise_ms)
  * Whether the fence of a node, whose term is known to have ended, may take effect here.
  *
  * The node may still be serving on a promise of ours, so we wait until the last one has run out,
- * unless the node has said that it has stopped.  We do not remember promises from before a restart,
- * or from before our own term.  None lasts longer than a lease, so we wait that long after either.
+ * unless the node has said that it has stopped.  We have forgotten our promises from before a
+ * restart, and before our own term began the node could get a lease without any from us.  So we
+ * also wait for the length of a lease after either.
  *
  * Without etcd, two calls of fence_node() can cross, each with a majority that includes the node
  * that the other fences.  The nodes that are left would be a minority, and the fenced ones could go
@@ -281,7 +282,7 @@ record_fence(const Cluster *cluster, int node, int64 term)
 		listeners_end(MISS_FENCE);
 }
 
-/* A task of the worker. It also gives shared memory the recorded fences after a restart. */
+/* A task of the worker.  It also gives shared memory the recorded fences after a restart. */
 static void
 record_fences(void)
 {

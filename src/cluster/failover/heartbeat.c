@@ -94,7 +94,8 @@ find_silent(const Cluster *cluster, NodeSet fit, Moment start)
 
 /*
  * Whether a node that has just started would have heard of a fence from while it was down.  Without
- * etcd, an unforced fence needs a majority, and any that many peers include one of it.
+ * etcd, an unforced fence needs a majority, and among this many peers one must have been part of
+ * it.
  */
 static bool
 has_heard_enough(const Cluster *cluster, NodeSet answered)

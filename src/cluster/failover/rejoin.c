@@ -16,7 +16,6 @@
 #include "cluster/members/members.h"
 #include "ddl/schema/schema.h"
 #include "ddl/sequence/sequence.h"
-#include "ddl/zone/zone.h"
 #include "network/codec/codec.h"
 #include "network/link/link.h"
 #include "transaction/commit/commit.h"

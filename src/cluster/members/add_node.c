@@ -245,11 +245,11 @@ colocate_add_node(PG_FUNCTION_ARGS)
 					   "VALUES ($1::int4, $2, $3, $4::int8 + 1, $4::int8, now())",
 					   int_argument(node), name, address, int_argument(before->epoch));
 
-	/* We have the DDL lock on the old members. This extends it to the new one. */
+	/* We have the DDL lock on the old members.  This extends it to the new one. */
 	ddl_lock_acquire();
 	check_still_empty(node);
 	finish_formation();
-	copy_members(node);
+	members_write(node, catalog_rows("member"));
 	copy_rows(node, "fence");
 	copy_formation(node);
 	share_everything(node);

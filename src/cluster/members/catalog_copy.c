@@ -43,12 +43,6 @@ members_write(int node, const char *rows)
 }
 
 void
-copy_members(int node)
-{
-	members_write(node, catalog_rows("member"));
-}
-
-void
 copy_formation(int node)
 {
 	catalog_write_with(NODE_SET(node),

@@ -20,19 +20,6 @@ struct Connection
 	MemoryContextCallback closer;
 };
 
-/* Returns the socket events that occurred. */
-static int
-wait_once(Connection *connection, int events, long timeout)
-{
-	int occurred =
-		WaitLatchOrSocket(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | WL_TIMEOUT | events,
-						  PQsocket(connection->conn), timeout, PG_WAIT_EXTENSION);
-
-	ResetLatch(MyLatch);
-	CHECK_FOR_INTERRUPTS();
-	return occurred & (events | WL_TIMEOUT);
-}
-
 static void
 close_on_reset(void *connection)
 {
@@ -73,10 +60,18 @@ next_result(Connection *connection)
 	for (;;)
 	{
 		int events = WL_SOCKET_READABLE | (PQflush(conn) > 0 ? WL_SOCKET_WRITEABLE : 0);
+		int occurred;
 
 		if (!PQisBusy(conn))
 			return PQgetResult(conn);
-		if (wait_once(connection, events, node_timeout / 2) == WL_TIMEOUT &&
+		occurred =
+			WaitLatchOrSocket(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | WL_TIMEOUT | events,
+							  PQsocket(conn), node_timeout / 2, PG_WAIT_EXTENSION);
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+
+		/* A statement may take long, so silence alone does not mean that the server is lost. */
+		if ((occurred & (events | WL_TIMEOUT)) == WL_TIMEOUT &&
 			!dial_knock(conn, NULL, node_timeout, NULL, NULL))
 			raise_lost(connection, "It did not answer within colocate.node_timeout.");
 		if (!PQconsumeInput(conn))

@@ -12,8 +12,6 @@
 /* Adds those rows of a catalog table that the node lacks. */
 extern void copy_rows(int node, const char *table);
 
-extern void copy_members(int node);
-
 /* --- enlist.c */
 
 extern void check_node_name(const char *name);

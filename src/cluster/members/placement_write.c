@@ -10,7 +10,6 @@
 
 #include "cluster/members/members.h"
 #include "ddl/schema/schema.h"
-#include "network/link/link.h"
 #include "transaction/commit/commit.h"
 #include "transaction/membership/membership.h"
 

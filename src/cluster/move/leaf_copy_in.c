@@ -91,7 +91,9 @@ begin(StringInfo body, StringInfo reply)
 	}
 }
 
-/* Replaces the leaf with an empty one. The map must outlive this request and its subtransaction. */
+/*
+ * Replaces the leaf with an empty one.  The map must outlive this request and its subtransaction.
+ */
 static void
 start_afresh(Sink *sink)
 {
@@ -113,7 +115,7 @@ save_slice(Run *run)
 		ereport(ERROR, errcode_for_file_access(), errmsg("could not write to temporary file: %m"));
 }
 
-/* Loads the slice if need be. A hole in the file, or its end, reads as invalid TIDs. */
+/* Loads the slice if need be.  A hole in the file, or its end, reads as invalid TIDs. */
 static ItemPointer
 map_entry(Run *run, ItemPointer origin)
 {

@@ -357,11 +357,11 @@ advance(const Move *move, int64 horizon)
 bool
 moves_begin(void)
 {
-	/* The session's timeout is not for us. The waits that hold up users have their own. */
+	/* The session's timeout is not for us.  The waits that hold up users have their own. */
 	(void) set_config_option("lock_timeout", "0", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
 							 true, 0, false);
 
-	/* The first look keeps us out of a failover's way. The second is under the lock. */
+	/* The first look keeps us out of a failover's way.  The second is under the lock. */
 	return !failover_is_due() && placement_begin() && !failover_is_due();
 }
 

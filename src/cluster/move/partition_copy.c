@@ -19,7 +19,6 @@
 #include "ddl/schema/schema.h"
 #include "network/link/link.h"
 #include "storage/write/write.h"
-#include "transaction/membership/membership.h"
 
 /* The last round is meant to take no longer, though this many blocks are always allowed. */
 #define LAST_ROUND_MS 200

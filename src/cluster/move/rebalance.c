@@ -21,7 +21,6 @@
 #include "cluster/move/internal.h"
 #include "ddl/schema/schema.h"
 #include "ddl/zone/zone.h"
-#include "network/dial/dial.h"
 #include "network/link/link.h"
 #include "transaction/membership/membership.h"
 
