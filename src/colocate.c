@@ -33,7 +33,7 @@
 #include "query/executor/internal.h"
 #include "query/maintenance/internal.h"
 #include "query/planner/internal.h"
-#include "storage/directory/directory.h"
+#include "storage/directory/internal.h"
 #include "storage/foreign_key/internal.h"
 #include "storage/shell/internal.h"
 #include "storage/write/internal.h"
@@ -88,7 +88,7 @@ _PG_init(void)
 	table_access_init();
 	leaf_request_init();
 	primary_init();
-	referenced_rows_init();
+	precheck_init();
 	referring_writers_init();
 	changes_init();
 	directory_init();

@@ -38,6 +38,7 @@
 #include "query/executor/internal.h"
 #include "query/maintenance/internal.h"
 #include "query/planner/internal.h"
+#include "storage/batch/internal.h"
 #include "storage/shell/internal.h"
 #include "transaction/commit/internal.h"
 #include "transaction/deadlock/internal.h"

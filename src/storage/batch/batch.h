@@ -1,16 +1,19 @@
 /*
  * batch.h
  *	  A statement's writes, which the coordinator keeps back in batches.
+ *
+ * The access method hands over one row at a time, and a round trip for each would be slow.  So new
+ * rows wait in inserts.c, or in trigger_batch.c if they fire AFTER triggers, before they go to the
+ * outbox.  writes.c completes all that is waiting before anything could notice the delay.
+ * unique_swaps.c and copy_from.c see to it that the errors are still those of one server.
  */
 #ifndef COLOCATE_BATCH_H
 #define COLOCATE_BATCH_H
 
-#include "executor/executor.h"
-
-#include "base/util/utility_call.h"
+#include "storage/foreign_key/foreign_key.h"
 #include "storage/write/write.h"
 
-/* --- writes.c: Begins and completes buffered writes. */
+/* --- writes.c: Begins and completes buffered writes, and ties them to their statement. */
 
 /* How the access method enters the workspace.  It ends with workspace_leave(). */
 extern OpenTable *storage_enter(Relation shell);
@@ -31,16 +34,6 @@ extern void writes_finish(void);
 /* The same, before another backend coordinates: it may change any row that this one remembers. */
 extern void writes_hand_over(void);
 
-/* Forgets all that is known of rows and their locks. */
-extern void writes_forget_rows(void);
-
-/*
- * A snapshot that shows a parent where a statement has put it must also show
- * its descendants there, though they relocate under later command ids.  This relocates
- * them and advances the snapshot, which may be NULL, if need be.
- */
-extern void writes_settle_for(Snapshot snapshot);
-
 /*
  * Called after a statement that writes has run on a node (maybe this one):
  * passes the rows that it changed on to their backups.  The handler on that
@@ -49,28 +42,12 @@ extern void writes_settle_for(Snapshot snapshot);
 extern void changes_write(StringInfo reply);
 extern void changes_forward(int node, StringInfo reply);
 
-/* --- statement.c
- * Ties buffered writes to the statement, subtransaction and user that made them.
- */
-
 /* Whether a running command's RETURNING asks for ctid, xmin or the like. */
 extern bool command_returns_system_columns(CommandId cid);
 
 /* For a write that the planner has sent to the nodes, where its executor queues no trigger. */
 extern void command_set_on_nodes(CommandId cid);
 extern bool command_runs_on_nodes(CommandId cid);
-
-/* Finishes the writes that a subtransaction has buffered, while it can still fail. */
-extern void statement_finish_level(int nest_level);
-extern void statement_reset(void);
-
-/* For hooks.c. */
-extern void statement_utility(UtilityCall *call);
-extern void statement_before_start(QueryDesc *query);
-extern void statement_after_start(QueryDesc *query);
-extern void statement_finish(QueryDesc *query, ExecutorFinish_hook_type next);
-extern bool function_may_begin_subtransaction(Oid function);
-extern void statement_before_function(void);
 
 /* --- copy_from.c: Makes a failing COPY FROM report the line that one PostgreSQL would. */
 
@@ -88,7 +65,7 @@ extern void global_index_fill(const DistTable *table, Oid index);
 /* --- inserts.c: Takes new rows to their partitions. */
 
 /* The partitions in which rows belong.  Chained rows keep them for the transaction. */
-extern void rows_place(OpenTable *table, TupleTableSlot **rows, int count, CommandId cid,
+extern void rows_route(OpenTable *table, TupleTableSlot **rows, int count, CommandId cid,
 					   int *partitions);
 
 /* With "results", it waits for them.  "lines" is NULL unless the rows come from COPY. */
@@ -109,6 +86,10 @@ extern void inserts_release(void);
 
 /* --- trigger_batch.c: Writes that will fire AFTER triggers, on their way to the primaries. */
 
+/* Notes a write, and returns its number or NO_TRIGGER_ROW.  "old" is NULL for an insert. */
+extern int trigger_batch_note(OpenTable *table, TriggerSet *triggers, CommandId cid,
+							  ItemPointer old);
+
 /*
  * Both take the new row of the write with this number, and give its slot a
  * ticket.  The first will insert it.  The second is for a row that has been
@@ -118,9 +99,6 @@ extern void trigger_batch_insert(OpenTable *table, int number, TupleTableSlot *r
 								 const CopyLine *line, ItemPointer relocated_from);
 extern void trigger_batch_add(OpenTable *table, int number, TupleTableSlot *row, RowResult *result);
 extern RowResult *trigger_batch_result(void);
-
-/* Notes a delete or update of a row that these foreign keys may refer to. */
-extern void trigger_batch_note_removal(List *constraints);
 
 extern bool trigger_batch_holds_inserts(void);
 
@@ -138,8 +116,5 @@ extern bool table_has_exclusion_constraint(OpenTable *table);
 /* Notes an update that the coordinator has made. */
 extern void unique_swaps_note(OpenTable *table, TupleTableSlot *old, TupleTableSlot *new,
 							  bool new_key, CommandId cid);
-
-/* Raises a unique violation if the noted updates have one in every order, and forgets them. */
-extern void unique_swaps_check(void);
 
 #endif

@@ -190,8 +190,9 @@ copy_from_run(void (*run)(void *arg), void *arg)
 	RunningCopy *outer = running_copy;
 	RunningCopy copy = {.callers_context = error_context_stack};
 
-	/* So the lines of two COPYs are never on their way together. */
 	epoch_begin_statement();
+
+	/* A trigger of one COPY may run another, and their line numbers cannot be compared. */
 	writes_hand_over();
 	if (outer != NULL)
 		outer->has_rows = false;

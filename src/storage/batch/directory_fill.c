@@ -43,32 +43,13 @@ directory_fill(const DistTable *parent, const Key *key)
 }
 
 static void
-fill_batch(Relation shell, Oid index, TupleTableSlot **rows, int count)
-{
-	CommandId cid = GetCurrentCommandId(true);
-	OpenIndex *open = open_index(storage_enter_to_write(shell, cid), index);
-	RowResult *results = palloc0(count * sizeof(RowResult));
-	int partitions[ROW_BATCH];
-	ItemPointerData local;
-
-	for (int i = 0; i < count; i++)
-		partitions[i] = global_tid_split(&rows[i]->tts_tid, &local);
-	open_index_add(open, rows, NULL, partitions, count, cid, results);
-	open_indexes_relieve(list_make1(open));
-	for (int i = 0; i < count; i++)
-		if (results[i].suspect)
-			open_index_recheck(open, rows[i], partitions[i]);
-	workspace_leave();
-	pfree(results);
-}
-
-static void
 fill(Relation shell, Oid index)
 {
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	TableScanDesc scan = table_beginscan(shell, snapshot, 0, NULL);
 	TupleDesc desc = CreateTupleDescCopyConstr(RelationGetDescr(shell));
 	TupleTableSlot *rows[ROW_BATCH] = {0};
+	CommandId cid;
 	int count;
 
 	do
@@ -81,7 +62,9 @@ fill(Relation shell, Oid index)
 				break;
 			ExecMaterializeSlot(rows[count]);
 		}
-		fill_batch(shell, index, rows, count);
+		cid = GetCurrentCommandId(true);
+		global_entries_fill(storage_enter_to_write(shell, cid), index, rows, count, cid);
+		workspace_leave();
 	} while (count == ROW_BATCH);
 
 	for (int i = 0; i < ROW_BATCH && rows[i] != NULL; i++)

@@ -1,6 +1,11 @@
 /*
  * inserts.c
- *	  Takes new rows to their partitions.
+ *	  Takes new rows to their partitions, at once or later.
+ *
+ * Two kinds of row are postponed.  A single row of a chained table waits for others, so that their
+ * directory entries are locked in one round trip.  The new version of an updated row waits until
+ * the statement has deleted all the old ones, since its unique values may be ones that a later row
+ * gives up.
  */
 #include "postgres.h"
 
@@ -42,12 +47,12 @@ typedef struct Restore
 static Postponed *postponed;
 
 void
-rows_place(OpenTable *table, TupleTableSlot **rows, int count, CommandId cid, int *partitions)
+rows_route(OpenTable *table, TupleTableSlot **rows, int count, CommandId cid, int *partitions)
 {
 	const Key *key = &table->dist->keys[0];
 
 	if (OidIsValid(key->directory))
-		chain_place(table, rows, count, cid, partitions);
+		chain_route(table, rows, count, cid, partitions);
 
 	for (int i = 0; i < count; i++)
 	{
@@ -61,8 +66,9 @@ rows_place(OpenTable *table, TupleTableSlot **rows, int count, CommandId cid, in
 }
 
 /*
- * Nothing is sent before this node has inserted its share.  An error from
- * elsewhere would otherwise leave earlier rows unchecked.
+ * Nothing is sent before this node has inserted its share.  Sending reads earlier replies, and an
+ * error among those would leave the local rows unchecked, though copy_from.c needs to know whether
+ * one of them fails on an earlier line.
  */
 static void
 insert_together(OpenTable *table, TupleTableSlot **rows, const CopyLine *lines, int count,
@@ -124,7 +130,8 @@ rows_insert(OpenTable *table, TupleTableSlot **rows, const CopyLine *lines, int 
 {
 	int *partitions = palloc(count * sizeof(int));
 
-	rows_place(table, rows, count, cid, partitions);
+	Assert(workspace_entered());
+	rows_route(table, rows, count, cid, partitions);
 	for (int i = 0; i < count; i++)
 		chain_note_parent(table, NULL, rows[i], partitions[i]);
 	global_entries_hold(table, rows, lines, partitions, count, cid);
@@ -167,6 +174,7 @@ insert_postpone(OpenTable *table, TupleTableSlot *row, const CopyLine *line, Com
 	postponed->has_relocated_rows |= relocated_from != NULL;
 	workspace->relocates_descendants |= table->dist->nplacing_keys > 1;
 
+	/* A relocated row must not be inserted early, so a full queue then goes to a file. */
 	if (postponed->has_relocated_rows)
 		spool_spill(&postponed->spool);
 	else if (spool_tail_is_full(&postponed->spool))

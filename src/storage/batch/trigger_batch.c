@@ -2,8 +2,9 @@
  * trigger_batch.c
  *	  Writes that will fire AFTER triggers, on their way to the primaries.
  *
- * The rows that their foreign keys refer to are locked in the same round trip,
- * unless a check may be deferred and so must not lock anything yet.
+ * The executor gets a ticket for each new row, and need not wait for its TID.  The rows' foreign
+ * keys are prechecked in the round trip that writes them, unless a check may be deferred and so
+ * must not lock anything yet.
  */
 #include "postgres.h"
 
@@ -24,7 +25,7 @@ typedef struct BatchedRow
 	int number;
 	TupleTableSlot *slot;
 	CopyLine line;
-	ItemPointerData origin; /* of a relocating row, if that is to be noted */
+	ItemPointerData origin; /* of a relocated row, if that is to be noted */
 	RowResult *result;		/* NULL until it is sent */
 } BatchedRow;
 
@@ -34,7 +35,7 @@ typedef struct TriggerBatch
 	List *rows;
 	Size bytes;
 	bool holds_inserts;
-	List *removals; /* OIDs of foreign keys */
+	List *removals; /* OIDs of the foreign keys that may have lost a parent */
 } TriggerBatch;
 
 static TriggerBatch *batch;
@@ -100,14 +101,22 @@ trigger_batch_add(OpenTable *table, int number, TupleTableSlot *row, RowResult *
 	add((BatchedRow){table, number, .result = result}, row);
 }
 
-void
-trigger_batch_note_removal(List *constraints)
+int
+trigger_batch_note(OpenTable *table, TriggerSet *triggers, CommandId cid, ItemPointer old)
 {
-	MemoryContext caller = MemoryContextSwitchTo(batch_context());
+	if (triggers == NULL)
+		return NO_TRIGGER_ROW;
+	if (triggers->actions != NIL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(batch_context());
 
-	batch->removals = list_concat_unique_oid(batch->removals, constraints);
-	MemoryContextSwitchTo(caller);
-	prechecks_invalidate();
+		batch->removals = list_concat_unique_oid(batch->removals, triggers->actions);
+		MemoryContextSwitchTo(caller);
+
+		/* A precheck's lock does not keep our own transaction from removing the parent. */
+		prechecks_invalidate();
+	}
+	return trigger_row_add(table, triggers, cid, old);
 }
 
 bool
@@ -151,9 +160,12 @@ inserts_for(List **all, OpenTable *table, CommandId cid)
 	return inserts;
 }
 
-/* Placing chained rows leaves the hints by which their parents are found. */
+/*
+ * Groups the inserts.  Chained rows are routed now, ahead of the prechecks, because that leaves the
+ * hints by which those find the parents.
+ */
 static List *
-place_inserts(void)
+route_inserts(void)
 {
 	List *all = NIL;
 	ListCell *cell;
@@ -175,14 +187,14 @@ place_inserts(void)
 		Inserts *inserts = lfirst(cell);
 
 		if (OidIsValid(inserts->table->dist->keys[0].directory))
-			rows_place(inserts->table, inserts->rows, inserts->count, inserts->cid,
+			rows_route(inserts->table, inserts->rows, inserts->count, inserts->cid,
 					   palloc(inserts->count * sizeof(int)));
 	}
 	return all;
 }
 
 static List *
-request_checks(List **numbers)
+request_prechecks(List **numbers)
 {
 	List *slots = NIL;
 	ListCell *cell;
@@ -198,7 +210,10 @@ request_checks(List **numbers)
 		slots = lappend(slots, row->slot);
 	}
 
-	/* The checks overtake the outbox, and must not find a row that it is to remove. */
+	/*
+	 * A precheck's request overtakes what is queued in the outbox.  It would lock a parent whose
+	 * delete is waiting there, and the child would pass without one.
+	 */
 	if (slots != NIL && batch->removals != NIL)
 		outbox_wait();
 	return prechecks_request(*numbers, slots, NIL);
@@ -215,7 +230,7 @@ note_result(const BatchedRow *row)
 	write->new = row->result->tid;
 	if (ItemPointerIsValid(&row->origin))
 		relocated_row_add(row->table, row->origin, write->new);
-	if (trigger_row_is_settled(write))
+	if (trigger_row_needs_no_fetch(write))
 		return;
 	row->result->tuple = ExecCopySlotHeapTuple(row->slot);
 	trigger_row_keep(row->number, row_of_result(row->result));
@@ -227,15 +242,15 @@ trigger_batch_complete(void)
 	MemoryContext caller;
 	List *numbers = NIL;
 	List *all_inserts;
-	List *checks;
+	List *prechecks;
 	ListCell *cell;
 
 	if (batch == NULL || (batch->rows == NIL && batch->removals == NIL))
 		return;
 	caller = MemoryContextSwitchTo(batch->context);
 
-	all_inserts = place_inserts();
-	checks = request_checks(&numbers);
+	all_inserts = route_inserts();
+	prechecks = request_prechecks(&numbers);
 	foreach (cell, all_inserts)
 	{
 		Inserts *inserts = lfirst(cell);
@@ -244,9 +259,15 @@ trigger_batch_complete(void)
 					inserts->results);
 	}
 	outbox_wait();
-	prechecks_wait(checks, numbers, NIL);
+	prechecks_wait(prechecks, numbers, NIL);
 	foreach (cell, batch->rows)
 		note_result(lfirst(cell));
+
+	/*
+	 * After outbox_wait(): once the parents are removed, no new writer of a child can lock them.
+	 * Before the triggers, whose search would miss the child of an earlier writer that is still
+	 * committing.
+	 */
 	if (batch->removals != NIL)
 		referring_writers_await(batch->removals);
 

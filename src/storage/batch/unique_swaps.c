@@ -25,13 +25,13 @@
 #include "utils/sortsupport.h"
 #include "utils/tuplesort.h"
 
-#include "storage/batch/batch.h"
+#include "storage/batch/internal.h"
 #include "storage/write/write.h"
 
 #define NO_ROW (-1)
 
 /* The values that change in one index.  Each is followed by its row's number, and if it is new. */
-typedef struct Changes
+typedef struct IndexValues
 {
 	Oid index;
 	EntryMaker maker;
@@ -44,48 +44,48 @@ typedef struct Changes
 	TupleTableSlot *second;
 	Tuplesortstate *sort;
 	int *givers; /* for each row, the one whose value it takes; NULL if none does */
-} Changes;
+} IndexValues;
 
 typedef struct UniqueSwaps
 {
-	List *indexes; /* Changes */
+	List *indexes; /* IndexValues */
 	bool has_exclusion;
 	CommandId cid;
 	int nrows;
 } UniqueSwaps;
 
-static Changes *
-changes_create(const OpenTable *table, Relation index)
+static IndexValues *
+index_values_create(const OpenTable *table, Relation index)
 {
-	Changes *changes = palloc0(sizeof(Changes));
+	IndexValues *noted = palloc0(sizeof(IndexValues));
 	int nkeys = IndexRelationGetNumberOfKeyAttributes(index);
 	TupleDesc desc = CreateTemplateTupleDesc(nkeys + 2);
 	int nexpressions = 0;
 
-	changes->index = RelationGetRelid(index);
-	changes->maker = entry_maker(changes->index, workspace->estate);
-	changes->nkeys = nkeys;
+	noted->index = RelationGetRelid(index);
+	noted->maker = entry_maker(noted->index, workspace->estate);
+	noted->nkeys = nkeys;
 	for (int i = 0; i < nkeys; i++)
 	{
 		AttrNumber column = index->rd_index->indkey.values[i];
 		Oid type = column != InvalidAttrNumber
 					   ? TupleDescAttr(table->desc, column - 1)->atttypid
-					   : exprType(list_nth(changes->maker.info->ii_Expressions, nexpressions++));
+					   : exprType(list_nth(noted->maker.info->ii_Expressions, nexpressions++));
 
-		changes->columns[i] = (AttrNumber) (i + 1);
-		TupleDescInitEntry(desc, changes->columns[i], NULL, type, -1, 0);
-		changes->operators[i] = get_opfamily_member(index->rd_opfamily[i], index->rd_opcintype[i],
-													index->rd_opcintype[i], BTLessStrategyNumber);
-		changes->collations[i] = index->rd_indcollation[i];
-		changes->order[i].ssup_cxt = CurrentMemoryContext;
-		changes->order[i].ssup_collation = changes->collations[i];
-		PrepareSortSupportFromOrderingOp(changes->operators[i], &changes->order[i]);
+		noted->columns[i] = (AttrNumber) (i + 1);
+		TupleDescInitEntry(desc, noted->columns[i], NULL, type, -1, 0);
+		noted->operators[i] = get_opfamily_member(index->rd_opfamily[i], index->rd_opcintype[i],
+												  index->rd_opcintype[i], BTLessStrategyNumber);
+		noted->collations[i] = index->rd_indcollation[i];
+		noted->order[i].ssup_cxt = CurrentMemoryContext;
+		noted->order[i].ssup_collation = noted->collations[i];
+		PrepareSortSupportFromOrderingOp(noted->operators[i], &noted->order[i]);
 	}
 	TupleDescInitEntry(desc, (AttrNumber) (nkeys + 1), NULL, INT4OID, -1, 0);
 	TupleDescInitEntry(desc, (AttrNumber) (nkeys + 2), NULL, BOOLOID, -1, 0);
-	changes->first = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
-	changes->second = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
-	return changes;
+	noted->first = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
+	noted->second = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
+	return noted;
 }
 
 static UniqueSwaps *
@@ -107,7 +107,7 @@ swaps_of(OpenTable *table)
 		if (form->indimmediate && form->indisexclusion)
 			swaps->has_exclusion = true;
 		else if (form->indimmediate && form->indisunique && form->indisvalid)
-			swaps->indexes = lappend(swaps->indexes, changes_create(table, index));
+			swaps->indexes = lappend(swaps->indexes, index_values_create(table, index));
 		index_close(index, AccessShareLock);
 	}
 	MemoryContextSwitchTo(caller);
@@ -128,95 +128,95 @@ table_has_exclusion_constraint(OpenTable *table)
 }
 
 static int
-value_row(const Changes *changes, const TupleTableSlot *value)
+value_row(const IndexValues *noted, const TupleTableSlot *value)
 {
-	return DatumGetInt32(value->tts_values[changes->nkeys]);
+	return DatumGetInt32(value->tts_values[noted->nkeys]);
 }
 
 static bool
-value_is_new(const Changes *changes, const TupleTableSlot *value)
+value_is_new(const IndexValues *noted, const TupleTableSlot *value)
 {
-	return DatumGetBool(value->tts_values[changes->nkeys + 1]);
+	return DatumGetBool(value->tts_values[noted->nkeys + 1]);
 }
 
 static bool
-values_are_equal(Changes *changes, const TupleTableSlot *a, const TupleTableSlot *b)
+values_are_equal(IndexValues *noted, const TupleTableSlot *a, const TupleTableSlot *b)
 {
-	for (int i = 0; i < changes->nkeys; i++)
+	for (int i = 0; i < noted->nkeys; i++)
 		if (ApplySortComparator(a->tts_values[i], a->tts_isnull[i], b->tts_values[i],
-								b->tts_isnull[i], &changes->order[i]) != 0)
+								b->tts_isnull[i], &noted->order[i]) != 0)
 			return false;
 	return true;
 }
 
 /* Returns false if the row can conflict with none in this index. */
 static bool
-value_make(const Changes *changes, TupleTableSlot *row, int number, bool new, TupleTableSlot *value)
+value_make(const IndexValues *noted, TupleTableSlot *row, int number, bool new,
+		   TupleTableSlot *value)
 {
 	Datum values[INDEX_MAX_KEYS];
 	bool nulls[INDEX_MAX_KEYS];
 
-	if (!entry_values(&changes->maker, row, values, nulls))
+	if (!entry_values(&noted->maker, row, values, nulls))
 		return false;
 	ExecClearTuple(value);
-	memcpy(value->tts_values, values, changes->nkeys * sizeof(Datum));
-	memcpy(value->tts_isnull, nulls, changes->nkeys * sizeof(bool));
-	value->tts_values[changes->nkeys] = Int32GetDatum(number);
-	value->tts_values[changes->nkeys + 1] = BoolGetDatum(new);
-	value->tts_isnull[changes->nkeys] = value->tts_isnull[changes->nkeys + 1] = false;
+	memcpy(value->tts_values, values, noted->nkeys * sizeof(Datum));
+	memcpy(value->tts_isnull, nulls, noted->nkeys * sizeof(bool));
+	value->tts_values[noted->nkeys] = Int32GetDatum(number);
+	value->tts_values[noted->nkeys + 1] = BoolGetDatum(new);
+	value->tts_isnull[noted->nkeys] = value->tts_isnull[noted->nkeys + 1] = false;
 	ExecStoreVirtualTuple(value);
 	return true;
 }
 
 static void
-value_add(Changes *changes, TupleTableSlot *value)
+value_add(IndexValues *noted, TupleTableSlot *value)
 {
-	if (changes->sort == NULL)
+	if (noted->sort == NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(workspace->context);
 		bool nulls_first[INDEX_MAX_KEYS] = {0};
 
-		changes->sort = tuplesort_begin_heap(
-			value->tts_tupleDescriptor, changes->nkeys, changes->columns, changes->operators,
-			changes->collations, nulls_first, work_mem, NULL, TUPLESORT_RANDOMACCESS);
+		noted->sort = tuplesort_begin_heap(value->tts_tupleDescriptor, noted->nkeys, noted->columns,
+										   noted->operators, noted->collations, nulls_first,
+										   work_mem, NULL, TUPLESORT_RANDOMACCESS);
 		MemoryContextSwitchTo(caller);
 	}
-	tuplesort_puttupleslot(changes->sort, value);
+	tuplesort_puttupleslot(noted->sort, value);
 }
 
 /*
  * Goes on to the next value that one row takes from another, which it leaves in
- * changes->first.  If several rows take it, the index itself will object.
+ * noted->first.  If several rows take it, the index itself will object.
  */
 static bool
-next_handover(Changes *changes, int *taker, int *giver)
+next_handover(IndexValues *noted, int *taker, int *giver)
 {
 	for (;;)
 	{
-		TupleTableSlot *previous = changes->first;
-		TupleTableSlot *value = changes->second;
+		TupleTableSlot *previous = noted->first;
+		TupleTableSlot *value = noted->second;
 
 		CHECK_FOR_INTERRUPTS();
-		changes->first = value;
-		changes->second = previous;
-		if (!tuplesort_gettupleslot(changes->sort, true, true, value, NULL))
+		noted->first = value;
+		noted->second = previous;
+		if (!tuplesort_gettupleslot(noted->sort, true, true, value, NULL))
 			return false;
 		slot_getallattrs(value);
-		if (TTS_EMPTY(previous) ||
-			value_is_new(changes, previous) == value_is_new(changes, value) ||
-			!values_are_equal(changes, previous, value))
+		if (TTS_EMPTY(previous) || value_is_new(noted, previous) == value_is_new(noted, value) ||
+			!values_are_equal(noted, previous, value))
 			continue;
-		*taker = value_row(changes, value_is_new(changes, value) ? value : previous);
-		*giver = value_row(changes, value_is_new(changes, value) ? previous : value);
+		*taker = value_row(noted, value_is_new(noted, value) ? value : previous);
+		*giver = value_row(noted, value_is_new(noted, value) ? previous : value);
 		return true;
 	}
 }
 
 static void
-clear_values(Changes *changes)
+clear_values(IndexValues *noted)
 {
-	ExecClearTuple(changes->first);
-	ExecClearTuple(changes->second);
+	ExecClearTuple(noted->first);
+	ExecClearTuple(noted->second);
 }
 
 /* Returns how many rows wait for each row, or NULL if none waits at all. */
@@ -229,25 +229,25 @@ find_givers(const UniqueSwaps *swaps)
 
 	foreach (cell, swaps->indexes)
 	{
-		Changes *changes = lfirst(cell);
+		IndexValues *noted = lfirst(cell);
 		int taker;
 		int giver;
 
-		if (changes->sort == NULL)
+		if (noted->sort == NULL)
 			continue;
-		tuplesort_performsort(changes->sort);
-		while (next_handover(changes, &taker, &giver))
+		tuplesort_performsort(noted->sort);
+		while (next_handover(noted, &taker, &giver))
 		{
 			if (takers == NULL)
 				takers = palloc_extended(size, MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
-			if (changes->givers == NULL)
-				changes->givers = memset(palloc_extended(size, MCXT_ALLOC_HUGE), NO_ROW, size);
-			if (changes->givers[taker] != NO_ROW)
+			if (noted->givers == NULL)
+				noted->givers = memset(palloc_extended(size, MCXT_ALLOC_HUGE), NO_ROW, size);
+			if (noted->givers[taker] != NO_ROW)
 				continue;
-			changes->givers[taker] = giver;
+			noted->givers[taker] = giver;
 			takers[giver]++;
 		}
-		clear_values(changes);
+		clear_values(noted);
 	}
 	return takers;
 }
@@ -267,7 +267,7 @@ order_rows(const UniqueSwaps *swaps, int *takers)
 	{
 		foreach (cell, swaps->indexes)
 		{
-			const int *givers = ((Changes *) lfirst(cell))->givers;
+			const int *givers = ((IndexValues *) lfirst(cell))->givers;
 			int giver = givers != NULL ? givers[ordered[i]] : NO_ROW;
 
 			if (giver != NO_ROW && --takers[giver] == 0)
@@ -279,22 +279,21 @@ order_rows(const UniqueSwaps *swaps, int *takers)
 
 /* Reports a value that a row without a turn takes, if this index has one. */
 static void
-report_violation(const OpenTable *table, Changes *changes, const int *takers)
+report_violation(const OpenTable *table, IndexValues *noted, const int *takers)
 {
 	int taker;
 	int giver;
 
-	tuplesort_rescan(changes->sort);
-	while (next_handover(changes, &taker, &giver))
+	tuplesort_rescan(noted->sort);
+	while (next_handover(noted, &taker, &giver))
 	{
 		Relation index;
 		char *key;
 
 		if (takers[taker] == 0)
 			continue;
-		index = index_open(changes->index, AccessShareLock);
-		key = BuildIndexValueDescription(index, changes->first->tts_values,
-										 changes->first->tts_isnull);
+		index = index_open(noted->index, AccessShareLock);
+		key = BuildIndexValueDescription(index, noted->first->tts_values, noted->first->tts_isnull);
 		ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
 				errmsg("duplicate key value violates unique constraint \"%s\"",
 					   RelationGetRelationName(index)),
@@ -316,14 +315,14 @@ check_table(const OpenTable *table)
 
 	foreach (cell, swaps->indexes)
 	{
-		Changes *changes = lfirst(cell);
+		IndexValues *noted = lfirst(cell);
 
-		if (has_cycle && changes->givers != NULL)
-			report_violation(table, changes, takers);
-		if (changes->sort != NULL)
-			tuplesort_end(changes->sort);
-		changes->sort = NULL;
-		changes->givers = NULL;
+		if (has_cycle && noted->givers != NULL)
+			report_violation(table, noted, takers);
+		if (noted->sort != NULL)
+			tuplesort_end(noted->sort);
+		noted->sort = NULL;
+		noted->givers = NULL;
 	}
 	swaps->nrows = 0;
 	MemoryContextSwitchTo(caller);
@@ -339,7 +338,10 @@ unique_swaps_note(OpenTable *table, TupleTableSlot *old, TupleTableSlot *new, bo
 	bool changed = false;
 	ListCell *cell;
 
-	/* The first row of a cycle fails by itself, unless its new values are stored later. */
+	/*
+	 * The first row of a cycle collides in the leaf's own index, unless its new values are stored
+	 * later.  That takes a new key, or a global index.
+	 */
 	if (!new_key && table->dist->global_indexes == NIL && table->swaps == NULL)
 		return;
 	swaps = swaps_of(table);
@@ -350,18 +352,18 @@ unique_swaps_note(OpenTable *table, TupleTableSlot *old, TupleTableSlot *new, bo
 	caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(workspace->estate));
 	foreach (cell, swaps->indexes)
 	{
-		Changes *changes = lfirst(cell);
-		bool had_value = value_make(changes, old, swaps->nrows, false, changes->first);
-		bool has_value = value_make(changes, new, swaps->nrows, true, changes->second);
+		IndexValues *noted = lfirst(cell);
+		bool had_value = value_make(noted, old, swaps->nrows, false, noted->first);
+		bool has_value = value_make(noted, new, swaps->nrows, true, noted->second);
 
-		if (had_value && has_value && values_are_equal(changes, changes->first, changes->second))
+		if (had_value && has_value && values_are_equal(noted, noted->first, noted->second))
 			had_value = has_value = false;
 		if (had_value)
-			value_add(changes, changes->first);
+			value_add(noted, noted->first);
 		if (has_value)
-			value_add(changes, changes->second);
+			value_add(noted, noted->second);
 		changed |= had_value || has_value;
-		clear_values(changes);
+		clear_values(noted);
 	}
 	swaps->nrows += changed;
 	MemoryContextSwitchTo(caller);

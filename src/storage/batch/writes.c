@@ -1,6 +1,11 @@
 /*
  * writes.c
- *	  Begins and completes buffered writes.
+ *	  Begins and completes buffered writes, and ties them to their statement.
+ *
+ * The buffers belong to one subtransaction and one user.  A write that was sent from inside a later
+ * subtransaction would be undone with it, and its error could be caught there.  PostgreSQL
+ * announces a subtransaction only once it has begun, so writes are finished before whatever can
+ * begin one: a utility statement, or a procedural function.
  */
 #include "postgres.h"
 
@@ -21,7 +26,7 @@
 
 #include "base/catalog/catalog.h"
 #include "network/link/link.h"
-#include "storage/batch/batch.h"
+#include "storage/batch/internal.h"
 #include "storage/directory/directory.h"
 #include "storage/foreign_key/foreign_key.h"
 #include "storage/write/write.h"
@@ -46,6 +51,12 @@ complete_writes(bool settle)
 	workspace_enter();
 
 	unique_swaps_check();
+
+	/*
+	 * Each of these steps gives work to those after it.  Rows add entries of global indexes, both
+	 * pass through the outbox, and this node's share of all that is among the changes for the
+	 * backups.
+	 */
 	inserts_release();
 	trigger_batch_complete();
 	global_entries_release();
@@ -53,11 +64,16 @@ complete_writes(bool settle)
 	changes_flush();
 	if (settle)
 		chain_settle();
+	Assert(!trigger_batch_holds_inserts() && !global_entries_are_held());
 
 	workspace_leave();
 	SetUserIdAndSecContext(user, security_context);
 }
 
+/*
+ * If the workspace is entered, an index expression is running a query in the middle of a write.
+ * The buffers may be half changed then, and are left alone.
+ */
 void
 writes_flush(void)
 {
@@ -90,7 +106,7 @@ enter(void)
 {
 	static uint64 known_version;
 
-	/* A table that has been placed anew has other rows at the same TIDs. */
+	/* A table whose layout has changed has other rows at the same TIDs. */
 	if (known_version != catalog_version())
 		writes_forget_rows();
 	known_version = catalog_version();
@@ -150,7 +166,12 @@ changes_forward(int node, StringInfo reply)
 		writes_finish();
 }
 
-void
+/*
+ * A snapshot that shows a parent where a statement has put it must show its descendants there too,
+ * or a join on that partition would miss them.  But they are relocated afterwards, under later
+ * command ids.  So this relocates them now, and advances the snapshot, which may be NULL.
+ */
+static void
 writes_settle_for(Snapshot snapshot)
 {
 	if (workspace == NULL || workspace_entered() || !workspace->relocates_descendants ||
@@ -169,17 +190,10 @@ writes_hand_over(void)
 	writes_forget_rows();
 }
 
-/*
- * Ties buffered writes to the statement, subtransaction and user that made them.
- *
- * A write that was sent from inside a later subtransaction would be undone
- * with it, and its error could be caught there.  PostgreSQL announces a
- * subtransaction only once it has begun, so writes are finished before
- * whatever can begin one: a utility statement, or a procedural function.
- */
+/* Statements */
 
 /* The command ids for command_returns_system_columns(), in TopTransactionContext. */
-static List *exact_commands;
+static List *system_column_commands;
 
 /* Such a write runs no query, so no other can begin before it ends. */
 static CommandId command_on_nodes = InvalidCommandId;
@@ -201,13 +215,14 @@ note_returning(EState *estate)
 
 	foreach (cell, estate->es_opened_result_relations)
 	{
-		ResultRelInfo *target = lfirst(cell);
+		ResultRelInfo *result_rel = lfirst(cell);
 
-		if (mentions_system_column((Node *) target->ri_returningList, NULL))
+		if (mentions_system_column((Node *) result_rel->ri_returningList, NULL))
 		{
 			MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 
-			exact_commands = list_append_unique_int(exact_commands, estate->es_output_cid);
+			system_column_commands =
+				list_append_unique_int(system_column_commands, estate->es_output_cid);
 			MemoryContextSwitchTo(caller);
 		}
 	}
@@ -216,7 +231,7 @@ note_returning(EState *estate)
 bool
 command_returns_system_columns(CommandId cid)
 {
-	return list_member_int(exact_commands, cid);
+	return list_member_int(system_column_commands, cid);
 }
 
 void
@@ -266,9 +281,9 @@ statement_finish(QueryDesc *query, ExecutorFinish_hook_type next)
 		return;
 	relocated_rows_unwatch(query);
 	if (query->estate->es_opened_result_relations != NIL)
-		exact_commands = list_delete_int(exact_commands, cid);
+		system_column_commands = list_delete_int(system_column_commands, cid);
 
-	/* The batches of an outer statement can stay as they are. */
+	/* Writes with only earlier command ids are an outer statement's, and can stay buffered. */
 	if (workspace != NULL && (!workspace->has_writes || workspace->last_cid >= cid))
 		writes_finish();
 }
@@ -284,6 +299,7 @@ statement_utility(UtilityCall *call)
 	/* The statement may drop, empty or rewrite what is remembered. */
 	writes_hand_over();
 
+	/* Before it runs, since SET CONSTRAINTS IMMEDIATE fires the checks that it makes due. */
 	if (IsA(utility, ConstraintsSetStmt))
 		check_timing_set((const ConstraintsSetStmt *) utility);
 	if (fires_checks)
@@ -303,7 +319,7 @@ statement_utility(UtilityCall *call)
 	writes_finish();
 }
 
-/* May err towards true. */
+/* Looks for the word outside RAISE EXCEPTION, and so may err towards true. */
 static bool
 has_exception_block(const char *source)
 {
@@ -357,7 +373,7 @@ statement_before_function(void)
 void
 statement_reset(void)
 {
-	exact_commands = NIL;
+	system_column_commands = NIL;
 	command_on_nodes = InvalidCommandId;
 }
 

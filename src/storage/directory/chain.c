@@ -1,8 +1,17 @@
 /*
  * chain.c
- *	  Locks the entries of a chain's directory, and places children by them.
+ *	  Keeps each chained row in the partition of its parent.
  *
- * A child's writer share-locks the directory entry of its key before it writes.
+ * The entry of a value in the chain's directory names the partition of all rows with that value,
+ * and the row lock on the entry orders their writers.
+ *
+ * A child's writer share-locks the entry before it writes, and stores its row where the entry
+ * points.  A parent's writer stores its row first and notes a claim, which is settled after the
+ * statement: it locks the entry exclusively, points it at the parent, and relocates the rows that
+ * are in the old partition.  Those may be parents too, and make claims of their own.
+ *
+ * So no child is left behind.  If its writer comes first, the parent's writer waits for the entry
+ * and then finds the child.  If it comes second, it waits and then reads the new partition.
  */
 #include "postgres.h"
 
@@ -20,9 +29,12 @@
 #include "base/util/spool.h"
 #include "base/util/transaction_hash.h"
 #include "network/link/link.h"
-#include "storage/directory/directory.h"
+#include "storage/directory/internal.h"
 #include "storage/leaf/leaf.h"
 #include "storage/write/write.h"
+
+/* Whether another transaction has pointed an entry elsewhere, at whatever time. */
+#define entry_was_relocated(result) ((result)->updated && !(result)->own)
 
 typedef struct EntryKey
 {
@@ -48,7 +60,8 @@ chain_forget_locks(void)
 	transaction_hash_reset(&held);
 }
 
-void
+/* For an entry that is about to be pointed elsewhere, so that the next child asks again. */
+static void
 chain_forget_lock(const Key *key, uint64 hash)
 {
 	HeldEntry *entry = transaction_hash_find(&held, &(EntryKey){hash, key->directory});
@@ -57,7 +70,7 @@ chain_forget_lock(const Key *key, uint64 hash)
 		entry->is_set = false;
 }
 
-void
+static void
 chain_refuse_on_link(const OpenTable *table)
 {
 	if (serving_link())
@@ -67,7 +80,7 @@ chain_refuse_on_link(const OpenTable *table)
 				errdetail("The statement is running on behalf of another node's session."));
 }
 
-void
+static void
 chain_entry_store(TupleTableSlot *entry, const Key *key, const KeyValue *value, int partition)
 {
 	ExecClearTuple(entry);
@@ -77,7 +90,8 @@ chain_entry_store(TupleTableSlot *entry, const Key *key, const KeyValue *value, 
 	ExecStoreVirtualTuple(entry);
 }
 
-RowOp
+/* An operation on entries of a key's directory.  The caller fills in the row and partition. */
+static RowOp
 chain_entry_op(RowOpKind kind, const Key *key, CommandId cid)
 {
 	OpenTable *directory = open_table(key->directory);
@@ -90,16 +104,21 @@ chain_entry_op(RowOpKind kind, const Key *key, CommandId cid)
 }
 
 /*
- * A relocation that has committed at the directory may not have at the partitions.
- * Rows added there meanwhile would pass for all of their value's rows with a
- * reader that follows a hint.  Nodes agree on a cut only once it is over.
+ * Called after locking an entry that another transaction has pointed elsewhere, to wait until that
+ * transaction has committed on every node.
+ *
+ * We got the lock because it has committed on the directory's node, but it may still be prepared in
+ * the new partition.  Suppose that we added a row there and committed.  A reader that follows a
+ * hint to that partition would find our row, take the hint as confirmed, and miss the relocated
+ * rows.  cut_take() prevents that: the nodes' snapshots agree only if all or none of them show a
+ * transaction, and the directory's shows this one.
  */
-void
+static void
 chain_await_relocations(void)
 {
 	Snapshot latest;
 
-	/* Then the relocation is in the transaction's own cut, or it has failed. */
+	/* Then directory_entry_lock() has failed unless the transaction's own cut shows it. */
 	if (IsolationUsesXactSnapshot())
 		return;
 	if (cuts_stay_local)
@@ -117,6 +136,7 @@ fits_in_datum(const OpenTable *directory)
 	return directory->dist->keys[0].ncolumns == 1 && TupleDescAttr(directory->desc, 0)->attbyval;
 }
 
+/* Entries are remembered by their hash, which two values may share. */
 static bool
 held_entry_is(const HeldEntry *entry, const RowOp *op)
 {
@@ -131,7 +151,7 @@ held_entry_is(const HeldEntry *entry, const RowOp *op)
 	return same;
 }
 
-/* Sets either the partition, or the answer that will tell it. */
+/* Asks for the entry's lock unless it is held.  Sets the partition, or the pending answer. */
 static HeldEntry *
 share_entry(RowOp *op, const Key *key, const KeyValue *value, uint64 hash, int *partition,
 			RowResult **answer)
@@ -159,7 +179,7 @@ share_entry(RowOp *op, const Key *key, const KeyValue *value, uint64 hash, int *
 }
 
 static void
-place_rows(OpenTable *table, TupleTableSlot **rows, int count, CommandId cid, int *partitions)
+route_rows(OpenTable *table, TupleTableSlot **rows, int count, CommandId cid, int *partitions)
 {
 	const Key *key = &table->dist->keys[0];
 	RowOp op = chain_entry_op(OP_SHARE_ENTRY, key, cid);
@@ -212,7 +232,7 @@ place_rows(OpenTable *table, TupleTableSlot **rows, int count, CommandId cid, in
 }
 
 void
-chain_place(OpenTable *table, TupleTableSlot **rows, int count, CommandId cid, int *partitions)
+chain_route(OpenTable *table, TupleTableSlot **rows, int count, CommandId cid, int *partitions)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(workspace->context, "colocate chain", ALLOCSET_DEFAULT_SIZES);
@@ -220,21 +240,15 @@ chain_place(OpenTable *table, TupleTableSlot **rows, int count, CommandId cid, i
 
 	chain_refuse_on_link(table);
 
-	/* The locks remain.  A load in no order pays for this by asking for each entry again. */
+	/* The locks themselves remain, so forgetting them only costs asking again. */
 	if (transaction_hash_size(&held) > get_hash_memory_limit())
 		chain_forget_locks();
-	place_rows(table, rows, count, cid, partitions);
+	route_rows(table, rows, count, cid, partitions);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 }
 
-/*
- * Points a chain's directory at each parent, and brings its descendants there.
- *
- * A parent's writer makes a claim, which is settled after the statement: the
- * entry is locked exclusively and pointed at the parent, and the rows at its old
- * partition follow, making claims of their own.
- */
+/* Claims */
 
 /* Large, because each batch scans the partitions of a child whose key has no index. */
 #define CLAIM_BATCH 25000
@@ -273,7 +287,7 @@ typedef struct Probes
 	List *followed; /* FollowedRows */
 } Probes;
 
-/* A relocating row whose new TID is to be noted. */
+/* A relocated row whose new TID is to be noted. */
 typedef struct FollowedRow
 {
 	ItemPointerData from;
@@ -331,7 +345,10 @@ chain_note_parent(OpenTable *table, TupleTableSlot *old, TupleTableSlot *row, in
 			chain_claim(table, &table->dist->keys[i], row, partition);
 }
 
-/* Reads claims up to one for another key, or a second one for a value. */
+/*
+ * Reads claims up to one for another key, or a second one for a value.  A batch runs under one
+ * command id, and a command cannot update an entry that it has written itself.
+ */
 static Claims *
 claims_read(StringInfo in)
 {
@@ -366,6 +383,7 @@ claims_read(StringInfo in)
 	return claims;
 }
 
+/* Locks the entries exclusively, and points them at the new parents. */
 static void
 claims_enter(Claims *claims)
 {
@@ -398,6 +416,7 @@ probe_add(Probes *probes, int claim, int partition)
 	probes->claim[probes->count++] = claim;
 }
 
+/* Searches under the id after the batch's own, which hides the rows that it has deleted. */
 static bool
 probes_search(Probes *probes, SearchPurpose purpose, const Key *key,
 			  void (*visit)(const FoundRow *, void *))
@@ -465,7 +484,10 @@ count_parent(const FoundRow *found, void *arg)
 				errtable(shell));
 }
 
-/* Another parent can only be where the entry pointed, or beside the new one. */
+/*
+ * Another parent with the value can only be where the entry pointed, or in the partition of the new
+ * one.  If there was no entry, there is none.
+ */
 static void
 claims_check_unique(Claims *claims, Probes *probes)
 {
@@ -500,6 +522,7 @@ relocate_row(const FoundRow *found, void *arg)
 	chain_note_parent(table, NULL, found->row, insert.partition);
 	global_entries_relocate(table, found->row, delete.partition, insert.partition, delete.cid);
 
+	/* The copy of another transaction's row must not pass for one that we have written. */
 	insert.with_parent = found->written_by == InvalidCommandId;
 	if (insert.with_parent)
 		insert.cid = relocation_carrier(delete.cid);
@@ -518,6 +541,7 @@ relocate_row(const FoundRow *found, void *arg)
 		outbox_add(&insert, NULL);
 }
 
+/* A search may return only some of the rows, so it is repeated after those have been relocated. */
 static void
 relocate_children(Probes *probes)
 {
@@ -560,6 +584,7 @@ claims_relocate_descendants(Claims *claims, Probes *probes)
 	if (probes->count == 0)
 		return;
 
+	/* Or an update would trust a cached lock, and be queued for a row that has left. */
 	row_cache_reset();
 	foreach (cell, claims->table->dist->children)
 	{
@@ -577,15 +602,19 @@ claims_settle(Claims *claims)
 	claims->cid = relocation_commands_take();
 	probes->claims = claims;
 
+	/*
+	 * The entries come first.  A child's writer that got its share lock after our search would add
+	 * a row to the old partition, where nobody would look for it again.
+	 */
 	claims_enter(claims);
 	claims_check_unique(claims, probes);
 	claims_relocate_descendants(claims, probes);
 }
 
 /*
- * Settles the claims of this depth and below, and returns whether there were
- * any.  Deeper ones always come first: a claim names its row's partition, and
- * would be wrong once the row had relocated with an ancestor.
+ * Settles the claims of this depth and below, and returns whether there were any.  Deeper ones
+ * always come first: a claim names its row's partition, and would be wrong once the row had been
+ * relocated with an ancestor.
  */
 static bool
 settle_from(int depth)
@@ -628,6 +657,9 @@ settle_from(int depth)
 void
 chain_settle(void)
 {
+	/* The searches read the leaves, and would miss a row that is still on its way there. */
+	Assert(workspace_entered() && outbox_busy_nodes() == 0);
+
 	if (claim_queues == NULL || !settle_from(0))
 		return;
 	changes_flush();

@@ -1,9 +1,11 @@
 /*
  * directory.c
- *	  Reads directories, and remembers what they said.
+ *	  Reads directories, and remembers what they said as hints.
  *
- * The hints are one array in shared memory.  A word holds a partition and
- * most bits of a value's hash, and a newer value simply takes its place.
+ * The hints are one array in shared memory.  A word holds a partition and most bits of a value's
+ * hash, and a newer value simply takes its place.  They need no lock, no invalidation and no
+ * undoing at a rollback, because nobody trusts a hint before finding a row with the value in that
+ * partition.
  */
 #include "postgres.h"
 
@@ -17,7 +19,7 @@
 
 #include "base/catalog/catalog.h"
 #include "base/util/shared_area.h"
-#include "storage/directory/directory.h"
+#include "storage/directory/internal.h"
 #include "storage/leaf/leaf.h"
 #include "storage/write/write.h"
 
@@ -132,6 +134,7 @@ note_row(const FoundRow *found, void *arg)
 	*((Lookup *) arg)->answers[found->position] = global_tid_split(&found->tid, &local);
 }
 
+/* If we have made it ourselves, only a snapshot from the transaction's start is older. */
 bool
 directory_is_newer(const DistTable *directory, Snapshot snapshot)
 {
@@ -188,6 +191,8 @@ lookup_under_cut(const DistTable *table, const Key *key, const KeyValue *values,
 	for (int i = 0; i < search.count; i++)
 		cut_ensure(cut, NODE_SET(directory->zone->partitions[homes[i]].primary));
 	row_search(&search);
+
+	/* A cut that is older than the directory shows the table's rows, but not their entries. */
 	if (table->relid == directory->directory_of &&
 		directory_is_newer(directory, cut_snapshot_here(cut)))
 		search_every_partition(search, table, key);

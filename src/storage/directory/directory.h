@@ -1,18 +1,20 @@
 /*
  * directory.h
  *	  Chains and global indexes, which find the partition of a key.
+ *
+ * A directory is a hidden distributed table from the values of a key to their partitions.  Readers
+ * consult it through directory.c.  Writers keep it up through chain.c if it serves a chain key, and
+ * through global_index.c if it serves a unique index.  The operations on the entries themselves are
+ * in write/.
  */
 #ifndef COLOCATE_DIRECTORY_H
 #define COLOCATE_DIRECTORY_H
 
-#include "base/util/spool.h"
 #include "storage/leaf/leaf.h"
 #include "storage/write/write.h"
 #include "transaction/snapshot/snapshot.h"
 
 /* --- directory.c: From the value of a chain key or a global index to its partition. */
-
-extern void directory_init(void);
 
 /*
  * The partitions of several values as a cut sees them, in one round trip per
@@ -30,18 +32,15 @@ extern int directory_last_seen(const Key *key, const KeyValue *value);
 
 /* The same, but for an unknown value it asks where that is listed now. */
 extern int directory_hint(const Key *key, const KeyValue *value);
-extern void directory_hint_set(const Key *key, uint64 hash, int partition);
 
 /*
  * Confirms a hint on the node that it names: all rows with one value are in
- * one partition, so finding any of them there is proof.
+ * one partition, so finding any of them there is enough.
  */
 extern bool leaf_has_key(const DistTable *table, int partition, const Key *key,
 						 const KeyValue *value, Snapshot snapshot);
 
-/* --- chain_claim.c
- * Points a chain's directory at each parent, and brings its descendants there.
- */
+/* --- chain.c: Keeps each chained row in the partition of its parent. */
 
 /*
  * Notes that a row, which may be a parent, is being written to a partition.
@@ -54,30 +53,12 @@ extern void chain_claim(OpenTable *table, const Key *key, TupleTableSlot *row, i
 /* Enters the noted parents into their directories, and relocates their descendants. */
 extern void chain_settle(void);
 
-/* --- chain_entry.c: Locks the entries of a chain's directory, and places children by them. */
-
 /* The partitions of a child's rows.  Their directory entries stay share-locked. */
-extern void chain_place(OpenTable *table, TupleTableSlot **rows, int count, CommandId cid,
+extern void chain_route(OpenTable *table, TupleTableSlot **rows, int count, CommandId cid,
 						int *partitions);
 
 /* Forgets which entries are locked, since a rollback may have released them. */
 extern void chain_forget_locks(void);
-
-/* Forgets one entry, which is about to be pointed elsewhere. */
-extern void chain_forget_lock(const Key *key, uint64 hash);
-
-/* An operation for entries of a key's directory, whose row and partition are yet to be set. */
-extern RowOp chain_entry_op(RowOpKind kind, const Key *key, CommandId cid);
-extern void chain_entry_store(TupleTableSlot *entry, const Key *key, const KeyValue *value,
-							  int partition);
-
-/* Whether another transaction has pointed an entry elsewhere, at whatever time. */
-#define entry_was_relocated(result) ((result)->updated && !(result)->own)
-
-/* Follows the locking of such an entry. */
-extern void chain_await_relocations(void);
-
-extern void chain_refuse_on_link(const OpenTable *table);
 
 /* --- global_index.c
  * Keeps the directories of a table's global indexes in step with its rows.
@@ -101,8 +82,10 @@ extern void global_entries_delete(OpenTable *table, TupleTableSlot *row, int par
 								  CommandId cid);
 extern void global_entries_update(OpenTable *table, TupleTableSlot *old, TupleTableSlot *new,
 								  int partition, CommandId cid, RowResult *result);
-extern void global_entries_relocate(OpenTable *table, TupleTableSlot *row, int from, int to,
-									CommandId cid);
+
+/* Enters rows that the table already has, by their global TIDs, into a new index. */
+extern void global_entries_fill(OpenTable *table, Oid index, TupleTableSlot **rows, int count,
+								CommandId cid);
 
 /* Sends off the entries that have been held back, once their rows are written. */
 extern void global_entries_release(void);
@@ -117,92 +100,10 @@ extern void global_entries_salvage(uint64 last_line);
 /* Checks a deferrable constraint again, if its index is global. */
 extern void global_entry_recheck(OpenTable *table, TupleTableSlot *row, int partition, Oid index);
 
-/* --- global_upsert.c: ON CONFLICT with arbiters that may be global indexes. */
-
 /* Runs OP_INSERT_UNLESS_CONFLICT, or OP_INSERT, with the arbiters' reach extended to all rows. */
 extern RowResult global_upsert(const RowOp *op);
 
-/* --- open_index.c
- * A global index while its table is being written, and its entries on their way.
- */
-
-typedef struct OpenIndex
-{
-	const GlobalIndex *index;
-	OpenTable *directory;
-	EntryMaker maker;
-	TupleTableSlot *entry;
-	TupleTableSlot *old_entry;
-
-	Spool held;
-	bool holds_updates; /* their values may be ones that the statement is yet to free */
-} OpenIndex;
-
-/* They last as long as the workspace.  The second is NULL if the index is not global. */
-extern List *open_indexes(OpenTable *table);
-extern OpenIndex *open_index(OpenTable *table, Oid index);
-
-/* An operation on an entry, in the partition of the directory that its value belongs to. */
-extern RowOp open_index_op(RowOpKind kind, const OpenIndex *open, TupleTableSlot *entry,
-						   CommandId cid);
-
-/* Follows the insertion of an entry. */
-extern void open_index_check_snapshot(const OpenIndex *open, RowOp op);
-
-/*
- * Holds the rows' entries back, or for a deferrable index inserts them and marks
- * the results that need another check.  "lines" and "results" may be NULL.
- */
-extern void open_index_add(OpenIndex *open, TupleTableSlot **rows, const CopyLine *lines,
-						   const int *partitions, int count, CommandId cid, RowResult *results);
-
-/* Deletes the entry in open->old_entry. */
-extern void open_index_drop(const OpenIndex *open, CommandId cid);
-extern void open_index_recheck(OpenIndex *open, TupleTableSlot *row, int partition);
-
-/* The first sends off the entries that are held back; the second keeps them from filling memory. */
-extern void open_index_release(OpenIndex *open);
-extern void open_indexes_relieve(List *indexes);
-
-/* --- row_search.c
- * Finds the rows with given key values in given partitions, in one round trip per node.
- */
-
-typedef enum SearchPurpose
-{
-	SEARCH_READ,	   /* the rows as a cut shows them, or else as each node does now */
-	SEARCH_PARENTS,	   /* the latest rows, once nobody is deleting them */
-	SEARCH_DESCENDANTS /* the latest rows, locked for a relocation; maybe only some of them */
-} SearchPurpose;
-
-typedef struct FoundRow
-{
-	int position; /* of its value */
-	ItemPointerData tid;
-	CommandId written_by; /* as row_written_by() has it */
-	TupleTableSlot *row;
-} FoundRow;
-
-typedef struct RowSearch
-{
-	SearchPurpose purpose;
-	const DistTable *table;
-	const Key *key;
-	int count;
-	const KeyValue *values; /* without NULLs */
-	const int *partitions;
-
-	Cut *cut;	   /* what to read; when locking, what the transaction sees, if that is fixed */
-	CommandId cid; /* when locking, a command that sees all of the transaction's writes */
-
-	void (*visit)(const FoundRow *found, void *arg);
-	void *arg;
-} RowSearch;
-
-extern void row_search_init(void);
-
-/* Returns false if some rows were left out to keep the replies small. */
-extern bool row_search(const RowSearch *search);
+/* --- row_search.c */
 
 /* The node to read a partition on, under a cut if any.  Raises an error if there is none. */
 extern int partition_reader(const DistTable *table, int partition, Cut *cut);

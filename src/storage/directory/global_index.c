@@ -1,10 +1,14 @@
 /*
  * global_index.c
- *	  A global index while its table is being written, and its entries on their way.
+ *	  Keeps the directories of a table's global indexes in step with its rows.
  *
- * Every writer takes one order: the row, and then each directory in turn.  Two
- * that insert the same values would deadlock if each could win a different
- * race.  So new entries are held back, which also makes batches of them.
+ * An entry is written with its row's command id, so a snapshot shows both or neither.  The
+ * directory's own index finds duplicates and waits for their writers.
+ *
+ * Every writer takes one order: the row, and then each directory in turn.  Otherwise two that
+ * insert the same values could deadlock, one being first in the leaf's index and the other in a
+ * directory's.  So new entries are held back until their rows are stored, which also makes batches
+ * of them.
  */
 #include "postgres.h"
 
@@ -17,11 +21,24 @@
 
 #include "base/util/spool.h"
 #include "network/link/link.h"
-#include "storage/directory/directory.h"
+#include "storage/directory/internal.h"
 #include "storage/leaf/leaf.h"
 #include "storage/write/write.h"
 
-List *
+/* A global index while its table is being written.  It lasts as long as the workspace. */
+typedef struct OpenIndex
+{
+	const GlobalIndex *index;
+	OpenTable *directory;
+	EntryMaker maker;
+	TupleTableSlot *entry;
+	TupleTableSlot *old_entry;
+
+	Spool held;			/* the inserts of entries that are held back */
+	bool holds_updates; /* their values may be ones that the statement is yet to free */
+} OpenIndex;
+
+static List *
 open_indexes(OpenTable *table)
 {
 	MemoryContext caller;
@@ -47,7 +64,8 @@ open_indexes(OpenTable *table)
 	return table->global_indexes;
 }
 
-OpenIndex *
+/* NULL if the index is not global. */
+static OpenIndex *
 open_index(OpenTable *table, Oid index)
 {
 	ListCell *cell;
@@ -58,7 +76,8 @@ open_index(OpenTable *table, Oid index)
 	return NULL;
 }
 
-RowOp
+/* An operation on an entry, in the partition of the directory that its value belongs to. */
+static RowOp
 open_index_op(RowOpKind kind, const OpenIndex *open, TupleTableSlot *entry, CommandId cid)
 {
 	const DistTable *directory = open->directory->dist;
@@ -74,7 +93,11 @@ open_index_op(RowOpKind kind, const OpenIndex *open, TupleTableSlot *entry, Comm
 	return op;
 }
 
-void
+/*
+ * Follows the insertion of an entry.  If another transaction has freed the value since our
+ * snapshot, we would see it in two partitions, of which a lookup reads only one.
+ */
+static void
 open_index_check_snapshot(const OpenIndex *open, RowOp op)
 {
 	if (!open->index->is_key || !IsolationUsesXactSnapshot())
@@ -84,7 +107,7 @@ open_index_check_snapshot(const OpenIndex *open, RowOp op)
 	outbox_add(&op, NULL);
 }
 
-void
+static void
 open_index_release(OpenIndex *open)
 {
 	MemoryContext scratch;
@@ -92,6 +115,8 @@ open_index_release(OpenIndex *open)
 
 	if (spool_is_empty(&open->held))
 		return;
+
+	/* The rows, and the entries of the indexes before this one, must be stored first. */
 	outbox_wait();
 	scratch = AllocSetContextCreate(workspace->context, "colocate entry", ALLOCSET_DEFAULT_SIZES);
 	initStringInfo(&chunk);
@@ -119,8 +144,12 @@ open_index_release(OpenIndex *open)
 	MemoryContextDelete(scratch);
 }
 
-void
-open_indexes_relieve(List *indexes)
+/*
+ * Keeps held entries from filling memory.  Those of updates go to a file, since sending them now
+ * could collide with a value that a later row of the statement gives up.
+ */
+static void
+limit_held_entries(List *indexes)
 {
 	bool full = false;
 	bool holds_updates = false;
@@ -153,7 +182,8 @@ add(OpenIndex *open, const CopyLine *line, CommandId cid, RowResult *answer)
 		op_write(&open->held.tail, &op, false);
 }
 
-void
+/* Deletes the entry in open->old_entry. */
+static void
 open_index_drop(const OpenIndex *open, CommandId cid)
 {
 	RowOp op = open_index_op(OP_DROP_ENTRY, open, open->old_entry, cid);
@@ -161,7 +191,11 @@ open_index_drop(const OpenIndex *open, CommandId cid)
 	outbox_add(&op, NULL);
 }
 
-void
+/*
+ * Holds the rows' entries back, or for a deferrable index inserts them and marks the results that
+ * need another check.  "lines" and "results" may be NULL.
+ */
+static void
 open_index_add(OpenIndex *open, TupleTableSlot **rows, const CopyLine *lines, const int *partitions,
 			   int count, CommandId cid, RowResult *results)
 {
@@ -188,25 +222,6 @@ open_index_add(OpenIndex *open, TupleTableSlot **rows, const CopyLine *lines, co
 		results[i].suspect |= answers[i].suspect;
 	pfree(answers);
 }
-
-void
-open_index_recheck(OpenIndex *open, TupleTableSlot *row, int partition)
-{
-	if (entry_make(&open->maker, row, partition, open->entry))
-	{
-		RowOp op = open_index_op(OP_RECHECK_ENTRY, open, open->entry, InvalidCommandId);
-
-		outbox_run(&op);
-	}
-}
-
-/*
- * Keeps the directories of a table's global indexes in step with its rows.
- *
- * An entry is written with its row's command id, so a snapshot shows both or
- * neither.  The directory's own index finds duplicates and waits for their
- * writers.
- */
 
 void
 global_entries_release(void)
@@ -281,7 +296,7 @@ global_entries_insert(OpenTable *table, TupleTableSlot **rows, const int *partit
 	foreach (cell, open_indexes(table))
 		if (((OpenIndex *) lfirst(cell))->index->deferrable)
 			open_index_add(lfirst(cell), rows, NULL, partitions, count, cid, results);
-	open_indexes_relieve(table->global_indexes);
+	limit_held_entries(table->global_indexes);
 }
 
 void
@@ -339,7 +354,7 @@ global_entries_update(OpenTable *table, TupleTableSlot *old, TupleTableSlot *new
 		open->holds_updates = true;
 		open_index_add(open, &new, NULL, &partition, 1, cid, result);
 	}
-	open_indexes_relieve(table->global_indexes);
+	limit_held_entries(table->global_indexes);
 }
 
 void
@@ -355,13 +370,34 @@ global_entry_recheck(OpenTable *table, TupleTableSlot *row, int partition, Oid i
 {
 	OpenIndex *open = open_index(table, index);
 
-	if (open != NULL)
-		open_index_recheck(open, row, partition);
+	if (open != NULL && entry_make(&open->maker, row, partition, open->entry))
+	{
+		RowOp op = open_index_op(OP_RECHECK_ENTRY, open, open->entry, InvalidCommandId);
+
+		outbox_run(&op);
+	}
 }
 
-/*
- * ON CONFLICT with arbiters that may be global indexes.
- */
+void
+global_entries_fill(OpenTable *table, Oid index, TupleTableSlot **rows, int count, CommandId cid)
+{
+	OpenIndex *open = open_index(table, index);
+	RowResult *results = palloc0(count * sizeof(RowResult));
+	int partitions[ROW_BATCH];
+	ItemPointerData local;
+
+	Assert(count <= ROW_BATCH);
+	for (int i = 0; i < count; i++)
+		partitions[i] = global_tid_split(&rows[i]->tts_tid, &local);
+	open_index_add(open, rows, NULL, partitions, count, cid, results);
+	limit_held_entries(list_make1(open));
+	for (int i = 0; i < count; i++)
+		if (results[i].suspect)
+			global_entry_recheck(table, rows[i], partitions[i], index);
+	pfree(results);
+}
+
+/* ON CONFLICT, with arbiters that may be global indexes */
 
 /* How often an entry's row must be missed before the directory counts as corrupt. */
 #define MAX_MISSES 100
@@ -422,7 +458,10 @@ withdraw(const RowOp *insert, const RowResult *inserted, const OpenIndex *lost)
 	RowOp delete = {.kind = OP_DELETE, .table = insert->table};
 	ListCell *cell;
 
-	/* A command cannot delete what it wrote, and no snapshot may fall between the two. */
+	/*
+	 * heap_delete() does not let a command delete what it wrote, so this takes a new id.  A
+	 * snapshot with that id would show the row, so the counter is advanced again at the end.
+	 */
 	GetCurrentCommandId(true);
 	CommandCounterIncrement();
 	delete.cid = GetCurrentCommandId(true);

@@ -2,9 +2,7 @@
  * row_search.c
  *	  Finds the rows with given key values in given partitions.
  *
- * A caller that locks holds the values' directory entries, so every other
- * transaction that added such a row has ended at the directory.  It may still
- * be prepared here, though, and its rows would be missed if nobody waited.
+ * A search either reads under a snapshot, or locks the latest rows on behalf of a claim in chain.c.
  */
 #include "postgres.h"
 
@@ -20,7 +18,7 @@
 
 #include "network/codec/codec.h"
 #include "network/link/link.h"
-#include "storage/directory/directory.h"
+#include "storage/directory/internal.h"
 #include "storage/leaf/leaf.h"
 #include "storage/write/write.h"
 
@@ -69,7 +67,11 @@ reply_row(TupleTableSlot *row, int position, void *arg)
 	return search->purpose != SEARCH_DESCENDANTS || search->reply->len < REPLY_LIMIT;
 }
 
-/* An inserter that still has a backend is yet to come to the directory, and will see to itself. */
+/*
+ * An inserter that still has a backend has yet to ask for the entry that we hold, and settles its
+ * own claim afterwards.  Waiting for it would deadlock.  BackendXidGetPid() gives 0 for a prepared
+ * transaction.
+ */
 static bool
 note_prepared_inserter(TupleTableSlot *row, int position, void *arg)
 {
@@ -82,6 +84,11 @@ note_prepared_inserter(TupleTableSlot *row, int position, void *arg)
 	return !TransactionIdIsValid(search->prepared);
 }
 
+/*
+ * The caller holds the values' entries exclusively, so whoever locked one before has ended on the
+ * directory's node.  It may still be prepared on this one, though.  Our snapshot would then miss
+ * its rows, and they would appear here after all others had been relocated.
+ */
 static void
 await_prepared_inserters(LeafSearch *search)
 {
@@ -132,7 +139,10 @@ lock_and_reply(TupleTableSlot *row, int position, void *arg)
 	return reply_row(search->locked, position, search);
 }
 
-/* A row that only this transaction still sees would be left behind, for it alone. */
+/*
+ * A row that our snapshot shows but another transaction has replaced cannot be relocated.  We would
+ * go on seeing it, in a partition to which the entry no longer leads.
+ */
 static bool
 require_unchanged(TupleTableSlot *row, int position, void *arg)
 {
@@ -164,6 +174,8 @@ search_latest(LeafSearch *search)
 	bool finished;
 
 	search->locked = table_slot_create(search->leaf, NULL);
+
+	/* Before GetLatestSnapshot(), so that the snapshot shows what they have committed. */
 	await_prepared_inserters(search);
 	if (search->snapshot != NULL)
 		search_as_of(search, search->snapshot, require_unchanged);
@@ -290,6 +302,7 @@ bodies_write(const RowSearch *search, StringInfoData *bodies)
 		pq_sendint32(&bodies[node], end - start);
 		for (int i = start; i < end; i++)
 		{
+			Assert(!key_value_has_null(search->key, &search->values[order[i]]));
 			pq_sendint32(&bodies[node], order[i]);
 			key_value_write(&bodies[node], search->key, &search->values[order[i]]);
 		}
@@ -325,6 +338,7 @@ row_search(const RowSearch *search)
 	int self = cluster_get()->self;
 	bool finished = true;
 
+	/* This node serves its request inside request_send(), so the others get theirs first. */
 	foreach_node_id (node, nodes & ~NODE_SET(self))
 		requests[node] = request_send(node, REQUEST_SEARCH_ROWS, effect, &bodies[node]);
 	if (node_set_has(nodes, self))

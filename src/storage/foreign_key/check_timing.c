@@ -20,7 +20,7 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
-#include "storage/foreign_key/foreign_key.h"
+#include "storage/foreign_key/internal.h"
 
 typedef struct Timing
 {
@@ -74,7 +74,10 @@ check_timing_set(const ConstraintsSetStmt *statement)
 	ListCell *cell;
 	ListCell *schema;
 
-	/* A trigger cannot defer the checks that are already about to fire after it. */
+	/*
+	 * afterTriggerMarkEvents() has already chosen the checks that fire after the running trigger,
+	 * so deferring them now does not stop them.  Ignoring it errs on the safe side.
+	 */
 	if (statement->deferred && immediate_checks_are_firing())
 		return;
 	if (statement->constraints == NIL)
@@ -112,6 +115,7 @@ immediate_checks_begin(void)
 void
 immediate_checks_end(void)
 {
+	Assert(firing_depth > 0);
 	firing_depth--;
 }
 

@@ -1,6 +1,11 @@
 /*
  * foreign_key.h
  *	  Rows for AFTER triggers, and foreign keys checked in batches.
+ *
+ * PostgreSQL's triggers stay in charge of foreign keys: they do all waiting, and raise every
+ * violation.  trigger_rows.c knows which rows they will ask for next, precheck.c finds the rows for
+ * which they have nothing to do, and check_timing.c keeps it from locking for a key that is
+ * deferred.  The stand-ins for the triggers' functions are in shell/foreign_key_triggers.c.
  */
 #ifndef COLOCATE_FOREIGN_KEY_H
 #define COLOCATE_FOREIGN_KEY_H
@@ -16,16 +21,10 @@
 /* Called before PostgreSQL runs the statement. */
 extern void check_timing_set(const ConstraintsSetStmt *statement);
 
-/* For the end of a subtransaction that aborts, or with level 0 of the transaction. */
-extern void check_timing_abort(int nest_level);
-
 /* Around the end of a statement, and SET CONSTRAINTS.  Elsewhere, any check may be due. */
 extern void immediate_checks_begin(void);
 extern void immediate_checks_end(void);
 extern bool immediate_checks_are_firing(void);
-
-/* The OIDs of a table's foreign keys whose triggers cannot be firing now. */
-extern List *checks_deferred(Relation table);
 
 /* --- late_checks.c: Queues the foreign keys' triggers for a row that was updated on its node. */
 
@@ -45,9 +44,7 @@ extern List *tables_with_pending_checks(void);
 /* Takes an OP_CHECK_FOREIGN_KEYS, before the statement that made it fires its triggers. */
 extern void late_checks_queue(const RowOp *op);
 
-/* --- trigger_checks.c
- * Proves ahead of their triggers that written rows satisfy their foreign keys.
- */
+/* --- precheck.c: Checks the foreign keys of a batch of rows ahead of their triggers. */
 
 /*
  * Takes the numbers of writes and the slots of their new rows, which must stay
@@ -56,12 +53,20 @@ extern void late_checks_queue(const RowOp *op);
  */
 extern List *prechecks_request(List *numbers, List *rows, List *deferred);
 
-/* Marks the writes that pass all of those checks as prechecked. */
-extern void prechecks_wait(List *checks, List *numbers, List *deferred);
+/* Takes the result of that, and marks the writes that have passed for all their keys. */
+extern void prechecks_wait(List *prechecks, List *numbers, List *deferred);
 
-/* --- trigger_set.c: The AFTER row triggers that one write makes PostgreSQL queue. */
+/* Whether a firing trigger can skip its check of a row.  May precheck the rows ahead. */
+extern bool precheck_covers(OpenTable *table, Oid constraint, ItemPointer tid);
 
-/* Shared by all such rows of the transaction, and valid until its end. */
+/* --- trigger_rows.c
+ * The transaction's writes for which AFTER triggers are queued, in the order of that queue.
+ *
+ * Each has a number.  PostgreSQL remembers a new row by a ticket, a TID that
+ * stands for the number, so the write need not wait for the row's true TID.
+ */
+
+/* The AFTER row triggers that one write queues.  Writes share it, until the transaction ends. */
 typedef struct TriggerSet
 {
 	int table;
@@ -74,7 +79,7 @@ typedef struct TriggerSet
 	bool deferrable; /* one of the checks is */
 
 	bool needs_tid; /* the executor looks at the new row's TID before any trigger fires */
-	int last_row;	/* for trigger_rows.c */
+	int last_row;	/* the number of the latest write that has this set */
 } TriggerSet;
 
 /* "event" is TRIGGER_TYPE_INSERT or the like, and only an update has rows.  NULL if none. */
@@ -90,16 +95,6 @@ extern int trigger_set_count_checks(const TriggerSet *set, List *constraints);
 extern bool trigger_is_enabled(const Trigger *trigger);
 
 extern List *trigger_sets_all(void);
-
-/* Called as the transaction ends. */
-extern void trigger_sets_forget(void);
-
-/* --- trigger_rows.c
- * The transaction's writes for which AFTER triggers are queued, in the order of that queue.
- *
- * Each has a number.  PostgreSQL remembers a new row by a ticket, a TID that
- * stands for the number, so the write need not wait for the row's true TID.
- */
 
 #define NO_TRIGGER_ROW (-1)
 
@@ -126,7 +121,6 @@ extern ItemPointerData trigger_row_ticket(int number);
 extern int trigger_row_of_ticket(const ItemPointerData *tid);
 
 extern bool trigger_row_is_on(int number, const DistTable *table);
-extern bool trigger_row_replaces(int number, const DistTable *table, ItemPointer old);
 
 /* The write that replaced a row.  "hint" is an earlier one nearby, or NO_TRIGGER_ROW. */
 extern int trigger_row_replacing(const DistTable *table, ItemPointer old, int hint);
@@ -147,8 +141,8 @@ extern HeapTuple trigger_row_version(OpenTable *table, int number, bool new);
 extern void trigger_row_keep(int number, HeapTuple tuple);
 
 /*
- * A precheck holds until the transaction itself may have removed the row that it
- * rests on, or has let go of the lock.
+ * A precheck holds for the current period.  That ends when the transaction itself may have removed
+ * a parent, or a rollback may have released the locks.
  */
 extern uint64 precheck_period(void);
 extern void prechecks_invalidate(void);
@@ -157,17 +151,7 @@ extern void prechecks_invalidate(void);
 	((row)->precheck == precheck_period() && (!(row)->partial || immediate_checks_are_firing()))
 
 /* Whether no trigger will look at the new version. */
-#define trigger_row_is_settled(row) ((row)->set->only_checks && trigger_row_is_prechecked(row))
-
-/* For the end of a subtransaction that aborts, or with level 0 of the transaction. */
-extern void trigger_rows_abort(int nest_level);
-
-/* --- trigger_fetch.c
- * Hands AFTER triggers their rows, and spares foreign keys the checks that are prechecked.
- */
-
-extern int trigger_row_firing(void);
-extern bool precheck_covers(OpenTable *table, Oid constraint, ItemPointer tid);
+#define trigger_row_needs_no_fetch(row) ((row)->set->only_checks && trigger_row_is_prechecked(row))
 
 /* For a fetch of any version.  Returns false if the TID is to be fetched as usual. */
 extern bool trigger_fetch(OpenTable *table, ItemPointer tid, TupleTableSlot *slot);

@@ -5,25 +5,26 @@
 #ifndef COLOCATE_FOREIGN_KEY_INTERNAL_H
 #define COLOCATE_FOREIGN_KEY_INTERNAL_H
 
-#include "executor/tuptable.h"
-
 #include "storage/foreign_key/foreign_key.h"
 
-/* --- referenced_rows.c
- * Locks the rows that a batch of rows refers to, as a foreign key's checks would.
- */
+/* --- check_timing.c */
 
-typedef struct ReferencedRows ReferencedRows;
+/* For the end of a subtransaction that aborts, or with level 0 of the transaction. */
+extern void check_timing_abort(int nest_level);
 
-extern void referenced_rows_init(void);
+/* The OIDs of a table's foreign keys whose triggers cannot be firing now. */
+extern List *checks_deferred(Relation table);
 
-/* Queues the requests, which leave with the next flush.  The rows must stay until the wait. */
-extern ReferencedRows *referenced_rows_request(Oid constraint, TupleTableSlot **rows, int count);
+/* --- precheck.c */
 
-/*
- * For each row, whether it is known to satisfy the constraint.  False proves
- * nothing: the row that it refers to may be in use, or be hard to look for.
- */
-extern bool *referenced_rows_wait(ReferencedRows *referenced);
+extern void precheck_init(void);
+
+/* --- trigger_rows.c */
+
+/* For the end of a subtransaction that aborts, or with level 0 of the transaction. */
+extern void trigger_rows_abort(int nest_level);
+
+/* The write whose rows a trigger has fetched last, or NO_TRIGGER_ROW. */
+extern int trigger_row_firing(void);
 
 #endif

@@ -1,9 +1,13 @@
 /*
  * precheck.c
- *	  Locks the rows that a batch of rows refers to, as a foreign key's checks would.
+ *	  Checks the foreign keys of a batch of rows ahead of their triggers.
  *
- * Only the plain case is settled here: the row is visible, and can be locked
- * without waiting.  Waits, conflicts and errors are left to PostgreSQL's check.
+ * PostgreSQL's trigger runs one query for each row, which here is a round trip.  A precheck takes
+ * the same key-share locks on the parents of many rows, with one request for each node, and the
+ * trigger of a row that has passed returns at once.
+ *
+ * Only the plain case passes: the parent is visible, and can be locked without waiting.  A failed
+ * precheck means nothing, and leaves the waits, conflicts and errors to PostgreSQL's trigger.
  */
 #include "postgres.h"
 
@@ -44,21 +48,25 @@ typedef struct Wanted
 	bool locked;
 } Wanted;
 
-struct ReferencedRows
+/* The rows of a batch that one foreign key concerns. */
+typedef struct Precheck
 {
+	Oid constraint;
 	ForeignKey key;
 	Key columns; /* the child's, with only their numbers and types */
 	const Key *route;
 
 	int count;
-	bool *satisfied;
+	int *numbers; /* of their writes */
+	TupleTableSlot **rows;
+	bool *satisfied;		/* by their NULLs */
 	Wanted **wanted_by_row; /* NULL if there is nothing to look for */
 	List *wanted;
 
 	NodeSet nodes;
 	List *asked[MAX_NODES];
 	Request *requests[MAX_NODES];
-};
+} Precheck;
 
 typedef struct HashedRow
 {
@@ -75,6 +83,10 @@ typedef struct LeafLocks
 
 /* On the parent's primary */
 
+/*
+ * It skips a parent that it would have to wait for.  A precheck runs earlier than the trigger and
+ * in another order, so its wait could make a deadlock that one server does not have.
+ */
 static bool
 lock_row(TupleTableSlot *row, int position, void *arg)
 {
@@ -128,7 +140,10 @@ serve_lock_referenced(StringInfo body, StringInfo reply)
 		types[i] = object_read(body, TypeRelationId);
 	}
 
-	/* A check sees all that its transaction has written. */
+	/*
+	 * A foreign key's check sees all that its transaction has written, and InvalidCommandId is
+	 * greater than any command id.
+	 */
 	PushCopiedSnapshot(pq_getmsgbyte(body) ? cut_read(body) : GetLatestSnapshot());
 	GetActiveSnapshot()->curcid = InvalidCommandId;
 	while (body->cursor < body->len)
@@ -137,7 +152,7 @@ serve_lock_referenced(StringInfo body, StringInfo reply)
 }
 
 void
-referenced_rows_init(void)
+precheck_init(void)
 {
 	request_register(REQUEST_LOCK_REFERENCED, serve_lock_referenced);
 }
@@ -166,9 +181,9 @@ hash_family_of(Oid type)
 
 /* Whether key_search() compares as the constraint does. */
 static bool
-is_searchable(const ReferencedRows *referenced)
+is_searchable(const Precheck *precheck)
 {
-	const ForeignKey *key = &referenced->key;
+	const ForeignKey *key = &precheck->key;
 
 	for (int i = 0; i < key->ncolumns; i++)
 	{
@@ -176,7 +191,7 @@ is_searchable(const ReferencedRows *referenced)
 		Oid family = hash_family_of(type);
 
 		if (key_type_objection(type) != NULL || !op_in_opfamily(key->operators[i], family) ||
-			hash_family_of(referenced->columns.columns[i].type) != family)
+			hash_family_of(precheck->columns.columns[i].type) != family)
 			return false;
 	}
 	return true;
@@ -200,48 +215,48 @@ find_route(const ForeignKey *key)
 }
 
 static bool
-needs_directory(const ReferencedRows *referenced)
+needs_directory(const Precheck *precheck)
 {
-	return referenced->route != NULL && OidIsValid(referenced->route->directory);
+	return precheck->route != NULL && OidIsValid(precheck->route->directory);
 }
 
 /* Returns false if no row can be looked for. */
 static bool
-prepare(ReferencedRows *referenced, Oid constraint)
+prepare(Precheck *precheck)
 {
-	ForeignKey *key = &referenced->key;
+	ForeignKey *key = &precheck->key;
 
-	if (!foreign_key_get(constraint, key))
+	if (!foreign_key_get(precheck->constraint, key))
 		return false;
-	referenced->columns = (Key){key->ncolumns, palloc0(key->ncolumns * sizeof(KeyColumn))};
+	precheck->columns = (Key){key->ncolumns, palloc0(key->ncolumns * sizeof(KeyColumn))};
 	for (int i = 0; i < key->ncolumns; i++)
 	{
-		KeyColumn *column = &referenced->columns.columns[i];
+		KeyColumn *column = &precheck->columns.columns[i];
 
 		column->attnum = key->child_columns[i];
 		column->type = getBaseType(get_atttype(key->child->relid, column->attnum));
 	}
 
-	if (key->parent->zone->npartitions > 1 && (referenced->route = find_route(key)) == NULL)
+	if (key->parent->zone->npartitions > 1 && (precheck->route = find_route(key)) == NULL)
 		return false;
 
 	/* A wrong guess would tie a SERIALIZABLE transaction to the wrong node. */
-	if (IsolationIsSerializable() && needs_directory(referenced))
+	if (IsolationIsSerializable() && needs_directory(precheck))
 		return false;
-	return is_searchable(referenced) && owner_may_lock(key->parent->relid);
+	return is_searchable(precheck) && owner_may_lock(key->parent->relid);
 }
 
 static KeyValue
-route_value(const ReferencedRows *referenced, TupleTableSlot *row)
+route_value(const Precheck *precheck, TupleTableSlot *row)
 {
-	int ncolumns = referenced->route != NULL ? referenced->route->ncolumns : 0;
+	int ncolumns = precheck->route != NULL ? precheck->route->ncolumns : 0;
 	KeyValue value = {palloc(ncolumns * sizeof(Datum)), palloc(ncolumns * sizeof(bool)),
 					  palloc(ncolumns * sizeof(Oid))};
 
 	for (int i = 0; i < ncolumns; i++)
 	{
-		int place = foreign_key_place(&referenced->key, referenced->route->columns[i].attnum);
-		const KeyColumn *column = &referenced->columns.columns[place];
+		int place = foreign_key_place(&precheck->key, precheck->route->columns[i].attnum);
+		const KeyColumn *column = &precheck->columns.columns[place];
 
 		value.values[i] = slot_getattr(row, column->attnum, &value.nulls[i]);
 		value.types[i] = column->type;
@@ -250,15 +265,15 @@ route_value(const ReferencedRows *referenced, TupleTableSlot *row)
 }
 
 static int
-likely_partition(const ReferencedRows *referenced, const KeyValue *route)
+likely_partition(const Precheck *precheck, const KeyValue *route)
 {
-	if (referenced->route == NULL)
+	if (precheck->route == NULL)
 		return 0;
-	if (needs_directory(referenced))
-		return referenced->count == 1 && !cuts_stay_local
-				   ? directory_hint(referenced->route, route)
-				   : directory_last_seen(referenced->route, route);
-	return key_value_partition(referenced->key.parent, referenced->route, route);
+	if (needs_directory(precheck))
+		return precheck->count == 1 && !cuts_stay_local
+				   ? directory_hint(precheck->route, route)
+				   : directory_last_seen(precheck->route, route);
+	return key_value_partition(precheck->key.parent, precheck->route, route);
 }
 
 /* Of the stored bytes, which is enough to find repeated values. */
@@ -287,15 +302,17 @@ hashed_row_compare(const void *a, const void *b)
 	return left < right ? -1 : left > right;
 }
 
+/* Finds the different values that the rows refer to, and the likely partition of each. */
 static void
-collect_wanted(ReferencedRows *referenced, TupleTableSlot **rows)
+collect_wanted(Precheck *precheck)
 {
-	const Key *columns = &referenced->columns;
-	HashedRow *hashed = palloc(referenced->count * sizeof(HashedRow));
+	TupleTableSlot **rows = precheck->rows;
+	const Key *columns = &precheck->columns;
+	HashedRow *hashed = palloc(precheck->count * sizeof(HashedRow));
 	Wanted *wanted = NULL;
 	int count = 0;
 
-	for (int i = 0; i < referenced->count; i++)
+	for (int i = 0; i < precheck->count; i++)
 	{
 		int nulls = 0;
 
@@ -305,7 +322,7 @@ collect_wanted(ReferencedRows *referenced, TupleTableSlot **rows)
 		if (nulls == 0)
 			hashed[count++] = (HashedRow){image_hash(columns, rows[i]), i};
 		else
-			referenced->satisfied[i] = nulls == columns->ncolumns || !referenced->key.match_full;
+			precheck->satisfied[i] = nulls == columns->ncolumns || !precheck->key.match_full;
 	}
 
 	qsort(hashed, count, sizeof(HashedRow), hashed_row_compare);
@@ -316,23 +333,23 @@ collect_wanted(ReferencedRows *referenced, TupleTableSlot **rows)
 		if (wanted == NULL || !key_is_unchanged(columns, wanted->row, row))
 		{
 			wanted = palloc(sizeof(Wanted));
-			*wanted = (Wanted){row, route_value(referenced, row)};
-			wanted->partition = likely_partition(referenced, &wanted->route);
-			referenced->wanted = lappend(referenced->wanted, wanted);
+			*wanted = (Wanted){row, route_value(precheck, row)};
+			wanted->partition = likely_partition(precheck, &wanted->route);
+			precheck->wanted = lappend(precheck->wanted, wanted);
 		}
-		referenced->wanted_by_row[hashed[i].number] = wanted;
+		precheck->wanted_by_row[hashed[i].number] = wanted;
 	}
 }
 
 static void
-header_write(StringInfo body, const ReferencedRows *referenced, int node)
+header_write(StringInfo body, const Precheck *precheck, int node)
 {
-	pq_sendint32(body, referenced->key.parent->id);
-	pq_sendint16(body, referenced->key.ncolumns);
-	for (int i = 0; i < referenced->key.ncolumns; i++)
+	pq_sendint32(body, precheck->key.parent->id);
+	pq_sendint16(body, precheck->key.ncolumns);
+	for (int i = 0; i < precheck->key.ncolumns; i++)
 	{
-		pq_sendint16(body, referenced->key.parent_columns[i]);
-		object_write(body, TypeRelationId, referenced->columns.columns[i].type);
+		pq_sendint16(body, precheck->key.parent_columns[i]);
+		object_write(body, TypeRelationId, precheck->columns.columns[i].type);
 	}
 
 	pq_sendbyte(body, IsolationUsesXactSnapshot());
@@ -341,7 +358,7 @@ header_write(StringInfo body, const ReferencedRows *referenced, int node)
 		Cut *cut = cut_for(GetTransactionSnapshot(), false);
 
 		cut_ensure(cut, NODE_SET(node));
-		check_layout_change(referenced->key.parent, cut);
+		check_layout_change(precheck->key.parent, cut);
 		cut_write(body, cut);
 	}
 }
@@ -349,14 +366,14 @@ header_write(StringInfo body, const ReferencedRows *referenced, int node)
 #define wanted_at(list, i) ((Wanted *) list_nth(list, i))
 
 static void
-send_request(ReferencedRows *referenced, int node)
+send_request(Precheck *precheck, int node)
 {
-	const Key *columns = &referenced->columns;
-	List *asked = referenced->asked[node];
+	const Key *columns = &precheck->columns;
+	List *asked = precheck->asked[node];
 	StringInfoData body;
 
 	initStringInfo(&body);
-	header_write(&body, referenced, node);
+	header_write(&body, precheck, node);
 	for (int start = 0, end = 0; start < list_length(asked); start = end)
 	{
 		int partition = wanted_at(asked, start)->partition;
@@ -371,7 +388,7 @@ send_request(ReferencedRows *referenced, int node)
 							wanted_at(asked, i)->row->tts_values[columns->columns[j].attnum - 1],
 							false);
 	}
-	referenced->requests[node] = request_send(node, REQUEST_LOCK_REFERENCED, EFFECT_LOCKS, &body);
+	precheck->requests[node] = request_send(node, REQUEST_LOCK_REFERENCED, EFFECT_LOCKS, &body);
 }
 
 static int
@@ -380,9 +397,12 @@ partition_compare(const ListCell *a, const ListCell *b)
 	return ((Wanted *) lfirst(a))->partition - ((Wanted *) lfirst(b))->partition;
 }
 
-/* This node's turn comes with the wait, so that it sends nothing off early. */
+/*
+ * Queues the requests for other nodes.  This node's own waits for receive(), since serving it would
+ * send those off before the caller's rows could join them.
+ */
 static void
-ask(ReferencedRows *referenced, List *wanted)
+ask(Precheck *precheck, List *wanted)
 {
 	int self = cluster_get()->self;
 	ListCell *cell;
@@ -395,44 +415,44 @@ ask(ReferencedRows *referenced, List *wanted)
 
 		if (partition == NO_PARTITION)
 			continue;
-		node = primary_of(referenced->key.parent, partition);
+		node = primary_of(precheck->key.parent, partition);
 		if (cuts_stay_local && node != self)
 			continue;
-		referenced->nodes |= NODE_SET(node);
-		referenced->asked[node] = lappend(referenced->asked[node], lfirst(cell));
+		precheck->nodes |= NODE_SET(node);
+		precheck->asked[node] = lappend(precheck->asked[node], lfirst(cell));
 	}
-	foreach_node_id (node, referenced->nodes & ~NODE_SET(self))
-		send_request(referenced, node);
+	foreach_node_id (node, precheck->nodes & ~NODE_SET(self))
+		send_request(precheck, node);
 }
 
 static void
-receive(ReferencedRows *referenced)
+receive(Precheck *precheck)
 {
 	ListCell *cell;
 
-	if (node_set_has(referenced->nodes, cluster_get()->self))
-		send_request(referenced, cluster_get()->self);
-	foreach_node_id (node, referenced->nodes)
+	if (node_set_has(precheck->nodes, cluster_get()->self))
+		send_request(precheck, cluster_get()->self);
+	foreach_node_id (node, precheck->nodes)
 	{
-		StringInfo reply = request_wait(referenced->requests[node]);
+		StringInfo reply = request_wait(precheck->requests[node]);
 
-		foreach (cell, referenced->asked[node])
+		foreach (cell, precheck->asked[node])
 			((Wanted *) lfirst(cell))->locked = pq_getmsgbyte(reply);
-		referenced->asked[node] = NIL;
+		precheck->asked[node] = NIL;
 	}
-	referenced->nodes = 0;
+	precheck->nodes = 0;
 }
 
 /* For the values whose hint was missing or wrong. */
 static void
-ask_by_directory(ReferencedRows *referenced)
+ask_by_directory(Precheck *precheck)
 {
-	KeyValue *values = palloc(list_length(referenced->wanted) * sizeof(KeyValue));
-	int *partitions = palloc(list_length(referenced->wanted) * sizeof(int));
+	KeyValue *values = palloc(list_length(precheck->wanted) * sizeof(KeyValue));
+	int *partitions = palloc(list_length(precheck->wanted) * sizeof(int));
 	List *missed = NIL;
 	ListCell *cell;
 
-	foreach (cell, referenced->wanted)
+	foreach (cell, precheck->wanted)
 	{
 		Wanted *wanted = lfirst(cell);
 
@@ -444,76 +464,38 @@ ask_by_directory(ReferencedRows *referenced)
 	if (missed == NIL)
 		return;
 
-	directory_lookup(referenced->key.parent, referenced->route, values, list_length(missed), NULL,
+	directory_lookup(precheck->key.parent, precheck->route, values, list_length(missed), NULL,
 					 partitions);
 	foreach (cell, missed)
 		((Wanted *) lfirst(cell))->partition = partitions[foreach_current_index(cell)];
-	ask(referenced, missed);
-	receive(referenced);
+	ask(precheck, missed);
+	receive(precheck);
 }
 
-ReferencedRows *
-referenced_rows_request(Oid constraint, TupleTableSlot **rows, int count)
-{
-	ReferencedRows *referenced = palloc0(sizeof(ReferencedRows));
-
-	referenced->count = count;
-	referenced->satisfied = palloc0(count * sizeof(bool));
-	referenced->wanted_by_row = palloc0(count * sizeof(Wanted *));
-	if (prepare(referenced, constraint))
-	{
-		collect_wanted(referenced, rows);
-		ask(referenced, referenced->wanted);
-	}
-	return referenced;
-}
-
-bool *
-referenced_rows_wait(ReferencedRows *referenced)
-{
-	receive(referenced);
-	if (needs_directory(referenced) && !cuts_stay_local)
-		ask_by_directory(referenced);
-	for (int i = 0; i < referenced->count; i++)
-		if (referenced->wanted_by_row[i] != NULL)
-			referenced->satisfied[i] = referenced->wanted_by_row[i]->locked;
-	return referenced->satisfied;
-}
-
-/*
- * Proves ahead of their triggers that written rows satisfy their foreign keys.
- */
-
-/* The rows that one foreign key concerns. */
-typedef struct Check
-{
-	Oid constraint;
-	int count;
-	int *numbers;
-	TupleTableSlot **rows;
-	ReferencedRows *referenced;
-} Check;
-
-static Check *
-check_for(List **checks, Oid constraint, int room)
+static Precheck *
+precheck_for(List **prechecks, Oid constraint, int room)
 {
 	ListCell *cell;
-	Check *check;
+	Precheck *precheck;
 
-	foreach (cell, *checks)
-		if (((Check *) lfirst(cell))->constraint == constraint)
+	foreach (cell, *prechecks)
+		if (((Precheck *) lfirst(cell))->constraint == constraint)
 			return lfirst(cell);
 
-	check = palloc(sizeof(Check));
-	*check = (Check){constraint, 0, palloc(room * sizeof(int)), palloc(room * sizeof(void *))};
-	*checks = lappend(*checks, check);
-	return check;
+	precheck = palloc0(sizeof(Precheck));
+	precheck->constraint = constraint;
+	precheck->numbers = palloc(room * sizeof(int));
+	precheck->rows = palloc(room * sizeof(TupleTableSlot *));
+	precheck->satisfied = palloc0(room * sizeof(bool));
+	precheck->wanted_by_row = palloc0(room * sizeof(Wanted *));
+	*prechecks = lappend(*prechecks, precheck);
+	return precheck;
 }
 
 List *
 prechecks_request(List *numbers, List *rows, List *deferred)
 {
-	List *checks = NIL;
+	List *prechecks = NIL;
 	ListCell *number;
 	ListCell *row;
 	ListCell *cell;
@@ -522,38 +504,47 @@ prechecks_request(List *numbers, List *rows, List *deferred)
 	{
 		foreach (cell, trigger_row(lfirst_int(number))->set->checks)
 		{
-			Check *check;
+			Precheck *precheck;
 
 			if (list_member_oid(deferred, lfirst_oid(cell)))
 				continue;
-			check = check_for(&checks, lfirst_oid(cell), list_length(rows));
-			check->numbers[check->count] = lfirst_int(number);
-			check->rows[check->count++] = lfirst(row);
+			precheck = precheck_for(&prechecks, lfirst_oid(cell), list_length(rows));
+			precheck->numbers[precheck->count] = lfirst_int(number);
+			precheck->rows[precheck->count++] = lfirst(row);
 		}
 	}
-	foreach (cell, checks)
+	foreach (cell, prechecks)
 	{
-		Check *check = lfirst(cell);
+		Precheck *precheck = lfirst(cell);
 
-		check->referenced = referenced_rows_request(check->constraint, check->rows, check->count);
+		if (!prepare(precheck))
+			continue;
+		collect_wanted(precheck);
+		ask(precheck, precheck->wanted);
 	}
-	return checks;
+	return prechecks;
 }
 
 void
-prechecks_wait(List *checks, List *numbers, List *deferred)
+prechecks_wait(List *prechecks, List *numbers, List *deferred)
 {
 	List *failed = NIL;
 	ListCell *cell;
 
-	foreach (cell, checks)
+	foreach (cell, prechecks)
 	{
-		const Check *check = lfirst(cell);
-		const bool *satisfied = referenced_rows_wait(check->referenced);
+		Precheck *precheck = lfirst(cell);
 
-		for (int i = 0; i < check->count; i++)
-			if (!satisfied[i])
-				failed = lappend_int(failed, check->numbers[i]);
+		receive(precheck);
+		if (needs_directory(precheck) && !cuts_stay_local)
+			ask_by_directory(precheck);
+		for (int i = 0; i < precheck->count; i++)
+		{
+			const Wanted *wanted = precheck->wanted_by_row[i];
+
+			if (wanted != NULL ? !wanted->locked : !precheck->satisfied[i])
+				failed = lappend_int(failed, precheck->numbers[i]);
+		}
 	}
 
 	foreach (cell, numbers)
@@ -567,9 +558,12 @@ prechecks_wait(List *checks, List *numbers, List *deferred)
 		trigger_row(lfirst_int(cell))->precheck = 0;
 }
 
-/* Each row gets one try, or a trigger that keeps voiding the prechecks would cost a batch a row. */
+/*
+ * Each row gets one try.  Otherwise a trigger that invalidates the prechecks each time that it
+ * fires would have the whole batch checked again for each row.
+ */
 static bool
-is_worth_checking(const TriggerRow *row, List *deferred)
+is_worth_prechecking(const TriggerRow *row, List *deferred)
 {
 	int ndeferred = trigger_set_count_checks(row->set, deferred);
 
@@ -579,21 +573,21 @@ is_worth_checking(const TriggerRow *row, List *deferred)
 
 /* Checks all the foreign keys that are due, since their triggers are about to fire too. */
 static void
-check_ahead(OpenTable *table, int current)
+precheck_ahead(OpenTable *table, int current)
 {
 	List *deferred = checks_deferred(table->shell);
 	List *numbers = NIL;
 	List *slots = NIL;
 	ListCell *cell;
 
-	if (!is_worth_checking(trigger_row(current), deferred))
+	if (!is_worth_prechecking(trigger_row(current), deferred))
 		return;
 	foreach (cell, trigger_rows_ahead(current))
 	{
 		TriggerRow *row = trigger_row(lfirst_int(cell));
 		TupleTableSlot *slot;
 
-		if (!is_worth_checking(row, deferred))
+		if (!is_worth_prechecking(row, deferred))
 			continue;
 		if (trigger_set_count_checks(row->set, deferred) > 0)
 			row->tried_some = true;
@@ -621,6 +615,8 @@ precheck_covers(OpenTable *table, Oid constraint, ItemPointer tid)
 	if (current == NO_TRIGGER_ROW || !trigger_row_is_on(current, table->dist))
 		return false;
 	row = trigger_row(current);
+
+	/* If a trigger fires that we have not foreseen, "current" may be another row. */
 	if (!ItemPointerIsValid(&row->new) || !ItemPointerEquals(tid, &row->new) ||
 		!list_member_oid(row->set->checks, constraint))
 		return false;
@@ -630,7 +626,7 @@ precheck_covers(OpenTable *table, Oid constraint, ItemPointer tid)
 			AllocSetContextCreate(workspace->context, "colocate checks", ALLOCSET_DEFAULT_SIZES);
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 
-		check_ahead(table, current);
+		precheck_ahead(table, current);
 		MemoryContextSwitchTo(caller);
 		MemoryContextDelete(scratch);
 	}

@@ -2,8 +2,10 @@
  * trigger_rows.c
  *	  The transaction's writes for which AFTER triggers are queued, in the order of that queue.
  *
- * PostgreSQL's queue has only TIDs, and cannot be looked into.  This list tells
- * which rows its triggers will ask for next, so that they come in batches.
+ * PostgreSQL's queue has only TIDs, and cannot be looked into.  This list mirrors it, and so tells
+ * which rows the triggers will ask for next, so that those can be fetched and prechecked in
+ * batches.  AfterTriggerExecute() fetches a trigger's rows just before it fires, which tells us
+ * whose turn it is.
  */
 #include "postgres.h"
 
@@ -19,7 +21,7 @@
 
 #include "base/util/transaction_hash.h"
 #include "network/link/link.h"
-#include "storage/foreign_key/foreign_key.h"
+#include "storage/foreign_key/internal.h"
 #include "storage/write/write.h"
 
 #define CHUNK_ROWS 128
@@ -45,7 +47,9 @@ typedef struct Version
 #define version_key(number, new) (2 * (int64) (number) + (new))
 
 static List *chunks; /* in TopTransactionContext */
+static List *sets;	 /* of TriggerSets, likewise */
 static int count;
+static int current = NO_TRIGGER_ROW; /* the write whose triggers fired last */
 static uint64 period = 1;
 static TransactionHash versions = {"colocate trigger rows", sizeof(int64), sizeof(Version)};
 
@@ -121,7 +125,7 @@ trigger_row_is_on(int number, const DistTable *table)
 	return trigger_row(number)->set != NULL && trigger_row(number)->set->table == table->id;
 }
 
-bool
+static bool
 trigger_row_replaces(int number, const DistTable *table, ItemPointer old)
 {
 	ItemPointer replaced = &trigger_row(number)->old;
@@ -147,7 +151,7 @@ trigger_rows_refer_since(Oid constraint, int since)
 {
 	ListCell *cell;
 
-	foreach (cell, since < count ? trigger_sets_all() : NIL)
+	foreach (cell, since < count ? sets : NIL)
 	{
 		const TriggerSet *set = lfirst(cell);
 
@@ -163,7 +167,10 @@ memory_limit(void)
 	return (Size) work_mem * 1024;
 }
 
-/* Only a table with triggers pending is safe from TRUNCATE and the like, so others are left out. */
+/*
+ * Rows of other tables are left out.  Only the table whose trigger is firing is known to have
+ * triggers pending, and so to be safe from TRUNCATE and the like.
+ */
 List *
 trigger_rows_ahead(int number)
 {
@@ -218,7 +225,7 @@ is_worth_fetching(OpenTable *table, int number, bool new)
 	if (version_find(version_key(number, new)) != NULL)
 		return false;
 	if (new)
-		return ItemPointerIsValid(&row->new) && !trigger_row_is_settled(row);
+		return ItemPointerIsValid(&row->new) && !trigger_row_needs_no_fetch(row);
 	return ItemPointerIsValid(&row->old) &&
 		   (row->set->actions != NIL || row_is_remote(table, &row->old));
 }
@@ -262,6 +269,9 @@ trigger_row_version(OpenTable *table, int number, bool new)
 {
 	HeapTuple tuple = version_find(version_key(number, new));
 
+	/* The batch that has the write must have been completed, or its TID would be unknown. */
+	Assert(!new || ItemPointerIsValid(&trigger_row(number)->new));
+
 	if (tuple == NULL)
 	{
 		fetch_ahead(table, number, new);
@@ -294,19 +304,17 @@ trigger_rows_abort(int nest_level)
 		chunks = NIL;
 		count = 0;
 		period = 1;
-		trigger_sets_forget();
+		sets = NIL;
 	}
+
+	/* Subtransaction ids only grow, so the writes of this level and those in it are the last. */
 	for (int number = count - 1;
 		 number >= 0 && trigger_row(number)->subtransaction >= GetCurrentSubTransactionId();
 		 number--)
 		trigger_row(number)->set = NULL;
 }
 
-/*
- * The AFTER row triggers that one write makes PostgreSQL queue.
- */
-
-static List *sets;
+/* Which triggers a write queues.  This repeats the rules of AfterTriggerSaveEvent(). */
 
 bool
 trigger_is_enabled(const Trigger *trigger)
@@ -333,6 +341,7 @@ is_queued(Relation shell, Trigger *trigger, int event, TupleTableSlot *old, Tupl
 								 : RI_FKey_fk_upd_check_required(trigger, shell, old, new);
 }
 
+/* A deferred unique check and a WHEN condition on a system column cannot do with a ticket. */
 static bool
 needs_tid(const Trigger *trigger)
 {
@@ -415,7 +424,10 @@ trigger_set_for(const OpenTable *table, int event, TupleTableSlot *old, TupleTab
 		if (is_queued(table->shell, trigger, event, old, new))
 			triggers = lappend_oid(triggers, trigger->tgoid);
 
-		/* With its triggers disabled, a referenced row may go unnoticed. */
+		/*
+		 * A parent that is removed while its triggers are disabled is in no set's actions, so
+		 * nothing else would invalidate the prechecks that have found it.
+		 */
 		if (event != TRIGGER_TYPE_INSERT && !trigger_is_enabled(trigger) &&
 			RI_FKey_trigger_type(trigger->tgfoid) == RI_TRIGGER_PK)
 			prechecks_invalidate();
@@ -434,25 +446,7 @@ trigger_sets_all(void)
 	return sets;
 }
 
-void
-trigger_sets_forget(void)
-{
-	sets = NIL;
-}
-
-/*
- * Hands AFTER triggers their rows, and spares foreign keys the checks that are prechecked.
- *
- * PostgreSQL fetches a trigger's rows just before it fires, which tells us whose
- * turn it is.  We stand in for the function of a foreign key's trigger, as
- * referential_actions.c does on the referenced side, and return at once if that
- * very key is prechecked for that very row.  In any other case PostgreSQL's function
- * gets the true row, and raises its own error.  So if PostgreSQL fires a check
- * that we have not foreseen, or at another time, that only costs round trips.
- */
-
-/* The write whose triggers fired last. */
-static int current = NO_TRIGGER_ROW;
+/* Handing the triggers their rows */
 
 void
 trigger_fetch_expect(int number)
@@ -466,7 +460,7 @@ fetch_new(OpenTable *table, TupleTableSlot *slot)
 {
 	const TriggerRow *row = trigger_row(current);
 
-	if (!trigger_row_is_settled(row))
+	if (!trigger_row_needs_no_fetch(row))
 	{
 		row_store(table->shell, trigger_row_version(table, current, true), slot);
 		return;

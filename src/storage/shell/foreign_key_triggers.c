@@ -1,8 +1,17 @@
 /*
  * foreign_key_triggers.c
- *	  A foreign key's queries on its child table, for several of the parent's rows at once.
+ *	  Stands in for the triggers of foreign keys, to spare them a round trip for each row.
  *
- * They run with the rights and snapshots that PostgreSQL gives its own.
+ * On the child's side, the trigger returns at once if that very row has passed a precheck of that
+ * very key.
+ *
+ * On the parent's side, PostgreSQL's trigger runs a query for each row that was deleted or has lost
+ * its key.  Here the first call runs one for the rows ahead too, and the calls for those do
+ * nothing.  If no child refers to any of them, no action has any effect.  A cascade or SET NULL for
+ * deleted rows is carried out, provided that no trigger of the user's can notice.
+ *
+ * In any other case PostgreSQL's function gets the true row, and raises its own error.  So if a
+ * trigger fires that we have not foreseen, or at another time, that only costs round trips.
  */
 #include "postgres.h"
 
@@ -27,6 +36,7 @@
 #include "storage/foreign_key/foreign_key.h"
 #include "storage/shell/internal.h"
 
+/* A query on the child table, for several of the parent's rows at once. */
 typedef struct ChildQuery
 {
 	StringInfoData text;
@@ -115,7 +125,7 @@ add_conditions(ChildQuery *query, const ForeignKey *key, TupleDesc desc, List *p
 	}
 }
 
-/* Returns the number of rows. */
+/* Runs with the rights and snapshots that ri_PerformCheck() uses.  Returns the number of rows. */
 static uint64
 execute(const ChildQuery *query, const ForeignKey *key, LOCKMODE lock)
 {
@@ -132,6 +142,11 @@ execute(const ChildQuery *query, const ForeignKey *key, LOCKMODE lock)
 						   context | SECURITY_LOCAL_USERID_CHANGE | SECURITY_NOFORCE_RLS);
 	SPI_connect();
 	plan = SPI_prepare(query->text.data, query->count, query->types);
+
+	/*
+	 * A child that has committed since the transaction's snapshot must be found all the same.  The
+	 * crosscheck makes changing it a serialization failure.
+	 */
 	if (IsolationUsesXactSnapshot())
 	{
 		CommandCounterIncrement();
@@ -149,7 +164,7 @@ execute(const ChildQuery *query, const ForeignKey *key, LOCKMODE lock)
 	return count;
 }
 
-/* It locks nothing, so a query for one partition asks no other node. */
+/* "parents" are HeapTuples.  It locks nothing, so a query for one partition asks no other node. */
 static bool
 referring_rows_exist(const ForeignKey *key, TupleDesc desc, List *parents)
 {
@@ -181,15 +196,7 @@ referring_rows_set_null(const ForeignKey *key, TupleDesc desc, List *parents)
 	execute(&query, key, RowExclusiveLock);
 }
 
-/*
- * Carries out what foreign keys do about removed rows, for many rows at a time.
- *
- * PostgreSQL's trigger runs a query for each row that was deleted or has lost
- * its key.  Here the first call runs one for the rows ahead too, and the calls
- * for those do nothing.  If no child refers to any of them, no action has any
- * effect.  A cascade or SET NULL for deleted rows is carried out, provided that
- * no trigger of the user's can notice.  All else is left to PostgreSQL's trigger.
- */
+/* The parent's side */
 
 /* Each is an arm of one OR. */
 #define BATCH_KEYS 250
@@ -207,7 +214,7 @@ typedef struct Statement
 	Order order; /* of its cascades */
 } Statement;
 
-/* The fn_extra of an intercepted trigger.  The numbers are those of foreign_key/foreign_key.h. */
+/* The fn_extra of an intercepted trigger.  The numbers are those of trigger_rows.c. */
 typedef struct Action
 {
 	Statement *statement;
@@ -233,18 +240,20 @@ only_checks(const Trigger *trigger)
 		   trigger->tgfoid == F_RI_FKEY_RESTRICT_DEL || trigger->tgfoid == F_RI_FKEY_RESTRICT_UPD;
 }
 
+/* ExecCallTriggerFunc() looks a function up only if its entry is empty, so we fill it in first. */
 static void
-intercept(Statement *statement, ResultRelInfo *target)
+intercept(Statement *statement, ResultRelInfo *result_rel)
 {
 	MemoryContext context = statement->estate->es_query_cxt;
 
 	/* Until its transaction commits, even a distributed table's child may be local. */
-	if (dist_table_of(target->ri_RelationDesc) == NULL)
+	if (dist_table_of(result_rel->ri_RelationDesc) == NULL)
 		return;
-	for (int i = 0; target->ri_TrigDesc != NULL && i < target->ri_TrigDesc->numtriggers; i++)
+	for (int i = 0; result_rel->ri_TrigDesc != NULL && i < result_rel->ri_TrigDesc->numtriggers;
+		 i++)
 	{
-		const Trigger *trigger = &target->ri_TrigDesc->triggers[i];
-		FmgrInfo *function = &target->ri_TrigFunctions[i];
+		const Trigger *trigger = &result_rel->ri_TrigDesc->triggers[i];
+		FmgrInfo *function = &result_rel->ri_TrigFunctions[i];
 		Action *action;
 
 		if (!is_action(trigger) || OidIsValid(function->fn_oid))
@@ -344,8 +353,8 @@ cascade_order(const EState *estate)
 {
 	bool is_free = estate->es_plannedstmt->commandType == CMD_DELETE &&
 				   list_length(estate->es_opened_result_relations) == 1;
-	const ResultRelInfo *target = linitial(estate->es_opened_result_relations);
-	List *reached = list_make1_oid(RelationGetRelid(target->ri_RelationDesc));
+	const ResultRelInfo *result_rel = linitial(estate->es_opened_result_relations);
+	List *reached = list_make1_oid(RelationGetRelid(result_rel->ri_RelationDesc));
 
 	for (int i = 0; is_free && i < list_length(reached); i++)
 	{
@@ -384,6 +393,10 @@ run_batch(Statement *statement, const TriggerData *event, List *rows)
 	return true;
 }
 
+/*
+ * Copies of the old rows for which one trigger is about to fire: that of the write with this
+ * number, and up to "limit" in all from the same command.
+ */
 static List *
 rows_fetch_replaced(Relation shell, Oid trigger, int number, int limit, int *last)
 {
@@ -444,8 +457,12 @@ run_action(PG_FUNCTION_ARGS)
 	action->current = number;
 	if (number > action->last)
 		start_batch(action, event);
+
+	/* An earlier trigger may have written a child since the batch's query, which missed it. */
 	if (!action->done || trigger_rows_refer_since(event->tg_trigger->tgconstraint, action->writes))
 		action->original(fcinfo);
+
+	/* The action's own triggers may have fetched other rows meanwhile. */
 	trigger_fetch_expect(number);
 	return PointerGetDatum(NULL);
 }
@@ -463,6 +480,8 @@ referential_actions_intercept(EState *estate)
 	foreach (cell, estate->es_opened_result_relations)
 		intercept(statement, lfirst(cell));
 }
+
+/* The child's side */
 
 static Datum
 run_check(PGFunction stock, FunctionCallInfo fcinfo)
@@ -486,7 +505,10 @@ run_check(PGFunction stock, FunctionCallInfo fcinfo)
 	if (prechecked)
 		return PointerGetDatum(NULL);
 
-	/* The NULLs of fetch_new() would pass any check. */
+	/*
+	 * trigger_fetch() gives only NULLs for a row that has passed its prechecks.  If it has, but not
+	 * for this key, PostgreSQL needs the true row, since NULLs would pass any check.
+	 */
 	slot_getallattrs(slot);
 	if (memchr(slot->tts_isnull, false, slot->tts_nvalid) == NULL &&
 		!table_tuple_fetch_row_version(event->tg_relation, &tid, SnapshotAny, slot))

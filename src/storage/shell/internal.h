@@ -5,11 +5,50 @@
 #ifndef COLOCATE_SHELL_INTERNAL_H
 #define COLOCATE_SHELL_INTERNAL_H
 
-#include "access/tableam.h"
+#include "catalog/objectaccess.h"
 
-#include "storage/foreign_key/foreign_key.h"
 #include "storage/shell/shell.h"
-#include "storage/write/write.h"
+
+/* --- foreign_key_triggers.c: Stands in for the triggers of foreign keys. */
+
+extern void foreign_key_triggers_init(void);
+
+/* Called before a statement's AFTER triggers fire. */
+extern void referential_actions_intercept(EState *estate);
+
+/* --- leaf_guard.c */
+
+/* For hooks.c. */
+extern void leaf_guard_schema_search(Oid schema, ObjectAccessNamespaceSearch *search);
+extern bool leaf_guard_permits(List *uses, bool report);
+
+/* --- leaf_request.c */
+
+extern void leaf_request_init(void);
+
+/* --- rewrite.c */
+
+/* Takes a row for a shell that is not a distributed table, as a rewrite's new one is not. */
+extern void rewritten_row_keep(Relation rel, TupleTableSlot *row);
+
+extern void rewritten_rows_abort(int nest_level);
+
+extern void rewritten_rows_check_taken(void);
+
+/* --- shell_fetch.c */
+
+extern void shell_fetch_set_methods(TableAmRoutine *methods);
+
+/* The row at a TID, whether or not it is visible.  Valid until the next call. */
+extern TupleTableSlot *row_version_at(OpenTable *table, ItemPointer tid);
+
+/* For a deferred check.  The first changes the TID if the row was relocated with its parent. */
+extern bool row_fetch_indexed(Relation shell, ItemPointer tid, Snapshot snapshot,
+							  TupleTableSlot *slot);
+extern void row_recheck(Relation shell, ItemPointerData tid, Oid index);
+
+/* Whether a cached row, which may be NULL, is locked at least so strongly for this command. */
+extern bool row_lock_is_held(const CachedRow *cached, LockTupleMode mode, CommandId cid);
 
 /* --- shell_index.c: Stands in for a shell's indexes, which stay empty. */
 
@@ -39,37 +78,13 @@ extern void shell_index_reset(int nest_level);
 
 extern void shell_scan_init(TableAmRoutine *methods);
 
-/* --- shell_update.c: The access method's updates and deletes. */
+/* --- shell_write.c */
 
-extern void shell_update_set_methods(TableAmRoutine *methods);
+extern void shell_write_set_methods(TableAmRoutine *methods);
 
-/* --- shell_write.c
- * What the access method owes the executor and its triggers for a row that it writes.
- */
+/* --- table_access.c: Puts the access method together. */
 
-/* Tells the executor where a row was written; without a result, that nobody knows yet. */
-extern void write_report_tid(OpenTable *table, TupleTableSlot *row, const RowResult *result);
-
-/* False if the executor can do with a ticket for a new row, or with no TID at all. */
-extern bool write_needs_true_tid(const TriggerSet *triggers, CommandId cid);
-
-/* Returns the write's number, or NO_TRIGGER_ROW.  "old" is NULL for an insert. */
-extern int write_note_triggers(OpenTable *table, TriggerSet *triggers, CommandId cid,
-							   ItemPointer old);
-
-/* --- table_access.c: The access method of shell tables. */
-
-/* Comes after the transaction's init, so that writes are finished before it commits. */
 extern void table_access_init(void);
-
-/* --- foreign_key_triggers.c
- * Carries out what foreign keys do about removed rows, for many rows at a time.
- */
-
-/* Called before a statement's AFTER triggers fire. */
-extern void referential_actions_intercept(EState *estate);
-
-extern void foreign_key_triggers_init(void);
 
 /* --- shell_toast.c */
 

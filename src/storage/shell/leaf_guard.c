@@ -22,7 +22,7 @@
 #include "base/util/compat.h"
 #include "network/link/link.h"
 #include "storage/leaf/leaf.h"
-#include "storage/shell/shell.h"
+#include "storage/shell/internal.h"
 #include "storage/write/write.h"
 
 bool running_fragment;

@@ -1,6 +1,6 @@
 /*
  * leaf_request.c
- *	  Upkeep of a table's leaves on several nodes, in the user's transaction.
+ *	  Locks and upkeep of a table's leaves on several nodes, in the user's transaction.
  */
 #include "postgres.h"
 
@@ -22,7 +22,7 @@
 #include "network/codec/codec.h"
 #include "network/link/link.h"
 #include "storage/leaf/leaf.h"
-#include "storage/shell/shell.h"
+#include "storage/shell/internal.h"
 
 typedef enum LeafAction
 {
@@ -37,6 +37,7 @@ typedef enum LeafAction
 void
 upkeep_request(NodeSet nodes, RequestKind kind, StringInfo body)
 {
+	/* A buffered row would arrive after the request, and an open leaf cannot be changed. */
 	writes_finish();
 	fan_out(nodes, kind, EFFECT_WRITES, body, NULL);
 	CommandCounterIncrement();
@@ -215,6 +216,7 @@ serve_leaves(StringInfo body, StringInfo reply)
 	LeafAction action = pq_getmsgbyte(body);
 	const DistTable *table;
 
+	/* The table is looked up again, since other DDL may commit while we wait for the lock. */
 	LockRelationOid(dist_table_by_id(id)->relid, pq_getmsgbyte(body));
 	table = dist_table_by_id(id);
 
@@ -251,9 +253,7 @@ leaf_request_init(void)
 	request_register(REQUEST_LEAVES, serve_leaves);
 }
 
-/*
- * Taking locks on several nodes, all of them soon or none.
- */
+/* Taking locks on several nodes, all of them soon or none */
 
 typedef struct Attempt
 {
@@ -283,7 +283,10 @@ lock_attempt(bool (*take_locks)(void *), void *arg, int patience_ms)
 	Attempt attempt = {take_locks, arg, patience_ms};
 	ErrorData *error;
 
-	/* A trigger may run DDL in the middle of a statement that writes. */
+	/*
+	 * A trigger may run DDL in the middle of a statement that writes.  Rows of that statement that
+	 * were sent from the subtransaction would be rolled back with it.
+	 */
 	writes_finish();
 	error = subtransaction_run(run_patiently, &attempt);
 

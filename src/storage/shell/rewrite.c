@@ -1,6 +1,9 @@
 /*
  * rewrite.c
  *	  Keeps the rows of a table rewrite until there are leaves of their shape.
+ *
+ * ATRewriteTable() inserts the converted rows into a transient table, which has the shell's access
+ * method but no zone and no leaves.  The DDL takes them from here afterwards.
  */
 #include "postgres.h"
 
@@ -13,7 +16,7 @@
 #include "utils/resowner.h"
 
 #include "storage/leaf/leaf.h"
-#include "storage/shell/shell.h"
+#include "storage/shell/internal.h"
 
 typedef struct Rewrite
 {

@@ -1,6 +1,6 @@
 /*
  * shell_fetch.c
- *	  The access method's fetches of single rows, and the checks that start from a row.
+ *	  The access method's fetches and locks of single rows, and the checks that start from a row.
  */
 #include "postgres.h"
 
@@ -11,7 +11,7 @@
 
 #include "storage/directory/directory.h"
 #include "storage/foreign_key/foreign_key.h"
-#include "storage/shell/shell.h"
+#include "storage/shell/internal.h"
 #include "storage/write/write.h"
 
 static bool
@@ -42,7 +42,7 @@ shell_fetch_row_version(Relation shell, ItemPointer tid, Snapshot snapshot, Tupl
 	OpenTable *table;
 	bool found;
 
-	/* COPY fires its triggers without notice. */
+	/* COPY fires its triggers without ExecutorFinish(), so a ticket may have no TID yet. */
 	if (trigger_row_of_ticket(&wanted) != NO_TRIGGER_ROW)
 		writes_flush();
 
@@ -61,8 +61,7 @@ shell_tid_valid(TableScanDesc scan, ItemPointer tid)
 	return ItemPointerIsValid(tid);
 }
 
-/* Fetches the row at a TID, which changes as the row is followed through relocations with its
- * parent. */
+/* Fetches the row at a TID, which changes if the row was relocated with its parent. */
 static RowResult
 fetch_following(RowOpKind kind, OpenTable *table, ItemPointer tid, Snapshot snapshot)
 {
@@ -109,23 +108,22 @@ shell_get_latest_tid(TableScanDesc scan, ItemPointer tid)
 }
 
 /*
- * A foreign key's trigger skips a row that is gone, as any later version has a
- * trigger of its own.  Not so one that has relocated with its parent.
+ * RI_FKey_check() skips a row that SnapshotSelf does not show, since any later version has a
+ * trigger of its own.  The copy of a row that was relocated with its parent has none, so the row
+ * counts as visible if the copy is.
  */
 static bool
 awaits_check(OpenTable *table, TupleTableSlot *slot)
 {
 	ItemPointerData tid = slot->tts_tid;
-	CachedRow *cached;
+	CachedRow *cached = row_cache_find(table, &tid);
 
-	cached = row_cache_find(table, &tid);
 	if (cached != NULL && (cached->state == ROW_WRITTEN || cached->state == ROW_LOCKED))
 		return true;
 	return fetch_following(OP_FETCH, table, &tid, SnapshotSelf).status == TM_Ok;
 }
 
-/* A snapshot that showed a row before it relocated with its parent would still do so on one server.
- */
+/* One server would still show a row to a snapshot that showed it before its relocation. */
 static bool
 is_visible(OpenTable *table, ItemPointerData tid, Snapshot snapshot)
 {
@@ -196,18 +194,7 @@ row_recheck(Relation shell, ItemPointerData tid, Oid index)
 	workspace_leave();
 }
 
-void
-shell_fetch_set_methods(TableAmRoutine *methods)
-{
-	methods->tuple_fetch_row_version = shell_fetch_row_version;
-	methods->tuple_satisfies_snapshot = shell_satisfies_snapshot;
-	methods->tuple_tid_valid = shell_tid_valid;
-	methods->tuple_get_latest_tid = shell_get_latest_tid;
-}
-
-/*
- * The access method's row locks.
- */
+/* Row locks */
 
 bool
 row_lock_is_held(const CachedRow *cached, LockTupleMode mode, CommandId cid)
@@ -243,14 +230,14 @@ lock_row(const RowOp *op, ItemPointer tid, TupleTableSlot *slot)
 	return result;
 }
 
-/* To the executor, a row that has relocated with its parent keeps the TID that it had before. */
+/* To the executor, a row that was relocated with its parent keeps the TID that it had before. */
 static TM_Result
 shell_tuple_lock(Relation shell, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot,
 				 CommandId cid, LockTupleMode mode, LockWaitPolicy wait, uint8 flags,
 				 TM_FailureData *failure)
 {
 	ItemPointerData wanted = *tid;
-	ItemPointerData place = wanted;
+	ItemPointerData actual = wanted;
 	RowResult first = {0};
 	RowResult result;
 	OpenTable *table;
@@ -260,14 +247,14 @@ shell_tuple_lock(Relation shell, ItemPointer tid, Snapshot snapshot, TupleTableS
 	table = storage_enter(shell);
 	do
 	{
-		op = row_op_at(OP_LOCK, table, &place, relocated_row_command(table, place, cid));
+		op = row_op_at(OP_LOCK, table, &actual, relocated_row_command(table, actual, cid));
 		op.mode = mode;
 		op.wait = wait;
 		op.lock_flags = flags;
-		result = lock_row(&op, &place, slot);
+		result = lock_row(&op, &actual, slot);
 		if (first.relocated == NOT_RELOCATED)
 			first = result;
-	} while (relocated_row_retry(&op, &place, cid, &result));
+	} while (relocated_row_retry(&op, &actual, cid, &result));
 	workspace_leave();
 
 	if (first.relocated != NOT_RELOCATED)
@@ -316,7 +303,11 @@ rows_lock_ahead(Relation rel, const ItemPointerData *tids, int count, LockTupleM
 }
 
 void
-shell_lock_set_methods(TableAmRoutine *methods)
+shell_fetch_set_methods(TableAmRoutine *methods)
 {
+	methods->tuple_fetch_row_version = shell_fetch_row_version;
+	methods->tuple_satisfies_snapshot = shell_satisfies_snapshot;
+	methods->tuple_tid_valid = shell_tid_valid;
+	methods->tuple_get_latest_tid = shell_get_latest_tid;
 	methods->tuple_lock = shell_tuple_lock;
 }

@@ -1,6 +1,9 @@
 /*
  * shell_write.c
- *	  What the access method owes the executor and its triggers for a row that it writes.
+ *	  The access method's inserts, updates and deletes.
+ *
+ * An insert's outcome is certain, short of an error, and so is that of an update or delete whose
+ * row is locked.  Such a write for another node is only queued, unless somebody needs the new TID.
  */
 #include "postgres.h"
 
@@ -17,8 +20,9 @@
 #include "storage/shell/internal.h"
 #include "storage/write/write.h"
 
-void
-write_report_tid(OpenTable *table, TupleTableSlot *row, const RowResult *result)
+/* Tells the executor where a row was written or, without a result, that nobody knows yet. */
+static void
+report_tid(OpenTable *table, TupleTableSlot *row, const RowResult *result)
 {
 	HeapTuple tuple;
 
@@ -47,28 +51,14 @@ write_report_tid(OpenTable *table, TupleTableSlot *row, const RowResult *result)
 	}
 }
 
-bool
-write_needs_true_tid(const TriggerSet *triggers, CommandId cid)
+/* False if the executor can do with a ticket for a new row, or with no TID at all. */
+static bool
+needs_true_tid(const TriggerSet *triggers, CommandId cid)
 {
 	return (triggers != NULL && triggers->needs_tid) || command_returns_system_columns(cid);
 }
 
-int
-write_note_triggers(OpenTable *table, TriggerSet *triggers, CommandId cid, ItemPointer old)
-{
-	if (triggers == NULL)
-		return NO_TRIGGER_ROW;
-	if (triggers->actions != NIL)
-		trigger_batch_note_removal(triggers->actions);
-	return trigger_row_add(table, triggers, cid, old);
-}
-
-/*
- * The access method's inserts, those of ON CONFLICT included.
- *
- * An insert's outcome is certain, short of an error.  So one for another node is
- * only queued, unless somebody needs the new TID.
- */
+/* Inserts */
 
 static void
 insert_at_once(OpenTable *table, TupleTableSlot **rows, const CopyLine *lines, int count,
@@ -81,7 +71,7 @@ insert_at_once(OpenTable *table, TupleTableSlot **rows, const CopyLine *lines, i
 	else
 		rows_insert(table, rows, lines, count, cid, results);
 	for (int i = 0; i < count; i++)
-		write_report_tid(table, rows[i], results ? &results[i] : NULL);
+		report_tid(table, rows[i], results ? &results[i] : NULL);
 	if (results != NULL)
 		pfree(results);
 }
@@ -104,10 +94,10 @@ insert_rows(Relation shell, TupleTableSlot **rows, const CopyLine *lines, int co
 	table = storage_enter_to_write(shell, cid);
 	if (for_executor)
 		triggers = trigger_set_for(table, TRIGGER_TYPE_INSERT, NULL, NULL);
-	needs_result = for_executor && write_needs_true_tid(triggers, cid);
+	needs_result = for_executor && needs_true_tid(triggers, cid);
 	for (int i = 0; triggers != NULL && i < count; i++)
 	{
-		int number = write_note_triggers(table, triggers, cid, NULL);
+		int number = trigger_batch_note(table, triggers, cid, NULL);
 
 		if (!needs_result)
 			trigger_batch_insert(table, number, rows[i], lines ? &lines[i] : NULL, NULL);
@@ -157,10 +147,10 @@ static void
 row_upserted(OpenTable *table, TupleTableSlot *row, CommandId cid, const RowResult *result)
 {
 	TriggerSet *triggers = trigger_set_for(table, TRIGGER_TYPE_INSERT, NULL, NULL);
-	int number = write_note_triggers(table, triggers, cid, NULL);
+	int number = trigger_batch_note(table, triggers, cid, NULL);
 
-	if (triggers == NULL || write_needs_true_tid(triggers, cid))
-		write_report_tid(table, row, result);
+	if (triggers == NULL || needs_true_tid(triggers, cid))
+		report_tid(table, row, result);
 	else
 		trigger_batch_add(table, number, row,
 						  memcpy(trigger_batch_result(), result, sizeof(*result)));
@@ -173,19 +163,25 @@ shell_insert_speculative(Relation shell, TupleTableSlot *row, CommandId cid, int
 	RowOp op = {.cid = cid, .row = row};
 	RowResult result;
 
-	/* A backend has one token at a time, and nobody waits for the executor's. */
+	/*
+	 * A backend remembers only its latest token, and the insertion into a local leaf takes one.  So
+	 * ExecInsert()'s, for which nobody can be waiting, is released now.  It gets another to release
+	 * at the end.
+	 */
 	SpeculativeInsertionLockRelease(GetCurrentTransactionId());
 
 	shell_indexes_prepare(shell);
 	op.table = storage_enter_to_write(shell, cid);
 	op.indexes = shell_index_arbiters();
 	op.kind = op.indexes != NIL ? OP_INSERT_UNLESS_CONFLICT : OP_INSERT;
+
+	/* The row may conflict with one that we have kept back, so those are stored first. */
 	inserts_release();
 	if (trigger_batch_holds_inserts())
 		trigger_batch_complete();
 	global_entries_release();
 
-	rows_place(op.table, &row, 1, cid, &op.partition);
+	rows_route(op.table, &row, 1, cid, &op.partition);
 	result = global_upsert(&op);
 
 	if (result.status == TM_Ok)
@@ -197,7 +193,7 @@ shell_insert_speculative(Relation shell, TupleTableSlot *row, CommandId cid, int
 	{
 		shell_index_set_conflict(row_of_result(&result));
 		row_result_store(op.table, &result, NULL);
-		write_report_tid(op.table, row, NULL);
+		report_tid(op.table, row, NULL);
 	}
 	workspace_leave();
 	SpeculativeInsertionLockAcquire(GetCurrentTransactionId());
@@ -211,22 +207,7 @@ shell_complete_speculative(Relation shell, TupleTableSlot *row, uint32 token, bo
 			 RelationGetRelationName(shell));
 }
 
-void
-shell_insert_set_methods(TableAmRoutine *methods)
-{
-	methods->tuple_insert = shell_tuple_insert;
-	methods->multi_insert = shell_multi_insert;
-	methods->finish_bulk_insert = shell_finish_bulk_insert;
-	methods->tuple_insert_speculative = shell_insert_speculative;
-	methods->tuple_complete_speculative = shell_complete_speculative;
-}
-
-/*
- * The access method's updates and deletes.
- *
- * Their outcome is certain once the row is locked.  One for another node is then
- * only queued, unless somebody needs the new TID.
- */
+/* Updates and deletes */
 
 /*
  * Updates or deletes.  Returns false if the operation was only queued, and so
@@ -259,23 +240,23 @@ shell_tuple_delete(Relation shell, ItemPointer tid, CommandId cid, Snapshot snap
 {
 	OpenTable *table = storage_enter_to_write(shell, cid);
 	TupleTableSlot *old = table->dist->global_indexes != NIL ? row_version_at(table, tid) : NULL;
-	ItemPointerData place = *tid;
+	ItemPointerData actual = *tid;
 	RowResult result;
 	RowOp op;
 
 	do
 	{
-		op = row_op_at(OP_DELETE, table, &place, relocated_row_command(table, place, cid));
+		op = row_op_at(OP_DELETE, table, &actual, relocated_row_command(table, actual, cid));
 		op.snapshot = crosscheck;
 		op.relocating = relocating;
-		replace_row(&op, &place, false, &result, NULL);
-	} while (relocated_row_retry(&op, &place, cid, &result));
+		replace_row(&op, &actual, false, &result, NULL);
+	} while (relocated_row_retry(&op, &actual, cid, &result));
 
 	if (result.status == TM_Ok)
 	{
 		global_entries_delete(table, old, op.partition, op.cid);
-		write_note_triggers(table, trigger_set_for(table, TRIGGER_TYPE_DELETE, NULL, NULL), cid,
-							tid);
+		trigger_batch_note(table, trigger_set_for(table, TRIGGER_TYPE_DELETE, NULL, NULL), cid,
+						   tid);
 	}
 	workspace_leave();
 	return row_result_status(&result, failure);
@@ -301,8 +282,8 @@ previous_version(OpenTable *table, ItemPointer tid)
 /* An update that is under way. */
 typedef struct Update
 {
-	ItemPointerData tid;   /* by which the executor knows the row */
-	ItemPointerData place; /* another, if the row has since relocated with its parent */
+	ItemPointerData tid;	/* by which the executor knows the row */
+	ItemPointerData actual; /* another, if the row was since relocated with its parent */
 	TupleTableSlot *old;
 	TupleTableSlot *new;
 	bool new_key;
@@ -319,7 +300,7 @@ row_updated(Update *update, bool answered)
 {
 	if (update->result.suspect)
 		shell_indexes_prepare(update->op.table->shell);
-	write_report_tid(update->op.table, update->new, answered ? &update->result : NULL);
+	report_tid(update->op.table, update->new, answered ? &update->result : NULL);
 }
 
 /* Deletes the row and inserts its new version elsewhere. */
@@ -331,24 +312,24 @@ update_across(Update *update)
 
 	op->kind = OP_DELETE;
 	op->relocating = true;
-	replace_row(op, &update->place, false, &update->result, NULL);
+	replace_row(op, &update->actual, false, &update->result, NULL);
 	if (update->result.status != TM_Ok)
 		return;
 	global_entries_delete(op->table, update->old, op->partition, op->cid);
-	number = write_note_triggers(op->table, update->triggers, op->cid, &update->tid);
+	number = trigger_batch_note(op->table, update->triggers, op->cid, &update->tid);
 
 	if (update->needs_result)
 	{
 		rows_insert(op->table, &update->new, NULL, 1, op->cid, &update->result);
 		if (relocations_are_watched(op->table, RELOCATED_BY_UPDATE))
-			relocated_row_add(op->table, update->place, update->result.tid);
+			relocated_row_add(op->table, update->actual, update->result.tid);
 		row_updated(update, true);
 	}
 	else if (number != NO_TRIGGER_ROW)
-		trigger_batch_insert(op->table, number, update->new, NULL, &update->place);
+		trigger_batch_insert(op->table, number, update->new, NULL, &update->actual);
 	else
 	{
-		insert_postpone(op->table, update->new, NULL, op->cid, &update->place);
+		insert_postpone(op->table, update->new, NULL, op->cid, &update->actual);
 		row_updated(update, false);
 	}
 	update->result.mode = LockTupleExclusive;
@@ -367,7 +348,7 @@ update_in_place(Update *update)
 	op->gives_way = update->new_key && update->triggers == NULL && !update->needs_result &&
 					op->table->dist->zone->npartitions > 1 && table_has_unique_index(op->table);
 	op->row = update->new;
-	answered = replace_row(op, &update->place, update->needs_result, &update->result, later);
+	answered = replace_row(op, &update->actual, update->needs_result, &update->result, later);
 	if (update->result.status != TM_Ok)
 		return;
 	if (op->gives_way)
@@ -376,7 +357,7 @@ update_in_place(Update *update)
 	if (update->old != NULL)
 		global_entries_update(op->table, update->old, update->new, op->partition, op->cid,
 							  &update->result);
-	number = write_note_triggers(op->table, update->triggers, op->cid, &update->tid);
+	number = trigger_batch_note(op->table, update->triggers, op->cid, &update->tid);
 
 	if (later == NULL)
 		row_updated(update, answered && !op->gives_way);
@@ -396,12 +377,13 @@ update_row(Update *update)
 	bool in_order;
 
 	if (update->old == NULL || update->new_key)
-		rows_place(table, &update->new, 1, update->op.cid, &partition);
+		rows_route(table, &update->new, 1, update->op.cid, &partition);
 
 	/*
-	 * A referenced key must be free when a row takes it.  The row that gives it
-	 * up later would otherwise cascade to the children that have just got it.
-	 * And only the order of the rows can tell if an exclusion constraint holds.
+	 * A referenced key must be free when a row takes it, so that row is not postponed.  The row
+	 * that gives the key up later would otherwise cascade to the children that have just got it.
+	 * Nor is a row under an exclusion constraint, where unique_swaps.c cannot tell whether some
+	 * order of the rows would pass.
 	 */
 	in_order = update->triggers != NULL && update->triggers->actions != NIL;
 	update->needs_result = update->needs_tid || (in_order && partition != update->op.partition) ||
@@ -420,7 +402,7 @@ update_row(Update *update)
  * before, even if they stay as they are.  Only the coordinator can do that.
  */
 static void
-ask_for_checks(const Update *update)
+request_late_checks(const Update *update)
 {
 	RowOp op = {.kind = OP_CHECK_FOREIGN_KEYS,
 				.table = update->op.table,
@@ -448,18 +430,18 @@ shell_tuple_update(Relation shell, ItemPointer old_tid, TupleTableSlot *row, Com
 		update.old != NULL && !key_is_unchanged(&table->dist->keys[0], update.old, row);
 	if (!on_nodes)
 		update.triggers = trigger_set_for(table, TRIGGER_TYPE_UPDATE, update.old, row);
-	update.needs_tid = write_needs_true_tid(update.triggers, cid);
+	update.needs_tid = needs_true_tid(update.triggers, cid);
 
 	do
 	{
-		update.op = row_op_at(OP_UPDATE, table, &update.place,
-							  relocated_row_command(table, update.place, cid));
+		update.op = row_op_at(OP_UPDATE, table, &update.actual,
+							  relocated_row_command(table, update.actual, cid));
 		update.op.snapshot = crosscheck;
 		update_row(&update);
-	} while (relocated_row_retry(&update.op, &update.place, cid, &update.result));
+	} while (relocated_row_retry(&update.op, &update.actual, cid, &update.result));
 
 	if (update.result.status == TM_Ok && on_nodes)
-		ask_for_checks(&update);
+		request_late_checks(&update);
 	else if (update.result.status == TM_Ok && update.old != NULL)
 		unique_swaps_note(table, update.old, row, update.new_key, cid);
 
@@ -472,8 +454,13 @@ shell_tuple_update(Relation shell, ItemPointer old_tid, TupleTableSlot *row, Com
 }
 
 void
-shell_update_set_methods(TableAmRoutine *methods)
+shell_write_set_methods(TableAmRoutine *methods)
 {
+	methods->tuple_insert = shell_tuple_insert;
+	methods->multi_insert = shell_multi_insert;
+	methods->finish_bulk_insert = shell_finish_bulk_insert;
+	methods->tuple_insert_speculative = shell_insert_speculative;
+	methods->tuple_complete_speculative = shell_complete_speculative;
 	methods->tuple_delete = shell_tuple_delete;
 	methods->tuple_update = shell_tuple_update;
 }

@@ -17,7 +17,6 @@
 #include "utils/rel.h"
 
 #include "base/util/compat.h"
-#include "storage/foreign_key/foreign_key.h"
 #include "storage/leaf/leaf.h"
 #include "storage/shell/internal.h"
 
@@ -119,9 +118,7 @@ table_access_init(void)
 	methods->relation_estimate_size = shell_estimate_size;
 
 	shell_fetch_set_methods(methods);
-	shell_lock_set_methods(methods);
-	shell_insert_set_methods(methods);
-	shell_update_set_methods(methods);
+	shell_write_set_methods(methods);
 	shell_index_set_methods(methods);
 	foreign_key_triggers_init();
 	shell_toast_set_methods(methods);
