@@ -101,7 +101,7 @@ due_triggers(const TriggerDesc *all)
 	return due;
 }
 
-/* A row that is inserted and then updated has its parents locked, and needs no round trip. */
+/* A row that was inserted and prechecked has its parents locked, so its update needs no check. */
 static bool
 replaces_prechecked_row(const RowOp *op, const TriggerSet *set)
 {
@@ -121,15 +121,15 @@ replaces_prechecked_row(const RowOp *op, const TriggerSet *set)
 static void
 queue(const RowOp *op)
 {
-	ResultRelInfo *target = makeNode(ResultRelInfo);
+	ResultRelInfo *result_rel = makeNode(ResultRelInfo);
 	RowResult row = {.tid = global_tid_make(op->partition, &op->tid), .own = true};
 	List *triggers = NIL;
 	int number;
 
-	target->ri_RelationDesc = op->table->shell;
-	target->ri_TrigDesc = due_triggers(op->table->shell->trigdesc);
-	for (int i = 0; i < target->ri_TrigDesc->numtriggers; i++)
-		triggers = lappend_oid(triggers, target->ri_TrigDesc->triggers[i].tgoid);
+	result_rel->ri_RelationDesc = op->table->shell;
+	result_rel->ri_TrigDesc = due_triggers(op->table->shell->trigdesc);
+	for (int i = 0; i < result_rel->ri_TrigDesc->numtriggers; i++)
+		triggers = lappend_oid(triggers, result_rel->ri_TrigDesc->triggers[i].tgoid);
 	if (triggers == NIL)
 		return;
 
@@ -143,7 +143,7 @@ queue(const RowOp *op)
 		trigger_row_keep(number, row_of_result(&row));
 
 	op->row->tts_tid = trigger_row_ticket(number);
-	ExecARInsertTriggers(workspace->estate, target, op->row, NIL, NULL);
+	ExecARInsertTriggers(workspace->estate, result_rel, op->row, NIL, NULL);
 }
 
 void

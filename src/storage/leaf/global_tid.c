@@ -16,6 +16,9 @@
 /* The last blocks of the last partition would spell InvalidBlockNumber. */
 #define BLOCK_LIMIT (BLOCK_MASK - (PG_UINT16_MAX >> OFFSET_BITS))
 
+StaticAssertDecl(MAX_PARTITIONS <= 1 << (48 - BLOCK_BITS - OFFSET_BITS),
+				 "a global TID has no room for so many partitions");
+
 /* PostgreSQL gives the highest offsets special meanings, so no row may have them. */
 StaticAssertDecl(MaxHeapTuplesPerPage < (MovedPartitionsOffsetNumber & OFFSET_MASK),
 				 "a global TID needs pages of at most 8 kB");

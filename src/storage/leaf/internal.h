@@ -11,6 +11,10 @@
 
 extern char *leaf_schema_name(Oid user_schema, int partition);
 
+/* A copy of a relation's row in pg_class. */
+extern HeapTuple class_row(Oid relid);
+#define class_form(row) ((Form_pg_class) GETSTRUCT(row))
+
 /* --- leaf_columns.c */
 
 /* Adds the columns that the leaf lacks, and mends the others. */

@@ -119,7 +119,7 @@ key_value_read(StringInfo in, const Key *key)
 	return value;
 }
 
-/* Finds the rows of a leaf that have given values of a key. */
+/* Searching a leaf */
 
 /* A column's equality with values of one type. */
 typedef struct Equality

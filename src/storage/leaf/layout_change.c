@@ -2,11 +2,11 @@
  * layout_change.c
  *	  Keeps an old snapshot from finding a table empty after a change of its layout.
  *
- * Placing rows inserts them again, so a snapshot from before sees none of them.  PostgreSQL
- * has that flaw in the statements that rewrite a table, and those keep it here.  But rows are
- * also placed for statements that hide no row on one server, such as DROP COLUMN, and for those
- * on another table.  Each of these writes the table's row in colocate.layout_origin, and a
- * transaction that does not see that write must start again.
+ * A change of layout inserts all rows again, so a snapshot from before it sees none of them.
+ * PostgreSQL has that flaw in the statements that rewrite a table, and those keep it here.  But the
+ * layout also changes in statements that hide no row on one server, such as DROP COLUMN, and in
+ * statements on another table.  Each of these writes the table's row in colocate.layout_origin.  A
+ * reader that has locked the table, and whose snapshot does not show that write, must start again.
  */
 #include "postgres.h"
 

@@ -47,6 +47,16 @@ typedef struct Clones
 
 static HTAB *clone_cache;
 
+HeapTuple
+class_row(Oid relid)
+{
+	HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
+
+	if (!HeapTupleIsValid(row))
+		elog(ERROR, "cache lookup failed for relation %u", relid);
+	return row;
+}
+
 char *
 leaf_schema_name(Oid user_schema, int partition)
 {
@@ -226,7 +236,11 @@ find_clone(const DistTable *table, int partition, Oid original)
 		clones = load_clones(original, table->zone->npartitions);
 	clone = clones->oids[partition];
 
-	/* Whoever sees what became of a leaf after a failover has seen the failover too. */
+	/*
+	 * A failover may commit, and this leaf be dropped or replaced, while a transaction runs with
+	 * the old placement.  The check therefore follows the lookup: if that has seen the new leaf,
+	 * this backend has seen the failover too, and fails instead of reading the wrong rows.
+	 */
 	epoch_check();
 	if (!OidIsValid(clone))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -245,8 +259,10 @@ leaf_oid(const DistTable *table, int partition)
 }
 
 /*
- * A move's commit shows in the catalog before its invalidations are sent, so the
- * cache can name a clone that has been replaced.  They come before its lock is free.
+ * A move may replace the leaf while a reader opens it.  The move's commit shows in the catalog
+ * before its invalidations are sent, so the cache may still name the dropped clone.  But
+ * CommitTransaction() sends them before it releases the locks.  Once try_relation_open() has the
+ * lock and finds no relation, a new lookup finds the successor.
  */
 static Relation
 open_clone(const DistTable *table, int partition, Oid original, LOCKMODE mode)
@@ -292,8 +308,6 @@ leaf_index_oid(const DistTable *table, int partition, Oid index)
 	return find_clone(table, partition, index);
 }
 
-/* Schemas and relations that users do not see, and that go with their owners. */
-
 Oid
 hidden_schema(const char *name)
 {
@@ -304,7 +318,7 @@ hidden_schema(const char *name)
 	if (OidIsValid(schema.objectId))
 		return schema.objectId;
 
-	/* Passing it off as temporary keeps default privileges from applying. */
+	/* NamespaceCreate() applies no default privileges to a schema that is called temporary. */
 	schema.objectId = NamespaceCreate(name, BOOTSTRAP_SUPERUSERID, true);
 	ObjectAddressSet(owner, ExtensionRelationId, get_extension_oid(EXTENSION_NAME, false));
 	recordDependencyOn(&schema, &owner, DEPENDENCY_AUTO);
@@ -332,7 +346,7 @@ tie_relation(Oid hidden, Oid owner, DependencyType type)
 	{
 		Form_pg_depend tie = (Form_pg_depend) GETSTRUCT(row);
 
-		/* The owner depends on the same objects. */
+		/* The owner depends on the same objects, so DROP finds it and need not name this. */
 		if (tie->deptype == DEPENDENCY_NORMAL && tie->refclassid != NamespaceRelationId)
 			CatalogTupleDelete(depend, &row->t_self);
 	}

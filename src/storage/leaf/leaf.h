@@ -1,6 +1,12 @@
 /*
  * leaf.h
  *	  The heaps that hold this node's partitions.
+ *
+ * A distributed table is a shell, which has no rows, and on each node one leaf for each partition
+ * that the node holds.  leaf_upkeep.c makes the leaves and keeps them like their shell, with the
+ * help of leaf_columns.c and leaf_index.c.  leaf.c finds and opens them.  A writer first takes the
+ * lock of partition_lock.c, so that the partition stays where it is.  A row is named by a global
+ * TID (global_tid.c) or found by its key (key_value.c).
  */
 #ifndef COLOCATE_LEAF_H
 #define COLOCATE_LEAF_H
@@ -11,10 +17,8 @@
 #include "fmgr.h"
 #include "lib/stringinfo.h"
 #include "nodes/bitmapset.h"
-#include "nodes/nodes.h"
 #include "storage/itemptr.h"
 #include "storage/lock.h"
-#include "storage/lockdefs.h"
 #include "utils/relcache.h"
 #include "utils/snapshot.h"
 

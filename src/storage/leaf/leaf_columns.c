@@ -115,15 +115,11 @@ static void
 set_column_count(Oid leaf, int count)
 {
 	Relation classes = table_open(RelationRelationId, RowExclusiveLock);
-	HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(leaf));
-	Form_pg_class form;
+	HeapTuple row = class_row(leaf);
 
-	if (!HeapTupleIsValid(row))
-		elog(ERROR, "cache lookup failed for relation %u", leaf);
-	form = (Form_pg_class) GETSTRUCT(row);
-	if (form->relnatts != count)
+	if (class_form(row)->relnatts != count)
 	{
-		form->relnatts = count;
+		class_form(row)->relnatts = count;
 		CatalogTupleUpdate(classes, &row->t_self, row);
 	}
 	table_close(classes, RowExclusiveLock);
@@ -156,7 +152,10 @@ leaf_columns_reconcile(Oid leaf, Relation shell)
 	int count = RelationGetNumberOfAttributes(shell);
 	bool changed = false;
 
-	/* What the shell's lock let readers overlook, they may overlook here. */
+	/*
+	 * Unless the statement has locked readers out of the shell, its change is one that they need
+	 * not see, so they may go on reading the leaf too.  A leaf without columns is new.
+	 */
 	LOCKMODE lock =
 		CheckRelationLockedByMe(shell, AccessExclusiveLock, false) || !attribute_row(leaf, 1)
 			? AccessExclusiveLock
@@ -196,11 +195,10 @@ leaf_columns_reconcile(Oid leaf, Relation shell)
 }
 
 /*
- * Keeps a shell's missing values for as long as its leaves need them.
- *
- * Rows older than a column lack it, and scans fill it in from the shell's
- * descriptor.  PostgreSQL forgets these values when it has rewritten a table,
- * but rewriting a shell does nothing for the leaves, whose turn may never come.
+ * Missing values.  Rows that are older than a column lack it, and scans fill it in from the shell's
+ * descriptor.  PostgreSQL forgets these values once VACUUM FULL or CLUSTER has rewritten a table.
+ * But rewriting a shell does nothing for the leaves, which are rewritten later or never, so the
+ * shell gets the values back before the commit.
  */
 
 /* In TopTransactionContext. */

@@ -49,7 +49,7 @@ stored_tree(Relation index, int field)
 static Datum
 index_options(Relation index)
 {
-	HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(RelationGetRelid(index)));
+	HeapTuple row = class_row(RelationGetRelid(index));
 	bool isnull;
 	Datum options = SysCacheGetAttr(RELOID, row, Anum_pg_class_reloptions, &isnull);
 
@@ -158,14 +158,16 @@ leaf_index_create(Oid index, Oid leaf, bool concurrently)
 }
 
 /*
- * The steps by which an index comes or goes without blocking writers.
- *
- * They are the steps of PostgreSQL's own CONCURRENTLY, taken for all leaves
- * at once.  The shell's index, by which plans are made, is valid only while
- * every clone is.
+ * The phases by which an index comes or goes without blocking writers are those of PostgreSQL's own
+ * CONCURRENTLY, taken for all leaves at once.  Plans are made by the shell's index and run on its
+ * clones, so it must be valid only while every clone is.  Each phase changes them all in one
+ * transaction.
  */
 
-/* Waits for the transactions that hold a lock in conflict with this one. */
+/*
+ * Waits for the transactions that hold a lock in conflict with this one.  They may have read the
+ * list of indexes before the last phase committed, and would go on by the old one.
+ */
 static void
 await_lockers(Oid shell, LOCKMODE lock)
 {
@@ -183,7 +185,11 @@ await_lockers(Oid shell, LOCKMODE lock)
 	WaitForLockersMultiple(tags, lock, false);
 }
 
-/* The index lacks the rows that were deleted before it was validated. */
+/*
+ * The index lacks the rows that were deleted before it was validated, so it must not become valid
+ * while a snapshot may show them.  This backend gives up its own snapshots first, or two builds
+ * would wait for each other in WaitForOlderSnapshots().
+ */
 static void
 await_snapshots(void)
 {

@@ -32,18 +32,6 @@
 
 #include "storage/leaf/internal.h"
 
-static HeapTuple
-class_row(Oid relid)
-{
-	HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
-
-	if (!HeapTupleIsValid(row))
-		elog(ERROR, "cache lookup failed for relation %u", relid);
-	return row;
-}
-
-#define class_form(row) ((Form_pg_class) GETSTRUCT(row))
-
 Oid
 toast_table_of(Oid relid)
 {
@@ -52,7 +40,7 @@ toast_table_of(Oid relid)
 	return row != NULL ? ((Form_pg_class) GETSTRUCT(row))->reltoastrelid : InvalidOid;
 }
 
-/* A dependency would do, but DROP SCHEMA would name these schemas as the reason for a table. */
+/* With a dependency instead, DROP SCHEMA would name these hidden schemas in its messages. */
 void
 leaf_schemas_drop(Oid user_schema)
 {
@@ -239,7 +227,10 @@ leaf_indexes_reconcile(Oid shell, Oid index, bool concurrently)
 		const DistTable *table = dist_table(shell);
 		int partition = leaf_partition(lfirst_oid(cell));
 
-		/* Rows that are long gone must not fail the build.  The leaf is copied anew. */
+		/*
+		 * A stale replica may have rows that were deleted long ago, and that would fail the build
+		 * of a unique index.  It is dropped instead, and copied again later.
+		 */
 		CHECK_FOR_INTERRUPTS();
 		if (node_set_has(table->zone->partitions[partition].stale, cluster_get()->self))
 			leaf_drop(table, partition);

@@ -2,8 +2,14 @@
  * partition_lock.c
  *	  Keeps a partition's primary and backups the same while a transaction writes to it.
  *
- * A writer locks the partition on its coordinator alone, and looks up the
- * placement afterwards.  So it may wait for a move, but is never misled by one.
+ * If a move added a backup between a writer's look at the placement and its commit, that backup
+ * would miss the writer's rows.  So a writer first takes this lock and then looks, and a move
+ * changes the primary or the backups only while it holds the lock exclusively on every node
+ * (move/partition_pause.c).  LockDatabaseObject() accepts invalidations once it has the lock, so a
+ * writer that has waited sees the new placement.  The writer need lock only on its coordinator.
+ *
+ * A failover cannot wait for writers.  Those that it overtakes fail in partition_locks_recheck().
+ *
  * Partitions share a few locks, since a thousand would fill the lock table.
  */
 #include "postgres.h"
@@ -57,7 +63,10 @@ lock_for_writes(int zone, int partition)
 	holds_any = true;
 }
 
-/* Writes that are posted get no reply in which their node could say so. */
+/*
+ * A node's reply tells whether it has the only copy of what it wrote.  But a posted write has no
+ * reply, so the coordinator notes that itself.
+ */
 static const Partition *
 note_if_sole(const Partition *partition)
 {
@@ -89,7 +98,10 @@ partition_locks_recheck(void)
 	if (!holds_any)
 		return;
 
-	/* A wait may also end because this node has been fenced and taken back. */
+	/*
+	 * The waits come first.  They also end when this node has been fenced and taken back, which
+	 * undoes what was waited for, and only the check of the epoch notices that.
+	 */
 	exposure_await_placement();
 	exposure_await_locked();
 	epoch_recheck();
@@ -102,6 +114,7 @@ partition_locks_reset(void)
 	holds_any = false;
 }
 
+/* An aborted subtransaction has released the locks that it took, and we do not know which. */
 void
 partition_locks_abort_level(void)
 {

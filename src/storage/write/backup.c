@@ -2,16 +2,16 @@
  * backup.c
  *	  Applies a primary's changes to this node's copies.
  *
- * The primary has locked every row that it changed, so the only other writer
- * to be met here is one that has ended there and is about to end here.  Rows
- * are therefore looked for with a dirty snapshot, and such writers awaited.
+ * A transaction does not end on all nodes at the same instant.  The primary has locked every row
+ * that it changed, so the only other writer to be met here is one that has ended there, and is
+ * still running or prepared here.  An MVCC snapshot would miss that writer's version of the row,
+ * which is the one to change.  Rows are therefore looked for with a dirty snapshot, and its writers
+ * awaited with XactLockTableWait().
  */
 #include "postgres.h"
 
 #include "access/genam.h"
 #include "access/htup_details.h"
-#include "access/relscan.h"
-#include "access/stratnum.h"
 #include "access/xact.h"
 #include "common/hashfn.h"
 #include "executor/executor.h"
@@ -19,7 +19,6 @@
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -79,7 +78,7 @@ static List *row_maps;
 static bool
 found_is_usable(Search *search)
 {
-	HeapTupleHeader header = ExecFetchSlotHeapTuple(search->leaf->found, false, NULL)->t_data;
+	HeapTupleHeader header = slot_header(search->leaf->found);
 	TransactionId writer =
 		TransactionIdIsValid(search->dirty.xmin) ? search->dirty.xmin : search->dirty.xmax;
 
@@ -96,7 +95,7 @@ found_is_usable(Search *search)
 	if (search->by_writer && row_own_cmin(search->leaf->found) != search->writer)
 		return false;
 
-	/* A twin that this very command made cannot be the row that it is changing. */
+	/* An equal row that this very command made cannot be the one that it is changing. */
 	if (TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(header)))
 		return HeapTupleHeaderGetCmin(header) < search->cid;
 
@@ -120,22 +119,10 @@ identity_index_fits(const Search *search)
 static bool
 find_by_index(Search *search)
 {
-	Relation index = search->leaf->identity;
 	IndexScanDesc scan =
-		index_scan_begin(search->leaf->rel, index, &search->dirty, search->ncolumns);
-	ScanKeyData keys[INDEX_MAX_KEYS];
+		leaf_scan_equal(search->leaf, search->leaf->identity, search->wanted, &search->dirty);
 	bool found = false;
 
-	for (int i = 0; i < search->ncolumns; i++)
-	{
-		Oid type = index->rd_opcintype[i];
-		Oid equals = get_opfamily_member(index->rd_opfamily[i], type, type, BTEqualStrategyNumber);
-
-		ScanKeyEntryInitialize(&keys[i], 0, i + 1, BTEqualStrategyNumber, InvalidOid,
-							   index->rd_indcollation[i], get_opcode(equals),
-							   search->wanted->tts_values[search->columns[i] - 1]);
-	}
-	index_rescan(scan, keys, search->ncolumns, NULL, 0);
 	while (!found && index_getnext_slot(scan, ForwardScanDirection, search->leaf->found))
 		found = found_is_usable(search);
 	index_endscan(scan);
@@ -339,7 +326,7 @@ find_row(Search *search)
 					errdetail("Another transaction has changed an equal row of \"%s\".",
 							  RelationGetRelationName(leaf->rel)));
 
-		/* DDL that fills the leaves anew may use other command ids on each node. */
+		/* DDL that fills the leaves again may use other command ids on each node. */
 		if (!TransactionIdIsValid(search->blocker) && search->by_writer)
 		{
 			row_map_of(leaf)->writers_differ = true;
@@ -378,9 +365,12 @@ apply_replacement(StringInfo in, RecordHeader header, Snapshot snapshot)
 	if (header.kind == OP_UPDATE)
 		row_read(table->codec, in, table->row);
 	else
-		op.relocating = pq_getmsgbyte(in); /* this copy may be the primary by the time it is met */
+		op.relocating = pq_getmsgbyte(in); /* kept in case this copy becomes the primary */
 
-	/* Two transactions that change twins may both pick the same one. */
+	/*
+	 * Two transactions that change equal rows may both pick the same one here.  The later one then
+	 * fails in the heap, and looks for another.
+	 */
 	leaf_prepare_writes(search.leaf);
 	do
 	{

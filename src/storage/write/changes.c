@@ -2,10 +2,18 @@
  * changes.c
  *	  Carries the rows that a primary changed, through the coordinator, to the backups.
  *
- * A change leaves only after the primary has made it, so the primary's locks
- * order the transactions on the backups too.  Changes are row images: an
- * update or delete names its row by the columns of an identity index, or
- * else by all of them.
+ * Two transactions that change one row must do so in the same order on every replica.  A change
+ * leaves only after the primary has made it, and so while its transaction holds the row there.  The
+ * second writer waits on the primary until the first has ended, and only then has a change to send.
+ * Were the coordinator to write to primary and backups at once, each of the two could win on a
+ * different replica.
+ *
+ * A backend that serves a link sends no requests, so its changes go back with its replies.  The
+ * coordinator posts them to the backups within the same transaction, whose commit raises any error
+ * of theirs.
+ *
+ * Changes are row images, since TIDs differ between replicas.  An update or delete names its row by
+ * the columns of an identity index, or else by all of them.
  */
 #include "postgres.h"
 
@@ -64,6 +72,7 @@ changes_waiting(void)
 	return recorded != NULL && !spool_is_empty(&recorded->spool);
 }
 
+/* A commit with changes left here would leave the backups without them, and nobody would know. */
 void
 changes_check_sent(void)
 {
@@ -71,6 +80,10 @@ changes_check_sent(void)
 		elog(ERROR, "rows were changed that their backups have not been sent");
 }
 
+/*
+ * The changes of one level leave before a deeper level writes, so all that are waiting belong to
+ * the level of the first.
+ */
 void
 changes_abort(int nest_level)
 {
@@ -152,6 +165,8 @@ changes_record_replacement(OpenLeaf *leaf, const RowOp *op)
 	StringInfo out;
 	int start;
 
+	Assert(op->kind == OP_UPDATE || op->kind == OP_DELETE);
+	Assert(!TTS_EMPTY(leaf->found));
 	rows_replaced = true;
 	if (!leaf->has_backups)
 		return;
@@ -190,7 +205,7 @@ queue_for(int node)
 
 /* "in" is at the record's identity. */
 static bool
-may_change_a_twin(const RecordHeader *header, StringInfoData in)
+may_change_a_duplicate(const RecordHeader *header, StringInfoData in)
 {
 	return header->kind != OP_INSERT && pq_getmsgint(&in, 2) == 0;
 }
@@ -217,7 +232,7 @@ queue_snapshot(NodeSet nodes, OpenTable *table)
 
 /* Passes the rest of a message on to the backups of its records' partitions. */
 static void
-distribute(StringInfo in)
+send_to_backups(StringInfo in)
 {
 	bool bulk = in->len - in->cursor > BLCKSZ;
 	int self = cluster_get()->self;
@@ -242,7 +257,7 @@ distribute(StringInfo in)
 			continue;
 		}
 		if (XactIsoLevel == XACT_REPEATABLE_READ && table->dist->zone->everywhere &&
-			(readable & ~have_snapshot) != 0 && may_change_a_twin(&header, *in))
+			(readable & ~have_snapshot) != 0 && may_change_a_duplicate(&header, *in))
 		{
 			queue_snapshot(readable & ~have_snapshot, table);
 			have_snapshot |= readable;
@@ -265,9 +280,9 @@ distribute(StringInfo in)
 }
 
 static void
-distribute_own(void)
+send_own_to_backups(void)
 {
-	distribute(&recorded->spool.tail);
+	send_to_backups(&recorded->spool.tail);
 	resetStringInfo(&recorded->spool.tail);
 }
 
@@ -279,14 +294,14 @@ changes_pass_on(void)
 	if (serving_link())
 		spool_spill(&recorded->spool);
 	else
-		distribute_own();
+		send_own_to_backups();
 }
 
 void
 changes_flush(void)
 {
 	if (changes_waiting())
-		distribute_own();
+		send_own_to_backups();
 }
 
 static void
@@ -309,8 +324,12 @@ void
 changes_reply(StringInfo reply)
 {
 	/*
-	 * The coordinator sends off its own changes when it flushes.  And while it
-	 * fetches the rest of an earlier reply, it has not read this one.
+	 * When the coordinator runs a handler itself, its changes stay for changes_flush().
+	 *
+	 * On a link, the coordinator may have sent this request before it read an earlier reply that
+	 * was too small for all changes.  It fetches the rest of those before it reads this reply.  A
+	 * chunk put here would thus reach the backups after later ones, so this reply only tells it to
+	 * fetch.
 	 */
 	if (!serving_link())
 		pq_sendbyte(reply, 0);
@@ -326,14 +345,14 @@ changes_receive(int node, StringInfo reply)
 	int flags = pq_getmsgbyte(reply);
 	bool replaced = flags & ROWS_REPLACED;
 
-	distribute(reply);
+	send_to_backups(reply);
 	while (flags & MORE_CHANGES)
 	{
 		StringInfo chunk =
 			request_wait(request_send(node, REQUEST_FETCH_CHANGES, EFFECT_WRITES, NULL));
 
 		flags = pq_getmsgbyte(chunk);
-		distribute(chunk);
+		send_to_backups(chunk);
 		destroy_string(chunk);
 	}
 	return replaced;

@@ -2,8 +2,9 @@
  * copy_errors.c
  *	  Makes an error of COPY name the line that one server would name.
  *
- * PostgreSQL checks a row's indexes while it still knows the line.  We check
- * them later, and maybe on another node.
+ * PostgreSQL checks a row's indexes while it still knows the line.  We check them later, and maybe
+ * on another node, so the line goes wherever the row goes.  Several nodes may then find violations,
+ * of which the one with the lowest line is reported.
  */
 #include "postgres.h"
 
@@ -26,7 +27,7 @@
 typedef struct CopyBatch
 {
 	TupleTableSlot *rows[COPY_BATCH];
-	ResultRelInfo *target;
+	ResultRelInfo *result_rel;
 	struct BulkInsertStateData *state;
 	int count;
 	uint64 numbers[COPY_BATCH];
@@ -126,7 +127,7 @@ copy_line_leave(CopyLineScope *scope)
 }
 
 /*
- * A primary's answer to rows of COPY that violate a constraint.
+ * A primary's answer to rows of COPY that violate a constraint
  *
  * An error would roll the node back at once.  But the entries of global indexes
  * follow their rows, so those of earlier lines may be still to come, and have to

@@ -6,7 +6,6 @@
 
 #include "access/genam.h"
 #include "access/htup_details.h"
-#include "access/stratnum.h"
 #include "access/xact.h"
 #include "catalog/index.h"
 #include "executor/executor.h"
@@ -16,7 +15,6 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "base/util/compat.h"
 #include "storage/write/internal.h"
 
 int
@@ -53,7 +51,11 @@ check_against_snapshot(const RowOp *op, int latest)
 				errdetail("Another transaction has moved the rows with this chain key."));
 }
 
-/* Returns false if the op's row was stored instead. */
+/*
+ * Returns false if the op's row was stored instead.  Of two transactions that bring a new key at
+ * once, the speculative insertion makes one wait for the other, and then find its entry.  If a
+ * third changes the entry between our finding and our locking it, we start again.
+ */
 static bool
 lock_existing(const RowOp *op, RowResult *locked)
 {
@@ -113,7 +115,7 @@ directory_entry_lock(const RowOp *op, RowResult *result)
 	}
 }
 
-/* The entries of a global index: made from rows, and kept on their primaries. */
+/* The entries of global indexes */
 
 EntryMaker
 entry_maker(Oid index_oid, EState *estate)
@@ -165,39 +167,15 @@ entry_make(const EntryMaker *maker, TupleTableSlot *row, int partition, TupleTab
 static IndexScanDesc
 equals_scan(OpenLeaf *leaf, TupleTableSlot *entry, Snapshot snapshot)
 {
-	ScanKeyData keys[INDEX_MAX_KEYS];
-	IndexScanDesc scan;
-	Relation index;
-	int count;
-
 	leaf_prepare_writes(leaf);
-	index = leaf->indexes->ri_IndexRelationDescs[0];
-	count = IndexRelationGetNumberOfKeyAttributes(index);
-	slot_getallattrs(entry);
-	for (int i = 0; i < count; i++)
-	{
-		Oid type = index->rd_opcintype[i];
-		Oid equals = get_opfamily_member(index->rd_opfamily[i], type, type, BTEqualStrategyNumber);
-
-		ScanKeyEntryInitialize(&keys[i], entry->tts_isnull[i] ? SK_ISNULL | SK_SEARCHNULL : 0,
-							   i + 1, BTEqualStrategyNumber, InvalidOid, index->rd_indcollation[i],
-							   get_opcode(equals), entry->tts_values[i]);
-	}
-	scan = index_scan_begin(leaf->rel, index, snapshot, count);
-	index_rescan(scan, keys, count, NULL, 0);
-	return scan;
-}
-
-static HeapTupleHeader
-found_header(const OpenLeaf *leaf)
-{
-	return ExecFetchSlotHeapTuple(leaf->found, false, NULL)->t_data;
+	return leaf_scan_equal(leaf, leaf->indexes->ri_IndexRelationDescs[0], entry, snapshot);
 }
 
 /*
- * The caller holds the entry's row, so whoever wrote the entry has committed
- * there, but may still be prepared here.  Under a deferrable constraint the
- * running command may have added a twin, which is not the one.
+ * Finds the entry of a row that the caller has locked.  The transaction that wrote both has ended
+ * on the row's node, but may still be prepared on this one, where an MVCC snapshot would miss the
+ * entry.  So a dirty snapshot is used, and that writer awaited.  Under a deferrable constraint the
+ * running command may have added an equal entry, which is not the one.
  */
 static bool
 find_entry(OpenLeaf *leaf, const RowOp *op, ItemPointer tid)
@@ -213,7 +191,7 @@ find_entry(OpenLeaf *leaf, const RowOp *op, ItemPointer tid)
 		scan = equals_scan(leaf, op->row, &dirty);
 		while (!found && index_getnext_slot(scan, ForwardScanDirection, leaf->found))
 		{
-			HeapTupleHeader header = found_header(leaf);
+			HeapTupleHeader header = slot_header(leaf->found);
 
 			if (entry_partition(leaf->found) != entry_partition(op->row))
 				continue;
@@ -234,8 +212,9 @@ find_entry(OpenLeaf *leaf, const RowOp *op, ItemPointer tid)
 }
 
 /*
- * A snapshot that still shows the value in another partition would show it
- * twice, while a lookup reads only one partition.
+ * Another transaction may have deleted a row with this value since our snapshot was taken.  If that
+ * row was in another partition, the snapshot would show the value there and in our new row.  A
+ * lookup reads only one partition and would miss one of the two, so we fail instead.
  */
 static void
 check_snapshot(OpenLeaf *leaf, const RowOp *op)
@@ -244,7 +223,7 @@ check_snapshot(OpenLeaf *leaf, const RowOp *op)
 
 	while (index_getnext_slot(scan, ForwardScanDirection, leaf->found))
 	{
-		HeapTupleHeader header = found_header(leaf);
+		HeapTupleHeader header = slot_header(leaf->found);
 
 		if (entry_partition(leaf->found) != entry_partition(op->row) &&
 			!TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(header)) &&

@@ -2,8 +2,12 @@
  * dirty_blocks.c
  *	  Notes the blocks that are written in the partition that this server is copying out.
  *
- * The watch begins before any block is read, and a writer looks for it after it
- * has changed a block.  So each change is either found in its block or noted.
+ * A move copies a partition while it is being written, and then copies again the blocks that have
+ * changed.  The copier publishes its watch and then reads blocks.  A writer changes a block and
+ * then looks for the watch.  With a full barrier between the two steps on each side, either the
+ * copier finds the change in the block, or the writer finds the watch and notes the block.  If the
+ * writer looked first, it could see no watch and then change a block that has been read, and the
+ * new replica would lack that change.
  */
 #include "postgres.h"
 
@@ -70,18 +74,24 @@ dirty_blocks_watch(int zone, int partition)
 		pg_atomic_write_u64(&watch->words[i], 0);
 	watch->progress = (CopyProgress){zone, partition};
 	watching = true;
+
+	/* A writer that sees the database must see the partition and the cleared words too. */
 	pg_write_barrier();
 	watch->database = MyDatabaseId;
 	pg_memory_barrier();
 	return &watch->progress;
 }
 
-/* Letting go of the block's buffer has been a barrier. */
+/*
+ * The writer's full barrier is the release of the block's buffer lock.  Its lock on the leaf is
+ * what the copier waits for before the last round.
+ */
 void
 dirty_blocks_note(const OpenLeaf *leaf, const ItemPointerData *tid)
 {
 	uint32 bit;
 
+	Assert(CheckRelationLockedByMe(leaf->rel, RowExclusiveLock, true));
 	if (likely(watch->database != MyDatabaseId))
 		return;
 	pg_read_barrier();
@@ -92,9 +102,14 @@ dirty_blocks_note(const OpenLeaf *leaf, const ItemPointerData *tid)
 	pg_atomic_fetch_or_u64(&watch->words[bit / 64], UINT64CONST(1) << (bit % 64));
 }
 
+/*
+ * The copier takes a snapshot and then collects, and a writer notes a block and then commits.  So
+ * the blocks of every writer that the snapshot shows are collected.
+ */
 void
 dirty_blocks_collect(BlockSet *set)
 {
+	Assert(watching);
 	pg_memory_barrier();
 	for (int i = 0; i < BLOCK_SET_WORDS; i++)
 		if (pg_atomic_read_u64(&watch->words[i]) != 0)

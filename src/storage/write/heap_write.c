@@ -31,6 +31,28 @@ index_position(OpenLeaf *leaf, Oid index)
 	return -1;
 }
 
+IndexScanDesc
+leaf_scan_equal(OpenLeaf *leaf, Relation index, TupleTableSlot *row, Snapshot snapshot)
+{
+	int count = IndexRelationGetNumberOfKeyAttributes(index);
+	IndexScanDesc scan = index_scan_begin(leaf->rel, index, snapshot, count);
+	ScanKeyData keys[INDEX_MAX_KEYS];
+
+	for (int i = 0; i < count; i++)
+	{
+		Oid type = index->rd_opcintype[i];
+		Oid equals = get_opfamily_member(index->rd_opfamily[i], type, type, BTEqualStrategyNumber);
+		bool isnull;
+		Datum value = slot_getattr(row, index->rd_index->indkey.values[i], &isnull);
+
+		ScanKeyEntryInitialize(&keys[i], isnull ? SK_ISNULL | SK_SEARCHNULL : 0, i + 1,
+							   BTEqualStrategyNumber, InvalidOid, index->rd_indcollation[i],
+							   get_opcode(equals), value);
+	}
+	index_rescan(scan, keys, count, NULL, 0);
+	return scan;
+}
+
 static void
 index_values(IndexInfo *info, TupleTableSlot *row, Datum *values, bool *nulls)
 {
@@ -118,7 +140,10 @@ rethrow_as_shell(OpenLeaf *leaf, TupleTableSlot *row)
 	error = CopyErrorData();
 	FlushErrorState();
 
-	/* The error shows that the other row exists, which a retry may take for its own success. */
+	/*
+	 * The error tells the client that the other row exists, which a client that retries may take
+	 * for the success of its first attempt.  So that row's commit must be final by then.
+	 */
 	exposure_await_locked();
 
 	if (error->constraint_name != NULL)
@@ -275,8 +300,9 @@ leaf_insert_unless_conflict(OpenLeaf *leaf, const RowOp *op, bool *suspect, Item
 }
 
 /*
- * Toast rows get the backend's own command id and not the row's, so those of
- * an earlier command may still be too new to delete.
+ * TOAST rows are written with GetCurrentCommandId(), and not with the id that the row's operation
+ * carries.  A backup or a batch applies several commands under one such id.  So heap_delete() would
+ * find the TOAST rows of an earlier command invisible, unless the counter advances first.
  */
 static void
 outdate_toast(OpenLeaf *leaf)

@@ -27,7 +27,7 @@ extern void copy_violation_raise(StringInfo reply);
 extern void copy_violation_refuse_commit(void);
 extern void copy_violation_abort(int nest_level);
 
-/* --- leaf_op.c: A row operation on a leaf that this node leads. */
+/* --- leaf_op.c: A row operation on a leaf whose primary is this node. */
 
 /* As primary_run(), for any operation that is not about a directory's entries as such. */
 extern void leaf_op_run(const RowOp *op, RowResult *result);
@@ -107,6 +107,10 @@ extern void leaf_recheck(OpenLeaf *leaf, ItemPointerData root, List *shell_index
  */
 extern bool leaves_insert_records(StringInfo in);
 
+/* Scans a B-tree without expressions for the rows whose key is the row's.  NULL matches NULL. */
+extern struct IndexScanDescData *leaf_scan_equal(OpenLeaf *leaf, Relation index,
+												 TupleTableSlot *row, Snapshot snapshot);
+
 /* --- primary.c */
 
 extern void primary_init(void);
@@ -155,6 +159,9 @@ extern CommandId row_own_cmin(TupleTableSlot *row);
 
 /* What a line of COPY adds to a record. */
 #define copy_line_size(line) ((line)->length + (int) sizeof(uint64) + 1)
+
+/* The header of the heap tuple in a slot. */
+#define slot_header(slot) (ExecFetchSlotHeapTuple(slot, false, NULL)->t_data)
 
 /* --- workspace.c */
 

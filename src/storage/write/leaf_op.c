@@ -1,6 +1,6 @@
 /*
  * leaf_op.c
- *	  Carries out a row operation on a leaf that this node leads, and records what it changes.
+ *	  Carries out a row operation on the primary, and records what it changes.
  */
 #include "postgres.h"
 
@@ -17,7 +17,7 @@
 static void
 describe_row(OpenLeaf *leaf, TupleTableSlot *slot, RowResult *result)
 {
-	HeapTupleHeader header = ExecFetchSlotHeapTuple(slot, false, NULL)->t_data;
+	HeapTupleHeader header = slot_header(slot);
 
 	result->tid = global_tid_make(leaf->partition, &slot->tts_tid);
 	result->xmin = HeapTupleHeaderGetRawXmin(header);
@@ -82,13 +82,7 @@ fetch_latest(OpenLeaf *leaf, ItemPointerData tid, Snapshot snapshot)
 	return fetch(leaf, tid, snapshot);
 }
 
-static HeapTupleHeader
-found_header(const OpenLeaf *leaf)
-{
-	return ExecFetchSlotHeapTuple(leaf->found, false, NULL)->t_data;
-}
-
-/* Ends a fetch.  If that has failed, "look" finds the version that may have relocated. */
+/* Ends a fetch.  If that has failed, "look" finds the version that may have been relocated. */
 static void
 describe_fetch(OpenLeaf *leaf, const RowOp *op, bool found,
 			   bool (*look)(OpenLeaf *, ItemPointerData, Snapshot), RowResult *result)
@@ -96,7 +90,7 @@ describe_fetch(OpenLeaf *leaf, const RowOp *op, bool found,
 	result->status = found ? TM_Ok : TM_Invisible;
 	if (found || !look(leaf, op->tid, SnapshotAny))
 		return;
-	result->relocated = row_relocation(found_header(leaf));
+	result->relocated = row_relocation(slot_header(leaf->found));
 	result->tid = global_tid_make(leaf->partition, &leaf->found->tts_tid);
 	ExecClearTuple(leaf->found);
 }
@@ -176,7 +170,7 @@ run_restore(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 	bool gave_way;
 
 	fetch_existing(leaf, op->tid);
-	gave_way = row_relocation(found_header(leaf)) == RELOCATED_BY_UPDATE;
+	gave_way = row_relocation(slot_header(leaf->found)) == RELOCATED_BY_UPDATE;
 	ExecClearTuple(leaf->found);
 	if (gave_way)
 		run_insert(leaf, op, result);
@@ -195,7 +189,7 @@ meets_own_relocation(OpenLeaf *leaf, CommandId cid, ItemPointer tid, RowResult *
 
 	if (!fetch_latest(leaf, *tid, SnapshotAny))
 		return false;
-	last = found_header(leaf);
+	last = slot_header(leaf->found);
 	if (row_relocation(last) != RELOCATED_BY_UPDATE &&
 		row_relocation(last) != RELOCATED_WITH_PARENT)
 		return false;
@@ -220,6 +214,10 @@ lock(OpenLeaf *leaf, const RowOp *op, uint8 flags, RowResult *result)
 							flags, &result->failure);
 }
 
+/*
+ * The first attempt does not follow updates, because heapam_tuple_lock() raises an error when it
+ * follows them to a relocated row, even if the relocation is our own.
+ */
 static void
 run_lock(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 {
@@ -298,6 +296,8 @@ leaf_op_run(const RowOp *op, RowResult *result)
 	copy_line_enter(&scope, &op->line, op->table->name);
 	run(leaf, op, result);
 	copy_line_leave(&scope);
+
+	/* Only now, with the change made and its row held, may the backups hear of it. */
 	changes_pass_on();
 	MemoryContextSwitchTo(caller);
 

@@ -2,8 +2,14 @@
  * outbox.c
  *	  Takes row operations to their primaries, in order and in batches.
  *
- * Each node works on one batch while the next is being filled, which bounds
- * the memory of a load of any size.
+ * Each node works on one batch while the next is being filled, which bounds the memory of a load of
+ * any size.
+ *
+ * A node's replies are read in the order of their batches, because each carries changes for the
+ * backups.  Otherwise a backup could get the update of a row before its insert.
+ *
+ * Operations on the entries of chains have a batch of their own, which is sent ahead of the rows.
+ * Their answers tell where further rows belong, so the coordinator waits for them.
  */
 #include "postgres.h"
 
@@ -42,7 +48,7 @@ typedef struct NodeQueue
 {
 	Batch rows;
 	Batch entries; /* of directories */
-	List *sent;	   /* replies are read in order, for the sake of their changes */
+	List *sent;	   /* oldest first */
 } NodeQueue;
 
 typedef struct Outbox
@@ -208,7 +214,10 @@ outbox_add(const RowOp *op, RowResult *result)
 void
 outbox_queue(const RowOp *op)
 {
-	enqueue(primary_of(op->table->dist, op->partition), op, NULL);
+	int node = primary_of(op->table->dist, op->partition);
+
+	Assert(node != cluster_get()->self);
+	enqueue(node, op, NULL);
 }
 
 NodeSet
@@ -277,8 +286,6 @@ outbox_run(const RowOp *op)
 		outbox_wait();
 	return result;
 }
-
-/* Counts what this backend's writes send to other nodes. */
 
 typedef struct TableTraffic
 {

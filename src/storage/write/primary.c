@@ -1,6 +1,6 @@
 /*
  * primary.c
- *	  Takes row operations for the partitions that this node leads, from its own session or a link.
+ *	  Takes row operations to this node's primaries, from its own session or from a link.
  */
 #include "postgres.h"
 
@@ -31,13 +31,18 @@ primary_run(const RowOp *op, RowResult *result)
 	else
 		leaf_op_run(op, result);
 
-	/* It may have followed a row to a version that no snapshot has shown. */
+	/*
+	 * The operation may have followed a row to a version that no snapshot has shown.  A failover
+	 * could still undo that version's commit, so the caller must not learn of it before it is
+	 * final.
+	 */
 	exposure_await_locked();
 }
 
 void
 primary_run_unanswered(const RowOp *op)
 {
+	Assert(!op_is_on_entry(op->kind));
 	if (op_is_on_global_entry(op->kind))
 		global_entry_run(op);
 	else
@@ -50,7 +55,10 @@ primary_insert_many(OpenTable *table, TupleTableSlot **rows, const int *partitio
 {
 	MemoryContext caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(workspace->estate));
 
-	/* Now the rows are still in columns.  Nothing is passed on unless they go in. */
+	/*
+	 * The rows are recorded first, while their slots still have them deformed.  That is safe
+	 * because nothing leaves before changes_pass_on(), which a failed insert does not reach.
+	 */
 	for (int i = 0; i < count; i++)
 		changes_record_insert(open_leaf(table, partitions[i]), rows[i], cid);
 	leaves_insert(table, rows, partitions, lines, count, cid);
@@ -67,7 +75,11 @@ primary_release_conflict(void)
 	conflict_guard = NULL;
 }
 
-/* The coordinator comes back to lock the row, so its TID must not go to another meanwhile. */
+/*
+ * ON CONFLICT comes back in a later request to lock the row that was in its way.  Meanwhile another
+ * transaction could delete that row, VACUUM free its TID, and an unrelated row take it.  A
+ * registered snapshot holds back this backend's xmin, and so keeps the row in its place.
+ */
 static void
 guard_conflict(void)
 {

@@ -99,12 +99,17 @@ has_foreign_key(Relation table)
 }
 
 /*
- * Waits for committing transactions whose rows may refer to a row that is being removed.
+ * Waiting for the writers of children
  *
- * On one server, a child's writer holds its lock on the parent until the child
- * is visible.  Here the parent's node may commit first, lose the lock with the
- * writer's link, or be replaced by a backup, while the child is still on its way to
- * commit.  A search for children would then miss it.
+ * On one server, a child's writer holds its lock on the parent until the child is visible.  So
+ * whoever removes the parent, having waited for that lock, finds the child.  Here the lock can go
+ * first: the parent's node may commit before the child's, lose the writer's link, or be replaced by
+ * a backup.  The remover would then find no child, and the child would commit without a parent.
+ *
+ * So the writer first makes itself known as committing, and then confirms that it still has its
+ * locks (transaction/commit/).  The remover first gets the lock, and then waits for the committing
+ * writers of the child table before it searches.  Either the writer's lock was confirmed, and then
+ * the remover came later and finds it committing, or the writer fails.
  */
 
 static const LockInstanceData *
@@ -122,6 +127,7 @@ find_lock(const LockData *locks, const LOCKTAG *tag, LOCKMODE mode, const LockIn
 	return NULL;
 }
 
+/* Whether a transaction holds a writer's lock on one of the tables.  It may be a prepared one. */
 static bool
 has_written(const LockData *locks, TransactionId xid, List *relids)
 {
@@ -166,7 +172,11 @@ serve_await_writers(StringInfo body, StringInfo reply)
 	await_writers_of(xids, relids);
 }
 
-/* A branch that begins after this node has the barrier is refused, so none can be missed. */
+/*
+ * A backup that has taken over has none of the old primary's row locks, so the remover waits for
+ * the branches from before the failover that wrote children.  None can be missed, because one that
+ * begins after this node has the failover's barrier is refused.
+ */
 void
 referring_writers_await_lockless(Relation parent)
 {
@@ -198,7 +208,7 @@ referring_writers_init(void)
  * any backup stands in for a primary that is down.
  */
 static NodeSet
-nodes_apart_from_lock(const ForeignKey *key)
+nodes_that_may_lag(const ForeignKey *key)
 {
 	const Zone *zone = key->child->zone;
 	NodeSet nodes = foreign_key_is_colocated(key) ? 0 : zone->primaries;
@@ -224,7 +234,7 @@ referring_writers_await(List *constraints)
 
 		if (!foreign_key_get(lfirst_oid(cell), &key))
 			continue;
-		searched = nodes_apart_from_lock(&key);
+		searched = nodes_that_may_lag(&key);
 		if (searched != 0)
 			pq_sendint32(&body, key.child->id);
 		nodes |= searched;

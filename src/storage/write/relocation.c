@@ -272,11 +272,9 @@ relocated_rows_read(StringInfo in)
 }
 
 /*
- * The command ids under which rows relocate with their parent, and what a primary reads from
- *them.
- *
- * No other write has these ids, so a row's header tells whether it has merely
- * relocated.  That costs no memory for each row, and follows every rollback.
+ * Rows are relocated with their parent under command ids that no other write has.  So a row's
+ * header tells its primary whether the row has merely been relocated.  That costs no memory for
+ * each row, and follows every rollback.
  */
 
 typedef struct Command
@@ -289,7 +287,10 @@ static TransactionHash deleters = {"colocate relocation commands", sizeof(Comman
 								   sizeof(Command)};
 static TransactionHash carriers = {"colocate carriers", sizeof(CommandId), sizeof(Command)};
 
-/* A session never learns which ids a job took before it failed, and uses them for other writes. */
+/*
+ * A session never learns which ids a job took before it failed, and uses them for other writes.  So
+ * an id counts only while the subtransaction that used it has not aborted.
+ */
 static bool
 has_command(TransactionHash *commands, CommandId cid)
 {
@@ -315,6 +316,7 @@ relocation_commands_take(void)
 	(void) next_command();
 	cid = next_command();
 	(void) next_command();
+	Assert(GetCurrentCommandId(false) == relocation_stand_in(cid));
 	return cid;
 }
 

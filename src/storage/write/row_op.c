@@ -186,6 +186,8 @@ op_write(StringInfo out, const RowOp *op, bool answered)
 {
 	int start = record_begin(out, op, answered);
 
+	/* op_read() takes whatever follows the arguments for a row. */
+	Assert(op->row != NULL || op->line.number == 0);
 	if (op->kind != OP_INSERT)
 		arguments_write(out, op);
 	if (op->row != NULL)
@@ -241,8 +243,7 @@ result_read(StringInfo in, OpenTable *table, RowResult *result)
 bool
 row_is_own(TupleTableSlot *row)
 {
-	return TransactionIdIsCurrentTransactionId(
-		HeapTupleHeaderGetXmin(ExecFetchSlotHeapTuple(row, false, NULL)->t_data));
+	return TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(slot_header(row)));
 }
 
 CommandId
@@ -250,5 +251,5 @@ row_own_cmin(TupleTableSlot *row)
 {
 	if (!row_is_own(row))
 		return InvalidCommandId;
-	return HeapTupleHeaderGetCmin(ExecFetchSlotHeapTuple(row, false, NULL)->t_data);
+	return HeapTupleHeaderGetCmin(slot_header(row));
 }

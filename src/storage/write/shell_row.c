@@ -97,7 +97,7 @@ row_result_status(const RowResult *result, TM_FailureData *failure)
 	return result->status;
 }
 
-/* Rows of other nodes that this transaction has just fetched, locked or written. */
+/* The row cache */
 
 static TransactionHash rows = {"colocate row cache", ROW_KEY_SIZE, sizeof(CachedRow)};
 static Size protected_size;
@@ -118,7 +118,10 @@ row_cache_find(const OpenTable *table, const ItemPointerData *tid)
 	if (row == NULL || (row->state == ROW_SEEN && row->statement != statement))
 		return NULL;
 
-	/* This node may since have given us the id that the row's writer had on its own. */
+	/*
+	 * The row's xmin is an id of its own node, which this node may since have assigned to us.  The
+	 * executor would then take the row for one that we wrote.
+	 */
 	if (!row->own && has_current_xmin(row->tuple))
 		HeapTupleHeaderSetXmin(row->tuple->t_data, FrozenTransactionId);
 	return row;

@@ -2,8 +2,9 @@
  * workspace.c
  *	  Keeps tables and leaves open from row to row.
  *
- * Its callers run under the resource owners of various portals, so whatever
- * it keeps belongs to the subtransaction instead.
+ * Its callers run under the resource owners of various portals, and one of those may be released
+ * while rows are still buffered.  So whatever it keeps open belongs to the subtransaction's owner
+ * instead, which is current between workspace_enter() and workspace_leave().
  */
 #include "postgres.h"
 
@@ -89,6 +90,7 @@ workspace_enter(void)
 void
 workspace_leave(void)
 {
+	Assert(depth > 0);
 	if (--depth > 0)
 		return;
 	if (pushed_snapshot)
@@ -137,6 +139,7 @@ workspace_close(void)
 	MemoryContextDelete(workspace->context);
 }
 
+/* The subtransaction's resource owner closes the relations, so only the memory is left to free. */
 void
 workspace_abort(int nest_level)
 {
@@ -210,6 +213,7 @@ open_leaf(OpenTable *table, int partition)
 	if (leaf != NULL)
 		return leaf;
 
+	Assert(workspace_entered());
 	caller = MemoryContextSwitchTo(workspace->context);
 	leaf = palloc0(sizeof(OpenLeaf));
 	leaf->table = table;

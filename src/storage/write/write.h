@@ -1,6 +1,14 @@
 /*
  * write.h
  *	  A row's way from the coordinator to its primary and backups.
+ *
+ * A write is a RowOp (row_op.c).  The coordinator gives it to outbox.c, which runs it at once if
+ * the partition's primary is this node, and otherwise sends it in a batch.  On the primary,
+ * primary.c passes it to leaf_op.c or directory_entry.c, and heap_write.c changes the leaf and its
+ * indexes.  changes.c records the changed row and takes it back to the coordinator, which sends it
+ * to the backups.  There backup.c finds the old row by its values, and calls heap_write.c too.
+ *
+ * All of this runs in the workspace (workspace.c), which keeps relations open from row to row.
  */
 #ifndef COLOCATE_WRITE_H
 #define COLOCATE_WRITE_H
@@ -99,7 +107,7 @@ struct OpenTable
 	TupleTableSlot *old;
 	TupleTableSlot **batch;
 	TupleTableSlot *previous;  /* the row that is being updated or deleted */
-	List *global_indexes;	   /* see directory/directory.h */
+	List *global_indexes;	   /* kept by directory/global_index.c */
 	struct UniqueSwaps *swaps; /* see batch/unique_swaps.c */
 };
 
@@ -122,7 +130,7 @@ typedef struct Workspace
 /* NULL if none is open. */
 extern Workspace *workspace;
 
-/* Everything below, and all of storage that uses it, runs between these two. */
+/* Tables and leaves are opened and used between these two calls, which may nest. */
 extern void workspace_enter(void);
 extern void workspace_leave(void);
 extern bool workspace_entered(void);
@@ -149,10 +157,10 @@ typedef enum RowOpKind
 	OP_INSERT_UNLESS_CONFLICT,
 	OP_UPDATE,
 	OP_DELETE,
-	OP_RESTORE, /* inserts an update's new row, if that had to give way */
-	OP_SHARE_ENTRY,
-	OP_CLAIM_ENTRY,
-	OP_DROP_ENTRY, /* of a global index */
+	OP_RESTORE,		/* inserts the new row of an update that "gives_way" has turned into a delete */
+	OP_SHARE_ENTRY, /* locks a chain's entry, or creates it, for a child's writer */
+	OP_CLAIM_ENTRY, /* the same for a parent's, who points it at the parent's partition */
+	OP_DROP_ENTRY,	/* of a global index */
 
 	OP_LOCK,
 	OP_FIND_CONFLICT, /* the row that would be in the way of an insert */
@@ -212,16 +220,17 @@ typedef struct RowResult
 	TransactionId xmin;
 	TransactionId xmax;
 	CommandId cmin;
-	bool own;			  /* this transaction has written it, and not just relocated it */
-	bool updated;		  /* it is not the row's first version */
-	Relocation relocated; /* after a fetch that finds nothing or TM_SelfModified; "tid" is what
-							 relocated */
+	bool own;	  /* this transaction has written it, and not just relocated it */
+	bool updated; /* it is not the row's first version */
 	HeapTuple tuple;
+
+	/* After a fetch that finds nothing, or TM_SelfModified: what became of the row at "tid". */
+	Relocation relocated;
 
 	int entry; /* the partition in a directory entry before the operation; -1 for a new entry */
 } RowResult;
 
-/* Leads every operation on the wire, and every change that is meant for backups. */
+/* Begins every record: an operation on the wire, or a change that is meant for backups. */
 typedef struct RecordHeader
 {
 	int32 length; /* of what follows */
@@ -405,17 +414,18 @@ extern void relocated_rows_write(StringInfo out);
 extern void relocated_rows_read(StringInfo in);
 
 /*
- * Takes three command ids for a relocation, and returns the middle one.  That deletes
- * the rows, and inserts those that this transaction had written.
+ * Takes three consecutive command ids for relocating rows with their parent, and returns the middle
+ * one.  That one deletes the rows, and inserts the copies of those that this transaction had
+ * written.
  */
 extern CommandId relocation_commands_take(void);
 
-/* Inserts the other rows, which are thereby known not to be of this transaction's making. */
+/* The carrier inserts the copies of the other rows, which marks them as not ours. */
 #define relocation_carrier(cid) ((cid) -1)
 
 /*
- * Locks and changes the copies for commands that are older than they are.  It
- * sees them, and comes before any command that may have changed them since.
+ * A command that is older than a copy cannot see it, so it locks and changes the copy under this
+ * id.  That sees the copy, and precedes any command that may have changed it since.
  */
 #define relocation_stand_in(cid) ((cid) + 1)
 
@@ -462,7 +472,7 @@ typedef struct Traffic
 /* The rows sent to a table's primaries so far.  The counter lasts as long as the backend. */
 extern Traffic *traffic_to_table(const DistTable *table);
 
-/* --- primary.c: Row operations on the partitions that this node leads. */
+/* --- primary.c: Row operations on the partitions whose primary is this node. */
 
 /* "lines" may be NULL. */
 extern void primary_insert_many(OpenTable *table, TupleTableSlot **rows, const int *partitions,
@@ -471,8 +481,8 @@ extern void primary_insert_many(OpenTable *table, TupleTableSlot **rows, const i
 /* --- shell_row.c
  * A shell's rows, and a cache of those that were just fetched, locked or written on other nodes.
  *
- * The cache spares round trips and nothing depends on it: what it does not have, the
- * primary is asked for, after the buffered writes.
+ * The cache saves round trips, and nothing depends on it.  For a row that it lacks, the primary
+ * is asked, after the buffered writes.
  */
 
 typedef enum RowState
