@@ -2,25 +2,26 @@
  * acquire.c
  *	  Takes and releases advisory locks for the session, wherever its code runs.
  *
- * To hold an advisory lock is to hold PostgreSQL's own, in the session's own backend, and
- * nothing else.  So counts, savepoints, DISCARD ALL and pg_locks are PostgreSQL's, and
- * no lock is lost with a link or with another node.
+ * To hold an advisory lock is to hold PostgreSQL's own, in the session's own backend, and nothing
+ * else.  So counts, savepoints, DISCARD ALL and pg_locks are PostgreSQL's, and no lock is lost with
+ * a link or with another node.
  *
- * A session first *claims* the lock, by taking it on its node, and then *looks* for a
- * conflicting one on every unfenced node.  It withdraws the claim if it finds any.  Of two
- * that conflict, the one that claimed later finds the other, so they cannot both succeed.
+ * A session first *claims* the lock, by taking it on its node, and then *checks* every unfenced
+ * node for a conflicting one.  It withdraws the claim if it finds any.  Of two sessions that
+ * conflict, the one that claimed later finds the other, so they cannot both succeed.  If they
+ * checked first, both could find nothing.
  *
- * But they could both fail, and nobody would be served in order.  So those who want a key
- * take *turns*, by a lock on the key's *home* node.  One that has to wait keeps its turn, and
- * the rest queue behind it.  A turn is for order alone: no harm is done if it is lost, or if
- * two nodes take different ones for the home.
+ * But they could both fail, and nobody would be served in order.  So those who want a key take
+ * *turns*, by a lock on the key's *home* node.  One that has to wait keeps its turn, and the rest
+ * queue behind it.  A turn is for order alone: no harm is done if it is lost, or if two nodes take
+ * different ones for the home.
  *
- * A call that does not wait fails if it cannot have a turn at once, as PostgreSQL's fails
- * behind a waiter.  It must not fail for another such call, though, which may itself be about to.
- * Therefore these calls wait for each other first.
+ * A pg_try_advisory_lock() fails if it cannot have a turn at once, as PostgreSQL's fails behind a
+ * waiter.  It must not fail because of another such call, though, which may itself be about to
+ * fail.  Therefore these calls wait for each other first.
  *
- * A holder of a shared lock that wants it exclusive skips the queue, as in PostgreSQL, since
- * those in it are waiting for that holder.  They wait without a claim, so they are not in its way.
+ * A holder of a shared lock that wants it exclusive skips the queue, as in PostgreSQL, since those
+ * in it are waiting for that holder.  They wait without a claim, so they are not in its way.
  *
  * docs/protocols.md has the argument for failures and changes of membership.
  */
@@ -86,8 +87,8 @@ run_step(Acquisition *acq, int node, StepKind kind)
 }
 
 /*
- * Returns the gravest conflict, and where it is.  Holders come before their commits, since a
- * wait for a mark would hold up the commits of others who share the lock.
+ * Returns the conflict to wait for, and where it is.  Holders come before commit locks: a waiter
+ * for one of those would be ahead in its queue, and hold up the commits of the remaining holders.
  */
 static StepOutcome
 check_everywhere(Acquisition *acq, const MemberList *members, int *where)
@@ -160,6 +161,7 @@ acquire_in_cluster(Acquisition *acq)
 	return granted;
 }
 
+/* Behaves as PostgreSQL's functions do, and is just those where there are no other nodes. */
 static bool
 advisory_acquire(const AdvisoryLock *lock, bool for_session, bool waits)
 {
@@ -171,10 +173,14 @@ advisory_acquire(const AdvisoryLock *lock, bool for_session, bool waits)
 	if (!advisory_lock_spans_cluster(lock))
 		return lock_here(lock, for_session, waits);
 
-	/* The holder that this waits for may be forming the cluster. */
+	/*
+	 * A node may be added while we wait, even by the holder that we wait for.  So we ask again once
+	 * we have the lock, and start over if this node is no longer alone.
+	 */
 	if (!has_other_nodes())
 	{
-		if (!claim_here(lock, for_session, waits))
+		acq.step.timeout = LockTimeout;
+		if (!claim_here(&acq.step))
 			return false;
 		if (is_still_alone())
 		{

@@ -13,7 +13,7 @@
 
 extern void advisory_init(void);
 
-/* --- lock_step.c */
+/* --- lock_step.c: What one node does towards an advisory lock. */
 
 typedef enum StepKind
 {
@@ -74,7 +74,7 @@ extern bool lock_here(const AdvisoryLock *lock, bool for_session, bool waits);
 extern bool unlock_here(const AdvisoryLock *lock, bool for_session);
 
 /* A claim is the transaction's, so an error takes it back, until it is kept for the session. */
-extern bool claim_here(const AdvisoryLock *lock, bool for_session, bool waits);
+extern bool claim_here(const LockStep *step);
 extern void keep_here(const AdvisoryLock *lock);
 
 extern bool has_other_nodes(void);

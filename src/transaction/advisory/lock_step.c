@@ -2,9 +2,9 @@
  * lock_step.c
  *	  What one node does towards an advisory lock.
  *
- * acquire.c has the order of the steps, and the reasons.  Besides the lock itself, a key
- * has three *aids*.  These are PostgreSQL's locks too, so waits for them can be canceled
- * and the deadlock detector sees them.  They belong to the transaction, so an error
+ * acquire.c has the order of the steps, and the reasons.  Besides the lock itself there are
+ * *auxiliary* locks, which AuxLock lists.  These are PostgreSQL's locks too, so waits for them can
+ * be canceled and the deadlock detector sees them.  They belong to the transaction, so an error
  * releases them wherever they are.
  */
 #include "postgres.h"
@@ -22,7 +22,6 @@
 #include "network/dial/dial.h"
 #include "network/link/link.h"
 #include "transaction/advisory/internal.h"
-#include "transaction/commit/commit.h"
 #include "transaction/membership/membership.h"
 
 #define POLL_MS 20
@@ -84,17 +83,10 @@ lock_here(const AdvisoryLock *lock, bool for_session, bool waits)
 	return true;
 }
 
-bool
-claim_here(const AdvisoryLock *lock, bool for_session, bool waits)
-{
-	LOCKTAG tag = lock_tag(lock);
-
-	if (LockAcquire(&tag, lock->mode, false, !waits) == LOCKACQUIRE_NOT_AVAIL)
-		return false;
-	locks_for_transaction |= !for_session;
-	return true;
-}
-
+/*
+ * The session's hold comes before the transaction's goes, so no check finds the lock free in
+ * between.  LockAcquire() does not wait for a lock that the backend has already.
+ */
 void
 keep_here(const AdvisoryLock *lock)
 {
@@ -129,13 +121,22 @@ take(LOCKTAG tag, LOCKMODE mode, bool waits, int timeout)
 	return taken;
 }
 
+bool
+claim_here(const LockStep *step)
+{
+	if (!take(lock_tag(&step->lock), step->lock.mode, step->waits, step->timeout))
+		return false;
+	locks_for_transaction |= !step->for_session;
+	return true;
+}
+
 static void
 release(LOCKTAG tag, LOCKMODE mode)
 {
 	LockRelease(&tag, mode, false);
 }
 
-/* Whether it could be taken. */
+/* Takes a lock and releases it at once.  Returns whether it could be taken. */
 static bool
 pass(LOCKTAG tag, LOCKMODE mode, bool waits, int timeout)
 {
@@ -161,7 +162,11 @@ has_other_nodes(void)
 	return cluster->roster != NODE_SET(cluster->self) || cluster->removed;
 }
 
-/* A server gets the extension before its door is closed, so one without it has no door. */
+/*
+ * add_node() holds the membership lock until it commits, so after passing that we see its new
+ * member.  A server has the extension before that lock is taken there, so one without it has
+ * nothing to wait for.
+ */
 bool
 is_still_alone(void)
 {
@@ -184,8 +189,9 @@ take_again(const LockStep *step)
 		return lock_here(&step->lock, step->for_session, step->waits) ? OUTCOME_DONE : OUTCOME_HELD;
 
 	/*
-	 * A session that claimed a lock here would be ended for it.  So too if the workers have made
-	 * way for DROP DATABASE or its like, which fails in a few seconds because of this session.
+	 * On a node without a lease, the launcher would end a session that claimed a lock, so an error
+	 * now is kinder.  The lease also runs out while our processes make way for DROP DATABASE or its
+	 * like.  That command fails in a few seconds because of this session, so we wait for it.
 	 */
 	while (database_is_locked(MyDatabaseId))
 		pause_for(POLL_MS);
@@ -193,7 +199,11 @@ take_again(const LockStep *step)
 	return lock_is_mine(&tag, ShareLock) ? OUTCOME_HELD_SHARED : OUTCOME_NOT_HELD;
 }
 
-/* A commit is visible a moment before the caches hear of it, so this reads the table itself. */
+/*
+ * A commit is visible a moment before its invalidations are sent.  In that moment a link backend
+ * with a fresh cache can answer a new member's check, while our cache still lacks that member.  We
+ * would then miss each other's claims, so this reads the table itself.
+ */
 static int64
 committed_epoch(void)
 {
@@ -206,8 +216,12 @@ committed_epoch(void)
 }
 
 /*
- * The lock comes first.  Whoever ends this node's holders then either finds it, or has
- * already closed the door or taken away the standing that are looked at afterwards.
+ * The lock comes first.  Whoever removes this node, or drops its lease, does that first and then
+ * ends the holders.  So either it finds our lock, or we find the membership lock taken or the
+ * standing gone.
+ *
+ * The members are read last.  A node that joins or returns after that checks this one only after
+ * our claim, and so finds it.
  */
 static StepOutcome
 claim(const LockStep *step, StringInfo reply)
@@ -215,9 +229,8 @@ claim(const LockStep *step, StringInfo reply)
 	const Cluster *cluster;
 	MemberList members = {0};
 
-	if (!take(lock_tag(&step->lock), step->lock.mode, step->waits, step->timeout))
+	if (!claim_here(step))
 		return OUTCOME_HELD;
-	locks_for_transaction |= !step->for_session;
 	(void) pass(membership_tag(), ShareLock, true, step->timeout);
 	AcceptInvalidationMessages();
 	epoch_await(committed_epoch());
@@ -376,10 +389,13 @@ lock_step_wait(Request *request, MemberList *members)
 /* Commits */
 
 /*
- * A holder's locks go with its backend, which may be lost while other nodes have yet to
- * commit for it.  The next holder must see those rows.  So the transaction marks each key
- * on each of those nodes, where the mark is prepared and released with the rows.  A mark's
- * mode conflicts with the same wishes as its lock's does, but not with other marks.
+ * A holder's locks go with its backend, which may be lost while other nodes have yet to commit for
+ * it.  The next holder must see those rows.  So the transaction takes a *commit lock* for each key
+ * on each of those nodes.  AtPrepare_Locks() hands it to the prepared transaction, which releases
+ * it only after its rows are visible.
+ *
+ * Its mode conflicts with the same requests as the advisory lock's does, but not with other commit
+ * locks.
  */
 static void
 serve_commit_locks(StringInfo body, StringInfo reply)
@@ -411,8 +427,9 @@ advisory_post_commit_locks(NodeSet nodes)
 }
 
 /*
- * A prepared transaction cannot be ended when its node is fenced, so the others would give its
- * lock away.  On a node that is alone it keeps the door open, in case one is being added.
+ * A prepared transaction cannot be ended when its node is fenced, so the others would give its lock
+ * away.  A node that is alone allows it, and the prepared transaction keeps the membership lock, in
+ * case a node is being added.
  */
 void
 advisory_locks_check_prepare(void)
@@ -468,13 +485,17 @@ list_held_locks(StringInfo out)
 	}
 }
 
-/* Whoever takes a lock passes the door afterwards, so it is either found here or waits there. */
+/*
+ * A session takes its advisory lock and then passes the membership lock.  We take the membership
+ * lock and then read the lock table.  So either we find the session's lock, or it waits until the
+ * change of members has ended.
+ */
 static void
 serve_close(StringInfo body, StringInfo reply)
 {
 	bool leaves = pq_getmsgbyte(body);
 
-	/* A prepared transaction may be holding the door. */
+	/* A prepared holder has the membership lock too, so we must fail rather than wait for it. */
 	if (!leaves)
 		list_held_locks(NULL);
 	(void) take(membership_tag(), ExclusiveLock, true, 0);

@@ -2,9 +2,12 @@
  * branch.c
  *	  The table of this node's parts in two-phase commits.
  *
- * A branch is in the table before it can commit, and moves into the digests
- * after it has.  Under the lock, the digests and the table therefore tell
- * exactly which commits a snapshot shows.
+ * The table is in shared memory, and serves three readers.  Recovery finds its orphans there,
+ * exposure.c the commits that are not final, and a cut the commits that its snapshot shows.
+ *
+ * A branch is in the table before it can commit, and moves into its database's digests after it
+ * has.  Under the lock, every two-phase commit since the server started is therefore in exactly one
+ * of the two.
  */
 #include "postgres.h"
 
@@ -15,13 +18,13 @@
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "executor/spi.h"
+#include "libpq/pqformat.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "storage/procarray.h"
 #include "utils/snapmgr.h"
 
 #include "base/catalog/catalog.h"
-#include "network/codec/codec.h"
 #include "network/link/link.h"
 #include "transaction/commit/internal.h"
 #include "transaction/membership/membership.h"
@@ -111,12 +114,20 @@ parse_gid(const char *gid, Branch *branch)
 static void
 add_branch(const Branch *branch)
 {
+	Assert(LWLockHeldByMeInMode(shared->lock, LW_EXCLUSIVE));
 	if (shared->nbranches == shared->max_branches)
 		elog(ERROR, "too many unfinished transactions");
 	shared->branches[shared->nbranches++] = *branch;
 }
 
-/* The first backend to need the table enters the orphans of all databases. */
+/*
+ * After a restart, the first backend to need the table enters the prepared transactions of all
+ * databases, as orphans.  Several may list them at once, and only the first to get the lock adds
+ * its list.  That list has no branch of a running backend, since branch_begin() comes here first.
+ *
+ * The flag is read without the lock.  The two barriers make sure that a backend which sees it set
+ * also sees the entries, and does not answer that it has no trace of a prepared transaction.
+ */
 static void
 load_branches(void)
 {
@@ -162,12 +173,14 @@ load_branches(void)
 static Branch *
 find_branch(uint64 id)
 {
+	Assert(LWLockHeldByMe(shared->lock));
 	foreach_branch (branch)
 		if (branch->global.id == id && branch->database == MyDatabaseId)
 			return branch;
 	return NULL;
 }
 
+/* Runs when a backend exits, and leaves its branches to the worker. */
 static void
 abandon_branches(int code, Datum arg)
 {
@@ -201,6 +214,7 @@ branch_begin(const GlobalXact *global, const Origin *origin, bool coordinating)
 					 .since = steady_clock(),
 					 .written = buckets_written(global->placement)};
 
+	Assert(node_set_has(global->nodes, global->coordinator));
 	if (!exit_registered)
 		on_shmem_exit(abandon_branches, 0);
 	exit_registered = true;
@@ -210,7 +224,11 @@ branch_begin(const GlobalXact *global, const Origin *origin, bool coordinating)
 	position = XactLastRecEnd;
 	branch.xid = GetTopTransactionId();
 
-	/* Under the lock, since this node may have told others that it will never prepare it. */
+	/*
+	 * Once the coordinator's term has ended, handle_outcomes() tells others that a transaction
+	 * without a branch will never be prepared here, and they roll it back.  It reads the term and
+	 * then the table, so the test and the insertion must be under one hold of the lock.
+	 */
 	fenced = shared_lock(LW_EXCLUSIVE)->standing.ended_terms[global->coordinator] >= global->term;
 	if (!fenced)
 		add_branch(&branch);
@@ -285,6 +303,11 @@ branch_forget(uint64 id, bool committed)
 	ConditionVariableBroadcast(&shared->branch_changed);
 }
 
+/*
+ * The exposure must begin before FinishPreparedTransaction() makes the commit visible, and the
+ * branch must stay until afterwards.  Otherwise handle_outcomes() could find neither it nor its
+ * record.
+ */
 void
 branch_finish_prepared(const GlobalXact *global, bool commit, bool expose)
 {
@@ -315,7 +338,11 @@ hand_to_worker(uint64 id, bool awaited)
 	return branch != NULL;
 }
 
-/* The worker forgets a branch that has an owner only when it is complete. */
+/*
+ * The worker forgets a branch whose owner waits only when the client may be answered
+ * (complete_branches()).  So the branch's absence is the signal.  Giving up makes it an orphan
+ * under the same lock, so a later removal cannot be mistaken for that signal.
+ */
 bool
 branch_await_completion(const GlobalXact *global, Moment deadline)
 {
@@ -369,7 +396,9 @@ branch_evict_owner(uint64 id)
 {
 	Branch *branch;
 
-	/* The owner cannot exit while the lock is held. */
+	/*
+	 * An exiting owner needs the lock in abandon_branches(), so its pid cannot be reused meanwhile.
+	 */
 	shared_lock(LW_SHARED);
 	branch = find_branch(id);
 	if (branch != NULL && branch->owner != 0)
@@ -391,6 +420,14 @@ branches_list(void)
 	return branches;
 }
 
+/*
+ * The digest must count exactly the commits that the snapshot shows, so GetSnapshotData() is called
+ * under our lock.  Otherwise a committer could commit after the snapshot and call branch_forget()
+ * before we read the digests, which would count a commit that the snapshot lacks.
+ *
+ * A branch that is still in the table may have committed or not, and the snapshot itself says
+ * which.
+ */
 Snapshot
 branches_snapshot(CommitDigest *digest)
 {

@@ -2,18 +2,21 @@
  * commit.c
  *	  Ends the session's transaction and savepoints on every node that it used.
  *
- * If one node wrote, it commits by itself.  If several did, the others prepare,
- * and this node's own flushed commit is the decision.  Nodes that only hold
- * locks let go of them last.  A lone writer prepares too if there are any.  So
- * does a node with the row locks of FOR UPDATE and its like, if any node wrote.
+ * If one node wrote, it commits by itself.  If several did, this is a two-phase commit:
  *
- * docs/protocols.md has the argument for the whole.
+ *	1. prepare_participants(), before PostgreSQL commits here, has the others prepare.
+ *	2. PostgreSQL's own commit, which is flushed, is the decision.
+ *	3. commit_participants(), after it, tells the others.  No error may be raised any more.
+ *
+ * Nodes that only hold locks let go of them last.  A lone writer prepares too if there are any.  So
+ * does a node with the row locks of FOR UPDATE and its like, if any node wrote.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "libpq/libpq.h"
+#include "libpq/pqformat.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "tcop/tcopprot.h"
@@ -21,7 +24,6 @@
 #include "base/catalog/catalog.h"
 #include "base/util/fault.h"
 #include "base/util/upcalls.h"
-#include "network/codec/codec.h"
 #include "network/dial/dial.h"
 #include "network/link/link.h"
 #include "transaction/commit/internal.h"
@@ -127,7 +129,7 @@ finish_work(void)
 			link_finish_work(link);
 }
 
-/* A node counts until it has answered that it changed nothing. */
+/* A node that was sent a write counts until it has answered that it changed nothing. */
 static NodeSet
 remote_writers(void)
 {
@@ -146,8 +148,9 @@ needs_two_phases(void)
 }
 
 /*
- * Should this node fail, a third node's locks would go while a lone writer is
- * still committing.  A writer that has prepared can be waited for.
+ * Should this node fail, a third node would release our locks while a lone writer is still
+ * committing, and their next holder would miss its rows.  If the writer has prepared, that holder
+ * can find it and wait.
  */
 static bool
 writer_needs_others_locks(void)
@@ -190,12 +193,18 @@ commit_alone(Link *link)
 {
 	StringInfo body = makeStringInfo();
 
-	/* The commit must not be on its way before what that posts has been done. */
+	Assert(!two_phase);
+
+	/*
+	 * This posts the commit locks of our advisory locks, and they must be in place before the
+	 * commit is sent.  If this backend were lost with both on their way, the next holder could find
+	 * that node free of conflicts, and read it before our commit arrives.
+	 */
 	upcalls.before_remote_commit(NODE_SET(link->node));
 	if (link_is_busy(link))
 		link_finish_work(link);
 
-	/* It may have been set since the last request. */
+	/* The setting may have changed since the last request that carried settings. */
 	pq_sendint32(body, synchronous_commit);
 	link_control(link, REQUEST_COMMIT, body);
 	await_answers();
@@ -213,13 +222,17 @@ commit_alone(Link *link)
 }
 
 /*
- * A lock on a parent row is lost if its link is, and a remover of that row then looks
- * for children, which this transaction may be about to commit.  The remover first gets
- * the lock, and then waits for the writers of children that are prepared or are
- * published as committing (write/references.c).  So this transaction is first
- * that on all its nodes, and then asks whether it has the lock still.  The
- * answer of a node that has been replaced means nothing, and a remover who uses its
- * successor has made this node learn of the failover before it looked here.
+ * Our lock on a parent row is lost if its link is.  Another transaction could then delete the
+ * parent, find no child because ours is not committed yet, and commit, and so would we.
+ *
+ * That remover first gets the row's lock, and then waits for the writers of children that are
+ * prepared or are published as committing (referring_writers.c).  So we first become one of those
+ * on each node where we wrote, and then ask whether we still have the lock.  If we have, the
+ * remover gets it later, and finds us.  If not, we fail.
+ *
+ * The answer of a primary that a backup has replaced means nothing.  But a remover who uses its
+ * successor has made this node learn of the failover before it searched here, so epoch_recheck()
+ * fails if that search came too early to find us.
  */
 static void
 confirm_locks(void)
@@ -235,7 +248,10 @@ confirm_locks(void)
 	finish_work();
 }
 
-/* Other locks are only looked at for a loss that has been reported already. */
+/*
+ * Locks that no foreign key relies on get no round trip.  Only a loss that has been reported
+ * already fails the commit.
+ */
 static void
 check_locks(void)
 {
@@ -274,19 +290,33 @@ prepare_participants(void)
 	StringInfoData body;
 	XLogRecPtr position;
 
-	/* While the branch exists, recovery leaves the prepared transactions alone. */
+	Assert(!two_phase);
 	describe_transaction();
 	upcalls.before_remote_commit(global.nodes & ~NODE_SET(global.coordinator));
+
+	/*
+	 * The branch must exist before any node prepares.  That node's worker may ask us about the
+	 * transaction at any time, and rolls it back if we have no trace of it.
+	 */
 	position = branch_begin(&global, links_origin(), true);
 	two_phase = true;
+
+	/*
+	 * RecordTransactionCommit() must flush the decision whatever synchronous_commit says.
+	 * Otherwise a crash could take it back after a participant has committed.
+	 */
 	ForceSyncCommit();
 	fault_point("before-prepares");
 
-	/* After the branch exists, for whoever waits for those from before a failover. */
+	/*
+	 * After a failover, referring_writers_await_lockless() reads the barrier and then lists the
+	 * older branches.  We add the branch and then read the barrier, so either it finds us or we
+	 * fail.
+	 */
 	if (wrote_leaves())
 		epoch_recheck();
 
-	/* The position is not flushed yet, but will be if they commit what they store. */
+	/* The position is not flushed yet, but they store it only if we commit, which flushes it. */
 	initStringInfo(&body);
 	global_xact_write(&body, &global);
 	pq_sendbyte(&body, announces_final);
@@ -308,6 +338,11 @@ prepare_participants(void)
 	if (any_remote_row_locks())
 		epoch_begin_decision();
 	gate_pass();
+
+	/*
+	 * This must precede the commit, or a reader could use rows that a fence of this node would
+	 * undo.
+	 */
 	if (!is_final_among(&global, NODE_SET(global.coordinator)))
 		branch_expose(global.id);
 }
@@ -317,6 +352,11 @@ commit_prepare_nodes(void)
 {
 	if (links_origin() == NULL)
 		return;
+
+	/*
+	 * With several writers, the prepares queue behind the outstanding work, which saves a round
+	 * trip.
+	 */
 	if (!needs_two_phases())
 		finish_work();
 	lockers = find_lockers();
@@ -341,9 +381,10 @@ send_error_field(StringInfo out, char field, const char *value)
 }
 
 /*
- * The commit must not be acknowledged while a node may serve reads without it.  An
- * error cannot be raised any more, so, as a wait for a synchronous standby
- * does, this ends the session before anything else is sent.
+ * The commit must not be acknowledged while a node may serve reads without it.  An error cannot be
+ * raised any more: AbortTransaction() would panic over a transaction that has committed.  So, like
+ * SyncRepWaitForLSN(), this shuts off the output and ends the session, after writing the error
+ * message by hand.
  */
 static void
 withhold_acknowledgement(const Link *link)
@@ -374,15 +415,14 @@ withhold_acknowledgement(const Link *link)
 	ProcDiePending = InterruptPending = true;
 }
 
-/* With etcd, a fence is on its way. */
+/* With etcd a lost node is fenced without an operator, which is worth waiting for. */
 static Moment
 completion_deadline(void)
 {
-	return after_milliseconds(node_timeout +
-							  (upcalls.etcd_in_use() ? 2 * lease_timeout * 1000 : 0));
+	return after_milliseconds(node_timeout + (upcalls.etcd_in_use() ? 2 * LEASE_MS : 0));
 }
 
-/* Returns whether all of them have. */
+/* Returns whether all of these participants have committed. */
 static bool
 tell_to_commit(NodeSet nodes)
 {
@@ -399,10 +439,11 @@ tell_to_commit(NodeSet nodes)
 }
 
 /*
- * Row locks outlast the writes, so that whoever waits for one sees those.
+ * Writers commit before the nodes that only hold row locks.  Otherwise the next holder of such a
+ * lock could read a writer's node before our rows are visible there.
  *
- * A node that is taken back goes last.  It takes a lease and fences others as soon as
- * it has committed, and so must never have a term that a fence can undo.
+ * A node that is taken back goes last, and only if all others have committed.  It takes a lease and
+ * fences others as soon as it has committed, and so must never have a term that a fence can undo.
  */
 static void
 commit_participants(void)
@@ -410,6 +451,9 @@ commit_participants(void)
 	Link *missing = NULL;
 	bool all;
 
+	/*
+	 * We have committed, and a failover must not wait while we wait for the node that it replaces.
+	 */
 	epoch_end_decision();
 	fault_point("after-decision");
 	all = tell_to_commit(~(lockers | returning));
@@ -432,6 +476,11 @@ commit_participants(void)
 			if (announces_final && is_participant(link))
 				link_dismiss(link, REQUEST_FINAL, NULL);
 	}
+
+	/*
+	 * Not earlier, or a reader behind closed gates would find the commit half done.  Not later, or
+	 * a missing node would hold up those readers until it is fenced.
+	 */
 	gate_leave();
 
 	/* A change of placement has no client, and its locks are in the way of the next. */
@@ -485,8 +534,9 @@ commit_check_lease(void)
 }
 
 /*
- * Another node can build on a commit as soon as it is visible, and a crash of this
- * one would not take that back.  So it is flushed first, whatever the session asks for.
+ * Another node can build on a commit as soon as it is visible, and a crash of this one would not
+ * take that back.  ForceSyncCommit() makes RecordTransactionCommit() flush before
+ * ProcArrayEndTransaction() shows the commit, whatever the session asks for.
  */
 void
 commit_force_flush(void)

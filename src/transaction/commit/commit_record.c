@@ -2,8 +2,8 @@
  * commit_record.c
  *	  The rows of colocate.commit_record and colocate.commit_note.
  *
- * Every commit inserts a record and only recovery looks any up, so the tables have
- * no index.  The worker keeps them small.
+ * Every two-phase commit inserts a record and only recovery looks any up, so the tables have no
+ * index.  The worker keeps them small.
  */
 #include "postgres.h"
 
@@ -59,7 +59,10 @@ insert_record(RecordKind kind, uint64 id, NodeSet nodes)
 	table_close(rel, NoLock);
 }
 
-/* Nobody commits before the coordinator, and a node with a sole copy is always heeded. */
+/*
+ * The coordinator commits before any other node, and a node with a sole copy is always heeded.  So
+ * if that is the coordinator or this node, whoever is in doubt will hear of the commit.
+ */
 bool
 can_be_undone(const GlobalXact *global)
 {

@@ -2,14 +2,19 @@
  * exposure.c
  *	  Keeps everyone from using a commit that is visible here, but that a fence could still undo.
  *
- * PostgreSQL shows a commit as soon as it is flushed.  If only nodes that are then
- * fenced know of it, the others members it back, and whatever was built on it would be
- * left hanging.  So a branch is *exposed* from before it commits until it is final,
- * which without a fault takes one message, and those who use its leaves wait.
+ * PostgreSQL shows a commit as soon as it is flushed.  If only nodes that are then fenced know of
+ * it, the others roll it back, and whatever was built on it would be left hanging.  So a branch is
+ * *exposed* from before it commits until it is final, which without a fault takes one message, and
+ * those who use its leaves wait.
  *
- * The committer raises the counts of its buckets and then leaves the process array.  A
- * reader takes its snapshot from that array and then looks at the count.  So if the
- * snapshot shows the commit, the reader finds the count raised or the commit final.
+ * Leaves are hashed to *buckets*, and shared memory counts the exposed branches that wrote in each.
+ * A reader tests its bucket's count without a lock, and searches the branches only if that is not
+ * zero.  A collision costs a needless wait.
+ *
+ * The committer raises the counts, and then leaves the process array in ProcArrayEndTransaction()
+ * or ProcArrayRemove().  A reader calls GetSnapshotData(), and then reads the count.  Both take
+ * ProcArrayLock, so if the snapshot shows the commit, the reader finds the count raised or the
+ * commit final.  With either order reversed, it could find zero and still see the rows.
  */
 #include "postgres.h"
 
@@ -62,11 +67,16 @@ buckets_overlap(const BucketSet *a, const BucketSet *b)
 void
 buckets_count_exposed(const BucketSet *buckets, int change)
 {
+	Assert(LWLockHeldByMeInMode(shared->lock, LW_EXCLUSIVE));
 	for (int i = 0; i < BUCKET_WORDS; i++)
 		for (uint64 rest = buckets->words[i]; rest != 0; rest &= rest - 1)
 			shared->exposed[64 * i + pg_rightmost_one_pos64(rest)] += change;
 }
 
+/*
+ * The barrier keeps the counts from being read before whatever has shown the commit to the caller:
+ * its snapshot, or the status of a row's last writer.
+ */
 static bool
 any_is_exposed(const BucketSet *buckets)
 {
@@ -108,7 +118,11 @@ records_are_final(void)
 	return (state != NULL && state->records_final) || node_set_size(cluster_get()->roster) == 1;
 }
 
-/* What is exposed after the first call is none of the caller's business, so "last" ends there. */
+/*
+ * A branch that is still in progress is in no snapshot of the caller's, and neither is one that was
+ * exposed after the first call.  "last" remembers where that was, so a stream of new commits cannot
+ * keep the caller waiting.
+ */
 static bool
 must_wait(const BucketSet *buckets, uint64 *last)
 {
@@ -133,7 +147,7 @@ await_buckets(const BucketSet *buckets)
 
 	if (likely(!any_is_exposed(buckets) && records_are_final()))
 		return;
-	deadline = after_milliseconds(2 * (int64) Max(node_timeout, lease_timeout * 1000));
+	deadline = after_milliseconds(2 * (int64) Max(node_timeout, LEASE_MS));
 	while (must_wait(buckets, &last))
 	{
 		if (steady_clock() > deadline)
@@ -142,6 +156,12 @@ await_buckets(const BucketSet *buckets)
 						   cluster_get()->members[cluster_get()->self].name),
 					errdetail("It has committed here, but too few other nodes know that."),
 					errhint("Start or fence the nodes that colocate.nodes shows as down."));
+
+		/*
+		 * The first call of ConditionVariableTimedSleep() only joins the queue, so must_wait() is
+		 * asked again before we sleep, and no broadcast is missed.  On a fenced node the commit
+		 * never becomes final, which standing_check() reports.
+		 */
 		if (ConditionVariableTimedSleep(&shared->branch_changed, NAP_MS, PG_WAIT_EXTENSION) ||
 			!standing_is_good())
 		{

@@ -11,12 +11,12 @@
 
 #include "access/transam.h"
 #include "access/xact.h"
+#include "libpq/pqformat.h"
 #include "miscadmin.h"
 #include "storage/procarray.h"
 #include "utils/inval.h"
 
 #include "base/catalog/catalog.h"
-#include "network/codec/codec.h"
 #include "network/link/link.h"
 #include "transaction/commit/internal.h"
 #include "transaction/membership/membership.h"
@@ -24,6 +24,10 @@
 /* An owner usually ends an exposure long before this. */
 #define OWNER_PATIENCE_MS 300
 
+/*
+ * That is so if nobody is left to roll it back, if one that has committed is always heeded, or if
+ * they cannot all be fenced.
+ */
 bool
 is_final_among(const GlobalXact *global, NodeSet committed)
 {
@@ -33,7 +37,10 @@ is_final_among(const GlobalXact *global, NodeSet committed)
 
 /* Notes */
 
-/* The node that it takes back has been given its notes already. */
+/*
+ * Whether a transaction that takes a node back is prepared here.  That node has been given its
+ * notes already, and would miss a new one.
+ */
 static bool
 return_is_prepared(void)
 {
@@ -53,9 +60,11 @@ return_is_prepared(void)
 /*
  * Returns how many notes were new, or -1 if they are refused.
  *
- * This node may have told another that it has no note, when it knew of the sender's
- * fence.  It may also be giving its notes to a node that comes back, of which the
- * sender must then know.  Either holds the lock until the check below would fail.
+ * The lock comes before the checks, and is kept until the notes are committed.  It excludes two
+ * others.  list_notes() may tell a node that there is no note, once this one knows of the sender's
+ * fence.  take_back() copies the notes to a returning node, which the sender would not know that it
+ * has to tell.  If either has come first, the checks see the fence or the new epoch, and fail.  If
+ * it comes later, it sees our notes.
  */
 static int
 take_notes(StringInfo body, int sender)
@@ -83,6 +92,8 @@ take_notes(StringInfo body, int sender)
 		if (commit_records_have(notes, note.id))
 			continue;
 		commit_note_insert(&note);
+
+		/* The sender relies on the note as soon as we answer, so a crash must not lose it. */
 		ForceSyncCommit();
 		count++;
 	}
@@ -156,7 +167,10 @@ needs_help(const Branch *branch)
 			(branch->owner == 0 || has_lasted(branch->since, OWNER_PATIENCE_MS)));
 }
 
-/* A coordinator's backend would take the branch's going for leave to acknowledge it. */
+/*
+ * Such a branch must stay until the client may be answered, since branch_await_completion() takes
+ * its absence for that.
+ */
 static bool
 has_client(const Branch *branch)
 {
@@ -202,9 +216,12 @@ forget_complete(const Cluster *cluster, List *branches, NodeSet *missing)
 }
 
 /*
- * Nodes take notes only if they have recorded the same fences.  So once all have,
- * no promise keeps a missing writer serving, and it will find a note before it is
- * taken back.  Only then may the client be answered.
+ * Finality needs only enough notes, but the client's answer needs more: no node that serves may
+ * still have the transaction prepared, or a later read there would miss it.
+ *
+ * Nodes take notes only if they have recorded the same fences.  So once all unfenced nodes have, no
+ * promise keeps a missing writer that is fenced serving, and it will find a note before it is taken
+ * back.
  */
 static void
 complete_branches(void)
@@ -249,7 +266,10 @@ complete_branches(void)
 	}
 }
 
-/* A restart forgets which branches were exposed.  Any that has a record may have been. */
+/*
+ * A restart forgets which branches were exposed, and any that has a record may have been.  No leaf
+ * is opened until this has succeeded (records_are_final()).
+ */
 static void
 make_records_final(void)
 {

@@ -2,18 +2,22 @@
  * gate.c
  *	  Holds back the commits that a node coordinates, so that a reader finds none half done.
  *
- * The gate is a heavyweight lock, whose fair queue lets readers and committers
- * take turns.  Readers close gates in node order, and a committer waits for
- * nothing else while inside, so there is no deadlock.
+ * Each node has a *gate*, a heavyweight lock.  A coordinator holds it from before its decision
+ * until all participants have committed, in a mode that other coordinators share.  A reader whose
+ * snapshots disagreed *closes* the gates of all nodes by taking them in a conflicting mode.
+ * LockAcquire() queues a newcomer behind conflicting waiters, so neither side starves.
+ *
+ * Readers close gates in node order, and a committer waits for no other lock while inside, so there
+ * is no deadlock.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "libpq/pqformat.h"
 #include "miscadmin.h"
 #include "storage/lock.h"
 #include "storage/proc.h"
 
-#include "network/codec/codec.h"
 #include "network/link/link.h"
 #include "transaction/commit/internal.h"
 
@@ -56,7 +60,7 @@ acquire(LOCKMODE mode)
 	LOCKTAG tag = gate_tag();
 	int saved = LockTimeout;
 
-	/* The user's limit is on waits for other users' locks. */
+	/* lock_timeout is meant for waits for other users' locks, and must not fail a commit here. */
 	LockTimeout = 0;
 	PG_TRY();
 	{
@@ -99,7 +103,7 @@ handle_gate(StringInfo body, StringInfo reply)
 	}
 	acquire(READER_MODE);
 
-	/* So that the reader's abort reaches this node. */
+	/* This keeps our transaction open, so that the reader's abort reaches it and opens the gate. */
 	serve_hold();
 	if (serving_link() && action == GATE_CLOSE)
 		serve_when_idle(gate_leave, MAX_CLOSED_MS);

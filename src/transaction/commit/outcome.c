@@ -5,10 +5,10 @@
 #include "postgres.h"
 
 #include "access/transam.h"
+#include "libpq/pqformat.h"
 #include "storage/procarray.h"
 
 #include "base/catalog/catalog.h"
-#include "network/codec/codec.h"
 #include "network/link/link.h"
 #include "transaction/commit/internal.h"
 #include "transaction/membership/membership.h"
@@ -21,6 +21,11 @@
 #define ANSWER_WRITTEN_OFF 0x20
 #define ANSWER_ATTENDED 0x40
 
+/*
+ * A failover that writes a node off makes all its replicas stale, so the transactions that it took
+ * part in before can be decided without it.  That does not hold if it has the only copy of
+ * something that the transaction wrote.
+ */
 static bool
 is_heeded(const GlobalXact *global, int node)
 {
@@ -71,7 +76,10 @@ recorded_fences(const Cluster *cluster)
 	return sum;
 }
 
-/* Only those that are recorded count, since a crash takes back no answer. */
+/*
+ * Whether this node has recorded every fence that the asker has.  News in shared memory does not
+ * count: a crash would forget it, but would not take back our answer.
+ */
 static bool
 knows_of_fences(StringInfo body, const Cluster *cluster)
 {
@@ -83,8 +91,9 @@ knows_of_fences(StringInfo body, const Cluster *cluster)
 }
 
 /*
- * By a failover that is final, of which a fenced node learns only when it comes back.
- * DDL is left out: it counts as its coordinator's sole copy, and changes every node.
+ * A fenced node learns that it is written off only when it comes back, unless we tell it.  We do so
+ * only once that failover is final.  DDL is left out: it counts as its coordinator's sole copy, and
+ * changes every node.
  */
 static bool
 asker_is_written_off(const GlobalXact *global)
@@ -94,7 +103,12 @@ asker_is_written_off(const GlobalXact *global)
 		   !is_heeded(global, serve_origin()->node) && !placement_is_exposed();
 }
 
-/* Whoever began to write a note before this node knew of its sender's fence has finished. */
+/*
+ * A backend in take_notes() may have accepted a note just before this node heard of its sender's
+ * fence.  If we denied having one, the asker could roll back while the sender counts the note.
+ * That backend holds the lock until it has committed, so we wait for it, and any later one refuses
+ * the sender.
+ */
 static List *
 list_notes(void)
 {
@@ -107,11 +121,20 @@ list_notes(void)
 }
 
 /*
- * No branch enters the table after its coordinator's term has ended, and none
- * leaves it before its record has appeared.  So the three are read in that order.
+ * An answer of "no trace" makes the asker roll back, so the order of the reads matters:
  *
- * Only the worker commits an orphan, so it has given one up to the extent that it
- * has stored after a look in which it found no commit.
+ * The ended terms come before the branches, because branch_begin() adds none once its coordinator's
+ * term has ended.  The other way round, a branch could be added in between, and we would say that
+ * we had given up a transaction that we have prepared.
+ *
+ * The branches come before the records, because a committer calls branch_forget() only after its
+ * record is visible, and commit_records_list() uses GetLatestSnapshot().  The other way round, a
+ * commit in between would be in neither list.  Likewise TransactionIdIsInProgress() comes before
+ * TransactionIdDidCommit(), or a commit between the two would look like an abort.
+ *
+ * Only the worker commits an orphan, and it may be doing so right now, on the word of a node that
+ * the asker no longer heeds.  So an orphan counts as given up only by what the worker has stored
+ * after a round in which it ignored the same nodes, knew the same fences, and found no commit.
  */
 static void
 handle_outcomes(StringInfo body, StringInfo reply)
@@ -134,7 +157,7 @@ handle_outcomes(StringInfo body, StringInfo reply)
 		bool given_up = knows && standing.ended_terms[global.coordinator] >= global.term;
 		int answer = commit_records_have(notes, global.id) ? ANSWER_NOTED : 0;
 
-		/* Only if need be: VACUUM FULL may be queued for them, behind the branch in question. */
+		/* Only if need be: we could queue behind a VACUUM FULL that waits for this very branch. */
 		if (branch == NULL && !have_records)
 		{
 			records = commit_records_list(COMMIT_RECORD);
@@ -181,8 +204,10 @@ add_answer(Outcome *outcome, int node, int answer, bool informed)
 }
 
 /*
- * Notes count by the term that the node says it is in.  One that is being taken back
- * has its old ones until it has committed that, and a fenced asker hears of no return.
+ * A fenced node's notes may be of commits that were undone, so only those of a node in an open term
+ * count.  The term is the one that the node itself reports, since our catalog can err both ways: a
+ * node that is being taken back has its old notes until it has committed that, and a fenced asker
+ * hears of nobody's return.
  */
 static void
 read_answers(StringInfo reply, int node, Outcome *outcomes, int count)
@@ -225,7 +250,10 @@ outcomes_ask(NodeSet nodes, List *globals)
 	return outcomes;
 }
 
-/* A fenced node would take a branch that is gone for committed, though it may have been undone. */
+/*
+ * The asker has committed, and takes a branch that is gone to have committed too.  If the asker is
+ * fenced, the branch may have been rolled back instead, so it gets no answer.
+ */
 static void
 handle_unfinished(StringInfo body, StringInfo reply)
 {

@@ -6,10 +6,10 @@
 
 #include "access/twophase.h"
 #include "access/xact.h"
+#include "libpq/pqformat.h"
 
 #include "base/catalog/catalog.h"
 #include "base/util/fault.h"
-#include "network/codec/codec.h"
 #include "network/link/link.h"
 #include "transaction/commit/internal.h"
 #include "transaction/membership/membership.h"
@@ -37,12 +37,13 @@ handle_prepare(StringInfo body, StringInfo reply)
 	position = branch_begin(&prepared, serve_origin(), false);
 	PG_TRY();
 	{
-		/* After the branch exists, for whoever waits for those from before a failover. */
+		/* This must follow branch_begin(), for the reason given in prepare_participants(). */
 		epoch_recheck();
 		serve_prepare(global_xact_gid(&prepared));
 	}
 	PG_CATCH();
 	{
+		/* The error may have left LWLocks held, and the abort that releases them comes later. */
 		LWLockReleaseAll();
 		branch_forget(prepared.id, false);
 		PG_RE_THROW();
@@ -73,6 +74,10 @@ handle_commit_prepared(StringInfo body, StringInfo reply)
 	fault_point("after-commit-prepared");
 }
 
+/*
+ * All nodes have committed, which this one could not know.  Forgetting the branch ends its
+ * exposure.
+ */
 static void
 handle_final(StringInfo body, StringInfo reply)
 {

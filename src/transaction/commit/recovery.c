@@ -3,16 +3,21 @@
  *	  Settles the prepared transactions that a crash or a lost link has left,
  *	  and deletes the commit records that nobody can ask for any more.
  *
- * A transaction has committed if a node that is heeded says so, or an unfenced one
- * has a note of it.  It has aborted if its coordinator has no trace of it.
+ * A transaction has committed if a node that is heeded says so, or an unfenced one has a note of
+ * it.  It has aborted if its coordinator is heeded and has no trace of it.
  *
- * Once the coordinator is not heeded any more, the transaction is *without_coordinator*.  It
- * has then aborted if all who could make it commit say that they have given it up.
+ * If the coordinator has been written off, its decision does not count, but a participant may have
+ * obeyed it already.  The transaction has then aborted only if all *witnesses*, the nodes that
+ * could make it commit, say that they have given it up.
+ *
+ * The worker ends only orphans.  It first terminates the backend that owns any other branch, so the
+ * two never end one differently.
  */
 #include "postgres.h"
 
 #include "access/transam.h"
 #include "funcapi.h"
+#include "libpq/pqformat.h"
 #include "storage/procarray.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
@@ -21,7 +26,6 @@
 #include "base/catalog/catalog.h"
 #include "base/util/fault.h"
 #include "base/util/upcalls.h"
-#include "network/codec/codec.h"
 #include "network/dial/dial.h"
 #include "network/link/link.h"
 #include "transaction/commit/internal.h"
@@ -51,6 +55,7 @@ settle(Branch *branch, bool commit, NodeSet committed)
 {
 	const GlobalXact *global = &branch->global;
 
+	Assert(!branch->coordinating);
 	if (branch->owner == 0)
 	{
 		branch_finish_prepared(
@@ -71,9 +76,10 @@ settle(Branch *branch, bool commit, NodeSet committed)
 }
 
 /*
- * A session may have begun to listen and read the rows while the branch was prepared, on any
- * node.  A sender that still waits will deliver where it has its links.  Nobody has read from a
- * fenced node, which is not taken back before this.
+ * The transaction's notifications are lost with its links, so listeners that may have missed them
+ * must be told.  A session may have begun to listen and read the rows while the branch was
+ * prepared, on any node.  A sender that still waits will deliver where it has its links.  Nobody
+ * has read from a fenced node, which is not taken back before this.
  */
 static void
 settle_as_committed(Branch *branch, const Outcome *outcome, NodeSet committed)
@@ -98,9 +104,10 @@ leave_in_doubt(Branch *branch, Doubt doubt)
 }
 
 /*
- * A failover that wrote the coordinator off may itself be undone, and then that has
- * a current replica after all.  A node for which all members are fenced has missed
- * somebody's return, and so does not know whom to ask.
+ * Besides the witnesses, two things hold up the rollback.  The failover that wrote the coordinator
+ * off may itself be undone while it is exposed, and then the coordinator's commit counts after all.
+ * And a node for which all members are fenced has missed somebody's return, and so does not know
+ * whom to ask.
  */
 static void
 judge_without_coordinator(Branch *branch, const Outcome *outcome, const Cluster *cluster)
@@ -108,6 +115,7 @@ judge_without_coordinator(Branch *branch, const Outcome *outcome, const Cluster 
 	NodeSet witnesses =
 		(cluster->nodes | (branch->global.nodes & ~outcome->unheeded)) & ~NODE_SET(cluster->self);
 
+	Assert(branch->owner == 0);
 	branch->unheeded = outcome->unheeded;
 	branch->fences = recorded_fences(cluster);
 	if ((witnesses & ~outcome->given_up) == 0 &&
@@ -138,8 +146,9 @@ judge_uncommitted(Branch *branch, const Outcome *outcome, const Cluster *cluster
 }
 
 /*
- * It may be the one that takes this node back, in a term that no fence must be able to undo.
- * So all that are heeded must have committed it, and know of the fences of the others.
+ * On a fenced node, a change of placement may be the one that takes it back, in a term that no
+ * fence must be able to undo.  So it commits only when all nodes that are heeded have, and know of
+ * the fences of the others.  commit_participants() keeps the same order.
  */
 static bool
 commits_last(const Branch *branch, const Cluster *cluster)
@@ -207,7 +216,11 @@ settle_branches(void)
 	if (branches == NIL)
 		return;
 
-	/* What was asked must be judged by the catalog that it was asked by. */
+	/*
+	 * The question said whom we heed, and whom we asked followed from the same catalog.  If a fence
+	 * or failover has come since, the answers may be from too few nodes, so the next round asks
+	 * again.
+	 */
 	outcomes = outcomes_ask(nodes, globals);
 	AcceptInvalidationMessages();
 	if (cluster_get()->epoch != cluster->epoch || cluster_get()->fenced != cluster->fenced)
@@ -253,8 +266,10 @@ tell_committed(NodeSet nodes, uint64 id)
 }
 
 /*
- * All of a record's branches existed before it did, so one that is gone afterwards
- * has ended.  A fenced node keeps its records alive.
+ * A record may go when no node has a branch that could ask for it.  The records are listed before
+ * the nodes are asked.  Every branch was prepared before any record of its transaction was
+ * committed, so one that is missing afterwards has ended, and is not yet to come.  A fenced node
+ * does not answer, and so keeps the records alive that it may need.
  */
 static void
 clean_records_of(RecordKind kind)
@@ -287,7 +302,7 @@ clean_records_of(RecordKind kind)
 		commit_records_delete(kind, obsolete);
 }
 
-/* Those of a fenced node are left to the transaction that takes it back. */
+/* A fenced node's records are left to the transaction that takes it back. */
 static void
 clean_records(void)
 {

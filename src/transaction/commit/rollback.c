@@ -2,15 +2,17 @@
  * rollback.c
  *	  Stops and undoes work on other nodes.
  *
- * A rollback queues behind whatever the node is doing, so if it is not
- * answered soon that is cancelled.  A cancel hits one request and may miss, so
- * it is repeated.  It cannot hit a later one: the node's postmaster hangs up
- * only after it has sent the signal, and a node forgets a signal that comes
- * between requests.
+ * A rollback queues behind whatever the link backend is doing, so if it is not answered soon, that
+ * work is canceled.  A cancel hits one request and may miss, so it is repeated.
+ *
+ * A cancel must not hit a request that we send after the rollback.  It cannot:
+ * processCancelRequest() signals the backend before the cancel's connection is closed, dial_knock()
+ * waits for that, and a link backend forgets a signal that comes between requests.
  */
 #include "postgres.h"
 
-#include "network/codec/codec.h"
+#include "libpq/pqformat.h"
+
 #include "network/dial/dial.h"
 #include "network/link/link.h"
 #include "transaction/commit/internal.h"
@@ -39,7 +41,7 @@ any_rolling_back(void)
 static void
 send_rollback(Link *link, int level)
 {
-	/* Nobody can notice when a node that has only read is done. */
+	/* A node that has only read holds nothing that anyone waits for, so no answer is needed. */
 	bool unnoticed = level == 1 && link->holds <= HOLDS_READS && !link_is_busy(link);
 	char buffer[2 * sizeof(int32)];
 	StringInfoData body = {.data = buffer, .maxlen = sizeof(buffer)};

@@ -30,7 +30,10 @@ worker_runs(Oid database)
 	return state != NULL && state->worker_latch != NULL;
 }
 
-/* Returns when the worker has taken its post, or has found nothing to do. */
+/*
+ * Returns when the worker has registered itself, or has found nothing to do.  Otherwise the
+ * launcher's next round could start another.
+ */
 static void
 launch_worker(Oid database)
 {

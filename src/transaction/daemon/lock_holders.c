@@ -2,18 +2,18 @@
  * lock_holders.c
  *	  Ends the sessions that hold advisory locks, before the cluster can go on without their node.
  *
- * An advisory lock is kept on its holder's node alone, and whoever wants it asks every
- * unfenced node (advisory/acquire.c).  So its holder must be gone before the others can
- * stop asking.  They stop when this node's lease has run out, when it has given up the
- * lease or said that it has stopped, or when it is removed.
+ * An advisory lock is kept on its holder's node alone, and whoever wants it asks every unfenced
+ * node (advisory/acquire.c).  So its holder must be gone before the others can stop asking.  They
+ * stop when this node's lease has run out, when it has given up the lease or said that it has
+ * stopped, or when it is removed.
  *
- * The node takes part in the last three, and ends the holders first.  The first can come
- * about while it is cut off, so the launcher, which never waits for the network, watches
- * the leases.  If the whole machine was paused, a holder may wake before the launcher
- * does, and so it also looks for itself, at each query and before it commits a write.
+ * The node takes part in the last three, and ends the holders first.  The first can come about
+ * while it is cut off, so the launcher, which never waits for the network, watches the leases.  If
+ * the whole machine was paused, a holder may wake before the launcher does, and so it also checks
+ * the lease itself, at each query and before it commits a write.
  *
- * The holders are found in PostgreSQL's lock table, so it does not matter how or when they
- * took their locks.
+ * The holders are found in PostgreSQL's lock table, so it does not matter how or when they took
+ * their locks.  This file thus needs nothing of advisory/, and lies below all who must end holders.
  */
 #include "postgres.h"
 
@@ -62,7 +62,10 @@ advisory_locks_of(PGPROC *process)
 	{
 		LWLock *guard = LockHashPartitionLockByIndex(partition);
 
-		/* Others add only locks on relations to a process's lists. */
+		/*
+		 * Other backends add to our lists only in FastPathTransferRelationLocks(), which moves no
+		 * advisory lock.  So a list of ours that seems empty without the partition's lock has none.
+		 */
 		if (process == MyProc && next_proclock(process, partition, NULL) == NULL)
 			continue;
 		LWLockAcquire(guard, LW_SHARED);
@@ -97,6 +100,11 @@ lock_holders_exist(Oid database)
 	return false;
 }
 
+/*
+ * The signal is not waited for.  It is pending once kill() returns, and die() makes the holder's
+ * next CHECK_FOR_INTERRUPTS() fatal.  The pid is read twice, since the PGPROC may pass to another
+ * backend while its locks are read.
+ */
 void
 lock_holders_end(Oid database)
 {
@@ -115,7 +123,9 @@ lock_holders_end(Oid database)
 	}
 }
 
-/* A node that is alone needs no lease.  One that has had none, or has dropped it, grants no lock.
+/*
+ * A node that is alone needs no lease.  One that has had none grants no lock, and one that has
+ * dropped it has ended its holders already.
  */
 static Moment
 holders_deadline(const Standing *standing)
@@ -146,7 +156,7 @@ lock_holders_end_unleased(void)
 	return next;
 }
 
-/* Every statement comes here, so this looks without the lock. */
+/* Every statement comes here, so this reads without the lock, as standing_verdict() does. */
 void
 lock_holder_check_lease(void)
 {

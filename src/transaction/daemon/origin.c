@@ -1,6 +1,9 @@
 /*
  * origin.c
  *	  For which session each backend of this node works.
+ *
+ * A transaction has one backend on each node that it uses.  Each of them publishes the same
+ * *origin*, by which the deadlock detector and the views know them as one.
  */
 #include "postgres.h"
 
@@ -40,9 +43,17 @@ origin_withdraw(void)
 		clear_origin(0, 0);
 }
 
+/*
+ * The coordinator stores its xid, and then asks whether it still has its locks on parent rows
+ * (confirm_locks()).  A remover of such a row gets the lock, and then has committing_transactions()
+ * read the xids.  If the store could become visible after the answer, the coordinator might find
+ * its lock held, lose it, and still be missed by the remover.  This barrier and the one below rule
+ * that out.
+ */
 void
 origin_publish_committing(void)
 {
+	Assert(shared->backends[my_proc_number()].pid == MyProcPid);
 	shared->backends[my_proc_number()].committing = GetTopTransactionIdIfAny();
 	pg_memory_barrier();
 }

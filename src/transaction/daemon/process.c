@@ -124,9 +124,12 @@ process_nap(long milliseconds)
 }
 
 /*
- * A new session asks for the same lock.  The claimer waits for a holder of an advisory lock as
- * for any session.  To make way meanwhile would let the lease run out, which ends that holder,
- * and so a DROP DATABASE would succeed that should have failed.
+ * dropdb() and its like lock the database before they wait for its sessions to leave, so this tries
+ * the lock that InitPostgres() takes for a new session.
+ *
+ * It answers no while a session there holds an advisory lock.  If our processes left, the lease
+ * would run out and that session would be ended, so that a DROP DATABASE would succeed which should
+ * have failed because of it.
  */
 bool
 database_is_locked(Oid database)

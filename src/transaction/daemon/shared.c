@@ -78,10 +78,14 @@ shared_find_database(Oid database)
 	return shared->databases[0].database == database ? &shared->databases[0] : NULL;
 }
 
-/* Random digests match no baseline, so readers prove their cuts anew after a restart. */
+/*
+ * The digests forget all commits from before a restart.  They start at random values, which match
+ * no baseline, so readers do not trust them until they have established a new one.
+ */
 static void
 add_database(void)
 {
+	Assert(LWLockHeldByMeInMode(shared->lock, LW_EXCLUSIVE));
 	for (int i = 0; i < MAX_DATABASES; i++)
 	{
 		DatabaseState *state = &shared->databases[i];
@@ -103,6 +107,7 @@ add_database(void)
 DatabaseState *
 shared_lock(LWLockMode mode)
 {
+	Assert(!LWLockHeldByMe(shared->lock));
 	for (;;)
 	{
 		DatabaseState *state;
@@ -113,6 +118,7 @@ shared_lock(LWLockMode mode)
 			return state;
 		shared_unlock();
 
+		/* Another backend may add the entry while we hold no lock. */
 		LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 		if (shared_find_database(MyDatabaseId) == NULL)
 			add_database();

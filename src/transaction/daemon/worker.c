@@ -73,6 +73,12 @@ worker_register_service(const char *name, bool (*wanted)(void), bool (*task)(voi
 	services[service_count++] = (Service){name, wanted, task, rest_ms};
 }
 
+/*
+ * The flag is set before the latch, so the launcher finds it when it wakes.  If the worker exits
+ * for DROP DATABASE before it sees its latch, the flag remains, and the launcher's next round
+ * starts another.  A latch is part of a PGPROC, so setting that of a process that has just exited
+ * wakes its successor at worst.
+ */
 void
 worker_wake(void)
 {
@@ -112,11 +118,13 @@ worker_retire(void)
 void
 worker_ensure(void)
 {
-	/* Every transaction on a link comes here, so this looks without the lock. */
+	/* Every transaction on a link comes here, so this reads without the lock. */
 	DatabaseState *state = shared_find_database(MyDatabaseId);
 
 	if (state != NULL && state->worker_latch != NULL)
 		return;
+
+	/* This makes the entry, which worker_wake() cannot, as it must raise no error. */
 	shared_lock(LW_SHARED);
 	shared_unlock();
 	worker_wake();
@@ -153,6 +161,7 @@ unregister_worker(int code, Datum arg)
 	shared_unlock();
 }
 
+/* Returns false if the database has a worker already.  Recovery relies on there being only one. */
 static bool
 register_worker(void)
 {
@@ -169,7 +178,10 @@ register_worker(void)
 	return vacant;
 }
 
-/* Says once why not, where every task would fail again and again. */
+/*
+ * While the library and the extension differ in version, every task would fail.  This warns once
+ * instead.
+ */
 static bool
 can_work(void)
 {
@@ -187,7 +199,10 @@ do_task(void *task)
 {
 	Oid extension = get_extension_oid(EXTENSION_NAME, true);
 
-	/* DROP EXTENSION locks this first too, and then the catalog's tables in an order of its own. */
+	/*
+	 * DROP EXTENSION locks the extension, and then the catalog's tables in an order of its own.  A
+	 * task that began with one of the tables could deadlock with it.
+	 */
 	if (OidIsValid(extension))
 		LockDatabaseObject(ExtensionRelationId, extension, 0, AccessShareLock);
 	if (can_work())
@@ -255,7 +270,10 @@ launch_services(void)
 	}
 }
 
-/* Returns whether it was so before. */
+/*
+ * Returns whether it ran before.  The worker may start a service twice before the first has come
+ * here.
+ */
 static bool
 set_service_runs(bool runs)
 {

@@ -129,7 +129,9 @@ blockers_of(const LockInstanceData *waiter, const LockData *locks)
 
 /* This node's waits */
 
-/* PostgreSQL times waits by the wall clock, so one from before that was set back is in the future.
+/*
+ * PostgreSQL times waits by the wall clock.  If that has been set back, a wait seems to begin in
+ * the future, and counts as long.
  */
 static bool
 is_long_wait(TimestampTz since, TimestampTz now)
@@ -139,6 +141,7 @@ is_long_wait(TimestampTz since, TimestampTz now)
 			TimestampDifferenceExceeds(now, since, DeadlockTimeout));
 }
 
+/* A cheap test without locks.  A wait that it misses is found in the worker's next round. */
 static bool
 any_long_wait(void)
 {
@@ -263,7 +266,14 @@ find_victim(Waits waits)
 	return victim;
 }
 
-/* Does what PostgreSQL's detector does, so the victim raises the usual error by itself. */
+/*
+ * Does what CheckDeadLock() does, under the same locks.  RemoveFromWaitQueue() marks the wait as
+ * failed, and when the latch wakes the victim in ProcSleep(), it raises the usual error by itself.
+ *
+ * The victim may have been granted its lock since the waits were gathered, and be in another wait
+ * that is part of no cycle.  So the start of the wait is compared, under the locks that a grant
+ * needs.
+ */
 static bool
 fail_wait(const Wait *wait)
 {
@@ -301,7 +311,11 @@ break_deadlocks(void)
 	if (find_victim(waits) == NULL)
 		return;
 
-	/* The nodes answered at different moments.  Waits that are seen twice were simultaneous. */
+	/*
+	 * The nodes answered at different moments, so one wait of the cycle may have ended before
+	 * another began.  Waits that are in both rounds, with the same start, all existed between the
+	 * rounds.
+	 */
 	keep_common_waits(&waits, gather_waits());
 	victim = find_victim(waits);
 	if (victim != NULL && fail_wait(victim))

@@ -3,25 +3,27 @@
  *	  Lets transactions go on while placement changes under them, and ends those
  *	  that a failover has overtaken.
  *
- * Readers take no lock against moves.  Instead a transaction *pins* the epoch at
- * which it first uses the cluster, and a replica takes its next step only when
- * no older pin is left.  A backend without a snapshot runs no statement and has
- * no cut, so its pin does not count: its next statement looks afresh.
+ * Readers take no lock against moves.  Instead a transaction *pins* the epoch at which it first
+ * uses the cluster, by storing it in shared memory.  The oldest pin on any node is the *horizon*,
+ * and a replica starts being read, or stops being written, only when the horizon has passed its
+ * last change.  A backend without a snapshot runs no statement and has no cut, so its pin does not
+ * count: its next statement reads the placement afresh.
  *
- * A failover cannot wait.  It raises the *barrier*, below which a pin is fatal.
+ * A failover cannot wait for the horizon.  It raises Cluster.barrier to its own epoch, and a
+ * transaction with an older pin then fails.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
 #include "access/xact.h"
 #include "catalog/pg_class.h"
+#include "libpq/pqformat.h"
 #include "miscadmin.h"
 #include "storage/proc.h"
 #include "utils/inval.h"
 
 #include "base/catalog/catalog.h"
 #include "base/util/compat.h"
-#include "network/codec/codec.h"
 #include "network/dial/dial.h"
 #include "network/link/link.h"
 #include "transaction/membership/internal.h"
@@ -32,8 +34,9 @@
 static bool published;
 
 /*
- * This node's term when it pinned, or zero.  An epoch that only fenced nodes have
- * committed is undone, and its number is used again, so the barrier may not be above it.
+ * This node's term when it pinned, or zero.  The barrier does not catch every outdated pin: an
+ * epoch that only fenced nodes have committed is undone, and the others use its number again.  But
+ * this node was then fenced too, and has a new term by the time that it serves again.
  */
 static int64 pinned_term;
 
@@ -65,7 +68,25 @@ publish(int64 epoch)
 	published = epoch != 0;
 }
 
-/* Whoever has not seen the pin or the snapshot has made its change before the look that follows. */
+/*
+ * Runs before a statement first looks up a zone or table.  It races with the rebalancer, which
+ * commits a new epoch, and then has handle_horizon() read the pins:
+ *
+ *	this backend                     a move, on this node
+ *	sets its xmin, stores its pin    commits, sends invalidations
+ *	memory barrier                   memory barrier
+ *	reads invalidations              reads the pins and xmins
+ *
+ * If both read too early, the statement would use the old placement while the rebalancer takes that
+ * to be out of use, and would read a replica that is no longer written.  With the barriers, at
+ * least one sees the other's store.  Ours is needed because AcceptInvalidationMessages() takes no
+ * lock when SIGetDataEntries() finds the backend's flag clear, so the processor could read that
+ * flag before our stores are visible.
+ *
+ * The pin must be stored before the epoch is read, so PIN_UNKNOWN stands in for it meanwhile, and
+ * counts as older than any.  A later statement has a pin already, but needs the barrier for its
+ * xmin, since the pin did not count while GetSnapshotData() had not set that.
+ */
 void
 epoch_use_placement(void)
 {
@@ -93,6 +114,10 @@ epoch_pin(void)
 		epoch_use_placement();
 }
 
+/*
+ * The exporter's pin covers the imported cut only until the exporter ends, which it may do once the
+ * import is over.  The barrier makes our pin visible to handle_horizon() before the import goes on.
+ */
 void
 epoch_adopt(int64 epoch)
 {
@@ -117,6 +142,10 @@ epoch_begin_statement(void)
 	placement_is_checked = false;
 }
 
+/*
+ * The barrier pairs with that in epoch_use_placement().  Pins from before a failover are left out,
+ * since epoch_check() fails their transactions anyway.
+ */
 static void
 handle_horizon(StringInfo body, StringInfo reply)
 {
@@ -152,6 +181,10 @@ epoch_horizon(NodeSet nodes)
 	return horizon;
 }
 
+/*
+ * The nodes commit a change one after another, so a request can overtake the commit that it relies
+ * on.
+ */
 void
 epoch_await(int64 epoch)
 {
@@ -176,6 +209,7 @@ epoch_await(int64 epoch)
 	}
 }
 
+/* The failover's own transaction has an older pin too, and sees the barrier that it has raised. */
 static bool
 barrier_is_own(void)
 {
@@ -213,11 +247,16 @@ epoch_recheck(void)
 }
 
 /*
- * A backup has none of its primary's row locks, not even the prepared ones.  So a transaction
- * that relies on row locks must be decided before any backup takes over, or not at all.  It
- * holds this lock from its last look at the barrier until it has committed here, and a
- * failover holds it on every node until it has committed there.  The transaction waits
- * for no other node meanwhile, so the failover can afford to wait for it.
+ * A backup has none of its primary's row locks, not even the prepared ones.  Suppose that a
+ * coordinator has checked the barrier, a failover then commits, and another transaction changes a
+ * locked row on the new primary.  The coordinator would still commit writes that rely on the old
+ * row.
+ *
+ * So the coordinator holds this lock in share mode from its last check until it has committed here,
+ * and a failover holds it exclusively on every node until it has committed there.  Both
+ * CommitTransaction() and FinishPreparedTransaction() send invalidations before they release locks,
+ * so a coordinator that gets the lock after a failover sees its barrier.  The coordinator waits for
+ * no other node while it has the lock, so the failover can afford to wait for it.
  */
 static LOCKTAG
 decision_tag(void)
@@ -233,6 +272,9 @@ epoch_begin_decision(void)
 {
 	LOCKTAG tag = decision_tag();
 
+	Assert(TransactionIdIsValid(GetTopTransactionIdIfAny()));
+
+	/* Only a failover conflicts, and if that commits, this transaction fails anyway. */
 	if (LockAcquire(&tag, ShareLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
 		report_failover();
 	epoch_recheck();

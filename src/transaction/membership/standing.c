@@ -2,10 +2,14 @@
  * standing.c
  *	  Whether this node may serve, and which nodes it takes to be fenced.
  *
- * A node serves if it has found itself at its address and heard from its peers since
- * it started, has not been told that it is fenced or has gone back, and has a lease,
- * from etcd or by its peers' promises.  This is checked whenever a leaf is opened, which
- * is after the snapshot was taken.
+ * A node serves if it has found itself at its address and heard from its peers since it started,
+ * has not been told that it is fenced or has gone back, and has a lease, from etcd or by its peers'
+ * promises.
+ *
+ * This is checked whenever a leaf is opened, which is after the snapshot was taken.  No backup
+ * takes over while the lease lasts, so a snapshot from before a successful check misses no write
+ * that a successor has acknowledged.  In the other order, a backend could pass the check, be paused
+ * throughout a failover, and then take a snapshot of stale rows.
  */
 #include "postgres.h"
 
@@ -94,7 +98,11 @@ report_fenced(int node)
 			errhint("Connect to another node."));
 }
 
-/* Every statement comes here, so this looks without the lock. */
+/*
+ * Every statement comes here, so this reads without the lock.  It can miss news that is just being
+ * stored, which is as if the statement had come a moment earlier.  The end of the lease needs no
+ * news, since each backend compares it with the clock by itself.
+ */
 Verdict
 standing_verdict(void)
 {
@@ -125,7 +133,11 @@ standing_is_good(void)
 	return standing_verdict() == VERDICT_GOOD;
 }
 
-/* The round under way may have begun before the peers were up, so the next one is awaited too. */
+/*
+ * Waits for the heartbeat process or the lease keeper to establish this node's standing.  The round
+ * of heartbeats that is under way may have begun before the peers were up, so this gives up only
+ * after the next one.
+ */
 static Verdict
 await_verdict(void)
 {
@@ -150,7 +162,10 @@ await_verdict(void)
 	}
 }
 
-/* The worker of a copy leaves, and so does not notice if the address comes to lead here. */
+/*
+ * The worker of a copy exits, so the session itself must find out whether the node's address has
+ * since come to lead here.
+ */
 void
 standing_check_identity(void)
 {
@@ -198,7 +213,7 @@ standing_check(void)
 					: errdetail("It reaches too few other nodes, which may go on without it."),
 				errhint("Connect to another node, or see this node's log."));
 
-	/* They are running, so giving them up would split the cluster. */
+	/* Nodes that refuse us are running, so the hint below to fence them would split the cluster. */
 	if ((refusing = nodes_refusing(cluster_get()->nodes)) != 0)
 		ereport(ERROR, errcode(ERRCODE_CANNOT_CONNECT_NOW),
 				errmsg("node \"%s\" cannot work with the other nodes", name),
@@ -235,7 +250,10 @@ standing_force_fence(int node, int64 term)
 		worker_wake();
 }
 
-/* A node that hangs or is cut off closes no connection, so they would keep their locks. */
+/*
+ * A node that hangs or is cut off closes no connection, so its link backends here would keep their
+ * locks.
+ */
 void
 standing_evict_sessions(int node)
 {
@@ -249,6 +267,11 @@ standing_evict_sessions(int node)
 	}
 }
 
+/*
+ * The test and the promise are under one hold of the lock.  Otherwise standing_end_term() could
+ * come between them, the worker's may_record() would find no promise and record the fence, and the
+ * node would go on serving on the promise that follows.
+ */
 bool
 standing_promise(int node, int64 term, int milliseconds)
 {
@@ -262,7 +285,10 @@ standing_promise(int node, int64 term, int milliseconds)
 	return promised;
 }
 
-/* Clocks may run at slightly different rates. */
+/*
+ * "start" is from before the lease was asked for, so the giver counts from a later moment.  The
+ * tenth allows for its clock running faster than ours.
+ */
 static Moment
 end_of_lease(Moment start, int milliseconds)
 {
@@ -287,6 +313,11 @@ standing_limit_lease(int milliseconds)
 	shared_unlock();
 }
 
+/*
+ * The lease goes before the holders of advisory locks.  A session in claim() takes its lock and
+ * then checks the lease, so either the scan of the lock table finds it, or it finds the lease gone.
+ * In the other order it could take its lock after the scan, and still find a lease.
+ */
 void
 standing_drop_lease(void)
 {
@@ -334,7 +365,7 @@ standing_store_round(int64 epoch, NodeSet heard, NodeSet silent, bool confirmed)
 static void
 take_up_term(void)
 {
-	static Moment last_look;
+	static Moment last_search;
 	Moment start = steady_clock();
 	const Cluster *cluster = cluster_get();
 	Standing *standing = &shared_lock(LW_EXCLUSIVE)->standing;
@@ -346,7 +377,10 @@ take_up_term(void)
 	standing->has_peers = node_set_size(cluster->roster) > 1;
 	shared_unlock();
 
-	/* For the transaction that adds the first peer, in which this node is no longer alone. */
+	/*
+	 * A node that is alone needs no lease.  But the transaction that adds its first peer sees two
+	 * members before any heartbeat has run, and must still be able to open leaves.
+	 */
 	if (cluster->roster == NODE_SET(cluster->self))
 	{
 		standing_extend_lease(start, LEASE_MS);
@@ -358,10 +392,10 @@ take_up_term(void)
 		worker_wake();
 	else if (own_whereabouts() != WHEREABOUTS_HOME && cluster->formed && !cluster->removed &&
 			 (node_set_size(cluster->roster) > 1 || upcalls.etcd_in_use()) &&
-			 (last_look == 0 || has_lasted(last_look, LEASE_WAIT_MS)))
+			 (last_search == 0 || has_lasted(last_search, LEASE_WAIT_MS)))
 	{
 		(void) incarnation_find_self();
-		last_look = steady_clock();
+		last_search = steady_clock();
 		if (own_whereabouts() == WHEREABOUTS_COPY && node_set_size(cluster->roster) > 1)
 		{
 			ereport(LOG, errmsg_internal("%s", impostor_reason()));

@@ -16,12 +16,12 @@
 #include "access/parallel.h"
 #include "access/xact.h"
 #include "executor/executor.h"
+#include "libpq/pqformat.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
 #include "utils/snapmgr.h"
 
 #include "base/catalog/catalog.h"
-#include "network/codec/codec.h"
 #include "network/link/link.h"
 #include "transaction/membership/membership.h"
 #include "transaction/snapshot/internal.h"
@@ -46,8 +46,8 @@ static List *cuts;
 static Snapshots transaction_snapshots;
 static bool started; /* it has begun a query */
 static bool imported_without_cut;
-static uint64 known_row_locks;
-static NodeSet caught_up; /* with those who had these locks before */
+static uint64 known_row_locks; /* how many it had at the last catch_up_with_row_locks() */
+static NodeSet caught_up;	   /* nodes known to show what those locks' last holders wrote */
 
 static bool
 has_peers(void)

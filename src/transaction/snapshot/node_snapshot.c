@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "libpq/pqformat.h"
 #include "storage/proc.h"
 #include "storage/procarray.h"
 #include "utils/memutils.h"
@@ -13,7 +14,6 @@
 
 #include "base/catalog/catalog.h"
 #include "base/util/fault.h"
-#include "network/codec/codec.h"
 #include "network/link/link.h"
 #include "transaction/commit/commit.h"
 #include "transaction/snapshot/internal.h"
@@ -35,7 +35,7 @@ snapshot_keep(Snapshot snapshot, CommandId command)
 {
 	SnapshotData copy = *snapshot;
 
-	/* Registering copies a snapshot that does not claim to be a copy. */
+	/* RegisterSnapshotOnOwner() makes a copy of its own unless this flag is set. */
 	copy.copied = false;
 	copy.curcid = command;
 	return RegisterSnapshotOnOwner(&copy, TopTransactionResourceOwner);
@@ -206,7 +206,11 @@ node_snapshot_export(StringInfo out, Snapshot snapshot)
 	Size size;
 	char *bytes;
 
-	/* A snapshot does not list its own transaction, whose children pg_subtrans can tell. */
+	/*
+	 * A snapshot does not list its own transaction, which the importer must see as running.
+	 * Calling the snapshot overflowed makes XidInMVCCSnapshot() find its subtransactions through
+	 * pg_subtrans.
+	 */
 	if (TransactionIdIsValid(own))
 	{
 		copy.xip = palloc((copy.xcnt + 1) * sizeof(TransactionId));
@@ -233,7 +237,11 @@ node_snapshot_import(StringInfo in)
 	pq_copymsgbytes(in, (char *) &exporter, sizeof(exporter));
 	snapshot = RestoreSnapshot(in->data + in->cursor);
 
-	/* This backend's xmin must cover the snapshot, and may not rise. */
+	/*
+	 * Our xmin must cover the snapshot, or VACUUM could remove its rows once the exporter ends.
+	 * ProcArrayInstallImportedXmin() checks under ProcArrayLock that the exporter still protects
+	 * them.  It overwrites our xmin, so it is skipped if that is older.
+	 */
 	if ((!TransactionIdIsValid(MyProc->xmin) ||
 		 TransactionIdPrecedes(snapshot->xmin, MyProc->xmin)) &&
 		!ProcArrayInstallImportedXmin(snapshot->xmin, &exporter))
@@ -266,7 +274,10 @@ handle_check(StringInfo body, StringInfo reply)
 	CommitDigest digest;
 	ListCell *cell;
 
-	/* Counting last, a branch that has left the list by committing is in the count. */
+	/*
+	 * The count comes after the list.  The other way round, a branch could commit and be forgotten
+	 * in between, and would be in neither.
+	 */
 	branches_snapshot(&digest);
 	pq_sendint64(reply, digest.commits);
 	foreach (cell, branches)

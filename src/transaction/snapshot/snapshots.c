@@ -2,16 +2,23 @@
  * snapshots.c
  *	  The snapshots behind a cut: taken on several nodes, and made to agree.
  *
- * They are first taken with no precaution.  If they disagree, they are taken
- * again behind closed gates.
+ * The snapshots are taken at slightly different moments, so a two-phase commit may show in some and
+ * not in others.  That is rare, so they are first taken with no precaution, and checked.  If they
+ * disagree, they are taken again behind closed gates (commit/gate.c).
+ *
+ * The check needs no list of transactions.  For each peer, a node keeps a *digest*: a random start
+ * plus the random ids of all transactions that it has committed together with that peer.  If the
+ * snapshots of two nodes show the same ones, their digests for each other differ only by the two
+ * starts.  That difference is the *baseline*.  It is unknown at first and after a restart, and
+ * establish_agreement() then learns it in a slower way.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "libpq/pqformat.h"
 #include "utils/memutils.h"
 
 #include "base/catalog/catalog.h"
-#include "network/codec/codec.h"
 #include "network/dial/dial.h"
 #include "network/link/link.h"
 #include "transaction/commit/commit.h"
@@ -25,7 +32,10 @@ static List *named;
 
 /* Agreement */
 
-/* Compares each pair's difference with its baseline, or sets that. */
+/*
+ * Compares each pair's difference with its baseline, or sets that.  "digests" has an element for
+ * each of the nodes, in their order.
+ */
 static bool
 visit_pairs(NodeSet nodes, const CommitDigest *digests, bool set)
 {
@@ -49,12 +59,6 @@ visit_pairs(NodeSet nodes, const CommitDigest *digests, bool set)
 	}
 	shared_unlock();
 	return agree;
-}
-
-static bool
-digests_agree(NodeSet nodes, const CommitDigest *digests)
-{
-	return visit_pairs(nodes, digests, false);
 }
 
 /* Whether no node has committed anything since its snapshot.  Lists their unfinished branches. */
@@ -99,9 +103,14 @@ any_half_committed(NodeSet nodes, List *unfinished)
 }
 
 /*
- * If no node has committed anything from its snapshot until now, the snapshots
- * show the state of one instant.  A transaction that is committed on just some
- * of the nodes at that instant is prepared on the others, and still is.
+ * Asks the nodes whether the snapshots agree, and if so makes their digests the baseline.  Fails
+ * while the nodes commit.
+ *
+ * Every snapshot was taken before any node is asked.  So if no node has committed anything since
+ * its own, they all show the state of one instant.  A transaction that is committed on just some of
+ * the nodes at that instant is prepared on the others, and is among their unfinished branches.  The
+ * counts are checked again after asking about those, since a branch that committed in between would
+ * look whole, although a snapshot lacks it.
  */
 static bool
 establish_agreement(NodeSet nodes, const CommitDigest *digests)
@@ -115,6 +124,8 @@ establish_agreement(NodeSet nodes, const CommitDigest *digests)
 		return false;
 	return visit_pairs(nodes, digests, true);
 }
+
+/* Taking them */
 
 static void
 set_id(Snapshots *snapshots, uint64 id)
@@ -197,6 +208,7 @@ start_round(Snapshots *snapshots, NodeSet nodes, RequestKind kind)
 static bool
 round_agrees(Snapshots *snapshots, NodeSet nodes)
 {
+	Assert(snapshots->digests != NULL);
 	foreach_node_id (node, nodes)
 	{
 		Request *request = snapshots->replies[node];
@@ -205,7 +217,7 @@ round_agrees(Snapshots *snapshots, NodeSet nodes)
 		if (request != NULL)
 			digest_read(request_wait(request), digest_of(snapshots, nodes, node), nodes);
 	}
-	return node_set_size(nodes) < 2 || digests_agree(nodes, snapshots->digests);
+	return node_set_size(nodes) < 2 || visit_pairs(nodes, snapshots->digests, false);
 }
 
 /* It takes more than one attempt only while a node is failing or recovering. */
@@ -238,7 +250,10 @@ retake_behind_gates(Snapshots *snapshots, NodeSet nodes)
 	}
 }
 
-/* The snapshots count as taken only when this returns.  Returns false if they were retaken. */
+/*
+ * Returns false if they were retaken.  "nodes" is empty meanwhile, so that after an error which a
+ * subtransaction catches, unchecked snapshots do not count as taken.
+ */
 static bool
 finish_taking(Snapshots *snapshots, NodeSet nodes)
 {
@@ -266,6 +281,11 @@ snapshots_take_alone(Snapshots *snapshots, int node, uint64 id)
 void
 snapshots_take(Snapshots *snapshots, NodeSet nodes)
 {
+	/*
+	 * The pin comes first.  Otherwise a move could finish between the snapshots and the first
+	 * lookup of placement, and send the statement to a replica whose rows its snapshot does not
+	 * show.
+	 */
 	epoch_pin();
 	nodes = nodes_reachable(nodes);
 	if (nodes == NODE_SET(cluster_get()->self))
