@@ -125,8 +125,8 @@ add_branch(const Branch *branch)
  * databases, as orphans.  Several may list them at once, and only the first to get the lock adds
  * its list.  That list has no branch of a running backend, since branch_begin() comes here first.
  *
- * The flag is read without the lock.  The two barriers make sure that a backend which sees it set
- * also sees the entries, and does not answer that it has no trace of a prepared transaction.
+ * The flag is read without the lock.  The two memory barriers make sure that a backend which sees
+ * it set also sees the entries, and does not answer that it has no trace of a prepared transaction.
  */
 static void
 load_branches(void)
@@ -396,9 +396,7 @@ branch_evict_owner(uint64 id)
 {
 	Branch *branch;
 
-	/*
-	 * An exiting owner needs the lock in abandon_branches(), so its pid cannot be reused meanwhile.
-	 */
+	/* An exiting owner needs the lock in abandon_branches(), so its pid is not reused meanwhile. */
 	shared_lock(LW_SHARED);
 	branch = find_branch(id);
 	if (branch != NULL && branch->owner != 0)

@@ -339,10 +339,7 @@ prepare_participants(void)
 		epoch_begin_decision();
 	gate_pass();
 
-	/*
-	 * This must precede the commit, or a reader could use rows that a fence of this node would
-	 * undo.
-	 */
+	/* Before the commit, or a reader could use rows that a fence of this node would undo. */
 	if (!is_final_among(&global, NODE_SET(global.coordinator)))
 		branch_expose(global.id);
 }
@@ -353,10 +350,7 @@ commit_prepare_nodes(void)
 	if (links_origin() == NULL)
 		return;
 
-	/*
-	 * With several writers, the prepares queue behind the outstanding work, which saves a round
-	 * trip.
-	 */
+	/* With several writers, the prepares queue behind this work, which saves a round trip. */
 	if (!needs_two_phases())
 		finish_work();
 	lockers = find_lockers();

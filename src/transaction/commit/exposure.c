@@ -74,8 +74,8 @@ buckets_count_exposed(const BucketSet *buckets, int change)
 }
 
 /*
- * The barrier keeps the counts from being read before whatever has shown the commit to the caller:
- * its snapshot, or the status of a row's last writer.
+ * The memory barrier keeps the counts from being read before whatever has shown the commit to the
+ * caller: its snapshot, or the status of a row's last writer.
  */
 static bool
 any_is_exposed(const BucketSet *buckets)

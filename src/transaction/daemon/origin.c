@@ -47,8 +47,8 @@ origin_withdraw(void)
  * The coordinator stores its xid, and then asks whether it still has its locks on parent rows
  * (confirm_locks()).  A remover of such a row gets the lock, and then has committing_transactions()
  * read the xids.  If the store could become visible after the answer, the coordinator might find
- * its lock held, lose it, and still be missed by the remover.  This barrier and the one below rule
- * that out.
+ * its lock held, lose it, and still be missed by the remover.  This memory barrier and the one
+ * below rule that out.
  */
 void
 origin_publish_committing(void)

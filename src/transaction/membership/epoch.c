@@ -34,7 +34,7 @@
 static bool published;
 
 /*
- * This node's term when it pinned, or zero.  The barrier does not catch every outdated pin: an
+ * This node's term when it pinned, or zero.  Cluster.barrier does not catch every outdated pin: an
  * epoch that only fenced nodes have committed is undone, and the others use its number again.  But
  * this node was then fenced too, and has a new term by the time that it serves again.
  */
@@ -78,14 +78,14 @@ publish(int64 epoch)
  *	reads invalidations              reads the pins and xmins
  *
  * If both read too early, the statement would use the old placement while the rebalancer takes that
- * to be out of use, and would read a replica that is no longer written.  With the barriers, at
- * least one sees the other's store.  Ours is needed because AcceptInvalidationMessages() takes no
- * lock when SIGetDataEntries() finds the backend's flag clear, so the processor could read that
+ * to be out of use, and would read a replica that is no longer written.  With the memory barriers,
+ * at least one sees the other's store.  Ours is needed because AcceptInvalidationMessages() takes
+ * no lock when SIGetDataEntries() finds the backend's flag clear, so the processor could read that
  * flag before our stores are visible.
  *
  * The pin must be stored before the epoch is read, so PIN_UNKNOWN stands in for it meanwhile, and
- * counts as older than any.  A later statement has a pin already, but needs the barrier for its
- * xmin, since the pin did not count while GetSnapshotData() had not set that.
+ * counts as older than any.  A later statement has a pin already, but needs the memory barrier for
+ * its xmin, since the pin did not count while GetSnapshotData() had not set that.
  */
 void
 epoch_use_placement(void)
@@ -116,7 +116,8 @@ epoch_pin(void)
 
 /*
  * The exporter's pin covers the imported cut only until the exporter ends, which it may do once the
- * import is over.  The barrier makes our pin visible to handle_horizon() before the import goes on.
+ * import is over.  The memory barrier makes our pin visible to handle_horizon() before the import
+ * goes on.
  */
 void
 epoch_adopt(int64 epoch)
@@ -143,8 +144,8 @@ epoch_begin_statement(void)
 }
 
 /*
- * The barrier pairs with that in epoch_use_placement().  Pins from before a failover are left out,
- * since epoch_check() fails their transactions anyway.
+ * The memory barrier pairs with that in epoch_use_placement().  Pins from before a failover are
+ * left out, since epoch_check() fails their transactions anyway.
  */
 static void
 handle_horizon(StringInfo body, StringInfo reply)
