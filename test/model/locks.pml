@@ -9,7 +9,7 @@ SETTING(advisory);
 
 SAFEGUARD(claim_comes_first);
 SAFEGUARD(holders_end);
-SAFEGUARD(commit_is_marked);
+SAFEGUARD(commit_is_locked);
 SAFEGUARD(row_lock_is_prepared);
 SAFEGUARD(row_lock_goes_last);
 SAFEGUARD(decision_excludes_failover);
@@ -24,7 +24,7 @@ INVARIANT(sees_last_holder);
 byte claims;
 byte holders; /* that take the lock to be theirs */
 byte ended;
-byte marks;
+byte commit_locks;
 byte unseen; /* has decided to commit, and node 2 has not committed */
 byte overtaken; /* the other has been given the row's lock since */
 byte locked, prepared; /* on the row */
@@ -51,8 +51,8 @@ inline look_around()
 		printf("node%d has no holder, or is fenced\n", 1 - ME)
 	}
 	atomic {
-		!(marks & OTHER);
-		printf("node2 has no mark\n")
+		!(commit_locks & OTHER);
+		printf("node2 has no commit lock\n")
 	}
 }
 
@@ -71,7 +71,7 @@ inline use_advisory_lock()
 	}
 
 	/* advisory_post_commit_locks() and prepare_participants() */
-	WHEN(commit_is_marked, ADD(marks, SESSION));
+	WHEN(commit_is_locked, ADD(commit_locks, SESSION));
 	atomic {
 		!(ended & SESSION);
 		printf("node%d decides to commit\n", ME);
@@ -80,7 +80,7 @@ inline use_advisory_lock()
 	atomic {
 		printf("node2 commits\n");
 		DROP(unseen, SESSION);
-		DROP(marks, SESSION)
+		DROP(commit_locks, SESSION)
 	}
 	atomic {
 		DROP(holders, SESSION);

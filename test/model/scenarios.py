@@ -166,7 +166,7 @@ MUTANTS = [
     # Locks.
     mutant("locks/advisory", "claim_comes_first", "one_holder"),
     mutant("locks/advisory", "holders_end", "one_holder"),
-    mutant("locks/advisory", "commit_is_marked", "sees_last_holder"),
+    mutant("locks/advisory", "commit_is_locked", "sees_last_holder"),
     mutant("locks/row", "row_lock_is_prepared", "one_holder"),
     mutant("locks/row", "row_lock_goes_last", "sees_last_holder"),
     mutant("locks/row", "decision_excludes_failover", "one_holder"),
