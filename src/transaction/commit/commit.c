@@ -226,7 +226,7 @@ commit_alone(Link *link)
  * parent, find no child because ours is not committed yet, and commit, and so would we.
  *
  * That remover first gets the row's lock, and then waits for the writers of children that are
- * prepared or are published as committing (referring_writers.c).  So we first become one of those
+ * prepared or are published as committing (references.c).  So we first become one of those
  * on each node where we wrote, and then ask whether we still have the lock.  If we have, the
  * remover gets it later, and finds us.  If not, we fail.
  *
