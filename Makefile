@@ -128,8 +128,8 @@ sanitize:
 		$(ROOT)test/run --build "$$build" $(foreach test,$(TESTS),'$(test)')
 
 ARCHIVE = $(ROOT)build/colocate-$(EXTVERSION).tar.gz
-DISTRIBUTED = .ci .clang-format .clang-tidy .gitignore CHANGELOG.md LICENSE META.json Makefile \
-	README.md colocate.control debian docs expected sql src test
+DISTRIBUTED = .ci .clang-format .clang-tidy .gitignore CHANGELOG.md CONTRIBUTING.md LICENSE \
+	META.json Makefile README.md colocate.control debian docs expected sql src test
 dist:
 	@mkdir -p $(ROOT)build
 	@tar -czf $(ARCHIVE) -C $(ROOT) --transform='s,^,colocate-$(EXTVERSION)/,' \

@@ -479,7 +479,7 @@ list_held_locks(StringInfo out)
 			ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 					errmsg("a prepared transaction of node \"%s\" holds advisory lock %s",
 						   cluster_get()->members[cluster_get()->self].name, describe_key(&lock)),
-					errhint("Commit it or members it back before adding a node."));
+					errhint("Commit it or roll it back before adding a node."));
 		if (out != NULL)
 			pq_sendbytes(out, (char *) &lock, sizeof(lock));
 	}

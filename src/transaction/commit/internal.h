@@ -92,7 +92,7 @@ extern void branch_evict_owner(uint64 id);
 
 /* --- commit_record.c */
 
-/* Whether fences can bring other nodes to members back what this one has committed. */
+/* Whether fences can bring other nodes to roll back what this one has committed. */
 extern bool can_be_undone(const GlobalXact *global);
 
 extern void commit_record_insert(const GlobalXact *global);

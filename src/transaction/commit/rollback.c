@@ -108,7 +108,7 @@ roll_back(int level, NodeSet nodes, bool with_autonomous)
 		if (is_chosen(link, level, nodes, with_autonomous))
 		{
 			if (is_rolling_back(link) || link->failure != NULL)
-				link_close(link, "It did not members back within colocate.node_timeout.");
+				link_close(link, "It did not roll back within colocate.node_timeout.");
 			link_clear_failure(link);
 			link->levels = level - 1;
 		}
