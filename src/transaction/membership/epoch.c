@@ -116,16 +116,17 @@ epoch_pin(void)
 
 /*
  * The exporter's pin covers the imported cut only until the exporter ends, which it may do once the
- * import is over.  The memory barrier makes our pin visible to handle_horizon() before the import
- * goes on.
+ * import is over.  Without the lock, handle_horizon() could read our slot before the import and the
+ * exporter's after its end, and so find neither pin.
  */
 void
 epoch_adopt(int64 epoch)
 {
 	pinned_epoch = epoch;
 	pinned_term = own_term();
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	publish(epoch);
-	pg_memory_barrier();
+	LWLockRelease(shared->lock);
 }
 
 void
@@ -146,6 +147,10 @@ epoch_begin_statement(void)
 /*
  * The memory barrier pairs with that in epoch_use_placement().  Pins from before a failover are
  * left out, since epoch_check() fails their transactions anyway.
+ *
+ * A commit is visible a moment before its invalidations are sent, and a reader could then still pin
+ * the previous epoch.  That moment is past, since the mover has the DDL lock on this node, which
+ * the transaction that raised the epoch has released only after sending them.
  */
 static void
 handle_horizon(StringInfo body, StringInfo reply)
@@ -154,6 +159,7 @@ handle_horizon(StringInfo body, StringInfo reply)
 	int64 horizon = cluster->epoch;
 
 	pg_memory_barrier();
+	LWLockAcquire(shared->lock, LW_SHARED);
 	for (int i = 0; i < MaxBackends; i++)
 	{
 		const PGPROC *process = GetPGProcByNumber(i);
@@ -163,6 +169,7 @@ handle_horizon(StringInfo body, StringInfo reply)
 			process->databaseId == MyDatabaseId && TransactionIdIsValid(process->xmin))
 			horizon = Min(horizon, pin);
 	}
+	LWLockRelease(shared->lock);
 	pq_sendint64(reply, horizon);
 }
 
