@@ -113,13 +113,14 @@ subtest 'a restore point notifies behind another sender' => sub {
 
 subtest 'a commit that fails after its announcement' => sub {
 	my $listener = listener('node2');
+	my $client = run_until($cluster, $WRITE, 'node1', 'before-decision');
 
 	# The sender gives up waiting for that node's rollback.
-	my $client = run_until($cluster, $WRITE, 'node2', 'after-prepare');
-
+	arm($cluster, 'node2', 'before-rollback');
 	$cluster->query('node1', q{SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE query LIKE 'UPDATE%'});
 	like(($client->finish)[1], qr/57014/, 'it is canceled');
-	disarm($cluster, 'node2', 'after-prepare');
+	disarm($cluster, 'node1', 'before-decision');
+	disarm($cluster, 'node2', 'before-rollback');
 	$client->query(q{NOTIFY a, 'next'});
 	is(heard_by($listener), 'next', 'the listener goes on');
 };

@@ -122,6 +122,7 @@ handle_release(StringInfo body, StringInfo reply)
 static void
 handle_rollback(StringInfo body, StringInfo reply)
 {
+	fault_point("before-rollback");
 	if (is_prepared)
 		finish_prepared(false);
 	else
