@@ -17,7 +17,6 @@
 #include "utils/rel.h"
 
 #include "query/executor/internal.h"
-#include "query/executor/plan_nodes.h"
 
 /* NULL if there is none, which PostgreSQL will report. */
 static const char *

@@ -17,7 +17,6 @@
 #include "access/xact.h"
 #include "catalog/pg_amop.h"
 #include "catalog/pg_type.h"
-#include "executor/executor.h"
 #include "executor/nodeSubplan.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -32,7 +31,7 @@
 
 #include "base/util/compat.h"
 #include "base/util/subtransaction.h"
-#include "query/executor/executor.h"
+#include "query/executor/internal.h"
 #include "storage/shell/shell.h"
 
 typedef struct Attempt

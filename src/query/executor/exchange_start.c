@@ -9,13 +9,11 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/plancache.h"
 
-#include "network/codec/codec.h"
-#include "query/executor/executor.h"
+#include "query/executor/internal.h"
 #include "storage/leaf/leaf.h"
 #include "storage/shell/shell.h"
 #include "transaction/membership/membership.h"

@@ -7,14 +7,12 @@
  */
 #include "postgres.h"
 
-#include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
 #include "storage/lmgr.h"
 #include "utils/snapmgr.h"
 
 #include "base/util/upcalls.h"
-#include "network/codec/codec.h"
-#include "query/executor/executor.h"
+#include "query/executor/internal.h"
 #include "storage/shell/shell.h"
 
 ParamListInfo
@@ -95,12 +93,6 @@ copy_call(const FragmentCall *call)
 	foreach (cell, copy->inputs)
 		lfirst(cell) = memcpy(palloc(sizeof(ShuffleInput)), lfirst(cell), sizeof(ShuffleInput));
 	return copy;
-}
-
-FragmentCall *
-fragment_call(EState *estate)
-{
-	return (FragmentCall *) DatumGetPointer(estate->es_param_list_info->params[0].value);
 }
 
 QueryDesc *

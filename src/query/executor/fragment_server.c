@@ -9,17 +9,13 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "executor/executor.h"
 #include "lib/ilist.h"
 #include "libpq/pqformat.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
 #include "utils/snapmgr.h"
 
-#include "network/codec/codec.h"
-#include "network/link/link.h"
 #include "query/executor/internal.h"
-#include "query/executor/plan_nodes.h"
 #include "storage/shell/shell.h"
 
 typedef struct KeptPlan

@@ -5,34 +5,150 @@
 #ifndef COLOCATE_EXECUTOR_INTERNAL_H
 #define COLOCATE_EXECUTOR_INTERNAL_H
 
-#include "access/tupdesc.h"
+#include "commands/explain.h"
 #include "executor/executor.h"
 #include "lib/stringinfo.h"
-#include "nodes/execnodes.h"
-#include "nodes/extensible.h"
-#include "nodes/plannodes.h"
+#include "storage/fileset.h"
 
 #include "base/util/utility_call.h"
 #include "network/codec/codec.h"
+#include "network/link/link.h"
 #include "query/executor/executor.h"
+#include "storage/directory/directory.h"
 #include "storage/write/write.h"
+
+/* --- What our executor nodes have in common. */
+
+static inline Node *
+custom_state_create(Size size, const CustomExecMethods *methods)
+{
+	CustomScanState *state = palloc0(size);
+
+	NodeSetTag(state, T_CustomScanState);
+	state->methods = methods;
+	return (Node *) state;
+}
+
+/* Makes a virtual slot show the leading columns of another, for as long as that holds its row. */
+static inline TupleTableSlot *
+slot_borrow(TupleTableSlot *slot, TupleTableSlot *source)
+{
+	int count = slot->tts_tupleDescriptor->natts;
+
+	ExecClearTuple(slot);
+	slot_getsomeattrs(source, count);
+	for (int i = 0; i < count; i++)
+	{
+		slot->tts_values[i] = source->tts_values[i];
+		slot->tts_isnull[i] = source->tts_isnull[i];
+	}
+	return ExecStoreVirtualTuple(slot);
+}
+
+/* Applies a node's qual and target list to a row of its input; NULL if it does not pass. */
+static inline TupleTableSlot *
+filter_and_project(CustomScanState *node, TupleTableSlot *row)
+{
+	PlanState *state = &node->ss.ps;
+	ExprContext *context = state->ps_ExprContext;
+
+	ResetExprContext(context);
+	context->ecxt_scantuple = slot_borrow(node->ss.ss_ScanTupleSlot, row);
+	if (!ExecQual(state->qual, context))
+	{
+		InstrCountFiltered1(state, 1);
+		return NULL;
+	}
+	return state->ps_ProjInfo != NULL ? ExecProject(state->ps_ProjInfo) : context->ecxt_scantuple;
+}
+
+/* An input whose parameters changed rescans itself when it is next read. */
+static inline void
+input_rescan(PlanState *input)
+{
+	if (input != NULL && input->chgParam == NULL)
+		ExecReScan(input);
+}
 
 /* --- current_of.c: Refuses WHERE CURRENT OF for a cursor that cannot tell which row it is on. */
 
 /* Takes the input of a write to a distributed table, before it runs. */
 extern void current_of_check(PlanState *input);
 
-/* --- explain_mapping.c
- * EXPLAIN (MAPPING): which nodes run each fragment, and on which partitions.
+/* --- early_value.c: Evaluating an expression before it is known whether any row needs it. */
+
+typedef struct EarlyValue
+{
+	Datum value;
+	bool isnull;
+	ErrorData *error; /* in place of a value; to be raised only if the value is needed */
+} EarlyValue;
+
+/*
+ * One result for each of a node's ExprStates, in the current memory context.  The
+ * expressions must not refer to a row.
  */
+extern EarlyValue *evaluate_early(List *expressions, PlanState *node);
 
-struct ExplainState;
+/*
+ * Runs work that changes nothing, and returns its error if that may be ignored when nobody
+ * needs the result.  Others, such as a cancel, are raised.
+ */
+extern ErrorData *work_ahead(bool (*work)(void *), void *arg);
 
-/* Does nothing unless the EXPLAIN that is running has the option. */
-extern void explain_mapping(ExchangeState *exchange, struct ExplainState *es);
+/* --- exchange_start.c: Which partitions, on which nodes, under which cut. */
 
-/* For hooks.c. */
+extern void exchange_take_cut(ExchangeState *exchange);
+extern NodeSet exchange_nodes_with_copies(const ExchangeState *exchange);
+extern void exchange_start(ExchangeState *exchange);
+extern bool exchange_runs_in_turn(const ExchangeState *exchange);
+
+/* What a run would reach now, or at most if that depends on values yet to come. */
+extern Bitmapset *exchange_expected_partitions(ExchangeState *exchange);
+
+/* --- exchange_stop.c: Ending a run, and the totals. */
+
+/* Counts the runs of another state of the same plan as this one's. */
+extern void exchange_add_totals(ExchangeState *exchange, const ExchangeState *other);
+
+/* --- explain.c: What EXPLAIN shows of an Exchange, and beneath it. */
+
+/* Gives the Exchange the fragment as its input, to be shown and never run. */
+extern void exchange_prepare_explain(ExchangeState *exchange);
+
+extern void exchange_explain(CustomScanState *node, List *ancestors, struct ExplainState *es);
+
+extern void explain_reach(OutputDistribution distribution, int partitions, int nodes,
+						  struct ExplainState *es);
+extern void explain_traffic(Traffic traffic, struct ExplainState *es);
+
 extern void explain_mapping_utility(UtilityCall *call);
+
+/* --- fragment.c: Running a fragment on this node's leaves, for its own session or a link's. */
+
+extern ParamListInfo fragment_arguments_create(int count);
+
+/* An argument that could not be evaluated has an error in the form of error_write(), or NULL. */
+extern void fragment_argument_fail(ParamListInfo arguments, int place, StringInfo error);
+extern StringInfo fragment_argument_error(ParamListInfo arguments, int place);
+
+extern bool fragment_writes(const PlannedStmt *fragment);
+
+/* Returns NULL if the hint was wrong. */
+extern QueryDesc *fragment_start(const FragmentCall *call, Snapshot snapshot);
+
+/* For the nodes of a running fragment. */
+static inline FragmentCall *
+fragment_call(EState *estate)
+{
+	return (FragmentCall *) DatumGetPointer(estate->es_param_list_info->params[0].value);
+}
+
+/* NULL after the last row. */
+extern TupleTableSlot *fragment_next(QueryDesc *run);
+
+/* A shuffle does its work here. */
+extern FragmentReport fragment_end(QueryDesc *run);
 
 /* --- fragment_server.c: A link backend's side of an Exchange. */
 
@@ -88,62 +204,152 @@ extern void call_read(StringInfo in, FragmentCall *call);
 extern void report_write(StringInfo out, const FragmentReport *report);
 extern FragmentReport report_read(StringInfo in);
 
-/* --- What our executor nodes have in common. */
+/* --- leaf_scan.c: Pointing PostgreSQL's scan nodes, which were set up on a shell, at a leaf. */
 
-static inline Node *
-custom_state_create(Size size, const CustomExecMethods *methods)
-{
-	CustomScanState *state = palloc0(size);
+/* The scans of tables in a tree, apart from those that a partition loop in it looks after. */
+extern List *leaf_scans_find(PlanState *tree);
 
-	NodeSetTag(state, T_CustomScanState);
-	state->methods = methods;
-	return (Node *) state;
-}
+/* The caller rescans the tree afterwards. */
+extern void leaf_scans_point(List *scans, int partition);
 
-/* Makes a virtual slot show the leading columns of another, for as long as that holds its row. */
-static inline TupleTableSlot *
-slot_borrow(TupleTableSlot *slot, TupleTableSlot *source)
-{
-	int count = slot->tts_tupleDescriptor->natts;
+/* Called once the tree has been ended. */
+extern void leaf_scans_close(List *scans);
 
-	ExecClearTuple(slot);
-	slot_getsomeattrs(source, count);
-	for (int i = 0; i < count; i++)
-	{
-		slot->tts_values[i] = source->tts_values[i];
-		slot->tts_isnull[i] = source->tts_isnull[i];
-	}
-	return ExecStoreVirtualTuple(slot);
-}
+/* --- merge.c: One sorted stream of rows from several. */
 
-/* Applies a node's qual and target list to a row of its input; NULL if it does not pass. */
-static inline TupleTableSlot *
-filter_and_project(CustomScanState *node, TupleTableSlot *row)
-{
-	PlanState *state = &node->ss.ps;
-	ExprContext *context = state->ps_ExprContext;
+typedef struct Merge Merge;
 
-	ResetExprContext(context);
-	context->ecxt_scantuple = slot_borrow(node->ss.ss_ScanTupleSlot, row);
-	if (!ExecQual(state->qual, context))
-	{
-		InstrCountFiltered1(state, 1);
-		return NULL;
-	}
-	return state->ps_ProjInfo != NULL ? ExecProject(state->ps_ProjInfo) : context->ecxt_scantuple;
-}
+/* The next row of an input, valid until that input is read again; NULL at its end. */
+typedef TupleTableSlot *(*MergeRead)(void *inputs, int input);
 
-/* An input whose parameters changed rescans itself when it is next read. */
-static inline void
-input_rescan(PlanState *input)
-{
-	if (input != NULL && input->chgParam == NULL)
-		ExecReScan(input);
-}
+extern Merge *merge_create(const Sort *order, int count, MergeRead read, void *inputs);
+extern TupleTableSlot *merge_next(Merge *merge);
+
+/* --- plan_tree.c: Walking finished plans. */
+
+/* Whether EvalPlanQual is running, and supplies the rows of a scan in this tree. */
+extern bool plan_is_rechecked(Plan *plan, EState *estate);
 
 /* --- plan_wire.c: A plan in a form that means the same on every node. */
 
 extern void plan_write(StringInfo out, const PlannedStmt *plan);
 extern PlannedStmt *plan_read(StringInfo in);
+
+/* --- pruner.c: From conditions on keys to the partitions that can hold matching rows. */
+
+typedef struct Pruner Pruner;
+
+/* A value of one of a table's keys. */
+typedef struct TableKeyValue
+{
+	const DistTable *table;
+	const Key *key;
+	KeyValue value;
+} TableKeyValue;
+
+extern Pruner *pruner_create(List *restrictions, PlanState *parent);
+
+extern bool pruner_uses_directory(const Pruner *pruner);
+
+/*
+ * The partitions that all restrictions allow.  Directories are read as of the cut,
+ * or the latest.  A value that raises an error rules nothing out: the error is
+ * left to the first row that is compared with it.
+ */
+extern Bitmapset *pruner_select(Pruner *pruner, const Zone *zone, Cut *cut);
+
+/* The value of a pruner that has just one, or NULL if that raises an error. */
+extern TableKeyValue *pruner_only_value(Pruner *pruner);
+
+/* --- row_xid.c: Telling whether the transaction id in a row is the session's. */
+
+extern void row_xid_init(void);
+
+/* --- shuffle.c: Rows that go from node to node without passing through the coordinator. */
+
+/* How a fragment's rows are sorted. */
+typedef struct ShuffleSpec
+{
+	int zone;	   /* NO_ZONE for a broadcast, which has one partition that all nodes read */
+	List *columns; /* IntList: the columns to hash */
+} ShuffleSpec;
+
+/* A node's file. */
+typedef struct ShuffleOutput
+{
+	int node;
+	FileSet files;
+} ShuffleOutput;
+
+/* All files of one shuffle, for the fragment that reads them. */
+typedef struct ShuffleInput
+{
+	int plan_node_id;
+	List *outputs;
+	uint64 rows_received; /* from other nodes, filled in by the run */
+	uint64 bytes_received;
+} ShuffleInput;
+
+typedef struct ShuffleWriter ShuffleWriter;
+
+extern void shuffle_init(void);
+
+extern ShuffleWriter *shuffle_writer_create(const ShuffleSpec *spec, TupleDesc row_type);
+extern void shuffle_write(ShuffleWriter *writer, TupleTableSlot *row);
+
+/* The file stays until it is dropped or the transaction ends. */
+extern ShuffleOutput *shuffle_writer_finish(ShuffleWriter *writer);
+extern void shuffle_drop(const ShuffleOutput *output);
+
+/* --- stale_settings.c: Refuses to go on with a cursor whose rows a SET should have changed. */
+
+extern void exchange_note_settings(ExchangeState *exchange);
+extern void exchange_check_settings(ExchangeState *exchange);
+
+/* --- stream.c: The rows of one node's run of a fragment, whether that node is this one or not. */
+
+typedef struct Stream
+{
+	const StreamSource *source;
+	MemoryContext context;
+	int node;
+	Bitmapset *partitions;
+	bool requested;
+	bool started;
+	bool wrong_hint;
+	bool open; /* the run has started and not ended */
+
+	QueryDesc *local_run;
+
+	int64 handle;
+	StringInfo cut_name; /* kept, as an offered cut can be named only once */
+	Request *pending;
+	StringInfo batch;
+	int rows_left; /* in the batch */
+	int error_at;  /* where an error follows them, or 0 */
+	RowCodec *codec;
+	TupleTableSlot *slot;
+
+	/* Complete once the stream is closed. */
+	FragmentReport report;
+	uint64 rows_received;
+	uint64 bytes_received;
+} Stream;
+
+extern Stream *stream_create(const StreamSource *source, int node, Bitmapset *partitions);
+
+/* Asks for the first rows, without waiting.  The request leaves with the next flush. */
+extern void stream_request(Stream *stream);
+
+/* Waits until the run has started, or has found the hint wrong. */
+extern void stream_await_start(Stream *stream);
+
+/* For this node's stream, makes a first batch as the others do, unless its errors must wait. */
+extern void stream_read_ahead(Stream *stream);
+
+/* Starts the run if need be.  NULL after the last row. */
+extern TupleTableSlot *stream_next(Stream *stream);
+
+extern void stream_close(Stream *stream);
 
 #endif

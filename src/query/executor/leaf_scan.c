@@ -17,17 +17,14 @@
 #include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
-#include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
 #include "storage/bufmgr.h"
 #include "utils/builtins.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
-#include "query/executor/executor.h"
-#include "query/executor/plan_nodes.h"
+#include "query/executor/internal.h"
 #include "storage/leaf/leaf.h"
 
 typedef struct LeafScan

@@ -21,7 +21,6 @@
 
 #include "base/util/compat.h"
 #include "query/executor/internal.h"
-#include "query/executor/plan_nodes.h"
 
 #define NO_ROW (-1)
 

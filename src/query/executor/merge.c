@@ -7,7 +7,7 @@
 #include "lib/binaryheap.h"
 #include "utils/sortsupport.h"
 
-#include "query/executor/executor.h"
+#include "query/executor/internal.h"
 
 struct Merge
 {

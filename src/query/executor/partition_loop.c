@@ -12,7 +12,6 @@
 #include "utils/memutils.h"
 
 #include "query/executor/internal.h"
-#include "query/executor/plan_nodes.h"
 #include "storage/leaf/leaf.h"
 
 typedef struct Instance

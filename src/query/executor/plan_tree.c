@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "base/util/compat.h"
-#include "query/executor/executor.h"
+#include "query/executor/internal.h"
 
 static List *
 add_members(List *inputs, List *members)

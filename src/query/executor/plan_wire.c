@@ -19,7 +19,6 @@
 #include "catalog/pg_type.h"
 #include "libpq/pqformat.h"
 
-#include "network/codec/codec.h"
 #include "query/executor/internal.h"
 
 /* The fields that hold OIDs, by catalog.  plan_fields_test.py checks them against the headers. */

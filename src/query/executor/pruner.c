@@ -5,13 +5,12 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
-#include "executor/executor.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/array.h"
 #include "utils/lsyscache.h"
 
-#include "query/executor/executor.h"
+#include "query/executor/internal.h"
 
 /* So many values reach every partition anyway. */
 #define MAX_KEY_VALUES (16 * MAX_PARTITIONS)

@@ -14,10 +14,7 @@
 #include "fmgr.h"
 #include "libpq/pqformat.h"
 
-#include "base/catalog/catalog.h"
-#include "network/codec/codec.h"
-#include "network/link/link.h"
-#include "query/executor/executor.h"
+#include "query/executor/internal.h"
 #include "storage/leaf/leaf.h"
 #include "storage/shell/shell.h"
 

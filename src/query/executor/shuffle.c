@@ -8,20 +8,36 @@
 #include "catalog/pg_collation.h"
 #include "libpq/pqformat.h"
 #include "miscadmin.h"
+#include "storage/fd.h"
 #include "storage/ipc.h"
 #include "utils/memutils.h"
+#include "utils/wait_event.h"
 
-#include "base/catalog/catalog.h"
-#include "network/codec/codec.h"
-#include "network/link/link.h"
-#include "query/executor/executor.h"
-#include "query/executor/plan_nodes.h"
+#include "query/executor/internal.h"
 
 #define FILE_NAME "shuffle"
 #define MIN_CHUNK_BYTES 1024
 #define MAX_CHUNK_BYTES (64 * 1024)
 #define REPLY_BYTES (512 * 1024)
 #define FROM_LAST_CHUNK (-2)
+
+#define NO_CHUNK (-1)
+
+/* Each chunk points at the one before it in its partition. */
+typedef struct ChunkFile
+{
+	File file;
+	int64 size;
+	int npartitions;
+	int64 *last; /* by partition */
+} ChunkFile;
+
+typedef struct ChunkHeader
+{
+	int64 previous;
+	int32 length;
+	int32 nrows;
+} ChunkHeader;
 
 struct ShuffleWriter
 {
@@ -44,6 +60,85 @@ struct ShuffleWriter
 /* This backend's ShuffleOutputs, in TopMemoryContext. */
 static List *own_outputs;
 
+/* Files of chunks */
+
+static void
+write_at_end(ChunkFile *chunks, const void *data, int length)
+{
+	errno = 0;
+	if (length > 0 && FileWrite(chunks->file, unconstify(void *, data), length, chunks->size,
+								WAIT_EVENT_BUFFILE_WRITE) != length)
+	{
+		if (errno == 0)
+			errno = ENOSPC;
+		ereport(ERROR, errcode_for_file_access(),
+				errmsg("could not write to file \"%s\": %m", FilePathName(chunks->file)));
+	}
+	chunks->size += length;
+}
+
+static void
+read_at(const ChunkFile *chunks, int64 position, void *data, int length)
+{
+	if (length > 0 &&
+		FileRead(chunks->file, data, length, position, WAIT_EVENT_BUFFILE_READ) != length)
+		ereport(ERROR, errcode_for_file_access(),
+				errmsg("could not read from file \"%s\": %m", FilePathName(chunks->file)));
+}
+
+static ChunkFile *
+chunk_file_create(File file, int npartitions)
+{
+	ChunkFile *chunks = palloc(sizeof(ChunkFile));
+
+	*chunks = (ChunkFile){file, 0, npartitions, palloc(sizeof(int64) * npartitions)};
+	for (int i = 0; i < npartitions; i++)
+		chunks->last[i] = NO_CHUNK;
+	return chunks;
+}
+
+static void
+chunk_append(ChunkFile *chunks, int partition, const char *data, int length, int nrows)
+{
+	ChunkHeader header = {chunks->last[partition], length, nrows};
+
+	chunks->last[partition] = chunks->size;
+	write_at_end(chunks, &header, sizeof(header));
+	write_at_end(chunks, data, length);
+}
+
+static ChunkHeader
+chunk_read(const ChunkFile *chunks, int64 position, StringInfo data)
+{
+	ChunkHeader header = {0};
+
+	read_at(chunks, position, &header, sizeof(header));
+	enlargeStringInfo(data, header.length);
+	read_at(chunks, position + (int64) sizeof(header), data->data + data->len, header.length);
+	data->len += header.length;
+	return header;
+}
+
+static void
+chunk_file_seal(ChunkFile *chunks)
+{
+	write_at_end(chunks, chunks->last, (int) sizeof(int64) * chunks->npartitions);
+	FileClose(chunks->file);
+}
+
+static ChunkFile *
+chunk_file_open(File file, int npartitions)
+{
+	ChunkFile *chunks = chunk_file_create(file, npartitions);
+	int length = (int) sizeof(int64) * npartitions;
+
+	chunks->size = FileSize(file);
+	read_at(chunks, chunks->size - length, chunks->last, length);
+	return chunks;
+}
+
+/* The sending side */
+
 void
 shuffle_delete_outputs(void)
 {
@@ -63,7 +158,7 @@ at_backend_exit(int code, Datum arg)
 	shuffle_delete_outputs();
 }
 
-int
+static int
 shuffle_partition_count(int zone)
 {
 	return zone == NO_ZONE ? 1 : zone_by_id(zone)->npartitions;
@@ -333,7 +428,7 @@ copy_output(ShuffleInput *input, const ShuffleOutput *output, const Bitmapset *p
 }
 
 /* Each node begins with the one after itself, so that they do not all ask the same. */
-List *
+static List *
 shuffle_fetch(ShuffleInput *input, int npartitions, const Bitmapset *partitions)
 {
 	int self = cluster_get()->self;
@@ -355,6 +450,134 @@ shuffle_fetch(ShuffleInput *input, int npartitions, const Bitmapset *partitions)
 	}
 	return files;
 }
+
+typedef struct ReceiveState
+{
+	CustomScanState base;
+	RowCodec *codec;
+	List *files; /* NIL until the first row is asked for */
+
+	bool started;
+	int partition;
+	int file; /* position in the list */
+	int64 next_chunk;
+	StringInfoData chunk;
+	int rows_left;
+} ReceiveState;
+
+static void
+fetch(ReceiveState *receive)
+{
+	PlanState *state = &receive->base.ss.ps;
+	FragmentCall *call = fragment_call(state->state);
+	int zone = plan_int(state->plan, RECEIVE_ZONE);
+	ListCell *cell;
+
+	foreach (cell, call->inputs)
+	{
+		ShuffleInput *input = lfirst(cell);
+
+		if (input->plan_node_id == state->plan->plan_node_id)
+			receive->files =
+				shuffle_fetch(input, shuffle_partition_count(zone),
+							  zone == NO_ZONE ? bms_make_singleton(0) : call->partitions);
+	}
+}
+
+static void
+start(ReceiveState *receive)
+{
+	PlanState *state = &receive->base.ss.ps;
+
+	if (receive->files == NIL)
+		fetch(receive);
+	receive->started = true;
+	receive->partition = 0;
+	if (plan_int(state->plan, RECEIVE_ZONE) != NO_ZONE)
+		receive->partition = DatumGetInt32(
+			state->state->es_param_exec_vals[plan_int(state->plan, RECEIVE_PARAM)].value);
+	receive->file = -1;
+	receive->next_chunk = NO_CHUNK;
+	receive->rows_left = 0;
+}
+
+static bool
+read_chunk(ReceiveState *receive)
+{
+	ChunkHeader header;
+
+	CHECK_FOR_INTERRUPTS();
+	while (receive->next_chunk == NO_CHUNK)
+	{
+		if (receive->file + 1 == list_length(receive->files))
+			return false;
+		receive->next_chunk =
+			((ChunkFile *) list_nth(receive->files, ++receive->file))->last[receive->partition];
+	}
+	resetStringInfo(&receive->chunk);
+	header =
+		chunk_read(list_nth(receive->files, receive->file), receive->next_chunk, &receive->chunk);
+	receive->next_chunk = header.previous;
+	receive->rows_left = header.nrows;
+	return true;
+}
+
+static TupleTableSlot *
+receive_exec(CustomScanState *node)
+{
+	ReceiveState *receive = (ReceiveState *) node;
+
+	if (!receive->started)
+		start(receive);
+	if (receive->rows_left == 0 && !read_chunk(receive))
+		return NULL;
+	receive->rows_left--;
+	row_read(receive->codec, &receive->chunk, node->ss.ss_ScanTupleSlot);
+	return slot_borrow(node->ss.ps.ps_ResultTupleSlot, node->ss.ss_ScanTupleSlot);
+}
+
+static void
+receive_begin(CustomScanState *node, EState *estate, int eflags)
+{
+	ReceiveState *receive = (ReceiveState *) node;
+
+	receive->codec = row_codec_create(node->ss.ss_ScanTupleSlot->tts_tupleDescriptor);
+	initStringInfo(&receive->chunk);
+}
+
+static void
+receive_rescan(CustomScanState *node)
+{
+	((ReceiveState *) node)->started = false;
+}
+
+static void
+receive_end(CustomScanState *node)
+{
+	ListCell *cell;
+
+	foreach (cell, ((ReceiveState *) node)->files)
+		FileClose(((ChunkFile *) lfirst(cell))->file);
+}
+
+static const CustomExecMethods receive_exec_methods = {
+	.CustomName = "Receive",
+	.BeginCustomScan = receive_begin,
+	.ExecCustomScan = receive_exec,
+	.ReScanCustomScan = receive_rescan,
+	.EndCustomScan = receive_end,
+};
+
+static Node *
+receive_create(CustomScan *plan)
+{
+	return custom_state_create(sizeof(ReceiveState), &receive_exec_methods);
+}
+
+const CustomScanMethods receive_methods = {
+	.CustomName = "Receive",
+	.CreateCustomScanState = receive_create,
+};
 
 void
 shuffle_init(void)

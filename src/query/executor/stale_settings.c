@@ -9,7 +9,6 @@
 #include "postgres.h"
 
 #include "access/transam.h"
-#include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
@@ -19,7 +18,7 @@
 #include "utils/lsyscache.h"
 
 #include "network/settings/settings.h"
-#include "query/executor/executor.h"
+#include "query/executor/internal.h"
 
 static RunSettings
 current_settings(void)

@@ -10,7 +10,6 @@
 #include "access/xact.h"
 #include "libpq/pqformat.h"
 
-#include "network/codec/codec.h"
 #include "query/executor/internal.h"
 #include "storage/shell/shell.h"
 

@@ -6,20 +6,23 @@
 #define COLOCATE_MAINTENANCE_INTERNAL_H
 
 #include "access/htup.h"
+#include "catalog/objectaccess.h"
 #include "lib/stringinfo.h"
-#include "nodes/pg_list.h"
+#include "nodes/pathnodes.h"
 #include "utils/relcache.h"
 
 #include "base/catalog/catalog.h"
 #include "base/util/utility_call.h"
 #include "query/maintenance/maintenance.h"
 
-/* --- maintenance.c
- * VACUUM and ANALYZE of distributed tables, and the planner's idea of their size.
- */
+/* --- maintenance.c: Takes the distributed tables out of VACUUM and ANALYZE statements. */
 
 /* For hooks.c. */
 extern void maintenance_utility(UtilityCall *call);
+
+/* --- maintenance_lock.c: Locks a table on several nodes. */
+
+extern void maintenance_lock_init(void);
 
 /* --- stats.c: Statistics of a whole distributed table, kept with its shell on every node. */
 
@@ -71,6 +74,31 @@ extern double sample_population(StringInfo sample);
 /* Writes one sample in which every row had the same chance.  Returns its size. */
 extern int samples_combine(StringInfo out, List *samples, int wanted);
 extern HeapTuple *samples_read(StringInfo in, TupleDesc desc, int *nrows);
+
+/* --- stats_size.c: How large a distributed table was when last measured, and is likely to be. */
+
+typedef struct IndexSize
+{
+	Oid oid;
+	RelationSize size;
+} IndexSize;
+
+/* Adds the present size of a leaf, or of a leaf's index. */
+extern void size_add_clone(Oid relid, RelationSize *size);
+
+/*
+ * Records the whole table's size on this node, in pg_class too.  The shell is
+ * locked against VACUUM.  "analyzed" restarts the count of changes.
+ */
+extern void size_store(const DistTable *table, Relation shell, const RelationSize *size,
+					   List *indexes, bool analyzed);
+
+/* The rows changed in this node's primaries since the last analysis, if it knows of one. */
+extern int64 changes_since_analysis(const DistTable *table, bool *analyzed);
+
+/* For hooks.c. */
+extern void size_object_access(ObjectAccessType access, Oid classid, Oid objid, int subid);
+extern void size_supply(Oid relid, bool inhparent, RelOptInfo *rel);
 
 /* --- vacuum_leaves.c: VACUUM of every node's leaves.  The caller has checked the user's rights. */
 

@@ -21,7 +21,6 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
-#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
 #include "query/maintenance/internal.h"
 #include "storage/leaf/leaf.h"

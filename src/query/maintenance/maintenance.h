@@ -1,19 +1,22 @@
 /*
  * maintenance.h
- *	  `VACUUM, ANALYZE, and the planner's idea of a table's size.
+ *	  VACUUM, ANALYZE, and the planner's idea of a table's size.
+ *
+ * maintenance.c takes the distributed tables out of a statement.  vacuum_leaves.c has every node
+ * vacuum its leaves.  stats.c draws one sample from all partitions (stats_sample.c), from which
+ * each node computes the shell's statistics (stats_columns.c), and stats_auto.c starts that when
+ * autovacuum would.  Between two analyses, stats_size.c estimates a table's size from this node's
+ * leaves.
  */
 #ifndef COLOCATE_MAINTENANCE_H
 #define COLOCATE_MAINTENANCE_H
 
-#include "catalog/objectaccess.h"
-#include "nodes/pathnodes.h"
+#include "nodes/nodes.h"
 #include "storage/lockdefs.h"
 
 #include "base/catalog/catalog.h"
 
 /* --- maintenance_lock.c: Locks a table on several nodes for VACUUM, ANALYZE or a check. */
-
-extern void maintenance_lock_init(void);
 
 /*
  * The locks last to the end of the transaction.  Returns NULL, and holds
@@ -36,33 +39,10 @@ typedef struct RelationSize
 	double all_visible; /* pages */
 } RelationSize;
 
-typedef struct IndexSize
-{
-	Oid oid;
-	RelationSize size;
-} IndexSize;
-
 /* What the planner is told. */
 extern RelationSize size_estimate(const DistTable *table);
 
-/* Adds the present size of a leaf, or of a leaf's index. */
-extern void size_add_clone(Oid relid, RelationSize *size);
-
-/*
- * Records the whole table's size on this node, in pg_class too.  The shell is
- * locked against VACUUM.  "analyzed" restarts the count of changes.
- */
-extern void size_store(const DistTable *table, Relation shell, const RelationSize *size,
-					   List *indexes, bool analyzed);
-
 /* Follows every utility statement, since building an index tells pg_class that a shell is empty. */
 extern void size_restore_after(Node *stmt);
-
-/* The rows changed in this node's primaries since the last analysis, if it knows of one. */
-extern int64 changes_since_analysis(const DistTable *table, bool *analyzed);
-
-/* For hooks.c. */
-extern void size_object_access(ObjectAccessType access, Oid classid, Oid objid, int subid);
-extern void size_supply(Oid relid, bool inhparent, RelOptInfo *rel);
 
 #endif

@@ -14,7 +14,7 @@
 #include "utils/lsyscache.h"
 
 #include "network/link/link.h"
-#include "query/maintenance/maintenance.h"
+#include "query/maintenance/internal.h"
 
 typedef enum LockAction
 {

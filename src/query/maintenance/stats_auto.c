@@ -20,7 +20,6 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
-#include "base/catalog/catalog.h"
 #include "network/link/link.h"
 #include "query/maintenance/internal.h"
 #include "transaction/daemon/daemon.h"

@@ -33,9 +33,8 @@
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 
-#include "base/catalog/catalog.h"
 #include "base/util/compat.h"
-#include "query/maintenance/maintenance.h"
+#include "query/maintenance/internal.h"
 #include "storage/leaf/leaf.h"
 #include "transaction/daemon/daemon.h"
 

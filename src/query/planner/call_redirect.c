@@ -21,7 +21,7 @@
 
 #include "base/catalog/catalog.h"
 #include "base/util/interpose.h"
-#include "query/planner/planner.h"
+#include "query/planner/internal.h"
 
 #define MAX_REDIRECTIONS 8
 

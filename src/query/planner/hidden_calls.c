@@ -6,6 +6,9 @@
  * array_in() runs the checks of a domain, to_json() calls a user's cast, and a
  * sort calls the functions of an operator class.  Each must pass the same test
  * as a function that is called by name (rule 2 of docs/planner.md).
+ *
+ * A domain's check is an expression in its turn, so the whole test of a node, which adds this to
+ * allow_list.c, is here too.
  */
 #include "postgres.h"
 
@@ -26,6 +29,7 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/planmain.h"
+#include "parser/parse_coerce.h"
 #include "utils/catcache.h"
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
@@ -476,6 +480,48 @@ has_hidden_volatile_call(Node *node, void *context)
 {
 	return node != NULL && (hidden_calls_of_node(node) == HIDDEN_VOLATILE ||
 							expression_tree_walker(node, has_hidden_volatile_call, context));
+}
+
+/* Sorts, groupings and joins are not expressions, and are judged by the types of their keys. */
+static bool
+is_comparable_on_nodes(Oid type)
+{
+	ListCell *cell;
+
+	foreach (cell, planning.traits.unsortable_types)
+	{
+		if (IsBinaryCoercible(type, lfirst_oid(cell)))
+			return false;
+	}
+	return hidden_calls_of_comparing(type) == HIDDEN_SHIPPABLE;
+}
+
+bool
+value_is_shippable(Node *node, bool only_passed)
+{
+	return value_is_allowed(node, only_passed) && is_comparable_on_nodes(exprType(node));
+}
+
+bool
+node_is_shippable(Node *node)
+{
+	return is_structure(node) ||
+		   (kind_is_allowed(node) && value_is_shippable(node, IsA(node, Const)) &&
+			!calls_unshippable_function(node) && hidden_calls_of_node(node) == HIDDEN_SHIPPABLE);
+}
+
+static bool
+has_unshippable_node(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	return !node_is_shippable(node) || expression_tree_walker(node, has_unshippable_node, context);
+}
+
+bool
+is_shippable_as_written(Node *node)
+{
+	return !has_unshippable_node(node, NULL);
 }
 
 static void

@@ -18,7 +18,7 @@
 #include "utils/guc.h"
 
 #include "base/catalog/catalog.h"
-#include "query/planner/planner.h"
+#include "query/planner/internal.h"
 #include "storage/leaf/leaf.h"
 
 bool show_leaves;

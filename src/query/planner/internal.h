@@ -5,13 +5,121 @@
 #ifndef COLOCATE_PLANNER_INTERNAL_H
 #define COLOCATE_PLANNER_INTERNAL_H
 
-#include "nodes/nodes.h"
 #include "nodes/parsenodes.h"
 #include "nodes/pathnodes.h"
 #include "nodes/plannodes.h"
 #include "optimizer/planner.h"
 
+#include "base/catalog/catalog.h"
 #include "query/planner/planner.h"
+
+/* --- allow_list.c: What means the same on every node.  These judge one node of an expression. */
+
+/* Whether it is a part that has no value of its own, such as a List. */
+extern bool is_structure(const Node *node);
+
+/* Whether a fragment may hold a node of this kind, with these operators. */
+extern bool kind_is_allowed(Node *node);
+
+/* Judges its type and collation.  "only_passed" says that it is a constant or an argument. */
+extern bool value_is_allowed(Node *node, bool only_passed);
+
+extern bool calls_unshippable_function(Node *node);
+
+/* This leaves aside the functions that it reaches in turn. */
+extern bool function_is_shippable(Oid function);
+
+/* Whether it draws from the series that setseed() starts. */
+extern bool is_random_function(Oid function);
+
+/* Whether the session expects random() to repeat.  Once that is so, it stays so. */
+extern bool session_is_seeded(void);
+extern void random_seed_init(void);
+
+/* --- call_redirect.c: Points calls of PostgreSQL's functions that know only this node at ours. */
+
+extern Query *call_redirect_query(Query *query);
+extern bool call_redirect_prevents_inlining(Oid function);
+
+/* --- distribution.c
+ * How a relation's rows are spread over partitions, and what follows from that.
+ *
+ * Comments in the planner cite the numbered rules of docs/planner.md, and use its example tables: d
+ * and e are colocated by k, and r is on every node.
+ */
+
+/* Expressions whose values tell a row's partition. */
+typedef struct DistributionKey
+{
+	const Key *key;
+	List *values;  /* per column: its expression, or NULL if the relation does not show it */
+	List *fixed;   /* per column: what every row's value equals, or NULL */
+	bool nullable; /* rows with a NULL in it may be in any partition */
+
+	/*
+	 * The query's equivalence classes need not hold for these values: the rows were shuffled by
+	 * them, perhaps after an outer join had nulled them, or an aggregate yielded them for no input.
+	 */
+	bool ignore_equivalences;
+} DistributionKey;
+
+typedef struct Distribution
+{
+	const Zone *zone; /* NULL if every node has all rows */
+	List *keys;
+	List *key_restrictions; /* they prune partitions; see restriction_make() */
+
+	/* A wholly fixed key confines the rows to one partition, and gives the only restriction. */
+	DistributionKey *confining_key;
+	bool lateral; /* confined by another relation's row, and usable only in a join with it */
+	bool yields_on_empty; /* it would yield rows in other partitions too, so must not run there */
+	bool shuffled;		  /* some of the rows come from a shuffle */
+	Relids partitioned;	  /* the relations that are read a partition at a time */
+	double partitioned_rows;
+} Distribution;
+
+extern const Distribution distribution_everywhere;
+
+/* Whether one run of a plan on one node sees all rows. */
+extern bool distribution_is_single(const Distribution *dist);
+extern int distribution_node_count(const Distribution *dist);
+
+/* NULL unless the join can be done a partition at a time. */
+extern const Distribution *distribution_of_join(PlannerInfo *root, const Distribution *outer,
+												const Distribution *inner, JoinType type,
+												List *clauses, Relids join_relids);
+
+/* After an aggregate without GROUP BY, or grouping sets, which yield a row for no input too. */
+extern const Distribution *distribution_of_plain_agg(const Distribution *input);
+
+/* A subquery's distribution, in the terms of the query that scans it. */
+extern const Distribution *distribution_of_subquery(RelOptInfo *rel, const Distribution *inside);
+
+/* NULL unless all branches of a UNION ALL are read by the partitions of one zone. */
+extern const Distribution *distribution_of_append(RelOptInfo *rel, List *append_infos,
+												  List *branches);
+
+/* Whether rows that agree in these SortGroupClauses are in one partition. */
+extern bool distribution_keeps_groups(PlannerInfo *root, const Distribution *dist, List *clauses,
+									  PathTarget *input);
+
+/*
+ * Whether rows with these values of a table's key belong in the current row's
+ * partition.  A NULL matters to an insert, and not to a search for equals.
+ */
+extern bool distribution_holds_key(const Distribution *dist, const Zone *zone, const Key *key,
+								   List *values, bool null_matters);
+
+/* Whether equal values of two keys of one zone mean one partition. */
+extern bool keys_are_compatible(const Key *a, const Key *b);
+
+extern bool operator_suits_key(const KeyColumn *column, Oid opno, Oid collation);
+
+/* Both expressions come from one relation, in which their equivalence has been enforced. */
+extern bool same_value(PlannerInfo *root, const KeyColumn *column, Expr *a, Expr *b);
+
+/* For EXPLAIN. */
+extern char *distribution_describe(PlannerInfo *root, const Distribution *dist);
 
 /* --- finish_plan.c: The last step of planning, after PostgreSQL has resolved all references. */
 
@@ -54,7 +162,23 @@ extern HiddenCalls hidden_calls_of_operator(Oid opno);
 /* Of a whole expression.  The context is unused. */
 extern bool has_hidden_volatile_call(Node *node, void *context);
 
+/* value_is_allowed(), and the nodes can compare values of its type. */
+extern bool value_is_shippable(Node *node, bool only_passed);
+
+/* The whole test for one node of an expression, leaving aside its operands. */
+extern bool node_is_shippable(Node *node);
+
+/* For what a node reads from its own catalog, in which no part can be replaced by an argument. */
+extern bool is_shippable_as_written(Node *node);
+
 extern void hidden_calls_init(void);
+
+/* --- hidden_objects.c: Leaves and directories are left out of PostgreSQL's catalogs. */
+
+extern void hidden_objects_init(void);
+
+/* Called for each table of a query, before the planner has placed any condition. */
+extern void hidden_objects_filter(PlannerInfo *root, Oid relid, const RelOptInfo *rel);
 
 /* --- join_paths.c: Joins that run on the nodes. */
 
@@ -88,8 +212,9 @@ extern void planner_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *o
 extern bool planner_wants_all_joins(const PlannerInfo *root);
 extern void planner_final_paths(PlannerInfo *root, RelOptInfo *output);
 
-/* --- What one part of a statement can do to the others, and what its subqueries do. */
+/* --- planning.c: What is known of the statement being planned. */
 
+/* What one part of a statement can do to the others.  traits.c finds out. */
 typedef struct StatementTraits
 {
 	List *types;			/* those of its values that PostgreSQL does not come with */
@@ -101,18 +226,6 @@ typedef struct StatementTraits
 	bool may_change_settings;	   /* between two of its rows */
 	bool changes_builtin_settings; /* even PostgreSQL's own, such as TimeZone */
 } StatementTraits;
-
-/* Whether a function is written in a language that is made for that. */
-extern bool may_run_queries(Oid function);
-
-/* Whether running a subquery writes, locks, or has any other effect that could be noticed. */
-extern bool subplan_has_effects(int plan_id);
-
-/* Whether the statement itself may change what one node of an expression gives for a row. */
-extern bool may_change_within_statement(Node *node);
-extern bool subplan_may_change_within_statement(int plan_id);
-
-/* --- planning.c: What is known of the statement being planned. */
 
 typedef struct Planning
 {
@@ -127,9 +240,6 @@ typedef struct Planning
 
 /* Only the planner's hook sets it anew. */
 extern Planning planning;
-
-/* Says that the plan may contain our nodes.  The first call collects the traits. */
-extern void note_remote_plan(PlannerInfo *root);
 
 extern bool planning_cursor(void);
 extern Const *make_int8_const(int64 value);
@@ -146,16 +256,67 @@ extern int init_plan_of(const Param *param);
 /* Whether an expression may have another value at each rescan.  The context is unused. */
 extern bool has_runtime_param(Node *node, void *context);
 
-/* --- Whether the session expects random() to repeat. */
+/* Whether a function is written in a language that is made for that. */
+extern bool may_run_queries(Oid function);
 
-/* Once that is so, it stays so. */
-extern bool session_is_seeded(void);
+/* --- remote_paths.c: The paths of our plan nodes, and the plans made from them. */
 
-extern void random_seed_init(void);
+/* Work for the nodes. */
+typedef struct Fragment
+{
+	Path *path;
+	const Distribution *dist;
+	bool looped;	   /* the path runs once per node, and no longer once per partition */
+	bool unrepeatable; /* two runs on the same rows may give different results */
 
-/* ---
- * A relation as the nodes see it.
- *
+	/* For a fragment that is rescanned: the same rows from one transfer, and when to switch. */
+	Path *fallback;
+	int fallback_after;
+} Fragment;
+
+typedef struct ExchangePath
+{
+	CustomPath base;
+	Fragment fragment;
+	bool merges;
+	bool projects;	   /* the coordinator evaluates its target and these quals */
+	List *local_quals; /* RestrictInfos */
+	bool takes_write;  /* the ModifyTable above it is to join the fragment */
+
+	/* For a shuffle; see ExchangeField. */
+	bool shuffles;
+	int target_zone;
+	List *hashed_columns;
+} ExchangePath;
+
+/* An Exchange's plan remembers its path until the fragment has been extracted. */
+typedef struct PlannedExchange
+{
+	CustomScan scan;
+	ExchangePath *path;
+	Sort *order;
+	char *placed_by;
+} PlannedExchange;
+
+/* The rows arrive sorted by the pathkeys, which each partition's or node's already are. */
+extern ExchangePath *exchange_path_create(PlannerInfo *root, RelOptInfo *rel,
+										  const Fragment *fragment, List *pathkeys);
+
+extern Cost row_transfer_cost(const Path *path);
+
+/* NULL unless the path is an Exchange that does nothing but pass on its fragment's rows. */
+extern ExchangePath *plain_exchange(Path *path);
+
+/* The same rows from one run per node, sorted by the pathkeys. */
+extern Fragment fragment_loop(PlannerInfo *root, const Fragment *fragment, List *pathkeys);
+
+/* Scans the leaves that a distribution allows, of a table that is on every node. */
+extern Path *all_leaves_path_create(RelOptInfo *rel, Path *scan, const Distribution *dist);
+
+extern Path *lookup_path_create(Path *input, Path *replaced, List *quals);
+extern Path *dispatch_path_create(PlannerInfo *root, Path *input, List *fields);
+
+/*
  * A relation's own paths yield its rows on the coordinator.  Its remote rels are copies of the
  * RelOptInfo whose paths run on the nodes, so that PostgreSQL can plan a join of two remote rels as
  * it does any other.
@@ -213,9 +374,6 @@ extern bool input_order_is_visible(PlannerInfo *root);
  */
 extern bool is_shippable(Node *node, const Distribution *dist);
 
-/* The same for what a node reads from its own catalog, in which nothing can be replaced. */
-extern bool is_shippable_as_written(Node *node);
-
 /*
  * Whether a table's condition that is not shippable may be shipped nonetheless, because
  * PostgreSQL too could evaluate its value once and before the first row, to search an index.
@@ -229,14 +387,31 @@ extern bool is_index_condition(const RelOptInfo *rel, const RestrictInfo *condit
 /* Whether it is safe to compute these expressions for more rows than will be read. */
 extern bool may_compute_ahead(List *expressions);
 
-/* This leaves aside the functions that it reaches in turn. */
-extern bool function_is_shippable(Oid function);
-
-/* Whether it draws from the series that setseed() starts. */
-extern bool is_random_function(Oid function);
-
 /* Whether the coordinator evaluates this part of a shippable expression and sends its value. */
 extern bool is_argument(Node *node);
+
+/* --- shuffle_paths.c
+ * Sending a fragment's rows to other nodes, where a larger fragment goes on with them.
+ */
+
+extern void shuffle_paths_init(void);
+
+/* Whether a shuffle of about so many rows is worth planning in this query. */
+extern bool may_shuffle(PlannerInfo *root, double rows);
+
+/* Whether a plan with a shuffle wins whatever it costs. */
+extern bool must_shuffle(void);
+
+/* The key by which values can be hashed on any node, or NULL.  Each value gives its own family. */
+extern const Key *key_for_values(List *values);
+
+/* The fragment's rows in the partitions that a key's values hash to. */
+extern Fragment fragment_rehash(PlannerInfo *root, RelOptInfo *rel, const Fragment *source,
+								const Zone *zone, const Key *key, List *values);
+
+/* The fragment's rows on every one of so many nodes. */
+extern Fragment fragment_broadcast(PlannerInfo *root, RelOptInfo *rel, const Fragment *source,
+								   int nodes);
 
 /* --- subquery_paths.c: Remote rels of the relations that are neither tables nor joins. */
 
@@ -263,6 +438,18 @@ extern void table_prepare(PlannerInfo *root, RelOptInfo *rel);
 
 /* Replaces the paths that PostgreSQL made, which would scan the shell. */
 extern void table_set_paths(PlannerInfo *root, RelOptInfo *rel, const DistTable *table);
+
+/* --- traits.c: What one part of a statement can do to the others, and what its subqueries do. */
+
+/* Says that the plan may contain our nodes.  The first call collects the traits. */
+extern void note_remote_plan(PlannerInfo *root);
+
+/* Whether running a subquery writes, locks, or has any other effect that could be noticed. */
+extern bool subplan_has_effects(int plan_id);
+
+/* Whether the statement itself may change what one node of an expression gives for a row. */
+extern bool may_change_within_statement(Node *node);
+extern bool subplan_may_change_within_statement(int plan_id);
 
 /* --- upper_paths.c: Moving the steps above a query's joins to the nodes. */
 
@@ -292,6 +479,9 @@ typedef struct XidSource
 
 /* The queries are those around the expression, the innermost first. */
 extern List *xid_sources(Node *expression, List *queries);
+
+/* Whether a statement reads xmin or xmax and a distributed table, in a cluster of several nodes. */
+extern bool may_use_remote_xids(Query *statement);
 
 /* Mends them in place, or refuses the statement. */
 extern void rewrite_xid_comparisons(Query *statement);

@@ -79,7 +79,11 @@ planner_plan(Query *query, const char *text, int cursor_options, ParamListInfo p
 	Planning outer = planning;
 	PlannedStmt *statement;
 
-	rewrite_xid_comparisons(query);
+	if (may_use_remote_xids(query))
+	{
+		refuse_mixed_xids(query);
+		rewrite_xid_comparisons(query);
+	}
 	planning = (Planning){cursor_options};
 	PG_TRY();
 	{

@@ -298,20 +298,6 @@ plain_exchange(Path *path)
 	return NULL;
 }
 
-const Fragment *
-subplan_fragment(Plan *subplan)
-{
-	ExchangePath *path;
-
-	/* Only the coordinator can run an InitPlan. */
-	if (IsA(subplan, Material) && subplan->initPlan == NIL)
-		subplan = subplan->lefttree;
-	if (!plan_is(subplan, &exchange_methods) || subplan->initPlan != NIL)
-		return NULL;
-	path = ((PlannedExchange *) subplan)->path;
-	return path->projects ? NULL : &path->fragment;
-}
-
 static Plan *
 plan_lookup(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
 			List *inputs)

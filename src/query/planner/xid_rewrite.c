@@ -501,14 +501,17 @@ has_distributed_table(Node *node, void *context)
 	return expression_tree_walker(node, has_distributed_table, context);
 }
 
+bool
+may_use_remote_xids(Query *statement)
+{
+	return has_xid_column((Node *) statement, NULL) &&
+		   has_distributed_table((Node *) statement, NULL) &&
+		   node_set_size(cluster_get()->roster) > 1;
+}
+
 void
 rewrite_xid_comparisons(Query *statement)
 {
-	if (!has_xid_column((Node *) statement, NULL) ||
-		!has_distributed_table((Node *) statement, NULL) ||
-		node_set_size(cluster_get()->roster) <= 1)
-		return;
-	refuse_mixed_xids(statement);
 	adapt_query(statement, &(Trace){NIL});
 }
 
