@@ -24,16 +24,16 @@ typedef struct DispatchState
 	List *batch; /* MinimalTuples */
 	int position;
 	bool exhausted;
-	const Traffic *sent; /* to the target, by this backend */
+	const Traffic *sent; /* to the table, by this backend */
 	Traffic sent_before;
 } DispatchState;
 
 static Relation
-target_relation(const CustomScanState *node)
+result_relation(const CustomScanState *node)
 {
-	Index target = plan_int(node->ss.ps.plan, DISPATCH_TARGET);
+	Index index = plan_int(node->ss.ps.plan, DISPATCH_TARGET);
 
-	return node->ss.ps.state->es_result_relations[target - 1]->ri_RelationDesc;
+	return node->ss.ps.state->es_result_relations[index - 1]->ri_RelationDesc;
 }
 
 static void
@@ -65,7 +65,7 @@ read_ahead(DispatchState *dispatch)
 	}
 
 	if (ntids > 0)
-		rows_lock_ahead(target_relation(&dispatch->base), tids, ntids,
+		rows_lock_ahead(result_relation(&dispatch->base), tids, ntids,
 						(LockTupleMode) dispatch->lock_mode,
 						dispatch->base.ss.ps.state->es_output_cid);
 }
@@ -100,6 +100,7 @@ dispatch_begin(CustomScanState *node, EState *estate, int eflags)
 	if ((eflags & EXEC_FLAG_EXPLAIN_ONLY) == 0)
 		current_of_check(outerPlanState(node));
 
+	/* The counter runs on across statements, so this one's share is a difference. */
 	dispatch->sent =
 		traffic_to_table(dist_table(exec_rt_fetch(plan_int(plan, DISPATCH_TARGET), estate)->relid));
 	dispatch->sent_before = *dispatch->sent;
@@ -139,7 +140,7 @@ dispatch_traffic(const PlanState *node)
 static void
 dispatch_explain(CustomScanState *node, List *ancestors, ExplainState *es)
 {
-	const Zone *zone = dist_table_of(target_relation(node))->zone;
+	const Zone *zone = dist_table_of(result_relation(node))->zone;
 
 	if (dispatch_distribution(zone) == DISTRIBUTION_BROADCAST)
 		explain_reach(DISTRIBUTION_BROADCAST, 1, node_set_size(zone->partitions[0].copies), es);
@@ -150,22 +151,6 @@ dispatch_explain(CustomScanState *node, List *ancestors, ExplainState *es)
 	explain_traffic(dispatch_traffic(&node->ss.ps), es);
 }
 
-static const CustomExecMethods dispatch_exec_methods = {
-	.CustomName = "Exchange",
-	.BeginCustomScan = dispatch_begin,
-	.ExecCustomScan = dispatch_exec,
-	.ReScanCustomScan = dispatch_rescan,
-	.EndCustomScan = dispatch_end,
-	.ExplainCustomScan = dispatch_explain,
-};
-
-static Node *
-dispatch_create(CustomScan *plan)
-{
-	return custom_state_create(sizeof(DispatchState), &dispatch_exec_methods);
-}
-
-const CustomScanMethods dispatch_methods = {
-	.CustomName = "Exchange",
-	.CreateCustomScanState = dispatch_create,
-};
+DEFINE_CUSTOM_SCAN(dispatch_methods, "Exchange", DispatchState, .BeginCustomScan = dispatch_begin,
+				   .ExecCustomScan = dispatch_exec, .ReScanCustomScan = dispatch_rescan,
+				   .EndCustomScan = dispatch_end, .ExplainCustomScan = dispatch_explain);

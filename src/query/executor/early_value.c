@@ -40,7 +40,7 @@ typedef struct Attempt
 	List *expressions; /* ExprStates */
 	List *results;	   /* their EarlyValues */
 	List *wanted;	   /* the ids of their parameters whose InitPlans have yet to run */
-	bool is_rehearsal; /* it only finds out whether there will be an error */
+	bool is_dry_run;   /* it only finds out whether there will be an error */
 } Attempt;
 
 /* By prefix.  They are common in conditions, and not marked leakproof. */
@@ -192,10 +192,14 @@ can_fail_for_some_rows(Node *expression)
 }
 
 ErrorData *
-work_ahead(bool (*work)(void *), void *arg)
+run_deferring_error(bool (*work)(void *), void *arg)
 {
 	ErrorData *error;
 
+	/*
+	 * Rows that were buffered before would otherwise be sent from inside the subtransaction.  Its
+	 * rollback would lose them, and their errors would be taken for the work's.
+	 */
 	writes_finish();
 	error = subtransaction_run(work, arg);
 	if (error == NULL)
@@ -251,7 +255,10 @@ reads_cte(PlanState *state, void *context)
 	return IsA(state, CteScanState) || planstate_tree_walker(state, reads_cte, context);
 }
 
-/* Another executor would have an empty one.  A parameter without a type is a pointer. */
+/*
+ * Whether it reads the work table of a recursive CTE, which in another executor would be empty.
+ * PostgreSQL passes that table in a parameter without a type.
+ */
 static bool
 reads_work_table(const PlanState *subplan)
 {
@@ -266,8 +273,10 @@ reads_work_table(const PlanState *subplan)
 }
 
 /*
- * The planner leaves an InitPlan with effects only where PostgreSQL too may run it before the
- * first row.  One that reads a CTE must get the same rows as the CTE's other readers.
+ * Notes the InitPlans that the expression needs and that have yet to run.  One with effects is run
+ * at once, by the statement's own executor: the planner leaves it here only where PostgreSQL too
+ * may run it before the first row.  One that reads a CTE must get the same rows as the CTE's other
+ * readers, so the attempt is only a dry run, after which the statement's executor runs it again.
  */
 static bool
 find_init_plans(Node *node, Attempt *attempt)
@@ -286,7 +295,7 @@ find_init_plans(Node *node, Attempt *attempt)
 	else if (pending != NULL)
 	{
 		attempt->wanted = lappend_int(attempt->wanted, ((Param *) node)->paramid);
-		attempt->is_rehearsal |= reads_cte(pending->planstate, NULL);
+		attempt->is_dry_run |= reads_cte(pending->planstate, NULL);
 	}
 	return false;
 }
@@ -314,7 +323,10 @@ executor_create(const PlanState *node)
 	return estate;
 }
 
-/* Returns the InitPlans that the executor can run.  A parameter without a type is a pointer. */
+/*
+ * Gives the new executor the parameters that are set, and returns the InitPlans that it may run.  A
+ * parameter without a type points into the old executor, and is not copied.
+ */
 static List *
 executor_adopt(EState *estate, const Attempt *attempt)
 {
@@ -448,13 +460,13 @@ run_attempt(void *arg)
 		evaluate_in_place(expression, top, lfirst(result));
 		MemoryContextSwitchTo(estate->es_query_cxt);
 	}
-	if (!attempt->is_rehearsal)
+	if (!attempt->is_dry_run)
 		keep_init_plan_results(attempt, estate);
 
 	ExecEndNode(top);
 	foreach (cell, estate->es_subplanstates)
 		ExecEndNode(lfirst(cell));
-	if (attempt->wanted != NIL && !attempt->is_rehearsal)
+	if (attempt->wanted != NIL && !attempt->is_dry_run)
 		keep_counts(attempt, estate);
 	ExecResetTupleTable(estate->es_tupleTable, false);
 	ExecCloseRangeTableRelations(estate);
@@ -521,12 +533,13 @@ evaluate_early(List *expressions, PlanState *node)
 	if (attempt.expressions == NIL)
 		return results;
 
-	error = work_ahead(run_attempt, &attempt);
+	/* One subtransaction usually does for all. If it fails, each is tried alone to find which. */
+	error = run_deferring_error(run_attempt, &attempt);
 	forboth (cell, attempt.expressions, result, attempt.results)
 	{
 		EarlyValue *value = lfirst(result);
 
-		if (error == NULL && attempt.is_rehearsal)
+		if (error == NULL && attempt.is_dry_run)
 			evaluate_in_place(lfirst(cell), node, value);
 		else if (error != NULL && list_length(attempt.expressions) > 1)
 			*value = *evaluate_early(list_make1(lfirst(cell)), node);

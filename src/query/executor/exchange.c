@@ -1,6 +1,14 @@
 /*
  * exchange.c
  *	  The node that gathers a fragment's rows from the nodes that run it.
+ *
+ * A run lasts from the first row that is asked for to the last one, or to a rescan.  It runs the
+ * shuffles inside the fragment, and then starts a stream on each node (exchange_start.c).  The
+ * streams are merged if their rows are sorted, and otherwise take turns.  exchange_stop.c ends the
+ * run.
+ *
+ * A shuffle is an Exchange too.  It returns no rows: each of its nodes reports a file instead,
+ * which the Exchange around it passes to its own nodes.
  */
 #include "postgres.h"
 
@@ -28,7 +36,10 @@ reads_node_by_node(const ExchangeState *exchange)
 	return (exchange->flags & EXCHANGE_FIXED_ORDER) != 0 || exchange_runs_in_turn(exchange);
 }
 
-/* This node comes first: the others are at work already. */
+/*
+ * This node comes first: its run advances only while we read it, and the others are at work
+ * already.
+ */
 static List *
 reading_order(const ExchangeState *exchange)
 {
@@ -49,7 +60,11 @@ reading_order(const ExchangeState *exchange)
 
 static void start_run(ExchangeState *exchange);
 
-/* All are started before any is awaited, so that the nodes work on them at the same time. */
+/*
+ * All are started before any is awaited, so that the nodes work on them at the same time.  All have
+ * ended before the caller starts the fragment that reads them.  That needs no further
+ * synchronization between nodes: each file is complete before any reader learns its name.
+ */
 static void
 run_shuffles(ExchangeState *exchange)
 {
@@ -66,8 +81,11 @@ run_shuffles(ExchangeState *exchange)
 		input->plan_node_id = shuffle->base.ss.ps.plan->plan_node_id;
 		foreach (stream, shuffle->unfinished)
 		{
-			(void) stream_next(lfirst(stream));
-			input->outputs = lappend(input->outputs, ((Stream *) lfirst(stream))->report.output);
+			Stream *sender = lfirst(stream);
+
+			(void) stream_next(sender);
+			Assert(!sender->open && sender->report.output != NULL);
+			input->outputs = lappend(input->outputs, sender->report.output);
 		}
 		exchange->source.call.inputs = lappend(exchange->source.call.inputs, input);
 		exchange_stop(shuffle);
@@ -81,6 +99,8 @@ start_run(ExchangeState *exchange)
 	const Sort *order = plan_field(state->plan, EXCHANGE_ORDER);
 	MemoryContext caller;
 
+	/* The last run's streams were in the memory that is reset here. */
+	Assert(exchange->streams == NIL && !exchange->cut_offered);
 	if (exchange->run_context == NULL)
 		exchange->run_context =
 			AllocSetContextCreate(state->state->es_query_cxt, "Exchange", ALLOCSET_DEFAULT_SIZES);
@@ -113,7 +133,11 @@ input_state(ExchangeState *exchange, Plan *plan, PlanState **state)
 	return *state;
 }
 
-/* Decides where this run's rows come from. */
+/*
+ * Decides where this run's rows come from.  EvalPlanQual supplies the one row to recheck itself,
+ * which only a plan in this executor can see.  After many rescans, the righttree saves their round
+ * trips.
+ */
 static void
 start(ExchangeState *exchange)
 {
@@ -258,7 +282,10 @@ prepare_source(ExchangeState *exchange, EState *estate)
 				errhint("Declare the function %s.",
 						serving_link() ? "STABLE or VOLATILE" : "PARALLEL UNSAFE"));
 
-	/* The caller of a STABLE function shares its snapshot, and may read other nodes. */
+	/*
+	 * The caller of a STABLE function shares its snapshot, and may go on to read other nodes.  A
+	 * cut cannot be extended to them later, so it must cover all nodes from the start.
+	 */
 	if (snapshot_is_shared(estate->es_snapshot))
 		exchange->flags &= ~EXCHANGE_SOLE;
 
@@ -281,6 +308,11 @@ prepare_source(ExchangeState *exchange, EState *estate)
 	 * cross-check.
 	 */
 	source->cut = cut_for(estate->es_snapshot, estate->es_crosscheck_snapshot != InvalidSnapshot);
+
+	/*
+	 * This is in ExecutorStart(), and not at the first row.  A cursor must not see what another
+	 * session commits between DECLARE and the first FETCH.
+	 */
 	if ((exchange->flags & EXCHANGE_SOLE) == 0)
 		exchange_take_cut(exchange);
 	if (IsolationUsesXactSnapshot() || cut_nodes(source->cut) != 0)
@@ -288,7 +320,11 @@ prepare_source(ExchangeState *exchange, EState *estate)
 	prepare_shuffles(exchange, estate);
 }
 
-/* PostgreSQL keeps DDL from a table that an open cursor reads by seeing that it is open. */
+/*
+ * A session must not alter a table that one of its own cursors is reading.  Locks do not prevent
+ * that, so CheckTableNotInUse() looks whether the relation is open.  Our scans are on the nodes and
+ * would leave it closed here.
+ */
 static void
 hold_tables_open(EState *estate, int eflags)
 {
@@ -313,10 +349,10 @@ exchange_begin(CustomScanState *node, EState *estate, int eflags)
 	Assert(list_length(plan->custom_private) == EXCHANGE_FIELD_COUNT);
 	exchange->flags = plan_int(plan, EXCHANGE_FLAGS);
 	exchange->eflags = eflags;
-	exchange->shown = exchange;
+	exchange->ran = exchange;
 	GetUserIdAndSecContext(&exchange->user, &exchange->security_context);
 	exchange->zone = zone == NO_ZONE ? NULL : zone_by_id(zone);
-	exchange->with_copies = exchange_nodes_with_copies(exchange);
+	exchange->with_copied_zones = exchange_nodes_with_copied_zones(exchange);
 	exchange->pruner = pruner_create(plan->custom_exprs, state);
 	exchange->arguments = ExecInitExprList(plan_field(plan, EXCHANGE_ARGUMENTS), state);
 	exchange->source.call.fragment = plan_field(plan, EXCHANGE_FRAGMENT);
@@ -351,22 +387,6 @@ exchange_end(CustomScanState *node)
 	ExecEndNode(innerPlanState(node));
 }
 
-static const CustomExecMethods exchange_exec_methods = {
-	.CustomName = "Exchange",
-	.BeginCustomScan = exchange_begin,
-	.ExecCustomScan = exchange_exec,
-	.ReScanCustomScan = exchange_rescan,
-	.EndCustomScan = exchange_end,
-	.ExplainCustomScan = exchange_explain,
-};
-
-static Node *
-exchange_create(CustomScan *plan)
-{
-	return custom_state_create(sizeof(ExchangeState), &exchange_exec_methods);
-}
-
-const CustomScanMethods exchange_methods = {
-	.CustomName = "Exchange",
-	.CreateCustomScanState = exchange_create,
-};
+DEFINE_CUSTOM_SCAN(exchange_methods, "Exchange", ExchangeState, .BeginCustomScan = exchange_begin,
+				   .ExecCustomScan = exchange_exec, .ReScanCustomScan = exchange_rescan,
+				   .EndCustomScan = exchange_end, .ExplainCustomScan = exchange_explain);

@@ -27,9 +27,10 @@ has_effects(const ExchangeState *exchange)
 }
 
 /*
- * Two statements that lock the same rows on several nodes at once would each
- * get some and deadlock.  Short ones go from node to node in one order, as they
- * would go through one table.
+ * Two statements that lock the same rows on several nodes at once could deadlock: one is first on
+ * node 1, the other on node 2, and each waits for the other's rows.  On one server they would meet
+ * the rows in the same order.  So short ones go from node to node in the order of their ids.  For a
+ * long one, working on all nodes at once is worth the risk.
  */
 bool
 exchange_runs_in_turn(const ExchangeState *exchange)
@@ -46,6 +47,10 @@ exchange_take_cut(ExchangeState *exchange)
 		cut_take(exchange->source.cut, cluster_get()->nodes);
 }
 
+/*
+ * An offered cut covers only the nodes of this run, so nothing else may read by the same snapshot:
+ * neither another Exchange of the statement, nor a later statement of the transaction.
+ */
 static bool
 may_offer_cut(const ExchangeState *exchange)
 {
@@ -63,17 +68,17 @@ evaluate_arguments(ExchangeState *exchange)
 	foreach (cell, exchange->arguments)
 	{
 		const EarlyValue *value = &values[foreach_current_index(cell)];
-		int place = foreach_current_index(cell) + 1;
+		int index = foreach_current_index(cell) + 1;
 
-		arguments->params[place].ptype = exprType((Node *) ((ExprState *) lfirst(cell))->expr);
-		arguments->params[place].value = value->value;
-		arguments->params[place].isnull = value->isnull;
+		arguments->params[index].ptype = exprType((Node *) ((ExprState *) lfirst(cell))->expr);
+		arguments->params[index].value = value->value;
+		arguments->params[index].isnull = value->isnull;
 		if (value->error != NULL)
 		{
 			StringInfo error = makeStringInfo();
 
 			error_write(error, value->error);
-			fragment_argument_fail(arguments, place, error);
+			fragment_argument_fail(arguments, index, error);
 		}
 	}
 	exchange->source.call.arguments = arguments;
@@ -111,20 +116,29 @@ available(Availability *state, NodeSet nodes)
 	return nodes & state->up;
 }
 
+/*
+ * Makes a stream for each node that is to read some of the partitions: the primary if it is up, or
+ * else a backup.  A backup will not do for a fragment that uses TIDs, which differ between
+ * replicas, nor for SERIALIZABLE, whose predicate locks must be where the writers are.
+ */
 static void
 assign_partitions(ExchangeState *exchange, const Bitmapset *partitions)
 {
 	NodeSet cut = cut_nodes(exchange->source.cut);
 	bool primaries_only = (exchange->flags & EXCHANGE_NEEDS_PRIMARY) || IsolationIsSerializable();
-	const Zone *zone =
-		primaries_only ? partitions_lock(exchange->zone->id, partitions) : exchange->zone;
+	const Zone *zone = exchange->zone;
 	Availability state = {0};
 	Bitmapset *assigned[MAX_NODES] = {0};
 	NodeSet nodes = 0;
 	int partition = -1;
 
+	/* A move may hand a primary over until we have this lock, so the placement is read after it. */
+	if (primaries_only)
+		zone = partitions_lock(zone->id, partitions);
 	while ((partition = bms_next_member(partitions, partition)) >= 0)
 		nodes |= NODE_SET(zone->partitions[partition].primary);
+
+	/* A node that was down when the cut was taken has no snapshot in it, even if it is back. */
 	if (cut != 0 && !IsolationIsSerializable())
 		state.known = ~cut;
 	(void) available(&state, nodes);
@@ -167,9 +181,9 @@ nodes_read(const ExchangeState *exchange)
 	return nodes;
 }
 
-/* Looked up once, since the statement's pin keeps those replicas readable until it ends. */
+/* Looked up once: the statement has pinned its epoch, so no move drops these before it ends. */
 NodeSet
-exchange_nodes_with_copies(const ExchangeState *exchange)
+exchange_nodes_with_copied_zones(const ExchangeState *exchange)
 {
 	NodeSet nodes = ~(NodeSet) 0;
 	ListCell *cell;
@@ -188,7 +202,7 @@ exchange_nodes_with_copies(const ExchangeState *exchange)
 static void
 check_copied_zones(const ExchangeState *exchange)
 {
-	if ((nodes_read(exchange) & ~exchange->with_copies) == 0)
+	if ((nodes_read(exchange) & ~exchange->with_copied_zones) == 0)
 		return;
 	ResetPlanCache();
 	ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
@@ -229,7 +243,11 @@ close_streams(ExchangeState *exchange)
 	exchange->streams = NIL;
 }
 
-/* Only this backend knows the scope, and shuffled rows would fall outside it. */
+/*
+ * A function that is run once per partition sees only that partition of its zone, which is its
+ * scope.  Only this backend knows the scope, so a shuffle, or a copied zone read on another node,
+ * would show it other rows.
+ */
 static void
 check_scope(const ExchangeState *exchange)
 {
@@ -268,7 +286,12 @@ start_on(ExchangeState *exchange, const Bitmapset *partitions)
 	if (exchange->streams == NIL)
 		return;
 
-	/* A cut that turns out torn means starting again, which work that locks or lasts cannot. */
+	/*
+	 * With an offer, each node takes its snapshot as the fragment arrives.  A transaction may have
+	 * committed on one of them and not yet on another, and then the snapshots do not agree and the
+	 * run starts again.  Writes and row locks cannot be taken back for that, and long work is too
+	 * costly to repeat.  A single node has no other to disagree with.
+	 */
 	if (may_offer_cut(exchange) &&
 		(list_length(exchange->streams) == 1 ||
 		 !(has_effects(exchange) || (exchange->flags & EXCHANGE_LONG_RUNNING))))
@@ -277,7 +300,10 @@ start_on(ExchangeState *exchange, const Bitmapset *partitions)
 		exchange->cut_offered = true;
 		start_streams(exchange);
 
-		/* The nodes answer for the cut with their first batch, so ours is made meanwhile. */
+		/*
+		 * No row may be returned before the snapshots are found to agree.  The other nodes answer
+		 * for theirs with their first batch, so ours is made meanwhile.
+		 */
 		foreach (cell, list_length(exchange->streams) > 1 ? exchange->streams : NIL)
 			stream_read_ahead(lfirst(cell));
 		if (cut_confirm(cut))
@@ -290,7 +316,12 @@ start_on(ExchangeState *exchange, const Bitmapset *partitions)
 	start_streams(exchange);
 }
 
-/* Tries the partition in which a key was last seen, to spare taking a cut on all nodes. */
+/*
+ * Tries the partition in which a key was last seen, to spare reading its directory under a cut on
+ * all nodes.  The rows with one value of the key are all in one partition.  So if the node finds
+ * such a row in the snapshot that it runs the fragment with, the hint is confirmed.  If it finds
+ * none, it has run nothing, and the caller asks the directory.
+ */
 static bool
 start_on_hint(ExchangeState *exchange)
 {
@@ -348,6 +379,11 @@ exchange_start(ExchangeState *exchange)
 	Bitmapset *partitions = NULL;
 
 	ResetExprContext(exchange->base.ss.ps.ps_ExprContext);
+
+	/*
+	 * In this order.  An argument may run a subquery that writes, and rows that wait in this
+	 * backend's buffers must reach their nodes before the fragment looks for them there.
+	 */
 	evaluate_arguments(exchange);
 	writes_flush();
 	standing_check();
@@ -362,6 +398,11 @@ exchange_start(ExchangeState *exchange)
 	}
 	if (uses_directory && (exchange->flags & EXCHANGE_CONFINED) && start_on_hint(exchange))
 		return;
+
+	/*
+	 * The directory and the rows must be read under one cut.  Otherwise a row that is relocated
+	 * between the two reads would be sought in the partition that it has left.
+	 */
 	if (uses_directory)
 		exchange_take_cut(exchange);
 	if (exchange->zone != NULL)

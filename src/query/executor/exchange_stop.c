@@ -116,6 +116,11 @@ exchange_stop(ExchangeState *exchange)
 			exchange->base.ss.ps.state->es_processed += stream->report.rows_written;
 	}
 	add_to_totals(exchange);
+
+	/*
+	 * Only now that every stream is closed.  A node fetches a shuffle's files when its Receive node
+	 * is first read, which may be in any batch, and would fail if a sender had deleted them.
+	 */
 	drop_inputs(exchange);
 	if (exchange->cut_offered)
 		cut_withdraw(exchange->source.cut);

@@ -39,7 +39,7 @@ extern bool can_fail_for_some_rows(Node *expression);
 typedef struct FragmentCall
 {
 	PlannedStmt *fragment;
-	ParamListInfo arguments; /* the first is left for the call itself */
+	ParamListInfo arguments; /* params[0] points at the call; see fragment_call() */
 	Bitmapset *partitions;
 	CommandId command_id; /* to write with */
 	Snapshot crosscheck;  /* if set, a row that it does not show must not be changed */
@@ -64,12 +64,12 @@ typedef struct FragmentReport
 /* What all streams of an Exchange share. */
 typedef struct StreamSource
 {
-	FragmentCall call; /* but for the partitions */
+	FragmentCall call; /* each stream adds its own partitions */
 	int64 fragment_id;
 	TupleDesc row_type;
 	Cut *cut;
 	SubTransactionId subtransaction; /* in which the statement began */
-	int nest_level;					 /* of that */
+	int nest_level;					 /* of that subtransaction */
 } StreamSource;
 
 /* Totals over all runs. */
@@ -95,17 +95,17 @@ typedef struct RunSettings
 typedef struct ExchangeState
 {
 	CustomScanState base;
-	int flags;
+	int flags; /* EXCHANGE_* */
 	int eflags;
 	Oid user; /* who started the statement */
 	int security_context;
-	const Zone *zone;	 /* NULL if any one node can run the fragment */
-	NodeSet with_copies; /* the nodes that have all of the zones that it reads whole */
+	const Zone *zone;		   /* NULL if any one node can run the fragment */
+	NodeSet with_copied_zones; /* the nodes that have all of EXCHANGE_COPIED_ZONES */
 	struct Pruner *pruner;
 	List *arguments;
 	StreamSource source;
-	List *shuffles;				 /* the ExchangeStates that really run those inside the fragment */
-	struct ExchangeState *shown; /* for one that EXPLAIN shows, the one that ran */
+	List *shuffles;			   /* the ExchangeStates that really run those inside the fragment */
+	struct ExchangeState *ran; /* itself, or for a shuffle in EXPLAIN the one that ran */
 
 	int runs;
 	PlanState *substitute; /* gives the rows in place of the nodes */

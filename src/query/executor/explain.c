@@ -100,7 +100,7 @@ show_report(PlanState *state, ExchangeState *ran)
 	foreach (cell, ran->shuffles)
 	{
 		if (((PlanState *) lfirst(cell))->plan->plan_node_id == state->plan->plan_node_id)
-			((ExchangeState *) state)->shown = lfirst(cell);
+			((ExchangeState *) state)->ran = lfirst(cell);
 	}
 	return false;
 }
@@ -259,7 +259,7 @@ serving_node(const ExchangeState *exchange, const Partition *partition, NodeSet 
 }
 
 static char *
-describe_share(const char *owner, const Bitmapset *partitions)
+describe_partitions(const char *owner, const Bitmapset *partitions)
 {
 	StringInfo text = makeStringInfo();
 	int partition = -1;
@@ -270,15 +270,15 @@ describe_share(const char *owner, const Bitmapset *partitions)
 }
 
 static void
-explain_shares(ExchangeState *exchange, ExplainState *es)
+explain_assignment(ExchangeState *exchange, ExplainState *es)
 {
 	const Cluster *cluster = cluster_get();
-	const ExchangeState *ran = exchange->shown;
+	const ExchangeState *ran = exchange->ran;
 	const Bitmapset *partitions = exchange_was_executed(exchange)
 									  ? ran->totals.partitions
 									  : exchange_expected_partitions(exchange);
 	NodeSet up = nodes_reachable(cluster->nodes);
-	Bitmapset *shares[MAX_NODES] = {0};
+	Bitmapset *assigned[MAX_NODES] = {0};
 	Bitmapset *lost = NULL;
 	List *nodes = NIL;
 	List *descriptions = NIL;
@@ -289,20 +289,20 @@ explain_shares(ExchangeState *exchange, ExplainState *es)
 		int node = serving_node(exchange, &exchange->zone->partitions[partition], up);
 
 		if (node >= 0)
-			shares[node] = bms_add_member(shares[node], partition);
+			assigned[node] = bms_add_member(assigned[node], partition);
 		else
 			lost = bms_add_member(lost, partition);
 	}
 
 	foreach_node_id (node, cluster->nodes)
 	{
-		if (shares[node] == NULL)
+		if (assigned[node] == NULL)
 			continue;
 		nodes = lappend(nodes, cluster->members[node].name);
-		descriptions = lappend(descriptions, describe_share(llast(nodes), shares[node]));
+		descriptions = lappend(descriptions, describe_partitions(llast(nodes), assigned[node]));
 	}
 	if (lost != NULL)
-		descriptions = lappend(descriptions, describe_share("(unavailable)", lost));
+		descriptions = lappend(descriptions, describe_partitions("(unavailable)", lost));
 
 	ExplainPropertyList("Execution Nodes", nodes, es);
 	ExplainPropertyText("Zone", exchange->zone->name, es);
@@ -323,7 +323,7 @@ explain_mapping(ExchangeState *exchange, ExplainState *es)
 	numbered = es;
 	ExplainPropertyInteger("Fragment", NULL, next_fragment++, es);
 	if (exchange->zone != NULL)
-		explain_shares(exchange, es);
+		explain_assignment(exchange, es);
 	else
 		ExplainPropertyList("Execution Nodes",
 							list_make1(cluster_get()->members[cluster_get()->self].name), es);
@@ -374,7 +374,7 @@ void
 exchange_explain(CustomScanState *node, List *ancestors, ExplainState *es)
 {
 	ExchangeState *exchange = (ExchangeState *) node;
-	ExchangeTotals *totals = &exchange->shown->totals;
+	ExchangeTotals *totals = &exchange->ran->totals;
 	const char *reason = find_reason(exchange, ancestors, es);
 
 	exchange_stop(exchange);
@@ -395,6 +395,6 @@ exchange_explain(CustomScanState *node, List *ancestors, ExplainState *es)
 	if (shown_input(exchange) != NULL)
 	{
 		(void) skip_nested_exchanges(outerPlanState(node), NULL);
-		(void) show_report(outerPlanState(node), exchange->shown);
+		(void) show_report(outerPlanState(node), exchange->ran);
 	}
 }

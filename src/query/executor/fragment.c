@@ -26,11 +26,12 @@ fragment_arguments_create(int count)
 }
 
 StringInfo
-fragment_argument_error(ParamListInfo arguments, int place)
+fragment_argument_error(ParamListInfo arguments, int index)
 {
-	return arguments->paramFetch != NULL ? ((StringInfo *) arguments->paramFetchArg)[place] : NULL;
+	return arguments->paramFetch != NULL ? ((StringInfo *) arguments->paramFetchArg)[index] : NULL;
 }
 
+/* The executor calls this each time it evaluates a parameter, which is when its error is due. */
 static ParamExternData *
 fetch_argument(ParamListInfo arguments, int id, bool speculative, ParamExternData *workspace)
 {
@@ -44,12 +45,12 @@ fetch_argument(ParamListInfo arguments, int id, bool speculative, ParamExternDat
 }
 
 void
-fragment_argument_fail(ParamListInfo arguments, int place, StringInfo error)
+fragment_argument_fail(ParamListInfo arguments, int index, StringInfo error)
 {
 	if (arguments->paramFetch == NULL)
 		arguments->paramFetchArg = palloc0(sizeof(StringInfo) * arguments->numParams);
 	arguments->paramFetch = fetch_argument;
-	((StringInfo *) arguments->paramFetchArg)[place] = error;
+	((StringInfo *) arguments->paramFetchArg)[index] = error;
 }
 
 bool
@@ -58,6 +59,10 @@ fragment_writes(const PlannedStmt *fragment)
 	return fragment->commandType != CMD_SELECT;
 }
 
+/*
+ * The executor expects the parser or the plan cache to have locked a plan's tables, and a plan from
+ * another node has passed neither.
+ */
 static void
 lock_shells(const PlannedStmt *fragment)
 {
@@ -73,7 +78,7 @@ lock_shells(const PlannedStmt *fragment)
 }
 
 static bool
-hint_holds(const FragmentCall *call, Snapshot snapshot)
+hint_is_confirmed(const FragmentCall *call, Snapshot snapshot)
 {
 	const TableKeyValue *hinted = call->hinted;
 
@@ -81,7 +86,7 @@ hint_holds(const FragmentCall *call, Snapshot snapshot)
 										  hinted->key, &hinted->value, snapshot);
 }
 
-/* The run counts what it receives in its own inputs. */
+/* The run counts what it receives in its inputs, so it must not share them with other streams. */
 static FragmentCall *
 copy_call(const FragmentCall *call)
 {
@@ -100,14 +105,20 @@ fragment_start(const FragmentCall *call, Snapshot snapshot)
 {
 	QueryDesc *run = NULL;
 
+	Assert(call->shuffle == NULL || !fragment_writes(call->fragment));
 	lock_shells(call->fragment);
 	PushActiveSnapshot(snapshot);
-	if (hint_holds(call, GetActiveSnapshot()))
+	if (hint_is_confirmed(call, GetActiveSnapshot()))
 	{
 		call->arguments->params[0].value = PointerGetDatum(copy_call(call));
 		run = CreateQueryDesc(call->fragment, "", GetActiveSnapshot(), call->crosscheck,
 							  None_Receiver, call->arguments, NULL, call->instrument_options);
 		upcalls.start_fragment(run, EXEC_FLAG_SKIP_TRIGGERS);
+
+		/*
+		 * ExecutorStart() has put this backend's command id there.  Rows must carry the
+		 * coordinator's, by which its snapshots tell this statement's writes from earlier ones.
+		 */
 		run->estate->es_output_cid = call->command_id;
 
 		/* The planner sends a write only if none of the table's triggers concerns it. */

@@ -51,6 +51,7 @@ typedef void (*RunStep)(OpenRun *run, StringInfo body, StringInfo reply);
 static KeptPlan kept_plans[PLAN_SLOTS];
 static dlist_head open_runs = DLIST_STATIC_INIT(open_runs);
 
+/* A cursor's run may still be using the plan, which then lasts to the end of the transaction. */
 static void
 plan_forget(KeptPlan *kept)
 {
@@ -91,6 +92,7 @@ plan_find(StringInfo body)
 	return kept->id == id ? kept->plan : NULL;
 }
 
+/* The run holds the transaction open, which would otherwise end with the reply if it only read. */
 static OpenRun *
 run_create(int64 handle, PlannedStmt *fragment, int nest_level)
 {
@@ -131,6 +133,10 @@ run_destroy(OpenRun *run)
 	MemoryContextDelete(run->context);
 }
 
+/*
+ * Runs a step under the run's resource owner, so that its buffer pins and snapshots outlast the
+ * request.  "reply" is NULL when the transaction is ending and nobody has asked.
+ */
 static void
 run_step(OpenRun *run, RunStep step, StringInfo body, StringInfo reply)
 {
@@ -201,7 +207,11 @@ fetch_step(OpenRun *run, StringInfo body, StringInfo reply)
 
 	write_empty_batch(reply, BATCH_MORE);
 	if (fragment_call(run->query->estate)->defers_errors)
-		error = work_ahead(fill_batch, &batch);
+	{
+		/* The rollback after an error would undo the writes and locks of the rows before it. */
+		Assert(!fragment_writes(run->fragment) && run->fragment->rowMarks == NIL);
+		error = run_deferring_error(fill_batch, &batch);
+	}
 	else
 		(void) fill_batch(&batch);
 
@@ -211,6 +221,8 @@ fetch_step(OpenRun *run, StringInfo body, StringInfo reply)
 	{
 		batch.header.status = BATCH_FAILED;
 		error_write(reply, error);
+
+		/* An executor that has raised an error cannot be ended, so only its resources are freed. */
 		run->failed = true;
 		run->query = NULL;
 	}

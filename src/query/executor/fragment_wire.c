@@ -25,12 +25,12 @@ batch_fill(StringInfo batch, int bytes, QueryDesc *run, RowCodec *codec, int *nr
 	return true;
 }
 
-/* One that has failed is NULL. */
+/* An argument that has failed is sent as NULL, followed by its error. */
 static void
-argument_write(StringInfo out, ParamListInfo arguments, int place)
+argument_write(StringInfo out, ParamListInfo arguments, int index)
 {
-	const ParamExternData *argument = &arguments->params[place];
-	StringInfo error = fragment_argument_error(arguments, place);
+	const ParamExternData *argument = &arguments->params[index];
+	StringInfo error = fragment_argument_error(arguments, index);
 
 	object_write(out, TypeRelationId, argument->ptype);
 	value_write(out, argument->ptype, argument->value, argument->isnull);
@@ -41,9 +41,9 @@ argument_write(StringInfo out, ParamListInfo arguments, int place)
 }
 
 static void
-argument_read(StringInfo in, ParamListInfo arguments, int place)
+argument_read(StringInfo in, ParamListInfo arguments, int index)
 {
-	ParamExternData *argument = &arguments->params[place];
+	ParamExternData *argument = &arguments->params[index];
 	int error_length;
 
 	argument->ptype = object_read(in, TypeRelationId);
@@ -54,25 +54,8 @@ argument_read(StringInfo in, ParamListInfo arguments, int place)
 		StringInfo error = makeStringInfo();
 
 		appendBinaryStringInfo(error, pq_getmsgbytes(in, error_length), error_length);
-		fragment_argument_fail(arguments, place, error);
+		fragment_argument_fail(arguments, index, error);
 	}
-}
-
-static void
-hint_write(StringInfo out, const TableKeyValue *hinted)
-{
-	table_key_write(out, hinted->table, hinted->key);
-	key_value_write(out, hinted->key, &hinted->value);
-}
-
-static TableKeyValue *
-hint_read(StringInfo in)
-{
-	TableKeyValue *hinted = palloc(sizeof(TableKeyValue));
-
-	hinted->key = table_key_read(in, &hinted->table);
-	hinted->value = key_value_read(in, hinted->key);
-	return hinted;
 }
 
 static void
@@ -170,7 +153,10 @@ call_write(StringInfo out, const FragmentCall *call)
 
 	pq_sendbyte(out, call->hinted != NULL);
 	if (call->hinted != NULL)
-		hint_write(out, call->hinted);
+	{
+		table_key_write(out, call->hinted->table, call->hinted->key);
+		key_value_write(out, call->hinted->key, &call->hinted->value);
+	}
 	pq_sendbyte(out, call->shuffle != NULL);
 	if (call->shuffle != NULL)
 		spec_write(out, call->shuffle);
@@ -193,7 +179,12 @@ call_read(StringInfo in, FragmentCall *call)
 	for (int i = 1; i < call->arguments->numParams; i++)
 		argument_read(in, call->arguments, i);
 
-	call->hinted = pq_getmsgbyte(in) ? hint_read(in) : NULL;
+	call->hinted = pq_getmsgbyte(in) ? palloc(sizeof(TableKeyValue)) : NULL;
+	if (call->hinted != NULL)
+	{
+		call->hinted->key = table_key_read(in, &call->hinted->table);
+		call->hinted->value = key_value_read(in, call->hinted->key);
+	}
 	call->shuffle = pq_getmsgbyte(in) ? spec_read(in) : NULL;
 	call->inputs = inputs_read(in);
 }

@@ -19,15 +19,18 @@
 
 /* --- What our executor nodes have in common. */
 
-static inline Node *
-custom_state_create(Size size, const CustomExecMethods *methods)
-{
-	CustomScanState *state = palloc0(size);
-
-	NodeSetTag(state, T_CustomScanState);
-	state->methods = methods;
-	return (Node *) state;
-}
+/* Defines a node's CustomScanMethods from its state's type and its CustomExecMethods. */
+#define DEFINE_CUSTOM_SCAN(variable, name, State, ...)                                             \
+	static Node *create_state(CustomScan *plan)                                                    \
+	{                                                                                              \
+		static const CustomExecMethods methods = {.CustomName = (name), __VA_ARGS__};              \
+		CustomScanState *state = palloc0(sizeof(State));                                           \
+                                                                                                   \
+		NodeSetTag(state, T_CustomScanState);                                                      \
+		state->methods = &methods;                                                                 \
+		return (Node *) state;                                                                     \
+	}                                                                                              \
+	const CustomScanMethods variable = {.CustomName = (name), .CreateCustomScanState = create_state}
 
 /* Makes a virtual slot show the leading columns of another, for as long as that holds its row. */
 static inline TupleTableSlot *
@@ -94,12 +97,12 @@ extern EarlyValue *evaluate_early(List *expressions, PlanState *node);
  * Runs work that changes nothing, and returns its error if that may be ignored when nobody
  * needs the result.  Others, such as a cancel, are raised.
  */
-extern ErrorData *work_ahead(bool (*work)(void *), void *arg);
+extern ErrorData *run_deferring_error(bool (*work)(void *), void *arg);
 
 /* --- exchange_start.c: Which partitions, on which nodes, under which cut. */
 
 extern void exchange_take_cut(ExchangeState *exchange);
-extern NodeSet exchange_nodes_with_copies(const ExchangeState *exchange);
+extern NodeSet exchange_nodes_with_copied_zones(const ExchangeState *exchange);
 extern void exchange_start(ExchangeState *exchange);
 extern bool exchange_runs_in_turn(const ExchangeState *exchange);
 
@@ -129,15 +132,15 @@ extern void explain_mapping_utility(UtilityCall *call);
 extern ParamListInfo fragment_arguments_create(int count);
 
 /* An argument that could not be evaluated has an error in the form of error_write(), or NULL. */
-extern void fragment_argument_fail(ParamListInfo arguments, int place, StringInfo error);
-extern StringInfo fragment_argument_error(ParamListInfo arguments, int place);
+extern void fragment_argument_fail(ParamListInfo arguments, int index, StringInfo error);
+extern StringInfo fragment_argument_error(ParamListInfo arguments, int index);
 
 extern bool fragment_writes(const PlannedStmt *fragment);
 
 /* Returns NULL if the hint was wrong. */
 extern QueryDesc *fragment_start(const FragmentCall *call, Snapshot snapshot);
 
-/* For the nodes of a running fragment. */
+/* For the plan nodes of a running fragment. */
 static inline FragmentCall *
 fragment_call(EState *estate)
 {
@@ -147,7 +150,7 @@ fragment_call(EState *estate)
 /* NULL after the last row. */
 extern TupleTableSlot *fragment_next(QueryDesc *run);
 
-/* A shuffle does its work here. */
+/* For a shuffle, fragment_next() has returned nothing, and this runs the plan into a file. */
 extern FragmentReport fragment_end(QueryDesc *run);
 
 /* --- fragment_server.c: A link backend's side of an Exchange. */
@@ -163,7 +166,8 @@ extern void fragment_runs_reset(void);
  * The messages by which a fragment is run on another node.
  *
  * REQUEST_FRAGMENT_START	handle, fragment id, whether the plan follows, the
- *							plan, subtransactions to outlive, the call, the cut
+ *							plan, subtransactions to outlive, the call, the
+ *							cut to cross-check with if there is one, the cut
  * REQUEST_FRAGMENT_FETCH	handle
  * REQUEST_FRAGMENT_CLOSE	handle
  *
@@ -267,7 +271,7 @@ extern void row_xid_init(void);
 
 /* --- shuffle.c: Rows that go from node to node without passing through the coordinator. */
 
-/* How a fragment's rows are sorted. */
+/* How a fragment's rows are divided among partitions. */
 typedef struct ShuffleSpec
 {
 	int zone;	   /* NO_ZONE for a broadcast, which has one partition that all nodes read */
@@ -314,15 +318,15 @@ typedef struct Stream
 	MemoryContext context;
 	int node;
 	Bitmapset *partitions;
-	bool requested;
-	bool started;
+	bool requested; /* stream_request() has been called */
+	bool started;	/* and stream_await_start() */
 	bool wrong_hint;
 	bool open; /* the run has started and not ended */
 
 	QueryDesc *local_run;
 
 	int64 handle;
-	StringInfo cut_name; /* kept, as an offered cut can be named only once */
+	StringInfo cut_name; /* kept for a resend: cut_write() works once on an offered cut */
 	Request *pending;
 	StringInfo batch;
 	int rows_left; /* in the batch */

@@ -67,8 +67,9 @@ leaf_scans_find(PlanState *tree)
 }
 
 /*
- * An index built over broken HOT chains misses rows that older snapshots can
- * see.  PostgreSQL's planner avoids such an index, but ours saw the shell's.
+ * An index built over broken HOT chains misses rows that older snapshots can see, and is marked
+ * indcheckxmin.  get_relation_info() keeps such an index from the planner, but ours saw the
+ * shell's, which is empty and so never has the mark.
  */
 static void
 check_index_usable(Relation index, Snapshot snapshot)
@@ -83,7 +84,7 @@ check_index_usable(Relation index, Snapshot snapshot)
 				errhint("Run the transaction again."));
 }
 
-/* The node closes whichever index it has last. */
+/* The scan node closes the index that it has at its end, so only earlier ones are closed here. */
 static void
 switch_index(LeafScan *scan, Oid shell_index, Relation *index, IndexScanDesc *descriptor)
 {

@@ -167,7 +167,7 @@ fetch_row(LookupState *lookup, int number)
 	return ExecStoreMinimalTuple(tuple, lookup->stored_slot, true);
 }
 
-/* Chains run in the order of the input. */
+/* Rows are linked from the last to the first, so that a bucket returns them in input order. */
 static void
 build_buckets(LookupState *lookup)
 {
@@ -305,21 +305,6 @@ lookup_end(CustomScanState *node)
 	ExecEndNode(outerPlanState(node));
 }
 
-static const CustomExecMethods lookup_exec_methods = {
-	.CustomName = "Lookup",
-	.BeginCustomScan = lookup_begin,
-	.ExecCustomScan = lookup_exec,
-	.ReScanCustomScan = lookup_rescan,
-	.EndCustomScan = lookup_end,
-};
-
-static Node *
-lookup_create(CustomScan *plan)
-{
-	return custom_state_create(sizeof(LookupState), &lookup_exec_methods);
-}
-
-const CustomScanMethods lookup_methods = {
-	.CustomName = "Lookup",
-	.CreateCustomScanState = lookup_create,
-};
+DEFINE_CUSTOM_SCAN(lookup_methods, "Lookup", LookupState, .BeginCustomScan = lookup_begin,
+				   .ExecCustomScan = lookup_exec, .ReScanCustomScan = lookup_rescan,
+				   .EndCustomScan = lookup_end);

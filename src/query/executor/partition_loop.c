@@ -68,6 +68,10 @@ instance_add(LoopState *loop)
 	return instance;
 }
 
+/*
+ * The scans are pointed at the leaves before ExecReScan(), which restarts them on whatever relation
+ * they have.  chgParam tells a hash table or sort above them that its rows are outdated.
+ */
 static void
 instance_start(LoopState *loop, Instance *instance, int partition)
 {
@@ -230,6 +234,7 @@ loop_rescan(CustomScanState *node)
 	((LoopState *) node)->started = false;
 }
 
+/* The leaves are closed after ExecEndNode(), which ends the scans that are open on them. */
 static void
 loop_end(CustomScanState *node)
 {
@@ -244,21 +249,6 @@ loop_end(CustomScanState *node)
 	}
 }
 
-static const CustomExecMethods loop_exec_methods = {
-	.CustomName = "Partition Loop",
-	.BeginCustomScan = loop_begin,
-	.ExecCustomScan = loop_exec,
-	.ReScanCustomScan = loop_rescan,
-	.EndCustomScan = loop_end,
-};
-
-static Node *
-loop_create(CustomScan *plan)
-{
-	return custom_state_create(sizeof(LoopState), &loop_exec_methods);
-}
-
-const CustomScanMethods partition_loop_methods = {
-	.CustomName = "Partition Loop",
-	.CreateCustomScanState = loop_create,
-};
+DEFINE_CUSTOM_SCAN(partition_loop_methods, "Partition Loop", LoopState,
+				   .BeginCustomScan = loop_begin, .ExecCustomScan = loop_exec,
+				   .ReScanCustomScan = loop_rescan, .EndCustomScan = loop_end);

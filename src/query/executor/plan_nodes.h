@@ -4,6 +4,9 @@
  *
  * Each is a CustomScan whose input is its lefttree.  The enums below index
  * custom_private.
+ *
+ * Plans travel between nodes, so the Makefile takes a checksum of the enums and constants here,
+ * which nodes compare in their handshake.  After even a renaming, a build refuses older ones.
  */
 #ifndef COLOCATE_PLAN_NODES_H
 #define COLOCATE_PLAN_NODES_H
@@ -17,7 +20,8 @@
  * Exchange: runs a fragment on the nodes and returns its rows.  custom_exprs
  * holds the restrictions that choose the partitions.  The lefttree repeats the
  * fragment for EXPLAIN and EvalPlanQual.  The righttree, if any, gives the
- * same rows without a round trip per rescan.
+ * same rows without a round trip per rescan.  A copied zone is one that is on
+ * every node, and that the fragment reads whole wherever it runs.
  */
 typedef enum ExchangeField
 {

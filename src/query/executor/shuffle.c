@@ -1,6 +1,15 @@
 /*
  * shuffle.c
  *	  Rows that go from node to node without passing through the coordinator.
+ *
+ * The nodes that have the rows run their fragment to its end, and each writes a file with the rows
+ * divided among the partitions that they are meant for.  The nodes that need them then fetch their
+ * partitions from each file, in a Receive node.
+ *
+ * They fetch by autonomous requests, whose backends read the file and nothing else.  The sender's
+ * link backend could not answer: it may be running the receiving fragment itself, and waiting for
+ * the node that asks.  So a transaction still has one backend on each node, no node waits for one
+ * that waits for it, and a reader sets the pace.
  */
 #include "postgres.h"
 
@@ -23,7 +32,7 @@
 
 #define NO_CHUNK (-1)
 
-/* Each chunk points at the one before it in its partition. */
+/* Encoded rows in a file.  Each chunk points at the one before it in its partition. */
 typedef struct ChunkFile
 {
 	File file;
@@ -107,6 +116,7 @@ chunk_append(ChunkFile *chunks, int partition, const char *data, int length, int
 	write_at_end(chunks, data, length);
 }
 
+/* Appends the chunk's data. */
 static ChunkHeader
 chunk_read(const ChunkFile *chunks, int64 position, StringInfo data)
 {
@@ -119,6 +129,7 @@ chunk_read(const ChunkFile *chunks, int64 position, StringInfo data)
 	return header;
 }
 
+/* Ends the file with each partition's last position and closes it, for any backend to open. */
 static void
 chunk_file_seal(ChunkFile *chunks)
 {
@@ -164,6 +175,7 @@ shuffle_partition_count(int zone)
 	return zone == NO_ZONE ? 1 : zone_by_id(zone)->npartitions;
 }
 
+/* The hold keeps a link backend's transaction, and so the file, until the coordinator drops it. */
 static ShuffleOutput *
 output_create(void)
 {
@@ -319,6 +331,8 @@ shuffle_drop(const ShuffleOutput *output)
 	request_post(output->node, REQUEST_SHUFFLE_DROP, EFFECT_READS, body);
 }
 
+/* Fetching */
+
 static ChunkFile *
 output_open(FileSet *files, int npartitions)
 {
@@ -427,7 +441,10 @@ copy_output(ShuffleInput *input, const ShuffleOutput *output, const Bitmapset *p
 		request_disconnect_autonomous(output->node);
 }
 
-/* Each node begins with the one after itself, so that they do not all ask the same. */
+/*
+ * Returns ChunkFiles that together hold these partitions of all outputs.  The caller closes them.
+ * Each node begins with the one after itself, so that they do not all ask the same one at once.
+ */
 static List *
 shuffle_fetch(ShuffleInput *input, int npartitions, const Bitmapset *partitions)
 {
@@ -451,6 +468,10 @@ shuffle_fetch(ShuffleInput *input, int npartitions, const Bitmapset *partitions)
 	return files;
 }
 
+/*
+ * Receive stands for a shuffle in the fragment that reads it.  Under a partition loop it returns
+ * the rows that were hashed to the current partition, much as a scan returns those of a leaf.
+ */
 typedef struct ReceiveState
 {
 	CustomScanState base;
@@ -560,24 +581,9 @@ receive_end(CustomScanState *node)
 		FileClose(((ChunkFile *) lfirst(cell))->file);
 }
 
-static const CustomExecMethods receive_exec_methods = {
-	.CustomName = "Receive",
-	.BeginCustomScan = receive_begin,
-	.ExecCustomScan = receive_exec,
-	.ReScanCustomScan = receive_rescan,
-	.EndCustomScan = receive_end,
-};
-
-static Node *
-receive_create(CustomScan *plan)
-{
-	return custom_state_create(sizeof(ReceiveState), &receive_exec_methods);
-}
-
-const CustomScanMethods receive_methods = {
-	.CustomName = "Receive",
-	.CreateCustomScanState = receive_create,
-};
+DEFINE_CUSTOM_SCAN(receive_methods, "Receive", ReceiveState, .BeginCustomScan = receive_begin,
+				   .ExecCustomScan = receive_exec, .ReScanCustomScan = receive_rescan,
+				   .EndCustomScan = receive_end);
 
 void
 shuffle_init(void)

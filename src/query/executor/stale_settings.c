@@ -128,7 +128,10 @@ rows_are_stale(ExchangeState *exchange, const RunSettings *now)
 	return false;
 }
 
-/* A portal's position changes only between two fetches. */
+/*
+ * This is called for every row, so it looks at the settings only once per fetch, which it notices
+ * by the portal's position having changed.
+ */
 void
 exchange_check_settings(ExchangeState *exchange)
 {

@@ -64,13 +64,17 @@ send_handle(Stream *stream, RequestKind kind)
 {
 	StringInfoData body;
 
+	Assert(stream->open && stream->pending == NULL);
 	initStringInfo(&body);
 	pq_sendint64(&body, stream->handle);
 	stream->pending = request_send(stream->node, kind, stream_effect(stream), &body);
 	pfree(body.data);
 }
 
-/* A cursor is first read wherever its user likes, and survives the rollback of that place. */
+/*
+ * A run starts at a cursor's first FETCH, which may be inside savepoints that began after DECLARE.
+ * The cursor survives their rollback, so the node must not end the run with them.
+ */
 static int
 subtransactions_to_outlive(const StreamSource *source)
 {
@@ -98,6 +102,7 @@ stream_request(Stream *stream)
 	FragmentCall call = stream_call(stream);
 	StringInfoData body;
 
+	Assert(stream->pending == NULL);
 	stream->requested = true;
 	if (is_local(stream))
 		return;
@@ -140,6 +145,8 @@ receive_batch(Stream *stream)
 
 	if (stream->batch != NULL)
 		destroy_string(stream->batch);
+
+	/* request_wait() frees the request and may raise an error, so neither pointer may stay. */
 	stream->pending = NULL;
 	stream->batch = NULL;
 	stream->batch = request_wait(request);
@@ -165,8 +172,14 @@ receive_batch(Stream *stream)
 }
 
 /*
- * A request made inside a later savepoint would be lost with it.  Changes
- * reach the backups in order only if each batch of them is passed on at once.
+ * Lets the node make its next batch while we read this one, with two exceptions.
+ *
+ * A request that is pending when a savepoint is rolled back is discarded.  If the cursor is older
+ * than the savepoint, it would go on without that batch of rows.
+ *
+ * A fragment that writes returns the changes for the backups with each batch.  While such a reply
+ * lay unread, another request could change the same rows, and its changes would reach the backups
+ * first.
  */
 static void
 ask_ahead(Stream *stream)
@@ -231,6 +244,7 @@ stream_read_ahead(Stream *stream)
 {
 	if (!is_local(stream) || stream->source->call.defers_errors)
 		return;
+	Assert(stream->source->call.hinted == NULL);
 	stream_await_start(stream);
 	prepare_decoding(stream);
 	stream->batch = makeStringInfo();
@@ -278,8 +292,10 @@ stream_close(Stream *stream)
 	if (stream->local_run != NULL)
 		close_local(stream);
 
-	/* Unless deferred, an error in a batch that nobody wants has still aborted the node's
-	 * transaction. */
+	/*
+	 * Nobody wants this batch, but we must wait for it.  An error in it that was not deferred has
+	 * aborted the node's transaction, and so has to abort ours.
+	 */
 	if (stream->pending != NULL)
 		(void) receive_batch(stream);
 	if (stream->open)

@@ -17,7 +17,6 @@
 
 /* --- maintenance.c: Takes the distributed tables out of VACUUM and ANALYZE statements. */
 
-/* For hooks.c. */
 extern void maintenance_utility(UtilityCall *call);
 
 /* --- maintenance_lock.c: Locks a table on several nodes. */
@@ -96,7 +95,6 @@ extern void size_store(const DistTable *table, Relation shell, const RelationSiz
 /* The rows changed in this node's primaries since the last analysis, if it knows of one. */
 extern int64 changes_since_analysis(const DistTable *table, bool *analyzed);
 
-/* For hooks.c. */
 extern void size_object_access(ObjectAccessType access, Oid classid, Oid objid, int subid);
 extern void size_supply(Oid relid, bool inhparent, RelOptInfo *rel);
 

@@ -32,17 +32,17 @@
  */
 #define NO_RELATION PG_CATALOG_NAMESPACE
 
-typedef struct MaintenanceTarget
+typedef struct WorkItem
 {
 	int table_id;
 	List *columns;
-} MaintenanceTarget;
+} WorkItem;
 
 typedef struct Work
 {
 	bits32 options; /* VACOPT_* */
 	List *ordinary; /* VacuumRelations that are left to PostgreSQL */
-	List *targets;
+	List *items;	/* a WorkItem for each distributed table */
 	bool found_distributed;
 	bool own_transactions;
 } Work;
@@ -94,8 +94,9 @@ may_maintain(Oid relid, bits32 options)
 static void
 add_table(Work *work, const DistTable *table, List *columns)
 {
-	MaintenanceTarget *target;
+	WorkItem *item;
 
+	/* The column list goes along so that PostgreSQL refuses it for a VACUUM without ANALYZE. */
 	if (!work->found_distributed || columns != NIL)
 		work->ordinary = lappend(work->ordinary, makeVacuumRelation(NULL, NO_RELATION, columns));
 	work->found_distributed = true;
@@ -104,10 +105,10 @@ add_table(Work *work, const DistTable *table, List *columns)
 	if (table->is_directory || !may_maintain(table->relid, work->options))
 		return;
 
-	target = palloc(sizeof(MaintenanceTarget));
-	target->table_id = table->id;
-	target->columns = columns;
-	work->targets = lappend(work->targets, target);
+	item = palloc(sizeof(WorkItem));
+	item->table_id = table->id;
+	item->columns = columns;
+	work->items = lappend(work->items, item);
 }
 
 static void
@@ -192,12 +193,16 @@ vacuum_tables(const Work *work, List *options)
 	List *ids = NIL;
 	ListCell *cell;
 
-	foreach (cell, work->targets)
-		ids = list_concat(ids, with_directories(((MaintenanceTarget *) lfirst(cell))->table_id));
+	foreach (cell, work->items)
+		ids = list_concat(ids, with_directories(((WorkItem *) lfirst(cell))->table_id));
 
 	if (!(work->options & VACOPT_FULL))
 	{
-		/* PostgreSQL's part has ended with a lock that every VACUUM takes. */
+		/*
+		 * PostgreSQL's part has ended in vac_update_datfrozenxid(), whose lock lasts until we
+		 * commit.  The backend that vacuums this node's leaves needs the same lock, and would wait
+		 * for us while we wait for its reply.
+		 */
 		begin_step(work);
 		vacuum_leaves(ids, options);
 		return;
@@ -217,12 +222,12 @@ maintain_tables(const Work *work, List *options)
 	if (work->options & VACOPT_VACUUM)
 		vacuum_tables(work, options);
 
-	foreach (cell, work->targets)
+	foreach (cell, work->items)
 	{
-		MaintenanceTarget *target = lfirst(cell);
+		WorkItem *item = lfirst(cell);
 
 		begin_step(work);
-		stats_refresh(target->table_id, work->options, target->columns);
+		stats_refresh(item->table_id, work->options, item->columns);
 	}
 
 	/* The next statement of a pipeline must not find itself in the last step's transaction. */
@@ -245,7 +250,7 @@ divide_work(Work *work, PlannedStmt *plan, bool top_level)
 		return plan;
 
 	work->own_transactions =
-		stmt->is_vacuumcmd || (list_length(work->targets) > 1 && !IsInTransactionBlock(top_level));
+		stmt->is_vacuumcmd || (list_length(work->items) > 1 && !IsInTransactionBlock(top_level));
 
 	plan = copyObject(plan);
 	castNode(VacuumStmt, plan->utilityStmt)->rels = work->ordinary;
@@ -273,6 +278,6 @@ maintenance_utility(UtilityCall *call)
 	utility_call_continue(call);
 
 	MemoryContextSwitchTo(caller);
-	if (work.targets != NIL)
+	if (work.items != NIL)
 		maintain_tables(&work, ((VacuumStmt *) stmt)->options);
 }

@@ -1,9 +1,11 @@
 /*
  * maintenance_lock.c
- *	  Locks a table on several nodes for VACUUM, ANALYZE or a check.
+ *	  Locks a table on several nodes for VACUUM, ANALYZE or colocate.verify().
  *
- * DDL locks the nodes in an order of its own.  So as never to deadlock with it,
- * this waits for one node at a time, and holds no other while it does.
+ * DDL locks the nodes in an order of its own.  If we held the lock on one node while waiting on
+ * another, DDL could hold the second and be waiting for the first.  So we try all nodes without
+ * waiting.  If one is busy, we let go of the others, wait for that one alone, and try the rest
+ * again.
  */
 #include "postgres.h"
 
@@ -31,7 +33,7 @@ serve_lock(StringInfo body, StringInfo reply)
 	LOCKMODE mode = pq_getmsgbyte(body);
 	LockAction action = pq_getmsgbyte(body);
 	const DistTable *table = dist_table_find(table_id);
-	bool locked = false;
+	bool locked = action == LOCK_WAIT;
 
 	if (table == NULL)
 		locked = false;
@@ -40,10 +42,7 @@ serve_lock(StringInfo body, StringInfo reply)
 	else if (action == LOCK_TRY)
 		locked = ConditionalLockRelationOid(table->relid, mode);
 	else
-	{
 		LockRelationOid(table->relid, mode);
-		locked = true;
-	}
 	pq_sendbyte(reply, locked);
 }
 
@@ -94,6 +93,8 @@ maintenance_lock(int table_id, NodeSet nodes, LOCKMODE mode, bits32 options)
 		NodeSet busy;
 
 		locked |= send_action(nodes & ~locked, table_id, mode, LOCK_TRY);
+
+		/* Only after the locks, since a DROP may commit until we have them. */
 		table = dist_table_find(table_id);
 		busy = nodes & ~locked;
 		if (table != NULL && busy == 0)

@@ -35,7 +35,7 @@
 #define MAX_SAMPLE_BYTES (128.0 * 1024 * 1024)
 
 /* What the coordinator has learned about a table. */
-typedef struct Survey
+typedef struct MeasuredTable
 {
 	const DistTable *table;
 	Relation shell;
@@ -44,7 +44,7 @@ typedef struct Survey
 	double pages[MAX_NODES];
 	RelationSize total;
 	List *indexes; /* IndexSizes */
-} Survey;
+} MeasuredTable;
 
 static void
 put_size(StringInfo out, const RelationSize *size)
@@ -113,14 +113,14 @@ empty_index_sizes(Relation shell)
 }
 
 static StringInfo
-partitions_body(const Survey *survey, int node)
+partitions_body(const MeasuredTable *measured, int node)
 {
 	StringInfo body = makeStringInfo();
 	ListCell *cell;
 
-	pq_sendint32(body, survey->table->id);
-	pq_sendint16(body, list_length(survey->partitions[node]));
-	foreach (cell, survey->partitions[node])
+	pq_sendint32(body, measured->table->id);
+	pq_sendint16(body, list_length(measured->partitions[node]));
+	foreach (cell, measured->partitions[node])
 		pq_sendint16(body, lfirst_int(cell));
 	return body;
 }
@@ -226,7 +226,10 @@ serve_store(StringInfo body, StringInfo reply)
 	RelationSize total = {0};
 	bool analyzed_all = false;
 
-	/* An earlier ANALYZE in this transaction may have written the same rows. */
+	/*
+	 * An earlier ANALYZE in this transaction may have written the same catalog rows.  Unless we see
+	 * its versions, CatalogTupleUpdate() fails on a row that is already updated.
+	 */
 	CommandCounterIncrement();
 
 	accumulate_size(body, &total);
@@ -248,9 +251,9 @@ serve_store(StringInfo body, StringInfo reply)
 
 /* Reads each partition on its primary if it can. */
 static void
-choose_sources(Survey *survey, NodeSet reachable)
+choose_sources(MeasuredTable *measured, NodeSet reachable)
 {
-	const Zone *zone = survey->table->zone;
+	const Zone *zone = measured->table->zone;
 
 	for (int p = 0; p < zone->npartitions; p++)
 	{
@@ -262,31 +265,31 @@ choose_sources(Survey *survey, NodeSet reachable)
 		if (node < 0)
 			ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
 					errmsg("no node that holds partition %d of \"%s\" can be reached", p,
-						   RelationGetRelationName(survey->shell)),
+						   RelationGetRelationName(measured->shell)),
 					errhint("Start node \"%s\".", cluster_get()->members[partition->primary].name));
-		survey->sources |= NODE_SET(node);
-		survey->partitions[node] = lappend_int(survey->partitions[node], p);
+		measured->sources |= NODE_SET(node);
+		measured->partitions[node] = lappend_int(measured->partitions[node], p);
 	}
 }
 
 static void
-measure(Survey *survey)
+measure(MeasuredTable *measured)
 {
 	StringInfo bodies[MAX_NODES];
 	StringInfo replies[MAX_NODES];
 
-	foreach_node_id (node, survey->sources)
-		bodies[node] = partitions_body(survey, node);
-	fan_out_each(survey->sources, REQUEST_MEASURE, EFFECT_READS, bodies, replies);
+	foreach_node_id (node, measured->sources)
+		bodies[node] = partitions_body(measured, node);
+	fan_out_each(measured->sources, REQUEST_MEASURE, EFFECT_READS, bodies, replies);
 
-	survey->indexes = empty_index_sizes(survey->shell);
-	foreach_node_id (node, survey->sources)
+	measured->indexes = empty_index_sizes(measured->shell);
+	foreach_node_id (node, measured->sources)
 	{
-		double before = survey->total.pages;
+		double before = measured->total.pages;
 
-		accumulate_size(replies[node], &survey->total);
-		add_index_sizes(replies[node], survey->shell, survey->indexes);
-		survey->pages[node] = survey->total.pages - before;
+		accumulate_size(replies[node], &measured->total);
+		add_index_sizes(replies[node], measured->shell, measured->indexes);
+		measured->pages[node] = measured->total.pages - before;
 	}
 }
 
@@ -302,30 +305,30 @@ rows_wanted(Relation shell, List *columns)
 
 /* Returns each node's sample, and replaces the estimate of the rows with theirs. */
 static List *
-gather_samples(Survey *survey, int wanted)
+gather_samples(MeasuredTable *measured, int wanted)
 {
 	double bytes = Min(maintenance_work_mem * 1024.0, MAX_SAMPLE_BYTES);
 	StringInfo bodies[MAX_NODES];
 	StringInfo replies[MAX_NODES];
 	List *samples = NIL;
 
-	foreach_node_id (node, survey->sources)
+	foreach_node_id (node, measured->sources)
 	{
-		double share = Max(survey->pages[node], 1) / Max(survey->total.pages, 1);
+		double share = Max(measured->pages[node], 1) / Max(measured->total.pages, 1);
 
 		/* Rows are not quite in proportion to pages, so each node sends some to spare. */
-		bodies[node] = partitions_body(survey, node);
+		bodies[node] = partitions_body(measured, node);
 		pq_sendint32(bodies[node], ceil(wanted * share));
 		pq_sendint32(bodies[node], Min(wanted, ceil(2 * wanted * share)));
 		pq_sendint32(bodies[node], ceil(bytes * share));
 	}
-	fan_out_each(survey->sources, REQUEST_SAMPLE, EFFECT_READS, bodies, replies);
+	fan_out_each(measured->sources, REQUEST_SAMPLE, EFFECT_READS, bodies, replies);
 
-	survey->total.tuples = 0;
-	foreach_node_id (node, survey->sources)
+	measured->total.tuples = 0;
+	foreach_node_id (node, measured->sources)
 	{
 		samples = lappend(samples, replies[node]);
-		survey->total.tuples += sample_population(replies[node]);
+		measured->total.tuples += sample_population(replies[node]);
 	}
 	return samples;
 }
@@ -344,30 +347,34 @@ store_everywhere(NodeSet nodes, StringInfo body)
 		fan_out(batch, REQUEST_STORE_STATISTICS, EFFECT_WRITES, body, NULL);
 		nodes &= ~batch;
 	}
+
+	/*
+	 * The handlers have advanced their command counters, and our next command must see their rows.
+	 */
 	requests_catch_up();
 }
 
 static void
 refresh_locked(const DistTable *table, NodeSet nodes, bits32 options, List *columns)
 {
-	Survey survey = {.table = table, .shell = table_open(table->relid, NoLock)};
+	MeasuredTable measured = {.table = table, .shell = table_open(table->relid, NoLock)};
 	int level = (options & VACOPT_VERBOSE) ? INFO : DEBUG2;
 	List *samples = NIL;
 	StringInfoData body;
 	int wanted = 0;
 
-	choose_sources(&survey, nodes);
-	measure(&survey);
+	choose_sources(&measured, nodes);
+	measure(&measured);
 	if (options & VACOPT_ANALYZE)
 	{
-		wanted = rows_wanted(survey.shell, columns);
-		samples = gather_samples(&survey, wanted);
+		wanted = rows_wanted(measured.shell, columns);
+		samples = gather_samples(&measured, wanted);
 	}
 
 	initStringInfo(&body);
 	pq_sendint32(&body, table->id);
-	put_size(&body, &survey.total);
-	put_index_sizes(&body, survey.indexes);
+	put_size(&body, &measured.total);
+	put_index_sizes(&body, measured.indexes);
 	if (options & VACOPT_ANALYZE)
 	{
 		int nrows;
@@ -376,10 +383,10 @@ refresh_locked(const DistTable *table, NodeSet nodes, bits32 options, List *colu
 		nrows = samples_combine(&body, samples, wanted);
 		ereport(level,
 				errmsg("\"%s\": %d rows in sample, %.0f estimated total rows in %d partitions",
-					   RelationGetRelationName(survey.shell), nrows, survey.total.tuples,
+					   RelationGetRelationName(measured.shell), nrows, measured.total.tuples,
 					   table->zone->npartitions));
 	}
-	table_close(survey.shell, NoLock);
+	table_close(measured.shell, NoLock);
 	store_everywhere(nodes, &body);
 }
 
@@ -394,6 +401,8 @@ stats_refresh(int table_id, bits32 options, List *columns)
 	NodeSet nodes;
 
 	PushActiveSnapshot(GetTransactionSnapshot());
+
+	/* The sample is to include what this transaction has written, as on one server. */
 	writes_flush();
 	nodes = nodes_reachable(cluster_get()->nodes);
 	table = maintenance_lock(table_id, nodes, ShareUpdateExclusiveLock, options);

@@ -5,6 +5,11 @@
  * Autovacuum sees changes only in the leaves, whose statistics no plan uses.
  * Once per autovacuum_naptime, the first node that can be reached starts a
  * process that adds up the changes of all nodes and analyzes what is due.
+ *
+ * That process is not one of the worker's services.  Those keep the cluster
+ * alive, so they use the reserved connection slots and give up on a lock after a
+ * second.  An analysis runs users' index expressions for as long as they take,
+ * and must not occupy the slots that failover needs.
  */
 #include "postgres.h"
 
@@ -37,6 +42,8 @@ serve_changes(StringInfo body, StringInfo reply)
 
 	if (table == NULL || !ConditionalLockRelationOid(table->relid, AccessShareLock))
 		return;
+
+	/* A DROP may have committed between the first look and the lock. */
 	if (dist_table(table->relid) != NULL)
 	{
 		pq_sendint64(reply, changes_since_analysis(table, &analyzed));
@@ -155,15 +162,7 @@ start_when_due(void)
 {
 	static BackgroundWorkerHandle *last_process;
 	static Moment last_start;
-	BackgroundWorker process = {.bgw_name = "colocate analyze",
-								.bgw_type = "colocate analyze",
-								.bgw_flags =
-									BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
-								.bgw_start_time = BgWorkerStart_RecoveryFinished,
-								.bgw_restart_time = BGW_NEVER_RESTART,
-								.bgw_library_name = EXTENSION_NAME,
-								.bgw_function_name = "colocate_auto_analyze_main",
-								.bgw_main_arg = ObjectIdGetDatum(MyDatabaseId)};
+	BackgroundWorker process;
 	MemoryContext caller;
 	pid_t pid;
 
@@ -182,6 +181,9 @@ start_when_due(void)
 	if (!catalog_ready() || dist_tables_all() == NIL || !is_first_reachable_node())
 		return;
 
+	process = process_describe("colocate analyze", "colocate_auto_analyze_main");
+	process.bgw_restart_time = BGW_NEVER_RESTART;
+	process.bgw_main_arg = ObjectIdGetDatum(MyDatabaseId);
 	caller = MemoryContextSwitchTo(TopMemoryContext);
 	if (!RegisterDynamicBackgroundWorker(&process, &last_process))
 		ereport(LOG, errmsg("could not start a process to analyze distributed tables"),

@@ -41,9 +41,9 @@ typedef struct SampleRow
 
 	/*
 	 * How far into its leaf the row is, from 0 to 1.  Plans run leaf by leaf,
-	 * so a column's correlation should be that with this order.
+	 * so a column's correlation is computed against this order.
 	 */
-	float4 place;
+	float4 position;
 } SampleRow;
 
 typedef struct Reservoir
@@ -56,7 +56,7 @@ typedef struct Reservoir
 
 /* Keeps the rows shuffled as well, by putting each new one in a random place. */
 static void
-offer_row(Reservoir *reservoir, Relation leaf, HeapTuple tuple, float4 place)
+offer_row(Reservoir *reservoir, Relation leaf, HeapTuple tuple, float4 position)
 {
 	uint64 index = pg_prng_uint64_range(&pg_global_prng_state, 0, reservoir->seen++);
 
@@ -66,7 +66,7 @@ offer_row(Reservoir *reservoir, Relation leaf, HeapTuple tuple, float4 place)
 		heap_freetuple(reservoir->rows[index].tuple);
 	else
 		return;
-	reservoir->rows[index] = (SampleRow){heap_copytuple(tuple), leaf, place};
+	reservoir->rows[index] = (SampleRow){heap_copytuple(tuple), leaf, position};
 }
 
 /* Like ANALYZE, counts what is committed by now and what this transaction has written. */
@@ -158,7 +158,7 @@ write_rows(StringInfo out, const Reservoir *reservoir, TupleDesc desc, int max_b
 		if (detoasted_width(slot) > MAX_ROW_BYTES)
 			continue;
 
-		pq_sendfloat4(out, row->place);
+		pq_sendfloat4(out, row->position);
 		row_write(codec, out, slot);
 		written++;
 	}
@@ -237,10 +237,10 @@ samples_combine(StringInfo out, List *samples, int wanted)
 }
 
 static int
-compare_places(const ListCell *a, const ListCell *b)
+compare_positions(const ListCell *a, const ListCell *b)
 {
-	float4 first = ((const SampleRow *) lfirst(a))->place;
-	float4 second = ((const SampleRow *) lfirst(b))->place;
+	float4 first = ((const SampleRow *) lfirst(a))->position;
+	float4 second = ((const SampleRow *) lfirst(b))->position;
 
 	return (first > second) - (first < second);
 }
@@ -263,7 +263,7 @@ read_rows(StringInfo in, TupleTableSlot *slot, List *rows)
 		SampleRow *row = palloc0(sizeof(SampleRow));
 
 		CHECK_FOR_INTERRUPTS();
-		row->place = pq_getmsgfloat4(&sample);
+		row->position = pq_getmsgfloat4(&sample);
 		row_read(codec, &sample, slot);
 		row->tuple = ExecCopySlotHeapTuple(slot);
 		rows = lappend(rows, row);
@@ -284,7 +284,7 @@ samples_read(StringInfo in, TupleDesc desc, int *nrows)
 		rows = read_rows(in, slot, rows);
 	ExecDropSingleTupleTableSlot(slot);
 
-	list_sort(rows, compare_places);
+	list_sort(rows, compare_positions);
 	*nrows = list_length(rows);
 	tuples = palloc(*nrows * sizeof(HeapTuple));
 	for (int i = 0; i < *nrows; i++)

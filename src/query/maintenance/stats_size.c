@@ -270,7 +270,7 @@ extrapolate(const DistTable *table, Relation shell, const Probes *probes, int64 
 	RelationSize size = {last.pages, last.tuples, last.all_visible};
 	double added = 0;
 
-	/* Since the partitions were dealt anew, there is nothing to compare with. */
+	/* The placement has changed and these are other probes, so there is nothing to compare with. */
 	if (measured && last.probe_set != probe_set(probes))
 		return size;
 
@@ -334,6 +334,10 @@ estimate_entry(Oid relid)
 	return estimate;
 }
 
+/*
+ * The generation is read first.  Opening a probe takes a lock and so accepts invalidations, and an
+ * estimate that one of them overtakes must count as stale the next time.
+ */
 static const Estimate *
 estimate_table(const DistTable *table)
 {
@@ -344,7 +348,7 @@ estimate_table(const DistTable *table)
 
 	if (stale)
 	{
-		/* It starts the analyses, and in a cluster of one nothing else has need of it. */
+		/* The worker starts the automatic analyses. In a cluster of one, nothing else starts it. */
 		worker_ensure();
 		estimate->probes = choose_probes(table);
 	}
@@ -457,26 +461,24 @@ void
 size_supply(Oid relid, bool inhparent, RelOptInfo *rel)
 {
 	const DistTable *table = inhparent ? NULL : dist_table(relid);
+	const Estimate *estimate;
+	ListCell *cell;
 
-	if (table != NULL)
+	if (table == NULL)
+		return;
+	estimate = estimate_table(table);
+	rel->pages = clamp_pages(estimate->size.pages);
+	rel->tuples = estimate->size.tuples;
+	rel->allvisfrac = Min(1, estimate->size.all_visible / Max(estimate->size.pages, 1));
+
+	foreach (cell, rel->indexlist)
 	{
-		const Estimate *estimate = estimate_table(table);
-		ListCell *cell;
+		IndexOptInfo *info = lfirst(cell);
+		const Estimate *index = estimate_index(info->indexoid, estimate);
 
-		rel->pages = clamp_pages(estimate->size.pages);
-		rel->tuples = estimate->size.tuples;
-		rel->allvisfrac = Min(1, estimate->size.all_visible / Max(estimate->size.pages, 1));
-
-		foreach (cell, rel->indexlist)
-		{
-			IndexOptInfo *info = lfirst(cell);
-			const Estimate *index = estimate_index(info->indexoid, estimate);
-
-			info->pages = clamp_pages(index->size.pages);
-			info->tuples =
-				info->indpred != NIL ? Min(index->size.tuples, rel->tuples) : rel->tuples;
-			info->tree_height = index->height;
-		}
+		info->pages = clamp_pages(index->size.pages);
+		info->tuples = info->indpred != NIL ? Min(index->size.tuples, rel->tuples) : rel->tuples;
+		info->tree_height = index->height;
 	}
 }
 
@@ -524,6 +526,7 @@ size_store(const DistTable *table, Relation shell, const RelationSize *size, Lis
 							   .all_visible = size->all_visible};
 	ListCell *cell;
 
+	Assert(CheckRelationLockedByMe(shell, ShareUpdateExclusiveLock, true));
 	load_measurement(shell, &last);
 	measurement.changes = analyzed ? count_changes(table) : last.changes;
 	save_measurement(&measurement);
@@ -546,9 +549,10 @@ size_restore(Oid relid)
 		return;
 
 	/*
-	 * pg_class is updated in place, under a lock that keeps VACUUM out.  CREATE
-	 * INDEX has only ShareLock, and two at once must not wait for each other.
-	 * The planner does without these figures, so they are not worth a wait.
+	 * pg_class is updated in place, under a lock that keeps VACUUM out.  CREATE INDEX has only
+	 * ShareLock, which conflicts with that lock.  If two sessions built indexes at once and both
+	 * waited here, each would wait for the other's ShareLock.  The planner does without these
+	 * figures, so we give up instead.
 	 */
 	if (!ConditionalLockRelationOid(relid, ShareUpdateExclusiveLock))
 		return;

@@ -23,7 +23,11 @@
 /* Who to become again, while VACUUM runs with more rights than the session has. */
 static Oid session_user_id = InvalidOid;
 
-/* An abort restores the user that its transaction began with, and VACUUM begins many. */
+/*
+ * AbortTransaction() restores the user that its transaction began with.  VACUUM begins many, all as
+ * the superuser, so after an error the session would stay one.  xact.c calls this from the abort
+ * callback, which runs after that restoring.
+ */
 void
 vacuum_restore_user(void)
 {
@@ -124,7 +128,10 @@ vacuum_leaves(List *table_ids, List *options)
 	foreach_node_id (node, nodes)
 		requests[node] = request_send_autonomous(node, REQUEST_VACUUM, &body);
 
-	/* A snapshot here would keep dead rows alive for as long as this waits. */
+	/*
+	 * The other backend on this node counts our xmin when it decides which rows are dead.  A
+	 * catalog snapshot would keep that set for as long as we wait.
+	 */
 	InvalidateCatalogSnapshot();
 	foreach_node_id (node, nodes)
 		request_wait(requests[node]);
