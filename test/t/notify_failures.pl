@@ -190,6 +190,17 @@ subtest 'a link is lost before the commit, and a new listener cannot reach the s
 	ok(all_settled($cluster), 'the commit is complete');
 };
 
+subtest 'a link is lost before the commit, and a new listener stops waiting for the sender' => sub {
+	my $client = run_until($cluster, $WRITE_WITHOUT_NODE3, 'node1', 'before-decision');
+	my $late = $cluster->session('node3');
+
+	cut_links('node3');
+	$late->query(q{SET colocate.node_timeout = '1s'});
+	$late->query('LISTEN a');
+	is(release($client, 'node1', 'before-decision'), q{}, 'it commits after the LISTEN');
+	is_ended($late, 'began to listen', 'the listener is ended');
+};
+
 subtest 'a sender is held up, and then lost' => sub {
 	my ($early, $late) = (listener('node2'), listener('node2', 'other'));
 	my $client = run_until($cluster, q{NOTIFY a, 'slow'}, 'node1', 'before-delivery');

@@ -458,7 +458,7 @@ static void
 handle_greeting(StringInfo body, StringInfo reply)
 {
 	gaps_note_alive(cluster_get()->self, serve_origin()->node);
-	senders_await();
+	pq_sendbyte(reply, senders_await());
 	gaps_write(reply, cluster_get()->self);
 }
 
@@ -486,8 +486,11 @@ delivery_greet(void)
 
 		if (reply == NULL)
 			continue;
+
+		/* A node that has given up waiting for one of its senders vouches for nothing. */
+		if (pq_getmsgbyte(reply))
+			answered |= NODE_SET(node);
 		gaps_read(reply, own);
-		answered |= NODE_SET(node);
 	}
 	links_stop_reads();
 	return gaps_note_greeting(own, greeting, answered,

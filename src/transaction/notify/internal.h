@@ -197,8 +197,11 @@ extern uint64 turns_lost(void);
 /* After turn_end(), when the other nodes have delivered too.  Raises no error. */
 extern void sender_finish(void);
 
-/* Waits until the senders on this node that have taken a turn by now have finished. */
-extern void senders_await(void);
+/*
+ * Waits until the senders on this node that have taken a turn by now have finished.  Returns false
+ * if it has given up on one, which may still commit.
+ */
+extern bool senders_await(void);
 
 /* For hooks.c. */
 extern void listeners_explain_ending(ErrorData *error);

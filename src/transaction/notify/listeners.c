@@ -208,7 +208,8 @@ listeners_explain_ending(ErrorData *error)
 		[MISS_UNFINISHED] = "A transaction that notifies was lost or held up while it was "
 							"committing.",
 		[MISS_UNREACHED] = "Another node could not reach this one when a transaction notified.",
-		[MISS_UNGREETED] = "Another node could not be reached when this session began to listen.",
+		[MISS_UNGREETED] = "Another node could not be reached, or was slow to commit, when this "
+						   "session began to listen.",
 		[MISS_FENCE] = "A node has been fenced or given up, and may have sent notifications that "
 					   "did not arrive.",
 		[MISS_CUT_OFF] = "This node is fenced or removed, or reaches too few other nodes.",
@@ -364,25 +365,32 @@ sender_finish(void)
 	ConditionVariableBroadcast(&order->turns_changed);
 }
 
-void
+bool
 senders_await(void)
 {
 	Moment start = steady_clock();
+	bool finished;
 
 	for (;;)
 	{
 		bool waits = false;
 
+		finished = true;
 		LWLockAcquire(lock, LW_SHARED);
 		for (const Turn *turn = turns; turn < turns + MaxBackends; turn++)
-			waits |= turn->own && turn->database == MyDatabaseId && turn->since <= start &&
-					 !has_lasted(turn->since, TURN_PATIENCE_MS);
+		{
+			if (!turn->own || turn->database != MyDatabaseId || turn->since > start)
+				continue;
+			finished = false;
+			waits |= !has_lasted(turn->since, TURN_PATIENCE_MS);
+		}
 		LWLockRelease(lock);
 		if (!waits)
 			break;
 		(void) ConditionVariableTimedSleep(&order->turns_changed, NAP_MS, PG_WAIT_EXTENSION);
 	}
 	ConditionVariableCancelSleep();
+	return finished;
 }
 
 /* Failures */
