@@ -12,7 +12,7 @@ CREATE TABLE colocate.commit_note (
     nodes int8 NOT NULL
 ) USING heap WITH (vacuum_truncate = false);
 
--- Each start of this node, and how far the others had got.  See src/network/link/progress.c.
+-- Each start of this node, and how far the others had got.  See src/network/protocol/progress.c.
 CREATE TABLE colocate.incarnation (
     id int8 NOT NULL,
     database int8 NOT NULL,

@@ -2,7 +2,7 @@
  * finality.c
  *	  Makes a commit final although one of its writers is missing.
  *
- * The missing writer has the transaction prepared.  It would members that back if
+ * The missing writer has the transaction prepared.  It would roll that back if
  * all who have committed it were fenced, but only after asking every unfenced node.
  * So the worker leaves a *note* of the commit on enough nodes that one of them is
  * unfenced whatever happens.
