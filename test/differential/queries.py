@@ -69,7 +69,7 @@ class Queries(Expressions):
             (20 if self.ctes else 0, "cte"),
             (1, "values"),
             (1, "series"),
-            (1 if depth > 0 else 0, "pinned"),
+            (1 if depth > 0 else 0, "confined"),
         )
         if form == "table":
             return self.scan(self.choices.pick(self.tables))
@@ -82,8 +82,8 @@ class Queries(Expressions):
             kind = self.choices.pick(self.tables).key[0].kind
             rows = ", ".join(f"({self.literal(kind)})" for _ in range(self.choices.between(1, 4)))
             return self.derived(f"(VALUES {rows})", [Value("", kind, "hash 0")])
-        if form == "pinned":
-            query = self.pinned(self.choices.pick(self.tables), outer)
+        if form == "confined":
+            query = self.confined(self.choices.pick(self.tables), outer)
         else:
             query = self.query(outer, depth - 1)
         return self.derived(f"({query.sql})", query.outputs)
@@ -103,8 +103,8 @@ class Queries(Expressions):
             return self.from_setting(key.kind)
         return self.literal(key.kind) if form == "literal" else f"(SELECT {self.literal(key.kind)})"
 
-    def pinned(self, table: Table, outer: Scope, only_total: bool = False) -> Query:
-        """Equates a key with one or two values, and shows one, mostly beside a total."""
+    def confined(self, table: Table, outer: Scope, only_aggregate: bool = False) -> Query:
+        """Equates a key with one or two values, and shows one, mostly beside an aggregate."""
         scan = self.scan(table)
         conditions, outputs = [], []
         for column in self.choices.pick([table.key, table.key, table.unique or table.key]):
@@ -116,18 +116,18 @@ class Queries(Expressions):
                 values.insert(self.choices.between(0, 1), other)
             conditions += [f"{key.sql} = {value}" for value in values]
             outputs.append(Value(self.choices.pick(values), key.kind, key.role))
-        is_total = only_total or not self.choices.chance(0.25)
+        aggregates = only_aggregate or not self.choices.chance(0.25)
         columns = scan.columns
-        outputs.append(self.aggregate(columns, "int") if is_total else self.column(columns))
+        outputs.append(self.aggregate(columns, "int") if aggregates else self.column(columns))
         where = " AND ".join(conditions)
         return Query(f"SELECT {listed(outputs)} FROM {scan.sql} WHERE {where}", outputs)
 
-    def joined_to_pinned(self, outer: Scope) -> Relation:
+    def joined_to_confined(self, outer: Scope) -> Relation:
         table = self.choices.pick(self.tables)
         left = self.scan(table)
         other = self.choices.pick(self.tables) if self.choices.chance(0.4) else table
         is_lateral = self.choices.chance(0.6)
-        query = self.pinned(other, left.columns if is_lateral else outer)
+        query = self.confined(other, left.columns if is_lateral else outer)
         right = self.derived(f"{'LATERAL ' * is_lateral}({query.sql})", query.outputs)
         join = self.choices.pick(JOINS[:5] if is_lateral else JOINS[:-1])
         condition = self.join_condition(left.columns, right.columns)
@@ -135,7 +135,7 @@ class Queries(Expressions):
         return Relation(sql, left.columns + right.columns)
 
     def lateral_query(self, outer: Scope, depth: int) -> Query:
-        """Half of them show the outer row's columns, beside their own or beside a total."""
+        """Half of them show the outer row's columns, beside their own or beside an aggregate."""
         if self.choices.chance(0.5):
             return self.query(outer, depth)
         source = self.filtered(outer if self.choices.chance(0.7) else [], depth)
@@ -172,8 +172,8 @@ class Queries(Expressions):
 
     def filtered(self, outer: Scope, depth: int) -> Relation:
         """FROM and WHERE, mostly correlated when there is an outer query."""
-        is_pinned = depth > 0 and self.choices.chance(0.08)
-        relation = self.joined_to_pinned(outer) if is_pinned else self.source([], depth)
+        is_confined = depth > 0 and self.choices.chance(0.08)
+        relation = self.joined_to_confined(outer) if is_confined else self.source([], depth)
         for _ in range(self.choices.weighted((5, 0), (2 + 2 * depth, 1), (depth, 2))):
             relation = self.join(relation, [], depth)
         conditions = []

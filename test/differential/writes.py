@@ -52,9 +52,9 @@ class Writes(Queries):
     def unique_source(self, target: Relation) -> tuple[Relation, str]:
         """A relation and a join condition under which each target row has at most one match."""
         if self.choices.chance(0.15):
-            query = self.pinned(self.choices.pick(self.tables), [], only_total=True)
-            total = self.derived(f"({query.sql})", query.outputs)
-            return total, self.join_condition(target.columns, total.columns)
+            query = self.confined(self.choices.pick(self.tables), [], only_aggregate=True)
+            one_row = self.derived(f"({query.sql})", query.outputs)
+            return one_row, self.join_condition(target.columns, one_row.columns)
         source = self.scan(self.choices.pick(self.tables))
         pairs = [
             (a, b) for a, b in self.equal_pairs(target.columns, source.columns) if a.kind == b.kind
