@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
 
@@ -82,4 +83,32 @@ spool_take(Spool *spool, StringInfo out)
 		spool->file = NULL;
 	}
 	return true;
+}
+
+void
+spool_drain(Spool *spool, MemoryContext parent, void (*step)(StringInfo, void *), void *arg)
+{
+	MemoryContext scratch;
+	StringInfoData chunk;
+
+	if (spool_is_empty(spool))
+		return;
+	scratch = AllocSetContextCreate(parent, "colocate drain", ALLOCSET_DEFAULT_SIZES);
+	initStringInfo(&chunk);
+
+	for (; spool_take(spool, &chunk); resetStringInfo(&chunk))
+	{
+		while (chunk.cursor < chunk.len)
+		{
+			MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+			CHECK_FOR_INTERRUPTS();
+			step(&chunk, arg);
+			MemoryContextSwitchTo(caller);
+			MemoryContextReset(scratch);
+		}
+	}
+
+	pfree(chunk.data);
+	MemoryContextDelete(scratch);
 }

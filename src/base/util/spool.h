@@ -33,4 +33,11 @@ extern void spool_spill(Spool *spool);
 /* Takes the oldest chunk off the queue and appends it to "out".  False if there is none. */
 extern bool spool_take(Spool *spool, StringInfo out);
 
+/*
+ * Calls "step" until the queue is empty.  That reads some of the records at the cursor, in a child
+ * of "parent" which is reset after each call.
+ */
+extern void spool_drain(Spool *spool, MemoryContext parent, void (*step)(StringInfo, void *),
+						void *arg);
+
 #endif

@@ -10,8 +10,6 @@
 #include "postgres.h"
 
 #include "libpq/pqformat.h"
-#include "miscadmin.h"
-#include "utils/memutils.h"
 
 #include "base/util/spool.h"
 #include "storage/batch/batch.h"
@@ -195,7 +193,7 @@ restore_postpone(const RowOp *update)
 }
 
 static void
-restore_batch(StringInfo in)
+restore_batch(StringInfo in, void *arg)
 {
 	List *followed = NIL;
 	ListCell *cell;
@@ -261,7 +259,7 @@ batch_read(StringInfo in, Batch *batch)
 }
 
 static void
-insert_batch(StringInfo in)
+insert_batch(StringInfo in, void *arg)
 {
 	RowResult *results;
 	Batch batch;
@@ -275,42 +273,12 @@ insert_batch(StringInfo in)
 			relocated_row_add(batch.table, batch.origins[i], results[i].tid);
 }
 
-/* "step" carries out some of the records at the cursor. */
-static void
-drain(Spool *spool, void (*step)(StringInfo))
-{
-	MemoryContext scratch;
-	StringInfoData chunk;
-
-	if (spool_is_empty(spool))
-		return;
-	scratch = AllocSetContextCreate(workspace->context, "colocate batch", ALLOCSET_DEFAULT_SIZES);
-	initStringInfo(&chunk);
-
-	while (spool_take(spool, &chunk))
-	{
-		while (chunk.cursor < chunk.len)
-		{
-			MemoryContext caller = MemoryContextSwitchTo(scratch);
-
-			CHECK_FOR_INTERRUPTS();
-			step(&chunk);
-			MemoryContextSwitchTo(caller);
-			MemoryContextReset(scratch);
-		}
-		resetStringInfo(&chunk);
-	}
-
-	pfree(chunk.data);
-	MemoryContextDelete(scratch);
-}
-
 void
 inserts_release(void)
 {
 	if (postponed == NULL)
 		return;
-	drain(&postponed->restores, restore_batch);
-	drain(&postponed->spool, insert_batch);
+	spool_drain(&postponed->restores, workspace->context, restore_batch, NULL);
+	spool_drain(&postponed->spool, workspace->context, insert_batch, NULL);
 	postponed->has_relocated_rows = false;
 }

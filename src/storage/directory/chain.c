@@ -611,6 +611,15 @@ claims_settle(Claims *claims)
 	claims_relocate_descendants(claims, probes);
 }
 
+static bool settle_from(int depth);
+
+static void
+settle_batch(StringInfo in, void *depth)
+{
+	claims_settle(claims_read(in));
+	(void) settle_from(*(int *) depth + 1);
+}
+
 /*
  * Settles the claims of this depth and below, and returns whether there were any.  Deeper ones
  * always come first: a claim names its row's partition, and would be wrong once the row had been
@@ -619,8 +628,6 @@ claims_settle(Claims *claims)
 static bool
 settle_from(int depth)
 {
-	MemoryContext scratch;
-	StringInfoData chunk;
 	Spool *queue;
 	bool settled;
 
@@ -631,26 +638,7 @@ settle_from(int depth)
 	queue = list_nth(*claim_queues, depth);
 	if (spool_is_empty(queue))
 		return settled;
-	scratch = AllocSetContextCreate(workspace->context, "colocate chain", ALLOCSET_DEFAULT_SIZES);
-	initStringInfo(&chunk);
-
-	while (spool_take(queue, &chunk))
-	{
-		while (chunk.cursor < chunk.len)
-		{
-			MemoryContext caller = MemoryContextSwitchTo(scratch);
-
-			CHECK_FOR_INTERRUPTS();
-			claims_settle(claims_read(&chunk));
-			MemoryContextSwitchTo(caller);
-			MemoryContextReset(scratch);
-			settle_from(depth + 1);
-		}
-		resetStringInfo(&chunk);
-	}
-
-	pfree(chunk.data);
-	MemoryContextDelete(scratch);
+	spool_drain(queue, workspace->context, settle_batch, &depth);
 	return true;
 }
 

@@ -16,7 +16,6 @@
 #include "miscadmin.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
-#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "base/util/spool.h"
@@ -108,40 +107,28 @@ open_index_check_snapshot(const OpenIndex *open, RowOp op)
 }
 
 static void
+release_entry(StringInfo in, void *arg)
+{
+	OpenIndex *open = arg;
+	RecordHeader header = record_read_header(in);
+	RowOp op;
+
+	op_read(in, &header, &op);
+	op.row = ExecCopySlot(open->old_entry, op.row);
+	outbox_add(&op, NULL);
+	open_index_check_snapshot(open, op);
+}
+
+static void
 open_index_release(OpenIndex *open)
 {
-	MemoryContext scratch;
-	StringInfoData chunk;
-
 	if (spool_is_empty(&open->held))
 		return;
 
 	/* The rows, and the entries of the indexes before this one, must be stored first. */
 	outbox_wait();
-	scratch = AllocSetContextCreate(workspace->context, "colocate entry", ALLOCSET_DEFAULT_SIZES);
-	initStringInfo(&chunk);
-
-	for (; spool_take(&open->held, &chunk); resetStringInfo(&chunk))
-	{
-		while (chunk.cursor < chunk.len)
-		{
-			MemoryContext caller = MemoryContextSwitchTo(scratch);
-			RecordHeader header = record_read_header(&chunk);
-			RowOp op;
-
-			CHECK_FOR_INTERRUPTS();
-			op_read(&chunk, &header, &op);
-			op.row = ExecCopySlot(open->old_entry, op.row);
-			outbox_add(&op, NULL);
-			open_index_check_snapshot(open, op);
-			MemoryContextSwitchTo(caller);
-			MemoryContextReset(scratch);
-		}
-	}
-
+	spool_drain(&open->held, workspace->context, release_entry, open);
 	open->holds_updates = false;
-	pfree(chunk.data);
-	MemoryContextDelete(scratch);
 }
 
 /*
