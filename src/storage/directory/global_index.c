@@ -370,7 +370,7 @@ global_entries_fill(OpenTable *table, Oid index, TupleTableSlot **rows, int coun
 {
 	OpenIndex *open = open_index(table, index);
 	RowResult *results = palloc0(count * sizeof(RowResult));
-	int partitions[ROW_BATCH];
+	int partitions[ROW_BATCH] = {0};
 	ItemPointerData local;
 
 	Assert(count <= ROW_BATCH);
