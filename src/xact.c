@@ -7,9 +7,9 @@
  * Each step returns at once if the transaction has given it nothing to do.
  *
  * A new step before the commit belongs in finish_local_work() or finish_writes(), where it may
- * still raise an error and send requests.  A static variable that lasts for a transaction is reset
- * from reset_local_state(), which runs however the transaction ends.  Only what lives in the memory
- * of a statement or a scan is left to go with that memory.
+ * still raise an error and, except in a link backend, send requests.  A static variable that lasts
+ * for a transaction is reset from reset_local_state(), which runs however the transaction ends.
+ * Only what lives in the memory of a statement or a scan is left to go with that memory.
  *
  * PostgreSQL calls the callback that was registered last first.  So that of a library listed after
  * ours in shared_preload_libraries runs before all of this, and that of an earlier one after it.

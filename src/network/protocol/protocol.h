@@ -12,7 +12,7 @@
  * 1. Add its kind to RequestKind.
  * 2. Write its RequestHandler, beside the code that sends it with request_send() or fan_out().
  * 3. Call request_register() from an init function that _PG_init() in colocate.c calls.
- * 4. If a release has shipped with the present protocol version, raise that.
+ * 4. If a release has shipped with the present protocol version, raise both versions below.
  */
 #ifndef COLOCATE_PROTOCOL_H
 #define COLOCATE_PROTOCOL_H
