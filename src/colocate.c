@@ -35,6 +35,7 @@
 #include "query/planner/internal.h"
 #include "storage/directory/internal.h"
 #include "storage/foreign_key/internal.h"
+#include "storage/leaf/internal.h"
 #include "storage/shell/internal.h"
 #include "storage/write/internal.h"
 #include "transaction/advisory/internal.h"
@@ -87,6 +88,7 @@ _PG_init(void)
 
 	table_access_init();
 	leaf_request_init();
+	sole_copy_init();
 	primary_init();
 	precheck_init();
 	referring_writers_init();

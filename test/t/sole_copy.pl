@@ -5,7 +5,7 @@ use strict;
 use warnings;
 use Test::More;
 use TestCluster;
-use TestFaults qw(disarm run_until);
+use TestFaults qw(arm await_point disarm);
 
 my $cluster = TestCluster->new;
 
@@ -25,8 +25,12 @@ SQL
 
 sub is_marked
 {
-	my ($sql) = @_;
-	my $client = run_until($cluster, "BEGIN; UPDATE t SET v = v + 1; $sql; COMMIT", 'node1', 'before-decision');
+	my ($sql, $client) = @_;
+
+	$client //= $cluster->session('node1');
+	arm($cluster, 'node1', 'before-decision');
+	$client->start("BEGIN; UPDATE t SET v = v + 1; $sql; COMMIT");
+	await_point($cluster, 'node1', 'before-decision');
 	my $name = $cluster->query('node2', 'SELECT gid FROM pg_prepared_xacts ORDER BY prepared DESC LIMIT 1');
 
 	disarm($cluster, 'node1', 'before-decision');
@@ -59,5 +63,11 @@ is(is_marked($_), 'yes', "marked: $_")
 
   # This plays an access method that reports nothing to the statistics system.
   'SET LOCAL track_counts = off; INSERT INTO uncounted VALUES (1); SET LOCAL track_counts = on';
+
+my $client = $cluster->session('node1');
+is(is_marked('TABLE uncounted', $client), 'no', 'a session has looked for such tables');
+$cluster->query('node1', 'CREATE TABLE later (v int) USING other');
+is(is_marked('SET LOCAL track_counts = off; INSERT INTO later VALUES (1); SET LOCAL track_counts = on', $client),
+	'yes', 'and finds one that was made since');
 
 done_testing();

@@ -29,6 +29,10 @@ extern void missing_values_reset(void);
 /* Makes the clone of a shell's index on one leaf. */
 extern void leaf_index_create(Oid index, Oid leaf, bool concurrently);
 
+/* --- sole_copy.c */
+
+extern void sole_copy_init(void);
+
 /* --- partition_lock.c */
 
 /* Before the commit: raises an error if a failover has overtaken the placement that was locked. */

@@ -20,11 +20,15 @@
 #include "pgstat.h"
 #include "storage/lock.h"
 #include "utils/fmgroids.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/pgstat_internal.h"
 
 #include "base/util/compat.h"
-#include "storage/leaf/leaf.h"
+#include "storage/leaf/internal.h"
+
+static uint64 invalidations = 1;
 
 /* A TOAST table is never written without its owner. */
 static bool
@@ -53,21 +57,38 @@ oids_matching(Oid catalog, AttrNumber column, RegProcedure equals, Datum value)
 	return oids;
 }
 
-static bool
-may_have_written_by(Oid method)
+static void
+count_invalidation(Datum arg, Oid relid)
 {
+	invalidations++;
+}
+
+/* The list is kept, since the leaves make pg_class too long to scan at every commit. */
+static List *
+tables_of_other_methods(void)
+{
+	static List *tables;
+	static uint64 listed_at;
+	uint64 before = invalidations;
+	List *found = NIL;
+	MemoryContext caller;
 	ListCell *cell;
 
-	foreach (cell, oids_matching(RelationRelationId, Anum_pg_class_relam, F_OIDEQ,
-								 ObjectIdGetDatum(method)))
-	{
-		LOCKTAG tag;
+	if (listed_at == invalidations)
+		return tables;
+	foreach (cell, oids_matching(AccessMethodRelationId, Anum_pg_am_amtype, F_CHAREQ,
+								 CharGetDatum(AMTYPE_TABLE)))
+		if (lfirst_oid(cell) != HEAP_TABLE_AM_OID && lfirst_oid(cell) != shell_access_method())
+			found = list_concat(found, oids_matching(RelationRelationId, Anum_pg_class_relam,
+													 F_OIDEQ, ObjectIdGetDatum(lfirst_oid(cell))));
 
-		SET_LOCKTAG_RELATION(tag, MyDatabaseId, lfirst_oid(cell));
-		if (lock_is_mine(&tag, RowExclusiveLock) && is_sole_copy(lfirst_oid(cell)))
-			return true;
-	}
-	return false;
+	caller = MemoryContextSwitchTo(TopMemoryContext);
+	found = list_copy(found);
+	MemoryContextSwitchTo(caller);
+	list_free(tables);
+	tables = found;
+	listed_at = before;
+	return tables;
 }
 
 bool
@@ -85,10 +106,19 @@ wrote_sole_copy(void)
 			if (is_sole_copy(counted_relation(written->parent)))
 				return true;
 
-	foreach (cell, oids_matching(AccessMethodRelationId, Anum_pg_am_amtype, F_CHAREQ,
-								 CharGetDatum(AMTYPE_TABLE)))
-		if (lfirst_oid(cell) != HEAP_TABLE_AM_OID && lfirst_oid(cell) != shell_access_method() &&
-			may_have_written_by(lfirst_oid(cell)))
+	foreach (cell, tables_of_other_methods())
+	{
+		LOCKTAG tag;
+
+		SET_LOCKTAG_RELATION(tag, MyDatabaseId, lfirst_oid(cell));
+		if (lock_is_mine(&tag, RowExclusiveLock) && is_sole_copy(lfirst_oid(cell)))
 			return true;
+	}
 	return false;
+}
+
+void
+sole_copy_init(void)
+{
+	CacheRegisterRelcacheCallback(count_invalidation, 0);
 }
