@@ -167,7 +167,7 @@ const char *
 incarnation_find_self(void)
 {
 	const Cluster *cluster = cluster_get();
-	uint64 found;
+	uint64 found = 0;
 	const char *problem = ask_incarnation(cluster->members[cluster->self].conninfo, &found);
 
 	if (problem == NULL)
@@ -221,7 +221,7 @@ incarnation_admit(int node, uint64 incarnation)
 {
 	const Cluster *cluster = cluster_get();
 	const char *problem;
-	uint64 found;
+	uint64 found = 0;
 
 	if (node == cluster->self)
 		found = own_incarnation();
