@@ -68,16 +68,19 @@ CREATE TABLE spread (k int PRIMARY KEY, v int) ZONE z;
 CREATE TABLE plain (k int PRIMARY KEY, v int);
 INSERT INTO spread SELECT i, 0 FROM generate_series(1, 60) i;
 INSERT INTO plain TABLE spread;
+CREATE TABLE spread_too (k int PRIMARY KEY) ZONE z;
+INSERT INTO spread_too SELECT k FROM spread;
+CREATE TABLE plain_too AS SELECT k FROM plain;
 CREATE FUNCTION as_of_first_call(text) RETURNS int LANGUAGE c AS '$library';
 SQL
 
-# The answer, and whether the library was offered the join.
+# The answer, and whether the library was offered the join.  From 18, one of a table with itself is removed.
 sub join_of
 {
 	my ($table, $condition) = @_;
 	my $session = $cluster->session('node1');
 	$session->query("LOAD '$library'");
-	my $count = $session->query("SELECT count(*) FROM $table a JOIN $table b USING (k) WHERE $condition");
+	my $count = $session->query("SELECT count(*) FROM $table JOIN ${table}_too USING (k) WHERE $condition");
 	return [ $count, $session->messages =~ /offered a join/ ? 'offered' : 'not offered' ];
 }
 
