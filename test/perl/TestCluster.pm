@@ -5,7 +5,9 @@ use strict;
 use warnings;
 
 use Carp qw(confess croak);
+use Cwd qw(realpath);
 use Exporter qw(import);
+use File::Basename qw(dirname);
 use IPC::Open3 qw(open3);
 use JSON::PP qw(decode_json);
 use TestSession;
@@ -154,6 +156,27 @@ sub program
 {
 	my ($self, $name) = @_;
 	return "$self->{state}{bindir}/$name";
+}
+
+# Compiles a library for the servers to load, and returns its path.
+sub build_library
+{
+	my ($self, $name, $source) = @_;
+	my $stem = "$ENV{COLOCATE_TEST_DIR}/$name";
+	open my $file, '>', "$stem.c" or croak "cannot write $stem.c: $!";
+	print {$file} $source;
+	close $file;
+
+	# The runner's copy of PostgreSQL has no headers, but its psql leads to the original.
+	my $programs = dirname(realpath($self->program('psql')));
+	my ($compiler, $headers) =
+	  split /\n/, (run_program("$programs/pg_config", qw(--cc --includedir-server)))[1];
+	local $ENV{PATH} = "$programs:$ENV{PATH}";
+	my ($status, $output) =
+	  run_program(split(' ', $compiler), qw(-shared -fPIC), "-I$headers", "$stem.c", '-o', "$stem.so");
+	croak $output if $status != 0;
+	chmod 0755, "$stem.so";
+	return "$stem.so";
 }
 
 sub data_folder

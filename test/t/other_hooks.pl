@@ -1,11 +1,8 @@
 # Another library's join hook, and its hold on a snapshot, work as they do with plain tables.
 use strict;
 use warnings;
-use Cwd qw(realpath);
-use File::Basename qw(dirname);
-use File::Temp qw(tempdir);
 use Test::More;
-use TestCluster qw(run_program);
+use TestCluster;
 
 my $SOURCE = <<'C';
 #include "postgres.h"
@@ -46,21 +43,7 @@ PGDLLEXPORT Datum as_of_first_call(PG_FUNCTION_ARGS)
 C
 
 my $cluster = TestCluster->new;
-my $folder = tempdir(CLEANUP => 1);
-my $library = "$folder/other.so";
-open my $file, '>', "$folder/other.c" or die $!;
-print {$file} $SOURCE;
-close $file;
-
-# The runner's copy of PostgreSQL has no headers, but its psql leads to the original.
-my $programs = dirname(realpath($cluster->program('psql')));
-my ($compiler, $headers) =
-  split /\n/, (run_program("$programs/pg_config", qw(--cc --includedir-server)))[1];
-local $ENV{PATH} = "$programs:$ENV{PATH}";
-my ($status, $output) =
-  run_program(split(' ', $compiler), qw(-shared -fPIC), "-I$headers", "$folder/other.c", '-o', $library);
-die $output if $status != 0;
-chmod 0755, $folder, $library;
+my $library = $cluster->build_library('other', $SOURCE);
 
 $cluster->query('node1', <<"SQL");
 CREATE ZONE z WITH PARTITIONS=6, REPLICAS=1;

@@ -1,10 +1,8 @@
 # A session has the same settings on every node, however it came by them.
 use strict;
 use warnings;
-use Cwd qw(realpath);
-use File::Basename qw(dirname);
 use Test::More;
-use TestCluster qw(run_program wait_until);
+use TestCluster qw(wait_until);
 
 my $cluster = TestCluster->new;
 my $link_role = $cluster->query('node1', 'SELECT link_role FROM colocate.cluster');
@@ -189,8 +187,7 @@ for my $user ('alice', 'postgres')
 
 note 'A secret stays one where its library is not loaded';
 {
-	my $library = "$ENV{COLOCATE_TEST_DIR}/vault";
-	my $source = <<'C';
+	my $library = $cluster->build_library('vault', <<'C');
 #include "postgres.h"
 #include "fmgr.h"
 #include "utils/guc.h"
@@ -207,28 +204,15 @@ PGDLLEXPORT Datum load_vault(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 C
-	open my $file, '>', "$library.c" or die $!;
-	print {$file} $source;
-	close $file;
-
-	# The runner's copy of PostgreSQL has no headers, but its psql leads to the original.
-	my $programs = dirname(realpath($cluster->program('psql')));
-	my ($compiler, $headers) =
-	  split /\n/, (run_program("$programs/pg_config", qw(--cc --includedir-server)))[1];
-	local $ENV{PATH} = "$programs:$ENV{PATH}";
-	my ($status, $output) = run_program(split(' ', $compiler),
-		qw(-shared -fPIC), "-I$headers", "$library.c", '-o', "$library.so");
-	die $output if $status != 0;
-	chmod 0755, "$library.so";
 
 	my $other = $cluster->session('node1');
-	$other->query("LOAD '$library.so'; SET vault.key = 'hidden'");
+	$other->query("LOAD '$library'; SET vault.key = 'hidden'");
 	my $READ = q{SELECT on_others($$current_setting('vault.key')$$)};
 	is($other->query($READ), 'hidden|hidden', 'a superuser reads it');
 	like($other->error("SET ROLE alice; $READ"), qr/42501/, 'and no one else');
 
 	$cluster->query('node1', <<"SQL");
-CREATE FUNCTION load_vault() RETURNS void LANGUAGE c AS '$library.so';
+CREATE FUNCTION load_vault() RETURNS void LANGUAGE c AS '$library';
 CREATE FUNCTION unlock() RETURNS void LANGUAGE plpgsql SECURITY DEFINER
     AS 'BEGIN PERFORM load_vault(); SET vault.key = hidden; END';
 SQL
