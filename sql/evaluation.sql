@@ -169,6 +169,10 @@ SELECT pick() = :'picked';
 \c :node1
 
 -- xmin finds the transaction's own rows on every node.
+\c :node3
+CALL test.use_up_xids(2000);
+\c :node1
+CALL test.use_up_xids(1000);
 BEGIN;
 INSERT INTO long SELECT i, 2 FROM generate_series(1, 12) i;
 SELECT count(*) FROM long WHERE xmin = pg_current_xact_id()::xid;

@@ -64,6 +64,7 @@ SELECT test.compare($$SELECT CASE WHEN (SELECT count(*) FROM r) = 1 THEN v + (SE
 SELECT test.check($$SELECT sum(CASE WHEN v > 0 THEN sign(extract(year FROM now())) END) FROM d$$);
 
 -- A row on every node has one xmin, which a client can use to detect a concurrent change.
+CALL test.use_up_xids(1000);
 CREATE TEMP TABLE seen AS SELECT k, xmin AS version FROM r;
 WITH changed AS (UPDATE r SET v = v FROM seen WHERE seen.k = r.k AND r.xmin = version RETURNING 1)
 SELECT count(*) FROM changed;

@@ -202,3 +202,13 @@ BEGIN
     EXECUTE statement;
     RETURN colocate.round_trips() - before;
 END $$;
+
+-- Nodes begin with about the same transaction ids.  A write that compares xmin with a version fails
+-- with 40001 if its own id happens to be that number, so tests of it move the nodes' ids apart.
+CREATE PROCEDURE test.use_up_xids(amount int) LANGUAGE plpgsql AS $$
+BEGIN
+    FOR i IN 1..amount LOOP
+        PERFORM pg_current_xact_id();
+        COMMIT;
+    END LOOP;
+END $$;
