@@ -63,6 +63,7 @@ _PG_init(void)
 	xact_init();
 	catalog_init();
 
+	timeline_init();
 	dial_init();
 	slots_init();
 	settings_init();
@@ -75,6 +76,9 @@ _PG_init(void)
 	standing_init();
 	epoch_init();
 	node_snapshot_init();
+	local_reads_init();
+	serializable_init();
+	vote_init();
 	gate_init();
 	outcome_init();
 	worker_init();

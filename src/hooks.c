@@ -79,6 +79,8 @@ static const UtilityStep utility_steps[] = {
 	/* It is left last, so that it changes the tag only when every other step has succeeded. */
 	command_tag_utility,
 	exported_cut_utility,
+	commit_prepared_utility,
+	local_reads_utility,
 
 	/* These replace, refuse or cut down a statement before ddl_utility() takes locks for it. */
 	restore_utility,
@@ -217,7 +219,7 @@ start_query(QueryDesc *query, int flags, ExecutorStart_hook_type next)
 
 	/* Buffered writes that the query must see are sent before it asks any node for a snapshot. */
 	statement_before_start(query);
-	cut_before_start(query);
+	cut_before_start();
 	next(query, flags);
 	statement_after_start(query);
 }
@@ -249,9 +251,16 @@ end_query(QueryDesc *query, ExecutorEnd_hook_type next)
 }
 
 static void
+start_statement(QueryDesc *query, int flags)
+{
+	local_reads_before_start(query, flags);
+	next_executor_start(query, flags);
+}
+
+static void
 on_executor_start(QueryDesc *query, int flags)
 {
-	start_query(query, flags, next_executor_start);
+	start_query(query, flags, start_statement);
 }
 
 static void
@@ -321,7 +330,7 @@ static bool
 on_needs_fmgr(Oid function)
 {
 	return (next_needs_fmgr != NULL && next_needs_fmgr(function)) ||
-		   function_may_begin_subtransaction(function) ||
+		   function_may_begin_subtransaction(function) || function_shares_snapshot(function) ||
 		   call_redirect_prevents_inlining(function) || function_is_routed(function);
 }
 
@@ -329,7 +338,10 @@ static void
 on_fmgr(FmgrHookEventType event, FmgrInfo *function, Datum *private)
 {
 	if (event == FHET_START)
+	{
 		statement_before_function();
+		local_reads_before_function(function);
+	}
 	if (next_fmgr != NULL)
 		next_fmgr(event, function, private);
 

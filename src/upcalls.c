@@ -40,6 +40,7 @@ const Upcalls upcalls = {
 	.finish_fragment = hooks_finish_fragment,
 	.end_fragment = hooks_end_fragment,
 	.wrote_sole_copy = wrote_sole_copy,
+	.add_ordinary_writes = add_ordinary_writes,
 	.before_remote_commit = advisory_post_commit_locks,
 	.note_unheard_commit = delivery_note_unheard_commit,
 	.etcd_in_use = etcd_configured,

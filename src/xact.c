@@ -17,6 +17,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "utils/resowner.h"
 
 #include "base/util/transaction_hash.h"
 #include "cluster/compute/internal.h"
@@ -88,7 +89,6 @@ release_snapshots(void)
 	node_snapshots_release();
 	cuts_release();
 	snapshots_reset();
-	serializable_reset();
 }
 
 static void
@@ -124,10 +124,11 @@ pre_commit(void)
 	secure_local_commit();
 
 	/*
-	 * This must be last.  If only one other node wrote, it commits here, and an error in a later
-	 * step would report the failure of a transaction that has committed.
+	 * No step that can fail may follow.  If only one other node wrote, it commits here, and an
+	 * error in a later step would report the failure of a transaction that has committed.
 	 */
 	commit_prepare_nodes();
+	commit_announce();
 }
 
 /* A user's PREPARE TRANSACTION, or a link backend's vote in a two-phase commit. */
@@ -143,6 +144,7 @@ pre_prepare(void)
 	release_snapshots();
 	secure_local_commit();
 	commit_check_prepare();
+	vote_cast();
 }
 
 /*
@@ -202,8 +204,12 @@ stop_using_cluster(void)
 	node_snapshots_reset();
 	cuts_reset();
 	snapshots_reset();
-	serializable_reset();
-	epoch_unpin();
+	transaction_snapshot_reset();
+	vote_reset();
+
+	/* See vote.c for why SERIALIZABLE keeps its pin until its commit is final. */
+	if (!IsolationIsSerializable())
+		epoch_unpin();
 }
 
 static void
@@ -215,6 +221,7 @@ conclude(CommitOutcome outcome)
 	 */
 	notify_conclude(outcome);
 	commit_reset();
+	epoch_unpin();
 
 	/* After commit_advance_progress(), which asks it whether the transaction wrote leaves. */
 	exposure_reset();
@@ -223,6 +230,7 @@ conclude(CommitOutcome outcome)
 static void
 at_commit(void)
 {
+	timeline_end_commit();
 	shuffle_delete_outputs();
 	reset_local_state();
 	stop_using_cluster();
@@ -244,6 +252,7 @@ at_prepare(void)
 static void
 at_abort(void)
 {
+	timeline_end_commit();
 	vacuum_restore_user();
 
 	/*
@@ -351,9 +360,17 @@ on_subtransaction_event(SubXactEvent event, SubTransactionId id, SubTransactionI
 	}
 }
 
+static void
+on_release(ResourceReleasePhase phase, bool commit, bool top_level, void *arg)
+{
+	if (phase == RESOURCE_RELEASE_AFTER_LOCKS && commit && top_level)
+		vote_after_commit();
+}
+
 void
 xact_init(void)
 {
+	RegisterResourceReleaseCallback(on_release, NULL);
 	RegisterXactCallback(on_transaction_event, NULL);
 	RegisterSubXactCallback(on_subtransaction_event, NULL);
 }

@@ -15,6 +15,7 @@
 struct Identities;
 struct Origin;
 struct QueryDesc;
+struct BucketSet;
 struct RequestTrailer;
 struct RowOp;
 
@@ -66,6 +67,9 @@ typedef struct Upcalls
 
 	/* Whether the transaction has written anything here but leaves.  May err towards true. */
 	bool (*wrote_sole_copy)(void);
+
+	/* Adds the ordinary tables among that.  Returns false if they are not known. */
+	bool (*add_ordinary_writes)(struct BucketSet *buckets);
 
 	/* With the other nodes that are about to commit.  What it posts to them is awaited first. */
 	void (*before_remote_commit)(NodeSet nodes);

@@ -318,8 +318,7 @@ node_for_partition(const Zone *zone, int partition)
 	int node = placement->primary;
 
 	if (nodes_reachable(NODE_SET(node)) == 0)
-		node =
-			IsolationIsSerializable() ? -1 : node_set_next(nodes_reachable(placement->copies), -1);
+		node = node_set_next(nodes_reachable(placement->copies), -1);
 	if (node < 0)
 		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
 				errmsg("partition %d of zone \"%s\" is unavailable: node \"%s\" cannot be reached",
@@ -351,7 +350,7 @@ send_job(int node, const Job *job)
 	initStringInfo(&body);
 	job_write(&body, job);
 	pq_sendbyte(&body, relocated_rows_have_watchers());
-	cut_hand_over(&body, node, job_shares_snapshot(job));
+	cut_hand_over(&body, job_shares_snapshot(job));
 	session_roles_write(&body);
 	return request_send(node, REQUEST_JOB, EFFECT_WRITES, &body);
 }

@@ -77,7 +77,7 @@ hold_commits(NodeSet nodes)
 {
 	Moment deadline = after_milliseconds(node_timeout);
 
-	gates_hold(nodes);
+	gates_close(nodes);
 	while (any_half_committed(nodes))
 	{
 		if (steady_clock() > deadline)

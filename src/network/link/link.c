@@ -267,11 +267,14 @@ deliver(Link *link, char *message, int length)
 	length -= sizeof(trailer);
 	memcpy(&trailer, message + length, sizeof(trailer));
 	Assert(trailer.number <= link->sent);
+	timeline_advance(trailer.time);
+	link->committed = trailer.committed;
 	progress_note(link->node, (Progress){link->term, link->incarnation, trailer.progress});
 	if (!link->autonomous && trailer.number > link->answered)
 	{
 		write_facts.sole |= trailer.facts.sole;
 		write_facts.refers |= trailer.facts.refers;
+		write_facts.overtaken |= trailer.facts.overtaken;
 		link->row_locks = Max(link->row_locks, trailer.facts.row_locks);
 	}
 
@@ -492,6 +495,7 @@ void
 link_message_put(Link *link, StringInfo message, RequestTrailer *trailer)
 {
 	trailer->number = link->sent + 1;
+	trailer->time = timeline_now();
 	appendBinaryStringInfo(message, (char *) trailer, sizeof(*trailer));
 	link->sent++;
 	if (trailer->wants_reply)

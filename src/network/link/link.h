@@ -201,7 +201,8 @@ typedef struct Link
 	 */
 	bool checked; /* found alive in this transaction */
 	Holding holds;
-	uint32 row_locks; /* see WriteFacts */
+	uint32 row_locks;	  /* see WriteFacts */
+	CommitTime committed; /* see ReplyTrailer */
 	int levels; /* the nest level of the last request, less those that have ended here since */
 	StringInfo failure; /* an error, after which the node skips all but a rollback */
 } Link;

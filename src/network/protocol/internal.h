@@ -21,6 +21,10 @@ extern void protocol_write_answer(StringInfo out);
 /* Ends the backend with the reason, if the two ends would not understand each other. */
 extern void protocol_check_answer(StringInfo answer);
 
+/* --- timeline.c */
+
+extern void timeline_init(void);
+
 /* --- incarnation.c */
 
 extern void incarnation_init(void);

@@ -24,6 +24,42 @@
 
 #include "base/util/node_set.h"
 
+/* --- timeline.c: The clock that orders the commits of all nodes, and this server's recent ones. */
+
+/* Zero is before all commits. */
+typedef uint64 CommitTime;
+
+typedef struct TimedCommit
+{
+	TransactionId xid;
+	bool has_subxids;
+	CommitTime time;
+} TimedCommit;
+
+/* For a message: no earlier than any commit that is visible here.  These three raise no error. */
+extern CommitTime timeline_now(void);
+extern void timeline_advance(CommitTime time);
+
+/* A time later than all before. */
+extern CommitTime timeline_tick(void);
+
+/*
+ * These go around whatever makes a commit visible, and the second follows an abort too.  A commit
+ * that is not "recorded" awaits its time from other nodes, and timeline_record() with that.
+ */
+extern void timeline_begin_commit(TransactionId xid, bool has_subxids, bool recorded);
+extern void timeline_end_commit(void);
+extern void timeline_record(TimedCommit commit);
+
+/* The time at which this backend's last commit became visible here. */
+extern CommitTime timeline_own_commit(void);
+
+/* How many commits have been recorded, and optionally the latest of their times. */
+extern uint64 timeline_position(CommitTime *latest);
+
+/* Appends the TimedCommits from that position on.  Returns false if some are forgotten. */
+extern bool timeline_read(uint64 position, StringInfo commits);
+
 /* --- protocol.c: Requests, their handlers, and the part that this backend plays. */
 
 /*
@@ -58,13 +94,15 @@ typedef enum RequestKind
 	REQUEST_TELL_COMMITTED = 16,
 	REQUEST_FINAL = 70,
 	REQUEST_NOTES = 71,
+	REQUEST_CONFIRM_VOTE = 95,
 
 	/* Snapshots */
 	REQUEST_CUT_TAKE = 8,
 	REQUEST_CUT_OFFER = 9,
-	REQUEST_CUT_CHECK = 10,
 	REQUEST_CUT_EXPORT = 11,
 	REQUEST_CUT_IMPORT = 12,
+	REQUEST_CUT_ADVANCE = 93,
+	REQUEST_CUT_SAFETY = 94,
 
 	/* Locks and deadlocks */
 	REQUEST_LOCK_WAITS = 17,
@@ -261,6 +299,7 @@ effect_holding(RequestEffect effect)
 typedef struct RequestTrailer
 {
 	uint64 number;
+	CommitTime time;
 	int32 body_length;
 	uint8 kind;
 	bool wants_reply;
@@ -286,6 +325,7 @@ typedef struct WriteFacts
 {
 	NodeSet sole;	  /* these nodes have the only copy of something that it wrote */
 	bool refers;	  /* it wrote rows that rely on a lock on another row */
+	bool overtaken;	  /* SERIALIZABLE: what it read has been written by one that voted before it */
 	uint32 row_locks; /* taken on this node, but not for foreign keys; a link keeps its node's */
 } WriteFacts;
 
@@ -299,7 +339,9 @@ extern WriteFacts write_facts;
 typedef struct ReplyTrailer
 {
 	uint64 number;
-	XLogRecPtr progress; /* the position of the node's Progress */
+	CommitTime time;
+	CommitTime committed; /* of the backend's last commit */
+	XLogRecPtr progress;  /* the position of the node's Progress */
 	WriteFacts facts;
 	CommandId next_command; /* not yet used on the node; zero if it is not ahead */
 	uint8 holds;

@@ -357,6 +357,8 @@ send_reply(StringInfo reply, bool failed, const Handler *handler)
 	ReplyTrailer trailer = {0};
 
 	trailer.number = request.number;
+	trailer.time = timeline_now();
+	trailer.committed = timeline_own_commit();
 	trailer.progress = progress_position();
 	trailer.facts = write_facts;
 	trailer.holds = current_holding();
@@ -373,7 +375,8 @@ send_reply(StringInfo reply, bool failed, const Handler *handler)
 StringInfo
 serve_converse(StringInfo reply)
 {
-	ReplyTrailer trailer = {.number = request.number, .holds = HOLDS_WRITES};
+	ReplyTrailer trailer = {
+		.number = request.number, .time = timeline_now(), .holds = HOLDS_WRITES};
 	RequestTrailer next;
 	StringInfo message;
 
@@ -394,6 +397,7 @@ serve_converse(StringInfo reply)
 				errmsg("canceling statement because its caller has failed"));
 	}
 	request.number = next.number;
+	timeline_advance(next.time);
 	message->len = next.body_length;
 	return message;
 }
@@ -408,6 +412,7 @@ unpack_request(StringInfo message)
 		elog(ERROR, "request is too short");
 	message->len -= sizeof(request);
 	memcpy(&request, message->data + message->len, sizeof(request));
+	timeline_advance(request.time);
 
 	message->cursor = request.body_length;
 	if (message->cursor < message->len)

@@ -45,9 +45,4 @@ extern void serve_prepare(const char *gid);
  */
 extern StringInfo serve_converse(StringInfo reply);
 
-/* --- serve_input.c */
-
-/* Calls the function if no request arrives for that long. */
-extern void serve_when_idle(void (*function)(void), int milliseconds);
-
 #endif

@@ -15,22 +15,11 @@
 #include "utils/memutils.h"
 #include "utils/timeout.h"
 
-#include "base/util/clock.h"
 #include "base/util/compat.h"
 #include "network/codec/codec.h"
 #include "network/serve/internal.h"
 
 static StringInfo put_back;
-
-static void (*idle_function)(void);
-static Moment idle_deadline;
-
-void
-serve_when_idle(void (*function)(void), int milliseconds)
-{
-	idle_function = function;
-	idle_deadline = after_milliseconds(milliseconds);
-}
 
 /* Does what an idle backend owes the server.  Returns how long it may then sleep, or -1. */
 static long
@@ -47,15 +36,6 @@ do_idle_chores(void)
 
 	if (!IsTransactionOrTransactionBlock() && pgstat_report_stat(false) > 0)
 		timeout = 1000;
-	if (idle_function != NULL)
-	{
-		timeout = milliseconds_until(idle_deadline);
-		if (timeout == 0)
-		{
-			idle_function();
-			idle_function = NULL;
-		}
-	}
 	return timeout;
 }
 

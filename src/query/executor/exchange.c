@@ -314,7 +314,7 @@ prepare_source(ExchangeState *exchange, EState *estate)
 	 * session commits between DECLARE and the first FETCH.
 	 */
 	if ((exchange->flags & EXCHANGE_SOLE) == 0)
-		exchange_take_cut(exchange);
+		cut_ensure(source->cut);
 	if (IsolationUsesXactSnapshot() || cut_nodes(source->cut) != 0)
 		check_tables_placed_before(estate, source->cut);
 	prepare_shuffles(exchange, estate);

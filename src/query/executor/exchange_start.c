@@ -39,14 +39,6 @@ exchange_runs_in_turn(const ExchangeState *exchange)
 		   (exchange->flags & EXCHANGE_LONG_RUNNING) == 0;
 }
 
-/* SERIALIZABLE is confined to one node, so its cut must wait to learn which. */
-void
-exchange_take_cut(ExchangeState *exchange)
-{
-	if (!IsolationIsSerializable())
-		cut_take(exchange->source.cut, cluster_get()->nodes);
-}
-
 /*
  * An offered cut covers only the nodes of this run, so nothing else may read by the same snapshot:
  * neither another Exchange of the statement, nor a later statement of the transaction.
@@ -119,13 +111,13 @@ available(Availability *state, NodeSet nodes)
 /*
  * Makes a stream for each node that is to read some of the partitions: the primary if it is up, or
  * else a backup.  A backup will not do for a fragment that uses TIDs, which differ between
- * replicas, nor for SERIALIZABLE, whose predicate locks must be where the writers are.
+ * replicas.
  */
 static void
 assign_partitions(ExchangeState *exchange, const Bitmapset *partitions)
 {
 	NodeSet cut = cut_nodes(exchange->source.cut);
-	bool primaries_only = (exchange->flags & EXCHANGE_NEEDS_PRIMARY) || IsolationIsSerializable();
+	bool primaries_only = (exchange->flags & EXCHANGE_NEEDS_PRIMARY) != 0;
 	const Zone *zone = exchange->zone;
 	Availability state = {0};
 	Bitmapset *assigned[MAX_NODES] = {0};
@@ -139,7 +131,7 @@ assign_partitions(ExchangeState *exchange, const Bitmapset *partitions)
 		nodes |= NODE_SET(zone->partitions[partition].primary);
 
 	/* A node that was down when the cut was taken has no snapshot in it, even if it is back. */
-	if (cut != 0 && !IsolationIsSerializable())
+	if (cut != 0)
 		state.known = ~cut;
 	(void) available(&state, nodes);
 
@@ -164,7 +156,6 @@ assign_partitions(ExchangeState *exchange, const Bitmapset *partitions)
 			lappend(exchange->streams, stream_create(&exchange->source, node, assigned[node]));
 }
 
-/* The nodes whose rows the fragment reads, which for SERIALIZABLE are not those of a backup. */
 static NodeSet
 nodes_read(const ExchangeState *exchange)
 {
@@ -173,11 +164,6 @@ nodes_read(const ExchangeState *exchange)
 
 	foreach (cell, exchange->streams)
 		nodes |= NODE_SET(((Stream *) lfirst(cell))->node);
-	if (IsolationIsSerializable())
-	{
-		foreach (cell, (List *) plan_field(exchange->base.ss.ps.plan, EXCHANGE_COPIED_ZONES))
-			nodes |= zone_by_id(lfirst_int(cell))->primaries;
-	}
 	return nodes;
 }
 
@@ -210,15 +196,31 @@ check_copied_zones(const ExchangeState *exchange)
 			errhint("Run the transaction again."));
 }
 
-/* A fragment that needs no partitions runs here, unless SERIALIZABLE must see its primaries. */
-static int
-node_for_copies(const ExchangeState *exchange)
+/* A table of another zone than the Exchange's is a copied one, of which all partitions are read. */
+static BucketSet
+leaves_read(const ExchangeState *exchange, const Bitmapset *partitions)
 {
-	List *zones = plan_field(exchange->base.ss.ps.plan, EXCHANGE_COPIED_ZONES);
+	BucketSet buckets = {0};
+	ListCell *cell;
 
-	if (IsolationIsSerializable() && zones != NIL)
-		return node_set_next(zone_by_id(linitial_int(zones))->primaries, -1);
-	return cluster_get()->self;
+	foreach (cell, exchange->source.call.fragment->rtable)
+	{
+		const RangeTblEntry *entry = lfirst(cell);
+		const DistTable *table = entry->rtekind == RTE_RELATION ? dist_table(entry->relid) : NULL;
+		int partition = -1;
+
+		if (table == NULL)
+			continue;
+		if (exchange->zone != NULL && table->zone->id == exchange->zone->id &&
+			!list_member_int(plan_field(exchange->base.ss.ps.plan, EXCHANGE_COPIED_ZONES),
+							 table->zone->id))
+			while ((partition = bms_next_member(partitions, partition)) >= 0)
+				buckets_add_leaf(&buckets, table->id, partition);
+		else
+			while (++partition < table->zone->npartitions)
+				buckets_add_leaf(&buckets, table->id, partition);
+	}
+	return buckets;
 }
 
 static void
@@ -269,8 +271,7 @@ create_streams(ExchangeState *exchange, const Bitmapset *partitions)
 	if (exchange->zone != NULL)
 		assign_partitions(exchange, partitions);
 	else
-		exchange->streams =
-			list_make1(stream_create(&exchange->source, node_for_copies(exchange), NULL));
+		exchange->streams = list_make1(stream_create(&exchange->source, cluster_get()->self, NULL));
 	check_copied_zones(exchange);
 	if (scope_partition() != NO_SCOPE)
 		check_scope(exchange);
@@ -287,22 +288,24 @@ start_on(ExchangeState *exchange, const Bitmapset *partitions)
 		return;
 
 	/*
-	 * With an offer, each node takes its snapshot as the fragment arrives.  A transaction may have
-	 * committed on one of them and not yet on another, and then the snapshots do not agree and the
-	 * run starts again.  Writes and row locks cannot be taken back for that, and long work is too
-	 * costly to repeat.  A single node has no other to disagree with.
+	 * With an offer, each node takes its snapshot as the fragment arrives.  If one has committed
+	 * something since the time that the offer proposes, the run starts again.  Writes and row locks
+	 * cannot be taken back for that, and long work is too costly to repeat.  A single node needs no
+	 * time.
 	 */
 	if (may_offer_cut(exchange) &&
 		(list_length(exchange->streams) == 1 ||
 		 !(has_effects(exchange) || (exchange->flags & EXCHANGE_LONG_RUNNING))))
 	{
-		cut_offer(cut, nodes_read(exchange));
+		BucketSet reads = leaves_read(exchange, partitions);
+
+		cut_offer(cut, nodes_read(exchange), &reads);
 		exchange->cut_offered = true;
 		start_streams(exchange);
 
 		/*
-		 * No row may be returned before the snapshots are found to agree.  The other nodes answer
-		 * for theirs with their first batch, so ours is made meanwhile.
+		 * No row may be returned before the snapshots are found to be exact.  The other nodes
+		 * answer for theirs with their first batch, so ours is made meanwhile.
 		 */
 		foreach (cell, list_length(exchange->streams) > 1 ? exchange->streams : NIL)
 			stream_read_ahead(lfirst(cell));
@@ -312,7 +315,7 @@ start_on(ExchangeState *exchange, const Bitmapset *partitions)
 		create_streams(exchange, partitions);
 	}
 	else
-		cut_take(cut, IsolationIsSerializable() ? nodes_read(exchange) : cluster_get()->nodes);
+		cut_ensure(cut);
 	start_streams(exchange);
 }
 
@@ -359,7 +362,7 @@ start_without_key(ExchangeState *exchange, const Bitmapset *partitions)
 	ShuffleSpec *shuffle = exchange->source.call.shuffle;
 	ListCell *cell;
 
-	exchange_take_cut(exchange);
+	cut_ensure(exchange->source.cut);
 	exchange->source.call.shuffle = NULL;
 	start_on(exchange, partitions);
 	foreach (cell, exchange->streams)
@@ -388,7 +391,7 @@ exchange_start(ExchangeState *exchange)
 	writes_flush();
 	standing_check();
 	if (!may_offer_cut(exchange))
-		exchange_take_cut(exchange);
+		cut_ensure(exchange->source.cut);
 
 	/* Not even a confined fragment is pruned away: it may count no rows, or insert one. */
 	if (exchange->zone != NULL && scope_partition_in(exchange->zone->id) != NO_SCOPE)
@@ -404,7 +407,7 @@ exchange_start(ExchangeState *exchange)
 	 * between the two reads would be sought in the partition that it has left.
 	 */
 	if (uses_directory)
-		exchange_take_cut(exchange);
+		cut_ensure(exchange->source.cut);
 	if (exchange->zone != NULL)
 		partitions = pruner_select(exchange->pruner, exchange->zone, exchange->source.cut);
 	if ((exchange->flags & EXCHANGE_CONFINED) && bms_membership(partitions) == BMS_MULTIPLE)

@@ -101,7 +101,6 @@ extern ErrorData *run_deferring_error(bool (*work)(void *), void *arg);
 
 /* --- exchange_start.c: Which partitions, on which nodes, under which cut. */
 
-extern void exchange_take_cut(ExchangeState *exchange);
 extern NodeSet exchange_nodes_with_copied_zones(const ExchangeState *exchange);
 extern void exchange_start(ExchangeState *exchange);
 extern bool exchange_runs_in_turn(const ExchangeState *exchange);

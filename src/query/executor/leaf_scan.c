@@ -110,7 +110,7 @@ switch_heap(LeafScan *scan)
 	node->ss_currentScanDesc = NULL;
 	if (scan->leaf != NULL)
 		table_close(scan->leaf, AccessShareLock);
-	scan->leaf = leaf_open(scan->table, scan->partition, AccessShareLock);
+	scan->leaf = leaf_open_for_cut(scan->table, scan->partition);
 	node->ss_currentRelation = scan->leaf;
 }
 

@@ -90,7 +90,7 @@ crosscheck_write(StringInfo out, Snapshot crosscheck, int node)
 	pq_sendbyte(out, cut != NULL);
 	if (cut == NULL)
 		return;
-	cut_ensure(cut, NODE_SET(node));
+	cut_ensure(cut);
 	cut_write(out, cut);
 }
 

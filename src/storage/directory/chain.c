@@ -110,8 +110,7 @@ chain_entry_op(RowOpKind kind, const Key *key, CommandId cid)
  * We got the lock because it has committed on the directory's node, but it may still be prepared in
  * the new partition.  Suppose that we added a row there and committed.  A reader that follows a
  * hint to that partition would find our row, take the hint as confirmed, and miss the relocated
- * rows.  cut_take() prevents that: the nodes' snapshots agree only if all or none of them show a
- * transaction, and the directory's shows this one.
+ * rows.  Taking a cut prevents that, as it waits until each commit that a node shows is final.
  */
 static void
 chain_await_relocations(void)
@@ -434,8 +433,7 @@ probes_search(Probes *probes, SearchPurpose purpose, const Key *key,
 	if (IsolationUsesXactSnapshot())
 	{
 		search.cut = cut_for(GetTransactionSnapshot(), false);
-		for (int i = 0; i < probes->count; i++)
-			cut_ensure(search.cut, NODE_SET(primary_of(search.table, probes->partitions[i])));
+		cut_ensure(search.cut);
 	}
 	return row_search(&search);
 }

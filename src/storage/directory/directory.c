@@ -152,7 +152,7 @@ search_every_partition(RowSearch search, const DistTable *table, const Key *key)
 	search.key = key;
 	search.partitions = partitions;
 	search.visit = note_row;
-	cut_ensure(search.cut, table->zone->primaries);
+	cut_ensure(search.cut);
 	for (int partition = 0; partition < table->zone->npartitions; partition++)
 	{
 		for (int i = 0; i < search.count; i++)
@@ -188,8 +188,8 @@ lookup_under_cut(const DistTable *table, const Key *key, const KeyValue *values,
 		homes[search.count++] = partitions[i];
 	}
 
-	for (int i = 0; i < search.count; i++)
-		cut_ensure(cut, NODE_SET(directory->zone->partitions[homes[i]].primary));
+	if (search.count > 0)
+		cut_ensure(cut);
 	row_search(&search);
 
 	/* A cut that is older than the directory shows the table's rows, but not their entries. */
@@ -207,9 +207,7 @@ directory_lookup(const DistTable *table, const Key *key, const KeyValue *values,
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	Snapshot latest = NULL;
 
-	/* A chain's entries outlive their rows, so SERIALIZABLE need not spend its one node on them. */
-	if (cut == NULL ||
-		(IsolationIsSerializable() && !OidIsValid(dist_table(key->directory)->unique_index)))
+	if (cut == NULL)
 	{
 		latest = RegisterSnapshot(GetLatestSnapshot());
 		cut = cut_for(latest, true);

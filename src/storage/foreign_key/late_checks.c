@@ -63,17 +63,16 @@ checks_updates(const TriggerDesc *all, Oid constraint)
 }
 
 /*
- * SERIALIZABLE and a confined job would be refused a parent on another node, and
- * need not look: if the key is valid and no check of it is pending, the row still
- * has the parent that it was committed or checked with.  Other jobs cannot tell
- * what their session has queued.
+ * A confined job would be refused a parent on another node, and need not look: if the key is valid
+ * and no check of it is pending, the row still has the parent that it was committed or checked
+ * with.
  */
 static bool
 is_spared(Oid constraint)
 {
 	ForeignKey key;
 
-	if (!confinement.active && (!IsolationIsSerializable() || is_link_backend() != serving_link()))
+	if (!confinement.active)
 		return false;
 	return !trigger_rows_refer_since(constraint, confinement.first_row) &&
 		   foreign_key_get(constraint, &key) && key.validated && !foreign_key_is_colocated(&key) &&

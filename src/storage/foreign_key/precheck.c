@@ -239,10 +239,6 @@ prepare(Precheck *precheck)
 
 	if (key->parent->zone->npartitions > 1 && (precheck->route = find_route(key)) == NULL)
 		return false;
-
-	/* A wrong guess would tie a SERIALIZABLE transaction to the wrong node. */
-	if (IsolationIsSerializable() && needs_directory(precheck))
-		return false;
 	return is_searchable(precheck) && owner_may_lock(key->parent->relid);
 }
 
@@ -357,7 +353,7 @@ header_write(StringInfo body, const Precheck *precheck, int node)
 	{
 		Cut *cut = cut_for(GetTransactionSnapshot(), false);
 
-		cut_ensure(cut, NODE_SET(node));
+		cut_ensure(cut);
 		check_layout_change(precheck->key.parent, cut);
 		cut_write(body, cut);
 	}

@@ -286,6 +286,17 @@ leaf_open(const DistTable *table, int partition, LOCKMODE mode)
 }
 
 Relation
+leaf_open_for_cut(const DistTable *table, int partition)
+{
+	BucketSet buckets = {0};
+
+	standing_check();
+	buckets_add_leaf(&buckets, table->id, partition);
+	exposure_check_passed_over(&buckets);
+	return open_clone(table, partition, table->relid, AccessShareLock);
+}
+
+Relation
 leaf_index_open(const DistTable *table, int partition, Oid index, LOCKMODE mode)
 {
 	return open_clone(table, partition, index, mode);

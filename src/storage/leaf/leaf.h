@@ -40,6 +40,9 @@ extern Oid leaf_index_oid(const DistTable *table, int partition, Oid index);
 extern Relation leaf_open(const DistTable *table, int partition, LOCKMODE mode);
 extern Relation leaf_index_open(const DistTable *table, int partition, Oid index, LOCKMODE mode);
 
+/* For a reader whose snapshot is a cut's, which shows nothing that is not final. */
+extern Relation leaf_open_for_cut(const DistTable *table, int partition);
+
 /* Looks afresh, and finds a stale leaf too.  InvalidOid if there is none. */
 extern Oid leaf_find(const DistTable *table, int partition);
 
@@ -252,5 +255,10 @@ extern void scope_check_write(const DistTable *table, int partition);
 
 /* Whether the transaction has written anything here but leaves.  May err towards true. */
 extern bool wrote_sole_copy(void);
+
+struct BucketSet;
+
+/* Adds the ordinary tables among that.  Returns false if they are not known. */
+extern bool add_ordinary_writes(struct BucketSet *buckets);
 
 #endif

@@ -27,6 +27,7 @@
 
 #include "base/util/compat.h"
 #include "storage/leaf/internal.h"
+#include "transaction/snapshot/snapshot.h"
 
 static uint64 invalidations = 1;
 
@@ -91,20 +92,19 @@ tables_of_other_methods(void)
 	return tables;
 }
 
-bool
-wrote_sole_copy(void)
+static List *
+tables_written(void)
 {
+	List *tables = NIL;
 	ListCell *cell;
 
-	if (!pgstat_track_counts)
-		return true;
 	for (PgStat_SubXactStatus *level =
 			 pgstat_get_xact_stack_level(GetCurrentTransactionNestLevel());
 		 level != NULL; level = level->prev)
 		for (PgStat_TableXactStatus *written = level->first; written != NULL;
 			 written = written->next)
 			if (is_sole_copy(counted_relation(written->parent)))
-				return true;
+				tables = lappend_oid(tables, counted_relation(written->parent));
 
 	foreach (cell, tables_of_other_methods())
 	{
@@ -112,9 +112,26 @@ wrote_sole_copy(void)
 
 		SET_LOCKTAG_RELATION(tag, MyDatabaseId, lfirst_oid(cell));
 		if (lock_is_mine(&tag, RowExclusiveLock) && is_sole_copy(lfirst_oid(cell)))
-			return true;
+			tables = lappend_oid(tables, lfirst_oid(cell));
 	}
-	return false;
+	return tables;
+}
+
+bool
+wrote_sole_copy(void)
+{
+	return !pgstat_track_counts || tables_written() != NIL;
+}
+
+bool
+add_ordinary_writes(BucketSet *buckets)
+{
+	ListCell *cell;
+
+	foreach (cell, tables_written())
+		if (relation_is_ordinary(lfirst_oid(cell)))
+			buckets_add_ordinary(buckets, lfirst_oid(cell));
+	return pgstat_track_counts;
 }
 
 void

@@ -144,7 +144,7 @@ scan_start(ShellScan *scan)
 
 	writes_flush();
 	scan->cut = cut_for(snapshot, for_ddl);
-	cut_ensure(scan->cut, scan->table->zone->primaries);
+	cut_ensure(scan->cut);
 	if (!for_ddl)
 		check_layout_change(scan->table, scan->cut);
 	scan->partition = -1;

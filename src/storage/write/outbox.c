@@ -160,7 +160,6 @@ outbox_is_local(const OpenTable *table, int partition)
 				errmsg("cannot reach a row of \"%s\" on another node from here",
 					   RelationGetRelationName(table->shell)),
 				errdetail("The statement is running on behalf of another node's session."));
-	serializable_use_node(node);
 	return local;
 }
 

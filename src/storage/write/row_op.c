@@ -34,7 +34,7 @@ taken_cut(Snapshot snapshot, int node)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot read a distributed table with this kind of snapshot"));
 	cut = cut_for(snapshot, false);
-	cut_ensure(cut, NODE_SET(node));
+	cut_ensure(cut);
 	return cut;
 }
 

@@ -2,12 +2,12 @@
  * branch.c
  *	  The table of this node's parts in two-phase commits.
  *
- * The table is in shared memory, and serves three readers.  Recovery finds its orphans there,
- * exposure.c the commits that are not final, and a cut the commits that its snapshot shows.
+ * The table is in shared memory.  Recovery finds its orphans there, and exposure.c the commits that
+ * are not final.
  *
- * A branch is in the table before it can commit, and moves into its database's digests after it
- * has.  Under the lock, every two-phase commit since the server started is therefore in exactly one
- * of the two.
+ * A branch is in the table before it can commit, and is recorded in the timeline before its
+ *exposure ends.  So whoever takes a snapshot, and then reads first the table and then the timeline,
+ *finds every branch that the snapshot shows.
  */
 #include "postgres.h"
 
@@ -21,6 +21,7 @@
 #include "libpq/pqformat.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
+#include "storage/proc.h"
 #include "storage/procarray.h"
 #include "utils/snapmgr.h"
 
@@ -108,6 +109,8 @@ parse_gid(const char *gid, Branch *branch)
 
 	/* Which leaves it wrote is not known any more. */
 	branch->written = buckets_of_unknown_writes(branch->global.placement);
+	branch->has_subxids = true;
+	branch->unseen_until = steady_clock();
 	return true;
 }
 
@@ -212,6 +215,7 @@ branch_begin(const GlobalXact *global, const Origin *origin, bool coordinating)
 					 .origin = *origin,
 					 .members = node_set_size(cluster_get()->roster),
 					 .since = steady_clock(),
+					 .unseen_until = after_milliseconds(UNSEEN_MS),
 					 .written = buckets_written(global->placement)};
 
 	Assert(node_set_has(global->nodes, global->coordinator));
@@ -220,9 +224,11 @@ branch_begin(const GlobalXact *global, const Origin *origin, bool coordinating)
 	exit_registered = true;
 
 	load_branches();
-	commit_record_insert(global);
+	commit_record_insert(global, !buckets_are_empty(&branch.written));
 	position = XactLastRecEnd;
 	branch.xid = GetTopTransactionId();
+	branch.has_subxids = MyProc->subxidStatus.count > 0 || MyProc->subxidStatus.overflowed;
+	vote_declare_branch();
 
 	/*
 	 * Once the coordinator's term has ended, handle_outcomes() tells others that a transaction
@@ -238,69 +244,85 @@ branch_begin(const GlobalXact *global, const Origin *origin, bool coordinating)
 	return position;
 }
 
-void
-branch_expose(uint64 id)
+/* Returns a copy.  One that has left nothing here for anybody to use is not exposed. */
+static Branch
+expose(uint64 id)
 {
+	Branch copy = {0};
 	Branch *branch;
 
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	branch = find_branch(id);
-	if (branch != NULL && branch->exposure == 0)
+	if (branch != NULL && branch->exposure == 0 && !buckets_are_empty(&branch->written))
 	{
 		branch->exposure = ++shared->exposures;
 		branch->since = steady_clock();
 		buckets_count_exposed(&branch->written, 1);
 	}
+	if (branch != NULL)
+		copy = *branch;
 	shared_unlock();
+	return copy;
+}
+
+void
+branch_expose(uint64 id)
+{
+	(void) expose(id);
+}
+
+/*
+ * Without a time from its coordinator, a commit gets the present one.  The worker has heard from
+ * each node that has committed it, so that is no earlier than the coordinator's.  But the nodes
+ * then differ on the time, which "recovered" tells the cuts that are being taken.
+ */
+static void
+end_exposure(Branch *branch, bool committed, CommitTime time)
+{
+	DatabaseState *state = shared_find_database(MyDatabaseId);
+
+	if (branch->exposure == 0)
+		return;
+	if (committed && time == 0 && state != NULL)
+		state->recovered = steady_clock();
+	if (committed)
+		timeline_record(
+			(TimedCommit){branch->xid, branch->has_subxids, time != 0 ? time : timeline_tick()});
+	buckets_count_exposed(&branch->written, -1);
+	branch->exposure = 0;
 }
 
 static void
-end_exposure(Branch *branch)
+conclude(uint64 id, bool committed, CommitTime time, bool keep)
 {
-	if (branch->exposure != 0)
-		buckets_count_exposed(&branch->written, -1);
-	branch->exposure = 0;
+	Branch *branch;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	branch = find_branch(id);
+	if (branch != NULL)
+		end_exposure(branch, committed, time);
+	if (branch != NULL && !keep)
+		*branch = shared->branches[--shared->nbranches];
+	shared_unlock();
+	ConditionVariableBroadcast(&shared->branch_changed);
 }
 
 void
 branch_make_final(uint64 id)
 {
-	Branch *branch;
-
-	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	branch = find_branch(id);
-	if (branch != NULL)
-		end_exposure(branch);
-	shared_unlock();
-	ConditionVariableBroadcast(&shared->branch_changed);
+	conclude(id, true, 0, true);
 }
 
-static void
-count_commit(uint64 *commits, uint64 *digests, const GlobalXact *global)
+void
+branch_complete(uint64 id, CommitTime time)
 {
-	(*commits)++;
-	foreach_node_id (node, global->nodes)
-		digests[node] += global->id;
+	conclude(id, true, time, false);
 }
 
 void
 branch_forget(uint64 id, bool committed)
 {
-	DatabaseState *state;
-	Branch *branch;
-
-	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	state = shared_find_database(MyDatabaseId);
-	branch = find_branch(id);
-	if (branch != NULL)
-	{
-		if (committed && state != NULL)
-			count_commit(&state->commits, state->digests, &branch->global);
-		end_exposure(branch);
-		*branch = shared->branches[--shared->nbranches];
-	}
-	shared_unlock();
-	ConditionVariableBroadcast(&shared->branch_changed);
+	conclude(id, committed, 0, false);
 }
 
 /*
@@ -309,15 +331,18 @@ branch_forget(uint64 id, bool committed)
  * record.
  */
 void
-branch_finish_prepared(const GlobalXact *global, bool commit, bool expose)
+branch_finish_prepared(const GlobalXact *global, bool commit)
 {
-	Assert(commit || !expose);
-	if (expose)
-		branch_expose(global->id);
-	FinishPreparedTransaction(global_xact_gid(global), commit);
+	char *gid = global_xact_gid(global);
+	Branch branch = commit ? expose(global->id) : (Branch){0};
+
+	if (commit)
+		timeline_begin_commit(branch.xid, branch.has_subxids, false);
+	FinishPreparedTransaction(gid, commit);
+	timeline_end_commit();
 	if (commit)
 		progress_advance(XactLastRecEnd);
-	if (!expose)
+	if (branch.exposure == 0)
 		branch_forget(global->id, commit);
 }
 
@@ -370,6 +395,8 @@ branch_store_doubt(const Branch *copy)
 	branch = find_branch(copy->global.id);
 	if (branch != NULL)
 	{
+		branch->unseen_until = copy->unseen_until;
+		branch->noted = copy->noted;
 		branch->doubt = copy->doubt;
 		branch->decided = copy->decided;
 		branch->examined = copy->examined;
@@ -377,6 +404,7 @@ branch_store_doubt(const Branch *copy)
 		branch->fences = copy->fences;
 	}
 	shared_unlock();
+	ConditionVariableBroadcast(&shared->branch_changed);
 }
 
 void
@@ -416,34 +444,4 @@ branches_list(void)
 			branches = lappend(branches, memcpy(palloc(sizeof(Branch)), branch, sizeof(Branch)));
 	shared_unlock();
 	return branches;
-}
-
-/*
- * The digest must count exactly the commits that the snapshot shows, so GetSnapshotData() is called
- * under our lock.  Otherwise a committer could commit after the snapshot and call branch_forget()
- * before we read the digests, which would count a commit that the snapshot lacks.
- *
- * A branch that is still in the table may have committed or not, and the snapshot itself says
- * which.
- */
-Snapshot
-branches_snapshot(CommitDigest *digest)
-{
-	static SnapshotData snapshot = {.snapshot_type = SNAPSHOT_MVCC};
-	DatabaseState *state;
-
-	if (digest == NULL)
-		return GetSnapshotData(&snapshot);
-
-	load_branches();
-	state = shared_lock(LW_SHARED);
-	GetSnapshotData(&snapshot);
-	digest->commits = state->commits;
-	memcpy(digest->peers, state->digests, sizeof(digest->peers));
-	foreach_branch (branch)
-		if (branch->database == MyDatabaseId && !XidInMVCCSnapshot(branch->xid, &snapshot) &&
-			TransactionIdDidCommit(branch->xid))
-			count_commit(&digest->commits, digest->peers, &branch->global);
-	shared_unlock();
-	return &snapshot;
 }

@@ -9,7 +9,8 @@
  *	3. commit_participants(), after it, tells the others.  No error may be raised any more.
  *
  * Nodes that only hold locks let go of them last.  A lone writer prepares too if there are any.  So
- * does a node with the row locks of FOR UPDATE and its like, if any node wrote.
+ * does a node with the row locks of FOR UPDATE and its like, if any node wrote, and one on which a
+ * SERIALIZABLE transaction has read.
  */
 #include "postgres.h"
 
@@ -19,6 +20,7 @@
 #include "libpq/pqformat.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
+#include "storage/proc.h"
 #include "tcop/tcopprot.h"
 
 #include "base/catalog/catalog.h"
@@ -32,7 +34,6 @@
 /* The two-phase commit in progress. */
 static GlobalXact global;
 static bool two_phase;
-static bool announces_final; /* a participant cannot tell by itself that its commit is final */
 
 /* The participants that wrote nothing, and prepare so as to keep their row locks. */
 static NodeSet lockers;
@@ -179,6 +180,43 @@ find_lockers(void)
 	return 0;
 }
 
+/* The nodes that have only its predicate locks.  Each may find a conflict, and so has a vote. */
+static NodeSet
+serializable_readers(void)
+{
+	NodeSet nodes = 0;
+
+	foreach_link (link)
+		if (link->holds == HOLDS_LOCKS && IsolationIsSerializable())
+			nodes |= NODE_SET(link->node);
+	return nodes;
+}
+
+static bool
+needs_votes(void)
+{
+	if (remote_writers() != 0)
+		return has_predicate_locks() || serializable_readers() != 0;
+	return TransactionIdIsValid(GetTopTransactionIdIfAny()) && serializable_readers() != 0;
+}
+
+/*
+ * A transaction that only read needs no vote, but later writers must find its predicate locks.
+ * Those stay if it commits, and are gone if its link was lost, so the commit is awaited.
+ */
+static void
+commit_readers(void)
+{
+	NodeSet readers = serializable_readers();
+	StringInfo body = makeStringInfo();
+
+	pq_sendint32(body, SYNCHRONOUS_COMMIT_OFF);
+	foreach_link (link)
+		if (!link->autonomous && node_set_has(readers, link->node))
+			link_control(link, REQUEST_COMMIT, body);
+	finish_work();
+}
+
 static bool
 any_remote_row_locks(void)
 {
@@ -268,7 +306,7 @@ describe_transaction(void)
 	NodeSet self = NODE_SET(cluster->self);
 
 	global.coordinator = cluster->self;
-	global.nodes = remote_writers() | lockers | self;
+	global.nodes = remote_writers() | lockers | serializable_readers() | self;
 	global.term = cluster->members[cluster->self].term;
 	global.placement = changes_placement;
 	global.notifies = notifies;
@@ -278,10 +316,16 @@ describe_transaction(void)
 					  : global.nodes & (write_facts.sole | (upcalls.wrote_sole_copy() ? self : 0));
 	if (!pg_strong_random(&global.id, sizeof(global.id)))
 		elog(ERROR, "could not generate a transaction identifier");
+}
 
-	announces_final = false;
-	foreach_node_id (node, global.nodes & ~self)
-		announces_final |= !is_final_among(&global, self | NODE_SET(node));
+static void
+confirm_votes(void)
+{
+	vote_confirm();
+	foreach_link (link)
+		if (is_participant(link))
+			link_control(link, REQUEST_CONFIRM_VOTE, NULL);
+	finish_work();
 }
 
 static void
@@ -319,7 +363,6 @@ prepare_participants(void)
 	/* The position is not flushed yet, but they store it only if we commit, which flushes it. */
 	initStringInfo(&body);
 	global_xact_write(&body, &global);
-	pq_sendbyte(&body, announces_final);
 	progress_write(&body, position);
 	foreach_link (link)
 		if (is_participant(link))
@@ -328,7 +371,11 @@ prepare_participants(void)
 				link_raise(link);
 			link_control(link, REQUEST_PREPARE, &body);
 		}
+	requests_flush();
+	vote_cast();
 	finish_work();
+	if (write_facts.overtaken || vote_was_overtaken())
+		confirm_votes();
 	foreach_link (link)
 		if (is_participant(link))
 			progress_store(link->node, progress_heard(link->node));
@@ -338,24 +385,20 @@ prepare_participants(void)
 	if (any_remote_row_locks())
 		epoch_begin_decision();
 	gate_pass();
-
-	/* Before the commit, or a reader could use rows that a fence of this node would undo. */
-	if (!is_final_among(&global, NODE_SET(global.coordinator)))
-		branch_expose(global.id);
+	branch_expose(global.id);
 }
 
-void
-commit_prepare_nodes(void)
+static void
+prepare_nodes(void)
 {
-	if (links_origin() == NULL)
-		return;
-
 	/* With several writers, the prepares queue behind this work, which saves a round trip. */
 	if (!needs_two_phases())
 		finish_work();
 	lockers = find_lockers();
-	if (lockers != 0 || needs_two_phases() || writer_needs_others_locks())
+	if (lockers != 0 || needs_two_phases() || writer_needs_others_locks() || needs_votes())
 		prepare_participants();
+	else if (serializable_readers() != 0)
+		commit_readers();
 	else if (remote_writers() == 0 && wrote_leaves())
 	{
 		check_locks();
@@ -365,6 +408,27 @@ commit_prepare_nodes(void)
 		foreach_link (link)
 			if (link->holds == HOLDS_WRITES)
 				commit_alone(link);
+}
+
+void
+commit_prepare_nodes(void)
+{
+	if (links_origin() != NULL)
+		prepare_nodes();
+
+	/* This cannot fail after another node has committed, as we have then written nothing here. */
+	if (!two_phase)
+		vote_cast();
+}
+
+void
+commit_announce(void)
+{
+	TransactionId xid = GetTopTransactionIdIfAny();
+
+	if (TransactionIdIsValid(xid) && shared_find_database(MyDatabaseId) != NULL)
+		timeline_begin_commit(
+			xid, MyProc->subxidStatus.count > 0 || MyProc->subxidStatus.overflowed, !two_phase);
 }
 
 static void
@@ -433,6 +497,30 @@ tell_to_commit(NodeSet nodes)
 }
 
 /*
+ * The transaction's time is the latest at which it became visible on any node.  So a snapshot of a
+ * node that still had it prepared is of an earlier time, and nobody need wait for a prepared
+ * branch.
+ */
+static void
+announce_completion(void)
+{
+	CommitTime time = timeline_own_commit();
+	uint64 wire;
+	StringInfoData body = {.data = (char *) &wire, .len = sizeof(wire)};
+
+	foreach_link (link)
+		if (is_participant(link))
+			time = Max(time, link->committed);
+	branch_complete(global.id, time);
+
+	/* A lone participant knows that it was the last. */
+	wire = pg_hton64(time);
+	foreach_link (link)
+		if (is_participant(link) && node_set_size(global.nodes) > 2)
+			link_dismiss(link, REQUEST_FINAL, &body);
+}
+
+/*
  * Writers commit before the nodes that only hold row locks.  Otherwise the next holder of such a
  * lock could read a writer's node before our rows are visible there.
  *
@@ -464,16 +552,11 @@ commit_participants(void)
 			missing = link;
 		}
 	if (missing == NULL)
-	{
-		branch_forget(global.id, true);
-		foreach_link (link)
-			if (announces_final && is_participant(link))
-				link_dismiss(link, REQUEST_FINAL, NULL);
-	}
+		announce_completion();
 
 	/*
-	 * Not earlier, or a reader behind closed gates would find the commit half done.  Not later, or
-	 * a missing node would hold up those readers until it is fenced.
+	 * Not earlier, or a restore point would find the commit half done.  Not later, or a missing
+	 * node would hold that up until it is fenced.
 	 */
 	gate_leave();
 

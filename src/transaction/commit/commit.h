@@ -9,9 +9,11 @@
  *
  * A failover goes on without the lost node, and *writes it off*.  From then on that node is not
  * *heeded*: its word about earlier transactions does not count.  So a commit that only such nodes
- * know of is undone.  A commit that is visible but could still be undone is *exposed*, and nobody
- * may use it (exposure.c).  It becomes *final* when all its nodes have committed, or when enough
- * others have a *note* of it (finality.c).
+ * know of is undone.  A branch that has committed is therefore *exposed* at first, and nobody may
+ * use it (exposure.c).  It becomes *final*, and gets its time, when all its nodes have committed,
+ * or when enough others have a *note* of it (finality.c).
+ *
+ * A SERIALIZABLE transaction commits only if each of its nodes *votes* for that (vote.c).
  *
  * docs/protocols.md has the argument for the whole.
  */
@@ -48,13 +50,6 @@ extern void commit_declare_notifications(void);
 
 /* --- branch.c: The table of this node's parts in two-phase commits. */
 
-/* Sums up the two-phase commits that a snapshot shows.  See snapshot/snapshots.c. */
-typedef struct CommitDigest
-{
-	uint64 commits;
-	uint64 peers[MAX_NODES];
-} CommitDigest;
-
 extern void global_xact_write(StringInfo out, const GlobalXact *global);
 extern GlobalXact global_xact_read(StringInfo in);
 
@@ -63,9 +58,6 @@ extern char *global_xact_gid(const GlobalXact *global);
 
 /* Copies of this database's branches. */
 extern List *branches_list(void);
-
-/* A new snapshot, which the next call overwrites, and optionally its digest. */
-extern Snapshot branches_snapshot(CommitDigest *digest);
 
 /* --- commit_record.c
  * The rows of colocate.commit_record and colocate.commit_note.
@@ -85,7 +77,7 @@ typedef struct CommitRecord
 {
 	uint64 id;
 
-	/* Those that may ask for it.  A record has this node among them if a fence could undo it. */
+	/* Those that may ask for it.  A record has this node among them if it is exposed here. */
 	NodeSet nodes;
 	ItemPointerData tid;
 } CommitRecord;
@@ -102,8 +94,36 @@ extern bool commit_records_have(List *records, uint64 id);
 extern void commit_notes_lock(LOCKMODE mode);
 
 /* --- exposure.c
- * Keeps everyone from using a commit that is visible here, but that a fence could still undo.
+ * Keeps everyone from using a commit that is visible here but not final, or from missing one that
+ * may be final elsewhere.  Both kinds of branch are *obstacles* to a snapshot.
  */
+
+/* What a snapshot is to read. */
+extern BucketSet buckets_all(void);
+extern void buckets_add(BucketSet *buckets, const BucketSet *more);
+extern void buckets_add_ordinary(BucketSet *buckets, Oid relid);
+extern void buckets_add_leaf(BucketSet *buckets, int table, int partition);
+
+/* A new snapshot, which the next call overwrites.  It is "clear" if it has met no obstacle. */
+extern Snapshot exposure_snapshot(const BucketSet *reads, bool *clear);
+
+/*
+ * Waits for the obstacles that there are now.  With buckets_all(), it passes over one that has
+ * lasted too long, and the transaction is then refused what this wrote.
+ */
+extern void exposure_await_obstacles(const BucketSet *reads);
+
+/* Appends a TimedCommit for each exposed branch, with a time after all others. */
+extern void exposure_list(StringInfo commits);
+
+/* Whether a snapshot taken since the last call may show exposed writes to ordinary tables. */
+extern bool ordinary_tables_were_exposed(void);
+
+/* The buckets that the transaction is refused, for one that imports its snapshot. */
+extern BucketSet passed_over;
+
+/* Raises an error for those.  This is all that a reader needs whose snapshot is a cut's. */
+extern void exposure_check_passed_over(const BucketSet *buckets);
 
 /*
  * Waits until what a snapshot taken before now shows of a leaf is final.  With
@@ -119,20 +139,19 @@ extern void exposure_await_placement(void);
 extern void exposure_add_write(int table, int partition);
 
 /* --- gate.c
- * Holds back the commits that a node coordinates, so that a reader finds none half done.
- *
- * Closed gates only make it likely that snapshots agree, which their taker checks anyway.
- * So a gate may open by itself at any time, unless it is held.
+ * Holds back the commits that a node coordinates, so that a restore point finds none half done.
  */
 
-/* Waits until no committer is inside on any of these nodes. */
+/* Waits until no committer is inside.  If a gate is lost while closed, the transaction fails. */
 extern void gates_close(NodeSet nodes);
 extern void gates_open(NodeSet nodes);
 
-/* Closes them until gates_open().  If one is lost before that, the transaction fails. */
-extern void gates_hold(NodeSet nodes);
-
 extern bool is_gate_lock(const LOCKTAG *tag);
+
+/* --- vote.c: Finds the dangerous structures of SERIALIZABLE that span nodes. */
+
+/* Says that the transaction's predicate locks here have been in force since before its snapshot. */
+extern void vote_note_snapshot(void);
 
 /* --- outcome.c: Asks nodes what has become of two-phase commits there. */
 

@@ -59,21 +59,11 @@ insert_record(RecordKind kind, uint64 id, NodeSet nodes)
 	table_close(rel, NoLock);
 }
 
-/*
- * The coordinator commits before any other node, and a node with a sole copy is always heeded.  So
- * if that is the coordinator or this node, whoever is in doubt will hear of the commit.
- */
-bool
-can_be_undone(const GlobalXact *global)
-{
-	return (global->sole & (NODE_SET(global->coordinator) | NODE_SET(cluster_get()->self))) == 0;
-}
-
 void
-commit_record_insert(const GlobalXact *global)
+commit_record_insert(const GlobalXact *global, bool exposed)
 {
 	insert_record(COMMIT_RECORD, global->id,
-				  global->nodes & ~(can_be_undone(global) ? 0 : NODE_SET(cluster_get()->self)));
+				  global->nodes & ~(exposed ? 0 : NODE_SET(cluster_get()->self)));
 }
 
 void

@@ -6,6 +6,10 @@
  * all who have committed it were fenced, but only after asking every unfenced node.
  * So the worker leaves a *note* of the commit on enough nodes that one of them is
  * unfenced whatever happens.
+ *
+ * The missing writer may also be serving still, and its readers must not overlook a commit that
+ * others have seen.  They pass over a prepared branch only for UNSEEN_MS after their worker has
+ * found that it lacks notes (recovery.c).  So the commit is final that long after the notes.
  */
 #include "postgres.h"
 
@@ -24,16 +28,8 @@
 /* An owner usually ends an exposure long before this. */
 #define OWNER_PATIENCE_MS 300
 
-/*
- * That is so if nobody is left to roll it back, if one that has committed is always heeded, or if
- * they cannot all be fenced.
- */
-bool
-is_final_among(const GlobalXact *global, NodeSet committed)
-{
-	return (global->nodes & ~committed) == 0 || (global->sole & committed) != 0 ||
-		   is_in_every_majority(committed, node_set_size(cluster_get()->roster | global->nodes));
-}
+/* The steady clocks of two machines may differ in rate. */
+#define NOTICE_MS (UNSEEN_MS * 5 / 4)
 
 /* Notes */
 
@@ -257,12 +253,21 @@ complete_branches(void)
 
 	for (int i = 0; i < list_length(branches); i++)
 	{
-		const Branch *branch = list_nth(branches, i);
+		Branch *branch = list_nth(branches, i);
 
-		if (!has_client(branch) || (cluster->nodes & (missing[i] | ~noted)) == 0)
+		if ((cluster->nodes & (missing[i] | ~noted)) == 0)
 			branch_forget(branch->global.id, true);
-		else
+		else if (branch->noted == 0)
+		{
+			branch->noted = steady_clock();
+			branch_store_doubt(branch);
+		}
+		else if (!has_lasted(branch->noted, NOTICE_MS))
+			continue;
+		else if (has_client(branch))
 			branch_make_final(branch->global.id);
+		else
+			branch_forget(branch->global.id, true);
 	}
 }
 
@@ -273,10 +278,12 @@ complete_branches(void)
 static void
 make_records_final(void)
 {
+	static Moment noted;
 	const Cluster *cluster = cluster_get();
 	StringInfo unfinished = makeStringInfo();
 	NodeSet nodes = 0;
 	NodeSet silent;
+	DatabaseState *state;
 	List *records;
 	ListCell *cell;
 
@@ -299,8 +306,16 @@ make_records_final(void)
 	}
 	if (records != NIL && !notes_suffice(cluster, records, spread_notes(cluster, records)))
 		return;
+	if (noted == 0)
+		noted = steady_clock();
+	if (records != NIL && !has_lasted(noted, NOTICE_MS))
+		return;
 
-	shared_lock(LW_EXCLUSIVE)->records_final = true;
+	/* Readers count on the branches from before the restart being in the table by then. */
+	(void) branches_list();
+	state = shared_lock(LW_EXCLUSIVE);
+	state->records_final = true;
+	state->recovered = steady_clock();
 	shared_unlock();
 	ConditionVariableBroadcast(&shared->branch_changed);
 }

@@ -1,14 +1,14 @@
 /*
  * gate.c
- *	  Holds back the commits that a node coordinates, so that a reader finds none half done.
+ *	  Holds back the commits that a node coordinates, so that a restore point finds none half done.
  *
  * Each node has a *gate*, a heavyweight lock.  A coordinator holds it from before its decision
- * until all participants have committed, in a mode that other coordinators share.  A reader whose
- * snapshots disagreed *closes* the gates of all nodes by taking them in a conflicting mode.
- * LockAcquire() queues a newcomer behind conflicting waiters, so neither side starves.
+ * until all participants have committed, in a mode that other coordinators share.  The gates of all
+ * nodes are *closed* by taking them in a conflicting mode.  LockAcquire() queues a newcomer behind
+ * conflicting waiters, so neither side starves.
  *
- * Readers close gates in node order, and a committer waits for no other lock while inside, so there
- * is no deadlock.
+ * Gates are closed in node order, and a committer waits for no other lock while inside, so there is
+ * no deadlock.
  */
 #include "postgres.h"
 
@@ -22,17 +22,7 @@
 #include "transaction/commit/internal.h"
 
 #define COMMITTER_MODE RowExclusiveLock
-#define READER_MODE ShareLock
-
-/* A reader that is stuck elsewhere holds back this node's commits no longer than this. */
-#define MAX_CLOSED_MS 1000
-
-typedef enum GateAction
-{
-	GATE_OPEN,
-	GATE_CLOSE,
-	GATE_HOLD
-} GateAction;
+#define CLOSER_MODE ShareLock
 
 static LOCKMODE held = NoLock;
 
@@ -93,59 +83,32 @@ gate_leave(void)
 static void
 handle_gate(StringInfo body, StringInfo reply)
 {
-	GateAction action = pq_getmsgbyte(body);
-
 	gate_leave();
-	if (action == GATE_OPEN)
-	{
-		serve_release();
-		return;
-	}
-	acquire(READER_MODE);
-
-	/* This keeps our transaction open, so that the reader's abort reaches it and opens the gate. */
-	serve_hold();
-	if (serving_link() && action == GATE_CLOSE)
-		serve_when_idle(gate_leave, MAX_CLOSED_MS);
+	if (pq_getmsgbyte(body))
+		acquire(CLOSER_MODE);
 }
 
 static StringInfo
-gate_body(GateAction action)
+gate_body(bool close)
 {
 	StringInfo body = makeStringInfo();
 
-	pq_sendbyte(body, action);
+	pq_sendbyte(body, close);
 	return body;
-}
-
-static void
-close_in_order(NodeSet nodes, GateAction action, RequestEffect effect)
-{
-	StringInfo body = gate_body(action);
-
-	foreach_node_id (node, nodes)
-		request_wait(request_send(node, REQUEST_GATE, effect, body));
 }
 
 void
 gates_close(NodeSet nodes)
 {
-	close_in_order(nodes, GATE_CLOSE, EFFECT_READS);
-}
-
-void
-gates_hold(NodeSet nodes)
-{
-	close_in_order(nodes, GATE_HOLD, EFFECT_LOCKS);
+	foreach_node_id (node, nodes)
+		request_wait(request_send(node, REQUEST_GATE, EFFECT_LOCKS, gate_body(true)));
 }
 
 void
 gates_open(NodeSet nodes)
 {
-	StringInfo body = gate_body(GATE_OPEN);
-
 	foreach_node_id (node, nodes)
-		request_post(node, REQUEST_GATE, EFFECT_READS, body);
+		request_post(node, REQUEST_GATE, EFFECT_READS, gate_body(false));
 	requests_flush();
 }
 

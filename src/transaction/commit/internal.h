@@ -8,14 +8,15 @@
 #include "access/xlogdefs.h"
 #include "nodes/parsenodes.h"
 
+#include "base/util/utility_call.h"
 #include "transaction/commit/commit.h"
 
 /* --- finality.c: Makes a commit final although one of its writers is missing. */
 
 extern void finality_init(void);
 
-/* Whether no fence can undo a transaction that these of its nodes have committed. */
-extern bool is_final_among(const GlobalXact *global, NodeSet committed);
+/* A prepared branch counts as unseen for this long after it was known to have too few notes. */
+#define UNSEEN_MS 1000
 
 /* --- participant.c: Ends a link backend's transaction as its coordinator says. */
 
@@ -23,6 +24,7 @@ extern void participant_init(void);
 
 /* For hooks.c. */
 extern void participant_reserve_gids(const Query *query);
+extern void commit_prepared_utility(UtilityCall *call);
 
 /* --- commit.c */
 
@@ -32,6 +34,9 @@ extern void commit_force_flush(void);
 
 /* Prepares the other nodes, or commits on the only one that wrote. */
 extern void commit_prepare_nodes(void);
+
+/* Announces the local commit to the timeline.  Raises no error. */
+extern void commit_announce(void);
 
 /* For PREPARE TRANSACTION, which cannot span nodes. */
 extern void commit_check_prepare(void);
@@ -62,16 +67,19 @@ extern void commit_reset(void);
  */
 extern XLogRecPtr branch_begin(const GlobalXact *global, const Origin *origin, bool coordinating);
 
-/* Precedes a commit that a fence could undo, and holds back those who would use it. */
+/* Precedes its commit, and holds back those who would use that. */
 extern void branch_expose(uint64 id);
 
 /* Ends the exposure, but keeps the branch for an owner that still awaits its completion. */
 extern void branch_make_final(uint64 id);
 
-/* Commits or rolls back a prepared branch, and forgets it unless it is exposed. */
-extern void branch_finish_prepared(const GlobalXact *global, bool commit, bool expose);
+/* Commits or rolls back a prepared branch, and forgets it unless it is then exposed. */
+extern void branch_finish_prepared(const GlobalXact *global, bool commit);
 
-/* Called when its transaction has ended.  Raises no error. */
+/* For a transaction that all its nodes have committed, the last at this time.  Raises no error. */
+extern void branch_complete(uint64 id, CommitTime time);
+
+/* For one that has ended in any other way.  Raises no error. */
 extern void branch_forget(uint64 id, bool committed);
 
 /*
@@ -92,10 +100,7 @@ extern void branch_evict_owner(uint64 id);
 
 /* --- commit_record.c */
 
-/* Whether fences can bring other nodes to roll back what this one has committed. */
-extern bool can_be_undone(const GlobalXact *global);
-
-extern void commit_record_insert(const GlobalXact *global);
+extern void commit_record_insert(const GlobalXact *global, bool exposed);
 extern void commit_note_insert(const CommitRecord *note);
 
 extern void commit_records_delete(RecordKind kind, List *records);
@@ -113,7 +118,11 @@ extern bool wrote_leaves(void);
 extern BucketSet buckets_written(bool placement);
 extern BucketSet buckets_of_unknown_writes(bool placement);
 
+extern bool buckets_are_empty(const BucketSet *buckets);
 extern void buckets_count_exposed(const BucketSet *buckets, int change);
+
+/* Waits until the SERIALIZABLE branches that have committed here are final. */
+extern void exposure_await_serializable(void);
 
 extern void exposure_reset(void);
 
@@ -124,6 +133,27 @@ extern void gate_init(void);
 /* A committer is inside from before the decision until every node has committed. */
 extern void gate_pass(void);
 extern void gate_leave(void);
+
+/* --- vote.c */
+
+extern void vote_init(void);
+
+/* Whether the transaction is SERIALIZABLE, and has read anything on this node. */
+extern bool has_predicate_locks(void);
+
+/* Says that it is a branch. */
+extern void vote_declare_branch(void);
+
+/* After its last read and write on this node.  Raises 40001 to vote against the commit. */
+extern void vote_cast(void);
+
+/* Whether that has found a conflict out.  If any branch has, all must confirm their votes. */
+extern bool vote_was_overtaken(void);
+extern void vote_confirm(void);
+
+/* After PostgreSQL has released a transaction's locks. */
+extern void vote_after_commit(void);
+extern void vote_reset(void);
 
 /* --- outcome.c */
 

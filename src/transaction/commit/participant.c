@@ -6,7 +6,12 @@
 
 #include "access/twophase.h"
 #include "access/xact.h"
+#include "access/xlog.h"
+#include "executor/spi.h"
 #include "libpq/pqformat.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/snapmgr.h"
 
 #include "base/catalog/catalog.h"
 #include "base/util/fault.h"
@@ -17,7 +22,6 @@
 /* The branch that this backend has prepared. */
 static GlobalXact prepared;
 static bool is_prepared;
-static bool stays_exposed; /* after its commit, until the coordinator says otherwise */
 
 static void
 handle_prepare(StringInfo body, StringInfo reply)
@@ -32,7 +36,6 @@ handle_prepare(StringInfo body, StringInfo reply)
 				errhint("Set max_prepared_transactions there to at least max_connections."));
 
 	prepared = global_xact_read(body);
-	stays_exposed = pq_getmsgbyte(body) && can_be_undone(&prepared);
 	progress_store(prepared.coordinator, progress_read(body));
 	position = branch_begin(&prepared, serve_origin(), false);
 	PG_TRY();
@@ -50,6 +53,7 @@ handle_prepare(StringInfo body, StringInfo reply)
 	}
 	PG_END_TRY();
 	is_prepared = true;
+	write_facts.overtaken = vote_was_overtaken();
 	progress_advance(position);
 	fault_point("after-prepare");
 }
@@ -59,8 +63,12 @@ static void
 finish_prepared(bool commit)
 {
 	StartTransactionCommand();
-	branch_finish_prepared(&prepared, commit, commit && stays_exposed);
+	branch_finish_prepared(&prepared, commit);
 	is_prepared = false;
+
+	/* The coordinator has committed before us, and its request has raised our clock above that. */
+	if (commit && node_set_size(prepared.nodes) == 2)
+		branch_complete(prepared.id, timeline_own_commit());
 	serve_commit();
 }
 
@@ -74,16 +82,13 @@ handle_commit_prepared(StringInfo body, StringInfo reply)
 	fault_point("after-commit-prepared");
 }
 
-/*
- * All nodes have committed, which this one could not know.  Forgetting the branch ends its
- * exposure.
- */
+/* All nodes have committed, which this one could not know. */
 static void
 handle_final(StringInfo body, StringInfo reply)
 {
 	if (is_prepared)
 		elog(ERROR, "the prepared transaction has not committed");
-	branch_forget(prepared.id, true);
+	branch_complete(prepared.id, pq_getmsgint64(body));
 }
 
 static void
@@ -140,6 +145,47 @@ participant_reserve_gids(const Query *query)
 		ereport(ERROR, errcode(ERRCODE_RESERVED_NAME),
 				errmsg("transaction identifier \"%s\" is reserved", stmt->gid),
 				errhint("Choose one that does not start with \"%s\".", GID_PREFIX));
+}
+
+static TransactionId
+prepared_xid(const char *gid)
+{
+	TransactionId xid = InvalidTransactionId;
+	bool isnull;
+
+	SPI_connect();
+	PushActiveSnapshot(GetTransactionSnapshot());
+	if (SPI_execute_with_args("SELECT transaction FROM pg_catalog.pg_prepared_xact() "
+							  "WHERE gid OPERATOR(pg_catalog.=) $1",
+							  1, (Oid[]){TEXTOID}, (Datum[]){CStringGetTextDatum(gid)}, NULL, true,
+							  1) < 0)
+		elog(ERROR, "could not list the prepared transactions");
+	PopActiveSnapshot();
+	if (SPI_processed > 0)
+		xid = DatumGetTransactionId(
+			SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &isnull));
+	SPI_finish();
+	return xid;
+}
+
+/* PostgreSQL calls no callback for the transaction that a user's COMMIT PREPARED commits. */
+void
+commit_prepared_utility(UtilityCall *call)
+{
+	const TransactionStmt *stmt = (TransactionStmt *) call->statement->utilityStmt;
+	TransactionId xid;
+
+	if (IsA(stmt, TransactionStmt) && stmt->kind == TRANS_STMT_COMMIT_PREPARED &&
+		!IsTransactionBlock() && !IsSubTransaction() && !RecoveryInProgress() &&
+		shared_find_database(MyDatabaseId) != NULL &&
+		TransactionIdIsValid(xid = prepared_xid(stmt->gid)))
+	{
+		timeline_begin_commit(xid, true, true);
+		utility_call_continue(call);
+		timeline_end_commit();
+	}
+	else
+		utility_call_continue(call);
 }
 
 void

@@ -49,19 +49,15 @@ needs_attention(const Branch *branch)
 		   (branch->owner == 0 || has_lasted(branch->since, OWNER_PATIENCE_MS));
 }
 
-/* "committed" are the nodes that are known to have, and is empty after a mere note. */
 static void
-settle(Branch *branch, bool commit, NodeSet committed)
+settle(Branch *branch, bool commit)
 {
 	const GlobalXact *global = &branch->global;
 
 	Assert(!branch->coordinating);
 	if (branch->owner == 0)
 	{
-		branch_finish_prepared(
-			global, commit,
-			commit && can_be_undone(global) &&
-				!is_final_among(global, committed | NODE_SET(cluster_get()->self)));
+		branch_finish_prepared(global, commit);
 		ereport(LOG, errmsg("recovery has %s prepared transaction \"%s\"",
 							commit ? "committed" : "rolled back", global_xact_gid(global)));
 		return;
@@ -82,7 +78,7 @@ settle(Branch *branch, bool commit, NodeSet committed)
  * has read from a fenced node, which is not taken back before this.
  */
 static void
-settle_as_committed(Branch *branch, const Outcome *outcome, NodeSet committed)
+settle_as_committed(Branch *branch, const Outcome *outcome)
 {
 	const Cluster *cluster = cluster_get();
 	NodeSet nodes = outcome->attended ? NODE_SET(cluster->self) : cluster->nodes;
@@ -91,7 +87,7 @@ settle_as_committed(Branch *branch, const Outcome *outcome, NodeSet committed)
 
 	if (unheard)
 		upcalls.note_unheard_commit(nodes, false);
-	settle(branch, true, committed);
+	settle(branch, true);
 	if (unheard)
 		upcalls.note_unheard_commit(nodes, true);
 }
@@ -120,7 +116,7 @@ judge_without_coordinator(Branch *branch, const Outcome *outcome, const Cluster 
 	branch->fences = recorded_fences(cluster);
 	if ((witnesses & ~outcome->given_up) == 0 &&
 		(branch->global.placement || (unfenced(cluster) != 0 && !placement_is_exposed())))
-		settle(branch, false, 0);
+		settle(branch, false);
 	else
 		leave_in_doubt(branch, DOUBT_COORDINATOR_WRITTEN_OFF);
 }
@@ -140,7 +136,7 @@ judge_uncommitted(Branch *branch, const Outcome *outcome, const Cluster *cluster
 	else if (outcome->running & coordinator)
 		leave_in_doubt(branch, DOUBT_UNDECIDED);
 	else if (outcome->answered & coordinator)
-		settle(branch, false, 0);
+		settle(branch, false);
 	else
 		leave_in_doubt(branch, DOUBT_COORDINATOR_DOWN);
 }
@@ -170,14 +166,29 @@ judge(Branch *branch, const Outcome *outcome, const Cluster *cluster)
 			 (branch->global.nodes & ~outcome->unheeded & ~(committed & outcome->informed)) != 0)
 		leave_in_doubt(branch, DOUBT_UNDECIDED);
 	else if (committed != 0 || (outcome->noted != 0 && !commits_last(branch, cluster)))
-		settle_as_committed(branch, outcome, committed);
+		settle_as_committed(branch, outcome);
 	else if (outcome->written_off && node_set_has(cluster->fenced, cluster->self))
 	{
 		/* All that it wrote here is stale, and its locks may keep this node from coming back. */
-		settle(branch, false, 0);
+		settle(branch, false);
 	}
 	else
 		judge_uncommitted(branch, outcome, cluster);
+}
+
+/*
+ * Whether the transaction had too few notes to become final without this node, when the nodes were
+ * asked.  It takes those of all unfenced nodes, or of so many that one has answered.
+ */
+static bool
+lacks_notes(const GlobalXact *global, const Outcome *outcome, const Cluster *cluster)
+{
+	NodeSet members = cluster->roster | global->nodes;
+
+	return outcome->noted == 0 &&
+		   (node_set_has(outcome->running, global->coordinator) ||
+			!is_in_every_majority(members & ~(outcome->answered & cluster->nodes),
+								  node_set_size(members)));
 }
 
 static void
@@ -187,6 +198,7 @@ settle_branches(void)
 	List *branches = branches_list();
 	List *globals = NIL;
 	NodeSet nodes = node_set_has(cluster->fenced, cluster->self) ? cluster->roster : cluster->nodes;
+	Moment asked = steady_clock();
 	Outcome *outcomes;
 	ListCell *cell;
 
@@ -226,7 +238,13 @@ settle_branches(void)
 	if (cluster_get()->epoch != cluster->epoch || cluster_get()->fenced != cluster->fenced)
 		return;
 	for (int i = 0; i < list_length(branches); i++)
-		judge(list_nth(branches, i), &outcomes[i], cluster);
+	{
+		Branch *branch = list_nth(branches, i);
+
+		if (lacks_notes(&branch->global, &outcomes[i], cluster))
+			branch->unseen_until = asked + UNSEEN_MS;
+		judge(branch, &outcomes[i], cluster);
+	}
 }
 
 bool
@@ -357,7 +375,7 @@ colocate_branches_in_doubt(PG_FUNCTION_ARGS)
 		Datum values[] = {
 			CStringGetTextDatum(global_xact_gid(&branch->global)),
 			node_name(branch->global.coordinator), node_names(branch->global.nodes),
-			BoolGetDatum(!prepared),
+			BoolGetDatum(!prepared || steady_clock() > branch->unseen_until),
 			CStringGetTextDatum(reasons[prepared ? branch->doubt : DOUBT_UNCONFIRMED])};
 		bool nulls[lengthof(values)] = {0};
 

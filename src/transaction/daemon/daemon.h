@@ -124,7 +124,7 @@ typedef enum Doubt
 	DOUBT_UNCONFIRMED
 } Doubt;
 
-/* Leaves are hashed to buckets, and the placement has one to itself.  See exposure.c. */
+/* Tables are hashed to buckets, and a few other things have one each.  See exposure.c. */
 #define BUCKET_COUNT 512
 
 typedef struct BucketSet
@@ -138,6 +138,7 @@ typedef struct Branch
 	GlobalXact global;
 	Oid database;
 	TransactionId xid;
+	bool has_subxids;
 	bool coordinating;
 	int owner; /* the backend that will end it; zero for an orphan */
 	Origin origin;
@@ -145,6 +146,7 @@ typedef struct Branch
 	Moment since; /* when it began or, if it is exposed, was exposed */
 
 	/* While it is prepared. */
+	Moment unseen_until; /* it cannot be final on another node before */
 	Doubt doubt;
 	Moment decided;	  /* when recovery found that its owner has an outcome to learn, or zero */
 	int64 examined;	  /* the epoch at which all unfenced nodes last knew of no commit */
@@ -154,7 +156,8 @@ typedef struct Branch
 
 	/* From just before it commits here. */
 	BucketSet written;
-	uint64 exposure; /* its place among all exposures; zero unless a fence could undo it */
+	uint64 exposure; /* its place among all exposures; zero once it is final */
+	Moment noted;	 /* since when enough nodes have notes of it, or zero */
 	bool awaited;	 /* its owner waits to acknowledge it */
 } Branch;
 
@@ -208,20 +211,13 @@ typedef struct DatabaseState
 	Latch *service_latches[MAX_SERVICES];
 	Standing standing;
 	Identities identities;
-	bool records_final; /* no fence can undo what had committed when the server started */
+	Moment since;		/* when the entry was made */
+	bool records_final; /* all that had committed when the server started is final */
+	Moment
+		recovered; /* when the worker last made a commit final, which gives it a time of its own */
 
 	/* What keeps failover from working.  This node's entry has only what etcd has said. */
 	char problems[MAX_NODES][PROBLEM_SIZE];
-
-	/*
-	 * The branches that have committed and left the table: their number, and
-	 * for each peer a random start plus the ids of those shared with it.
-	 */
-	uint64 commits;
-	uint64 digests[MAX_NODES];
-
-	/* For a < b, a's digest for b less b's for a, in snapshots that agree.  See snapshots.c. */
-	uint64 baseline[MAX_NODES][MAX_NODES];
 } DatabaseState;
 
 /* Written by its backend alone and without the lock. */
@@ -248,6 +244,8 @@ typedef struct SharedState
 
 	uint64 exposures;
 	uint32 exposed[BUCKET_COUNT]; /* exposed branches in each; read without the lock */
+	uint32 ordinary_exposed;	  /* those that wrote any ordinary table; likewise */
+	uint32 ordinary_ended;
 	ConditionVariable branch_changed;
 } SharedState;
 

@@ -78,10 +78,6 @@ shared_find_database(Oid database)
 	return shared->databases[0].database == database ? &shared->databases[0] : NULL;
 }
 
-/*
- * The digests forget all commits from before a restart.  They start at random values, which match
- * no baseline, so readers do not trust them until they have established a new one.
- */
 static void
 add_database(void)
 {
@@ -93,8 +89,7 @@ add_database(void)
 		if (state->worker_wanted || state->worker_latch != NULL)
 			continue;
 		memset(state, 0, sizeof(DatabaseState));
-		if (!pg_strong_random(state->digests, sizeof(state->digests)))
-			elog(ERROR, "could not generate random digests");
+		state->since = steady_clock();
 		SpinLockInit(&state->identities.mutex);
 		state->database = MyDatabaseId;
 		state->worker_wanted = true;

@@ -1,6 +1,6 @@
 /*
  * cut.c
- *	  One snapshot per node, together showing each transaction whole or not at all.
+ *	  One snapshot per node, together showing the commits up to one time.
  *
  * A cut is found by the address of its snapshot, which it registers so that the
  * address is not reused.  It is dropped once nothing else holds the snapshot.
@@ -13,7 +13,6 @@
  */
 #include "postgres.h"
 
-#include "access/parallel.h"
 #include "access/xact.h"
 #include "executor/executor.h"
 #include "libpq/pqformat.h"
@@ -31,10 +30,13 @@ struct Cut
 	uint64 number;
 	Snapshot snapshot;
 	bool latest;
-	bool asked;			  /* SERIALIZABLE: cut_take() has been called for it */
 	Snapshots *snapshots; /* its own or the transaction's */
 	Snapshots own;
 	Snapshot local; /* that of "snapshots", with this cut's command id */
+
+	/* What has been written over "snapshot", and what that was before. */
+	Snapshot replacement;
+	SnapshotData original;
 };
 
 bool cuts_stay_local;
@@ -44,10 +46,8 @@ static uint64 next_number;
 /* These last for a transaction. */
 static List *cuts;
 static Snapshots transaction_snapshots;
-static bool started; /* it has begun a query */
+static bool taking; /* those, which may run a query */
 static bool imported_without_cut;
-static uint64 known_row_locks; /* how many it had at the last catch_up_with_row_locks() */
-static NodeSet caught_up;	   /* nodes known to show what those locks' last holders wrote */
 
 static bool
 has_peers(void)
@@ -75,6 +75,12 @@ drop_local(Cut *cut)
 static void
 drop_cut(Cut *cut)
 {
+	if (cut->replacement != NULL)
+	{
+		snapshot_overwrite(cut->snapshot, &cut->original);
+		snapshot_marks(cut->snapshot) &= ~MARK_READ;
+		snapshot_release(cut->replacement);
+	}
 	drop_local(cut);
 	snapshots_clear(&cut->own);
 	snapshot_release(cut->snapshot);
@@ -150,10 +156,36 @@ cut_for(Snapshot snapshot, bool latest)
 NodeSet
 cut_nodes(const Cut *cut)
 {
-	/* So that the caller asks for the nodes it needs, and is told why it cannot have them. */
-	if (cut->snapshots->id == CUT_ID_SERIALIZABLE && !cut->asked)
-		return 0;
 	return cut->snapshots->nodes;
+}
+
+static void
+take_for_transaction(void)
+{
+	bool read_only = IsolationIsSerializable() && serializable_is_read_only();
+	CutPurpose purpose = read_only ? CUT_FOR_READ_ONLY : CUT_FOR_TRANSACTION;
+	NodeSet nodes = cluster_get()->nodes | NODE_SET(cluster_get()->self);
+
+	taking = true;
+	PG_TRY();
+	{
+		do
+			snapshots_take(&transaction_snapshots, nodes, purpose);
+		while (read_only && XactDeferrable &&
+			   !serializable_snapshot_is_safe(transaction_snapshots.nodes));
+	}
+	PG_FINALLY();
+	{
+		taking = false;
+	}
+	PG_END_TRY();
+}
+
+void
+cut_take_for_transaction(void)
+{
+	if (!taking && transaction_snapshots.nodes == 0 && !imported_without_cut && !is_link_backend())
+		take_for_transaction();
 }
 
 void
@@ -163,65 +195,42 @@ cut_take(Cut *cut, NodeSet nodes)
 
 	if (snapshots == &transaction_snapshots)
 		refuse_if_imported();
-	if (snapshots == &transaction_snapshots && IsolationIsSerializable())
-	{
-		foreach_node_id (node, nodes)
-			serializable_use_node(node);
-		if (snapshots->nodes == 0 && nodes != 0)
-			snapshots_take_alone(snapshots, serializable_node(), CUT_ID_SERIALIZABLE);
-		cut->asked = true;
-	}
-	else if (snapshots->nodes != 0)
+	if (snapshots->nodes != 0)
 		return;
-	else if (!has_peers())
+	if (!has_peers())
 	{
-		snapshots->local = snapshot_keep(cut->snapshot, InvalidCommandId);
+		snapshots->local.snapshot = snapshot_keep(cut->snapshot, InvalidCommandId);
 		snapshots->nodes = NODE_SET(cluster_get()->self);
 	}
-	else if (cuts_stay_local && snapshots == &cut->own)
+	else if (snapshots == &transaction_snapshots)
+		take_for_transaction();
+	else if (cuts_stay_local)
 	{
-		snapshots_take_alone(snapshots, cluster_get()->self, CUT_ID_FRESH);
+		BucketSet reads = buckets_all();
+
+		snapshots_take_alone(snapshots, cluster_get()->self, &reads);
 		snapshots->nodes = nodes_reachable(cluster_get()->nodes);
 	}
 	else
-		snapshots_take(snapshots, snapshots == &cut->own ? nodes : cluster_get()->nodes);
+	{
+		exposure_await_locked();
+		snapshots_take(snapshots, nodes, CUT_FOR_STATEMENT);
+	}
 }
 
 void
-cut_ensure(Cut *cut, NodeSet needed)
+cut_ensure(Cut *cut)
 {
-	cut_take(cut, IsolationIsSerializable() ? needed : cluster_get()->nodes);
+	cut_take(cut, cluster_get()->nodes);
 }
 
 /*
- * Whoever is given a row lock must see all that its last holder wrote.  That one has committed
- * on the row's node, but may still be prepared on others.  A cut that includes the row's node
- * waits for it there, and all later snapshots of those nodes then show it.
+ * Whoever is given a row lock must see all that its last holder wrote.  That one has committed on
+ * the row's node, but may still be prepared on others, until it is final.  A link backend waits for
+ * that before it replies.
  */
-static void
-catch_up_with_row_locks(Snapshots *scratch, NodeSet nodes)
-{
-	uint64 count = write_facts.row_locks;
-	NodeSet locked = count > 0 ? NODE_SET(cluster_get()->self) : 0;
-
-	foreach_link (link)
-		if (link->row_locks > 0)
-		{
-			count += link->row_locks;
-			locked |= NODE_SET(link->node);
-		}
-	if (count != known_row_locks)
-		caught_up = 0;
-	known_row_locks = count;
-	if ((locked & ~nodes) == 0 || (nodes & ~caught_up) == 0)
-		return;
-	snapshots_take(scratch, nodes | locked);
-	caught_up |= scratch->nodes;
-	snapshots_clear(scratch);
-}
-
 void
-cut_offer(Cut *cut, NodeSet nodes)
+cut_offer(Cut *cut, NodeSet nodes, const BucketSet *reads)
 {
 	Snapshots *snapshots = cut->snapshots;
 
@@ -230,9 +239,26 @@ cut_offer(Cut *cut, NodeSet nodes)
 		cut_take(cut, nodes);
 	else
 	{
-		catch_up_with_row_locks(snapshots, nodes);
-		snapshots_offer(snapshots, nodes);
+		exposure_await_locked();
+		snapshots_offer(snapshots, nodes, reads);
 	}
+}
+
+void
+cut_replace_snapshot(Snapshot snapshot, const BucketSet *reads)
+{
+	Cut *cut = cut_for(snapshot, false);
+	Snapshot source;
+
+	if (reads == NULL)
+		cut_ensure(cut);
+	source = cut->snapshots->local.snapshot;
+	if (cut->replacement != NULL || (source == NULL && reads == NULL))
+		return;
+	cut->replacement = source != NULL ? snapshot_keep(source, InvalidCommandId)
+									  : snapshot_take_alone(reads, InvalidCommandId);
+	cut->original = *snapshot;
+	snapshot_overwrite(snapshot, cut->replacement);
 }
 
 bool
@@ -260,13 +286,15 @@ cut_write(StringInfo out, Cut *cut)
 
 	if (snapshots->nodes == 0 || snapshots->spent)
 		elog(ERROR, "the cut has not been taken, or was offered and has been used");
-	snapshots->spent = snapshots->id == CUT_ID_FRESH && snapshots->local == NULL;
+	snapshots->spent = snapshots->id == CUT_ID_FRESH && snapshots->local.snapshot == NULL;
 
 	pq_sendint32(out, cluster_get()->self);
 	pq_sendint64(out, snapshots->nodes);
 	pq_sendint64(out, cut->number);
 	pq_sendint64(out, snapshots->id);
 	pq_sendint32(out, cut->snapshot->curcid);
+	if (snapshots->id == CUT_ID_FRESH)
+		pq_sendbytes(out, (char *) &snapshots->local.reads, sizeof(BucketSet));
 }
 
 static void
@@ -285,13 +313,13 @@ check_taken_here(NodeSet nodes)
 static Snapshot
 lend_to_other_node(uint64 id, CommandId command)
 {
-	Snapshot own = transaction_snapshots.id == id ? transaction_snapshots.local : NULL;
+	Snapshot own = transaction_snapshots.id == id ? transaction_snapshots.local.snapshot : NULL;
 	ListCell *cell;
 
 	foreach (cell, cuts)
 		if (((Cut *) lfirst(cell))->own.id == id)
-			own = ((Cut *) lfirst(cell))->own.local;
-	if (id >= FIRST_CUT_ID && own != NULL)
+			own = ((Cut *) lfirst(cell))->own.local.snapshot;
+	if (own != NULL)
 		return snapshot_lend(own, command);
 	return node_snapshot_lend(id, command);
 }
@@ -304,11 +332,15 @@ cut_read(StringInfo in)
 	uint64 number = pq_getmsgint64(in);
 	uint64 id = pq_getmsgint64(in);
 	CommandId command = pq_getmsgint(in, 4);
+	BucketSet reads;
 	ListCell *cell;
 
+	if (id == CUT_ID_FRESH)
+		pq_copymsgbytes(in, (char *) &reads, sizeof(reads));
 	check_taken_here(nodes);
 	if (coordinator != cluster_get()->self)
-		return lend_to_other_node(id, command);
+		return id == CUT_ID_FRESH ? node_snapshot_lend_fresh(&reads, command)
+								  : lend_to_other_node(id, command);
 	foreach (cell, cuts)
 		if (((Cut *) lfirst(cell))->number == number)
 			return cut_local_snapshot(lfirst(cell));
@@ -318,12 +350,12 @@ cut_read(StringInfo in)
 Snapshot
 cut_local_snapshot(Cut *cut)
 {
-	if (cut->snapshots->local == NULL)
+	if (cut->snapshots->local.snapshot == NULL)
 		elog(ERROR, "the cut was not taken on this node");
 	if (cut->local != NULL && cut->local->curcid != cut->snapshot->curcid)
 		drop_local(cut);
 	if (cut->local == NULL)
-		cut->local = snapshot_keep(cut->snapshots->local, cut->snapshot->curcid);
+		cut->local = snapshot_keep(cut->snapshots->local.snapshot, cut->snapshot->curcid);
 	return cut->local;
 }
 
@@ -337,20 +369,17 @@ cut_snapshot_here(Cut *cut)
 }
 
 void
-cut_hand_over(StringInfo out, int node, bool statement)
+cut_hand_over(StringInfo out, bool statement)
 {
 	Snapshots *snapshots = NULL;
 
-	refuse_if_imported();
-	if (IsolationIsSerializable())
-		serializable_use_node(node);
-	else if (IsolationUsesXactSnapshot())
-		snapshots = &transaction_snapshots;
-	else if (statement)
-		snapshots = cut_for(GetActiveSnapshot(), false)->snapshots;
-	if (snapshots != NULL && snapshots->nodes == 0)
-		snapshots_take(snapshots, cluster_get()->nodes);
+	if (IsolationUsesXactSnapshot() || statement)
+	{
+		Cut *cut = cut_for(GetActiveSnapshot(), false);
 
+		cut_ensure(cut);
+		snapshots = cut->snapshots;
+	}
 	pq_sendint64(out, snapshots != NULL ? snapshots->nodes : 0);
 	pq_sendint64(out, snapshots != NULL ? snapshots->id : 0);
 	pq_sendint32(out, statement ? GetActiveSnapshot()->curcid : InvalidCommandId);
@@ -365,16 +394,17 @@ cut_adopt(StringInfo in)
 	Snapshot snapshot = NULL;
 	Snapshots *snapshots = &transaction_snapshots;
 
-	serializable_use_node(cluster_get()->self);
+	if (nodes != 0)
+		check_taken_here(nodes);
 	if (command != InvalidCommandId)
-		snapshot = snapshot_lend(GetActiveSnapshot(), command);
+	{
+		snapshot = node_snapshot_lend(id, command);
+		snapshot_marks(snapshot) = MARK_READ;
+	}
 	if (!IsolationUsesXactSnapshot() && snapshot != NULL)
 		snapshots = cut_for(snapshot, false)->snapshots;
 	if (nodes != 0 && snapshots->nodes == 0)
-	{
-		check_taken_here(nodes);
 		snapshots_adopt(snapshots, nodes, id);
-	}
 	return snapshot;
 }
 
@@ -383,7 +413,7 @@ cut_adopt(StringInfo in)
 bool
 cut_export(StringInfo out)
 {
-	if (XactIsoLevel != XACT_REPEATABLE_READ || transaction_snapshots.local == NULL || !has_peers())
+	if (transaction_snapshots.local.snapshot == NULL || !has_peers())
 		return false;
 	pq_sendint64(out, pinned_epoch);
 	snapshots_export(out, &transaction_snapshots);
@@ -393,7 +423,7 @@ cut_export(StringInfo out)
 void
 cut_import(StringInfo in)
 {
-	started = imported_without_cut = true;
+	imported_without_cut = true;
 	if (in == NULL || XactIsoLevel != XACT_REPEATABLE_READ)
 		return;
 	epoch_adopt(pq_getmsgint64(in));
@@ -404,24 +434,11 @@ cut_import(StringInfo in)
 /* Hooks */
 
 void
-cut_before_start(QueryDesc *query)
+cut_before_start(void)
 {
 	epoch_begin_statement();
 	if (catalog_ready())
 		lock_holder_check_lease();
-	if (IsolationUsesXactSnapshot() && !serving_link() && !IsParallelWorker() && catalog_ready() &&
-		versions_match() && has_peers())
-	{
-		if (IsolationIsSerializable())
-			serializable_use_plan(query->plannedstmt);
-		else if (!started && IsTransactionBlock())
-		{
-			/* Taking them may run a query. */
-			started = true;
-			if (transaction_snapshots.nodes == 0 && transaction_snapshots.digests == NULL)
-				snapshots_take(&transaction_snapshots, cluster_get()->nodes);
-		}
-	}
 }
 
 /*
@@ -459,6 +476,5 @@ cuts_reset(void)
 {
 	cuts = NIL;
 	transaction_snapshots = (Snapshots){0};
-	started = imported_without_cut = false;
-	known_row_locks = 0;
+	imported_without_cut = false;
 }

@@ -5,33 +5,77 @@
 #ifndef COLOCATE_SNAPSHOT_INTERNAL_H
 #define COLOCATE_SNAPSHOT_INTERNAL_H
 
+#include "base/util/utility_call.h"
 #include "transaction/commit/commit.h"
 #include "transaction/snapshot/snapshot.h"
 
-/* --- snapshots.c: The snapshots behind a cut: taken on several nodes, and made to agree. */
+/* --- timed_snapshot.c: A snapshot of this node that shows exactly the commits up to a time. */
 
-/* Starts out zeroed.  The cuts of a REPEATABLE READ transaction share one. */
+typedef struct TimedSnapshot
+{
+	Snapshot snapshot; /* kept */
+	uint64 position;   /* in the timeline, before the first step */
+	BucketSet reads;   /* it may be wrong about anything else */
+} TimedSnapshot;
+
+/* The first step.  Returns whether that has given the snapshot for the time. */
+extern bool timed_snapshot_begin(TimedSnapshot *timed, const BucketSet *reads, CommitTime time);
+
+/*
+ * The second, with a time that was read after exposure_await_obstacles() has followed the first.
+ * Returns false if too much has committed in between.
+ */
+extern bool timed_snapshot_advance(TimedSnapshot *timed, CommitTime time);
+
+/* A kept snapshot for a cut on this node alone. */
+extern Snapshot snapshot_take_alone(const BucketSet *reads, CommandId command);
+
+/* Makes an unused snapshot show what a later one does, whose memory it then shares. */
+extern void snapshot_overwrite(Snapshot target, const SnapshotData *source);
+
+/* The same for the transaction's own, and then for any snapshot that may be an earlier copy. */
+extern void transaction_snapshot_replace(Snapshot source);
+extern void transaction_snapshot_update_copy(Snapshot snapshot);
+extern void transaction_snapshot_reset(void);
+
+/* What a statement's snapshot has been used for.  PostgreSQL needs this field only in dirty ones.
+ */
+#define snapshot_marks(snapshot) ((snapshot)->speculativeToken)
+#define MARK_READ 0x01	 /* an ordinary table, so it must not change any more */
+#define MARK_SHARED 0x02 /* a STABLE function, which may run any number of queries */
+
+/* --- snapshots.c: The snapshots behind a cut: taken on several nodes, for one time. */
+
+typedef enum CutPurpose
+{
+	CUT_FOR_STATEMENT,
+	CUT_FOR_TRANSACTION, /* it replaces the snapshot of the transaction on each node */
+	CUT_FOR_READ_ONLY	 /* the same, for one that PostgreSQL takes for SERIALIZABLE READ ONLY */
+} CutPurpose;
+
+/* Starts out zeroed.  Above READ COMMITTED, the cuts of a transaction share one. */
 typedef struct Snapshots
 {
 	uint64 id;	   /* by which the nodes know them */
 	NodeSet nodes; /* none unless they have been taken or offered */
 	bool offered;
 	bool spent; /* offered to one node, which has been sent its request */
-	Snapshot local;
+	TimedSnapshot local;
 
-	/* Until the digests have been compared. */
-	CommitDigest *digests;
+	/* While they are being taken. */
 	Request **replies;
+	Moment began;
+	bool exact_here;
 } Snapshots;
 
 /* Takes them on those of the nodes that can be reached. */
-extern void snapshots_take(Snapshots *snapshots, NodeSet nodes);
+extern void snapshots_take(Snapshots *snapshots, NodeSet nodes, CutPurpose purpose);
 
-/* For a cut on one node, which has nothing to agree with.  Another node takes it when used. */
-extern void snapshots_take_alone(Snapshots *snapshots, int node, uint64 id);
+/* For a cut on one node, which needs no time.  Another node takes it when used. */
+extern void snapshots_take_alone(Snapshots *snapshots, int node, const BucketSet *reads);
 
 /* Queues the requests for them.  Confirming returns false if they had to be taken again. */
-extern void snapshots_offer(Snapshots *snapshots, NodeSet nodes);
+extern void snapshots_offer(Snapshots *snapshots, NodeSet nodes, const BucketSet *reads);
 extern bool snapshots_confirm(Snapshots *snapshots);
 
 /* Shares those that the coordinator has taken under this id, on the nodes and so also here. */
@@ -52,34 +96,55 @@ extern void snapshots_reset(void);
 extern void cuts_release(void);
 extern void cuts_reset(void);
 
+/* Above READ COMMITTED, unless it has been taken or imported. */
+extern void cut_take_for_transaction(void);
+
+/*
+ * At READ COMMITTED: makes an unused snapshot show what its cut does on this node.  With "reads",
+ * no cut is taken, and it is right about those buckets only.
+ */
+extern void cut_replace_snapshot(Snapshot snapshot, const BucketSet *reads);
+
 /* For hooks.c. */
-extern void cut_before_start(QueryDesc *query);
+extern void cut_before_start(void);
 extern void cut_after_end(QueryDesc *query);
+
+/* --- local_reads.c */
+
+extern void local_reads_init(void);
+
+/* For hooks.c. */
+extern void local_reads_before_start(QueryDesc *query, int flags);
+extern void local_reads_utility(UtilityCall *call);
+extern bool function_shares_snapshot(Oid function);
+extern void local_reads_before_function(FmgrInfo *function);
 
 /* --- node_snapshot.c */
 
-/* In place of a cut's id, for cuts on one node, which keep nothing there. */
+/* In place of a cut's id, for a cut on one node, which keeps nothing there. */
 #define CUT_ID_FRESH 0
-#define CUT_ID_SERIALIZABLE 1
-#define FIRST_CUT_ID 2
+#define FIRST_CUT_ID 1
 
 extern void node_snapshot_init(void);
 
-/* A new snapshot of this node.  "digest" may be NULL. */
-extern Snapshot node_snapshot_take(uint64 id, CommitDigest *digest);
+/* The two steps of a timed snapshot, and what its purpose adds to them. */
+extern bool node_snapshot_begin(TimedSnapshot *timed, const BucketSet *reads, CommitTime time,
+								CutPurpose purpose);
+extern bool node_snapshot_advance(TimedSnapshot *timed, CommitTime time, CutPurpose purpose);
+
+/* How long ago the worker last made a commit final here. */
+extern int64 milliseconds_since_recovery(void);
 
 /* The snapshot of a cut on this link, until the end of the request. */
 extern Snapshot node_snapshot_lend(uint64 id, CommandId command);
 
-/* The same for a snapshot that the caller keeps. */
+/* The same for a new snapshot, and for one that the caller keeps. */
+extern Snapshot node_snapshot_lend_fresh(const BucketSet *reads, CommandId command);
 extern Snapshot snapshot_lend(Snapshot snapshot, CommandId command);
 
 /* Gives a snapshot to another backend of this node, while this transaction keeps it. */
 extern void node_snapshot_export(StringInfo out, Snapshot snapshot);
 extern Snapshot node_snapshot_import(StringInfo in);
-
-/* The reply to REQUEST_CUT_TAKE or REQUEST_CUT_OFFER. */
-extern void digest_read(StringInfo in, CommitDigest *digest, NodeSet nodes);
 
 /* Releases those that are kept or lent, as a commit needs. */
 extern void node_snapshots_release(void);
@@ -90,12 +155,16 @@ extern void node_snapshots_end_request(void);
 
 /* --- serializable.c */
 
-/* Calls serializable_use_node() for this node, if the plan has one of its ordinary tables. */
-extern void serializable_use_plan(const PlannedStmt *plan);
+extern void serializable_init(void);
 
-/* The node that the transaction has used, or -1. */
-extern int serializable_node(void);
+/* Whether PostgreSQL takes the transaction for READ ONLY on this node. */
+extern bool serializable_is_read_only(void);
 
-extern void serializable_reset(void);
+/* On each node, around the snapshot of the transaction's cut. */
+extern void serializable_before_snapshot(bool read_only);
+extern void serializable_after_snapshot(void);
+
+/* For DEFERRABLE.  Waits to find that out, and if so spares the transaction all further checks. */
+extern bool serializable_snapshot_is_safe(NodeSet nodes);
 
 #endif

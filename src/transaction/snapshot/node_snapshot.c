@@ -9,11 +9,9 @@
 #include "storage/proc.h"
 #include "storage/procarray.h"
 #include "utils/memutils.h"
-#include "utils/resowner.h"
 #include "utils/snapmgr.h"
 
 #include "base/catalog/catalog.h"
-#include "base/util/fault.h"
 #include "network/link/link.h"
 #include "transaction/commit/commit.h"
 #include "transaction/snapshot/internal.h"
@@ -23,35 +21,62 @@ typedef struct KeptSnapshot
 	uint64 id;
 	bool once; /* it is of an offered cut, and goes after the request that uses it */
 	bool used;
-	Snapshot snapshot;
+	CutPurpose purpose;
+	TimedSnapshot timed;
 } KeptSnapshot;
 
 /* Both in TopTransactionContext. */
 static List *kept;
 static List *lent;
 
-Snapshot
-snapshot_keep(Snapshot snapshot, CommandId command)
+static void
+use_for(CutPurpose purpose, const TimedSnapshot *timed)
 {
-	SnapshotData copy = *snapshot;
-
-	/* RegisterSnapshotOnOwner() makes a copy of its own unless this flag is set. */
-	copy.copied = false;
-	copy.curcid = command;
-	return RegisterSnapshotOnOwner(&copy, TopTransactionResourceOwner);
+	if (purpose == CUT_FOR_STATEMENT)
+		return;
+	transaction_snapshot_replace(timed->snapshot);
+	if (IsolationIsSerializable())
+		serializable_after_snapshot();
 }
 
-void
-snapshot_release(Snapshot snapshot)
+/*
+ * PostgreSQL drops a committed transaction's predicate locks once nothing that overlaps it runs
+ * here.  So a SERIALIZABLE transaction must not take a time before that of one which has come and
+ * gone, even if that wrote nothing.
+ */
+bool
+node_snapshot_begin(TimedSnapshot *timed, const BucketSet *reads, CommitTime time,
+					CutPurpose purpose)
 {
-	UnregisterSnapshotFromOwner(snapshot, TopTransactionResourceOwner);
+	bool serializable = purpose != CUT_FOR_STATEMENT && IsolationIsSerializable();
+	bool exact;
+
+	if (purpose != CUT_FOR_STATEMENT)
+		(void) GetTransactionSnapshot();
+	if (serializable)
+		serializable_before_snapshot(purpose == CUT_FOR_READ_ONLY);
+	exact = timed_snapshot_begin(timed, reads, time) && !(serializable && timeline_now() > time);
+	if (exact)
+		use_for(purpose, timed);
+	return exact;
 }
 
-Snapshot
-node_snapshot_take(uint64 id, CommitDigest *digest)
+bool
+node_snapshot_advance(TimedSnapshot *timed, CommitTime time, CutPurpose purpose)
 {
-	fault_point("before-snapshot");
-	return id == CUT_ID_SERIALIZABLE ? GetTransactionSnapshot() : branches_snapshot(digest);
+	if (!timed_snapshot_advance(timed, time))
+		return false;
+	use_for(purpose, timed);
+	return true;
+}
+
+int64
+milliseconds_since_recovery(void)
+{
+	Moment recovered = shared_lock(LW_SHARED)->recovered;
+
+	shared_unlock();
+	return recovered == 0 ? PG_INT32_MAX : steady_clock() - recovered;
 }
 
 static List *
@@ -67,7 +92,7 @@ append_for_transaction(List *list, void *item)
 static void
 drop_kept(KeptSnapshot *entry)
 {
-	snapshot_release(entry->snapshot);
+	snapshot_release(entry->timed.snapshot);
 	pfree(entry);
 	serve_release();
 }
@@ -80,25 +105,30 @@ snapshot_lend(Snapshot snapshot, CommandId command)
 }
 
 Snapshot
-node_snapshot_lend(uint64 id, CommandId command)
+node_snapshot_lend_fresh(const BucketSet *reads, CommandId command)
 {
-	Snapshot snapshot = NULL;
+	lent = append_for_transaction(lent, snapshot_take_alone(reads, command));
+	return llast(lent);
+}
+
+static KeptSnapshot *
+find_kept(uint64 id)
+{
 	ListCell *cell;
 
-	if (id < FIRST_CUT_ID)
-		snapshot = node_snapshot_take(id, NULL);
 	foreach (cell, kept)
-	{
-		KeptSnapshot *entry = lfirst(cell);
+		if (((KeptSnapshot *) lfirst(cell))->id == id)
+			return lfirst(cell);
+	elog(ERROR, "the cut was not taken on this node, or was offered and has been used");
+}
 
-		if (entry->id != id)
-			continue;
-		snapshot = entry->snapshot;
-		entry->used = true;
-	}
-	if (snapshot == NULL)
-		elog(ERROR, "the cut was not taken on this node, or was offered and has been used");
-	return snapshot_lend(snapshot, command);
+Snapshot
+node_snapshot_lend(uint64 id, CommandId command)
+{
+	KeptSnapshot *entry = find_kept(id);
+
+	entry->used = true;
+	return snapshot_lend(entry->timed.snapshot, command);
 }
 
 void
@@ -121,22 +151,6 @@ node_snapshots_end_request(void)
 			kept = foreach_delete_current(kept, cell);
 		}
 	}
-}
-
-static void
-digest_write(StringInfo out, const CommitDigest *digest, NodeSet nodes)
-{
-	pq_sendint64(out, digest->commits);
-	foreach_node_id (node, nodes)
-		pq_sendint64(out, digest->peers[node]);
-}
-
-void
-digest_read(StringInfo in, CommitDigest *digest, NodeSet nodes)
-{
-	digest->commits = pq_getmsgint64(in);
-	foreach_node_id (node, nodes)
-		digest->peers[node] = pq_getmsgint64(in);
 }
 
 /* The rest of the message lists the cuts that the new one's taker still has. */
@@ -162,27 +176,47 @@ drop_unlisted(StringInfo in, uint64 new_id)
 }
 
 static void
-keep_for_cut(uint64 id, Snapshot snapshot, bool once)
+keep_for_cut(KeptSnapshot entry)
 {
-	KeptSnapshot *entry = MemoryContextAllocZero(TopTransactionContext, sizeof(KeptSnapshot));
-
-	entry->id = id;
-	entry->once = once;
-	entry->snapshot = snapshot_keep(snapshot, InvalidCommandId);
-	kept = append_for_transaction(kept, entry);
+	kept = append_for_transaction(
+		kept,
+		memcpy(MemoryContextAlloc(TopTransactionContext, sizeof(entry)), &entry, sizeof(entry)));
 	serve_hold();
 }
 
 static void
+write_outcome(StringInfo reply, bool exact)
+{
+	pq_sendbyte(reply, exact);
+	pq_sendint64(reply, milliseconds_since_recovery());
+}
+
+/* An offer has no second step, and so need not wait. */
+static void
 take(StringInfo body, StringInfo reply, bool once)
 {
-	uint64 id = pq_getmsgint64(body);
-	NodeSet nodes = pq_getmsgint64(body);
-	CommitDigest digest = {0};
+	KeptSnapshot entry = {.id = pq_getmsgint64(body), .once = once};
+	CommitTime time = pq_getmsgint64(body);
+	BucketSet reads;
+	bool exact;
 
-	drop_unlisted(body, id);
-	keep_for_cut(id, node_snapshot_take(id, &digest), once);
-	digest_write(reply, &digest, nodes);
+	entry.purpose = pq_getmsgbyte(body);
+	pq_copymsgbytes(body, (char *) &reads, sizeof(reads));
+	drop_unlisted(body, entry.id);
+	exact = node_snapshot_begin(&entry.timed, &reads, time, entry.purpose);
+	keep_for_cut(entry);
+	if (!exact && !once)
+		exposure_await_obstacles(&reads);
+	write_outcome(reply, exact);
+}
+
+static void
+handle_advance(StringInfo body, StringInfo reply)
+{
+	KeptSnapshot *entry = find_kept(pq_getmsgint64(body));
+
+	write_outcome(reply,
+				  node_snapshot_advance(&entry->timed, pq_getmsgint64(body), entry->purpose));
 }
 
 static void
@@ -225,6 +259,7 @@ node_snapshot_export(StringInfo out, Snapshot snapshot)
 
 	GET_VXID_FROM_PGPROC(exporter, *MyProc);
 	pq_sendbytes(out, (char *) &exporter, sizeof(exporter));
+	pq_sendbytes(out, (char *) &passed_over, sizeof(passed_over));
 	pq_sendbytes(out, bytes, (int) size);
 }
 
@@ -232,9 +267,12 @@ Snapshot
 node_snapshot_import(StringInfo in)
 {
 	VirtualTransactionId exporter;
+	BucketSet refused;
 	Snapshot snapshot;
 
 	pq_copymsgbytes(in, (char *) &exporter, sizeof(exporter));
+	pq_copymsgbytes(in, (char *) &refused, sizeof(refused));
+	buckets_add(&passed_over, &refused);
 	snapshot = RestoreSnapshot(in->data + in->cursor);
 
 	/*
@@ -261,27 +299,10 @@ handle_export(StringInfo body, StringInfo reply)
 static void
 handle_import(StringInfo body, StringInfo reply)
 {
-	uint64 id = pq_getmsgint64(body);
+	KeptSnapshot entry = {.id = pq_getmsgint64(body)};
 
-	keep_for_cut(id, node_snapshot_import(body), false);
-}
-
-/* Replies with the number of commits so far, and the unfinished branches. */
-static void
-handle_check(StringInfo body, StringInfo reply)
-{
-	List *branches = branches_list();
-	CommitDigest digest;
-	ListCell *cell;
-
-	/*
-	 * The count comes after the list.  The other way round, a branch could commit and be forgotten
-	 * in between, and would be in neither.
-	 */
-	branches_snapshot(&digest);
-	pq_sendint64(reply, digest.commits);
-	foreach (cell, branches)
-		global_xact_write(reply, &((Branch *) lfirst(cell))->global);
+	entry.timed.snapshot = snapshot_keep(node_snapshot_import(body), InvalidCommandId);
+	keep_for_cut(entry);
 }
 
 void
@@ -304,11 +325,11 @@ node_snapshots_reset(void)
 void
 node_snapshot_init(void)
 {
-	int flags = HANDLER_ANY_USER | HANDLER_ANY_EPOCH;
+	int flags = HANDLER_ANY_USER | HANDLER_ANY_EPOCH | HANDLER_NO_ROWS;
 
 	request_register_special(REQUEST_CUT_TAKE, handle_take, flags);
 	request_register_special(REQUEST_CUT_OFFER, handle_offer, flags | HANDLER_PRELUDE);
-	request_register_special(REQUEST_CUT_CHECK, handle_check, flags);
+	request_register_special(REQUEST_CUT_ADVANCE, handle_advance, flags);
 	request_register_special(REQUEST_CUT_EXPORT, handle_export, flags);
 	request_register_special(REQUEST_CUT_IMPORT, handle_import, flags);
 }

@@ -1,11 +1,12 @@
 /*
  * snapshot.h
- *	  Snapshots that agree across nodes.
+ *	  Snapshots that span nodes.
  *
- * A *cut* is one snapshot on each node, such that all of them *agree*: a transaction that wrote on
- * several nodes shows in all of their snapshots or in none.  cut.c ties a cut to the PostgreSQL
- * snapshot that it stands for.  snapshots.c takes the snapshots and checks that they agree, and
- * node_snapshot.c keeps them on each node.
+ * Every commit has a time (protocol/timeline.c).  A *cut* is one snapshot on each node, such that
+ * all of them show the commits up to one time.  cut.c ties a cut to the PostgreSQL snapshot that it
+ * stands for, and local_reads.c makes that snapshot show the same.  snapshots.c chooses the time,
+ * timed_snapshot.c makes a node's snapshot for it, and node_snapshot.c keeps that.  serializable.c
+ * adds what SERIALIZABLE needs.
  */
 #ifndef COLOCATE_SNAPSHOT_H
 #define COLOCATE_SNAPSHOT_H
@@ -19,7 +20,7 @@
 #include "transaction/commit/commit.h"
 
 /* --- cut.c
- * One snapshot per node, together showing each transaction whole or not at all.
+ * One snapshot per node, together showing the commits up to one time.
  *
  * A cut stands for one of the coordinator's snapshots and lives as long as
  * that does.  Rows are written everywhere with the coordinator's command ids,
@@ -43,17 +44,17 @@ extern NodeSet cut_nodes(const Cut *cut);
 /* Takes it on those of the nodes that can be reached.  Does nothing if it has been taken. */
 extern void cut_take(Cut *cut, NodeSet nodes);
 
-/* Takes it on all nodes, for whoever uses it next, unless SERIALIZABLE forbids that. */
-extern void cut_ensure(Cut *cut, NodeSet needed);
+/* The same on all nodes, for whoever uses it next. */
+extern void cut_ensure(Cut *cut);
 
 /*
  * Taking a cut without a round trip of its own, for a statement that sends
- * each node one request.  cut_offer() comes before those requests, and
+ * each node one request and reads just those buckets.  cut_offer() comes before the requests, and
  * cut_confirm() before any row is used.  If that returns false, the cut has
  * been taken afresh and the requests must be repeated; it never does for a
  * single node.  cut_withdraw() undoes an offer whose results were not used.
  */
-extern void cut_offer(Cut *cut, NodeSet nodes);
+extern void cut_offer(Cut *cut, NodeSet nodes, const BucketSet *reads);
 extern bool cut_confirm(Cut *cut);
 extern void cut_withdraw(Cut *cut);
 
@@ -73,11 +74,11 @@ extern Snapshot cut_snapshot_here(Cut *cut);
  * "statement" is set, the snapshot that cut_adopt() returns stands for the same
  * cut as the active one here.  Otherwise it returns NULL.
  */
-extern void cut_hand_over(StringInfo out, int node, bool statement);
+extern void cut_hand_over(StringInfo out, bool statement);
 extern Snapshot cut_adopt(StringInfo in);
 
 /*
- * The cut of a REPEATABLE READ transaction, for another session on this node.
+ * The transaction's cut, for another session on this node.
  * cut_export() returns false if there is none.  After cut_import(NULL), the
  * transaction is refused a cut of its own, which would show another moment.
  */
@@ -87,20 +88,15 @@ extern void cut_import(StringInfo in);
 /* While this is set, new cuts ask no other node, and so must not be used on one. */
 extern bool cuts_stay_local;
 
-/* --- node_snapshot.c: A node's part in a cut. */
+/* --- timed_snapshot.c */
 
 /* Snapshots here belong to the top transaction, and must be released before it commits. */
 extern Snapshot snapshot_keep(Snapshot snapshot, CommandId command);
 extern void snapshot_release(Snapshot snapshot);
 
-/* --- serializable.c
- * Keeps a SERIALIZABLE transaction on one node, whose predicate locks then see all of it.
- */
+/* --- local_reads.c */
 
-/*
- * Called before a row is written or locked on its primary.  Refuses a
- * SERIALIZABLE transaction that has used another node; cuts do so themselves.
- */
-extern void serializable_use_node(int node);
+/* Whether it is a user's table or materialized view of this node, which other sessions can read. */
+extern bool relation_is_ordinary(Oid relid);
 
 #endif
