@@ -16,8 +16,8 @@
  */
 #include "postgres.h"
 
+#include "access/parallel.h"
 #include "access/xact.h"
-#include "utils/resowner.h"
 
 #include "base/util/transaction_hash.h"
 #include "cluster/compute/internal.h"
@@ -206,10 +206,7 @@ stop_using_cluster(void)
 	snapshots_reset();
 	transaction_snapshot_reset();
 	vote_reset();
-
-	/* See vote.c for why SERIALIZABLE keeps its pin until its commit is final. */
-	if (!IsolationIsSerializable())
-		epoch_unpin();
+	epoch_unpin();
 }
 
 static void
@@ -221,7 +218,6 @@ conclude(CommitOutcome outcome)
 	 */
 	notify_conclude(outcome);
 	commit_reset();
-	epoch_unpin();
 
 	/* After commit_advance_progress(), which asks it whether the transaction wrote leaves. */
 	exposure_reset();
@@ -231,6 +227,8 @@ static void
 at_commit(void)
 {
 	timeline_end_commit();
+	if (!IsParallelWorker())
+		vote_after_commit();
 	shuffle_delete_outputs();
 	reset_local_state();
 	stop_using_cluster();
@@ -360,17 +358,9 @@ on_subtransaction_event(SubXactEvent event, SubTransactionId id, SubTransactionI
 	}
 }
 
-static void
-on_release(ResourceReleasePhase phase, bool commit, bool top_level, void *arg)
-{
-	if (phase == RESOURCE_RELEASE_AFTER_LOCKS && commit && top_level)
-		vote_after_commit();
-}
-
 void
 xact_init(void)
 {
-	RegisterResourceReleaseCallback(on_release, NULL);
 	RegisterXactCallback(on_transaction_event, NULL);
 	RegisterSubXactCallback(on_subtransaction_event, NULL);
 }

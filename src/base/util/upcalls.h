@@ -68,8 +68,8 @@ typedef struct Upcalls
 	/* Whether the transaction has written anything here but leaves.  May err towards true. */
 	bool (*wrote_sole_copy)(void);
 
-	/* Adds the ordinary tables among that.  Returns false if they are not known. */
-	bool (*add_ordinary_writes)(struct BucketSet *buckets);
+	/* Adds the buckets of that.  Returns false if they are not known. */
+	bool (*add_sole_writes)(struct BucketSet *buckets);
 
 	/* With the other nodes that are about to commit.  What it posts to them is awaited first. */
 	void (*before_remote_commit)(NodeSet nodes);

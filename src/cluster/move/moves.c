@@ -48,7 +48,7 @@
  *    its writer, and never both.
  *
  * NO READER MISSES A ROW, although a plain reader takes no lock against the mover.  (One that locks
- * rows or is serializable needs the primary, and takes the partition lock like a writer.)
+ * rows needs the primary, and takes the partition lock like a writer.)
  *
  * 4. A reader chooses among "copies".  Before it looks those up or takes snapshots on other nodes,
  *    it *pins* its node's epoch in shared memory (epoch_use_placement()).  The *horizon* is the

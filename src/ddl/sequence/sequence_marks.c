@@ -648,5 +648,5 @@ sequence_marks_init(void)
 	static const SharedArea area = {"colocate sequence blocks", blocks_size, attach_blocks};
 
 	shared_area_register(&area);
-	request_register(REQUEST_SEQUENCE, serve_sequence);
+	request_register_special(REQUEST_SEQUENCE, serve_sequence, HANDLER_NO_ROWS);
 }

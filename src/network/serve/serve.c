@@ -251,6 +251,10 @@ run_in_transaction(const Handler *handler, const char *user, StringInfo body, St
 			advance_command_counter(request.command);
 		SetUserIdAndSecContext(GetUserId(), request.security_context);
 	}
+
+	/* Predicate locks outlast an error that a savepoint catches. */
+	if (IsolationIsSerializable() && request.effect != EFFECT_READS)
+		holds = Max(holds, HOLDS_LOCKS);
 	PushActiveSnapshot(GetTransactionSnapshot());
 	handler->run(body, reply);
 	if (ActiveSnapshotSet())

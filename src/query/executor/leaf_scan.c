@@ -110,7 +110,7 @@ switch_heap(LeafScan *scan)
 	node->ss_currentScanDesc = NULL;
 	if (scan->leaf != NULL)
 		table_close(scan->leaf, AccessShareLock);
-	scan->leaf = leaf_open_for_cut(scan->table, scan->partition);
+	scan->leaf = leaf_open_for_cut(scan->table, scan->partition, node->ps.state->es_snapshot);
 	node->ss_currentRelation = scan->leaf;
 }
 

@@ -34,6 +34,7 @@
 #include "storage/leaf/internal.h"
 #include "transaction/commit/commit.h"
 #include "transaction/membership/membership.h"
+#include "transaction/snapshot/snapshot.h"
 
 #define LEAF_SCHEMA_PREFIX DIRECTORY_SCHEMA "_"
 
@@ -286,13 +287,10 @@ leaf_open(const DistTable *table, int partition, LOCKMODE mode)
 }
 
 Relation
-leaf_open_for_cut(const DistTable *table, int partition)
+leaf_open_for_cut(const DistTable *table, int partition, Snapshot snapshot)
 {
-	BucketSet buckets = {0};
-
 	standing_check();
-	buckets_add_leaf(&buckets, table->id, partition);
-	exposure_check_passed_over(&buckets);
+	exposure_admit_scan(table->id, partition, snapshot_is_incomplete(snapshot));
 	return open_clone(table, partition, table->relid, AccessShareLock);
 }
 

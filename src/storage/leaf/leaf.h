@@ -41,7 +41,7 @@ extern Relation leaf_open(const DistTable *table, int partition, LOCKMODE mode);
 extern Relation leaf_index_open(const DistTable *table, int partition, Oid index, LOCKMODE mode);
 
 /* For a reader whose snapshot is a cut's, which shows nothing that is not final. */
-extern Relation leaf_open_for_cut(const DistTable *table, int partition);
+extern Relation leaf_open_for_cut(const DistTable *table, int partition, Snapshot snapshot);
 
 /* Looks afresh, and finds a stale leaf too.  InvalidOid if there is none. */
 extern Oid leaf_find(const DistTable *table, int partition);
@@ -258,7 +258,7 @@ extern bool wrote_sole_copy(void);
 
 struct BucketSet;
 
-/* Adds the ordinary tables among that.  Returns false if they are not known. */
-extern bool add_ordinary_writes(struct BucketSet *buckets);
+/* Adds the buckets of that.  Returns false if they are not known. */
+extern bool add_sole_writes(struct BucketSet *buckets);
 
 #endif

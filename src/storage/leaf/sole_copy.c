@@ -124,12 +124,14 @@ wrote_sole_copy(void)
 }
 
 bool
-add_ordinary_writes(BucketSet *buckets)
+add_sole_writes(BucketSet *buckets)
 {
 	ListCell *cell;
 
 	foreach (cell, tables_written())
-		if (relation_is_ordinary(lfirst_oid(cell)))
+		if (lfirst_oid(cell) == RelationRelationId)
+			buckets_add_definitions(buckets);
+		else if (relation_is_ordinary(lfirst_oid(cell)))
 			buckets_add_ordinary(buckets, lfirst_oid(cell));
 	return pgstat_track_counts;
 }

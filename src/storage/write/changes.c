@@ -211,7 +211,7 @@ may_change_a_duplicate(const RecordHeader *header, StringInfoData in)
 }
 
 /*
- * REPEATABLE READ goes on to read these nodes' copies with its old snapshot, so
+ * Such a transaction goes on to read these nodes' copies with its old snapshot, so
  * of several equal rows they must change one that the snapshot shows.
  */
 static void
@@ -256,7 +256,7 @@ send_to_backups(StringInfo in)
 			upcalls.queue_late_checks(&op);
 			continue;
 		}
-		if (XactIsoLevel == XACT_REPEATABLE_READ && table->dist->zone->everywhere &&
+		if (IsolationUsesXactSnapshot() && table->dist->zone->everywhere &&
 			(readable & ~have_snapshot) != 0 && may_change_a_duplicate(&header, *in))
 		{
 			queue_snapshot(readable & ~have_snapshot, table);

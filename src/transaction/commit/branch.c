@@ -121,6 +121,7 @@ add_branch(const Branch *branch)
 	if (shared->nbranches == shared->max_branches)
 		elog(ERROR, "too many unfinished transactions");
 	shared->branches[shared->nbranches++] = *branch;
+	buckets_count_branch(&branch->written, 1);
 }
 
 /*
@@ -302,7 +303,10 @@ conclude(uint64 id, bool committed, CommitTime time, bool keep)
 	if (branch != NULL)
 		end_exposure(branch, committed, time);
 	if (branch != NULL && !keep)
+	{
+		buckets_count_branch(&branch->written, -1);
 		*branch = shared->branches[--shared->nbranches];
+	}
 	shared_unlock();
 	ConditionVariableBroadcast(&shared->branch_changed);
 }

@@ -419,6 +419,13 @@ commit_prepare_nodes(void)
 	/* This cannot fail after another node has committed, as we have then written nothing here. */
 	if (!two_phase)
 		vote_cast();
+
+	/*
+	 * PostgreSQL keeps a reader's predicate locks for the writers that overlap it, which it tells
+	 * by transaction ids.  On one server the pivot's writer would have used an id in between.
+	 */
+	if (has_predicate_locks() && catalog_ready() && node_set_size(cluster_get()->roster) > 1)
+		(void) GetTopTransactionId();
 }
 
 void
@@ -593,6 +600,8 @@ release_others(void)
 void
 commit_check_prepare(void)
 {
+	if (IsolationIsSerializable() && opened_leaves() && !is_link_backend())
+		epoch_pin_prepared();
 	if (links_origin() == NULL)
 		return;
 	foreach_link (link)

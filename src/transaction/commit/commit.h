@@ -100,7 +100,9 @@ extern void commit_notes_lock(LOCKMODE mode);
 
 /* What a snapshot is to read. */
 extern BucketSet buckets_all(void);
+extern bool buckets_are_empty(const BucketSet *buckets);
 extern void buckets_add(BucketSet *buckets, const BucketSet *more);
+extern void buckets_add_definitions(BucketSet *buckets);
 extern void buckets_add_ordinary(BucketSet *buckets, Oid relid);
 extern void buckets_add_leaf(BucketSet *buckets, int table, int partition);
 
@@ -116,14 +118,23 @@ extern void exposure_await_obstacles(const BucketSet *reads);
 /* Appends a TimedCommit for each exposed branch, with a time after all others. */
 extern void exposure_list(StringInfo commits);
 
-/* Whether a snapshot taken since the last call may show exposed writes to ordinary tables. */
-extern bool ordinary_tables_were_exposed(void);
+/* Whether any branch that wrote ordinary tables may be an obstacle to this statement's snapshots.
+ */
+extern bool ordinary_tables_were_in_commit(void);
 
-/* The buckets that the transaction is refused, for one that imports its snapshot. */
+/* What the transaction has passed over, and how often this backend has done that. */
 extern BucketSet passed_over;
+extern uint64 passings_over;
 
-/* Raises an error for those.  This is all that a reader needs whose snapshot is a cut's. */
+/* Raises an error for those buckets. */
 extern void exposure_check_passed_over(const BucketSet *buckets);
+
+/* All that a scan needs whose snapshot is a cut's, and is "incomplete" if that has passed over any.
+ */
+extern void exposure_admit_scan(int table, int partition, bool incomplete);
+
+/* Before a cut that may leave out this node. */
+extern void exposure_await_definitions(void);
 
 /*
  * Waits until what a snapshot taken before now shows of a leaf is final.  With
@@ -131,6 +142,7 @@ extern void exposure_check_passed_over(const BucketSet *buckets);
  * exposure_await_locked() waits for those.
  */
 extern void exposure_await_leaf(int table, int partition, bool locks);
+extern void exposure_add_locked(const BucketSet *buckets);
 extern void exposure_await_locked(void);
 
 /* The same for the placement that the transaction has looked up. */

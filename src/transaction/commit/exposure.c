@@ -39,6 +39,7 @@ enum
 {
 	PLACEMENT_BUCKET,
 	SOLE_COPY_BUCKET,	 /* anything but leaves, such as the catalog */
+	DEFINITION_BUCKET,	 /* the definition or the files of any table */
 	SERIALIZABLE_BUCKET, /* predicate locks */
 	FIRST_ORDINARY_BUCKET,
 	FIRST_LEAF_BUCKET = 64
@@ -61,12 +62,15 @@ typedef struct Watch
 	int64 barrier; /* for SERIALIZABLE */
 } Watch;
 
+uint64 passings_over;
+
 /* Of this transaction. */
 BucketSet passed_over;
 static BucketSet locked;
 static BucketSet written;
 static bool any_locked;
 static bool any_written;
+static bool any_opened;
 
 /* Buckets */
 
@@ -139,11 +143,25 @@ has_bucket(const BucketSet *buckets, int bucket)
 	return (buckets->words[bucket / 64] >> (bucket % 64) & 1) != 0;
 }
 
+void
+buckets_add_definitions(BucketSet *buckets)
+{
+	add_bucket(buckets, DEFINITION_BUCKET);
+}
+
+/*
+ * Whoever is given one of its row locks must see all that it wrote, on any node.  So those count as
+ * writes, except for the locks of foreign keys, whose next holder waits in
+ * referring_writers_await().
+ */
 BucketSet
 buckets_written(bool placement)
 {
 	BucketSet buckets = written;
 
+	if (write_facts.row_locks > 0)
+		buckets_add(&buckets, &locked);
+	buckets.words[0] |= locked.words[0];
 	if (placement)
 		add_bucket(&buckets, PLACEMENT_BUCKET);
 	if (IsolationIsSerializable())
@@ -151,8 +169,8 @@ buckets_written(bool placement)
 	if (upcalls.wrote_sole_copy())
 	{
 		add_bucket(&buckets, SOLE_COPY_BUCKET);
-		if (!upcalls.add_ordinary_writes(&buckets))
-			buckets.words[0] |= ORDINARY_BITS;
+		if (!upcalls.add_sole_writes(&buckets))
+			buckets.words[0] |= ORDINARY_BITS | UINT64CONST(1) << DEFINITION_BUCKET;
 	}
 	return buckets;
 }
@@ -169,17 +187,22 @@ buckets_of_unknown_writes(bool placement)
 	return buckets;
 }
 
-/* The count of ends comes first, since ordinary_tables_were_exposed() reads it last. */
+/* The count of ends comes first, since ordinary_tables_were_in_commit() reads it last. */
+void
+buckets_count_branch(const BucketSet *buckets, int change)
+{
+	Assert(LWLockHeldByMeInMode(shared->lock, LW_EXCLUSIVE));
+	if ((buckets->words[0] & ORDINARY_BITS) == 0)
+		return;
+	shared->ordinary_ended += change < 0;
+	pg_write_barrier();
+	shared->ordinary_branches += change;
+}
+
 void
 buckets_count_exposed(const BucketSet *buckets, int change)
 {
 	Assert(LWLockHeldByMeInMode(shared->lock, LW_EXCLUSIVE));
-	if ((buckets->words[0] & ORDINARY_BITS) != 0)
-	{
-		shared->ordinary_ended += change < 0;
-		pg_write_barrier();
-		shared->ordinary_exposed += change;
-	}
 	for (int i = 0; i < BUCKET_WORDS; i++)
 		for (uint64 rest = buckets->words[i]; rest != 0; rest &= rest - 1)
 			shared->exposed[64 * i + pg_rightmost_one_pos64(rest)] += change;
@@ -200,18 +223,23 @@ any_is_exposed(const BucketSet *buckets)
 	return false;
 }
 
+/* The count is compared with one from an earlier statement, and so from before any snapshot. */
 bool
-ordinary_tables_were_exposed(void)
+ordinary_tables_were_in_commit(void)
 {
-	static uint32 known;
-	uint32 before = known;
-	bool exposed;
+	static TimestampTz statement;
+	static uint32 before;
+	static uint32 latest;
+	bool any;
 
+	if (statement != GetCurrentStatementStartTimestamp())
+		before = latest;
+	statement = GetCurrentStatementStartTimestamp();
 	pg_read_barrier();
-	exposed = shared->ordinary_exposed != 0;
+	any = shared->ordinary_branches != 0;
 	pg_read_barrier();
-	known = shared->ordinary_ended;
-	return exposed || known != before;
+	latest = shared->ordinary_ended;
+	return any || latest != before;
 }
 
 /* Waiting */
@@ -264,6 +292,7 @@ holds_up(Moment since, const BucketSet *buckets, const Watch *watch)
 	if (!watch->passes_over || !(watch->left_out || has_lasted(since, patience())))
 		return true;
 	buckets_add(&passed_over, buckets);
+	passings_over++;
 	return false;
 }
 
@@ -414,13 +443,49 @@ exposure_await_leaf(int table, int partition, bool locks)
 	BucketSet buckets = {0};
 
 	buckets_add_leaf(&buckets, table, partition);
+	any_opened = true;
 	if (locks)
-	{
-		buckets_add(&locked, &buckets);
-		any_locked = true;
-	}
+		exposure_add_locked(&buckets);
 	await_final(&buckets);
+
+	/* At READ COMMITTED, a lock leads to the latest row whatever the snapshot has shown. */
+	if (!locks || IsolationUsesXactSnapshot())
+		exposure_check_passed_over(&buckets);
+}
+
+void
+exposure_admit_scan(int table, int partition, bool incomplete)
+{
+	BucketSet buckets = {0};
+
+	any_opened = true;
+	if (likely(!incomplete))
+		return;
+	buckets_add_leaf(&buckets, table, partition);
 	exposure_check_passed_over(&buckets);
+}
+
+void
+exposure_add_locked(const BucketSet *buckets)
+{
+	buckets_add(&locked, buckets);
+	any_locked = true;
+}
+
+/*
+ * Our lock on a table shows that DDL on it has committed here.  Another node may still have that
+ * prepared, and a snapshot from there would show none of the rows that it has rewritten.
+ */
+void
+exposure_await_definitions(void)
+{
+	BucketSet buckets;
+
+	pg_read_barrier();
+	if (likely(shared->exposed[DEFINITION_BUCKET] == 0))
+		return;
+	buckets = only_bucket(DEFINITION_BUCKET);
+	await_final(&buckets);
 }
 
 void
@@ -467,9 +532,16 @@ wrote_leaves(void)
 	return any_written;
 }
 
+bool
+opened_leaves(void)
+{
+	return any_opened;
+}
+
 void
 exposure_reset(void)
 {
+	any_opened = false;
 	passed_over = (BucketSet){0};
 	if (!any_locked && !any_written)
 		return;

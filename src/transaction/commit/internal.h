@@ -112,13 +112,14 @@ extern void commit_notes_unlock(LOCKMODE mode);
 /* Whether exposure_await_placement() would have to wait. */
 extern bool placement_is_exposed(void);
 
+extern bool opened_leaves(void);
 extern bool wrote_leaves(void);
 
 /* For a branch: what this transaction has written, and what any other may have. */
 extern BucketSet buckets_written(bool placement);
 extern BucketSet buckets_of_unknown_writes(bool placement);
 
-extern bool buckets_are_empty(const BucketSet *buckets);
+extern void buckets_count_branch(const BucketSet *buckets, int change);
 extern void buckets_count_exposed(const BucketSet *buckets, int change);
 
 /* Waits until the SERIALIZABLE branches that have committed here are final. */
@@ -151,7 +152,7 @@ extern void vote_cast(void);
 extern bool vote_was_overtaken(void);
 extern void vote_confirm(void);
 
-/* After PostgreSQL has released a transaction's locks. */
+/* After the commit of the transaction, or of the one that this backend has prepared. */
 extern void vote_after_commit(void);
 extern void vote_reset(void);
 

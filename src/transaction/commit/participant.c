@@ -153,6 +153,9 @@ prepared_xid(const char *gid)
 	TransactionId xid = InvalidTransactionId;
 	bool isnull;
 
+	/* FinishPreparedTransaction() would leak the record of a SERIALIZABLE snapshot. */
+	if (!FirstSnapshotSet)
+		XactIsoLevel = XACT_READ_COMMITTED;
 	SPI_connect();
 	PushActiveSnapshot(GetTransactionSnapshot());
 	if (SPI_execute_with_args("SELECT transaction FROM pg_catalog.pg_prepared_xact() "

@@ -23,8 +23,9 @@
  * for the other to commit, and PostgreSQL's check of that one then finds it still running.
  *
  * Predicate locks stay on the node where the rows were read, and a move may stop writing there.  It
- * first waits for all who may have read there, which keep their pins until they are final.  So only
- * a writer that has seen the placement change can miss such a reader, and it assumes that it has.
+ * first waits until all who may have read there are decided, and a new cut until they are final. So
+ * only a writer that has seen the placement change can miss such a reader, and it assumes that it
+ *has.
  */
 #include "postgres.h"
 
@@ -183,15 +184,13 @@ vote_cast(void)
 	Conflicts conflicts;
 	Moment deadline;
 
-	overtaken = marked = false;
-	voter = ShareSerializableXact();
-	voter_xid = GetTopTransactionIdIfAny();
-	if (voter == NULL || !TransactionIdIsValid(voter_xid) || !catalog_ready() ||
-		node_set_size(cluster_get()->roster) == 1)
-	{
-		voter = NULL;
+	overtaken = false;
+	if (ShareSerializableXact() == NULL || !TransactionIdIsValid(GetTopTransactionIdIfAny()) ||
+		!catalog_ready() || node_set_size(cluster_get()->roster) == 1)
 		return;
-	}
+	voter = ShareSerializableXact();
+	voter_xid = GetTopTransactionId();
+	marked = false;
 
 	/* Without a snapshot here, its readers' locks may have been cleaned up before it began. */
 	misses_readers = snapshot_epoch != cluster_get()->epoch;
@@ -248,11 +247,16 @@ handle_confirm(StringInfo body, StringInfo reply)
 	vote_confirm();
 }
 
-/* The first flag would also fail readers that began after the commit, and meet a dead row of ours.
+/*
+ * PostgreSQL would record the commit only after our waits for other nodes.  A pivot that committed
+ * meanwhile would take this transaction for a later one, and forget its conflict.
+ *
+ * The first mark would also fail readers that began after the commit, and meet a dead row of ours.
  */
 void
 vote_after_commit(void)
 {
+	ReleasePredicateLocks(true, false);
 	if (!marked)
 		return;
 	if (lock_voter() && has_flag(voter, SXACT_FLAG_COMMITTED))

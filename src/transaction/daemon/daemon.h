@@ -244,7 +244,7 @@ typedef struct SharedState
 
 	uint64 exposures;
 	uint32 exposed[BUCKET_COUNT]; /* exposed branches in each; read without the lock */
-	uint32 ordinary_exposed;	  /* those that wrote any ordinary table; likewise */
+	uint32 ordinary_branches;	  /* any that wrote ordinary tables; likewise */
 	uint32 ordinary_ended;
 	ConditionVariable branch_changed;
 } SharedState;

@@ -17,6 +17,7 @@
 #include "access/htup_details.h"
 #include "access/xact.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_namespace.h"
 #include "libpq/pqformat.h"
 #include "miscadmin.h"
 #include "storage/proc.h"
@@ -129,6 +130,33 @@ epoch_adopt(int64 epoch)
 	LWLockRelease(shared->lock);
 }
 
+/* PostgreSQL's own locks on the schema have no such part. */
+static LOCKTAG
+prepared_pin_tag(void)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_OBJECT(tag, MyDatabaseId, NamespaceRelationId, catalog_namespace(), 1);
+	return tag;
+}
+
+void
+epoch_pin_prepared(void)
+{
+	LOCKTAG tag = prepared_pin_tag();
+
+	(void) LockAcquire(&tag, RowExclusiveLock, false, false);
+}
+
+static bool
+any_prepared_pin(void)
+{
+	LOCKTAG tag = prepared_pin_tag();
+
+	return LockAcquire(&tag, ShareLock, false, true) == LOCKACQUIRE_NOT_AVAIL ||
+		   !LockRelease(&tag, ShareLock, false);
+}
+
 void
 epoch_unpin(void)
 {
@@ -170,7 +198,9 @@ handle_horizon(StringInfo body, StringInfo reply)
 			horizon = Min(horizon, pin);
 	}
 	LWLockRelease(shared->lock);
-	pq_sendint64(reply, horizon);
+
+	/* After the pins, since a transaction takes that lock before it gives up its pin. */
+	pq_sendint64(reply, any_prepared_pin() ? 0 : horizon);
 }
 
 int64

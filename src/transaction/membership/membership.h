@@ -30,6 +30,9 @@ extern void epoch_pin(void);
 /* Pins the epoch of another transaction, which must keep its own pin until then. */
 extern void epoch_adopt(int64 epoch);
 
+/* Holds up every move until the transaction has ended, also once it is prepared. */
+extern void epoch_pin_prepared(void);
+
 /* For a caller that has no use any more for any zone, table or cut that it has had. */
 extern void epoch_unpin(void);
 

@@ -46,7 +46,8 @@ static uint64 next_number;
 /* These last for a transaction. */
 static List *cuts;
 static Snapshots transaction_snapshots;
-static bool taking; /* those, which may run a query */
+static bool settled; /* PostgreSQL's snapshot may have been read, and must not be replaced */
+static bool taking;	 /* those, which may run a query */
 static bool imported_without_cut;
 
 static bool
@@ -160,11 +161,23 @@ cut_nodes(const Cut *cut)
 }
 
 static void
+check_taken_here(NodeSet nodes)
+{
+	const Cluster *cluster = cluster_get();
+
+	if (!node_set_has(nodes, cluster->self))
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("node \"%s\" could not be reached when the snapshot was taken",
+					   cluster->members[cluster->self].name),
+				errhint("Run the transaction again."));
+}
+
+static void
 take_for_transaction(void)
 {
 	bool read_only = IsolationIsSerializable() && serializable_is_read_only();
 	CutPurpose purpose = read_only ? CUT_FOR_READ_ONLY : CUT_FOR_TRANSACTION;
-	NodeSet nodes = cluster_get()->nodes | NODE_SET(cluster_get()->self);
+	NodeSet nodes = cluster_get()->nodes;
 
 	taking = true;
 	PG_TRY();
@@ -179,12 +192,14 @@ take_for_transaction(void)
 		taking = false;
 	}
 	PG_END_TRY();
+	settled = true;
 }
 
 void
 cut_take_for_transaction(void)
 {
-	if (!taking && transaction_snapshots.nodes == 0 && !imported_without_cut && !is_link_backend())
+	if (!taking && !settled && transaction_snapshots.nodes == 0 && !imported_without_cut &&
+		!is_link_backend())
 		take_for_transaction();
 }
 
@@ -203,7 +218,12 @@ cut_take(Cut *cut, NodeSet nodes)
 		snapshots->nodes = NODE_SET(cluster_get()->self);
 	}
 	else if (snapshots == &transaction_snapshots)
-		take_for_transaction();
+	{
+		if (!settled)
+			take_for_transaction();
+		if (snapshots->nodes == 0)
+			check_taken_here(0);
+	}
 	else if (cuts_stay_local)
 	{
 		BucketSet reads = buckets_all();
@@ -240,6 +260,7 @@ cut_offer(Cut *cut, NodeSet nodes, const BucketSet *reads)
 	else
 	{
 		exposure_await_locked();
+		exposure_await_definitions();
 		snapshots_offer(snapshots, nodes, reads);
 	}
 }
@@ -295,18 +316,6 @@ cut_write(StringInfo out, Cut *cut)
 	pq_sendint32(out, cut->snapshot->curcid);
 	if (snapshots->id == CUT_ID_FRESH)
 		pq_sendbytes(out, (char *) &snapshots->local.reads, sizeof(BucketSet));
-}
-
-static void
-check_taken_here(NodeSet nodes)
-{
-	const Cluster *cluster = cluster_get();
-
-	if (!node_set_has(nodes, cluster->self))
-		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-				errmsg("node \"%s\" could not be reached when the snapshot was taken",
-					   cluster->members[cluster->self].name),
-				errhint("Run the transaction again."));
 }
 
 /* A cut that another node names may be one that this backend handed over to it. */
@@ -399,7 +408,7 @@ cut_adopt(StringInfo in)
 	if (command != InvalidCommandId)
 	{
 		snapshot = node_snapshot_lend(id, command);
-		snapshot_marks(snapshot) = MARK_READ;
+		snapshot_marks(snapshot) |= MARK_READ;
 	}
 	if (!IsolationUsesXactSnapshot() && snapshot != NULL)
 		snapshots = cut_for(snapshot, false)->snapshots;
@@ -468,7 +477,7 @@ cuts_release(void)
 		drop_cut(lfirst(cell));
 	cuts = NIL;
 	snapshots_clear(&transaction_snapshots);
-	cuts_reset();
+	settled = true;
 }
 
 void
@@ -476,5 +485,5 @@ cuts_reset(void)
 {
 	cuts = NIL;
 	transaction_snapshots = (Snapshots){0};
-	imported_without_cut = false;
+	settled = imported_without_cut = false;
 }

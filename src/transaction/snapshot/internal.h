@@ -15,6 +15,7 @@ typedef struct TimedSnapshot
 {
 	Snapshot snapshot; /* kept */
 	uint64 position;   /* in the timeline, before the first step */
+	uint64 passings;   /* likewise passings_over */
 	BucketSet reads;   /* it may be wrong about anything else */
 } TimedSnapshot;
 
@@ -43,6 +44,7 @@ extern void transaction_snapshot_reset(void);
 #define snapshot_marks(snapshot) ((snapshot)->speculativeToken)
 #define MARK_READ 0x01	 /* an ordinary table, so it must not change any more */
 #define MARK_SHARED 0x02 /* a STABLE function, which may run any number of queries */
+#define MARK_INCOMPLETE 0x04
 
 /* --- snapshots.c: The snapshots behind a cut: taken on several nodes, for one time. */
 

@@ -19,6 +19,7 @@
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "executor/executor.h"
+#include "replication/walsender.h"
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
@@ -33,6 +34,7 @@ typedef struct Reads
 {
 	bool ordinary;
 	bool distributed;
+	bool locks;		   /* rows of ordinary tables, or writes them */
 	BucketSet buckets; /* of the ordinary tables */
 } Reads;
 
@@ -57,13 +59,13 @@ relation_is_ordinary(Oid relid)
 }
 
 static void
-add_relation(Reads *reads, Oid relid)
+add_relation(Reads *reads, Oid relid, bool is_read)
 {
 	if (relid >= FirstNormalObjectId && dist_table(relid) != NULL)
-		reads->distributed = true;
+		reads->distributed |= is_read;
 	else if (relation_is_ordinary(relid))
 	{
-		reads->ordinary = true;
+		reads->ordinary |= is_read;
 		buckets_add_ordinary(&reads->buckets, relid);
 	}
 }
@@ -71,17 +73,19 @@ add_relation(Reads *reads, Oid relid)
 static Reads
 reads_of(const PlannedStmt *plan)
 {
-	Reads reads = {0};
+	Reads reads = {.locks = plan->commandType != CMD_SELECT || plan->hasModifyingCTE ||
+							plan->rowMarks != NIL};
 	ListCell *cell;
 
 	foreach (cell, plan->rtable)
 	{
 		const RangeTblEntry *entry = lfirst(cell);
 
-		if (entry->rtekind == RTE_RELATION && entry->relkind != RELKIND_COMPOSITE_TYPE &&
-			!(plan->commandType == CMD_INSERT && !plan->hasModifyingCTE &&
-			  list_member_int(plan->resultRelations, foreach_current_index(cell) + 1)))
-			add_relation(&reads, entry->relid);
+		if (entry->rtekind == RTE_RELATION && entry->relkind != RELKIND_COMPOSITE_TYPE)
+			add_relation(
+				&reads, entry->relid,
+				plan->commandType != CMD_INSERT || plan->hasModifyingCTE ||
+					!list_member_int(plan->resultRelations, foreach_current_index(cell) + 1));
 	}
 	return reads;
 }
@@ -183,11 +187,23 @@ local_reads_before_function(FmgrInfo *function)
 
 /* Statements */
 
+/* A replication connection has the snapshot of its slot, which must stay just as it is. */
 static bool
 is_coordinating(void)
 {
-	return !serving_link() && !IsParallelWorker() && catalog_ready() && versions_match() &&
-		   node_set_size(cluster_get()->roster) > 1;
+	return !serving_link() && !am_walsender && !IsParallelWorker() && catalog_ready() &&
+		   versions_match() && node_set_size(cluster_get()->roster) > 1;
+}
+
+/* A node that may not serve has only its ordinary tables to offer. */
+static void
+prepare_first_read(Snapshot snapshot, const Reads *reads)
+{
+	if (reads->distributed || ((snapshot_marks(snapshot) & MARK_SHARED) && standing_is_good()))
+		cut_replace_snapshot(snapshot, NULL);
+	else if (ordinary_tables_were_in_commit())
+		cut_replace_snapshot(snapshot, &reads->buckets);
+	snapshot_marks(snapshot) |= MARK_READ;
 }
 
 /* "plan" is NULL for COPY. */
@@ -200,20 +216,19 @@ prepare_snapshot(Snapshot snapshot, const Reads *reads, const PlannedStmt *plan)
 			cut_take_for_transaction();
 		transaction_snapshot_update_copy(snapshot);
 	}
-	else if (reads->ordinary && !(snapshot_marks(snapshot) & MARK_READ) && !IsInParallelMode())
+	else if (!(snapshot_marks(snapshot) & MARK_READ) && !IsInParallelMode())
 	{
-		bool shared = (snapshot_marks(snapshot) & MARK_SHARED) != 0 ||
-					  (plan != NULL && calls_sharing_function(plan));
-
-		/* A node that may not serve has only its ordinary tables to offer. */
-		if (reads->distributed || (shared && standing_is_good()))
-			cut_replace_snapshot(snapshot, NULL);
-		else if (ordinary_tables_were_exposed())
-			cut_replace_snapshot(snapshot, &reads->buckets);
-		snapshot_marks(snapshot) |= MARK_READ;
+		if (plan != NULL && calls_sharing_function(plan))
+			snapshot_marks(snapshot) |= MARK_SHARED;
+		if (reads->ordinary)
+			prepare_first_read(snapshot, reads);
 	}
-	if (reads->ordinary && standing_is_good())
+	if (reads->ordinary && snapshot_is_incomplete(snapshot) && standing_is_good())
 		exposure_check_passed_over(&reads->buckets);
+
+	/* It may come upon rows that no snapshot has shown, and must then commit after their writer. */
+	if (reads->locks && !buckets_are_empty(&reads->buckets))
+		exposure_add_locked(&reads->buckets);
 }
 
 void
@@ -236,10 +251,9 @@ local_reads_utility(UtilityCall *call)
 
 	if (IsA(copy, CopyStmt) && copy->relation != NULL && ActiveSnapshotSet() && is_coordinating())
 	{
-		Reads reads = {0};
+		Reads reads = {.locks = copy->is_from};
 
-		if (!copy->is_from)
-			add_relation(&reads, RangeVarGetRelid(copy->relation, NoLock, true));
+		add_relation(&reads, RangeVarGetRelid(copy->relation, NoLock, true), !copy->is_from);
 		prepare_snapshot(GetActiveSnapshot(), &reads, NULL);
 	}
 	utility_call_continue(call);

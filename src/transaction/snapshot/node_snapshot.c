@@ -6,6 +6,7 @@
 
 #include "access/xact.h"
 #include "libpq/pqformat.h"
+#include "replication/walsender.h"
 #include "storage/proc.h"
 #include "storage/procarray.h"
 #include "utils/memutils.h"
@@ -32,7 +33,7 @@ static List *lent;
 static void
 use_for(CutPurpose purpose, const TimedSnapshot *timed)
 {
-	if (purpose == CUT_FOR_STATEMENT)
+	if (purpose == CUT_FOR_STATEMENT || am_walsender)
 		return;
 	transaction_snapshot_replace(timed->snapshot);
 	if (IsolationIsSerializable())
@@ -274,6 +275,7 @@ node_snapshot_import(StringInfo in)
 	pq_copymsgbytes(in, (char *) &refused, sizeof(refused));
 	buckets_add(&passed_over, &refused);
 	snapshot = RestoreSnapshot(in->data + in->cursor);
+	snapshot_marks(snapshot) = buckets_are_empty(&refused) ? 0 : MARK_INCOMPLETE;
 
 	/*
 	 * Our xmin must cover the snapshot, or VACUUM could remove its rows once the exporter ends.

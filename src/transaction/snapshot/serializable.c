@@ -15,8 +15,6 @@
 #include "base/util/predicate_lists.h"
 #include "transaction/snapshot/internal.h"
 
-#define POLL_MS 10
-
 /* An entry may be used again, so it is known by its transaction too. */
 typedef struct Watched
 {
@@ -159,6 +157,7 @@ await_safety(void)
 	for (bool first = true;; first = false)
 	{
 		bool safe;
+		VirtualTransactionId awaited = {0};
 		bool waits = false;
 
 		LWLockAcquire(SerializableXactHashLock, LW_SHARED);
@@ -170,15 +169,21 @@ await_safety(void)
 
 			if (first && is_running_writer(entry) && count < limit)
 				watched[count++] = (Watched){entry, entry->vxid};
-			if (is_running_writer(entry))
-				waits |= first || is_watched(entry, watched, count);
+			if (is_running_writer(entry) && is_watched(entry, watched, count))
+			{
+				awaited = entry->vxid;
+				waits = true;
+			}
 			else if (is_harmful(entry, own))
 				safe &= !first && !is_watched(entry, watched, count);
 		}
 		LWLockRelease(SerializableXactHashLock);
 		if (!safe || !waits)
 			return safe;
-		pause_for(POLL_MS);
+
+		/* We may hold locks that it wants, so the wait must be one that shows in a deadlock. */
+		(void) VirtualXactLock(awaited, true);
+		pause_for(1);
 	}
 }
 

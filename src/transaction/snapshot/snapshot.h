@@ -94,6 +94,9 @@ extern bool cuts_stay_local;
 extern Snapshot snapshot_keep(Snapshot snapshot, CommandId command);
 extern void snapshot_release(Snapshot snapshot);
 
+/* Whether it has passed over a branch in doubt, and so must not read what that wrote. */
+extern bool snapshot_is_incomplete(Snapshot snapshot);
+
 /* --- local_reads.c */
 
 /* Whether it is a user's table or materialized view of this node, which other sessions can read. */

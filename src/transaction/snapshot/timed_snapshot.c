@@ -44,6 +44,23 @@ snapshot_release(Snapshot snapshot)
 }
 
 bool
+snapshot_is_incomplete(Snapshot snapshot)
+{
+	return (snapshot_marks(snapshot) & MARK_INCOMPLETE) != 0;
+}
+
+/* "passings" is passings_over from before the search for its obstacles. */
+static Snapshot
+keep_marked(Snapshot snapshot, CommandId command, uint64 passings)
+{
+	Snapshot kept = snapshot_keep(snapshot, command);
+
+	if (passings != passings_over)
+		snapshot_marks(kept) = MARK_INCOMPLETE;
+	return kept;
+}
+
+bool
 timed_snapshot_begin(TimedSnapshot *timed, const BucketSet *reads, CommitTime time)
 {
 	CommitTime latest;
@@ -53,7 +70,9 @@ timed_snapshot_begin(TimedSnapshot *timed, const BucketSet *reads, CommitTime ti
 	timeline_advance(time);
 	timed->reads = *reads;
 	timed->position = timeline_position(NULL);
-	timed->snapshot = snapshot_keep(exposure_snapshot(reads, &clear), InvalidCommandId);
+	timed->passings = passings_over;
+	timed->snapshot =
+		keep_marked(exposure_snapshot(reads, &clear), InvalidCommandId, timed->passings);
 	(void) timeline_position(&latest);
 	return clear && latest <= time;
 }
@@ -147,7 +166,7 @@ timed_snapshot_advance(TimedSnapshot *timed, CommitTime time)
 	possible &= result.xcnt < (uint32) GetMaxSnapshotXidCount();
 	if (possible)
 	{
-		timed->snapshot = snapshot_keep(&result, InvalidCommandId);
+		timed->snapshot = keep_marked(&result, InvalidCommandId, timed->passings);
 		snapshot_release(floor);
 	}
 	pfree(result.xip);
@@ -160,6 +179,7 @@ timed_snapshot_advance(TimedSnapshot *timed, CommitTime time)
 Snapshot
 snapshot_take_alone(const BucketSet *reads, CommandId command)
 {
+	uint64 passings = passings_over;
 	TimedSnapshot timed;
 	Snapshot snapshot;
 	bool clear;
@@ -167,7 +187,7 @@ snapshot_take_alone(const BucketSet *reads, CommandId command)
 	fault_point("before-snapshot");
 	snapshot = exposure_snapshot(reads, &clear);
 	if (likely(clear))
-		return snapshot_keep(snapshot, command);
+		return keep_marked(snapshot, command, passings);
 
 	for (;;)
 	{
@@ -194,6 +214,8 @@ snapshot_overwrite(Snapshot target, const SnapshotData *source)
 	target->subxip = source->subxip;
 	target->subxcnt = source->subxcnt;
 	target->suboverflowed = source->suboverflowed;
+	snapshot_marks(target) &= ~MARK_INCOMPLETE;
+	snapshot_marks(target) |= snapshot_marks(source) & MARK_INCOMPLETE;
 }
 
 static TransactionId *
@@ -201,7 +223,9 @@ copy_for_transaction(const TransactionId *xids, int count)
 {
 	Size size = count * sizeof(TransactionId);
 
-	return count > 0 ? memcpy(MemoryContextAlloc(TopTransactionContext, size), xids, size) : NULL;
+	/* A copy of an overflowed snapshot has a count of subtransactions, but not their ids. */
+	return xids != NULL ? memcpy(MemoryContextAlloc(TopTransactionContext, size), xids, size)
+						: NULL;
 }
 
 void
