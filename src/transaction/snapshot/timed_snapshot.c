@@ -214,8 +214,8 @@ snapshot_overwrite(Snapshot target, const SnapshotData *source)
 	target->subxip = source->subxip;
 	target->subxcnt = source->subxcnt;
 	target->suboverflowed = source->suboverflowed;
-	snapshot_marks(target) &= ~MARK_INCOMPLETE;
-	snapshot_marks(target) |= snapshot_marks(source) & MARK_INCOMPLETE;
+	snapshot_marks(target) =
+		(snapshot_marks(target) & ~MARK_INCOMPLETE) | (snapshot_marks(source) & MARK_INCOMPLETE);
 }
 
 static TransactionId *
