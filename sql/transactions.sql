@@ -94,7 +94,7 @@ TABLE summary;
 PREPARE TRANSACTION 'only read';
 COMMIT PREPARED 'only read';
 
--- SERIALIZABLE keeps to one node, backups aside.
+-- SERIALIZABLE reads and writes on one node, and on all.
 SET default_transaction_isolation = serializable;
 SELECT format('UPDATE t SET v = 5 WHERE k = %s AND v = 3', k) FROM generate_series(1, 6) k \gexec
 SELECT count(*) FROM t;
