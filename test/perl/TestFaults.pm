@@ -8,7 +8,8 @@ use Carp qw(croak);
 use Exporter qw(import);
 use TestCluster qw(wait_until);
 
-our @EXPORT_OK = qw(arm await_point disarm run_until key_on key_with all_settled all_in_sync);
+our @EXPORT_OK =
+  qw(arm await_point disarm run_until let_run key_on key_with all_settled all_in_sync);
 
 sub point_file
 {
@@ -47,6 +48,20 @@ sub run_until
 	$client->start($sql);
 	await_point($cluster, $node, $point);
 	return $client;
+}
+
+# Starts one message of a session on the node, and returns when that has ended or is stuck. A wait
+# for a commit ends by itself once a worker has made that final, so a test cannot insist on seeing it.
+sub let_run
+{
+	my ($cluster, $node, $session, $sql) = @_;
+	my ($pid, $since) = split /\|/, $session->query('SELECT pg_backend_pid(), clock_timestamp()');
+
+	$session->start($sql);
+	return $cluster->poll(
+		$node, "SELECT query_start > '$since' AND (state <> 'active' OR
+				    wait_event IS NOT NULL AND clock_timestamp() - query_start > '100 ms')
+				FROM pg_stat_activity WHERE pid = $pid");
 }
 
 # The lowest integer key of a table whose primary is on the node.

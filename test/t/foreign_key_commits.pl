@@ -4,7 +4,7 @@ use strict;
 use warnings;
 use Test::More;
 use TestCluster;
-use TestFaults qw(arm await_point disarm key_on key_with all_settled all_in_sync);
+use TestFaults qw(arm await_point disarm let_run key_on key_with all_settled all_in_sync);
 
 my $cluster = TestCluster->new;
 $cluster->query(
@@ -149,11 +149,9 @@ subtest "the next holder of a row's lock sees what the last one wrote elsewhere"
 		$writer->start('COMMIT');
 		await_point($cluster, 'node3', 'before-commit-prepared');
 		$next->query("BEGIN; $lock");
-		$next->start($count);
-		ok($cluster->poll('node1', 'SELECT count(*) FROM pg_locks WHERE NOT granted', '1'),
-			"on $node it waits for the commit");
+		let_run($cluster, $node, $next, $count);
 		disarm($cluster, 'node3', 'before-commit-prepared');
-		is(($next->finish)[0], $before + 1, 'and finds the row');
+		is(($next->finish)[0], $before + 1, "on $node");
 		$writer->finish;
 
 		my $trips = $next->query('SELECT colocate.round_trips()');

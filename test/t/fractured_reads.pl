@@ -4,7 +4,7 @@ use strict;
 use warnings;
 use Test::More;
 use TestCluster;
-use TestFaults qw(arm await_point disarm key_on);
+use TestFaults qw(arm await_point disarm let_run);
 
 my $cluster = TestCluster->new;
 $cluster->query(
@@ -15,8 +15,8 @@ my $version = 0;
 
 my %readers = (
 	statement         => 'SELECT DISTINCT v FROM t',
-	'repeatable read' => 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT DISTINCT v FROM t; COMMIT',
-	cursor => 'BEGIN; DECLARE c CURSOR FOR SELECT DISTINCT v FROM t; FETCH ALL c; COMMIT',
+	'repeatable read' => 'BEGIN ISOLATION LEVEL REPEATABLE READ\; SELECT DISTINCT v FROM t\; COMMIT',
+	cursor => 'BEGIN\; DECLARE c CURSOR FOR SELECT DISTINCT v FROM t\; FETCH ALL c\; COMMIT',
 	copy   => 'COPY (SELECT DISTINCT v FROM t) TO STDOUT');
 
 for my $kind (sort keys %readers)
@@ -28,12 +28,9 @@ for my $kind (sort keys %readers)
 	arm($cluster, 'node3', 'before-commit-prepared');
 	$writer->start('UPDATE t SET v = ' . ++$version);
 	await_point($cluster, 'node3', 'before-commit-prepared');
-	$reader->start($readers{$kind});
-	ok( $cluster->poll(
-			'node1', "SELECT count(*) > 0 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"),
-		"$kind: waits for a commit that is half done");
+	let_run($cluster, 'node2', $reader, $readers{$kind});
 	disarm($cluster, 'node3', 'before-commit-prepared');
-	is(($reader->finish)[0], $version, "$kind: and sees all of it");
+	is(($reader->finish)[0], $version, "$kind: sees all of a commit that was half done");
 	$writer->finish;
 
 	# Nothing is prepared at either moment.

@@ -357,6 +357,9 @@ extern char *library_version;
 /* Whether the extension, which must exist, has the library's version and format.  Cached. */
 extern bool versions_match(void);
 
+/* For code that ordinary tables reach too: false, and no error, without a usable catalog. */
+extern bool cluster_has_peers(void);
+
 extern void report_version_mismatch(int elevel);
 
 /* Rises whenever the catalog may have changed. */

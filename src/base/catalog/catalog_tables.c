@@ -158,6 +158,12 @@ versions_match(void)
 	return match;
 }
 
+bool
+cluster_has_peers(void)
+{
+	return catalog_ready() && versions_match() && node_set_size(cluster_get()->roster) > 1;
+}
+
 void
 report_version_mismatch(int elevel)
 {

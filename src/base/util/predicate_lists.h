@@ -1,9 +1,8 @@
 /*
  * predicate_lists.h
- *	  The lists of predicate_internals.h, which 15 links with SHM_QUEUE and later versions with
- *dlist.
+ *	  Walks the lists of predicate_internals.h in any version.
  *
- * Both are circles of a "prev" and a "next" pointer, with a head of the same form.
+ * 15 links them with SHM_QUEUE, and later versions with dlist.  Both are circles of a "prev" and a "next" pointer, with a head of the same form.
  */
 #ifndef COLOCATE_PREDICATE_LISTS_H
 #define COLOCATE_PREDICATE_LISTS_H

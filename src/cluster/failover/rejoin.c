@@ -33,21 +33,24 @@ replace_rows(NodeSet here, const char *table, const char *rows)
 
 /*
  * This node's own notes may be of commits that were undone after it was fenced.  So may its
- * records if it was written off, and then it must not go on to make them final.
+ * records if it was written off, and then it must not go on to make them final.  The exceptions are
+ * those with a sole copy here, which stand, and must be final before anybody reads that.
  */
 static void
-take_over_notes(NodeSet here, const char *notes, bool written_off)
+take_over_notes(NodeSet here, const char *notes, bool written_off, const char *standing)
 {
 	ListCell *cell;
 
 	replace_rows(here, "commit_note", notes);
 	if (written_off)
-		catalog_write_with(here, "UPDATE colocate.commit_record SET nodes = nodes & ~$1::int8",
-						   int_argument((int64) here));
+		catalog_write_with(here,
+						   "UPDATE colocate.commit_record SET nodes = nodes & ~$1::int8 "
+						   "WHERE id <> ALL ($2::int8[])",
+						   int_argument((int64) here), standing);
 
 	/*
 	 * A client may have been told of a commit on the strength of the notes, while it is still
-	 * prepared here.  Reads do not wait for prepared transactions, and would miss it.
+	 * prepared here.  A read that passed over the branch would miss it.
 	 */
 	foreach (cell, branches_list())
 	{
@@ -79,6 +82,7 @@ serve_rejoin(StringInfo body, StringInfo reply)
 	int64 epoch = pq_getmsgint64(body);
 	int64 barrier = pq_getmsgint64(body);
 	bool written_off = pq_getmsgbyte(body);
+	const char *standing = string_read(body);
 	const char *notes = string_read(body);
 	const char *members = string_read(body);
 
@@ -90,7 +94,7 @@ serve_rejoin(StringInfo body, StringInfo reply)
 	replace_rows(here, "target", string_read(body));
 	catalog_write_with(here, "UPDATE colocate.cluster SET (epoch, barrier) = ($1::int8, $2::int8)",
 					   int_argument(epoch), int_argument(barrier));
-	take_over_notes(here, notes, written_off);
+	take_over_notes(here, notes, written_off, standing);
 }
 
 static void
@@ -125,6 +129,7 @@ take_back(int node)
 	pq_sendint64(body, cluster_get()->epoch);
 	pq_sendint64(body, cluster_get()->barrier);
 	pq_sendbyte(body, before->written_off >= before->term);
+	string_write(body, unfinished_with_sole_copy(nodes, node));
 	string_write(body, catalog_rows("commit_note"));
 	string_write(body, catalog_rows("member"));
 	string_write(body, catalog_rows("replica"));

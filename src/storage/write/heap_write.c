@@ -126,6 +126,63 @@ name_global_index(ErrorData *error, const DistTable *directory)
 							  error->constraint_name);
 }
 
+static Oid
+arbiter_prepare(OpenLeaf *leaf, Oid index)
+{
+	int position = index_position(leaf, index);
+	IndexInfo *info;
+
+	if (position < 0)
+		elog(ERROR, "leaf of \"%s\" lacks an arbiter index", RelationGetRelationName(leaf->rel));
+	info = leaf->indexes->ri_IndexRelationInfo[position];
+	if (info->ii_ExclusionOps == NULL && info->ii_UniqueOps == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(workspace->context);
+
+		BuildSpeculativeIndexInfo(leaf->indexes->ri_IndexRelationDescs[position], info);
+		MemoryContextSwitchTo(caller);
+	}
+	return index;
+}
+
+/* Whether a lookup of the index's key may have read another leaf, and left its predicate lock. */
+static bool
+is_read_elsewhere(const DistTable *table, Oid index)
+{
+	ListCell *cell;
+
+	foreach (cell, table->global_indexes)
+		if (((GlobalIndex *) lfirst(cell))->index == leaf_original(index))
+			return true;
+	return table->zone->everywhere;
+}
+
+/*
+ * A SERIALIZABLE transaction that has found a key free must not find it taken.  PostgreSQL fails it
+ * with 40001 then, but only if the search was in the same index.
+ */
+static void
+check_taken_since_snapshot(OpenLeaf *leaf, Oid index, TupleTableSlot *row)
+{
+	ItemPointerData other;
+	TransactionId xmin;
+	bool isnull;
+
+	if (!IsolationIsSerializable() || !is_read_elsewhere(leaf->table->dist, index) ||
+		index_constraints_hold(leaf->indexes, row, workspace->estate, &other,
+							   list_make1_oid(arbiter_prepare(leaf, index))) ||
+		!table_tuple_fetch_row_version(leaf->rel, &other, SnapshotAny, leaf->found))
+		return;
+	xmin = DatumGetTransactionId(
+		slot_getsysattr(leaf->found, MinTransactionIdAttributeNumber, &isnull));
+	if (!TransactionIdIsCurrentTransactionId(xmin) &&
+		!table_tuple_satisfies_snapshot(leaf->rel, leaf->found, GetTransactionSnapshot()))
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("could not serialize access due to concurrent update"),
+				errdetail("The key has been taken since the transaction began."),
+				errhint("The transaction might succeed if retried."));
+}
+
 /* Raises the error just caught, as the shell would have if it is a violation in this leaf. */
 static void
 rethrow_as_shell(OpenLeaf *leaf, TupleTableSlot *row)
@@ -151,6 +208,10 @@ rethrow_as_shell(OpenLeaf *leaf, TupleTableSlot *row)
 			leaf, get_relname_relid(error->constraint_name, RelationGetNamespace(leaf->rel)));
 	if (position >= 0)
 	{
+		Relation index = leaf->indexes->ri_IndexRelationDescs[position];
+
+		if (index->rd_index->indisunique && index->rd_index->indimmediate)
+			check_taken_since_snapshot(leaf, RelationGetRelid(index), row);
 		error->schema_name = get_namespace_name(RelationGetNamespace(leaf->table->shell));
 		error->detail = violation_detail(leaf, position, row);
 		if (OidIsValid(leaf->table->dist->unique_index))
@@ -202,25 +263,6 @@ leaf_insert_many(OpenLeaf *leaf, TupleTableSlot **rows, int count, CommandId cid
 		dirty_blocks_note(leaf, &rows[i]->tts_tid);
 		indexes_insert(leaf, rows[i], false, INDEX_UPDATE_ALL, NIL, NULL);
 	}
-}
-
-static Oid
-arbiter_prepare(OpenLeaf *leaf, Oid index)
-{
-	int position = index_position(leaf, index);
-	IndexInfo *info;
-
-	if (position < 0)
-		elog(ERROR, "leaf of \"%s\" lacks an arbiter index", RelationGetRelationName(leaf->rel));
-	info = leaf->indexes->ri_IndexRelationInfo[position];
-	if (info->ii_ExclusionOps == NULL && info->ii_UniqueOps == NULL)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(workspace->context);
-
-		BuildSpeculativeIndexInfo(leaf->indexes->ri_IndexRelationDescs[position], info);
-		MemoryContextSwitchTo(caller);
-	}
-	return index;
 }
 
 static List *

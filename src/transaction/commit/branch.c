@@ -6,8 +6,8 @@
  * are not final.
  *
  * A branch is in the table before it can commit, and is recorded in the timeline before its
- *exposure ends.  So whoever takes a snapshot, and then reads first the table and then the timeline,
- *finds every branch that the snapshot shows.
+ * exposure ends.  So whoever takes a snapshot, and then reads first the table and then the
+ * timeline, finds every branch that the snapshot shows.
  */
 #include "postgres.h"
 
@@ -229,7 +229,7 @@ branch_begin(const GlobalXact *global, const Origin *origin, bool coordinating)
 	position = XactLastRecEnd;
 	branch.xid = GetTopTransactionId();
 	branch.has_subxids = MyProc->subxidStatus.count > 0 || MyProc->subxidStatus.overflowed;
-	vote_declare_branch();
+	vote_declare_branch(global);
 
 	/*
 	 * Once the coordinator's term has ended, handle_outcomes() tells others that a transaction

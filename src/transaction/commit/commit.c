@@ -424,7 +424,7 @@ commit_prepare_nodes(void)
 	 * PostgreSQL keeps a reader's predicate locks for the writers that overlap it, which it tells
 	 * by transaction ids.  On one server the pivot's writer would have used an id in between.
 	 */
-	if (has_predicate_locks() && catalog_ready() && node_set_size(cluster_get()->roster) > 1)
+	if (has_predicate_locks() && cluster_has_peers())
 		(void) GetTopTransactionId();
 }
 
@@ -627,7 +627,7 @@ commit_check_lease(void)
 void
 commit_force_flush(void)
 {
-	if (wrote_leaves() && catalog_ready() && node_set_size(cluster_get()->roster) > 1)
+	if (wrote_leaves() && cluster_has_peers())
 		ForceSyncCommit();
 }
 

@@ -150,6 +150,17 @@ extern void exposure_await_placement(void);
 
 extern void exposure_add_write(int table, int partition);
 
+/* --- finality.c: Makes a commit final although one of its writers is missing. */
+
+/* A prepared branch counts as unseen for this long after it was known to have too few notes. */
+#define UNSEEN_MS 1000
+
+/* It is final this long after it has had enough. */
+#define NOTICE_MS 2000
+
+/* So it is still unseen this long after a snapshot has left it out, whatever the clocks' rates. */
+#define STILL_UNSEEN_MS 600
+
 /* --- gate.c
  * Holds back the commits that a node coordinates, so that a restore point finds none half done.
  */
@@ -183,6 +194,9 @@ typedef struct Outcome
 
 /* An Outcome for each GlobalXact, from those of the nodes that can be reached. */
 extern Outcome *outcomes_ask(NodeSet nodes, List *globals);
+
+/* As an int8[]: the ids of the branches on the nodes that go with a sole copy on that one. */
+extern char *unfinished_with_sole_copy(NodeSet nodes, int node);
 
 /* --- recovery.c: Settles the prepared transactions that a crash or a lost link has left. */
 

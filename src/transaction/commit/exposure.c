@@ -4,12 +4,12 @@
  *
  * PostgreSQL shows a commit as soon as it is flushed, while other nodes may still have it prepared.
  * Whoever saw it here could miss it there.  And if only nodes that are then fenced know of it, the
- * others roll it back, and whatever was built on it would be left hanging.  So a branch is
- **exposed* from before it commits until it is final, which without a fault takes one message, and
- *those who use what it wrote wait.
+ * others roll it back, and whatever was built on it would be left hanging.  So a branch
+ * is *exposed* from before it commits until it is final, which without a fault takes one message.
+ * Those who use what it wrote wait.
  *
  * A prepared branch has thus been seen by nobody, and a snapshot may leave it out.  That holds
- *until its unseen_until, after which it may have become final without this node (finality.c).
+ * until its unseen_until, after which it may have become final without this node (finality.c).
  *
  * Leaves and ordinary tables are hashed to *buckets*, and shared memory counts the exposed branches
  * that wrote in each.  Whoever opens a leaf tests its bucket's count without a lock, and searches

@@ -9,7 +9,7 @@
  *
  * The missing writer may also be serving still, and its readers must not overlook a commit that
  * others have seen.  They pass over a prepared branch only for UNSEEN_MS after their worker has
- * found that it lacks notes (recovery.c).  So the commit is final that long after the notes.
+ * found that it lacks notes (recovery.c).  So the commit is final NOTICE_MS after the notes.
  */
 #include "postgres.h"
 
@@ -27,9 +27,6 @@
 
 /* An owner usually ends an exposure long before this. */
 #define OWNER_PATIENCE_MS 300
-
-/* The steady clocks of two machines may differ in rate. */
-#define NOTICE_MS (UNSEEN_MS * 5 / 4)
 
 /* Notes */
 

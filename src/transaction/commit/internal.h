@@ -15,9 +15,6 @@
 
 extern void finality_init(void);
 
-/* A prepared branch counts as unseen for this long after it was known to have too few notes. */
-#define UNSEEN_MS 1000
-
 /* --- participant.c: Ends a link backend's transaction as its coordinator says. */
 
 extern void participant_init(void);
@@ -143,7 +140,7 @@ extern void vote_init(void);
 extern bool has_predicate_locks(void);
 
 /* Says that it is a branch. */
-extern void vote_declare_branch(void);
+extern void vote_declare_branch(const GlobalXact *global);
 
 /* After its last read and write on this node.  Raises 40001 to vote against the commit. */
 extern void vote_cast(void);

@@ -257,14 +257,19 @@ outcomes_ask(NodeSet nodes, List *globals)
 static void
 handle_unfinished(StringInfo body, StringInfo reply)
 {
+	NodeSet sole = body->len > 0 ? pq_getmsgint64(body) : 0;
 	List *branches = branches_list();
 	ListCell *cell;
 
 	if (serving_link() && node_is_condemned(serve_origin()->node))
 		report_fenced(serve_origin()->node);
 	foreach (cell, branches)
-		appendBinaryStringInfo(reply, (char *) &((Branch *) lfirst(cell))->global.id,
-							   sizeof(uint64));
+	{
+		const GlobalXact *global = &((Branch *) lfirst(cell))->global;
+
+		if ((sole & ~global->sole) == 0)
+			appendBinaryStringInfo(reply, (char *) &global->id, sizeof(uint64));
+	}
 }
 
 NodeSet
@@ -274,6 +279,26 @@ unfinished_ask(NodeSet nodes, StringInfo ids)
 
 	return fan_out_gather(nodes & cluster->nodes, REQUEST_UNFINISHED, ids) |
 		   (nodes & cluster->roster & ~cluster->nodes);
+}
+
+char *
+unfinished_with_sole_copy(NodeSet nodes, int node)
+{
+	StringInfo body = makeStringInfo();
+	StringInfo replies[MAX_NODES];
+	StringInfo array = makeStringInfo();
+
+	pq_sendint64(body, NODE_SET(node));
+	fan_out(nodes, REQUEST_UNFINISHED, EFFECT_READS, body, replies);
+	foreach_node_id (other, nodes)
+		while (replies[other]->cursor < replies[other]->len)
+		{
+			int64 id;
+
+			pq_copymsgbytes(replies[other], (char *) &id, sizeof(id));
+			appendStringInfo(array, "%s" INT64_FORMAT, array->len > 0 ? "," : "", id);
+		}
+	return psprintf("{%s}", array->data);
 }
 
 bool

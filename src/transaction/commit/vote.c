@@ -24,13 +24,12 @@
  *
  * Predicate locks stay on the node where the rows were read, and a move may stop writing there.  It
  * first waits until all who may have read there are decided, and a new cut until they are final. So
- * only a writer that has seen the placement change can miss such a reader, and it assumes that it
- *has.
+ * only a writer that has seen the placement change can miss such a reader, and it assumes that
+ * it has.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "common/pg_prng.h"
 #include "storage/predicate.h"
 #include "utils/wait_event.h"
 
@@ -42,18 +41,23 @@
 /* PostgreSQL leaves these bits of SERIALIZABLEXACT.flags alone, and keeps them through a crash. */
 #define FLAG_VOTED 0x10000000
 #define FLAG_STRICT 0x20000000
+#define RANK_BITS 0xCFFF0000
 
 /*
- * Two voters can wait for each other on two nodes, and then one of them must fail anyway.  Each
- * draws how long it waits, so that the other is likely to go on.
+ * Two branches can wait for each other on two nodes, and then one must fail.  So that the other
+ * need not, each transaction has a random *rank*, and gives up sooner when it waits for a higher
+ * one.  A pivot is lost unless its reader fails, and so waits only for a rollback on its way.
  */
-#define MIN_PATIENCE_MS 100
-#define MAX_PATIENCE_MS 400
+#define PATIENCE_MS 1000
+#define OUTRANKED_PATIENCE_MS 100
+#define OUTRANKED_PIVOT_PATIENCE_MS 5
 
 typedef struct Conflicts
 {
 	bool in;
+	bool firm_in; /* one that no wait will remove */
 	bool strict_in;
+	bool outranked; /* by a reader that it awaits */
 	bool overtaken;
 	bool awaits_reader; /* by rule 2 */
 	bool awaits_writer; /* if this one is strict */
@@ -66,6 +70,7 @@ static bool is_branch;
 /* Of the last vote.  A participant needs these after PREPARE has ended its transaction. */
 static SERIALIZABLEXACT *voter;
 static TransactionId voter_xid;
+static uint32 rank;
 static bool overtaken;
 static bool misses_readers;
 static bool marked;
@@ -77,9 +82,10 @@ vote_note_snapshot(void)
 }
 
 void
-vote_declare_branch(void)
+vote_declare_branch(const GlobalXact *global)
 {
 	is_branch = true;
+	rank = global->id & RANK_BITS;
 }
 
 bool
@@ -111,7 +117,8 @@ find_conflicts(void)
 	Conflicts found = {.overtaken = has_flag(voter, SXACT_FLAG_SUMMARY_CONFLICT_OUT)};
 
 	Assert(LWLockHeldByMe(SerializableXactHashLock));
-	found.in = found.strict_in = misses_readers || has_flag(voter, SXACT_FLAG_SUMMARY_CONFLICT_IN);
+	found.in = found.firm_in = found.strict_in =
+		misses_readers || has_flag(voter, SXACT_FLAG_SUMMARY_CONFLICT_IN);
 	foreach_in_predicate_list (RWConflictData, conflict, inLink, &voter->inConflicts)
 	{
 		const SERIALIZABLEXACT *reader = conflict->sxactOut;
@@ -120,8 +127,13 @@ find_conflicts(void)
 			continue;
 		found.in = true;
 		found.strict_in |= has_flag(reader, FLAG_STRICT);
-		found.awaits_reader |=
-			has_flag(reader, FLAG_STRICT) && !has_flag(reader, SXACT_FLAG_COMMITTED);
+		if (has_flag(reader, FLAG_STRICT) && !has_flag(reader, SXACT_FLAG_COMMITTED))
+		{
+			found.awaits_reader = true;
+			found.outranked |= (reader->flags & RANK_BITS) >= rank;
+		}
+		else
+			found.firm_in = true;
 	}
 	foreach_in_predicate_list (RWConflictData, conflict, outLink, &voter->outConflicts)
 	{
@@ -163,11 +175,11 @@ try_to_vote(Conflicts *conflicts)
 	*conflicts = find_conflicts();
 	strict = is_branch || conflicts->strict_in;
 	overtaken = strict && conflicts->overtaken;
-	pivot = overtaken && conflicts->in;
+	pivot = overtaken && conflicts->firm_in;
 	waits = conflicts->awaits_reader || (strict && conflicts->awaits_writer);
 	if (!pivot && !waits)
 	{
-		voter->flags |= FLAG_VOTED | (strict ? FLAG_STRICT : 0);
+		voter->flags |= FLAG_VOTED | (strict ? FLAG_STRICT : 0) | (is_branch ? rank : 0);
 		if (overtaken)
 			mark_as_overtaken();
 	}
@@ -178,15 +190,28 @@ try_to_vote(Conflicts *conflicts)
 	return !waits;
 }
 
+/* Only the end of a branch is broadcast, so this returns soon in any case. */
+static void
+await_other_voter(const Conflicts *conflicts, Moment since, bool pivot)
+{
+	int64 patience = !conflicts->outranked ? PATIENCE_MS
+					 : pivot			   ? OUTRANKED_PIVOT_PATIENCE_MS
+										   : OUTRANKED_PATIENCE_MS;
+
+	if (has_lasted(since, patience))
+		report_failure("Canceled on conflict with a committing transaction, during commit attempt");
+	(void) ConditionVariableTimedSleep(&shared->branch_changed, 1, PG_WAIT_EXTENSION);
+}
+
 void
 vote_cast(void)
 {
 	Conflicts conflicts;
-	Moment deadline;
+	Moment since;
 
 	overtaken = false;
 	if (ShareSerializableXact() == NULL || !TransactionIdIsValid(GetTopTransactionIdIfAny()) ||
-		!catalog_ready() || node_set_size(cluster_get()->roster) == 1)
+		!cluster_has_peers())
 		return;
 	voter = ShareSerializableXact();
 	voter_xid = GetTopTransactionId();
@@ -194,17 +219,13 @@ vote_cast(void)
 
 	/* Without a snapshot here, its readers' locks may have been cleaned up before it began. */
 	misses_readers = snapshot_epoch != cluster_get()->epoch;
-	deadline = after_milliseconds(
-		(int64) pg_prng_uint64_range(&pg_global_prng_state, MIN_PATIENCE_MS, MAX_PATIENCE_MS));
-	while (!try_to_vote(&conflicts))
-	{
-		if (steady_clock() > deadline)
-			report_failure("Canceled on conflict with a committing transaction, during commit "
-						   "attempt");
 
-		/* Only the end of a branch is broadcast. */
-		(void) ConditionVariableTimedSleep(&shared->branch_changed, 1, PG_WAIT_EXTENSION);
-	}
+	/* Nobody waits for a transaction of one node before it has voted, so it can afford patience. */
+	if (!is_branch)
+		rank = PG_UINT32_MAX;
+	since = steady_clock();
+	while (!try_to_vote(&conflicts))
+		await_other_voter(&conflicts, since, overtaken && conflicts.in);
 	ConditionVariableCancelSleep();
 	if (conflicts.strict_in)
 		exposure_await_serializable();
@@ -228,17 +249,27 @@ lock_voter(void)
 void
 vote_confirm(void)
 {
-	bool pivot = false;
+	Moment since = steady_clock();
 
-	if (lock_voter() && !has_flag(voter, SXACT_FLAG_ROLLED_BACK))
+	for (;;)
 	{
-		pivot = find_conflicts().in;
-		if (!pivot)
-			mark_as_overtaken();
+		Conflicts conflicts = {0};
+
+		if (lock_voter() && !has_flag(voter, SXACT_FLAG_ROLLED_BACK))
+		{
+			conflicts = find_conflicts();
+			if (!conflicts.in)
+				mark_as_overtaken();
+		}
+		LWLockRelease(SerializableXactHashLock);
+		if (conflicts.firm_in)
+			report_failure(
+				"Canceled on identification as a pivot across nodes, during commit attempt");
+		if (!conflicts.in)
+			break;
+		await_other_voter(&conflicts, since, true);
 	}
-	LWLockRelease(SerializableXactHashLock);
-	if (pivot)
-		report_failure("Canceled on identification as a pivot across nodes, during commit attempt");
+	ConditionVariableCancelSleep();
 }
 
 static void

@@ -50,16 +50,10 @@ static bool settled; /* PostgreSQL's snapshot may have been read, and must not b
 static bool taking;	 /* those, which may run a query */
 static bool imported_without_cut;
 
-static bool
-has_peers(void)
-{
-	return node_set_size(cluster_get()->roster) > 1;
-}
-
 static void
 refuse_if_imported(void)
 {
-	if (imported_without_cut && has_peers())
+	if (imported_without_cut && cluster_has_peers())
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("the imported snapshot does not cover distributed tables"),
 				errhint("Export and import it in REPEATABLE READ transactions."));
@@ -212,7 +206,7 @@ cut_take(Cut *cut, NodeSet nodes)
 		refuse_if_imported();
 	if (snapshots->nodes != 0)
 		return;
-	if (!has_peers())
+	if (!cluster_has_peers())
 	{
 		snapshots->local.snapshot = snapshot_keep(cut->snapshot, InvalidCommandId);
 		snapshots->nodes = NODE_SET(cluster_get()->self);
@@ -254,7 +248,7 @@ cut_offer(Cut *cut, NodeSet nodes, const BucketSet *reads)
 {
 	Snapshots *snapshots = cut->snapshots;
 
-	if (snapshots != &cut->own || snapshots->nodes != 0 || nodes == 0 || !has_peers() ||
+	if (snapshots != &cut->own || snapshots->nodes != 0 || nodes == 0 || !cluster_has_peers() ||
 		cuts_stay_local)
 		cut_take(cut, nodes);
 	else
@@ -422,7 +416,7 @@ cut_adopt(StringInfo in)
 bool
 cut_export(StringInfo out)
 {
-	if (transaction_snapshots.local.snapshot == NULL || !has_peers())
+	if (transaction_snapshots.local.snapshot == NULL || !cluster_has_peers())
 		return false;
 	pq_sendint64(out, pinned_epoch);
 	snapshots_export(out, &transaction_snapshots);

@@ -191,8 +191,7 @@ local_reads_before_function(FmgrInfo *function)
 static bool
 is_coordinating(void)
 {
-	return !serving_link() && !am_walsender && !IsParallelWorker() && catalog_ready() &&
-		   versions_match() && node_set_size(cluster_get()->roster) > 1;
+	return !serving_link() && !am_walsender && !IsParallelWorker() && cluster_has_peers();
 }
 
 /* A node that may not serve has only its ordinary tables to offer. */

@@ -96,7 +96,10 @@ serializable_before_snapshot(bool read_only)
 	vote_note_snapshot();
 }
 
-/* PostgreSQL spares a reader whose snapshot is older than the commit of the pivot's writer. */
+/*
+ * PostgreSQL spares a reader whose snapshot is older than the commit of the pivot's writer.  That
+ * may have been on another node, and counts as the first here, even if there has been none.
+ */
 void
 serializable_after_snapshot(void)
 {
@@ -104,7 +107,8 @@ serializable_after_snapshot(void)
 	PredXactList list = transactions();
 
 	LWLockAcquire(SerializableXactHashLock, LW_EXCLUSIVE);
-	own->SeqNo.lastCommitBeforeSnapshot = list->LastSxactCommitSeqNo;
+	own->SeqNo.lastCommitBeforeSnapshot =
+		Max(list->LastSxactCommitSeqNo, FirstNormalSerCommitSeqNo);
 	LWLockRelease(SerializableXactHashLock);
 }
 

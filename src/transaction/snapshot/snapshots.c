@@ -124,6 +124,9 @@ start_second_round(Snapshots *snapshots, NodeSet nodes, CutPurpose purpose)
  * A commit that a worker has made final has another time on each node.  That does no harm if it was
  * before the cut was begun, as every node's snapshot then shows it.  The factor allows for clocks
  * of different rates.
+ *
+ * The worker of a node that is left out cannot say so, and whoever reads the commit there carries
+ * its early time to the cut's nodes.  But that can have happened only if the cut is slow.
  */
 static Round
 finish_round(Snapshots *snapshots, NodeSet nodes)
@@ -131,6 +134,7 @@ finish_round(Snapshots *snapshots, NodeSet nodes)
 	int64 recovered =
 		node_set_has(nodes, cluster_get()->self) ? milliseconds_since_recovery() : PG_INT32_MAX;
 	bool exact = snapshots->exact_here;
+	int64 lasted;
 
 	foreach_node_id (node, nodes & ~NODE_SET(cluster_get()->self))
 	{
@@ -145,7 +149,8 @@ finish_round(Snapshots *snapshots, NodeSet nodes)
 		recovered = Min(recovered, age);
 		destroy_string(reply);
 	}
-	if (recovered <= 2 * (steady_clock() - snapshots->began + 1))
+	lasted = steady_clock() - snapshots->began + 1;
+	if (recovered <= 2 * lasted || (nodes != cluster_get()->roster && lasted > STILL_UNSEEN_MS))
 		return ROUND_VOID;
 	return exact ? ROUND_EXACT : ROUND_INEXACT;
 }

@@ -5,7 +5,7 @@
  * It takes two steps.  The first takes an ordinary snapshot, the *floor*, which keeps VACUUM from
  * removing what later commits delete.  If no commit here is later than the proposed time, that is
  * the answer already.  Otherwise the time must be at least that of all that the floor shows, and
- *the second step takes a new snapshot and hides the commits that are later.
+ * the second step takes a new snapshot and hides the commits that are later.
  *
  * Either step raises the clock to the time before it takes its snapshot.  So all that commits here
  * afterwards is later, and so is a branch that is still prepared.

@@ -1,0 +1,199 @@
+# A snapshot that shows a commit shows all that came before it, on whichever node.
+# requires: fault points
+use strict;
+use warnings;
+use Test::More;
+use TestCluster;
+use TestFaults qw(arm await_point disarm let_run key_on);
+
+my $cluster = TestCluster->new(settings => { wal_level => 'logical' });
+my $writer = $cluster->session('node1');
+
+$writer->query(
+	'CREATE ZONE z WITH PARTITIONS=6;
+	 CREATE TABLE t (k int PRIMARY KEY, v int) ZONE z;
+	 INSERT INTO t SELECT k, 0 FROM generate_series(1, 30) k;
+	 CREATE TABLE bystander (k int PRIMARY KEY, v int) ZONE z;
+	 CREATE TABLE ordinary (k int PRIMARY KEY, v int);
+	 INSERT INTO ordinary VALUES (1, 0)');
+my ($k1, $k2, $k3) = map { key_on($cluster, 't', $_) } $cluster->nodes;
+my $version = 0;
+
+sub hold
+{
+	my ($node, $point, $session, $sql) = @_;
+
+	arm($cluster, $node, $point);
+	$session->start($sql);
+	return await_point($cluster, $node, $point);
+}
+
+sub answer
+{
+	my ($session) = @_;
+	my ($output, $error) = $session->finish;
+	return $error || $output;
+}
+
+# How far node2 is ahead of node3. It is always written first.
+my $lead = "SELECT sum(CASE k WHEN $k2 THEN v ELSE -v END) FROM t WHERE k IN ($k2, $k3)";
+my $repeatable = 'BEGIN ISOLATION LEVEL REPEATABLE READ';
+
+$writer->query(
+	"CREATE FUNCTION lead_at(key int) RETURNS bigint STABLE LANGUAGE sql AS '$lead';
+	 SELECT colocate.route_function('lead_at(int)', 't', 'key')");
+
+my %readers = (
+	'a statement'              => $lead,
+	'REPEATABLE READ'          => "$repeatable; $lead; COMMIT",
+	'SERIALIZABLE'             => "BEGIN ISOLATION LEVEL SERIALIZABLE; $lead; COMMIT",
+	'a cursor'                 => "BEGIN; DECLARE c CURSOR FOR $lead; FETCH ALL c; COMMIT",
+	'COPY'                     => "COPY ($lead) TO STDOUT",
+	'a STABLE routed function' => "SELECT lead_at($k2)",
+	'runs on all nodes'        => "$repeatable; SELECT sum(n) FROM
+		colocate.run_per_partition('t', '$lead') r (n bigint); COMMIT");
+
+# Writes on node2 and then on node3, while the reader has its snapshot of node2 and not of node3.
+sub read_during
+{
+	my ($sql, $writes) = @_;
+	my $reader = $cluster->session('node1');
+
+	arm($cluster, 'node2', 'before-snapshot');
+	hold('node3', 'before-snapshot', $reader, $sql);
+	await_point($cluster, 'node2', 'before-snapshot');
+	disarm($cluster, 'node2', 'before-snapshot');
+	$writes->(++$version);
+	disarm($cluster, 'node3', 'before-snapshot');
+	return $reader;
+}
+
+sub write_both
+{
+	my ($value) = @_;
+	return $writer->query("UPDATE t SET v = $value WHERE k = $k2; UPDATE t SET v = $value WHERE k = $k3");
+}
+
+is(answer(read_during($readers{$_}, \&write_both)), 0, "$_ keeps a session's order")
+  for sort keys %readers;
+
+subtest 'a transaction comes after what it has read' => sub {
+	my ($on2, $on3) = map { $cluster->session($_) } qw(node2 node3);
+	my $reader = read_during(
+		$lead,
+		sub {
+			$on2->query("UPDATE t SET v = $_[0] WHERE k = $k2");
+			my $seen = $on3->query("SELECT v FROM t WHERE k = $k2");
+			$on3->query("UPDATE t SET v = $seen WHERE k = $k3");
+		});
+
+	is(answer($reader), 0, 'although no node has both commits');
+};
+
+subtest 'an exported snapshot' => sub {
+	my $exporter = read_during("$repeatable; SELECT pg_export_snapshot()", \&write_both);
+	my $snapshot = answer($exporter);
+
+	$writer->query("UPDATE t SET v = v + 1 WHERE k = $k3");
+	is($cluster->query('node1', "$repeatable; SET TRANSACTION SNAPSHOT '$snapshot'; $lead"),
+		0, "keeps a session's order");
+	write_both(++$version);
+};
+
+subtest 'the second round hides the commits that come during it' => sub {
+	my $idle = $cluster->session('node3');
+
+	# A running subtransaction, in a snapshot that the hidden ones make overflow.
+	$idle->query("BEGIN; SAVEPOINT s; INSERT INTO bystander VALUES ($k3, 0)");
+	for my $sql (@readers{ 'a cursor', 'REPEATABLE READ' })
+	{
+		arm($cluster, 'node3', 'before-advance');
+		my $reader = read_during($sql, \&write_both);
+
+		await_point($cluster, 'node3', 'before-advance');
+		$writer->query(
+			"BEGIN; SAVEPOINT s; UPDATE t SET v = -1 WHERE k = $k3; COMMIT;
+			 UPDATE t SET v = -2 WHERE k = $k3; VACUUM t");
+		disarm($cluster, 'node3', 'before-advance');
+		is(answer($reader), 0, 'and VACUUM has kept their old rows');
+	}
+	write_both(++$version);
+};
+
+subtest 'an ordinary table is read in the same state as a distributed one' => sub {
+	my $ordinary = '(SELECT v FROM ordinary)';
+	my $both = "SELECT $ordinary - v FROM t WHERE k = $k3";
+
+	$writer->query(
+		"CREATE FUNCTION in_sql() RETURNS int STABLE LANGUAGE sql AS 'SELECT v FROM ordinary';
+		 CREATE FUNCTION in_plpgsql() RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN $ordinary; END';
+		 CREATE FUNCTION remote() RETURNS int STABLE LANGUAGE sql AS 'SELECT v FROM t WHERE k = $k3'");
+	for my $sql (
+		$both, "$repeatable; $both; COMMIT",
+		"SELECT (SELECT in_sql()) - v FROM t WHERE k = $k3",
+		"SELECT (SELECT in_plpgsql()) - v FROM t WHERE k = $k3",
+		'SELECT in_sql() - remote()', 'SELECT v - remote() FROM ordinary',
+		'SELECT -remote() + in_plpgsql()')
+	{
+		my $reader = $cluster->session('node1');
+
+		hold('node3', 'before-snapshot', $reader, $sql);
+		$version++;
+		$writer->query("UPDATE ordinary SET v = $version; UPDATE t SET v = $version WHERE k = $k3");
+		disarm($cluster, 'node3', 'before-snapshot');
+		is(answer($reader), 0, $sql);
+	}
+};
+
+# Runs a message on a node while a transaction of node1 is still prepared on node3.
+sub during_commit
+{
+	my ($transaction, $node, $sql) = @_;
+	my $session = $cluster->session($node);
+
+	$writer->query("BEGIN; $transaction");
+	hold('node3', 'before-commit-prepared', $writer, 'COMMIT');
+	let_run($cluster, $node, $session, $sql);
+	disarm($cluster, 'node3', 'before-commit-prepared');
+	$writer->finish;
+	return answer($session);
+}
+
+subtest 'whoever builds on a commit sees all of it' => sub {
+	my $lock = "SELECT FROM t WHERE k = $k1 FOR UPDATE";
+
+	for (
+		[ 'a row lock', $lock, $lock ],
+		[ 'the lock of an ordinary row', ('SELECT FROM ordinary FOR UPDATE') x 2 ],
+		[ 'an ordinary row', 'UPDATE ordinary SET v = 0', 'SELECT FROM ordinary' ],
+		[   'a conflict with an ordinary row', 'UPDATE ordinary SET v = 0',
+			'INSERT INTO ordinary VALUES (1) ON CONFLICT (k) DO UPDATE SET v = ordinary.v'
+		])
+	{
+		my ($name, $first, $next) = @{$_};
+
+		$version++;
+		is( during_commit(
+				"$first; UPDATE t SET v = $version WHERE k = $k3",
+				'node1', "$next\\; SELECT v FROM t WHERE k = $k3"),
+			$version, $name);
+	}
+};
+
+subtest 'a table is not found empty while its rewrite is half committed' => sub {
+	is(during_commit('ALTER TABLE t ALTER v TYPE bigint', 'node2', 'SELECT count(*) FROM t'),
+		30, 'on all nodes');
+	is(during_commit('ALTER TABLE t ALTER v TYPE int', 'node2', "SELECT count(*) FROM t WHERE k = $k3"),
+		1, 'nor on the one that is behind');
+};
+
+subtest 'a replication slot keeps its own snapshot' => sub {
+	my $sender = TestSession->new($cluster->program('psql'),
+		$cluster->conninfo('node1') . ' replication=database');
+
+	$sender->query("$repeatable READ ONLY; CREATE_REPLICATION_SLOT s TEMPORARY LOGICAL pgoutput USE_SNAPSHOT");
+	$writer->query('INSERT INTO ordinary VALUES (2, 0)');
+	is($sender->query('SELECT count(*) FROM ordinary'), 1, 'so that no row is both copied and streamed');
+};
+
+done_testing();
