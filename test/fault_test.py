@@ -6,36 +6,17 @@ from __future__ import annotations
 import argparse
 import itertools
 import os
-import shutil
-import subprocess
 import sys
-import time
 from pathlib import Path
 
+from faults.namespaces import reason_to_skip, run_inside
 from faults.plan import KINDS, faults
 from faults.servers import Cluster, Violation
 from faults.trial import Trial
 from harness.cluster import isolate_process, scratch_folder
-from harness.installation import ROOT, Installation
+from harness.installation import Installation
 from harness.libpq import DatabaseError
-from harness.suites import SKIP_STATUS, keep_logs
-
-# All that the test starts or sets up is in these namespaces, and ends with them, however the test
-# ends. The shell is their first process, and reaps the children of killed servers.
-UNSHARE = ["unshare", "--net", "--ipc", "--pid", "--mount-proc", "--fork", "--kill-child"]
-REAPER = ["sh", "-c", '"$@"; exit $?', "sh"]
-
-
-def reason_to_skip(installation: Installation) -> str | None:
-    if os.geteuid() != 0:
-        return "only root can make network namespaces"
-    for program in ("ip", "nft", "nsenter", "unshare"):
-        if not shutil.which(program):
-            return f"{program} is not installed"
-    trial = subprocess.run([*UNSHARE, "nft", "add table ip t"], capture_output=True, text=True)
-    if trial.returncode != 0:
-        return f"cannot use nftables in a new namespace: {trial.stderr.strip()}"
-    return installation.etcd_obstacle()
+from harness.suites import SKIP_STATUS
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -47,9 +28,7 @@ def run(arguments: argparse.Namespace) -> int:
         trial.bank.open()
         plan = faults(cluster, arguments.seed, arguments.kind or KINDS)
         for number, fault in enumerate(itertools.islice(plan, arguments.faults), 1):
-            clock = time.strftime("%H:%M:%S", time.gmtime())
-            moving = ", with a rebalance" if fault.moving else ""
-            print(f"{clock} {number:3} {fault.description}, {fault.seconds:.1f} s{moving}")
+            fault.announce(number)
             trial.inflict(fault)
         trial.check_end()
     except (Violation, DatabaseError) as error:
@@ -84,13 +63,7 @@ def main() -> int:
         if reason := reason_to_skip(installation):
             print(reason)
             return SKIP_STATUS
-        results = ROOT / "build" / f"results-{installation.major}" / "python"
-        results.mkdir(parents=True, exist_ok=True)
-        options = [f"--inside={folder}", f"--pg-config={installation.pg_config}"]
-        try:
-            return subprocess.call([*UNSHARE, *REAPER, sys.executable, "-u", *sys.argv, *options])
-        finally:
-            keep_logs(sorted(folder.glob("*/server.log")), results / "fault_test")
+        return run_inside(installation, folder, "fault_test")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import random
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -42,6 +43,11 @@ class Fault:
     moving: bool  # it strikes during a rebalance
     begin: Callable[[], None]
     end: Callable[[], None]
+
+    def announce(self, number: int) -> None:
+        clock = time.strftime("%H:%M:%S", time.gmtime())
+        moving = ", with a rebalance" if self.moving else ""
+        print(f"{clock} {number:3} {self.description}, {self.seconds:.1f} s{moving}")
 
 
 def choose_cut(
