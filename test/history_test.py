@@ -9,17 +9,19 @@ import sys
 from functools import partial
 from pathlib import Path
 
+from faults.namespaces import reason_to_skip, run_inside
 from harness.cluster import Cluster, isolate_process, scratch_folder
 from harness.installation import ROOT, Installation
 from harness.libpq import DatabaseError
-from harness.suites import keep_logs
+from harness.suites import SKIP_STATUS, keep_logs
 from history import tables
 from history.checker import anomalies
 from history.examples import EXAMPLES, wrong_verdicts
-from history.load import Load, Nodes
+from history.load import ROUND, Load, Nodes
 from history.records import LEVELS, REPEATABLE_READ, SERIALIZABLE, History
+from history.under_faults import run_under_faults
 
-TRANSACTIONS = 30
+TRANSACTIONS = 2 * ROUND
 DEADLOCK_TIMEOUT = "--set=deadlock_timeout=100ms"
 
 
@@ -81,6 +83,15 @@ def check_cluster(installation: Installation, folder: Path, arguments: argparse.
     return passed
 
 
+def check_faults(installation: Installation, folder: Path, levels: list[str]) -> bool:
+    """Each level gets a cluster of its own, in a folder of its name."""
+    passed = True
+    for level in levels:
+        (folder / level).mkdir()
+        passed &= run_inside(installation, folder / level, f"history_test.{level}") == 0
+    return passed
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pg-config", default=os.environ.get("PG_CONFIG", "pg_config"))
@@ -88,20 +99,33 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=1, help="(default: %(default)s)")
     parser.add_argument("--level", choices=LEVELS, action="append", help="only these levels")
     parser.add_argument("--seconds", type=float, help="for each level, in place of a count")
-    parser.add_argument("--plain", action="store_true", help="only test the checker")
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--plain", action="store_true", help="only test the checker")
+    where.add_argument("--faults", action="store_true", help="under those of fault_test.py")
+    parser.add_argument("--inside", type=Path, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.seconds is not None and arguments.seconds <= 0:
         parser.error("--seconds must be more than 0")
-    arguments.level = arguments.level or LEVELS
+    arguments.level = arguments.level or list(LEVELS)
     isolate_process()
 
     installation = Installation.find(arguments.pg_config)
+    if inside := arguments.inside:
+        passed = run_under_faults(installation, inside, arguments.seed, arguments.seconds)
+        return 0 if passed else 1
+
     with scratch_folder() as folder:
         if arguments.build:
             installation = installation.private_copy(folder / "install", arguments.build)
-        passed = check_checker(installation, folder, arguments)
-        if not arguments.plain:
-            passed &= check_cluster(installation, folder, arguments)
+        if arguments.faults:
+            if reason := reason_to_skip(installation):
+                print(reason)
+                return SKIP_STATUS
+            passed = check_faults(installation, folder, arguments.level)
+        else:
+            passed = check_checker(installation, folder, arguments)
+            if not arguments.plain:
+                passed &= check_cluster(installation, folder, arguments)
     if not passed:
         print(f"FAILED with seed {arguments.seed}")
     return 0 if passed else 1

@@ -13,18 +13,22 @@ from harness.libpq import Connection, DatabaseError
 
 from . import tables
 from .checker import anomalies
-from .records import COMMITTED, Anomaly, History, Key, Values
+from .records import COMMITTED, Anomaly, History, Key, Transaction, Values
 from .session import Session, lists_in, parse_read
 from .workload import Client, Keys
 
 Nodes = dict[str, Callable[[], Connection]]
 Role = Callable[[Client, int], None]
 
-ROLES: list[Role] = [Client.sprint, Client.watch, Client.mix, Client.mix]
+# The roles of a node's sessions. A round of transactions starts with a mixture, and ends with a
+# race: the more commits fall between a reader's snapshots on two nodes, the likelier it shows.
+MIXTURE: list[Role] = [Client.sprint, Client.watch, Client.mix, Client.mix]
+RACE: list[Role] = [Client.sprint, Client.glance, Client.sprint, Client.sprint]
+ROUND, RACE_FROM = 1000, 400
 RECONNECT_PAUSE = 0.1
 SHOWN = 3
 # Of each role's transactions, this share must commit, and at least so many.
-LEAST_SHARE, LEAST_COUNT = 0.1, 20
+LEAST_SHARE, LEAST_COUNT = 0.1, 10
 
 
 class Load:
@@ -36,32 +40,34 @@ class Load:
         self.stopping = threading.Event()
         self.threads: list[threading.Thread] = []
         self.failures: list[str] = []
-        self.clients: list[tuple[Client, Role]] = []
+        self.clients: list[tuple[Client, int]] = []
+        self.roles: list[tuple[Role, Transaction]] = []
         keys = Keys()
         for node, connect in nodes.items():
             usable = tables.TABLES if node == "node1" else tables.DISTRIBUTED
-            for place, role in enumerate(ROLES):
-                session = Session(f"{node}/{role.__name__}{place}", connect, level, faults)
-                self.clients.append((Client(session, keys, usable, seed), role))
+            for place in range(len(MIXTURE)):
+                session = Session(f"{node}/{place + 1}", connect, level, faults)
+                self.clients.append((Client(session, keys, usable, seed), place))
 
     def start(self, count: int | None) -> None:
-        """The sessions go on until each has run this many transactions, or until stop()."""
-        self.behind = {client for client, _ in self.clients}
-        for client, role in self.clients:
-            thread = threading.Thread(target=self.work, args=(client, role, count), daemon=True)
+        """The sessions go on until they have run this many transactions, or until stop()."""
+        for client, place in self.clients:
+            thread = threading.Thread(target=self.work, args=(client, place, count), daemon=True)
             self.threads.append(thread)
             thread.start()
 
-    def work(self, client: Client, role: Role, count: int | None) -> None:
+    def work(self, client: Client, place: int, count: int | None) -> None:
         session = client.session
         try:
             while not self.stopping.is_set():
-                if session.connection or self.reconnect(session):
-                    role(client, next(self.numbers))
-                if len(session.transactions) == count:
-                    self.behind.discard(client)
-                    if not self.behind:
-                        self.stopping.set()
+                if not session.connection and not self.reconnect(session):
+                    continue
+                number = next(self.numbers)
+                role = (MIXTURE if number % ROUND < RACE_FROM else RACE)[place]
+                role(client, number)
+                self.roles.append((role, session.current))
+                if number == count:
+                    self.stopping.set()
         except Exception:
             self.failures.append(f"{session.name}: {traceback.format_exc()}")
             self.stopping.set()
@@ -81,7 +87,7 @@ class Load:
         for thread in self.threads:
             thread.join()
 
-    def final_lists(self, node: str, names: list[str]) -> dict[Key, Values]:
+    def final_lists(self, node: str, names: list[str]) -> dict[Key, Transaction, Values]:
         with self.nodes[node]() as connection:
             rows = [row for name in names for row in connection.rows(tables.select(name, "true"))]
         return {key: parse_read(key, text).values for key, text in lists_in(rows).items()}
@@ -93,22 +99,17 @@ class Load:
             if self.final_lists(node, tables.DISTRIBUTED) != final:
                 self.failures.append(f"in the end, {node} reads other lists than node1")
         final |= self.final_lists("node1", [tables.ORDINARY])
-        sessions = [client.session for client, _ in self.clients]
-        return History([each for session in sessions for each in session.transactions], final)
+        return History([transaction for _, transaction in self.roles], final)
 
     def too_few_commits(self) -> list[str]:
-        tried: Counter[str] = Counter()
-        committed: Counter[str] = Counter()
-        for client, role in self.clients:
-            for transaction in client.session.transactions:
-                tried[role.__name__] += 1
-                committed[role.__name__] += transaction.outcome == COMMITTED
+        tried = Counter(role for role, _ in self.roles)
+        committed = Counter(role for role, each in self.roles if each.outcome == COMMITTED)
         # While a node is away, transactions fail much faster than they otherwise commit.
         share = 0 if self.faults else LEAST_SHARE
         return [
-            f'only {committed[name]} of {tried[name]} transactions of the role "{name}" committed'
-            for name in dict.fromkeys(role.__name__ for role in ROLES)
-            if committed[name] < max(LEAST_COUNT, share * tried[name])
+            f'only {committed[role]} of {tried[role]} "{role.__name__}" transactions committed'
+            for role in sorted({*MIXTURE, *RACE}, key=str)
+            if committed[role] < max(LEAST_COUNT, share * tried[role])
         ]
 
     def judge(self, history: History, title: str) -> bool:

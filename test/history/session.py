@@ -46,7 +46,7 @@ class Session:
         self.level = level
         self.faults = faults
         self.connection: Connection | None = None
-        self.transactions: list[Transaction] = []
+        self.current = Transaction(0, name)
         self.errors: Counter[str] = Counter()
         self.unforeseen: list[str] = []
         self.may_commit = False
@@ -65,14 +65,10 @@ class Session:
             self.connection.close()
         self.connection = None
 
-    @property
-    def current(self) -> Transaction:
-        return self.transactions[-1]
-
     @contextmanager
     def transaction(self, number: int, form: str) -> Iterator[None]:
         """The form is AUTOCOMMIT or a BEGIN. An error ends the transaction, and is counted."""
-        self.transactions.append(Transaction(number, self.name, form))
+        self.current = Transaction(number, self.name, form)
         self.may_commit = form == AUTOCOMMIT
         try:
             if form != AUTOCOMMIT:

@@ -40,16 +40,21 @@ class Client:
         self.session = session
         self.keys = keys
         self.tables = usable
+        self.unreplicated = [table for table in usable if table in ("single", tables.ORDINARY)]
         self.chance = random.Random(f"{seed} {session.name}")
 
     def sprint(self, number: int) -> None:
         """Commits on one node each, in quick succession, whose order a snapshot can get wrong."""
-        unreplicated = [table for table in self.tables if table in ("single", tables.ORDINARY)]
         with self.session.transaction(number, AUTOCOMMIT):
-            self.append(self.some_keys(1, unreplicated)[0])
+            self.append(self.some_keys(1, self.unreplicated)[0])
+
+    def glance(self, number: int) -> None:
+        """A read of all that the sprinters write."""
+        with self.session.transaction(number, AUTOCOMMIT):
+            self.read([key for table in self.unreplicated for key in self.keys.window(table)])
 
     def watch(self, number: int) -> None:
-        """Reads of many keys at once."""
+        """Reads of many keys of several tables at once."""
         forms = [AUTOCOMMIT, AUTOCOMMIT, "BEGIN READ ONLY"]
         if self.session.level == SERIALIZABLE:
             forms.append("BEGIN READ ONLY DEFERRABLE")
