@@ -87,7 +87,7 @@ class Load:
         for thread in self.threads:
             thread.join()
 
-    def final_lists(self, node: str, names: list[str]) -> dict[Key, Transaction, Values]:
+    def final_lists(self, node: str, names: list[str]) -> dict[Key, Values]:
         with self.nodes[node]() as connection:
             rows = [row for name in names for row in connection.rows(tables.select(name, "true"))]
         return {key: parse_read(key, text).values for key, text in lists_in(rows).items()}
@@ -98,8 +98,13 @@ class Load:
         for node in list(self.nodes)[1:]:
             if self.final_lists(node, tables.DISTRIBUTED) != final:
                 self.failures.append(f"in the end, {node} reads other lists than node1")
-        final |= self.final_lists("node1", [tables.ORDINARY])
+        final.update(self.final_lists("node1", [tables.ORDINARY]))
         return History([transaction for _, transaction in self.roles], final)
+
+    def complaints(self) -> list[str]:
+        unforeseen = [text for client, _ in self.clients for text in client.session.unforeseen]
+        total = [f"{len(unforeseen)} errors were not foreseen"] if unforeseen else []
+        return [*self.failures, *unforeseen[: 2 * SHOWN], *total]
 
     def too_few_commits(self) -> list[str]:
         tried = Counter(role for role, _ in self.roles)
@@ -108,7 +113,7 @@ class Load:
         share = 0 if self.faults else LEAST_SHARE
         return [
             f'only {committed[role]} of {tried[role]} "{role.__name__}" transactions committed'
-            for role in sorted({*MIXTURE, *RACE}, key=str)
+            for role in dict.fromkeys(MIXTURE + RACE)
             if committed[role] < max(LEAST_COUNT, share * tried[role])
         ]
 
@@ -124,14 +129,15 @@ class Load:
             f"anomalies: {tally(Counter(each.kind for each in found))}; "
             f"judged in {time.monotonic() - start:.1f} s"
         )
-        unforeseen = [text for session in sessions for text in session.unforeseen]
-        problems = [*self.failures, *self.too_few_commits(), *unforeseen[: 2 * SHOWN]]
-        if unforeseen:
-            problems.append(f"{len(unforeseen)} errors were not foreseen")
+        problems = [*self.complaints(), *self.too_few_commits()]
         problems += [f"{each.kind}:\n{each.text}" for each in shortest(found)]
-        for problem in problems:
-            print("FAILED:", problem.replace("\n", "\n    "))
+        print_problems(problems)
         return not problems
+
+
+def print_problems(problems: list[str]) -> None:
+    for problem in problems:
+        print("FAILED:", problem.replace("\n", "\n    "))
 
 
 def tally(counts: Counter[str]) -> str:

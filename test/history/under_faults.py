@@ -12,7 +12,7 @@ from harness.installation import Installation
 from harness.libpq import DatabaseError
 
 from . import tables
-from .load import Load
+from .load import Load, print_problems
 
 LEASE = 2
 
@@ -41,7 +41,7 @@ def run_under_faults(
         load.stop()
         trial.check_end()
     except (Violation, DatabaseError) as error:
-        print(f"FAILED: {error}")
+        print_problems([str(error), *load.complaints()])
         load.stopping.set()
     else:
         return load.judge(load.history(), "under faults")
