@@ -25,6 +25,9 @@ SAFEGUARD(fenced_node_keeps_promises);
 SAFEGUARD(barrier);
 SAFEGUARD(write_ends_with_term);
 SAFEGUARD(readers_await_final);
+SAFEGUARD(sole_copy_is_exposed);
+SAFEGUARD(notice_is_awaited);
+SAFEGUARD(silent_may_have_notes);
 SAFEGUARD(write_awaits_placement);
 SAFEGUARD(client_waits);
 SAFEGUARD(restart_makes_final);
@@ -47,10 +50,10 @@ SAFEGUARD(notes_are_locked);
 SAFEGUARD(notes_are_handed_over);
 SAFEGUARD(cleaning_needs_open_term);
 SAFEGUARD(old_records_are_dropped);
+SAFEGUARD(sole_records_are_kept);
 SAFEGUARD(coordinator_keeps_out);
 SAFEGUARD(noted_branch_keeps_out);
 SAFEGUARD(branches_are_examined);
-SAFEGUARD(examined_needs_giving_up);
 SAFEGUARD(returning_goes_last);
 SAFEGUARD(returning_awaits_fences);
 SAFEGUARD(move_pauses_writers);
@@ -65,6 +68,7 @@ INVARIANT(acknowledged_stays);
 INVARIANT(seen_stays);
 INVARIANT(all_or_none);
 INVARIANT(no_stale_read);
+INVARIANT(seen_is_not_missed);
 INVARIANT(no_value_twice);
 INVARIANT(marks_are_past);
 INVARIANT(survivor_goes_on);
@@ -80,17 +84,20 @@ hidden Catalog blank;
 	(SERVES(m) && ADMITS(m, n, EPOCH(n)) && \
 	 (!readers_await_final || STATE(WRITE, m) != EXPOSED))
 
-/* Every read that is possible happens, at every moment. */
+/* Every read that is possible happens, at every moment.  "flag" has the nodes where one misses. */
 inline read_everywhere()
 {
+	WHEN(notice_passed, reassured = (reassured | THOSE(LACKS_NOTES, 0)) & THOSE(PREPARED, WRITE));
+	flag = 0;
 	for (i : 0 .. 2) {
 		set = (SERVES(i) -> UNFENCED(i) & THOSE(OPENS, i) : 0);
 		for (p : P .. Q) {
 			seen = seen || (set & CATALOG(i).copies[p] & stored[p]) != 0;
-			REQUIRE(no_stale_read, !acknowledged || WITHIN(set & CATALOG(i).copies[p], stored[p]))
+			ADD(flag, set & CATALOG(i).copies[p] & ~stored[p])
 		}
 	}
-	skip
+	REQUIRE(no_stale_read, !acknowledged || flag == 0);
+	REQUIRE(seen_is_not_missed, !seen || WITHIN(flag, THOSE(HOLDS_UP_READERS, 0)))
 }
 
 /* Its term is open, and no change of placement is unfinished there, so its catalog is the truth. */
@@ -210,12 +217,12 @@ proctype server()
 		STEPS_WITH(LAST)
 		fi;
 		d_step {
-			WHEN(to_commit != 0, x = to_commit - 1; to_commit = 0; commit_here(x, ME, to_state));
+			WHEN(to_commit != 0, x = to_commit - 1; to_commit = 0; commit_here(x, ME));
 			for (k : 0 .. XACTS - 1) {
 				WHEN(to_free == k + 1 || IS_OVER(k), retire(k))
 			}
 			to_free = 0;
-			WHEN(committed && (acknowledged || !seen), read_everywhere())
+			WHEN(committed, read_everywhere())
 		}
 	   }
 	:: d_step {

@@ -7,16 +7,17 @@
  */
 
 /* The tail of a step does these, so that Spin compiles them once. */
-hidden byte to_commit, to_state, to_free;
-#define COMMIT(t, is_final) to_commit = t + 1; to_state = (is_final -> FINAL : EXPOSED)
+hidden byte to_commit, to_free;
+#define COMMIT(t) to_commit = t + 1
 
 #define ENDS_NEW_TERM(t, m) (node[m].recorded[ME] >= xact[t].epoch)
 
 /* What the transaction's commit changes on node n, such as all that serve_rejoin() wrote. */
-inline commit_here(t, n, new)
+inline commit_here(t, n)
 {
-	set_state(t, n, new);
-	WHEN(!CAN_BE_UNDONE(t, n), STATE(t, n) = FOR_GOOD);
+	set_state(t, n, EXPOSED);
+	WHEN(!LEAVES_ANYTHING(t, n) || !sole_copy_is_exposed && HAS(xact[t].sole, n),
+		 STATE(t, n) = FOR_GOOD);
 	if
 	:: t == WRITE ->
 		committed = 1;
@@ -43,7 +44,7 @@ inline take_over_notes(t, n)
 	for (i : 0 .. XACTS - 1) {
 		WHEN(notes_are_handed_over, NOTED(i, n) = xact[i].handed);
 		if
-		:: i != t && COMMITTED(i, n) && old_records_are_dropped &&
+		:: i != t && COMMITTED(i, n) && old_records_are_dropped && !(i == WRITE && xact[t].keeps) &&
 		   brings[t - 1].written_off[n] >= TERM(n) -> set_state(i, n, FOR_GOOD)
 		:: else -> WHEN(i != t && i != WRITE && IS_EXPOSED(i, n), set_state(i, n, FINAL))
 		fi
@@ -76,7 +77,7 @@ inline decide(t)
 	xact[t].voted = 0;
 	WHEN(xact[t].kind == REJOIN, rejoins_left--);
 	WHEN(xact[t].kind >= MOVE, moves_left--);
-	COMMIT(t, FINAL_AMONG(t, SET(ME)))
+	COMMIT(t)
 }
 
 /*
@@ -97,7 +98,7 @@ inline abort(t)
 inline obey(t)
 {
 	printf("node%d commits %d when told to\n", ME, t);
-	COMMIT(t, FINAL_AMONG(t, SET(ME) | SET(COORDINATOR(t))))
+	COMMIT(t)
 }
 
 /*
@@ -113,11 +114,12 @@ inline obey(t)
 /* commits_last() */
 #define GOES_LAST(t) (returning_goes_last && t != WRITE && FENCES(ME, ME))
 
-/* read_answers() */
-#define SHOWS_NOTE(t, m) \
+/* read_answers() at node n */
+#define SHOWS_NOTE_TO(n, t, m) \
 	(NOTED(t, m) && \
-	 (old_notes_are_ignored -> TERM(m) >= CATALOG(ME).term[m] && TERM(m) > node[ME].recorded[m] : \
-	  !FENCES(ME, m)))
+	 (old_notes_are_ignored -> TERM(m) >= CATALOG(n).term[m] && TERM(m) > node[n].recorded[m] : \
+	  !FENCES(n, m)))
+#define SHOWS_NOTE(t, m) SHOWS_NOTE_TO(ME, t, m)
 
 /* knows_of_fences() */
 #define HAS_RECORDED(m, n) (node[m].recorded[n] >= node[ME].recorded[n])
@@ -125,7 +127,7 @@ inline obey(t)
 #define IN_STEP_WITH_ME \
 	(returning_awaits_fences -> KNOWS_FENCES(0) | KNOWS_FENCES(1) << 1 | KNOWS_FENCES(2) << 2 : ALL)
 
-/* judge().  A backend that lives commits on less, though it may then know less to be final. */
+/* judge().  A backend that lives commits on less, unless its node is being taken back. */
 #define VOUCHING(t) (THOSE(COMMITTED, t) & (only_heeded_count -> HEEDED(ME, t) : ALL))
 #define HEARS_OF_COMMIT(t) \
 	(VOUCHING(t) != 0 && (!GOES_LAST(t) || WITHIN(HEEDED(ME, t), VOUCHING(t) & IN_STEP_WITH_ME)))
@@ -133,22 +135,21 @@ inline obey(t)
 	(notes_are_heeded && !GOES_LAST(t) && (THOSE(SHOWS_NOTE, t) & (asked)) != 0)
 #define CAN_HEAR(t) \
 	(STATE(t, ME) == ORPHAN && (HEARS_OF_COMMIT(t) || HEARS_OF_NOTE(t, ALL)) || \
-	 STATE(t, ME) == OWNED && (xact[t].sole != 0 || xact[t].kind == REJOIN) && HEARS_OF_COMMIT(t))
+	 STATE(t, ME) == OWNED && xact[t].kind == REJOIN && HEARS_OF_COMMIT(t))
 inline hear(t)
 {
 	set = VOUCHING(t);
 	printf("node%d hears of a note of %d, or that the set %d has committed it\n", ME, t, set);
 	set_state(t, ME, SETTLING);
-	WHEN(FINAL_AMONG(t, set | SET(ME)), STATE(t, ME) = SETTLING_FINAL);
 	BRANCH(t, ME).unheeded = UNHEEDED(ME, t)
 }
 
 /* settle() */
-#define CAN_SETTLE(t) (STATE(t, ME) == SETTLING || STATE(t, ME) == SETTLING_FINAL)
+#define CAN_SETTLE(t) (STATE(t, ME) == SETTLING)
 inline settle(t)
 {
 	printf("node%d commits %d in recovery\n", ME, t);
-	COMMIT(t, STATE(t, ME) == SETTLING_FINAL)
+	COMMIT(t)
 }
 
 /* handle_outcomes() at node m, with an answer that need not make this node commit */
@@ -212,11 +213,11 @@ inline discard(t)
 	(rejoins_left > 0 && IN_DOUBT(WRITE, ME) && UNEXAMINED(WRITE, ME) && node[ME].fenced != 0 && \
 	 !FENCES(ME, ME) && WITHIN(UNFENCED(ME), THOSE(DENIES, WRITE)) && \
 	 (!EXAMINES_OWNERS || WITHIN(UNFENCED(ME) & ~SET(ME), THOSE(GIVES_UP, WRITE))))
-#define EXAMINES_OWNERS (examined_needs_giving_up && !HEEDS(ME, WRITE, COORDINATOR(WRITE)))
+#define EXAMINES_OWNERS (!HEEDS(ME, WRITE, COORDINATOR(WRITE)))
 inline examine()
 {
 	printf("node%d hears that no unfenced node knows of a commit of the write\n", ME);
-	WHEN(!HEEDS(ME, WRITE, COORDINATOR(WRITE)), EVICT(WRITE, ME));
+	WHEN(EXAMINES_OWNERS, EVICT(WRITE, ME));
 	for (i : 0 .. 2) {
 		WHEN(EXAMINES_OWNERS && !FENCES(ME, i), EVICT(WRITE, i))
 	}
@@ -268,14 +269,33 @@ inline confirm(t, m)
 /* notes_suffice() */
 #define CONFIRMED(t) (BRANCH(t, ME).agreed | THOSE(CONFIRMS, t))
 #define ALL_NOTED(t) (WANTS_NOTES(t) && WITHIN(UNFENCED(ME), CONFIRMED(t)))
+
+/* The end of complete_branches().  Nothing else takes time here, so the notice passes at once. */
+#define ONLY_FENCED_MISS(t) \
+	(ALL_NOTED(t) && WITHIN(xact[t].nodes & UNFENCED(ME), THOSE(COMMITTED, t)))
 #define CAN_FINISH(t) \
 	(IS_EXPOSED(t, ME) && \
 	 SPREADS(t) && (ALL_NOTED(t) || (!etcd || !all_need_notes) && SEVERAL(CONFIRMED(t))))
 inline finish(t)
 {
 	printf("node%d has enough notes of %d\n", ME, t);
+	WHEN(t == WRITE && notice_is_awaited && !ONLY_FENCED_MISS(WRITE), notice_passed = 1);
 	set_state(t, ME, FINAL)
 }
+
+/*
+ * lacks_notes() at node n, which hears itself and whichever others suit it.  Only a question from
+ * after the notice began can make unseen_until outlast that.  The coordinator had committed then.
+ */
+#define SHOWS_NO_NOTE(n, m) (!SHOWS_NOTE_TO(n, WRITE, m))
+#define LACKS_NOTES(unused, n) \
+	(PREPARED(WRITE, n) && SHOWS_NO_NOTE(n, n) && \
+	 (etcd || !silent_may_have_notes || \
+	  SEVERAL(UNFENCED(n) & (SHOWS_NO_NOTE(n, 0) | SHOWS_NO_NOTE(n, 1) << 1 | \
+							 SHOWS_NO_NOTE(n, 2) << 2))))
+
+/* obstacle_since() */
+#define HOLDS_UP_READERS(unused, n) (PREPARED(WRITE, n) && notice_passed && !HAS(reassured, n))
 
 /* make_records_final() and clean_records_of(), when handle_unfinished() finds no branch */
 #define WORKS_ON(t, n) (RUNNING(t) && HAS(xact[t].nodes & ~xact[t].voted, n))
@@ -325,6 +345,8 @@ inline retire(t)
 	if
 	:: t == WRITE ->
 		acknowledged = acknowledged || ALL_COMMITTED(t);
+		notice_passed = 0;
+		reassured = 0;
 		reaches[P] = 0;
 		reaches[Q] = 0
 	:: else -> copy_catalog(brings[t - 1], blank)
@@ -340,6 +362,7 @@ inline retire(t)
 	xact[t].guest = 0;
 	xact[t].carries = 0;
 	xact[t].handed = 0;
+	xact[t].keeps = 0;
 	for (i : 0 .. 2) {
 		set_state(t, i, NOTHING);
 		NOTED(t, i) = 0

@@ -86,7 +86,7 @@ inline commit_alone()
 	printf("node%d commits the write alone\n", ME);
 	xact[WRITE].phase = DECIDED;
 	xact[WRITE].nodes = SET(ME);
-	COMMIT(WRITE, true)
+	COMMIT(WRITE)
 }
 
 /* Changes of placement */
@@ -154,6 +154,10 @@ inline fail_over()
 	level_marks(xact[x].nodes)
 }
 
+/* unfinished_with_sole_copy() */
+#define HAS_BRANCH(t, n) \
+	(PREPARED(t, n) || IS_EXPOSED(t, n) || xact[t].phase == PREPARING && COORDINATOR(t) == n)
+
 /*
  * rejoin_step(), take_back() and take_over_notes().  The returning node may have examined its own
  * branch before it was fenced, so that is not relied on.
@@ -177,6 +181,8 @@ inline take_back(m)
 	for (i : 0 .. XACTS - 1) {
 		xact[i].handed = NOTED(i, ME)
 	}
+	xact[x].keeps = sole_records_are_kept && HAS(xact[WRITE].sole, m) &&
+		(UNFENCED(ME) & THOSE(HAS_BRANCH, WRITE)) != 0;
 	WHEN(returning_gets_mark, level_marks(xact[x].nodes))
 }
 

@@ -14,18 +14,17 @@ class Scenario:
     violates: str | None = None
 
 
-def nodes(digits: str) -> int:
-    return sum(1 << int(digit) for digit in digits)
+def encoded(settings: dict[str, int | str]) -> dict[str, int]:
+    """A string is a set of nodes, or of transactions."""
+    return {
+        key: sum(1 << int(digit) for digit in value) if isinstance(value, str) else value
+        for key, value in settings.items()
+    }
 
 
 def cluster(name: str, p: str, writers: str = "", etcd: int = 1, **more: int | str) -> Scenario:
-    """A string is a set of nodes."""
     settings: dict[str, int | str] = more | {"p_written": p, "writers": writers, "etcd": etcd}
-    return Scenario(
-        name,
-        "cluster",
-        {key: nodes(value) if isinstance(value, str) else value for key, value in settings.items()},
-    )
+    return Scenario(name, "cluster", encoded(settings))
 
 
 def fences(name: str, **settings: int) -> Scenario:
@@ -89,10 +88,12 @@ FULL = [
 ]
 
 
-def mutant(scenario: str, safeguard: str, violates: str) -> Scenario:
+def mutant(scenario: str, safeguard: str, violates: str, **changes: int | str) -> Scenario:
+    """The changes to the scenario's settings only make Spin find the violation sooner."""
     [whole] = [each for each in QUICK + FULL if each.name == scenario]
     name = f"mutant/{whole.model}/{safeguard}"
-    return replace(whole, name=name, without=(safeguard,), violates=violates)
+    settings = whole.settings | encoded(changes)
+    return replace(whole, name=name, settings=settings, without=(safeguard,), violates=violates)
 
 
 MUTANTS = [
@@ -105,6 +106,9 @@ MUTANTS = [
     # Commit and recovery.
     mutant("commit/all-2", "refuses_fenced", "all_or_none"),
     mutant("commit/pair", "restart_makes_final", "seen_stays"),
+    mutant("commit/sole", "sole_copy_is_exposed", "seen_is_not_missed"),
+    mutant("commit/pair", "notice_is_awaited", "seen_is_not_missed"),
+    mutant("commit/majority-2", "silent_may_have_notes", "seen_is_not_missed"),
     mutant("commit/pair", "only_heeded_count", "all_or_none"),
     mutant("commit/sole", "sole_copy_is_heeded", "all_or_none"),
     mutant("commit/sole-2", "last_holders_are_kept", "all_or_none"),
@@ -129,14 +133,14 @@ MUTANTS = [
     mutant("return/sole-2", "notes_are_locked", "no_stale_read"),
     mutant("return/all", "notes_are_handed_over", "all_or_none"),
     mutant("return/all", "old_records_are_dropped", "all_or_none"),
+    mutant("return/sole", "sole_records_are_kept", "seen_is_not_missed"),
     mutant("return/all", "coordinator_keeps_out", "all_or_none"),
     mutant("return/sole", "noted_branch_keeps_out", "no_stale_read"),
     mutant("return/majority-2", "branches_are_examined", "seen_stays"),
     mutant("return/late-pair-3", "returning_goes_last", "acknowledged_stays"),
-    mutant("return/majority-2", "examined_needs_giving_up", "seen_stays"),
     mutant("return/late-pair-3", "notes_await_changes", "no_stale_read"),
     mutant("return/pair-3", "rollback_needs_a_member", "seen_stays"),
-    mutant("return/pair-3", "returning_awaits_fences", "no_stale_read"),
+    mutant("return/pair-3", "returning_awaits_fences", "no_stale_read", writers="012"),
     mutant("return/pair-3", "own_fence_comes_first", "no_stale_read"),
     mutant("return/majority-2", "fenced_node_keeps_promises", "no_stale_read"),
     mutant("commit/majority-2", "majority_is_left", "seen_stays"),

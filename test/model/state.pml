@@ -32,10 +32,9 @@ typedef Node {
 #define OWNED 1 /* prepared, and its backend may live */
 #define ORPHAN 2
 #define SETTLING 3 /* the worker is about to commit it */
-#define SETTLING_FINAL 4
-#define EXPOSED 5 /* committed, but not final */
-#define FINAL 6
-#define FOR_GOOD 7 /* it has no record that a restart would look at */
+#define EXPOSED 4 /* committed, but not final */
+#define FINAL 5
+#define FOR_GOOD 6 /* it has no record that a restart would look at */
 
 typedef Branch {
 	unsigned state : 3;
@@ -68,6 +67,7 @@ typedef Xact {
 	unsigned guest : 3; /* the node that comes back, or that gets a copy */
 	unsigned carries : 1; /* the copy has the write */
 	unsigned handed : 1; /* the node that comes back is given a note of this transaction */
+	unsigned keeps : 1; /* the node that comes back keeps its record of the write */
 	Branch at[3]
 }
 
@@ -79,6 +79,8 @@ byte ended[3]; /* the last term of each node that has really ended */
 byte reaches[2]; /* the nodes to which the write goes, for each partition, */
 byte stored[2]; /* and those where it has committed */
 bit committed, acknowledged, seen;
+bit notice_passed; /* some node has waited NOTICE_MS since it found enough notes of the write */
+byte reassured; /* the nodes that have found too few since that wait began */
 byte fences_left, rejoins_left, moves_left;
 
 hidden byte i, j, k, p, x, set, flag;
@@ -127,10 +129,8 @@ hidden byte i, j, k, p, x, set, flag;
 #define HEEDED(n, t) \
 	(xact[t].nodes & (HEEDS(n, t, 0) | HEEDS(n, t, 1) << 1 | HEEDS(n, t, 2) << 2))
 
-/* is_final_among() and can_be_undone() */
-#define FINAL_AMONG(t, set) \
-	(WITHIN(xact[t].nodes, set) || (xact[t].sole & (set)) != 0 || !etcd && SEVERAL(set))
-#define CAN_BE_UNDONE(t, n) ((xact[t].sole & (SET(COORDINATOR(t)) | SET(n))) == 0)
+/* buckets_written(), without which expose() does nothing */
+#define LEAVES_ANYTHING(t, n) (t != WRITE || HAS(reaches[P] | reaches[Q], n))
 
 inline copy_catalog(to, from)
 {
