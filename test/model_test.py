@@ -89,7 +89,8 @@ class Verifier:
     def trail(self, settings: dict[str, int]) -> str:
         """The steps that led to the last violation."""
         output = self.run(["./pan", "-S"], self.defaults | settings)
-        return "".join(f"    {line}\n" for line in re.findall(r"(?:node\d|etcd|time)\b.*", output))
+        steps = re.findall(r"(?:node\d|xact\d|etcd|time) .*", output)
+        return "".join(f"    {step}\n" for step in steps)
 
 
 def unknown_functions() -> list[str]:

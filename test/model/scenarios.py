@@ -27,6 +27,17 @@ def cluster(name: str, p: str, writers: str = "", etcd: int = 1, **more: int | s
     return Scenario(name, "cluster", encoded(settings))
 
 
+def snapshot(name: str, cut: str, takers: str, **more: int | str) -> Scenario:
+    settings: dict[str, int | str] = {"cut": cut, "takers": takers, "follower": 2, "jumps": 1}
+    return Scenario(f"snapshot/{name}", "snapshot", encoded(settings | more))
+
+
+def vote(name: str, *reads: str, **more: int | str) -> Scenario:
+    """Each transaction has a string of those whose rows it reads."""
+    settings = more | {f"reads_{reader}": writers for reader, writers in enumerate(reads)}
+    return Scenario(f"vote/{name}", "vote", encoded(settings))
+
+
 def fences(name: str, **settings: int) -> Scenario:
     return Scenario(f"fences/{name}", "fences", settings)
 
@@ -57,6 +68,18 @@ QUICK = [
     foreign_key("failover", lock_is_prepared=1, fails_over=1),
     locks("advisory", advisory=1),
     locks("row"),
+    snapshot("lone", "01", "01", y_nodes="0", z_nodes="1"),
+    snapshot("after-branches", "01", "01", branches="01", z_nodes="01"),
+    snapshot("before-branches", "01", "0", branches="01", y_nodes="01", follower=0),
+    snapshot("three-branches", "012", "2", branches="012"),
+    snapshot("recovery", "01", "01", branches="01", recovers=1),
+    snapshot("recovery-outside", "12", "1", branches="01", z_nodes="2", recovers=1),
+    vote("skew", "1", "0", wide="01"),
+    vote("chain", "1", "2", wide="012"),
+    vote("ring", "1", "2", "0", wide="012"),
+    vote("reader", "12", "2"),
+    vote("read-only", "12", "2", read_only="0"),
+    vote("deferrable", "12", "2", read_only="0", deferrable=1),
 ]
 
 FULL = [
@@ -85,6 +108,15 @@ FULL = [
     fences("etcd-2", etcd=1, fences=2, lease=2),
     fences("majority-2", fences=2, lease=2),
     fences("return-2", etcd=1, fences=2, lease=1, returning=1),
+    snapshot("all", "01", "0", branches="01", y_nodes="01", z_nodes="01"),
+    snapshot("two-jumps", "01", "012", branches="01", z_nodes="01", jumps=2),
+    snapshot("recovery-three", "12", "02", branches="012", z_nodes="2", recovers=1),
+    vote("reader-wide", "12", "2", wide="012"),
+    vote("read-only-wide", "12", "2", read_only="0", wide="12"),
+    vote("deferrable-wide", "12", "2", read_only="0", deferrable=1, wide="12"),
+    vote("skew-and-third", "12", "02", wide="012", survives=1),
+    vote("all-pairs", "12", "02", "01", wide="012", survives=1),
+    vote("four", "1", "2", "", "02", wide="0"),
 ]
 
 
@@ -174,4 +206,41 @@ MUTANTS = [
     mutant("locks/row", "row_lock_is_prepared", "one_holder"),
     mutant("locks/row", "row_lock_goes_last", "sees_last_holder"),
     mutant("locks/row", "decision_excludes_failover", "one_holder"),
+    # Commit times and cuts.
+    mutant("snapshot/lone", "messages_carry_clock", "cut_is_closed"),
+    mutant("snapshot/lone", "clock_times_visible", "cut_is_closed"),
+    mutant("snapshot/after-branches", "time_is_the_latest", "cut_is_atomic"),
+    mutant("snapshot/after-branches", "lone_reader_awaits_final", "cut_is_closed"),
+    mutant("snapshot/after-branches", "first_round_raises_clock", "cut_is_atomic"),
+    mutant("snapshot/lone", "exact_needs_no_later", "cut_is_closed"),
+    mutant("snapshot/after-branches", "exact_needs_no_obstacle", "cut_is_atomic"),
+    mutant("snapshot/after-branches", "floor_is_awaited", "cut_is_atomic"),
+    mutant("snapshot/after-branches", "replies_raise_time", "cut_is_atomic"),
+    mutant("snapshot/lone", "second_round_raises_clock", "cut_has_one_time"),
+    mutant("snapshot/after-branches", "second_round_awaits", "cut_is_atomic"),
+    mutant("snapshot/lone", "later_are_hidden", "cut_has_one_time"),
+    mutant("snapshot/before-branches", "exposed_are_hidden", "cut_is_atomic"),
+    mutant("snapshot/recovery", "overdue_is_awaited", "cut_is_current"),
+    mutant("snapshot/recovery", "recovery_voids_cut", "cut_is_atomic"),
+    mutant("snapshot/recovery-outside", "slow_cut_is_void", "cut_is_closed"),
+    # The vote.  The first leaves PostgreSQL's checks on each node, and two-phase commit.
+    mutant("vote/skew", "writers_vote", "no_cycle"),
+    mutant("vote/skew", "read_nodes_vote", "no_cycle"),
+    mutant("vote/skew", "vote_counts_at_once", "no_cycle"),
+    mutant("vote/four", "strictness_spreads", "no_cycle"),
+    mutant("vote/four", "pivot_fails_vote", "no_cycle"),
+    mutant("vote/skew", "pivot_fails_confirmation", "no_cycle"),
+    mutant("vote/ring", "confirmation_marks", "no_cycle"),
+    mutant("vote/ring", "mark_outlasts_commit", "no_cycle"),
+    mutant("vote/skew", "reader_is_awaited", "no_cycle"),
+    mutant("vote/ring", "reader_is_final", "no_cycle"),
+    mutant("vote/ring", "commit_is_recorded_at_once", "no_cycle"),
+    mutant("vote/reader", "readers_commit", "no_cycle"),
+    mutant("vote/skew", "begins_everywhere", "no_cycle"),
+    mutant("vote/skew", "floor_is_final", "no_cycle"),
+    mutant("vote/reader", "snapshot_number_is_raised", "no_cycle"),
+    mutant("vote/read-only", "snapshot_number_is_normal", "no_cycle"),
+    mutant("vote/deferrable", "deferrable_waits", "no_cycle"),
+    # This pivot is in no cycle: its reader is overtaken, and so can have no conflict in.
+    mutant("vote/chain", "writer_is_awaited", "no_pivot"),
 ]
