@@ -76,7 +76,6 @@ _PG_init(void)
 	standing_init();
 	epoch_init();
 	node_snapshot_init();
-	local_reads_init();
 	serializable_init();
 	vote_init();
 	gate_init();

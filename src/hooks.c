@@ -253,8 +253,7 @@ end_query(QueryDesc *query, ExecutorEnd_hook_type next)
 static void
 start_statement(QueryDesc *query, int flags)
 {
-	local_reads_before_start(query, flags);
-	next_executor_start(query, flags);
+	local_reads_start(query, flags, next_executor_start);
 }
 
 static void
@@ -330,7 +329,7 @@ static bool
 on_needs_fmgr(Oid function)
 {
 	return (next_needs_fmgr != NULL && next_needs_fmgr(function)) ||
-		   function_may_begin_subtransaction(function) || function_shares_snapshot(function) ||
+		   function_may_begin_subtransaction(function) || local_reads_watch_function(function) ||
 		   call_redirect_prevents_inlining(function) || function_is_routed(function);
 }
 
@@ -340,7 +339,7 @@ on_fmgr(FmgrHookEventType event, FmgrInfo *function, Datum *private)
 	if (event == FHET_START)
 	{
 		statement_before_function();
-		local_reads_before_function(function);
+		local_reads_before_function(function->fn_oid);
 	}
 	if (next_fmgr != NULL)
 		next_fmgr(event, function, private);
@@ -363,6 +362,7 @@ on_object_access(ObjectAccessType access, Oid classid, Oid objid, int subid, voi
 		sequence_reads_check_function(objid);
 		build_guard_function(objid);
 		exported_cut_watch_function(objid);
+		local_reads_before_function(objid);
 	}
 	else
 	{

@@ -3,7 +3,7 @@
 use strict;
 use warnings;
 use Test::More;
-use TestCluster;
+use TestCluster qw(slurp);
 use TestFaults qw(arm await_point disarm let_run key_on);
 
 my $cluster = TestCluster->new(settings => { wal_level => 'logical' });
@@ -121,19 +121,29 @@ subtest 'the second round hides the commits that come during it' => sub {
 };
 
 subtest 'an ordinary table is read in the same state as a distributed one' => sub {
-	my $ordinary = '(SELECT v FROM ordinary)';
-	my $both = "SELECT $ordinary - v FROM t WHERE k = $k3";
+	my $ordinary = 'SELECT v FROM ordinary';
+	my $remote = "SELECT v FROM t WHERE k = $k3";
+	my $by_xml = sub { "(xpath('//v/text()', query_to_xml('$_[0]', false, false, '')))[1]::text::int" };
+
+	# The planner runs tenant(), to estimate how many rows there are.
+	my $both = "SELECT o.v - t.v AS d FROM ordinary o, t WHERE t.k = $k3 AND o.k = tenant()";
 
 	$writer->query(
-		"CREATE FUNCTION in_sql() RETURNS int STABLE LANGUAGE sql AS 'SELECT v FROM ordinary';
-		 CREATE FUNCTION in_plpgsql() RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN $ordinary; END';
-		 CREATE FUNCTION remote() RETURNS int STABLE LANGUAGE sql AS 'SELECT v FROM t WHERE k = $k3'");
+		"CREATE FUNCTION tenant() RETURNS int STABLE LANGUAGE sql AS 'SELECT k FROM ordinary';
+		 CREATE FUNCTION in_sql() RETURNS int STABLE LANGUAGE sql AS '$ordinary';
+		 CREATE FUNCTION in_plpgsql() RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN ($ordinary); END';
+		 CREATE FUNCTION remote() RETURNS int STABLE LANGUAGE sql AS '$remote';
+		 CREATE FUNCTION difference() RETURNS int LANGUAGE plpgsql AS 'BEGIN RETURN in_sql() - remote(); END';
+		 CREATE MATERIALIZED VIEW stored AS $both");
 	for my $sql (
-		$both, "$repeatable; $both; COMMIT",
-		"SELECT (SELECT in_sql()) - v FROM t WHERE k = $k3",
-		"SELECT (SELECT in_plpgsql()) - v FROM t WHERE k = $k3",
+		"SELECT ($ordinary) - ($remote)", $both,
+		"$repeatable; $both; COMMIT", "COPY ($both) TO STDOUT",
+		"CREATE TEMP TABLE kept AS $both; TABLE kept", 'REFRESH MATERIALIZED VIEW stored; TABLE stored',
+		"BEGIN; DECLARE c CURSOR FOR $both; FETCH c; COMMIT", "PREPARE p AS $both; EXECUTE p",
+		"SELECT (SELECT in_sql()) - v FROM t WHERE k = $k3", "SELECT (SELECT in_plpgsql()) - v FROM t WHERE k = $k3",
 		'SELECT in_sql() - remote()', 'SELECT v - remote() FROM ordinary',
-		'SELECT -remote() + in_plpgsql()')
+		'SELECT -remote() + in_plpgsql()', 'SELECT difference()',
+		"SELECT ${\ $by_xml->($ordinary)} - v FROM t WHERE k = $k3", "SELECT v - ${\ $by_xml->($remote)} FROM ordinary")
 	{
 		my $reader = $cluster->session('node1');
 
@@ -143,7 +153,72 @@ subtest 'an ordinary table is read in the same state as a distributed one' => su
 		disarm($cluster, 'node3', 'before-snapshot');
 		is(answer($reader), 0, $sql);
 	}
+
+	my $reader = $cluster->session('node1');
+
+	$writer->query('CREATE TABLE document (k int PRIMARY KEY, content oid) ZONE z');
+	hold('node3', 'before-snapshot', $reader, "SELECT lo_get(content) FROM document WHERE k = $k3");
+	$writer->query("INSERT INTO document VALUES ($k3, lo_from_bytea(0, 'a'))");
+	disarm($cluster, 'node3', 'before-snapshot');
+	is(answer($reader), '\x61', 'and so is a large object');
 };
+
+# Runs a statement that calls pause(), and during that call another.
+sub with_pause
+{
+	my ($sql, $meanwhile) = @_;
+	my $session = $cluster->session('node1');
+
+	$writer->query('BEGIN; LOCK turnstile');
+	$session->start($sql);
+	$cluster->poll('node1', q{SELECT count(*) = 1 FROM pg_locks WHERE relation = 'turnstile'::regclass AND NOT granted});
+	$cluster->query('node1', $meanwhile);
+	$writer->query('COMMIT');
+	return answer($session);
+}
+
+$writer->query(
+	q{CREATE TABLE turnstile ();
+	  CREATE FUNCTION pause() RETURNS int LANGUAGE plpgsql AS 'BEGIN LOCK turnstile IN ROW SHARE MODE; RETURN 0; END'});
+
+subtest 'a snapshot that has been used does not change' => sub {
+	my $reader = $cluster->session('node1');
+	my $object = $writer->query(q{SELECT lo_from_bytea(0, 'a')});
+	my $file = "$ENV{COLOCATE_TEST_DIR}/object";
+
+	$reader->query('BEGIN; DECLARE c CURSOR FOR SELECT in_sql()');
+	$writer->query('UPDATE ordinary SET v = -1');
+	is($reader->query('FETCH c; COMMIT'), $version, "a cursor's, when its function first reads");
+
+	is(with_pause("SELECT lo_get($object), pause(), in_sql(), lo_get($object)", "SELECT lo_put($object, 0, 'b')"),
+		'\x61|0|-1|\x61', "a statement's, between two reads of a large object");
+
+	$reader->query("\\lo_export $object $file\n$repeatable;\n\\lo_export $object $file");
+	$writer->query("SELECT lo_put($object, 0, 'c')");
+	is($reader->query("SELECT encode(lo_get($object), 'escape'); COMMIT"), slurp($file), "a transaction's, after the fast path");
+
+	is( with_pause(
+			q{SET default_transaction_isolation = 'repeatable read';
+			  DO 'DECLARE n int := (SELECT count(*) FROM pg_class);
+				  BEGIN PERFORM pause(); PERFORM FROM ordinary; ASSERT n = (SELECT count(*) FROM pg_class); END'},
+			'CREATE TABLE newcomer ()'),
+		q{}, 'or after a look at the catalog');
+};
+
+subtest "a rule's statements see the same rows" => sub {
+	for my $placement (q{}, 'COLOCATE BY (k) ZONE z')
+	{
+		$writer->query(
+			"CREATE TABLE queue (k int) $placement; CREATE TABLE archive (k int) $placement; INSERT INTO queue VALUES (1);
+			 CREATE RULE keep AS ON DELETE TO queue DO ALSO INSERT INTO archive VALUES (old.k + pause())");
+		with_pause('DELETE FROM queue WHERE k >= tenant()', 'INSERT INTO queue VALUES (2)');
+		is($writer->query('SELECT (TABLE archive), (TABLE queue)'), '1|2', $placement || 'ordinary');
+		$writer->query('DROP TABLE queue, archive');
+	}
+};
+
+is($writer->error("$_; TRUNCATE turnstile; COPY turnstile FROM PROGRAM 'true' (FREEZE); COMMIT"), q{}, "COPY FREEZE after $_")
+  for "$repeatable; SELECT FROM t", 'BEGIN; CREATE TEMP TABLE made AS SELECT in_sql()';
 
 # Runs a message on a node while a transaction of node1 is still prepared on node3.
 sub during_commit
@@ -162,12 +237,18 @@ sub during_commit
 subtest 'whoever builds on a commit sees all of it' => sub {
 	my $lock = "SELECT FROM t WHERE k = $k1 FOR UPDATE";
 
+	$writer->query(
+		'CREATE TABLE sliced (k int PRIMARY KEY, v int) PARTITION BY RANGE (k);
+		 CREATE TABLE slice PARTITION OF sliced DEFAULT; INSERT INTO sliced VALUES (1, 0)');
 	for (
 		[ 'a row lock', $lock, $lock ],
 		[ 'the lock of an ordinary row', ('SELECT FROM ordinary FOR UPDATE') x 2 ],
 		[ 'an ordinary row', 'UPDATE ordinary SET v = 0', 'SELECT FROM ordinary' ],
 		[   'a conflict with an ordinary row', 'UPDATE ordinary SET v = 0',
 			'INSERT INTO ordinary VALUES (1) ON CONFLICT (k) DO UPDATE SET v = ordinary.v'
+		],
+		[   'the same in a partitioned table', 'UPDATE sliced SET v = 0',
+			'INSERT INTO sliced VALUES (1) ON CONFLICT (k) DO UPDATE SET v = sliced.v'
 		])
 	{
 		my ($name, $first, $next) = @{$_};
@@ -181,6 +262,7 @@ subtest 'whoever builds on a commit sees all of it' => sub {
 };
 
 subtest 'a table is not found empty while its rewrite is half committed' => sub {
+	$writer->query('DROP MATERIALIZED VIEW stored');
 	is(during_commit('ALTER TABLE t ALTER v TYPE bigint', 'node2', 'SELECT count(*) FROM t'),
 		30, 'on all nodes');
 	is(during_commit('ALTER TABLE t ALTER v TYPE int', 'node2', "SELECT count(*) FROM t WHERE k = $k3"),

@@ -233,6 +233,45 @@ subtest 'DEFERRABLE' => sub {
 	like("$status $dump", qr/\A0 .*^30\t\d+$/ms, 'serves pg_dump');
 };
 
+subtest 'a level that is set after LOCK TABLE reaches the nodes' => sub {
+	my ($one, $two) = @{ $sessions{node1} };
+
+	for my $first ('READ COMMITTED', 'REPEATABLE READ')
+	{
+		$one->query("BEGIN ISOLATION LEVEL $first; LOCK login; SET TRANSACTION ISOLATION LEVEL SERIALIZABLE; $on2->[0]");
+		$two->query("$begin; $on3->[0]; $on2->[1]; COMMIT");
+		is(attempt($one, $on3->[1], 'COMMIT'), '40001', "in place of $first");
+	}
+};
+
+subtest 'predicate locks are not lost by DDL' => sub {
+	my ($one, $two) = @{ $sessions{node1} };
+
+	for my $ddl (
+		'ALTER TABLE redone ALTER v TYPE bigint', 'REINDEX TABLE redone',
+		q{SELECT colocate.distribute('redone', zone => 'double')},
+		'ALTER TABLE redone DROP CONSTRAINT named', q{SELECT colocate.undistribute('redone')})
+	{
+		$admin->query('CREATE TABLE redone (k int, name text CONSTRAINT named UNIQUE, v int) COLOCATE BY (k) ZONE single');
+		$two->query("$begin; $on2->[0]");
+		$one->query("$begin; SELECT FROM redone WHERE name = 'new'; $on2->[1]; COMMIT");
+		$admin->query($ddl);
+		is(attempt($two, q{INSERT INTO redone VALUES (100, 'new')}, 'COMMIT'), '40001', $ddl);
+		$admin->query('DROP TABLE redone');
+	}
+};
+
+subtest "a restore's DDL does not conflict with itself" => sub {
+	my $restoring = $cluster->session('node1');
+
+	$restoring->query(
+		q{SET default_transaction_isolation = serializable; SET check_function_bodies = off; SET search_path = ''});
+	$admin->query("$begin; CREATE TABLE first (k int) ZONE single");
+	let_run($cluster, 'node1', $restoring, 'CREATE TABLE public.second (k int) ZONE single');
+	$admin->query('COMMIT');
+	is(($restoring->finish)[1], q{}, 'although it has waited for other DDL');
+};
+
 subtest 'predicate locks are not lost by a move' => sub {
 	my ($one, $two) = @{ $sessions{node1} };
 	my $x = row('roamer', 'k = 1');
@@ -272,7 +311,7 @@ subtest 'nor by a crash or a failover' => sub {
 
 	$one->query("$begin; $x->[0]");
 	$cluster->crash('node3');
-	$admin->query(q{SELECT colocate.fence_node('node3', force => true)});
+	$admin->query(q{SET default_transaction_isolation = serializable; SELECT colocate.fence_node('node3')});
 	is(attempt($two, $begin, $on2->[0], $x->[1], 'COMMIT'), 'committed', 'the others go on without a node');
 	like(attempt($one, $on2->[1], 'COMMIT'), qr/\A(40001|08006)\z/, 'and its reader fails');
 };

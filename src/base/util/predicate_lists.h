@@ -2,7 +2,8 @@
  * predicate_lists.h
  *	  Walks the lists of predicate_internals.h in any version.
  *
- * 15 links them with SHM_QUEUE, and later versions with dlist.  Both are circles of a "prev" and a "next" pointer, with a head of the same form.
+ * 15 links them with SHM_QUEUE, and later versions with dlist.  Both are circles of a "prev" and a
+ *"next" pointer, with a head of the same form.
  */
 #ifndef COLOCATE_PREDICATE_LISTS_H
 #define COLOCATE_PREDICATE_LISTS_H

@@ -13,6 +13,7 @@
 #include "commands/extension.h"
 #include "miscadmin.h"
 #include "parser/parse_node.h"
+#include "storage/predicate.h"
 #include "tcop/utility.h"
 #include "utils/guc.h"
 
@@ -126,6 +127,20 @@ run_dumped(UtilityCall *call)
 		utility_call_continue(call);
 }
 
+/*
+ * PostgreSQL exempts its own catalogs from SERIALIZABLE, but not ours.  So the DDL of pg_restore
+ * --jobs would conflict with itself, and is never retried.
+ */
+static void
+leave_serializable(Node *node)
+{
+	if (!IsolationIsSerializable() || IsInTransactionBlock(true) ||
+		GetCommandLogLevel(node) != LOGSTMT_DDL)
+		return;
+	ReleasePredicateLocks(false, false);
+	XactIsoLevel = XACT_REPEATABLE_READ;
+}
+
 void
 restore_utility(UtilityCall *call)
 {
@@ -133,6 +148,8 @@ restore_utility(UtilityCall *call)
 	bool is_dumped = call->context == PROCESS_UTILITY_TOPLEVEL && session_is_restoring() &&
 					 !IsA(node, TransactionStmt) && !serving_link();
 
+	if (is_dumped)
+		leave_serializable(node);
 	if (is_our_label(node))
 		run_label((SecLabelStmt *) node);
 	else if (is_dumped && catalog_ready())

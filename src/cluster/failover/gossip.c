@@ -309,6 +309,7 @@ record_fences(void)
 void
 gossip_init(void)
 {
-	request_register_special(REQUEST_GOSSIP, serve_gossip, HANDLER_ANY_USER | HANDLER_ANY_EPOCH);
+	request_register_special(REQUEST_GOSSIP, serve_gossip,
+							 HANDLER_ANY_USER | HANDLER_ANY_EPOCH | HANDLER_NO_ROWS);
 	worker_register_task(record_fences, 0);
 }

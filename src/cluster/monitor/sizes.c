@@ -629,7 +629,7 @@ sizes_init(void)
 											may_measure_distributed_table, redirected_size_call};
 
 	redirection_register(&redirection);
-	request_register(REQUEST_LEAF_SIZES, serve_sizes);
+	request_register_special(REQUEST_LEAF_SIZES, serve_sizes, HANDLER_NO_ROWS);
 	answer_all_nodes(REQUEST_READ_LEAF_ROWS, serve_all_rows);
 	answer_all_nodes(REQUEST_READ_LEAF_SIZES, serve_all_sizes);
 }

@@ -315,5 +315,5 @@ void
 stat_activity_init(void)
 {
 	answer_all_nodes(REQUEST_READ_ACTIVITY, serve_activity);
-	request_register_special(REQUEST_SIGNAL, serve_signal, HANDLER_ANY_EPOCH);
+	request_register_special(REQUEST_SIGNAL, serve_signal, HANDLER_ANY_EPOCH | HANDLER_NO_ROWS);
 }

@@ -265,5 +265,5 @@ void
 partition_copy_init(void)
 {
 	request_register_special(REQUEST_COPY_PROGRESS, serve_progress,
-							 HANDLER_ANY_USER | HANDLER_ANY_EPOCH);
+							 HANDLER_ANY_USER | HANDLER_ANY_EPOCH | HANDLER_NO_ROWS);
 }

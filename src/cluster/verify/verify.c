@@ -167,7 +167,7 @@ colocate_verify(PG_FUNCTION_ARGS)
 void
 verify_init(void)
 {
-	request_register(REQUEST_PING, serve_ping);
+	request_register_special(REQUEST_PING, serve_ping, HANDLER_NO_ROWS);
 	request_register(REQUEST_DESCRIBE_CATALOG, serve_describe_catalog);
 	request_register(REQUEST_CHECK_LEAVES, serve_check_leaves);
 	request_register(REQUEST_READ_KEYS, serve_read_keys);

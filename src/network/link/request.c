@@ -9,6 +9,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
+#include "utils/snapmgr.h"
 
 #include "base/catalog/catalog.h"
 #include "network/codec/codec.h"
@@ -59,11 +60,6 @@ put_request(Link *link, RequestKind kind, RequestEffect effect, StringInfo body,
 	Assert(link->levels <= GetCurrentTransactionNestLevel());
 	Assert(link->stage == LINK_OPEN && link->failure == NULL);
 
-	/* A serializable read leaves predicate locks. */
-	if (effect == EFFECT_READS && IsolationIsSerializable() &&
-		!(request_handler(kind)->flags & HANDLER_NO_ROWS))
-		effect = EFFECT_LOCKS;
-
 	/* Each server has its own name for its first superuser. */
 	GetUserIdAndSecContext(&user, &trailer.security_context);
 	if (user != BOOTSTRAP_SUPERUSERID && !(request_handler(kind)->flags & HANDLER_ANY_USER))
@@ -74,7 +70,9 @@ put_request(Link *link, RequestKind kind, RequestEffect effect, StringInfo body,
 	trailer.wants_reply = wants_reply;
 	trailer.effect = effect;
 	trailer.autonomous = link->autonomous;
-	trailer.isolation = XactIsoLevel;
+
+	/* After LOCK TABLE, which takes no snapshot, SET TRANSACTION may still change the level. */
+	trailer.isolation = FirstSnapshotSet ? XactIsoLevel : XACT_READ_COMMITTED;
 	trailer.read_only = XactReadOnly;
 	trailer.has_settings = version != link->settings_version;
 	trailer.kept_levels = link->levels;
@@ -101,6 +99,8 @@ put_request(Link *link, RequestKind kind, RequestEffect effect, StringInfo body,
 	 */
 	if (!link->autonomous)
 		link->holds = Max(link->holds, effect_holding(effect));
+	if (!link->autonomous && may_leave_predicate_locks(request_handler(kind)))
+		link->holds = Max(link->holds, HOLDS_LOCKS);
 	if (user_name != NULL)
 		pfree(user_name);
 }

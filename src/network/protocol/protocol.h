@@ -215,7 +215,7 @@ extern void request_register(RequestKind kind, RequestHandler handler);
 #define HANDLER_ANY_EPOCH 0x04 /* works while nodes disagree about placement, or are fenced */
 #define HANDLER_PRELUDE 0x08   /* its reply is not flushed, and may leave with the next */
 #define HANDLER_COMMITS 0x10   /* what it writes commits before the reply, by itself */
-#define HANDLER_NO_ROWS 0x20   /* reads no table, and so leaves no predicate locks */
+#define HANDLER_NO_ROWS 0x20   /* reads no user's table, so it needs no vote */
 
 typedef struct Handler
 {
@@ -225,6 +225,9 @@ typedef struct Handler
 
 extern void request_register_special(RequestKind kind, RequestHandler handler, int flags);
 extern const Handler *request_handler(int kind);
+
+#define may_leave_predicate_locks(handler)                                                         \
+	(IsolationIsSerializable() && !((handler)->flags & HANDLER_NO_ROWS))
 
 /*
  * Of the backends that work for a transaction, one coordinates and the others serve its requests.

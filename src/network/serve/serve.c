@@ -224,10 +224,24 @@ become_user(const char *name)
 	}
 }
 
+/* The coordinator says READ COMMITTED until it has a snapshot, so none of ours has been kept. */
+static void
+adopt_isolation(void)
+{
+	if (request.autonomous || request.isolation == XactIsoLevel)
+		return;
+	if (IsolationUsesXactSnapshot())
+		elog(ERROR, "the isolation level has changed after the transaction's first snapshot");
+	XactIsoLevel = request.isolation;
+	FirstSnapshotSet = false;
+}
+
 static void
 run_in_transaction(const Handler *handler, const char *user, StringInfo body, StringInfo reply)
 {
 	bool had_xid = TransactionIdIsValid(GetTopTransactionIdIfAny());
+
+	adopt_isolation();
 
 	/*
 	 * This comes before the snapshot below.  It waits until this node has the coordinator's epoch,
@@ -253,7 +267,7 @@ run_in_transaction(const Handler *handler, const char *user, StringInfo body, St
 	}
 
 	/* Predicate locks outlast an error that a savepoint catches. */
-	if (IsolationIsSerializable() && request.effect != EFFECT_READS)
+	if (may_leave_predicate_locks(handler))
 		holds = Max(holds, HOLDS_LOCKS);
 	PushActiveSnapshot(GetTransactionSnapshot());
 	handler->run(body, reply);

@@ -8,6 +8,7 @@
 #include "parser/parsetree.h"
 
 #include "query/planner/internal.h"
+#include "transaction/snapshot/snapshot.h"
 
 void
 planner_relation_info(PlannerInfo *root, Oid relid, RelOptInfo *rel)
@@ -77,6 +78,7 @@ planner_plan(Query *query, const char *text, int cursor_options, ParamListInfo p
 			 planner_hook_type next)
 {
 	Planning outer = planning;
+	bool nested = reads_are_for_planner;
 	PlannedStmt *statement;
 
 	if (may_use_remote_xids(query))
@@ -85,6 +87,7 @@ planner_plan(Query *query, const char *text, int cursor_options, ParamListInfo p
 		rewrite_xid_comparisons(query);
 	}
 	planning = (Planning){cursor_options};
+	reads_are_for_planner = true;
 	PG_TRY();
 	{
 		statement = next(query, text, cursor_options, params);
@@ -94,6 +97,7 @@ planner_plan(Query *query, const char *text, int cursor_options, ParamListInfo p
 	PG_FINALLY();
 	{
 		planning = outer;
+		reads_are_for_planner = nested;
 	}
 	PG_END_TRY();
 	return statement;

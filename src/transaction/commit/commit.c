@@ -609,6 +609,9 @@ commit_check_prepare(void)
 			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 					errmsg("cannot PREPARE a transaction that has written or locked on node \"%s\"",
 						   link->name),
+					IsolationIsSerializable()
+						? errdetail("At SERIALIZABLE, every read takes locks.")
+						: 0,
 					errhint("COMMIT is atomic across the nodes of the cluster."));
 }
 

@@ -104,6 +104,7 @@ extern bool buckets_are_empty(const BucketSet *buckets);
 extern void buckets_add(BucketSet *buckets, const BucketSet *more);
 extern void buckets_add_definitions(BucketSet *buckets);
 extern void buckets_add_ordinary(BucketSet *buckets, Oid relid);
+extern void buckets_add_all_ordinary(BucketSet *buckets);
 extern void buckets_add_leaf(BucketSet *buckets, int table, int partition);
 
 /* A new snapshot, which the next call overwrites.  It is "clear" if it has met no obstacle. */

@@ -106,6 +106,12 @@ buckets_add_ordinary(BucketSet *buckets, Oid relid)
 }
 
 void
+buckets_add_all_ordinary(BucketSet *buckets)
+{
+	buckets->words[0] |= ORDINARY_BITS;
+}
+
+void
 buckets_add(BucketSet *buckets, const BucketSet *more)
 {
 	for (int i = 0; i < BUCKET_WORDS; i++)

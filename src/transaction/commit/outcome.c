@@ -313,7 +313,7 @@ is_unfinished(StringInfo ids, uint64 id)
 void
 outcome_init(void)
 {
-	int flags = HANDLER_ANY_USER | HANDLER_ANY_EPOCH;
+	int flags = HANDLER_ANY_USER | HANDLER_ANY_EPOCH | HANDLER_NO_ROWS;
 
 	request_register_special(REQUEST_OUTCOMES, handle_outcomes, flags);
 	request_register_special(REQUEST_UNFINISHED, handle_unfinished, flags);

@@ -22,10 +22,10 @@
  * whose commit PostgreSQL may take for earlier than it is.  If that reader votes second, it waits
  * for the other to commit, and PostgreSQL's check of that one then finds it still running.
  *
- * Predicate locks stay on the node where the rows were read, and a move may stop writing there.  It
- * first waits until all who may have read there are decided, and a new cut until they are final. So
- * only a writer that has seen the placement change can miss such a reader, and it assumes that
- * it has.
+ * Predicate locks stay on the leaf where the rows were read.  A move may stop writing that, and DDL
+ * may replace it.  Both first wait until all who may have read it are decided, and a new cut waits
+ * until they are final.  So only a writer that has seen the catalog change since its snapshot can
+ * miss such a reader, and it assumes that it has.
  */
 #include "postgres.h"
 
@@ -64,7 +64,7 @@ typedef struct Conflicts
 } Conflicts;
 
 /* Of this transaction. */
-static int64 snapshot_epoch;
+static uint64 snapshot_catalog; /* catalog_version() then */
 static bool is_branch;
 
 /* Of the last vote.  A participant needs these after PREPARE has ended its transaction. */
@@ -78,7 +78,7 @@ static bool marked;
 void
 vote_note_snapshot(void)
 {
-	snapshot_epoch = cluster_get()->epoch;
+	snapshot_catalog = catalog_version();
 }
 
 void
@@ -218,7 +218,7 @@ vote_cast(void)
 	marked = false;
 
 	/* Without a snapshot here, its readers' locks may have been cleaned up before it began. */
-	misses_readers = snapshot_epoch != cluster_get()->epoch;
+	misses_readers = snapshot_catalog != catalog_version();
 
 	/* Nobody waits for a transaction of one node before it has voted, so it can afford patience. */
 	if (!is_branch)
@@ -301,7 +301,7 @@ vote_after_commit(void)
 void
 vote_reset(void)
 {
-	snapshot_epoch = 0;
+	snapshot_catalog = 0;
 	is_branch = false;
 }
 

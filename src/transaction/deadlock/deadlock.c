@@ -345,6 +345,6 @@ void
 deadlock_init(void)
 {
 	request_register_special(REQUEST_LOCK_WAITS, handle_lock_waits,
-							 HANDLER_ANY_USER | HANDLER_ANY_EPOCH);
+							 HANDLER_ANY_USER | HANDLER_ANY_EPOCH | HANDLER_NO_ROWS);
 	worker_register_task(break_deadlocks, 0);
 }

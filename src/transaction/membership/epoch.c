@@ -354,6 +354,6 @@ epoch_admit_request(const RequestTrailer *request)
 void
 epoch_init(void)
 {
-	request_register_special(REQUEST_HORIZON, handle_horizon, HANDLER_ANY_USER);
+	request_register_special(REQUEST_HORIZON, handle_horizon, HANDLER_ANY_USER | HANDLER_NO_ROWS);
 	request_register_special(REQUEST_HOLD_DECISIONS, handle_hold_decisions, HANDLER_ANY_USER);
 }

@@ -45,6 +45,7 @@ static uint64 next_number;
 
 /* These last for a transaction. */
 static List *cuts;
+static Cut *suspended; /* not among those, and its snapshot may have been freed */
 static Snapshots transaction_snapshots;
 static bool settled; /* PostgreSQL's snapshot may have been read, and must not be replaced */
 static bool taking;	 /* those, which may run a query */
@@ -67,19 +68,83 @@ drop_local(Cut *cut)
 	cut->local = NULL;
 }
 
+/* Leaves the snapshot as PostgreSQL took it. */
 static void
-drop_cut(Cut *cut)
+let_go_of_snapshot(Cut *cut)
 {
 	if (cut->replacement != NULL)
 	{
 		snapshot_overwrite(cut->snapshot, &cut->original);
-		snapshot_marks(cut->snapshot) &= ~MARK_READ;
-		snapshot_release(cut->replacement);
+		snapshot_marks(cut->snapshot) &= ~MARK_SETTLED;
 	}
+	snapshot_release(cut->snapshot);
+}
+
+static void
+free_cut(Cut *cut)
+{
+	if (cut->replacement != NULL)
+		snapshot_release(cut->replacement);
 	drop_local(cut);
 	snapshots_clear(&cut->own);
-	snapshot_release(cut->snapshot);
 	pfree(cut);
+}
+
+static void
+drop_suspended(void)
+{
+	if (suspended != NULL)
+		free_cut(suspended);
+	suspended = NULL;
+}
+
+/*
+ * A rule's statements must all see the same rows, or one that archives what another deletes would
+ * lose some.  Between them, PostgreSQL changes the active snapshot, and expects that nothing has it
+ * registered.  Nothing else runs meanwhile, so the next statement to start tells whether it lives.
+ */
+static void
+drop_cut(Cut *cut)
+{
+	bool may_go_on = (snapshot_marks(cut->snapshot) & MARK_RULES) != 0 &&
+					 cut->snapshot->active_count > 0 && !cut->own.offered;
+
+	let_go_of_snapshot(cut);
+	if (may_go_on)
+	{
+		drop_suspended();
+		suspended = cut;
+	}
+	else
+		free_cut(cut);
+}
+
+static void
+add_cut(Cut *cut, Snapshot snapshot)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+	cut->snapshot = RegisterSnapshotOnOwner(snapshot, TopTransactionResourceOwner);
+	cuts = lappend(cuts, cut);
+	MemoryContextSwitchTo(caller);
+}
+
+/* A new snapshot at the same address has no marks. */
+void
+cut_resume(Snapshot snapshot)
+{
+	Cut *cut = suspended;
+
+	if (cut == NULL || cut->snapshot != snapshot || !(snapshot_marks(snapshot) & MARK_RULES))
+	{
+		drop_suspended();
+		return;
+	}
+	add_cut(cut, snapshot);
+	suspended = NULL;
+	if (cut->replacement != NULL)
+		snapshot_overwrite(snapshot, cut->replacement);
+	snapshot_marks(snapshot) |= MARK_SETTLED;
 }
 
 /* A snapshot has two cuts if it has been asked for with and without "latest". */
@@ -121,10 +186,16 @@ sweep_cuts(Snapshot done)
 	}
 }
 
+void
+cuts_sweep(void)
+{
+	sweep_cuts(NULL);
+	drop_suspended();
+}
+
 Cut *
 cut_for(Snapshot snapshot, bool latest)
 {
-	MemoryContext caller;
 	ListCell *cell;
 	Cut *cut;
 
@@ -137,14 +208,11 @@ cut_for(Snapshot snapshot, bool latest)
 	}
 	sweep_cuts(NULL);
 
-	caller = MemoryContextSwitchTo(TopTransactionContext);
-	cut = palloc0(sizeof(Cut));
+	cut = MemoryContextAllocZero(TopTransactionContext, sizeof(Cut));
 	cut->number = next_number++;
-	cut->snapshot = RegisterSnapshotOnOwner(snapshot, TopTransactionResourceOwner);
 	cut->latest = latest;
 	cut->snapshots = IsolationUsesXactSnapshot() && !latest ? &transaction_snapshots : &cut->own;
-	cuts = lappend(cuts, cut);
-	MemoryContextSwitchTo(caller);
+	add_cut(cut, snapshot);
 	return cut;
 }
 
@@ -402,7 +470,7 @@ cut_adopt(StringInfo in)
 	if (command != InvalidCommandId)
 	{
 		snapshot = node_snapshot_lend(id, command);
-		snapshot_marks(snapshot) |= MARK_READ;
+		snapshot_marks(snapshot) |= MARK_SETTLED;
 	}
 	if (!IsolationUsesXactSnapshot() && snapshot != NULL)
 		snapshots = cut_for(snapshot, false)->snapshots;
@@ -444,10 +512,6 @@ cut_before_start(void)
 		lock_holder_check_lease();
 }
 
-/*
- * Between the statements that a rule adds to a write, PostgreSQL changes the
- * active snapshot, and expects that nothing has it registered.
- */
 void
 cut_after_end(QueryDesc *query)
 {
@@ -455,7 +519,8 @@ cut_after_end(QueryDesc *query)
 		return;
 
 	/* The QueryDesc holds one registration.  An idle session must not hold up moves and VACUUM. */
-	if ((query->operation != CMD_SELECT || query->snapshot->active_count == 0) &&
+	if ((query->operation != CMD_SELECT || query->snapshot->active_count == 0 ||
+		 !query->plannedstmt->canSetTag) &&
 		query->snapshot->regd_count == count_cuts(query->snapshot) + 1)
 		sweep_cuts(query->snapshot);
 	else
@@ -470,6 +535,7 @@ cuts_release(void)
 	foreach (cell, cuts)
 		drop_cut(lfirst(cell));
 	cuts = NIL;
+	drop_suspended();
 	snapshots_clear(&transaction_snapshots);
 	settled = true;
 }
@@ -478,6 +544,7 @@ void
 cuts_reset(void)
 {
 	cuts = NIL;
+	suspended = NULL;
 	transaction_snapshots = (Snapshots){0};
 	settled = imported_without_cut = false;
 }

@@ -5,6 +5,8 @@
 #ifndef COLOCATE_SNAPSHOT_INTERNAL_H
 #define COLOCATE_SNAPSHOT_INTERNAL_H
 
+#include "executor/executor.h"
+
 #include "base/util/utility_call.h"
 #include "transaction/commit/commit.h"
 #include "transaction/snapshot/snapshot.h"
@@ -39,12 +41,12 @@ extern void transaction_snapshot_replace(Snapshot source);
 extern void transaction_snapshot_update_copy(Snapshot snapshot);
 extern void transaction_snapshot_reset(void);
 
-/* What a statement's snapshot has been used for.  PostgreSQL needs this field only in dirty ones.
- */
+/* What is known of a statement's snapshot.  PostgreSQL needs this field only in dirty ones. */
 #define snapshot_marks(snapshot) ((snapshot)->speculativeToken)
-#define MARK_READ 0x01	 /* an ordinary table, so it must not change any more */
-#define MARK_SHARED 0x02 /* a STABLE function, which may run any number of queries */
-#define MARK_INCOMPLETE 0x04
+#define MARK_SETTLED 0x01 /* see local_reads.c */
+#define MARK_SHARED 0x02  /* it may be used for distributed tables */
+#define MARK_RULES 0x04	  /* by several statements in turn, between which it is not registered */
+#define MARK_INCOMPLETE 0x08
 
 /* --- snapshots.c: The snapshots behind a cut: taken on several nodes, for one time. */
 
@@ -107,19 +109,23 @@ extern void cut_take_for_transaction(void);
  */
 extern void cut_replace_snapshot(Snapshot snapshot, const BucketSet *reads);
 
+/* Before a statement starts: gives a snapshot with MARK_RULES the cut that it had for the last. */
+extern void cut_resume(Snapshot snapshot);
+
+/* Drops the cuts that nothing can ask for again. */
+extern void cuts_sweep(void);
+
 /* For hooks.c. */
 extern void cut_before_start(void);
 extern void cut_after_end(QueryDesc *query);
 
 /* --- local_reads.c */
 
-extern void local_reads_init(void);
-
 /* For hooks.c. */
-extern void local_reads_before_start(QueryDesc *query, int flags);
+extern void local_reads_start(QueryDesc *query, int flags, ExecutorStart_hook_type next);
 extern void local_reads_utility(UtilityCall *call);
-extern bool function_shares_snapshot(Oid function);
-extern void local_reads_before_function(FmgrInfo *function);
+extern bool local_reads_watch_function(Oid function);
+extern void local_reads_before_function(Oid function);
 
 /* --- node_snapshot.c */
 

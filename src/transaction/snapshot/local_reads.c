@@ -3,15 +3,14 @@
  *	  Makes a statement read this node's ordinary tables in the same state as the distributed ones.
  *
  * PostgreSQL has taken the statement's snapshot before it is known that a cut is needed, and a cut
- * cannot be taken for an earlier time.  So the cut is taken before anything is read, and its
- * snapshot of this node is written over PostgreSQL's.  That is needed whenever a statement that
- * reads an ordinary table may also read a distributed one, be it in a STABLE function.
+ * cannot be taken for an earlier time.  So the snapshot is *settled* before anything on this node
+ * is read by it.  If it may also be used for distributed tables, the cut is taken then, and its
+ * snapshot of this node is written over PostgreSQL's.  A settled snapshot never changes.
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/parallel.h"
-#include "access/table.h"
+#include "access/relation.h"
 #include "access/transam.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
@@ -20,9 +19,10 @@
 #include "catalog/pg_proc.h"
 #include "executor/executor.h"
 #include "replication/walsender.h"
+#include "rewrite/prs2lock.h"
+#include "tcop/pquery.h"
 #include "utils/fmgroids.h"
-#include "utils/inval.h"
-#include "utils/memutils.h"
+#include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
@@ -33,55 +33,93 @@
 typedef struct Reads
 {
 	bool ordinary;
+	bool catalog;
 	bool distributed;
 	bool locks;		   /* rows of ordinary tables, or writes them */
+	bool has_rules;	   /* it may be one of several statements that a rule has made */
 	BucketSet buckets; /* of the ordinary tables */
 } Reads;
 
-static uint64 function_changes = 1;
+bool reads_are_for_planner;
+
+/* What a plan reads */
+
+static bool
+is_ordinary(Form_pg_class form)
+{
+	return (form->relkind == RELKIND_RELATION || form->relkind == RELKIND_MATVIEW) &&
+		   form->relpersistence != RELPERSISTENCE_TEMP &&
+		   form->relnamespace != catalog_namespace() && dist_table(form->oid) == NULL;
+}
 
 bool
 relation_is_ordinary(Oid relid)
 {
 	HeapTuple tuple;
-	Form_pg_class form;
 	bool ordinary;
 
-	if (relid < FirstNormalObjectId || dist_table(relid) != NULL ||
+	if (relid < FirstNormalObjectId ||
 		(tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid))) == NULL)
 		return false;
-	form = (Form_pg_class) GETSTRUCT(tuple);
-	ordinary = (form->relkind == RELKIND_RELATION || form->relkind == RELKIND_MATVIEW) &&
-			   form->relpersistence != RELPERSISTENCE_TEMP &&
-			   form->relnamespace != catalog_namespace();
+	ordinary = is_ordinary((Form_pg_class) GETSTRUCT(tuple));
 	ReleaseSysCache(tuple);
 	return ordinary;
 }
 
+static bool
+has_rules_for_writes(Oid relid)
+{
+	Relation rel = relation_open(relid, AccessShareLock);
+	bool found = false;
+
+	for (int i = 0; rel->rd_rules != NULL && i < rel->rd_rules->numLocks; i++)
+		found |= rel->rd_rules->rules[i]->event != CMD_SELECT;
+	relation_close(rel, NoLock);
+	return found;
+}
+
+/* A plan does not list the partitions to which it may route rows. */
 static void
 add_relation(Reads *reads, Oid relid, bool is_read)
 {
-	if (relid >= FirstNormalObjectId && dist_table(relid) != NULL)
+	HeapTuple tuple;
+	Form_pg_class form;
+
+	if (relid < FirstNormalObjectId)
+	{
+		reads->catalog = true;
+		return;
+	}
+	if ((tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid))) == NULL)
+		return;
+	form = (Form_pg_class) GETSTRUCT(tuple);
+	if (dist_table(relid) != NULL)
 		reads->distributed |= is_read;
-	else if (relation_is_ordinary(relid))
+	else if (is_ordinary(form))
 	{
 		reads->ordinary |= is_read;
 		buckets_add_ordinary(&reads->buckets, relid);
 	}
+	else if (form->relkind == RELKIND_PARTITIONED_TABLE && reads->locks)
+		buckets_add_all_ordinary(&reads->buckets);
+	reads->has_rules |= reads->locks && form->relhasrules && has_rules_for_writes(relid);
+	ReleaseSysCache(tuple);
 }
 
 static Reads
 reads_of(const PlannedStmt *plan)
 {
 	Reads reads = {.locks = plan->commandType != CMD_SELECT || plan->hasModifyingCTE ||
-							plan->rowMarks != NIL};
+							plan->rowMarks != NIL,
+				   .has_rules = !plan->canSetTag};
 	ListCell *cell;
 
 	foreach (cell, plan->rtable)
 	{
 		const RangeTblEntry *entry = lfirst(cell);
 
-		if (entry->rtekind == RTE_RELATION && entry->relkind != RELKIND_COMPOSITE_TYPE)
+		/* From 16 on, a view that has been expanded is a subquery that keeps its OID. */
+		if (OidIsValid(entry->relid) && entry->relkind != RELKIND_COMPOSITE_TYPE)
 			add_relation(
 				&reads, entry->relid,
 				plan->commandType != CMD_INSERT || plan->hasModifyingCTE ||
@@ -90,138 +128,32 @@ reads_of(const PlannedStmt *plan)
 	return reads;
 }
 
-/* Functions */
-
-/* Those in C hardly ever run queries, and include the operators of many extensions. */
-static bool
-shares_snapshot(Form_pg_proc function)
-{
-	return function->provolatile == PROVOLATILE_STABLE && function->prolang != ClanguageId &&
-		   function->prolang != INTERNALlanguageId;
-}
-
-static void
-count_function_change(Datum arg, int cache, uint32 hash)
-{
-	function_changes++;
-}
-
-/* A plan knows its functions only by these hashes. */
-static List *
-sharing_function_hashes(void)
-{
-	static List *hashes;
-	static uint64 listed_at;
-	uint64 before = function_changes;
-	List *found = NIL;
-	MemoryContext caller;
-	Relation catalog;
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple tuple;
-
-	if (listed_at == function_changes)
-		return hashes;
-	catalog = table_open(ProcedureRelationId, AccessShareLock);
-	ScanKeyInit(&key, Anum_pg_proc_oid, BTGreaterEqualStrategyNumber, F_OIDGE,
-				ObjectIdGetDatum(FirstNormalObjectId));
-	scan = systable_beginscan(catalog, ProcedureOidIndexId, true, NULL, 1, &key);
-	while ((tuple = systable_getnext(scan)) != NULL)
-	{
-		Form_pg_proc function = (Form_pg_proc) GETSTRUCT(tuple);
-
-		if (shares_snapshot(function))
-			found =
-				lappend_oid(found, GetSysCacheHashValue1(PROCOID, ObjectIdGetDatum(function->oid)));
-	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-
-	caller = MemoryContextSwitchTo(TopMemoryContext);
-	found = list_copy(found);
-	MemoryContextSwitchTo(caller);
-	list_free(hashes);
-	hashes = found;
-	listed_at = before;
-	return hashes;
-}
-
-static bool
-calls_sharing_function(const PlannedStmt *plan)
-{
-	ListCell *cell;
-
-	foreach (cell, plan->invalItems)
-	{
-		const PlanInvalItem *item = lfirst(cell);
-
-		if (item->cacheId == PROCOID && list_member_oid(sharing_function_hashes(), item->hashValue))
-			return true;
-	}
-	return false;
-}
-
-/* Watching a function in SQL would keep it from being inlined. */
-bool
-function_shares_snapshot(Oid function)
-{
-	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
-	bool shares;
-
-	if (tuple == NULL)
-		return false;
-	shares = shares_snapshot((Form_pg_proc) GETSTRUCT(tuple)) &&
-			 ((Form_pg_proc) GETSTRUCT(tuple))->prolang != SQLlanguageId;
-	ReleaseSysCache(tuple);
-	return shares;
-}
-
-/* It may have been called from no plan at all, as from an expression of PL/pgSQL. */
-void
-local_reads_before_function(FmgrInfo *function)
-{
-	if (ActiveSnapshotSet() && snapshot_marks(GetActiveSnapshot()) == 0 &&
-		function_shares_snapshot(function->fn_oid))
-		snapshot_marks(GetActiveSnapshot()) = MARK_SHARED;
-}
-
-/* Statements */
+/* Settling a snapshot */
 
 /* A replication connection has the snapshot of its slot, which must stay just as it is. */
 static bool
 is_coordinating(void)
 {
-	return !serving_link() && !am_walsender && !IsParallelWorker() && cluster_has_peers();
+	return !reads_are_for_planner && !serving_link() && !am_walsender && !IsParallelWorker() &&
+		   cluster_has_peers();
 }
 
-/* A node that may not serve has only its ordinary tables to offer. */
+/* At READ COMMITTED.  A node that may not serve has only its ordinary tables to offer. */
 static void
-prepare_first_read(Snapshot snapshot, const Reads *reads)
+settle(Snapshot snapshot, const Reads *reads)
 {
+	if ((snapshot_marks(snapshot) & MARK_SETTLED) || IsInParallelMode())
+		return;
 	if (reads->distributed || ((snapshot_marks(snapshot) & MARK_SHARED) && standing_is_good()))
 		cut_replace_snapshot(snapshot, NULL);
-	else if (ordinary_tables_were_in_commit())
+	else if (reads->ordinary && ordinary_tables_were_in_commit())
 		cut_replace_snapshot(snapshot, &reads->buckets);
-	snapshot_marks(snapshot) |= MARK_READ;
+	snapshot_marks(snapshot) |= MARK_SETTLED;
 }
 
-/* "plan" is NULL for COPY. */
 static void
-prepare_snapshot(Snapshot snapshot, const Reads *reads, const PlannedStmt *plan)
+admit(Snapshot snapshot, const Reads *reads)
 {
-	if (IsolationUsesXactSnapshot())
-	{
-		if (reads->ordinary || IsTransactionBlock())
-			cut_take_for_transaction();
-		transaction_snapshot_update_copy(snapshot);
-	}
-	else if (!(snapshot_marks(snapshot) & MARK_READ) && !IsInParallelMode())
-	{
-		if (plan != NULL && calls_sharing_function(plan))
-			snapshot_marks(snapshot) |= MARK_SHARED;
-		if (reads->ordinary)
-			prepare_first_read(snapshot, reads);
-	}
 	if (reads->ordinary && snapshot_is_incomplete(snapshot) && standing_is_good())
 		exposure_check_passed_over(&reads->buckets);
 
@@ -230,19 +162,143 @@ prepare_snapshot(Snapshot snapshot, const Reads *reads, const PlannedStmt *plan)
 		exposure_add_locked(&reads->buckets);
 }
 
-void
-local_reads_before_start(QueryDesc *query, int flags)
+/* Above READ COMMITTED it is the transaction's snapshot that is settled, of which this is a copy.
+ */
+static void
+settle_for_transaction(Snapshot snapshot)
 {
-	Reads reads = {0};
-
-	if (query->snapshot == NULL || !IsMVCCSnapshot(query->snapshot) || !is_coordinating())
-		return;
-	if (!(flags & EXEC_FLAG_EXPLAIN_ONLY))
-		reads = reads_of(query->plannedstmt);
-	prepare_snapshot(query->snapshot, &reads, query->plannedstmt);
+	cut_take_for_transaction();
+	transaction_snapshot_update_copy(snapshot);
 }
 
-/* COPY reads a table without the executor. */
+/* Functions */
+
+static bool
+is_builtin_that_runs_queries(Oid function)
+{
+	return (function >= F_TABLE_TO_XML && function <= F_QUERY_TO_XML_AND_XMLSCHEMA) ||
+		   (function >= F_SCHEMA_TO_XML && function <= F_DATABASE_TO_XML_AND_XMLSCHEMA) ||
+		   function == F_TS_STAT_TEXT || function == F_TS_STAT_TEXT_TEXT ||
+		   function == F_TS_REWRITE_TSQUERY_TEXT;
+}
+
+static bool
+reads_large_object(Oid function)
+{
+	return function == F_LO_OPEN || function == F_LO_EXPORT || function == F_LO_GET_OID ||
+		   function == F_LO_GET_OID_INT8_INT4;
+}
+
+/*
+ * Whether it may run queries under its caller's snapshot.  Of those in C, which include the
+ * operators of many extensions, hardly any do unless they return sets.  Ours read only catalogs.
+ */
+static bool
+shares_snapshot(Oid function)
+{
+	HeapTuple tuple;
+	Form_pg_proc form;
+	bool shares;
+
+	if (function < FirstNormalObjectId)
+		return is_builtin_that_runs_queries(function);
+	if ((tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function))) == NULL)
+		return false;
+	form = (Form_pg_proc) GETSTRUCT(tuple);
+	shares = form->provolatile == PROVOLATILE_STABLE && form->prolang != INTERNALlanguageId &&
+			 (form->prolang != ClanguageId || form->proretset) && catalog_ready() &&
+			 form->pronamespace != catalog_namespace();
+	ReleaseSysCache(tuple);
+	return shares;
+}
+
+/* The planner does not inline a function that is watched. */
+bool
+local_reads_watch_function(Oid function)
+{
+	return !reads_are_for_planner && shares_snapshot(function);
+}
+
+/*
+ * PostgreSQL announces a function as it prepares an expression, and so before a plan has read
+ * anything.  PL/pgSQL keeps its expressions for later snapshots, so calls are watched too.
+ */
+void
+local_reads_before_function(Oid function)
+{
+	Snapshot snapshot;
+
+	if (reads_are_for_planner || !ActiveSnapshotSet())
+		return;
+	snapshot = GetActiveSnapshot();
+	if (!(snapshot_marks(snapshot) & MARK_SHARED) && shares_snapshot(function))
+		snapshot_marks(snapshot) |= MARK_SHARED;
+	if (!reads_large_object(function) || !is_coordinating())
+		return;
+
+	/* The rest of the plan has yet to announce its functions. */
+	snapshot_marks(snapshot) |= MARK_SHARED;
+	if (IsolationUsesXactSnapshot())
+		settle_for_transaction(snapshot);
+	else
+		settle(snapshot, &(Reads){0});
+}
+
+/* Statements */
+
+static bool
+is_whole_statement(const PlannedStmt *plan)
+{
+	return ActivePortal != NULL && list_member_ptr(ActivePortal->stmts, plan);
+}
+
+static bool
+is_opening_cursor(const PlannedStmt *plan)
+{
+	return is_whole_statement(plan) && (ActivePortal->cursorOptions & CURSOR_OPT_FAST_PLAN) != 0;
+}
+
+static void
+start_in_transaction_snapshot(QueryDesc *query, const Reads *reads)
+{
+	if (reads->ordinary || reads->distributed || IsTransactionBlock() ||
+		(reads->catalog && !is_whole_statement(query->plannedstmt)))
+		cut_take_for_transaction();
+	transaction_snapshot_update_copy(query->snapshot);
+}
+
+void
+local_reads_start(QueryDesc *query, int flags, ExecutorStart_hook_type next)
+{
+	Snapshot snapshot = query->snapshot;
+	Reads reads = {0};
+
+	if (snapshot == NULL || !IsMVCCSnapshot(snapshot) || !is_coordinating())
+	{
+		next(query, flags);
+		return;
+	}
+	if (!(flags & EXEC_FLAG_EXPLAIN_ONLY))
+		reads = reads_of(query->plannedstmt);
+	cut_resume(snapshot);
+	if (IsolationUsesXactSnapshot())
+		start_in_transaction_snapshot(query, &reads);
+	else if (reads.has_rules)
+		snapshot_marks(snapshot) |= MARK_RULES | MARK_SHARED;
+	else if (reads.distributed)
+		snapshot_marks(snapshot) |= MARK_SHARED;
+
+	/* This announces the plan's functions, and reads nothing but through them. */
+	next(query, flags);
+	if (!IsolationUsesXactSnapshot() &&
+		(reads.ordinary || reads.has_rules ||
+		 ((snapshot_marks(snapshot) & MARK_SHARED) &&
+		  (reads.catalog || is_opening_cursor(query->plannedstmt)))))
+		settle(snapshot, &reads);
+	admit(snapshot, &reads);
+}
+
+/* COPY reads a table without the executor.  With FREEZE, it objects to any registered snapshot. */
 void
 local_reads_utility(UtilityCall *call)
 {
@@ -250,16 +306,16 @@ local_reads_utility(UtilityCall *call)
 
 	if (IsA(copy, CopyStmt) && copy->relation != NULL && ActiveSnapshotSet() && is_coordinating())
 	{
+		Snapshot snapshot = GetActiveSnapshot();
 		Reads reads = {.locks = copy->is_from};
 
+		cuts_sweep();
 		add_relation(&reads, RangeVarGetRelid(copy->relation, NoLock, true), !copy->is_from);
-		prepare_snapshot(GetActiveSnapshot(), &reads, NULL);
+		if (IsolationUsesXactSnapshot() && (reads.ordinary || IsTransactionBlock()))
+			settle_for_transaction(snapshot);
+		else if (reads.ordinary)
+			settle(snapshot, &reads);
+		admit(snapshot, &reads);
 	}
 	utility_call_continue(call);
-}
-
-void
-local_reads_init(void)
-{
-	CacheRegisterSyscacheCallback(PROCOID, count_function_change, 0);
 }

@@ -30,12 +30,16 @@ typedef struct KeptSnapshot
 static List *kept;
 static List *lent;
 
+/* The transaction's own snapshot then stands in, as COPY FREEZE tolerates no other. */
 static void
-use_for(CutPurpose purpose, const TimedSnapshot *timed)
+use_for(CutPurpose purpose, TimedSnapshot *timed)
 {
 	if (purpose == CUT_FOR_STATEMENT || am_walsender)
 		return;
 	transaction_snapshot_replace(timed->snapshot);
+	snapshot_release(timed->snapshot);
+	timed->snapshot =
+		RegisterSnapshotOnOwner(GetTransactionSnapshot(), TopTransactionResourceOwner);
 	if (IsolationIsSerializable())
 		serializable_after_snapshot();
 }

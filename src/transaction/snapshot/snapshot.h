@@ -99,6 +99,9 @@ extern bool snapshot_is_incomplete(Snapshot snapshot);
 
 /* --- local_reads.c */
 
+/* Set while planning, whose estimates must not settle the snapshot that the plan will run with. */
+extern bool reads_are_for_planner;
+
 /* Whether it is a user's table or materialized view of this node, which other sessions can read. */
 extern bool relation_is_ordinary(Oid relid);
 
