@@ -298,22 +298,24 @@ subtest 'predicate locks are not lost by a move' => sub {
 subtest 'nor by a crash or a failover' => sub {
 	my ($one, $two) = @{ $sessions{node1} };
 	my $x = row('backed_up', 'k = ' . key_with($cluster, 'backed_up', 'node3', 'node2'));
+	my $y = row('backed_up', 'k = ' . key_with($cluster, 'backed_up', 'node2', 'node1'));
 
-	for my $end ($on2->[1], 'SELECT')
+	$admin->query('DROP TABLE t, login, album, track, first, second');
+	for my $end ($y->[1], 'SELECT')
 	{
 		$one->query("$begin; $x->[0]");
 		$cluster->crash('node3');
 		$cluster->start('node3');
 		all_in_sync($cluster);
-		$two->query("$begin; $on2->[0]; $x->[1]; COMMIT");
+		$two->query("$begin; $y->[0]; $x->[1]; COMMIT");
 		is(attempt($one, $end, 'COMMIT'), '08006', "the reader fails after a restart and $end");
 	}
 
 	$one->query("$begin; $x->[0]");
 	$cluster->crash('node3');
 	$admin->query(q{SET default_transaction_isolation = serializable; SELECT colocate.fence_node('node3')});
-	is(attempt($two, $begin, $on2->[0], $x->[1], 'COMMIT'), 'committed', 'the others go on without a node');
-	like(attempt($one, $on2->[1], 'COMMIT'), qr/\A(40001|08006)\z/, 'and its reader fails');
+	is(attempt($two, $begin, $y->[0], $x->[1], 'COMMIT'), 'committed', 'the others go on without a node');
+	like(attempt($one, $y->[1], 'COMMIT'), qr/\A(40001|08006)\z/, 'and its reader fails');
 };
 
 done_testing();
