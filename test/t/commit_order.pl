@@ -134,6 +134,7 @@ subtest 'an ordinary table is read in the same state as a distributed one' => su
 		 CREATE FUNCTION in_plpgsql() RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN ($ordinary); END';
 		 CREATE FUNCTION remote() RETURNS int STABLE LANGUAGE sql AS '$remote';
 		 CREATE FUNCTION difference() RETURNS int LANGUAGE plpgsql AS 'BEGIN RETURN in_sql() - remote(); END';
+		 CREATE FUNCTION reversed() RETURNS int LANGUAGE plpgsql AS 'BEGIN RETURN remote() + pause() - in_sql(); END';
 		 CREATE MATERIALIZED VIEW stored AS $both");
 	for my $sql (
 		"SELECT ($ordinary) - ($remote)", $both,
@@ -143,6 +144,7 @@ subtest 'an ordinary table is read in the same state as a distributed one' => su
 		"SELECT (SELECT in_sql()) - v FROM t WHERE k = $k3", "SELECT (SELECT in_plpgsql()) - v FROM t WHERE k = $k3",
 		'SELECT in_sql() - remote()', 'SELECT v - remote() FROM ordinary',
 		'SELECT -remote() + in_plpgsql()', 'SELECT difference()',
+		'SELECT DISTINCT o.v - x.v FROM ordinary o, (VALUES (remote()), (remote())) x (v)',
 		"SELECT ${\ $by_xml->($ordinary)} - v FROM t WHERE k = $k3", "SELECT v - ${\ $by_xml->($remote)} FROM ordinary")
 	{
 		my $reader = $cluster->session('node1');
@@ -186,6 +188,10 @@ subtest 'a snapshot that has been used does not change' => sub {
 	my $object = $writer->query(q{SELECT lo_from_bytea(0, 'a')});
 	my $file = "$ENV{COLOCATE_TEST_DIR}/object";
 
+	$version++;
+	is(with_pause('SELECT reversed()', "UPDATE ordinary SET v = $version; UPDATE t SET v = $version WHERE k = $k3"),
+		0, "an expression's, between two functions");
+
 	$reader->query('BEGIN; DECLARE c CURSOR FOR SELECT in_sql()');
 	$writer->query('UPDATE ordinary SET v = -1');
 	is($reader->query('FETCH c; COMMIT'), $version, "a cursor's, when its function first reads");
@@ -203,16 +209,24 @@ subtest 'a snapshot that has been used does not change' => sub {
 				  BEGIN PERFORM pause(); PERFORM FROM ordinary; ASSERT n = (SELECT count(*) FROM pg_class); END'},
 			'CREATE TABLE newcomer ()'),
 		q{}, 'or after a look at the catalog');
+
+	is( with_pause(
+			q{SET default_transaction_isolation = 'repeatable read';
+			  SELECT pause(), obj_description(oid, 'pg_class') FROM pg_class WHERE relname = 'newcomer'},
+			q{COMMENT ON TABLE newcomer IS 'later'}),
+		'0|', 'or in the middle of one');
 };
 
 subtest "a rule's statements see the same rows" => sub {
-	for my $placement (q{}, 'COLOCATE BY (k) ZONE z')
+	for (map { ([ $_, q{} ], [ $_, 'EXPLAIN ANALYZE' ]) } q{}, 'COLOCATE BY (k) ZONE z')
 	{
+		my ($placement, $explain) = @{$_};
+
 		$writer->query(
 			"CREATE TABLE queue (k int) $placement; CREATE TABLE archive (k int) $placement; INSERT INTO queue VALUES (1);
 			 CREATE RULE keep AS ON DELETE TO queue DO ALSO INSERT INTO archive VALUES (old.k + pause())");
-		with_pause('DELETE FROM queue WHERE k >= tenant()', 'INSERT INTO queue VALUES (2)');
-		is($writer->query('SELECT (TABLE archive), (TABLE queue)'), '1|2', $placement || 'ordinary');
+		with_pause("$explain DELETE FROM queue WHERE k >= tenant()", 'INSERT INTO queue VALUES (2)');
+		is($writer->query('SELECT (TABLE archive), (TABLE queue)'), '1|2', "$explain DELETE, $placement");
 		$writer->query('DROP TABLE queue, archive');
 	}
 };

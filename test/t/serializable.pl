@@ -242,6 +242,15 @@ subtest 'a level that is set after LOCK TABLE reaches the nodes' => sub {
 		$two->query("$begin; $on3->[0]; $on2->[1]; COMMIT");
 		is(attempt($one, $on3->[1], 'COMMIT'), '40001', "in place of $first");
 	}
+
+	# The lock takes a transaction id before there is a snapshot.
+	for my $x (row('t', "k = $k1"), $on2)
+	{
+		$one->query("$begin; LOCK login; $on3->[0]; $x->[1]");
+		$two->query("$begin; $x->[0]; $on3->[1]");
+		is(attempt($one, 'COMMIT') . attempt($two, 'COMMIT'), 'committed40001', 'a later reader finds its write');
+		is(attempt($two, $begin, $on3->[1], 'COMMIT'), 'committed', 'and a later writer does not wait for it');
+	}
 };
 
 subtest 'predicate locks are not lost by DDL' => sub {

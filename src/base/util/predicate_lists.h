@@ -10,6 +10,8 @@
 
 #include "miscadmin.h"
 #include "access/twophase.h"
+#include "access/xact.h"
+#include "storage/predicate.h"
 #include "storage/predicate_internals.h"
 
 #if PG_VERSION_NUM >= 160000
@@ -42,5 +44,21 @@
 	for (type *element = predicate_list_element(type, member, predicate_list_head(list)->next);    \
 		 &element->member != predicate_list_head(list);                                            \
 		 element = predicate_list_element(type, member, element->member.next))
+
+/*
+ * PostgreSQL enters a transaction's id when it assigns that.  If LOCK TABLE has done so before
+ * there was a record, neither readers nor COMMIT PREPARED would find it.  Call this once for such a
+ * record.
+ */
+static inline void
+predicate_register_early_xid(void)
+{
+	SERIALIZABLEXACT *own = ShareSerializableXact();
+
+	if (own == NULL || !TransactionIdIsValid(GetTopTransactionIdIfAny()))
+		return;
+	own->topXid = InvalidTransactionId;
+	RegisterPredicateLockingXid(GetTopTransactionId());
+}
 
 #endif

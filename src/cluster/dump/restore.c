@@ -135,7 +135,7 @@ static void
 leave_serializable(Node *node)
 {
 	if (!IsolationIsSerializable() || IsInTransactionBlock(true) ||
-		GetCommandLogLevel(node) != LOGSTMT_DDL)
+		GetCommandLogLevel(node) != LOGSTMT_DDL || IsA(node, CreateTableAsStmt))
 		return;
 	ReleasePredicateLocks(false, false);
 	XactIsoLevel = XACT_REPEATABLE_READ;

@@ -17,6 +17,7 @@
 
 #include "base/catalog/catalog.h"
 #include "base/util/upcalls.h"
+#include "base/util/predicate_lists.h"
 #include "network/codec/codec.h"
 #include "network/serve/internal.h"
 #include "network/settings/settings.h"
@@ -234,6 +235,8 @@ adopt_isolation(void)
 		elog(ERROR, "the isolation level has changed after the transaction's first snapshot");
 	XactIsoLevel = request.isolation;
 	FirstSnapshotSet = false;
+	(void) GetTransactionSnapshot();
+	predicate_register_early_xid();
 }
 
 static void

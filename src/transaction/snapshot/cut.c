@@ -46,6 +46,7 @@ static uint64 next_number;
 /* These last for a transaction. */
 static List *cuts;
 static Cut *suspended; /* not among those, and its snapshot may have been freed */
+static uint32 suspended_number;
 static Snapshots transaction_snapshots;
 static bool settled; /* PostgreSQL's snapshot may have been read, and must not be replaced */
 static bool taking;	 /* those, which may run a query */
@@ -101,11 +102,12 @@ drop_suspended(void)
 /*
  * A rule's statements must all see the same rows, or one that archives what another deletes would
  * lose some.  Between them, PostgreSQL changes the active snapshot, and expects that nothing has it
- * registered.  Nothing else runs meanwhile, so the next statement to start tells whether it lives.
+ * registered.  EXPLAIN even gives each a copy.  So the cut is kept until a sweep or another such.
  */
 static void
 drop_cut(Cut *cut)
 {
+	uint32 number = snapshot_marks(cut->snapshot) & MARK_NUMBER;
 	bool may_go_on = (snapshot_marks(cut->snapshot) & MARK_RULES) != 0 &&
 					 cut->snapshot->active_count > 0 && !cut->own.offered;
 
@@ -114,6 +116,7 @@ drop_cut(Cut *cut)
 	{
 		drop_suspended();
 		suspended = cut;
+		suspended_number = number;
 	}
 	else
 		free_cut(cut);
@@ -129,19 +132,16 @@ add_cut(Cut *cut, Snapshot snapshot)
 	MemoryContextSwitchTo(caller);
 }
 
-/* A new snapshot at the same address has no marks. */
 void
 cut_resume(Snapshot snapshot)
 {
 	Cut *cut = suspended;
 
-	if (cut == NULL || cut->snapshot != snapshot || !(snapshot_marks(snapshot) & MARK_RULES))
-	{
-		drop_suspended();
+	if (cut == NULL || suspended_number != (snapshot_marks(snapshot) & MARK_NUMBER))
 		return;
-	}
 	add_cut(cut, snapshot);
 	suspended = NULL;
+	cut->original = *snapshot;
 	if (cut->replacement != NULL)
 		snapshot_overwrite(snapshot, cut->replacement);
 	snapshot_marks(snapshot) |= MARK_SETTLED;
@@ -163,7 +163,8 @@ count_cuts(Snapshot snapshot)
 bool
 snapshot_is_shared(Snapshot snapshot)
 {
-	return snapshot->regd_count > (uint32) count_cuts(snapshot) + 2;
+	return (snapshot_marks(snapshot) & MARK_SHARED) != 0 ||
+		   snapshot->regd_count > (uint32) count_cuts(snapshot) + 2;
 }
 
 /* Drops the cuts that nothing can ask for again.  "done" is held just by its ended query. */

@@ -43,10 +43,14 @@ extern void transaction_snapshot_reset(void);
 
 /* What is known of a statement's snapshot.  PostgreSQL needs this field only in dirty ones. */
 #define snapshot_marks(snapshot) ((snapshot)->speculativeToken)
-#define MARK_SETTLED 0x01 /* see local_reads.c */
-#define MARK_SHARED 0x02  /* it may be used for distributed tables */
-#define MARK_RULES 0x04	  /* by several statements in turn, between which it is not registered */
-#define MARK_INCOMPLETE 0x08
+#define MARK_SETTLED 0x01	  /* see local_reads.c */
+#define MARK_DISTRIBUTED 0x02 /* it may be used for distributed tables */
+#define MARK_SHARED 0x04	  /* by any number of queries */
+#define MARK_RULES 0x08		  /* in turn, between which it is not registered */
+#define MARK_INCOMPLETE 0x10
+
+/* A number by which a rule's statements know their snapshot, or a copy of it. */
+#define MARK_NUMBER 0xFFFFFF00
 
 /* --- snapshots.c: The snapshots behind a cut: taken on several nodes, for one time. */
 
@@ -109,7 +113,7 @@ extern void cut_take_for_transaction(void);
  */
 extern void cut_replace_snapshot(Snapshot snapshot, const BucketSet *reads);
 
-/* Before a statement starts: gives a snapshot with MARK_RULES the cut that it had for the last. */
+/* Before a rule's statement starts: gives its snapshot the cut that it had for the last. */
 extern void cut_resume(Snapshot snapshot);
 
 /* Drops the cuts that nothing can ask for again. */
@@ -167,6 +171,8 @@ extern void serializable_init(void);
 
 /* Whether PostgreSQL takes the transaction for READ ONLY on this node. */
 extern bool serializable_is_read_only(void);
+
+extern void serializable_after_lock(void);
 
 /* On each node, around the snapshot of the transaction's cut. */
 extern void serializable_before_snapshot(bool read_only);

@@ -35,6 +35,7 @@ typedef struct Reads
 	bool ordinary;
 	bool catalog;
 	bool distributed;
+	bool may_call;	   /* a user's function, unannounced */
 	bool locks;		   /* rows of ordinary tables, or writes them */
 	bool has_rules;	   /* it may be one of several statements that a rule has made */
 	BucketSet buckets; /* of the ordinary tables */
@@ -124,7 +125,12 @@ reads_of(const PlannedStmt *plan)
 				&reads, entry->relid,
 				plan->commandType != CMD_INSERT || plan->hasModifyingCTE ||
 					!list_member_int(plan->resultRelations, foreach_current_index(cell) + 1));
+
+		/* The functions in a list of rows are announced only as each is reached. */
+		reads.may_call |= entry->rtekind == RTE_VALUES && plan->invalItems != NIL;
 	}
+	if (reads.has_rules)
+		buckets_add_all_ordinary(&reads.buckets);
 	return reads;
 }
 
@@ -138,15 +144,30 @@ is_coordinating(void)
 		   cluster_has_peers();
 }
 
+static bool
+may_need_cut(Snapshot snapshot)
+{
+	return (snapshot_marks(snapshot) & (MARK_DISTRIBUTED | MARK_SHARED)) != 0;
+}
+
+static void
+give_number(Snapshot snapshot)
+{
+	static uint32 last;
+
+	while ((snapshot_marks(snapshot) & MARK_NUMBER) == 0)
+		snapshot_marks(snapshot) |= last += ~MARK_NUMBER + 1;
+}
+
 /* At READ COMMITTED.  A node that may not serve has only its ordinary tables to offer. */
 static void
 settle(Snapshot snapshot, const Reads *reads)
 {
 	if ((snapshot_marks(snapshot) & MARK_SETTLED) || IsInParallelMode())
 		return;
-	if (reads->distributed || ((snapshot_marks(snapshot) & MARK_SHARED) && standing_is_good()))
+	if (reads->distributed || (may_need_cut(snapshot) && standing_is_good()))
 		cut_replace_snapshot(snapshot, NULL);
-	else if (reads->ordinary && ordinary_tables_were_in_commit())
+	else if ((reads->ordinary || reads->has_rules) && ordinary_tables_were_in_commit())
 		cut_replace_snapshot(snapshot, &reads->buckets);
 	snapshot_marks(snapshot) |= MARK_SETTLED;
 }
@@ -167,6 +188,8 @@ admit(Snapshot snapshot, const Reads *reads)
 static void
 settle_for_transaction(Snapshot snapshot)
 {
+	if (snapshot_marks(snapshot) & MARK_SETTLED)
+		return;
 	cut_take_for_transaction();
 	transaction_snapshot_update_copy(snapshot);
 }
@@ -237,7 +260,7 @@ local_reads_before_function(Oid function)
 		return;
 
 	/* The rest of the plan has yet to announce its functions. */
-	snapshot_marks(snapshot) |= MARK_SHARED;
+	snapshot_marks(snapshot) |= MARK_DISTRIBUTED;
 	if (IsolationUsesXactSnapshot())
 		settle_for_transaction(snapshot);
 	else
@@ -258,64 +281,95 @@ is_opening_cursor(const PlannedStmt *plan)
 	return is_whole_statement(plan) && (ActivePortal->cursorOptions & CURSOR_OPT_FAST_PLAN) != 0;
 }
 
+/*
+ * A query of catalogs that is the whole transaction need not wait for other nodes.  The cut comes
+ * first if it can, since at SERIALIZABLE it may discard the predicate locks that there are.
+ */
 static void
-start_in_transaction_snapshot(QueryDesc *query, const Reads *reads)
+start_in_transaction_snapshot(QueryDesc *query, int flags, ExecutorStart_hook_type next,
+							  const Reads *reads)
 {
+	Snapshot snapshot = query->snapshot;
+
 	if (reads->ordinary || reads->distributed || IsTransactionBlock() ||
 		(reads->catalog && !is_whole_statement(query->plannedstmt)))
-		cut_take_for_transaction();
-	transaction_snapshot_update_copy(query->snapshot);
+		settle_for_transaction(snapshot);
+	else if (!(snapshot_marks(snapshot) & MARK_SETTLED))
+		transaction_snapshot_update_copy(snapshot);
+	next(query, flags);
+	if (reads->catalog && (reads->may_call || may_need_cut(snapshot)))
+		settle_for_transaction(snapshot);
+	else if (reads->catalog && is_whole_statement(query->plannedstmt))
+		snapshot_marks(snapshot) |= MARK_SETTLED;
+}
+
+static void
+start_in_own_snapshot(QueryDesc *query, int flags, ExecutorStart_hook_type next, const Reads *reads)
+{
+	Snapshot snapshot = query->snapshot;
+
+	if (reads->has_rules)
+	{
+		give_number(snapshot);
+		snapshot_marks(snapshot) |= MARK_RULES | MARK_SHARED;
+	}
+	cut_resume(snapshot);
+	if (reads->distributed || reads->may_call)
+		snapshot_marks(snapshot) |= MARK_DISTRIBUTED;
+
+	/* This announces the plan's functions, and reads nothing but through them. */
+	next(query, flags);
+	if (reads->ordinary || reads->has_rules ||
+		(may_need_cut(snapshot) && (reads->catalog || is_opening_cursor(query->plannedstmt))))
+		settle(snapshot, reads);
 }
 
 void
 local_reads_start(QueryDesc *query, int flags, ExecutorStart_hook_type next)
 {
-	Snapshot snapshot = query->snapshot;
 	Reads reads = {0};
 
-	if (snapshot == NULL || !IsMVCCSnapshot(snapshot) || !is_coordinating())
+	if (query->snapshot == NULL || !IsMVCCSnapshot(query->snapshot) || !is_coordinating())
 	{
 		next(query, flags);
 		return;
 	}
 	if (!(flags & EXEC_FLAG_EXPLAIN_ONLY))
 		reads = reads_of(query->plannedstmt);
-	cut_resume(snapshot);
 	if (IsolationUsesXactSnapshot())
-		start_in_transaction_snapshot(query, &reads);
-	else if (reads.has_rules)
-		snapshot_marks(snapshot) |= MARK_RULES | MARK_SHARED;
-	else if (reads.distributed)
-		snapshot_marks(snapshot) |= MARK_SHARED;
+		start_in_transaction_snapshot(query, flags, next, &reads);
+	else
+		start_in_own_snapshot(query, flags, next, &reads);
+	admit(query->snapshot, &reads);
+}
 
-	/* This announces the plan's functions, and reads nothing but through them. */
-	next(query, flags);
-	if (!IsolationUsesXactSnapshot() &&
-		(reads.ordinary || reads.has_rules ||
-		 ((snapshot_marks(snapshot) & MARK_SHARED) &&
-		  (reads.catalog || is_opening_cursor(query->plannedstmt)))))
+/* It reads a table without the executor.  With FREEZE, it objects to any registered snapshot. */
+static void
+prepare_copy(const CopyStmt *copy, Snapshot snapshot)
+{
+	Reads reads = {.locks = copy->is_from};
+
+	cuts_sweep();
+	add_relation(&reads, RangeVarGetRelid(copy->relation, NoLock, true), !copy->is_from);
+	if (IsolationUsesXactSnapshot() && (reads.ordinary || IsTransactionBlock()))
+		settle_for_transaction(snapshot);
+	else if (reads.ordinary)
 		settle(snapshot, &reads);
 	admit(snapshot, &reads);
 }
 
-/* COPY reads a table without the executor.  With FREEZE, it objects to any registered snapshot. */
 void
 local_reads_utility(UtilityCall *call)
 {
-	const CopyStmt *copy = (CopyStmt *) call->statement->utilityStmt;
+	const Node *node = call->statement->utilityStmt;
+	bool is_lock = IsA(node, LockStmt);
 
-	if (IsA(copy, CopyStmt) && copy->relation != NULL && ActiveSnapshotSet() && is_coordinating())
-	{
-		Snapshot snapshot = GetActiveSnapshot();
-		Reads reads = {.locks = copy->is_from};
-
-		cuts_sweep();
-		add_relation(&reads, RangeVarGetRelid(copy->relation, NoLock, true), !copy->is_from);
-		if (IsolationUsesXactSnapshot() && (reads.ordinary || IsTransactionBlock()))
-			settle_for_transaction(snapshot);
-		else if (reads.ordinary)
-			settle(snapshot, &reads);
-		admit(snapshot, &reads);
-	}
+	if (IsA(node, CopyStmt) && ((const CopyStmt *) node)->relation != NULL && ActiveSnapshotSet() &&
+		is_coordinating())
+		prepare_copy((const CopyStmt *) node, GetActiveSnapshot());
+	else if (IsA(node, ExplainStmt) && ActiveSnapshotSet())
+		give_number(GetActiveSnapshot());
 	utility_call_continue(call);
+	if (is_lock)
+		serializable_after_lock();
 }

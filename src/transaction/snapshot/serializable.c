@@ -11,6 +11,7 @@
 #include "libpq/pqformat.h"
 #include "storage/predicate.h"
 #include "storage/shmem.h"
+#include "utils/snapmgr.h"
 
 #include "base/util/predicate_lists.h"
 #include "transaction/snapshot/internal.h"
@@ -24,6 +25,9 @@ typedef struct Watched
 
 /* The last of PostgreSQL's numbers for commits, before this node's snapshot. */
 static SerCommitSeqNo last_before_snapshot;
+
+/* The transaction's id, if that is older than its record and has not been entered yet. */
+static TransactionId early_xid;
 
 static PredXactList
 transactions(void)
@@ -56,6 +60,7 @@ begin_again(bool read_only)
 	PG_TRY();
 	{
 		(void) GetSerializableTransactionSnapshot(&unused);
+		predicate_register_early_xid();
 		own = ShareSerializableXact();
 		LWLockAcquire(SerializableXactHashLock, LW_EXCLUSIVE);
 		if (read_only && predicate_list_is_empty(&own->possibleUnsafeConflicts))
@@ -81,10 +86,20 @@ serializable_is_read_only(void)
 }
 
 void
+serializable_after_lock(void)
+{
+	if (!FirstSnapshotSet && !serving_link())
+		early_xid = GetTopTransactionIdIfAny();
+}
+
+void
 serializable_before_snapshot(bool read_only)
 {
 	PredXactList list = transactions();
 
+	if (early_xid == GetTopTransactionIdIfAny())
+		predicate_register_early_xid();
+	early_xid = InvalidTransactionId;
 	if (serializable_is_read_only())
 		begin_again(read_only);
 	while (read_only && !serializable_is_read_only())
