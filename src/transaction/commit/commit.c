@@ -360,6 +360,9 @@ prepare_participants(void)
 	if (wrote_leaves())
 		epoch_recheck();
 
+	/* The rollback of the last transaction may have read a reply that said so. */
+	write_facts.overtaken = false;
+
 	/* The position is not flushed yet, but they store it only if we commit, which flushes it. */
 	initStringInfo(&body);
 	global_xact_write(&body, &global);
