@@ -3,6 +3,7 @@ use strict;
 use warnings;
 use Test::More;
 use TestCluster;
+use TestFaults qw(key_on);
 
 my $cluster = TestCluster->new(settings => { deadlock_timeout => '60s' });
 $cluster->query('node1',
@@ -20,5 +21,27 @@ for my $ddl ('ALTER TABLE d ADD v int', 'TRUNCATE d')
 	$reader->query('COMMIT');
 	is(($owner->finish)[1], '', 'and then goes through');
 }
+
+subtest 'DDL that stops giving way still locks every node before it checks the rows' => sub {
+	my $insert = 'BEGIN; INSERT INTO d VALUES (' . key_on($cluster, 'd', 'node2') . ', -1)';
+	my ($holder, $next) = ($reader, $cluster->session('node2'));
+	my $locks = q{SELECT count(*) FROM pg_locks WHERE relation = 'd'::regclass};
+
+	$holder->query($insert);
+	$owner->start(q{SET deadlock_timeout = '1ms'; ALTER TABLE d ADD CHECK (v > 0)});
+
+	# Its attempts are shorter. Between them it holds nothing, and each time another writer slips in.
+	while ($cluster->poll('node2', "$locks AND waitstart < clock_timestamp() - interval '300 ms'", 1)
+		&& !$cluster->query('node1', "$locks AND mode = 'AccessExclusiveLock'"))
+	{
+		$next->start($insert);
+		$cluster->poll('node2', "$locks AND NOT granted", 2);
+		$holder->query('ROLLBACK');
+		$next->finish;
+		($holder, $next) = ($next, $holder);
+	}
+	$holder->query('COMMIT');
+	like(($owner->finish)[1], qr/23514/, 'and finds the row of the last writer');
+};
 
 done_testing();

@@ -139,7 +139,7 @@ extern void new_table_finish(const NewTable *table, List *changes);
 
 /* --- table_lock.c */
 
-/* The same for distributed tables, by OID.  It may give up, so the caller still locks them. */
+/* The same for distributed tables, by OID.  Does nothing where nobody could be in the way. */
 extern void lock_tables_giving_way(List *tables, LOCKMODE mode);
 
 /* --- table_store.c */

@@ -159,7 +159,10 @@ lock_tables_giving_way(List *tables, LOCKMODE mode)
 			patience *= 2;
 		}
 		else
-			return;
+		{
+			(void) lock_tables(&wanted);
+			break;
+		}
 	}
 }
 
