@@ -217,6 +217,27 @@ subtest 'a snapshot that has been used does not change' => sub {
 		'0|', 'or in the middle of one');
 };
 
+subtest 'ordinary and distributed tables agree' => sub {
+	my $reader = $cluster->session('node1');
+
+	$writer->query(
+		"CREATE TABLE paper (k int, body text); INSERT INTO paper VALUES (1, 'secret'); CREATE TABLE published (k int) ZONE z;
+		 ALTER TABLE paper ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON paper USING (k IN (TABLE published));
+		 CREATE ROLE guest; GRANT SELECT ON paper, published TO guest");
+	$writer->query(q{BEGIN; LOCK paper; UPDATE paper SET body = 'redacted'; INSERT INTO published VALUES (1)});
+	$reader->start('SET ROLE guest; COPY paper (body) TO STDOUT');
+	$cluster->poll('node1', q{SELECT count(*) = 1 FROM pg_locks WHERE relation = 'paper'::regclass AND NOT granted});
+	$writer->query('COMMIT');
+	like(answer($reader), qr/\A(redacted)?\z/, 'in a policy under COPY');
+
+	$writer->query(
+		"UPDATE ordinary SET v = 0; UPDATE t SET v = 0 WHERE k = $k3; CREATE TABLE trip (n int); CREATE TABLE difference (n int);
+		 CREATE RULE compare AS ON INSERT TO trip DO ALSO INSERT INTO difference SELECT o.v - t.v FROM ordinary o, t WHERE t.k = $k3");
+	with_pause(q{SET default_transaction_isolation = 'repeatable read'; INSERT INTO trip SELECT pause() FROM pg_class LIMIT 1},
+		"BEGIN; UPDATE ordinary SET v = 1; UPDATE t SET v = 1 WHERE k = $k3; COMMIT");
+	is($writer->query('TABLE difference; DROP TABLE trip'), 0, 'in a rule whose statement reads only the catalog');
+};
+
 subtest "a rule's statements see the same rows" => sub {
 	for (map { ([ $_, q{} ], [ $_, 'EXPLAIN ANALYZE' ]) } q{}, 'COLOCATE BY (k) ZONE z')
 	{

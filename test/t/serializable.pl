@@ -251,6 +251,15 @@ subtest 'a level that is set after LOCK TABLE reaches the nodes' => sub {
 		is(attempt($one, 'COMMIT') . attempt($two, 'COMMIT'), 'committed40001', 'a later reader finds its write');
 		is(attempt($two, $begin, $on3->[1], 'COMMIT'), 'committed', 'and a later writer does not wait for it');
 	}
+
+	my $x = row('t', "k = $k1");
+
+	$two->query('BEGIN; LOCK login');
+	$one->error("$begin; SAVEPOINT s; LOCK login NOWAIT");
+	$two->query('COMMIT');
+	$one->query("ROLLBACK TO s; $on3->[0]; $x->[1]");
+	$two->query("$begin; $x->[0]; $on3->[1]");
+	is(attempt($one, 'COMMIT') . attempt($two, 'COMMIT'), 'committed40001', 'also if the lock was refused');
 };
 
 subtest 'predicate locks are not lost by DDL' => sub {

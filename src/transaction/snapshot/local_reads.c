@@ -23,6 +23,7 @@
 #include "tcop/pquery.h"
 #include "utils/fmgroids.h"
 #include "utils/rel.h"
+#include "utils/rls.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
@@ -291,7 +292,7 @@ start_in_transaction_snapshot(QueryDesc *query, int flags, ExecutorStart_hook_ty
 {
 	Snapshot snapshot = query->snapshot;
 
-	if (reads->ordinary || reads->distributed || IsTransactionBlock() ||
+	if (reads->ordinary || reads->distributed || reads->has_rules || IsTransactionBlock() ||
 		(reads->catalog && !is_whole_statement(query->plannedstmt)))
 		settle_for_transaction(snapshot);
 	else if (!(snapshot_marks(snapshot) & MARK_SETTLED))
@@ -347,10 +348,15 @@ local_reads_start(QueryDesc *query, int flags, ExecutorStart_hook_type next)
 static void
 prepare_copy(const CopyStmt *copy, Snapshot snapshot)
 {
+	Oid relid = RangeVarGetRelid(copy->relation, NoLock, true);
 	Reads reads = {.locks = copy->is_from};
 
 	cuts_sweep();
-	add_relation(&reads, RangeVarGetRelid(copy->relation, NoLock, true), !copy->is_from);
+
+	/* Policies make it a query, and may read other tables. */
+	if (!copy->is_from && check_enable_rls(relid, InvalidOid, true) == RLS_ENABLED)
+		return;
+	add_relation(&reads, relid, !copy->is_from);
 	if (IsolationUsesXactSnapshot() && (reads.ordinary || IsTransactionBlock()))
 		settle_for_transaction(snapshot);
 	else if (reads.ordinary)
@@ -369,7 +375,14 @@ local_reads_utility(UtilityCall *call)
 		prepare_copy((const CopyStmt *) node, GetActiveSnapshot());
 	else if (IsA(node, ExplainStmt) && ActiveSnapshotSet())
 		give_number(GetActiveSnapshot());
-	utility_call_continue(call);
-	if (is_lock)
-		serializable_after_lock();
+	PG_TRY();
+	{
+		utility_call_continue(call);
+	}
+	PG_FINALLY();
+	{
+		if (is_lock)
+			serializable_after_lock();
+	}
+	PG_END_TRY();
 }
