@@ -50,6 +50,7 @@ class Session:
         self.errors: Counter[str] = Counter()
         self.unforeseen: list[str] = []
         self.may_commit = False
+        self.unsent: list[str] = []
 
     def open(self) -> None:
         self.connection = self.connect()
@@ -70,9 +71,9 @@ class Session:
         """The form is AUTOCOMMIT or a BEGIN. An error ends the transaction, and is counted."""
         self.current = Transaction(number, self.name, form)
         self.may_commit = form == AUTOCOMMIT
+        # BEGIN can fail too, which a context manager cannot report before its body.
+        self.unsent = [] if form == AUTOCOMMIT else [form]
         try:
-            if form != AUTOCOMMIT:
-                self.execute(form)
             yield
             if form != AUTOCOMMIT:
                 self.may_commit = True
@@ -84,6 +85,8 @@ class Session:
 
     def execute(self, sql: str) -> list[Row]:
         assert self.connection
+        if self.unsent:
+            self.execute(self.unsent.pop())
         result = self.connection.execute(sql)
         if result.error:
             raise Failure(sql, result)
