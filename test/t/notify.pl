@@ -202,4 +202,18 @@ subtest 'nodes that join and leave' => sub {
 	is(heard_by($_), 'a:third', 'an earlier removal ends no listener') for @early;
 };
 
+subtest 'a signal comes while notifications are queued' => sub {
+	my $listener = listener('node2');
+	my $signaller = $cluster->session('node2');
+	my $pid = $signaller->query('SELECT pg_backend_pid()');
+	$signaller->start(q{DO $$ BEGIN LOOP PERFORM pg_reload_conf(), pg_sleep(0.001); END LOOP; END $$});
+	for (1 .. 3)
+	{
+		$cluster->query('node1', q{SELECT count(pg_notify('a', i::text)) FROM generate_series(1, 20000) i});
+		is(scalar(() = heard_by($listener) =~ /a:/g), 20000, 'and they are heard');
+	}
+	$cluster->query('node2', "SELECT pg_cancel_backend($pid)");
+	$signaller->finish;
+};
+
 done_testing();

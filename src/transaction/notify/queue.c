@@ -12,6 +12,7 @@
 #include "access/xact.h"
 #include "catalog/pg_database.h"
 #include "commands/async.h"
+#include "libpq/pqsignal.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "storage/lwlock.h"
@@ -81,7 +82,8 @@ queue_check_room(List *notifications)
  * PreCommit_Notify() takes the sender's pid from MyProcPid.  A wait on the latch fails while
  * that is changed, so the lock that orders the queue's writers is taken beforehand.  It is
  * released at once, as the caller may go on to wait for other nodes.  AtCommit_Notify() wakes
- * the listeners later.
+ * the listeners later.  Signals are blocked meanwhile: from 17 on, a handler that finds another
+ * pid there takes its process for a forked child, and lets the signal kill it.
  *
  * This runs after ProcArrayEndTransaction(), so a listener that reads an entry finds its
  * transaction committed.  An abort or an exit would be a PANIC by now.  An error can be caught
@@ -98,17 +100,20 @@ queue_append(List *notifications, int pid)
 	bool exits_on_error = ExitOnAnyError;
 	ErrorData *volatile error = NULL;
 	volatile bool locked = false;
+	sigset_t own_signals;
 
 	Assert(InterruptHoldoffCount > 0 && TransactionIdIsValid(GetTopTransactionIdIfAny()));
 
 	/* With interrupts held, the timeout could not end the wait but would cancel a later one. */
 	LockTimeout = 0;
 	ExitOnAnyError = false;
+	sigprocmask(SIG_BLOCK, NULL, &own_signals);
 	PG_TRY();
 	{
 		queue_pass_on(notifications);
 		LockSharedObject(DatabaseRelationId, InvalidOid, 0, AccessExclusiveLock);
 		locked = true;
+		sigprocmask(SIG_BLOCK, &BlockSig, NULL);
 		MyProcPid = pid;
 		PreCommit_Notify();
 	}
@@ -123,6 +128,7 @@ queue_append(List *notifications, int pid)
 	}
 	PG_END_TRY();
 	MyProcPid = own_pid;
+	sigprocmask(SIG_SETMASK, &own_signals, NULL);
 	LockTimeout = own_lock_timeout;
 	ExitOnAnyError = exits_on_error;
 
