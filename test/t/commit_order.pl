@@ -129,7 +129,7 @@ subtest 'an ordinary table is read in the same state as a distributed one' => su
 	my $both = "SELECT o.v - t.v AS d FROM ordinary o, t WHERE t.k = $k3 AND o.k = tenant()";
 
 	$writer->query(
-		"CREATE FUNCTION tenant() RETURNS int STABLE LANGUAGE sql AS 'SELECT k FROM ordinary';
+		"CREATE FUNCTION tenant() RETURNS int STABLE LANGUAGE sql AS 'SELECT k FROM public.ordinary';
 		 CREATE FUNCTION in_sql() RETURNS int STABLE LANGUAGE sql AS '$ordinary';
 		 CREATE FUNCTION in_plpgsql() RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN ($ordinary); END';
 		 CREATE FUNCTION remote() RETURNS int STABLE LANGUAGE sql AS '$remote';

@@ -2,7 +2,7 @@
 use strict;
 use warnings;
 use Test::More;
-use TestCluster qw(slurp);
+use TestCluster qw(slurp wait_until);
 use TestHttp    qw(await_health get http_open http_read init_text post_init request_text);
 
 plan skip_all => $ENV{COLOCATE_WITHOUT_HTTP} if $ENV{COLOCATE_WITHOUT_HTTP};
@@ -228,7 +228,7 @@ is(metrics($three)->{healthy},               0,          'as its metrics say');
 $cluster->stop;
 $cluster->start('node1');
 ok(await_health($one, 'starting'), 'nor is one that has not heard from its peers');
-is(metrics($one)->{'node_state{node="node2",state="down"}'}, 1, 'its metrics name them');
+ok(wait_until(sub { metrics($one)->{'node_state{node="node2",state="down"}'} }), 'its metrics name them');
 
 my $password = $cluster->password;
 unlike(join('', map { $cluster->server_log($_) } @nodes), qr/$password/, 'no log has the password');

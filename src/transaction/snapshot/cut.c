@@ -178,6 +178,7 @@ sweep_cuts(Snapshot done)
 		Cut *cut = lfirst(cell);
 		Snapshot snapshot = cut->snapshot;
 
+		Assert(snapshot != NULL);
 		if (snapshot == done ||
 			(snapshot->active_count == 0 && snapshot->regd_count == count_cuts(snapshot)))
 		{
