@@ -83,7 +83,7 @@ LANGUAGE c STRICT STABLE AS 'MODULE_PATHNAME', 'colocate_session_xid';
 GRANT EXECUTE ON FUNCTION colocate.session_xid TO PUBLIC;
 
 -- And this for the xmin of a row that a write has locked.
-CREATE FUNCTION colocate.stored_xmin(shown xid, row_tid tid, table_id int) RETURNS xid
+CREATE FUNCTION colocate.stored_xmin(shown xid, row_tid tid, table_id int, subtable oid) RETURNS xid
 LANGUAGE c STRICT STABLE AS 'MODULE_PATHNAME', 'colocate_stored_xmin';
 GRANT EXECUTE ON FUNCTION colocate.stored_xmin TO PUBLIC;
 
@@ -108,9 +108,10 @@ BEGIN
         RETURN NEXT format('CREATE MATERIALIZED VIEW %s %s AS %s WITH NO DATA', c.oid::regclass,
                            storage, rtrim(pg_get_viewdef(c.oid), ';'));
     ELSE
-        RETURN NEXT format('CREATE %sTABLE %s (%s) %s',
+        RETURN NEXT format('CREATE %sTABLE %s (%s) %s%s',
                            CASE c.relpersistence WHEN 'u' THEN 'UNLOGGED ' END, c.oid::regclass,
-                           colocate.column_list(c.oid), storage);
+                           colocate.column_list(c.oid),
+                           'PARTITION BY ' || pg_get_partkeydef(c.oid) || ' ', storage);
     END IF;
     RETURN QUERY
         SELECT alter_table || CASE WHEN a.attisdropped THEN 'DROP ' ELSE 'ALTER ' END
@@ -143,3 +144,177 @@ CREATE TABLE colocate.schema_stamp (
     stamp int8 NOT NULL
 );
 INSERT INTO colocate.schema_stamp VALUES (0);
+
+CREATE OR REPLACE FUNCTION colocate.relation_definition(rel oid) RETURNS SETOF text
+    LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    c pg_class := (SELECT r FROM pg_class r WHERE oid = rel);
+BEGIN
+    CASE c.relkind
+    WHEN 'r', 'p', 'm' THEN
+        RETURN QUERY SELECT colocate.table_definition(c);
+    WHEN 'S' THEN
+        RETURN QUERY SELECT colocate.sequence_definition(c);
+    WHEN 'v' THEN
+        RETURN NEXT format('CREATE OR REPLACE VIEW %s%s AS %s', rel::regclass,
+                           ' WITH ' || colocate.option_list(c.reloptions), pg_get_viewdef(rel));
+    WHEN 'i', 'I' THEN
+        RETURN NEXT pg_get_indexdef(rel);
+        RETURN QUERY SELECT colocate.index_settings(rel);
+    END CASE;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION colocate.table_part_definition(catalog regclass, object oid) RETURNS SETOF text
+    LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    CASE catalog::text
+    WHEN 'pg_attrdef' THEN
+        RETURN QUERY
+            SELECT format('ALTER TABLE %s ALTER %I SET DEFAULT %s', adrelid::regclass, attname,
+                          pg_get_expr(adbin, adrelid))
+            FROM pg_attrdef d JOIN pg_attribute ON attrelid = adrelid AND attnum = adnum
+            WHERE d.oid = object AND attgenerated = '';
+    WHEN 'pg_trigger' THEN
+        RETURN QUERY
+            SELECT unnest(ARRAY[pg_get_triggerdef(object),
+                                colocate.firing_statement(tgrelid, 'TRIGGER', tgname, tgenabled)])
+            FROM pg_trigger WHERE oid = object AND tgparentid = 0;
+    WHEN 'pg_rewrite' THEN
+        RETURN NEXT pg_get_ruledef(object);
+        RETURN QUERY SELECT colocate.firing_statement(ev_class, 'RULE', rulename, ev_enabled)
+                     FROM pg_rewrite WHERE oid = object;
+    WHEN 'pg_policy' THEN
+        RETURN QUERY
+            SELECT format('CREATE POLICY %I ON %s AS %s FOR %s TO %s%s%s', polname,
+                polrelid::regclass, CASE WHEN polpermissive THEN 'PERMISSIVE' ELSE 'RESTRICTIVE' END,
+                CASE polcmd WHEN 'r' THEN 'SELECT' WHEN 'a' THEN 'INSERT' WHEN 'w' THEN 'UPDATE'
+                            WHEN 'd' THEN 'DELETE' ELSE 'ALL' END,
+                (SELECT string_agg(colocate.role_name(r), ', ') FROM unnest(polroles) AS r),
+                ' USING (' || pg_get_expr(polqual, polrelid) || ')',
+                ' WITH CHECK (' || pg_get_expr(polwithcheck, polrelid) || ')')
+            FROM pg_policy WHERE oid = object;
+    WHEN 'pg_statistic_ext' THEN
+        RETURN NEXT pg_get_statisticsobjdef(object);
+        RETURN QUERY
+            SELECT format('ALTER STATISTICS %s SET STATISTICS %s',
+                          colocate.identity_of(catalog, object), stxstattarget)
+            FROM pg_statistic_ext WHERE oid = object AND stxstattarget >= 0;
+    END CASE;
+END
+$$;
+
+CREATE FUNCTION colocate.subtable_definition(catalog regclass, object oid)
+    RETURNS TABLE (stage int8, statement text) LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF catalog = 'pg_trigger'::regclass THEN
+        RETURN QUERY
+            SELECT 2000::int8, format('ALTER TABLE ONLY %s %s TRIGGER %I', tgrelid::regclass,
+                CASE tgenabled WHEN 'D' THEN 'DISABLE' WHEN 'R' THEN 'ENABLE REPLICA'
+                               WHEN 'A' THEN 'ENABLE ALWAYS' ELSE 'ENABLE' END, tgname)
+            FROM pg_trigger WHERE oid = object AND tgparentid <> 0;
+    END IF;
+    IF catalog = 'pg_constraint'::regclass THEN
+        object := (SELECT conindid FROM pg_constraint WHERE oid = object AND contype IN ('p', 'u', 'x'));
+    ELSIF catalog <> 'pg_class'::regclass THEN
+        RETURN;
+    END IF;
+    IF NOT EXISTS (SELECT FROM pg_inherits WHERE inhrelid = object) THEN
+        RETURN;
+    END IF;
+    RETURN QUERY
+        SELECT CASE WHEN c.relkind IN ('i', 'I') THEN 2000 ELSE 1 + i.inhseqno END::int8, CASE
+            WHEN c.relkind IN ('i', 'I')
+            THEN format('ALTER INDEX %s ATTACH PARTITION %s', i.inhparent::regclass, object::regclass)
+            WHEN c.relispartition
+            THEN format('ALTER TABLE %s ATTACH PARTITION %s %s', i.inhparent::regclass,
+                        object::regclass, pg_get_expr(c.relpartbound, object))
+            ELSE format('ALTER TABLE %s INHERIT %s', object::regclass, i.inhparent::regclass) END
+        FROM pg_inherits i JOIN pg_class c ON c.oid = i.inhrelid WHERE i.inhrelid = object;
+    RETURN QUERY
+        SELECT 2001::int8, format('UPDATE pg_inherits SET inhdetachpending = true '
+                                  'WHERE inhrelid = %L::regclass', object::regclass)
+        FROM pg_inherits WHERE inhrelid = object AND inhdetachpending;
+
+    -- Before 18, a column can lose the NOT NULL that it has inherited, which INHERIT insists on.
+    RETURN QUERY
+        SELECT s.stage::int8, format('UPDATE pg_attribute SET attnotnull = %L '
+                                     'WHERE attrelid = %L::regclass AND attname = %L',
+                                     s.stage = 1, object::regclass, a.attname)
+        FROM pg_attribute a, (VALUES (1), (2000)) s (stage)
+        WHERE a.attrelid = object AND NOT a.attnotnull AND EXISTS (
+            SELECT FROM pg_inherits JOIN pg_attribute p ON p.attrelid = inhparent
+            WHERE inhrelid = object AND p.attname = a.attname AND p.attnotnull
+                  AND NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = inhparent AND contype = 'n'));
+
+    -- No statement says that a column or constraint is there only by inheritance.
+    RETURN QUERY
+        SELECT 2000::int8, format('UPDATE pg_attribute SET attislocal = false '
+                                  'WHERE attrelid = %L::regclass AND attname = ANY (%L)',
+                                  object::regclass, array_agg(attname ORDER BY attname))
+        FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
+        WHERE attrelid = object AND NOT attislocal AND NOT attisdropped AND NOT c.relispartition
+        HAVING count(*) > 0;
+    RETURN QUERY
+        SELECT 2000::int8, format('UPDATE pg_constraint SET conislocal = false '
+                                  'WHERE conrelid = %L::regclass AND conname = ANY (%L)',
+                                  object::regclass, array_agg(conname ORDER BY conname))
+        FROM pg_constraint JOIN pg_class c ON c.oid = conrelid
+        WHERE conrelid = object AND NOT conislocal AND contype IN ('c', 'n') AND NOT c.relispartition
+        HAVING count(*) > 0;
+END
+$$;
+REVOKE ALL ON FUNCTION colocate.subtable_definition FROM PUBLIC;
+
+CREATE OR REPLACE FUNCTION colocate.definition(catalog oid, object oid)
+    RETURNS TABLE (stage int8, statement text) LANGUAGE plpgsql STABLE
+    SET search_path = pg_catalog, pg_temp
+    SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
+BEGIN
+    IF catalog = 'pg_authid'::regclass THEN
+        RETURN QUERY SELECT * FROM colocate.role_definition(object);
+    ELSIF catalog = 'pg_database'::regclass THEN
+        RETURN QUERY SELECT 1::int8, 'ALTER DATABASE this ' || colocate.setting_clauses(0, object);
+    ELSE
+        RETURN QUERY SELECT 0::int8, colocate.creation(catalog, object);
+        RETURN QUERY SELECT * FROM colocate.subtable_definition(catalog, object);
+    END IF;
+END
+$$;
+
+CREATE FUNCTION colocate.relation_is_shown(relation oid) RETURNS boolean
+    LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'colocate_relation_is_shown';
+GRANT EXECUTE ON FUNCTION colocate.relation_is_shown(oid) TO PUBLIC;
+
+-- A configuration table's rows have been replaced with triggers off; see config_tables.c.
+CREATE FUNCTION colocate.check_local_keys(referenced regclass) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    key record;
+    orphaned bool;
+BEGIN
+    FOR key IN
+        SELECT conname, conrelid::regclass AS referring,
+               string_agg(format('c.%I', c.attname), ', ' ORDER BY n) AS child_columns,
+               string_agg(format('p.%I', p.attname), ', ' ORDER BY n) AS parent_columns
+        FROM pg_constraint JOIN pg_class r ON r.oid = conrelid,
+             unnest(conkey, confkey) WITH ORDINALITY k (child, parent, n), pg_attribute c, pg_attribute p
+        WHERE confrelid = referenced AND convalidated AND r.relkind = 'r'
+              AND (c.attrelid, c.attnum, p.attrelid, p.attnum) = (conrelid, child, confrelid, parent)
+              AND NOT EXISTS (SELECT FROM colocate.dist_table WHERE relid = conrelid)
+              AND NOT EXISTS (SELECT FROM pg_extension WHERE conrelid = ANY (extconfig))
+        GROUP BY conname, conrelid
+    LOOP
+        EXECUTE format('SELECT EXISTS (SELECT FROM ONLY %1$s c WHERE ROW(%3$s) IS NOT NULL '
+                       'AND NOT EXISTS (SELECT FROM ONLY %2$s p WHERE (%4$s) = (%3$s)))',
+                       key.referring, referenced, key.child_columns, key.parent_columns) INTO orphaned;
+        IF orphaned THEN
+            RAISE foreign_key_violation USING
+                MESSAGE = format('change of table %s violates foreign key constraint "%s" on table %s of node "%s"',
+                                 referenced, key.conname, key.referring, colocate.node_name()),
+                HINT = 'Make the change on that node, or remove the rows that refer to it first.';
+        END IF;
+    END LOOP;
+END
+$$;
+REVOKE ALL ON FUNCTION colocate.check_local_keys FROM PUBLIC;

@@ -27,8 +27,6 @@ CREATE TABLE t (k int) WITH (colocate.colour = 'red');
 CREATE TABLE t (k int4range, EXCLUDE USING gist (k WITH &&)) COLOCATE BY (k);
 CREATE TEMP TABLE t (k int) ZONE z;
 CREATE UNLOGGED TABLE t (k int) ZONE z;
-CREATE TABLE t (k int) PARTITION BY HASH (k) ZONE z;
-CREATE TABLE t () INHERITS (copied);
 CREATE TABLE t (k int) USING colocate;
 EXPLAIN ANALYZE CREATE TABLE t USING colocate AS SELECT WHERE false;
 SELECT to_regclass('t');
@@ -94,10 +92,18 @@ SET colocate.default_zone = z;
 CREATE TABLE auto (k int PRIMARY KEY);
 SELECT 1 AS k INTO selected;
 CREATE TABLE two_keys (id int PRIMARY KEY, email text, EXCLUDE (email WITH =));
+SET colocate.local_tables = two_keys, 'public.kept';
+CREATE TABLE two_keys (id int PRIMARY KEY, email text, EXCLUDE (email WITH =));
+CREATE TABLE kept (id int) PARTITION BY LIST (id);
+RESET colocate.local_tables;
+CREATE TABLE kept_part PARTITION OF kept DEFAULT;
 CREATE TABLE refers (id int PRIMARY KEY REFERENCES two_keys);
+CREATE TABLE no_columns ();
+CREATE UNLOGGED TABLE logged (id int PRIMARY KEY);
+ALTER TABLE logged SET LOGGED;
 CREATE TEMP TABLE scratch (k int);
 SELECT name, zone FROM colocate.tables
-WHERE name::text IN ('auto', 'selected', 'two_keys', 'refers', 'scratch') ORDER BY name::text;
+WHERE name::text IN ('auto', 'selected', 'two_keys', 'kept', 'logged', 'scratch') ORDER BY name::text;
 RESET colocate.default_zone;
 
 SET client_min_messages = warning;

@@ -137,7 +137,6 @@ ALTER TABLE t SET ACCESS METHOD heap;
 CREATE TABLE local (LIKE t);
 ALTER TABLE local SET ACCESS METHOD colocate;
 ALTER TABLE t INHERIT local;
-ALTER TABLE local INHERIT t;
 REINDEX TABLE CONCURRENTLY t;
 
 -- Maintenance gives leaves new files, on other nodes too.

@@ -37,9 +37,11 @@ CREATE TABLE sent.plain (k int);
 SELECT colocate.distribute('sent.plain');
 ALTER TABLE d SET SCHEMA sent;
 
--- As any table that cannot be distributed, this one stays local, and so is sent.
+-- As any table that cannot be distributed, this one must be local on purpose, and then is sent.
 SET colocate.default_zone = z;
 SET client_min_messages = notice;
+CREATE TABLE sent.by_default (k int);
+SET colocate.local_tables = by_default;
 CREATE TABLE sent.by_default (k int);
 RESET colocate.default_zone;
 SELECT schemaname, tablename FROM pg_publication_tables ORDER BY 1, 2;

@@ -128,6 +128,7 @@ _PG_init(void)
 	server_objects_init();
 	directory_ddl_init();
 	concurrent_index_init();
+	concurrent_detach_init();
 	table_layout_init();
 
 	maintenance_lock_init();

@@ -39,6 +39,7 @@
 #include "query/maintenance/internal.h"
 #include "query/planner/internal.h"
 #include "storage/batch/internal.h"
+#include "storage/leaf/internal.h"
 #include "storage/shell/internal.h"
 #include "transaction/commit/internal.h"
 #include "transaction/deadlock/internal.h"
@@ -155,6 +156,8 @@ on_rel_paths(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *ent
 {
 	if (next_rel_paths != NULL)
 		next_rel_paths(root, rel, index, entry);
+	if (replay_sees_no_rows(entry))
+		mark_dummy_rel(rel);
 	planner_rel_paths(root, rel, entry);
 }
 
@@ -206,6 +209,8 @@ on_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, Re
 static bool
 on_check_permissions(CHECK_PERMISSIONS_PARAMETERS, bool report)
 {
+	if (!foreign_keys_permit_query(range_table, report))
+		return false;
 	table_changes_check_query(range_table);
 	return replay_permits_query(report) && leaf_guard_permits(CHECK_PERMISSIONS_LIST, report) &&
 		   (next_check_permissions == NULL ||
@@ -222,6 +227,7 @@ start_query(QueryDesc *query, int flags, ExecutorStart_hook_type next)
 	cut_before_start();
 	next(query, flags);
 	statement_after_start(query);
+	config_tables_before_query(query, flags);
 }
 
 static inline void
@@ -236,7 +242,7 @@ finish_query(QueryDesc *query, ExecutorFinish_hook_type next)
 	statement_finish(query, next);
 
 	/* It copies the table as the statement's triggers have left it. */
-	reference_tables_after_finish(query);
+	config_tables_after(query);
 }
 
 static inline void
@@ -369,6 +375,8 @@ on_object_access(ObjectAccessType access, Oid classid, Oid objid, int subid, voi
 		changes_object_access(access, classid, objid, subid);
 		table_changes_object_access(access, classid, objid, subid, arg);
 		size_object_access(access, classid, objid, subid);
+		empty_index_object_access(access, classid, objid, subid);
+		labels_object_access(access, classid);
 	}
 }
 

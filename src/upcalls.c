@@ -6,6 +6,7 @@
 
 #include "base/util/upcalls.h"
 #include "cluster/etcd/etcd.h"
+#include "ddl/table/internal.h"
 #include "hooks.h"
 #include "query/executor/executor.h"
 #include "storage/foreign_key/foreign_key.h"
@@ -39,6 +40,7 @@ const Upcalls upcalls = {
 	.start_fragment = hooks_start_fragment,
 	.finish_fragment = hooks_finish_fragment,
 	.end_fragment = hooks_end_fragment,
+	.skips_scan = foreign_keys_skip_scan,
 	.wrote_sole_copy = wrote_sole_copy,
 	.add_sole_writes = add_sole_writes,
 	.before_remote_commit = advisory_post_commit_locks,

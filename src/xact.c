@@ -26,6 +26,7 @@
 #include "ddl/guard/internal.h"
 #include "ddl/schema/internal.h"
 #include "ddl/sequence/internal.h"
+#include "ddl/share/internal.h"
 #include "ddl/table/internal.h"
 #include "network/dial/internal.h"
 #include "network/link/internal.h"
@@ -177,6 +178,7 @@ reset_local_state(void)
 	report_reset();
 	table_changes_reset();
 	local_keys_reset();
+	config_tables_reset();
 	advisory_locks_reset();
 	ddl_lock_reset();
 	schema_stamp_reset();
@@ -325,6 +327,7 @@ at_abort_subtransaction(int nest_level, SubTransactionId id)
 	table_changes_abort(id);
 	ddl_lock_abort_level();
 	schema_stamp_abort(id);
+	config_tables_abort(id);
 	fragment_runs_end_level(nest_level, false);
 	discard_writes(nest_level);
 	partition_locks_abort_level();

@@ -20,11 +20,13 @@ FOLDER = ROOT / "test/applications"
 # The distribution's own Python has the distribution's packages, which another on PATH may lack.
 PYTHON = "/usr/bin/python3"
 JDBC = "/usr/share/java/postgresql.jar"
+NODE_MODULES = ROOT / "build/node_modules"
 EMPTY = "DROP SCHEMA IF EXISTS public, shop CASCADE; CREATE SCHEMA public; "
 EMPTY += "GRANT USAGE ON SCHEMA public TO PUBLIC"
 USER_TABLES = """
 SELECT c.oid::regclass, amname FROM pg_class c JOIN pg_am a ON a.oid = relam
 WHERE relkind = 'r' AND relnamespace::regnamespace::text IN ('public', 'shop')
+    AND NOT EXISTS (SELECT FROM pg_depend WHERE objid = c.oid AND deptype = 'e')
 """
 
 
@@ -33,22 +35,31 @@ class Client:
     file: str
     modules: tuple[str, ...] = ()
     programs: tuple[str, ...] = ()
+    extension: str = ""
 
     def command(self) -> list[str]:
-        java = ["java", "-XX:TieredStopAtLevel=1", "-cp", JDBC]
-        return [*(java if self.file.endswith(".java") else [PYTHON, "-B"]), str(FOLDER / self.file)]
+        runners = {
+            ".java": ["java", "-XX:TieredStopAtLevel=1", "-cp", JDBC],
+            ".js": ["node"],
+            ".py": [PYTHON, "-B"],
+            ".rb": ["ruby"],
+        }
+        return [*runners[Path(self.file).suffix], str(FOLDER / self.file)]
 
-    def missing(self) -> list[str]:
-        lacking = [name for name in self.programs if not shutil.which(name)]
-        if self.file.endswith(".java"):
-            return lacking + ([] if Path(JDBC).exists() else [JDBC])
-        if not Path(PYTHON).exists():
-            return [PYTHON]
-        return lacking + [
-            name
-            for name in self.modules
-            if subprocess.run([PYTHON, "-c", f"import {name}"], capture_output=True).returncode
-        ]
+    def has_module(self, name: str) -> bool:
+        if self.file.endswith(".js"):
+            return (NODE_MODULES / name).exists()
+        is_ruby = self.file.endswith(".rb")
+        code = ["-e", f"require '{name}'"] if is_ruby else ["-c", f"import {name}"]
+        return not subprocess.run([self.command()[0], *code], capture_output=True).returncode
+
+    def missing(self, installation: Installation) -> list[str]:
+        lacking = [name for name in (self.command()[0], *self.programs) if not shutil.which(name)]
+        if self.file.endswith(".java") and not Path(JDBC).exists():
+            lacking.append(JDBC)
+        if self.extension and not installation.has_extension(self.extension):
+            lacking.append(self.extension)
+        return lacking or [name for name in self.modules if not self.has_module(name)]
 
 
 CLIENTS = {
@@ -58,6 +69,10 @@ CLIENTS = {
     "sqlalchemy": Client("sqlalchemy_client.py", ("sqlalchemy", "psycopg2")),
     "django": Client("django_client.py", ("django", "psycopg2")),
     "pgbouncer": Client("pgbouncer_client.py", ("psycopg",), ("pgbouncer",)),
+    "partman": Client("partman_client.py", ("psycopg",), extension="pg_partman"),
+    "activerecord": Client("activerecord_client.rb", ("active_record", "pg")),
+    "pg-boss": Client("pgboss_client.js", ("pg-boss",)),
+    "graphile": Client("graphile_client.js", ("graphile-worker",)),
 }
 
 
@@ -68,6 +83,7 @@ def transcript(client: Client, servers: Cluster) -> list[str]:
     distributed = len(servers.ports) > 1
     environment = {
         **servers.environment(),
+        "NODE_PATH": str(NODE_MODULES),
         "PGDATABASE": "postgres",
         "PGPASSWORD": servers.password,
         "PORTS": " ".join(map(str, [*servers.ports.values()] * (1 if distributed else 3))),
@@ -128,13 +144,14 @@ def main() -> int:
     # Debian has pgbouncer in /usr/sbin, which is not on an ordinary user's PATH.
     os.environ["PATH"] = f"{installation.bindir}:{os.environ['PATH']}:/usr/sbin"
 
-    missing = {name: CLIENTS[name].missing() for name in arguments.only or CLIENTS}
+    missing = {name: CLIENTS[name].missing(installation) for name in arguments.only or CLIENTS}
     if not run(installation, {name: CLIENTS[name] for name in missing if not missing[name]}):
         return 1
     for name in filter(missing.get, missing):
         print(f"{name}: skipped for lack of {', '.join(missing[name])}")
     if any(missing.values()):
-        print('"src/tools/require-packages applications pooler" installs what is missing')
+        groups = "applications pooler extensions queues"
+        print(f'"src/tools/require-packages {groups}" installs what is missing')
         return SKIP_STATUS
     return 0
 

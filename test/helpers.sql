@@ -85,7 +85,7 @@ BEGIN
 END $$;
 
 -- Runs a statement on the tables of "public" and on their plain copies, and says "same" or how
--- they differ. After a write it compares the tables too.
+-- they differ. After a write it compares the tables too. CREATE TABLE makes a copy without its layout.
 CREATE FUNCTION test.compare(statement text) RETURNS text
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -95,6 +95,11 @@ DECLARE
 BEGIN
     IF to_regnamespace('plain') IS NULL THEN
         RAISE 'there are no plain copies' USING HINT = 'CALL test.make_plain_copies() first.';
+    END IF;
+    IF statement ~ '^CREATE TABLE .* COLOCATE BY ' THEN
+        PERFORM colocate.ddl(statement);
+        p := test.outcome(regexp_replace(statement, ' COLOCATE BY .*', ''), 'plain');
+        RETURN coalesce(p.message, 'created');
     END IF;
     d := test.outcome(statement, 'public');
     p := test.outcome(statement, 'plain, public');

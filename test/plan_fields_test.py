@@ -25,11 +25,10 @@ PARSE_NODES = (
 # Nodes, or single fields, that need no translation.
 EXEMPT = {
     "ForeignScan": "a fragment scans only distributed tables",
-    "PartitionedRelPruneInfo": "a distributed table is not partitioned",
     "NextValueExpr": "it is not shippable",
     "InferenceElem": "the planner turns it into arbiterIndexes",
     "OnConflictExpr.constraint": "the planner turns it into arbiterIndexes",
-    "PlannedStmt.relationOids": "a fragment leaves it empty",
+    "PlannedStmt.relationOids": "a fragment has the coordinator's OIDs there on purpose",
     "Hash.skewTable": "a fragment has it cleared",
     "TargetEntry.resorigtbl": "a fragment has it cleared",
     "RangeTblEntry.checkAsUser": "a fragment names no role there but the bootstrap superuser",

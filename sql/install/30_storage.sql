@@ -12,3 +12,7 @@ COMMENT ON ACCESS METHOD colocate IS 'tables whose rows are spread over the node
 CREATE FUNCTION colocate.schema_is_shown(schema oid) RETURNS boolean
     LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'colocate_schema_is_shown';
 GRANT EXECUTE ON FUNCTION colocate.schema_is_shown(oid) TO PUBLIC;
+
+CREATE FUNCTION colocate.relation_is_shown(relation oid) RETURNS boolean
+    LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'colocate_relation_is_shown';
+GRANT EXECUTE ON FUNCTION colocate.relation_is_shown(oid) TO PUBLIC;

@@ -11,6 +11,6 @@ LANGUAGE c STRICT STABLE AS 'MODULE_PATHNAME', 'colocate_session_xid';
 GRANT EXECUTE ON FUNCTION colocate.session_xid TO PUBLIC;
 
 -- And this for the xmin of a row that a write has locked.
-CREATE FUNCTION colocate.stored_xmin(shown xid, row_tid tid, table_id int) RETURNS xid
+CREATE FUNCTION colocate.stored_xmin(shown xid, row_tid tid, table_id int, subtable oid) RETURNS xid
 LANGUAGE c STRICT STABLE AS 'MODULE_PATHNAME', 'colocate_stored_xmin';
 GRANT EXECUTE ON FUNCTION colocate.stored_xmin TO PUBLIC;

@@ -14,9 +14,10 @@ BEGIN
         RETURN NEXT format('CREATE MATERIALIZED VIEW %s %s AS %s WITH NO DATA', c.oid::regclass,
                            storage, rtrim(pg_get_viewdef(c.oid), ';'));
     ELSE
-        RETURN NEXT format('CREATE %sTABLE %s (%s) %s',
+        RETURN NEXT format('CREATE %sTABLE %s (%s) %s%s',
                            CASE c.relpersistence WHEN 'u' THEN 'UNLOGGED ' END, c.oid::regclass,
-                           colocate.column_list(c.oid), storage);
+                           colocate.column_list(c.oid),
+                           'PARTITION BY ' || pg_get_partkeydef(c.oid) || ' ', storage);
     END IF;
     RETURN QUERY
         SELECT alter_table || CASE WHEN a.attisdropped THEN 'DROP ' ELSE 'ALTER ' END
@@ -108,14 +109,14 @@ DECLARE
     c pg_class := (SELECT r FROM pg_class r WHERE oid = rel);
 BEGIN
     CASE c.relkind
-    WHEN 'r', 'm' THEN
+    WHEN 'r', 'p', 'm' THEN
         RETURN QUERY SELECT colocate.table_definition(c);
     WHEN 'S' THEN
         RETURN QUERY SELECT colocate.sequence_definition(c);
     WHEN 'v' THEN
         RETURN NEXT format('CREATE OR REPLACE VIEW %s%s AS %s', rel::regclass,
                            ' WITH ' || colocate.option_list(c.reloptions), pg_get_viewdef(rel));
-    WHEN 'i' THEN
+    WHEN 'i', 'I' THEN
         RETURN NEXT pg_get_indexdef(rel);
         RETURN QUERY SELECT colocate.index_settings(rel);
     END CASE;
@@ -160,9 +161,10 @@ BEGIN
             FROM pg_attrdef d JOIN pg_attribute ON attrelid = adrelid AND attnum = adnum
             WHERE d.oid = object AND attgenerated = '';
     WHEN 'pg_trigger' THEN
-        RETURN NEXT pg_get_triggerdef(object);
-        RETURN QUERY SELECT colocate.firing_statement(tgrelid, 'TRIGGER', tgname, tgenabled)
-                     FROM pg_trigger WHERE oid = object;
+        RETURN QUERY
+            SELECT unnest(ARRAY[pg_get_triggerdef(object),
+                                colocate.firing_statement(tgrelid, 'TRIGGER', tgname, tgenabled)])
+            FROM pg_trigger WHERE oid = object AND tgparentid = 0;
     WHEN 'pg_rewrite' THEN
         RETURN NEXT pg_get_ruledef(object);
         RETURN QUERY SELECT colocate.firing_statement(ev_class, 'RULE', rulename, ev_enabled)
@@ -187,7 +189,71 @@ BEGIN
 END
 $$;
 
+-- A subtable is made like any table, with all its parts, and joins its parents only then.  That
+-- finds the parts which go with the parent's, and adds the parent's triggers.
+CREATE FUNCTION colocate.subtable_definition(catalog regclass, object oid)
+    RETURNS TABLE (stage int8, statement text) LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF catalog = 'pg_trigger'::regclass THEN
+        RETURN QUERY
+            SELECT 2000::int8, format('ALTER TABLE ONLY %s %s TRIGGER %I', tgrelid::regclass,
+                CASE tgenabled WHEN 'D' THEN 'DISABLE' WHEN 'R' THEN 'ENABLE REPLICA'
+                               WHEN 'A' THEN 'ENABLE ALWAYS' ELSE 'ENABLE' END, tgname)
+            FROM pg_trigger WHERE oid = object AND tgparentid <> 0;
+    END IF;
+    IF catalog = 'pg_constraint'::regclass THEN
+        object := (SELECT conindid FROM pg_constraint WHERE oid = object AND contype IN ('p', 'u', 'x'));
+    ELSIF catalog <> 'pg_class'::regclass THEN
+        RETURN;
+    END IF;
+    IF NOT EXISTS (SELECT FROM pg_inherits WHERE inhrelid = object) THEN
+        RETURN;
+    END IF;
+    RETURN QUERY
+        SELECT CASE WHEN c.relkind IN ('i', 'I') THEN 2000 ELSE 1 + i.inhseqno END::int8, CASE
+            WHEN c.relkind IN ('i', 'I')
+            THEN format('ALTER INDEX %s ATTACH PARTITION %s', i.inhparent::regclass, object::regclass)
+            WHEN c.relispartition
+            THEN format('ALTER TABLE %s ATTACH PARTITION %s %s', i.inhparent::regclass,
+                        object::regclass, pg_get_expr(c.relpartbound, object))
+            ELSE format('ALTER TABLE %s INHERIT %s', object::regclass, i.inhparent::regclass) END
+        FROM pg_inherits i JOIN pg_class c ON c.oid = i.inhrelid WHERE i.inhrelid = object;
+    RETURN QUERY
+        SELECT 2001::int8, format('UPDATE pg_inherits SET inhdetachpending = true '
+                                  'WHERE inhrelid = %L::regclass', object::regclass)
+        FROM pg_inherits WHERE inhrelid = object AND inhdetachpending;
+
+    -- Before 18, a column can lose the NOT NULL that it has inherited, which INHERIT insists on.
+    RETURN QUERY
+        SELECT s.stage::int8, format('UPDATE pg_attribute SET attnotnull = %L '
+                                     'WHERE attrelid = %L::regclass AND attname = %L',
+                                     s.stage = 1, object::regclass, a.attname)
+        FROM pg_attribute a, (VALUES (1), (2000)) s (stage)
+        WHERE a.attrelid = object AND NOT a.attnotnull AND EXISTS (
+            SELECT FROM pg_inherits JOIN pg_attribute p ON p.attrelid = inhparent
+            WHERE inhrelid = object AND p.attname = a.attname AND p.attnotnull
+                  AND NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = inhparent AND contype = 'n'));
+
+    -- No statement says that a column or constraint is there only by inheritance.
+    RETURN QUERY
+        SELECT 2000::int8, format('UPDATE pg_attribute SET attislocal = false '
+                                  'WHERE attrelid = %L::regclass AND attname = ANY (%L)',
+                                  object::regclass, array_agg(attname ORDER BY attname))
+        FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
+        WHERE attrelid = object AND NOT attislocal AND NOT attisdropped AND NOT c.relispartition
+        HAVING count(*) > 0;
+    RETURN QUERY
+        SELECT 2000::int8, format('UPDATE pg_constraint SET conislocal = false '
+                                  'WHERE conrelid = %L::regclass AND conname = ANY (%L)',
+                                  object::regclass, array_agg(conname ORDER BY conname))
+        FROM pg_constraint JOIN pg_class c ON c.oid = conrelid
+        WHERE conrelid = object AND NOT conislocal AND contype IN ('c', 'n') AND NOT c.relispartition
+        HAVING count(*) > 0;
+END
+$$;
+
 REVOKE ALL ON FUNCTION
+    colocate.subtable_definition,
     colocate.table_definition, colocate.index_settings, colocate.sequence_definition,
     colocate.relation_definition, colocate.constraint_definition, colocate.firing_statement,
     colocate.table_part_definition

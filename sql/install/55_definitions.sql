@@ -40,9 +40,11 @@ END
 $$;
 
 -- Stage 0 creates the object, stage 1 alters it, and later stages wait for the other objects.
+-- Planning would take longer than the queries, and their plans must suit a catalog that grows.
 CREATE FUNCTION colocate.definition(catalog oid, object oid)
     RETURNS TABLE (stage int8, statement text) LANGUAGE plpgsql STABLE
-    SET search_path = pg_catalog, pg_temp AS $$
+    SET search_path = pg_catalog, pg_temp
+    SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
 BEGIN
     IF catalog = 'pg_authid'::regclass THEN
         RETURN QUERY SELECT * FROM colocate.role_definition(object);
@@ -50,6 +52,7 @@ BEGIN
         RETURN QUERY SELECT 1::int8, 'ALTER DATABASE this ' || colocate.setting_clauses(0, object);
     ELSE
         RETURN QUERY SELECT 0::int8, colocate.creation(catalog, object);
+        RETURN QUERY SELECT * FROM colocate.subtable_definition(catalog, object);
     END IF;
 END
 $$;

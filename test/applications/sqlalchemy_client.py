@@ -45,6 +45,8 @@ def declare():
 def describe(engine):
     inspector = sa.inspect(engine)
     for schema in inspector.get_schema_names():
+        if schema in ("colocate", "system"):
+            assert inspector.get_table_names(schema) == []
         if schema in ("information_schema", "colocate", "system"):
             continue
         print(schema, sorted(inspector.get_view_names(schema)))

@@ -108,7 +108,8 @@ def add_trigger(choices: Choices, table: Table) -> None:
 def add_rules(choices: Choices, tables: list[Table]) -> None:
     for number, table in enumerate(tables):
         parents = [other for other in tables[:number] if other.zone and other.unique]
-        if table.zone and parents and choices.chance(0.45):
+        # Before 18, a partitioned table can have no key that is NOT VALID.
+        if table.zone and parents and not table.split_by and choices.chance(0.45):
             add_foreign_key(choices, table, choices.pick(parents))
         if choices.chance(0.3):
             add_trigger(choices, table)

@@ -96,6 +96,44 @@ class Table:
     # The definitions of its own functions by name, and of its foreign key and trigger.
     functions: dict[str, str] = field(default_factory=dict)
     rules: list[str] = field(default_factory=list)
+    # It is partitioned by this column, in this way.
+    split_by: Column | None = None
+    strategy: str = ""
+    has_heir: bool = False
+
+    def subtables(self) -> list[str]:
+        """One of them has its columns in another order, and is local until it joins."""
+        name, column = self.name, self.split_by
+        backwards = ", ".join(
+            f"{c.name} {c.type}" + (" NOT NULL" if self.is_primary_key and c in self.unique else "")
+            for c in reversed(self.columns)
+        )
+        odd = f"CREATE TABLE {name}_odd ({backwards})"
+        if self.has_heir:
+            return [odd, f"ALTER TABLE {name}_odd ADD extra int, INHERIT {name}"]
+        if column is None:
+            return []
+        a, b, *more = map(quote, VALUES[column.kind])
+        bounds = {
+            "LIST": [f"IN ({a})", f"IN ({', '.join([b, 'NULL', *more[:2]])})"],
+            "RANGE": [f"FROM (MINVALUE) TO ({a})", f"FROM ({a}) TO ({b})"],
+            "HASH": [f"WITH (MODULUS 2, REMAINDER {n})" for n in (0, 1)],
+        }[self.strategy]
+        statements = [
+            f"CREATE TABLE {name}_first PARTITION OF {name} FOR VALUES {bounds[0]}",
+            odd,
+            f"ALTER TABLE {name} ATTACH PARTITION {name}_odd FOR VALUES {bounds[1]}",
+        ]
+        rest = f"CREATE TABLE {name}_rest PARTITION OF {name} DEFAULT"
+        rest += f" PARTITION BY LIST ({column.name})"
+        nested = [rest] + [
+            f"CREATE TABLE {name}_{suffix} PARTITION OF {name}_rest {bound}"
+            for suffix, bound in (
+                ("last", f"FOR VALUES IN ({quote(VALUES[column.kind][-1])})"),
+                ("other", "DEFAULT"),
+            )
+        ]
+        return statements + (nested if self.strategy != "HASH" else [])
 
     def definition(self, distributed: bool) -> list[str]:
         items = [
@@ -111,6 +149,8 @@ class Table:
         if self.chain_key and not distributed:
             items.append(f"UNIQUE ({names(self.chain_key)})")
         create = f"CREATE TABLE {self.name} ({', '.join(items)})"
+        if self.split_by:
+            create += f" PARTITION BY {self.strategy} ({self.split_by.name})"
         if self.zone and distributed:
             create += f" COLOCATE BY ({names(self.key)})" if self.names_key else ""
             if self.parent:
@@ -119,11 +159,19 @@ class Table:
         statements = [create]
         if self.dropped_at is not None:
             statements.append(f"ALTER TABLE {self.name} DROP dropped")
+        statements += self.subtables()
         return statements + [f"CREATE INDEX ON {self.name} ({names(i)})" for i in self.indexes]
 
     def load(self, rows: list[Row]) -> list[str]:
-        values = ", ".join(f"({', '.join(map(quote, row))})" for row in rows)
-        statements = [f"INSERT INTO {self.name} VALUES {values}"] if rows else []
+        inherited = [row for row in rows if self.has_heir and self.rows.index(row) % 2]
+        own = [row for row in rows if row not in inherited]
+        shares = {self.name: own, f"{self.name}_odd": inherited}
+        statements = [
+            f"INSERT INTO {name} ({names(self.columns)}) VALUES "
+            + ", ".join(f"({', '.join(map(quote, row))})" for row in share)
+            for name, share in shares.items()
+            if share
+        ]
         return statements + ([f"ANALYZE {self.name}"] if self.analyzed else [])
 
 
@@ -198,6 +246,17 @@ def add_lookup(choices: Choices, table: Table) -> None:
     )
 
 
+def add_subtables(choices: Choices, table: Table) -> None:
+    """A unique key must have the column, and would not reach into a table that inherits."""
+    if not table.unique and choices.chance(0.4):
+        table.has_heir = True
+        return
+    table.split_by = choices.pick(table.unique or table.columns)
+    # A hash of an enum is of its OID, and the booleans are listed in descending order.
+    unfit = {"enum": "HASH", "bool": "RANGE"}.get(table.split_by.kind)
+    table.strategy = choices.pick([way for way in ("LIST", "RANGE", "HASH") if way != unfit])
+
+
 def make_tables(choices: Choices) -> list[Table]:
     zones = [
         Zone(name, choices.pick([3, 1, 2, 4, 5, 7]), choices.pick(replicas))
@@ -215,6 +274,8 @@ def make_tables(choices: Choices) -> list[Table]:
         if not any(child.parent is table for child in tables):
             table.chain_key = []
         table.rows = make_rows(choices, table)
+        if table.zone and not table.chain_key and choices.chance(0.35):
+            add_subtables(choices, table)
     add_lookup(choices, tables[0])
     return tables
 
@@ -232,7 +293,7 @@ def setup_script(tables: list[Table], distributed: bool, backwards: bool) -> lis
 def teardown_script(tables: list[Table], distributed: bool) -> list[str]:
     zones = dict.fromkeys(table.zone for table in tables if distributed)
     return [
-        f"DROP TABLE {', '.join(table.name for table in reversed(tables))}",
+        f"DROP TABLE {', '.join(table.name for table in reversed(tables))} CASCADE",
         f"DROP FUNCTION {', '.join(name for table in tables for name in table.functions)}",
         *(f"DROP ZONE {zone.name}" for zone in zones if zone),
     ]

@@ -91,6 +91,7 @@ $cluster->query(
 	SET search_path = shop;
 	ALTER TABLE customer DROP CONSTRAINT customer_id_last_purchase_fkey;
 	SELECT colocate.distribute('customer'), colocate.distribute('purchase', colocate_by => '{customer}');
+	SELECT colocate.distribute(t) FROM unnest('{visit,remark,animal}'::regclass[]) t;
 	ALTER TABLE customer ADD FOREIGN KEY (id, last_purchase) REFERENCES purchase DEFERRABLE NOT VALID});
 add_node('node3');
 check_nodes('made before the cluster');

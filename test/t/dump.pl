@@ -127,11 +127,20 @@ for my $case (
 my $ordinary = fresh_database('ordinary');
 run_script($ordinary, "$inputs/ordinary.sql");
 run($ordinary, 'pg_dump', '--format=custom', "--file=$files/ordinary");
-$source->query('node1', 'DROP SCHEMA public, "It\'s" CASCADE; CREATE SCHEMA public');
-run([ $source, 'node2', q{options='-c colocate.default_zone=music'} ],
+my $empty = 'DROP SCHEMA IF EXISTS public, "It\'s" CASCADE; CREATE SCHEMA public';
+my $zone  = '-c colocate.default_zone=music';
+$source->query('node1', $empty);
+like(
+	join(' ', run_program($source->program('pg_restore'), '--single-transaction', "$files/ordinary",
+		'--dbname=' . $source->conninfo('node2') . " options='$zone -c colocate.local_tables=kind_history'")),
+	qr/\A[1-9].*booking_during_excl.*"booking".*colocate\.local_tables/s,
+	'a table that cannot be distributed stops a restore');
+run([ $source, 'node2', "options='$zone -c colocate.local_tables=booking,public.archive,kind_history'" ],
 	'pg_restore', '--jobs=2', "$files/ordinary");
-is( $source->query('node3', 'SELECT name, zone, colocate_by FROM colocate.tables ORDER BY name::text'),
-	"log|music|{line}\norders|music|{user_id,n}\nusers|music|{id}",
+is( $source->query('node3', q{SELECT string_agg(format('%s %s', name, colocate_by), ' ' ORDER BY name::text COLLATE "C")
+							  FROM colocate.tables WHERE zone = 'music'}),
+	'animal {name} dog {name} kind {id} kind_alias {kind} kind_name {id} log {line} '
+	  . 'orders {user_id,n} reading {id,day} reading_1 {id,day} users {id}',
 	'an ordinary dump goes into the default zone, by its primary keys');
 my @bare = qw(--no-security-labels --no-table-access-method --table=public.*);
 is_deeply(dumped([ $source, 'node2' ], @bare), dumped($ordinary, @bare), 'with all that it had');

@@ -162,8 +162,10 @@ typedef struct DistTable
 	List *global_indexes; /* in the order of their creation */
 
 	Oid parent;		/* InvalidOid unless chained */
-	List *children; /* OIDs of the tables chained to this one */
+	List *children; /* OIDs of the shells chained to this one */
+	Oid top;		/* the table of which it is a subtable at any depth, or itself */
 	bool is_directory;
+	bool is_partitioned; /* by PARTITION BY, so its rows and leaves are its subtables' */
 
 	/* Of its catalog row.  A snapshot that does not see it shows none of a directory's entries. */
 	TransactionId row_xmin;
@@ -186,18 +188,31 @@ extern List *zones_all(void);
 extern const DistTable *dist_table(Oid relid);
 extern const DistTable *dist_table_of(Relation rel);
 
+/* The same, but also for a partitioned table, which has a layout and is no shell. */
+extern const DistTable *placed_table(Oid relid);
+
+/* These two find partitioned tables too. */
 extern const DistTable *dist_table_by_id(int id);
 extern const DistTable *dist_table_find(int id); /* or NULL */
 
 /* The key that a table's directory serves; for an id of 0, its colocation key. */
 extern const Key *dist_table_key(int table_id, int directory_id);
 
-/* In order of id, directories included. */
+/* The shells in order of id, directories included. */
 extern List *dist_tables_all(void);
 extern List *zone_tables(int zone);
 
 /* Goes by the access method, which during DDL a table may have before it is in the catalog. */
 extern bool relation_is_shell(Oid relid);
+
+/* Whether it is a shell, or a partitioned table whose subtables are. */
+extern bool relation_is_distributed(Oid relid);
+
+/* A relation and its subtables at any depth, each after its parents, as OIDs.  Takes no locks. */
+extern List *with_subtables(Oid relid);
+
+/* The shells among those. */
+extern List *shells_of(Oid relid);
 
 /* Keeps a backend's own numbers apart from those of the transaction's other backends. */
 #define node_unique_id(number) ((int64) cluster_get()->self << 56 | (number))
@@ -446,6 +461,9 @@ extern bool placement_is_even(const Zone *zone, const PlacementGoal *goal);
 
 /* Whether an object is built in, or was created on every node under one name. */
 extern bool object_is_shared(Oid classid, Oid objid);
+
+/* Whether it is so by itself, and not as a member of an extension or with another object. */
+extern bool object_is_listed_as_shared(Oid classid, Oid objid);
 
 /* --- version_check.c: Whether the loaded library fits the extension in this database. */
 

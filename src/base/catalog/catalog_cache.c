@@ -14,8 +14,11 @@
 
 #include "access/htup_details.h"
 #include "access/transam.h"
+#include "catalog/partition.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_index.h"
+#include "catalog/pg_inherits.h"
+#include "common/hashfn.h"
 #include "utils/builtins.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
@@ -43,6 +46,16 @@ typedef struct TableEntry
 	uint32 key;
 	DistTable *table; /* NULL until it is loaded */
 } TableEntry;
+
+/* Whether a partitioned table is distributed. */
+typedef struct Verdict
+{
+	Oid relid;
+	uint64 version;
+	bool distributed;
+} Verdict;
+
+#define KEPT_VERDICTS 64
 
 bool placement_is_checked;
 
@@ -344,6 +357,7 @@ load_table(Generation *gen, const TableRow *row)
 	const Zone *zone = find_zone(gen, row->zone);
 	Oid parent = relid_of(row->parent);
 	Oid directory = relid_of(row->directory);
+	Oid top = llast_oid(lcons_oid(row->relid, get_partition_ancestors(row->relid)));
 	MemoryContext caller = MemoryContextSwitchTo(gen->memory);
 	DistTable *table = palloc0(sizeof(DistTable));
 	ListCell *cell;
@@ -351,7 +365,9 @@ load_table(Generation *gen, const TableRow *row)
 	table->relid = row->relid;
 	table->id = row->id;
 	table->zone = zone;
+	table->top = top;
 	table->is_directory = row->is_directory;
+	table->is_partitioned = get_rel_relkind(row->relid) == RELKIND_PARTITIONED_TABLE;
 	table->parent = row->is_directory ? InvalidOid : parent;
 	table->directory_of = row->is_directory ? parent : InvalidOid;
 	table->unique_index = row->unique_index;
@@ -363,9 +379,10 @@ load_table(Generation *gen, const TableRow *row)
 	{
 		TableRow *dependent = lfirst(cell);
 
-		if (!dependent->is_directory)
+		if (!dependent->is_directory &&
+			get_rel_relkind(dependent->relid) != RELKIND_PARTITIONED_TABLE)
 			table->children = lappend_oid(table->children, dependent->relid);
-		else if (!OidIsValid(dependent->unique_index))
+		else if (dependent->is_directory && !OidIsValid(dependent->unique_index))
 			load_key(&table->keys[table->nkeys++], row->relid, dependent->parent_key,
 					 dependent->relid);
 	}
@@ -392,7 +409,7 @@ cache_table(HTAB *map, uint32 key, DistTable *table)
 }
 
 static const DistTable *
-find_shell(Oid relid)
+find_table(Oid relid)
 {
 	for (;;)
 	{
@@ -437,7 +454,60 @@ relation_is_shell(Oid relid)
 const DistTable *
 dist_table(Oid relid)
 {
-	return relation_is_shell(relid) ? find_shell(relid) : NULL;
+	return relation_is_shell(relid) ? find_table(relid) : NULL;
+}
+
+/*
+ * A node has the row only after the table, and the coordinator has it before it shares that.  Every
+ * statement asks, of local tables too, so the answers are kept until the catalog changes.
+ */
+static bool
+partitioned_table_is_distributed(Oid relid)
+{
+	static Verdict verdicts[KEPT_VERDICTS];
+	Verdict *verdict = &verdicts[murmurhash32(relid) % KEPT_VERDICTS];
+	uint64 version = catalog_version();
+
+	if (verdict->relid != relid || verdict->version != version)
+	{
+		bool distributed = object_is_listed_as_shared(RelationRelationId, relid) ||
+						   table_rows(CATALOG_TABLE_BY_RELID, ObjectIdGetDatum(relid)) != NIL;
+
+		*verdict = (Verdict){relid, version, distributed};
+	}
+	return verdict->distributed;
+}
+
+bool
+relation_is_distributed(Oid relid)
+{
+	if (relid < FirstNormalObjectId || get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE)
+		return relation_is_shell(relid);
+	return catalog_ready() && partitioned_table_is_distributed(relid);
+}
+
+const DistTable *
+placed_table(Oid relid)
+{
+	return relation_is_distributed(relid) ? find_table(relid) : NULL;
+}
+
+List *
+with_subtables(Oid relid)
+{
+	return get_rel_relkind(relid) != '\0' ? find_all_inheritors(relid, NoLock, NULL) : NIL;
+}
+
+List *
+shells_of(Oid relid)
+{
+	List *shells = with_subtables(relid);
+	ListCell *cell;
+
+	foreach (cell, shells)
+		if (!relation_is_shell(lfirst_oid(cell)))
+			shells = foreach_delete_current(shells, cell);
+	return shells;
 }
 
 const DistTable *
@@ -447,7 +517,7 @@ dist_table_of(Relation rel)
 
 	if (method < FirstNormalObjectId || method != shell_access_method())
 		return NULL;
-	return find_shell(RelationGetRelid(rel));
+	return find_table(RelationGetRelid(rel));
 }
 
 const DistTable *
@@ -455,7 +525,7 @@ dist_table_find(int id)
 {
 	const DistTable *table = cached_table(generation_for_placement()->tables_by_id, id);
 
-	return table ? table : dist_table(relid_of(id));
+	return table ? table : placed_table(relid_of(id));
 }
 
 const DistTable *

@@ -14,8 +14,8 @@
 
 #include "base/catalog/catalog.h"
 
-static bool
-listed_as_shared(Oid classid, Oid objid)
+bool
+object_is_listed_as_shared(Oid classid, Oid objid)
 {
 	CatalogScan scan;
 	Datum keys[] = {ObjectIdGetDatum(classid), ObjectIdGetDatum(objid)};
@@ -35,7 +35,7 @@ object_is_shared(Oid classid, Oid objid)
 		return true;
 	if (!catalog_ready())
 		return false;
-	if (listed_as_shared(classid, objid))
+	if (object_is_listed_as_shared(classid, objid))
 		return true;
 
 	/* Some objects come with another. */

@@ -81,6 +81,7 @@
 	index_create(table, name, InvalidOid, InvalidOid, InvalidOid, InvalidOid, info, columns,       \
 				 method, tablespace, collations, classes, class_options, order, NULL, options,     \
 				 flags, constraint_flags, false, true, NULL)
+#define lock_is_held(tag, mode) LockHeldByMe(tag, mode, false)
 #define is_set_expression(type) ((type) == AT_SetExpression)
 #define rebuild_index(index, params)                                                               \
 	reindex_index(NULL, index, false, RELPERSISTENCE_PERMANENT, params)
@@ -91,6 +92,7 @@
 	 index_create(table, name, InvalidOid, InvalidOid, InvalidOid, InvalidOid, info, columns,      \
 				  method, tablespace, collations, classes, order, options, flags,                  \
 				  constraint_flags, false, true, NULL))
+#define lock_is_held(tag, mode) LockHeldByMe(tag, mode)
 #define is_set_expression(type) false
 #define rebuild_index(index, params) reindex_index(index, false, RELPERSISTENCE_PERMANENT, params)
 #endif
@@ -100,10 +102,10 @@
 	((info)->ii_WithoutOverlaps ? INDEX_CONSTR_CREATE_WITHOUT_OVERLAPS : 0)
 #define cluster_table(relid, index, params)                                                        \
 	cluster_rel(table_open(relid, AccessExclusiveLock), index, params)
-#define constraint_is_enforced(form) ((form)->conenforced)
+#define set_constraint_enforced(constraint) ((constraint)->is_enforced = true)
 #define with_virtual_columns(expression, rel) expand_generated_columns_in_expr(expression, rel, 1)
 #else
-#define constraint_is_enforced(form) ((void) (form), true)
+#define set_constraint_enforced(constraint) ((void) 0)
 #define with_virtual_columns(expression, rel) (expression)
 #define index_overlap_flags(info) 0
 #define cluster_table(relid, index, params) cluster_rel(relid, index, params)
@@ -121,11 +123,13 @@
 #endif
 
 #if PG_VERSION_NUM >= 180000
+#define maintenance_recurses(name, is_partitioned) ((name)->inh)
 #define report_analyze(rel, rows, reset, start) pgstat_report_analyze(rel, rows, 0, reset, start)
 #define update_relation_size(rel, pages, tuples, visible)                                          \
 	vac_update_relstats(rel, pages, tuples, visible, 0, true, InvalidTransactionId,                \
 						InvalidMultiXactId, NULL, NULL, true)
 #else
+#define maintenance_recurses(name, is_partitioned) (is_partitioned)
 #define report_analyze(rel, rows, reset, start)                                                    \
 	((void) (start), pgstat_report_analyze(rel, rows, 0, reset))
 #define update_relation_size(rel, pages, tuples, visible)                                          \
@@ -265,14 +269,18 @@
 /* Planner and executor */
 
 #if PG_VERSION_NUM >= 160000
+#define recheck_blocks(epq) ((epq)->relsubs_blocked)
 #define buffile_read_exactly(file, data, size) BufFileReadExact(file, data, size)
 #define var_copy_nullability(var, source) ((var)->varnullingrels = (source)->varnullingrels)
 #define copy_written_columns(statement, entry, whole, original, checked_as)                        \
 	do                                                                                             \
 	{                                                                                              \
-		RTEPermissionInfo *rights = copyObject(                                                    \
-			list_nth_node(RTEPermissionInfo, (whole)->permInfos, (original)->perminfoindex - 1));  \
+		RTEPermissionInfo *rights;                                                                 \
                                                                                                    \
+		if ((original)->perminfoindex == 0)                                                        \
+			break;                                                                                 \
+		rights = copyObject(                                                                       \
+			list_nth_node(RTEPermissionInfo, (whole)->permInfos, (original)->perminfoindex - 1));  \
 		rights->checkAsUser = (checked_as);                                                        \
 		(statement)->permInfos = lappend((statement)->permInfos, rights);                          \
 		(entry)->perminfoindex = list_length((statement)->permInfos);                              \
@@ -284,6 +292,7 @@
 		if (BufFileRead(file, data, size) != (size))                                               \
 			ereport(ERROR, errcode_for_file_access(), errmsg("could not read a temporary file"));  \
 	} while (0)
+#define recheck_blocks(epq) ((epq)->epqExtra->relsubs_blocked)
 #define var_copy_nullability(var, source) ((void) 0)
 #define copy_written_columns(statement, entry, whole, original, checked_as)                        \
 	((entry)->insertedCols = (original)->insertedCols,                                             \
@@ -351,9 +360,20 @@
 	((estate)->es_part_prune_states = (estate)->es_part_prune_results = NIL,                       \
 	 (estate)->es_unpruned_relids = bms_copy((estate)->es_unpruned_relids),                        \
 	 ExecDoInitialPruning(estate))
+#define take_prune_info(fragment, whole, append)                                                   \
+	((append)->part_prune_index < 0                                                                \
+		 ? NULL                                                                                    \
+		 : ((fragment)->partPruneInfos = lappend(                                                  \
+				(fragment)->partPruneInfos,                                                        \
+				copyObjectImpl(list_nth((whole)->partPruneInfos, (append)->part_prune_index))),    \
+			(append)->part_prune_index = list_length((fragment)->partPruneInfos) - 1,              \
+			llast((fragment)->partPruneInfos)))
+#define relation_is_pruned(estate, index) (!bms_is_member(index, (estate)->es_unpruned_relids))
 #define grouping_expressions(entry) ((entry)->groupexprs)
 #else
 #define repeat_initial_pruning(estate) ((void) 0)
+#define take_prune_info(fragment, whole, append) ((append)->part_prune_info)
+#define relation_is_pruned(estate, index) false
 #define grouping_expressions(entry) NIL
 #endif
 

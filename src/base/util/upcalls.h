@@ -63,6 +63,11 @@ typedef struct Upcalls
 	void (*finish_fragment)(struct QueryDesc *query);
 	void (*end_fragment)(struct QueryDesc *query);
 
+	/* From a scan of a shell */
+
+	/* Whether it is to find nothing, since its check of a foreign key is put off. */
+	bool (*skips_scan)(Oid relid);
+
 	/* From commit, recovery and fencing */
 
 	/* Whether the transaction has written anything here but leaves.  May err towards true. */

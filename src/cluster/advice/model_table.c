@@ -8,6 +8,7 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/pg_authid.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_statistic.h"
 #include "miscadmin.h"
 #include "optimizer/plancat.h"
@@ -26,7 +27,7 @@ static HeapTuple
 column_statistics(Oid relid, AttrNumber attnum)
 {
 	return SearchSysCache3(STATRELATTINH, ObjectIdGetDatum(relid), Int16GetDatum(attnum),
-						   BoolGetDatum(false));
+						   BoolGetDatum(get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE));
 }
 
 static double
@@ -120,14 +121,18 @@ static void
 read_facts(ModelTable *table, const DistTable *dist)
 {
 	Relation shell = table_open(table->relid, NoLock);
-	RelationSize size = size_estimate(dist);
 	ListCell *cell;
 
-	table->rows = Max(size.tuples, 1);
+	foreach (cell, dist->is_partitioned ? find_all_inheritors(table->relid, AccessShareLock, NULL)
+										: list_make1_oid(table->relid))
+		if (dist_table(lfirst_oid(cell)) != NULL)
+			table->rows += size_estimate(dist_table(lfirst_oid(cell))).tuples;
+	table->rows = Max(table->rows, 1);
 	table->bytes = table->rows * get_relation_data_width(table->relid, NULL);
-	table->may_change = may_advise_on(table->relid);
-	foreach (cell, dist->children)
-		add_unique_key(table, layout_of(dist_table(lfirst_oid(cell))).parent_key, InvalidOid, true);
+	table->may_change = may_advise_on(table->relid) && !shell->rd_rel->relispartition;
+	foreach (cell, chained_tables(table->relid))
+		add_unique_key(table, layout_of(placed_table(lfirst_oid(cell))).parent_key, InvalidOid,
+					   true);
 	foreach (cell, RelationGetIndexList(shell))
 	{
 		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
@@ -157,7 +162,7 @@ model_table_load(List **tables, int id)
 		return NULL;
 
 	/* It may have changed while its lock was awaited. */
-	dist = dist_table_of(shell);
+	dist = placed_table(RelationGetRelid(shell));
 	table_close(shell, NoLock);
 	if (dist == NULL)
 		return NULL;
@@ -168,8 +173,9 @@ model_table_load(List **tables, int id)
 	read_facts(table, dist);
 
 	/* They follow its layout, even if no statement has read them. */
-	foreach (cell, dist->children)
-		(void) model_table_load(tables, dist_table(lfirst_oid(cell))->id);
+	foreach (cell, chained_tables(table->relid))
+		if (!get_rel_relispartition(lfirst_oid(cell)))
+			(void) model_table_load(tables, placed_table(lfirst_oid(cell))->id);
 
 	layout = layout_of(dist);
 	if (OidIsValid(layout.parent))
@@ -249,7 +255,8 @@ model_layout_chained(ModelLayout *layout, const ModelTable *table, List *key, Mo
 
 	*layout = (ModelLayout){.key = key, .parent = parent, .parent_key = parent_key};
 	if (!may_be_key(table, key) || !may_be_key(parent, parent_key) ||
-		model_descends_from(parent, table) || !may_advise_on(parent->relid))
+		model_descends_from(parent, table) || !relation_is_shell(parent->relid) ||
+		!may_advise_on(parent->relid))
 		return false;
 	forboth (own, key, referred, parent_key)
 	{

@@ -25,7 +25,7 @@ dist_table_lock(Oid relid)
 	const DistTable *table;
 
 	LockRelationOid(relid, AccessShareLock);
-	if (!(table = dist_table(relid)))
+	if (!(table = placed_table(relid)))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("\"%s\" is not a distributed table",
 					   DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(relid)))));

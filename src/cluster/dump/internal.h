@@ -10,6 +10,7 @@
 #ifndef COLOCATE_DUMP_INTERNAL_H
 #define COLOCATE_DUMP_INTERNAL_H
 
+#include "catalog/objectaccess.h"
 #include "nodes/parsenodes.h"
 
 #include "base/util/utility_call.h"
@@ -42,6 +43,7 @@ extern void exported_cut_watch_function(Oid function);
 
 /* Has this node's labels brought up to date at the commit.  The DDL lock does so by itself. */
 extern void labels_outdate(void);
+extern void labels_object_access(ObjectAccessType access, Oid classid);
 
 /* Rewrites this node's labels if the transaction has outdated them. */
 extern void labels_refresh(void);

@@ -237,7 +237,7 @@ distributed_table(JsonbContainer *object, const char *member)
 	List *name = textToQualifiedNameList(cstring_to_text(field_text(object, member, true)));
 	Oid relid = RangeVarGetRelid(makeRangeVarFromNameList(name), NoLock, true);
 
-	return OidIsValid(relid) && dist_table(relid) ? relid : InvalidOid;
+	return OidIsValid(relid) && placed_table(relid) ? relid : InvalidOid;
 }
 
 /* The dump has chosen its tablespace, so the zone's profiles have no say. */
@@ -252,8 +252,8 @@ restore_table(Oid relid, JsonbContainer *label)
 	check_table(rel);
 	layout = layout_choose(rel, &options);
 	relation_close(rel, NoLock);
-	table_store(relid, layout, NULL);
-	layout_origin_write(dist_table(relid)->id,
+	table_store(relid, layout);
+	layout_origin_write(placed_table(relid)->id,
 						(LayoutOrigin){.key = origin_named(field_text(label, "origin", false))});
 }
 
@@ -267,17 +267,17 @@ restore_chain(JsonbContainer *chain)
 	LayoutOrigin origin;
 	ListCell *cell;
 
-	if (!OidIsValid(child) || !OidIsValid(parent) || OidIsValid(dist_table(child)->parent))
+	if (!OidIsValid(child) || !OidIsValid(parent) || OidIsValid(placed_table(child)->parent))
 		return;
 	foreach (cell, field_texts(chain, "columns"))
 		appendStringInfo(columns, "%s%s", columns->len > 0 ? "," : "",
 						 quote_identifier(lfirst(cell)));
 	options.parent = psprintf("%s(%s)", relation_argument(parent), columns->data);
 	check_table_owner(child);
-	origin = layout_origin(dist_table(child)->id);
+	origin = layout_origin(placed_table(child)->id);
 	origin.parent = origin_named(field_text(chain, "origin", false));
 	table_distribute(child, &options);
-	layout_origin_write(dist_table(child)->id, origin);
+	layout_origin_write(placed_table(child)->id, origin);
 }
 
 /* Routes */

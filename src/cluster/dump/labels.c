@@ -3,7 +3,7 @@
  *	  Keeps the security labels equal to what the catalog says.
  *
  * They name zones, tables, columns, functions, types and roles, any of which
- * DDL may rename.  So before DDL commits, each node derives them all anew and
+ * DDL may rename.  So before such DDL commits, each node derives them all anew and
  * stores those that differ.  Nothing but pg_dump reads them.
  */
 #include "postgres.h"
@@ -33,6 +33,7 @@
 #include "cluster/dump/internal.h"
 #include "ddl/schema/schema.h"
 #include "ddl/table/table.h"
+#include "storage/lock.h"
 
 #define BUILT_IN_ZONE_TEXT                                                                         \
 	"{\"name\": \"Default\", \"partitions\": 25, \"replicas\": 1, "                                \
@@ -57,6 +58,7 @@ typedef struct ZoneText
 } ZoneText;
 
 static bool outdated;
+static bool names_may_differ;
 
 static char *
 joined(List *items)
@@ -282,7 +284,7 @@ describe_catalog(HTAB *labels)
 	{
 		const TableRow *row = lfirst(cell);
 
-		if (!row->is_directory && relation_is_shell(row->relid))
+		if (!row->is_directory && relation_is_distributed(row->relid))
 			describe_table(labels, row, zones);
 	}
 	for (catalog_scan_begin(&scan, CATALOG_ROUTE, 0, NULL); catalog_scan_next(&scan);)
@@ -360,14 +362,41 @@ labels_outdate(void)
 }
 
 void
+labels_object_access(ObjectAccessType access, Oid classid)
+{
+	/* The zones' label may belong on a new schema. */
+	names_may_differ |=
+		access == OAT_POST_ALTER || access == OAT_DROP || classid == NamespaceRelationId;
+}
+
+static bool
+sources_were_written(void)
+{
+	const CatalogPath sources[] = {CATALOG_ZONE, CATALOG_TABLE, CATALOG_LAYOUT_ORIGIN,
+								   CATALOG_ROUTE};
+
+	for (int i = 0; i < lengthof(sources); i++)
+	{
+		LOCKTAG tag;
+
+		SET_LOCKTAG_RELATION(tag, MyDatabaseId, catalog_relid(sources[i]));
+		if (lock_is_held(&tag, RowExclusiveLock))
+			return true;
+	}
+	return false;
+}
+
+void
 labels_refresh(void)
 {
-	if ((outdated || ddl_lock_was_held_here()) && TransactionIdIsValid(GetTopTransactionIdIfAny()))
+	if (TransactionIdIsValid(GetTopTransactionIdIfAny()) &&
+		(outdated || (ddl_lock_was_held_here() &&
+					  (names_may_differ || !catalog_ready() || sources_were_written()))))
 		rewrite_labels();
 }
 
 void
 labels_reset(void)
 {
-	outdated = false;
+	outdated = names_may_differ = false;
 }

@@ -3,19 +3,17 @@
  *	  Restores the dump of an ordinary database under colocate.default_zone.
  *
  * A dump creates bare tables, and says only later which have a primary key, and
- * which are partitions or otherwise cannot be distributed.  So the layout that
- * such a table gets at first is *provisional*, and later statements revise it.
+ * which are partitions of a table that is kept local.  So the layout that such
+ * a table gets at first is *provisional*, and later statements revise it.
  * They may come from other sessions, so colocate.provisional lists the tables.
  * A key that the user chooses meanwhile takes its table off that list.
  */
 #include "postgres.h"
 
-#include "access/table.h"
 #include "catalog/namespace.h"
-#include "miscadmin.h"
+#include "catalog/pg_inherits.h"
 #include "tcop/utility.h"
 #include "utils/lsyscache.h"
-#include "utils/rel.h"
 
 #include "base/util/subtransaction.h"
 #include "cluster/dump/internal.h"
@@ -28,7 +26,7 @@
 static bool
 is_provisional(Oid relid)
 {
-	const char *id = dist_table(relid) ? int_argument(dist_table(relid)->id) : NULL;
+	const char *id = placed_table(relid) ? int_argument(placed_table(relid)->id) : NULL;
 
 	return id && command_run(NODE_SET(cluster_get()->self), EFFECT_READS,
 							 "SELECT 1 FROM colocate.provisional WHERE id = $1::int4", 1, &id);
@@ -73,8 +71,6 @@ table_names(Node *statement)
 					names =
 						lappend(names, lfirst_node(PublicationObjSpec, cell)->pubtable->relation);
 			return names;
-		case T_CreateStmt:
-			return ((CreateStmt *) statement)->inhRelations;
 		case T_CreatePolicyStmt:
 			return list_make1(((CreatePolicyStmt *) statement)->table);
 		case T_CreateTrigStmt:
@@ -102,34 +98,6 @@ provisional_tables(Node *statement)
 	return tables;
 }
 
-typedef struct Work
-{
-	void (*run)(void *);
-	void *argument;
-} Work;
-
-/* A foreign key to a local table is otherwise refused only at the commit, too late to revise. */
-static bool
-run_and_check(void *arg)
-{
-	const Work *work = arg;
-
-	work->run(work->argument);
-	local_keys_check();
-	return true;
-}
-
-/* Returns the error if the work is refused as unsupported, which undoes it. */
-static ErrorData *
-attempt(void (*run)(void *), void *argument)
-{
-	ErrorData *error = subtransaction_run(run_and_check, &(Work){run, argument});
-
-	if (error && error->sqlerrcode != ERRCODE_FEATURE_NOT_SUPPORTED)
-		ReThrowError(error);
-	return error;
-}
-
 static const Constraint *
 added_primary_key(const AlterTableStmt *statement)
 {
@@ -142,7 +110,7 @@ added_primary_key(const AlterTableStmt *statement)
 			   : NULL;
 }
 
-static void
+static bool
 adopt_primary_key(void *argument)
 {
 	const AlterTableStmt *statement = argument;
@@ -157,77 +125,58 @@ adopt_primary_key(void *argument)
 		attnums = lappend_int(attnums, get_attnum(relid, strVal(lfirst(cell))));
 	}
 	check_table_owner(relid);
-	if (dist_table(relid)->zone->npartitions > 1 &&
-		!equal(attnums, layout_of(dist_table(relid)).key))
+	if (placed_table(relid)->zone->npartitions > 1 && !has_superclass(relid) &&
+		!equal(attnums, layout_of(placed_table(relid)).key))
 	{
 		table_distribute(relid, &options);
-		layout_origin_write(dist_table(relid)->id, (LayoutOrigin){.key = ORIGIN_CHOSEN});
+		foreach (cell, with_subtables(relid))
+			layout_origin_write(placed_table(lfirst_oid(cell))->id,
+								(LayoutOrigin){.key = ORIGIN_CHOSEN});
+	}
+	return true;
+}
+
+static void
+revise(AlterTableStmt *statement)
+{
+	const AlterTableCmd *command = linitial(statement->cmds);
+	Oid relid = find_relation(statement->relation);
+
+	if (command->subtype == AT_AttachPartition && OidIsValid(relid) &&
+		!relation_is_distributed(relid))
+	{
+		Oid partition = find_relation(castNode(PartitionCmd, command->def)->name);
+
+		if (is_provisional(partition))
+			DirectFunctionCall1(colocate_undistribute, ObjectIdGetDatum(partition));
+	}
+	else if (added_primary_key(statement) && is_provisional(relid))
+	{
+		ErrorData *error = subtransaction_run(adopt_primary_key, statement);
+
+		/* Where the primary key cannot place the rows, the first choice stands. */
+		if (error && error->sqlerrcode != ERRCODE_FEATURE_NOT_SUPPORTED)
+			ReThrowError(error);
 	}
 }
 
-static List *
-foreign_key_neighbours(Oid relid)
-{
-	Relation rel = table_open(relid, NoLock);
-	List *tables = NIL;
-	ListCell *cell;
-
-	foreach (cell, RelationGetFKeyList(rel))
-		tables = lappend_oid(tables, lfirst_node(ForeignKeyCacheInfo, cell)->confrelid);
-	table_close(rel, NoLock);
-	foreach (cell, keys_referring_to(relid))
-		tables = lappend_oid(tables, object_whole(lfirst(cell))->objectId);
-	return tables;
-}
-
-/*
- * Makes a table local, after those that need it in another way than by a foreign key.
- * "waiting" are the tables that wait for this one.  Returns those that must follow.
- */
-static List *
-make_local(Oid relid, const ErrorData *reason, List *waiting)
-{
-	List *followers = NIL;
-	const ObjectAddress *other;
-
-	check_stack_depth();
-	waiting = lappend_oid(list_copy(waiting), relid);
-	while ((other = table_needing(object_make(RelationRelationId, relid))) != NULL &&
-		   is_provisional(other->objectId) && !list_member_oid(waiting, other->objectId))
-		followers = list_concat(followers, make_local(other->objectId, reason, waiting));
-
-	DirectFunctionCall1(colocate_undistribute, ObjectIdGetDatum(relid));
-	ereport(WARNING, errmsg("table \"%s\" stays local: %s", get_rel_name(relid), reason->message));
-	return list_concat(followers, foreign_key_neighbours(relid));
-}
-
+/* A foreign key to a local table would otherwise be refused at the commit, without the hint. */
 static void
-run_statement(void *call)
+run_and_check(void *call)
 {
 	utility_call_continue(call);
+	local_keys_check();
 }
 
-/* If the statement is refused, its provisional tables become local and it runs again. */
 static void
-revise_and_run(UtilityCall *call, List *tables)
+revise_and_run(UtilityCall *call, Oid table)
 {
 	Node *statement = call->statement->utilityStmt;
-	const ErrorData *refusal;
 
 	catalog_write_begin(GetCommandTagName(CreateCommandTag(statement)));
-
-	/* Where the primary key cannot place the rows, the first choice stands. */
-	if (IsA(statement, AlterTableStmt) && added_primary_key((AlterTableStmt *) statement) &&
-		list_member_oid(tables, find_relation(((AlterTableStmt *) statement)->relation)))
-		(void) attempt(adopt_primary_key, statement);
-
-	if ((refusal = attempt(run_statement, call)) == NULL)
-		return;
-	for (int i = 0; i < list_length(tables); i++)
-		if (is_provisional(list_nth_oid(tables, i)))
-			tables =
-				list_concat_unique_oid(tables, make_local(list_nth_oid(tables, i), refusal, NIL));
-	utility_call_continue(call);
+	if (IsA(statement, AlterTableStmt))
+		revise((AlterTableStmt *) statement);
+	run_or_offer_local(run_and_check, call, get_rel_name(table));
 }
 
 static bool
@@ -252,14 +201,12 @@ ordinary_dump_run(UtilityCall *call)
 	List *tables = provisional_tables(statement);
 	const DistTable *table;
 
-	/* A first attempt must leave the parse tree as it was for the second. */
-	call->read_only_tree = true;
 	if (tables != NIL)
-		revise_and_run(call, tables);
+		revise_and_run(call, linitial_oid(tables));
 	else
 		utility_call_continue(call);
 
-	if (is_new && (table = dist_table(find_relation(creation->relation))) != NULL)
+	if (is_new && (table = placed_table(find_relation(creation->relation))) != NULL)
 		catalog_write_with(cluster_get()->nodes,
 						   "INSERT INTO colocate.provisional VALUES ($1::int4) "
 						   "ON CONFLICT DO NOTHING",

@@ -88,7 +88,7 @@ drops_extension(Node *node)
 static bool
 is_in_chain(const RangeVar *name)
 {
-	const DistTable *table = dist_table(RangeVarGetRelid(name, NoLock, true));
+	const DistTable *table = placed_table(RangeVarGetRelid(name, NoLock, true));
 
 	return table && (OidIsValid(table->parent) || table->children != NIL);
 }

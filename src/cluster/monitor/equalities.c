@@ -15,6 +15,7 @@
 #include "utils/lsyscache.h"
 
 #include "cluster/monitor/internal.h"
+#include "query/executor/executor.h"
 #include "query/planner/planner.h"
 
 /* Terms are searched one by one. */
@@ -31,6 +32,7 @@ typedef struct Term
 
 struct Equalities
 {
+	const PlannedStmt *statement;
 	int nterms;
 	Term terms[MAX_TERMS];
 	int classes[MAX_TERMS];
@@ -40,9 +42,12 @@ struct Equalities
 #define NO_PARAM (-1)
 
 Equalities *
-equalities_create(void)
+equalities_create(const PlannedStmt *statement)
 {
-	return palloc0(sizeof(Equalities));
+	Equalities *equalities = palloc0(sizeof(Equalities));
+
+	equalities->statement = statement;
+	return equalities;
 }
 
 static int
@@ -114,12 +119,29 @@ output_term(Equalities *equalities, Plan *plan, AttrNumber column)
 	return plan != NULL ? target_term(equalities, plan, plan->targetlist, column) : NO_TERM;
 }
 
+/* Then the first input stands for all, since they have the same conditions. */
+static bool
+appends_subtables(const PlannedStmt *statement, Plan *plan)
+{
+	Bitmapset *parents = IsA(plan, Append)		  ? ((Append *) plan)->apprelids
+						 : IsA(plan, MergeAppend) ? ((MergeAppend *) plan)->apprelids
+												  : NULL;
+	int parent;
+
+	return bms_get_singleton_member(parents, &parent) && plan_inputs(plan) != NIL &&
+		   rt_fetch(parent, statement->rtable)->rtekind == RTE_RELATION;
+}
+
 static int
 variable_term(Equalities *equalities, Plan *plan, const Var *var)
 {
 	if (var->varno == OUTER_VAR)
 		return runs_per_partition(plan, var->varattno)
-				   ? output_term(equalities, outerPlan(plan), var->varattno)
+				   ? output_term(equalities,
+								 appends_subtables(equalities->statement, plan)
+									 ? *(Plan **) linitial(plan_inputs(plan))
+									 : outerPlan(plan),
+								 var->varattno)
 				   : NO_TERM;
 	if (var->varno == INNER_VAR)
 		return output_term(equalities, innerPlan(plan), var->varattno);

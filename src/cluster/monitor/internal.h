@@ -41,7 +41,7 @@ typedef struct EquatedColumn
 	bool fixed;		  /* they equal a value that is known before any row is read */
 } EquatedColumn;
 
-extern Equalities *equalities_create(void);
+extern Equalities *equalities_create(const PlannedStmt *statement);
 
 /* Adds the conditions of one node, or those that tie a subquery to the node that has it. */
 extern void equalities_add_node(Equalities *equalities, Plan *plan);

@@ -94,7 +94,7 @@ table_name(Oid relid)
 		relid = IndexGetRelation(relid, true);
 	if (OidIsValid(leaf_parent(relid)))
 		relid = leaf_parent(relid);
-	table = OidIsValid(relid) ? dist_table(relid) : NULL;
+	table = OidIsValid(relid) ? placed_table(relid) : NULL;
 	if (table != NULL && table->is_directory)
 		relid = table->directory_of;
 

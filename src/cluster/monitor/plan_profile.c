@@ -4,10 +4,13 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_class.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "nodes/pathnodes.h"
 #include "parser/parsetree.h"
+#include "utils/lsyscache.h"
 
 #include "base/catalog/catalog.h"
 #include "cluster/monitor/internal.h"
@@ -20,7 +23,9 @@ typedef struct Profiler
 {
 	PlannedStmt *statement;
 	PlanProfile *profile;
-	Index relations[PROFILE_INPUTS]; /* each input's place in the range table */
+	Index relations[PROFILE_INPUTS];   /* each input's place in the range table */
+	Index first_scans[PROFILE_INPUTS]; /* and that of its first subtable, or the same */
+	Bitmapset *seen_scans;
 	Bitmapset *seen_subplans;
 	Equalities *equalities;
 } Profiler;
@@ -36,13 +41,51 @@ typedef struct Position
 
 static InputSet visit(Profiler *profiler, Plan *plan, Position position);
 
+/* The subtables of a partitioned table are laid out with it, and so count as that table. */
+static Oid
+laid_out_table(const PlannedStmt *statement, Index relation)
+{
+	const RangeTblEntry *entry = rt_fetch(relation, statement->rtable);
+	const DistTable *table = entry->rtekind == RTE_RELATION ? placed_table(entry->relid) : NULL;
+	const DistTable *top = table != NULL ? placed_table(table->top) : NULL;
+
+	return top != NULL && top->is_partitioned ? top->relid : entry->relid;
+}
+
 static int
 table_at(const PlannedStmt *statement, Index relation)
 {
-	const RangeTblEntry *entry = rt_fetch(relation, statement->rtable);
-	const DistTable *table = entry->rtekind == RTE_RELATION ? dist_table(entry->relid) : NULL;
+	const DistTable *table = placed_table(laid_out_table(statement, relation));
 
 	return table != NULL ? table->id : NO_TABLE;
+}
+
+/* The subtables that stand in for one relation of the query are one input. */
+static Index
+query_relation(const PlannedStmt *statement, Index relation)
+{
+	ListCell *cell;
+
+	foreach (cell, statement->appendRelations)
+	{
+		const AppendRelInfo *info = lfirst(cell);
+
+		if (info->child_relid == relation &&
+			rt_fetch(info->parent_relid, statement->rtable)->relkind == RELKIND_PARTITIONED_TABLE)
+			return query_relation(statement, info->parent_relid);
+	}
+	return relation;
+}
+
+static AttrNumber
+laid_out_column(const PlannedStmt *statement, const EquatedColumn *column)
+{
+	Oid table = laid_out_table(statement, column->relation);
+
+	if (!OidIsValid(table))
+		return column->attnum;
+	return get_attnum(table, get_attname(rt_fetch(column->relation, statement->rtable)->relid,
+										 column->attnum, false));
 }
 
 /* Functions and VALUES do not count as inputs, since they can run on any node. */
@@ -110,7 +153,8 @@ static InputSet
 add_input(Profiler *profiler, const Plan *plan, Position position)
 {
 	PlanProfile *profile = profiler->profile;
-	Index relation = input_relation(plan);
+	Index scanned = input_relation(plan);
+	Index relation = query_relation(profiler->statement, scanned);
 	double rows = Min(plan->plan_rows * position.loops, 1e18);
 	int input = 0;
 
@@ -120,14 +164,19 @@ add_input(Profiler *profiler, const Plan *plan, Position position)
 		return 0;
 	if (input == profile->ninputs)
 	{
+		profiler->first_scans[input] = scanned;
 		profiler->relations[profile->ninputs++] = relation;
 		profile->inputs[input] = (ProfiledInput){
 			.table = table_at(profiler->statement, relation),
 			.exchange = position.exchange,
 			.joined = INPUT_SET(input),
-			.rows = (float4) rows,
-			.bytes = (float4) (rows * (plan->plan_width + ROW_OVERHEAD)),
 		};
+	}
+	if (!bms_is_member((int) scanned, profiler->seen_scans))
+	{
+		profiler->seen_scans = bms_add_member(profiler->seen_scans, (int) scanned);
+		profile->inputs[input].rows += (float4) rows;
+		profile->inputs[input].bytes += (float4) (rows * (plan->plan_width + ROW_OVERHEAD));
 	}
 	return INPUT_SET(input);
 }
@@ -308,18 +357,20 @@ add_columns(Profiler *profiler)
 	foreach (cell, equalities_columns(profiler->equalities))
 	{
 		const EquatedColumn *column = lfirst(cell);
+		Index relation = query_relation(profiler->statement, column->relation);
 		int input = 0;
 		int class_number = 0;
 
-		while (input < profile->ninputs && profiler->relations[input] != column->relation)
+		while (input < profile->ninputs && profiler->relations[input] != relation)
 			input++;
-		if (input == profile->ninputs || profile->ncolumns == PROFILE_COLUMNS)
+		if (input == profile->ninputs || profile->ncolumns == PROFILE_COLUMNS ||
+			profiler->first_scans[input] != column->relation)
 			continue;
 		classes = list_append_unique_int(classes, column->class_number);
 		while (list_nth_int(classes, class_number) != column->class_number)
 			class_number++;
-		profile->columns[profile->ncolumns++] =
-			(ProfiledColumn){column->attnum, input, class_number, column->fixed};
+		profile->columns[profile->ncolumns++] = (ProfiledColumn){
+			laid_out_column(profiler->statement, column), input, class_number, column->fixed};
 	}
 }
 
@@ -328,7 +379,7 @@ plan_profile(PlannedStmt *statement)
 {
 	Profiler profiler = {.statement = statement,
 						 .profile = palloc0(sizeof(PlanProfile)),
-						 .equalities = equalities_create()};
+						 .equalities = equalities_create(statement)};
 
 	(void) visit(&profiler, statement->planTree, (Position){.exchange = -1, .loops = 1});
 	add_columns(&profiler);

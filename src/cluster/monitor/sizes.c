@@ -276,6 +276,48 @@ survey_take(Oid relid, ForkNumber fork)
 	return survey;
 }
 
+static void
+survey_add(Survey *sum, const Survey *part)
+{
+	foreach_node_id (node, cluster_get()->roster)
+	{
+		if (part->nodes[node] == NULL)
+			sum->nodes[node] = NULL;
+		for (int i = 0; sum->nodes[node] != NULL && i < sum->zone->npartitions; i++)
+		{
+			ReplicaSizes *total = &sum->nodes[node][i];
+			const ReplicaSizes *more = &part->nodes[node][i];
+
+			total->measured &= more->measured;
+			total->sizes.fork += more->sizes.fork;
+			total->sizes.table += more->sizes.table;
+			total->sizes.indexes += more->sizes.indexes;
+		}
+	}
+}
+
+/* A partitioned table or index counts as the sum of its subtables', which are all in one zone. */
+static Survey *
+survey_with_subtables(Oid relid, ForkNumber fork)
+{
+	Survey *sum = NULL;
+	ListCell *cell;
+
+	foreach (cell, RELKIND_HAS_PARTITIONS(get_rel_relkind(relid)) ? with_subtables(relid)
+																  : list_make1_oid(relid))
+	{
+		Survey *part = dist_table_behind(lfirst_oid(cell)) != NULL
+						   ? survey_take(lfirst_oid(cell), fork)
+						   : NULL;
+
+		if (sum == NULL)
+			sum = part;
+		else if (part != NULL && part->zone->id == sum->zone->id)
+			survey_add(sum, part);
+	}
+	return sum;
+}
+
 /* NULL if that replica could not be measured. */
 static const Sizes *
 survey_replica(const Survey *survey, int partition, int node)
@@ -482,11 +524,10 @@ static Datum
 size_in_cluster(FunctionCallInfo fcinfo, Oid function, Datum fork, bool all_replicas)
 {
 	Oid relid = PG_GETARG_OID(0);
-	Survey *survey = NULL;
+	Survey *survey;
 
 	check_right_to_call(function);
-	if (dist_table_behind(relid) != NULL)
-		survey = survey_take(relid, forkname_to_number(TextDatumGetCString(fork)));
+	survey = survey_with_subtables(relid, forkname_to_number(TextDatumGetCString(fork)));
 	if (survey == NULL)
 		return size_here(fcinfo, function, fork);
 	return survey_sum(fcinfo, survey, function, all_replicas);
@@ -533,8 +574,8 @@ colocate_redirected_size(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("function %u is not one of PostgreSQL's size functions", function));
 
-	/* Whoever sees the leaves would otherwise count them twice. */
-	if (show_leaves)
+	/* Whoever lists the leaves or the subtables would otherwise count them twice. */
+	if (show_leaves || dist_table_behind(PG_GETARG_OID(0)) == NULL)
 	{
 		check_right_to_call(function);
 		return size_here(fcinfo, function, PG_GETARG_DATUM(1));
@@ -575,15 +616,15 @@ colocate_partition_sizes(PG_FUNCTION_ARGS)
 	Survey *survey;
 
 	check_right_to_call(F_PG_TOTAL_RELATION_SIZE);
-	survey = survey_take(PG_GETARG_OID(0), MAIN_FORKNUM);
-	if (survey == NULL)
+	survey = survey_with_subtables(PG_GETARG_OID(0), MAIN_FORKNUM);
+	if (survey == NULL && !relation_is_distributed(PG_GETARG_OID(0)))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("\"%s\" is not a distributed table or an index of one",
 					   DatumGetCString(DirectFunctionCall1(regclassout, PG_GETARG_DATUM(0)))),
 				errhint("colocate.total_relation_size() takes any relation."));
 
 	InitMaterializedSRF(fcinfo, 0);
-	for (int partition = 0; partition < survey->zone->npartitions; partition++)
+	for (int partition = 0; survey != NULL && partition < survey->zone->npartitions; partition++)
 	{
 		const Partition *placement = &survey->zone->partitions[partition];
 

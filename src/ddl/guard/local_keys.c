@@ -10,6 +10,7 @@
 
 #include "access/htup_details.h"
 #include "access/xact.h"
+#include "catalog/partition.h"
 #include "catalog/pg_constraint.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -49,13 +50,14 @@ foreign_key(const ObjectAddress *object)
 static bool
 refers_to_local_table(Form_pg_constraint key)
 {
-	return relation_is_shell(key->conrelid) && !relation_is_shell(key->confrelid) &&
+	return relation_is_distributed(key->conrelid) && !relation_is_distributed(key->confrelid) &&
 		   !whole_is_shared(object_whole(object_make(RelationRelationId, key->confrelid)));
 }
 
 List *
 keys_referring_to(Oid relid)
 {
+	List *above = get_rel_relispartition(relid) ? get_partition_ancestors(relid) : NIL;
 	List *keys = NIL;
 	ListCell *cell;
 
@@ -63,7 +65,8 @@ keys_referring_to(Oid relid)
 	{
 		Form_pg_constraint key = foreign_key(lfirst(cell));
 
-		if (key && key->confrelid == relid && key->conrelid != relid)
+		if (key && (key->confrelid == relid || list_member_oid(above, key->confrelid)) &&
+			key->conrelid != relid)
 			keys = lappend(keys, lfirst(cell));
 	}
 	return keys;
@@ -89,15 +92,18 @@ check_constraint(Oid oid)
 
 	if (key == NULL)
 		return;
-	from_local = relation_is_shell(key->confrelid) && !relation_is_shell(key->conrelid);
+	from_local = relation_is_distributed(key->confrelid) && !relation_is_distributed(key->conrelid);
 	if (from_local || refers_to_local_table(key))
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("%s table \"%s\" cannot have a foreign key to %s table \"%s\"",
-					   from_local ? "local" : "distributed", get_rel_name(key->conrelid),
-					   from_local ? "distributed" : "local", get_rel_name(key->confrelid)),
-				errdetail("The other nodes could not enforce constraint \"%s\".",
-						  NameStr(key->conname)),
-				errhint("Distribute both tables in one transaction, the referenced one first."));
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("%s table \"%s\" cannot have a foreign key to %s table \"%s\"",
+				   from_local ? "local" : "distributed", get_rel_name(key->conrelid),
+				   from_local ? "distributed" : "local", get_rel_name(key->confrelid)),
+			errdetail("The other nodes could not enforce constraint \"%s\".",
+					  NameStr(key->conname)),
+			errhint(
+				"Give \"%s\" to colocate.distribute() first, in one transaction with the local tables that foreign keys tie to it.",
+				get_rel_name(from_local ? key->conrelid : key->confrelid)));
 }
 
 void

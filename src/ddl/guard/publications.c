@@ -63,7 +63,7 @@ check_schema(Form_pg_publication publication, Oid schema)
 				errhint("Take the schema out of the publication, and name local tables in it."));
 
 	foreach (cell, GetSchemaPublicationRelations(schema, PUBLICATION_PART_ROOT))
-		if (relation_is_shell(lfirst_oid(cell)))
+		if (relation_is_distributed(lfirst_oid(cell)))
 			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 					errmsg("%s cannot cover distributed table \"%s\"", describe(publication),
 						   get_rel_name(lfirst_oid(cell))),
@@ -85,7 +85,7 @@ check_named_table(Form_pg_publication publication, Oid relid)
 					   describe(publication), get_namespace_name(schema)),
 				errdetail(OWN_TABLES_DETAIL),
 				errhint("Take table \"%s\" out of the publication.", get_rel_name(relid)));
-	if (relation_is_shell(relid))
+	if (relation_is_distributed(relid))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("%s cannot cover distributed table \"%s\"", describe(publication),
 					   get_rel_name(relid)),

@@ -24,6 +24,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/partcache.h"
 #include "utils/snapmgr.h"
 #include "utils/typcache.h"
 
@@ -430,7 +431,7 @@ check_type(Form_pg_attribute column, Datum value, bool isnull)
 
 static void
 check_row(Relation shell, TupleTableSlot *row, const ColumnCheck *columns, List *checks,
-		  ExprContext *context)
+		  ExprState *bounds, ExprContext *context)
 {
 	TupleDesc desc = RelationGetDescr(shell);
 	MemoryContext caller = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
@@ -447,6 +448,9 @@ check_row(Relation shell, TupleTableSlot *row, const ColumnCheck *columns, List 
 	}
 
 	context->ecxt_scantuple = row;
+	if (!ExecCheck(bounds, context))
+		ereport(ERROR, errcode(ERRCODE_CHECK_VIOLATION),
+				errmsg("some are outside the partition's bounds"));
 	foreach (cell, checks)
 		if (!ExecCheck(lfirst(cell), context))
 			ereport(ERROR, errcode(ERRCODE_CHECK_VIOLATION),
@@ -481,7 +485,8 @@ kept_rows_check(Oid relid, List *leaves, int old_columns, bool domains_changed)
 	OwnerRights rights = owner_rights_begin(shell);
 	EState *estate = CreateExecutorState();
 	List *checks = prepare_checks(shell, estate);
-	bool has_work = checks != NIL;
+	ExprState *bounds = ExecPrepareCheck(RelationGetPartitionQual(shell), estate);
+	bool has_work = checks != NIL || bounds != NULL;
 	ListCell *cell;
 
 	for (int i = 0; i < RelationGetNumberOfAttributes(shell); i++)
@@ -491,7 +496,7 @@ kept_rows_check(Oid relid, List *leaves, int old_columns, bool domains_changed)
 	}
 	foreach (cell, has_work ? leaves : NIL)
 		for (LeafScan scan = leaf_scan_begin(lfirst_oid(cell)); leaf_scan_next(&scan);)
-			check_row(shell, scan.slot, columns, checks, GetPerTupleExprContext(estate));
+			check_row(shell, scan.slot, columns, checks, bounds, GetPerTupleExprContext(estate));
 	FreeExecutorState(estate);
 	owner_rights_end(rights);
 	table_close(shell, NoLock);

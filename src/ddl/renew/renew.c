@@ -3,7 +3,7 @@
  *	  Makes another node's shared objects the same as this node's, whatever it has now.
  *
  * No history is needed.  The node gets the definitions that a joining one would, in
- * their order, and goes over them in passes:
+ * their order.  It parts its subtables from their parents, and goes over them in passes:
  *
  * 1. Objects get their present names, found by their ids.  From then on equal objects
  *    have equal definitions, and what is local has followed the renames.
@@ -116,7 +116,7 @@ index_state(const ObjectAddress *part)
 {
 	Form_pg_index index;
 
-	if (object_relkind(part) != RELKIND_INDEX)
+	if (!object_is_index(part))
 		return 0;
 	index = (Form_pg_index) GETSTRUCT(
 		SearchSysCacheCopy1(INDEXRELID, ObjectIdGetDatum(part->objectId)));
@@ -144,6 +144,20 @@ text_key(const char *text)
 	return hash_bytes_extended((const unsigned char *) text, strlen(text), 0);
 }
 
+/* Subtables are apart from their parents meanwhile. */
+static uint64
+early_steps_hash(const Definition *definition)
+{
+	Definition early = *definition;
+	ListCell *cell;
+
+	early.steps = NIL;
+	foreach (cell, definition->steps)
+		if (((Step *) lfirst(cell))->stage <= STAGE_ALTER)
+			early.steps = lappend(early.steps, lfirst(cell));
+	return definition_hash(&early);
+}
+
 /*
  * The part's own name counts, because it may have no steps: from PostgreSQL 18, a NOT NULL
  * constraint is a part that its table's statement creates.  Without the name, its key would be
@@ -154,7 +168,7 @@ part_key(const Definition *definition, const char *whole, int state)
 {
 	const char *name = definition->reference ? definition->reference : "";
 
-	return definition_hash(definition) + text_key(name) + text_key(whole) + state;
+	return early_steps_hash(definition) + text_key(name) + text_key(whole) + state;
 }
 
 static HTAB *
@@ -225,7 +239,7 @@ held_wholes(void)
 static bool
 is_table(const ObjectAddress *whole)
 {
-	return object_relkind(whole) == RELKIND_RELATION;
+	return object_is_table(whole);
 }
 
 static int64
@@ -591,6 +605,7 @@ renew_objects(void)
 		else if (!is_container(wanted->definition->classid))
 			renew_whole(&build, wanted);
 	}
+	build_late_steps(&build);
 }
 
 /* Replies with the built-in objects whose privileges are not their first ones here. */
@@ -705,7 +720,7 @@ static void
 write_wanted(StringInfo out, const ObjectAddress *object)
 {
 	const Definition *definition = definition_of(object);
-	const DistTable *table = object_relkind(object) ? dist_table(object->objectId) : NULL;
+	const DistTable *table = object_relkind(object) ? placed_table(object->objectId) : NULL;
 	QualifiedName name = is_whole(definition) ? name_of(object) : (QualifiedName){0};
 
 	definition_write(out, definition);
@@ -752,7 +767,7 @@ renew_begin(int node)
 	{
 		if (object_relkind(lfirst(cell)) == RELKIND_MATVIEW)
 			matview_copy(((ObjectAddress *) lfirst(cell))->objectId, NODE_SET(node));
-		reference_tables_copy(lfirst(cell), NODE_SET(node));
+		config_tables_copy(lfirst(cell), NODE_SET(node));
 	}
 }
 

@@ -69,7 +69,7 @@ columns_relation(const ObjectAddress *whole)
 {
 	if (whole->classId == TypeRelationId)
 		return get_typ_typrelid(whole->objectId);
-	return object_relkind(whole) == RELKIND_RELATION ? whole->objectId : InvalidOid;
+	return object_is_table(whole) ? whole->objectId : InvalidOid;
 }
 
 static List *

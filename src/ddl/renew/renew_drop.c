@@ -245,7 +245,7 @@ drop_if_unused(const ObjectAddress *whole)
 
 	foreach (cell, with_dependents(whole))
 		if (is_local(lfirst(cell)) ||
-			(object_relkind(lfirst(cell)) == RELKIND_RELATION && !goes_with_another(lfirst(cell))))
+			(object_is_table(lfirst(cell)) && !goes_with_another(lfirst(cell))))
 			return false;
 	drop_outdated(whole);
 	return true;

@@ -175,9 +175,22 @@ empty_out(OldTable *table)
 	leaves_drop(relid);
 }
 
+/* Each is then renewed like any table, and its definition joins it to its parents again. */
+static List *
+statements_to_part_subtables(void)
+{
+	return command_run(
+		NODE_SET(cluster_get()->self), EFFECT_WRITES,
+		"WITH p AS (UPDATE pg_inherits SET inhdetachpending = false FROM colocate.dist_table WHERE inhrelid = relid AND inhdetachpending) "
+		"SELECT format(CASE WHEN relispartition THEN 'ALTER TABLE %2$s DETACH PARTITION %1$s' ELSE 'ALTER TABLE %s NO INHERIT %s' END, relid, inhparent::regclass), pg_get_userbyid(relowner) "
+		"FROM colocate.dist_table JOIN pg_inherits ON inhrelid = relid JOIN pg_class c ON c.oid = relid",
+		0, NULL);
+}
+
 void
 renew_tables_begin(StringInfo in)
 {
+	List *partings = statements_to_part_subtables();
 	ListCell *cell;
 
 	old_tables = NIL;
@@ -193,6 +206,12 @@ renew_tables_begin(StringInfo in)
 		"o AS (DELETE FROM colocate.layout_origin) "
 		"DELETE FROM colocate.dist_table",
 		0, NULL);
+	foreach (cell, partings)
+	{
+		char **values = ((CommandRow *) lfirst(cell))->values;
+
+		build_sql(values[0], &(Definition){.classid = RelationRelationId, .owner = values[1]});
+	}
 	foreach (cell, old_tables)
 	{
 		OldTable *table = lfirst(cell);
@@ -373,7 +392,11 @@ renew_tables_finish(void)
 	foreach (cell, old_tables)
 	{
 		OldTable *table = lfirst(cell);
-		bool affected = table->changed || (domains_changed && !table->row->is_directory);
+		const DistTable *present = dist_table_find(table->row->id);
+
+		/* A partition's bounds may have changed, and the default one's with any sibling's. */
+		bool affected = table->changed || (domains_changed && !table->row->is_directory) ||
+						(present != NULL && get_rel_relispartition(present->relid));
 
 		if (table->rows != NULL || (affected && !table->emptied))
 			run_or_explain(

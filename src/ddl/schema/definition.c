@@ -69,7 +69,7 @@ definition_mode_leave(SavedMode state)
 static Step *
 step_make(int64 stage, const char *sql)
 {
-	Step *step = palloc(sizeof(Step));
+	Step *step = palloc0(sizeof(Step));
 
 	step->stage = stage;
 	step->sql = sql;
@@ -114,7 +114,7 @@ add_owner(List *steps, const ObjectAddress *object, const Definition *definition
 	Oid owner = object_owner(object);
 
 	if (!OidIsValid(owner) || definition->reference == NULL ||
-		object->classId == ExtensionRelationId || object_relkind(object) == RELKIND_INDEX)
+		object->classId == ExtensionRelationId || object_is_index(object))
 		return steps;
 	return lappend(
 		steps, step_make(STAGE_ALTER, psprintf("ALTER %s OWNER TO %s", definition->reference,
@@ -124,10 +124,14 @@ add_owner(List *steps, const ObjectAddress *object, const Definition *definition
 static List *
 add_comment(List *steps, const char *reference, const char *comment)
 {
+	/* A subtable's trigger that comes from its parent is there only at a later stage. */
+	int64 first = steps != NIL ? ((Step *) linitial(steps))->stage : STAGE_CREATE;
+
 	if (comment == NULL)
 		return steps;
-	return lappend(steps, step_make(STAGE_ALTER, psprintf("COMMENT ON %s IS %s", reference,
-														  quote_literal_cstr(comment))));
+	return lappend(
+		steps, step_make(Max(first, STAGE_ALTER),
+						 psprintf("COMMENT ON %s IS %s", reference, quote_literal_cstr(comment))));
 }
 
 static List *

@@ -92,6 +92,22 @@ object_relkind(const ObjectAddress *object)
 	return object->classId == RelationRelationId ? get_rel_relkind(object->objectId) : '\0';
 }
 
+bool
+object_is_table(const ObjectAddress *object)
+{
+	char relkind = object_relkind(object);
+
+	return relkind == RELKIND_RELATION || relkind == RELKIND_PARTITIONED_TABLE;
+}
+
+bool
+object_is_index(const ObjectAddress *object)
+{
+	char relkind = object_relkind(object);
+
+	return relkind == RELKIND_INDEX || relkind == RELKIND_PARTITIONED_INDEX;
+}
+
 /* Copies of the fixed-width part of the rows that a scan finds. */
 static List *
 scan_rows(Oid catalog, Oid index, int nkeys, ScanKey keys)
@@ -226,9 +242,8 @@ part_owner(const ObjectAddress *object)
 	{
 		case RelationRelationId:
 		{
-			Oid table = object_relkind(object) == RELKIND_INDEX
-							? IndexGetRelation(object->objectId, true)
-							: InvalidOid;
+			Oid table =
+				object_is_index(object) ? IndexGetRelation(object->objectId, true) : InvalidOid;
 
 			return OidIsValid(table) ? object_make(RelationRelationId, table) : NULL;
 		}
@@ -451,7 +466,7 @@ needs_distributed_table(const ObjectAddress *object)
 		ObjectAddress *need = list_nth(needs, i);
 		ListCell *cell;
 
-		if (need->classId == RelationRelationId && relation_is_shell(need->objectId))
+		if (need->classId == RelationRelationId && relation_is_distributed(need->objectId))
 			return true;
 		foreach (cell, object_needs(need))
 			needs = object_append_unique(needs, lfirst(cell));
@@ -470,7 +485,8 @@ object_is_shareable(const ObjectAddress *object)
 		case RelationRelationId:
 			if (relkind == RELKIND_MATVIEW)
 				return whole_is_shared(object) || needs_distributed_table(object);
-			return relkind == RELKIND_VIEW || relkind == RELKIND_SEQUENCE || relation_is_shell(oid);
+			return relkind == RELKIND_VIEW || relkind == RELKIND_SEQUENCE ||
+				   relation_is_distributed(oid);
 		case TypeRelationId:
 			return get_typtype(oid) != TYPTYPE_BASE && get_typtype(oid) != TYPTYPE_PSEUDO;
 		case NamespaceRelationId:

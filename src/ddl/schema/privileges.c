@@ -88,7 +88,7 @@ privileges_of(const ObjectAddress *object)
 	List *result = NIL;
 
 	if (!is_objectclass_supported(object->classId) || object->classId == DefaultAclRelationId ||
-		get_object_attnum_acl(object->classId) == InvalidAttrNumber || relkind == RELKIND_INDEX)
+		get_object_attnum_acl(object->classId) == InvalidAttrNumber || object_is_index(object))
 		return NIL;
 
 	for (AttrNumber attnum = relkind ? FirstLowInvalidHeapAttributeNumber + 1 : 0;

@@ -96,6 +96,7 @@ typedef struct Step
 {
 	int64 stage;
 	const char *sql;
+	const struct Definition *definition; /* set while a late step waits */
 } Step;
 
 typedef struct Definition
@@ -164,6 +165,10 @@ extern bool object_exists(const ObjectAddress *object);
 
 /* A relation's kind, or zero for any other object. */
 extern char object_relkind(const ObjectAddress *object);
+
+/* Partitioned or not. */
+extern bool object_is_table(const ObjectAddress *object);
+extern bool object_is_index(const ObjectAddress *object);
 
 extern ObjectAddress *object_holder(const ObjectAddress *object);
 extern ObjectAddress *object_whole(const ObjectAddress *object);

@@ -7,6 +7,7 @@
 #include "catalog/objectaccess.h"
 #include "catalog/pg_attrdef.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
 
 #include "base/catalog/catalog.h"
 #include "ddl/guard/guard.h"
@@ -59,10 +60,10 @@ record(ObjectAccessType access, const ObjectAddress *object)
 void
 changes_object_access(ObjectAccessType access, Oid classid, Oid objid, int subid)
 {
-	/* A default is reported by its column. */
-	ObjectAddress object = {classid == AttrDefaultRelationId && subid != 0 ? RelationRelationId
-																		   : classid,
-							objid, subid};
+	/* A default is reported by its column, and a change of parents by the subtable. */
+	bool names_table =
+		(classid == AttrDefaultRelationId && subid != 0) || classid == InheritsRelationId;
+	ObjectAddress object = {names_table ? RelationRelationId : classid, objid, subid};
 
 	if (access == OAT_POST_CREATE)
 		local_keys_watch(&object);

@@ -28,9 +28,11 @@ extern StringInfo definitions_begin(void);
 extern void definitions_add(StringInfo request, BuildAction action, const Definition *definition);
 extern void definitions_send(StringInfo request, NodeSet nodes);
 
-/* --- reference_tables.c */
+/* --- config_tables.c */
 
-/* For hooks.c. */
-extern void reference_tables_after_finish(QueryDesc *query);
+/* For hooks.c and xact.c. */
+extern void config_tables_before_query(const QueryDesc *query, int flags);
+extern void config_tables_abort(SubTransactionId id);
+extern void config_tables_reset(void);
 
 #endif

@@ -8,10 +8,14 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "access/table.h"
 #include "access/xact.h"
+#include "catalog/partition.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_cast.h"
 #include "catalog/pg_collation.h"
+#include "catalog/pg_constraint.h"
 #include "catalog/pg_database.h"
 #include "catalog/pg_default_acl.h"
 #include "catalog/pg_extension.h"
@@ -28,6 +32,8 @@
 #include "utils/builtins.h"
 #include "utils/hsearch.h"
 #include "utils/lsyscache.h"
+#include "utils/relcache.h"
+#include "utils/syscache.h"
 
 #include "base/catalog/catalog.h"
 #include "ddl/guard/guard.h"
@@ -201,10 +207,20 @@ add_followers(Shipment *shipment)
 			ObjectAddress *whole = object_whole(lfirst(cell));
 
 			local_keys_watch(lfirst(cell));
-			if (object_relkind(whole) != RELKIND_RELATION && object_keyword(whole))
+			if (!object_is_table(whole) && object_keyword(whole))
 				shipment_add(shipment, whole);
 		}
 	}
+}
+
+/* InvalidOid for a key that comes and goes with that of a parent table. */
+static Oid
+declared_target(const ObjectAddress *key)
+{
+	HeapTuple row = SearchSysCacheCopy1(CONSTROID, ObjectIdGetDatum(key->objectId));
+	Form_pg_constraint form = (Form_pg_constraint) GETSTRUCT(row);
+
+	return OidIsValid(form->conparentid) ? InvalidOid : form->confrelid;
 }
 
 /* A shared table's key to one that was local until now has stayed behind. */
@@ -217,9 +233,28 @@ add_postponed_keys(Shipment *shipment, const ObjectAddress *table)
 		return true;
 	foreach (cell, keys_referring_to(table->objectId))
 		if (whole_is_shared(object_whole(lfirst(cell))) &&
+			declared_target(lfirst(cell)) == table->objectId &&
 			!shipment_force(shipment, lfirst(cell), BUILD_CREATE))
 			return false;
 	return true;
+}
+
+/* The other nodes attach it, which would give it the indexes that it still lacks here. */
+static void
+check_partition_indexes(Oid relid)
+{
+	Relation partition = table_open(relid, AccessShareLock);
+	Relation parent = table_open(get_partition_parent(relid, true), AccessShareLock);
+	ListCell *cell;
+
+	foreach (cell, RelationGetIndexList(parent))
+		if (!OidIsValid(index_get_partition(partition, lfirst_oid(cell))))
+			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("index \"%s\" has no part for \"%s\" yet",
+						   get_rel_name(lfirst_oid(cell)), get_rel_name(relid)),
+					errhint("Attach one with ALTER INDEX, or drop the index."));
+	table_close(parent, AccessShareLock);
+	table_close(partition, AccessShareLock);
 }
 
 static void
@@ -232,6 +267,8 @@ shipment_send(Shipment *shipment, NodeSet nodes)
 		ObjectAddress *object = lfirst(cell);
 
 		server_object_hold(object);
+		if (nodes != 0 && object_is_table(object) && get_rel_relispartition(object->objectId))
+			check_partition_indexes(object->objectId);
 		if (object_equal(object_whole(object), object) && object_keyword(object))
 			mark_shared(object, random_id());
 	}
@@ -259,7 +296,7 @@ shipment_send(Shipment *shipment, NodeSet nodes)
 			sequence_publish(object->objectId, nodes);
 		if (object_relkind(object) == RELKIND_MATVIEW)
 			matview_copy(object->objectId, nodes);
-		reference_tables_copy(object, nodes);
+		config_tables_copy(object, nodes);
 	}
 }
 
@@ -283,7 +320,7 @@ refuse_local_need(const ObjectAddress *object, const ObjectAddress *local_object
 				   getObjectDescription(object, false), local),
 			needed_by ? errdetail("%s needs %s.", getObjectDescription(needed_by, false), local)
 					  : 0,
-			object_relkind(local_object) == RELKIND_RELATION
+			object_is_table(local_object)
 				? errhint("Distribute that table with colocate.distribute(), or do without it.")
 				: errhint("Only what every node can have may be used here."));
 }
@@ -291,22 +328,38 @@ refuse_local_need(const ObjectAddress *object, const ObjectAddress *local_object
 void
 share_object(const ObjectAddress *object)
 {
-	bool is_table = object_relkind(object) == RELKIND_RELATION;
 	Shipment *shipment;
 
 	ddl_lock_acquire();
 	shipment = shipment_create(false);
-	if (!shipment_add(shipment, object) || (is_table && !add_postponed_keys(shipment, object)))
+	if (!shipment_add(shipment, object))
 		refuse_local_need(object, shipment->local_object, shipment->needed_by);
-	if (is_table)
-		add_followers(shipment);
+	shipment_send_to_all(shipment);
+}
+
+void
+share_tables(List *relids)
+{
+	Shipment *shipment;
+	ListCell *cell;
+
+	ddl_lock_acquire();
+	shipment = shipment_create(false);
+	foreach (cell, relids)
+	{
+		ObjectAddress *table = object_make(RelationRelationId, lfirst_oid(cell));
+
+		if (!shipment_add(shipment, table) || !add_postponed_keys(shipment, table))
+			refuse_local_need(table, shipment->local_object, shipment->needed_by);
+	}
+	add_followers(shipment);
 	shipment_send_to_all(shipment);
 }
 
 static List *
 keys_referring_to_whole(const ObjectAddress *whole)
 {
-	return object_relkind(whole) == RELKIND_RELATION ? keys_referring_to(whole->objectId) : NIL;
+	return object_is_table(whole) ? keys_referring_to(whole->objectId) : NIL;
 }
 
 /*
@@ -336,7 +389,7 @@ collect_withdrawn(const ObjectAddress *whole, List **seen, List **order)
 			if (object_listed(*seen, dependent) || !whole_is_shared(dependent) ||
 				object_listed(keys, lfirst(cell)))
 				continue;
-			if (object_relkind(dependent) == RELKIND_RELATION)
+			if (object_is_table(dependent))
 				return dependent;
 			if ((table = collect_withdrawn(dependent, seen, order)) != NULL)
 				return table;
@@ -346,22 +399,13 @@ collect_withdrawn(const ObjectAddress *whole, List **seen, List **order)
 	return NULL;
 }
 
-ObjectAddress *
-table_needing(const ObjectAddress *object)
-{
-	List *seen = NIL;
-	List *order = NIL;
-
-	return collect_withdrawn(object, &seen, &order);
-}
-
 /* The key stays on this node, and its table must follow before the commit. */
 static void
 withdraw_key(const ObjectAddress *key)
 {
 	local_keys_watch(key);
-	if (whole_is_shared(object_whole(key)))
-		propagate_as_superuser(psprintf("ALTER %s DROP CONSTRAINT %s",
+	if (whole_is_shared(object_whole(key)) && OidIsValid(declared_target(key)))
+		propagate_as_superuser(psprintf("ALTER %s DROP CONSTRAINT IF EXISTS %s",
 										object_reference(object_whole(key)),
 										quote_identifier(get_constraint_name(key->objectId))));
 }
@@ -395,15 +439,19 @@ withdraw(const ObjectAddress *whole)
 }
 
 void
-unshare_object(const ObjectAddress *object)
+unshare_tables(List *relids)
 {
-	ObjectAddress *table = withdraw(object);
+	for (int i = list_length(relids) - 1; i >= 0; i--)
+	{
+		ObjectAddress *object = object_make(RelationRelationId, list_nth_oid(relids, i));
+		ObjectAddress *table = whole_is_shared(object) ? withdraw(object) : NULL;
 
-	if (table)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("%s cannot become local, because distributed %s depends on it",
-					   getObjectDescription(object, false), getObjectDescription(table, false)),
-				errhint("Remove that dependency first."));
+		if (table)
+			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("%s cannot become local, because distributed %s depends on it",
+						   getObjectDescription(object, false), getObjectDescription(table, false)),
+					errhint("Remove that dependency first."));
+	}
 }
 
 /* A shared object has come to need a local one: it becomes local too, or the change is refused. */

@@ -34,6 +34,9 @@
  */
 extern void share_object(const ObjectAddress *object);
 
+/* The same for tables that have become distributed, and for what was local because of them. */
+extern void share_tables(List *relids);
+
 /*
  * Gives a joining node every object that can be shared, shells included.  It
  * must be a member by now, and have the extension.
@@ -54,10 +57,7 @@ extern bool needs_only_shared(const ObjectAddress *object);
  * views and functions that need it.  Raises 0A000 if another table needs it;
  * for a foreign key, only if that table is still distributed at the commit.
  */
-extern void unshare_object(const ObjectAddress *object);
-
-/* A distributed table for whose sake unshare_object() would fail at once, or NULL. */
-extern ObjectAddress *table_needing(const ObjectAddress *object);
+extern void unshare_tables(List *relids); /* parents come before their subtables */
 
 /* Shares those of a statement's new objects that can be, and sends replaced ones again. */
 extern void share_new_objects(List *created, bool replaced);
@@ -119,15 +119,14 @@ extern void propagate_sql(const char *sql, List *wholes);
 /* Runs a LOCK statement on one node. */
 extern void propagate_lock(const char *sql, int node);
 
-/* --- reference_tables.c
- * Keeps those tables of extensions equal that their functions consult on any node.
- */
+/* --- config_tables.c: Keeps the configuration tables of extensions equal on all nodes. */
 
 /* Gives the nodes this one's rows, if the object is an extension with such tables. */
-extern void reference_tables_copy(const ObjectAddress *object, NodeSet nodes);
+extern void config_tables_copy(const ObjectAddress *object, NodeSet nodes);
 
-/* Call it after a utility statement, which may have written one past the executor. */
-extern void reference_tables_follow(const Node *statement);
+/* A statement's writes to such tables reach the other nodes at config_tables_after(). */
+extern void config_tables_before_utility(const Node *statement);
+extern void config_tables_after(const void *statement);
 
 /* --- subjects.c
  * A utility statement's *subjects*, the objects that it is about, and how it is propagated.
@@ -154,6 +153,7 @@ typedef struct Subjects
 	bool always;	  /* it concerns the cluster, whatever its objects are */
 	bool replaces;	  /* CREATE OR REPLACE */
 	bool looks_local; /* what it creates is bound to be local */
+	Oid gets_column;  /* the table of ADD COLUMN */
 } Subjects;
 
 /* Keeps no locks, so the answer may be out of date until the DDL lock is held. */

@@ -16,6 +16,7 @@
 #include "nodes/nodeFuncs.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "base/catalog/catalog.h"
@@ -357,10 +358,31 @@ lock_subjects(LockStmt *stmt)
 	{
 		ObjectAddress *relation = lfirst(cell);
 
-		if (object_relkind(relation) != RELKIND_VIEW && !relation_is_shell(relation->objectId))
+		if (object_relkind(relation) != RELKIND_VIEW &&
+			!relation_is_distributed(relation->objectId))
 			relations = foreach_delete_current(relations, cell);
 	}
 	return subjects_make(PROPAGATE_LOCK, relations);
+}
+
+/* A local table that is to inherit from a distributed one is distributed first. */
+static Subjects *
+alter_table_subjects(AlterTableStmt *stmt)
+{
+	Subjects *subjects = alters_relation(stmt->relation);
+	Oid relid = RangeVarGetRelid(stmt->relation, NoLock, true);
+	ListCell *cell;
+
+	foreach (cell, OidIsValid(relid) ? stmt->cmds : NIL)
+	{
+		const AlterTableCmd *command = lfirst(cell);
+
+		if (command->subtype == AT_AddColumn)
+			subjects->gets_column = relid;
+		if (command->subtype == AT_AddInherit && get_rel_persistence(relid) != RELPERSISTENCE_TEMP)
+			subjects->objects = add_relation(subjects->objects, castNode(RangeVar, command->def));
+	}
+	return subjects;
 }
 
 static Subjects *
@@ -369,7 +391,7 @@ relation_subjects(Node *node)
 	switch (nodeTag(node))
 	{
 		case T_AlterTableStmt:
-			return alters_relation(((AlterTableStmt *) node)->relation);
+			return alter_table_subjects((AlterTableStmt *) node);
 		case T_AlterSeqStmt:
 			return alters_relation(((AlterSeqStmt *) node)->sequence);
 		case T_AlterPolicyStmt:

@@ -18,10 +18,12 @@
 #include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
+#include "executor/spi.h"
 #include "libpq/pqformat.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 
 #include "base/catalog/catalog.h"
 #include "base/util/compat.h"
@@ -71,6 +73,17 @@ describe_step(void *sql)
 			   (int) strcspn(sql, "'(\n"), (char *) sql);
 }
 
+static void
+update_catalog(const char *sql)
+{
+	SPI_connect();
+	if (SPI_execute_snapshot(SPI_prepare(sql, 0, NULL), NULL, NULL, GetLatestSnapshot(),
+							 InvalidSnapshot, false, true, 0) != SPI_OK_UPDATE)
+		elog(ERROR, "could not update the catalog");
+	SPI_finish();
+	CommandCounterIncrement();
+}
+
 void
 build_tree(Node *tree, const char *sql, const Definition *definition)
 {
@@ -93,7 +106,10 @@ build_tree(Node *tree, const char *sql, const Definition *definition)
 		statement = replay_parse(sql);
 		if (tree != NULL)
 			statement->utilityStmt = tree;
-		replay_run(statement, sql);
+		if (IsA(statement->utilityStmt, UpdateStmt))
+			update_catalog(sql);
+		else
+			replay_run(statement, sql);
 	}
 	PG_FINALLY();
 	{
@@ -120,7 +136,10 @@ build_steps(Build *build, const Definition *definition, int first_stage)
 		Step *step = lfirst(cell);
 
 		if (step->stage > STAGE_ALTER)
+		{
+			step->definition = definition;
 			build->late_steps = lappend(build->late_steps, step);
+		}
 		else if (step->stage >= first_stage)
 			build_sql(step->sql, definition);
 	}
@@ -143,7 +162,7 @@ can_be_adopted(const ObjectAddress *object, const Definition *definition)
 	char *digest = definition_digest(object);
 	char relkind = object_relkind(object);
 	bool holds_data =
-		relkind == RELKIND_RELATION || relkind == RELKIND_SEQUENCE || relkind == RELKIND_MATVIEW;
+		object_is_table(object) || relkind == RELKIND_SEQUENCE || relkind == RELKIND_MATVIEW;
 
 	return !holds_data && digest && strcmp(digest, definition->digest) == 0;
 }
@@ -227,23 +246,31 @@ build_sort_late_steps(Build *build)
 	list_sort(build->late_steps, compare_stages);
 }
 
+void
+build_late_steps(Build *build)
+{
+	ListCell *cell;
+
+	build_sort_late_steps(build);
+	foreach (cell, build->late_steps)
+		build_sql(((Step *) lfirst(cell))->sql, ((Step *) lfirst(cell))->definition);
+}
+
 static void
 serve_build(StringInfo body, StringInfo reply)
 {
 	Build build = {.by_superuser = pq_getmsgbyte(body)};
 	SavedMode state = definition_mode_enter();
-	ListCell *cell;
 
 	while (body->cursor < body->len)
 	{
 		BuildAction action = pq_getmsgbyte(body);
+		Definition *definition = definition_read(body);
 
 		CHECK_FOR_INTERRUPTS();
-		build_one(&build, action, definition_read(body));
+		build_one(&build, action, definition);
 	}
-	build_sort_late_steps(&build);
-	foreach (cell, build.late_steps)
-		build_sql(((Step *) lfirst(cell))->sql, NULL);
+	build_late_steps(&build);
 	definition_mode_leave(state);
 }
 

@@ -13,6 +13,7 @@
 #include "access/xact.h"
 #include "catalog/index.h"
 #include "catalog/namespace.h"
+#include "catalog/partition.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_tablespace.h"
 #include "commands/defrem.h"
@@ -124,18 +125,6 @@ concurrent_index_init(void)
 	request_register(REQUEST_INDEX_PHASE, serve_phase);
 }
 
-static void
-next_transaction(void)
-{
-	while (ActiveSnapshotSet())
-		PopActiveSnapshot();
-	CommitTransactionCommand();
-	StartTransactionCommand();
-
-	/* No phase may hold a snapshot for which a later one waits. */
-	XactIsoLevel = XACT_READ_COMMITTED;
-}
-
 /*
  * A session lock keeps other DDL off the table meanwhile.  The last transaction also makes or
  * drops the index's directory, and stays open.
@@ -230,6 +219,11 @@ drop_concurrently(Oid relid, Oid index)
 			ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 			errmsg("cannot drop index %s because a constraint requires it", get_rel_name(index)),
 			errhint("Drop the constraint instead."));
+	if (get_rel_relispartition(index))
+		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				errmsg("cannot drop index %s because index %s requires it", get_rel_name(index),
+					   get_rel_name(get_partition_parent(index, false))),
+				errhint("Drop that index instead."));
 	if (get_index_ref_constraints(index) != NIL)
 		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 				errmsg("cannot drop index %s because a foreign key depends on it",
@@ -270,16 +264,23 @@ subject_table(Node *statement, RangeVar *subject)
 	return dist_table(relid) ? relid : InvalidOid;
 }
 
-static void
-run_statement(Oid relid, Node *statement, const char *query)
+typedef struct IndexWork
 {
-	EventTriggerDDLCommandStart(statement);
-	if (IsA(statement, IndexStmt))
-		create_concurrently(relid, (IndexStmt *) statement, query);
+	Oid relid;
+	Node *statement;
+	const char *query;
+} IndexWork;
+
+static void
+run_statement(void *arg)
+{
+	const IndexWork *work = arg;
+
+	if (IsA(work->statement, IndexStmt))
+		create_concurrently(work->relid, (IndexStmt *) work->statement, work->query);
 	else
-		drop_concurrently(relid, RangeVarGetRelid(concurrent_subject(statement), NoLock, false));
-	EventTriggerSQLDrop(statement);
-	EventTriggerDDLCommandEnd(statement);
+		drop_concurrently(work->relid,
+						  RangeVarGetRelid(concurrent_subject(work->statement), NoLock, false));
 }
 
 bool
@@ -288,7 +289,6 @@ concurrent_index_run(Node *statement, const char *query, ProcessUtilityContext c
 	RangeVar *subject = concurrent_subject(statement);
 	Oid relid = subject ? subject_table(statement, subject) : InvalidOid;
 	const char *command;
-	bool has_event_state;
 
 	if (!OidIsValid(relid))
 		return false;
@@ -302,16 +302,6 @@ concurrent_index_run(Node *statement, const char *query, ProcessUtilityContext c
 	if (subject_table(statement, subject) != relid)
 		return concurrent_index_run(statement, query, context);
 
-	has_event_state = EventTriggerBeginCompleteQuery();
-	PG_TRY();
-	{
-		run_statement(relid, statement, query);
-	}
-	PG_FINALLY();
-	{
-		if (has_event_state)
-			EventTriggerEndCompleteQuery();
-	}
-	PG_END_TRY();
+	run_with_event_triggers(statement, run_statement, &(IndexWork){relid, statement, query});
 	return true;
 }

@@ -140,7 +140,7 @@ is_distributed(const RangeVar *table)
 {
 	Oid relid = table ? RangeVarGetRelid(table, NoLock, true) : InvalidOid;
 
-	return OidIsValid(relid) && dist_table(relid) != NULL;
+	return OidIsValid(relid) && placed_table(relid) != NULL;
 }
 
 PlannedStmt *

@@ -8,6 +8,20 @@
 #include "base/util/utility_call.h"
 #include "ddl/statement/statement.h"
 
+/* --- concurrently.c: What the statements with CONCURRENTLY have in common. */
+
+/* Commits, and goes on without a snapshot. */
+extern void next_transaction(void);
+
+extern void run_with_event_triggers(Node *statement, void (*run)(void *), void *arg);
+
+/* --- concurrent_detach.c: DETACH PARTITION ... CONCURRENTLY and FINALIZE on distributed tables. */
+
+extern void concurrent_detach_init(void);
+
+/* Runs such a statement on every node.  Returns false for any other. */
+extern bool concurrent_detach_run(Node *statement, ProcessUtilityContext context);
+
 /* --- concurrent_index.c
  * CREATE INDEX CONCURRENTLY and DROP INDEX CONCURRENTLY on distributed tables.
  */
@@ -47,10 +61,14 @@ extern void replay_init(void);
 /* Runs what replay_parse() returns, without event triggers. */
 extern void replay_run(PlannedStmt *statement, const char *sql);
 
-/* Whether this backend is inside replay_run(). */
+/* Runs DDL whose rows the coordinator has checked. */
+extern void replay_call(void (*run)(void *), void *arg);
+
+/* Whether this backend is inside one of those. */
 extern bool replaying(void);
 
 /* For hooks.c. */
 extern bool replay_permits_query(bool raise_error);
+extern bool replay_sees_no_rows(const RangeTblEntry *entry);
 
 #endif

@@ -11,6 +11,7 @@
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "commands/dbcommands.h"
+#include "commands/extension.h"
 #include "libpq/pqformat.h"
 #include "miscadmin.h"
 #include "parser/analyze.h"
@@ -51,6 +52,14 @@ replay_permits_query(bool raise_error)
 	return !in_replay || raise_error;
 }
 
+/* DETACH PARTITION looks for rows that refer to the partition, with a query that it insists on. */
+bool
+replay_sees_no_rows(const RangeTblEntry *entry)
+{
+	return in_replay && !creating_extension && entry->rtekind == RTE_RELATION &&
+		   relation_is_shell(entry->relid);
+}
+
 /* Nodes may call their databases by different names. */
 static void
 adapt_statement(Node *node)
@@ -82,26 +91,40 @@ replay_parse(const char *sql)
 	return dialect_adapt(statement);
 }
 
-/* Event triggers have fired on the coordinator, and do not fire for a subcommand. */
 void
-replay_run(PlannedStmt *statement, const char *sql)
+replay_call(void (*run)(void *), void *arg)
 {
 	PushActiveSnapshot(GetTransactionSnapshot());
 	PG_TRY();
 	{
 		in_replay = true;
-		shell_toast_prepare(statement->utilityStmt);
-		standard_ProcessUtility(statement, sql, false, PROCESS_UTILITY_SUBCOMMAND, NULL, NULL,
-								None_Receiver, NULL);
+		run(arg);
 	}
 	PG_FINALLY();
 	{
 		in_replay = false;
 	}
 	PG_END_TRY();
-	size_restore_after(statement->utilityStmt);
 	PopActiveSnapshot();
 	CommandCounterIncrement();
+}
+
+/* Event triggers have fired on the coordinator, and do not fire for a subcommand. */
+static void
+run_as_subcommand(void *arg)
+{
+	const UtilityCall *call = arg;
+
+	shell_toast_prepare(call->statement->utilityStmt);
+	standard_ProcessUtility(call->statement, call->text, false, PROCESS_UTILITY_SUBCOMMAND, NULL,
+							NULL, None_Receiver, NULL);
+	size_restore_after(call->statement->utilityStmt);
+}
+
+void
+replay_run(PlannedStmt *statement, const char *sql)
+{
+	replay_call(run_as_subcommand, &(UtilityCall){.statement = statement, .text = sql});
 
 	/* The coordinator knows only its own publications. */
 	if (IsA(statement->utilityStmt, CreateStmt) ||
@@ -137,9 +160,21 @@ take_default(ColumnDef *column)
 	return NIL;
 }
 
+static bool
+subtable_has_column(Oid relid, const char *name)
+{
+	ListCell *cell;
+
+	foreach (cell, with_subtables(relid))
+		if (get_attnum(lfirst_oid(cell), name) != InvalidAttrNumber)
+			return true;
+	return false;
+}
+
 /*
  * ADD COLUMN evaluates its default, which may need the user's session or other
  * nodes.  SET DEFAULT does not, and the coordinator sends the old rows' value.
+ * But it would replace the default of a table that has the column already.
  */
 static void
 set_defaults_apart(AlterTableStmt *statement)
@@ -148,15 +183,14 @@ set_defaults_apart(AlterTableStmt *statement)
 	List *commands = NIL;
 	ListCell *cell;
 
-	if (!relation_is_shell(relid))
+	if (!relation_is_distributed(relid))
 		return;
 	foreach (cell, statement->cmds)
 	{
 		AlterTableCmd *command = lfirst(cell);
 		ColumnDef *column = (ColumnDef *) command->def;
 
-		if (command->subtype == AT_AddColumn &&
-			(!command->missing_ok || get_attnum(relid, column->colname) == InvalidAttrNumber))
+		if (command->subtype == AT_AddColumn && !subtable_has_column(relid, column->colname))
 			commands = list_concat(commands, take_default(column));
 	}
 

@@ -28,6 +28,9 @@ extern void build_one(Build *build, BuildAction action, const Definition *defini
 extern void build_steps(Build *build, const Definition *definition, int first_stage);
 extern void build_sort_late_steps(Build *build);
 
+/* Sorts and runs them. */
+extern void build_late_steps(Build *build);
+
 /* Runs SQL, or a tree made from it, as a step of a definition, which may be NULL. */
 extern void build_sql(const char *sql, const Definition *definition);
 extern void build_tree(Node *tree, const char *sql, const Definition *definition);

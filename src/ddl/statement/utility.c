@@ -86,12 +86,13 @@ run_on_this_node(UtilityCall *call)
 	TableDdl *table_ddl = table_ddl_before(&call->statement, call->context);
 	Node *statement = call->statement->utilityStmt;
 
+	config_tables_before_utility(statement);
 	if (IsA(statement, CopyStmt) && ((CopyStmt *) statement)->is_from)
 		copy_from_run(run_copy_from, call);
 	else
 		run_stock(call);
 	table_ddl_after(table_ddl);
-	reference_tables_follow(statement);
+	config_tables_after(statement);
 	if (schema_tables && call->context == PROCESS_UTILITY_SUBCOMMAND)
 		*schema_tables = lappend(*schema_tables, table_ddl);
 	else
@@ -133,6 +134,10 @@ changed_wholes(const Subjects *subjects, const Changes *changes)
 		list_concat(list_concat_copy(subjects->objects, changes->altered), changes->created);
 	List *wholes = NIL;
 	ListCell *cell;
+
+	/* A column that a subtable has already is merged, of which PostgreSQL tells nothing. */
+	foreach (cell, OidIsValid(subjects->gets_column) ? with_subtables(subjects->gets_column) : NIL)
+		objects = lappend(objects, object_make(RelationRelationId, lfirst_oid(cell)));
 
 	foreach (cell, objects)
 	{
@@ -277,7 +282,9 @@ run_and_propagate(UtilityCall *call, Subjects *subjects)
 	borrowed = borrow_sequences(statement);
 
 	table_ddl = table_ddl_before(&call->statement, call->context);
+	config_tables_before_utility(statement);
 	run_recorded(call, &changes, &tables, borrowed);
+	config_tables_after(statement);
 
 	/* The statement may have dropped this extension. */
 	if (!catalog_ready())
@@ -290,6 +297,11 @@ run_and_propagate(UtilityCall *call, Subjects *subjects)
 	else if (subjects->propagation == PROPAGATE_TEXT)
 		propagate_text(text_to_propagate(statement, sql), subjects, &changes);
 	return_sequences(borrowed);
+
+	/* Each node has run the script or evaluated the default by itself. */
+	if (IsA(statement, AlterExtensionStmt) || IsA(statement, AlterTableStmt))
+		foreach (cell, only_shared(subjects->objects))
+			config_tables_copy(object_whole(lfirst(cell)), other_nodes());
 
 	if (subjects->propagation == PROPAGATE_NEW_OBJECTS)
 		share_new_objects(changes.created, subjects->replaces);
@@ -362,7 +374,8 @@ ddl_utility(UtilityCall *call)
 		return;
 	}
 
-	if (concurrent_index_run(statement->utilityStmt, call->text, call->context))
+	if (concurrent_index_run(statement->utilityStmt, call->text, call->context) ||
+		concurrent_detach_run(statement->utilityStmt, call->context))
 		return;
 	subjects = statement_subjects(statement->utilityStmt);
 	if (subjects->propagation == PROPAGATE_NOTHING)

@@ -134,8 +134,8 @@ default_parent_key(Oid parent, Oid child, List *key)
 static void
 break_inferred_cycle(Oid relid, Oid parent)
 {
-	for (Oid below = parent; below != relid; below = dist_table(below)->parent)
-		if (chain_is_inferred(dist_table(below)))
+	for (Oid below = parent; below != relid; below = placed_table(below)->parent)
+		if (chain_is_inferred(placed_table(below)))
 		{
 			table_unchain(below);
 			return;
@@ -155,6 +155,11 @@ choose_parent(Layout *layout, Relation rel, const char *text)
 		ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
 				errmsg("chaining table \"%s\" to \"%s\" would make a cycle",
 					   RelationGetRelationName(rel), get_rel_name(parent)));
+	if (get_rel_relkind(parent) == RELKIND_PARTITIONED_TABLE)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("partitioned table \"%s\" cannot be the parent of a chain",
+					   get_rel_name(parent)),
+				errhint("Give both tables the same colocation key."));
 	if (!dist_table(parent) || dist_table(parent)->is_directory)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("parent \"%s\" is not a distributed table", get_rel_name(parent)),
@@ -241,7 +246,7 @@ choose_zone(const Layout *layout, const char *name)
 	if (name)
 		return zone_named(name);
 	if (OidIsValid(layout->parent))
-		return dist_table(layout->parent)->zone;
+		return placed_table(layout->parent)->zone;
 	if (layout->zone)
 		return layout->zone;
 	return default_zone_name[0] ? zone_named(default_zone_name) : zone_default();
@@ -262,7 +267,7 @@ check_options(const TableOptions *options)
 Layout
 layout_choose(Relation rel, const TableOptions *options)
 {
-	const DistTable *table = dist_table_of(rel);
+	const DistTable *table = placed_table(RelationGetRelid(rel));
 	Layout layout = table ? layout_of(table) : (Layout){0};
 
 	check_options(options);
@@ -301,6 +306,7 @@ table_distribute(Oid relid, const TableOptions *options)
 	Relation rel = relation_open(relid, AccessExclusiveLock);
 	LayoutOrigin origin = {ORIGIN_CHOSEN, ORIGIN_CHOSEN};
 	Layout layout;
+	ListCell *cell;
 
 	check_table(rel);
 	layout = layout_choose(rel, options);
@@ -308,16 +314,18 @@ table_distribute(Oid relid, const TableOptions *options)
 
 	if (options->key != NIL)
 		origin = (LayoutOrigin){ORIGIN_NAMED, options->parent ? ORIGIN_NAMED : ORIGIN_CHOSEN};
-	else if (dist_table(relid) && options->doomed == NIL)
-		origin = layout_origin(dist_table(relid)->id);
+	else if (placed_table(relid) && options->doomed == NIL)
+		origin = layout_origin(placed_table(relid)->id);
 
-	if (!dist_table(relid))
+	if (!placed_table(relid))
 		storage_profile_apply(relid, layout.zone, options->storage_profile);
 	if (options->key != NIL && !options->parent && OidIsValid(layout.parent))
 		table_store_by_inferred_chain(relid, layout);
 	else
-		table_store(relid, layout, NULL);
-	layout_origin_write(dist_table(relid)->id, origin);
+		table_store_with_subtables(relid, layout);
+	foreach (cell, with_subtables(relid))
+		if (placed_table(lfirst_oid(cell)))
+			layout_origin_write(placed_table(lfirst_oid(cell))->id, origin);
 }
 
 static Oid
@@ -328,7 +336,7 @@ begin_table_command(FunctionCallInfo fcinfo, const char *command)
 				errmsg("the table must not be null"));
 	check_table_owner(PG_GETARG_OID(0));
 	catalog_write_begin(command);
-	if (dist_table(PG_GETARG_OID(0)))
+	if (placed_table(PG_GETARG_OID(0)))
 		lock_tables_giving_way(table_family(PG_GETARG_OID(0)), AccessExclusiveLock);
 	return PG_GETARG_OID(0);
 }
@@ -362,13 +370,14 @@ colocate_distribute(PG_FUNCTION_ARGS)
 		.by_hash = !PG_ARGISNULL(4) && PG_GETARG_BOOL(4),
 	};
 
+	check_not_subtable(relid, false);
 	table_distribute(relid, &options);
 
 	/* The rest of a dump must not overrule this choice. */
 	if (options.key != NIL || options.parent)
 		catalog_write_with(cluster_get()->nodes,
 						   "DELETE FROM colocate.provisional WHERE id = $1::int4",
-						   int_argument(dist_table(relid)->id));
+						   int_argument(placed_table(relid)->id));
 	PG_RETURN_VOID();
 }
 
@@ -378,21 +387,28 @@ Datum
 colocate_undistribute(PG_FUNCTION_ARGS)
 {
 	Oid relid = begin_table_command(fcinfo, "colocate.undistribute()");
-	const DistTable *table = dist_table(relid);
+	const DistTable *table = placed_table(relid);
+	ListCell *member;
 	ListCell *cell;
 
 	if (!table || table->is_directory)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("\"%s\" is not a distributed table",
 					   DatumGetCString(DirectFunctionCall1(regclassout, PG_GETARG_DATUM(0)))));
-	foreach (cell, inferred_children(relid))
-		table_unchain(lfirst_oid(cell));
-	table = dist_table(relid);
-	if (table->children != NIL)
-		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-				errmsg("cannot make \"%s\" local, because table \"%s\" is chained to it",
-					   get_rel_name(relid), get_rel_name(linitial_oid(table->children))),
-				errhint("Make that table local first, or colocate it by hash."));
-	table_store_locally(table);
+	check_not_subtable(relid, true);
+	foreach (member, with_subtables(relid))
+	{
+		List *children;
+
+		foreach (cell, inferred_children(lfirst_oid(member)))
+			table_unchain(lfirst_oid(cell));
+		children = chained_tables(lfirst_oid(member));
+		if (children != NIL)
+			ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+					errmsg("cannot make \"%s\" local, because table \"%s\" is chained to it",
+						   get_rel_name(lfirst_oid(member)), get_rel_name(linitial_oid(children))),
+					errhint("Make that table local first, or colocate it by hash."));
+	}
+	table_store_locally(relid);
 	PG_RETURN_VOID();
 }

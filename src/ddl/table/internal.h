@@ -14,14 +14,40 @@
 /* Called before any DDL statement. */
 extern void resolve_layout_conflicts(Node *statement);
 
+/* --- subtables.c: Keeps a table and its subtables all distributed, or all local. */
+
+extern List *parents_of(Oid relid);
+
+/* The tables that are distributed or made local together, locked on this node. */
+extern List *lock_with_subtables(Oid relid);
+
+/* The first distributed table that a new one is to inherit from or be a partition of, if any. */
+extern Oid new_subtable_parent(Node *statement);
+
+/* Gives a table and its subtables the layout of its parent, or parent-to-be. */
+extern void subtable_follow(Oid relid, Oid parent);
+
+/* Before any DDL statement, for ATTACH PARTITION and INHERIT. */
+extern void subtables_prepare(Node *statement);
+
+/* Raises an error unless the user may give this table a layout of its own, or make it local. */
+extern void check_not_subtable(Oid relid, bool to_be_local);
+
+/* Raises an error unless the table and its parents are all distributed, or all local. */
+extern void check_parents(Oid relid);
+
 /* --- table_changes.c: Notes what statements do to tables, by whatever cascade. */
 
 typedef enum ChangeKind
 {
-	CHANGE_CREATED, /* any relation, or a column of a shell */
-	CHANGE_ALTERED, /* a shell, its column or its index */
+	CHANGE_CREATED,	  /* any relation, or a column of a shell */
+	CHANGE_ALTERED,	  /* a shell, its column or its index */
+	CHANGE_INHERITED, /* any relation has gained or lost a parent */
 	CHANGE_REWRITTEN,
-	CHANGE_DROPPED
+	CHANGE_DROPPED,
+	CHANGE_BEGUN,	   /* an ALTER TABLE statement, of no relation in particular */
+	CHANGE_FINISHING,  /* any statement has had its changes taken */
+	CHANGE_UNVALIDATED /* a shell with a foreign key */
 } ChangeKind;
 
 typedef struct TableChange
@@ -33,6 +59,11 @@ typedef struct TableChange
 	Oid old_collation;
 	SubTransactionId subtransaction;
 } TableChange;
+
+extern TableChange *table_change_note(ChangeKind kind, Oid relid, int attnum);
+
+/* Whether an ALTER TABLE statement will take the changes that are noted now. */
+extern bool table_changes_are_of_alter_table(void);
 
 /* Marks the start of a statement. */
 extern int table_changes_mark(void);
@@ -52,16 +83,15 @@ extern void table_changes_check_query(List *range_table);
  * Puts off the validation of foreign keys until ALTER TABLE has reached the leaves.
  */
 
-typedef struct PostponedKeys PostponedKeys;
+/* For hooks.c. */
+extern bool foreign_keys_permit_query(List *range_table, bool raise_error);
 
-/* NULL unless the statement changes the columns of a shell.  Points *statement at a copy. */
-extern PostponedKeys *foreign_keys_postpone(PlannedStmt **statement);
+/* For upcalls.c. */
+extern bool foreign_keys_skip_scan(Oid relid);
 
-/* After the stock statement: marks the keys as valid, as they will be on the other nodes. */
-extern void foreign_keys_restore(const PostponedKeys *postponed);
-
-/* Validates those that the statement made or remade. */
-extern void foreign_keys_validate(const PostponedKeys *postponed, bool rewritten);
+/* The OIDs of the keys that are left to validate, by a statement's changes and first command. */
+extern List *foreign_keys_postponed(List *changes, CommandId since);
+extern void foreign_key_validate(Oid constraint);
 
 /* --- table_rebuild.c: TRUNCATE, REINDEX and CLUSTER, which change leaves but no definition. */
 
@@ -98,11 +128,17 @@ extern void global_index_rebuild(Oid relid, Oid index);
 
 extern void table_layout_init(void);
 
+/* The setting colocate.local_tables. */
+extern char *local_table_names;
+
 /* Attribute numbers, or NIL. */
 extern List *primary_key_columns(Oid relid);
 
 /* Refers past a parent that is itself placed by the columns referred to. */
 extern void layout_shorten_chain(Layout *layout);
+
+/* The same columns by name.  One that the subtable lacks has the number 0. */
+extern Layout layout_for_subtable(Layout layout, Oid from, Oid subtable);
 
 /* The table and all that are chained to it, each after its parent, as OIDs. */
 extern List *table_family(Oid relid);
@@ -137,20 +173,24 @@ extern NewTable *new_table_begin(PlannedStmt **statement);
 /* "changes" are the TableChanges of the stock statement. */
 extern void new_table_finish(const NewTable *table, List *changes);
 
-/* --- table_lock.c */
-
-/* The same for distributed tables, by OID.  Does nothing where nobody could be in the way. */
-extern void lock_tables_giving_way(List *tables, LOCKMODE mode);
+/* After SET LOGGED, a table is as one that has just been created. */
+extern void logged_table_finish(const AlterTableStmt *statement);
 
 /* --- table_store.c */
 
 /* The same, but it colocates the table by hash if the parent's rows do not allow the chain. */
 extern void table_store_by_inferred_chain(Oid relid, Layout layout);
 
+/* For each table, "rows" has its own if its leaves no longer have them, and otherwise NULL. */
+extern void tables_store_again(List *relids, List *rows);
+
+/* The same as table_store() for a table and all its subtables. */
+extern void table_store_with_subtables(Oid relid, Layout layout);
+
 /* Colocates a chained table by the hash of its key, and says so. */
 extern void table_unchain(Oid relid);
 
-/* Gathers the rows of a table without children in an ordinary table on this node. */
-extern void table_store_locally(const DistTable *table);
+/* Makes a table and its subtables, to which none is chained, ordinary tables on this node. */
+extern void table_store_locally(Oid relid);
 
 #endif

@@ -41,13 +41,13 @@ typedef struct Threat
 static List *
 chains_in_the_way(const Threat *threat)
 {
-	const DistTable *table = dist_table(threat->relid);
+	const DistTable *table = placed_table(threat->relid);
 	List *children = inferred_children(threat->relid);
 	ListCell *cell;
 
 	foreach (cell, children)
 	{
-		List *referred = layout_of(dist_table(lfirst_oid(cell))).parent_key;
+		List *referred = layout_of(placed_table(lfirst_oid(cell))).parent_key;
 
 		if (!threat->loses_primary_key && list_intersection_int(referred, threat->unchained) == NIL)
 			children = foreach_delete_current(children, cell);
@@ -61,7 +61,7 @@ chains_in_the_way(const Threat *threat)
 static bool
 key_is_in_the_way(const Threat *threat)
 {
-	const DistTable *table = dist_table(threat->relid);
+	const DistTable *table = placed_table(threat->relid);
 
 	return list_intersection_int(layout_of(table).key, threat->lost) != NIL &&
 		   (default_zone_name[0] || key_is_chosen(table));
@@ -217,7 +217,7 @@ threat_of_alter(const AlterTableStmt *statement, Oid relid)
 	Threat threat = {relid};
 	ListCell *cell;
 
-	foreach (cell, OidIsValid(relid) && dist_table(relid) ? statement->cmds : NIL)
+	foreach (cell, OidIsValid(relid) && placed_table(relid) ? statement->cmds : NIL)
 	{
 		const AlterTableCmd *command = lfirst(cell);
 		AttrNumber attnum = command->name ? get_attnum(relid, command->name) : InvalidAttrNumber;
@@ -235,16 +235,27 @@ threat_of_alter(const AlterTableStmt *statement, Oid relid)
 static void
 resolve_for_alter(AlterTableStmt *statement)
 {
-	Threat threat = threat_of_alter(statement, RangeVarGetRelid(statement->relation, NoLock, true));
+	Oid relid = RangeVarGetRelid(statement->relation, NoLock, true);
+	ListCell *cell;
 
-	if (!has_conflict(&threat))
-		return;
+	foreach (cell, statement->relation->inh ? with_subtables(relid) : list_make1_oid(relid))
+	{
+		Threat threat = threat_of_alter(statement, lfirst_oid(cell));
 
-	/* The lookup checks the user's rights.  The table may have changed while we waited. */
-	catalog_write_begin("ALTER TABLE");
-	threat = threat_of_alter(statement, AlterTableLookupRelation(statement, AccessExclusiveLock));
-	if (has_conflict(&threat))
-		resolve(&threat);
+		if (!has_conflict(&threat))
+			continue;
+
+		/* The lookup checks the user's rights.  The table may have changed while we waited. */
+		catalog_write_begin("ALTER TABLE");
+		if (AlterTableLookupRelation(statement, AccessExclusiveLock) != relid)
+		{
+			resolve_for_alter(statement);
+			return;
+		}
+		threat = threat_of_alter(statement, lfirst_oid(cell));
+		if (has_conflict(&threat))
+			resolve(&threat);
+	}
 }
 
 /* DROP ... CASCADE, which takes a column with its type, its collation or what generates it */

@@ -52,6 +52,9 @@ extern char *default_zone_name;
 
 extern Layout layout_of(const DistTable *table);
 
+/* The OIDs of the tables that are chained to it, partitioned ones included. */
+extern List *chained_tables(Oid relid);
+
 /* Raises an error unless the user may say where this table's rows go. */
 extern void check_table_owner(Oid relid);
 
@@ -104,8 +107,11 @@ extern void check_layout(Relation rel, const Layout *layout);
 
 /* --- table_create.c: CREATE TABLE and CREATE TABLE AS, for tables that are to be distributed. */
 
-/* Whether the statement creates a table that is to be distributed, if it can be. */
+/* Whether the statement creates a table that may have to be distributed. */
 extern bool new_table_is_wanted(Node *statement);
+
+/* If the work is refused with 0A000, the hint also tells how to keep this table local. */
+extern void run_or_offer_local(void (*work)(void *), void *arg, const char *table);
 
 /* --- table_ddl.c
  * What a utility statement means for distributed tables and their leaves.
@@ -145,17 +151,17 @@ extern void table_ddl_finish(TableDdl *ddl);
 /* Takes the lock that a statement is about to, on the distributed tables among its objects. */
 extern void lock_tables_ahead(Node *statement, List *objects);
 
+/* The same for distributed tables, by OID.  Does nothing where nobody could be in the way. */
+extern void lock_tables_giving_way(List *tables, LOCKMODE mode);
+
 /* --- table_store.c
  * Puts a table's rows where its layout says.
  *
  * The caller holds the DDL lock.
  */
 
-/*
- * Stores a table and its descendants afresh.  "rows" are the table's own if
- * its leaves no longer have them, and otherwise NULL.
- */
-extern void table_store(Oid relid, Layout layout, Tuplestorestate *rows);
+/* Stores a table afresh, and those that are chained to it. */
+extern void table_store(Oid relid, Layout layout);
 
 /* Stores the rows of a table and its descendants afresh, with their directories, without DDL. */
 extern void table_refill(Oid relid);

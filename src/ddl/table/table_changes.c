@@ -31,8 +31,8 @@
 /* In TopTransactionContext. */
 static List *changes;
 
-static TableChange *
-note(ChangeKind kind, Oid relid, int attnum)
+TableChange *
+table_change_note(ChangeKind kind, Oid relid, int attnum)
 {
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 	TableChange *change = palloc0(sizeof(TableChange));
@@ -59,7 +59,7 @@ note_altered(Oid relid, int attnum)
 	}
 	if (!relation_is_shell(relid))
 		return;
-	change = note(CHANGE_ALTERED, relid, attnum);
+	change = table_change_note(CHANGE_ALTERED, relid, attnum);
 	if (attnum > 0 && OidIsValid(get_atttype(relid, attnum)))
 		get_atttypetypmodcoll(relid, attnum, &change->old_type, &typmod, &change->old_collation);
 }
@@ -76,12 +76,12 @@ table_being_rewritten(Oid relid)
 static void
 note_dropped(Oid relid, int attnum)
 {
-	if (!relation_is_shell(relid))
+	if (!relation_is_distributed(relid))
 		return;
 	if (OidIsValid(table_being_rewritten(relid)))
-		note(CHANGE_REWRITTEN, table_being_rewritten(relid), 0);
+		table_change_note(CHANGE_REWRITTEN, table_being_rewritten(relid), 0);
 	else
-		note(CHANGE_DROPPED, relid, attnum);
+		table_change_note(CHANGE_DROPPED, relid, attnum);
 }
 
 /* Any of our relations, since other hooks rely on them all.  An update may drop some. */
@@ -114,16 +114,6 @@ refuse_truncating_catalog(Oid relid)
 				errhint("Leave out the tables of schema \"%s\".", CATALOG_SCHEMA));
 }
 
-static void
-refuse_inheritance(Oid relid)
-{
-	if (relation_is_shell(relid))
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("distributed table \"%s\" cannot take part in inheritance or partitioning",
-					   get_rel_name(relid)),
-				errhint("Make it local with colocate.undistribute()."));
-}
-
 void
 table_changes_object_access(ObjectAccessType access, Oid classid, Oid objid, int subid, void *arg)
 {
@@ -135,12 +125,9 @@ table_changes_object_access(ObjectAccessType access, Oid classid, Oid objid, int
 		return;
 
 	if (classid == InheritsRelationId)
-	{
-		refuse_inheritance(objid);
-		refuse_inheritance(((ObjectAccessPostAlter *) arg)->auxiliary_id);
-	}
+		table_change_note(CHANGE_INHERITED, objid, 0);
 	else if (access == OAT_POST_CREATE && (subid == 0 || relation_is_shell(objid)))
-		note(CHANGE_CREATED, objid, subid);
+		table_change_note(CHANGE_CREATED, objid, subid);
 	else if (access == OAT_POST_ALTER)
 		note_altered(objid, subid);
 	else if (access == OAT_TRUNCATE)
@@ -183,6 +170,19 @@ table_changes_check_query(List *range_table)
 	foreach (cell, changes == NIL ? NIL : range_table)
 		if (relation_is_shell(((RangeTblEntry *) lfirst(cell))->relid))
 			refuse_if_half_altered(((RangeTblEntry *) lfirst(cell))->relid);
+}
+
+bool
+table_changes_are_of_alter_table(void)
+{
+	for (int i = list_length(changes) - 1; i >= 0; i--)
+	{
+		ChangeKind kind = ((TableChange *) list_nth(changes, i))->kind;
+
+		if (kind == CHANGE_BEGUN || kind == CHANGE_FINISHING)
+			return kind == CHANGE_BEGUN;
+	}
+	return false;
 }
 
 int

@@ -6,14 +6,16 @@
 
 #include "access/genam.h"
 #include "access/nbtree.h"
-#include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/partcache.h"
 #include "utils/rel.h"
 
 #include "base/catalog/catalog.h"
 #include "ddl/table/internal.h"
+#include "network/codec/codec.h"
+#include "query/planner/planner.h"
 #include "storage/leaf/leaf.h"
 
 static const char *
@@ -22,19 +24,33 @@ table_objection(Relation rel)
 	Oid relid = RelationGetRelid(rel);
 	Oid schema = RelationGetNamespace(rel);
 
-	if (rel->rd_rel->relkind == RELKIND_PARTITIONED_TABLE || rel->rd_rel->relispartition)
-		return "Partitioned tables and their partitions are always local.";
-	if (rel->rd_rel->relkind != RELKIND_RELATION)
-		return "Only plain tables can be distributed.";
+	if (rel->rd_rel->relkind != RELKIND_RELATION &&
+		rel->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
+		return "Only tables can be distributed.";
 	if (!RelationIsPermanent(rel))
 		return "Temporary and unlogged tables are always local.";
 	if (relid < FirstNormalObjectId || schema == catalog_namespace() || schema_is_hidden(schema))
 		return "System tables are always local.";
-	if (has_superclass(relid) || find_inheritance_children(relid, NoLock) != NIL)
-		return "Tables that take part in inheritance are always local.";
 	if (OidIsValid(rel->rd_rel->reloftype))
 		return "Typed tables are always local.";
 	return NULL;
+}
+
+/* Each node routes rows to the subtables by itself, and has its own OIDs to hash or to compare. */
+static void
+check_partition_key(Relation rel)
+{
+	PartitionKey key = RelationGetPartitionKey(rel);
+	bool is_hashed = key != NULL && key->strategy == PARTITION_STRATEGY_HASH;
+
+	for (int i = 0; key != NULL && i < key->partnatts; i++)
+		if (is_hashed ? !type_is_portable(key->parttypid[i])
+					  : type_holds_local_oids(key->parttypid[i]))
+			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("distributed table \"%s\" cannot be partitioned in this way by type %s",
+						   RelationGetRelationName(rel), format_type_be(key->parttypid[i])),
+					errdetail("Its values are stored as OIDs, which differ between the nodes."),
+					errhint("Partition by a column of another type, or an enum by LIST."));
 }
 
 void
@@ -46,6 +62,7 @@ check_table(Relation rel)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("\"%s\" cannot be a distributed table", RelationGetRelationName(rel)),
 				errdetail("%s", objection));
+	check_partition_key(rel);
 }
 
 const char *

@@ -8,6 +8,7 @@
 
 #include "access/table.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_inherits.h"
 #include "commands/defrem.h"
 #include "commands/extension.h"
 #include "nodes/parsenodes.h"
@@ -17,7 +18,6 @@
 #include "utils/varlena.h"
 
 #include "base/catalog/catalog.h"
-#include "base/util/subtransaction.h"
 #include "ddl/schema/schema.h"
 #include "ddl/share/share.h"
 #include "ddl/table/internal.h"
@@ -42,6 +42,7 @@ struct NewTable
 	const char *name;
 	TableOptions options;
 	DialectOptions dialect;
+	Oid parent; /* a distributed table, of which it is to be a subtable */
 	bool asked; /* false if colocate.default_zone is the only reason */
 };
 
@@ -154,9 +155,13 @@ new_table_is_wanted(Node *statement)
 	RangeVar *name;
 	List **options = statement_options(statement, &name);
 
-	return options &&
-		   (our_options(*options) != NIL || (default_zone_name[0] && !creating_extension &&
-											 name->relpersistence == RELPERSISTENCE_PERMANENT));
+	if (options == NULL)
+		return false;
+	if (our_options(*options) != NIL || OidIsValid(new_subtable_parent(statement)))
+		return true;
+
+	return default_zone_name[0] && !creating_extension &&
+		   name->relpersistence == RELPERSISTENCE_PERMANENT;
 }
 
 NewTable *
@@ -181,6 +186,10 @@ new_table_begin(PlannedStmt **statement)
 		*options = list_difference_ptr(*options, our_options(*options));
 	}
 	catalog_write_begin("CREATE TABLE");
+	table->parent = new_subtable_parent((*statement)->utilityStmt);
+	if (OidIsValid(table->parent))
+		lock_tables_ahead((*statement)->utilityStmt,
+						  list_make1(object_make(RelationRelationId, table->parent)));
 	return table;
 }
 
@@ -203,26 +212,61 @@ created_table(const NewTable *table, List *changes)
 }
 
 static bool
-distribute_by_default(void *relid)
+is_local_on_purpose(Oid relid)
 {
-	table_distribute(*(Oid *) relid, &(TableOptions){0});
-	return true;
+	List *names;
+	ListCell *cell;
+
+	(void) SplitGUCList(pstrdup(local_table_names), ',', &names);
+	foreach (cell, names)
+		if (strcmp(lfirst(cell), get_rel_name(relid)) == 0 ||
+			strcmp(lfirst(cell), psprintf("%s.%s", get_namespace_name(get_rel_namespace(relid)),
+										  get_rel_name(relid))) == 0)
+			return true;
+	return false;
 }
 
-/* Whatever stands in the way, here or among the objects that it needs, leaves the table local. */
-static void
-distribute_if_possible(Oid relid)
+void
+run_or_offer_local(void (*work)(void *), void *arg, const char *table)
 {
-	ErrorData *error;
+	MemoryContext context = CurrentMemoryContext;
 
-	writes_finish();
-	error = subtransaction_run(distribute_by_default, &relid);
-	if (error == NULL)
-		return;
-	if (error->sqlerrcode != ERRCODE_FEATURE_NOT_SUPPORTED)
+	PG_TRY();
+	{
+		work(arg);
+	}
+	PG_CATCH();
+	{
+		ErrorData *error;
+
+		if (geterrcode() != ERRCODE_FEATURE_NOT_SUPPORTED)
+			PG_RE_THROW();
+		MemoryContextSwitchTo(context);
+		error = CopyErrorData();
+		FlushErrorState();
+		error->hint = psprintf(
+			"%s%sTo keep table \"%s\" local, create it with its name in colocate.local_tables.",
+			error->hint ? error->hint : "", error->hint ? " " : "", table);
 		ReThrowError(error);
-	ereport(NOTICE, errmsg("table \"%s\" stays local: %s", get_rel_name(relid), error->message),
-			error->detail ? errdetail("%s", error->detail) : 0);
+	}
+	PG_END_TRY();
+}
+
+static void
+distribute_without_options(void *relid)
+{
+	table_distribute(*(Oid *) relid, &(TableOptions){0});
+}
+
+static void
+follow_default_zone(Oid relid)
+{
+	if (get_rel_persistence(relid) != RELPERSISTENCE_PERMANENT || is_local_on_purpose(relid))
+		return;
+	if (has_superclass(relid))
+		ereport(NOTICE, errmsg("table \"%s\" is local, as its parent is", get_rel_name(relid)));
+	else
+		run_or_offer_local(distribute_without_options, &relid, get_rel_name(relid));
 }
 
 /* A name that matches exactly, or else the only one that does in another case. */
@@ -285,7 +329,7 @@ find_partner(const char *text)
 		name = lappend(name, makeString(lfirst(cell)));
 	relid = RangeVarGetRelid(makeRangeVarFromNameList(name), AccessShareLock, false);
 
-	partner = dist_table(relid);
+	partner = placed_table(relid);
 	if (!partner || partner->is_directory ||
 		(partner->zone->replicas == REPLICAS_ALL && partner->zone->npartitions == 1))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
@@ -375,8 +419,29 @@ new_table_finish(const NewTable *table, List *changes)
 	{
 		TableOptions options = dialect_options_resolve(relid, &table->dialect, table->options);
 
+		check_not_subtable(relid, false);
 		table_distribute(relid, &options);
 	}
-	else if (get_rel_persistence(relid) == RELPERSISTENCE_PERMANENT)
-		distribute_if_possible(relid);
+	else if (OidIsValid(table->parent))
+		subtable_follow(relid, table->parent);
+	else
+		follow_default_zone(relid);
+}
+
+void
+logged_table_finish(const AlterTableStmt *statement)
+{
+	Oid relid = RangeVarGetRelid(statement->relation, NoLock, true);
+	ListCell *cell;
+
+	if (!default_zone_name[0] || creating_extension || get_rel_relkind(relid) != RELKIND_RELATION ||
+		relation_is_distributed(relid))
+		return;
+	foreach (cell, statement->cmds)
+		if (lfirst_node(AlterTableCmd, cell)->subtype == AT_SetLogged)
+		{
+			catalog_write_begin("ALTER TABLE");
+			follow_default_zone(relid);
+			return;
+		}
 }

@@ -43,7 +43,7 @@ struct TableDdl
 	Node *statement;
 	int mark;
 	NewTable *new_table;
-	PostponedKeys *foreign_keys;
+	CommandId first_command;
 	List *changes;
 	List *altered;
 	List *invalid_indexes;
@@ -90,13 +90,16 @@ table_ddl_before(PlannedStmt **statement, ProcessUtilityContext context)
 		return NULL;
 
 	resolve_layout_conflicts(tree);
+	subtables_prepare(tree);
 	ddl = palloc0(sizeof(TableDdl));
 	ddl->inferred = children_free_to_lose_parent(tree);
 	ddl->invalid_indexes = invalid_indexes_note(tree);
 	ddl->new_table = new_table_begin(statement);
-	ddl->foreign_keys = foreign_keys_postpone(statement);
 	ddl->statement = (*statement)->utilityStmt;
+	ddl->first_command = GetCurrentCommandId(false);
 	ddl->mark = table_changes_mark();
+	if (IsA(tree, AlterTableStmt))
+		table_change_note(CHANGE_BEGUN, InvalidOid, 0);
 	return ddl;
 }
 
@@ -161,6 +164,8 @@ read_change(TableDdl *ddl, const TableChange *change)
 	const DistTable *table;
 	AlteredTable *altered;
 
+	if (change->kind == CHANGE_INHERITED || change->kind == CHANGE_UNVALIDATED)
+		return;
 	if (get_rel_relkind(relid) == RELKIND_INDEX)
 		relid = IndexGetRelation(relid, false);
 	if (!relation_is_shell(relid))
@@ -195,21 +200,11 @@ read_change(TableDdl *ddl, const TableChange *change)
 	}
 }
 
-/* Some forms of ALTER TABLE, such as ADD UNIQUE USING INDEX, report no change of the table. */
-static void
-read_statement(TableDdl *ddl, const AlterTableStmt *statement)
-{
-	TableChange change = {.kind = CHANGE_ALTERED,
-						  .relid = RangeVarGetRelid(statement->relation, NoLock, true)};
-
-	read_change(ddl, &change);
-}
-
 static void
 check_altered(Oid relid)
 {
 	Relation rel = table_open(relid, AccessShareLock);
-	Layout layout = layout_of(dist_table_of(rel));
+	Layout layout = layout_of(placed_table(relid));
 
 	/* A parent that this statement dropped is dealt with later. */
 	if (!relation_exists(layout.parent))
@@ -219,13 +214,34 @@ check_altered(Oid relid)
 	table_close(rel, NoLock);
 }
 
+/* Some forms of ALTER TABLE, such as ADD UNIQUE USING INDEX, report no change of the table. */
+static void
+read_statement(TableDdl *ddl, const AlterTableStmt *statement)
+{
+	Oid relid = RangeVarGetRelid(statement->relation, NoLock, true);
+	AlterTableType first =
+		statement->cmds ? linitial_node(AlterTableCmd, statement->cmds)->subtype : 0;
+	ListCell *cell;
+
+	/* These leave the other subtables alone, of which there may be many. */
+	if (first == AT_AttachPartition || first == AT_DetachPartition ||
+		first == AT_DetachPartitionFinalize)
+		return;
+	foreach (cell, with_subtables(relid))
+	{
+		read_change(ddl, &(TableChange){.kind = CHANGE_ALTERED, .relid = lfirst_oid(cell)});
+		if (placed_table(lfirst_oid(cell)) && placed_table(lfirst_oid(cell))->is_partitioned)
+			check_altered(lfirst_oid(cell));
+	}
+}
+
 /* A parent's column can change its type without a rewrite, and so without its children. */
 static void
 check_children(Oid relid)
 {
 	ListCell *cell;
 
-	foreach (cell, list_copy(dist_table(relid)->children))
+	foreach (cell, chained_tables(relid))
 		if (relation_exists(lfirst_oid(cell)))
 			check_altered(lfirst_oid(cell));
 }
@@ -298,8 +314,6 @@ table_ddl_after(TableDdl *ddl)
 	if (!catalog_ready() || is_rebuild(ddl->statement))
 		return;
 
-	if (ddl->foreign_keys)
-		foreign_keys_restore(ddl->foreign_keys);
 	if (IsA(ddl->statement, AlterTableStmt))
 		read_statement(ddl, (AlterTableStmt *) ddl->statement);
 	if (IsA(ddl->statement, AlterEnumStmt) && ((AlterEnumStmt *) ddl->statement)->oldVal)
@@ -354,53 +368,71 @@ check_deferrable_indexes(Oid relid)
 	}
 }
 
+/* Rewritten subtables may be chained to each other, and their old leaves are no longer readable. */
 static void
-finish_altered(const AlteredTable *altered)
+finish_altered(List *tables)
 {
-	const DistTable *table = dist_table(altered->relid);
+	List *relids = NIL;
+	List *rows = NIL;
+	ListCell *cell;
 
-	if (!altered->rows)
-		leaves_reconcile_on(cluster_get()->nodes, table, altered->first_new_column);
-	if (altered->rows || altered->rehashed)
+	foreach (cell, tables)
 	{
-		table_store(altered->relid, layout_of(table), altered->rows);
-		check_deferrable_indexes(altered->relid);
-	}
-	else
-		global_indexes_reconcile(altered->relid);
+		const AlteredTable *altered = lfirst(cell);
 
-	/* A volatile default has rewritten this node's shell alone, which cleared its missing values.
-	 */
-	if (altered->rows && altered->first_new_column != InvalidAttrNumber)
-		leaves_reconcile_on(cluster_get()->nodes, dist_table(altered->relid), 1);
+		if (!altered->rows)
+			leaves_reconcile_on(cluster_get()->nodes, dist_table(altered->relid),
+								altered->first_new_column);
+		if (altered->rows || altered->rehashed)
+		{
+			relids = lappend_oid(relids, altered->relid);
+			rows = lappend(rows, altered->rows);
+		}
+	}
+	tables_store_again(relids, rows);
+
+	foreach (cell, tables)
+	{
+		const AlteredTable *altered = lfirst(cell);
+
+		if (list_member_oid(relids, altered->relid))
+			check_deferrable_indexes(altered->relid);
+		else
+			global_indexes_reconcile(altered->relid);
+
+		/* A volatile default has rewritten only this node's shell, and cleared missing values. */
+		if (altered->rows && altered->first_new_column != InvalidAttrNumber)
+			leaves_reconcile_on(cluster_get()->nodes, dist_table(altered->relid), 1);
+	}
 }
 
 void
 table_ddl_finish(TableDdl *ddl)
 {
-	bool rewritten = false;
 	ListCell *cell;
 
 	if (!ddl || !catalog_ready())
 		return;
+	table_change_note(CHANGE_FINISHING, InvalidOid, 0);
 	if (is_rebuild(ddl->statement))
 		rebuild_finish(ddl->statement);
 
 	finish_drops(ddl);
-	foreach (cell, ddl->altered)
-	{
-		rewritten |= ((AlteredTable *) lfirst(cell))->rows != NULL;
-		finish_altered(lfirst(cell));
-	}
+	finish_altered(ddl->altered);
 	invalid_indexes_follow(ddl->invalid_indexes);
-	if (ddl->foreign_keys)
-		foreign_keys_validate(ddl->foreign_keys, rewritten);
+	foreach (cell, foreign_keys_postponed(ddl->changes, ddl->first_command))
+		foreign_key_validate(lfirst_oid(cell));
 	foreach (cell, ddl->orphans)
 		table_unchain(lfirst_oid(cell));
 	foreach (cell, ddl->relabeled)
-		table_store(lfirst_oid(cell), layout_of(dist_table(lfirst_oid(cell))), NULL);
+		table_store(lfirst_oid(cell), layout_of(dist_table(lfirst_oid(cell))));
 	if (ddl->new_table)
 		new_table_finish(ddl->new_table, ddl->changes);
+	if (IsA(ddl->statement, AlterTableStmt))
+		logged_table_finish((AlterTableStmt *) ddl->statement);
+	foreach (cell, ddl->changes)
+		if (((TableChange *) lfirst(cell))->kind == CHANGE_INHERITED)
+			check_parents(((TableChange *) lfirst(cell))->relid);
 
 	/* What was done here is in order already. */
 	table_changes_take(ddl->mark);

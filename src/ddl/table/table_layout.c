@@ -17,6 +17,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
+#include "utils/varlena.h"
 
 #include "base/catalog/catalog.h"
 #include "base/util/compat.h"
@@ -24,6 +25,7 @@
 #include "ddl/table/internal.h"
 
 char *default_zone_name;
+char *local_table_names;
 
 static const char *const origin_names[] = {[ORIGIN_NAMED] = "named", [ORIGIN_CHOSEN] = "chosen"};
 
@@ -49,18 +51,38 @@ layout_of(const DistTable *table)
 }
 
 List *
+chained_tables(Oid relid)
+{
+	const DistTable *table = dist_table(relid);
+	List *children = NIL;
+	ListCell *cell;
+
+	foreach (cell, table ? table_rows(CATALOG_TABLE_BY_PARENT, Int32GetDatum(table->id)) : NIL)
+		if (!((TableRow *) lfirst(cell))->is_directory)
+			children = lappend_oid(children, ((TableRow *) lfirst(cell))->relid);
+	return children;
+}
+
+List *
 table_family(Oid relid)
 {
 	List *family = list_make1_oid(relid);
 
 	for (int i = 0; i < list_length(family); i++)
-	{
-		const DistTable *table = dist_table(list_nth_oid(family, i));
-
-		if (table)
-			family = list_concat(family, table->children);
-	}
+		family = list_concat(family, chained_tables(list_nth_oid(family, i)));
 	return family;
+}
+
+Layout
+layout_for_subtable(Layout layout, Oid from, Oid subtable)
+{
+	List *key = NIL;
+	ListCell *cell;
+
+	foreach (cell, layout.key)
+		key = lappend_int(key, get_attnum(subtable, get_attname(from, lfirst_int(cell), false)));
+	layout.key = key;
+	return layout;
 }
 
 List *
@@ -111,7 +133,7 @@ align_with(Layout *layout, List *parent_columns)
 void
 layout_shorten_chain(Layout *layout)
 {
-	const DistTable *parent = dist_table(layout->parent);
+	const DistTable *parent = placed_table(layout->parent);
 	Layout above;
 	ListCell *cell;
 
@@ -218,20 +240,34 @@ origin_named(const char *name)
 List *
 inferred_children(Oid relid)
 {
-	List *children = dist_table(relid) ? list_copy(dist_table(relid)->children) : NIL;
+	List *children = chained_tables(relid);
 	ListCell *cell;
 
 	foreach (cell, children)
-		if (!chain_is_inferred(dist_table(lfirst_oid(cell))))
+		if (!chain_is_inferred(placed_table(lfirst_oid(cell))))
 			children = foreach_delete_current(children, cell);
 	return children;
+}
+
+static bool
+check_name_list(char **value, void **extra, GucSource source)
+{
+	List *names;
+
+	GUC_check_errdetail("It must be a list of names, separated by commas.");
+	return SplitGUCList(pstrdup(*value), ',', &names);
 }
 
 void
 table_layout_init(void)
 {
 	DefineCustomStringVariable("colocate.default_zone",
-							   "Distributes every new table that can be, in this zone.",
+							   "Distributes every new permanent table, in this zone.",
 							   "If empty, a table is local unless it names a zone or a key.",
 							   &default_zone_name, "", PGC_USERSET, GUC_IS_NAME, NULL, NULL, NULL);
+	DefineCustomStringVariable(
+		"colocate.local_tables",
+		"Names the new tables to which colocate.default_zone does not apply.",
+		"Each is \"table\" or \"schema.table\", in its exact letter case.", &local_table_names, "",
+		PGC_USERSET, GUC_LIST_INPUT, check_name_list, NULL, NULL);
 }

@@ -13,12 +13,15 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/namespace.h"
+#include "catalog/partition.h"
 #include "catalog/pg_class.h"
 #include "commands/tablecmds.h"
 #include "miscadmin.h"
 #include "storage/latch.h"
 #include "storage/proc.h"
 #include "utils/acl.h"
+#include "utils/lsyscache.h"
 #include "utils/wait_event.h"
 
 #include "base/util/clock.h"
@@ -44,6 +47,8 @@ statement_lock(Node *statement)
 
 			return mode > ShareUpdateExclusiveLock ? mode : NoLock;
 		}
+		case T_CreateStmt:
+			return ((CreateStmt *) statement)->partbound != NULL ? AccessExclusiveLock : NoLock;
 		case T_IndexStmt:
 			return ShareLock;
 		case T_CreateTrigStmt:
@@ -64,9 +69,52 @@ statement_lock(Node *statement)
 }
 
 /* PostgreSQL checks rights before it locks, so that not just anyone can hold up a table. */
+static bool
+may_lock(Node *statement, Oid relid)
+{
+	if (!relation_is_distributed(relid))
+		return false;
+	return IsA(statement, TruncateStmt)
+			   ? pg_class_aclcheck(relid, GetUserId(), ACL_TRUNCATE) == ACLCHECK_OK
+			   : owns_relation(relid, GetUserId());
+}
+
+static List *
+add_with_subtables(List *tables, Oid relid)
+{
+	ListCell *cell;
+
+	foreach (cell, with_subtables(relid))
+		if (relation_is_distributed(lfirst_oid(cell)))
+			tables = list_append_unique_oid(tables, lfirst_oid(cell));
+	return tables;
+}
+
+/*
+ * A statement that adds or removes a partition leaves the others alone.  But the default partition
+ * is searched for rows that no longer belong there, and must get no new ones meanwhile.
+ */
+static List *
+add_default_partition(List *tables, Oid parent)
+{
+	return add_with_subtables(tables, get_default_partition_oid(parent));
+}
+
+static const AlterTableCmd *
+partition_command(Node *statement)
+{
+	const AlterTableStmt *alter = (AlterTableStmt *) statement;
+	const AlterTableCmd *command =
+		IsA(statement, AlterTableStmt) && alter->cmds != NIL ? linitial(alter->cmds) : NULL;
+
+	return command != NULL && command->def != NULL && IsA(command->def, PartitionCmd) ? command
+																					  : NULL;
+}
+
 static List *
 lockable_tables(Node *statement, List *objects)
 {
+	const AlterTableCmd *command = partition_command(statement);
 	List *tables = NIL;
 	ListCell *cell;
 
@@ -75,11 +123,27 @@ lockable_tables(Node *statement, List *objects)
 		const ObjectAddress *whole = object_whole(lfirst(cell));
 		Oid relid = whole->objectId;
 
-		if (whole->classId == RelationRelationId && dist_table(relid) != NULL &&
-			(IsA(statement, TruncateStmt)
-				 ? pg_class_aclcheck(relid, GetUserId(), ACL_TRUNCATE) == ACLCHECK_OK
-				 : owns_relation(relid, GetUserId())))
+		if (whole->classId != RelationRelationId || !may_lock(statement, relid))
+			continue;
+		if (IsA(statement, DropStmt) && object_equal(whole, lfirst(cell)) &&
+			get_rel_relispartition(relid))
+		{
+			Oid parent = get_partition_parent(relid, true);
+
+			tables = add_default_partition(list_append_unique_oid(tables, parent), parent);
+		}
+		if (command == NULL && !IsA(statement, CreateStmt))
+		{
+			tables = add_with_subtables(tables, relid);
+			continue;
+		}
+		if (command == NULL || command->subtype != AT_AttachPartition)
 			tables = list_append_unique_oid(tables, relid);
+		tables = add_default_partition(tables, relid);
+		if (command != NULL)
+			relid = RangeVarGetRelid(((PartitionCmd *) command->def)->name, NoLock, true);
+		if (command != NULL && may_lock(statement, relid))
+			tables = add_with_subtables(tables, relid);
 	}
 	return tables;
 }
@@ -104,7 +168,7 @@ lock_tables(void *arg)
 	ListCell *cell;
 
 	foreach (cell, wanted->tables)
-		table_lock_everywhere(dist_table(lfirst_oid(cell)), wanted->mode);
+		table_lock_everywhere(placed_table(lfirst_oid(cell)), wanted->mode);
 	return true;
 }
 
@@ -126,7 +190,7 @@ outwait_users(const Wanted *wanted)
 	{
 		foreach_node_id (node, cluster_get()->nodes)
 		{
-			Queue queue = {dist_table(lfirst_oid(cell)), wanted->mode, node};
+			Queue queue = {placed_table(lfirst_oid(cell)), wanted->mode, node};
 
 			(void) lock_attempt(lock_and_let_go, &queue, NO_HURRY);
 		}
@@ -169,7 +233,7 @@ lock_tables_giving_way(List *tables, LOCKMODE mode)
 void
 lock_tables_ahead(Node *statement, List *objects)
 {
-	LOCKMODE mode = statement_lock(statement);
+	LOCKMODE mode = partition_command(statement) ? AccessExclusiveLock : statement_lock(statement);
 
 	if (mode != NoLock)
 		lock_tables_giving_way(lockable_tables(statement, objects), mode);

@@ -29,15 +29,15 @@ is_rebuild(const Node *statement)
 		   IsA(statement, ClusterStmt);
 }
 
-/* The distributed table that has this name, or an index of this name; as a list. */
+/* The shells with the rows of the table that has this name, or an index of this name. */
 static List *
 named_table(RangeVar *name)
 {
 	Oid relid = RangeVarGetRelid(name, NoLock, true);
 
-	if (get_rel_relkind(relid) == RELKIND_INDEX)
+	if (object_is_index(object_make(RelationRelationId, relid)))
 		relid = IndexGetRelation(relid, true);
-	return dist_table(relid) ? list_make1_oid(relid) : NIL;
+	return shells_of(relid);
 }
 
 /* In one schema, or in all. */
@@ -125,7 +125,8 @@ static bool
 reindexes(const ReindexStmt *statement, Oid index)
 {
 	return statement->kind != REINDEX_OBJECT_INDEX ||
-		   RangeVarGetRelid(statement->relation, NoLock, false) == index;
+		   list_member_oid(with_subtables(RangeVarGetRelid(statement->relation, NoLock, false)),
+						   index);
 }
 
 static void

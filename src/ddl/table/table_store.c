@@ -137,36 +137,49 @@ replace_storage(Oid relid, Oid access_method, Tuplestorestate *rows)
 	table_changes_take(mark);
 }
 
+static bool
+is_partitioned(Oid relid)
+{
+	return get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE;
+}
+
 static void
 lock_exclusively(Oid relid)
 {
 	Relation rel = relation_open(relid, AccessExclusiveLock);
-	const DistTable *table = dist_table_of(rel);
+	const DistTable *table = placed_table(relid);
 
 	writes_finish();
 	CheckTableNotInUse(rel, "redistribute");
+	check_table(rel);
 	relation_close(rel, NoLock);
 	if (table)
 		table_lock_everywhere(table, AccessExclusiveLock);
 }
 
-/* Leaves the table as a shell on every node, without leaves or directories. */
-static void
-empty_out(Oid relid)
+/*
+ * Leaves the table without leaves or directories.  Returns whether it was local, and now counts as
+ * distributed, but has yet to be shared.
+ */
+static bool
+empty_out(const Pending *pending)
 {
-	const DistTable *table = dist_table(relid);
-	ObjectAddress address;
+	const DistTable *table = placed_table(pending->relid);
 
 	if (table)
 	{
 		leaves_drop_everywhere(table);
 		directories_drop_of(table);
-		return;
 	}
-	replace_storage(relid, shell_access_method(), NULL);
-	publications_check();
-	ObjectAddressSet(address, RelationRelationId, relid);
-	share_object(&address);
+	else if (is_partitioned(pending->relid))
+		table_row_write(NODE_SET(cluster_get()->self),
+						&(TableRow){.id = catalog_next_id(),
+									.zone = pending->layout.zone->id,
+									.key = pending->layout.key},
+						relation_argument(pending->relid));
+	else
+		replace_storage(pending->relid, shell_access_method(), NULL);
+	return table == NULL;
 }
 
 /* Its parent has been set up already. */
@@ -174,7 +187,7 @@ static void
 set_up(Oid relid, Layout *layout)
 {
 	Relation rel = table_open(relid, NoLock);
-	const DistTable *table = dist_table(relid);
+	const DistTable *table = placed_table(relid);
 	TableRow row = {.zone = layout->zone->id};
 
 	check_layout(rel, layout);
@@ -190,63 +203,196 @@ set_up(Oid relid, Layout *layout)
 		row.directory = directory_ensure(dist_table(layout->parent), layout->parent_key);
 	}
 	table_row_write(cluster_get()->nodes, &row, relation_argument(relid));
-	leaves_reconcile_on(cluster_get()->nodes, dist_table(relid), InvalidAttrNumber);
+	leaves_reconcile_on(cluster_get()->nodes, placed_table(relid), InvalidAttrNumber);
+}
+
+static List *
+add_pending(List *tables, Pending table)
+{
+	ListCell *cell;
+
+	foreach (cell, tables)
+		if (((Pending *) lfirst(cell))->relid == table.relid)
+			return tables;
+	return lappend(tables, memcpy(palloc(sizeof(table)), &table, sizeof(table)));
+}
+
+/* Those that are chained to them follow. */
+static List *
+add_families(List *tables)
+{
+	for (int i = 0; i < list_length(tables); i++)
+	{
+		const Pending *parent = list_nth(tables, i);
+		ListCell *cell;
+
+		foreach (cell, chained_tables(parent->relid))
+		{
+			Pending child = {lfirst_oid(cell), layout_of(placed_table(lfirst_oid(cell)))};
+
+			child.layout.zone = parent->layout.zone;
+			tables = add_pending(tables, child);
+		}
+	}
+	return tables;
+}
+
+static void
+spool(Pending *pending)
+{
+	const DistTable *table = dist_table(pending->relid);
+
+	if (pending->rows || is_partitioned(pending->relid))
+		return;
+
+	/*
+	 * A reader with an older snapshot would see none of the inserted rows.  It finds this write
+	 * instead, which changes nothing, and fails; see leaf/layout_change.c.
+	 */
+	if (table)
+		layout_origin_write(table->id, layout_origin(table->id));
+	pending->rows = spool_rows(pending->relid);
+}
+
+static void
+fill(const Pending *pending)
+{
+	Relation rel;
+
+	if (is_partitioned(pending->relid))
+		return;
+	rel = table_open(pending->relid, NoLock);
+	insert_rows(rel, pending->rows);
+	table_close(rel, NoLock);
+	global_indexes_reconcile(pending->relid);
+}
+
+/*
+ * Each step is done for all tables before the next.  A child's rows are routed through its parent's
+ * directory, which goes when the parent is emptied.  So all are spooled first, and a parent has its
+ * rows again before its children get theirs.  Subtables are shared with their parent, whose foreign
+ * keys may need them.
+ */
+static void
+store(List *tables)
+{
+	bool was_chained = false;
+	List *newcomers = NIL;
+	ListCell *cell;
+
+	tables = add_families(tables);
+	foreach (cell, tables)
+	{
+		Oid relid = ((Pending *) lfirst(cell))->relid;
+
+		lock_exclusively(relid);
+		was_chained |= placed_table(relid) && OidIsValid(placed_table(relid)->parent);
+	}
+	CommandCounterIncrement();
+	foreach (cell, tables)
+		spool(lfirst(cell));
+	foreach (cell, tables)
+		if (empty_out(lfirst(cell)))
+			newcomers = lappend_oid(newcomers, ((Pending *) lfirst(cell))->relid);
+	if (newcomers != NIL)
+	{
+		foreach (cell, newcomers)
+			check_parents(lfirst_oid(cell));
+		publications_check();
+		share_tables(newcomers);
+	}
+	foreach (cell, tables)
+		set_up(((Pending *) lfirst(cell))->relid, &((Pending *) lfirst(cell))->layout);
+	if (was_chained)
+		directories_drop_unused();
+	foreach (cell, tables)
+		fill(lfirst(cell));
 }
 
 void
-table_store(Oid relid, Layout layout, Tuplestorestate *rows)
+table_store(Oid relid, Layout layout)
 {
-	List *family = table_family(relid);
-	int count = list_length(family);
-	Pending *tables = palloc0(count * sizeof(Pending));
-	bool was_chained = dist_table(relid) && OidIsValid(dist_table(relid)->parent);
+	store(add_pending(NIL, (Pending){relid, layout}));
+}
 
-	tables[0] = (Pending){relid, layout, rows};
-	for (int i = 1; i < count; i++)
-	{
-		tables[i].relid = list_nth_oid(family, i);
-		tables[i].layout = layout_of(dist_table(tables[i].relid));
-		tables[i].layout.zone = layout.zone;
-	}
+static int
+chain_length(const ListCell *pending)
+{
+	int length = 0;
 
-	/*
-	 * Each step is done for the whole family before the next.  A child's rows are routed
-	 * through its parent's directory, which goes when the parent is emptied.  So all are spooled
-	 * first, and a parent has its rows again before its children get theirs.
-	 */
-	for (int i = 0; i < count; i++)
-		lock_exclusively(tables[i].relid);
-	CommandCounterIncrement();
-	for (int i = 0; i < count; i++)
-	{
-		const DistTable *table = dist_table(tables[i].relid);
+	for (Oid above = ((Pending *) lfirst(pending))->layout.parent; OidIsValid(above);
+		 above = placed_table(above)->parent)
+		length++;
+	return length;
+}
 
-		if (tables[i].rows)
-			continue;
+static int
+compare_chain_lengths(const ListCell *a, const ListCell *b)
+{
+	return chain_length(a) - chain_length(b);
+}
 
-		/*
-		 * A reader with an older snapshot would see none of the inserted rows.  It finds this
-		 * write instead, which changes nothing, and fails; see leaf/layout_change.c.
-		 */
-		if (table)
-			layout_origin_write(table->id, layout_origin(table->id));
-		tables[i].rows = spool_rows(tables[i].relid);
-	}
-	for (int i = 0; i < count; i++)
-		empty_out(tables[i].relid);
-	for (int i = 0; i < count; i++)
-		set_up(tables[i].relid, &tables[i].layout);
-	if (was_chained)
-		directories_drop_unused();
+void
+tables_store_again(List *relids, List *rows)
+{
+	List *tables = NIL;
+	ListCell *relid;
+	ListCell *spooled;
 
-	for (int i = 0; i < count; i++)
-	{
-		Relation rel = table_open(tables[i].relid, NoLock);
+	forboth (relid, relids, spooled, rows)
+		tables = add_pending(tables,
+							 (Pending){lfirst_oid(relid), layout_of(dist_table(lfirst_oid(relid))),
+									   lfirst(spooled)});
+	tables = add_families(tables);
+	list_sort(tables, compare_chain_lengths);
+	if (tables != NIL)
+		store(tables);
+}
 
-		insert_rows(rel, tables[i].rows);
-		table_close(rel, NoLock);
-		global_indexes_reconcile(tables[i].relid);
-	}
+static List *
+add_with_subtables(List *tables, Oid relid, Layout layout)
+{
+	ListCell *cell;
+
+	foreach (cell, lock_with_subtables(relid))
+		tables =
+			add_pending(tables, (Pending){lfirst_oid(cell),
+										  layout_for_subtable(layout, relid, lfirst_oid(cell))});
+	return tables;
+}
+
+/* A subtable with several parents cannot leave one of them behind. */
+static List *
+add_other_parent(List *tables, Oid parent, const Zone *zone)
+{
+	Relation rel;
+	ListCell *cell;
+
+	foreach (cell, tables)
+		if (((Pending *) lfirst(cell))->relid == parent)
+			return tables;
+	check_table_owner(parent);
+	ereport(NOTICE, errmsg("table \"%s\" is distributed too, since it shares a subtable",
+						   get_rel_name(parent)));
+	rel = relation_open(parent, AccessExclusiveLock);
+	check_table(rel);
+	tables =
+		add_with_subtables(tables, parent, layout_choose(rel, &(TableOptions){.zone = zone->name}));
+	relation_close(rel, NoLock);
+	return tables;
+}
+
+void
+table_store_with_subtables(Oid relid, Layout layout)
+{
+	List *tables = add_with_subtables(NIL, relid, layout);
+	ListCell *cell;
+
+	for (int i = 1; i < list_length(tables); i++)
+		foreach (cell, parents_of(((Pending *) list_nth(tables, i))->relid))
+			if (!relation_is_distributed(lfirst_oid(cell)))
+				tables = add_other_parent(tables, lfirst_oid(cell), layout.zone);
+	store(tables);
 }
 
 void
@@ -258,7 +404,11 @@ table_refill(Oid relid)
 	ListCell *cell;
 
 	foreach (member, family)
+	{
 		lock_exclusively(lfirst_oid(member));
+		if (is_partitioned(lfirst_oid(member)))
+			family = foreach_delete_current(family, member);
+	}
 	foreach (member, family)
 	{
 		const DistTable *table = dist_table(lfirst_oid(member));
@@ -280,12 +430,12 @@ table_refill(Oid relid)
 void
 table_unchain(Oid relid)
 {
-	Layout layout = layout_of(dist_table(relid));
+	Layout layout = layout_of(placed_table(relid));
 
 	ereport(NOTICE, errmsg("table \"%s\" is now colocated by hash", get_rel_name(relid)));
 	layout.parent = InvalidOid;
 	layout.parent_key = NIL;
-	table_store(relid, layout, NULL);
+	table_store(relid, layout);
 }
 
 static bool
@@ -293,7 +443,7 @@ store_pending(void *arg)
 {
 	const Pending *table = arg;
 
-	table_store(table->relid, table->layout, NULL);
+	table_store_with_subtables(table->relid, table->layout);
 	return true;
 }
 
@@ -313,25 +463,43 @@ table_store_by_inferred_chain(Oid relid, Layout layout)
 			errdetail("Rows of \"%s\" share a value of that column.", get_rel_name(layout.parent)));
 	layout.parent = InvalidOid;
 	layout.parent_key = NIL;
-	table_store(relid, layout, NULL);
+	table_store_with_subtables(relid, layout);
 }
 
 void
-table_store_locally(const DistTable *table)
+table_store_locally(Oid relid)
 {
-	Oid relid = table->relid;
-	Tuplestorestate *rows;
-	ObjectAddress address;
+	List *tables = NIL;
+	ListCell *cell;
 
-	lock_exclusively(relid);
-	rows = spool_rows(relid);
-	leaves_drop_everywhere(table);
-	directories_drop_of(table);
-	ObjectAddressSet(address, RelationRelationId, relid);
-	unshare_object(&address);
-	table_row_delete(table->id);
+	/* Subtables come first, since they depend on their parents. */
+	foreach (cell, lock_with_subtables(relid))
+		if (placed_table(lfirst_oid(cell)))
+		{
+			lock_exclusively(lfirst_oid(cell));
+			tables = list_concat(add_pending(NIL, (Pending){lfirst_oid(cell)}), tables);
+		}
+	foreach (cell, tables)
+	{
+		Pending *pending = lfirst(cell);
+
+		if (!is_partitioned(pending->relid))
+			pending->rows = spool_rows(pending->relid);
+		leaves_drop_everywhere(placed_table(pending->relid));
+		directories_drop_of(placed_table(pending->relid));
+	}
+	unshare_tables(with_subtables(relid));
+	foreach (cell, tables)
+	{
+		const Pending *pending = lfirst(cell);
+
+		table_row_delete(placed_table(pending->relid)->id);
+		if (pending->rows)
+			replace_storage(pending->relid, HEAP_TABLE_AM_OID, pending->rows);
+	}
 	directories_drop_unused();
-	replace_storage(relid, HEAP_TABLE_AM_OID, rows);
+	foreach (cell, tables)
+		check_parents(((Pending *) lfirst(cell))->relid);
 }
 
 void
@@ -349,7 +517,7 @@ tables_announce(int node)
 		else
 		{
 			table_row_write(NODE_SET(node), row, relation_argument(row->relid));
-			leaves_reconcile_on(NODE_SET(node), dist_table(row->relid), InvalidAttrNumber);
+			leaves_reconcile_on(NODE_SET(node), placed_table(row->relid), InvalidAttrNumber);
 		}
 	}
 }

@@ -300,11 +300,11 @@ drop_zone(const char *name, bool if_exists)
 	if (zone->is_default)
 		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 				errmsg("cannot drop zone \"%s\" because it is the default zone", name));
-	foreach (cell, zone_tables(zone->id))
+	foreach (cell, table_rows_all())
 	{
-		const DistTable *table = lfirst(cell);
+		const TableRow *table = lfirst(cell);
 
-		if (!table->is_directory)
+		if (table->zone == zone->id && !table->is_directory)
 			ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 					errmsg("cannot drop zone \"%s\" because tables use it", name),
 					errdetail("Table %s is in the zone.", relation_argument(table->relid)),

@@ -8,6 +8,8 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
+
 #include "base/util/compat.h"
 #include "query/executor/internal.h"
 #include "storage/shell/shell.h"
@@ -20,6 +22,7 @@ typedef struct DispatchState
 	CustomScanState base;
 	int lock_mode;
 	AttrNumber tid_column;
+	AttrNumber table_column; /* if the rows are of subtables */
 	TupleTableSlot *batch_slot;
 	List *batch; /* MinimalTuples */
 	int position;
@@ -28,17 +31,30 @@ typedef struct DispatchState
 	Traffic sent_before;
 } DispatchState;
 
-static Relation
-result_relation(const CustomScanState *node)
+static const DistTable *
+target_table(const CustomScanState *node)
 {
-	Index index = plan_int(node->ss.ps.plan, DISPATCH_TARGET);
+	return placed_table(
+		exec_rt_fetch(plan_int(node->ss.ps.plan, DISPATCH_TARGET), node->ss.ps.state)->relid);
+}
 
-	return node->ss.ps.state->es_result_relations[index - 1]->ri_RelationDesc;
+static void
+lock_rows(const DispatchState *dispatch, Oid relid, ItemPointer tids, int count)
+{
+	Relation rel;
+
+	if (count == 0)
+		return;
+	rel = table_open(relid, NoLock);
+	rows_lock_ahead(rel, tids, count, (LockTupleMode) dispatch->lock_mode,
+					dispatch->base.ss.ps.state->es_output_cid);
+	table_close(rel, NoLock);
 }
 
 static void
 read_ahead(DispatchState *dispatch)
 {
+	Oid relid = target_table(&dispatch->base)->relid;
 	ItemPointerData tids[BATCH_ROWS];
 	int ntids = 0;
 	Size bytes = 0;
@@ -58,16 +74,23 @@ read_ahead(DispatchState *dispatch)
 		if (dispatch->exhausted)
 			break;
 		tid = slot_getattr(row, dispatch->tid_column, &isnull);
+		if (!isnull && dispatch->table_column != InvalidAttrNumber)
+		{
+			Oid subtable = DatumGetObjectId(slot_getattr(row, dispatch->table_column, &isnull));
+
+			if (subtable != relid)
+			{
+				lock_rows(dispatch, relid, tids, ntids);
+				ntids = 0;
+				relid = subtable;
+			}
+		}
 		if (!isnull)
 			tids[ntids++] = *(ItemPointer) DatumGetPointer(tid);
 		dispatch->batch = lappend(dispatch->batch, ExecCopySlotMinimalTuple(row));
 		bytes += ((MinimalTuple) llast(dispatch->batch))->t_len;
 	}
-
-	if (ntids > 0)
-		rows_lock_ahead(result_relation(&dispatch->base), tids, ntids,
-						(LockTupleMode) dispatch->lock_mode,
-						dispatch->base.ss.ps.state->es_output_cid);
+	lock_rows(dispatch, relid, tids, ntids);
 }
 
 static TupleTableSlot *
@@ -101,8 +124,7 @@ dispatch_begin(CustomScanState *node, EState *estate, int eflags)
 		current_of_check(outerPlanState(node));
 
 	/* The counter runs on across statements, so this one's share is a difference. */
-	dispatch->sent =
-		traffic_to_table(dist_table(exec_rt_fetch(plan_int(plan, DISPATCH_TARGET), estate)->relid));
+	dispatch->sent = traffic_to_table(target_table(node));
 	dispatch->sent_before = *dispatch->sent;
 
 	/* EvalPlanQual runs the plan again for one row, which is locked already. */
@@ -111,6 +133,7 @@ dispatch_begin(CustomScanState *node, EState *estate, int eflags)
 	if (dispatch->lock_mode != NO_LOCK_AHEAD)
 	{
 		dispatch->tid_column = ExecFindJunkAttributeInTlist(plan->targetlist, "ctid");
+		dispatch->table_column = ExecFindJunkAttributeInTlist(plan->targetlist, "tableoid");
 		dispatch->batch_slot = ExecInitExtraTupleSlot(
 			estate, ExecGetResultType(outerPlanState(node)), &TTSOpsMinimalTuple);
 	}
@@ -140,7 +163,7 @@ dispatch_traffic(const PlanState *node)
 static void
 dispatch_explain(CustomScanState *node, List *ancestors, ExplainState *es)
 {
-	const Zone *zone = dist_table_of(result_relation(node))->zone;
+	const Zone *zone = target_table(node)->zone;
 
 	if (dispatch_distribution(zone) == DISTRIBUTION_BROADCAST)
 		explain_reach(DISTRIBUTION_BROADCAST, 1, node_set_size(zone->partitions[0].copies), es);

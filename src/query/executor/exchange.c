@@ -18,6 +18,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "base/util/compat.h"
 #include "query/executor/internal.h"
 #include "storage/leaf/leaf.h"
 
@@ -333,7 +334,7 @@ hold_tables_open(EState *estate, int eflags)
 		const RangeTblEntry *entry = exec_rt_fetch(i, estate);
 
 		if (entry->rtekind == RTE_RELATION && estate->es_relations[i - 1] == NULL &&
-			relation_is_shell(entry->relid))
+			!relation_is_pruned(estate, i) && relation_is_shell(entry->relid))
 			(void) ExecOpenScanRelation(estate, i, eflags);
 	}
 }

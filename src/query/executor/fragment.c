@@ -100,6 +100,53 @@ copy_call(const FragmentCall *call)
 	return copy;
 }
 
+/* As in nodeModifyTable.c. */
+typedef struct ResultEntry
+{
+	Oid relid;
+	int position;
+} ResultEntry;
+
+static Oid
+coordinators_oid(const QueryDesc *run, Index relation)
+{
+	return list_nth_oid(run->plannedstmt->relationOids, (int) relation - 1);
+}
+
+/*
+ * The executor tells which subtable to write or lock a row in by its tableoid.  That is a constant
+ * of the plan, and so the coordinator's OID.
+ */
+static void
+expect_coordinators_oids(QueryDesc *run)
+{
+	ModifyTableState *write = (ModifyTableState *) run->planstate;
+	HASHCTL control = {.keysize = sizeof(Oid),
+					   .entrysize = sizeof(ResultEntry),
+					   .hcxt = run->estate->es_query_cxt};
+	ListCell *cell;
+
+	foreach (cell, run->plannedstmt->rowMarks)
+	{
+		const PlanRowMark *mark = lfirst(cell);
+
+		if (mark->rti != mark->prti && !mark->isParent)
+			ExecFindRowMark(run->estate, mark->rti, false)->relid =
+				coordinators_oid(run, mark->rti);
+	}
+	if (!IsA(write, ModifyTableState) || !AttributeNumberIsValid(write->mt_resultOidAttno))
+		return;
+	write->mt_resultOidHash = hash_create("colocate subtables", write->mt_nrels, &control,
+										  HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	for (int i = 0; i < write->mt_nrels; i++)
+	{
+		Oid relid = coordinators_oid(run, write->resultRelInfo[i].ri_RangeTableIndex);
+
+		((ResultEntry *) hash_search(write->mt_resultOidHash, &relid, HASH_ENTER, NULL))->position =
+			i;
+	}
+}
+
 QueryDesc *
 fragment_start(const FragmentCall *call, Snapshot snapshot)
 {
@@ -120,11 +167,16 @@ fragment_start(const FragmentCall *call, Snapshot snapshot)
 		 * coordinator's, by which its snapshots tell this statement's writes from earlier ones.
 		 */
 		run->estate->es_output_cid = call->command_id;
+		expect_coordinators_oids(run);
 
 		/* The planner sends a write only if none of the table's triggers concerns it. */
 		if (IsA(run->planstate, ModifyTableState))
 		{
-			((ModifyTableState *) run->planstate)->resultRelInfo->ri_TrigDesc = NULL;
+			ModifyTableState *write = (ModifyTableState *) run->planstate;
+
+			for (int i = 0; i < write->mt_nrels; i++)
+				write->resultRelInfo[i].ri_TrigDesc = NULL;
+			write->rootResultRelInfo->ri_TrigDesc = NULL;
 			command_set_on_nodes(call->command_id);
 		}
 	}

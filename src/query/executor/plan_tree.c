@@ -170,9 +170,11 @@ plan_is_rechecked(Plan *plan, EState *estate)
 	if (epq == NULL)
 		return false;
 
+	/* The other subtables of a write are blocked, and must give no rows. */
 	relation = plan_scanned_relation(plan);
 	if (relation != 0 &&
-		(epq->relsubs_slot[relation - 1] != NULL || epq->relsubs_rowmark[relation - 1] != NULL))
+		(epq->relsubs_slot[relation - 1] != NULL || epq->relsubs_rowmark[relation - 1] != NULL ||
+		 recheck_blocks(epq)[relation - 1]))
 		return true;
 
 	foreach (cell, plan_inputs(plan))

@@ -38,14 +38,15 @@ static const struct
 	 ":funccollid :grpCollations :hashcollations :inRangeColl :inputcollid :inputcollids "
 	 ":mergeCollations :minmaxcollid :msfcollid :opcollid :ordCollations :paramcollid "
 	 ":partCollations :refcollid :resultcollid :uniqCollations :varcollid :wincollid "},
-	{ProcedureRelationId, ":aggfnoid :endInRangeFunc :funcid :hashfuncid :negfuncid :opfuncid "
-						  ":startInRangeFunc :tsmhandler :winfnoid "},
+	{ProcedureRelationId,
+	 ":aggfnoid :cmpfns :endInRangeFunc :funcid :hashfuncid :negfuncid :opfuncid "
+	 ":startInRangeFunc :tsmhandler :winfnoid "},
 	{OperatorRelationId,
 	 ":cmpOperators :dupOperators :eqop :grpOperators :hashOperators :hashoperators "
 	 ":indexorderbyops :opno :opnos :ordOperators :partOperators :sortOperators :sortop "
 	 ":uniqOperators "},
 	{OperatorFamilyRelationId, ":mergeFamilies :opfamilies "},
-	{RelationRelationId, ":arbiterIndexes :indexid :relid "},
+	{RelationRelationId, ":arbiterIndexes :indexid :relid :relid_map "},
 };
 
 #define SEPARATORS " \n\t(){}"

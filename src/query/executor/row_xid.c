@@ -37,7 +37,7 @@ session_xid_function(void)
 Oid
 stored_xmin_function(void)
 {
-	static const Oid arguments[] = {XIDOID, TIDOID, INT4OID};
+	static const Oid arguments[] = {XIDOID, TIDOID, INT4OID, OIDOID};
 
 	return catalog_function("stored_xmin", lengthof(arguments), arguments, false);
 }
@@ -135,11 +135,13 @@ colocate_stored_xmin(PG_FUNCTION_ARGS)
 	TransactionId xmin = DatumGetTransactionId(PG_GETARG_DATUM(0));
 	ItemPointer tid = (ItemPointer) PG_GETARG_POINTER(1);
 	int table_id = PG_GETARG_INT32(2);
+	Oid subtable = PG_GETARG_OID(3);
 
 	if ((xmin == FrozenTransactionId || TransactionIdIsCurrentTransactionId(xmin)) &&
 		!serving_link() && node_of_row(table_id, tid) != cluster_get()->self)
 	{
-		Relation shell = table_open(dist_table_by_id(table_id)->relid, AccessShareLock);
+		Relation shell = table_open(
+			OidIsValid(subtable) ? subtable : dist_table_by_id(table_id)->relid, AccessShareLock);
 
 		xmin = row_stored_xmin(shell, tid, xmin);
 		table_close(shell, NoLock);

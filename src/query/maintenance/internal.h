@@ -43,8 +43,11 @@ extern void auto_analyze_init(void);
 /* Lives in the memory context that is current when it is prepared. */
 typedef struct Analysis Analysis;
 
-/* "columns" are String nodes.  NIL stands for all columns and index expressions. */
-extern Analysis *analysis_prepare(Relation shell, List *columns);
+/*
+ * "columns" are String nodes.  NIL stands for all columns and index expressions.
+ * "inherited" statistics are of the table with its subtables, and none are of indexes.
+ */
+extern Analysis *analysis_prepare(Relation shell, List *columns, bool inherited);
 
 extern int analysis_rows_wanted(const Analysis *analysis);
 
@@ -63,8 +66,8 @@ typedef struct SampleLimits
 	int bytes; /* the last row may exceed it */
 } SampleLimits;
 
-/* Samples some of this node's leaves as if they were one table. */
-extern void sample_write(StringInfo out, const DistTable *table, List *partitions,
+/* Samples some of this node's leaves as one table.  The rows get the columns of "shape". */
+extern void sample_write(StringInfo out, const DistTable *table, Oid shape, List *partitions,
 						 const SampleLimits *limits);
 
 /* The estimated number of rows that such a sample was drawn from. */

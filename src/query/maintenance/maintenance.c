@@ -120,12 +120,18 @@ add_named_tables(Work *work, List *relations)
 	{
 		VacuumRelation *named = lfirst_node(VacuumRelation, cell);
 		Oid relid = named->relation ? RangeVarGetRelid(named->relation, NoLock, true) : named->oid;
-		const DistTable *table = OidIsValid(relid) ? dist_table(relid) : NULL;
+		const DistTable *table = OidIsValid(relid) ? placed_table(relid) : NULL;
+		ListCell *member;
 
-		if (table != NULL)
+		if (table == NULL)
+			work->ordinary = lappend(work->ordinary, named);
+		else if (named->relation == NULL ||
+				 !maintenance_recurses(named->relation, table->is_partitioned))
 			add_table(work, table, named->va_cols);
 		else
-			work->ordinary = lappend(work->ordinary, named);
+			foreach (member, with_subtables(relid))
+				if ((table = placed_table(lfirst_oid(member))) != NULL)
+					add_table(work, table, named->va_cols);
 	}
 }
 
@@ -145,7 +151,7 @@ add_all_tables(Work *work)
 			class->relkind != RELKIND_PARTITIONED_TABLE)
 			continue;
 
-		table = dist_table(class->oid);
+		table = placed_table(class->oid);
 		if (table != NULL)
 			add_table(work, table, NIL);
 		else if (!OidIsValid(leaf_parent(class->oid)))
@@ -170,7 +176,7 @@ begin_step(const Work *work)
 	MemoryContextSwitchTo(statement);
 }
 
-/* The table's id and those of its directories; NIL if it has been dropped. */
+/* The table's id and those of its directories; NIL if it has no leaves, or has been dropped. */
 static List *
 with_directories(int table_id)
 {
@@ -178,9 +184,8 @@ with_directories(int table_id)
 	List *ids;
 	ListCell *cell;
 
-	if (table == NULL)
+	if (table == NULL || table->is_partitioned)
 		return NIL;
-
 	ids = list_make1_int(table_id);
 	foreach (cell, directory_rows(table->id))
 		ids = lappend_int(ids, ((TableRow *) lfirst(cell))->id);

@@ -5,12 +5,14 @@
  * The coordinator asks for the size of one copy of each partition, and then for
  * a sample in proportion to those sizes.  It sends the whole sample to every
  * node, and each computes the statistics for itself.  They come out the same,
- * and no OID has to be translated.
+ * and no OID has to be translated.  A table with subtables gets a second set, from a
+ * sample of them all.
  */
 #include "postgres.h"
 
 #include <math.h>
 
+#include "access/multixact.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "commands/vacuum.h"
@@ -168,12 +170,13 @@ serve_sample(StringInfo body, StringInfo reply)
 {
 	List *partitions;
 	const DistTable *table = get_partitions(body, &partitions);
+	Oid shape = dist_table_by_id(pq_getmsgint(body, 4))->relid;
 	SampleLimits limits;
 
 	limits.blocks = pq_getmsgint(body, 4);
 	limits.rows = pq_getmsgint(body, 4);
 	limits.bytes = pq_getmsgint(body, 4);
-	sample_write(reply, table, partitions, &limits);
+	sample_write(reply, table, shape, partitions, &limits);
 }
 
 static void
@@ -197,11 +200,11 @@ get_columns(StringInfo in)
 }
 
 static void
-compute_from_sample(StringInfo body, Relation shell, List *columns, double total_rows,
-					List *indexes)
+compute_from_sample(StringInfo body, Relation shell, List *columns, bool inherited,
+					double total_rows, List *indexes)
 {
 	OwnerRights rights = owner_rights_begin(shell);
-	Analysis *analysis = analysis_prepare(shell, columns);
+	Analysis *analysis = analysis_prepare(shell, columns, inherited);
 	int nrows;
 	HeapTuple *rows = samples_read(body, RelationGetDescr(shell), &nrows);
 	ListCell *cell;
@@ -238,7 +241,7 @@ serve_store(StringInfo body, StringInfo reply)
 	{
 		List *columns = get_columns(body);
 
-		compute_from_sample(body, shell, columns, total.tuples, indexes);
+		compute_from_sample(body, shell, columns, false, total.tuples, indexes);
 		analyzed_all = columns == NIL;
 
 		/* Dead rows are the leaves' business: they would draw autovacuum to the shell. */
@@ -246,6 +249,26 @@ serve_store(StringInfo body, StringInfo reply)
 	}
 	size_store(table, shell, &total, indexes, analyzed_all);
 	table_close(shell, NoLock);
+	CommandCounterIncrement();
+}
+
+static void
+serve_store_inherited(StringInfo body, StringInfo reply)
+{
+	const DistTable *table = dist_table_by_id(pq_getmsgint(body, 4));
+	Relation rel = table_open(table->relid, NoLock);
+	TimestampTz start = GetCurrentTimestamp();
+	double rows = pq_getmsgfloat8(body);
+	List *columns = get_columns(body);
+
+	CommandCounterIncrement();
+	compute_from_sample(body, rel, columns, true, rows, NIL);
+	if (table->is_partitioned)
+	{
+		update_relation_size(rel, InvalidBlockNumber, rows, 0);
+		report_analyze(rel, 0, columns == NIL, start);
+	}
+	table_close(rel, NoLock);
 	CommandCounterIncrement();
 }
 
@@ -294,18 +317,21 @@ measure(MeasuredTable *measured)
 }
 
 static int
-rows_wanted(Relation shell, List *columns)
+rows_wanted(Relation shell, List *columns, bool inherited)
 {
 	OwnerRights rights = owner_rights_begin(shell);
-	int rows = analysis_rows_wanted(analysis_prepare(shell, columns));
+	int rows = analysis_rows_wanted(analysis_prepare(shell, columns, inherited));
 
 	owner_rights_end(rights);
 	return rows;
 }
 
-/* Returns each node's sample, and replaces the estimate of the rows with theirs. */
+/*
+ * Returns each node's sample, and replaces the estimate of the rows with theirs.  They are part of
+ * a sample of "whole", which has so many pages.
+ */
 static List *
-gather_samples(MeasuredTable *measured, int wanted)
+gather_samples(MeasuredTable *measured, int wanted, const DistTable *whole, double pages)
 {
 	double bytes = Min(maintenance_work_mem * 1024.0, MAX_SAMPLE_BYTES);
 	StringInfo bodies[MAX_NODES];
@@ -314,10 +340,11 @@ gather_samples(MeasuredTable *measured, int wanted)
 
 	foreach_node_id (node, measured->sources)
 	{
-		double share = Max(measured->pages[node], 1) / Max(measured->total.pages, 1);
+		double share = Max(measured->pages[node], 1) / Max(pages, 1);
 
 		/* Rows are not quite in proportion to pages, so each node sends some to spare. */
 		bodies[node] = partitions_body(measured, node);
+		pq_sendint32(bodies[node], whole->id);
 		pq_sendint32(bodies[node], ceil(wanted * share));
 		pq_sendint32(bodies[node], Min(wanted, ceil(2 * wanted * share)));
 		pq_sendint32(bodies[node], ceil(bytes * share));
@@ -335,7 +362,7 @@ gather_samples(MeasuredTable *measured, int wanted)
 
 /* Each request holds a copy of the body, so a large one goes to a few nodes at a time. */
 static void
-store_everywhere(NodeSet nodes, StringInfo body)
+store_everywhere(NodeSet nodes, RequestKind kind, StringInfo body)
 {
 	while (nodes != 0)
 	{
@@ -344,7 +371,7 @@ store_everywhere(NodeSet nodes, StringInfo body)
 		foreach_node_id (node, nodes)
 			if (batch == 0 || node_set_size(batch) * (double) body->len < MAX_SAMPLE_BYTES)
 				batch |= NODE_SET(node);
-		fan_out(batch, REQUEST_STORE_STATISTICS, EFFECT_WRITES, body, NULL);
+		fan_out(batch, kind, EFFECT_WRITES, body, NULL);
 		nodes &= ~batch;
 	}
 
@@ -367,8 +394,8 @@ refresh_locked(const DistTable *table, NodeSet nodes, bits32 options, List *colu
 	measure(&measured);
 	if (options & VACOPT_ANALYZE)
 	{
-		wanted = rows_wanted(measured.shell, columns);
-		samples = gather_samples(&measured, wanted);
+		wanted = rows_wanted(measured.shell, columns, false);
+		samples = gather_samples(&measured, wanted, table, measured.total.pages);
 	}
 
 	initStringInfo(&body);
@@ -387,7 +414,58 @@ refresh_locked(const DistTable *table, NodeSet nodes, bits32 options, List *colu
 					   table->zone->npartitions));
 	}
 	table_close(measured.shell, NoLock);
-	store_everywhere(nodes, &body);
+	store_everywhere(nodes, REQUEST_STORE_STATISTICS, &body);
+}
+
+/* The MeasuredTables of those shells that have rows.  Adds their pages. */
+static List *
+measure_subtables(const DistTable *table, NodeSet nodes, bits32 options, double *pages)
+{
+	List *subtables = NIL;
+	ListCell *cell;
+
+	foreach (cell, shells_of(table->relid))
+	{
+		const DistTable *shell = dist_table(lfirst_oid(cell));
+		MeasuredTable *measured = palloc0(sizeof(MeasuredTable));
+
+		measured->table =
+			shell != NULL ? maintenance_lock(shell->id, nodes, AccessShareLock, options) : NULL;
+		if (measured->table == NULL)
+			continue;
+		measured->shell = table_open(measured->table->relid, NoLock);
+		choose_sources(measured, nodes);
+		measure(measured);
+		table_close(measured->shell, NoLock);
+		*pages += measured->total.pages;
+		if (measured->total.pages > 0)
+			subtables = lappend(subtables, measured);
+	}
+	return subtables;
+}
+
+static void
+refresh_inherited(const DistTable *table, NodeSet nodes, bits32 options, List *columns)
+{
+	Relation rel = table_open(table->relid, NoLock);
+	int wanted = rows_wanted(rel, columns, true);
+	double pages = 0;
+	double rows = 0;
+	List *samples = NIL;
+	StringInfo body = makeStringInfo();
+	ListCell *cell;
+
+	table_close(rel, NoLock);
+	foreach (cell, measure_subtables(table, nodes, options, &pages))
+	{
+		samples = list_concat(samples, gather_samples(lfirst(cell), wanted, table, pages));
+		rows += ((MeasuredTable *) lfirst(cell))->total.tuples;
+	}
+	pq_sendint32(body, table->id);
+	pq_sendfloat8(body, rows);
+	put_columns(body, columns);
+	(void) samples_combine(body, samples, wanted);
+	store_everywhere(nodes, REQUEST_STORE_INHERITED_STATISTICS, body);
 }
 
 /* A node that is down keeps its old statistics, which is no reason to deny the others new ones. */
@@ -406,8 +484,11 @@ stats_refresh(int table_id, bits32 options, List *columns)
 	writes_flush();
 	nodes = nodes_reachable(cluster_get()->nodes);
 	table = maintenance_lock(table_id, nodes, ShareUpdateExclusiveLock, options);
-	if (table != NULL)
+	if (table != NULL && !table->is_partitioned)
 		refresh_locked(table, nodes, options, columns);
+	if (table != NULL && (options & VACOPT_ANALYZE) &&
+		list_length(with_subtables(table->relid)) > 1)
+		refresh_inherited(table, nodes, options, columns);
 	PopActiveSnapshot();
 
 	MemoryContextSwitchTo(caller);
@@ -420,4 +501,5 @@ stats_init(void)
 	request_register(REQUEST_MEASURE, serve_measure);
 	request_register(REQUEST_SAMPLE, serve_sample);
 	request_register(REQUEST_STORE_STATISTICS, serve_store);
+	request_register(REQUEST_STORE_INHERITED_STATISTICS, serve_store_inherited);
 }

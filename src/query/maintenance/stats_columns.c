@@ -46,6 +46,7 @@ typedef struct IndexAnalysis
 struct Analysis
 {
 	Relation shell;
+	bool inherited;
 	int ncolumns;
 	VacAttrStats **columns;
 	List *indexes;
@@ -159,7 +160,7 @@ prepare_index(Oid oid, bool with_expressions)
 }
 
 Analysis *
-analysis_prepare(Relation shell, List *columns)
+analysis_prepare(Relation shell, List *columns, bool inherited)
 {
 	TupleDesc desc = RelationGetDescr(shell);
 	Analysis *analysis = palloc0(sizeof(Analysis));
@@ -167,6 +168,7 @@ analysis_prepare(Relation shell, List *columns)
 	ListCell *cell;
 
 	analysis->shell = shell;
+	analysis->inherited = inherited;
 	analysis->columns = palloc(desc->natts * sizeof(VacAttrStats *));
 	for (AttrNumber attnum = 1; attnum <= desc->natts; attnum++)
 	{
@@ -182,7 +184,7 @@ analysis_prepare(Relation shell, List *columns)
 			analysis->columns[analysis->ncolumns++] = stats;
 	}
 
-	foreach (cell, RelationGetIndexList(shell))
+	foreach (cell, inherited ? NIL : RelationGetIndexList(shell))
 		if (get_index_isvalid(lfirst_oid(cell)))
 			analysis->indexes =
 				lappend(analysis->indexes, prepare_index(lfirst_oid(cell), columns == NIL));
@@ -233,20 +235,20 @@ fill_slot(const VacAttrStats *stats, int slot, Datum *values, bool *nulls)
 }
 
 static void
-store_column(Oid relid, const VacAttrStats *stats)
+store_column(Oid relid, bool inherited, const VacAttrStats *stats)
 {
 	Relation statistic = table_open(StatisticRelationId, RowExclusiveLock);
 	Datum values[Natts_pg_statistic] = {
 		[Anum_pg_statistic_starelid - 1] = ObjectIdGetDatum(relid),
 		[Anum_pg_statistic_staattnum - 1] = Int16GetDatum(stats->tupattnum),
-		[Anum_pg_statistic_stainherit - 1] = BoolGetDatum(false),
+		[Anum_pg_statistic_stainherit - 1] = BoolGetDatum(inherited),
 		[Anum_pg_statistic_stanullfrac - 1] = Float4GetDatum(stats->stanullfrac),
 		[Anum_pg_statistic_stawidth - 1] = Int32GetDatum(stats->stawidth),
 		[Anum_pg_statistic_stadistinct - 1] = Float4GetDatum(stats->stadistinct),
 	};
 	bool nulls[Natts_pg_statistic] = {0};
 	HeapTuple old = SearchSysCacheCopy3(STATRELATTINH, ObjectIdGetDatum(relid),
-										Int16GetDatum(stats->tupattnum), BoolGetDatum(false));
+										Int16GetDatum(stats->tupattnum), BoolGetDatum(inherited));
 	HeapTuple new;
 
 	for (int slot = 0; slot < STATISTIC_NUM_SLOTS; slot++)
@@ -261,19 +263,22 @@ store_column(Oid relid, const VacAttrStats *stats)
 }
 
 static void
-compute_column(Oid relid, VacAttrStats *stats, AnalyzeAttrFetchFunc fetch, int nrows,
-			   double total_rows)
+compute_column(Oid relid, bool inherited, VacAttrStats *stats, AnalyzeAttrFetchFunc fetch,
+			   int nrows, double total_rows)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "analyze column", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	AttributeOpts *options = get_attribute_options(relid, stats->tupattnum);
+	float8 distinct = options == NULL ? 0
+					  : inherited	  ? options->n_distinct_inherited
+									  : options->n_distinct;
 
 	stats->compute_stats(stats, fetch, nrows, total_rows);
-	if (options != NULL && options->n_distinct != 0)
-		stats->stadistinct = options->n_distinct;
+	if (distinct != 0)
+		stats->stadistinct = distinct;
 	if (stats->stats_valid)
-		store_column(relid, stats);
+		store_column(relid, inherited, stats);
 
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
@@ -348,7 +353,7 @@ compute_index(IndexAnalysis *index, TupleDesc desc, HeapTuple *rows, int nrows, 
 	index->fraction = (double) covered / nrows;
 	if (covered > 0)
 		foreach (cell, index->columns)
-			compute_column(index->oid, lfirst(cell), fetch_expression, covered,
+			compute_column(index->oid, false, lfirst(cell), fetch_expression, covered,
 						   ceil(index->fraction * total_rows));
 
 	MemoryContextSwitchTo(caller);
@@ -371,7 +376,8 @@ analysis_run(Analysis *analysis, HeapTuple *rows, int nrows, double total_rows)
 
 		stats->rows = rows;
 		stats->tupDesc = RelationGetDescr(shell);
-		compute_column(RelationGetRelid(shell), stats, fetch_column, nrows, total_rows);
+		compute_column(RelationGetRelid(shell), analysis->inherited, stats, fetch_column, nrows,
+					   total_rows);
 	}
 
 	foreach (cell, analysis->indexes)
@@ -382,8 +388,8 @@ analysis_run(Analysis *analysis, HeapTuple *rows, int nrows, double total_rows)
 			compute_index(index, RelationGetDescr(shell), rows, nrows, total_rows);
 	}
 
-	BuildRelationExtStatistics(shell, false, total_rows, nrows, rows, analysis->ncolumns,
-							   analysis->columns);
+	BuildRelationExtStatistics(shell, analysis->inherited, total_rows, nrows, rows,
+							   analysis->ncolumns, analysis->columns);
 }
 
 double

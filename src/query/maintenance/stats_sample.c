@@ -13,6 +13,7 @@
 #include "access/detoast.h"
 #include "access/heapam.h"
 #include "access/table.h"
+#include "access/tupconvert.h"
 #include "common/pg_prng.h"
 #include "executor/tuptable.h"
 #include "libpq/pqformat.h"
@@ -140,10 +141,13 @@ detoasted_width(TupleTableSlot *slot)
 
 /* Returns how many fitted. */
 static int
-write_rows(StringInfo out, const Reservoir *reservoir, TupleDesc desc, int max_bytes)
+write_rows(StringInfo out, const Reservoir *reservoir, TupleDesc desc, TupleDesc shape,
+		   int max_bytes)
 {
-	RowCodec *codec = row_codec_create(desc);
+	RowCodec *codec = row_codec_create(shape);
 	TupleTableSlot *slot = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual);
+	TupleTableSlot *shaped = MakeSingleTupleTableSlot(shape, &TTSOpsVirtual);
+	TupleConversionMap *map = convert_tuples_by_name(desc, shape);
 	int written = 0;
 
 	for (int i = 0; i < reservoir->count && (written == 0 || out->len < max_bytes); i++)
@@ -159,18 +163,22 @@ write_rows(StringInfo out, const Reservoir *reservoir, TupleDesc desc, int max_b
 			continue;
 
 		pq_sendfloat4(out, row->position);
-		row_write(codec, out, slot);
+		row_write(codec, out,
+				  map != NULL ? execute_attr_map_slot(map->attrMap, slot, shaped) : slot);
 		written++;
 	}
+	ExecDropSingleTupleTableSlot(shaped);
 	ExecDropSingleTupleTableSlot(slot);
 	return written;
 }
 
 void
-sample_write(StringInfo out, const DistTable *table, List *partitions, const SampleLimits *limits)
+sample_write(StringInfo out, const DistTable *table, Oid shape, List *partitions,
+			 const SampleLimits *limits)
 {
 	int nleaves = list_length(partitions);
 	Relation shell = table_open(table->relid, NoLock);
+	Relation parent = table_open(shape, AccessShareLock);
 	Relation *leaves = palloc(nleaves * sizeof(Relation));
 	Reservoir reservoir = {palloc0(limits->rows * sizeof(SampleRow)), limits->rows};
 	SampleHeader header = {0};
@@ -181,11 +189,13 @@ sample_write(StringInfo out, const DistTable *table, List *partitions, const Sam
 	Assert(out->len == 0);
 	appendBinaryStringInfo(out, (char *) &header, sizeof(header));
 	header.population = sample_leaves(&reservoir, leaves, nleaves, limits->blocks);
-	header.nrows = write_rows(out, &reservoir, RelationGetDescr(shell), limits->bytes);
+	header.nrows = write_rows(out, &reservoir, RelationGetDescr(shell), RelationGetDescr(parent),
+							  limits->bytes);
 	memcpy(out->data, &header, sizeof(header));
 
 	for (int i = 0; i < nleaves; i++)
 		table_close(leaves[i], AccessShareLock);
+	table_close(parent, NoLock);
 	table_close(shell, NoLock);
 }
 

@@ -608,10 +608,10 @@ size_restore_after(Node *stmt)
 	}
 
 	relid = RangeVarGetRelid(name, NoLock, true);
-	if (get_rel_relkind(relid) == RELKIND_INDEX)
+	if (OidIsValid(IndexGetRelation(relid, true)))
 		relid = IndexGetRelation(relid, true);
-	if (OidIsValid(relid))
-		size_restore(relid);
+	foreach (cell, shells_of(relid))
+		size_restore(lfirst_oid(cell));
 }
 
 int64

@@ -210,8 +210,8 @@ object_is_everywhere(Oid catalog, Oid object)
 }
 
 /* A reg* value is the OID of an object on one node, and is compared and sorted as that number. */
-static bool
-holds_local_oids(Oid type)
+bool
+type_holds_local_oids(Oid type)
 {
 	TupleDesc fields;
 	bool found = false;
@@ -235,15 +235,15 @@ holds_local_oids(Oid type)
 	}
 
 	if (OidIsValid(get_element_type(type)))
-		return holds_local_oids(get_element_type(type));
+		return type_holds_local_oids(get_element_type(type));
 	if (get_typtype(type) == TYPTYPE_DOMAIN)
-		return holds_local_oids(getBaseType(type));
+		return type_holds_local_oids(getBaseType(type));
 	if (get_typtype(type) != TYPTYPE_COMPOSITE)
 		return false;
 
 	fields = lookup_rowtype_tupdesc(type, -1);
 	for (int i = 0; i < fields->natts && !found; i++)
-		found = holds_local_oids(TupleDescAttr(fields, i)->atttypid);
+		found = type_holds_local_oids(TupleDescAttr(fields, i)->atttypid);
 	ReleaseTupleDesc(fields);
 	return found;
 }
@@ -367,7 +367,7 @@ value_is_allowed(Node *node, bool only_passed)
 	Oid type = exprType(node);
 
 	return object_is_everywhere(TypeRelationId, type) &&
-		   (!holds_local_oids(type) || (only_passed && type == REGCONFIGOID)) &&
+		   (!type_holds_local_oids(type) || (only_passed && type == REGCONFIGOID)) &&
 		   !is_local_configuration(node) &&
 		   object_is_everywhere(CollationRelationId, exprCollation(node));
 }

@@ -505,7 +505,10 @@ key_outside_branch(RelOptInfo *rel, AppendRelInfo *info, const DistributionKey *
 				key->values = lappend(key->values,
 									  makeVar((int) rel->relid, foreach_current_index(column) + 1,
 											  exprType(source), -1, exprCollation(source), 0));
-				key->fixed = lappend(key->fixed, NULL);
+				key->fixed =
+					lappend(key->fixed, OidIsValid(info->parent_reloid)
+											? list_nth(inside->fixed, foreach_current_index(value))
+											: NULL);
 				break;
 			}
 		}
@@ -536,6 +539,9 @@ keys_shared_with_branch(RelOptInfo *rel, List *keys, bool first, AppendRelInfo *
 				equal(key->values, other->values))
 			{
 				key->nullable |= other->nullable;
+				for (int i = 0; i < key->key->ncolumns; i++)
+					if (!equal(list_nth(key->fixed, i), list_nth(other->fixed, i)))
+						list_nth_cell(key->fixed, i)->ptr_value = NULL;
 				shared = lappend(shared, key);
 				break;
 			}
@@ -544,9 +550,67 @@ keys_shared_with_branch(RelOptInfo *rel, List *keys, bool first, AppendRelInfo *
 	return shared;
 }
 
+static const Key *
+restricted_key(List *restriction)
+{
+	return &dist_table_by_id(DatumGetInt32(linitial_node(Const, restriction)->constvalue))
+				->keys[DatumGetInt32(lsecond_node(Const, restriction)->constvalue)];
+}
+
+/* Those of the restrictions that select the same partitions as one of the branch's. */
+static List *
+restrictions_shared_with_branch(List *restrictions, const Distribution *branch)
+{
+	List *shared = NIL;
+	ListCell *cell;
+	ListCell *own;
+
+	foreach (cell, restrictions)
+		foreach (own, branch->key_restrictions)
+			if (equal(lthird((List *) lfirst(cell)), lthird((List *) lfirst(own))) &&
+				keys_are_compatible(restricted_key(lfirst(cell)), restricted_key(lfirst(own))))
+			{
+				shared = lappend(shared, lfirst(cell));
+				break;
+			}
+	return shared;
+}
+
+/* The subtables have the same conditions, so they mostly reach the same partitions. */
+static const Distribution *
+restrict_subtables(Distribution *result, List *branches)
+{
+	const Distribution *first = linitial(branches);
+	bool any_confined = false;
+	ListCell *cell;
+
+	result->key_restrictions = first->key_restrictions;
+	foreach (cell, branches)
+	{
+		result->key_restrictions =
+			restrictions_shared_with_branch(result->key_restrictions, lfirst(cell));
+		any_confined |= ((Distribution *) lfirst(cell))->confining_key != NULL;
+	}
+	foreach (cell,
+			 first->confining_key != NULL && result->key_restrictions != NIL ? result->keys : NIL)
+	{
+		DistributionKey *key = lfirst(cell);
+
+		if (keys_are_compatible(key->key, first->confining_key->key) &&
+			equal(key->fixed, first->confining_key->fixed))
+			result->confining_key = key;
+	}
+
+	/* A subquery may have been shipped for the one partition of its branch. */
+	if (any_confined && result->confining_key == NULL && planning.global->subplans != NIL)
+		return NULL;
+	return result;
+}
+
 const Distribution *
 distribution_of_append(RelOptInfo *rel, List *append_infos, List *branches)
 {
+	bool of_subtables = rel->rtekind == RTE_RELATION;
 	Distribution *result = palloc0(sizeof(Distribution));
 	ListCell *info;
 	ListCell *cell;
@@ -558,15 +622,15 @@ distribution_of_append(RelOptInfo *rel, List *append_infos, List *branches)
 		const Distribution *branch = lfirst(cell);
 
 		/* A branch that reaches few partitions is better off with an Exchange of its own. */
-		if (branch->zone->id != result->zone->id || branch->confining_key != NULL ||
-			branch->key_restrictions != NIL)
+		if (branch->zone->id != result->zone->id ||
+			(!of_subtables && (branch->confining_key != NULL || branch->key_restrictions != NIL)))
 			return NULL;
 		result->partitioned_rows += branch->partitioned_rows;
 		result->shuffled |= branch->shuffled;
 		result->keys = keys_shared_with_branch(rel, result->keys, cell == list_head(branches),
 											   lfirst(info), branch);
 	}
-	return result;
+	return of_subtables ? restrict_subtables(result, branches) : result;
 }
 
 static bool

@@ -152,7 +152,7 @@ visit(Finish *finish, Plan *plan, bool runs_once, bool stopped_early)
 	}
 	if (IsA(plan, ModifyTable) && plan_is(plan->lefttree, &dispatch_methods))
 		list_nth_cell(((CustomScan *) plan->lefttree)->custom_private, DISPATCH_TARGET)->ptr_value =
-			makeInteger(linitial_int(((ModifyTable *) plan)->resultRelations));
+			makeInteger((int) ((ModifyTable *) plan)->nominalRelation);
 	if (finish->statement->invalItems != NIL)
 		plan_mutate_expressions(plan, note_shared_snapshot, finish);
 

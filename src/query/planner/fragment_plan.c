@@ -30,6 +30,7 @@ typedef struct Builder
 	Bitmapset *relations;  /* range table indexes in use */
 	Bitmapset *own_params; /* PARAM_EXEC ids that the fragment sets itself */
 	int leader_param;	   /* that of the LOOP_ASSIGNED */
+	int written_root;	   /* the index of the table whose subtables are written */
 	bool confined;
 	bool in_subplan;
 
@@ -292,6 +293,9 @@ adapt_write(Builder *builder, ModifyTable *write)
 	builder->relations = add_members(builder->relations, write->resultRelations);
 	add_row_marks(builder, write->rowMarks);
 	write->exclRelTlist = NIL;
+	builder->written_root = (int) write->rootRelation;
+	if (write->rootRelation != 0)
+		builder->relations = bms_add_member(builder->relations, (int) write->rootRelation);
 }
 
 /* With one seed for all, the same pages would be drawn from every partition. */
@@ -309,6 +313,47 @@ vary_seed(const Builder *builder, TableSampleClause *sample)
 }
 
 static void
+adapt_steps(Builder *builder, List *steps)
+{
+	ListCell *cell;
+
+	foreach (cell, steps)
+	{
+		PartitionPruneStepOp *step = lfirst(cell);
+
+		if (IsA(step, PartitionPruneStepOp))
+			step->exprs = (List *) adapt_expression((Node *) step->exprs, builder);
+	}
+}
+
+/*
+ * What the coordinator computes while it runs is known here from the start.  A subtable that is
+ * pruned then has no scan, whose leaves would be opened.
+ */
+static void
+adapt_pruning(Builder *builder, PartitionPruneInfo *info)
+{
+	ListCell *hierarchy;
+	ListCell *cell;
+
+	foreach (hierarchy, info != NULL ? info->prune_infos : NIL)
+		foreach (cell, lfirst(hierarchy))
+		{
+			PartitionedRelPruneInfo *table = lfirst(cell);
+
+			builder->relations = bms_add_member(builder->relations, (int) table->rtindex);
+			table->execparamids = bms_intersect(table->execparamids, builder->own_params);
+			if (table->exec_pruning_steps != NIL && bms_is_empty(table->execparamids))
+			{
+				table->initial_pruning_steps = table->exec_pruning_steps;
+				table->exec_pruning_steps = NIL;
+			}
+			adapt_steps(builder, table->initial_pruning_steps);
+			adapt_steps(builder, table->exec_pruning_steps);
+		}
+}
+
+static void
 adapt_plan(Builder *builder, Plan *plan)
 {
 	int loop_param;
@@ -318,6 +363,13 @@ adapt_plan(Builder *builder, Plan *plan)
 		elog(ERROR, "a fragment cannot hold an InitPlan");
 	if (plan_scanned_relation(plan) != 0)
 		builder->relations = bms_add_member(builder->relations, (int) plan_scanned_relation(plan));
+
+	if (IsA(plan, Append))
+		adapt_pruning(builder,
+					  take_prune_info(builder->result.statement, builder->whole, (Append *) plan));
+	else if (IsA(plan, MergeAppend))
+		adapt_pruning(builder, take_prune_info(builder->result.statement, builder->whole,
+											   (MergeAppend *) plan));
 
 	if (plan_is(plan, &partition_loop_methods))
 		adapt_loop(builder, plan);
@@ -373,7 +425,7 @@ range_table_entry(const Builder *builder, int index)
 	entry->relid = original->relid;
 	entry->relkind = original->relkind;
 	entry->rellockmode = original->rellockmode;
-	if (list_member_int(statement->resultRelations, index))
+	if (list_member_int(statement->resultRelations, index) || index == builder->written_root)
 		copy_written_columns(statement, entry, builder->whole, original, BOOTSTRAP_SUPERUSERID);
 	return entry;
 }
@@ -407,7 +459,14 @@ fragment_plan_create(const PlannedStmt *whole, Plan *top, bool confined)
 	adapt_plan(&builder, statement->planTree);
 
 	for (int index = 1; index <= list_length(whole->rtable); index++)
+	{
 		statement->rtable = lappend(statement->rtable, range_table_entry(&builder, index));
+
+		/* These stay this node's; see expect_coordinators_oids(). */
+		if (statement->rowMarks != NIL || statement->resultRelations != NIL)
+			statement->relationOids = lappend_oid(
+				statement->relationOids, llast_node(RangeTblEntry, statement->rtable)->relid);
+	}
 	set_unprunable_relations(statement, builder.relations);
 
 	/* Other parameters may be of types that only the coordinator has. */

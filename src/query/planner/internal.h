@@ -95,7 +95,7 @@ extern const Distribution *distribution_of_plain_agg(const Distribution *input);
 /* A subquery's distribution, in the terms of the query that scans it. */
 extern const Distribution *distribution_of_subquery(RelOptInfo *rel, const Distribution *inside);
 
-/* NULL unless all branches of a UNION ALL are read by the partitions of one zone. */
+/* NULL unless all branches of a UNION ALL, or all subtables, are read by partitions of one zone. */
 extern const Distribution *distribution_of_append(RelOptInfo *rel, List *append_infos,
 												  List *branches);
 
@@ -224,6 +224,7 @@ typedef struct StatementTraits
 	bool calls_random;
 	bool may_seed;				   /* it may call setseed() where the planner does not see that */
 	bool may_change_settings;	   /* between two of its rows */
+	List *unsearched_targets;	   /* whose subtables may have triggers that do so */
 	bool changes_builtin_settings; /* even PostgreSQL's own, such as TimeZone */
 } StatementTraits;
 
@@ -235,7 +236,8 @@ typedef struct Planning
 	/* These are valid from then on. */
 	PlannerInfo *root; /* the outermost */
 	StatementTraits traits;
-	List *verdicts; /* see hidden_calls.c */
+	List *verdicts;		 /* see hidden_calls.c */
+	List *hidden_bounds; /* see subtable_paths.c */
 } Planning;
 
 /* Only the planner's hook sets it anew. */
@@ -421,6 +423,13 @@ extern void append_set_paths(PlannerInfo *root, RelOptInfo *rel);
 /* For VALUES and functions, which any node can evaluate; NULL for anything else. */
 extern RemoteRels *constant_remote_rels(PlannerInfo *root, RelOptInfo *rel);
 
+/* --- subtable_paths.c: The paths of a table that is read with its subtables. */
+
+extern void subtables_set_paths(PlannerInfo *root, RelOptInfo *rel);
+
+/* Once the query's paths are complete. */
+extern void subtables_finish_paths(PlannerInfo *root);
+
 /* --- table_distribution.c: The distribution of a table's rows that pass some conditions. */
 
 /* The conditions are RestrictInfos.  Directories can be read only by the coordinator. */
@@ -485,6 +494,9 @@ extern bool may_use_remote_xids(Query *statement);
 
 /* Mends them in place, or refuses the statement. */
 extern void rewrite_xid_comparisons(Query *statement);
+
+/* Raises an error unless the table's layout tells the node of each row that the entry reads. */
+extern void check_subtables_placed_alike(const RangeTblEntry *table);
 
 extern void xid_rewrite_init(void);
 

@@ -230,11 +230,13 @@ keys_agree(const Facts *facts, const XidSource *a, const Key *key_a, const XidSo
 static bool
 are_on_one_node(Facts facts, const XidSource *a, const XidSource *b)
 {
-	const DistTable *first = dist_table(a->table->relid);
-	const DistTable *second = dist_table(b->table->relid);
+	const DistTable *first = placed_table(a->table->relid);
+	const DistTable *second = placed_table(b->table->relid);
 
 	if (first == NULL || second == NULL)
 		return first == second;
+	check_subtables_placed_alike(a->table);
+	check_subtables_placed_alike(b->table);
 	if (first->zone->id != second->zone->id)
 		return false;
 
@@ -270,7 +272,7 @@ check_sources(const Facts *facts, List *left, List *right)
 
 			if (are_on_one_node(*facts, lfirst(a), lfirst(b)))
 				continue;
-			if (dist_table(table) == NULL)
+			if (placed_table(table) == NULL)
 				table = ((XidSource *) lfirst(b))->table->relid;
 			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 					errmsg("cannot compare xmin or xmax of distributed table \"%s\" between rows "

@@ -58,4 +58,9 @@ extern bool show_leaves;
 /* Fewer rows than this are gathered before a shuffle would have begun. */
 #define MIN_SHUFFLED_ROWS 5000
 
+/* --- allow_list.c */
+
+/* Whether a type is or contains one like regclass. */
+extern bool type_holds_local_oids(Oid type);
+
 #endif

@@ -14,7 +14,7 @@ void
 planner_relation_info(PlannerInfo *root, Oid relid, RelOptInfo *rel)
 {
 	hidden_objects_filter(root, relid, rel);
-	if (dist_table(relid) == NULL)
+	if (placed_table(relid) == NULL)
 		return;
 
 	/* A parallel worker has no links, and would not see the transaction's writes on the nodes. */
@@ -31,7 +31,9 @@ planner_rel_paths(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *entry)
 	if (planning.global == NULL || IS_DUMMY_REL(rel))
 		return;
 
-	if (entry->rtekind == RTE_RELATION && (table = dist_table(entry->relid)) != NULL)
+	if (entry->rtekind == RTE_RELATION && entry->inh && relation_is_distributed(entry->relid))
+		subtables_set_paths(root, rel);
+	else if (entry->rtekind == RTE_RELATION && (table = dist_table(entry->relid)) != NULL)
 		table_set_paths(root, rel, table);
 	else if (entry->rtekind == RTE_SUBQUERY && entry->inh)
 		append_set_paths(root, rel);
@@ -66,10 +68,11 @@ planner_final_paths(PlannerInfo *root, RelOptInfo *output)
 {
 	/* The target of an INSERT is no relation of the query. */
 	if (root->parse->resultRelation != 0 &&
-		dist_table(planner_rt_fetch(root->parse->resultRelation, root)->relid) != NULL)
+		placed_table(planner_rt_fetch(root->parse->resultRelation, root)->relid) != NULL)
 		note_remote_plan(root);
 	if (planning.global != NULL)
 		upper_rewrite_paths(root, output);
+	subtables_finish_paths(root);
 }
 
 /* Planning may evaluate a function, which plans statements of its own. */

@@ -41,6 +41,7 @@ typedef struct TableScan
  * To recheck a join after a concurrent update, PostgreSQL fetches the other
  * tables' rows again by TID.  A backup's TIDs mean nothing on the primary, and
  * each fetch would be a round trip, so the rows are carried along instead.
+ * But not those of subtables, which would come in their parent's shape.
  */
 void
 table_prepare(PlannerInfo *root, RelOptInfo *rel)
@@ -48,7 +49,8 @@ table_prepare(PlannerInfo *root, RelOptInfo *rel)
 	PlanRowMark *mark = get_plan_rowmark(root->rowMarks, rel->relid);
 	ListCell *cell;
 
-	if (mark == NULL || mark->markType != ROW_MARK_REFERENCE)
+	if (mark == NULL || mark->markType != ROW_MARK_REFERENCE || mark->rti != mark->prti ||
+		planner_rt_fetch(rel->relid, root)->inh)
 		return;
 	mark->markType = ROW_MARK_COPY;
 	mark->allMarkTypes = 1 << ROW_MARK_COPY;

@@ -7,8 +7,11 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/htup_details.h"
 #include "access/table.h"
 #include "access/transam.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
@@ -137,6 +140,58 @@ has_before_row_trigger(const Query *query)
 	return found;
 }
 
+/* For any event, since a row that changes its subtable is deleted and inserted. */
+static bool
+subtable_has_before_row_trigger(Oid parent)
+{
+	Relation triggers = table_open(TriggerRelationId, AccessShareLock);
+	bool found = false;
+	ListCell *cell;
+
+	foreach (cell, with_subtables(parent))
+	{
+		ScanKeyData key;
+		SysScanDesc scan;
+		HeapTuple row;
+
+		ScanKeyInit(&key, Anum_pg_trigger_tgrelid, BTEqualStrategyNumber, F_OIDEQ,
+					ObjectIdGetDatum(lfirst_oid(cell)));
+		scan = systable_beginscan(triggers, TriggerRelidNameIndexId, true, NULL, 1, &key);
+		while ((row = systable_getnext(scan)) != NULL)
+		{
+			int16 type = ((Form_pg_trigger) GETSTRUCT(row))->tgtype;
+
+			found |= TRIGGER_FOR_ROW(type) && !TRIGGER_FOR_AFTER(type);
+		}
+		systable_endscan(scan);
+	}
+	table_close(triggers, AccessShareLock);
+	return found;
+}
+
+/* Subtables may be many, so they are searched only when it matters. */
+static bool
+settings_may_change(void)
+{
+	StatementTraits *traits = &planning.traits;
+	ListCell *cell;
+
+	foreach (cell, traits->unsearched_targets)
+		traits->may_change_settings |= subtable_has_before_row_trigger(lfirst_oid(cell));
+	traits->unsearched_targets = NIL;
+	return traits->may_change_settings;
+}
+
+static void
+note_target(StatementTraits *traits, const Query *query)
+{
+	Oid target = rt_fetch(query->resultRelation, query->rtable)->relid;
+
+	traits->may_change_settings |= has_before_row_trigger(query);
+	if (has_subclass(target))
+		traits->unsearched_targets = lappend_oid(traits->unsearched_targets, target);
+}
+
 static bool
 note_node(Node *node, StatementTraits *traits)
 {
@@ -146,7 +201,8 @@ note_node(Node *node, StatementTraits *traits)
 	{
 		Query *query = (Query *) node;
 
-		traits->may_change_settings |= query->resultRelation != 0 && has_before_row_trigger(query);
+		if (query->resultRelation != 0)
+			note_target(traits, query);
 		return query_tree_walker(query, note_node, traits, QTW_EXAMINE_SORTGROUP);
 	}
 	if (IsA(node, SortGroupClause))
@@ -332,11 +388,9 @@ function_may_change(Oid function, void *context)
 		   (planning.traits.changes_builtin_settings && function < FirstUnpinnedObjectId);
 }
 
-bool
-may_change_within_statement(Node *node)
+static bool
+follows_settings(Node *node)
 {
-	if (!planning.traits.may_change_settings)
-		return false;
 	if (IsA(node, SQLValueFunction))
 		return planning.traits.changes_builtin_settings;
 	return check_functions_in_node(node, function_may_change, NULL) ||
@@ -344,8 +398,15 @@ may_change_within_statement(Node *node)
 }
 
 bool
+may_change_within_statement(Node *node)
+{
+	return (planning.traits.may_change_settings || planning.traits.unsearched_targets != NIL) &&
+		   follows_settings(node) && settings_may_change();
+}
+
+bool
 subplan_may_change_within_statement(int plan_id)
 {
-	return planning.traits.may_change_settings &&
+	return (planning.traits.may_change_settings || planning.traits.unsearched_targets != NIL) &&
 		   search_subplan(plan_id, &(SubplanSearch){may_change_within_statement});
 }

@@ -36,6 +36,8 @@ typedef struct Write
 {
 	PlannerInfo *root;
 	ModifyTablePath *path;
+	int number;	 /* among the result relations, or -1 for the table whose subtables those are */
+	Index index; /* in the range table */
 	const DistTable *table;
 	Relation relation;
 	List *inserts; /* target lists, by attribute number */
@@ -57,7 +59,9 @@ add_updated(Write *write, List *columns)
 static List *
 merge_actions(const Write *write)
 {
-	return write->path->mergeActionLists != NIL ? linitial(write->path->mergeActionLists) : NIL;
+	if (write->number < 0 || write->path->mergeActionLists == NIL)
+		return write->root->parse->mergeActionList;
+	return list_nth(write->path->mergeActionLists, write->number);
 }
 
 static void
@@ -71,7 +75,9 @@ describe_write(Write *write)
 	if (write->path->operation == CMD_INSERT)
 		write->inserts = list_make1(write->root->processed_tlist);
 	if (write->path->operation == CMD_UPDATE)
-		add_updated(write, write->root->update_colnos);
+		add_updated(write, write->number < 0
+							   ? write->root->update_colnos
+							   : list_nth(write->path->updateColnosLists, write->number));
 	foreach (cell, conflict != NULL ? conflict->onConflictSet : NIL)
 		add_updated(write, list_make1_int(((TargetEntry *) lfirst(cell))->resno));
 
@@ -256,7 +262,7 @@ constraints_are_shippable(const Write *write)
 static bool
 returns_tableoid(const Write *write)
 {
-	return uses_tableoid((Node *) write->path->returningLists, write->path->nominalRelation);
+	return uses_tableoid((Node *) write->path->returningLists, write->index);
 }
 
 static bool
@@ -383,19 +389,38 @@ shuffled_fragment(const Write *write, const ExchangePath *exchange, Fragment *fr
 	return true;
 }
 
-static Path *
-input_on_nodes(const Write *write, Path *input)
+static bool
+could_all_run_on_nodes(List *writes)
 {
+	ListCell *cell;
+
+	foreach (cell, writes)
+	{
+		const Write *write = lfirst(cell);
+
+		if (write->table == NULL || write->path->partColsUpdated || !could_run_on_nodes(write))
+			return false;
+	}
+	return true;
+}
+
+static Path *
+input_on_nodes(List *writes, Path *input)
+{
+	const Write *write = linitial(writes);
 	ExchangePath *exchange = plain_exchange(input);
 	Fragment fragment;
 
+	/* Which subtable a new row goes to, and so which triggers it fires, is not known. */
+	if (write->inserts != NIL && (write->table->is_partitioned || list_length(writes) > 1))
+		return NULL;
 	if (exchange != NULL && !exchange->fragment.looped && input->pathkeys == NIL &&
 		rows_stay(write, exchange->fragment.dist))
 		fragment = exchange->fragment;
 	else if (!upsert_fragment(write, input, &fragment) &&
 			 !shuffled_fragment(write, exchange, &fragment))
 		return NULL;
-	if (!could_run_on_nodes(write))
+	if (!could_all_run_on_nodes(writes))
 		return NULL;
 
 	exchange = exchange_path_create(write->root, fetch_upper_rel(write->root, UPPERREL_FINAL, NULL),
@@ -441,32 +466,57 @@ lock_ahead_mode(const Write *write)
 }
 
 static Path *
-input_on_coordinator(const Write *write, Path *input)
+input_on_coordinator(List *writes, Path *input)
 {
+	const Write *write = linitial(writes);
 	ExchangePath *exchange = plain_exchange(input);
+	int lock_mode = lock_ahead_mode(write);
 	bool to_one = inserts_one_row(write, input) ||
 				  (exchange != NULL && exchange->fragment.dist->confining_key != NULL &&
 				   write->inserts == NIL && !updates_a_key(write));
+	ListCell *cell;
 
+	/* A row that goes to another subtable may fire any of its triggers. */
+	foreach (cell, writes)
+		if (((Write *) lfirst(cell))->table == NULL || write->path->partColsUpdated ||
+			lock_ahead_mode(lfirst(cell)) == NO_LOCK_AHEAD)
+			lock_mode = NO_LOCK_AHEAD;
 	return dispatch_path_create(
 		write->root, input,
-		list_make3(makeInteger(0), makeInteger(lock_ahead_mode(write)), makeBoolean(to_one)));
+		list_make3(makeInteger(0), makeInteger(lock_mode), makeBoolean(to_one)));
+}
+
+static Write *
+write_create(PlannerInfo *root, ModifyTablePath *path, int number, Index index)
+{
+	Oid relid = planner_rt_fetch(index, root)->relid;
+	Write *write = palloc(sizeof(Write));
+
+	*write = (Write){root, path, number, index, placed_table(relid), table_open(relid, NoLock)};
+	describe_write(write);
+	return write;
 }
 
 Path *
 write_input(PlannerInfo *root, ModifyTablePath *path, Path *input)
 {
-	Write write = {root, path, dist_table(planner_rt_fetch(path->nominalRelation, root)->relid)};
+	Index target = root->parse->resultRelation;
+	List *writes = NIL;
+	ListCell *cell;
 	Path *result;
 
-	if (write.table == NULL)
+	if (placed_table(planner_rt_fetch(target, root)->relid) == NULL)
 		return input;
+	if (!list_member_int(path->resultRelations, (int) target))
+		writes = list_make1(write_create(root, path, -1, target));
+	foreach (cell, path->resultRelations)
+		writes = lappend(writes,
+						 write_create(root, path, foreach_current_index(cell), lfirst_int(cell)));
 
-	write.relation = table_open(write.table->relid, NoLock);
-	describe_write(&write);
-	result = input_on_nodes(&write, input);
+	result = input_on_nodes(writes, input);
 	if (result == NULL)
-		result = input_on_coordinator(&write, input);
-	table_close(write.relation, NoLock);
+		result = input_on_coordinator(writes, input);
+	foreach (cell, writes)
+		table_close(((Write *) lfirst(cell))->relation, NoLock);
 	return result;
 }

@@ -11,6 +11,7 @@
 
 #include "access/sysattr.h"
 #include "access/transam.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -119,16 +120,45 @@ is_grouped_by(const Query *query, const Var *column)
 	return false;
 }
 
+void
+check_subtables_placed_alike(const RangeTblEntry *table)
+{
+	const DistTable *parent = placed_table(table->relid);
+	ListCell *cell;
+
+	foreach (cell, parent != NULL && table->inh ? with_subtables(table->relid) : NIL)
+	{
+		const DistTable *subtable = placed_table(lfirst_oid(cell));
+		bool alike = subtable != NULL && subtable->zone->id == parent->zone->id &&
+					 keys_are_compatible(&subtable->keys[0], &parent->keys[0]);
+
+		for (int i = 0; alike && i < parent->keys[0].ncolumns; i++)
+			alike =
+				subtable->keys[0].columns[i].attnum ==
+				get_attnum(subtable->relid,
+						   get_attname(parent->relid, parent->keys[0].columns[i].attnum, false));
+		if (!alike)
+			refuse(table, "with subtables that are placed otherwise");
+	}
+}
+
+static Var *
+system_column(const Var *other, AttrNumber attnum, Oid type)
+{
+	Var *column = copyObject(unconstify(Var *, other));
+
+	column->varattno = column->varattnosyn = attnum;
+	column->vartype = type;
+	return column;
+}
+
 static List *
 column_and_place(Var *column, const RangeTblEntry *table)
 {
-	Var *tid = copyObject(column);
-
-	tid->varattno = tid->varattnosyn = SelfItemPointerAttributeNumber;
-	tid->vartype = TIDOID;
-	return list_make3(column, tid,
+	check_subtables_placed_alike(table);
+	return list_make3(column, system_column(column, SelfItemPointerAttributeNumber, TIDOID),
 					  makeConst(INT4OID, -1, InvalidOid, sizeof(int32),
-								Int32GetDatum(dist_table(table->relid)->id), false, true));
+								Int32GetDatum(placed_table(table->relid)->id), false, true));
 }
 
 static Expr *
@@ -212,7 +242,7 @@ trace_column(Var *column, Trace *trace)
 		*source = (XidSource){entry, column->varattno, queries, trace->of_many_rows};
 		trace->sources = lappend(trace->sources, source);
 	}
-	if (is_xid_column((Node *) column) && dist_table(entry->relid) != NULL)
+	if (is_xid_column((Node *) column) && placed_table(entry->relid) != NULL)
 	{
 		trace->table = entry;
 		if (trace->own_id == NULL)
@@ -355,7 +385,7 @@ adapt_to_value(OpExpr *test, int side, Trace *place)
 		contain_vars_of_level(list_nth(test->args, 1 - side), (int) column->varlevelsup))
 		return;
 	query = list_nth(place->queries, (int) column->varlevelsup);
-	if (dist_table(rt_fetch(column->varno, query->rtable)->relid) == NULL ||
+	if (placed_table(rt_fetch(column->varno, query->rtable)->relid) == NULL ||
 		is_grouped_by(query, column))
 		return;
 
@@ -415,11 +445,17 @@ static bool adapt_node(Node *node, Trace *place);
 static Node *
 restore_xmin(Var *column, replace_rte_variables_context *context)
 {
+	const RangeTblEntry *table = context->callback_arg;
+	Node *subtable = (Node *) makeConst(OIDOID, -1, InvalidOid, sizeof(Oid),
+										ObjectIdGetDatum(InvalidOid), false, true);
+
 	column = copyObject(column);
 	if (column->varattno != MinTransactionIdAttributeNumber)
 		return (Node *) column;
+	if (has_subclass(table->relid))
+		subtable = (Node *) system_column(column, TableOidAttributeNumber, OIDOID);
 	return (Node *) make_call(stored_xmin_function(),
-							  column_and_place(column, context->callback_arg));
+							  lappend(column_and_place(column, table), subtable));
 }
 
 /* For a part of a write that sees the target's row as the access method has fetched it. */
@@ -438,7 +474,7 @@ adapt_query(Query *query, const Trace *outside)
 
 	(void) query_tree_walker(query, adapt_node, &place, 0);
 	if (query->resultRelation == 0 ||
-		dist_table(rt_fetch(query->resultRelation, query->rtable)->relid) == NULL)
+		placed_table(rt_fetch(query->resultRelation, query->rtable)->relid) == NULL)
 		return;
 	query->onConflict = with_stored_xmin(query->onConflict, query);
 	query->mergeActionList = with_stored_xmin(query->mergeActionList, query);
@@ -497,7 +533,7 @@ has_distributed_table(Node *node, void *context)
 								 QTW_EXAMINE_RTES_BEFORE);
 	if (IsA(node, RangeTblEntry))
 		return ((RangeTblEntry *) node)->relid >= FirstNormalObjectId &&
-			   dist_table(((RangeTblEntry *) node)->relid) != NULL;
+			   placed_table(((RangeTblEntry *) node)->relid) != NULL;
 	return expression_tree_walker(node, has_distributed_table, context);
 }
 

@@ -14,6 +14,7 @@
 #include "access/xact.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
+#include "commands/trigger.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
@@ -208,6 +209,22 @@ mentions_system_column(Node *node, void *context)
 	return expression_tree_walker(node, mentions_system_column, context);
 }
 
+/* When a referenced row goes to another subtable, the executor fetches its new version by TID. */
+static bool
+may_move_referenced_rows(const PlannedStmt *plan, const ResultRelInfo *result_rel)
+{
+	const TriggerDesc *triggers = result_rel->ri_TrigDesc;
+
+	if (!result_rel->ri_RelationDesc->rd_rel->relispartition ||
+		result_rel->ri_RootResultRelInfo == NULL ||
+		(plan->commandType == CMD_DELETE && !plan->hasModifyingCTE))
+		return false;
+	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
+		if (RI_FKey_trigger_type(triggers->triggers[i].tgfoid) == RI_TRIGGER_PK)
+			return true;
+	return false;
+}
+
 static void
 note_returning(EState *estate)
 {
@@ -217,7 +234,8 @@ note_returning(EState *estate)
 	{
 		ResultRelInfo *result_rel = lfirst(cell);
 
-		if (mentions_system_column((Node *) result_rel->ri_returningList, NULL))
+		if (mentions_system_column((Node *) result_rel->ri_returningList, NULL) ||
+			may_move_referenced_rows(estate->es_plannedstmt, result_rel))
 		{
 			MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 

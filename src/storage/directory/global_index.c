@@ -195,7 +195,7 @@ open_index_add(OpenIndex *open, TupleTableSlot **rows, const CopyLine *lines, co
 		CopyLineScope scope;
 		bool has_entry;
 
-		copy_line_enter(&scope, &line, open->directory->name);
+		copy_line_enter(&scope, &line, open->directory);
 		has_entry = entry_make(&open->maker, rows[i], partitions[i], open->entry);
 		copy_line_leave(&scope);
 		if (has_entry)

@@ -43,6 +43,23 @@ timing_add(Oid constraint, bool deferred)
 	MemoryContextSwitchTo(caller);
 }
 
+/* A subtable's copy may have another name, or be in another schema. */
+static void
+set_with_copies(Relation catalog, Oid constraint, bool deferred)
+{
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	timing_add(constraint, deferred);
+	ScanKeyInit(&key, Anum_pg_constraint_conparentid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(constraint));
+	scan = systable_beginscan(catalog, ConstraintParentIndexId, true, NULL, 1, &key);
+	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+		set_with_copies(catalog, ((Form_pg_constraint) GETSTRUCT(tuple))->oid, deferred);
+	systable_endscan(scan);
+}
+
 /* Returns whether the schema has any constraint of that name. */
 static bool
 set_in_schema(const char *name, Oid schema, bool deferred)
@@ -60,7 +77,7 @@ set_in_schema(const char *name, Oid schema, bool deferred)
 	scan = systable_beginscan(catalog, ConstraintNameNspIndexId, true, NULL, 2, keys);
 	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
 	{
-		timing_add(((Form_pg_constraint) GETSTRUCT(tuple))->oid, deferred);
+		set_with_copies(catalog, ((Form_pg_constraint) GETSTRUCT(tuple))->oid, deferred);
 		found = true;
 	}
 	systable_endscan(scan);

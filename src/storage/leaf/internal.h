@@ -5,7 +5,13 @@
 #ifndef COLOCATE_LEAF_INTERNAL_H
 #define COLOCATE_LEAF_INTERNAL_H
 
+#include "catalog/objectaccess.h"
+
 #include "storage/leaf/leaf.h"
+
+/* --- empty_index.c */
+
+extern void empty_index_object_access(ObjectAccessType access, Oid classid, Oid objid, int subid);
 
 /* --- leaf.c */
 

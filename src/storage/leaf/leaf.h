@@ -90,6 +90,11 @@ extern void digest_add(Digest *digest, FmgrInfo *outputs, TupleTableSlot *slot);
 
 extern Digest leaf_digest(Oid leaf, Snapshot snapshot);
 
+/* --- empty_index.c: Builds the B-trees of empty leaves without waiting for the disk. */
+
+/* Call it on a leaf that is about to be truncated. */
+extern void empty_indexes_prepare(Relation leaf);
+
 /* --- global_tid.c
  * A row's identity in the whole table: its partition, and its TID on the primary.
  *

@@ -21,6 +21,7 @@
 #include "base/util/subtransaction.h"
 #include "network/codec/codec.h"
 #include "network/link/link.h"
+#include "storage/bufmgr.h"
 #include "storage/leaf/leaf.h"
 #include "storage/shell/internal.h"
 
@@ -112,6 +113,8 @@ leaves_reconcile_on(NodeSet nodes, const DistTable *table, AttrNumber first_new_
 {
 	StringInfo body = begin_request(table, LEAVES_RECONCILE, AccessShareLock);
 
+	if (table->is_partitioned)
+		return;
 	if (first_new_column != InvalidAttrNumber)
 		write_missing_values(body, table->relid, first_new_column);
 	upkeep_request(nodes, REQUEST_LEAVES, body);
@@ -158,6 +161,18 @@ read_index(StringInfo in, const DistTable *table)
 	return index;
 }
 
+/* TRUNCATE also makes good an index whose concurrent build failed. */
+static bool
+needs_truncation(Relation leaf)
+{
+	ListCell *cell;
+
+	foreach (cell, RelationGetIndexList(leaf))
+		if (!get_index_isvalid(lfirst_oid(cell)))
+			return true;
+	return RelationGetNumberOfBlocks(leaf) > 0;
+}
+
 static void
 truncate_leaves(const DistTable *table)
 {
@@ -170,7 +185,16 @@ truncate_leaves(const DistTable *table)
 		Relation leaf = table_open(lfirst_oid(cell), AccessExclusiveLock);
 
 		CheckTableNotInUse(leaf, "TRUNCATE");
-		rels = lappend(rels, leaf);
+		if (needs_truncation(leaf))
+		{
+			empty_indexes_prepare(leaf);
+			rels = lappend(rels, leaf);
+		}
+		else
+		{
+			table_close(leaf, NoLock);
+			leaves = foreach_delete_current(leaves, cell);
+		}
 	}
 	if (leaves != NIL)
 		truncate_relations(rels, leaves, XLogLogicalInfoActive() ? leaves : NIL);
@@ -222,7 +246,7 @@ serve_leaves(StringInfo body, StringInfo reply)
 
 	/* An index's expressions may need one. */
 	PushActiveSnapshot(GetTransactionSnapshot());
-	switch (action)
+	switch (table->is_partitioned ? LEAVES_LOCK : action)
 	{
 		case LEAVES_LOCK:
 			break;

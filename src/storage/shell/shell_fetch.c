@@ -101,8 +101,10 @@ shell_get_latest_tid(TableScanDesc scan, ItemPointer tid)
 		next = result.tid;
 		if (!relocated_row_follow(table, &next))
 			relocated_row_refuse(table->shell);
+		if (!ItemPointerIsValid(&next))
+			break;
 	}
-	if (result.status == TM_Ok)
+	if (result.status == TM_Ok && result.relocated == NOT_RELOCATED)
 		*tid = result.tid;
 	workspace_leave();
 }

@@ -20,6 +20,7 @@
 #include "utils/snapmgr.h"
 
 #include "base/util/compat.h"
+#include "base/util/upcalls.h"
 #include "network/codec/codec.h"
 #include "network/link/link.h"
 #include "storage/directory/directory.h"
@@ -136,7 +137,8 @@ scan_start(ShellScan *scan)
 
 	/* The coordinator has checked the rows for the DDL that a node replays. */
 	scan->table = dist_table_of(scan->base.rs_rd);
-	if (scan->table == NULL || (serving_link() && for_ddl))
+	if (scan->table == NULL || (serving_link() && for_ddl) ||
+		upcalls.skips_scan(scan->table->relid))
 		return false;
 	if (serving_link() || snapshot->snapshot_type != SNAPSHOT_MVCC ||
 		scan->base.rs_parallel != NULL || scan->base.rs_nkeys > 0)

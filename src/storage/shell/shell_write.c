@@ -254,6 +254,9 @@ shell_tuple_delete(Relation shell, ItemPointer tid, CommandId cid, Snapshot snap
 
 	if (result.status == TM_Ok)
 	{
+		/* As on one server, no cursor follows a row into another subtable. */
+		if (relocating && relocations_are_watched(table, RELOCATED_BY_UPDATE))
+			relocated_row_add(table, actual, (ItemPointerData){0});
 		global_entries_delete(table, old, op.partition, op.cid);
 		trigger_batch_note(table, trigger_set_for(table, TRIGGER_TYPE_DELETE, NULL, NULL), cid,
 						   tid);

@@ -9,10 +9,13 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/partition.h"
 #include "commands/copy.h"
 #include "commands/copyfrom_internal.h"
 #include "libpq/pqformat.h"
 #include "mb/pg_wchar.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "network/codec/codec.h"
@@ -37,7 +40,7 @@ RunningCopy *running_copy;
 
 /* COPY's error context is the innermost just when COPY itself calls, and not a trigger. */
 static CopyFromState
-calling_copy(Relation shell)
+calling_copy(Relation shell, uint8 *depth)
 {
 	CopyFromState copy;
 
@@ -45,8 +48,13 @@ calling_copy(Relation shell)
 		error_context_stack->callback != CopyFromErrorCallback)
 		return NULL;
 	copy = error_context_stack->arg;
-	if (copy->rel != shell)
-		return NULL;
+	*depth = 0;
+	for (Oid table = RelationGetRelid(shell); table != RelationGetRelid(copy->rel); (*depth)++)
+	{
+		if (!get_rel_relispartition(table))
+			return NULL;
+		table = get_partition_parent(table, true);
+	}
 	running_copy->has_rows = true;
 	return copy;
 }
@@ -57,25 +65,28 @@ copy_lines_of_batch(Relation shell, TupleTableSlot **rows, int count,
 {
 	const CopyBatch *batch = (const CopyBatch *) rows;
 	CopyLine *lines;
+	uint8 depth;
 
-	if (calling_copy(shell) == NULL || batch->state != state || batch->count != count)
+	if (calling_copy(shell, &depth) == NULL || batch->state != state || batch->count != count)
 		return NULL;
 	lines = palloc0(count * sizeof(CopyLine));
 	for (int i = 0; i < count; i++)
-		lines[i].number = batch->numbers[i];
+		lines[i] = (CopyLine){.number = batch->numbers[i], .depth = depth};
 	return lines;
 }
 
 CopyLine *
 copy_line_of_row(Relation shell)
 {
-	CopyFromState copy = calling_copy(shell);
+	uint8 depth;
+	CopyFromState copy = calling_copy(shell, &depth);
 	CopyLine *line;
 
 	if (copy == NULL)
 		return NULL;
 	line = palloc0(sizeof(CopyLine));
 	line->number = copy->cur_lineno;
+	line->depth = depth;
 	if (copy->line_buf_valid && !copy->opts.binary)
 	{
 		line->text = copy->line_buf.data;
@@ -100,8 +111,24 @@ describe_line(void *arg)
 	CopyFromErrorCallback(&copy);
 }
 
+/* It is looked up ahead, since an error may come with a page locked. */
+static const char *
+ancestor_name(OpenTable *table, int depth)
+{
+	Oid relid = table->dist->is_directory ? table->dist->directory_of : table->dist->relid;
+
+	if (table->ancestor_depth != depth)
+	{
+		for (int i = 0; i < depth; i++)
+			relid = get_partition_parent(relid, true);
+		namestrcpy(&table->ancestor, get_rel_name(relid));
+		table->ancestor_depth = depth;
+	}
+	return NameStr(table->ancestor);
+}
+
 void
-copy_line_enter(CopyLineScope *scope, const CopyLine *line, const char *table)
+copy_line_enter(CopyLineScope *scope, const CopyLine *line, OpenTable *table)
 {
 	scope->replaced = error_context_stack;
 	scope->line = line;
@@ -113,7 +140,7 @@ copy_line_enter(CopyLineScope *scope, const CopyLine *line, const char *table)
 		.previous = running_copy ? running_copy->callers_context : error_context_stack,
 		.callback = describe_line,
 		.arg = scope};
-	scope->table = table;
+	scope->table = line->depth == 0 ? table->name : ancestor_name(table, line->depth);
 	error_context_stack = &scope->callback;
 	error_rank = line->number;
 }

@@ -486,7 +486,7 @@ leaves_insert(OpenTable *table, TupleTableSlot **rows, const int *partitions, co
 	{
 		CopyLineScope scope;
 
-		copy_line_enter(&scope, lines ? &lines[i] : &no_line, table->name);
+		copy_line_enter(&scope, lines ? &lines[i] : &no_line, table);
 		indexes_insert(open_leaf(table, partitions[i]), rows[i], false, INDEX_UPDATE_ALL, NIL,
 					   NULL);
 		copy_line_leave(&scope);

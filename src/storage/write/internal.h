@@ -158,7 +158,7 @@ extern Snapshot snapshot_here(Snapshot snapshot);
 extern CommandId row_own_cmin(TupleTableSlot *row);
 
 /* What a line of COPY adds to a record. */
-#define copy_line_size(line) ((line)->length + (int) sizeof(uint64) + 1)
+#define copy_line_size(line) ((line)->length + (int) sizeof(uint64) + 2)
 
 /* The header of the heap tuple in a slot. */
 #define slot_header(slot) (ExecFetchSlotHeapTuple(slot, false, NULL)->t_data)

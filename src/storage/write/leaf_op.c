@@ -293,7 +293,7 @@ leaf_op_run(const RowOp *op, RowResult *result)
 
 	memset(result, 0, sizeof(RowResult));
 	caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(workspace->estate));
-	copy_line_enter(&scope, &op->line, op->table->name);
+	copy_line_enter(&scope, &op->line, op->table);
 	run(leaf, op, result);
 	copy_line_leave(&scope);
 

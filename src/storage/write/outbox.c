@@ -288,7 +288,7 @@ outbox_run(const RowOp *op)
 
 typedef struct TableTraffic
 {
-	int table;
+	Oid table;
 	Traffic traffic;
 } TableTraffic;
 
@@ -299,15 +299,15 @@ traffic_to_table(const DistTable *table)
 	static TableTraffic *last;
 	bool found;
 
-	if (last != NULL && last->table == table->id)
+	if (last != NULL && last->table == table->top)
 		return &last->traffic;
 	if (counters == NULL)
 	{
-		HASHCTL control = {.keysize = sizeof(int), .entrysize = sizeof(TableTraffic)};
+		HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(TableTraffic)};
 
 		counters = hash_create("colocate traffic", 16, &control, HASH_ELEM | HASH_BLOBS);
 	}
-	last = hash_search(counters, &table->id, HASH_ENTER, &found);
+	last = hash_search(counters, &table->top, HASH_ENTER, &found);
 	if (!found)
 		last->traffic = (Traffic){0};
 	return &last->traffic;

@@ -10,6 +10,7 @@
 #include "libpq/pqformat.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
@@ -33,6 +34,10 @@ foreign_key_get(Oid constraint, ForeignKey *key)
 	key->match_full = form->confmatchtype != FKCONSTR_MATCH_SIMPLE;
 	key->validated = form->convalidated;
 	key->deferrable = form->condeferrable;
+
+	/* The key to a partitioned table has such a part for each partition. */
+	if (OidIsValid(form->conparentid) && get_rel_relispartition(form->confrelid))
+		key->parent = NULL;
 	DeconstructFkConstraintRow(tuple, &key->ncolumns, key->child_columns, key->parent_columns,
 							   key->operators, NULL, NULL, &key->ncleared, key->cleared);
 	ReleaseSysCache(tuple);
@@ -192,7 +197,7 @@ referring_writers_await_lockless(Relation parent)
 			xids = lappend_oid(xids, ((Branch *) lfirst(cell))->xid);
 	for (int i = 0; xids != NIL && i < parent->trigdesc->numtriggers; i++)
 		if (RI_FKey_trigger_type(parent->trigdesc->triggers[i].tgfoid) == RI_TRIGGER_PK)
-			relids = lappend_oid(relids, parent->trigdesc->triggers[i].tgconstrrelid);
+			relids = list_concat(relids, shells_of(parent->trigdesc->triggers[i].tgconstrrelid));
 	await_writers_of(xids, relids);
 }
 
@@ -208,14 +213,21 @@ referring_writers_init(void)
  * any backup stands in for a primary that is down.
  */
 static NodeSet
-nodes_that_may_lag(const ForeignKey *key)
+nodes_that_may_lag(const Zone *zone, bool colocated)
 {
-	const Zone *zone = key->child->zone;
-	NodeSet nodes = foreign_key_is_colocated(key) ? 0 : zone->primaries;
+	NodeSet nodes = colocated ? 0 : zone->primaries;
 
 	if (!cuts_stay_local && nodes_reachable(nodes) != nodes)
 		nodes = cluster_get()->nodes;
 	return nodes | (zone->everywhere ? NODE_SET(cluster_get()->self) : 0);
+}
+
+static List *
+referring_shells(Oid constraint)
+{
+	HeapTuple row = SearchSysCacheCopy1(CONSTROID, ObjectIdGetDatum(constraint));
+
+	return row != NULL ? shells_of(((Form_pg_constraint) GETSTRUCT(row))->conrelid) : NIL;
 }
 
 void
@@ -230,14 +242,20 @@ referring_writers_await(List *constraints)
 	foreach (cell, constraints)
 	{
 		ForeignKey key;
-		NodeSet searched;
+		bool is_plain = foreign_key_get(lfirst_oid(cell), &key);
+		ListCell *shell;
 
-		if (!foreign_key_get(lfirst_oid(cell), &key))
-			continue;
-		searched = nodes_that_may_lag(&key);
-		if (searched != 0)
-			pq_sendint32(&body, key.child->id);
-		nodes |= searched;
+		foreach (shell,
+				 is_plain ? list_make1_oid(key.child->relid) : referring_shells(lfirst_oid(cell)))
+		{
+			const DistTable *child = dist_table(lfirst_oid(shell));
+			NodeSet searched =
+				nodes_that_may_lag(child->zone, is_plain && foreign_key_is_colocated(&key));
+
+			if (searched != 0)
+				pq_sendint32(&body, child->id);
+			nodes |= searched;
+		}
 	}
 
 	/* The search fails if it needs a node that cannot be reached. */

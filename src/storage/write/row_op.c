@@ -85,6 +85,7 @@ copy_line_write(StringInfo out, const CopyLine *line)
 	if (line->text != NULL)
 		pq_sendbytes(out, line->text, line->length);
 	pq_sendint64(out, line->number);
+	pq_sendbyte(out, line->depth);
 	pq_sendbyte(out, line->text != NULL ? line->length : NO_TEXT);
 }
 
@@ -97,6 +98,7 @@ copy_line_read(StringInfo in, int end)
 
 	in->cursor = start;
 	line.number = pq_getmsgint64(in);
+	line.depth = pq_getmsgbyte(in);
 	length = pq_getmsgbyte(in);
 	if (length != NO_TEXT)
 	{

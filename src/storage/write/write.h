@@ -35,6 +35,7 @@ typedef struct CopyLine
 	uint64 number;	  /* 0 for a row from anywhere else */
 	const char *text; /* its beginning, if PostgreSQL would quote it in an error */
 	int length;
+	uint8 depth; /* how far the row's subtable is below the table that COPY names */
 } CopyLine;
 
 /* Errors between copy_line_enter() and copy_line_leave() are those of one line. */
@@ -63,7 +64,9 @@ extern CopyLine *copy_lines_of_batch(Relation shell, TupleTableSlot **rows, int 
 									 struct BulkInsertStateData *state);
 extern CopyLine *copy_line_of_row(Relation shell);
 
-extern void copy_line_enter(CopyLineScope *scope, const CopyLine *line, const char *table);
+typedef struct OpenTable OpenTable;
+
+extern void copy_line_enter(CopyLineScope *scope, const CopyLine *line, OpenTable *table);
 extern void copy_line_leave(CopyLineScope *scope);
 
 /* --- workspace.c
@@ -75,8 +78,6 @@ extern void copy_line_leave(CopyLineScope *scope);
 
 /* The most rows that are inserted in one call. */
 #define ROW_BATCH 1000
-
-typedef struct OpenTable OpenTable;
 
 typedef struct OpenLeaf
 {
@@ -109,6 +110,10 @@ struct OpenTable
 	TupleTableSlot *previous;  /* the row that is being updated or deleted */
 	List *global_indexes;	   /* kept by directory/global_index.c */
 	struct UniqueSwaps *swaps; /* see batch/unique_swaps.c */
+
+	/* The partitioned table that COPY has last named in its place */
+	NameData ancestor;
+	int ancestor_depth;
 };
 
 typedef struct Workspace
@@ -469,7 +474,7 @@ typedef struct Traffic
 	uint64 bytes;
 } Traffic;
 
-/* The rows sent to a table's primaries so far.  The counter lasts as long as the backend. */
+/* The rows sent so far to the tables of its hierarchy.  The counter lasts with the backend. */
 extern Traffic *traffic_to_table(const DistTable *table);
 
 /* --- primary.c: Row operations on the partitions whose primary is this node. */

@@ -95,7 +95,7 @@ add_relation(Reads *reads, Oid relid, bool is_read)
 	if ((tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid))) == NULL)
 		return;
 	form = (Form_pg_class) GETSTRUCT(tuple);
-	if (dist_table(relid) != NULL)
+	if (placed_table(relid) != NULL)
 		reads->distributed |= is_read;
 	else if (is_ordinary(form))
 	{

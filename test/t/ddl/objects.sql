@@ -112,6 +112,25 @@ CREATE PROCEDURE forget(who int) BEGIN ATOMIC DELETE FROM customer WHERE id = wh
 CREATE PROCEDURE twin(a int, OUT b int) BEGIN ATOMIC SELECT a; END;
 CREATE PROCEDURE twin(a int, b int) BEGIN ATOMIC END;
 
+CREATE TABLE visit (id int, day int DEFAULT 1 CHECK (day > 0), note text, PRIMARY KEY (id, day)) PARTITION BY RANGE (day);
+CREATE TABLE visit_early PARTITION OF visit (note DEFAULT 'early') FOR VALUES FROM (0) TO (10);
+CREATE TABLE visit_late PARTITION OF visit DEFAULT PARTITION BY HASH (id);
+CREATE TABLE visit_all PARTITION OF visit_late FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+CREATE INDEX ON visit (note);
+CREATE TRIGGER unchanged BEFORE UPDATE ON visit FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger();
+ALTER TABLE visit_early DISABLE TRIGGER unchanged;
+CREATE TABLE remark (id int, day int, FOREIGN KEY (id, day) REFERENCES visit) PARTITION BY LIST (day);
+CREATE TABLE remark_first PARTITION OF remark FOR VALUES IN (1);
+CREATE TABLE animal (name text NOT NULL CHECK (name <> ''), legs int DEFAULT 4);
+CREATE TABLE pet (keeper text);
+CREATE TABLE dog (legs int, breed text) INHERITS (animal, pet);
+DO $$
+BEGIN
+    IF current_setting('server_version_num')::int < 180000 THEN
+        ALTER TABLE dog ALTER name DROP NOT NULL;
+    END IF;
+END $$;
+
 -- The owner may not create anything in the schema.
 ALTER TABLE customer OWNER TO "Odd ""Name";
 ALTER FUNCTION add OWNER TO clerk;

@@ -27,6 +27,15 @@ CREATE FUNCTION late(id int, s singer) RETURNS bigint
 SELECT colocate.route_function('early(text, int)', 'singer', 'singer');
 SELECT colocate.route_function('late(int, singer)', 'singer', 'id');
 
+CREATE TABLE sale (record int, day int) PARTITION BY RANGE (day)
+    COLOCATE BY (record) REFERENCES record (record_id);
+CREATE TABLE a_sale PARTITION OF sale FOR VALUES FROM (0) TO (10);
+CREATE TABLE z_sale PARTITION OF sale DEFAULT;
+CREATE TABLE venue (id int, city text) COLOCATE BY (city);
+CREATE TABLE arena (seats int) INHERITS (venue) COLOCATE BY (id);
+
+INSERT INTO sale SELECT i, i % 20 FROM generate_series(1, 50) i;
+INSERT INTO arena VALUES (1, 'Oslo', 900);
 INSERT INTO singer (email) SELECT i || '@example.org' FROM generate_series(1, 20) i;
 INSERT INTO record (artist) SELECT 1 + i % 20 FROM generate_series(1, 50) i;
 INSERT INTO a_track SELECT i, 1 + i % 55 FROM generate_series(1, 80) i;

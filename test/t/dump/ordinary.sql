@@ -10,6 +10,8 @@ ALTER TABLE kind ADD usual_name int REFERENCES kind_name;
 CREATE TABLE reading (id serial, day int, kind int REFERENCES kind, PRIMARY KEY (id, day))
     PARTITION BY RANGE (day);
 CREATE TABLE reading_1 PARTITION OF reading DEFAULT;
+CREATE TABLE archive (day int) PARTITION BY LIST (day);
+CREATE TABLE archive_1 PARTITION OF archive DEFAULT;
 CREATE TABLE animal (name text);
 CREATE TABLE dog () INHERITS (animal);
 CREATE UNLOGGED TABLE scratch (n int);
