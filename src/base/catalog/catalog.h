@@ -177,6 +177,9 @@ typedef struct DistTable
 
 extern const Cluster *cluster_get(void);
 
+/* For code that ordinary tables reach too: false, and no error, without a usable catalog. */
+extern bool cluster_has_peers(void);
+
 /* Until this is set, upcalls.use_placement() comes before any lookup of a zone or table. */
 extern bool placement_is_checked;
 
@@ -372,8 +375,8 @@ extern char *library_version;
 /* Whether the extension, which must exist, has the library's version and format.  Cached. */
 extern bool versions_match(void);
 
-/* For code that ordinary tables reach too: false, and no error, without a usable catalog. */
-extern bool cluster_has_peers(void);
+/* Whether it is shared by itself, and not as a member of an extension or with another object. */
+extern bool object_is_listed_as_shared(Oid classid, Oid objid);
 
 extern void report_version_mismatch(int elevel);
 
@@ -461,9 +464,6 @@ extern bool placement_is_even(const Zone *zone, const PlacementGoal *goal);
 
 /* Whether an object is built in, or was created on every node under one name. */
 extern bool object_is_shared(Oid classid, Oid objid);
-
-/* Whether it is so by itself, and not as a member of an extension or with another object. */
-extern bool object_is_listed_as_shared(Oid classid, Oid objid);
 
 /* --- version_check.c: Whether the loaded library fits the extension in this database. */
 

@@ -190,6 +190,12 @@ cluster_get(void)
 	return &generation()->cluster;
 }
 
+bool
+cluster_has_peers(void)
+{
+	return catalog_ready() && versions_match() && node_set_size(cluster_get()->roster) > 1;
+}
+
 static Generation *
 generation_for_placement(void)
 {

@@ -158,12 +158,6 @@ versions_match(void)
 	return match;
 }
 
-bool
-cluster_has_peers(void)
-{
-	return catalog_ready() && versions_match() && node_set_size(cluster_get()->roster) > 1;
-}
-
 void
 report_version_mismatch(int elevel)
 {
@@ -427,4 +421,16 @@ catalog_function(const char *name, int nargs, const Oid *types, bool missing_ok)
 	if (!OidIsValid(function) && !missing_ok)
 		elog(ERROR, "function %s.%s does not exist", CATALOG_SCHEMA, name);
 	return function;
+}
+
+bool
+object_is_listed_as_shared(Oid classid, Oid objid)
+{
+	CatalogScan scan;
+	Datum keys[] = {ObjectIdGetDatum(classid), ObjectIdGetDatum(objid)};
+	bool found = false;
+
+	for (catalog_scan_begin(&scan, CATALOG_SHARED_OBJECT, 2, keys); catalog_scan_next(&scan);)
+		found = true;
+	return found;
 }

@@ -15,18 +15,6 @@
 #include "base/catalog/catalog.h"
 
 bool
-object_is_listed_as_shared(Oid classid, Oid objid)
-{
-	CatalogScan scan;
-	Datum keys[] = {ObjectIdGetDatum(classid), ObjectIdGetDatum(objid)};
-	bool found = false;
-
-	for (catalog_scan_begin(&scan, CATALOG_SHARED_OBJECT, 2, keys); catalog_scan_next(&scan);)
-		found = true;
-	return found;
-}
-
-bool
 object_is_shared(Oid classid, Oid objid)
 {
 	Oid extension;

@@ -47,35 +47,6 @@ resolve_columns(Oid relid, List *names)
 	return attnums;
 }
 
-static List *
-default_key(Relation rel, const Zone *zone, List *doomed)
-{
-	List *key = primary_key_columns(RelationGetRelid(rel));
-
-	if (list_intersection_int(key, doomed) != NIL)
-		key = NIL;
-	for (AttrNumber attnum = 1; key == NIL && attnum <= RelationGetNumberOfAttributes(rel);
-		 attnum++)
-	{
-		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(rel), attnum - 1);
-
-		if (column->attisdropped || list_member_int(doomed, attnum) || key_column_objection(column))
-			continue;
-		key = list_make1_int(attnum);
-		if (zone->npartitions > 1)
-			ereport(NOTICE,
-					errmsg("table \"%s\" has no primary key, so it is colocated by \"%s\"",
-						   RelationGetRelationName(rel), NameStr(column->attname)),
-					errhint("Use COLOCATE BY to choose the key."));
-	}
-	if (key == NIL)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("table \"%s\" has no column that can be its colocation key",
-					   RelationGetRelationName(rel)),
-				errhint("Add a column of a type that can be hashed."));
-	return key;
-}
-
 static void
 invalid_parent(const char *text)
 {

@@ -24,17 +24,20 @@ extern List *lock_with_subtables(Oid relid);
 /* The first distributed table that a new one is to inherit from or be a partition of, if any. */
 extern Oid new_subtable_parent(Node *statement);
 
-/* Gives a table and its subtables the layout of its parent, or parent-to-be. */
-extern void subtable_follow(Oid relid, Oid parent);
-
-/* Before any DDL statement, for ATTACH PARTITION and INHERIT. */
-extern void subtables_prepare(Node *statement);
-
 /* Raises an error unless the user may give this table a layout of its own, or make it local. */
 extern void check_not_subtable(Oid relid, bool to_be_local);
 
 /* Raises an error unless the table and its parents are all distributed, or all local. */
 extern void check_parents(Oid relid);
+extern void check_subtable_of(Oid subtable, Oid parent);
+
+/* --- subtable_attach.c: Gives a table its parent's layout when it becomes a subtable. */
+
+/* Gives a table and its subtables the layout of its parent, or parent-to-be. */
+extern void subtable_follow(Oid relid, Oid parent);
+
+/* Before any DDL statement, for ATTACH and DETACH PARTITION, and INHERIT. */
+extern void subtables_prepare(Node *statement);
 
 /* --- table_changes.c: Notes what statements do to tables, by whatever cascade. */
 
@@ -127,6 +130,9 @@ extern void global_index_rebuild(Oid relid, Oid index);
 /* --- table_layout.c */
 
 extern void table_layout_init(void);
+
+/* The primary key, or else the first column that will do.  "doomed" columns are left out. */
+extern List *default_key(Relation rel, const Zone *zone, List *doomed);
 
 /* The setting colocate.local_tables. */
 extern char *local_table_names;

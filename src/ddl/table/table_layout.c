@@ -271,3 +271,32 @@ table_layout_init(void)
 		"Each is \"table\" or \"schema.table\", in its exact letter case.", &local_table_names, "",
 		PGC_USERSET, GUC_LIST_INPUT, check_name_list, NULL, NULL);
 }
+
+List *
+default_key(Relation rel, const Zone *zone, List *doomed)
+{
+	List *key = primary_key_columns(RelationGetRelid(rel));
+
+	if (list_intersection_int(key, doomed) != NIL)
+		key = NIL;
+	for (AttrNumber attnum = 1; key == NIL && attnum <= RelationGetNumberOfAttributes(rel);
+		 attnum++)
+	{
+		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(rel), attnum - 1);
+
+		if (column->attisdropped || list_member_int(doomed, attnum) || key_column_objection(column))
+			continue;
+		key = list_make1_int(attnum);
+		if (zone->npartitions > 1)
+			ereport(NOTICE,
+					errmsg("table \"%s\" has no primary key, so it is colocated by \"%s\"",
+						   RelationGetRelationName(rel), NameStr(column->attname)),
+					errhint("Use COLOCATE BY to choose the key."));
+	}
+	if (key == NIL)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("table \"%s\" has no column that can be its colocation key",
+					   RelationGetRelationName(rel)),
+				errhint("Add a column of a type that can be hashed."));
+	return key;
+}

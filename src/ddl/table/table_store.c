@@ -376,8 +376,8 @@ add_other_parent(List *tables, Oid parent, const Zone *zone)
 						   get_rel_name(parent)));
 	rel = relation_open(parent, AccessExclusiveLock);
 	check_table(rel);
-	tables =
-		add_with_subtables(tables, parent, layout_choose(rel, &(TableOptions){.zone = zone->name}));
+	tables = add_with_subtables(tables, parent,
+								(Layout){.zone = zone, .key = default_key(rel, zone, NIL)});
 	relation_close(rel, NoLock);
 	return tables;
 }
