@@ -103,6 +103,8 @@ sql/colocate--$(EXTVERSION).sql: $(sort $(wildcard $(ROOT)sql/install/*.sql))
 installcheck:
 	@$(ROOT)test/run $(foreach test,$(TESTS) $(REGRESS),'$(test)')
 
+# Those two spend minutes compiling and searching, and seldom see a change.  CI runs them.
+test: TESTS = !model_test !packages_test
 test:
 	@$(ROOT)src/tools/require-packages build test
 	@$(ROOT)src/tools/require-packages applications || echo "Their tests will be skipped." >&2
