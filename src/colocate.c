@@ -76,6 +76,7 @@ _PG_init(void)
 	standing_init();
 	epoch_init();
 	node_snapshot_init();
+	late_cut_init();
 	serializable_init();
 	vote_init();
 	gate_init();

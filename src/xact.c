@@ -146,6 +146,7 @@ pre_prepare(void)
 	secure_local_commit();
 	commit_check_prepare();
 	vote_cast();
+	commit_announce_prepare();
 }
 
 /*

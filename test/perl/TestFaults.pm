@@ -9,7 +9,7 @@ use Exporter qw(import);
 use TestCluster qw(wait_until);
 
 our @EXPORT_OK =
-  qw(arm await_point disarm run_until let_run key_on key_with all_settled all_in_sync);
+  qw(arm await_point has_reached disarm run_until let_run key_on key_with all_settled all_in_sync);
 
 sub point_file
 {
@@ -25,10 +25,16 @@ sub arm
 	return close $file;
 }
 
+sub has_reached
+{
+	my ($cluster, $node, $point) = @_;
+	return -e point_file($cluster, $node, $point, 'reached');
+}
+
 sub await_point
 {
 	my ($cluster, $node, $point) = @_;
-	return wait_until(sub { -e point_file($cluster, $node, $point, 'reached') },
+	return wait_until(sub { has_reached($cluster, $node, $point) },
 		sub { "$node has not reached $point" });
 }
 

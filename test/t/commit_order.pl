@@ -3,8 +3,8 @@
 use strict;
 use warnings;
 use Test::More;
-use TestCluster qw(slurp);
-use TestFaults qw(arm await_point disarm let_run key_on);
+use TestCluster qw(slurp wait_until);
+use TestFaults qw(arm await_point has_reached disarm let_run key_on);
 
 my $cluster = TestCluster->new(settings => { wal_level => 'logical' });
 my $writer = $cluster->session('node1');
@@ -217,6 +217,65 @@ subtest 'a snapshot that has been used does not change' => sub {
 		'0|', 'or in the middle of one');
 };
 
+subtest 'a query that nobody foresaw under a statement\'s snapshot' => sub {
+	my $library = $cluster->build_library('peek', <<~'SOURCE');
+		#include "postgres.h"
+		#include "executor/spi.h"
+		#include "utils/builtins.h"
+		PG_MODULE_MAGIC;
+		PG_FUNCTION_INFO_V1(peek);
+		Datum peek(PG_FUNCTION_ARGS)
+		{
+			bool isnull;
+			Datum value;
+
+			SPI_connect();
+			SPI_execute(text_to_cstring(PG_GETARG_TEXT_PP(0)), true, 1);
+			value = SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &isnull);
+			SPI_finish();
+			return value;
+		}
+		SOURCE
+	my ($here, $there) = ('SELECT v FROM ordinary', "SELECT v FROM t WHERE k = $k3");
+	my $serial = 0;
+
+	$writer->query(
+		"CREATE FUNCTION fixed(query text) RETURNS int IMMUTABLE LANGUAGE plpgsql AS
+			'DECLARE v int; BEGIN EXECUTE query INTO v; RETURN v; END';
+		 CREATE TABLE checked (v int CHECK (v = remote()))");
+
+	# Each run has a function of its own, so that the server has not met its kind.
+	for my $sql (
+		"SELECT v + pause() - peek('$there') FROM ordinary",
+		"SELECT v + pause() - peek('$there') FROM t WHERE k = $k2",
+		"SELECT v + pause() - peek('$there') FROM t WHERE k = $k1",
+		"SELECT v + pause() - peek('$here') FROM t WHERE k = $k3",
+		"SELECT min(v) + pause() - peek('$there') FROM t WHERE k IN ($k1, $k2)",
+		"SELECT peek('$here') + pause() - peek('$there')",
+		"SELECT v - fixed('$there - ' || pause()) FROM ordinary",
+		'INSERT INTO checked SELECT v + pause() FROM ordinary RETURNING 0')
+	{
+		my $write = sub {
+			$version++;
+			return "BEGIN; UPDATE ordinary SET v = $version; UPDATE t SET v = $version WHERE k IN ($k1, $k2, $k3); COMMIT";
+		};
+		my $anew = sub {
+			$serial++;
+			$writer->query(
+				"CREATE FUNCTION peek$serial(text) RETURNS int STABLE LANGUAGE c AS '$library', 'peek';
+				 CREATE FUNCTION pause$serial() RETURNS int LANGUAGE plpgsql AS 'BEGIN RETURN pause(); END'");
+			return $sql =~ s/\b(peek|pause)\(/$1$serial(/gr;
+		};
+		my $statement = $anew->();
+
+		$writer->query($write->());
+		like(with_pause($statement, $write->()), qr/40001: could not extend/, "$sql fails if rows have changed");
+		is(with_pause($statement, $write->()), 0, 'but only once');
+		is(with_pause($anew->(), 'CREATE TEMP TABLE unrelated AS SELECT 1'), 0, 'and not for other commits');
+	}
+	$writer->query('DROP TABLE checked');
+};
+
 subtest 'ordinary and distributed tables agree' => sub {
 	my $reader = $cluster->session('node1');
 
@@ -311,6 +370,50 @@ subtest 'a replication slot keeps its own snapshot' => sub {
 	$sender->query("$repeatable READ ONLY; CREATE_REPLICATION_SLOT s TEMPORARY LOGICAL pgoutput USE_SNAPSHOT");
 	$writer->query('INSERT INTO ordinary VALUES (2, 0)');
 	is($sender->query('SELECT count(*) FROM ordinary'), 1, 'so that no row is both copied and streamed');
+};
+
+subtest "a subscription's two-phase commit has its place in the order" => sub {
+	my $source = $cluster->conninfo('node2');
+	my $on2 = $cluster->session('node2');
+	my $prepared = q{SELECT count(*) FROM pg_prepared_xacts WHERE gid LIKE 'pg_gid%'};
+	my $reading = q{SELECT count(*) FROM pg_stat_activity WHERE state = 'active' AND query LIKE 'SELECT (SELECT count%'};
+
+	$cluster->query($_, 'CREATE TABLE fed (v int)') for qw(node1 node2);
+	$on2->query(
+		q{CREATE PUBLICATION p FOR TABLE fed;
+		  SELECT pg_create_logical_replication_slot('feed', 'pgoutput', false, true)});
+	$writer->query(
+		"CREATE SUBSCRIPTION feed CONNECTION '$source' PUBLICATION p
+			WITH (two_phase, create_slot = false, copy_data = false)");
+	$cluster->poll('node1', q{SELECT subtwophasestate = 'e' FROM pg_subscription});
+	for my $restart (0, 1)
+	{
+		$on2->query(q{BEGIN; INSERT INTO fed VALUES (1); PREPARE TRANSACTION 'second'});
+		$cluster->poll('node1', $prepared, 1);
+		if ($restart)
+		{
+			$cluster->restart('node1');
+			$writer = $cluster->session('node1');
+		}
+		$writer->query('SELECT pg_current_xact_id()');
+
+		# Between the time of a cut and its snapshot of node1, one commit comes, and then another.
+		# Just after a restart, a cut starts over where it would advance.
+		my $reader;
+
+		arm($cluster, 'node1', 'before-advance');
+		until (has_reached($cluster, 'node1', 'before-advance'))
+		{
+			$reader = read_during("SELECT (SELECT count(*) FROM fed), ($lead)", \&write_both);
+			wait_until(sub { has_reached($cluster, 'node1', 'before-advance') || $writer->query($reading) == 0 },
+				sub { 'the reader neither advances nor ends' });
+		}
+		$on2->query(q{INSERT INTO fed VALUES (0); COMMIT PREPARED 'second'});
+		$cluster->poll('node1', $prepared, 0);
+		disarm($cluster, 'node1', 'before-advance');
+		is(answer($reader), (2 * $restart) . '|0', $restart ? 'also after a restart' : 'neither shows');
+	}
+	$writer->query('DROP SUBSCRIPTION feed');
 };
 
 done_testing();

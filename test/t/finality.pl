@@ -120,6 +120,43 @@ subtest 'also of one from before a restart' => sub {
 	outlives_coordinator(3);
 };
 
+subtest 'ordinary tables keep their place in the order through a restart' => sub {
+	my $there = key_with($cluster, 't', 'node2', 'node3');
+
+	$cluster->query($_, 'CREATE TABLE own AS SELECT 0 AS v; CREATE TABLE aside AS SELECT 0 AS v') for qw(node1 node2);
+	hold_worker('node1');
+	$cluster->query('node1', "BEGIN; UPDATE own SET v = 1; UPDATE t SET v = 1 WHERE k = $there; COMMIT");
+	$cluster->crash($_) for qw(node1 node2);
+	disarm($cluster, 'node1', 'before-cleaning');
+	arm($cluster, 'node1', 'before-records-final');
+	$cluster->start('node1');
+	await_point($cluster, 'node1', 'before-records-final');
+	is($cluster->query('node1', 'TABLE own'), 1, 'a commit shows at once, though it may not be final');
+	like($cluster->error('node1', "SELECT v FROM t WHERE k = $there"), qr/55000/, 'so a read of another node waits');
+	disarm($cluster, 'node1', 'before-records-final');
+	$cluster->start('node2');
+	is_back('until it is');
+
+	my $client = run_until($cluster,
+		"BEGIN; UPDATE t SET v = 4 WHERE k = $k;
+		 SELECT FROM colocate.run_at('t', $there, 'UPDATE own SET v = 1 RETURNING v') r (v int); COMMIT",
+		'node2', 'before-commit-prepared');
+
+	$cluster->crash('node2');
+	disarm($cluster, 'node2', 'before-commit-prepared');
+	$client->finish;
+	is($cluster->query('node1', $READ), 4, 'another commit is seen while its ordinary rows are prepared');
+	$cluster->crash($_) for qw(node1 node3);
+	$cluster->start('node2');
+	like($cluster->error('node2', $_), qr/57P03/, "$_ does not miss them after a restart")
+	  for 'TABLE own', 'COPY own TO STDOUT', 'BEGIN ISOLATION LEVEL REPEATABLE READ; TABLE own';
+	is($cluster->query('node2', 'TABLE aside'), 0, 'other tables can be read');
+	$cluster->start($_) for qw(node1 node3);
+	ok($cluster->poll('node2', 'TABLE own', 1), 'and so can this, once it is settled');
+	is_back('all agree');
+	$cluster->query('node1', "UPDATE t SET v = 3 WHERE k = $k");
+};
+
 subtest 'a move copies no commit that is not final' => sub {
 	$cluster->query(
 		'node1', 'CREATE ZONE one WITH REPLICAS = 2, PARTITIONS = 1;

@@ -346,6 +346,9 @@ send_job(int node, const Job *job)
 	writes_hand_over();
 	if (!job_shares_snapshot(job))
 		CommandCounterIncrement();
+	else
+		late_cut_take(GetActiveSnapshot());
+	exposure_await_records();
 
 	initStringInfo(&body);
 	job_write(&body, job);

@@ -152,6 +152,7 @@ serve_job(StringInfo body, StringInfo reply)
 	int settings = NewGUCNestLevel();
 	BackendRole outer_role;
 
+	exposure_await_records();
 	session_roles_read(body);
 	job_settings = NewGUCNestLevel();
 	shared_settings = settings_version();

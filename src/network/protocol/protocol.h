@@ -29,10 +29,19 @@
 /* Zero is before all commits. */
 typedef uint64 CommitTime;
 
+/* A cut is taken again if a node commits more than this between its two rounds. */
+#define RECENT_COMMITS 16384
+
+typedef uint8 RowKinds;
+#define ROWS_OF_LEAVES 0x01
+#define ROWS_ORDINARY 0x02
+#define ROWS_ANY (ROWS_OF_LEAVES | ROWS_ORDINARY)
+
 typedef struct TimedCommit
 {
 	TransactionId xid;
 	bool has_subxids;
+	RowKinds wrote;
 	CommitTime time;
 } TimedCommit;
 
@@ -47,9 +56,12 @@ extern CommitTime timeline_tick(void);
  * These go around whatever makes a commit visible, and the second follows an abort too.  A commit
  * that is not "recorded" awaits its time from other nodes, and timeline_record() with that.
  */
-extern void timeline_begin_commit(TransactionId xid, bool has_subxids, bool recorded);
+extern void timeline_begin_commit(TimedCommit commit, bool recorded);
 extern void timeline_end_commit(void);
 extern void timeline_record(TimedCommit commit);
+
+/* For a prepared transaction that is committed without a word to us. */
+extern void timeline_watch(TransactionId xid);
 
 /* The time at which this backend's last commit became visible here. */
 extern CommitTime timeline_own_commit(void);
@@ -103,6 +115,7 @@ typedef enum RequestKind
 	REQUEST_CUT_IMPORT = 12,
 	REQUEST_CUT_ADVANCE = 93,
 	REQUEST_CUT_SAFETY = 94,
+	REQUEST_CUT_CHECK = 98,
 
 	/* Locks and deadlocks */
 	REQUEST_LOCK_WAITS = 17,

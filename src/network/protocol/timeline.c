@@ -17,6 +17,7 @@
 #include "postgres.h"
 
 #include "access/transam.h"
+#include "access/twophase.h"
 #include "miscadmin.h"
 #include "port/atomics.h"
 #include "storage/proc.h"
@@ -26,9 +27,6 @@
 #include "base/util/compat.h"
 #include "base/util/shared_area.h"
 #include "network/protocol/internal.h"
-
-/* A cut is taken again if a node commits more than this between its two rounds. */
-#define RECENT_COMMITS 16384
 
 typedef struct Committer
 {
@@ -48,7 +46,7 @@ typedef struct Timeline
 	CommitTime latest; /* of the recent commits */
 	uint64 count;
 	TimedCommit recent[RECENT_COMMITS];
-	Committer committers[FLEXIBLE_ARRAY_MEMBER]; /* one for each backend */
+	Committer committers[FLEXIBLE_ARRAY_MEMBER]; /* one for each backend, then the watched */
 } Timeline;
 
 static Timeline *timeline;
@@ -157,13 +155,13 @@ timeline_tick(void)
 /* Committing */
 
 void
-timeline_begin_commit(TransactionId xid, bool has_subxids, bool recorded)
+timeline_begin_commit(TimedCommit commit, bool recorded)
 {
 	Assert(announced == NULL);
 	announced = &timeline->committers[my_proc_number()];
 	LWLockAcquire(lock, LW_EXCLUSIVE);
-	*announced = (Committer){.commit = {xid, has_subxids},
-							 .process = MyProc->xid == xid ? MyProc : NULL,
+	*announced = (Committer){.commit = commit,
+							 .process = MyProc->xid == commit.xid ? MyProc : NULL,
 							 .recorded = recorded,
 							 .next = timeline->untimed};
 	timeline->untimed = announced;
@@ -188,6 +186,42 @@ timeline_end_commit(void)
 	own_commit = announced->commit.time;
 	LWLockRelease(lock);
 	announced = NULL;
+}
+
+/* Those that are prepared, and those that are about to be. */
+static int
+max_watched(void)
+{
+	return max_prepared_xacts + MaxBackends;
+}
+
+/*
+ * It counts as announced for as long as it runs or is prepared, which costs each reader of the
+ * clock a look at it.  If it is rolled back it gets a time too, which does no harm.
+ */
+void
+timeline_watch(TransactionId xid)
+{
+	Committer *watched = timeline->committers + MaxBackends;
+	Committer *vacant = NULL;
+	bool known = false;
+
+	LWLockAcquire(lock, LW_EXCLUSIVE);
+	time_visible_commits();
+	for (Committer *other = watched; other < watched + max_watched(); other++)
+		if (other->visible || !TransactionIdIsValid(other->commit.xid))
+			vacant = other;
+		else
+			known |= other->commit.xid == xid;
+	if (!known && vacant != NULL)
+	{
+		*vacant = (Committer){
+			.commit = {xid, true, ROWS_ANY}, .recorded = true, .next = timeline->untimed};
+		timeline->untimed = vacant;
+	}
+	LWLockRelease(lock);
+	if (vacant == NULL)
+		elog(ERROR, "too many prepared transactions");
 }
 
 CommitTime
@@ -229,7 +263,9 @@ timeline_read(uint64 position, StringInfo commits)
 	LWLockAcquire(lock, LW_EXCLUSIVE);
 	time_visible_commits();
 	complete = timeline->count - position <= RECENT_COMMITS;
-	for (; complete && position < timeline->count; position++)
+	if (!complete)
+		position = timeline->count - RECENT_COMMITS;
+	for (; position < timeline->count; position++)
 		appendBinaryStringInfo(commits, (char *) &timeline->recent[position % RECENT_COMMITS],
 							   sizeof(TimedCommit));
 	LWLockRelease(lock);
@@ -239,7 +275,7 @@ timeline_read(uint64 position, StringInfo commits)
 static Size
 timeline_size(void)
 {
-	return offsetof(Timeline, committers) + MaxBackends * sizeof(Committer);
+	return offsetof(Timeline, committers) + (MaxBackends + max_watched()) * sizeof(Committer);
 }
 
 static void

@@ -283,10 +283,7 @@ prepare_source(ExchangeState *exchange, EState *estate)
 				errhint("Declare the function %s.",
 						serving_link() ? "STABLE or VOLATILE" : "PARALLEL UNSAFE"));
 
-	/*
-	 * The caller of a STABLE function shares its snapshot, and may go on to read other nodes.  A
-	 * cut cannot be extended to them later, so it must cover all nodes from the start.
-	 */
+	/* The caller of a STABLE function shares its snapshot, and may go on to read other nodes. */
 	if (snapshot_is_shared(estate->es_snapshot))
 		exchange->flags &= ~EXCHANGE_SOLE;
 

@@ -41,13 +41,15 @@ exchange_runs_in_turn(const ExchangeState *exchange)
 
 /*
  * An offered cut covers only the nodes of this run, so nothing else may read by the same snapshot:
- * neither another Exchange of the statement, nor a later statement of the transaction.
+ * neither another Exchange of the statement, nor a later statement of the transaction, nor a
+ * function.  One in a node above has been announced only after this node was initialized.
  */
 static bool
 may_offer_cut(const ExchangeState *exchange)
 {
 	return (exchange->flags & EXCHANGE_SOLE) != 0 && !IsolationUsesXactSnapshot() &&
-		   cut_nodes(exchange->source.cut) == 0;
+		   cut_nodes(exchange->source.cut) == 0 &&
+		   !snapshot_is_for_functions(exchange->base.ss.ps.state->es_snapshot);
 }
 
 static void
@@ -390,6 +392,7 @@ exchange_start(ExchangeState *exchange)
 	evaluate_arguments(exchange);
 	writes_flush();
 	standing_check();
+	exposure_await_records();
 	if (!may_offer_cut(exchange))
 		cut_ensure(exchange->source.cut);
 

@@ -32,14 +32,18 @@
 
 #define COMPLETION_POLL_MS 50
 
+/* See commit_announce_prepare(). */
+#define SUBSCRIPTION_GID_PREFIX "pg_gid_"
+
 /*
  * The database, since two nodes may share a server, and then the fields of the
  * GlobalXact.  Its kind is 'p' for placement, 's' if the coordinator has a sole
- * copy, and else 'r'.  A name that 0.1.0 has stored ends with that.  Only the
- * name of a transaction that notifies has the last part.
+ * copy, and else 'r'.  A name that 0.1.0 has stored ends with that.  The last two
+ * parts are there only if it wrote ordinary tables on this node, and if it notifies.
  */
 #define GID_HEAD GID_PREFIX "%u:%llx:%d:%llx:%lld:%c"
 #define GID_TAIL ":%lld:%llx"
+#define GID_ORDINARY ":ordinary=%llx"
 #define GID_NOTIFIES ":notifies"
 
 void
@@ -58,7 +62,7 @@ global_xact_write(StringInfo out, const GlobalXact *global)
 GlobalXact
 global_xact_read(StringInfo in)
 {
-	GlobalXact global;
+	GlobalXact global = {0};
 
 	global.id = pq_getmsgint64(in);
 	global.coordinator = pq_getmsgint(in, 4);
@@ -83,8 +87,10 @@ global_xact_gid(const GlobalXact *global)
 
 	if (global->epoch == 0)
 		return head;
-	return psprintf("%s" GID_TAIL "%s", head, (long long) global->epoch,
-					(unsigned long long) global->sole, global->notifies ? GID_NOTIFIES : "");
+	return psprintf(
+		"%s" GID_TAIL "%s%s", head, (long long) global->epoch, (unsigned long long) global->sole,
+		global->ordinary != 0 ? psprintf(GID_ORDINARY, (unsigned long long) global->ordinary) : "",
+		global->notifies ? GID_NOTIFIES : "");
 }
 
 static bool
@@ -93,22 +99,24 @@ parse_gid(const char *gid, Branch *branch)
 	unsigned long long id;
 	unsigned long long nodes;
 	unsigned long long sole;
+	unsigned long long ordinary = 0;
 	long long term;
 	long long epoch = 0;
 	int coordinator;
 	char kind;
-	int count = sscanf(gid, GID_HEAD GID_TAIL, &branch->database, &id, &coordinator, &nodes, &term,
-					   &kind, &epoch, &sole);
+	int count = sscanf(gid, GID_HEAD GID_TAIL GID_ORDINARY, &branch->database, &id, &coordinator,
+					   &nodes, &term, &kind, &epoch, &sole, &ordinary);
 
-	if ((count != 6 && count != 8) || coordinator < 0 || coordinator >= MAX_NODES)
+	if ((count != 6 && count < 8) || coordinator < 0 || coordinator >= MAX_NODES)
 		return false;
 	if (count == 6)
 		sole = kind == 's' ? nodes : kind == 'r' ? nodes & ~NODE_SET(coordinator) : 0;
 	branch->global = (GlobalXact){id, coordinator, nodes, term, epoch, sole, kind == 'p'};
 	branch->global.notifies = strstr(gid, GID_NOTIFIES) != NULL;
+	branch->global.ordinary = ordinary;
 
 	/* Which leaves it wrote is not known any more. */
-	branch->written = buckets_of_unknown_writes(branch->global.placement);
+	branch->written = buckets_of_unknown_writes(branch->global.placement, ordinary);
 	branch->has_subxids = true;
 	branch->unseen_until = steady_clock();
 	return true;
@@ -132,8 +140,8 @@ add_branch(const Branch *branch)
  * The flag is read without the lock.  The two memory barriers make sure that a backend which sees
  * it set also sees the entries, and does not answer that it has no trace of a prepared transaction.
  */
-static void
-load_branches(void)
+void
+branches_load(void)
 {
 	Branch *found;
 	int count = 0;
@@ -158,11 +166,15 @@ load_branches(void)
 	for (uint64 i = 0; i < SPI_processed; i++)
 	{
 		HeapTuple row = SPI_tuptable->vals[i];
+		const char *gid = SPI_getvalue(row, SPI_tuptable->tupdesc, 1);
 		bool isnull;
 
 		found[count].xid =
 			DatumGetTransactionId(SPI_getbinval(row, SPI_tuptable->tupdesc, 2, &isnull));
-		count += parse_gid(SPI_getvalue(row, SPI_tuptable->tupdesc, 1), &found[count]);
+		if (parse_gid(gid, &found[count]))
+			count++;
+		else if (strncmp(gid, SUBSCRIPTION_GID_PREFIX, strlen(SUBSCRIPTION_GID_PREFIX)) == 0)
+			timeline_watch(found[count].xid);
 	}
 
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
@@ -204,7 +216,7 @@ abandon_branches(int code, Datum arg)
 }
 
 XLogRecPtr
-branch_begin(const GlobalXact *global, const Origin *origin, bool coordinating)
+branch_begin(GlobalXact *global, const Origin *origin, bool coordinating)
 {
 	static bool exit_registered;
 	XLogRecPtr position;
@@ -224,7 +236,8 @@ branch_begin(const GlobalXact *global, const Origin *origin, bool coordinating)
 		on_shmem_exit(abandon_branches, 0);
 	exit_registered = true;
 
-	load_branches();
+	branches_load();
+	branch.global.ordinary = global->ordinary = buckets_ordinary(&branch.written);
 	commit_record_insert(global, !buckets_are_empty(&branch.written));
 	position = XactLastRecEnd;
 	branch.xid = GetTopTransactionId();
@@ -272,6 +285,12 @@ branch_expose(uint64 id)
 	(void) expose(id);
 }
 
+static TimedCommit
+as_commit(const Branch *branch, CommitTime time)
+{
+	return (TimedCommit){branch->xid, branch->has_subxids, buckets_rows(&branch->written), time};
+}
+
 /*
  * Without a time from its coordinator, a commit gets the present one.  The worker has heard from
  * each node that has committed it, so that is no earlier than the coordinator's.  But the nodes
@@ -287,8 +306,7 @@ end_exposure(Branch *branch, bool committed, CommitTime time)
 	if (committed && time == 0 && state != NULL)
 		state->recovered = steady_clock();
 	if (committed)
-		timeline_record(
-			(TimedCommit){branch->xid, branch->has_subxids, time != 0 ? time : timeline_tick()});
+		timeline_record(as_commit(branch, time != 0 ? time : timeline_tick()));
 	buckets_count_exposed(&branch->written, -1);
 	branch->exposure = 0;
 }
@@ -341,7 +359,7 @@ branch_finish_prepared(const GlobalXact *global, bool commit)
 	Branch branch = commit ? expose(global->id) : (Branch){0};
 
 	if (commit)
-		timeline_begin_commit(branch.xid, branch.has_subxids, false);
+		timeline_begin_commit(as_commit(&branch, 0), false);
 	FinishPreparedTransaction(gid, commit);
 	timeline_end_commit();
 	if (commit)
@@ -441,7 +459,7 @@ branches_list(void)
 {
 	List *branches = NIL;
 
-	load_branches();
+	branches_load();
 	LWLockAcquire(shared->lock, LW_SHARED);
 	foreach_branch (branch)
 		if (branch->database == MyDatabaseId)

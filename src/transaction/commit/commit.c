@@ -19,6 +19,7 @@
 #include "libpq/libpq.h"
 #include "libpq/pqformat.h"
 #include "miscadmin.h"
+#include "replication/logicalworker.h"
 #include "storage/ipc.h"
 #include "storage/proc.h"
 #include "tcop/tcopprot.h"
@@ -43,6 +44,9 @@ static bool unconfirmed;
 
 /* A round trip has gone to confirm_locks(). */
 static bool locks_confirmed;
+
+/* Here, by a commit in one phase. */
+static RowKinds rows_written;
 
 static bool changes_placement;
 static bool notifies;
@@ -419,7 +423,15 @@ commit_prepare_nodes(void)
 	if (links_origin() != NULL)
 		prepare_nodes();
 
-	/* This cannot fail after another node has committed, as we have then written nothing here. */
+	/* These cannot fail after another node has committed, as we have then written nothing here. */
+	rows_written = 0;
+	if (!two_phase && TransactionIdIsValid(GetTopTransactionIdIfAny()) &&
+		shared_find_database(MyDatabaseId) != NULL)
+	{
+		BucketSet written = buckets_written(false);
+
+		rows_written = buckets_rows(&written);
+	}
 	if (!two_phase)
 		vote_cast();
 
@@ -434,11 +446,20 @@ commit_prepare_nodes(void)
 void
 commit_announce(void)
 {
-	TransactionId xid = GetTopTransactionIdIfAny();
+	TimedCommit commit = {GetTopTransactionIdIfAny(),
+						  MyProc->subxidStatus.count > 0 || MyProc->subxidStatus.overflowed,
+						  rows_written};
 
-	if (TransactionIdIsValid(xid) && shared_find_database(MyDatabaseId) != NULL)
-		timeline_begin_commit(
-			xid, MyProc->subxidStatus.count > 0 || MyProc->subxidStatus.overflowed, !two_phase);
+	if (TransactionIdIsValid(commit.xid) && shared_find_database(MyDatabaseId) != NULL)
+		timeline_begin_commit(commit, !two_phase);
+}
+
+/* A subscription commits what it has prepared without a statement, so no hook tells of that. */
+void
+commit_announce_prepare(void)
+{
+	if (IsLogicalWorker())
+		timeline_watch(GetTopTransactionId());
 }
 
 static void

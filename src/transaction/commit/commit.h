@@ -56,6 +56,9 @@ extern GlobalXact global_xact_read(StringInfo in);
 /* The name of its prepared transaction in this database. */
 extern char *global_xact_gid(const GlobalXact *global);
 
+/* After a restart, enters the prepared ones among the branches.  It runs a query if it does. */
+extern void branches_load(void);
+
 /* Copies of this database's branches. */
 extern List *branches_list(void);
 
@@ -148,6 +151,9 @@ extern void exposure_await_locked(void);
 
 /* The same for the placement that the transaction has looked up. */
 extern void exposure_await_placement(void);
+
+/* Before reading on another node, or for one: waits for the commits from before a restart. */
+extern void exposure_await_records(void);
 
 extern void exposure_add_write(int table, int partition);
 

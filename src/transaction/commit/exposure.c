@@ -66,6 +66,7 @@ uint64 passings_over;
 
 /* Of this transaction. */
 BucketSet passed_over;
+static bool passed_over_records;
 static BucketSet locked;
 static BucketSet written;
 static bool any_locked;
@@ -181,13 +182,29 @@ buckets_written(bool placement)
 	return buckets;
 }
 
-/* Ordinary tables must stay readable after a restart, whatever has become of the other nodes. */
+uint64
+buckets_ordinary(const BucketSet *buckets)
+{
+	return buckets->words[0] & ORDINARY_BITS;
+}
+
+RowKinds
+buckets_rows(const BucketSet *buckets)
+{
+	RowKinds rows = buckets_ordinary(buckets) != 0 ? ROWS_ORDINARY : 0;
+
+	for (int i = FIRST_LEAF_BUCKET / 64; i < BUCKET_WORDS; i++)
+		if (buckets->words[i] != 0)
+			return rows | ROWS_OF_LEAVES;
+	return rows;
+}
+
 BucketSet
-buckets_of_unknown_writes(bool placement)
+buckets_of_unknown_writes(bool placement, uint64 ordinary)
 {
 	BucketSet buckets = buckets_all();
 
-	buckets.words[0] &= ~ORDINARY_BITS;
+	buckets.words[0] &= ~ORDINARY_BITS | ordinary;
 	if (!placement)
 		buckets.words[0] &= ~(UINT64CONST(1) << PLACEMENT_BUCKET);
 	return buckets;
@@ -198,7 +215,7 @@ void
 buckets_count_branch(const BucketSet *buckets, int change)
 {
 	Assert(LWLockHeldByMeInMode(shared->lock, LW_EXCLUSIVE));
-	if ((buckets->words[0] & ORDINARY_BITS) == 0)
+	if (buckets_ordinary(buckets) == 0)
 		return;
 	shared->ordinary_ended += change < 0;
 	pg_write_barrier();
@@ -314,6 +331,7 @@ any_branch_holds_up(Watch *watch)
 	return found;
 }
 
+/* Not the readers of ordinary tables; see exposure_await_records(). */
 static bool
 records_hold_up(const Watch *watch)
 {
@@ -322,10 +340,15 @@ records_hold_up(const Watch *watch)
 
 	if (likely(records_are_final()))
 		return false;
-	unknown = buckets_of_unknown_writes(true);
+	unknown = buckets_of_unknown_writes(true, 0);
 	since = shared_lock(LW_SHARED)->since;
 	shared_unlock();
-	return buckets_overlap(&unknown, watch->buckets) && holds_up(since, &unknown, watch);
+	if (!buckets_overlap(&unknown, watch->buckets))
+		return false;
+	if (holds_up(since, &unknown, watch))
+		return true;
+	passed_over_records = true;
+	return false;
 }
 
 /* The records come first: once they are final, the table has the branches from before the restart.
@@ -422,7 +445,7 @@ exposure_list(StringInfo commits)
 	foreach_branch (branch)
 		if (branch->exposure != 0)
 		{
-			TimedCommit commit = {branch->xid, branch->has_subxids, PG_UINT64_MAX};
+			TimedCommit commit = {branch->xid, branch->has_subxids, .time = PG_UINT64_MAX};
 
 			appendBinaryStringInfo(commits, (char *) &commit, sizeof(commit));
 		}
@@ -501,6 +524,25 @@ exposure_await_locked(void)
 		await_final(&locked);
 }
 
+/*
+ * Ordinary tables must stay readable after a restart, whatever has become of the other nodes.  They
+ * may show a commit that is not final then.  No fence undoes it, as it wrote a sole copy here, but
+ * another node may still have it prepared.  So nobody gets from here to that node's rows until it
+ * is final, nor afterwards by a snapshot that has not waited.
+ */
+void
+exposure_await_records(void)
+{
+	BucketSet buckets;
+
+	if (likely(records_are_final() && !passed_over_records))
+		return;
+	buckets = only_bucket(PLACEMENT_BUCKET);
+	await((Watch){&buckets, 0});
+	if (passed_over_records)
+		exposure_check_passed_over(&buckets);
+}
+
 void
 exposure_await_placement(void)
 {
@@ -547,7 +589,7 @@ opened_leaves(void)
 void
 exposure_reset(void)
 {
-	any_opened = false;
+	any_opened = passed_over_records = false;
 	passed_over = (BucketSet){0};
 	if (!any_locked && !any_written)
 		return;

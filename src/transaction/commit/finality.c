@@ -21,6 +21,7 @@
 #include "utils/inval.h"
 
 #include "base/catalog/catalog.h"
+#include "base/util/fault.h"
 #include "network/link/link.h"
 #include "transaction/commit/internal.h"
 #include "transaction/membership/membership.h"
@@ -307,6 +308,8 @@ make_records_final(void)
 		noted = steady_clock();
 	if (records != NIL && !has_lasted(noted, NOTICE_MS))
 		return;
+
+	fault_point("before-records-final");
 
 	/* Readers count on the branches from before the restart being in the table by then. */
 	(void) branches_list();

@@ -35,6 +35,9 @@ extern void commit_prepare_nodes(void);
 /* Announces the local commit to the timeline.  Raises no error. */
 extern void commit_announce(void);
 
+/* The same before a transaction is prepared, which may raise one. */
+extern void commit_announce_prepare(void);
+
 /* For PREPARE TRANSACTION, which cannot span nodes. */
 extern void commit_check_prepare(void);
 
@@ -60,9 +63,9 @@ extern void commit_reset(void);
 
 /*
  * Makes the current transaction a branch that this backend owns, and inserts its
- * record.  Returns the end of that record in the WAL.
+ * record.  Fills in "ordinary", and returns the end of that record in the WAL.
  */
-extern XLogRecPtr branch_begin(const GlobalXact *global, const Origin *origin, bool coordinating);
+extern XLogRecPtr branch_begin(GlobalXact *global, const Origin *origin, bool coordinating);
 
 /* Precedes its commit, and holds back those who would use that. */
 extern void branch_expose(uint64 id);
@@ -114,7 +117,11 @@ extern bool wrote_leaves(void);
 
 /* For a branch: what this transaction has written, and what any other may have. */
 extern BucketSet buckets_written(bool placement);
-extern BucketSet buckets_of_unknown_writes(bool placement);
+extern BucketSet buckets_of_unknown_writes(bool placement, uint64 ordinary);
+
+/* The part of a set that is for ordinary tables, and the kinds of rows that it stands for. */
+extern uint64 buckets_ordinary(const BucketSet *buckets);
+extern RowKinds buckets_rows(const BucketSet *buckets);
 
 extern void buckets_count_branch(const BucketSet *buckets, int change);
 extern void buckets_count_exposed(const BucketSet *buckets, int change);

@@ -183,7 +183,7 @@ commit_prepared_utility(UtilityCall *call)
 		shared_find_database(MyDatabaseId) != NULL &&
 		TransactionIdIsValid(xid = prepared_xid(stmt->gid)))
 	{
-		timeline_begin_commit(xid, true, true);
+		timeline_begin_commit((TimedCommit){xid, true, ROWS_ANY}, true);
 		utility_call_continue(call);
 		timeline_end_commit();
 	}

@@ -18,6 +18,7 @@
 #include "access/transam.h"
 #include "funcapi.h"
 #include "libpq/pqformat.h"
+#include "miscadmin.h"
 #include "storage/procarray.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
@@ -241,7 +242,9 @@ settle_branches(void)
 	{
 		Branch *branch = list_nth(branches, i);
 
-		if (lacks_notes(&branch->global, &outcomes[i], cluster))
+		/* Or a reader of ordinary tables would put it after all commits from before a restart. */
+		if (shared_find_database(MyDatabaseId)->records_final &&
+			lacks_notes(&branch->global, &outcomes[i], cluster))
 			branch->unseen_until = asked + UNSEEN_MS;
 		judge(branch, &outcomes[i], cluster);
 	}

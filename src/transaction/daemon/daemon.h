@@ -109,9 +109,10 @@ typedef struct GlobalXact
 	NodeSet nodes; /* the coordinator among them */
 	int64 term;	   /* the coordinator's */
 	int64 epoch;
-	NodeSet sole;	/* those of the nodes that may have the only copy of something that it wrote */
-	bool placement; /* it changes nothing but members, replicas and targets */
-	bool notifies;	/* its coordinator's backend is to tell listeners of it */
+	NodeSet sole;	 /* those of the nodes that may have the only copy of something that it wrote */
+	bool placement;	 /* it changes nothing but members, replicas and targets */
+	bool notifies;	 /* its coordinator's backend is to tell listeners of it */
+	uint64 ordinary; /* the buckets of the ordinary tables that it wrote on this node; not sent */
 } GlobalXact;
 
 /* Why recovery has not settled a transaction. */
@@ -229,9 +230,12 @@ typedef struct BackendOrigin
 	TransactionId committing; /* see commit.c's confirm_locks() */
 } BackendOrigin;
 
+#define STATEMENT_KINDS 4096
+
 typedef struct SharedState
 {
 	LWLock *lock;
+	bool cuts_first[STATEMENT_KINDS]; /* see late_cut.c; only ever set, and without the lock */
 	Latch *launcher_latch;
 	DatabaseState databases[MAX_DATABASES];
 	BackendOrigin *backends; /* MaxBackends of them */

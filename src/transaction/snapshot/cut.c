@@ -34,6 +34,10 @@ struct Cut
 	Snapshots own;
 	Snapshot local; /* that of "snapshots", with this cut's command id */
 
+	/* These outlast the withdrawal of an offer. */
+	NodeSet offered_to;
+	CommitTime first_offer;
+
 	/* What has been written over "snapshot", and what that was before. */
 	Snapshot replacement;
 	SnapshotData original;
@@ -159,12 +163,17 @@ count_cuts(Snapshot snapshot)
 	return count;
 }
 
+bool
+snapshot_is_for_functions(Snapshot snapshot)
+{
+	return (snapshot_marks(snapshot) & MARK_SHARED) != 0;
+}
+
 /* A statement's QueryDesc and EState each register it. */
 bool
 snapshot_is_shared(Snapshot snapshot)
 {
-	return (snapshot_marks(snapshot) & MARK_SHARED) != 0 ||
-		   snapshot->regd_count > (uint32) count_cuts(snapshot) + 2;
+	return snapshot->regd_count > (uint32) count_cuts(snapshot) + 2;
 }
 
 /* Drops the cuts that nothing can ask for again.  "done" is held just by its ended query. */
@@ -325,8 +334,32 @@ cut_offer(Cut *cut, NodeSet nodes, const BucketSet *reads)
 	{
 		exposure_await_locked();
 		exposure_await_definitions();
+		if (cut->offered_to == 0)
+			cut->first_offer = timeline_tick();
+		cut->offered_to |= nodes;
+		snapshot_marks(cut->snapshot) |= MARK_PARTIAL;
 		snapshots_offer(snapshots, nodes, reads);
 	}
+}
+
+NodeSet
+cut_offers(Snapshot snapshot, CommitTime *time)
+{
+	NodeSet nodes = 0;
+	ListCell *cell;
+
+	*time = PG_UINT64_MAX;
+	foreach (cell, cuts)
+	{
+		const Cut *cut = lfirst(cell);
+
+		if (cut->snapshot == snapshot && cut->offered_to != 0)
+		{
+			nodes |= cut->offered_to;
+			*time = Min(*time, cut->first_offer);
+		}
+	}
+	return nodes;
 }
 
 void

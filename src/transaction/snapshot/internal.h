@@ -33,6 +33,9 @@ extern bool timed_snapshot_advance(TimedSnapshot *timed, CommitTime time);
 /* A kept snapshot for a cut on this node alone. */
 extern Snapshot snapshot_take_alone(const BucketSet *reads, CommandId command);
 
+/* For the id of a top transaction that has committed. */
+extern bool snapshot_shows(Snapshot snapshot, TransactionId xid);
+
 /* Makes an unused snapshot show what a later one does, whose memory it then shares. */
 extern void snapshot_overwrite(Snapshot target, const SnapshotData *source);
 
@@ -48,9 +51,16 @@ extern void transaction_snapshot_reset(void);
 #define MARK_SHARED 0x04	  /* by any number of queries */
 #define MARK_RULES 0x08		  /* in turn, between which it is not registered */
 #define MARK_INCOMPLETE 0x10
+#define MARK_UNCUT 0x20	  /* it has been settled without a cut */
+#define MARK_PARTIAL 0x40 /* it stands for one that is right about some buckets only */
+
+/* The kind of the first statement that used it; see late_cut.c. */
+#define MARK_KIND 0x000FFF00
 
 /* A number by which a rule's statements know their snapshot, or a copy of it. */
-#define MARK_NUMBER 0xFFFFFF00
+#define MARK_NUMBER 0xFFF00000
+
+#define LOWEST_BIT(mask) ((mask) & ~((mask) -1))
 
 /* --- snapshots.c: The snapshots behind a cut: taken on several nodes, for one time. */
 
@@ -116,12 +126,22 @@ extern void cut_replace_snapshot(Snapshot snapshot, const BucketSet *reads);
 /* Before a rule's statement starts: gives its snapshot the cut that it had for the last. */
 extern void cut_resume(Snapshot snapshot);
 
+/* The nodes to which cuts of this snapshot have been offered, and the time of the first offer. */
+extern NodeSet cut_offers(Snapshot snapshot, CommitTime *time);
+
 /* Drops the cuts that nothing can ask for again. */
 extern void cuts_sweep(void);
 
 /* For hooks.c. */
 extern void cut_before_start(void);
 extern void cut_after_end(QueryDesc *query);
+
+/* --- late_cut.c */
+
+extern void late_cut_init(void);
+
+/* Before a statement starts at READ COMMITTED.  Marks its snapshot if its kind has needed one. */
+extern void late_cut_foresee(Snapshot snapshot, const PlannedStmt *plan);
 
 /* --- local_reads.c */
 

@@ -157,10 +157,13 @@ give_number(Snapshot snapshot)
 	static uint32 last;
 
 	while ((snapshot_marks(snapshot) & MARK_NUMBER) == 0)
-		snapshot_marks(snapshot) |= last += ~MARK_NUMBER + 1;
+		snapshot_marks(snapshot) |= last += LOWEST_BIT(MARK_NUMBER);
 }
 
-/* At READ COMMITTED.  A node that may not serve has only its ordinary tables to offer. */
+/*
+ * At READ COMMITTED.  A node that may not serve has only its ordinary tables to offer.  On a copy
+ * of one, no commit ever becomes final.
+ */
 static void
 settle(Snapshot snapshot, const Reads *reads)
 {
@@ -168,15 +171,21 @@ settle(Snapshot snapshot, const Reads *reads)
 		return;
 	if (reads->distributed || (may_need_cut(snapshot) && standing_is_good()))
 		cut_replace_snapshot(snapshot, NULL);
-	else if ((reads->ordinary || reads->has_rules) && ordinary_tables_were_in_commit())
+	else if ((reads->ordinary || reads->has_rules) && ordinary_tables_were_in_commit() &&
+			 impostor_reason() == NULL)
+	{
 		cut_replace_snapshot(snapshot, &reads->buckets);
+		snapshot_marks(snapshot) |= MARK_UNCUT | MARK_PARTIAL;
+	}
+	else
+		snapshot_marks(snapshot) |= MARK_UNCUT;
 	snapshot_marks(snapshot) |= MARK_SETTLED;
 }
 
 static void
 admit(Snapshot snapshot, const Reads *reads)
 {
-	if (reads->ordinary && snapshot_is_incomplete(snapshot) && standing_is_good())
+	if (reads->ordinary && snapshot_is_incomplete(snapshot) && impostor_reason() == NULL)
 		exposure_check_passed_over(&reads->buckets);
 
 	/* It may come upon rows that no snapshot has shown, and must then commit after their writer. */
@@ -215,7 +224,8 @@ reads_large_object(Oid function)
 
 /*
  * Whether it may run queries under its caller's snapshot.  Of those in C, which include the
- * operators of many extensions, hardly any do unless they return sets.  Ours read only catalogs.
+ * operators of many extensions, hardly any do unless they return sets, and late_cut.c deals with
+ * the rest.  Ours read only catalogs.
  */
 static bool
 shares_snapshot(Oid function)
@@ -304,6 +314,19 @@ start_in_transaction_snapshot(QueryDesc *query, int flags, ExecutorStart_hook_ty
 		snapshot_marks(snapshot) |= MARK_SETTLED;
 }
 
+/* An extension's IMMUTABLE functions may read its tables, which only DDL changes. */
+static bool
+reads_table_of_this_node(const PlannedStmt *plan)
+{
+	ListCell *cell;
+
+	foreach (cell, plan->relationOids)
+		if (relation_is_ordinary(lfirst_oid(cell)) &&
+			!object_is_shared(RelationRelationId, lfirst_oid(cell)))
+			return true;
+	return false;
+}
+
 static void
 start_in_own_snapshot(QueryDesc *query, int flags, ExecutorStart_hook_type next, const Reads *reads)
 {
@@ -315,6 +338,10 @@ start_in_own_snapshot(QueryDesc *query, int flags, ExecutorStart_hook_type next,
 		snapshot_marks(snapshot) |= MARK_RULES | MARK_SHARED;
 	}
 	cut_resume(snapshot);
+	late_cut_foresee(snapshot, query->plannedstmt);
+	if (reads->distributed || (reads->ordinary && (snapshot_marks(snapshot) & MARK_PARTIAL) &&
+							   standing_is_good() && reads_table_of_this_node(query->plannedstmt)))
+		late_cut_take(snapshot);
 	if (reads->distributed || reads->may_call)
 		snapshot_marks(snapshot) |= MARK_DISTRIBUTED;
 
@@ -337,6 +364,8 @@ local_reads_start(QueryDesc *query, int flags, ExecutorStart_hook_type next)
 	}
 	if (!(flags & EXEC_FLAG_EXPLAIN_ONLY))
 		reads = reads_of(query->plannedstmt);
+	if (reads.ordinary || reads.locks)
+		branches_load();
 	if (IsolationUsesXactSnapshot())
 		start_in_transaction_snapshot(query, flags, next, &reads);
 	else
@@ -357,6 +386,7 @@ prepare_copy(const CopyStmt *copy, Snapshot snapshot)
 	if (!copy->is_from && check_enable_rls(relid, InvalidOid, true) == RLS_ENABLED)
 		return;
 	add_relation(&reads, relid, !copy->is_from);
+	branches_load();
 	if (IsolationUsesXactSnapshot() && (reads.ordinary || IsTransactionBlock()))
 		settle_for_transaction(snapshot);
 	else if (reads.ordinary)

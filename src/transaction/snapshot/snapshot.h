@@ -5,8 +5,8 @@
  * Every commit has a time (protocol/timeline.c).  A *cut* is one snapshot on each node, such that
  * all of them show the commits up to one time.  cut.c ties a cut to the PostgreSQL snapshot that it
  * stands for, and local_reads.c makes that snapshot show the same.  snapshots.c chooses the time,
- * timed_snapshot.c makes a node's snapshot for it, and node_snapshot.c keeps that.  serializable.c
- * adds what SERIALIZABLE needs.
+ * timed_snapshot.c makes a node's snapshot for it, and node_snapshot.c keeps that.  late_cut.c
+ * deals with a cut that nobody foresaw, and serializable.c adds what SERIALIZABLE needs.
  */
 #ifndef COLOCATE_SNAPSHOT_H
 #define COLOCATE_SNAPSHOT_H
@@ -37,6 +37,9 @@ extern Cut *cut_for(Snapshot snapshot, bool latest);
 
 /* Whether more than one running statement uses a snapshot. */
 extern bool snapshot_is_shared(Snapshot snapshot);
+
+/* Whether a function that may run queries under it has been announced. */
+extern bool snapshot_is_for_functions(Snapshot snapshot);
 
 /* The nodes on which it has been taken; none at first. */
 extern NodeSet cut_nodes(const Cut *cut);
@@ -87,6 +90,11 @@ extern void cut_import(StringInfo in);
 
 /* While this is set, new cuts ask no other node, and so must not be used on one. */
 extern bool cuts_stay_local;
+
+/* --- late_cut.c */
+
+/* Before a query that reads distributed tables by a snapshot which another may have used. */
+extern void late_cut_take(Snapshot snapshot);
 
 /* --- timed_snapshot.c */
 

@@ -77,9 +77,8 @@ timed_snapshot_begin(TimedSnapshot *timed, const BucketSet *reads, CommitTime ti
 	return clear && latest <= time;
 }
 
-/* For the id of a top transaction. */
-static bool
-shows(Snapshot snapshot, TransactionId xid)
+bool
+snapshot_shows(Snapshot snapshot, TransactionId xid)
 {
 	if (TransactionIdFollowsOrEquals(xid, snapshot->xmax))
 		return false;
@@ -130,7 +129,8 @@ hide_later(Snapshot floor, Snapshot now, const TimedCommit *commits, int count, 
 		if (TransactionIdPrecedes(now->xip[i], result.xmax))
 			result.xip[result.xcnt++] = now->xip[i];
 	for (const TimedCommit *commit = commits; commit < commits + count; commit++)
-		if (commit->time > time && shows(&result, commit->xid) && !shows(floor, commit->xid))
+		if (commit->time > time && snapshot_shows(&result, commit->xid) &&
+			!snapshot_shows(floor, commit->xid))
 		{
 			result.xip[result.xcnt++] = commit->xid;
 			result.suboverflowed |= commit->has_subxids;

@@ -1,0 +1,124 @@
+/*
+ * late_cut.c
+ *	  A cut for a snapshot that has been used without one.
+ *
+ * Any function can run a query under its caller's snapshot, and most never do.  So a statement that
+ * shows no sign of it reads ordinary tables without a cut, or has one on just the nodes of its
+ * Exchange.  If such a query comes after all, a cut of all nodes is taken then.  Should nothing
+ * have been committed in between where the statement has read, all of its reads are as of that
+ * cut.  Otherwise it fails.
+ *
+ * The server remembers the kind of statement either way, and from then on takes its cut first.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "libpq/pqformat.h"
+#include "miscadmin.h"
+
+#include "base/catalog/catalog.h"
+#include "network/link/link.h"
+#include "transaction/snapshot/internal.h"
+
+StaticAssertDecl(MARK_KIND / LOWEST_BIT(MARK_KIND) == STATEMENT_KINDS - 1, "a kind fills its mark");
+
+/* Statements are of a kind if they name the same tables and functions.  It is never zero. */
+static uint32
+kind_of(const PlannedStmt *plan)
+{
+	uint32 hash = hash_combine(MyDatabaseId, plan->commandType);
+	ListCell *cell;
+
+	foreach (cell, plan->relationOids)
+		hash = hash_combine(hash, lfirst_oid(cell));
+	foreach (cell, plan->invalItems)
+		hash = hash_combine(hash, lfirst_node(PlanInvalItem, cell)->hashValue);
+	return 1 + murmurhash32(hash) % (STATEMENT_KINDS - 1);
+}
+
+void
+late_cut_foresee(Snapshot snapshot, const PlannedStmt *plan)
+{
+	uint32 kind;
+
+	if (snapshot_marks(snapshot) & MARK_KIND)
+		return;
+	kind = kind_of(plan);
+	snapshot_marks(snapshot) |= kind * LOWEST_BIT(MARK_KIND);
+	if (shared->cuts_first[kind])
+		snapshot_marks(snapshot) |= MARK_SHARED;
+}
+
+/*
+ * Whether such rows may have been written here since the snapshot was taken, or without one since
+ * the time.  Had the timeline forgotten a later commit, nearly all that it has would be later too.
+ */
+static bool
+written_since(Snapshot snapshot, CommitTime time, RowKinds rows)
+{
+	StringInfoData commits;
+	int later = 0;
+	bool written = false;
+
+	initStringInfo(&commits);
+	(void) timeline_read(0, &commits);
+	for (const TimedCommit *commit = (TimedCommit *) commits.data;
+		 commit < (TimedCommit *) (commits.data + commits.len); commit++)
+		if (snapshot != NULL ? !snapshot_shows(snapshot, commit->xid) : commit->time > time)
+		{
+			later++;
+			written |= (commit->wrote & rows) != 0;
+		}
+	pfree(commits.data);
+	return written || later > RECENT_COMMITS / 2;
+}
+
+static void
+handle_check(StringInfo body, StringInfo reply)
+{
+	pq_sendbyte(reply, written_since(NULL, pq_getmsgint64(body), ROWS_OF_LEAVES));
+}
+
+/* The offer's request has raised each node's clock to its time before the snapshot was taken. */
+static bool
+offers_are_outdated(Snapshot snapshot)
+{
+	StringInfo body = makeStringInfo();
+	StringInfo replies[MAX_NODES];
+	CommitTime time;
+	NodeSet nodes = cut_offers(snapshot, &time);
+	bool outdated = false;
+
+	pq_sendint64(body, time);
+	fan_out(nodes, REQUEST_CUT_CHECK, EFFECT_READS, body, replies);
+	foreach_node_id (node, nodes)
+		outdated |= pq_getmsgbyte(replies[node]) != 0;
+	return outdated;
+}
+
+/* All that the cut shows is final, and so is in the timelines by the time that they are asked. */
+void
+late_cut_take(Snapshot snapshot)
+{
+	if (!(snapshot_marks(snapshot) & (MARK_UNCUT | MARK_PARTIAL)))
+		return;
+	shared->cuts_first[(snapshot_marks(snapshot) & MARK_KIND) / LOWEST_BIT(MARK_KIND)] = true;
+	cut_ensure(cut_for(snapshot, false));
+	if (((snapshot_marks(snapshot) & MARK_UNCUT) && written_since(snapshot, 0, ROWS_ORDINARY)) ||
+		offers_are_outdated(snapshot))
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("could not extend the statement's snapshot to all nodes"),
+				errdetail("A function has run a query under it, and rows have changed since it was "
+						  "taken."),
+				errhint("Run the transaction again. From now on, node \"%s\" gives this statement "
+						"a snapshot of all nodes.",
+						cluster_get()->members[cluster_get()->self].name));
+	snapshot_marks(snapshot) &= ~(MARK_UNCUT | MARK_PARTIAL);
+}
+
+void
+late_cut_init(void)
+{
+	request_register_special(REQUEST_CUT_CHECK, handle_check,
+							 HANDLER_ANY_USER | HANDLER_ANY_EPOCH | HANDLER_NO_ROWS);
+}
