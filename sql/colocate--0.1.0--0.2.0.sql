@@ -288,7 +288,7 @@ GRANT EXECUTE ON FUNCTION colocate.relation_is_shown(oid) TO PUBLIC;
 
 -- A configuration table's rows have been replaced with triggers off; see config_tables.c.
 CREATE FUNCTION colocate.check_local_keys(referenced regclass) RETURNS void
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     key record;
     orphaned bool;

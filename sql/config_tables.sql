@@ -33,6 +33,7 @@ COMMIT;
 \c :node3
 UPDATE part_config SET premake = 5;
 TABLE everywhere;
+ALTER TABLE part_config ALTER premake SET STATISTICS 10;
 \c :node1
 UPDATE part_config SET premake = 6 WHERE false;
 TABLE everywhere;
@@ -75,6 +76,17 @@ ALTER TABLE part_config ADD t float8 DEFAULT random();
 UPDATE part_config SET premake = 2;
 SELECT count(DISTINCT t), min(premake), max(premake)
 FROM colocate.run_on_nodes('SELECT t, premake FROM part_config') r (t float8, premake int);
+
+-- The code of a table's owner gets no other rights, on any node.
+CREATE ROLE keeper;
+CREATE FUNCTION is_modest() RETURNS bool LANGUAGE sql RETURN NOT (SELECT rolsuper FROM pg_roles WHERE rolname = current_user);
+ALTER TABLE part_config OWNER TO keeper, ADD CONSTRAINT modest CHECK (is_modest()) NOT VALID;
+SET ROLE keeper;
+UPDATE part_config SET premake = 8;
+RESET ROLE;
+TABLE everywhere;
+ALTER TABLE part_config OWNER TO CURRENT_USER, DROP CONSTRAINT modest;
+DROP ROLE keeper;
 
 -- Tools that list every table find none of the catalog's.
 SELECT count(*) FROM information_schema.tables WHERE table_schema IN ('colocate', 'system') AND table_type <> 'VIEW';

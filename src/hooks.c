@@ -377,6 +377,7 @@ on_object_access(ObjectAccessType access, Oid classid, Oid objid, int subid, voi
 		size_object_access(access, classid, objid, subid);
 		empty_index_object_access(access, classid, objid, subid);
 		labels_object_access(access, classid);
+		config_tables_object_access(access, classid);
 	}
 }
 

@@ -1,6 +1,7 @@
 -- A configuration table's rows have been replaced with triggers off; see config_tables.c.
+-- Being STABLE, it reads by its caller's snapshot, which is the latest at any isolation level.
 CREATE FUNCTION colocate.check_local_keys(referenced regclass) RETURNS void
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     key record;
     orphaned bool;

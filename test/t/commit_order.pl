@@ -222,6 +222,7 @@ subtest 'a query that nobody foresaw under a statement\'s snapshot' => sub {
 		#include "postgres.h"
 		#include "executor/spi.h"
 		#include "utils/builtins.h"
+		#include "utils/snapmgr.h"
 		PG_MODULE_MAGIC;
 		PG_FUNCTION_INFO_V1(peek);
 		Datum peek(PG_FUNCTION_ARGS)
@@ -230,7 +231,11 @@ subtest 'a query that nobody foresaw under a statement\'s snapshot' => sub {
 			Datum value;
 
 			SPI_connect();
+			if (PG_NARGS() > 1)
+				PushCopiedSnapshot(GetActiveSnapshot());
 			SPI_execute(text_to_cstring(PG_GETARG_TEXT_PP(0)), true, 1);
+			if (PG_NARGS() > 1)
+				PopActiveSnapshot();
 			value = SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &isnull);
 			SPI_finish();
 			return value;
@@ -238,6 +243,10 @@ subtest 'a query that nobody foresaw under a statement\'s snapshot' => sub {
 		SOURCE
 	my ($here, $there) = ('SELECT v FROM ordinary', "SELECT v FROM t WHERE k = $k3");
 	my $serial = 0;
+	my $write = sub {
+		$version++;
+		return "BEGIN; UPDATE ordinary SET v = $version; UPDATE t SET v = $version WHERE k IN ($k1, $k2, $k3); COMMIT";
+	};
 
 	$writer->query(
 		"CREATE FUNCTION fixed(query text) RETURNS int IMMUTABLE LANGUAGE plpgsql AS
@@ -255,10 +264,6 @@ subtest 'a query that nobody foresaw under a statement\'s snapshot' => sub {
 		"SELECT v - fixed('$there - ' || pause()) FROM ordinary",
 		'INSERT INTO checked SELECT v + pause() FROM ordinary RETURNING 0')
 	{
-		my $write = sub {
-			$version++;
-			return "BEGIN; UPDATE ordinary SET v = $version; UPDATE t SET v = $version WHERE k IN ($k1, $k2, $k3); COMMIT";
-		};
 		my $anew = sub {
 			$serial++;
 			$writer->query(
@@ -273,7 +278,16 @@ subtest 'a query that nobody foresaw under a statement\'s snapshot' => sub {
 		is(with_pause($statement, $write->()), 0, 'but only once');
 		is(with_pause($anew->(), 'CREATE TEMP TABLE unrelated AS SELECT 1'), 0, 'and not for other commits');
 	}
-	$writer->query('DROP TABLE checked');
+	my $scratch = "CREATE TEMP TABLE scratch AS SELECT 0 AS n;
+				   INSERT INTO checked SELECT v + pause() FROM ordinary, scratch WHERE fixed('SELECT ' || n) = 0 RETURNING 0";
+
+	like(with_pause($scratch, $write->()), qr/40001/, 'a statement with a temporary table fails');
+	is(with_pause($scratch, $write->()), 0, 'only once too');
+	is(with_pause("DO \$\$ DECLARE n int; BEGIN n := fixed('$there'); PERFORM pause(); n := fixed('$there + ' || n); END \$\$", $write->()),
+		q{}, 'what the planner has read does not count');
+	$writer->query("CREATE FUNCTION peek(text, by_copy bool) RETURNS int LANGUAGE c AS '$library'; DROP TABLE checked");
+	is(with_pause("SELECT remote() * 0 + pause() + peek('SELECT ($here) - ($there)', true) FROM ordinary", $write->()),
+		0, 'a copy of the snapshot shows one state');
 };
 
 subtest 'ordinary and distributed tables agree' => sub {

@@ -34,12 +34,6 @@
 /* Every node would run every job. */
 #define EXTENSION_WITH_OWN_ROWS "pg_cron"
 
-/* It tells equal rows apart by counting them. */
-#define HASHED_ROWS                                                                                \
-	"(SELECT ctid, coalesce(t.*) AS row, "                                                         \
-	"hashtextextended((t.*)::text, row_number() OVER (PARTITION BY (t.*)::text)) AS hash "         \
-	"FROM ONLY %s t)"
-
 typedef struct Verdict
 {
 	Oid relid;
@@ -60,55 +54,91 @@ typedef struct Write
 static List *writes; /* in TopTransactionContext, the latest first */
 
 /*
- * Triggers have fired for the user's own write.  The copy is written by a superuser, whose
- * rights they must not get, and it replaces a changed row, which no foreign key may act on.
+ * Triggers have fired for the user's own write.  A copy replaces a changed row, which no foreign
+ * key may act on.
  */
-#define WITHOUT_TRIGGERS "SET LOCAL session_replication_role = replica; "
-
-/* The query gives one value. */
-static char *
-own_value(const char *sql, const char *argument)
+static char **
+one_row(Oid relid, int node, RequestEffect effect, const char *sql, const char *argument)
 {
-	List *rows =
-		command_run(NODE_SET(cluster_get()->self), EFFECT_READS, sql, argument != NULL, &argument);
+	List *rows = command_run_as_owner(relation_argument(relid), NODE_SET(node), effect, sql,
+									  argument != NULL, &argument);
 
-	return ((CommandRow *) linitial(rows))->values[0];
+	return ((CommandRow *) linitial(rows))->values;
 }
 
-static char *
+static List *
 stored_columns(Oid relid)
 {
 	Relation rel = table_open(relid, AccessShareLock);
-	StringInfo names = makeStringInfo();
+	TupleDesc desc = CreateTupleDescCopyConstr(RelationGetDescr(rel));
+	List *columns = NIL;
 
-	for (int i = 0; i < RelationGetNumberOfAttributes(rel); i++)
-	{
-		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(rel), i);
-
-		if (!column->attisdropped && !column->attgenerated)
-			appendStringInfo(names, "%s%s", names->len > 0 ? ", " : "",
-							 quote_identifier(NameStr(column->attname)));
-	}
+	for (int i = 0; i < desc->natts; i++)
+		if (!TupleDescAttr(desc, i)->attisdropped && !TupleDescAttr(desc, i)->attgenerated)
+			columns = lappend(columns, TupleDescAttr(desc, i));
 	table_close(rel, NoLock);
+	return columns;
+}
+
+static char *
+column_names(List *columns)
+{
+	StringInfo names = makeStringInfo();
+	ListCell *cell;
+
+	foreach (cell, columns)
+		appendStringInfo(names, "%s%s", names->len > 0 ? ", " : "",
+						 quote_identifier(NameStr(((Form_pg_attribute) lfirst(cell))->attname)));
 	return names->data;
 }
 
+/*
+ * A subquery that gives each row's ctid and hash.  It tells equal rows apart by counting them.
+ * Columns go by name, since an extension's update may leave them in another order than a new
+ * installation.
+ */
+static char *
+hashed_rows(Oid relid)
+{
+	return psprintf(
+		"(SELECT ctid, hashtextextended(image, row_number() OVER (PARTITION BY image)) AS hash "
+		"FROM (SELECT ctid, ROW(%s)::text AS image FROM ONLY %s) t) h",
+		column_names(stored_columns(relid)), relation_argument(relid));
+}
+
+/* Each column travels as an array of text. */
 static void
 insert_rows(Oid relid, int node, const char *hashes)
 {
 	const char *table = relation_argument(relid);
-	const char *columns = stored_columns(relid);
-	const char *rows = own_value(psprintf("SELECT ARRAY(SELECT h.row FROM " HASHED_ROWS
-										  " h WHERE hash IN (SELECT unnest($1::int8[])))",
-										  table),
-								 hashes);
+	List *columns = stored_columns(relid);
+	StringInfo arrays = makeStringInfo();
+	StringInfo values = makeStringInfo();
+	char **texts;
+	ListCell *cell;
 
-	command_run(
-		NODE_SET(node), EFFECT_WRITES,
-		psprintf(WITHOUT_TRIGGERS
-				 "INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM unnest($1::%s[])",
-				 table, columns, columns, table),
-		1, &rows);
+	foreach (cell, columns)
+	{
+		Form_pg_attribute column = lfirst(cell);
+		const char *name = quote_identifier(NameStr(column->attname));
+		const char *comma = foreach_current_index(cell) > 0 ? ", " : "";
+
+		appendStringInfo(arrays, "%sarray_agg(CASE num_nulls(%s) WHEN 0 THEN concat(%s) END)",
+						 comma, name, name);
+		appendStringInfo(values, "%sunnest($%d::text[])::%s", comma,
+						 foreach_current_index(cell) + 1,
+						 format_type_with_typemod(column->atttypid, column->atttypmod));
+	}
+	texts = one_row(
+		relid, cluster_get()->self, EFFECT_READS,
+		psprintf(
+			"SELECT %s FROM ONLY %s WHERE ctid = ANY (ARRAY(SELECT ctid FROM %s WHERE hash IN (SELECT unnest($1::int8[]))))",
+			arrays->data, table, hashed_rows(relid)),
+		hashes);
+	command_run_as_owner(table, NODE_SET(node), EFFECT_WRITES,
+						 psprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s", table,
+								  column_names(columns), values->data),
+						 list_length(columns), (const char *const *) texts);
 }
 
 /* The writer knew nothing of the foreign keys of that node's local tables. */
@@ -123,9 +153,9 @@ static char *
 row_hashes(Oid relid)
 {
 	SavedMode state = definition_mode_enter();
-	char *hashes = own_value(
-		psprintf("SELECT ARRAY(SELECT hash FROM " HASHED_ROWS " h)", relation_argument(relid)),
-		NULL);
+	char *hashes =
+		one_row(relid, cluster_get()->self, EFFECT_READS,
+				psprintf("SELECT ARRAY(SELECT hash FROM %s)", hashed_rows(relid)), NULL)[0];
 
 	definition_mode_leave(state);
 	return hashes;
@@ -141,29 +171,27 @@ copy_rows(Oid relid, NodeSet nodes, const char *old_hashes)
 {
 	SavedMode state = definition_mode_enter();
 	const char *table = relation_argument(relid);
-	const char *hashed = psprintf(HASHED_ROWS, table);
+	const char *hashed = hashed_rows(relid);
 	const char *hashes = row_hashes(relid);
 	const char *known =
 		old_hashes ? psprintf("hash IN (SELECT unnest('%s'::int8[]))", old_hashes) : "true";
 
 	foreach_node_id (node, nodes)
 	{
-		List *reply = command_run(
-			NODE_SET(node), EFFECT_WRITES,
+		char **values = one_row(
+			relid, node, EFFECT_WRITES,
 			psprintf(
-				WITHOUT_TRIGGERS
-				"WITH held AS MATERIALIZED (SELECT ctid, hash FROM %s h), "
+				"WITH held AS MATERIALIZED (SELECT ctid, hash FROM %s), "
 				"stale AS (DELETE FROM ONLY %s WHERE ctid = ANY (ARRAY(SELECT ctid FROM held WHERE "
 				"%s AND NOT EXISTS (SELECT FROM unnest($1::int8[]) h WHERE h = hash))) RETURNING 1) "
 				"SELECT ARRAY(SELECT unnest($1::int8[]) EXCEPT SELECT hash FROM held), "
 				"(SELECT min(1) FROM stale)",
 				hashed, table, known),
-			1, &hashes);
-		char **values = ((CommandRow *) linitial(reply))->values;
+			hashes);
 
 		if (strcmp(values[0], "{}") != 0)
 			insert_rows(relid, node, values[0]);
-		if (values[1] != NULL && old_hashes != NULL)
+		if (values[1] != NULL)
 			check_local_keys(node, table);
 	}
 	requests_catch_up();
@@ -203,6 +231,34 @@ config_tables_copy(const ObjectAddress *object, NodeSet nodes)
 	if (object->classId == ExtensionRelationId && nodes != 0)
 		foreach (cell, config_tables_of(object->objectId))
 			copy_rows(lfirst_oid(cell), nodes, NULL);
+}
+
+static void
+check_no_other_rows(Oid relid)
+{
+	SavedMode state = definition_mode_enter();
+	const char *hashes = row_hashes(relid);
+	const char *sql = psprintf(
+		"SELECT min(1) FROM %s WHERE hash NOT IN (SELECT unnest($1::int8[]))", hashed_rows(relid));
+
+	foreach_node_id (node, other_nodes())
+		if (one_row(relid, node, EFFECT_READS, sql, hashes)[0] != NULL)
+			ereport(
+				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("configuration table \"%s\" has rows on node \"%s\" that this node lacks",
+					   get_rel_name(relid), cluster_get()->members[node].name),
+				errhint("Run any UPDATE of the table on that node first, which copies them."));
+	definition_mode_leave(state);
+}
+
+void
+config_tables_check_copy(const ObjectAddress *object)
+{
+	ListCell *cell;
+
+	if (object->classId == ExtensionRelationId && other_nodes() != 0)
+		foreach (cell, config_tables_of(object->objectId))
+			check_no_other_rows(lfirst_oid(cell));
 }
 
 static void
@@ -320,11 +376,6 @@ config_tables_before_utility(const Node *statement)
 				list_concat(tables, with_subtables(RangeVarGetRelid(lfirst(cell), NoLock, true)));
 		tables = with_truncate_cascade(tables, truncate);
 	}
-	else if (IsA(statement, AlterExtensionStmt))
-	{
-		/* Its script may make any table a configuration table, which voids a verdict. */
-		CacheInvalidateRelcacheAll();
-	}
 
 	foreach (cell, tables)
 		if (OidIsValid(lfirst_oid(cell)))
@@ -348,6 +399,14 @@ config_tables_after(const void *statement)
 		copy_rows(write->relid, other_nodes(), write->old_hashes);
 		pfree(unconstify(char *, write->old_hashes));
 	}
+}
+
+/* An update's script may make any table a configuration table, which voids a verdict. */
+void
+config_tables_object_access(ObjectAccessType access, Oid classid)
+{
+	if (access == OAT_POST_ALTER && classid == ExtensionRelationId)
+		CacheInvalidateRelcacheAll();
 }
 
 void

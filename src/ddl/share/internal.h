@@ -32,6 +32,7 @@ extern void definitions_send(StringInfo request, NodeSet nodes);
 
 /* For hooks.c and xact.c. */
 extern void config_tables_before_query(const QueryDesc *query, int flags);
+extern void config_tables_object_access(ObjectAccessType access, Oid classid);
 extern void config_tables_abort(SubTransactionId id);
 extern void config_tables_reset(void);
 

@@ -124,6 +124,9 @@ extern void propagate_lock(const char *sql, int node);
 /* Gives the nodes this one's rows, if the object is an extension with such tables. */
 extern void config_tables_copy(const ObjectAddress *object, NodeSet nodes);
 
+/* Refuses if that would take rows from another node. */
+extern void config_tables_check_copy(const ObjectAddress *object);
+
 /* A statement's writes to such tables reach the other nodes at config_tables_after(). */
 extern void config_tables_before_utility(const Node *statement);
 extern void config_tables_after(const void *statement);

@@ -272,6 +272,7 @@ run_and_propagate(UtilityCall *call, Subjects *subjects)
 	Changes changes = {.context = CurrentMemoryContext};
 	List *doomed = NIL;
 	List *tables = NIL;
+	List *reconfigured = NIL;
 	List *borrowed;
 	TableDdl *table_ddl;
 	ListCell *cell;
@@ -279,6 +280,10 @@ run_and_propagate(UtilityCall *call, Subjects *subjects)
 	subjects = prepare_subjects(statement, subjects);
 	if (subjects->propagation == PROPAGATE_DROP)
 		doomed = note_doomed(subjects->objects);
+	if ((IsA(statement, AlterExtensionStmt) || IsA(statement, AlterTableStmt)) && !XactReadOnly)
+		reconfigured = only_shared(subjects->objects);
+	foreach (cell, reconfigured)
+		config_tables_check_copy(object_whole(lfirst(cell)));
 	borrowed = borrow_sequences(statement);
 
 	table_ddl = table_ddl_before(&call->statement, call->context);
@@ -299,9 +304,8 @@ run_and_propagate(UtilityCall *call, Subjects *subjects)
 	return_sequences(borrowed);
 
 	/* Each node has run the script or evaluated the default by itself. */
-	if (IsA(statement, AlterExtensionStmt) || IsA(statement, AlterTableStmt))
-		foreach (cell, only_shared(subjects->objects))
-			config_tables_copy(object_whole(lfirst(cell)), other_nodes());
+	foreach (cell, reconfigured)
+		config_tables_copy(object_whole(lfirst(cell)), other_nodes());
 
 	if (subjects->propagation == PROPAGATE_NEW_OBJECTS)
 		share_new_objects(changes.created, subjects->replaces);

@@ -4,7 +4,9 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "access/xact.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
@@ -12,15 +14,18 @@
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/snapmgr.h"
+#include "utils/varlena.h"
 
+#include "base/util/owner_rights.h"
 #include "network/codec/codec.h"
 #include "network/link/internal.h"
 
 static StringInfo
-command_body(const char *sql, int nargs, const char *const *args)
+command_body(const char *table, const char *sql, int nargs, const char *const *args)
 {
 	StringInfo body = makeStringInfo();
 
+	string_write(body, table);
 	string_write(body, sql);
 	pq_sendint32(body, nargs);
 	for (int i = 0; i < nargs; i++)
@@ -65,10 +70,30 @@ execute_command(StringInfo body, StringInfo reply)
 	SPI_finish();
 }
 
+static void
+execute_as_owner(const char *table, StringInfo body, StringInfo reply)
+{
+	Relation rel = table_openrv(
+		makeRangeVarFromNameList(textToQualifiedNameList(cstring_to_text(table))), AccessShareLock);
+	OwnerRights rights;
+	int context;
+	Oid user;
+
+	set_config_option("session_replication_role", "replica", PGC_SUSET, PGC_S_SESSION,
+					  GUC_ACTION_SAVE, true, 0, false);
+	rights = owner_rights_begin(rel);
+	table_close(rel, NoLock);
+	GetUserIdAndSecContext(&user, &context);
+	SetUserIdAndSecContext(user, context | SECURITY_NOFORCE_RLS);
+	execute_command(body, reply);
+	owner_rights_end(rights);
+}
+
 /* An abort restores the user and the setting by itself. */
 static void
 handle_command(StringInfo body, StringInfo reply)
 {
+	const char *table = string_read(body);
 	int nest_level = NewGUCNestLevel();
 	int context;
 	Oid user;
@@ -79,7 +104,10 @@ handle_command(StringInfo body, StringInfo reply)
 					  GUC_ACTION_SAVE, true, 0, false);
 	PushActiveSnapshot(GetTransactionSnapshot());
 
-	execute_command(body, reply);
+	if (table != NULL)
+		execute_as_owner(table, body, reply);
+	else
+		execute_command(body, reply);
 	CommandCounterIncrement();
 
 	PopActiveSnapshot();
@@ -105,16 +133,23 @@ append_rows(List *rows, int node, StringInfo reply)
 }
 
 List *
-command_run(NodeSet nodes, RequestEffect effect, const char *sql, int nargs,
-			const char *const *args)
+command_run_as_owner(const char *table, NodeSet nodes, RequestEffect effect, const char *sql,
+					 int nargs, const char *const *args)
 {
 	StringInfo replies[MAX_NODES];
 	List *rows = NIL;
 
-	fan_out(nodes, REQUEST_COMMAND, effect, command_body(sql, nargs, args), replies);
+	fan_out(nodes, REQUEST_COMMAND, effect, command_body(table, sql, nargs, args), replies);
 	foreach_node_id (node, nodes)
 		rows = append_rows(rows, node, replies[node]);
 	return rows;
+}
+
+List *
+command_run(NodeSet nodes, RequestEffect effect, const char *sql, int nargs,
+			const char *const *args)
+{
+	return command_run_as_owner(NULL, nodes, effect, sql, nargs, args);
 }
 
 void

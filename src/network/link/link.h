@@ -124,6 +124,10 @@ typedef struct CommandRow
 extern List *command_run(NodeSet nodes, RequestEffect effect, const char *sql, int nargs,
 						 const char *const *args);
 
+/* The same as the owner of a table, whose code it may run, but without triggers and policies. */
+extern List *command_run_as_owner(const char *table, NodeSet nodes, RequestEffect effect,
+								  const char *sql, int nargs, const char *const *args);
+
 /* --- link_open.c: Opens links, and keeps track of their use by a transaction. */
 
 /*

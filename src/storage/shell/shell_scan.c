@@ -145,6 +145,9 @@ scan_start(ShellScan *scan)
 		refuse(&scan->base);
 
 	writes_flush();
+	exposure_await_records();
+	if (!for_ddl)
+		late_cut_take(snapshot);
 	scan->cut = cut_for(snapshot, for_ddl);
 	cut_ensure(scan->cut);
 	if (!for_ddl)

@@ -41,6 +41,7 @@ enum
 	SOLE_COPY_BUCKET,	 /* anything but leaves, such as the catalog */
 	DEFINITION_BUCKET,	 /* the definition or the files of any table */
 	SERIALIZABLE_BUCKET, /* predicate locks */
+	RESTART_BUCKET,		 /* no branch has it; it stands for the commits from before a restart */
 	FIRST_ORDINARY_BUCKET,
 	FIRST_LEAF_BUCKET = 64
 };
@@ -66,7 +67,6 @@ uint64 passings_over;
 
 /* Of this transaction. */
 BucketSet passed_over;
-static bool passed_over_records;
 static BucketSet locked;
 static BucketSet written;
 static bool any_locked;
@@ -204,7 +204,7 @@ buckets_of_unknown_writes(bool placement, uint64 ordinary)
 {
 	BucketSet buckets = buckets_all();
 
-	buckets.words[0] &= ~ORDINARY_BITS | ordinary;
+	buckets.words[0] &= ~(ORDINARY_BITS | UINT64CONST(1) << RESTART_BUCKET) | ordinary;
 	if (!placement)
 		buckets.words[0] &= ~(UINT64CONST(1) << PLACEMENT_BUCKET);
 	return buckets;
@@ -343,12 +343,8 @@ records_hold_up(const Watch *watch)
 	unknown = buckets_of_unknown_writes(true, 0);
 	since = shared_lock(LW_SHARED)->since;
 	shared_unlock();
-	if (!buckets_overlap(&unknown, watch->buckets))
-		return false;
-	if (holds_up(since, &unknown, watch))
-		return true;
-	passed_over_records = true;
-	return false;
+	add_bucket(&unknown, RESTART_BUCKET);
+	return buckets_overlap(&unknown, watch->buckets) && holds_up(since, &unknown, watch);
 }
 
 /* The records come first: once they are final, the table has the branches from before the restart.
@@ -533,14 +529,10 @@ exposure_await_locked(void)
 void
 exposure_await_records(void)
 {
-	BucketSet buckets;
+	BucketSet buckets = only_bucket(RESTART_BUCKET);
 
-	if (likely(records_are_final() && !passed_over_records))
-		return;
-	buckets = only_bucket(PLACEMENT_BUCKET);
-	await((Watch){&buckets, 0});
-	if (passed_over_records)
-		exposure_check_passed_over(&buckets);
+	await_final(&buckets);
+	exposure_check_passed_over(&buckets);
 }
 
 void
@@ -589,7 +581,7 @@ opened_leaves(void)
 void
 exposure_reset(void)
 {
-	any_opened = passed_over_records = false;
+	any_opened = false;
 	passed_over = (BucketSet){0};
 	if (!any_locked && !any_written)
 		return;

@@ -235,7 +235,7 @@ typedef struct BackendOrigin
 typedef struct SharedState
 {
 	LWLock *lock;
-	bool cuts_first[STATEMENT_KINDS]; /* see late_cut.c; only ever set, and without the lock */
+	bool cuts_first[STATEMENT_KINDS]; /* see late_cut.c; a hint, so it needs no lock */
 	Latch *launcher_latch;
 	DatabaseState databases[MAX_DATABASES];
 	BackendOrigin *backends; /* MaxBackends of them */

@@ -137,6 +137,19 @@ add_cut(Cut *cut, Snapshot snapshot)
 }
 
 void
+snapshot_give_number(Snapshot snapshot)
+{
+	static uint32 last;
+
+	while ((snapshot_marks(snapshot) & MARK_NUMBER) == 0)
+	{
+		last += LOWEST_BIT(MARK_NUMBER);
+		if (last != suspended_number)
+			snapshot_marks(snapshot) |= last;
+	}
+}
+
+void
 cut_resume(Snapshot snapshot)
 {
 	Cut *cut = suspended;
@@ -317,6 +330,15 @@ cut_ensure(Cut *cut)
 	cut_take(cut, cluster_get()->nodes);
 }
 
+static void
+note_offer(Cut *cut, NodeSet nodes)
+{
+	if (cut->offered_to == 0)
+		cut->first_offer = timeline_tick();
+	cut->offered_to |= nodes;
+	snapshot_marks(cut->snapshot) |= MARK_PARTIAL;
+}
+
 /*
  * Whoever is given a row lock must see all that its last holder wrote.  That one has committed on
  * the row's node, but may still be prepared on others, until it is final.  A link backend waits for
@@ -334,10 +356,8 @@ cut_offer(Cut *cut, NodeSet nodes, const BucketSet *reads)
 	{
 		exposure_await_locked();
 		exposure_await_definitions();
-		if (cut->offered_to == 0)
-			cut->first_offer = timeline_tick();
-		cut->offered_to |= nodes;
-		snapshot_marks(cut->snapshot) |= MARK_PARTIAL;
+		if (!reads_are_for_planner)
+			note_offer(cut, nodes);
 		snapshots_offer(snapshots, nodes, reads);
 	}
 }

@@ -123,6 +123,9 @@ extern void cut_take_for_transaction(void);
  */
 extern void cut_replace_snapshot(Snapshot snapshot, const BucketSet *reads);
 
+/* Unless it has one; see MARK_NUMBER. */
+extern void snapshot_give_number(Snapshot snapshot);
+
 /* Before a rule's statement starts: gives its snapshot the cut that it had for the last. */
 extern void cut_resume(Snapshot snapshot);
 

@@ -12,9 +12,11 @@
  */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
 #include "common/hashfn.h"
 #include "libpq/pqformat.h"
 #include "miscadmin.h"
+#include "utils/lsyscache.h"
 
 #include "base/catalog/catalog.h"
 #include "network/link/link.h"
@@ -22,27 +24,59 @@
 
 StaticAssertDecl(MARK_KIND / LOWEST_BIT(MARK_KIND) == STATEMENT_KINDS - 1, "a kind fills its mark");
 
-/* Statements are of a kind if they name the same tables and functions.  It is never zero. */
+/* Other statements share a kind by chance, so no more than this many are remembered. */
+#define MAX_KINDS_KEPT (STATEMENT_KINDS / 32)
+
+/*
+ * Statements are of a kind if they name the same functions and permanent tables; a retry may make
+ * its temporary ones anew.  It is never zero.
+ */
 static uint32
 kind_of(const PlannedStmt *plan)
 {
 	uint32 hash = hash_combine(MyDatabaseId, plan->commandType);
+	Oid temporary;
+	Oid temporary_toast;
 	ListCell *cell;
 
+	GetTempNamespaceState(&temporary, &temporary_toast);
 	foreach (cell, plan->relationOids)
-		hash = hash_combine(hash, lfirst_oid(cell));
+		if (!OidIsValid(temporary) || get_rel_namespace(lfirst_oid(cell)) != temporary)
+			hash = hash_combine(hash, lfirst_oid(cell));
 	foreach (cell, plan->invalItems)
 		hash = hash_combine(hash, lfirst_node(PlanInvalItem, cell)->hashValue);
 	return 1 + murmurhash32(hash) % (STATEMENT_KINDS - 1);
 }
 
+static void
+remember(uint32 kind)
+{
+	int count = 0;
+
+	if (shared->cuts_first[kind])
+		return;
+	for (int i = 0; i < STATEMENT_KINDS; i++)
+		count += shared->cuts_first[i];
+	if (count >= MAX_KINDS_KEPT)
+		memset(shared->cuts_first, 0, sizeof(shared->cuts_first));
+	shared->cuts_first[kind] = true;
+}
+
+/*
+ * A library's copy of a statement's snapshot has its marks, but not its cut.  Nothing has been read
+ * by it, so it starts afresh.  CopySnapshot() clears a field that only PostgreSQL's static
+ * snapshots need, which tells the two apart.
+ */
 void
 late_cut_foresee(Snapshot snapshot, const PlannedStmt *plan)
 {
 	uint32 kind;
 
-	if (snapshot_marks(snapshot) & MARK_KIND)
+	if (snapshot->snapXactCompletionCount != 0)
 		return;
+	snapshot->snapXactCompletionCount = 1;
+	if (snapshot_marks(snapshot) & MARK_KIND)
+		snapshot_marks(snapshot) &= MARK_INCOMPLETE;
 	kind = kind_of(plan);
 	snapshot_marks(snapshot) |= kind * LOWEST_BIT(MARK_KIND);
 	if (shared->cuts_first[kind])
@@ -102,7 +136,7 @@ late_cut_take(Snapshot snapshot)
 {
 	if (!(snapshot_marks(snapshot) & (MARK_UNCUT | MARK_PARTIAL)))
 		return;
-	shared->cuts_first[(snapshot_marks(snapshot) & MARK_KIND) / LOWEST_BIT(MARK_KIND)] = true;
+	remember((snapshot_marks(snapshot) & MARK_KIND) / LOWEST_BIT(MARK_KIND));
 	cut_ensure(cut_for(snapshot, false));
 	if (((snapshot_marks(snapshot) & MARK_UNCUT) && written_since(snapshot, 0, ROWS_ORDINARY)) ||
 		offers_are_outdated(snapshot))

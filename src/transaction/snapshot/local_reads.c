@@ -151,15 +151,6 @@ may_need_cut(Snapshot snapshot)
 	return (snapshot_marks(snapshot) & (MARK_DISTRIBUTED | MARK_SHARED)) != 0;
 }
 
-static void
-give_number(Snapshot snapshot)
-{
-	static uint32 last;
-
-	while ((snapshot_marks(snapshot) & MARK_NUMBER) == 0)
-		snapshot_marks(snapshot) |= last += LOWEST_BIT(MARK_NUMBER);
-}
-
 /*
  * At READ COMMITTED.  A node that may not serve has only its ordinary tables to offer.  On a copy
  * of one, no commit ever becomes final.
@@ -332,13 +323,13 @@ start_in_own_snapshot(QueryDesc *query, int flags, ExecutorStart_hook_type next,
 {
 	Snapshot snapshot = query->snapshot;
 
+	late_cut_foresee(snapshot, query->plannedstmt);
 	if (reads->has_rules)
 	{
-		give_number(snapshot);
+		snapshot_give_number(snapshot);
 		snapshot_marks(snapshot) |= MARK_RULES | MARK_SHARED;
 	}
 	cut_resume(snapshot);
-	late_cut_foresee(snapshot, query->plannedstmt);
 	if (reads->distributed || (reads->ordinary && (snapshot_marks(snapshot) & MARK_PARTIAL) &&
 							   standing_is_good() && reads_table_of_this_node(query->plannedstmt)))
 		late_cut_take(snapshot);
@@ -404,7 +395,7 @@ local_reads_utility(UtilityCall *call)
 		is_coordinating())
 		prepare_copy((const CopyStmt *) node, GetActiveSnapshot());
 	else if (IsA(node, ExplainStmt) && ActiveSnapshotSet())
-		give_number(GetActiveSnapshot());
+		snapshot_give_number(GetActiveSnapshot());
 	PG_TRY();
 	{
 		utility_call_continue(call);
