@@ -95,49 +95,6 @@ CREATE TABLE colocate.layout_origin (
     parent int4 NOT NULL
 ) USING heap;
 
-CREATE OR REPLACE FUNCTION colocate.table_definition(c pg_class) RETURNS SETOF text
-    LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    alter_table text := 'ALTER TABLE ' || c.oid::regclass || ' ';
-    storage text := concat(
-        (SELECT 'USING ' || quote_ident(amname) FROM pg_am WHERE oid = c.relam),
-        ' WITH ' || colocate.option_list(c.reloptions),
-        (SELECT ' TABLESPACE ' || quote_ident(spcname) FROM pg_tablespace WHERE oid = c.reltablespace));
-BEGIN
-    IF c.relkind = 'm' THEN
-        RETURN NEXT format('CREATE MATERIALIZED VIEW %s %s AS %s WITH NO DATA', c.oid::regclass,
-                           storage, rtrim(pg_get_viewdef(c.oid), ';'));
-    ELSE
-        RETURN NEXT format('CREATE %sTABLE %s (%s) %s%s',
-                           CASE c.relpersistence WHEN 'u' THEN 'UNLOGGED ' END, c.oid::regclass,
-                           colocate.column_list(c.oid),
-                           'PARTITION BY ' || pg_get_partkeydef(c.oid) || ' ', storage);
-    END IF;
-    RETURN QUERY
-        SELECT alter_table || CASE WHEN a.attisdropped THEN 'DROP ' ELSE 'ALTER ' END
-               || quote_ident(a.attname) || change
-        FROM pg_attribute a
-        LEFT JOIN pg_type t ON t.oid = a.atttypid,
-        unnest(CASE WHEN a.attisdropped THEN '{""}' ELSE ARRAY[
-            ' SET STATISTICS ' || nullif(a.attstattarget, -1),
-            -- Recent minor releases keep a column's version here, which is the server's own.
-            ' SET ' || colocate.option_list(ARRAY(SELECT o FROM unnest(a.attoptions) o
-                                                  WHERE NOT starts_with(o, 'pg_attver='))),
-            ' SET STORAGE ' || CASE nullif(a.attstorage, t.typstorage)
-                WHEN 'p' THEN 'PLAIN' WHEN 'e' THEN 'EXTERNAL'
-                WHEN 'm' THEN 'MAIN' WHEN 'x' THEN 'EXTENDED' END] END) AS change
-        WHERE a.attrelid = c.oid AND a.attnum > 0
-        ORDER BY a.attnum;
-    RETURN NEXT alter_table || (
-        SELECT 'SET (' || string_agg(format('toast.%I = %L', option_name, option_value), ', ') || ')'
-        FROM pg_class t, pg_options_to_table(t.reloptions) WHERE t.oid = c.reltoastrelid);
-    RETURN NEXT alter_table || CASE WHEN c.relrowsecurity THEN 'ENABLE ROW LEVEL SECURITY' END;
-    RETURN NEXT alter_table || CASE WHEN c.relforcerowsecurity THEN 'FORCE ROW LEVEL SECURITY' END;
-    RETURN NEXT alter_table || 'REPLICA IDENTITY '
-        || CASE c.relreplident WHEN 'f' THEN 'FULL' WHEN 'n' THEN 'NOTHING' END;
-END
-$$;
-
 ALTER TABLE colocate.shared_object ADD id int8;
 
 CREATE TABLE colocate.schema_stamp (
@@ -145,36 +102,50 @@ CREATE TABLE colocate.schema_stamp (
 );
 INSERT INTO colocate.schema_stamp VALUES (0);
 
-CREATE OR REPLACE FUNCTION colocate.relation_definition(rel oid) RETURNS SETOF text
+CREATE OR REPLACE FUNCTION colocate.column_list(rel oid) RETURNS text
+    LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'colocate_column_list';
+
+CREATE OR REPLACE FUNCTION colocate.creation(catalog regclass, object oid) RETURNS SETOF text
     LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    c pg_class := (SELECT r FROM pg_class r WHERE oid = rel);
 BEGIN
-    CASE c.relkind
-    WHEN 'r', 'p', 'm' THEN
-        RETURN QUERY SELECT colocate.table_definition(c);
-    WHEN 'S' THEN
-        RETURN QUERY SELECT colocate.sequence_definition(c);
-    WHEN 'v' THEN
-        RETURN NEXT format('CREATE OR REPLACE VIEW %s%s AS %s', rel::regclass,
-                           ' WITH ' || colocate.option_list(c.reloptions), pg_get_viewdef(rel));
-    WHEN 'i', 'I' THEN
-        RETURN NEXT pg_get_indexdef(rel);
-        RETURN QUERY SELECT colocate.index_settings(rel);
+    CASE catalog::text
+    WHEN 'pg_class', 'pg_constraint' THEN
+        RETURN;  -- see table_definition.c
+    WHEN 'pg_trigger', 'pg_rewrite', 'pg_policy', 'pg_statistic_ext' THEN
+        RETURN QUERY SELECT colocate.table_part_definition(catalog, object);
+    WHEN 'pg_type' THEN
+        RETURN QUERY SELECT colocate.type_definition(object);
+    WHEN 'pg_proc' THEN
+        RETURN QUERY SELECT CASE prokind WHEN 'a' THEN colocate.aggregate_definition(object)
+                                         ELSE pg_get_functiondef(object) END
+                     FROM pg_proc WHERE oid = object;
+    WHEN 'pg_operator', 'pg_opfamily', 'pg_opclass', 'pg_amop', 'pg_amproc' THEN
+        RETURN NEXT colocate.operator_definition(catalog, object);
+    WHEN 'pg_cast' THEN
+        RETURN NEXT colocate.cast_definition(object);
+    WHEN 'pg_collation' THEN
+        RETURN NEXT colocate.collation_definition(object);
+    WHEN 'pg_ts_dict', 'pg_ts_config' THEN
+        RETURN QUERY SELECT colocate.text_search_definition(catalog, object);
+    WHEN 'pg_namespace' THEN
+        RETURN NEXT 'CREATE SCHEMA ' || object::regnamespace;
+    WHEN 'pg_extension' THEN
+        RETURN QUERY SELECT format('CREATE EXTENSION %I SCHEMA %s VERSION %L', extname,
+                                   extnamespace::regnamespace, extversion)
+                     FROM pg_extension WHERE oid = object;
+    WHEN 'pg_default_acl' THEN
+        RETURN QUERY SELECT colocate.default_privileges_definition(object);
     END CASE;
 END
 $$;
+
+DROP FUNCTION colocate.relation_definition, colocate.table_definition, colocate.sequence_definition,
+    colocate.constraint_definition, colocate.index_settings, colocate.option_list;
 
 CREATE OR REPLACE FUNCTION colocate.table_part_definition(catalog regclass, object oid) RETURNS SETOF text
     LANGUAGE plpgsql STABLE AS $$
 BEGIN
     CASE catalog::text
-    WHEN 'pg_attrdef' THEN
-        RETURN QUERY
-            SELECT format('ALTER TABLE %s ALTER %I SET DEFAULT %s', adrelid::regclass, attname,
-                          pg_get_expr(adbin, adrelid))
-            FROM pg_attrdef d JOIN pg_attribute ON attrelid = adrelid AND attnum = adnum
-            WHERE d.oid = object AND attgenerated = '';
     WHEN 'pg_trigger' THEN
         RETURN QUERY
             SELECT unnest(ARRAY[pg_get_triggerdef(object),

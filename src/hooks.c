@@ -376,7 +376,7 @@ on_object_access(ObjectAccessType access, Oid classid, Oid objid, int subid, voi
 		table_changes_object_access(access, classid, objid, subid, arg);
 		size_object_access(access, classid, objid, subid);
 		empty_index_object_access(access, classid, objid, subid);
-		labels_object_access(access, classid);
+		labels_object_access(access, classid, objid, subid);
 		config_tables_object_access(access, classid);
 	}
 }

@@ -7,11 +7,9 @@ CREATE FUNCTION colocate.creation(catalog regclass, object oid) RETURNS SETOF te
     LANGUAGE plpgsql STABLE AS $$
 BEGIN
     CASE catalog::text
-    WHEN 'pg_class' THEN
-        RETURN QUERY SELECT colocate.relation_definition(object);
-    WHEN 'pg_constraint' THEN
-        RETURN QUERY SELECT colocate.constraint_definition(object);
-    WHEN 'pg_attrdef', 'pg_trigger', 'pg_rewrite', 'pg_policy', 'pg_statistic_ext' THEN
+    WHEN 'pg_class', 'pg_constraint' THEN
+        RETURN;  -- see table_definition.c
+    WHEN 'pg_trigger', 'pg_rewrite', 'pg_policy', 'pg_statistic_ext' THEN
         RETURN QUERY SELECT colocate.table_part_definition(catalog, object);
     WHEN 'pg_type' THEN
         RETURN QUERY SELECT colocate.type_definition(object);

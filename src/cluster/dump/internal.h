@@ -43,7 +43,7 @@ extern void exported_cut_watch_function(Oid function);
 
 /* Has this node's labels brought up to date at the commit.  The DDL lock does so by itself. */
 extern void labels_outdate(void);
-extern void labels_object_access(ObjectAccessType access, Oid classid);
+extern void labels_object_access(ObjectAccessType access, Oid classid, Oid objid, int subid);
 
 /* Rewrites this node's labels if the transaction has outdated them. */
 extern void labels_refresh(void);

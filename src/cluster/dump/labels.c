@@ -12,6 +12,8 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_extension.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_seclabel.h"
@@ -57,8 +59,17 @@ typedef struct ZoneText
 	char *options;
 } ZoneText;
 
+/* A table or one of its columns, and its name before it was altered. */
+typedef struct OldName
+{
+	Oid relid;
+	AttrNumber attnum;
+	const char *name;
+} OldName;
+
 static bool outdated;
 static bool names_may_differ;
+static List *old_names; /* in TopTransactionContext */
 
 static char *
 joined(List *items)
@@ -361,12 +372,60 @@ labels_outdate(void)
 	outdated = true;
 }
 
-void
-labels_object_access(ObjectAccessType access, Oid classid)
+/* NULL if it is gone. */
+static char *
+present_name(Oid relid, AttrNumber attnum)
 {
+	if (attnum != 0)
+		return get_attname(relid, attnum, true);
+	return get_rel_name(relid) != NULL ? relation_argument(relid) : NULL;
+}
+
+/* The hook runs before the catalog shows the change. */
+static void
+note_name(Oid relid, AttrNumber attnum)
+{
+	MemoryContext caller;
+	OldName *old;
+
+	if (!relation_is_distributed(relid))
+		return;
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	old = palloc(sizeof(OldName));
+	*old = (OldName){relid, attnum, present_name(relid, attnum)};
+	old_names = lappend(old_names, old);
+	MemoryContextSwitchTo(caller);
+}
+
+/* A table that is dropped loses its row in the catalog too. */
+void
+labels_object_access(ObjectAccessType access, Oid classid, Oid objid, int subid)
+{
+	if (classid == RelationRelationId && access == OAT_POST_ALTER)
+		note_name(objid, subid);
+	else if (classid == AuthIdRelationId || classid == ProcedureRelationId ||
+			 classid == TypeRelationId)
+		names_may_differ |= access == OAT_POST_ALTER || access == OAT_DROP;
+
 	/* The zones' label may belong on a new schema. */
-	names_may_differ |=
-		access == OAT_POST_ALTER || access == OAT_DROP || classid == NamespaceRelationId;
+	names_may_differ |= classid == NamespaceRelationId || classid == ExtensionRelationId;
+}
+
+static bool
+any_was_renamed(void)
+{
+	ListCell *cell;
+
+	CommandCounterIncrement();
+	foreach (cell, old_names)
+	{
+		const OldName *old = lfirst(cell);
+		const char *name = present_name(old->relid, old->attnum);
+
+		if (old->name == NULL || name == NULL || strcmp(name, old->name) != 0)
+			return true;
+	}
+	return false;
 }
 
 static bool
@@ -390,8 +449,8 @@ void
 labels_refresh(void)
 {
 	if (TransactionIdIsValid(GetTopTransactionIdIfAny()) &&
-		(outdated || (ddl_lock_was_held_here() &&
-					  (names_may_differ || !catalog_ready() || sources_were_written()))))
+		(outdated || (ddl_lock_was_held_here() && (names_may_differ || !catalog_ready() ||
+												   sources_were_written() || any_was_renamed()))))
 		rewrite_labels();
 }
 
@@ -399,4 +458,5 @@ void
 labels_reset(void)
 {
 	outdated = names_may_differ = false;
+	old_names = NIL;
 }

@@ -2,15 +2,18 @@
  * definition.c
  *	  Reads an object's definition from the catalog.
  *
- * colocate.definition() writes the statements that are peculiar to each kind
+ * table_definition.c and colocate.definition() write the statements that are peculiar to each kind
  * of object.  The owner, comments and privileges are added here.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
 #include "access/xact.h"
+#include "catalog/pg_attrdef.h"
 #include "catalog/pg_authid.h"
+#include "catalog/pg_constraint.h"
 #include "catalog/pg_extension.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "commands/comment.h"
 #include "common/hashfn.h"
@@ -22,7 +25,7 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
-#include "ddl/schema/schema.h"
+#include "ddl/schema/internal.h"
 #include "network/codec/codec.h"
 
 static const char *const definition_settings[][2] = {
@@ -76,17 +79,14 @@ step_make(int64 stage, const char *sql)
 	return step;
 }
 
-/* Reads the catalog as it is now, whatever the isolation level. */
 static List *
-peculiar_steps(const ObjectAddress *object)
+steps_from_sql(const ObjectAddress *object)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	Oid types[] = {OIDOID, OIDOID};
 	Datum args[] = {ObjectIdGetDatum(object->classId), ObjectIdGetDatum(object->objectId)};
 	List *steps = NIL;
 
-	CommandCounterIncrement();
-	PushActiveSnapshot(GetLatestSnapshot());
 	SPI_connect();
 	if (SPI_execute_with_args("SELECT stage, statement FROM colocate.definition($1, $2) "
 							  "WHERE statement IS NOT NULL",
@@ -103,6 +103,42 @@ peculiar_steps(const ObjectAddress *object)
 			steps, step_make(DatumGetInt64(stage), SPI_getvalue(row, SPI_tuptable->tupdesc, 2)));
 	}
 	SPI_finish();
+	return steps;
+}
+
+/* Reads the catalog as it is now, whatever the isolation level. */
+static List *
+peculiar_steps(const ObjectAddress *object)
+{
+	Oid oid = object->objectId;
+	List *statements = NIL;
+	List *steps = NIL;
+	bool has_more = false;
+	ListCell *cell;
+
+	CommandCounterIncrement();
+	PushActiveSnapshot(GetLatestSnapshot());
+	switch (object->classId)
+	{
+		case RelationRelationId:
+			statements = relation_statements(oid);
+			has_more = has_superclass(oid);
+			break;
+		case ConstraintRelationId:
+			statements = constraint_statements(oid);
+			has_more =
+				OidIsValid(get_constraint_index(oid)) && has_superclass(get_constraint_index(oid));
+			break;
+		case AttrDefaultRelationId:
+			statements = default_statements(oid);
+			break;
+		default:
+			has_more = true;
+	}
+	foreach (cell, statements)
+		steps = lappend(steps, step_make(STAGE_CREATE, lfirst(cell)));
+	if (has_more)
+		steps = list_concat(steps, steps_from_sql(object));
 	PopActiveSnapshot();
 	return steps;
 }

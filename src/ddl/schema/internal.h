@@ -17,6 +17,12 @@ extern void ddl_lock_check_members(void);
 extern void ddl_lock_abort_level(void);
 extern void ddl_lock_reset(void);
 
+/* --- table_definition.c: Each returns a list of C strings. */
+
+extern List *relation_statements(Oid relid);
+extern List *constraint_statements(Oid oid);
+extern List *default_statements(Oid oid);
+
 /* --- schema_stamp.c */
 
 /* Stores it if the transaction writes on this node.  The caller holds the DDL lock here. */

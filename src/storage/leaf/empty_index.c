@@ -16,28 +16,24 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "access/xloginsert.h"
+#include "catalog/index.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_namespace.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "storage/leaf/internal.h"
 
 #define BUILDS_ARE_SYNCED (PG_VERSION_NUM < 170000)
 
-static IndexBuildResult *
-build_btree(Relation heap, Relation index, IndexInfo *info)
+void
+empty_btree_write(Relation index)
 {
-	bool all_equal_image;
-	Buffer metapage;
+	bool all_equal_image = _bt_allequalimage(index, false);
+	Buffer metapage = ReadBuffer(index, P_NEW);
 
-	if (info->ii_Concurrent || RelationGetNumberOfBlocks(heap) > 0 ||
-		RelationGetNumberOfBlocks(index) > 0)
-		return btbuild(heap, index, info);
-
-	all_equal_image = _bt_allequalimage(index, false);
-	metapage = ReadBuffer(index, P_NEW);
 	LockBuffer(metapage, BUFFER_LOCK_EXCLUSIVE);
 	START_CRIT_SECTION();
 	_bt_initmetapage(BufferGetPage(metapage), P_NONE, 0, all_equal_image);
@@ -46,6 +42,15 @@ build_btree(Relation heap, Relation index, IndexInfo *info)
 		log_newpage_buffer(metapage, true);
 	END_CRIT_SECTION();
 	UnlockReleaseBuffer(metapage);
+}
+
+static IndexBuildResult *
+build_btree(Relation heap, Relation index, IndexInfo *info)
+{
+	if (info->ii_Concurrent || RelationGetNumberOfBlocks(heap) > 0 ||
+		RelationGetNumberOfBlocks(index) > 0)
+		return btbuild(heap, index, info);
+	empty_btree_write(index);
 	return palloc0(sizeof(IndexBuildResult));
 }
 
@@ -61,35 +66,29 @@ replace_build(Oid relid)
 
 /* The catalog does not show it yet, but the relation cache has it. */
 static bool
-is_index_of_leaf(Oid relid)
+is_index(Oid relid)
 {
 	Relation rel = RelationIdGetRelation(relid);
-	Oid owner;
-	bool found;
+	bool found = rel != NULL && rel->rd_rel->relkind == RELKIND_INDEX;
 
-	if (rel == NULL)
-		return false;
-	if (rel->rd_rel->relkind != RELKIND_INDEX)
-		found = false;
-	else if (RelationGetNamespace(rel) == PG_TOAST_NAMESPACE)
-		found = sscanf(RelationGetRelationName(rel), "pg_toast_%u", &owner) == 1 &&
-				leaf_partition(owner) >= 0;
-	else
-		found = leaf_schema_partition(RelationGetNamespace(rel)) >= 0;
-	RelationClose(rel);
+	if (rel != NULL)
+		RelationClose(rel);
 	return found;
 }
 
+/* That is for those of shells and TOAST tables, which PostgreSQL builds by itself. */
 void
 empty_index_object_access(ObjectAccessType access, Oid classid, Oid objid, int subid)
 {
 	if (!BUILDS_ARE_SYNCED || access != OAT_POST_CREATE || classid != RelationRelationId ||
-		subid != 0 || !is_index_of_leaf(objid))
+		subid != 0 || !catalog_ready() || !is_index(objid))
 		return;
 
 	/* index_create() is about to do the same, and then to build it. */
 	CommandCounterIncrement();
-	replace_build(objid);
+	if (get_rel_namespace(objid) == PG_TOAST_NAMESPACE ||
+		relation_is_shell(IndexGetRelation(objid, false)))
+		replace_build(objid);
 }
 
 void

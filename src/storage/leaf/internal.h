@@ -11,6 +11,8 @@
 
 /* --- empty_index.c */
 
+extern void empty_btree_write(Relation index);
+
 extern void empty_index_object_access(ObjectAccessType access, Oid classid, Oid objid, int subid);
 
 /* --- leaf.c */

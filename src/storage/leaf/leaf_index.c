@@ -13,6 +13,7 @@
 #include "catalog/dependency.h"
 #include "catalog/index.h"
 #include "catalog/indexing.h"
+#include "catalog/pg_am.h"
 #include "catalog/pg_constraint.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -26,6 +27,7 @@
 
 #include "base/util/compat.h"
 #include "base/util/owner_rights.h"
+#include "storage/bufmgr.h"
 #include "storage/leaf/internal.h"
 
 /* A variable-length field of the index's pg_index row, or zero. */
@@ -79,6 +81,9 @@ index_copy(Relation original, Relation table, const char *name, bool concurrentl
 	List *names = NIL;
 	bits16 flags = 0;
 	bits16 constraint_flags = 0;
+	bool is_empty = !concurrently && original->rd_rel->relam == BTREE_AM_OID &&
+					RelationGetNumberOfBlocks(table) == 0;
+	Oid copy;
 
 	for (int i = 0; i < info->ii_NumIndexAttrs; i++)
 	{
@@ -89,6 +94,8 @@ index_copy(Relation original, Relation table, const char *name, bool concurrentl
 		flags |= INDEX_CREATE_IS_PRIMARY;
 	if (concurrently)
 		flags |= INDEX_CREATE_CONCURRENT | INDEX_CREATE_SKIP_BUILD;
+	if (is_empty)
+		flags |= INDEX_CREATE_SKIP_BUILD;
 
 	/* The operators of an exclusion constraint are kept in pg_constraint alone. */
 	if (original->rd_index->indisexclusion)
@@ -97,10 +104,18 @@ index_copy(Relation original, Relation table, const char *name, bool concurrentl
 		constraint_flags |= index_overlap_flags(info);
 	}
 
-	return create_index(table, name, info, names, original->rd_rel->relam,
+	copy = create_index(table, name, info, names, original->rd_rel->relam,
 						original->rd_rel->reltablespace, original->rd_indcollation, classes->values,
 						class_options, order->values, index_options(original), flags,
 						constraint_flags);
+	if (is_empty)
+	{
+		Relation index = index_open(copy, AccessExclusiveLock);
+
+		empty_btree_write(index);
+		index_close(index, NoLock);
+	}
+	return copy;
 }
 
 void
