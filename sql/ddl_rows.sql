@@ -67,3 +67,12 @@ TABLE summary;
 REFRESH MATERIALIZED VIEW summary;
 TABLE summary;
 SELECT * FROM colocate.verify();
+-- A dropped column keeps its compression method in the catalog.
+CREATE ZONE packed WITH (partitions = 3);
+CREATE TABLE packed (k int PRIMARY KEY, gone text COMPRESSION pglz, v int);
+INSERT INTO packed VALUES (1, 'x', 2);
+ALTER TABLE packed DROP COLUMN gone;
+SELECT 'distributed' FROM colocate.distribute('packed', 'packed');
+TABLE packed;
+DROP TABLE packed;
+DROP ZONE packed;

@@ -192,10 +192,10 @@ write_column(StringInfo out, HeapTuple row, Form_pg_constraint not_null)
 					 column->attisdropped
 						 ? "int4"
 						 : format_type_with_typemod(column->atttypid, column->atttypmod));
-	if (CompressionMethodIsValid(column->attcompression))
-		appendStringInfo(out, " COMPRESSION %s", GetCompressionMethodName(column->attcompression));
 	if (column->attisdropped)
 		return;
+	if (CompressionMethodIsValid(column->attcompression))
+		appendStringInfo(out, " COMPRESSION %s", GetCompressionMethodName(column->attcompression));
 	if (column->attcollation != get_typcollation(column->atttypid))
 		appendStringInfo(out, " COLLATE %s", name_of(regcollationout, column->attcollation));
 	if (column->attgenerated != '\0')
