@@ -283,6 +283,19 @@ subtest 'a query that nobody foresaw under a statement\'s snapshot' => sub {
 
 	like(with_pause($scratch, $write->()), qr/40001/, 'a statement with a temporary table fails');
 	is(with_pause($scratch, $write->()), 0, 'only once too');
+	my $fresh = "BEGIN; CREATE TABLE fresh (v int);
+				 INSERT INTO fresh SELECT v - fixed('$there - ' || pause()) FROM ordinary, pg_am LIMIT 1; ROLLBACK";
+
+	like(with_pause($fresh, $write->()), qr/40001/, 'so does one with a table of its own transaction');
+	is(with_pause($fresh, $write->()), q{}, 'whose OID is another in the retry');
+	my $object = $writer->query(q{SELECT lo_from_bytea(0, '')});
+	my $measure = "SELECT v + pause() - peek('SELECT length(lo_get($object))') FROM t WHERE k = $k2";
+	my $grow = sub { return $write->() =~ s/COMMIT/SELECT lo_put($object, $version - 1, 'x'); COMMIT/r };
+
+	$writer->query("CREATE FUNCTION peek(text) RETURNS int STABLE LANGUAGE c AS '$library'");
+	$writer->query($grow->());
+	like(with_pause($measure, $grow->()), qr/40001: could not extend/, 'a read of a large object fails');
+	is(with_pause($measure, $grow->()), 0, 'and then agrees with the row');
 	is(with_pause("DO \$\$ DECLARE n int; BEGIN n := fixed('$there'); PERFORM pause(); n := fixed('$there + ' || n); END \$\$", $write->()),
 		q{}, 'what the planner has read does not count');
 	$writer->query("CREATE FUNCTION peek(text, by_copy bool) RETURNS int LANGUAGE c AS '$library'; DROP TABLE checked");
@@ -321,6 +334,10 @@ subtest "a rule's statements see the same rows" => sub {
 			 CREATE RULE keep AS ON DELETE TO queue DO ALSO INSERT INTO archive VALUES (old.k + pause())");
 		with_pause("$explain DELETE FROM queue WHERE k >= tenant()", 'INSERT INTO queue VALUES (2)');
 		is($writer->query('SELECT (TABLE archive), (TABLE queue)'), '1|2', "$explain DELETE, $placement");
+		with_pause("PREPARE drain AS DELETE FROM queue WHERE k >= \$1; $explain EXECUTE drain(in_sql() * 0)",
+			'INSERT INTO queue VALUES (3)');
+		is($writer->query('SELECT (SELECT max(k) FROM archive), (TABLE queue)'),
+			'2|3', "$explain EXECUTE with a query in its argument, $placement");
 		$writer->query('DROP TABLE queue, archive');
 	}
 };
@@ -425,7 +442,9 @@ subtest "a subscription's two-phase commit has its place in the order" => sub {
 		$on2->query(q{INSERT INTO fed VALUES (0); COMMIT PREPARED 'second'});
 		$cluster->poll('node1', $prepared, 0);
 		disarm($cluster, 'node1', 'before-advance');
-		is(answer($reader), (2 * $restart) . '|0', $restart ? 'also after a restart' : 'neither shows');
+
+		# A cut that starts over shows both, and the second alone would make the count odd.
+		like(answer($reader), qr/\A[024]\|0\z/, $restart ? 'also after a restart' : 'both show, or neither');
 	}
 	$writer->query('DROP SUBSCRIPTION feed');
 };

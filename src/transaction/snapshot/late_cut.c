@@ -12,11 +12,10 @@
  */
 #include "postgres.h"
 
-#include "catalog/namespace.h"
 #include "common/hashfn.h"
 #include "libpq/pqformat.h"
 #include "miscadmin.h"
-#include "utils/lsyscache.h"
+#include "utils/rel.h"
 
 #include "base/catalog/catalog.h"
 #include "network/link/link.h"
@@ -27,21 +26,30 @@ StaticAssertDecl(MARK_KIND / LOWEST_BIT(MARK_KIND) == STATEMENT_KINDS - 1, "a ki
 /* Other statements share a kind by chance, so no more than this many are remembered. */
 #define MAX_KINDS_KEPT (STATEMENT_KINDS / 32)
 
-/*
- * Statements are of a kind if they name the same functions and permanent tables; a retry may make
- * its temporary ones anew.  It is never zero.
- */
+/* Whether a retry of the transaction may have made it anew, with another OID. */
+static bool
+is_transient(Oid relid)
+{
+	Relation relation = RelationIdGetRelation(relid);
+	bool transient;
+
+	if (!RelationIsValid(relation))
+		return true;
+	transient =
+		RelationUsesLocalBuffers(relation) || relation->rd_createSubid != InvalidSubTransactionId;
+	RelationClose(relation);
+	return transient;
+}
+
+/* Statements are of a kind if they name the same functions and lasting tables.  Never zero. */
 static uint32
 kind_of(const PlannedStmt *plan)
 {
 	uint32 hash = hash_combine(MyDatabaseId, plan->commandType);
-	Oid temporary;
-	Oid temporary_toast;
 	ListCell *cell;
 
-	GetTempNamespaceState(&temporary, &temporary_toast);
 	foreach (cell, plan->relationOids)
-		if (!OidIsValid(temporary) || get_rel_namespace(lfirst_oid(cell)) != temporary)
+		if (!is_transient(lfirst_oid(cell)))
 			hash = hash_combine(hash, lfirst_oid(cell));
 	foreach (cell, plan->invalItems)
 		hash = hash_combine(hash, lfirst_node(PlanInvalItem, cell)->hashValue);
@@ -65,7 +73,8 @@ remember(uint32 kind)
 /*
  * A library's copy of a statement's snapshot has its marks, but not its cut.  Nothing has been read
  * by it, so it starts afresh.  CopySnapshot() clears a field that only PostgreSQL's static
- * snapshots need, which tells the two apart.
+ * snapshots need, which tells the two apart.  EXPLAIN makes such a copy for each statement of a
+ * rule, perhaps after an argument's query has used the original, and those must keep its number.
  */
 void
 late_cut_foresee(Snapshot snapshot, const PlannedStmt *plan)
@@ -76,7 +85,8 @@ late_cut_foresee(Snapshot snapshot, const PlannedStmt *plan)
 		return;
 	snapshot->snapXactCompletionCount = 1;
 	if (snapshot_marks(snapshot) & MARK_KIND)
-		snapshot_marks(snapshot) &= MARK_INCOMPLETE;
+		snapshot_marks(snapshot) &=
+			MARK_INCOMPLETE | ((snapshot_marks(snapshot) & MARK_RULES) ? 0 : MARK_NUMBER);
 	kind = kind_of(plan);
 	snapshot_marks(snapshot) |= kind * LOWEST_BIT(MARK_KIND);
 	if (shared->cuts_first[kind])

@@ -266,7 +266,11 @@ local_reads_before_function(Oid function)
 	if (IsolationUsesXactSnapshot())
 		settle_for_transaction(snapshot);
 	else
+	{
+		if ((snapshot_marks(snapshot) & MARK_PARTIAL) && !IsInParallelMode() && standing_is_good())
+			late_cut_take(snapshot);
 		settle(snapshot, &(Reads){0});
+	}
 }
 
 /* Statements */
