@@ -102,7 +102,7 @@ inline obey(t)
 }
 
 /*
- * Recovery.  A branch is an orphan, by abandon_branches() or load_branches(), from the moment that
+ * Recovery.  A branch is an orphan, by abandon_branches() or branches_load(), from the moment that
  * this matters.  Until then it can do all that an orphan can.
  */
 #define IN_DOUBT(t, n) (STATE(t, n) == OWNED || STATE(t, n) == ORPHAN)

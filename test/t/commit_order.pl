@@ -296,6 +296,11 @@ subtest 'a query that nobody foresaw under a statement\'s snapshot' => sub {
 	$writer->query($grow->());
 	like(with_pause($measure, $grow->()), qr/40001: could not extend/, 'a read of a large object fails');
 	is(with_pause($measure, $grow->()), 0, 'and then agrees with the row');
+	$writer->query('CREATE TABLE gap (n int)');
+	with_pause(
+		"PREPARE note (int) AS INSERT INTO gap SELECT o.v - t.v + \$1 FROM ordinary o, t WHERE t.k = $k3;
+		 EXPLAIN ANALYZE EXECUTE note(length(lo_get($object)) * 0 + pause())", $write->());
+	is($writer->query('TABLE gap'), 0, 'a large object in an argument leaves the statement one state');
 	is(with_pause("DO \$\$ DECLARE n int; BEGIN n := fixed('$there'); PERFORM pause(); n := fixed('$there + ' || n); END \$\$", $write->()),
 		q{}, 'what the planner has read does not count');
 	$writer->query("CREATE FUNCTION peek(text, by_copy bool) RETURNS int LANGUAGE c AS '$library'; DROP TABLE checked");

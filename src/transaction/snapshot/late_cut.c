@@ -31,12 +31,9 @@ static bool
 is_transient(Oid relid)
 {
 	Relation relation = RelationIdGetRelation(relid);
-	bool transient;
-
-	if (!RelationIsValid(relation))
-		return true;
-	transient =
+	bool transient =
 		RelationUsesLocalBuffers(relation) || relation->rd_createSubid != InvalidSubTransactionId;
+
 	RelationClose(relation);
 	return transient;
 }
@@ -48,9 +45,14 @@ kind_of(const PlannedStmt *plan)
 	uint32 hash = hash_combine(MyDatabaseId, plan->commandType);
 	ListCell *cell;
 
-	foreach (cell, plan->relationOids)
-		if (!is_transient(lfirst_oid(cell)))
-			hash = hash_combine(hash, lfirst_oid(cell));
+	/* These are locked, unlike the OID constants among plan->relationOids. */
+	foreach (cell, plan->rtable)
+	{
+		const RangeTblEntry *entry = lfirst(cell);
+
+		if (entry->rtekind == RTE_RELATION && !is_transient(entry->relid))
+			hash = hash_combine(hash, entry->relid);
+	}
 	foreach (cell, plan->invalItems)
 		hash = hash_combine(hash, lfirst_node(PlanInvalItem, cell)->hashValue);
 	return 1 + murmurhash32(hash) % (STATEMENT_KINDS - 1);
@@ -74,7 +76,7 @@ remember(uint32 kind)
  * A library's copy of a statement's snapshot has its marks, but not its cut.  Nothing has been read
  * by it, so it starts afresh.  CopySnapshot() clears a field that only PostgreSQL's static
  * snapshots need, which tells the two apart.  EXPLAIN makes such a copy for each statement of a
- * rule, perhaps after an argument's query has used the original, and those must keep its number.
+ * rule, perhaps after an argument has used the original, and those must keep its number.
  */
 void
 late_cut_foresee(Snapshot snapshot, const PlannedStmt *plan)
@@ -84,7 +86,8 @@ late_cut_foresee(Snapshot snapshot, const PlannedStmt *plan)
 	if (snapshot->snapXactCompletionCount != 0)
 		return;
 	snapshot->snapXactCompletionCount = 1;
-	if (snapshot_marks(snapshot) & MARK_KIND)
+	if ((snapshot_marks(snapshot) & MARK_KIND) ||
+		((snapshot_marks(snapshot) & MARK_NUMBER) && (snapshot_marks(snapshot) & MARK_SETTLED)))
 		snapshot_marks(snapshot) &=
 			MARK_INCOMPLETE | ((snapshot_marks(snapshot) & MARK_RULES) ? 0 : MARK_NUMBER);
 	kind = kind_of(plan);
