@@ -77,6 +77,7 @@ _PG_init(void)
 	epoch_init();
 	node_snapshot_init();
 	late_cut_init();
+	local_reads_init();
 	serializable_init();
 	vote_init();
 	gate_init();

@@ -301,6 +301,11 @@ subtest 'a query that nobody foresaw under a statement\'s snapshot' => sub {
 		"PREPARE note (int) AS INSERT INTO gap SELECT o.v - t.v + \$1 FROM ordinary o, t WHERE t.k = $k3;
 		 EXPLAIN ANALYZE EXECUTE note(length(lo_get($object)) * 0 + pause())", $write->());
 	is($writer->query('TABLE gap'), 0, 'a large object in an argument leaves the statement one state');
+	$writer->query(q{CREATE FUNCTION size_of(o oid) RETURNS int LANGUAGE plpgsql AS 'BEGIN RETURN length(lo_get(o)); END'});
+	is(with_pause("SELECT pause() + size_of($object) - v FROM t WHERE k = $k2", $grow->()),
+		1, 'a VOLATILE function reads one by a snapshot of its own');
+	$writer->query(q{CREATE FUNCTION excess(o oid) RETURNS int LANGUAGE plpgsql AS 'BEGIN RETURN length(lo_get(o)) + pause() - remote(); END'});
+	is(with_pause("SELECT excess($object)", $grow->()), 0, 'by which its expression also reads other nodes');
 	is(with_pause("DO \$\$ DECLARE n int; BEGIN n := fixed('$there'); PERFORM pause(); n := fixed('$there + ' || n); END \$\$", $write->()),
 		q{}, 'what the planner has read does not count');
 	$writer->query("CREATE FUNCTION peek(text, by_copy bool) RETURNS int LANGUAGE c AS '$library'; DROP TABLE checked");

@@ -148,6 +148,8 @@ extern void late_cut_foresee(Snapshot snapshot, const PlannedStmt *plan);
 
 /* --- local_reads.c */
 
+extern void local_reads_init(void);
+
 /* For hooks.c. */
 extern void local_reads_start(QueryDesc *query, int flags, ExecutorStart_hook_type next);
 extern void local_reads_utility(UtilityCall *call);

@@ -22,12 +22,14 @@
 #include "rewrite/prs2lock.h"
 #include "tcop/pquery.h"
 #include "utils/fmgroids.h"
+#include "utils/fmgrprotos.h"
 #include "utils/rel.h"
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "base/catalog/catalog.h"
+#include "base/util/interpose.h"
 #include "transaction/membership/membership.h"
 #include "transaction/snapshot/internal.h"
 
@@ -256,12 +258,23 @@ local_reads_before_function(Oid function)
 	if (reads_are_for_planner || !ActiveSnapshotSet())
 		return;
 	snapshot = GetActiveSnapshot();
-	if (!(snapshot_marks(snapshot) & MARK_SHARED) && shares_snapshot(function))
+	if (!(snapshot_marks(snapshot) & MARK_SHARED) &&
+		(reads_large_object(function) || shares_snapshot(function)))
 		snapshot_marks(snapshot) |= MARK_SHARED;
-	if (!reads_large_object(function) || !is_coordinating())
-		return;
+}
 
-	/* The rest of the plan has yet to announce its functions. */
+/* This cannot go by the announcement, which PL/pgSQL makes once, and under its caller's snapshot.
+ */
+static void
+before_large_object(void)
+{
+	Snapshot snapshot;
+
+	if (!ActiveSnapshotSet() || !is_coordinating())
+		return;
+	snapshot = GetActiveSnapshot();
+
+	/* The rest of an expression may have yet to announce its functions. */
 	snapshot_marks(snapshot) |= MARK_DISTRIBUTED;
 	if (IsolationUsesXactSnapshot())
 		settle_for_transaction(snapshot);
@@ -271,6 +284,27 @@ local_reads_before_function(Oid function)
 			late_cut_take(snapshot);
 		settle(snapshot, &(Reads){0});
 	}
+}
+
+#define LARGE_OBJECT_READER(stock)                                                                 \
+	static Datum settled_##stock(PG_FUNCTION_ARGS)                                                 \
+	{                                                                                              \
+		before_large_object();                                                                     \
+		return stock(fcinfo);                                                                      \
+	}
+
+LARGE_OBJECT_READER(be_lo_open)
+LARGE_OBJECT_READER(be_lo_export)
+LARGE_OBJECT_READER(be_lo_get)
+LARGE_OBJECT_READER(be_lo_get_fragment)
+
+void
+local_reads_init(void)
+{
+	INTERPOSE(be_lo_open, settled_be_lo_open);
+	INTERPOSE(be_lo_export, settled_be_lo_export);
+	INTERPOSE(be_lo_get, settled_be_lo_get);
+	INTERPOSE(be_lo_get_fragment, settled_be_lo_get_fragment);
 }
 
 /* Statements */
