@@ -306,6 +306,22 @@ subtest 'a query that nobody foresaw under a statement\'s snapshot' => sub {
 		1, 'a VOLATILE function reads one by a snapshot of its own');
 	$writer->query(q{CREATE FUNCTION excess(o oid) RETURNS int LANGUAGE plpgsql AS 'BEGIN RETURN length(lo_get(o)) + pause() - remote(); END'});
 	is(with_pause("SELECT excess($object)", $grow->()), 0, 'by which its expression also reads other nodes');
+	is( with_pause(
+			"SET default_transaction_isolation = 'repeatable read';
+			 SELECT size_of(oid) FROM pg_largeobject_metadata WHERE oid = $object AND pause() = 0", $grow->()),
+		$version - 1, 'the list of large objects agrees with their contents');
+	is( with_pause(
+			"PREPARE given (int) AS SELECT \$1;
+			 EXPLAIN (COSTS OFF) EXECUTE given(length(lo_get($object)) * 0 + in_sql() + pause() - remote())", $write->()),
+		'Result', 'a snapshot keeps the cut that it took for one');
+
+	# From 18 on, each statement of the function is planned only when its turn has come.
+	my ($count, $error) = $cluster->session('node1')->attempt(
+			q{CREATE TEMP TABLE brief (a int);
+			  CREATE FUNCTION stale() RETURNS bigint LANGUAGE sql
+				AS 'DROP TABLE brief; CREATE TEMP TABLE brief (a int); SELECT count(*) FROM brief';
+			  SELECT stale()});
+	like($error || $count, qr/42P01|^0$/, 'a plan may outlast its table');
 	is(with_pause("DO \$\$ DECLARE n int; BEGIN n := fixed('$there'); PERFORM pause(); n := fixed('$there + ' || n); END \$\$", $write->()),
 		q{}, 'what the planner has read does not count');
 	$writer->query("CREATE FUNCTION peek(text, by_copy bool) RETURNS int LANGUAGE c AS '$library'; DROP TABLE checked");

@@ -31,9 +31,13 @@ static bool
 is_transient(Oid relid)
 {
 	Relation relation = RelationIdGetRelation(relid);
-	bool transient =
-		RelationUsesLocalBuffers(relation) || relation->rd_createSubid != InvalidSubTransactionId;
+	bool transient;
 
+	/* An SQL function may drop a table for which it has planned a later statement. */
+	if (!RelationIsValid(relation))
+		return true;
+	transient =
+		RelationUsesLocalBuffers(relation) || relation->rd_createSubid != InvalidSubTransactionId;
 	RelationClose(relation);
 	return transient;
 }
@@ -76,7 +80,8 @@ remember(uint32 kind)
  * A library's copy of a statement's snapshot has its marks, but not its cut.  Nothing has been read
  * by it, so it starts afresh.  CopySnapshot() clears a field that only PostgreSQL's static
  * snapshots need, which tells the two apart.  EXPLAIN makes such a copy for each statement of a
- * rule, perhaps after an argument has used the original, and those must keep its number.
+ * rule, perhaps after an argument has used the original, and those must keep its number.  Only its
+ * query has registered one of those, while the original's cut has too.
  */
 void
 late_cut_foresee(Snapshot snapshot, const PlannedStmt *plan)
@@ -87,7 +92,8 @@ late_cut_foresee(Snapshot snapshot, const PlannedStmt *plan)
 		return;
 	snapshot->snapXactCompletionCount = 1;
 	if ((snapshot_marks(snapshot) & MARK_KIND) ||
-		((snapshot_marks(snapshot) & MARK_NUMBER) && (snapshot_marks(snapshot) & MARK_SETTLED)))
+		((snapshot_marks(snapshot) & MARK_NUMBER) && (snapshot_marks(snapshot) & MARK_SETTLED) &&
+		 snapshot->regd_count == 1))
 		snapshot_marks(snapshot) &=
 			MARK_INCOMPLETE | ((snapshot_marks(snapshot) & MARK_RULES) ? 0 : MARK_NUMBER);
 	kind = kind_of(plan);

@@ -16,6 +16,8 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_language.h"
+#include "catalog/pg_largeobject.h"
+#include "catalog/pg_largeobject_metadata.h"
 #include "catalog/pg_proc.h"
 #include "executor/executor.h"
 #include "replication/walsender.h"
@@ -91,6 +93,8 @@ add_relation(Reads *reads, Oid relid, bool is_read)
 
 	if (relid < FirstNormalObjectId)
 	{
+		/* A list of large objects leads to reading them, which takes a cut. */
+		reads->may_call |= relid == LargeObjectMetadataRelationId || relid == LargeObjectRelationId;
 		reads->catalog = true;
 		return;
 	}
