@@ -133,14 +133,6 @@ on_parse_analysis(ParseState *pstate, Query *query, JumbleState *jumble)
 		next_parse_analysis(pstate, query, jumble);
 }
 
-static PlannedStmt *
-on_planner(Query *query, const char *text, int cursor_options, ParamListInfo params)
-{
-	/* Where a call may run depends on its function, so calls are redirected first. */
-	query = call_redirect_query(query);
-	return planner_plan(query, text, cursor_options, params, next_planner);
-}
-
 static void
 on_relation_info(PlannerInfo *root, Oid relid, bool inherited, RelOptInfo *rel)
 {
@@ -159,6 +151,19 @@ on_rel_paths(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *ent
 	if (replay_sees_no_rows(entry))
 		mark_dummy_rel(rel);
 	planner_rel_paths(root, rel, entry);
+}
+
+static PlannedStmt *
+on_planner(Query *query, const char *text, int cursor_options, ParamListInfo params)
+{
+	Sharing sharing = planner_hook == on_planner ? SHARING_FREE : SHARING_WHOLE_COPIES;
+
+	if (next_rel_paths != NULL || set_rel_pathlist_hook != on_rel_paths)
+		sharing = SHARING_NONE;
+
+	/* Where a call may run depends on its function, so calls are redirected first. */
+	query = call_redirect_query(query);
+	return planner_plan(query, text, cursor_options, params, next_planner, sharing);
 }
 
 static void

@@ -350,6 +350,28 @@ settings_version(void)
 	return version;
 }
 
+uint64
+planner_settings_version(void)
+{
+	static uint64 checked;
+	static uint64 latest;
+	ListCell *cell;
+
+	if (checked == settings_version())
+		return latest;
+	foreach (cell, settings)
+	{
+		const Setting *setting = lfirst(cell);
+
+		if (setting->changed > latest && setting->variable != NULL &&
+			setting->variable->group >= QUERY_TUNING_METHOD &&
+			setting->variable->group <= QUERY_TUNING_OTHER)
+			latest = setting->changed;
+	}
+	checked = version;
+	return latest;
+}
+
 List *
 settings_list(void)
 {

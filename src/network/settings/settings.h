@@ -70,6 +70,9 @@ typedef struct Setting
 /* Never zero.  Rises when any has changed; cheap enough for every request. */
 extern uint64 settings_version(void);
 
+/* The same for those that steer the planner. */
+extern uint64 planner_settings_version(void);
+
 /* All, up to date.  Their variables are good until a library is loaded. */
 extern List *settings_list(void);
 

@@ -16,6 +16,7 @@
 #include "query/executor/executor.h"
 #include "query/executor/plan_nodes.h"
 #include "query/planner/internal.h"
+#include "transaction/snapshot/snapshot.h"
 
 /* From this cost on, one more round trip does not count. */
 #define LONG_RUNNING_COST 5000
@@ -403,7 +404,7 @@ extract_fragments(Finish *finish)
 	}
 }
 
-void
+static void
 finish_plan(PlannedStmt *statement)
 {
 	Finish finish = {statement, .shares_snapshot = planning.traits.hides_queries};
@@ -422,4 +423,31 @@ finish_plan(PlannedStmt *statement)
 	}
 	push_down_write(statement);
 	extract_fragments(&finish);
+	subtable_route_add_to_plan(statement);
+}
+
+/* Planning may evaluate a function, which plans statements of its own. */
+PlannedStmt *
+plan_statement(Query *query, const char *text, int cursor_options, ParamListInfo params,
+			   Route route, planner_hook_type planner)
+{
+	Planning outer = planning;
+	bool nested = reads_are_for_planner;
+	PlannedStmt *statement;
+
+	planning = (Planning){cursor_options, route};
+	reads_are_for_planner = true;
+	PG_TRY();
+	{
+		statement = planner(query, text, cursor_options, params);
+		if (planning.global != NULL)
+			finish_plan(statement);
+	}
+	PG_FINALLY();
+	{
+		planning = outer;
+		reads_are_for_planner = nested;
+	}
+	PG_END_TRY();
+	return statement;
 }

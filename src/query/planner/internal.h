@@ -13,6 +13,13 @@
 #include "base/catalog/catalog.h"
 #include "query/planner/planner.h"
 
+/* The way from a partitioned table down to one subtable. */
+typedef struct Route
+{
+	List *tables; /* OIDs, without the first; NIL if there is no such way */
+	List *tests;  /* the conditions that lead there */
+} Route;
+
 /* --- allow_list.c: What means the same on every node.  These judge one node of an expression. */
 
 /* Whether it is a part that has no value of its own, such as a List. */
@@ -123,7 +130,9 @@ extern char *distribution_describe(PlannerInfo *root, const Distribution *dist);
 
 /* --- finish_plan.c: The last step of planning, after PostgreSQL has resolved all references. */
 
-extern void finish_plan(PlannedStmt *statement);
+/* Runs the planner, and then takes that step. */
+extern PlannedStmt *plan_statement(Query *query, const char *text, int cursor_options,
+								   ParamListInfo params, Route route, planner_hook_type planner);
 
 /* --- fragment_plan.c: The plan beneath an Exchange, as a statement that can run by itself. */
 
@@ -202,9 +211,17 @@ extern Path *final_step_create(PlannerInfo *root, Path *step, Path *input);
 
 /* --- planner_hooks.c: What we do at each of the hooks of PostgreSQL's planner. */
 
+/* What other libraries' hooks allow of shared plans. */
+typedef enum Sharing
+{
+	SHARING_NONE,		  /* one has a say in the paths of tables */
+	SHARING_WHOLE_COPIES, /* one is given the plan, and may change it */
+	SHARING_FREE
+} Sharing;
+
 /* For hooks.c. */
 extern PlannedStmt *planner_plan(Query *query, const char *text, int cursor_options,
-								 ParamListInfo params, planner_hook_type next);
+								 ParamListInfo params, planner_hook_type next, Sharing sharing);
 extern void planner_relation_info(PlannerInfo *root, Oid relid, RelOptInfo *rel);
 extern void planner_rel_paths(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *entry);
 extern void planner_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer,
@@ -231,6 +248,7 @@ typedef struct StatementTraits
 typedef struct Planning
 {
 	int cursor_options;
+	Route route;		   /* of a shared plan, or of an INSERT that relies on it */
 	PlannerGlobal *global; /* NULL while the statement has shown no distributed table */
 
 	/* These are valid from then on. */
@@ -260,6 +278,34 @@ extern bool has_runtime_param(Node *node, void *context);
 
 /* Whether a function is written in a language that is made for that. */
 extern bool may_run_queries(Oid function);
+
+/* --- query_shape.c: A simple statement without the values that differ from call to call. */
+
+/* A column's value by an INSERT, or one that a condition compares the column with. */
+typedef struct KnownValue
+{
+	AttrNumber attnum;
+	Const *value;
+	OpExpr *test; /* NULL for an INSERT */
+} KnownValue;
+
+typedef struct Shape
+{
+	Query *query; /* shares nodes with the statement */
+	List *values; /* Consts, for its parameters from FIRST_SHAPE_PARAM on */
+	List *known;  /* KnownValues of its first table */
+	uint32 hash;
+} Shape;
+
+/* Above any that a statement may have of its own. */
+#define FIRST_SHAPE_PARAM (1 << 30)
+#define is_shape_param(node) (IsA(node, Param) && ((Param *) (node))->paramid >= FIRST_SHAPE_PARAM)
+
+/* Returns false unless it has values, no subquery, and only distributed tables. */
+extern bool shape_create(Shape *shape, const Query *query, ParamListInfo params);
+
+/* A mutator that puts a Shape's values back. */
+extern Node *shape_put_values(Node *node, void *shape);
 
 /* --- remote_paths.c: The paths of our plan nodes, and the plans made from them. */
 
@@ -368,6 +414,12 @@ extern bool shows_row_order(PlannerInfo *root, Node *expression);
 /* Whether the order of a relation in the query's FROM clause lasts until it can be seen. */
 extern bool input_order_is_visible(PlannerInfo *root);
 
+/* --- shared_plans.c: One plan for all statements that differ only in their values. */
+
+/* NULL if the statement must be planned by itself. */
+extern PlannedStmt *shared_plan(const Query *query, const char *text, int cursor_options,
+								ParamListInfo params, planner_hook_type planner, Sharing sharing);
+
 /* --- shippable.c: Which expressions give the same result on another node. */
 
 /*
@@ -429,6 +481,15 @@ extern void subtables_set_paths(PlannerInfo *root, RelOptInfo *rel);
 
 /* Once the query's paths are complete. */
 extern void subtables_finish_paths(PlannerInfo *root);
+
+/* --- subtable_route.c: The one subtable that some values of a partitioned table lead to. */
+
+/* From KnownValues.  It locks the tables on the way as the entry is. */
+extern Route subtable_route(const RangeTblEntry *entry, List *known);
+
+/* These apply planning.route: as the planner meets each table, and to the finished plan. */
+extern void subtable_route_prune(PlannerInfo *root, RelOptInfo *rel);
+extern void subtable_route_add_to_plan(PlannedStmt *statement);
 
 /* --- table_distribution.c: The distribution of a table's rows that pass some conditions. */
 

@@ -21,6 +21,7 @@ planner_relation_info(PlannerInfo *root, Oid relid, RelOptInfo *rel)
 	root->glob->parallelModeOK = false;
 	note_remote_plan(root);
 	table_prepare(root, rel);
+	subtable_route_prune(root, rel);
 }
 
 void
@@ -75,33 +76,20 @@ planner_final_paths(PlannerInfo *root, RelOptInfo *output)
 	subtables_finish_paths(root);
 }
 
-/* Planning may evaluate a function, which plans statements of its own. */
 PlannedStmt *
 planner_plan(Query *query, const char *text, int cursor_options, ParamListInfo params,
-			 planner_hook_type next)
+			 planner_hook_type next, Sharing sharing)
 {
-	Planning outer = planning;
-	bool nested = reads_are_for_planner;
-	PlannedStmt *statement;
+	PlannedStmt *statement = NULL;
 
 	if (may_use_remote_xids(query))
 	{
 		refuse_mixed_xids(query);
 		rewrite_xid_comparisons(query);
 	}
-	planning = (Planning){cursor_options};
-	reads_are_for_planner = true;
-	PG_TRY();
-	{
-		statement = next(query, text, cursor_options, params);
-		if (planning.global != NULL)
-			finish_plan(statement);
-	}
-	PG_FINALLY();
-	{
-		planning = outer;
-		reads_are_for_planner = nested;
-	}
-	PG_END_TRY();
-	return statement;
+	else if (!reads_are_for_planner)
+		statement = shared_plan(query, text, cursor_options, params, next, sharing);
+	return statement != NULL
+			   ? statement
+			   : plan_statement(query, text, cursor_options, params, (Route){0}, next);
 }

@@ -20,6 +20,7 @@
 #include "optimizer/planmain.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteHandler.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
@@ -30,6 +31,9 @@
 
 /* The coordinator passes rows on in batches, so a shuffle needs this many times more to pay. */
 #define INSERT_SHUFFLE_FACTOR 10
+
+/* So that a plan which knows its values, and spares that, wins over a generic one. */
+#define TWO_PHASE_COST 100
 
 /* What a statement may do to its table. */
 typedef struct Write
@@ -342,7 +346,7 @@ inserts_one_row(const Write *write, Path *input)
 		   ((GroupResultPath *) input)->quals == NIL && !write->root->parse->hasAggs;
 }
 
-/* ON CONFLICT would take the coordinator several round trips.  A plain insert takes one. */
+/* ON CONFLICT would give the coordinator a transaction id, and so a commit in two phases. */
 static bool
 upsert_fragment(const Write *write, Path *input, Fragment *fragment)
 {
@@ -404,6 +408,57 @@ could_all_run_on_nodes(List *writes)
 	return true;
 }
 
+static Route
+route_of_constants(const Write *write)
+{
+	List *known = NIL;
+	ListCell *cell;
+
+	foreach (cell, linitial(write->inserts))
+	{
+		const TargetEntry *entry = lfirst(cell);
+		KnownValue value = {entry->resno, (Const *) entry->expr};
+
+		if (IsA(entry->expr, Const))
+			known = lappend(known, memcpy(palloc(sizeof(value)), &value, sizeof(value)));
+	}
+	return subtable_route(planner_rt_fetch(write->index, write->root), known);
+}
+
+static bool
+has_columns_of(Relation subtable, Relation table)
+{
+	TupleDesc own = RelationGetDescr(subtable);
+	TupleDesc other = RelationGetDescr(table);
+
+	for (int i = 0; i < own->natts && own->natts == other->natts; i++)
+		if (namestrcmp(&TupleDescAttr(own, i)->attname,
+					   NameStr(TupleDescAttr(other, i)->attname)) != 0)
+			return false;
+	return own->natts == other->natts;
+}
+
+/*
+ * A new row fires the triggers of its subtable, so that must be known.  The node opens it only as
+ * it routes the row, too late to be told that a foreign key's trigger has nothing to check.
+ */
+static bool
+subtable_could_take_row(const Write *write)
+{
+	Route route = planning.route.tables != NIL ? planning.route : route_of_constants(write);
+	Write routed = *write;
+	bool could;
+
+	if (route.tables == NIL || (routed.table = dist_table(llast_oid(route.tables))) == NULL)
+		return false;
+	routed.relation = table_open(routed.table->relid, NoLock);
+	could = has_columns_of(routed.relation, write->relation) &&
+			(!write->updates || routed.relation->trigdesc == NULL) && could_run_on_nodes(&routed);
+	table_close(routed.relation, NoLock);
+	planning.route = route;
+	return could;
+}
+
 static Path *
 input_on_nodes(List *writes, Path *input)
 {
@@ -411,11 +466,13 @@ input_on_nodes(List *writes, Path *input)
 	ExchangePath *exchange = plain_exchange(input);
 	Fragment fragment;
 
-	/* Which subtable a new row goes to, and so which triggers it fires, is not known. */
 	if (write->inserts != NIL && (write->table->is_partitioned || list_length(writes) > 1))
-		return NULL;
-	if (exchange != NULL && !exchange->fragment.looped && input->pathkeys == NIL &&
-		rows_stay(write, exchange->fragment.dist))
+	{
+		if (!upsert_fragment(write, input, &fragment) || !subtable_could_take_row(write))
+			return NULL;
+	}
+	else if (exchange != NULL && !exchange->fragment.looped && input->pathkeys == NIL &&
+			 rows_stay(write, exchange->fragment.dist))
 		fragment = exchange->fragment;
 	else if (!upsert_fragment(write, input, &fragment) &&
 			 !shuffled_fragment(write, exchange, &fragment))
@@ -515,7 +572,11 @@ write_input(PlannerInfo *root, ModifyTablePath *path, Path *input)
 
 	result = input_on_nodes(writes, input);
 	if (result == NULL)
+	{
 		result = input_on_coordinator(writes, input);
+		if (path->onconflict != NULL && inserts_one_row(linitial(writes), input))
+			result->total_cost += TWO_PHASE_COST;
+	}
 	foreach (cell, writes)
 		table_close(((Write *) lfirst(cell))->relation, NoLock);
 	return result;
