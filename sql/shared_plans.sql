@@ -72,6 +72,15 @@ SELECT often('SELECT scaled(k) FROM item WHERE k = 100');
 SET search_path = other, public;
 SELECT often('SELECT scaled(k) FROM item WHERE k = 100', 1);
 RESET search_path;
+SELECT often($$SELECT '\x41'::bytea::text FROM item WHERE k = 100$$);
+SET bytea_output = escape;
+SELECT often($$SELECT '\x41'::bytea::text FROM item WHERE k = 100$$, 1);
+RESET bytea_output;
+CREATE FUNCTION today() RETURNS date STABLE LANGUAGE sql AS $$SELECT '1-2-2026'::date$$;
+SELECT often('SELECT extract(day FROM today()) FROM item WHERE k = 100');
+SET datestyle = dmy;
+SELECT often('SELECT extract(day FROM today()) FROM item WHERE k = 100', 1);
+RESET datestyle;
 SELECT each($$SELECT tag FROM item WHERE k = %1$s$$, 21, 32);
 SET enable_indexscan = off;
 SET enable_bitmapscan = off;
@@ -134,6 +143,8 @@ TABLE stock;
 
 -- An upsert runs on its row's node if its subtable is known, and has nothing to fire.
 EXPLAIN (COSTS OFF) INSERT INTO event VALUES (1, '2026-01-09', 'a', 0) ON CONFLICT DO NOTHING;
+INSERT INTO event VALUES (8, '2026-01-09', 'a', 0) ON CONFLICT (k, day, kind)
+    DO UPDATE SET v = 7 WHERE event.tableoid = 'jan'::regclass::oid RETURNING v;
 PREPARE upsert (int) AS INSERT INTO event VALUES ($1, '2026-01-09', 'z', 1) ON CONFLICT DO NOTHING RETURNING v;
 SET plan_cache_mode = force_generic_plan;
 EXECUTE upsert (1);

@@ -145,12 +145,6 @@
 #define json_lexer(text) makeJsonLexContextCstringLen(text, strlen(text), PG_SQL_ASCII, false)
 #endif
 
-#if PG_VERSION_NUM < 170000
-#define SearchPathMatcher OverrideSearchPath
-#define GetSearchPathMatcher GetOverrideSearchPath
-#define SearchPathMatchesCurrentEnvironment OverrideSearchPathMatchesCurrent
-#endif
-
 /* Processes, connections and transactions */
 
 #if PG_VERSION_NUM >= 170000

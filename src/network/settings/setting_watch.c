@@ -350,6 +350,16 @@ settings_version(void)
 	return version;
 }
 
+/* Two change what output functions give that count as immutable, and so are folded. */
+static bool
+steers_planner(const Setting *setting)
+{
+	return setting->variable != NULL && ((setting->variable->group >= QUERY_TUNING_METHOD &&
+										  setting->variable->group <= QUERY_TUNING_OTHER) ||
+										 strcmp(setting->name, "bytea_output") == 0 ||
+										 strcmp(setting->name, "extra_float_digits") == 0);
+}
+
 uint64
 planner_settings_version(void)
 {
@@ -363,9 +373,7 @@ planner_settings_version(void)
 	{
 		const Setting *setting = lfirst(cell);
 
-		if (setting->changed > latest && setting->variable != NULL &&
-			setting->variable->group >= QUERY_TUNING_METHOD &&
-			setting->variable->group <= QUERY_TUNING_OTHER)
+		if (setting->changed > latest && steers_planner(setting))
 			latest = setting->changed;
 	}
 	checked = version;

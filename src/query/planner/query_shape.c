@@ -7,8 +7,10 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/transam.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
@@ -17,6 +19,7 @@
 #include "optimizer/optimizer.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "query/planner/internal.h"
 
@@ -255,9 +258,28 @@ is_simple(const Query *query)
 	return true;
 }
 
+/* What inlining or running it gives the planner may depend on the time, settings and rights. */
+static bool
+planner_may_look_into(Oid function, void *context)
+{
+	HeapTuple tuple;
+	Form_pg_proc form;
+	bool may;
+
+	if (function < FirstNormalObjectId)
+		return false;
+	if ((tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function))) == NULL)
+		return true;
+	form = (Form_pg_proc) GETSTRUCT(tuple);
+	may = form->prolang == SQLlanguageId ||
+		  (form->provolatile == PROVOLATILE_IMMUTABLE && may_run_queries(function));
+	ReleaseSysCache(tuple);
+	return may;
+}
+
 /*
  * Statements that differ in what stays must differ in their hashes, or they would evict each other.
- * It gives up at a parameter that has stayed, whose value the planner may need.
+ * It gives up at such a function, and at a parameter that has stayed, whose value may be needed.
  */
 static bool
 add_to_hash(Node *node, void *hash)
@@ -266,7 +288,8 @@ add_to_hash(Node *node, void *hash)
 
 	if (node == NULL)
 		return false;
-	if (IsA(node, Param) && !is_shape_param(node))
+	if ((IsA(node, Param) && !is_shape_param(node)) ||
+		check_functions_in_node(node, planner_may_look_into, NULL))
 		return true;
 	own = nodeTag(node);
 	if (IsA(node, Const) && !((Const *) node)->constisnull)

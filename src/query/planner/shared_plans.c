@@ -11,7 +11,6 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_index.h"
 #include "common/hashfn.h"
@@ -27,7 +26,6 @@
 #include "utils/plancache.h"
 #include "utils/syscache.h"
 
-#include "base/util/compat.h"
 #include "network/settings/settings.h"
 #include "query/executor/executor.h"
 #include "query/executor/plan_nodes.h"
@@ -65,7 +63,6 @@ typedef struct SharedPlan
 	int cursor_options;
 	Oid user;
 	uint64 settings;
-	SearchPathMatcher *search_path; /* by which functions have been inlined */
 	int life;
 	int uses;
 } SharedPlan;
@@ -300,7 +297,6 @@ is_current(const SharedPlan *shared, const Shape *shape, const Route *route, int
 	if (!shared->validity->is_valid || shared->shape == NULL ||
 		shared->cursor_options != cursor_options || shared->user != GetUserId() ||
 		shared->settings != planner_settings_version() ||
-		!SearchPathMatchesCurrentEnvironment(shared->search_path) ||
 		!equal(shared->subtables, route->tables) || !equal(shared->shape, shape->query))
 		return false;
 	if (shared->original != NULL)
@@ -322,7 +318,6 @@ make_plan(uint32 hash, const Shape *shape, Route route, const char *text, int cu
 	shared->cursor_options = cursor_options;
 	shared->user = GetUserId();
 	shared->settings = planner_settings_version();
-	shared->search_path = GetSearchPathMatcher(shared->validity->context);
 	route.tests = (List *) shape_put_values((Node *) route.tests, unconstify(Shape *, shape));
 	plan = plan_statement(copyObject(shape->query), text, cursor_options, NULL, route, planner);
 	suits = plan_suits(plan, route.tables);

@@ -440,16 +440,21 @@ has_columns_of(Relation subtable, Relation table)
 
 /*
  * A new row fires the triggers of its subtable, so that must be known.  The node opens it only as
- * it routes the row, too late to be told that a foreign key's trigger has nothing to check.
+ * it routes the row, too late to be told that a foreign key's trigger has nothing to check.  A
+ * fragment would have the parent's OID for tableoid.
  */
 static bool
 subtable_could_take_row(const Write *write)
 {
 	Route route = planning.route.tables != NIL ? planning.route : route_of_constants(write);
+	const Query *query = write->root->parse;
 	Write routed = *write;
 	bool could;
 
-	if (route.tables == NIL || (routed.table = dist_table(llast_oid(route.tables))) == NULL)
+	if (route.tables == NIL ||
+		uses_tableoid((Node *) list_make2(query->onConflict, query->withCheckOptions),
+					  write->index) ||
+		(routed.table = dist_table(llast_oid(route.tables))) == NULL)
 		return false;
 	routed.relation = table_open(routed.table->relid, NoLock);
 	could = has_columns_of(routed.relation, write->relation) &&
