@@ -351,6 +351,7 @@ apply_replacement(StringInfo in, RecordHeader header, Snapshot snapshot)
 	Search search = {
 		.leaf = open_leaf(table, header.partition), .cid = header.cid, .wanted = table->old};
 	RowOp op = {.cid = header.cid, .row = table->row};
+	Bitmapset *kept = NULL;
 	RowResult result;
 
 	search.ncolumns = pq_getmsgint(in, 2);
@@ -363,7 +364,11 @@ apply_replacement(StringInfo in, RecordHeader header, Snapshot snapshot)
 		search.snapshot = snapshot;
 	row_read(table->old_codec, in, table->old);
 	if (header.kind == OP_UPDATE)
+	{
+		for (int left = pq_getmsgint(in, 2); left > 0; left--)
+			kept = bms_add_member(kept, pq_getmsgint(in, 2));
 		row_read(table->codec, in, table->row);
+	}
 	else
 		op.relocating = pq_getmsgbyte(in); /* kept in case this copy becomes the primary */
 
@@ -375,6 +380,7 @@ apply_replacement(StringInfo in, RecordHeader header, Snapshot snapshot)
 	do
 	{
 		find_row(&search);
+		kept_values_take(op.row, search.leaf->found, kept);
 		if (header.kind == OP_UPDATE)
 			leaf_update(search.leaf, &op, &result);
 		else

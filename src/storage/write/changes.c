@@ -159,8 +159,31 @@ identity_write(StringInfo out, OpenLeaf *leaf)
 	row_write(leaf->table->codec, out, identity);
 }
 
+/* A backup has the kept values already, so they go as NULLs. */
+static void
+new_row_write(StringInfo out, OpenTable *table, TupleTableSlot *row, const Bitmapset *kept)
+{
+	pq_sendint16(out, bms_num_members(kept));
+	if (kept == NULL)
+	{
+		row_write(table->codec, out, row);
+		return;
+	}
+	slot_getallattrs(row);
+	ExecStoreAllNullTuple(table->old);
+	for (int i = 0; i < table->desc->natts; i++)
+		if (bms_is_member(i, kept))
+			pq_sendint16(out, i);
+		else
+		{
+			table->old->tts_values[i] = row->tts_values[i];
+			table->old->tts_isnull[i] = row->tts_isnull[i];
+		}
+	row_write(table->codec, out, table->old);
+}
+
 void
-changes_record_replacement(OpenLeaf *leaf, const RowOp *op)
+changes_record_replacement(OpenLeaf *leaf, const RowOp *op, const Bitmapset *kept)
 {
 	StringInfo out;
 	int start;
@@ -175,7 +198,7 @@ changes_record_replacement(OpenLeaf *leaf, const RowOp *op)
 	start = record_begin(out, op, false);
 	identity_write(out, leaf);
 	if (op->kind == OP_UPDATE)
-		row_write(leaf->table->codec, out, op->row);
+		new_row_write(out, leaf->table, op->row, kept);
 	else
 		pq_sendbyte(out, op->relocating);
 	record_end(out, start);

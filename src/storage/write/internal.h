@@ -40,7 +40,7 @@ extern void changes_init(void);
 /* On a primary.  A replacement is an update or delete of the row in leaf->found. */
 extern void changes_record_insert(OpenLeaf *leaf, TupleTableSlot *row, CommandId cid);
 extern void changes_record_inserts(const char *records, int length);
-extern void changes_record_replacement(OpenLeaf *leaf, const RowOp *op);
+extern void changes_record_replacement(OpenLeaf *leaf, const RowOp *op, const Bitmapset *kept);
 
 /* Keeps the recorded changes from filling memory.  They must all have been made by now. */
 extern void changes_pass_on(void);
@@ -110,6 +110,14 @@ extern bool leaves_insert_records(StringInfo in);
 /* Scans a B-tree without expressions for the rows whose key is the row's.  NULL matches NULL. */
 extern struct IndexScanDescData *leaf_scan_equal(OpenLeaf *leaf, Relation index,
 												 TupleTableSlot *row, Snapshot snapshot);
+
+/* --- kept_values.c: The large values that an update leaves as they are. */
+
+/* The columns, from 0, that the old row has in the TOAST table, and that are equal in the new. */
+extern Bitmapset *kept_values_find(TupleTableSlot *row, TupleTableSlot *old);
+
+/* Gives the new row the old one's values of those. */
+extern void kept_values_take(TupleTableSlot *row, TupleTableSlot *old, const Bitmapset *kept);
 
 /* --- primary.c */
 

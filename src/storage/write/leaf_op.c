@@ -137,6 +137,7 @@ run_find_conflict(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 static void
 run_update_or_delete(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 {
+	Bitmapset *kept = NULL;
 	RowOp delete;
 
 	if (op->gives_way && leaf_update_would_conflict(leaf, op))
@@ -148,7 +149,11 @@ run_update_or_delete(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 	}
 	fetch_existing(leaf, op->tid);
 	if (op->kind == OP_UPDATE)
+	{
+		kept = kept_values_find(op->row, leaf->found);
+		kept_values_take(op->row, leaf->found, kept);
 		leaf_update(leaf, op, result);
+	}
 	else
 		leaf_delete(leaf, op, result);
 
@@ -158,7 +163,7 @@ run_update_or_delete(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 	{
 		if (op->kind == OP_UPDATE)
 			describe_row(leaf, op->row, result);
-		changes_record_replacement(leaf, op);
+		changes_record_replacement(leaf, op, kept);
 	}
 	ExecClearTuple(leaf->found);
 }
