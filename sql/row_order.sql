@@ -100,3 +100,11 @@ SELECT in_order($$INSERT INTO log SELECT 0, k FROM r ORDER BY -k RETURNING k$$);
 SELECT in_order($$INSERT INTO log SELECT 0, id FROM log WHERE k = 1 ORDER BY -id RETURNING k$$);
 SELECT in_order($$INSERT INTO log (k) VALUES (5), (3), (1), (4), (2), (7), (6) RETURNING *$$);
 SELECT in_order($$INSERT INTO once VALUES (25), (3), (21), (4), (22) ON CONFLICT (v) DO UPDATE SET t = 'again' RETURNING *$$);
+
+-- A queue takes its rows in order, and fetches few that it does not lock.
+CREATE TABLE queue (id int PRIMARY KEY) ZONE z;
+INSERT INTO queue SELECT generate_series(1, 20000);
+ANALYZE queue;
+SELECT jsonb_path_query(test.explain('SELECT * FROM queue ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED', 'ANALYZE'),
+                        'strict $.**."Rows Transferred"')::int < 100;
+SELECT array_agg(id) = ARRAY(SELECT generate_series(1, 500)) FROM (SELECT * FROM queue ORDER BY id LIMIT 500 FOR UPDATE) locked;

@@ -294,6 +294,7 @@ prepare_source(ExchangeState *exchange, EState *estate)
 		source->call.crosscheck = estate->es_crosscheck_snapshot;
 	source->call.sample_seed = pg_prng_uint32(&pg_global_prng_state);
 	source->call.defers_errors = (exchange->flags & EXCHANGE_DEFERS_ERRORS) != 0;
+	source->call.few_wanted = (exchange->flags & EXCHANGE_FEW_WANTED) != 0;
 	source->call.instrument_options = estate->es_instrument;
 	source->row_type = exchange->base.ss.ss_ScanTupleSlot->tts_tupleDescriptor;
 	if (source->row_type->natts != list_length(source->call.fragment->planTree->targetlist))

@@ -107,6 +107,8 @@ exchange_stop(ExchangeState *exchange)
 	ListCell *cell;
 
 	foreach (cell, exchange->streams)
+		stream_begin_close(lfirst(cell));
+	foreach (cell, exchange->streams)
 	{
 		Stream *stream = lfirst(cell);
 

@@ -45,6 +45,7 @@ typedef struct FragmentCall
 	Snapshot crosscheck;  /* if set, a row that it does not show must not be changed */
 	uint32 sample_seed;	  /* for TABLESAMPLE */
 	bool defers_errors;	  /* an error is returned after the rows before it */
+	bool few_wanted;	  /* see EXCHANGE_FEW_WANTED */
 	int instrument_options;
 	struct TableKeyValue *hinted; /* run only if the one partition has rows with this value */
 	struct ShuffleSpec *shuffle;  /* if set, the rows are kept for other nodes, not returned */

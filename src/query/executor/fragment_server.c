@@ -105,7 +105,6 @@ run_create(int64 handle, PlannedStmt *fragment, int nest_level)
 	run->context = context;
 	run->owner = ResourceOwnerCreate(TopTransactionResourceOwner, "fragment run");
 	run->fragment = fragment;
-	run->batch_bytes = FIRST_BATCH_BYTES;
 	dlist_push_head(&open_runs, &run->link);
 	serve_hold();
 	return run;
@@ -238,6 +237,7 @@ start_step(OpenRun *run, StringInfo body, StringInfo reply)
 	FragmentCall call = {.fragment = run->fragment};
 
 	call_read(body, &call);
+	run->batch_bytes = first_batch_bytes(&call);
 	if (pq_getmsgbyte(body))
 		call.crosscheck = cut_read(body);
 	run->query = fragment_start(&call, cut_read(body));

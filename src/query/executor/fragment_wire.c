@@ -140,6 +140,7 @@ call_write(StringInfo out, const FragmentCall *call)
 	pq_sendint32(out, call->command_id);
 	pq_sendint32(out, call->sample_seed);
 	pq_sendbyte(out, call->defers_errors);
+	pq_sendbyte(out, call->few_wanted);
 	pq_sendint32(out, call->instrument_options);
 
 	pq_sendint16(out, bms_num_members(call->partitions));
@@ -169,6 +170,7 @@ call_read(StringInfo in, FragmentCall *call)
 	call->command_id = pq_getmsgint(in, 4);
 	call->sample_seed = pq_getmsgint(in, 4);
 	call->defers_errors = pq_getmsgbyte(in);
+	call->few_wanted = pq_getmsgbyte(in);
 	call->instrument_options = (int) pq_getmsgint(in, 4);
 
 	call->partitions = NULL;

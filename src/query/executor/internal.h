@@ -178,7 +178,7 @@ extern void fragment_runs_reset(void);
 #define PLAN_SLOTS 256
 
 /* The first batch is small so that the first rows come soon, and a LIMIT wastes little. */
-#define FIRST_BATCH_BYTES (16 * 1024)
+#define first_batch_bytes(call) ((call)->few_wanted ? 256 : 16 * 1024)
 #define MAX_BATCH_BYTES (256 * 1024)
 
 typedef enum BatchStatus
@@ -354,5 +354,8 @@ extern void stream_read_ahead(Stream *stream);
 extern TupleTableSlot *stream_next(Stream *stream);
 
 extern void stream_close(Stream *stream);
+
+/* Before that, so that several nodes close at the same time. */
+extern void stream_begin_close(Stream *stream);
 
 #endif

@@ -51,6 +51,7 @@ typedef enum ExchangeField
 #define EXCHANGE_HAS_SHUFFLES 0x40	/* Exchanges in the lefttree, which run first */
 #define EXCHANGE_DEFERS_ERRORS 0x80 /* a row can fail that its reader may never ask for */
 #define EXCHANGE_FIXED_ORDER 0x100	/* the rows come in the same order on every coordinator */
+#define EXCHANGE_FEW_WANTED 0x8000	/* its reader will stop soon, though it is not known where */
 
 /* A fragment's first parameter points at its FragmentCall; the arguments follow. */
 #define FIRST_ARGUMENT_PARAM 2

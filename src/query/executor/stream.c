@@ -172,7 +172,8 @@ receive_batch(Stream *stream)
 }
 
 /*
- * Lets the node make its next batch while we read this one, with two exceptions.
+ * Lets the node make its next batch while we read this one, unless few rows are wanted, and with
+ * two exceptions.
  *
  * A request that is pending when a savepoint is rolled back is discarded.  If the cursor is older
  * than the savepoint, it would go on without that batch of rows.
@@ -185,6 +186,7 @@ static void
 ask_ahead(Stream *stream)
 {
 	if (stream->open && stream->pending == NULL && !is_local(stream) && !writes(stream) &&
+		!stream->source->call.few_wanted &&
 		GetCurrentSubTransactionId() == stream->source->subtransaction)
 	{
 		send_handle(stream, REQUEST_FRAGMENT_FETCH);
@@ -248,8 +250,8 @@ stream_read_ahead(Stream *stream)
 	stream_await_start(stream);
 	prepare_decoding(stream);
 	stream->batch = makeStringInfo();
-	if (!batch_fill(stream->batch, FIRST_BATCH_BYTES, stream->local_run, stream->codec,
-					&stream->rows_left))
+	if (!batch_fill(stream->batch, first_batch_bytes(&stream->source->call), stream->local_run,
+					stream->codec, &stream->rows_left))
 		close_local(stream);
 }
 
@@ -284,6 +286,13 @@ stream_next(Stream *stream)
 	stream->rows_left--;
 	row_read(stream->codec, stream->batch, stream->slot);
 	return stream->slot;
+}
+
+void
+stream_begin_close(Stream *stream)
+{
+	if (stream->open && stream->pending == NULL && !is_local(stream) && !writes(stream))
+		send_handle(stream, REQUEST_FRAGMENT_CLOSE);
 }
 
 void

@@ -27,6 +27,7 @@ typedef struct Finish
 	List *exchanges;
 	List *first_readers;		 /* the Exchanges of the main tree that are never rescanned */
 	List *stopped_early;		 /* the Exchanges that may not be read to the end */
+	List *few_wanted;			 /* those whose rows are locked one by one, up to a LIMIT */
 	List *subplans_with_effects; /* their ids */
 	bool shares_snapshot;
 } Finish;
@@ -151,6 +152,8 @@ visit(Finish *finish, Plan *plan, bool runs_once, bool stopped_early)
 		if (stopped_early)
 			finish->stopped_early = lappend(finish->stopped_early, plan);
 	}
+	if (IsA(plan, LockRows) && stopped_early)
+		finish->few_wanted = lappend(finish->few_wanted, plan->lefttree);
 	if (IsA(plan, ModifyTable) && plan_is(plan->lefttree, &dispatch_methods))
 		list_nth_cell(((CustomScan *) plan->lefttree)->custom_private, DISPATCH_TARGET)->ptr_value =
 			makeInteger((int) ((ModifyTable *) plan)->nominalRelation);
@@ -260,6 +263,7 @@ fill_exchange(const Finish *finish, PlannedExchange *planned, const FragmentPlan
 	flags |= fragment->needs_primary ? EXCHANGE_NEEDS_PRIMARY : 0;
 	flags |= outerPlan(planned)->total_cost > LONG_RUNNING_COST ? EXCHANGE_LONG_RUNNING : 0;
 	flags |= defers_errors(finish, planned, fragment) ? EXCHANGE_DEFERS_ERRORS : 0;
+	flags |= list_member_ptr(finish->few_wanted, planned) ? EXCHANGE_FEW_WANTED : 0;
 	flags |= planning.traits.calls_random && session_is_seeded() ? EXCHANGE_FIXED_ORDER : 0;
 
 	fields[EXCHANGE_FRAGMENT] = fragment->statement;
