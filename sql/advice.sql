@@ -154,3 +154,19 @@ SELECT count(*) FROM x JOIN regional USING (id);
 SELECT count(*) FROM colocate.advice;
 SELECT count(*) FROM precious JOIN x USING (id);
 SELECT change FROM colocate.advice;
+
+-- A partitioned table is advised as a whole, and its subtables follow.
+CREATE TABLE meter (id int PRIMARY KEY, name text) ZONE store;
+CREATE TABLE reading (id int, meter int, month int) PARTITION BY LIST (month) COLOCATE BY (id) ZONE store;
+CREATE TABLE reading_0 PARTITION OF reading FOR VALUES IN (0);
+CREATE TABLE reading_1 PARTITION OF reading FOR VALUES IN (1);
+INSERT INTO meter SELECT i, 'meter ' || i FROM generate_series(0, 2999) i;
+INSERT INTO reading SELECT i, i % 3000, i % 2 FROM generate_series(1, 6000) i;
+ANALYZE meter, reading;
+SELECT colocate.reset_stat_exchanges();
+SELECT count(name) FROM reading JOIN meter ON meter.id = meter;
+SELECT change, ddl FROM colocate.advice;
+CALL follow_advice();
+SELECT colocate.reset_stat_exchanges();
+SELECT count(name) FROM reading JOIN meter ON meter.id = meter;
+TABLE moving;

@@ -1,6 +1,8 @@
 -- Statements that differ only in their values share a plan, and give what their own would.
 \pset format unaligned
 \pset tuples_only on
+-- Where that is loaded, its plans must not show among the messages.
+SET auto_explain.log_level = debug5;
 CREATE ZONE z WITH PARTITIONS = 6, REPLICAS = 2;
 CREATE SCHEMA plain;
 SELECT test.compare($$CREATE TABLE item (k int PRIMARY KEY, code varchar(4), price numeric(6, 2), tag int) COLOCATE BY (k) ZONE z$$);

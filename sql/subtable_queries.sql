@@ -184,3 +184,25 @@ SELECT test.compare($$SELECT * FROM visit WHERE site = 's2'$$);
 SELECT test.compare($$SELECT * FROM visit WHERE n = 4 AND kind = 'b'$$);
 SELECT colocate.partition_of('visit', 's2') = colocate.partition_of('site', 12);
 SELECT * FROM colocate.verify();
+
+-- SET CONSTRAINTS reaches the subtables' copies of a constraint.
+CREATE TABLE seat (id int PRIMARY KEY) ZONE z;
+CREATE TABLE booking (seat int CONSTRAINT seated REFERENCES seat DEFERRABLE, day int, code int,
+                      CONSTRAINT coded UNIQUE (code, day) DEFERRABLE)
+    PARTITION BY LIST (day) COLOCATE BY (seat) ZONE z;
+CREATE TABLE any_booking PARTITION OF booking DEFAULT;
+\set VERBOSITY sqlstate
+BEGIN;
+SET CONSTRAINTS seated, coded DEFERRED;
+INSERT INTO booking SELECT n, 1, 1 FROM generate_series(1, 6) n;
+SAVEPOINT early;
+SET CONSTRAINTS seated IMMEDIATE;
+ROLLBACK TO early;
+SET CONSTRAINTS coded IMMEDIATE;
+ROLLBACK TO early;
+INSERT INTO seat SELECT generate_series(1, 6);
+UPDATE booking SET code = seat;
+COMMIT;
+SELECT count(DISTINCT code) FROM booking;
+INSERT INTO booking VALUES (7, 1, 7);
+INSERT INTO booking VALUES (2, 1, 1);

@@ -35,6 +35,10 @@ INSERT INTO artist SELECT generate_series(1, 30);
 INSERT INTO album (artistid) SELECT generate_series(1, 30);
 INSERT INTO track SELECT albumid, 'old' FROM album;
 INSERT INTO still SELECT i, i FROM generate_series(1, 300) i;
+CREATE TABLE sale (k int, month int, UNIQUE (month, k)) PARTITION BY LIST (month) COLOCATE BY (k) ZONE shop;
+CREATE TABLE sale_1 PARTITION OF sale FOR VALUES IN (1);
+CREATE TABLE sale_later PARTITION OF sale DEFAULT;
+INSERT INTO sale SELECT generate_series(1, 30), 1;
 CREATE ROLE alice LOGIN;
 SQL
 my $layout = $cluster->query('node1', $LAYOUT);
@@ -70,6 +74,7 @@ WITH new AS (INSERT INTO album (artistid) SELECT generate_series(1, 30) RETURNIN
 INSERT INTO track SELECT albumid, 'new' FROM new;
 UPDATE album SET artistid = artistid % 30 + 1;
 UPDATE kind SET id = id + 1;
+UPDATE sale SET month = month + 1 WHERE k > 10;
 SQL
 my $JOINED = q{SELECT count(DISTINCT albumid), count(*), max(id)
 			   FROM artist JOIN album USING (artistid) JOIN track USING (albumid), kind};
@@ -87,6 +92,8 @@ $cluster->start('node3');
 
 is_sound('node2', 'after its return');
 is($cluster->query('node1', $JOINED), '90|90|3', 'it is current');
+is($cluster->query('node1', 'SELECT tableoid::regclass, month, count(*) FROM sale GROUP BY 1, 2 ORDER BY 2'),
+	"sale_1|1|10\nsale_later|3|20", 'and so are its subtables');
 is($cluster->query('node1', $LAYOUT), $layout, 'the primaries are back where they were');
 is($cluster->query('node1', $LEAVES), $leaves, 'what did not change was not copied');
 

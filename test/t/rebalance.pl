@@ -26,7 +26,9 @@ CREATE TABLE album (albumid int, artistid int, PRIMARY KEY (albumid, artistid))
 	COLOCATE BY (artistid) ZONE shop;
 CREATE TABLE track (albumid int, gone int, notes text) COLOCATE BY (albumid) ZONE shop;
 CREATE TABLE tally (k int, n int, m mood) COLOCATE BY (k) ZONE single;
-CREATE TABLE entry (id bigserial PRIMARY KEY, k int) COLOCATE BY (k) ZONE single;
+CREATE TABLE entry (id bigserial PRIMARY KEY, k int) PARTITION BY HASH (id) COLOCATE BY (k) ZONE single;
+CREATE TABLE entry_0 PARTITION OF entry FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+CREATE TABLE entry_1 PARTITION OF entry FOR VALUES WITH (MODULUS 2, REMAINDER 1);
 CREATE TABLE stop (k int) ZONE everywhere;
 INSERT INTO kind VALUES (1, 0);
 INSERT INTO artist SELECT generate_series(1, 40);
