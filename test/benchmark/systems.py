@@ -19,6 +19,7 @@ class Table:
     rows: str = ""  # a query that fills it
     replicas: int = 1  # 0 for an ordinary local table
     parent: str = ""  # for a chain
+    indexes: tuple[str, ...] = ()  # what follows the table's name in CREATE INDEX
 
 
 @dataclass
@@ -54,6 +55,8 @@ class System:
             db.rows(f"CREATE TABLE {table.name} ({table.columns})")
             for statement in self.distribution(table) if table.replicas else []:
                 db.rows(statement)
+            for index in table.indexes:
+                db.rows(f"CREATE INDEX ON {table.name} {index}")
             if table.rows:
                 db.rows(f"INSERT INTO {table.name} {table.rows}")
                 db.rows(f"VACUUM ANALYZE {table.name}")

@@ -50,7 +50,7 @@ def sysbench(system: System, kit: Path, *arguments: str) -> str:
     return result.stdout
 
 
-def load(systems: list[System], kit: Path, folder: Path) -> None:
+def load(systems: list[System], kit: Path, folder: Path, replicas: int) -> None:
     """The first system makes the rows, so that all have the same."""
     dump = folder / "tpcc.sql"
     sysbench(systems[0], kit, "prepare")
@@ -61,7 +61,7 @@ def load(systems: list[System], kit: Path, folder: Path) -> None:
         with system.connect() as db:
             db.rows("BEGIN")
             for name, key in KEYS.items():
-                for statement in system.distribution(Table(f"{name}1", "", key)):
+                for statement in system.distribution(Table(f"{name}1", "", key, replicas=replicas)):
                     db.rows(statement)
             db.rows("COMMIT")
             db.rows("VACUUM ANALYZE")
@@ -77,8 +77,8 @@ def run(system: System, kit: Path, level: str) -> tuple[float, float]:
     return done, aborted / (done + aborted)
 
 
-def report(systems: list[System], kit: Path, folder: Path, rounds: int) -> None:
-    load(systems, kit, folder)
+def report(systems: list[System], kit: Path, folder: Path, rounds: int, replicas: int) -> None:
+    load(systems, kit, folder, replicas)
     print("\n| TPC-C-like |", *(f"{system.name}, per second | Aborted |" for system in systems))
     print("|---" * (2 * len(systems) + 1) + "|")
     for level, name in LEVELS.items():
