@@ -350,7 +350,7 @@ settings_version(void)
 	return version;
 }
 
-/* Two change what output functions give that count as immutable, and so are folded. */
+/* Two of them steer output functions that count as immutable, and so are run by the planner. */
 static bool
 steers_planner(const Setting *setting)
 {

@@ -258,21 +258,28 @@ is_simple(const Query *query)
 	return true;
 }
 
-/* What inlining or running it gives the planner may depend on the time, settings and rights. */
+/*
+ * What inlining or running a function gives the planner may depend on the time, settings, rights
+ * and catalogs that no plan is told of.  Default arguments may hide such a call.
+ */
 static bool
-planner_may_look_into(Oid function, void *context)
+planner_may_look_into(Oid function, void *call)
 {
 	HeapTuple tuple;
 	Form_pg_proc form;
+	Oid builtin;
 	bool may;
 
+	if (builtin_arguments(call, &builtin) != NULL || IsA(call, Aggref))
+		return false;
+	if (!contain_var_clause(call) && func_volatile(function) == PROVOLATILE_IMMUTABLE)
+		return true;
 	if (function < FirstNormalObjectId)
 		return false;
 	if ((tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function))) == NULL)
 		return true;
 	form = (Form_pg_proc) GETSTRUCT(tuple);
-	may = form->prolang == SQLlanguageId ||
-		  (form->provolatile == PROVOLATILE_IMMUTABLE && may_run_queries(function));
+	may = form->prolang == SQLlanguageId || form->pronargdefaults > 0;
 	ReleaseSysCache(tuple);
 	return may;
 }
@@ -289,7 +296,7 @@ add_to_hash(Node *node, void *hash)
 	if (node == NULL)
 		return false;
 	if ((IsA(node, Param) && !is_shape_param(node)) ||
-		check_functions_in_node(node, planner_may_look_into, NULL))
+		check_functions_in_node(node, planner_may_look_into, node))
 		return true;
 	own = nodeTag(node);
 	if (IsA(node, Const) && !((Const *) node)->constisnull)
