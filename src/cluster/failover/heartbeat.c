@@ -164,6 +164,8 @@ heartbeat_round(void)
 		standing_extend_lease(round.asked, round.promise_ms);
 	standing_store_round(cluster->epoch, round.answered, find_silent(cluster, round.fit, start),
 						 has_heard_enough(cluster, round.answered));
+	shared_lock(LW_EXCLUSIVE)->latency = links_latency();
+	shared_unlock();
 	problems_log();
 	fence_self_if_full(cluster, standing.disk_full, round.fit);
 	if ((others & round.answered) == 0 && others != 0)

@@ -128,6 +128,11 @@ extern List *command_run(NodeSet nodes, RequestEffect effect, const char *sql, i
 extern List *command_run_as_owner(const char *table, NodeSet nodes, RequestEffect effect,
 								  const char *sql, int nargs, const char *const *args);
 
+/* --- latency.c */
+
+/* Microseconds of a round trip to the farthest node to which this process has a link. */
+extern int links_latency(void);
+
 /* --- link_open.c: Opens links, and keeps track of their use by a transaction. */
 
 /*

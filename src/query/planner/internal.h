@@ -352,6 +352,9 @@ extern ExchangePath *exchange_path_create(PlannerInfo *root, RelOptInfo *rel,
 
 extern Cost row_transfer_cost(const Path *path);
 
+/* Of waiting for the network, as it has been measured. */
+extern Cost round_trip_cost(void);
+
 /* NULL unless the path is an Exchange that does nothing but pass on its fragment's rows. */
 extern ExchangePath *plain_exchange(Path *path);
 

@@ -10,6 +10,7 @@
 #include <limits.h>
 #include <math.h>
 
+#include "miscadmin.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
@@ -19,12 +20,17 @@
 #include "base/util/compat.h"
 #include "query/executor/plan_nodes.h"
 #include "query/planner/internal.h"
+#include "transaction/daemon/daemon.h"
 
 /* In the planner's units, in which a row of a sequential scan costs about 0.02. */
 #define REQUEST_COST 10.0
 #define ROW_TRANSFER_COST 0.02
 #define BYTE_TRANSFER_COST 0.0001
 #define LEAF_SWITCH_COST 0.3
+#define MICROSECOND_COST 0.25
+
+/* Latency counts in steps of this many microseconds, so that no plan follows its jitter. */
+#define LATENCY_STEP 100
 
 static void
 path_init(CustomPath *custom, const CustomPathMethods *methods, RelOptInfo *parent, Path *input)
@@ -252,11 +258,20 @@ row_transfer_cost(const Path *path)
 	return (ROW_TRANSFER_COST + BYTE_TRANSFER_COST * path->pathtarget->width) * remote_share();
 }
 
+Cost
+round_trip_cost(void)
+{
+	const DatabaseState *state = shared_find_database(MyDatabaseId);
+	int latency = state != NULL ? state->latency : 0;
+
+	return (latency - latency % LATENCY_STEP) * MICROSECOND_COST;
+}
+
 static void
 cost_exchange(Path *path, const Distribution *dist)
 {
 	int nodes = distribution_node_count(dist);
-	Cost requests = REQUEST_COST * nodes * remote_share();
+	Cost requests = (REQUEST_COST * nodes + round_trip_cost()) * remote_share();
 
 	/* What is on every node is read here. */
 	if (dist->zone == NULL)

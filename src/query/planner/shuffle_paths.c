@@ -20,6 +20,7 @@
 
 /* For each node: a request to write, one to read from each other node, and a file. */
 #define SHUFFLE_START_COST 100.0
+#define SHUFFLE_ROUND_TRIPS 2
 
 /* For each pair of nodes, where connections are not kept. */
 #define LOGIN_COST 1000.0
@@ -109,6 +110,7 @@ shuffled(PlannerInfo *root, RelOptInfo *rel, const Fragment *source, Path *input
 	path->parent = rel;
 	path->pathtarget = source->path->pathtarget;
 	path->startup_cost = input->total_cost + SHUFFLE_START_COST * nodes +
+						 SHUFFLE_ROUND_TRIPS * round_trip_cost() +
 						 copies * input->rows * (row_transfer_cost(input) + ROW_STAGING_COST);
 	if (nodes > MAX_NODES_KEPT_CONNECTED)
 		path->startup_cost += LOGIN_COST * nodes * (nodes - 1);

@@ -212,6 +212,7 @@ typedef struct DatabaseState
 	Latch *service_latches[MAX_SERVICES];
 	Standing standing;
 	Identities identities;
+	int latency;		/* links_latency() of the heartbeat process; read without the lock */
 	Moment since;		/* when the entry was made */
 	bool records_final; /* all that had committed when the server started is final */
 	Moment
