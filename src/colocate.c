@@ -68,6 +68,8 @@ _PG_init(void)
 	slots_init();
 	settings_init();
 	serve_init();
+	link_idle_init();
+	link_queue_init();
 	command_init();
 
 	shared_init();

@@ -34,6 +34,7 @@
 #include "ddl/table/internal.h"
 #include "hooks.h"
 #include "network/dial/internal.h"
+#include "network/link/internal.h"
 #include "network/serve/internal.h"
 #include "query/executor/internal.h"
 #include "query/maintenance/internal.h"
@@ -116,6 +117,8 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 		   ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *environment,
 		   DestReceiver *destination, QueryCompletion *completion)
 {
+	/* The ROLLBACK of a failed transaction calls nothing else of ours. */
+	links_watch_resting();
 	utility_call_continue(&(UtilityCall){statement, text, read_only_tree, context, params,
 										 environment, destination, completion, utility_steps});
 }
@@ -394,6 +397,10 @@ on_emit_log(ErrorData *error)
 	/* These reword the error, which the others are to see as the client will. */
 	listeners_explain_ending(error);
 	deadlock_explain(error);
+
+	/* An error outside a transaction is followed by no abort. */
+	if (error->elevel == ERROR)
+		links_watch_resting();
 	if (next_emit_log != NULL)
 		next_emit_log(error);
 }

@@ -221,6 +221,7 @@ conclude(CommitOutcome outcome)
 	 */
 	notify_conclude(outcome);
 	commit_reset();
+	links_rest();
 
 	/* After commit_advance_progress(), which asks it whether the transaction wrote leaves. */
 	exposure_reset();

@@ -96,7 +96,8 @@ subtest 'a node has no connection slot' => sub {
 	my $admin = $cluster->session('node2');
 	$admin->query('UPDATE pg_database SET datconnlimit = 0 WHERE datname = current_database()');
 	end_links('node2');
-	like($client->error($count), qr/08006.*"node2".*too many connections/s, 'the error says so');
+	like($client->error("SET colocate.slot_timeout = 100; $count"),
+		qr/08006.*"node2".*too many connections/s, 'the error says so');
 	$admin->query('UPDATE pg_database SET datconnlimit = -1 WHERE datname = current_database()');
 	is($client->query($count), '30', 'the session reconnects');
 };

@@ -7,10 +7,15 @@ use TestCluster qw(slurp wait_until);
 plan skip_all => $ENV{COLOCATE_WITHOUT_ETCD} if $ENV{COLOCATE_WITHOUT_ETCD};
 
 my $SLOTS   = 30;
-my $cluster = TestCluster->new(etcd => 1, settings => { max_connections => $SLOTS });
+my $cluster = TestCluster->new(
+	etcd     => 1,
+	settings => { max_connections => $SLOTS, 'colocate.slot_timeout' => 0 });
 my $states  = q{SELECT string_agg(state, ' ' ORDER BY name) FROM colocate.nodes};
 my $full    = qr/remaining connection slots are reserved/;
 my @held;
+
+# An idle session would give them up.
+my $hold_links = 'BEGIN; SELECT FROM t FOR KEY SHARE';
 
 # Keeps sessions until the statement fails in one, and returns how many and the error.
 sub fill
@@ -43,12 +48,12 @@ ok(wait_until(sub { peers_of('node2') eq '2' }), 'node2 has counted its peers');
 subtest 'ordinary clients' => sub {
 	my ($opened, $error) = fill('node2', 'SELECT', user => 'app');
 	like($error, $full, 'are refused');
-	cmp_ok($opened, '<=', $SLOTS - 9 - 3 - 3, 'before the reserves');
+	cmp_ok($opened, '<=', $SLOTS - 9 - 2 - 2 - 3, 'before the reserves');
 	cmp_ok($opened, '>=', 12, 'which are modest');
 	is($held[0]->query('SHOW superuser_reserved_connections'), '3', 'and do not show in a setting');
 	like($cluster->error('node2', 'SELECT', user => 'app', application_name => "'colocate for background work'"),
 		$full, 'whatever they call themselves');
-	like((fill('node1', "UPDATE t SET v = 0", user => 'app'))[1], $full, 'and so are their links');
+	like((fill('node1', $hold_links, user => 'app'))[1], $full, 'and so are their links');
 };
 
 subtest 'superusers' => sub {
@@ -56,7 +61,7 @@ subtest 'superusers' => sub {
 	cmp_ok($opened, '>=', 2, "have PostgreSQL's reserve");
 	like($error, qr/reserved for other nodes/, 'but not that of the cluster');
 
-	($opened, $error) = fill('node1', 'UPDATE t SET v = 1');
+	($opened, $error) = fill('node1', $hold_links);
 	cmp_ok($opened, '>=', 2, "another node's superusers still reach the full one");
 	like($error, qr/reserved for other nodes/, 'short of what background work needs');
 	is( $held[-1]->query(
@@ -68,6 +73,7 @@ subtest 'superusers' => sub {
 
 subtest 'background work' => sub {
 	my $admin = $held[-1];
+	$admin->query('COMMIT');
 	my $await = sub {
 		my ($sql, $expected) = @_;
 		return wait_until(sub { join('', $admin->attempt($sql)) eq $expected });
@@ -92,7 +98,7 @@ subtest 'after a restart' => sub {
 
 	# Without a worker, no catalog is ever read.
 	my ($opened) = fill('node2', 'SELECT', user => 'app');
-	cmp_ok($opened, '<=', $SLOTS - 9 - 3 - 3, 'the reserve is there from the start');
+	cmp_ok($opened, '<=', $SLOTS - 9 - 2 - 2 - 3, 'the reserve is there from the start');
 	@held = ();
 };
 

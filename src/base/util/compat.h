@@ -162,10 +162,12 @@
 #if PG_VERSION_NUM >= 160000
 #define superuser_slots SuperuserReservedConnections
 #define privileged_role_slots ReservedConnections
+#define has_privileged_slots(role) has_privs_of_role(role, ROLE_PG_USE_RESERVED_CONNECTIONS)
 #define have_free_slots(count) HaveNFreeProcs(count, &(int){0})
 #else
 #define superuser_slots ReservedBackends
 #define privileged_role_slots 0
+#define has_privileged_slots(role) false
 #define have_free_slots(count) HaveNFreeProcs(count)
 #endif
 

@@ -66,6 +66,7 @@ struct Dial
 	Moment next_step; /* when there is something to do, even if nothing has arrived */
 	DialState state;
 	StringInfoData problems;
+	bool found_no_slot;
 };
 
 int node_timeout = 5000;
@@ -243,7 +244,7 @@ dial_start(const char *conninfo)
 }
 
 Dial *
-dial_start_link(const char *conninfo, SlotClass class)
+dial_start_link(const char *conninfo, SlotClass class, SlotNeed need)
 {
 	const Cluster *cluster = cluster_get();
 	Dial *dial;
@@ -251,7 +252,7 @@ dial_start_link(const char *conninfo, SlotClass class)
 	Assert(cluster->link_role != NULL && cluster->secret != NULL);
 	dial = create_dial(conninfo, (const char *[]){"user", cluster->link_role, "password",
 												  link_password(cluster->secret),
-												  "application_name", slot_class_name(class),
+												  "application_name", slot_login_name(class, need),
 												  "target_session_attrs", "primary", NULL});
 	dial->takes_old_addresses = true;
 	return dial;
@@ -291,10 +292,25 @@ log_notice(void *arg, const PGresult *notice)
 	RESUME_INTERRUPTS();
 }
 
+/*
+ * libpq tells the SQLSTATE of a failed login only within a verbose message, as in
+ * "FATAL:  53300: text".  It is taken out again, since it is not that of our own error.
+ */
 static void
 fail_attempt(Dial *dial, Attempt *attempt)
 {
-	add_problem(dial, PQerrorMessage(attempt->conn));
+	char *message = pstrdup(PQerrorMessage(attempt->conn));
+	char *state = strstr(message, ":  ");
+
+	dial->found_no_slot |= strstr(message, ":  53300: ") != NULL;
+	if (state != NULL)
+	{
+		state += strlen(":  ");
+		if (strspn(state, "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ") == 5 &&
+			strncmp(state + 5, ": ", 2) == 0)
+			memmove(state, state + 7, strlen(state + 7) + 1);
+	}
+	add_problem(dial, message);
 	close_attempt(attempt);
 }
 
@@ -317,6 +333,7 @@ start_attempt(Dial *dial, Attempt *attempt)
 		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
 	}
 	PQsetNoticeReceiver(attempt->conn, log_notice, NULL);
+	PQsetErrorVerbosity(attempt->conn, PQERRORS_VERBOSE);
 	attempt->started = steady_clock();
 	attempt->writing = true;
 	dial->latest = attempt;
@@ -436,6 +453,7 @@ end_race(Dial *dial)
 		attempt->outrun = attempt->conn != NULL && attempt->started < dial->winner->started;
 		close_attempt(attempt);
 	}
+	PQsetErrorVerbosity(dial->winner->conn, PQERRORS_DEFAULT);
 	PQsetnonblocking(dial->winner->conn, true);
 	dial->state = DIAL_CONNECTED;
 }
@@ -561,6 +579,12 @@ dial_is_answered(const Dial *dial)
 		if (((Attempt *) lfirst(cell))->conn != NULL && ((Attempt *) lfirst(cell))->answered)
 			return true;
 	return false;
+}
+
+bool
+dial_found_no_slot(const Dial *dial)
+{
+	return dial->state == DIAL_FAILED && dial->found_no_slot;
 }
 
 PGconn *

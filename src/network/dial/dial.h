@@ -26,11 +26,37 @@ typedef enum SlotClass
 	SLOT_BACKGROUND
 } SlotClass;
 
+/* Why a link is opened.  For each need but the first, a full server has one spare slot. */
+typedef enum SlotNeed
+{
+	NEED_FIRST,	  /* its transaction has no link yet */
+	NEED_FURTHER, /* it has one, whose slot others may be waiting for */
+	NEED_BRIEF	  /* for HANDLER_BRIEF requests */
+} SlotNeed;
+
+/* How short of slots a server is. */
+typedef enum Crowding
+{
+	CROWDING_NONE,
+	CROWDING_TIGHT, /* few are left */
+	CROWDING_FULL	/* a login has just found none */
+} Crowding;
+
+/* For how long a login that has found no slot makes its server count as full. */
+#define FULL_MEMORY_MS 500
+
+/* colocate.slot_timeout, in milliseconds. */
+extern int slot_timeout;
+
 /* That of the links which this process opens.  A link's backend has that of its link. */
 extern SlotClass own_slot_class;
 
-/* The application_name by which a link declares its class at login. */
-extern const char *slot_class_name(SlotClass class);
+/* The application_name by which a link declares its class and need at login. */
+extern const char *slot_login_name(SlotClass class, SlotNeed need);
+
+/* For a link backend's replies: the state of this server, and whether the link should make room. */
+extern Crowding slots_crowding(void);
+extern bool slot_is_wanted(void);
 
 /* The database is gone, or in no cluster any more. */
 extern void slots_release(Oid database);
@@ -54,7 +80,7 @@ typedef enum DialState
 extern Dial *dial_start(const char *conninfo);
 
 /* Logs in as the link role, which the cluster must have, and passes over standbys. */
-extern Dial *dial_start_link(const char *conninfo, SlotClass class);
+extern Dial *dial_start_link(const char *conninfo, SlotClass class, SlotNeed need);
 
 /* Does what can be done without waiting. */
 extern DialState dial_continue(Dial *dial);
@@ -70,6 +96,9 @@ extern DialState dial_complete(Dial *dial, Moment deadline);
 
 /* Whether a server is in the middle of the login, or beyond it. */
 extern bool dial_is_answered(const Dial *dial);
+
+/* Whether it has failed, and a server has said that it has no connection slot. */
+extern bool dial_found_no_slot(const Dial *dial);
 
 /* NULL unless it is connected.  The connection is in nonblocking mode. */
 extern PGconn *dial_connection(const Dial *dial);

@@ -7,6 +7,13 @@
  * classes above it have not yet taken of theirs.  The slots that PostgreSQL keeps
  * for superusers come on top of that.
  *
+ * If transactions that have a slot on one node all waited for one on another, none would end.  So
+ * there are also two *spares*, for links that find nothing else: one for a transaction's further
+ * link, and one for reading a shuffle's file.  Whoever gets one gives it back as soon as it can.
+ *
+ * Every reply on a link tells how crowded its server is, so that the other nodes' sessions give up
+ * their idle links (link_idle.c) and take turns in opening new ones (link_queue.c).
+ *
  * A login is judged before it has a database, so the workers put what it needs to
  * know into shared memory.
  */
@@ -14,6 +21,7 @@
 
 #include "access/xact.h"
 #include "access/xlog.h"
+#include "catalog/pg_authid.h"
 #include "libpq/auth.h"
 #include "miscadmin.h"
 #include "port/atomics.h"
@@ -23,6 +31,7 @@
 #include "storage/ipc.h"
 #include "storage/proc.h"
 #include "utils/acl.h"
+#include "utils/guc.h"
 
 #include "base/catalog/catalog.h"
 #include "base/util/clock.h"
@@ -40,6 +49,13 @@
 #define PEERS_FILE "colocate.peers"
 #define PEERS_FILE_COUNTS_MS 60000
 
+/* Idle links have this long to make room, before busy ones are asked to. */
+#define FIRST_EVICTION_MS 250
+#define NEXT_EVICTION_MS 10
+
+#define MAX_CLIENT_WAIT_MS 5000
+#define CLIENT_CHECK_MS 10
+
 typedef struct Membership
 {
 	Oid database; /* InvalidOid if the entry is free */
@@ -49,7 +65,14 @@ typedef struct Membership
 
 typedef struct Slots
 {
-	pg_atomic_uint32 taken[SLOT_BACKGROUND + 1]; /* by links; ordinary ones are not counted */
+	pg_atomic_uint32 taken[SLOT_BACKGROUND + 1]; /* by links, without the spares */
+	pg_atomic_uint32 spare_taken[NEED_BRIEF + 1];
+
+	/* These are hints, so a race among their writers does no harm. */
+	pg_atomic_uint32 tight;
+	pg_atomic_uint64 full_until;
+	pg_atomic_uint64 next_eviction; /* NEVER if a link has got a slot since the last refusal */
+
 	int peers_in_file;
 	Moment first_login; /* since recovery ended */
 	Membership memberships[FLEXIBLE_ARRAY_MEMBER];
@@ -61,6 +84,7 @@ typedef struct Slots
 		 entry < slots->memberships + max_worker_processes; entry++)
 
 SlotClass own_slot_class = SLOT_ORDINARY;
+int slot_timeout = 30000;
 
 static Slots *slots;
 static LWLock *slots_lock;
@@ -68,16 +92,24 @@ static LWLock *slots_lock;
 static int configured_superuser_slots;
 static bool overridden;
 
+static int peers_at_login;
+static bool own_slot_wanted;
+
 const char *
-slot_class_name(SlotClass class)
+slot_login_name(SlotClass class, SlotNeed need)
 {
-	static const char *const names[] = {
-		[SLOT_ORDINARY] = "colocate",
-		[SLOT_SUPERUSER] = "colocate for a superuser",
-		[SLOT_BACKGROUND] = "colocate for background work",
+	static const char *const classes[] = {
+		[SLOT_ORDINARY] = "",
+		[SLOT_SUPERUSER] = " for a superuser",
+		[SLOT_BACKGROUND] = " for background work",
+	};
+	static const char *const needs[] = {
+		[NEED_FIRST] = "",
+		[NEED_FURTHER] = ", under way",
+		[NEED_BRIEF] = ", briefly",
 	};
 
-	return names[class];
+	return psprintf("colocate%s%s", classes[class], needs[need]);
 }
 
 static int
@@ -184,30 +216,109 @@ look_at_clusters(const char *user, bool *is_link)
 	return peers;
 }
 
-static SlotClass
-declared_class(const Port *port)
+static void
+read_login_name(const Port *port, SlotClass *class, SlotNeed *need)
 {
-	for (SlotClass class = SLOT_SUPERUSER; class <= SLOT_BACKGROUND; class ++)
-		if (port->application_name != NULL &&
-			strcmp(port->application_name, slot_class_name(class)) == 0)
-			return class;
-	return SLOT_ORDINARY;
+	for (SlotClass c = SLOT_ORDINARY; c <= SLOT_BACKGROUND; c++)
+		for (SlotNeed n = NEED_FIRST; n <= NEED_BRIEF; n++)
+			if (port->application_name != NULL &&
+				strcmp(port->application_name, slot_login_name(c, n)) == 0)
+			{
+				*class = c;
+				*need = n;
+				return;
+			}
 }
 
 /*
- * Background work has one more for checking an address.  A superuser has what one
- * session can use, with a shuffle.  Together they are at most half of all slots.
+ * Background work has one more for checking an address.  Together with the spares, the
+ * reserves are at most about half of all slots.
  */
 static int
 unused_reserve(SlotClass class, int peers)
 {
 	int reserve = class == SLOT_BACKGROUND
 					  ? Min(BACKGROUND_LINKS_PER_PEER * peers + 1, MaxConnections / 3)
-					  : Min(peers + 1, MaxConnections / 6);
+					  : Min(peers, MaxConnections / 6);
 	int taken = (int) pg_atomic_read_u32(&slots->taken[class]);
 
 	return peers > 0 ? Max(0, reserve - taken) : 0;
 }
+
+/* What a link of this class must leave for other links. */
+static int
+kept_from(SlotClass class, int peers)
+{
+	int count = 0;
+
+	if (peers == 0 || class == SLOT_BACKGROUND)
+		return 0;
+	for (SlotClass above = class + 1; above <= SLOT_BACKGROUND; above++)
+		count += unused_reserve(above, peers);
+	for (SlotNeed need = NEED_FURTHER; need <= NEED_BRIEF; need++)
+		count += pg_atomic_read_u32(&slots->spare_taken[need]) == 0;
+	return count;
+}
+
+static bool
+leaves_free(int count)
+{
+	return count <= 0 || have_free_slots(count);
+}
+
+/* Crowding */
+
+static void
+measure_crowding(int peers)
+{
+	int plenty = kept_from(SLOT_ORDINARY, peers) + superuser_slots + privileged_role_slots +
+				 MaxConnections / 5;
+
+	pg_atomic_write_u32(&slots->tight, !leaves_free(plenty));
+}
+
+static bool
+is_full(void)
+{
+	return steady_clock() < (Moment) pg_atomic_read_u64(&slots->full_until);
+}
+
+static void
+note_no_slot(void)
+{
+	if (!is_full() || pg_atomic_read_u64(&slots->next_eviction) == NEVER)
+		pg_atomic_write_u64(&slots->next_eviction, after_milliseconds(FIRST_EVICTION_MS));
+	pg_atomic_write_u64(&slots->full_until, after_milliseconds(FULL_MEMORY_MS));
+}
+
+Crowding
+slots_crowding(void)
+{
+	/* Gossip comes often enough to notice that slots have been freed. */
+	if (own_slot_class == SLOT_BACKGROUND)
+		measure_crowding(peers_at_login);
+	if (is_full())
+		return CROWDING_FULL;
+	return pg_atomic_read_u32(&slots->tight) ? CROWDING_TIGHT : CROWDING_NONE;
+}
+
+/*
+ * Sessions that are never idle would keep the others out for good.  So while logins find no slot,
+ * and none gets one, one link after another is asked to make room.
+ */
+bool
+slot_is_wanted(void)
+{
+	uint64 due = pg_atomic_read_u64(&slots->next_eviction);
+
+	if (!own_slot_wanted && own_slot_class != SLOT_BACKGROUND && due != NEVER && is_full() &&
+		(Moment) due <= steady_clock())
+		own_slot_wanted = pg_atomic_compare_exchange_u64(&slots->next_eviction, &due,
+														 after_milliseconds(NEXT_EVICTION_MS));
+	return own_slot_wanted;
+}
+
+/* Logins */
 
 void
 slots_end_login(void)
@@ -231,53 +342,99 @@ override_superuser_slots(int count)
 }
 
 static void
-require_free_slots(int count)
+leave_slot(int code, Datum counter)
 {
-	if (count > 0 && !have_free_slots(count))
-		ereport(FATAL, errcode(ERRCODE_TOO_MANY_CONNECTIONS),
-				errmsg("remaining connection slots are reserved for other nodes of the cluster"),
-				errhint("Raise max_connections."));
+	pg_atomic_fetch_sub_u32((pg_atomic_uint32 *) DatumGetPointer(counter), 1);
 }
 
-static void
-leave_slot(int code, Datum class)
+static bool
+take_spare(SlotNeed need, int peers)
 {
-	pg_atomic_fetch_sub_u32(&slots->taken[DatumGetInt32(class)], 1);
+	uint32 vacant = 0;
+
+	if (need == NEED_FIRST || !leaves_free(unused_reserve(SLOT_BACKGROUND, peers)) ||
+		!pg_atomic_compare_exchange_u32(&slots->spare_taken[need], &vacant, 1))
+		return false;
+	on_shmem_exit(leave_slot, PointerGetDatum(&slots->spare_taken[need]));
+	own_slot_wanted = true;
+	return true;
+}
+
+/* A link is refused at once, and waits on its own node, where that takes no slot. */
+static bool
+admit_link(SlotNeed need, int peers)
+{
+	int kept = kept_from(own_slot_class, peers);
+
+	if (own_slot_class == SLOT_ORDINARY)
+		kept += superuser_slots + privileged_role_slots;
+	if (!leaves_free(kept))
+	{
+		note_no_slot();
+		return take_spare(need, peers);
+	}
+	on_shmem_exit(leave_slot, PointerGetDatum(&slots->taken[own_slot_class]));
+	pg_atomic_fetch_add_u32(&slots->taken[own_slot_class], 1);
+	if (own_slot_class != SLOT_BACKGROUND)
+		pg_atomic_write_u64(&slots->next_eviction, NEVER);
+	return true;
+}
+
+/*
+ * A client would not try again, so it waits here while there are links that may make room.  It has
+ * a slot meanwhile, which must not be one of background work.
+ */
+static bool
+admit_client(Oid role, int peers)
+{
+	Moment deadline = after_milliseconds(Min(slot_timeout, MAX_CLIENT_WAIT_MS));
+	int for_roles = 0;
+
+	if (own_slot_class != SLOT_SUPERUSER)
+		for_roles = superuser_slots + (has_privileged_slots(role) ? 0 : privileged_role_slots);
+	while (!leaves_free(kept_from(SLOT_ORDINARY, peers) + for_roles))
+	{
+		note_no_slot();
+		if (steady_clock() >= deadline || !leaves_free(unused_reserve(SLOT_BACKGROUND, peers)) ||
+			(pg_atomic_read_u32(&slots->taken[SLOT_ORDINARY]) == 0 &&
+			 pg_atomic_read_u32(&slots->taken[SLOT_SUPERUSER]) == 0))
+			return false;
+		pause_for(CLIENT_CHECK_MS);
+	}
+	return true;
 }
 
 void
 slots_judge_login(Port *port, int status)
 {
+	SlotNeed need = NEED_FIRST;
 	bool is_link;
-	int peers;
-	int for_background;
-	int for_links;
+	Oid role;
 
 	/* WAL senders have slots of their own. */
 	if (status != STATUS_OK || am_walsender)
 		return;
-	peers = look_at_clusters(port->user_name, &is_link);
-	for_background = unused_reserve(SLOT_BACKGROUND, peers);
-	for_links = for_background + unused_reserve(SLOT_SUPERUSER, peers);
-
-	if (is_link && declared_class(port) != SLOT_ORDINARY)
-	{
-		own_slot_class = declared_class(port);
-		if (own_slot_class != SLOT_BACKGROUND)
-			require_free_slots(for_background);
-		on_shmem_exit(leave_slot, Int32GetDatum(own_slot_class));
-		pg_atomic_fetch_add_u32(&slots->taken[own_slot_class], 1);
-
-		/* InitPostgres() checks nothing if its reserves add up to zero. */
-		override_superuser_slots(-privileged_role_slots);
-	}
-	else if (superuser_arg(get_role_oid(port->user_name, true)))
-	{
+	peers_at_login = look_at_clusters(port->user_name, &is_link);
+	role = get_role_oid(port->user_name, true);
+	if (is_link)
+		read_login_name(port, &own_slot_class, &need);
+	else if (superuser_arg(role))
 		own_slot_class = SLOT_SUPERUSER;
-		require_free_slots(for_links);
-	}
-	else if (for_links > 0)
-		override_superuser_slots(superuser_slots + for_links);
+	if (peers_at_login == 0 && !is_link)
+		return;
+
+	measure_crowding(peers_at_login);
+	if (is_link ? !admit_link(need, peers_at_login) : !admit_client(role, peers_at_login))
+		ereport(
+			FATAL, errcode(ERRCODE_TOO_MANY_CONNECTIONS),
+			own_slot_class == SLOT_SUPERUSER
+				? errmsg("remaining connection slots are reserved for other nodes of the cluster")
+				: errmsg(
+					  "remaining connection slots are reserved for superusers and for other nodes of the cluster"),
+			errhint("Raise max_connections."));
+
+	/* InitPostgres() checks nothing if its reserves add up to zero. */
+	override_superuser_slots(-privileged_role_slots);
 }
 
 static Size
@@ -298,6 +455,11 @@ attach_slots(const char *name, LWLock *lock)
 	memset(slots, 0, slots_size());
 	for (int i = 0; i < lengthof(slots->taken); i++)
 		pg_atomic_init_u32(&slots->taken[i], 0);
+	for (int i = 0; i < lengthof(slots->spare_taken); i++)
+		pg_atomic_init_u32(&slots->spare_taken[i], 0);
+	pg_atomic_init_u32(&slots->tight, 0);
+	pg_atomic_init_u64(&slots->full_until, 0);
+	pg_atomic_init_u64(&slots->next_eviction, NEVER);
 	slots->peers_in_file = read_peers_file();
 }
 
@@ -306,5 +468,9 @@ slots_init(void)
 {
 	static const SharedArea area = {"colocate connection slots", slots_size, attach_slots};
 
+	DefineCustomIntVariable("colocate.slot_timeout",
+							"How long a session waits for a connection slot on another node.", NULL,
+							&slot_timeout, slot_timeout, 0, 3600 * 1000, PGC_USERSET, GUC_UNIT_MS,
+							NULL, NULL, NULL);
 	shared_area_register(&area);
 }

@@ -70,7 +70,36 @@ extern void link_message_put(Link *link, StringInfo message, RequestTrailer *tra
 /* --- link_open.c */
 
 /* Opens the link if need be, unless it was lost while holding something. */
-extern Link *link_use(int node, bool autonomous);
+extern Link *link_use(int node, bool autonomous, RequestKind kind);
+
+/* --- link_idle.c: Gives up the links that a session is not using. */
+
+extern void link_idle_init(void);
+
+/* Lets a link be given up from now on, if it is open and its node has nothing to do or to keep. */
+extern void link_rest(Link *link);
+
+/* Ends that, and must precede any request.  The link may turn out to be closed. */
+extern void link_wake(Link *link);
+
+/* Rests all links, as a transaction ends. */
+extern void links_rest(void);
+
+/* Sets the timer for resting links again, as PostgresMain() stops all timers after an error. */
+extern void links_watch_resting(void);
+
+/* --- link_queue.c: Which nodes are short of slots, and whose turn it is to ask for one. */
+
+extern void link_queue_init(void);
+
+/* What any process of this server has lately heard.  A signal handler may call the second. */
+extern void crowding_note(int node, Crowding crowding);
+extern Crowding crowding_of(int node);
+
+/* A process is in one queue at most.  The last has the form of an exit callback. */
+extern void slot_queue_join(int node, SlotNeed need);
+extern void slot_queue_await_turn(Moment deadline);
+extern void slot_queue_leave(int code, Datum arg);
 
 /* --- request.c */
 

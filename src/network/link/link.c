@@ -173,6 +173,8 @@ link_opened(Link *link)
 	link->stage = LINK_OPEN;
 	link->reason[0] = '\0';
 	link->settings_version = 0;
+	link->slot_wanted = link->dismissed_busy = false;
+	link->hung_up = false;
 	drop_wait_set();
 }
 
@@ -181,6 +183,9 @@ link_close(Link *link, const char *reason)
 {
 	if (link->stage == LINK_CLOSED)
 		return;
+
+	/* The timer must be done with the socket before its number can be used again. */
+	link->resting = false;
 	if (reason != link->reason)
 		strlcpy(link->reason, reason, sizeof(link->reason));
 	link->reason[strcspn(link->reason, "\n")] = '\0';
@@ -270,6 +275,10 @@ deliver(Link *link, char *message, int length)
 	timeline_advance(trailer.time);
 	link->committed = trailer.committed;
 	progress_note(link->node, (Progress){link->term, link->incarnation, trailer.progress});
+	crowding_note(link->node, trailer.crowding);
+	link->slot_wanted |= trailer.slot_wanted;
+	if (trailer.number >= link->asked)
+		link->dismissed_busy = false;
 	if (!link->autonomous && trailer.number > link->answered)
 	{
 		write_facts.sole |= trailer.facts.sole;
@@ -494,6 +503,7 @@ link_message_begin(StringInfo body)
 void
 link_message_put(Link *link, StringInfo message, RequestTrailer *trailer)
 {
+	Assert(!link->resting);
 	trailer->number = link->sent + 1;
 	trailer->time = timeline_now();
 	appendBinaryStringInfo(message, (char *) trailer, sizeof(*trailer));
@@ -526,6 +536,7 @@ link_control(Link *link, RequestKind kind, StringInfo body)
 void
 link_dismiss(Link *link, RequestKind kind, StringInfo body)
 {
+	link->dismissed_busy |= link->asked > link->answered;
 	put_control(link, kind, body, false);
 	link->answered = link->sent;
 	link_flush(link);

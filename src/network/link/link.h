@@ -5,12 +5,16 @@
  * Most code needs only request.c and command.c.  Beneath them, link_open.c opens a session's link
  * to a node when it is first needed, and link.c sends and receives on the open ones.  Those two are
  * public for the sake of commit and rollback, which steer each node's transaction themselves.
+ * link_idle.c gives up links that are not in use, and link_queue.c orders the sessions that want
+ * one to a crowded node.
  *
  * The kinds of request, and the steps for adding one, are in protocol.h.  This includes that and
  * serve.h, since a file that sends a request usually has its handler too.
  */
 #ifndef COLOCATE_LINK_H
 #define COLOCATE_LINK_H
+
+#include <signal.h>
 
 #include "lib/ilist.h"
 #include "libpq-fe.h"
@@ -49,6 +53,9 @@ extern Request *request_send_autonomous(int node, RequestKind kind, StringInfo b
 
 /* Closes the second connection to a node, which must be idle. */
 extern void request_disconnect_autonomous(int node);
+
+/* The same only if its slot is wanted, now or before its next use. */
+extern void request_rest_autonomous(int node);
 
 extern void requests_flush(void);
 
@@ -186,8 +193,10 @@ typedef struct Link
 	char *conninfo; /* with the secret, what it was opened by */
 	char *secret;
 	StringInfoData cancel_packet;
-	char reason[512]; /* why it is closed */
-	bool refused;	  /* the node was running, but would not do */
+	char reason[512];	 /* why it is closed */
+	bool refused;		 /* the node was running, but would not do */
+	bool found_no_slot;	 /* at the last attempt */
+	bool waited_in_vain; /* for a slot, in this transaction */
 	bool mismatch_logged;
 	Moment retry_after;		 /* after a timeout: until when nodes_reachable() does not wait */
 	Dial *probe;			 /* and watches this attempt instead */
@@ -195,6 +204,14 @@ typedef struct Link
 	int event;				 /* its place in the wait set */
 	size_t unsent;			 /* bytes queued since the queue was last empty */
 	uint64 settings_version; /* that the node has been sent */
+
+	/* For link_idle.c, whose signal handler uses the volatile ones. */
+	bool slot_wanted;	 /* see ReplyTrailer */
+	bool dismissed_busy; /* the node may still be at a request that nobody waits for */
+	volatile sig_atomic_t resting;
+	volatile sig_atomic_t hung_up;
+	volatile Moment resting_since;
+	volatile pgsocket socket;
 
 	/* The numbers of the last request that was ... */
 	uint64 sent;

@@ -6,12 +6,18 @@
 
 #include "access/parallel.h"
 #include "access/xact.h"
+#include "common/pg_prng.h"
 #include "miscadmin.h"
+#include "storage/ipc.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "base/catalog/catalog.h"
 #include "network/link/internal.h"
+
+/* Between attempts to get a slot.  Each costs the node a process and a login. */
+#define FIRST_RETRY_MS 20
+#define LAST_RETRY_MS (FULL_MEMORY_MS / 3)
 
 RequestRelay request_relay;
 
@@ -37,6 +43,9 @@ find_link(int node, bool autonomous)
 		link->secret = pstrdup("");
 		initStringInfo(&link->cancel_packet);
 		dlist_init(&link->awaited);
+
+		/* The timer of link_idle.c may look at the array at any moment. */
+		pg_compiler_barrier();
 		*place = links[link_count++] = link;
 		MemoryContextSwitchTo(caller);
 	}
@@ -61,7 +70,7 @@ drop_probe(Link *link)
 }
 
 static void
-start_opening(Link *link, const Cluster *cluster)
+start_opening(Link *link, const Cluster *cluster, SlotNeed need)
 {
 	const Member *member = &cluster->members[link->node];
 	const char *impostor = impostor_reason();
@@ -77,7 +86,7 @@ start_opening(Link *link, const Cluster *cluster)
 	replace_string(&link->conninfo, member->conninfo);
 	replace_string(&link->secret, cluster->secret);
 	link->reason[0] = '\0';
-	link->refused = false;
+	link->refused = link->found_no_slot = false;
 
 	/* A refusal costs next to nothing to repeat, so only a timeout is remembered. */
 	link->retry_after = 0;
@@ -87,7 +96,7 @@ start_opening(Link *link, const Cluster *cluster)
 		snprintf(link->reason, sizeof(link->reason), "It is not called, since %s.", impostor);
 		return;
 	}
-	link->dial = dial_start_link(member->conninfo, own_slot_class);
+	link->dial = dial_start_link(member->conninfo, own_slot_class, need);
 	link->stage = LINK_CONNECTING;
 }
 
@@ -124,6 +133,9 @@ continue_connecting(Link *link)
 {
 	DialState state = dial_continue(link->dial);
 
+	link->found_no_slot = dial_found_no_slot(link->dial);
+	if (link->found_no_slot)
+		crowding_note(link->node, CROWDING_FULL);
 	if (state != DIAL_CONNECTED)
 		return state == DIAL_PENDING;
 	link->conn = dial_connection(link->dial);
@@ -230,14 +242,14 @@ finish_opening(Moment start)
 }
 
 static void
-open_links(NodeSet nodes, bool autonomous)
+try_opening(NodeSet nodes, bool autonomous, SlotNeed need)
 {
 	Moment start = steady_clock();
 
 	PG_TRY();
 	{
 		foreach_node_id (node, nodes)
-			start_opening(find_link(node, autonomous), cluster_get());
+			start_opening(find_link(node, autonomous), cluster_get(), need);
 		finish_opening(start);
 		foreach_node_id (node, nodes)
 			find_link(node, autonomous)->checked = true;
@@ -249,6 +261,70 @@ open_links(NodeSet nodes, bool autonomous)
 				link_close(link, "The wait for it was canceled.");
 	}
 	PG_END_TRY();
+}
+
+static SlotNeed
+present_need(bool brief)
+{
+	if (brief)
+		return NEED_BRIEF;
+	foreach_link (link)
+		if (link->checked && link->stage == LINK_OPEN)
+			return NEED_FURTHER;
+	return is_link_backend() ? NEED_FURTHER : NEED_FIRST;
+}
+
+/* The last attempt is made even out of turn, so that the link always has the node's own reason. */
+static void
+open_in_turn(Link *link, SlotNeed need, Moment deadline)
+{
+	PG_ENSURE_ERROR_CLEANUP(slot_queue_leave, 0);
+	{
+		slot_queue_join(link->node, need);
+		for (int pause = FIRST_RETRY_MS;; pause = Min(2 * pause, LAST_RETRY_MS))
+		{
+			Moment next;
+
+			slot_queue_await_turn(deadline);
+			try_opening(NODE_SET(link->node), link->autonomous, need);
+			if (!link->found_no_slot || steady_clock() >= deadline)
+				break;
+
+			/* Two logins at the same moment can keep each other from the last slot. */
+			next = after_milliseconds(
+				(int64) pg_prng_uint64_range(&pg_global_prng_state, pause / 2, pause));
+			while (steady_clock() < Min(next, deadline))
+				pause_for(milliseconds_until(Min(next, deadline)));
+		}
+	}
+	PG_END_ENSURE_ERROR_CLEANUP(slot_queue_leave, 0);
+	slot_queue_leave(0, 0);
+	link->waited_in_vain = link->found_no_slot;
+}
+
+/*
+ * Nodes with room are dialed together, and the others one by one.  A statement asks several times
+ * whether a node can be reached, so a transaction waits only once in vain for each.
+ */
+static void
+open_links(NodeSet nodes, bool autonomous, bool brief)
+{
+	Moment deadline = after_milliseconds(slot_timeout);
+	NodeSet patient = 0;
+	NodeSet crowded = 0;
+
+	foreach_node_id (node, nodes)
+		if (own_slot_class != SLOT_BACKGROUND && slot_timeout > 0 &&
+			!find_link(node, autonomous)->waited_in_vain)
+			patient |= NODE_SET(node);
+	foreach_node_id (node, patient)
+		if (crowding_of(node) != CROWDING_NONE)
+			crowded |= NODE_SET(node);
+
+	try_opening(nodes & ~crowded, autonomous, present_need(brief));
+	foreach_node_id (node, patient)
+		if (node_set_has(crowded, node) || find_link(node, autonomous)->found_no_slot)
+			open_in_turn(find_link(node, autonomous), present_need(brief), deadline);
 }
 
 static void
@@ -280,6 +356,7 @@ begin_use(bool autonomous)
 static void
 check_idle_link(Link *link, const Cluster *cluster)
 {
+	link_wake(link);
 	if (link->checked || link->stage != LINK_OPEN)
 		return;
 	link->checked = true;
@@ -297,7 +374,7 @@ check_idle_link(Link *link, const Cluster *cluster)
 }
 
 Link *
-link_use(int node, bool autonomous)
+link_use(int node, bool autonomous, RequestKind kind)
 {
 	Link *link = links_by_node[autonomous][node];
 	const Cluster *cluster;
@@ -323,7 +400,7 @@ link_use(int node, bool autonomous)
 	if (link->holds != HOLDS_NOTHING)
 		link_raise(link);
 
-	open_links(NODE_SET(node), autonomous);
+	open_links(NODE_SET(node), autonomous, (request_handler(kind)->flags & HANDLER_BRIEF) != 0);
 	if (link->stage != LINK_OPEN)
 		ereport(ERROR, errcode(ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION),
 				errmsg("could not connect to node \"%s\"", link->name),
@@ -345,7 +422,7 @@ is_still_silent(Link *link, const Cluster *cluster)
 		return false;
 	if (link->probe == NULL)
 	{
-		link->probe = dial_start_link(link->conninfo, own_slot_class);
+		link->probe = dial_start_link(link->conninfo, own_slot_class, NEED_FIRST);
 		patience = node_timeout / 10;
 	}
 	while (dial_continue(link->probe) == DIAL_PENDING)
@@ -384,7 +461,7 @@ members_reachable(NodeSet members)
 			closed |= NODE_SET(node);
 	}
 	if (closed != 0)
-		open_links(closed, false);
+		open_links(closed, false, false);
 
 	foreach_node_id (node, others)
 		if (find_link(node, false)->stage == LINK_OPEN)
@@ -441,7 +518,7 @@ links_reset(void)
 		if (link->failure != NULL || link_is_busy(link))
 			link_close(link, "It did not end its transaction.");
 		link_clear_failure(link);
-		link->checked = false;
+		link->checked = link->waited_in_vain = false;
 		link->holds = HOLDS_NOTHING;
 		link->row_locks = 0;
 		link->levels = 0;

@@ -27,7 +27,7 @@ ready_link(int node, bool autonomous, RequestKind kind)
 		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
 				errmsg("node \"%s\" is fenced", cluster_get()->members[node].name),
 				errhint("A partition that has no other copy is unavailable until it is back."));
-	link = link_use(node, autonomous);
+	link = link_use(node, autonomous, kind);
 
 	/*
 	 * What an outer level has sent is finished before an inner one sends anything.  Otherwise the
@@ -131,7 +131,7 @@ send_remote(Link *link, RequestKind kind, RequestEffect effect, StringInfo body)
 Request *
 request_send_control(int node, RequestKind kind, StringInfo body)
 {
-	Request *request = pending_create(link_use(node, false));
+	Request *request = pending_create(link_use(node, false, kind));
 
 	link_control(request->link, kind, body);
 	return await_last_sent(request);
@@ -199,6 +199,15 @@ request_disconnect_autonomous(int node)
 	foreach_link (link)
 		if (link->autonomous && link->node == node)
 			link_close(link, "It was no longer needed.");
+}
+
+void
+request_rest_autonomous(int node)
+{
+	foreach_link (link)
+		if (link->autonomous && link->node == node)
+			link_rest(link);
+	links_watch_resting();
 }
 
 void

@@ -144,7 +144,7 @@ read_incarnation(Dial *dial, Moment deadline, uint64 *incarnation)
 static const char *
 ask_incarnation(const char *conninfo, uint64 *incarnation)
 {
-	Dial *dial = dial_start_link(conninfo, SLOT_BACKGROUND);
+	Dial *dial = dial_start_link(conninfo, SLOT_BACKGROUND, NEED_FIRST);
 	const char *volatile problem = NULL;
 
 	PG_TRY();

@@ -231,6 +231,7 @@ extern void request_register(RequestKind kind, RequestHandler handler);
 #define HANDLER_PRELUDE 0x08   /* its reply is not flushed, and may leave with the next */
 #define HANDLER_COMMITS 0x10   /* what it writes commits before the reply, by itself */
 #define HANDLER_NO_ROWS 0x20   /* reads no user's table, so it needs no vote */
+#define HANDLER_BRIEF 0x40	   /* autonomous, and waits for nobody, so it may have a spare slot */
 
 typedef struct Handler
 {
@@ -363,7 +364,9 @@ typedef struct ReplyTrailer
 	WriteFacts facts;
 	CommandId next_command; /* not yet used on the node; zero if it is not ahead */
 	uint8 holds;
-	bool failed; /* the body is an error */
+	uint8 crowding;	  /* the server's Crowding */
+	bool slot_wanted; /* the link is to be closed when its transaction has ended */
+	bool failed;	  /* the body is an error */
 } ReplyTrailer;
 
 /* --- handshake.c: The node's challenge, the caller's answer, and the node's welcome. */

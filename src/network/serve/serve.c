@@ -19,6 +19,7 @@
 #include "base/util/upcalls.h"
 #include "base/util/predicate_lists.h"
 #include "network/codec/codec.h"
+#include "network/dial/dial.h"
 #include "network/serve/internal.h"
 #include "network/settings/settings.h"
 
@@ -383,6 +384,8 @@ send_reply(StringInfo reply, bool failed, const Handler *handler)
 	trailer.progress = progress_position();
 	trailer.facts = write_facts;
 	trailer.holds = current_holding();
+	trailer.crowding = slots_crowding();
+	trailer.slot_wanted = slot_is_wanted();
 	trailer.failed = failed;
 	if (open_levels() > 0 && !(handler->flags & HANDLER_CONTROL) &&
 		GetCurrentCommandId(false) > request.command)

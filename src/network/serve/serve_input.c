@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include <sys/socket.h>
+
 #include "access/xact.h"
 #include "libpq/libpq.h"
 #include "miscadmin.h"
@@ -77,6 +79,15 @@ is_encrypted(void)
 	return MyProcPort->ssl_in_use;
 }
 
+/* An idle link is given up without a word (link_idle.c), which TLS would log as an error. */
+static bool
+coordinator_has_hung_up(void)
+{
+	char byte;
+
+	return is_encrypted() && recv(MyProcPort->sock, &byte, 1, MSG_PEEK) == 0;
+}
+
 void
 serve_read_message(StringInfo message, int max_length)
 {
@@ -89,7 +100,11 @@ serve_read_message(StringInfo message, int max_length)
 	if (is_encrypted())
 		count = pq_getbyte_if_available(&byte);
 	if (count == 0 && !client_input_is_buffered())
+	{
 		wait_for_input();
+		if (coordinator_has_hung_up())
+			count = EOF;
+	}
 	type = count == 0 ? pq_getbyte() : count == EOF ? EOF : byte;
 	if (type != 'd' || pq_getmessage(message, max_length) == EOF)
 	{

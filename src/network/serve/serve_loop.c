@@ -127,7 +127,8 @@ prepare_settings(void)
 	/* An override is outside the transaction, so no old value is left to come back. */
 	SetConfigOption(
 		"application_name",
-		slot_class_name(own_slot_class == SLOT_BACKGROUND ? SLOT_BACKGROUND : SLOT_ORDINARY),
+		slot_login_name(own_slot_class == SLOT_BACKGROUND ? SLOT_BACKGROUND : SLOT_ORDINARY,
+						NEED_FIRST),
 		PGC_SUSET, PGC_S_OVERRIDE);
 	for (int i = 0; i < lengthof(link_settings); i++)
 	{

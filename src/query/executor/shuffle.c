@@ -439,6 +439,8 @@ copy_output(ShuffleInput *input, const ShuffleOutput *output, const Bitmapset *p
 	}
 	if (node_set_size(cluster_get()->nodes) > MAX_NODES_KEPT_CONNECTED)
 		request_disconnect_autonomous(output->node);
+	else
+		request_rest_autonomous(output->node);
 }
 
 /*
@@ -588,6 +590,6 @@ DEFINE_CUSTOM_SCAN(receive_methods, "Receive", ReceiveState, .BeginCustomScan = 
 void
 shuffle_init(void)
 {
-	request_register(REQUEST_SHUFFLE_READ, serve_read);
+	request_register_special(REQUEST_SHUFFLE_READ, serve_read, HANDLER_BRIEF);
 	request_register(REQUEST_SHUFFLE_DROP, serve_drop);
 }
