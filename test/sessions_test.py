@@ -81,7 +81,7 @@ def run(cluster: Cluster, user: str, count: int, busy: int) -> None:
         admin.rows(SCHEMA)
         admin.rows(f"CREATE ROLE app LOGIN PASSWORD '{cluster.password}'")
         admin.rows("SET colocate.shuffle = always")
-        expect("shuffles", "Receive" in str(admin.rows(f"EXPLAIN {SHUFFLE}")), True)
+        expect("Exchanges", str(admin.rows(f"EXPLAIN {SHUFFLE}")).count("(Exchange)"), 2)
 
     with ExitStack() as stack:
         sessions = []
