@@ -29,6 +29,7 @@ SCHEMA = f"""
     CREATE TABLE log (k int) COLOCATE BY (k) ZONE z;
     INSERT INTO t SELECT k, {KEYS} + 1 - k FROM generate_series(1, {KEYS}) k;
     GRANT ALL ON t, log TO PUBLIC"""
+COUNT = "SELECT count(*) FROM t"
 SHUFFLE = "SELECT count(*) FROM t a JOIN t b ON a.v = b.k"
 
 
@@ -38,7 +39,7 @@ def expect(what: str, found: object, wanted: object) -> None:
 
 
 def read(session: Connection) -> None:
-    expect("a count", session.rows("SELECT count(*) FROM t"), [(str(KEYS),)])
+    expect("a count", session.rows(COUNT), [(str(KEYS),)])
 
 
 def write(session: Connection) -> None:
@@ -75,6 +76,22 @@ def logins(cluster: Cluster) -> int:
     )
 
 
+def stay_busy(cluster: Cluster, sessions: list[Connection]) -> None:
+    """They go in step, so that none is idle because it has finished early."""
+    for _ in range(10):
+        before = logins(cluster)
+        for _ in range(ROUNDS):
+            for session in sessions:
+                session.send(COUNT)
+            for session in sessions:
+                expect("a count", session.result(COUNT).rows, [(str(KEYS),)])
+        opened = logins(cluster) - before
+        print(f"{len(sessions)} sessions read {ROUNDS} times each, and open {opened} links")
+        if opened == 0:
+            return
+    raise DatabaseError("the busy sessions keep opening links")
+
+
 def run(cluster: Cluster, user: str, count: int, busy: int) -> None:
     nodes = list(cluster.ports)
     with cluster.connect("node1") as admin:
@@ -97,15 +114,8 @@ def run(cluster: Cluster, user: str, count: int, busy: int) -> None:
         at_once("shuffle", shuffle, sessions)
         expect("rows written", sessions[0].rows("SELECT count(*) FROM log"), [(str(10 * count),)])
 
-        for _ in range(20):
-            before = logins(cluster)
-            at_once(f"read {ROUNDS} times", keep_reading, sessions[:busy])
-            print(f"    with {logins(cluster) - before} logins of links")
-            if logins(cluster) == before:
-                break
-        else:
-            raise DatabaseError("the busy sessions keep opening links")
-        at_once(f"of one node read {ROUNDS} times", keep_reading, sessions[:: len(nodes)][:busy])
+        stay_busy(cluster, sessions[:busy])
+        at_once("of one node read on", keep_reading, sessions[:: len(nodes)][:busy])
 
 
 def main() -> int:

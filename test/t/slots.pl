@@ -48,12 +48,15 @@ ok(wait_until(sub { peers_of('node2') eq '2' }), 'node2 has counted its peers');
 subtest 'ordinary clients' => sub {
 	my ($opened, $error) = fill('node2', 'SELECT', user => 'app');
 	like($error, $full, 'are refused');
-	cmp_ok($opened, '<=', $SLOTS - 9 - 2 - 2 - 3, 'before the reserves');
-	cmp_ok($opened, '>=', 12, 'which are modest');
+	cmp_ok($opened, '<=', $SLOTS - 9 - 2 - 2 - 3 - 3, 'before the reserves');
+	cmp_ok($opened, '>=', 9, 'which are modest');
 	is($held[0]->query('SHOW superuser_reserved_connections'), '3', 'and do not show in a setting');
 	like($cluster->error('node2', 'SELECT', user => 'app', application_name => "'colocate for background work'"),
 		$full, 'whatever they call themselves');
-	like((fill('node1', $hold_links, user => 'app'))[1], $full, 'and so are their links');
+
+	($opened, $error) = fill('node1', $hold_links, user => 'app');
+	cmp_ok($opened, '>=', 2, "they leave room for a few of another node's sessions");
+	like($error, $full, 'but no more');
 };
 
 subtest 'superusers' => sub {
@@ -98,7 +101,7 @@ subtest 'after a restart' => sub {
 
 	# Without a worker, no catalog is ever read.
 	my ($opened) = fill('node2', 'SELECT', user => 'app');
-	cmp_ok($opened, '<=', $SLOTS - 9 - 2 - 2 - 3, 'the reserve is there from the start');
+	cmp_ok($opened, '<=', $SLOTS - 9 - 2 - 2 - 3 - 3, 'the reserve is there from the start');
 	@held = ();
 };
 

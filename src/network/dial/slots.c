@@ -2,8 +2,8 @@
  * slots.c
  *	  Keeps connection slots for the links that the cluster cannot do without.
  *
- * The links of background work have a reserve, and so have those of superusers'
- * sessions.  A login is refused if it would leave fewer slots free than the
+ * The links of background work have a reserve, and so have those of superusers' and of
+ * other sessions.  A login is refused if it would leave fewer slots free than the
  * classes above it have not yet taken of theirs.  The slots that PostgreSQL keeps
  * for superusers come on top of that.
  *
@@ -84,7 +84,7 @@ typedef struct Slots
 		 entry < slots->memberships + max_worker_processes; entry++)
 
 SlotClass own_slot_class = SLOT_ORDINARY;
-int slot_timeout = 30000;
+int slot_timeout = 10000;
 
 static Slots *slots;
 static LWLock *slots_lock;
@@ -231,18 +231,20 @@ read_login_name(const Port *port, SlotClass *class, SlotNeed *need)
 }
 
 /*
- * Background work has one more for checking an address.  Together with the spares, the
- * reserves are at most about half of all slots.
+ * Background work has one more for checking an address.  Ordinary links have a reserve against
+ * clients, who would otherwise take the slots of idle links for good, until no session could work.
  */
 static int
 unused_reserve(SlotClass class, int peers)
 {
-	int reserve = class == SLOT_BACKGROUND
-					  ? Min(BACKGROUND_LINKS_PER_PEER * peers + 1, MaxConnections / 3)
-					  : Min(peers, MaxConnections / 6);
+	const int reserves[] = {
+		[SLOT_ORDINARY] = Min(2 * peers, MaxConnections / 10),
+		[SLOT_SUPERUSER] = Min(peers, MaxConnections / 6),
+		[SLOT_BACKGROUND] = Min(BACKGROUND_LINKS_PER_PEER * peers + 1, MaxConnections / 3),
+	};
 	int taken = (int) pg_atomic_read_u32(&slots->taken[class]);
 
-	return peers > 0 ? Max(0, reserve - taken) : 0;
+	return peers > 0 ? Max(0, reserves[class] - taken) : 0;
 }
 
 /* What a link of this class must leave for other links. */
@@ -392,7 +394,8 @@ admit_client(Oid role, int peers)
 
 	if (own_slot_class != SLOT_SUPERUSER)
 		for_roles = superuser_slots + (has_privileged_slots(role) ? 0 : privileged_role_slots);
-	while (!leaves_free(kept_from(SLOT_ORDINARY, peers) + for_roles))
+	while (!leaves_free(kept_from(SLOT_ORDINARY, peers) + unused_reserve(SLOT_ORDINARY, peers) +
+						for_roles))
 	{
 		note_no_slot();
 		if (steady_clock() >= deadline || !leaves_free(unused_reserve(SLOT_BACKGROUND, peers)) ||
@@ -469,8 +472,8 @@ slots_init(void)
 	static const SharedArea area = {"colocate connection slots", slots_size, attach_slots};
 
 	DefineCustomIntVariable("colocate.slot_timeout",
-							"How long a session waits for a connection slot on another node.", NULL,
-							&slot_timeout, slot_timeout, 0, 3600 * 1000, PGC_USERSET, GUC_UNIT_MS,
-							NULL, NULL, NULL);
+							"How long a session waits for another node to free a connection slot.",
+							NULL, &slot_timeout, slot_timeout, 0, 3600 * 1000, PGC_USERSET,
+							GUC_UNIT_MS, NULL, NULL, NULL);
 	shared_area_register(&area);
 }

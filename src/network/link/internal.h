@@ -96,10 +96,17 @@ extern void link_queue_init(void);
 extern void crowding_note(int node, Crowding crowding);
 extern Crowding crowding_of(int node);
 
-/* A process is in one queue at most.  The last has the form of an exit callback. */
+/* A process is in one queue at most. */
 extern void slot_queue_join(int node, SlotNeed need);
-extern void slot_queue_await_turn(Moment deadline);
-extern void slot_queue_leave(int code, Datum arg);
+
+/* When to give up.  It moves while others get slots. */
+extern Moment slot_queue_deadline(void);
+
+/* Also returns at the deadline. */
+extern void slot_queue_await_turn(void);
+
+/* Has the form of an exit callback. */
+extern void slot_queue_leave(int code, Datum got_slot);
 
 /* --- request.c */
 

@@ -276,29 +276,29 @@ present_need(bool brief)
 
 /* The last attempt is made even out of turn, so that the link always has the node's own reason. */
 static void
-open_in_turn(Link *link, SlotNeed need, Moment deadline)
+open_in_turn(Link *link, SlotNeed need)
 {
-	PG_ENSURE_ERROR_CLEANUP(slot_queue_leave, 0);
+	PG_ENSURE_ERROR_CLEANUP(slot_queue_leave, BoolGetDatum(false));
 	{
 		slot_queue_join(link->node, need);
 		for (int pause = FIRST_RETRY_MS;; pause = Min(2 * pause, LAST_RETRY_MS))
 		{
 			Moment next;
 
-			slot_queue_await_turn(deadline);
+			slot_queue_await_turn();
 			try_opening(NODE_SET(link->node), link->autonomous, need);
-			if (!link->found_no_slot || steady_clock() >= deadline)
+			if (!link->found_no_slot || steady_clock() >= slot_queue_deadline())
 				break;
 
 			/* Two logins at the same moment can keep each other from the last slot. */
 			next = after_milliseconds(
 				(int64) pg_prng_uint64_range(&pg_global_prng_state, pause / 2, pause));
-			while (steady_clock() < Min(next, deadline))
-				pause_for(milliseconds_until(Min(next, deadline)));
+			while (steady_clock() < next)
+				pause_for(milliseconds_until(next));
 		}
 	}
-	PG_END_ENSURE_ERROR_CLEANUP(slot_queue_leave, 0);
-	slot_queue_leave(0, 0);
+	PG_END_ENSURE_ERROR_CLEANUP(slot_queue_leave, BoolGetDatum(false));
+	slot_queue_leave(0, BoolGetDatum(link->stage == LINK_OPEN));
 	link->waited_in_vain = link->found_no_slot;
 }
 
@@ -309,7 +309,6 @@ open_in_turn(Link *link, SlotNeed need, Moment deadline)
 static void
 open_links(NodeSet nodes, bool autonomous, bool brief)
 {
-	Moment deadline = after_milliseconds(slot_timeout);
 	NodeSet patient = 0;
 	NodeSet crowded = 0;
 
@@ -324,7 +323,7 @@ open_links(NodeSet nodes, bool autonomous, bool brief)
 	try_opening(nodes & ~crowded, autonomous, present_need(brief));
 	foreach_node_id (node, patient)
 		if (node_set_has(crowded, node) || find_link(node, autonomous)->found_no_slot)
-			open_in_turn(find_link(node, autonomous), present_need(brief), deadline);
+			open_in_turn(find_link(node, autonomous), present_need(brief));
 }
 
 static void

@@ -30,10 +30,14 @@
 
 #define TURN_CHECK_MS 500
 
+/* A queue that moves is worth waiting in, for up to this many times colocate.slot_timeout. */
+#define MAX_TIMEOUTS 10
+
 typedef struct News
 {
 	pg_atomic_uint64 tight_until;
 	pg_atomic_uint64 full_until;
+	pg_atomic_uint64 served; /* when a waiter last got a slot */
 } News;
 
 typedef struct Waiter
@@ -44,6 +48,7 @@ typedef struct Waiter
 	int node;
 	SlotClass class;
 	SlotNeed need;
+	Moment since;
 } Waiter;
 
 typedef struct Queues
@@ -126,16 +131,26 @@ slot_queue_join(int node, SlotNeed need)
 						  .database = MyDatabaseId,
 						  .node = node,
 						  .class = own_slot_class,
-						  .need = need};
+						  .need = need,
+						  .since = steady_clock()};
 	dlist_push_tail(&queues->waiters, &own_place->in_order);
 	LWLockRelease(queues_lock);
 }
 
+Moment
+slot_queue_deadline(void)
+{
+	Moment served = (Moment) pg_atomic_read_u64(&news_of(own_place->node)->served);
+
+	return Min(Max(own_place->since, served) + slot_timeout,
+			   own_place->since + MAX_TIMEOUTS * (int64) slot_timeout);
+}
+
 /* A node that hangs soon counts as crowded no more, so its timeouts are not taken in turn. */
 void
-slot_queue_await_turn(Moment deadline)
+slot_queue_await_turn(void)
 {
-	while (steady_clock() < deadline && crowding_of(own_place->node) != CROWDING_NONE)
+	while (steady_clock() < slot_queue_deadline() && crowding_of(own_place->node) != CROWDING_NONE)
 	{
 		bool may_dial;
 
@@ -144,17 +159,19 @@ slot_queue_await_turn(Moment deadline)
 		LWLockRelease(queues_lock);
 		if (may_dial)
 			return;
-		pause_for(Min(milliseconds_until(deadline), TURN_CHECK_MS));
+		pause_for(Min(milliseconds_until(slot_queue_deadline()), TURN_CHECK_MS));
 	}
 }
 
 void
-slot_queue_leave(int code, Datum arg)
+slot_queue_leave(int code, Datum got_slot)
 {
 	dlist_iter iter;
 
 	if (own_place == NULL)
 		return;
+	if (DatumGetBool(got_slot))
+		pg_atomic_write_u64(&news_of(own_place->node)->served, steady_clock());
 	LWLockAcquire(queues_lock, LW_EXCLUSIVE);
 	dlist_delete(&own_place->in_order);
 	dlist_foreach (iter, &queues->waiters)
@@ -188,6 +205,7 @@ attach_queues(const char *name, LWLock *lock)
 	{
 		pg_atomic_init_u64(&queues->news[i].tight_until, 0);
 		pg_atomic_init_u64(&queues->news[i].full_until, 0);
+		pg_atomic_init_u64(&queues->news[i].served, 0);
 	}
 }
 
