@@ -105,6 +105,12 @@ like(
 	'work on other nodes can be cancelled');
 is($alice->query('RESET statement_timeout; SELECT count(*) FROM t'), 10000, 'and the session goes on');
 
+my $log_length = length $cluster->server_log('node2');
+$alice->query('SET colocate.link_idle_timeout = 1');
+my $links = q{SELECT count(*) FROM pg_stat_activity WHERE application_name = 'colocate'};
+ok(wait_until(sub { $cluster->query('node2', $links, %admin) eq '0' }), 'an idle session gives up its links');
+unlike(substr($cluster->server_log('node2'), $log_length), qr/SSL error|could not receive/, 'quietly');
+
 like(
 	$cluster->error('node2', 'SELECT', %client, user => 'alice', sslmode => 'disable'),
 	qr/no pg_hba.conf entry/,

@@ -15,7 +15,7 @@ my $full    = qr/remaining connection slots are reserved/;
 my @held;
 
 # An idle session would give them up.
-my $hold_links = 'BEGIN; SELECT FROM t FOR KEY SHARE';
+my $hold_links = 'BEGIN; SELECT pg_advisory_xact_lock_shared(1)';
 
 # Keeps sessions until the statement fails in one, and returns how many and the error.
 sub fill

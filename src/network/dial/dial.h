@@ -54,6 +54,9 @@ extern SlotClass own_slot_class;
 /* The application_name by which a link declares its class and need at login. */
 extern const char *slot_login_name(SlotClass class, SlotNeed need);
 
+/* For a new link backend.  Just after a restart, its login may have been taken for a client's. */
+extern void slots_adopt_class(void);
+
 /* For a link backend's replies: the state of this server, and whether the link should make room. */
 extern Crowding slots_crowding(void);
 extern bool slot_is_wanted(void);

@@ -408,6 +408,14 @@ admit_client(Oid role, int peers)
 }
 
 void
+slots_adopt_class(void)
+{
+	SlotNeed need;
+
+	read_login_name(MyProcPort, &own_slot_class, &need);
+}
+
+void
 slots_judge_login(Port *port, int status)
 {
 	SlotNeed need = NEED_FIRST;

@@ -167,6 +167,7 @@ become_link(void)
 	error_context_stack = NULL;
 	HOLD_CANCEL_INTERRUPTS();
 	disable_timeout(STATEMENT_TIMEOUT, false);
+	slots_adopt_class();
 	prepare_settings();
 
 	shake_hands();
