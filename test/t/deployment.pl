@@ -105,11 +105,13 @@ like(
 	'work on other nodes can be cancelled');
 is($alice->query('RESET statement_timeout; SELECT count(*) FROM t'), 10000, 'and the session goes on');
 
-my $log_length = length $cluster->server_log('node2');
+my $link = $alice->query(q{SELECT pid FROM colocate.stat_activity
+						   WHERE node = 'node2' AND session_node = 'node3' AND session_pid = pg_backend_pid()
+						   ORDER BY pid LIMIT 1});
 $alice->query('SET colocate.link_idle_timeout = 1');
-my $links = q{SELECT count(*) FROM pg_stat_activity WHERE application_name = 'colocate'};
-ok(wait_until(sub { $cluster->query('node2', $links, %admin) eq '0' }), 'an idle session gives up its links');
-unlike(substr($cluster->server_log('node2'), $log_length), qr/SSL error|could not receive/, 'quietly');
+ok(wait_until(sub { !$cluster->query('node2', "SELECT 1 FROM pg_stat_get_activity($link)", %admin) }),
+	'an idle session gives up its link');
+unlike($cluster->server_log('node2'), qr/\[$link\] LOG/, 'which is not logged as an error');
 
 like(
 	$cluster->error('node2', 'SELECT', %client, user => 'alice', sslmode => 'disable'),
