@@ -2,10 +2,11 @@
 use strict;
 use warnings;
 use Test::More;
-use TestCluster;
+use TestCluster qw(wait_until);
 use TestFaults qw(key_on);
 
-my $cluster = TestCluster->new(settings => { max_connections => 24, 'colocate.link_idle_timeout' => 0 });
+my $cluster = TestCluster->new(
+	settings => { max_connections => 24, log_connections => 'on', 'colocate.link_idle_timeout' => 0 });
 $cluster->query(
 	'node1', "CREATE ZONE z WITH PARTITIONS = 6;
 			  CREATE TABLE t (k int PRIMARY KEY, v int) ZONE z;
@@ -41,14 +42,14 @@ subtest 'a session keeps its state' => sub {
 	is($client->query("EXECUTE p($key)"), 31 - $key, 'a prepared statement');
 	is($client->query('FETCH ALL c'), "29\n30", 'a held cursor');
 	is($client->query(q{SELECT currval('s')}), $drawn, "a sequence's value");
+	ok(links_are_gone(), 'and again');
+	is($cluster->query('node2', 'NOTIFY news; SELECT pg_try_advisory_lock(7)'), 'f', 'an advisory lock');
+	like($client->query('SELECT'), qr/notification "news"/, 'a channel');
 	is( $client->query(
 			q{SELECT string_agg(s, ' ') FROM colocate.run_on_nodes(
 				$$SELECT current_setting('app.tenant')$$) r(s text)}),
 		'shop shop shop',
 		'a setting');
-	ok(links_are_gone(), 'and again');
-	is($cluster->query('node2', 'NOTIFY news; SELECT pg_try_advisory_lock(7)'), 'f', 'an advisory lock');
-	like($client->query('SELECT'), qr/notification "news"/, 'a channel');
 };
 
 subtest 'links are given up' => sub {
@@ -64,6 +65,15 @@ subtest 'but not under a transaction' => sub {
 	$client->query("$count; BEGIN; UPDATE t SET v = -v WHERE k = $key");
 	ok($cluster->poll('node3', "SELECT count(*) FROM $links", '0'), 'only the link that it does not use');
 	is($client->query('COMMIT; SELECT count(*) FROM t WHERE v < 0'), '1', 'so it commits');
+};
+
+subtest 'nor after a job' => sub {
+	my $client = hasty_session();
+	my $run_at = sub { "SELECT * FROM colocate.run_at('t', $key, \$\$SELECT $_[0]\$\$) r(n bigint)" };
+	my $drawn  = $client->query('BEGIN; ' . $run_at->("nextval('s')") . '; ROLLBACK');
+	$client->query($count);
+	ok($cluster->poll('node3', "SELECT count(*) FROM $links", '0'), 'only the link that has run none');
+	is(join('', $client->attempt($run_at->("currval('s')"))), $drawn, 'so the next finds what it left');
 };
 
 subtest 'a statement may come just as they are' => sub {
@@ -84,8 +94,18 @@ subtest 'a session that finds no slot' => sub {
 		push @holders, $waiter;
 	}
 	like($error, qr/0800[16].*"node2".*slots are reserved/s, 'fails in the end');
+	is($waiter->error("ROLLBACK; BEGIN; SELECT pg_current_xact_id(); $get FOR SHARE"),
+		'', 'unless it has written, so that the others may be waiting for it');
 	like($waiter->error("ROLLBACK; SET colocate.slot_timeout = '1h'; SET statement_timeout = 200; $get"),
 		qr/57014/, 'can be canceled');
+
+	my $logged  = length $cluster->server_log('node2');
+	my $news    = sub { substr $cluster->server_log('node2'), $logged };
+	my @clients = map { $cluster->session('node2', user => 'app') } 1 .. 4;
+	ok(wait_until(sub { (() = $news->() =~ /identity="app"/g) == @clients }), 'clients wait too');
+	is($cluster->error('node2', 'SELECT'), '', 'a superuser logs in');
+	unlike($news->(), qr/slots are reserved/, 'ahead of them');
+	like($_->error('SELECT'), qr/slots are reserved/, 'and they give up') for @clients;
 
 	$waiter->query('RESET statement_timeout');
 	$waiter->start("BEGIN; $get FOR SHARE");

@@ -29,8 +29,8 @@ typedef enum SlotClass
 /* Why a link is opened.  For each need but the first, a full server has one spare slot. */
 typedef enum SlotNeed
 {
-	NEED_FIRST,	  /* its transaction has no link yet */
-	NEED_FURTHER, /* it has one, whose slot others may be waiting for */
+	NEED_FIRST,	  /* its transaction has no link yet, and has not written */
+	NEED_FURTHER, /* it has a slot or locks, which others may be waiting for */
 	NEED_BRIEF	  /* for HANDLER_BRIEF requests */
 } SlotNeed;
 

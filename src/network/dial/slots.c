@@ -67,6 +67,7 @@ typedef struct Slots
 {
 	pg_atomic_uint32 taken[SLOT_BACKGROUND + 1]; /* by links, without the spares */
 	pg_atomic_uint32 spare_taken[NEED_BRIEF + 1];
+	pg_atomic_uint32 waiting[SLOT_SUPERUSER + 1]; /* clients, in their logins */
 
 	/* These are hints, so a race among their writers does no harm. */
 	pg_atomic_uint32 tight;
@@ -362,6 +363,18 @@ take_spare(SlotNeed need, int peers)
 	return true;
 }
 
+/*
+ * Other clients wait in the superusers' reserves, and clients that kept trying would fill those for
+ * good.  But they leave if their slots are needed, so for a superuser these count as free.
+ */
+static bool
+has_room(int kept)
+{
+	if (own_slot_class == SLOT_SUPERUSER)
+		kept -= (int) pg_atomic_read_u32(&slots->waiting[SLOT_ORDINARY]);
+	return leaves_free(kept);
+}
+
 /* A link is refused at once, and waits on its own node, where that takes no slot. */
 static bool
 admit_link(SlotNeed need, int peers)
@@ -370,7 +383,7 @@ admit_link(SlotNeed need, int peers)
 
 	if (own_slot_class == SLOT_ORDINARY)
 		kept += superuser_slots + privileged_role_slots;
-	if (!leaves_free(kept))
+	if (!has_room(kept))
 	{
 		note_no_slot();
 		return take_spare(need, peers);
@@ -382,29 +395,54 @@ admit_link(SlotNeed need, int peers)
 	return true;
 }
 
+static bool
+has_room_for_client(int for_roles, int peers)
+{
+	return has_room(kept_from(SLOT_ORDINARY, peers) + unused_reserve(SLOT_ORDINARY, peers) +
+					for_roles);
+}
+
 /*
  * A client would not try again, so it waits here while there are links that may make room.  It has
- * a slot meanwhile, which must not be one of background work.
+ * a slot meanwhile, and must leave those of background work, and one for whoever goes before it.
  */
 static bool
-admit_client(Oid role, int peers)
+await_room(int for_roles, int peers)
 {
 	Moment deadline = after_milliseconds(Min(slot_timeout, MAX_CLIENT_WAIT_MS));
-	int for_roles = 0;
 
-	if (own_slot_class != SLOT_SUPERUSER)
-		for_roles = superuser_slots + (has_privileged_slots(role) ? 0 : privileged_role_slots);
-	while (!leaves_free(kept_from(SLOT_ORDINARY, peers) + unused_reserve(SLOT_ORDINARY, peers) +
-						for_roles))
+	do
 	{
 		note_no_slot();
-		if (steady_clock() >= deadline || !leaves_free(unused_reserve(SLOT_BACKGROUND, peers)) ||
+		if (steady_clock() >= deadline ||
+			!leaves_free(unused_reserve(SLOT_BACKGROUND, peers) + 1) ||
 			(pg_atomic_read_u32(&slots->taken[SLOT_ORDINARY]) == 0 &&
 			 pg_atomic_read_u32(&slots->taken[SLOT_SUPERUSER]) == 0))
 			return false;
 		pause_for(CLIENT_CHECK_MS);
-	}
+	} while (!has_room_for_client(for_roles, peers));
 	return true;
+}
+
+static bool
+admit_client(Oid role, int peers)
+{
+	pg_atomic_uint32 *waiting = &slots->waiting[own_slot_class];
+	int for_roles = 0;
+	bool admitted;
+
+	if (own_slot_class != SLOT_SUPERUSER)
+		for_roles = superuser_slots + (has_privileged_slots(role) ? 0 : privileged_role_slots);
+	if (has_room_for_client(for_roles, peers))
+		return true;
+
+	/* Any error ends a login's process. */
+	before_shmem_exit(leave_slot, PointerGetDatum(waiting));
+	pg_atomic_fetch_add_u32(waiting, 1);
+	admitted = await_room(for_roles, peers);
+	cancel_before_shmem_exit(leave_slot, PointerGetDatum(waiting));
+	pg_atomic_fetch_sub_u32(waiting, 1);
+	return admitted;
 }
 
 void
@@ -468,6 +506,8 @@ attach_slots(const char *name, LWLock *lock)
 		pg_atomic_init_u32(&slots->taken[i], 0);
 	for (int i = 0; i < lengthof(slots->spare_taken); i++)
 		pg_atomic_init_u32(&slots->spare_taken[i], 0);
+	for (int i = 0; i < lengthof(slots->waiting); i++)
+		pg_atomic_init_u32(&slots->waiting[i], 0);
 	pg_atomic_init_u32(&slots->tight, 0);
 	pg_atomic_init_u64(&slots->full_until, 0);
 	pg_atomic_init_u64(&slots->next_eviction, NEVER);

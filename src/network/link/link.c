@@ -173,7 +173,7 @@ link_opened(Link *link)
 	link->stage = LINK_OPEN;
 	link->reason[0] = '\0';
 	link->settings_version = 0;
-	link->slot_wanted = link->dismissed_busy = false;
+	link->slot_wanted = link->dismissed_busy = link->has_run_job = false;
 	link->hung_up = false;
 	drop_wait_set();
 }

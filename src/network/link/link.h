@@ -208,6 +208,7 @@ typedef struct Link
 	/* For link_idle.c, whose signal handler uses the volatile ones. */
 	bool slot_wanted;	 /* see ReplyTrailer */
 	bool dismissed_busy; /* the node may still be at a request that nobody waits for */
+	bool has_run_job;	 /* so its backend may have state that no other could get */
 	volatile sig_atomic_t resting;
 	volatile sig_atomic_t hung_up;
 	volatile Moment resting_since;

@@ -3,13 +3,15 @@
  *	  Gives up the links that a session is not using, and so their slots on other nodes.
  *
  * Between transactions a link backend has nothing that a new one could not get again.  Settings and
- * plans are sent anew, and held cursors, advisory locks and LISTEN are in the session's own
- *backend.
+ * plans are sent anew, and the session's own backend has its held cursors, advisory locks and
+ * channels.  The exception is one that has run a job, which may have left anything there: a value
+ * for currval(), a seed, a language's variables.  We cannot see all of that, and the next job would
+ * silently go on without it, so such a link is never given up.
  *
  * Only the session's end gives a link up.  If the node did, a request could be on its way, and its
  * sender would not know whether it had run.  But an idle backend runs no code of ours, except in a
- * signal handler.  So a timer's handler shuts down the socket, which ends the link backend once
- *that has read all that was sent, and the rest is cleaned up at the link's next use.
+ * signal handler.  So a timer's handler shuts down the socket, which ends the link backend
+ * once that has read all that was sent, and the rest is cleaned up at the link's next use.
  *
  * The handler touches only a link that is *resting*, and link_wake() ends that before any request.
  * Both run in the same thread, so the handler comes wholly before that store, and link_wake() then
@@ -101,7 +103,7 @@ link_rest(Link *link)
 {
 	if (link->resting || link->stage != LINK_OPEN || own_slot_class == SLOT_BACKGROUND ||
 		link->holds != HOLDS_NOTHING || link->failure != NULL || link_is_busy(link) ||
-		link->unsent > 0 || link->dismissed_busy)
+		link->unsent > 0 || link->dismissed_busy || link->has_run_job)
 		return;
 	link->checked = false;
 	if (link->slot_wanted)

@@ -263,6 +263,7 @@ try_opening(NodeSet nodes, bool autonomous, SlotNeed need)
 	PG_END_TRY();
 }
 
+/* A transaction that has written here has locks, for which those with the slots may be waiting. */
 static SlotNeed
 present_need(bool brief)
 {
@@ -271,7 +272,9 @@ present_need(bool brief)
 	foreach_link (link)
 		if (link->checked && link->stage == LINK_OPEN)
 			return NEED_FURTHER;
-	return is_link_backend() ? NEED_FURTHER : NEED_FIRST;
+	if (is_link_backend() || TransactionIdIsValid(GetTopTransactionIdIfAny()))
+		return NEED_FURTHER;
+	return NEED_FIRST;
 }
 
 /* The last attempt is made even out of turn, so that the link always has the node's own reason. */

@@ -92,6 +92,7 @@ put_request(Link *link, RequestKind kind, RequestEffect effect, StringInfo body,
 	link->settings_version = version;
 	link->term = cluster_get()->members[link->node].term;
 	link->levels = trailer.level;
+	link->has_run_job |= kind == REQUEST_JOB;
 
 	/*
 	 * This cannot wait for the reply.  A post has none, and if the link is lost first, link_use()
