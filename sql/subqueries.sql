@@ -110,13 +110,13 @@ SELECT test.compare($$SELECT * FROM r WHERE 9 NOT IN (SELECT k FROM r)$$);
 SELECT test.compare($$WITH RECURSIVE w (k) AS (SELECT 1 UNION SELECT e.v FROM w JOIN e USING (k)) TABLE w$$);
 
 -- 1,000 outer rows, and the inner table crosses once.
-CREATE FUNCTION requests(query text) RETURNS numeric LANGUAGE sql AS $$
-    SELECT sum(loops::numeric) FROM jsonb_path_query(test.explain(query, 'ANALYZE'),
-        'strict $.** ? (@."Relation Name" == "e")."Actual Loops"') loops
+CREATE FUNCTION uses_lookup(query text) RETURNS boolean LANGUAGE sql AS $$
+    SELECT test.explain(query, 'ANALYZE') @? 'strict $.** ? (@."Custom Plan Provider" == "Lookup")'
 $$;
-SELECT requests($$SELECT (SELECT count(*) FROM e WHERE e.k = d.v) FROM d$$) < 30;
-SELECT requests($$SELECT (SELECT count(*) FROM e WHERE e.v = d.v) FROM d$$) < 30;
-SELECT requests($$SELECT * FROM d, LATERAL (SELECT v FROM e WHERE k = d.v ORDER BY v LIMIT 1) s$$) < 30;
+SELECT uses_lookup(query), test.trips(query) < 30 FROM unnest(ARRAY[
+    'SELECT (SELECT count(*) FROM e WHERE e.k = d.v) FROM d',
+    'SELECT (SELECT count(*) FROM e WHERE e.v = d.v) FROM d',
+    'SELECT * FROM d, LATERAL (SELECT v FROM e WHERE k = d.v ORDER BY v LIMIT 1) s']) query;
 SET work_mem = '64kB';
 SELECT test.compare($$SELECT k, (SELECT max(pad || v) FROM e WHERE e.k = d.v) FROM d$$);
 RESET work_mem;

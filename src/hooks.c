@@ -57,6 +57,7 @@ static join_search_hook_type next_join_search;
 static create_upper_paths_hook_type next_upper_paths;
 static ExecutorCheckPerms_hook_type next_check_permissions;
 static ExecutorStart_hook_type next_executor_start = standard_ExecutorStart;
+static ExecutorRun_hook_type next_executor_run = standard_ExecutorRun;
 static ExecutorFinish_hook_type next_executor_finish = standard_ExecutorFinish;
 static ExecutorEnd_hook_type next_executor_end = standard_ExecutorEnd;
 static needs_fmgr_hook_type next_needs_fmgr;
@@ -276,6 +277,22 @@ on_executor_start(QueryDesc *query, int flags)
 	start_query(query, flags, start_statement);
 }
 
+#if PG_VERSION_NUM >= 180000
+static void
+on_executor_run(QueryDesc *query, ScanDirection direction, uint64 count)
+{
+	read_ahead_note_run(query->estate, count);
+	next_executor_run(query, direction, count);
+}
+#else
+static void
+on_executor_run(QueryDesc *query, ScanDirection direction, uint64 count, bool once)
+{
+	read_ahead_note_run(query->estate, count);
+	next_executor_run(query, direction, count, once);
+}
+#endif
+
 static void
 on_executor_finish(QueryDesc *query)
 {
@@ -445,6 +462,7 @@ hooks_install(void)
 	INSTALL(create_upper_paths_hook, on_upper_paths, next_upper_paths);
 	INSTALL(ExecutorCheckPerms_hook, on_check_permissions, next_check_permissions);
 	INSTALL(ExecutorStart_hook, on_executor_start, next_executor_start);
+	INSTALL(ExecutorRun_hook, on_executor_run, next_executor_run);
 	INSTALL(ExecutorFinish_hook, on_executor_finish, next_executor_finish);
 	INSTALL(ExecutorEnd_hook, on_executor_end, next_executor_end);
 	INSTALL(needs_fmgr_hook, on_needs_fmgr, next_needs_fmgr);

@@ -133,7 +133,7 @@ LANGUAGE sql AS $$
                 'partitions: ' || (node->>'Partitions'), 'nodes: ' || (node->>'Nodes')))
         WHEN type = 'ModifyTable' THEN format('%s on %s', node->>'Operation', node->>'Relation Name')
         WHEN node ? 'Relation Name' THEN 'Scan on ' || (node->>'Relation Name')
-        WHEN type = 'Custom Scan' THEN node->>'Custom Plan Provider'
+        WHEN type = 'Custom Scan' THEN nullif(node->>'Custom Plan Provider', 'Read Ahead')
         WHEN node ? 'Join Type' THEN
             CASE node->>'Join Type'
                 WHEN 'Inner' THEN ''

@@ -30,7 +30,6 @@
 #include "utils/syscache.h"
 
 #include "base/util/compat.h"
-#include "base/util/subtransaction.h"
 #include "query/executor/internal.h"
 #include "storage/shell/shell.h"
 
@@ -189,30 +188,6 @@ bool
 can_fail_for_some_rows(Node *expression)
 {
 	return has_fallible_node(expression, &(bool){true});
-}
-
-ErrorData *
-run_deferring_error(bool (*work)(void *), void *arg)
-{
-	ErrorData *error;
-
-	/*
-	 * Rows that were buffered before would otherwise be sent from inside the subtransaction.  Its
-	 * rollback would lose them, and their errors would be taken for the work's.
-	 */
-	writes_finish();
-	error = subtransaction_run(work, arg);
-	if (error == NULL)
-		return NULL;
-	switch (ERRCODE_TO_CATEGORY(error->sqlerrcode))
-	{
-		case ERRCODE_CONNECTION_EXCEPTION:
-		case ERRCODE_OPERATOR_INTERVENTION:
-		case ERRCODE_TRANSACTION_ROLLBACK:
-			ReThrowError(error);
-		default:
-			return error;
-	}
 }
 
 static Datum
@@ -500,6 +475,14 @@ starts_by_searching_for(const Plan *plan, const Expr *value)
 	return false;
 }
 
+/* A scan for a later outer row may never start. */
+static bool
+scan_is_about_to_start(const PlanState *node)
+{
+	return !plan_is(node->plan, &exchange_methods) ||
+		   (((const ExchangeState *) node)->flags & EXCHANGE_GUESSING) == 0;
+}
+
 /* A parallel operation allows no subtransaction. */
 static void
 add_or_evaluate(Attempt *attempt, ExprState *expression, EarlyValue *result)
@@ -509,7 +492,8 @@ add_or_evaluate(Attempt *attempt, ExprState *expression, EarlyValue *result)
 	(void) find_init_plans((Node *) expression->expr, attempt);
 	if ((list_length(attempt->wanted) == known &&
 		 (!can_fail((Node *) expression->expr) ||
-		  starts_by_searching_for(outerPlan(attempt->node->plan), expression->expr))) ||
+		  (scan_is_about_to_start(attempt->node) &&
+		   starts_by_searching_for(outerPlan(attempt->node->plan), expression->expr)))) ||
 		IsInParallelMode())
 		evaluate_in_place(expression, attempt->node, result);
 	else

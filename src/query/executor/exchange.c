@@ -110,7 +110,8 @@ start_run(ExchangeState *exchange)
 	caller = MemoryContextSwitchTo(exchange->run_context);
 	exchange->runs++;
 	run_shuffles(exchange);
-	exchange_start(exchange);
+	if (exchange->prober == NULL || !prober_answer(exchange->prober))
+		exchange_start(exchange);
 	exchange_note_settings(exchange);
 	exchange->unfinished = reading_order(exchange);
 	exchange->turn_rows = 0;
@@ -144,11 +145,13 @@ start(ExchangeState *exchange)
 {
 	PlanState *state = &exchange->base.ss.ps;
 	Plan *plan = state->plan;
+	int64 spared = exchange->prober != NULL ? prober_runs_spared(exchange->prober) : 0;
 
 	exchange->running = true;
 	if (plan_is_rechecked(outerPlan(plan), state->state))
 		exchange->substitute = input_state(exchange, outerPlan(plan), &outerPlanState(state));
-	else if (innerPlan(plan) != NULL && exchange->runs >= plan_int(plan, EXCHANGE_FALLBACK_AFTER))
+	else if (innerPlan(plan) != NULL &&
+			 exchange->runs - spared >= plan_int(plan, EXCHANGE_FALLBACK_AFTER))
 		exchange->substitute = input_state(exchange, innerPlan(plan), &innerPlanState(state));
 	else
 		start_run(exchange);
@@ -187,8 +190,9 @@ next_in_turn(ExchangeState *exchange)
 }
 
 static TupleTableSlot *
-next_row(ExchangeState *exchange)
+next_row(PlanState *state)
 {
+	ExchangeState *exchange = (ExchangeState *) state;
 	TupleTableSlot *row;
 
 	CHECK_FOR_INTERRUPTS();
@@ -214,7 +218,8 @@ exchange_exec(CustomScanState *node)
 
 	for (;;)
 	{
-		TupleTableSlot *row = next_row(exchange);
+		TupleTableSlot *row = exchange->read_ahead != NULL ? read_ahead_next(exchange->read_ahead)
+														   : next_row(&node->ss.ps);
 
 		if (TupIsNull(row))
 			return NULL;
@@ -355,6 +360,11 @@ exchange_begin(CustomScanState *node, EState *estate, int eflags)
 	exchange->pruner = pruner_create(plan->custom_exprs, state);
 	exchange->arguments = ExecInitExprList(plan_field(plan, EXCHANGE_ARGUMENTS), state);
 	exchange->source.call.fragment = plan_field(plan, EXCHANGE_FRAGMENT);
+	if (plan_field(plan, EXCHANGE_PROBES) != NIL)
+		exchange->prober = prober_create(exchange, plan_field(plan, EXCHANGE_PROBES));
+	if (plan_field(plan, EXCHANGE_READ_AHEAD) != NIL)
+		exchange->read_ahead =
+			read_ahead_create(&node->ss, plan_field(plan, EXCHANGE_READ_AHEAD), next_row);
 
 	hold_tables_open(estate, eflags);
 	if ((eflags & EXEC_FLAG_EXPLAIN_ONLY) == 0)
@@ -370,6 +380,10 @@ exchange_rescan(CustomScanState *node)
 	ExchangeState *exchange = (ExchangeState *) node;
 
 	exchange_stop(exchange);
+	if (exchange->prober != NULL)
+		prober_rescan(exchange->prober);
+	if (exchange->read_ahead != NULL)
+		read_ahead_restart(exchange->read_ahead);
 	input_rescan(exchange->substitute);
 	exchange->running = false;
 }

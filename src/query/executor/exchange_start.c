@@ -377,12 +377,9 @@ start_without_key(ExchangeState *exchange, const Bitmapset *partitions)
 	start_on(exchange, bms_make_singleton(0));
 }
 
-void
-exchange_start(ExchangeState *exchange)
+static void
+prepare_run(ExchangeState *exchange)
 {
-	bool uses_directory = pruner_uses_directory(exchange->pruner);
-	Bitmapset *partitions = NULL;
-
 	ResetExprContext(exchange->base.ss.ps.ps_ExprContext);
 
 	/*
@@ -395,6 +392,23 @@ exchange_start(ExchangeState *exchange)
 	exposure_await_records();
 	if (!may_offer_cut(exchange))
 		cut_ensure(exchange->source.cut);
+}
+
+void
+exchange_create_streams(ExchangeState *exchange, const Bitmapset *partitions)
+{
+	Assert(!may_offer_cut(exchange));
+	prepare_run(exchange);
+	create_streams(exchange, partitions);
+}
+
+void
+exchange_start(ExchangeState *exchange)
+{
+	bool uses_directory = pruner_uses_directory(exchange->pruner);
+	Bitmapset *partitions = NULL;
+
+	prepare_run(exchange);
 
 	/* Not even a confined fragment is pruned away: it may count no rows, or insert one. */
 	if (exchange->zone != NULL && scope_partition_in(exchange->zone->id) != NO_SCOPE)

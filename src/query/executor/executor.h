@@ -50,6 +50,7 @@ typedef struct FragmentCall
 	struct TableKeyValue *hinted; /* run only if the one partition has rows with this value */
 	struct ShuffleSpec *shuffle;  /* if set, the rows are kept for other nodes, not returned */
 	List *inputs;				  /* ShuffleInputs */
+	StringInfo probes;			  /* if set, it runs once for each of these; see probe_run.c */
 } FragmentCall;
 
 /* What a run did. */
@@ -109,7 +110,9 @@ typedef struct ExchangeState
 	struct ExchangeState *ran; /* itself, or for a shuffle in EXPLAIN the one that ran */
 
 	int runs;
-	PlanState *substitute; /* gives the rows in place of the nodes */
+	PlanState *substitute;		  /* gives the rows in place of the nodes */
+	struct Prober *prober;		  /* NULL unless it may send probes */
+	struct ReadAhead *read_ahead; /* NULL unless its own subqueries may */
 
 	/* The current run */
 	MemoryContext run_context;

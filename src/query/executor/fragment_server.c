@@ -240,6 +240,12 @@ start_step(OpenRun *run, StringInfo body, StringInfo reply)
 	run->batch_bytes = first_batch_bytes(&call);
 	if (pq_getmsgbyte(body))
 		call.crosscheck = cut_read(body);
+	if (call.probes != NULL)
+	{
+		probes_run(&call, cut_read(body), reply);
+		MemoryContextSwitchTo(caller);
+		return;
+	}
 	run->query = fragment_start(&call, cut_read(body));
 	if (run->query != NULL)
 		run->codec = row_codec_create(ExecGetResultType(run->query->planstate));

@@ -162,11 +162,16 @@ call_write(StringInfo out, const FragmentCall *call)
 	if (call->shuffle != NULL)
 		spec_write(out, call->shuffle);
 	inputs_write(out, call->inputs);
+	pq_sendint32(out, call->probes != NULL ? call->probes->len : 0);
+	if (call->probes != NULL)
+		pq_sendbytes(out, call->probes->data, call->probes->len);
 }
 
 void
 call_read(StringInfo in, FragmentCall *call)
 {
+	int length;
+
 	call->command_id = pq_getmsgint(in, 4);
 	call->sample_seed = pq_getmsgint(in, 4);
 	call->defers_errors = pq_getmsgbyte(in);
@@ -189,6 +194,10 @@ call_read(StringInfo in, FragmentCall *call)
 	}
 	call->shuffle = pq_getmsgbyte(in) ? spec_read(in) : NULL;
 	call->inputs = inputs_read(in);
+	length = (int) pq_getmsgint(in, 4);
+	call->probes = length > 0 ? makeStringInfo() : NULL;
+	if (call->probes != NULL)
+		appendBinaryStringInfo(call->probes, pq_getmsgbytes(in, length), length);
 }
 
 void

@@ -78,6 +78,14 @@ input_rescan(PlanState *input)
 /* Takes the input of a write to a distributed table, before it runs. */
 extern void current_of_check(PlanState *input);
 
+/* --- deferred_error.c: Work whose error counts only if its result comes to be needed. */
+
+/*
+ * Runs work that changes nothing, and returns its error if that may be ignored when nobody
+ * needs the result.  Others, such as a cancel, are raised.
+ */
+extern ErrorData *run_deferring_error(bool (*work)(void *), void *arg);
+
 /* --- early_value.c: Evaluating an expression before it is known whether any row needs it. */
 
 typedef struct EarlyValue
@@ -93,17 +101,14 @@ typedef struct EarlyValue
  */
 extern EarlyValue *evaluate_early(List *expressions, PlanState *node);
 
-/*
- * Runs work that changes nothing, and returns its error if that may be ignored when nobody
- * needs the result.  Others, such as a cancel, are raised.
- */
-extern ErrorData *run_deferring_error(bool (*work)(void *), void *arg);
-
 /* --- exchange_start.c: Which partitions, on which nodes, under which cut. */
 
 extern NodeSet exchange_nodes_with_copied_zones(const ExchangeState *exchange);
 extern void exchange_start(ExchangeState *exchange);
 extern bool exchange_runs_in_turn(const ExchangeState *exchange);
+
+/* Does all that precedes the requests to some partitions, under a cut on all nodes. */
+extern void exchange_create_streams(ExchangeState *exchange, const Bitmapset *partitions);
 
 /* What a run would reach now, or at most if that depends on values yet to come. */
 extern Bitmapset *exchange_expected_partitions(ExchangeState *exchange);
@@ -178,7 +183,8 @@ extern void fragment_runs_reset(void);
 #define PLAN_SLOTS 256
 
 /* The first batch is small so that the first rows come soon, and a LIMIT wastes little. */
-#define first_batch_bytes(call) ((call)->few_wanted ? 256 : 16 * 1024)
+#define FIRST_BATCH_BYTES (16 * 1024)
+#define first_batch_bytes(call) ((call)->few_wanted ? 256 : FIRST_BATCH_BYTES)
 #define MAX_BATCH_BYTES (256 * 1024)
 
 typedef enum BatchStatus
@@ -238,6 +244,35 @@ extern bool plan_is_rechecked(Plan *plan, EState *estate);
 extern void plan_write(StringInfo out, const PlannedStmt *plan);
 extern PlannedStmt *plan_read(StringInfo in);
 
+/* --- probe.c: Asking the nodes about many outer rows in one request. */
+
+#define MAX_PROBES 4096
+
+/* In an ExchangeState's flags, while its parameters have the values of a later outer row. */
+#define EXCHANGE_GUESSING 0x10000
+
+typedef struct Prober Prober;
+
+extern Prober *prober_create(ExchangeState *exchange, List *fields);
+extern void prober_rescan(Prober *prober);
+
+/* How many single runs' worth of work the probes have saved so far. */
+extern int64 prober_runs_spared(const Prober *prober);
+
+/* Gives the Exchange the streams of its current run, or returns false if it must start them. */
+extern bool prober_answer(Prober *prober);
+
+/* --- probe_run.c: A node's side of probes. */
+
+typedef struct ProbeHeader
+{
+	int nrows;
+	int rows_end; /* offset in the reply */
+} ProbeHeader;
+
+/* Answers the probes of a call with one batch, which is the last. */
+extern void probes_run(const FragmentCall *call, Snapshot snapshot, StringInfo reply);
+
 /* --- pruner.c: From conditions on keys to the partitions that can hold matching rows. */
 
 typedef struct Pruner Pruner;
@@ -263,6 +298,34 @@ extern Bitmapset *pruner_select(Pruner *pruner, const Zone *zone, Cut *cut);
 
 /* The value of a pruner that has just one, or NULL if that raises an error. */
 extern TableKeyValue *pruner_only_value(Pruner *pruner);
+
+/* --- read_ahead.c: Keeps the next outer rows at hand, for an inner Exchange's probes. */
+
+typedef struct ReadAhead ReadAhead;
+
+/* The next row, whose leading columns are those of the node's scan slot. */
+typedef TupleTableSlot *(*ReadAheadSource)(PlanState *node);
+
+extern ReadAhead *read_ahead_create(ScanState *node, List *fields, ReadAheadSource source);
+extern TupleTableSlot *read_ahead_next(ReadAhead *ahead);
+extern void read_ahead_restart(ReadAhead *ahead);
+
+/* Asks for so many rows at a time, once those at hand have been passed on. */
+extern void read_ahead_want(ReadAhead *ahead, int rows);
+
+/*
+ * A forecast is rows that the source is likely to give after later rescans, for peeking only.
+ * Adding one copies it to the current memory context, and returns the position after it.
+ */
+extern void read_ahead_clear_forecast(ReadAhead *ahead);
+extern int read_ahead_add_forecast(ReadAhead *ahead, TupleTableSlot *row);
+extern void read_ahead_seek_forecast(ReadAhead *ahead, int position);
+
+/* A row after the current one, the next at distance 0; NULL if it is not at hand. */
+extern TupleTableSlot *read_ahead_peek(ReadAhead *ahead, int distance);
+
+/* Takes the most rows that an ExecutorRun() is to return, or 0 for all. */
+extern void read_ahead_note_run(EState *estate, uint64 count);
 
 /* --- row_xid.c: Telling whether the transaction id in a row is the session's. */
 
@@ -317,8 +380,9 @@ typedef struct Stream
 	MemoryContext context;
 	int node;
 	Bitmapset *partitions;
-	bool requested; /* stream_request() has been called */
-	bool started;	/* and stream_await_start() */
+	StringInfo probes; /* if set, its one batch has the answers to these */
+	bool requested;	   /* stream_request() has been called */
+	bool started;	   /* and stream_await_start() */
 	bool wrong_hint;
 	bool open; /* the run has started and not ended */
 
@@ -340,6 +404,9 @@ typedef struct Stream
 } Stream;
 
 extern Stream *stream_create(const StreamSource *source, int node, Bitmapset *partitions);
+
+/* A stream of the next rows in the batch of one that has ended. */
+extern Stream *stream_of_rows(const Stream *ended, int nrows);
 
 /* Asks for the first rows, without waiting.  The request leaves with the next flush. */
 extern void stream_request(Stream *stream);

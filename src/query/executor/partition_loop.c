@@ -9,10 +9,15 @@
  */
 #include "postgres.h"
 
+#include "executor/hashjoin.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/memutils.h"
 
 #include "query/executor/internal.h"
 #include "storage/leaf/leaf.h"
+
+/* Each holds its leaves' locks. */
+#define MAX_PROBE_INSTANCES 32
 
 typedef struct Instance
 {
@@ -34,7 +39,7 @@ typedef struct LoopState
 	MemoryContext scan_context; /* reset at each rescan */
 	bool started;
 	Bitmapset *partitions;
-	bool running; /* the first instance is in the middle of a partition */
+	Instance *running; /* the one that is in the middle of a partition, if any */
 	int position;
 	Merge *merge;
 } LoopState;
@@ -69,18 +74,45 @@ instance_add(LoopState *loop)
 }
 
 /*
+ * A hash join skips its outer side if the table that it has just built is empty, but not if it has
+ * kept an empty one.  So that is built again, where this is cheaper than a partition's outer rows.
+ */
+static bool
+drop_empty_hash_tables(PlanState *state, LoopState *loop)
+{
+	HashJoinState *join = (HashJoinState *) state;
+
+	if (IsA(state, HashJoinState) && join->hj_HashTable != NULL &&
+		join->hj_HashTable->totalTuples == 0 && join->hj_NullInnerTupleSlot == NULL &&
+		innerPlan(state->plan)->total_cost * loop->zone->npartitions <
+			outerPlan(state->plan)->total_cost)
+		innerPlanState(state)->chgParam = bms_add_member(
+			innerPlanState(state)->chgParam, plan_int(loop->base.ss.ps.plan, LOOP_PARAM));
+	return !plan_is(state->plan, &partition_loop_methods) &&
+		   planstate_tree_walker(state, drop_empty_hash_tables, loop);
+}
+
+/*
  * The scans are pointed at the leaves before ExecReScan(), which restarts them on whatever relation
  * they have.  chgParam tells a hash table or sort above them that its rows are outdated.
  */
 static void
 instance_start(LoopState *loop, Instance *instance, int partition)
 {
-	int param = plan_int(loop->base.ss.ps.plan, LOOP_PARAM);
+	const Plan *plan = loop->base.ss.ps.plan;
+	const ParamExecData *shared = ((Instance *) linitial(loop->instances))->params;
+	int param = plan_int(plan, LOOP_PARAM);
+	int id = -1;
 
+	/* These are set outside the loop, as a probe's are. */
+	while (instance->params != shared && (id = bms_next_member(plan->extParam, id)) >= 0)
+		instance->params[id] = shared[id];
 	instance->params[param].value = Int32GetDatum(partition);
 	instance->params[param].isnull = false;
 	if (instance->partition != partition)
 	{
+		if (instance->partition >= 0)
+			(void) drop_empty_hash_tables(instance->plan, loop);
 		leaf_scans_point(instance->scans, partition);
 		instance->partition = partition;
 		instance->plan->chgParam = bms_add_member(instance->plan->chgParam, param);
@@ -144,11 +176,12 @@ start(LoopState *loop)
 	loop->position = -1;
 	loop->partitions = NULL;
 	loop->merge = NULL;
+	loop->running = NULL;
 
 	/* EvalPlanQual hands the scans their one row, wherever it came from. */
-	loop->running = plan_is_rechecked(plan, loop->base.ss.ps.state);
-	if (loop->running)
+	if (plan_is_rechecked(plan, loop->base.ss.ps.state))
 	{
+		loop->running = linitial(loop->instances);
 		ExecReScan(outerPlanState(loop));
 		return;
 	}
@@ -162,6 +195,38 @@ start(LoopState *loop)
 		start_merge(loop, plan_field(plan, LOOP_ORDER));
 }
 
+/*
+ * Probes come back to the same partitions again and again, and changing leaves costs more than a
+ * search of an index.  So such a search gets an instance for each, unless they would share
+ * subplans.
+ */
+static Instance *
+instance_for(LoopState *loop, int partition)
+{
+	EState *estate = loop->base.ss.ps.state;
+	const Plan *input = outerPlan(loop->base.ss.ps.plan);
+	ListCell *cell;
+
+	if (plan_int(loop->base.ss.ps.plan, LOOP_KIND) != LOOP_ASSIGNED ||
+		fragment_call(estate)->probes == NULL ||
+		!(IsA(input, IndexScan) || IsA(input, IndexOnlyScan)))
+		return linitial(loop->instances);
+	foreach (cell, estate->es_subplanstates)
+	{
+		if (lfirst(cell) != NULL)
+			return linitial(loop->instances);
+	}
+	foreach (cell, loop->instances)
+	{
+		Instance *instance = lfirst(cell);
+
+		if (instance->partition == partition || instance->partition < 0)
+			return instance;
+	}
+	return list_length(loop->instances) < MAX_PROBE_INSTANCES ? instance_add(loop)
+															  : llast(loop->instances);
+}
+
 static TupleTableSlot *
 next_in_turn(LoopState *loop)
 {
@@ -169,21 +234,21 @@ next_in_turn(LoopState *loop)
 	{
 		int next;
 
-		if (loop->running)
+		if (loop->running != NULL)
 		{
-			TupleTableSlot *row = ExecProcNode(outerPlanState(loop));
+			TupleTableSlot *row = ExecProcNode(loop->running->plan);
 
 			if (!TupIsNull(row))
 				return row;
-			loop->running = false;
+			loop->running = NULL;
 		}
 
 		next = bms_next_member(loop->partitions, loop->position);
 		if (next < 0)
 			return NULL;
 		loop->position = next;
-		instance_start(loop, linitial(loop->instances), next);
-		loop->running = true;
+		loop->running = instance_for(loop, next);
+		instance_start(loop, loop->running, next);
 	}
 }
 
@@ -228,10 +293,19 @@ loop_begin(CustomScanState *node, EState *estate, int eflags)
 		state->resultopsfixed = false;
 }
 
+/* ExecReScan() has told only the first instance which parameters have changed. */
 static void
 loop_rescan(CustomScanState *node)
 {
-	((LoopState *) node)->started = false;
+	LoopState *loop = (LoopState *) node;
+	ListCell *cell;
+
+	loop->started = false;
+	for_each_from (cell, loop->instances, 1)
+	{
+		if (node->ss.ps.chgParam != NULL)
+			UpdateChangedParamSet(((Instance *) lfirst(cell))->plan, node->ss.ps.chgParam);
+	}
 }
 
 /* The leaves are closed after ExecEndNode(), which ends the scans that are open on them. */

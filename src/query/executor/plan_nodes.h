@@ -37,8 +37,28 @@ typedef enum ExchangeField
 	EXCHANGE_TARGET_ZONE,			/* Integer: of a shuffle by hash; NO_ZONE for a broadcast */
 	EXCHANGE_HASHED_COLUMNS,		/* IntList */
 	EXCHANGE_SUBPLANS_WITH_EFFECTS, /* IntList: those of the statement that write or lock */
+	EXCHANGE_PROBES,				/* List of ProbeFields, or NIL */
+	EXCHANGE_READ_AHEAD,			/* List of ReadAheadFields for its own subqueries, or NIL */
 	EXCHANGE_FIELD_COUNT
 } ExchangeField;
+
+/* How an Exchange runs its fragment for many outer rows in one request. */
+typedef enum ProbeField
+{
+	PROBE_FRAGMENT,	   /* PlannedStmt with the same arguments, in which these stay PARAM_EXEC */
+	PROBE_FRAGMENT_ID, /* int8 Const */
+	PROBE_PARAMS,	   /* IntList: the PARAM_EXECs that an outer row sets */
+	PROBE_COLUMNS,	   /* IntList: the row's columns that they are set to */
+	PROBE_IRRELEVANT_PARAMS, /* IntList: others of the Exchange, which the nodes do not need */
+	PROBE_READ_AHEAD_PARAM	 /* Integer: the READ_AHEAD_PARAM of the outer rows */
+} ProbeField;
+
+/* Read Ahead: passes its input's rows on, and keeps the next ones at hand for probes. */
+typedef enum ReadAheadField
+{
+	READ_AHEAD_PARAM,	   /* Integer: the PARAM_EXEC that it points at those rows */
+	READ_AHEAD_ONLY_TO_END /* Boolean: not if the statement's rows are fetched in parts */
+} ReadAheadField;
 
 #define NO_ZONE (-1)
 
@@ -100,6 +120,7 @@ extern const CustomScanMethods exchange_methods;
 extern const CustomScanMethods partition_loop_methods;
 extern const CustomScanMethods receive_methods;
 extern const CustomScanMethods dispatch_methods;
+extern const CustomScanMethods read_ahead_methods;
 
 /* Lookup: keeps its input, and at each rescan returns the rows that pass its qual. */
 extern const CustomScanMethods lookup_methods;

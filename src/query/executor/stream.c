@@ -42,12 +42,29 @@ stream_create(const StreamSource *source, int node, Bitmapset *partitions)
 	return stream;
 }
 
+Stream *
+stream_of_rows(const Stream *ended, int nrows)
+{
+	Stream *stream = palloc(sizeof(Stream));
+
+	Assert(ended->started && !ended->open);
+	*stream = (Stream){.source = ended->source,
+					   .node = ended->node,
+					   .started = true,
+					   .batch = ended->batch,
+					   .rows_left = nrows,
+					   .codec = ended->codec,
+					   .slot = ended->slot};
+	return stream;
+}
+
 static FragmentCall
 stream_call(const Stream *stream)
 {
 	FragmentCall call = stream->source->call;
 
 	call.partitions = stream->partitions;
+	call.probes = stream->probes;
 	return call;
 }
 
@@ -194,6 +211,23 @@ ask_ahead(Stream *stream)
 	}
 }
 
+/* This node answers in the same form as the others, but nothing of it counts as traffic. */
+static void
+run_local_probes(Stream *stream)
+{
+	MemoryContext caller = MemoryContextSwitchTo(stream->context);
+	FragmentCall call = stream_call(stream);
+	BatchHeader header;
+
+	stream->batch = makeStringInfo();
+	probes_run(&call, cut_local_snapshot(stream->source->cut), stream->batch);
+	pq_copymsgbytes(stream->batch, (char *) &header, sizeof(BatchHeader));
+	stream->batch->cursor = header.rows_end;
+	stream->report = report_read(stream->batch);
+	prepare_decoding(stream);
+	MemoryContextSwitchTo(caller);
+}
+
 void
 stream_await_start(Stream *stream)
 {
@@ -202,6 +236,11 @@ stream_await_start(Stream *stream)
 	if (!stream->requested)
 		stream_request(stream);
 	stream->started = true;
+	if (is_local(stream) && stream->probes != NULL)
+	{
+		run_local_probes(stream);
+		return;
+	}
 	if (is_local(stream))
 	{
 		MemoryContext caller = MemoryContextSwitchTo(stream->context);

@@ -18,9 +18,6 @@
 #include "query/planner/internal.h"
 #include "transaction/snapshot/snapshot.h"
 
-/* From this cost on, one more round trip does not count. */
-#define LONG_RUNNING_COST 5000
-
 typedef struct Finish
 {
 	PlannedStmt *statement;
@@ -37,24 +34,6 @@ is_ours(const Plan *plan)
 {
 	return plan_is(plan, &exchange_methods) || plan_is(plan, &partition_loop_methods) ||
 		   plan_is(plan, &lookup_methods) || plan_is(plan, &dispatch_methods);
-}
-
-/* ModifyTable wants to see the NULL constant that stands for a dropped column. */
-static List *
-positional_target(List *target, int varno)
-{
-	List *result = NIL;
-	ListCell *cell;
-
-	foreach (cell, target)
-	{
-		TargetEntry *entry = flatCopyTargetEntry(lfirst(cell));
-
-		if (varno != INDEX_VAR || !IsA(entry->expr, Const))
-			entry->expr = (Expr *) makeVarFromTargetEntry(varno, entry);
-		result = lappend(result, entry);
-	}
-	return result;
 }
 
 /*
@@ -247,10 +226,34 @@ defers_errors(const Finish *finish, PlannedExchange *planned, const FragmentPlan
 		   may_fail_midway(outerPlan(planned)) && !has_node(outerPlan(planned), T_ProjectSet);
 }
 
+static Const *
+new_fragment_id(void)
+{
+	static int64 last_id;
+
+	return make_int8_const(node_unique_id(++last_id));
+}
+
+/* A TID in an answer would be good only under a partition lock, which a probe must not take. */
+static List *
+probe_fields(const Finish *finish, PlannedExchange *planned, const FragmentPlan *fragment)
+{
+	const PlannedProbes *probes = planned->probes;
+	PlannedStmt *statement;
+
+	if (probes == NULL || fragment->needs_primary)
+		return NIL;
+	statement = fragment_plan_for_probes(finish->statement, outerPlan(planned),
+										 planned->path->fragment.dist->confining_key != NULL,
+										 fragment->arguments, probes->params);
+	return lappend(list_make5(statement, new_fragment_id(), probes->params, probes->columns,
+							  probes->irrelevant_params),
+				   makeInteger(probes->read_ahead));
+}
+
 static void
 fill_exchange(const Finish *finish, PlannedExchange *planned, const FragmentPlan *fragment)
 {
-	static int64 last_id;
 	const ExchangePath *path = planned->path;
 	const Distribution *dist = path->fragment.dist;
 	void *fields[EXCHANGE_FIELD_COUNT];
@@ -267,7 +270,7 @@ fill_exchange(const Finish *finish, PlannedExchange *planned, const FragmentPlan
 	flags |= planning.traits.calls_random && session_is_seeded() ? EXCHANGE_FIXED_ORDER : 0;
 
 	fields[EXCHANGE_FRAGMENT] = fragment->statement;
-	fields[EXCHANGE_FRAGMENT_ID] = make_int8_const(node_unique_id(++last_id));
+	fields[EXCHANGE_FRAGMENT_ID] = new_fragment_id();
 	fields[EXCHANGE_ARGUMENTS] = fragment->arguments;
 	fields[EXCHANGE_ZONE] = makeInteger(dist->zone != NULL ? dist->zone->id : NO_ZONE);
 	fields[EXCHANGE_COPIED_ZONES] = fragment->copied_zones;
@@ -278,6 +281,8 @@ fill_exchange(const Finish *finish, PlannedExchange *planned, const FragmentPlan
 	fields[EXCHANGE_TARGET_ZONE] = makeInteger(path->target_zone);
 	fields[EXCHANGE_HASHED_COLUMNS] = path->hashed_columns;
 	fields[EXCHANGE_SUBPLANS_WITH_EFFECTS] = finish->subplans_with_effects;
+	fields[EXCHANGE_PROBES] = probe_fields(finish, planned, fragment);
+	fields[EXCHANGE_READ_AHEAD] = planned->read_ahead;
 	Assert(planned->scan.custom_private == NIL);
 	for (int i = 0; i < EXCHANGE_FIELD_COUNT; i++)
 		planned->scan.custom_private = lappend(planned->scan.custom_private, fields[i]);
@@ -426,6 +431,8 @@ finish_plan(PlannedStmt *statement)
 			finish.subplans_with_effects = lappend_int(finish.subplans_with_effects, id);
 	}
 	push_down_write(statement);
+	if (finish.subplans_with_effects == NIL)
+		plan_rescans(statement);
 	extract_fragments(&finish);
 	subtable_route_add_to_plan(statement);
 }

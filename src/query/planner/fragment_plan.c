@@ -446,14 +446,16 @@ blank_statement(const PlannedStmt *whole)
 	return statement;
 }
 
-FragmentPlan
-fragment_plan_create(const PlannedStmt *whole, Plan *top, bool confined)
+static FragmentPlan
+build_fragment(const PlannedStmt *whole, Plan *top, bool confined, List *arguments, List *params)
 {
 	PlannedStmt *statement = blank_statement(whole);
 	Builder builder = {.whole = whole, .confined = confined, .loop_param = NO_PARAM};
 	ListCell *cell;
 
 	builder.result.statement = statement;
+	builder.result.arguments = arguments;
+	builder.own_params = add_members(NULL, params);
 	builder.leader_param = loop_param_create(&builder);
 	statement->planTree = copyObject(top);
 	adapt_plan(&builder, statement->planTree);
@@ -478,4 +480,24 @@ fragment_plan_create(const PlannedStmt *whole, Plan *top, bool confined)
 			lfirst_oid(cell) = InvalidOid;
 	}
 	return builder.result;
+}
+
+FragmentPlan
+fragment_plan_create(const PlannedStmt *whole, Plan *top, bool confined)
+{
+	return build_fragment(whole, top, confined, NIL, NIL);
+}
+
+/*
+ * An argument is fixed for a whole run.  For a PARAM_EXEC, PostgreSQL has noted which nodes must
+ * start over when it changes.
+ */
+PlannedStmt *
+fragment_plan_for_probes(const PlannedStmt *whole, Plan *top, bool confined, List *arguments,
+						 List *params)
+{
+	FragmentPlan plan = build_fragment(whole, top, confined, list_copy(arguments), params);
+
+	Assert(list_length(plan.arguments) == list_length(arguments));
+	return plan.statement;
 }

@@ -130,6 +130,9 @@ extern char *distribution_describe(PlannerInfo *root, const Distribution *dist);
 
 /* --- finish_plan.c: The last step of planning, after PostgreSQL has resolved all references. */
 
+/* From this cost on, one more round trip does not count. */
+#define LONG_RUNNING_COST 5000
+
 /* Runs the planner, and then takes that step. */
 extern PlannedStmt *plan_statement(Query *query, const char *text, int cursor_options,
 								   ParamListInfo params, Route route, planner_hook_type planner);
@@ -146,6 +149,10 @@ typedef struct FragmentPlan
 } FragmentPlan;
 
 extern FragmentPlan fragment_plan_create(const PlannedStmt *whole, Plan *top, bool confined);
+
+/* The same with the same arguments, but that the node sets some parameters for each probe. */
+extern PlannedStmt *fragment_plan_for_probes(const PlannedStmt *whole, Plan *top, bool confined,
+											 List *arguments, List *params);
 
 /* --- hidden_calls.c: The functions that an expression reaches without naming them. */
 
@@ -265,6 +272,9 @@ extern bool planning_cursor(void);
 extern Const *make_int8_const(int64 value);
 extern Expr *make_call(Oid function, List *arguments);
 
+/* A target list that refers to each column of another by its position. */
+extern List *positional_target(List *target, int varno);
+
 /* Whether a subquery, or one around it, refers to an outer query. */
 extern bool is_correlated(const PlannerInfo *root);
 
@@ -320,6 +330,8 @@ typedef struct Fragment
 	/* For a fragment that is rescanned: the same rows from one transfer, and when to switch. */
 	Path *fallback;
 	int fallback_after;
+	Cost transfer_cost; /* of the fallback's first run */
+	Cost rescan_cost;	/* of each later one */
 } Fragment;
 
 typedef struct ExchangePath
@@ -337,6 +349,15 @@ typedef struct ExchangePath
 	List *hashed_columns;
 } ExchangePath;
 
+/* See ProbeField. */
+typedef struct PlannedProbes
+{
+	List *params;
+	List *columns;
+	List *irrelevant_params;
+	int read_ahead;
+} PlannedProbes;
+
 /* An Exchange's plan remembers its path until the fragment has been extracted. */
 typedef struct PlannedExchange
 {
@@ -344,6 +365,8 @@ typedef struct PlannedExchange
 	ExchangePath *path;
 	Sort *order;
 	char *placed_by;
+	PlannedProbes *probes;
+	List *read_ahead; /* ReadAheadFields */
 } PlannedExchange;
 
 /* The rows arrive sorted by the pathkeys, which each partition's or node's already are. */
@@ -406,8 +429,16 @@ extern bool can_evaluate_remotely(void *expression, const Distribution *dist);
 /* Gives a fragment a fallback, if that would ever pay. */
 extern void fragment_set_fallback(PlannerInfo *root, Fragment *fragment, const RemoteRels *remotes);
 
+/* Decides that anew, for a fragment that has become cheaper while its fallback has not. */
+extern void fragment_weigh_fallback(PlannerInfo *root, Fragment *fragment);
+
 /* Replaces the relation's paths by Exchanges over its remote rels' unparameterized ones. */
 extern void gather_remote_rels(PlannerInfo *root, RelOptInfo *rel, RemoteRels *remotes);
+
+/* --- rescans.c: Sparing an Exchange that runs for each outer row its round trip for each. */
+
+/* For a statement without a subquery that has effects, before its fragments are extracted. */
+extern void plan_rescans(PlannedStmt *statement);
 
 /* --- row_order.c: Whether the order in which rows arrive can show in a statement's result. */
 

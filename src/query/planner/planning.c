@@ -31,6 +31,24 @@ make_call(Oid function, List *arguments)
 								 InvalidOid, COERCE_EXPLICIT_CALL);
 }
 
+/* ModifyTable wants to see the NULL constant that stands for a dropped column. */
+List *
+positional_target(List *target, int varno)
+{
+	List *result = NIL;
+	ListCell *cell;
+
+	foreach (cell, target)
+	{
+		TargetEntry *entry = flatCopyTargetEntry(lfirst(cell));
+
+		if (varno != INDEX_VAR || !IsA(entry->expr, Const))
+			entry->expr = (Expr *) makeVarFromTargetEntry(varno, entry);
+		result = lappend(result, entry);
+	}
+	return result;
+}
+
 bool
 planning_cursor(void)
 {

@@ -423,19 +423,30 @@ can_evaluate_remotely(void *expression, const Distribution *dist)
  * dear as the better choice would have been.
  */
 void
-fragment_set_fallback(PlannerInfo *root, Fragment *fragment, const RemoteRels *remotes)
+fragment_weigh_fallback(PlannerInfo *root, Fragment *fragment)
 {
+	Path *fallback = fragment->fallback;
 	Cost each_run;
 
-	if (remotes->fallback == NULL || fragment->dist->zone == NULL)
+	fragment->fallback = NULL;
+	if (fallback == NULL || fragment->dist->zone == NULL)
 		return;
 	each_run =
 		exchange_path_create(root, fragment->path->parent, fragment, NIL)->base.path.total_cost;
-	if (remotes->rescan_cost >= each_run)
+	if (fragment->rescan_cost >= each_run)
 		return;
-	fragment->fallback = remotes->fallback;
+	fragment->fallback = fallback;
 	fragment->fallback_after =
-		(int) Min(ceil(remotes->transfer_cost / (each_run - remotes->rescan_cost)), INT_MAX);
+		(int) Min(ceil(fragment->transfer_cost / (each_run - fragment->rescan_cost)), INT_MAX);
+}
+
+void
+fragment_set_fallback(PlannerInfo *root, Fragment *fragment, const RemoteRels *remotes)
+{
+	fragment->fallback = remotes->fallback;
+	fragment->transfer_cost = remotes->transfer_cost;
+	fragment->rescan_cost = remotes->rescan_cost;
+	fragment_weigh_fallback(root, fragment);
 }
 
 static void

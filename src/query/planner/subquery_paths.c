@@ -92,12 +92,48 @@ subquery_set_paths(PlannerInfo *root, RelOptInfo *rel)
 		gather_remote_rels(root, rel, remotes);
 }
 
+static Path *
+cheapest_path_for(const RelOptInfo *rel, Relids outer)
+{
+	ListCell *cell;
+
+	/* The list is sorted by total cost. */
+	foreach (cell, rel->pathlist)
+	{
+		if (bms_equal(PATH_REQ_OUTER((Path *) lfirst(cell)), outer))
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+/* Also those by which a nested loop on the nodes can search an index of every branch. */
+static void
+add_append_paths(PlannerInfo *root, RelOptInfo *rel, List *branches)
+{
+	ListCell *first;
+	ListCell *branch;
+
+	foreach (first, linitial_node(RelOptInfo, branches)->pathlist)
+	{
+		Relids outer = PATH_REQ_OUTER((Path *) lfirst(first));
+		List *paths = NIL;
+
+		foreach (branch, branches)
+			paths = lappend(paths, cheapest_path_for(lfirst(branch), outer));
+		if (linitial(paths) == lfirst(first) && !list_member_ptr(paths, NULL))
+			add_path(rel,
+					 (Path *) create_append_path(root, rel, paths, NIL, NIL, outer, 0, false, -1));
+	}
+	set_cheapest(rel);
+}
+
 void
 append_set_paths(PlannerInfo *root, RelOptInfo *rel)
 {
 	List *infos = NIL;
 	List *dists = NIL;
-	List *paths = NIL;
+	List *branches = NIL;
+	List *paths;
 	const Distribution *dist;
 	RemoteRels *remotes;
 	ListCell *cell;
@@ -115,11 +151,11 @@ append_set_paths(PlannerInfo *root, RelOptInfo *rel)
 			return;
 		infos = lappend(infos, info);
 		dists = lappend(dists, unconstify(Distribution *, branch->partitioned->dist));
-		paths = lappend(paths, branch->partitioned->rel->cheapest_total_path);
+		branches = lappend(branches, branch->partitioned->rel);
 	}
 
 	/* The branches' rows would have to be told apart to be locked or rechecked. */
-	if (paths == NIL || !bms_is_empty(rel->lateral_relids) || root->rowMarks != NIL)
+	if (branches == NIL || !bms_is_empty(rel->lateral_relids) || root->rowMarks != NIL)
 		return;
 	dist = distribution_of_append(rel, infos, dists);
 
@@ -129,10 +165,7 @@ append_set_paths(PlannerInfo *root, RelOptInfo *rel)
 
 	remotes = remote_rels_ensure(rel);
 	remotes->partitioned = remote_rel_create(rel, dist);
-	add_path(remotes->partitioned->rel,
-			 (Path *) create_append_path(root, remotes->partitioned->rel, paths, NIL, NIL, NULL, 0,
-										 false, -1));
-	set_cheapest(remotes->partitioned->rel);
+	add_append_paths(root, remotes->partitioned->rel, branches);
 
 	/* A merge of sorted branches may be the better way to a LIMIT. */
 	paths = rel->pathlist;

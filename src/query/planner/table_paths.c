@@ -336,6 +336,14 @@ index_conditions_of(const Path *path)
 	return conditions;
 }
 
+static bool
+can_ship_join_clauses(const TableScan *scan, const Path *path)
+{
+	return is_shippable((Node *) join_clauses_of(path), &distribution_everywhere) &&
+		   is_shippable((Node *) list_difference_ptr(index_conditions_of(path), scan->shipped),
+						&distribution_everywhere);
+}
+
 /* A nested loop on the coordinator can fetch the matches of a few rows by index. */
 static void
 add_parameterized_paths(const TableScan *scan, const RemoteRel *remote)
@@ -347,10 +355,7 @@ add_parameterized_paths(const TableScan *scan, const RemoteRel *remote)
 		Path *path = lfirst(cell);
 		Fragment fragment = {path, remote->dist};
 
-		if (path->param_info == NULL ||
-			!is_shippable((Node *) join_clauses_of(path), &distribution_everywhere) ||
-			!is_shippable((Node *) list_difference_ptr(index_conditions_of(path), scan->shipped),
-						  &distribution_everywhere))
+		if (path->param_info == NULL || !can_ship_join_clauses(scan, path))
 			continue;
 		if (remote->dist->zone != NULL)
 			fragment = rescanned_fragment(scan, path);
@@ -374,12 +379,32 @@ set_shipped_paths(const TableScan *scan, const Distribution *dist)
 		plan_fallback(scan, partitioned->rel->cheapest_total_path, remotes);
 
 		/* min() and max() by index are InitPlans, which would tie the subquery to this node. */
-		if (root->parse->hasAggs)
+		if (root->parse->hasAggs && (distribution_is_single(dist) || remotes->everywhere != NULL))
 			fetch_upper_rel(root, UPPERREL_GROUP_AGG, NULL)->pathlist = NIL;
 	}
 
 	gather_remote_rels(root, scan->rel, remotes);
 	add_parameterized_paths(scan, remotes->everywhere != NULL ? remotes->everywhere : partitioned);
+}
+
+/*
+ * Whether the nodes may test a path's join clauses before the coordinator tests the table's own.
+ * Those may be a policy's, or guard against an error.
+ */
+static bool
+may_join_first(const TableScan *scan, const Path *path)
+{
+	ListCell *cell;
+
+	foreach (cell, join_clauses_of(path))
+	{
+		RestrictInfo *clause = lfirst(cell);
+
+		if (!restriction_is_securely_promotable(clause, scan->rel) ||
+			can_fail((Node *) clause->clause))
+			return false;
+	}
+	return bms_is_empty(scan->rel->lateral_relids) && can_ship_join_clauses(scan, path);
 }
 
 /* The nodes send plain columns, from which the Exchange itself works out the rest. */
@@ -401,18 +426,24 @@ set_projecting_paths(const TableScan *scan)
 	foreach (cell, remote->rel->pathlist)
 	{
 		Path *path = lfirst(cell);
+		ParamPathInfo *outer = lateral;
 		Fragment fragment;
 		ExchangePath *exchange;
 
+		/* The coordinator's conditions may be dear, and a join can spare most rows those. */
 		if (path->param_info != NULL)
-			continue;
+		{
+			if (!may_join_first(scan, path))
+				continue;
+			outer = get_baserel_parampathinfo(root, rel, PATH_REQ_OUTER(path));
+		}
 		fragment = rescanned_fragment(scan, path);
 		exchange = exchange_path_create(root, rel, &fragment, same_order ? path->pathkeys : NIL);
 		exchange->projects = true;
 		exchange->local_quals = local;
 		exchange->base.path.pathtarget = rel->reltarget;
-		exchange->base.path.param_info = lateral;
-		exchange->base.path.rows = lateral != NULL ? lateral->ppi_rows : rel->rows;
+		exchange->base.path.param_info = outer;
+		exchange->base.path.rows = outer != NULL ? outer->ppi_rows : rel->rows;
 		exchange->base.path.total_cost += local_cost.per_tuple * path->rows;
 		add_path(rel, (Path *) exchange);
 	}

@@ -416,6 +416,10 @@ bound_input(PlannerInfo *root, Path *input, Node *count, LimitOption option, dou
 	fragment = fragment_loop(root, &exchange->fragment, input->pathkeys);
 	fragment.path = (Path *) create_limit_path(root, fragment.path->parent, fragment.path, NULL,
 											   count, option, 0, (int64) estimate);
+
+	/* The nodes may stop early in an index, but the fallback must sort all matches each time. */
+	if (input->pathkeys != NIL)
+		fragment_weigh_fallback(root, &fragment);
 	return gather(root, &fragment, input->pathkeys);
 }
 
@@ -566,6 +570,8 @@ rewrite(PlannerInfo *root, Path *path, List *wanted)
 
 		fragment.dist = distribution_after(path, fragment.dist);
 		fragment.unrepeatable |= !is_repeatable(root, path);
+		if (IsA(path, LimitPath) && input->pathkeys != NIL)
+			fragment_weigh_fallback(root, &fragment);
 		return gather(root, &fragment, wanted);
 	}
 	if (IsA(path, LimitPath) && ((LimitPath *) path)->limitCount != NULL)
