@@ -121,3 +121,54 @@ CREATE TABLE label (id int PRIMARY KEY, name text) ZONE copied;
 INSERT INTO label SELECT i, 'l' || i FROM generate_series(1, 50) i;
 SELECT count(name), count(*) FILTER (WHERE name = 'l' || i) FROM series
 LEFT JOIN LATERAL (SELECT name FROM label WHERE id = i OFFSET 0) s ON true;
+
+-- A parallel operation allows no subtransaction, in which this node would answer its own probes.
+CREATE FUNCTION total() RETURNS bigint STABLE PARALLEL RESTRICTED LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN (SELECT sum(v) FROM series, LATERAL (SELECT v FROM price WHERE id = i OFFSET 0) s);
+END $$;
+BEGIN;
+SET LOCAL parallel_setup_cost = 0;
+SET LOCAL parallel_tuple_cost = 0;
+SET LOCAL min_parallel_table_scan_size = 0;
+SELECT test.plan('SELECT total() FROM series WHERE i = 1');
+SELECT total() FROM series WHERE i = 1;
+ROLLBACK;
+
+-- A cursor's answers do not outlast the user or the statement time that they were made for.
+CREATE ROLE probes_reader;
+GRANT SELECT ON price TO probes_reader;
+CREATE FUNCTION next_as_reader(c refcursor, OUT result text) SECURITY DEFINER LANGUAGE plpgsql AS
+    'BEGIN FETCH c INTO result; END';
+ALTER FUNCTION next_as_reader OWNER TO probes_reader;
+BEGIN;
+DECLARE by_user CURSOR FOR SELECT max((SELECT note || ' ' || current_user FROM price WHERE id = i))
+    FROM (SELECT i FROM series ORDER BY i OFFSET 0) o GROUP BY i ORDER BY i;
+MOVE 10 IN by_user;
+SELECT next_as_reader('by_user');
+DECLARE by_time CURSOR FOR SELECT max((SELECT statement_timestamp() - make_interval(v * 0) FROM price WHERE id = i))
+    FROM (SELECT i FROM series ORDER BY i OFFSET 0) o GROUP BY i ORDER BY i;
+MOVE 10 IN by_time;
+FETCH by_time \gset first_
+FETCH by_time \gset second_
+SELECT :'first_max'::timestamptz < :'second_max';
+ROLLBACK;
+DROP OWNED BY probes_reader;
+DROP ROLE probes_reader;
+
+-- A round does not keep what it took to find each probe's partitions.
+BEGIN;
+DECLARE c CURSOR FOR SELECT s.v FROM series, LATERAL (SELECT v FROM price
+    WHERE id = ANY (array_fill(i, ARRAY[2000])) AND at >= i ORDER BY at LIMIT 1) s;
+MOVE 10 IN c;
+SELECT total_bytes < 1e6 FROM pg_backend_memory_contexts WHERE name = 'probes';
+ROLLBACK;
+
+-- A value that cannot be sent is no error in a row that is not needed, or that stays on this node.
+CREATE TEMP TABLE naming (i int, name regclass);
+INSERT INTO naming SELECT i, CASE i WHEN 15 THEN 'naming' ELSE 'pg_class' END::regclass FROM series;
+ANALYZE naming;
+SELECT count(*) FROM (SELECT FROM (SELECT i, row(name) AS r FROM naming OFFSET 0) o,
+    LATERAL (SELECT FROM price WHERE id = i AND num_nulls(r, v) = 0 OFFSET 0) s LIMIT 10) l;
+SELECT count(*) FROM (SELECT i, row(name) AS r FROM naming OFFSET 0) o,
+    LATERAL (SELECT FROM label WHERE id = i AND num_nulls(r, label.name) = 0 OFFSET 0) s;

@@ -253,6 +253,7 @@ extern PlannedStmt *plan_read(StringInfo in);
 
 typedef struct Prober Prober;
 
+/* NULL if the parameters' types rule probes out. */
 extern Prober *prober_create(ExchangeState *exchange, List *fields);
 extern void prober_rescan(Prober *prober);
 
@@ -371,6 +372,9 @@ extern void shuffle_drop(const ShuffleOutput *output);
 
 extern void exchange_note_settings(ExchangeState *exchange);
 extern void exchange_check_settings(ExchangeState *exchange);
+
+/* Whether a function among its arguments now gives another value than the one that was sent. */
+extern bool exchange_arguments_differ(ExchangeState *exchange, ParamListInfo sent);
 
 /* --- stream.c: The rows of one node's run of a fragment, whether that node is this one or not. */
 

@@ -12,8 +12,11 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "common/hashfn.h"
 #include "libpq/pqformat.h"
+#include "miscadmin.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "network/settings/settings.h"
@@ -55,6 +58,8 @@ struct Prober
 	/* The last round */
 	MemoryContext context;
 	uint64 settings_version;
+	Oid user;
+	TimestampTz statement_start; /* when its arguments were last found unchanged */
 	Probe *probes;
 	int count;
 	int *buckets; /* as many as there may be probes */
@@ -64,11 +69,33 @@ struct Prober
 	List *streams;
 };
 
+/*
+ * A value that names an object may name a temporary one, and encoding it then raises an error.  A
+ * single run would not, if no row needs it or if it stays on this node.
+ */
+static bool
+can_always_encode(const EState *estate, List *params)
+{
+	ListCell *cell;
+
+	foreach (cell, params)
+	{
+		Oid type = list_nth_oid(estate->es_plannedstmt->paramExecTypes, lfirst_int(cell));
+
+		if (!type_is_portable(type) && !type_is_enum(getBaseType(type)))
+			return false;
+	}
+	return true;
+}
+
 Prober *
 prober_create(ExchangeState *exchange, List *fields)
 {
-	Prober *prober = palloc0(sizeof(Prober));
+	Prober *prober;
 
+	if (!can_always_encode(exchange->base.ss.ps.state, list_nth(fields, PROBE_PARAMS)))
+		return NULL;
+	prober = palloc0(sizeof(Prober));
 	prober->exchange = exchange;
 	prober->fields = fields;
 	prober->params = list_nth(fields, PROBE_PARAMS);
@@ -150,6 +177,26 @@ prober_rescan(Prober *prober)
 }
 
 /*
+ * Finding them takes memory for each value of an IN list, which a round must not pile up.  What is
+ * on every node is read here, where probes spare starting an executor for each row.
+ */
+static Bitmapset *
+probe_partitions(ExchangeState *exchange)
+{
+	ExprContext *scratch = exchange->base.ss.ps.ps_ExprContext;
+	MemoryContext caller;
+	Bitmapset *partitions;
+
+	if (exchange->zone == NULL)
+		return bms_make_singleton(0);
+	ResetExprContext(scratch);
+	caller = MemoryContextSwitchTo(scratch->ecxt_per_tuple_memory);
+	partitions = pruner_select(exchange->pruner, exchange->zone, exchange->source.cut);
+	MemoryContextSwitchTo(caller);
+	return bms_copy(partitions);
+}
+
+/*
  * Adds a probe for the values that the parameters have now, and returns whether the round may go
  * on.  A key that raises an error confines nothing, which only a single run knows how to handle.
  */
@@ -165,10 +212,7 @@ add_probe(Prober *prober, int *bytes)
 		return true;
 	}
 
-	/* What is on every node is read here, where probes spare starting an executor for each row. */
-	probe.partitions = exchange->zone != NULL
-						   ? pruner_select(exchange->pruner, exchange->zone, exchange->source.cut)
-						   : bms_make_singleton(0);
+	probe.partitions = probe_partitions(exchange);
 	if ((exchange->flags & EXCHANGE_CONFINED) && bms_membership(probe.partitions) == BMS_MULTIPLE)
 		return false;
 	probe.next = prober->buckets[probe.hash % prober->size];
@@ -350,14 +394,17 @@ make_forecast(Prober *prober, ReadAhead *ahead)
 	}
 }
 
-/* A partition that cannot be reached must not fail a statement in which no row needs it. */
+/*
+ * A partition that cannot be reached must not fail a statement in which no row needs it.  Nor must
+ * a probe's error, and a parallel operation allows no subtransaction in which to catch that.
+ */
 static bool
 may_probe(const ExchangeState *exchange)
 {
 	NodeSet needed = exchange->zone != NULL ? exchange->zone->primaries : 0;
 
 	return (needed & ~cut_nodes(exchange->source.cut)) == 0 && scope_partition() == NO_SCOPE &&
-		   !pruner_uses_directory(exchange->pruner);
+		   !pruner_uses_directory(exchange->pruner) && !IsInParallelMode();
 }
 
 /* Its first probe is for the current row, unless it has none. */
@@ -391,6 +438,8 @@ start_round(Prober *prober)
 	MemoryContextReset(prober->context);
 	caller = MemoryContextSwitchTo(prober->context);
 	prober->settings_version = settings_version();
+	prober->user = GetUserId();
+	prober->statement_start = GetCurrentStatementStartTimestamp();
 	choose_probes(prober, ahead);
 	if (prober->count > 0)
 		ask_nodes(prober);
@@ -420,14 +469,25 @@ prober_runs_spared(const Prober *prober)
 	return prober->runs_answered - prober->runs_answered / PROBES_PER_RUN;
 }
 
+/* A cursor's next fetch may follow a SET, be another user's, or be part of a later statement. */
+static bool
+answers_are_stale(Prober *prober)
+{
+	if (prober->settings_version != settings_version() || prober->user != GetUserId())
+		return true;
+	if (prober->statement_start == GetCurrentStatementStartTimestamp())
+		return false;
+	prober->statement_start = GetCurrentStatementStartTimestamp();
+	return exchange_arguments_differ(prober->exchange, prober->source.call.arguments);
+}
+
 bool
 prober_answer(Prober *prober)
 {
 	Probe current = probe_create(prober);
 	int number;
 
-	/* A SET may have come between two fetches from a cursor. */
-	if (prober->settings_version != settings_version())
+	if (prober->count > 0 && answers_are_stale(prober))
 		end_round(prober);
 
 	/* The first probe without an answer would only stop another round. */

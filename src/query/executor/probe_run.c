@@ -4,8 +4,8 @@
  *
  * The request has the ids of the parameters that vary, and then for each probe its partitions and
  * their values.  The reply has a ProbeHeader and the rows for each probe, in that order.  It ends
- * before the first probe that fails or has too many rows.  Nobody may need that one, so its error
- *is dropped: if its turn comes, the coordinator runs it by itself, and meets the error then.
+ * before the first probe that fails or has too many rows.  Nobody may need that one, so its
+ * error is dropped: if its turn comes, the coordinator runs it by itself, and meets the error then.
  */
 #include "postgres.h"
 

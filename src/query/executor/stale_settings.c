@@ -90,11 +90,11 @@ follows_only_clock(Node *argument)
 }
 
 static bool
-argument_has_changed(ExchangeState *exchange, ExprState *argument, int id)
+argument_has_changed(ExchangeState *exchange, ExprState *argument, ParamListInfo arguments, int id)
 {
-	const ParamExternData *sent = &exchange->source.call.arguments->params[id - 1];
+	const ParamExternData *sent = &arguments->params[id - 1];
 	const EarlyValue *now = evaluate_early(list_make1(argument), &exchange->base.ss.ps);
-	bool had_failed = fragment_argument_error(exchange->source.call.arguments, id - 1) != NULL;
+	bool had_failed = fragment_argument_error(arguments, id - 1) != NULL;
 	int16 length;
 	bool by_value;
 
@@ -102,6 +102,23 @@ argument_has_changed(ExchangeState *exchange, ExprState *argument, int id)
 		return sent->isnull != now->isnull || had_failed != (now->error != NULL);
 	get_typlenbyval(sent->ptype, &length, &by_value);
 	return !datum_image_eq(sent->value, now->value, by_value, length);
+}
+
+bool
+exchange_arguments_differ(ExchangeState *exchange, ParamListInfo sent)
+{
+	ListCell *cell;
+
+	foreach (cell, exchange->arguments)
+	{
+		ExprState *argument = lfirst(cell);
+
+		if (contain_mutable_functions((Node *) argument->expr) &&
+			argument_has_changed(exchange, argument, sent,
+								 FIRST_ARGUMENT_PARAM + foreach_current_index(cell)))
+			return true;
+	}
+	return false;
 }
 
 static bool
@@ -122,7 +139,7 @@ rows_are_stale(ExchangeState *exchange, const RunSettings *now)
 
 		if (contain_mutable_functions((Node *) argument->expr) &&
 			!follows_only_clock((Node *) argument->expr) && uses_parameter(expressions, &id) &&
-			argument_has_changed(exchange, argument, id))
+			argument_has_changed(exchange, argument, exchange->source.call.arguments, id))
 			return true;
 	}
 	return false;
