@@ -135,3 +135,35 @@ SELECT summary FROM test.outcome('SELECT pretends(v) FROM d', 'public');
 -- The key is not to blame for a subquery in an aggregate.
 SELECT jsonb_path_query(test.explain($$SELECT sum((SELECT count(*) FROM e WHERE e.k = d.k)) FROM d$$),
     'strict $.**.Reason', silent => true) LIMIT 1;
+
+-- A probe is for a row that may never reach the subquery, so it must not run for as long as that row says.
+CREATE TABLE job (k int, steps int) COLOCATE BY (k) ZONE z;
+CREATE TABLE step (k int PRIMARY KEY) COLOCATE BY (k) ZONE z;
+INSERT INTO job SELECT i, CASE WHEN i % 7 = 0 THEN 2000000000 ELSE 2 END FROM generate_series(1, 49) i;
+INSERT INTO step SELECT generate_series(1, 5000);
+ANALYZE job, step;
+CREATE FUNCTION count_to(n int) RETURNS int IMMUTABLE LANGUAGE plpgsql
+AS 'BEGIN FOR i IN 1..n LOOP END LOOP; RETURN n; END';
+SET statement_timeout = '20s';
+SELECT count(*) FROM job WHERE in_session(steps) < 10
+    AND 2 = (SELECT count(*) FROM step, generate_series(1, steps) WHERE step.k = job.k + 1);
+SELECT sum((SELECT count_to(steps) FROM step WHERE step.k = job.k + 1)) FILTER (WHERE steps < 10) FROM job;
+RESET statement_timeout;
+
+-- Nor is one sent for a row that a policy hides, unless it is the policy's own.
+CREATE ROLE reader;
+GRANT SELECT ON job, step, r TO reader;
+ALTER TABLE job ENABLE ROW LEVEL SECURITY;
+CREATE POLICY few ON job USING (k % 10 = (SELECT in_session(0) FROM step WHERE step.k = job.k + 1));
+CREATE FUNCTION rows_sent(query text) RETURNS bigint LANGUAGE sql AS $$
+    SELECT sum(n::int) FROM jsonb_path_query(test.explain(query, 'ANALYZE'),
+        'strict $.** ? (@.Plans[0].Alias == "other")."Rows Transferred"', silent => true) n
+$$;
+SET ROLE reader;
+SELECT rows_sent(query) <= 4, test.trips(query) < 20 FROM unnest(ARRAY[
+    'SELECT k FROM job WHERE 0 < (SELECT k FROM step other WHERE other.k = job.k + 2)',
+    'SELECT * FROM r LEFT JOIN (SELECT k, coalesce((SELECT k FROM step other WHERE other.k = job.k + 2), 0) FROM job) j
+         ON r.k / 1 = j.k / 10']) query;
+RESET ROLE;
+DROP OWNED BY reader;
+DROP ROLE reader;

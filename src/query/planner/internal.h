@@ -365,6 +365,8 @@ typedef struct PlannedExchange
 	ExchangePath *path;
 	Sort *order;
 	char *placed_by;
+	int policy_quals; /* so many of its conditions go up to the end of the first policy among them
+					   */
 	PlannedProbes *probes;
 	List *read_ahead; /* ReadAheadFields */
 } PlannedExchange;

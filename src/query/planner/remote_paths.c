@@ -226,6 +226,8 @@ plan_exchange(PlannerInfo *root, RelOptInfo *rel, CustomPath *custom, List *tlis
 
 	if (path->projects)
 	{
+		Plan *plan = &planned->scan.scan.plan;
+		Index lowest = root->qual_security_level;
 		ListCell *cell;
 
 		/* PostgreSQL has put the clauses in the order that row security needs. */
@@ -233,9 +235,12 @@ plan_exchange(PlannerInfo *root, RelOptInfo *rel, CustomPath *custom, List *tlis
 		{
 			RestrictInfo *clause = lfirst(cell);
 
-			if (!clause->pseudoconstant && list_member_ptr(path->local_quals, clause))
-				planned->scan.scan.plan.qual =
-					lappend(planned->scan.scan.plan.qual, clause->clause);
+			if (clause->pseudoconstant || !list_member_ptr(path->local_quals, clause))
+				continue;
+			plan->qual = lappend(plan->qual, clause->clause);
+			lowest = Min(lowest, clause->security_level);
+			if (clause->security_level == lowest && lowest < root->qual_security_level)
+				planned->policy_quals = list_length(plan->qual);
 		}
 		planned->scan.custom_scan_tlist = list_truncate(
 			copyObject(input->targetlist), list_length(path->fragment.path->pathtarget->exprs));

@@ -8,11 +8,13 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
+#include "utils/lsyscache.h"
 
 #include "query/executor/executor.h"
 #include "query/planner/internal.h"
@@ -25,6 +27,7 @@ typedef struct Hazards
 {
 	bool is_volatile;
 	bool may_fail_or_change; /* by an error, or by a SET between two fetches */
+	bool may_run_long;		 /* for some values, whatever its estimated cost */
 	bool has_exchange;
 } Hazards;
 
@@ -50,6 +53,24 @@ uses_init_plan(Node *node, void *context)
 	return expression_tree_walker(node, uses_init_plan, context);
 }
 
+/* The work of PostgreSQL's other functions is bounded by the size of their arguments. */
+static bool
+function_may_run_long(Oid function, void *context)
+{
+	if (function >= FirstNormalObjectId)
+		return get_func_retset(function) || may_run_queries(function);
+	return get_func_retset(function) && strcmp(get_func_name(function), "generate_series") == 0;
+}
+
+static bool
+may_run_long(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	return (check_functions_in_node(node, function_may_run_long, NULL) && !is_argument(node)) ||
+		   expression_tree_walker(node, may_run_long, context);
+}
+
 static bool
 add_subplan_hazards(Node *node, Hazards *hazards)
 {
@@ -68,6 +89,7 @@ add_expression_hazards(Node *node, void *context)
 	hazards->is_volatile |= contain_volatile_functions(node);
 	hazards->may_fail_or_change |=
 		can_fail(node) || contain_mutable_functions(node) || uses_init_plan(node, NULL);
+	hazards->may_run_long |= may_run_long(node, NULL);
 	(void) add_subplan_hazards(node, hazards);
 	return node;
 }
@@ -102,14 +124,16 @@ static void
 insert_above(Plan **place, Plan *node, int varno)
 {
 	Plan *input = *place;
+	NodeTag tag = nodeTag(node);
 
-	node->startup_cost = input->startup_cost;
-	node->total_cost = input->total_cost;
-	node->plan_rows = input->plan_rows;
-	node->plan_width = input->plan_width;
+	/* The estimates stay, and from 18 the count by which EXPLAIN tells that a node is disabled. */
+	*node = *input;
+	node->type = tag;
+	node->parallel_aware = node->async_capable = false;
+	node->qual = node->initPlan = NIL;
+	node->righttree = NULL;
 	node->plan_node_id = planning.global->lastPlanNodeId++;
 	node->targetlist = positional_target(input->targetlist, varno);
-	node->extParam = bms_copy(input->extParam);
 	node->allParam = bms_copy(input->extParam);
 	node->lefttree = input;
 	*place = node;
@@ -129,13 +153,20 @@ keep_inner_rows(NestLoop *loop)
 		insert_above(&innerPlan(loop), (Plan *) makeNode(Material), OUTER_VAR);
 }
 
-/* Beside a long run a round trip is nothing, and a probe that no row needs would be dear. */
+/*
+ * Beside a long run a round trip is nothing, and a probe that no row needs would be dear.  It might
+ * even never end, if its row has the very values that a condition keeps from the subquery.
+ */
 static bool
 may_send_probes(PlannedExchange *exchange)
 {
-	return exchange->probes == NULL && !exchange->path->fragment.dist->shuffled &&
-		   outerPlan(exchange)->total_cost <= LONG_RUNNING_COST &&
-		   !hazards_of(outerPlan(exchange)).is_volatile;
+	Hazards hazards;
+
+	if (exchange->probes != NULL || exchange->path->fragment.dist->shuffled ||
+		outerPlan(exchange)->total_cost > LONG_RUNNING_COST)
+		return false;
+	hazards = hazards_of(outerPlan(exchange));
+	return !hazards.is_volatile && !hazards.may_run_long;
 }
 
 static void
@@ -211,6 +242,20 @@ find_subqueries(Node *node, List **found)
 }
 
 /*
+ * An Exchange reads its rows ahead before it tests them.  So of its expressions, only those that
+ * no policy's condition comes before may see them early.
+ */
+static List *
+unrestricted_expressions(const Plan *plan)
+{
+	const PlannedExchange *exchange = (const PlannedExchange *) plan;
+
+	if (plan_is(plan, &exchange_methods) && exchange->policy_quals > 0)
+		return list_truncate(list_copy(plan->qual), exchange->policy_quals);
+	return list_make2(plan->qual, plan->targetlist);
+}
+
+/*
  * Finds the Exchanges that can send probes for a node's outer rows, and returns the ReadAheadFields
  * that those need, or NIL.  Rows that can fail are read early only if all will be read anyway.
  */
@@ -224,7 +269,7 @@ plan_read_ahead(PlannedStmt *statement, Plan *plan, bool outer_is_read_to_end)
 	ListCell *cell;
 
 	if (!IsA(plan, NestLoop))
-		(void) find_subqueries((Node *) list_make2(plan->qual, plan->targetlist), &subqueries);
+		(void) find_subqueries((Node *) unrestricted_expressions(plan), &subqueries);
 	if (nest_params == NIL && subqueries == NIL)
 		return NIL;
 	hazards = hazards_of(outerPlan(plan));
