@@ -172,3 +172,7 @@ SELECT count(*) FROM (SELECT FROM (SELECT i, row(name) AS r FROM naming OFFSET 0
     LATERAL (SELECT FROM price WHERE id = i AND num_nulls(r, v) = 0 OFFSET 0) s LIMIT 10) l;
 SELECT count(*) FROM (SELECT i, row(name) AS r FROM naming OFFSET 0) o,
     LATERAL (SELECT FROM label WHERE id = i AND num_nulls(r, label.name) = 0 OFFSET 0) s;
+
+-- A series may have no end, so none is begun for a row that the statement may pass by.
+SELECT test.trips(query) > 30, test.compare(query) FROM unnest(ARRAY[
+    'SELECT * FROM series, LATERAL (SELECT count(*) FROM price, generate_series(1, i) g WHERE id = i AND g <> v) s']) query;
