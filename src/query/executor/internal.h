@@ -253,7 +253,7 @@ extern PlannedStmt *plan_read(StringInfo in);
 
 typedef struct Prober Prober;
 
-/* NULL if a probe for a row that is not needed could fail the statement, or never end. */
+/* NULL if the parameters' types rule probes out. */
 extern Prober *prober_create(ExchangeState *exchange, List *fields);
 extern void prober_rescan(Prober *prober);
 

@@ -88,56 +88,17 @@ can_always_encode(const EState *estate, List *params)
 	return true;
 }
 
-static bool
-makes_sets_from(Plan *plan, List *params)
-{
-	ListCell *cell;
-
-	if (plan == NULL)
-		return false;
-	foreach (cell, IsA(plan, FunctionScan) || IsA(plan, ProjectSet) ? params : NIL)
-	{
-		if (bms_is_member(lfirst_int(cell), plan->extParam))
-			return true;
-	}
-	foreach (cell, plan_inputs(plan))
-	{
-		if (makes_sets_from(*(Plan **) lfirst(cell), params))
-			return true;
-	}
-	return false;
-}
-
-/*
- * The work on tables is bounded by their size, but a series up to an outer row's value may never
- * end.  The statement may be written to pass that row by.
- */
-static bool
-work_is_bounded(const PlannedStmt *fragment, List *params)
-{
-	ListCell *cell;
-
-	foreach (cell, fragment->subplans)
-	{
-		if (makes_sets_from(lfirst(cell), params))
-			return false;
-	}
-	return !makes_sets_from(fragment->planTree, params);
-}
-
 Prober *
 prober_create(ExchangeState *exchange, List *fields)
 {
-	List *params = list_nth(fields, PROBE_PARAMS);
 	Prober *prober;
 
-	if (!can_always_encode(exchange->base.ss.ps.state, params) ||
-		!work_is_bounded(list_nth(fields, PROBE_FRAGMENT), params))
+	if (!can_always_encode(exchange->base.ss.ps.state, list_nth(fields, PROBE_PARAMS)))
 		return NULL;
 	prober = palloc0(sizeof(Prober));
 	prober->exchange = exchange;
 	prober->fields = fields;
-	prober->params = params;
+	prober->params = list_nth(fields, PROBE_PARAMS);
 	prober->size = FIRST_PROBES;
 	prober->single_runs = FIRST_SINGLE_RUNS;
 	prober->pause = 1;

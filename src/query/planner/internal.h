@@ -365,8 +365,7 @@ typedef struct PlannedExchange
 	ExchangePath *path;
 	Sort *order;
 	char *placed_by;
-	int policy_quals; /* so many of its conditions go up to the end of the first policy among them
-					   */
+	int policy_quals; /* how many of its conditions go up to the end of the first policy */
 	PlannedProbes *probes;
 	List *read_ahead; /* ReadAheadFields */
 } PlannedExchange;

@@ -57,9 +57,8 @@ uses_init_plan(Node *node, void *context)
 static bool
 function_may_run_long(Oid function, void *context)
 {
-	if (function >= FirstNormalObjectId)
-		return get_func_retset(function) || may_run_queries(function);
-	return get_func_retset(function) && strcmp(get_func_name(function), "generate_series") == 0;
+	return get_func_retset(function) ||
+		   (function >= FirstNormalObjectId && may_run_queries(function));
 }
 
 static bool
