@@ -102,6 +102,7 @@ _PG_init(void)
 	changes_init();
 	directory_init();
 	row_search_init();
+	reclaim_init();
 	dirty_blocks_init();
 	copy_in_init();
 	copy_out_init();
@@ -138,6 +139,7 @@ _PG_init(void)
 	maintenance_lock_init();
 	vacuum_leaves_init();
 	stats_init();
+	vacuum_chains_init();
 	auto_analyze_init();
 
 	etcd_settings_init();

@@ -113,12 +113,22 @@
 
 /* VACUUM and ANALYZE */
 
+#if PG_VERSION_NUM >= 160000
+#define counted_live_rows(counts) ((counts)->live_tuples)
+#define last_autovacuum(counts) ((counts)->last_autovacuum_time)
+#else
+#define counted_live_rows(counts) ((counts)->n_live_tuples)
+#define last_autovacuum(counts) ((counts)->autovac_vacuum_timestamp)
+#endif
+
 #if PG_VERSION_NUM >= 170000
 #define set_statistics_target(stats, attribute, target) ((stats)->attstattarget = (target))
 #define restrict_search_path() RestrictSearchPath()
+#define check_may_maintain RangeVarCallbackMaintainsTable
 #else
 #define set_statistics_target(stats, attribute, target) ((stats)->attr = (attribute))
 #define restrict_search_path() ((void) 0)
+#define check_may_maintain RangeVarCallbackOwnsTable
 #define vacuum_is_permitted_for_relation vacuum_is_relation_owner
 #endif
 

@@ -83,8 +83,6 @@ extern bool verify_leaves(Verification *verification, const DistTable *table, Cu
 /* The primary if it answers, or else a backup, or else NO_NODE. */
 extern int node_to_read(const Verification *verification, const Zone *zone, int partition);
 
-/* The tables whose rows a directory places: the parent, and then its children by that key. */
-extern List *chain_members(const DistTable *directory);
 extern void verify_chain(Verification *verification, const DistTable *directory, Cut *cut);
 
 /* Reads under the active snapshot's cut. */

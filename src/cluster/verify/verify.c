@@ -15,6 +15,7 @@
 
 #include "base/util/compat.h"
 #include "cluster/verify/internal.h"
+#include "storage/directory/directory.h"
 #include "network/link/link.h"
 #include "query/maintenance/maintenance.h"
 #include "storage/shell/shell.h"

@@ -30,6 +30,7 @@
 #include "cluster/verify/internal.h"
 #include "network/codec/codec.h"
 #include "network/link/link.h"
+#include "storage/directory/directory.h"
 #include "storage/leaf/leaf.h"
 #include "storage/write/write.h"
 
@@ -80,27 +81,6 @@ typedef struct ChainCheck
 	TupleTableSlot *slot;
 	uint64 faults[FAULT_KIND_COUNT];
 } ChainCheck;
-
-List *
-chain_members(const DistTable *directory)
-{
-	const DistTable *parent = dist_table(directory->directory_of);
-	List *members;
-	ListCell *cell;
-
-	if (parent == NULL)
-		return NIL;
-
-	members = list_make1(unconstify(DistTable *, parent));
-	foreach (cell, parent->children)
-	{
-		const DistTable *child = dist_table(lfirst_oid(cell));
-
-		if (child != NULL && child->keys[0].directory == directory->relid)
-			members = lappend(members, unconstify(DistTable *, child));
-	}
-	return members;
-}
 
 /* A key with a NULL has no entry, and is left out. */
 static void

@@ -219,8 +219,12 @@ directory_ensure(const DistTable *parent, List *columns)
 	{
 		const TableRow *known = lfirst(cell);
 
-		if (!OidIsValid(known->unique_index) && equal(known->parent_key, columns))
-			return known->id;
+		if (OidIsValid(known->unique_index) || !equal(known->parent_key, columns))
+			continue;
+
+		/* Whoever is reclaiming entries would not search the new child for their values. */
+		table_lock_everywhere(dist_table_by_id(known->id), ShareUpdateExclusiveLock);
+		return known->id;
 	}
 
 	/*

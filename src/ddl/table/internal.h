@@ -104,6 +104,9 @@ extern bool is_rebuild(const Node *statement);
 extern void rebuild_begin(const Node *statement);
 extern void rebuild_finish(const Node *statement);
 
+/* After TRUNCATE.  "is_last" if its transaction ends with it. */
+extern void truncate_finish(const TruncateStmt *statement, bool is_last);
+
 /*
  * New storage makes good an index whose concurrent build failed, but only where
  * the shell gets it.  These note such indexes, and have the other nodes follow.

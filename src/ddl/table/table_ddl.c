@@ -41,6 +41,7 @@ typedef struct AlteredTable
 struct TableDdl
 {
 	Node *statement;
+	bool is_last; /* its transaction ends with it */
 	int mark;
 	NewTable *new_table;
 	CommandId first_command;
@@ -96,6 +97,7 @@ table_ddl_before(PlannedStmt **statement, ProcessUtilityContext context)
 	ddl->invalid_indexes = invalid_indexes_note(tree);
 	ddl->new_table = new_table_begin(statement);
 	ddl->statement = (*statement)->utilityStmt;
+	ddl->is_last = context == PROCESS_UTILITY_TOPLEVEL && !IsTransactionBlock();
 	ddl->first_command = GetCurrentCommandId(false);
 	ddl->mark = table_changes_mark();
 	if (IsA(tree, AlterTableStmt))
@@ -414,7 +416,9 @@ table_ddl_finish(TableDdl *ddl)
 	if (!ddl || !catalog_ready())
 		return;
 	table_change_note(CHANGE_FINISHING, InvalidOid, 0);
-	if (is_rebuild(ddl->statement))
+	if (IsA(ddl->statement, TruncateStmt))
+		truncate_finish((TruncateStmt *) ddl->statement, ddl->is_last);
+	else if (is_rebuild(ddl->statement))
 		rebuild_finish(ddl->statement);
 
 	finish_drops(ddl);

@@ -12,6 +12,7 @@
 #include "catalog/namespace.h"
 #include "commands/defrem.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -20,7 +21,11 @@
 #include "base/util/compat.h"
 #include "ddl/schema/schema.h"
 #include "ddl/table/internal.h"
+#include "storage/directory/directory.h"
 #include "storage/shell/shell.h"
+
+/* For a lock that TRUNCATE can do without. */
+#define CHAIN_PATIENCE_MS 50
 
 bool
 is_rebuild(const Node *statement)
@@ -158,7 +163,7 @@ rebuild_leaves(const Node *statement, Oid relid)
 void
 rebuild_finish(const Node *statement)
 {
-	List *relids = IsA(statement, TruncateStmt) ? NIL : subject_tables(statement);
+	List *relids = subject_tables(statement);
 	ListCell *cell;
 
 	/* A statement for many tables has committed since it began. */
@@ -166,6 +171,83 @@ rebuild_finish(const Node *statement)
 		ddl_lock_acquire();
 	foreach (cell, relids)
 		rebuild_leaves(statement, lfirst_oid(cell));
+}
+
+static bool
+all_are_blank(List *tables)
+{
+	ListCell *cell;
+
+	foreach (cell, tables)
+		if (!leaves_are_blank_everywhere(lfirst(cell)))
+			return false;
+	return true;
+}
+
+/* The first look spares the users of a table with rows from queueing behind our lock. */
+static bool
+lock_if_blank(void *directory)
+{
+	List *members = chain_members(directory);
+	ListCell *cell;
+
+	if (!all_are_blank(members))
+		return false;
+	foreach (cell, members)
+		table_lock_everywhere(lfirst(cell), AccessExclusiveLock);
+	table_lock_everywhere(directory, AccessExclusiveLock);
+	return all_are_blank(members);
+}
+
+static bool
+all_are_locked(List *tables)
+{
+	ListCell *cell;
+
+	foreach (cell, tables)
+	{
+		LOCKTAG tag;
+
+		SET_LOCKTAG_RELATION(tag, MyDatabaseId, ((DistTable *) lfirst(cell))->relid);
+		if (!((DistTable *) lfirst(cell))->is_partitioned &&
+			!lock_is_held(&tag, AccessExclusiveLock))
+			return false;
+	}
+	return true;
+}
+
+/*
+ * A chain's directory is emptied with the last of its tables.  Their locks keep writers out, and
+ * the DDL lock new children.  A table whose rows were only deleted does not count as empty, since
+ * an old snapshot needs the entries to find them.
+ *
+ * The user has not asked for a lock on the chain's other tables.  So we take one only if it is
+ * free, and if no statement follows that could deadlock over it.  What stays is left to VACUUM.
+ */
+void
+truncate_finish(const TruncateStmt *statement, bool is_last)
+{
+	List *ids = NIL;
+	ListCell *cell;
+
+	foreach (cell, with_truncate_cascade(subject_tables((const Node *) statement), statement))
+		if (dist_table(lfirst_oid(cell)) != NULL)
+			ids = list_concat_unique_int(ids, chain_directories(dist_table(lfirst_oid(cell))));
+	if (ids == NIL)
+		return;
+
+	ddl_lock_acquire();
+
+	/* A trigger may have written rows, whose entries would still pass for locked. */
+	writes_hand_over();
+	foreach (cell, ids)
+	{
+		const DistTable *directory = dist_table_by_id(lfirst_int(cell));
+
+		if ((is_last || all_are_locked(chain_members(directory))) &&
+			lock_attempt(lock_if_blank, unconstify(DistTable *, directory), CHAIN_PATIENCE_MS))
+			leaves_truncate_everywhere(directory);
+	}
 }
 
 static bool

@@ -12,8 +12,10 @@
 #include "utils/relcache.h"
 
 #include "base/catalog/catalog.h"
+#include "base/util/clock.h"
 #include "base/util/utility_call.h"
 #include "query/maintenance/maintenance.h"
+#include "storage/directory/directory.h"
 
 /* --- maintenance.c: Takes the distributed tables out of VACUUM and ANALYZE statements. */
 
@@ -22,6 +24,10 @@ extern void maintenance_utility(UtilityCall *call);
 /* --- maintenance_lock.c: Locks a table on several nodes. */
 
 extern void maintenance_lock_init(void);
+
+/* Waits for nothing, and is silent.  After a failure, the transaction may hold some of the locks.
+ */
+extern bool maintenance_try_lock(int table_id, NodeSet nodes, LOCKMODE mode);
 
 /* --- stats.c: Statistics of a whole distributed table, kept with its shell on every node. */
 
@@ -100,6 +106,27 @@ extern int64 changes_since_analysis(const DistTable *table, bool *analyzed);
 
 extern void size_object_access(ObjectAccessType access, Oid classid, Oid objid, int subid);
 extern void size_supply(Oid relid, bool inhparent, RelOptInfo *rel);
+
+/* --- vacuum_chains.c: Has the directories of chains lose the entries that no row needs. */
+
+/* One pass over a directory.  The caller sets the first two fields, and zeroes the rest. */
+typedef struct ChainVacuum
+{
+	int directory;
+	bits32 options; /* VACOPT_* */
+	bool done;
+	ReclaimPosition position;
+	int busy_table; /* whose lock the next step waits for */
+	LOCKMODE busy_mode;
+} ChainVacuum;
+
+extern void vacuum_chains_init(void);
+
+/* Each step takes a transaction of its own, at READ COMMITTED. */
+extern void chain_vacuum_step(ChainVacuum *vacuum);
+
+/* Whether a pass is worth it.  "since" is when this was last asked, or 0. */
+extern bool chain_vacuum_is_due(int directory_id, Moment since);
 
 /* --- vacuum_leaves.c: VACUUM of every node's leaves.  The caller has checked the user's rights. */
 

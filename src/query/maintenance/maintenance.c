@@ -18,6 +18,7 @@
 #include "commands/vacuum.h"
 #include "nodes/makefuncs.h"
 #include "tcop/utility.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
@@ -192,9 +193,43 @@ with_directories(int table_id)
 	return ids;
 }
 
+/* Returns the ids of the directories. */
+static List *
+vacuum_chains(const Work *work)
+{
+	MemoryContext statement = CurrentMemoryContext;
+	List *ids = NIL;
+	ListCell *cell;
+
+	foreach (cell, work->items)
+	{
+		const DistTable *table = dist_table_find(((WorkItem *) lfirst(cell))->table_id);
+
+		if (table != NULL)
+			ids = list_concat_unique_int(ids, chain_directories(table));
+	}
+	foreach (cell, ids)
+	{
+		ChainVacuum vacuum = {.directory = lfirst_int(cell), .options = work->options};
+
+		while (!vacuum.done)
+		{
+			begin_step(work);
+			XactIsoLevel = XACT_READ_COMMITTED;
+			MemoryContextSwitchTo(TopTransactionContext);
+			PushActiveSnapshot(GetTransactionSnapshot());
+			chain_vacuum_step(&vacuum);
+			PopActiveSnapshot();
+			MemoryContextSwitchTo(statement);
+		}
+	}
+	return ids;
+}
+
 static void
 vacuum_tables(const Work *work, List *options)
 {
+	List *chains = vacuum_chains(work);
 	List *ids = NIL;
 	ListCell *cell;
 
@@ -209,7 +244,7 @@ vacuum_tables(const Work *work, List *options)
 		 * for us while we wait for its reply.
 		 */
 		begin_step(work);
-		vacuum_leaves(ids, options);
+		vacuum_leaves(list_concat_unique_int(ids, chains), options);
 		return;
 	}
 	foreach (cell, ids)

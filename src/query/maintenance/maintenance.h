@@ -3,10 +3,10 @@
  *	  VACUUM, ANALYZE, and the planner's idea of a table's size.
  *
  * maintenance.c takes the distributed tables out of a statement.  vacuum_leaves.c has every node
- * vacuum its leaves.  stats.c draws one sample from all partitions (stats_sample.c), from which
- * each node computes the shell's statistics (stats_columns.c), and stats_auto.c starts that when
- * autovacuum would.  Between two analyses, stats_size.c estimates a table's size from this node's
- * leaves.
+ * vacuum its leaves, after vacuum_chains.c has cleared out the directories.  stats.c draws one
+ * sample from all partitions (stats_sample.c), from which each node computes the shell's statistics
+ * (stats_columns.c), and stats_auto.c starts that when autovacuum would.  Between two analyses,
+ * stats_size.c estimates a table's size from this node's leaves.
  */
 #ifndef COLOCATE_MAINTENANCE_H
 #define COLOCATE_MAINTENANCE_H

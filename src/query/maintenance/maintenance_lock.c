@@ -82,6 +82,14 @@ maintenance_unlock(int table_id, NodeSet nodes, LOCKMODE mode)
 	send_action(nodes, table_id, mode, LOCK_RELEASE);
 }
 
+bool
+maintenance_try_lock(int table_id, NodeSet nodes, LOCKMODE mode)
+{
+	bool locked = send_action(nodes, table_id, mode, LOCK_TRY) == nodes;
+
+	return locked && dist_table_find(table_id) != NULL;
+}
+
 const DistTable *
 maintenance_lock(int table_id, NodeSet nodes, LOCKMODE mode, bits32 options)
 {

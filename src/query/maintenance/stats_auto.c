@@ -4,7 +4,8 @@
  *
  * Autovacuum sees changes only in the leaves, whose statistics no plan uses.
  * Once per autovacuum_naptime, the first node that can be reached starts a
- * process that adds up the changes of all nodes and analyzes what is due.
+ * process that adds up the changes of all nodes and analyzes what is due.  It
+ * also clears out the directories of chains, which no single node could do.
  *
  * That process is not one of the worker's services.  Those keep the cluster
  * alive, so they use the reserved connection slots and give up on a lock after a
@@ -109,10 +110,44 @@ analyze_if_due(void *arg)
 		stats_refresh(table_id, VACOPT_ANALYZE | VACOPT_SKIP_LOCKED, NIL);
 }
 
-static List *
-analyzable_tables(void)
+/* When the previous process was started, or 0. */
+static Moment
+previous_start(void)
 {
-	List *ids = NIL;
+	Moment start;
+
+	memcpy(&start, MyBgworkerEntry->bgw_extra, sizeof(start));
+	return start;
+}
+
+static void
+skip_unless_due(void *arg)
+{
+	ChainVacuum *vacuum = arg;
+
+	vacuum->done = !catalog_ready() || !chain_vacuum_is_due(vacuum->directory, previous_start());
+}
+
+static void
+take_step(void *vacuum)
+{
+	chain_vacuum_step(vacuum);
+}
+
+static void
+vacuum_chain_if_due(int directory_id)
+{
+	ChainVacuum vacuum = {.directory = directory_id, .options = VACOPT_VACUUM | VACOPT_SKIP_LOCKED};
+	bool committed = process_run_transaction(skip_unless_due, &vacuum);
+
+	while (committed && !vacuum.done)
+		committed = process_run_transaction(take_step, &vacuum);
+}
+
+/* The ids of the users' tables, and of the chains' directories. */
+static void
+list_tables(List **tables, List **directories)
+{
 	ListCell *cell;
 
 	StartTransactionCommand();
@@ -122,16 +157,19 @@ analyzable_tables(void)
 		MemoryContext transaction = MemoryContextSwitchTo(TopMemoryContext);
 
 		if (!table->is_directory)
-			ids = lappend_int(ids, table->id);
+			*tables = lappend_int(*tables, table->id);
+		else if (!OidIsValid(table->unique_index))
+			*directories = lappend_int(*directories, table->id);
 		MemoryContextSwitchTo(transaction);
 	}
 	CommitTransactionCommand();
-	return ids;
 }
 
 void
 colocate_auto_analyze_main(Datum database)
 {
+	List *tables = NIL;
+	List *directories = NIL;
 	ListCell *cell;
 
 	pqsignal(SIGTERM, die);
@@ -144,8 +182,11 @@ colocate_auto_analyze_main(Datum database)
 	SetConfigOption("default_transaction_read_only", "off", PGC_SUSET, PGC_S_OVERRIDE);
 
 	/* An error, such as one from an index expression, must not keep the other tables waiting. */
-	foreach (cell, analyzable_tables())
+	list_tables(&tables, &directories);
+	foreach (cell, tables)
 		(void) process_run_transaction(analyze_if_due, &lfirst_int(cell));
+	foreach (cell, directories)
+		vacuum_chain_if_due(lfirst_int(cell));
 }
 
 static bool
@@ -162,6 +203,7 @@ start_when_due(void)
 {
 	static BackgroundWorkerHandle *last_process;
 	static Moment last_start;
+	static Moment last_process_start;
 	BackgroundWorker process;
 	MemoryContext caller;
 	pid_t pid;
@@ -184,8 +226,11 @@ start_when_due(void)
 	process = process_describe("colocate analyze", "colocate_auto_analyze_main");
 	process.bgw_restart_time = BGW_NEVER_RESTART;
 	process.bgw_main_arg = ObjectIdGetDatum(MyDatabaseId);
+	memcpy(process.bgw_extra, &last_process_start, sizeof(Moment));
 	caller = MemoryContextSwitchTo(TopMemoryContext);
-	if (!RegisterDynamicBackgroundWorker(&process, &last_process))
+	if (RegisterDynamicBackgroundWorker(&process, &last_process))
+		last_process_start = last_start;
+	else
 		ereport(LOG, errmsg("could not start a process to analyze distributed tables"),
 				errhint("Increase max_worker_processes."));
 	MemoryContextSwitchTo(caller);

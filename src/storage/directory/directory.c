@@ -238,3 +238,35 @@ leaf_has_key(const DistTable *table, int partition, const Key *key, const KeyVal
 	table_close(leaf, NoLock);
 	return found;
 }
+
+List *
+chain_members(const DistTable *directory)
+{
+	const DistTable *parent = dist_table(directory->directory_of);
+	List *members;
+	ListCell *cell;
+
+	if (parent == NULL)
+		return NIL;
+
+	members = list_make1(unconstify(DistTable *, parent));
+	foreach (cell, parent->children)
+	{
+		const DistTable *child = dist_table(lfirst_oid(cell));
+
+		if (child != NULL && child->keys[0].directory == directory->relid)
+			members = lappend(members, unconstify(DistTable *, child));
+	}
+	return members;
+}
+
+List *
+chain_directories(const DistTable *table)
+{
+	List *ids = NIL;
+
+	for (int i = 0; i < table->nplacing_keys; i++)
+		if (OidIsValid(table->keys[i].directory))
+			ids = lappend_int(ids, dist_table(table->keys[i].directory)->id);
+	return ids;
+}

@@ -5,7 +5,7 @@
  * A directory is a hidden distributed table from the values of a key to their partitions.  Readers
  * consult it through directory.c.  Writers keep it up through chain.c if it serves a chain key, and
  * through global_index.c if it serves a unique index.  The operations on the entries themselves are
- * in write/.
+ * in write/.  A chain's entry outlives its rows, until reclaim.c removes it.
  */
 #ifndef COLOCATE_DIRECTORY_H
 #define COLOCATE_DIRECTORY_H
@@ -39,6 +39,12 @@ extern int directory_hint(const Key *key, const KeyValue *value);
  */
 extern bool leaf_has_key(const DistTable *table, int partition, const Key *key,
 						 const KeyValue *value, Snapshot snapshot);
+
+/* The tables whose rows a directory places: the parent, and then its children by that key. */
+extern List *chain_members(const DistTable *directory);
+
+/* The ids of the directories of which a table is such a member. */
+extern List *chain_directories(const DistTable *table);
 
 /* --- chain.c: Keeps each chained row in the partition of its parent. */
 
@@ -102,6 +108,21 @@ extern void global_entry_recheck(OpenTable *table, TupleTableSlot *row, int part
 
 /* Runs OP_INSERT_UNLESS_CONFLICT, or OP_INSERT, with the arbiters' reach extended to all rows. */
 extern RowResult global_upsert(const RowOp *op);
+
+/* --- reclaim.c: Removes the entries of a chain's directory that no row needs. */
+
+/* Zeroed at first. */
+typedef struct ReclaimPosition
+{
+	int partition;
+	BlockNumber block;
+} ReclaimPosition;
+
+/*
+ * Does one batch, and returns whether another follows.  Each takes a transaction of its own at
+ * READ COMMITTED, in which the directory and its members are locked on every node.
+ */
+extern bool directory_reclaim(const DistTable *directory, ReclaimPosition *position);
 
 /* --- row_search.c */
 

@@ -18,15 +18,21 @@ extern void directory_hint_set(const Key *key, uint64 hash, int partition);
 extern void global_entries_relocate(OpenTable *table, TupleTableSlot *row, int from, int to,
 									CommandId cid);
 
+/* --- reclaim.c */
+
+extern void reclaim_init(void);
+
 /* --- row_search.c
  * Finds the rows with given key values in given partitions, in one round trip per node.
  */
 
 typedef enum SearchPurpose
 {
-	SEARCH_READ,	   /* the rows as a cut shows them, or else as each node does now */
-	SEARCH_PARENTS,	   /* the latest rows, once nobody is deleting them */
-	SEARCH_DESCENDANTS /* the latest rows, locked for a relocation; maybe only some of them */
+	SEARCH_READ,		 /* the rows as a cut shows them, or else as each node does now */
+	SEARCH_PARENTS,		 /* the latest rows, once nobody is deleting them */
+	SEARCH_DESCENDANTS,	 /* the latest rows, locked for a relocation; maybe only some of them */
+	SEARCH_IDLE_ENTRIES, /* the latest rows that can be locked exclusively at once */
+	SEARCH_USES /* only the positions of the values that any snapshot may show, now or later */
 } SearchPurpose;
 
 typedef struct FoundRow

@@ -2,7 +2,8 @@
  * row_search.c
  *	  Finds the rows with given key values in given partitions.
  *
- * A search either reads under a snapshot, or locks the latest rows on behalf of a claim in chain.c.
+ * A search reads under a snapshot, or locks the latest rows on behalf of a claim in chain.c, or
+ *tells reclaim.c which entries it can have and which are in use.
  */
 #include "postgres.h"
 
@@ -25,6 +26,8 @@
 #define REPLY_LIMIT (4 * 1024 * 1024)
 #define END_OF_ROWS (-1)
 
+#define search_locks(purpose) ((purpose) != SEARCH_READ && (purpose) != SEARCH_USES)
+
 /* A search in one leaf. */
 typedef struct LeafSearch
 {
@@ -44,6 +47,7 @@ typedef struct LeafSearch
 	SnapshotData dirty;
 	TransactionId prepared;
 	TupleTableSlot *locked;
+	bool *used; /* for each value */
 } LeafSearch;
 
 static void
@@ -185,9 +189,57 @@ search_latest(LeafSearch *search)
 }
 
 static bool
+lock_if_idle(TupleTableSlot *row, int position, void *arg)
+{
+	LeafSearch *search = arg;
+	ItemPointerData tid = row->tts_tid;
+	TM_FailureData failure;
+
+	return table_tuple_lock(search->leaf, &tid, SnapshotAny, search->locked, search->cid,
+							LockTupleExclusive, LockWaitSkip, 0, &failure) != TM_Ok ||
+		   reply_row(search->locked, position, search);
+}
+
+static void
+search_idle(LeafSearch *search)
+{
+	search->locked = table_slot_create(search->leaf, NULL);
+	search_as_of(search, search->snapshot, lock_if_idle);
+	ExecDropSingleTupleTableSlot(search->locked);
+}
+
+static bool
+reply_use(TupleTableSlot *row, int position, void *arg)
+{
+	LeafSearch *search = arg;
+
+	if (!search->used[position])
+		pq_sendint32(search->reply, search->positions[position]);
+	search->used[position] = true;
+	return true;
+}
+
+/*
+ * A dirty snapshot would not do: its scan can miss a row that is updated meanwhile.  Here the old
+ * version still counts, because search->snapshot keeps it from being removed.
+ */
+static void
+search_uses(LeafSearch *search)
+{
+	SnapshotData unremovable;
+
+	/* This brings the test up to date, which would otherwise heed snapshots that are gone. */
+	(void) GetOldestNonRemovableTransactionId(search->leaf);
+	InitNonVacuumableSnapshot(unremovable, GlobalVisTestFor(search->leaf));
+	search->used = palloc0(search->count * sizeof(bool));
+	key_search(search->leaf, search->key, search->values, search->count, &unremovable, reply_use,
+			   search);
+}
+
+static bool
 search_leaf(LeafSearch *search, const DistTable *table, StringInfo body)
 {
-	bool finished;
+	bool finished = true;
 
 	search->partition = pq_getmsgint(body, 2);
 	search->count = pq_getmsgint(body, 4);
@@ -200,11 +252,15 @@ search_leaf(LeafSearch *search, const DistTable *table, StringInfo body)
 	}
 
 	search->leaf = leaf_open(table, search->partition,
-							 search->purpose == SEARCH_READ ? AccessShareLock : RowShareLock);
+							 search_locks(search->purpose) ? RowShareLock : AccessShareLock);
 	search->codec = row_codec_create(RelationGetDescr(search->leaf));
 	if (search->purpose == SEARCH_READ)
 		finished = key_search(search->leaf, search->key, search->values, search->count,
 							  search->snapshot, reply_row, search);
+	else if (search->purpose == SEARCH_IDLE_ENTRIES)
+		search_idle(search);
+	else if (search->purpose == SEARCH_USES)
+		search_uses(search);
 	else
 		finished = search_latest(search);
 	table_close(search->leaf, NoLock);
@@ -223,7 +279,7 @@ serve_search(StringInfo body, StringInfo reply)
 	search.cid = pq_getmsgint(body, 4);
 	if (pq_getmsgbyte(body))
 		search.snapshot = RegisterSnapshot(cut_read(body));
-	else if (search.purpose == SEARCH_READ)
+	else if (search.purpose != SEARCH_PARENTS && search.purpose != SEARCH_DESCENDANTS)
 		search.snapshot = RegisterSnapshot(GetLatestSnapshot());
 
 	while (finished && body->cursor < body->len)
@@ -317,9 +373,12 @@ reply_visit(const RowSearch *search, StringInfo reply, RowCodec *codec, TupleTab
 
 	while ((found.position = pq_getmsgint(reply, 4)) != END_OF_ROWS)
 	{
-		pq_copymsgbytes(reply, (char *) &found.tid, sizeof(found.tid));
-		found.written_by = pq_getmsgint(reply, 4);
-		row_read(codec, reply, row);
+		if (search->purpose != SEARCH_USES)
+		{
+			pq_copymsgbytes(reply, (char *) &found.tid, sizeof(found.tid));
+			found.written_by = pq_getmsgint(reply, 4);
+			row_read(codec, reply, row);
+		}
 		search->visit(&found, search->arg);
 	}
 	return pq_getmsgbyte(reply);
@@ -328,7 +387,7 @@ reply_visit(const RowSearch *search, StringInfo reply, RowCodec *codec, TupleTab
 bool
 row_search(const RowSearch *search)
 {
-	RequestEffect effect = search->purpose == SEARCH_READ ? EFFECT_READS : EFFECT_LOCKS;
+	RequestEffect effect = search_locks(search->purpose) ? EFFECT_LOCKS : EFFECT_READS;
 	Relation shell = table_open(search->table->relid, AccessShareLock);
 	TupleTableSlot *row = MakeSingleTupleTableSlot(RelationGetDescr(shell), &TTSOpsHeapTuple);
 	RowCodec *codec = row_codec_create(RelationGetDescr(shell));

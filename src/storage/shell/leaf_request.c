@@ -32,7 +32,8 @@ typedef enum LeafAction
 	LEAVES_DROP,
 	LEAVES_TRUNCATE,
 	LEAVES_REINDEX,
-	LEAVES_CLUSTER
+	LEAVES_CLUSTER,
+	LEAVES_FIND_BLOCKS
 } LeafAction;
 
 void
@@ -132,6 +133,21 @@ leaves_truncate_everywhere(const DistTable *table)
 	send_everywhere(begin_request(table, LEAVES_TRUNCATE, AccessExclusiveLock));
 }
 
+bool
+leaves_are_blank_everywhere(const DistTable *table)
+{
+	NodeSet nodes = cluster_get()->nodes;
+	StringInfo replies[MAX_NODES];
+	bool blank = true;
+
+	writes_finish();
+	fan_out(nodes, REQUEST_LEAVES, EFFECT_LOCKS,
+			begin_request(table, LEAVES_FIND_BLOCKS, AccessShareLock), replies);
+	foreach_node_id (node, nodes)
+		blank &= replies[node]->cursor == replies[node]->len;
+	return blank;
+}
+
 void
 leaves_reindex_everywhere(const DistTable *table, Oid index)
 {
@@ -202,6 +218,24 @@ truncate_leaves(const DistTable *table)
 		table_close(lfirst(cell), NoLock);
 }
 
+static bool
+leaves_have_blocks(const DistTable *table)
+{
+	bool found = false;
+	ListCell *cell;
+
+	foreach (cell, leaf_clones(table->relid))
+	{
+		Relation leaf = table_open(lfirst_oid(cell), AccessShareLock);
+
+		found = RelationGetNumberOfBlocks(leaf) > 0;
+		table_close(leaf, AccessShareLock);
+		if (found)
+			break;
+	}
+	return found;
+}
+
 static void
 reindex_leaves(const DistTable *table, Oid index)
 {
@@ -265,6 +299,10 @@ serve_leaves(StringInfo body, StringInfo reply)
 			break;
 		case LEAVES_CLUSTER:
 			cluster_leaves(table, read_index(body, table));
+			break;
+		case LEAVES_FIND_BLOCKS:
+			if (leaves_have_blocks(table))
+				pq_sendbyte(reply, true);
 			break;
 	}
 	PopActiveSnapshot();

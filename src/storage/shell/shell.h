@@ -34,6 +34,9 @@ extern void leaves_reconcile_on(NodeSet nodes, const DistTable *table, AttrNumbe
 extern void leaves_drop_everywhere(const DistTable *table);
 extern void leaves_truncate_everywhere(const DistTable *table);
 
+/* Whether no leaf has a block, and so no snapshot can find a row. */
+extern bool leaves_are_blank_everywhere(const DistTable *table);
+
 /* "index" is one of the shell's. */
 extern void leaves_reindex_everywhere(const DistTable *table, Oid index);
 extern void leaves_cluster_everywhere(const DistTable *table, Oid index);

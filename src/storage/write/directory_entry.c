@@ -51,6 +51,45 @@ check_against_snapshot(const RowOp *op, int latest)
 				errdetail("Another transaction has moved the rows with this chain key."));
 }
 
+static bool
+refuse_if_older(TupleTableSlot *entry, int position, void *arg)
+{
+	const RowOp *op = arg;
+	HeapTupleHeader header = slot_header(entry);
+
+	if (row_is_own(entry) || !table_tuple_satisfies_snapshot(
+								 open_leaf(op->table, op->partition)->rel, entry, op->snapshot))
+		return true;
+
+	/* The version that we have replaced ourselves does not count. */
+	if (!TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetUpdateXid(header)))
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("could not serialize access due to concurrent update"),
+				errdetail("Another transaction has moved or reclaimed this chain key."));
+	return true;
+}
+
+/*
+ * Follows the write of an entry.  If the snapshot shows a version that others have replaced or
+ * reclaimed, the transaction would now see two, and a lookup could go by either.  A scan under that
+ * snapshot would leave a predicate lock, and make the writers of neighbouring values conflict.
+ */
+static void
+check_no_older_entry(const RowOp *op)
+{
+	const Key *key = &op->table->dist->keys[0];
+	SnapshotData unremovable;
+	RowKeyValue room;
+	Relation leaf;
+
+	if (op->snapshot == NULL)
+		return;
+	leaf = open_leaf(op->table, op->partition)->rel;
+	InitNonVacuumableSnapshot(unremovable, GlobalVisTestFor(leaf));
+	key_search(leaf, key, key_value_of(key, op->row, &room), 1, &unremovable, refuse_if_older,
+			   unconstify(RowOp *, op));
+}
+
 /*
  * Returns false if the op's row was stored instead.  Of two transactions that bring a new key at
  * once, the speculative insertion makes one wait for the other, and then find its entry.  If a
@@ -94,6 +133,7 @@ directory_entry_lock(const RowOp *op, RowResult *result)
 {
 	if (!lock_existing(op, result))
 	{
+		check_no_older_entry(op);
 		*result = (RowResult){.entry = -1};
 		return;
 	}
@@ -112,6 +152,7 @@ directory_entry_lock(const RowOp *op, RowResult *result)
 		update.snapshot = NULL;
 		global_tid_split(&result->tid, &update.tid);
 		leaf_op_run_unanswered(&update);
+		check_no_older_entry(op);
 	}
 }
 
