@@ -102,6 +102,11 @@ CREATE TABLE colocate.schema_stamp (
 );
 INSERT INTO colocate.schema_stamp VALUES (0);
 
+CREATE TABLE colocate.refresh_stamp (
+    relid oid PRIMARY KEY,
+    stamp int8 NOT NULL
+) USING heap;
+
 CREATE OR REPLACE FUNCTION colocate.column_list(rel oid) RETURNS text
     LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'colocate_column_list';
 

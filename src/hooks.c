@@ -28,6 +28,7 @@
 #include "cluster/dump/internal.h"
 #include "cluster/monitor/internal.h"
 #include "ddl/guard/internal.h"
+#include "ddl/schema/internal.h"
 #include "ddl/sequence/internal.h"
 #include "ddl/share/internal.h"
 #include "ddl/statement/internal.h"
@@ -400,6 +401,7 @@ on_object_access(ObjectAccessType access, Oid classid, Oid objid, int subid, voi
 		changes_object_access(access, classid, objid, subid);
 		table_changes_object_access(access, classid, objid, subid, arg);
 		size_object_access(access, classid, objid, subid);
+		refresh_stamp_object_access(access, classid, objid, subid);
 		empty_index_object_access(access, classid, objid, subid);
 		labels_object_access(access, classid, objid, subid);
 		config_tables_object_access(access, classid);

@@ -122,6 +122,12 @@ CREATE TABLE colocate.schema_stamp (
 );
 INSERT INTO colocate.schema_stamp VALUES (0);
 
+-- The same for the last REFRESH of each shared materialized view.
+CREATE TABLE colocate.refresh_stamp (
+    relid oid PRIMARY KEY,
+    stamp int8 NOT NULL
+);
+
 -- Calls of a function run where the key in some of its arguments lives.
 CREATE TABLE colocate.route (
     function regprocedure PRIMARY KEY,

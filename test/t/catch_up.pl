@@ -181,6 +181,16 @@ has_same_schema('objects dropped');
 $cluster->query($_, 'CREATE TABLE own (k int); DROP TABLE own') for 'node1', 'node3';
 comes_back_as_it_is('nothing missed');
 
+# A REFRESH leaves only its view's stamp.
+$cluster->query('node1', 'CREATE MATERIALIZED VIEW drawn AS SELECT random()');
+take_copy('drawn');
+$cluster->query('node2', 'REFRESH MATERIALIZED VIEW drawn');
+put_back('drawn');
+is_sound('a refresh missed');
+is($cluster->query('node3', 'TABLE drawn'), $cluster->query('node1', 'TABLE drawn'), 'the view has its rows');
+$cluster->query('node1', 'DROP MATERIALIZED VIEW drawn');
+is($cluster->query('node3', 'TABLE colocate.refresh_stamp'), q{}, 'the stamp goes with the view');
+
 # Last copies, and local objects.
 $cluster->query('node1', <<'SQL');
 CREATE ZONE single WITH PARTITIONS = 3, REPLICAS = 1;

@@ -69,7 +69,8 @@ hash_definitions(void)
 
 /*
  * A number that is equal on two nodes if they have had the same DDL.  It is the schema's stamp plus
- * the invalid indexes, since the later phases of a concurrent index build leave no stamp.
+ * those of the materialized views and the invalid indexes, since the later phases of a concurrent
+ * index build leave no stamp.
  */
 static uint64
 schema_state(void)
@@ -82,6 +83,7 @@ schema_state(void)
 	/* There is no stamp if no DDL has run since the update to version 0.2.0. */
 	if (state == 0)
 		state = hash_definitions();
+	state += refresh_stamps_sum();
 	while ((row = systable_getnext(scan)) != NULL)
 	{
 		Form_pg_index index = (Form_pg_index) GETSTRUCT(row);

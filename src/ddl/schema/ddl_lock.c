@@ -34,7 +34,8 @@ typedef enum LockAction
 {
 	DDL_LOCK_WAIT,
 	DDL_LOCK_TRY,
-	DDL_LOCK_ASK_FOR_WAITERS
+	DDL_LOCK_ASK_FOR_WAITERS,
+	DDL_LOCK_RELEASE
 } LockAction;
 
 static NodeSet locked_nodes;
@@ -94,9 +95,15 @@ serve_ddl_lock(StringInfo body, StringInfo reply)
 	int64 their_stamp = pq_getmsgint64(body);
 	LOCKTAG tag = lock_tag();
 
-	pq_sendbyte(reply, action == DDL_LOCK_ASK_FOR_WAITERS
-						   ? LockHasWaiters(&tag, ExclusiveLock, false)
-						   : lock_here(action == DDL_LOCK_WAIT));
+	if (action == DDL_LOCK_ASK_FOR_WAITERS)
+		pq_sendbyte(reply, LockHasWaiters(&tag, ExclusiveLock, false));
+	else if (action == DDL_LOCK_RELEASE)
+	{
+		pq_sendbyte(reply, LockRelease(&tag, ExclusiveLock, false));
+		was_locked_here = false;
+	}
+	else
+		pq_sendbyte(reply, lock_here(action == DDL_LOCK_WAIT));
 	if (their_stamp != 0 && serving_link())
 		schema_stamp_at_commit(their_stamp);
 }
@@ -223,7 +230,8 @@ lock_all_nodes(bool wait)
 static bool
 ddl_lock_held(void)
 {
-	return serving_link() || (needs_all_members && (cluster_get()->roster & ~locked_nodes) == 0);
+	return serving_link() ||
+		   (stamp != 0 && needs_all_members && (cluster_get()->roster & ~locked_nodes) == 0);
 }
 
 static void
@@ -255,6 +263,26 @@ ddl_lock_acquire_if_possible(void)
 {
 	if (!ddl_lock_held() && cluster_get()->fenced == 0 && nodes_down() == 0)
 		lock_for_ddl();
+}
+
+void
+ddl_lock_borrow(void (*work)(void *), void *arg)
+{
+	/* A transaction that has had the lock for more than this may have a stamp to store under it. */
+	if (serving_link() || stamp != 0 || locked_nodes != 0)
+	{
+		ddl_lock_acquire();
+		work(arg);
+		return;
+	}
+
+	require_all_nodes(DDL_PURPOSE);
+	(void) lock_all_nodes(true);
+	refuse_if_fenced(DDL_PURPOSE);
+	needs_all_members = true;
+	work(arg);
+	(void) ask(locked_nodes, DDL_LOCK_RELEASE);
+	locked_nodes = 0;
 }
 
 bool

@@ -5,6 +5,8 @@
 #ifndef COLOCATE_SCHEMA_INTERNAL_H
 #define COLOCATE_SCHEMA_INTERNAL_H
 
+#include "catalog/objectaccess.h"
+
 #include "ddl/schema/schema.h"
 
 /* --- ddl_lock.c */
@@ -31,5 +33,7 @@ extern void schema_stamp_at_commit(int64 stamp);
 extern void schema_stamp_store(void);
 extern void schema_stamp_abort(SubTransactionId id);
 extern void schema_stamp_reset(void);
+
+extern void refresh_stamp_object_access(ObjectAccessType access, Oid classid, Oid objid, int subid);
 
 #endif

@@ -55,6 +55,12 @@ extern bool ddl_lock_was_held_here(void);
  */
 extern void ddl_lock_acquire(void);
 
+/*
+ * Holds the lock only while a function runs, which should wait for nothing.  The transaction needs
+ * every member until it commits, but leaves no stamp.
+ */
+extern void ddl_lock_borrow(void (*work)(void *), void *arg);
+
 /* For a statement that may turn out to be local: does nothing while a member is missing. */
 extern void ddl_lock_acquire_if_possible(void);
 
@@ -240,5 +246,12 @@ extern void privileges_set(const ObjectAddress *object, List *privileges);
 extern int64 random_id(void);
 
 extern int64 schema_stamp(void);
+
+/* That of a materialized view's last REFRESH, or 0.  The view is locked against another. */
+extern int64 refresh_stamp(Oid view);
+extern void refresh_stamp_set(Oid view, int64 stamp);
+
+/* Of all views. */
+extern uint64 refresh_stamps_sum(void);
 
 #endif

@@ -6,6 +6,9 @@
  * with the lock, and stores it on each node where it writes.  If two nodes have the same
  * stamp, both have had that transaction and neither has had DDL since.  Different stamps
  * prove nothing: a transaction may have written other things on only one of them.
+ *
+ * REFRESH MATERIALIZED VIEW does not keep that lock.  So each view has a stamp of its own, which
+ * changes under the view's lock and travels with its rows.
  */
 #include "postgres.h"
 
@@ -14,6 +17,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/indexing.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -108,4 +112,82 @@ schema_stamp_abort(SubTransactionId id)
 {
 	if (pending_since >= id)
 		pending = 0;
+}
+
+/* NULL before the extension is updated to this version. */
+static Relation
+open_refresh_stamps(LOCKMODE mode)
+{
+	Oid relid = get_relname_relid("refresh_stamp", catalog_namespace());
+
+	return OidIsValid(relid) ? table_open(relid, mode) : NULL;
+}
+
+/* Adds up the stamps of one view, or of all for InvalidOid, and removes them if asked to. */
+static uint64
+scan_refresh_stamps(Oid view, bool remove)
+{
+	LOCKMODE mode = remove ? RowExclusiveLock : AccessShareLock;
+	Relation rel = open_refresh_stamps(mode);
+	uint64 sum = 0;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple row;
+	bool isnull;
+
+	if (rel == NULL)
+		return 0;
+	ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(view));
+	scan = systable_beginscan(rel, InvalidOid, false, NULL, OidIsValid(view) ? 1 : 0, &key);
+	while ((row = systable_getnext(scan)) != NULL)
+	{
+		Oid relid = DatumGetObjectId(heap_getattr(row, 1, RelationGetDescr(rel), &isnull));
+
+		/* Catching up copies only the listed views, so no other may count. */
+		if (OidIsValid(view) || object_is_listed_as_shared(RelationRelationId, relid))
+			sum += DatumGetInt64(heap_getattr(row, 2, RelationGetDescr(rel), &isnull));
+		if (remove)
+			CatalogTupleDelete(rel, &row->t_self);
+	}
+	systable_endscan(scan);
+	table_close(rel, mode);
+	return sum;
+}
+
+int64
+refresh_stamp(Oid view)
+{
+	return (int64) scan_refresh_stamps(view, false);
+}
+
+uint64
+refresh_stamps_sum(void)
+{
+	return scan_refresh_stamps(InvalidOid, false);
+}
+
+void
+refresh_stamp_set(Oid view, int64 stamp)
+{
+	Relation rel = open_refresh_stamps(RowExclusiveLock);
+	Datum values[] = {ObjectIdGetDatum(view), Int64GetDatum(stamp)};
+	bool nulls[lengthof(values)] = {0};
+
+	if (rel == NULL)
+		return;
+	PushActiveSnapshot(GetTransactionSnapshot());
+	(void) scan_refresh_stamps(view, true);
+	if (stamp != 0)
+		CatalogTupleInsert(rel, heap_form_tuple(RelationGetDescr(rel), values, nulls));
+	PopActiveSnapshot();
+	table_close(rel, RowExclusiveLock);
+	CommandCounterIncrement();
+}
+
+void
+refresh_stamp_object_access(ObjectAccessType access, Oid classid, Oid objid, int subid)
+{
+	if (access == OAT_DROP && classid == RelationRelationId && subid == 0 &&
+		get_rel_relkind(objid) == RELKIND_MATVIEW && catalog_ready())
+		(void) scan_refresh_stamps(objid, true);
 }

@@ -4,17 +4,26 @@
  *
  * The query runs once, on the coordinator.  The other nodes get its rows in
  * the same transaction, so the copies are equal whatever the query calls.
+ *
+ * REFRESH may take long, and changes no definition.  So it holds the view's lock on every node, and
+ * the DDL lock only while it takes those.  That is enough to order it with another REFRESH, with
+ *DDL on the view, and with a node that joins or returns, whose copy is made under the view's lock.
+ *It must not ask for the DDL lock again at its end: the holder may by then be waiting for a table
+ *that the query has read.
  */
 #include "postgres.h"
 
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "catalog/namespace.h"
 #include "commands/matview.h"
+#include "commands/tablecmds.h"
 #include "executor/executor.h"
 #include "libpq/pqformat.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
@@ -26,6 +35,28 @@
 #include "network/link/link.h"
 
 #define BATCH_BYTES (1024 * 1024)
+
+typedef enum CopyPart
+{
+	COPY_STAMP,
+	COPY_FIRST_ROWS,
+	COPY_MORE_ROWS
+} CopyPart;
+
+typedef enum ViewLockAction
+{
+	VIEW_LOCK_TRY,
+	VIEW_LOCK_RELEASE,
+	VIEW_LOCK_OUTWAIT
+} ViewLockAction;
+
+typedef struct ViewLock
+{
+	RangeVar *name;
+	Oid relid;		/* InvalidOid unless the name is that of a shared view */
+	NodeSet busy;	/* one node at which another has the lock, or none */
+	Oid busy_relid; /* as that node knows the view, whose name may change while we wait */
+} ViewLock;
 
 /* ExclusiveLock keeps every other writer out, so the latest snapshot shows all rows. */
 static TableScanDesc
@@ -90,16 +121,20 @@ static void
 serve_rows(StringInfo body, StringInfo reply)
 {
 	Relation view = table_open(object_read(body, RelationRelationId), ExclusiveLock);
+	CopyPart part = pq_getmsgbyte(body);
 	OwnerRights rights = owner_rights_begin(view);
 
-	if (pq_getmsgbyte(body))
+	if (part == COPY_STAMP)
+		refresh_stamp_set(RelationGetRelid(view), pq_getmsgint64(body));
+	else if (part == COPY_FIRST_ROWS)
 	{
 		if (RelationIsPopulated(view))
 			delete_rows(view);
 		else
 			SetMatViewPopulatedState(view, true);
 	}
-	insert_rows(view, body);
+	if (part != COPY_STAMP)
+		insert_rows(view, body);
 	owner_rights_end(rights);
 	table_close(view, NoLock);
 	CommandCounterIncrement();
@@ -113,7 +148,7 @@ send_batch(TableScanDesc scan, TupleTableSlot *slot, bool is_first, NodeSet node
 	StringInfo body = makeStringInfo();
 
 	object_write(body, RelationRelationId, RelationGetRelid(scan->rs_rd));
-	pq_sendbyte(body, is_first);
+	pq_sendbyte(body, is_first ? COPY_FIRST_ROWS : COPY_MORE_ROWS);
 	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
 	{
 		pq_sendbyte(body, true);
@@ -146,10 +181,21 @@ send_rows(Relation view, NodeSet nodes)
 	MemoryContextDelete(scratch);
 }
 
+static void
+send_stamp(Oid relid, NodeSet nodes)
+{
+	StringInfo body = makeStringInfo();
+
+	object_write(body, RelationRelationId, relid);
+	pq_sendbyte(body, COPY_STAMP);
+	pq_sendint64(body, refresh_stamp(relid));
+	fan_out(nodes, REQUEST_MATVIEW_ROWS, EFFECT_WRITES, body, NULL);
+}
+
 /*
- * A REFRESH that began while the view was local does not hold the DDL lock, and could change
- * the rows here after they were read for the other nodes.  The view's lock puts it wholly before
- * the copy, or after the commit, when it finds the view shared and sends its rows itself.
+ * A REFRESH could change the rows here after they were read for the other nodes.  The view's lock
+ * puts it wholly before the copy, or after the commit, when it finds the view shared with those
+ * nodes and sends its rows itself.
  */
 void
 matview_copy(Oid relid, NodeSet nodes)
@@ -157,15 +203,94 @@ matview_copy(Oid relid, NodeSet nodes)
 	Relation view = table_open(relid, ExclusiveLock);
 
 	CommandCounterIncrement();
+	send_stamp(relid, nodes);
 	if (nodes != 0 && RelationIsPopulated(view))
 		send_rows(view, nodes);
 	table_close(view, NoLock);
 }
 
+/* Replies to an attempt whether it has succeeded, and with the view's OID. */
+static void
+serve_lock(StringInfo body, StringInfo reply)
+{
+	ViewLockAction action = pq_getmsgbyte(body);
+	Oid relid =
+		action == VIEW_LOCK_OUTWAIT ? pq_getmsgint(body, 4) : object_read(body, RelationRelationId);
+
+	if (action == VIEW_LOCK_TRY)
+	{
+		pq_sendbyte(reply, ConditionalLockRelationOid(relid, ExclusiveLock));
+		pq_sendint32(reply, relid);
+		return;
+	}
+	if (action == VIEW_LOCK_OUTWAIT)
+		LockRelationOid(relid, ExclusiveLock);
+	UnlockRelationOid(relid, ExclusiveLock);
+}
+
+static void
+send_lock_action(NodeSet nodes, ViewLockAction action, Oid relid, StringInfo *replies)
+{
+	StringInfo body = makeStringInfo();
+
+	pq_sendbyte(body, action);
+	if (action == VIEW_LOCK_OUTWAIT)
+		pq_sendint32(body, relid);
+	else
+		object_write(body, RelationRelationId, relid);
+	fan_out(nodes, REQUEST_LOCK_MATVIEW, EFFECT_LOCKS, body, replies);
+}
+
+/* Under the DDL lock, all nodes agree on the view's name and on who the members are. */
+static void
+lock_all_or_none(void *arg)
+{
+	ViewLock *lock = arg;
+	Oid relid = RangeVarGetRelid(lock->name, NoLock, true);
+	NodeSet nodes = cluster_get()->nodes;
+	StringInfo replies[MAX_NODES];
+	NodeSet locked = 0;
+
+	*lock = (ViewLock){.name = lock->name};
+	if (get_rel_relkind(relid) != RELKIND_MATVIEW || !object_is_shared(RelationRelationId, relid))
+		return;
+
+	/* Not just anyone may hold up a view. */
+	check_may_maintain(lock->name, relid, InvalidOid, NULL);
+	lock->relid = relid;
+	send_lock_action(nodes, VIEW_LOCK_TRY, relid, replies);
+	foreach_node_id (node, nodes)
+	{
+		if (pq_getmsgbyte(replies[node]))
+			locked |= NODE_SET(node);
+		else
+		{
+			lock->busy = NODE_SET(node);
+			lock->busy_relid = pq_getmsgint(replies[node], 4);
+		}
+	}
+	if (locked != nodes)
+		send_lock_action(locked, VIEW_LOCK_RELEASE, relid, NULL);
+}
+
+Oid
+matview_lock(RangeVar *name)
+{
+	ViewLock lock = {.name = name};
+
+	for (;;)
+	{
+		ddl_lock_borrow(lock_all_or_none, &lock);
+		if (lock.busy == 0)
+			return lock.relid;
+		send_lock_action(lock.busy, VIEW_LOCK_OUTWAIT, lock.busy_relid, NULL);
+	}
+}
+
 void
 matview_publish(Oid relid, bool concurrently)
 {
-	ddl_lock_acquire();
+	refresh_stamp_set(relid, random_id());
 	if (!concurrently)
 		propagate_sql(psprintf("REFRESH %s WITH NO DATA",
 							   object_reference(object_make(RelationRelationId, relid))),
@@ -177,4 +302,5 @@ void
 matview_init(void)
 {
 	request_register(REQUEST_MATVIEW_ROWS, serve_rows);
+	request_register(REQUEST_LOCK_MATVIEW, serve_lock);
 }

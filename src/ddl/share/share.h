@@ -94,7 +94,10 @@ extern List *changes_new_sequences(const Changes *changes);
 /* Replaces the rows of the nodes' copies with this node's, unless this one is not populated. */
 extern void matview_copy(Oid relid, NodeSet nodes);
 
-/* Gives all other nodes the outcome of a REFRESH. */
+/* Locks a view on every node for a REFRESH.  Returns InvalidOid if the name is no shared one's. */
+extern Oid matview_lock(RangeVar *name);
+
+/* Gives all other nodes the outcome of a REFRESH, under that lock or the DDL lock. */
 extern void matview_publish(Oid relid, bool concurrently);
 
 /* --- propagate.c: Sends statements and definitions to the other nodes. */

@@ -233,12 +233,15 @@ propagate_restarts(const Changes *changes)
 
 /* The name is looked up again, since it may have changed hands while the statement waited. */
 static void
-propagate_refresh(RefreshMatViewStmt *statement)
+propagate_refresh(RefreshMatViewStmt *statement, Oid locked)
 {
 	Oid relid = RangeVarGetRelid(statement->relation, NoLock, false);
 
-	if (object_is_shared(RelationRelationId, relid))
-		matview_publish(relid, statement->concurrent);
+	if (!object_is_shared(RelationRelationId, relid))
+		return;
+	if (relid != locked)
+		ddl_lock_acquire();
+	matview_publish(relid, statement->concurrent);
 }
 
 /* Takes the DDL lock, if it will be needed, before the statement takes any other. */
@@ -273,11 +276,15 @@ run_and_propagate(UtilityCall *call, Subjects *subjects)
 	List *doomed = NIL;
 	List *tables = NIL;
 	List *reconfigured = NIL;
+	Oid locked_view = InvalidOid;
 	List *borrowed;
 	TableDdl *table_ddl;
 	ListCell *cell;
 
-	subjects = prepare_subjects(statement, subjects);
+	if (subjects->propagation != PROPAGATE_ROWS)
+		subjects = prepare_subjects(statement, subjects);
+	else if (concerns_cluster(subjects) && !XactReadOnly)
+		locked_view = matview_lock(((RefreshMatViewStmt *) statement)->relation);
 	if (subjects->propagation == PROPAGATE_DROP)
 		doomed = note_doomed(subjects->objects);
 	if ((IsA(statement, AlterExtensionStmt) || IsA(statement, AlterTableStmt)) && !XactReadOnly)
@@ -312,7 +319,7 @@ run_and_propagate(UtilityCall *call, Subjects *subjects)
 	else if (subjects->propagation == PROPAGATE_DROP)
 		propagate_drop(statement, doomed, &changes);
 	else if (subjects->propagation == PROPAGATE_ROWS)
-		propagate_refresh((RefreshMatViewStmt *) statement);
+		propagate_refresh((RefreshMatViewStmt *) statement, locked_view);
 	else if (subjects->propagation == PROPAGATE_PRIVILEGES && concerns_cluster(subjects))
 		share_privileges(only_shared(subjects->objects));
 
