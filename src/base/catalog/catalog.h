@@ -142,7 +142,8 @@ typedef struct GlobalIndex
 	Oid index; /* of the shell */
 	Oid directory;
 	bool deferrable;
-	bool is_key; /* it is among the table's keys, so its directory routes lookups */
+	bool is_ready; /* until then, writers remove its entries but add none */
+	bool is_key;   /* it is among the table's keys, so its directory routes lookups */
 } GlobalIndex;
 
 typedef struct DistTable

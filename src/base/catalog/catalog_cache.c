@@ -346,8 +346,9 @@ add_global_index(DistTable *table, const TableRow *directory)
 	*global = (GlobalIndex){.index = directory->unique_index,
 							.directory = directory->relid,
 							.deferrable = !((Form_pg_index) GETSTRUCT(row))->indimmediate,
+							.is_ready = ((Form_pg_index) GETSTRUCT(row))->indisready,
 							.is_key = directory->parent_key != NIL};
-	if (((Form_pg_index) GETSTRUCT(row))->indisready)
+	if (((Form_pg_index) GETSTRUCT(row))->indislive)
 		table->global_indexes = lappend(table->global_indexes, global);
 	ReleaseSysCache(row);
 

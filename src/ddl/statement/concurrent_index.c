@@ -27,9 +27,11 @@
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "base/catalog/catalog.h"
 #include "base/util/compat.h"
+#include "base/util/fault.h"
 #include "base/util/owner_rights.h"
 #include "ddl/schema/schema.h"
 #include "ddl/share/share.h"
@@ -44,9 +46,19 @@
  * assumes.  So each change of state commits on all nodes, and then all wait for the transactions
  * that may have missed it, as DefineIndex() and index_drop() do on one server.
  */
-static const IndexPhase creation[] = {PHASE_AWAIT_WRITERS,	 PHASE_BUILD,
-									  PHASE_AWAIT_WRITERS,	 PHASE_VALIDATE,
-									  PHASE_AWAIT_SNAPSHOTS, PHASE_SET_VALID};
+static const IndexPhase building_leaves[] = {PHASE_AWAIT_WRITERS, PHASE_BUILD, PHASE_AWAIT_WRITERS,
+											 PHASE_VALIDATE};
+static const IndexPhase ending[] = {PHASE_AWAIT_SNAPSHOTS, PHASE_SET_READY, PHASE_SET_VALID};
+
+/*
+ * A global index's directory comes between those two, and is filled between the next two.  An entry
+ * does not die with its row, so every writer must remove entries before any adds one.  They do the
+ * first once there is a directory, and the second once the shell's index is ready.  A snapshot from
+ * before the fill has ended would miss entries, and is waited out like one that misses the leaves'.
+ */
+static const IndexPhase before_fill[] = {PHASE_AWAIT_WRITERS, PHASE_SET_READY, PHASE_AWAIT_WRITERS};
+static const IndexPhase after_fill[] = {PHASE_AWAIT_SNAPSHOTS, PHASE_SET_VALID};
+
 static const IndexPhase removal[] = {PHASE_CLEAR_VALID, PHASE_AWAIT_USERS, PHASE_SET_DEAD,
 									 PHASE_AWAIT_USERS, PHASE_DROP};
 
@@ -125,39 +137,114 @@ concurrent_index_init(void)
 	request_register(REQUEST_INDEX_PHASE, serve_phase);
 }
 
-/*
- * A session lock keeps other DDL off the table meanwhile.  The last transaction also makes or
- * drops the index's directory, and stays open.
- */
-static void
-run_phases(Oid relid, Oid index, const IndexPhase *phases, int count)
+/* An index on its way through the phases.  A session lock keeps other DDL off its table. */
+typedef struct Passage
 {
-	LockRelId lock = {.relId = relid, .dbId = MyDatabaseId};
-	NodeSet nodes = cluster_get()->nodes;
+	LockRelId table;
+	Oid index;
+	NodeSet nodes;
+} Passage;
 
-	LockRelationIdForSession(&lock, ShareUpdateExclusiveLock);
+static Passage
+passage_begin(Oid relid, Oid index)
+{
+	Passage passage = {{.relId = relid, .dbId = MyDatabaseId}, index, cluster_get()->nodes};
+
+	LockRelationIdForSession(&passage.table, ShareUpdateExclusiveLock);
+	return passage;
+}
+
+static void
+run_phases(const Passage *passage, const IndexPhase *phases, int count)
+{
 	for (int i = 0; i < count; i++)
 	{
 		StringInfo body;
 
 		next_transaction();
-		if (cluster_get()->nodes != nodes)
+		if (cluster_get()->nodes != passage->nodes)
 			ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 					errmsg("the cluster's members changed during concurrent work on index \"%s\"",
-						   get_rel_name(index)),
+						   get_rel_name(passage->index)),
 					errhint("Drop or reindex it."));
 		body = makeStringInfo();
-		pq_sendint32(body, dist_table(relid)->id);
+		pq_sendint32(body, dist_table(passage->table.relId)->id);
 		pq_sendbyte(body, phases[i]);
-		string_write(body, get_rel_name(index));
-		upkeep_request(nodes, REQUEST_INDEX_PHASE, body);
+		string_write(body, get_rel_name(passage->index));
+		upkeep_request(passage->nodes, REQUEST_INDEX_PHASE, body);
 	}
-	UnlockRelationIdForSession(&lock, ShareUpdateExclusiveLock);
+}
+
+/* The last transaction also forgets the directory of a dropped index, and stays open. */
+static void
+passage_end(Passage *passage)
+{
+	UnlockRelationIdForSession(&passage->table, ShareUpdateExclusiveLock);
 
 	/* The statement's snapshot is gone, and writing a catalog needs one for its TOAST table. */
 	PushActiveSnapshot(GetTransactionSnapshot());
-	global_indexes_reconcile(relid);
+	global_indexes_reconcile(passage->table.relId);
 	PopActiveSnapshot();
+}
+
+/* The version of the index's row in pg_index, or 0 if it is gone. */
+static TransactionId
+index_version(Oid index)
+{
+	HeapTuple row = SearchSysCacheCopy1(INDEXRELID, ObjectIdGetDatum(index));
+
+	return row != NULL ? HeapTupleHeaderGetRawXmin(row->t_data) : InvalidTransactionId;
+}
+
+/*
+ * The DDL lock's holder may be waiting for the table, so we let go of that while we wait for the
+ * lock.  To such DDL the index is one whose build has failed, and it may drop or finish it.
+ */
+static void
+add_directory(Passage *passage)
+{
+	Oid relid = passage->table.relId;
+	TransactionId version;
+	char *name;
+
+	next_transaction();
+	fault_point("before-directory-added");
+	name = get_rel_name(passage->index);
+	version = index_version(passage->index);
+	UnlockRelationIdForSession(&passage->table, ShareUpdateExclusiveLock);
+	ddl_lock_acquire();
+	LockRelationOid(relid, ShareUpdateExclusiveLock);
+	LockRelationIdForSession(&passage->table, ShareUpdateExclusiveLock);
+
+	PushActiveSnapshot(GetTransactionSnapshot());
+	if (index_version(passage->index) != version || dist_table(relid) == NULL ||
+		!index_is_global(relid, passage->index))
+		ereport(
+			ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+			errmsg("another statement has changed index \"%s\" during its concurrent build", name),
+			errhint("If it is still there and invalid, drop or reindex it."));
+	global_index_begin(relid, passage->index);
+	PopActiveSnapshot();
+}
+
+static void
+build_concurrently(Oid relid, Oid index)
+{
+	Passage passage = passage_begin(relid, index);
+	bool is_global = index_is_global(relid, index);
+
+	run_phases(&passage, building_leaves, lengthof(building_leaves));
+	if (is_global)
+	{
+		add_directory(&passage);
+		run_phases(&passage, before_fill, lengthof(before_fill));
+		next_transaction();
+		concurrent_fill(relid, index);
+		run_phases(&passage, after_fill, lengthof(after_fill));
+	}
+	else
+		run_phases(&passage, ending, lengthof(ending));
+	passage_end(&passage);
 }
 
 static void
@@ -203,7 +290,7 @@ create_concurrently(Oid relid, IndexStmt *statement, const char *query)
 	pq_sendint32(body, table->id);
 	string_write(body, pg_get_indexdef_string(index));
 	upkeep_request(other_nodes(), REQUEST_INDEX_DEFINITION, body);
-	run_phases(relid, index, creation, lengthof(creation));
+	build_concurrently(relid, index);
 
 	ObjectAddressSet(address, RelationRelationId, index);
 	EventTriggerCollectSimpleCommand(address, InvalidObjectAddress, (Node *) statement);
@@ -213,6 +300,7 @@ static void
 drop_concurrently(Oid relid, Oid index)
 {
 	Oid constraint = get_index_constraint(index);
+	Passage passage;
 
 	if (OidIsValid(constraint))
 		ereport(
@@ -228,7 +316,9 @@ drop_concurrently(Oid relid, Oid index)
 		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 				errmsg("cannot drop index %s because a foreign key depends on it",
 					   get_rel_name(index)));
-	run_phases(relid, index, removal, lengthof(removal));
+	passage = passage_begin(relid, index);
+	run_phases(&passage, removal, lengthof(removal));
+	passage_end(&passage);
 }
 
 /* The relation that a statement names, if it is of our two kinds and PostgreSQL would run it. */

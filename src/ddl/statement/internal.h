@@ -22,6 +22,11 @@ extern void concurrent_detach_init(void);
 /* Runs such a statement on every node.  Returns false for any other. */
 extern bool concurrent_detach_run(Node *statement, ProcessUtilityContext context);
 
+/* --- concurrent_fill.c: Fills the directory of a global index while its table is being written. */
+
+/* Takes many transactions, and returns in a new one.  All writers must know that it is ready. */
+extern void concurrent_fill(Oid relid, Oid index);
+
 /* --- concurrent_index.c
  * CREATE INDEX CONCURRENTLY and DROP INDEX CONCURRENTLY on distributed tables.
  */

@@ -336,8 +336,17 @@ lookup_columns(Relation index)
 	return attnums;
 }
 
+static bool
+needs_directory(Oid relid, Relation index)
+{
+	Layout layout = layout_of(dist_table(relid));
+
+	return index->rd_index->indisunique && !index->rd_index->indisexclusion &&
+		   key_column_missed_by(index, &layout) != InvalidAttrNumber;
+}
+
 static void
-create_directory(Oid relid, Relation index)
+create_empty_directory(Oid relid, Relation index)
 {
 	TableRow row = {.zone = dist_table(relid)->zone->id,
 					.key = hashed_columns(index),
@@ -346,12 +355,18 @@ create_directory(Oid relid, Relation index)
 					.parent_key = lookup_columns(index),
 					.unique_index = RelationGetRelid(index)};
 
+	row.id = catalog_next_id();
+	directory_create_on(cluster_get()->nodes, &row);
+}
+
+static void
+create_directory(Oid relid, Relation index)
+{
 	/* Writers must have ended before the fill, as in directory_ensure(). */
 	ddl_lock_acquire();
 	table_lock_everywhere(dist_table(relid), ShareLock);
-	row.id = catalog_next_id();
-	directory_create_on(cluster_get()->nodes, &row);
-	global_index_fill(dist_table(relid), row.unique_index);
+	create_empty_directory(relid, index);
+	global_index_fill(dist_table(relid), RelationGetRelid(index));
 }
 
 static const TableRow *
@@ -382,10 +397,8 @@ static void
 reconcile_index(Oid relid, Oid index_oid, bool anew)
 {
 	Relation index = index_open(index_oid, AccessShareLock);
-	Layout layout = layout_of(dist_table(relid));
 
-	if (index->rd_index->indisunique && !index->rd_index->indisexclusion &&
-		index->rd_index->indisvalid && key_column_missed_by(index, &layout) != InvalidAttrNumber)
+	if (index->rd_index->indisvalid && needs_directory(relid, index))
 	{
 		const TableRow *row = directory_of_index(relid, index_oid);
 		bool replace = row != NULL && (anew || is_outdated(row, index));
@@ -424,4 +437,24 @@ void
 global_index_rebuild(Oid relid, Oid index)
 {
 	reconcile_index(relid, index, true);
+}
+
+bool
+index_is_global(Oid relid, Oid index_oid)
+{
+	Relation index = index_open(index_oid, AccessShareLock);
+	bool global = needs_directory(relid, index);
+
+	index_close(index, AccessShareLock);
+	return global;
+}
+
+void
+global_index_begin(Oid relid, Oid index_oid)
+{
+	Relation index = index_open(index_oid, AccessShareLock);
+
+	Assert(!index->rd_index->indisready);
+	create_empty_directory(relid, index);
+	index_close(index, NoLock);
 }

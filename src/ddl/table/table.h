@@ -23,6 +23,12 @@
 /* Makes and fills the directories that a table's indexes lack, and forgets those that are gone. */
 extern void global_indexes_reconcile(Oid relid);
 
+extern bool index_is_global(Oid relid, Oid index);
+
+/* Gives an index that is not ready an empty directory, and holds up no writer.  Needs the DDL lock.
+ */
+extern void global_index_begin(Oid relid, Oid index);
+
 /* --- table_layout.c: A table's layout, which is its zone, key and parent, and who chose it. */
 
 typedef struct Layout

@@ -300,5 +300,6 @@ invalid_indexes_follow(List *indexes)
 			continue;
 		ddl_lock_acquire();
 		leaves_reindex_everywhere(dist_table(IndexGetRelation(index, false)), index);
+		global_index_rebuild(IndexGetRelation(index, false), index);
 	}
 }

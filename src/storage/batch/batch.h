@@ -62,6 +62,9 @@ extern void directory_fill(const DistTable *parent, const Key *key);
 /* For a global index.  Raises an error if two rows conflict. */
 extern void global_index_fill(const DistTable *table, Oid index);
 
+/* The same for some locked rows, which may have entries already.  The caller runs as the owner. */
+extern void global_index_complete(Relation shell, Oid index, List *rows);
+
 /* --- inserts.c: Takes new rows to their partitions. */
 
 /* The partitions in which rows belong.  Chained rows keep them for the transaction. */

@@ -121,3 +121,22 @@ global_index_fill(const DistTable *table, Oid index)
 	table_close(shell, NoLock);
 	CommandCounterIncrement();
 }
+
+void
+global_index_complete(Relation shell, Oid index, List *rows)
+{
+	MemoryContext context = CurrentMemoryContext;
+	CommandId cid = GetCurrentCommandId(true);
+
+	PG_TRY();
+	{
+		global_entries_complete(storage_enter_to_write(shell, cid), index, rows, cid);
+		workspace_leave();
+		writes_finish();
+	}
+	PG_CATCH();
+	{
+		rethrow_as_build(index, context);
+	}
+	PG_END_TRY();
+}

@@ -17,6 +17,7 @@
 
 #include "access/xact.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -586,9 +587,15 @@ claims_relocate_descendants(Claims *claims, Probes *probes)
 	row_cache_reset();
 	foreach (cell, claims->table->dist->children)
 	{
+		const DistTable *child = dist_table(lfirst_oid(cell));
+
+		if (child != NULL && child->keys[0].directory != claims->key->directory)
+			continue;
+
+		/* Before we learn of its global indexes, since whoever adds one waits for this lock. */
+		LockRelationOid(lfirst_oid(cell), RowExclusiveLock);
 		probes->table = open_table(lfirst_oid(cell));
-		if (probes->table->dist->keys[0].directory == claims->key->directory)
-			relocate_children(probes);
+		relocate_children(probes);
 	}
 }
 

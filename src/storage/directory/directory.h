@@ -93,6 +93,9 @@ extern void global_entries_update(OpenTable *table, TupleTableSlot *old, TupleTa
 extern void global_entries_fill(OpenTable *table, Oid index, TupleTableSlot **rows, int count,
 								CommandId cid);
 
+/* The same for rows that are locked, of which some may have their entries already. */
+extern void global_entries_complete(OpenTable *table, Oid index, List *rows, CommandId cid);
+
 /* Sends off the entries that have been held back, once their rows are written. */
 extern void global_entries_release(void);
 

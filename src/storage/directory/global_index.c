@@ -173,8 +173,12 @@ add(OpenIndex *open, const CopyLine *line, CommandId cid, RowResult *answer)
 static void
 open_index_drop(const OpenIndex *open, CommandId cid)
 {
-	RowOp op = open_index_op(OP_DROP_ENTRY, open, open->old_entry, cid);
+	RowOp op;
 
+	/* The statement was planned before there was a directory, which is empty until it has ended. */
+	if (!open->index->is_ready && serving_link())
+		return;
+	op = open_index_op(OP_DROP_ENTRY, open, open->old_entry, cid);
 	outbox_add(&op, NULL);
 }
 
@@ -189,6 +193,8 @@ open_index_add(OpenIndex *open, TupleTableSlot **rows, const CopyLine *lines, co
 	RowResult *answers =
 		open->index->deferrable && results != NULL ? palloc0(count * sizeof(RowResult)) : NULL;
 
+	if (!open->index->is_ready)
+		return;
 	for (int i = 0; i < count; i++)
 	{
 		CopyLine line = lines ? lines[i] : (CopyLine){0};
@@ -384,6 +390,40 @@ global_entries_fill(OpenTable *table, Oid index, TupleTableSlot **rows, int coun
 	pfree(results);
 }
 
+void
+global_entries_complete(OpenTable *table, Oid index, List *rows, CommandId cid)
+{
+	OpenIndex *open = open_index(table, index);
+	RowResult *results = palloc0(list_length(rows) * sizeof(RowResult));
+	ItemPointerData local;
+	ListCell *cell;
+
+	foreach (cell, rows)
+	{
+		TupleTableSlot *row = lfirst(cell);
+		RowOp insert;
+
+		if (!entry_make(&open->maker, row, global_tid_split(&row->tts_tid, &local), open->entry))
+			continue;
+		insert = open_index_op(OP_INSERT_UNLESS_CONFLICT, open, open->entry, cid);
+		outbox_add(&insert, &results[foreach_current_index(cell)]);
+	}
+	outbox_wait();
+
+	/* If the entry in the way is another row's, a plain insert raises the violation. */
+	foreach (cell, rows)
+	{
+		const RowResult *result = &results[foreach_current_index(cell)];
+		TupleTableSlot *row = lfirst(cell);
+		int partition = global_tid_split(&row->tts_tid, &local);
+
+		if (result->status != TM_Ok &&
+			entry_partition(ExecStoreHeapTuple(result->tuple, open->old_entry, false)) != partition)
+			open_index_add(open, &row, NULL, &partition, 1, cid, NULL);
+		ExecClearTuple(open->old_entry);
+	}
+}
+
 /* ON CONFLICT, with arbiters that may be global indexes */
 
 /* How often an entry's row must be missed before the directory counts as corrupt. */
@@ -392,7 +432,7 @@ global_entries_fill(OpenTable *table, Oid index, TupleTableSlot **rows, int coun
 static bool
 is_arbiter(const OpenIndex *open, const RowOp *op)
 {
-	return list_member_oid(op->indexes, open->index->index);
+	return open->index->is_ready && list_member_oid(op->indexes, open->index->index);
 }
 
 /* The row that has the op's values in one index.  Waits for its writers, and holds nothing. */

@@ -223,7 +223,7 @@ advance(IndexPhase phase, Oid index, bool is_clone)
 
 	LockRelationOid(table, ShareUpdateExclusiveLock);
 	PushActiveSnapshot(GetLatestSnapshot());
-	if (phase == (is_clone ? PHASE_BUILD : PHASE_SET_VALID))
+	if (phase == (is_clone ? PHASE_BUILD : PHASE_SET_READY))
 		index_concurrently_build(table, index);
 	CommandCounterIncrement();
 
