@@ -88,3 +88,14 @@ CREATE FUNCTION put_back() RETURNS trigger LANGUAGE plpgsql AS
 CREATE TRIGGER put_back AFTER TRUNCATE ON album EXECUTE FUNCTION put_back();
 TRUNCATE album, track, review;
 TABLE state;
+
+-- No index keeps its size, though VACUUM has emptied the heaps.
+DROP TRIGGER put_back ON album;
+TRUNCATE album, track, review;
+SELECT pg_total_relation_size('album') AS fresh \gset
+INSERT INTO album SELECT i, i FROM generate_series(1, 100) i;
+DELETE FROM album;
+:outwait_snapshots;
+VACUUM album;
+TRUNCATE album;
+SELECT pg_total_relation_size('album') - :fresh AS grown;

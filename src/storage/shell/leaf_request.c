@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
@@ -177,15 +178,24 @@ read_index(StringInfo in, const DistTable *table)
 	return index;
 }
 
-/* TRUNCATE also makes good an index whose concurrent build failed. */
+/*
+ * TRUNCATE also makes good an index whose concurrent build failed, and shrinks one that has kept
+ * its size while VACUUM emptied the heap.
+ */
 static bool
 needs_truncation(Relation leaf)
 {
 	ListCell *cell;
 
 	foreach (cell, RelationGetIndexList(leaf))
-		if (!get_index_isvalid(lfirst_oid(cell)))
+	{
+		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+		bool is_fresh = index->rd_index->indisvalid && RelationGetNumberOfBlocks(index) <= 1;
+
+		index_close(index, AccessShareLock);
+		if (!is_fresh)
 			return true;
+	}
 	return RelationGetNumberOfBlocks(leaf) > 0;
 }
 
