@@ -182,13 +182,14 @@ $cluster->query($_, 'CREATE TABLE own (k int); DROP TABLE own') for 'node1', 'no
 comes_back_as_it_is('nothing missed');
 
 # A REFRESH leaves only its view's stamp.
-$cluster->query('node1', 'CREATE MATERIALIZED VIEW drawn AS SELECT random()');
+$cluster->query('node1',
+	'CREATE TABLE urn (k int) COLOCATE BY (k); CREATE MATERIALIZED VIEW drawn AS SELECT random(), count(*) FROM urn');
 take_copy('drawn');
 $cluster->query('node2', 'REFRESH MATERIALIZED VIEW drawn');
 put_back('drawn');
 is_sound('a refresh missed');
 is($cluster->query('node3', 'TABLE drawn'), $cluster->query('node1', 'TABLE drawn'), 'the view has its rows');
-$cluster->query('node1', 'DROP MATERIALIZED VIEW drawn');
+$cluster->query('node1', 'DROP MATERIALIZED VIEW drawn; DROP TABLE urn');
 is($cluster->query('node3', 'TABLE colocate.refresh_stamp'), q{}, 'the stamp goes with the view');
 
 # Last copies, and local objects.

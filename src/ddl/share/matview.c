@@ -7,9 +7,9 @@
  *
  * REFRESH may take long, and changes no definition.  So it holds the view's lock on every node, and
  * the DDL lock only while it takes those.  That is enough to order it with another REFRESH, with
- *DDL on the view, and with a node that joins or returns, whose copy is made under the view's lock.
- *It must not ask for the DDL lock again at its end: the holder may by then be waiting for a table
- *that the query has read.
+ * DDL on the view, and with a node that joins or returns, whose copy is made under the view's lock.
+ * It must not ask for the DDL lock again at its end: the holder may by then be waiting for a table
+ * that the query has read.
  */
 #include "postgres.h"
 

@@ -3,20 +3,20 @@
  *	  Fills the directory of a global index while its table is being written.
  *
  * All writers keep the directory up by now, but the rows from before lack their entries.  A row
- *that gets another value or partition gets an entry from its writer.  So it is enough to note the
- *values that one snapshot shows, and to come back to each: find the row that has it in that
- *partition now, lock it, and give it an entry unless it has one.  Going by values, we follow a row
- *through updates, moves and failovers, and hold no snapshot meanwhile.
+ * that gets another value or partition gets an entry from its writer.  So it is enough to note the
+ * values that one snapshot shows, and to come back to each: find the row that has it in that
+ * partition now, lock it, and give it an entry unless it has one.  Going by values, we follow a row
+ * through updates, moves and failovers, and hold no snapshot meanwhile.
  *
  * The lock orders us with a writer that removes the row or changes its value.  If that comes first,
  * it finds no entry to drop, which an invalid index allows, and we find no row.  If it comes
- *second, it finds our entry, even one that is still prepared (directory_entry.c).
+ * second, it finds our entry, even one that is still prepared (directory_entry.c).
  *
  * The leaves' indexes are complete, so an entry with the value and the same partition is the row's
  * own.  One with another partition is that of a duplicate.
  *
  * Writers wait for our locks until a batch commits.  So we wait for a writer only while we hold
- *none, and what cannot be had at once is tried again in smaller batches.
+ * none, and what cannot be had at once is tried again in smaller batches.
  */
 #include "postgres.h"
 

@@ -15,28 +15,28 @@
  * committed yet, and a deleted one that a snapshot may show.
  *
  * Writers.  A child's writer locks the entry before it stores its row, and so does whoever
- *relocates rows.  One that asks after step 2 waits for us, and makes a new entry if this one is
- *gone.  One that asked before has given up the lock, so it has either failed or stored all of its
- *rows.  It may still be prepared on their node, and step 3 finds them all the same.  That also
- *covers a lock that was lost with a link or in a failover, since a writer confirms its locks, and
- *checks the barrier, after its last write.  A parent's writer stores its row first, perhaps in a
- *partition that we do not search.  But its claim is still to come, and makes an entry or takes over
- *the one that we have left.  A new entry tells it that there is neither another parent nor a child
- *to fetch, which is what we found.  An update that keeps the value and the partition does not touch
- *the entry, but one version of its row or another is there all the while.  A deferred foreign key
- * changes nothing: until its check, the child is an orphan like any other.
+ * relocates rows.  One that asks after step 2 waits for us, and makes a new entry if this one is
+ * gone.  One that asked before has given up the lock, so it has either failed or stored all of its
+ * rows.  It may still be prepared on their node, and step 3 finds them all the same.  That also
+ * covers a lock that was lost with a link or in a failover, since a writer confirms its locks, and
+ * checks the barrier, after its last write.  A parent's writer stores its row first, perhaps in a
+ * partition that we do not search.  But its claim is still to come, and makes an entry or takes
+ * over the one that we have left.  A new entry tells it that there is neither another parent nor a
+ * child to fetch, which is what we found.  An update that keeps the value and the partition does
+ * not touch the entry, but one version of its row or another is there all the while.  A deferred
+ * foreign key changes nothing: until its check, the child is an orphan like any other.
  *
  * Readers.  Entries are deleted like rows, so a cursor or an old snapshot goes on seeing the entry
  * with the rows that it sees.  A hint is believed only if a row confirms it.  Since all rows with
- *the value were gone for good, no snapshot shows one of them together with one under a new entry.
- *The exception would be that of a writer which keeps its snapshot, and directory_entry.c fails that
- *one.
+ * the value were gone for good, no snapshot shows one of them together with one under a new entry.
+ * The exception would be that of a writer which keeps its snapshot, and directory_entry.c fails
+ * that one.
  *
  * SERIALIZABLE.  A reader that has found rows in the old partition has its predicate locks there,
  * and would miss a conflict with whoever adds a row under a new entry.  But its snapshot keeps
- *those rows, and so the entry, until it commits or is prepared on their node.  We wait for the
- *prepared ones after step 3.  A writer whose snapshot lacks the old entry therefore began after
- *that reader had committed, and any other fails.
+ * those rows, and so the entry, until it commits or is prepared on their node.  We wait for the
+ * prepared ones after step 3.  A writer whose snapshot lacks the old entry therefore began after
+ * that reader had committed, and any other fails.
  *
  * Moves and failover.  We take a writer's lock on each partition that we search or change, so its
  * primary stays.  A failover keeps us from committing, as it does any writer.  Nor can one bring

@@ -3,7 +3,7 @@
  *	  Finds the rows with given key values in given partitions.
  *
  * A search reads under a snapshot, or locks the latest rows on behalf of a claim in chain.c, or
- *tells reclaim.c which entries it can have and which are in use.
+ * tells reclaim.c which entries it can have and which are in use.
  */
 #include "postgres.h"
 
