@@ -69,7 +69,7 @@ $one->query('ROLLBACK');
 is(($build->finish)[1], q{}, 'a duplicate that is rolled back does no harm');
 is_sound('the first row has the entry');
 
-for my $repair ('REINDEX INDEX t_u', 'CLUSTER t USING t_pkey', 'TRUNCATE t')
+for my $repair ('REINDEX INDEX t_u', 'ALTER TABLE t ALTER v TYPE bigint', 'TRUNCATE t')
 {
 	$build = run_until($cluster, $BUILD, 'node1', 'before-directory-fill');
 	$one->query("INSERT INTO t VALUES (0, $elsewhere, 1)");
