@@ -9,10 +9,13 @@
  * the DDL lock only while it takes those.  That is enough to order it with another REFRESH, with
  * DDL on the view, and with a node that joins or returns, whose copy is made under the view's lock.
  * It must not ask for the DDL lock again at its end: the holder may by then be waiting for a table
- * that the query has read.
+ * that the query has read.  Nor may it ask for a stronger lock on the view then.  DDL that reads
+ *the view's definition could have got a weak one on that node, and be waiting for us on another.
  */
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/htup_details.h"
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
@@ -46,13 +49,14 @@ typedef enum CopyPart
 typedef enum ViewLockAction
 {
 	VIEW_LOCK_TRY,
+	VIEW_LOCK_EXCLUDE_READERS,
 	VIEW_LOCK_RELEASE,
 	VIEW_LOCK_OUTWAIT
 } ViewLockAction;
 
 typedef struct ViewLock
 {
-	RangeVar *name;
+	const RefreshMatViewStmt *statement;
 	Oid relid;		/* InvalidOid unless the name is that of a shared view */
 	NodeSet busy;	/* one node at which another has the lock, or none */
 	Oid busy_relid; /* as that node knows the view, whose name may change while we wait */
@@ -223,6 +227,11 @@ serve_lock(StringInfo body, StringInfo reply)
 		pq_sendint32(reply, relid);
 		return;
 	}
+	if (action == VIEW_LOCK_EXCLUDE_READERS)
+	{
+		LockRelationOid(relid, AccessExclusiveLock);
+		return;
+	}
 	if (action == VIEW_LOCK_OUTWAIT)
 		LockRelationOid(relid, ExclusiveLock);
 	UnlockRelationOid(relid, ExclusiveLock);
@@ -241,22 +250,26 @@ send_lock_action(NodeSet nodes, ViewLockAction action, Oid relid, StringInfo *re
 	fan_out(nodes, REQUEST_LOCK_MATVIEW, EFFECT_LOCKS, body, replies);
 }
 
-/* Under the DDL lock, all nodes agree on the view's name and on who the members are. */
+/*
+ * Under the DDL lock, all nodes agree on the view's name and on who the members are.  We wait for
+ * readers under it, as other DDL does, since mere attempts might never find a moment without one.
+ */
 static void
 lock_all_or_none(void *arg)
 {
 	ViewLock *lock = arg;
-	Oid relid = RangeVarGetRelid(lock->name, NoLock, true);
+	RangeVar *name = lock->statement->relation;
+	Oid relid = RangeVarGetRelid(name, NoLock, true);
 	NodeSet nodes = cluster_get()->nodes;
 	StringInfo replies[MAX_NODES];
 	NodeSet locked = 0;
 
-	*lock = (ViewLock){.name = lock->name};
+	*lock = (ViewLock){.statement = lock->statement};
 	if (get_rel_relkind(relid) != RELKIND_MATVIEW || !object_is_shared(RelationRelationId, relid))
 		return;
 
 	/* Not just anyone may hold up a view. */
-	check_may_maintain(lock->name, relid, InvalidOid, NULL);
+	check_may_maintain(name, relid, InvalidOid, NULL);
 	lock->relid = relid;
 	send_lock_action(nodes, VIEW_LOCK_TRY, relid, replies);
 	foreach_node_id (node, nodes)
@@ -271,12 +284,15 @@ lock_all_or_none(void *arg)
 	}
 	if (locked != nodes)
 		send_lock_action(locked, VIEW_LOCK_RELEASE, relid, NULL);
+	else if (!lock->statement->concurrent)
+		foreach_node_id (node, nodes)
+			send_lock_action(NODE_SET(node), VIEW_LOCK_EXCLUDE_READERS, relid, NULL);
 }
 
 Oid
-matview_lock(RangeVar *name)
+matview_lock(const RefreshMatViewStmt *statement)
 {
-	ViewLock lock = {.name = name};
+	ViewLock lock = {.statement = statement};
 
 	for (;;)
 	{
@@ -285,6 +301,34 @@ matview_lock(RangeVar *name)
 			return lock.relid;
 		send_lock_action(lock.busy, VIEW_LOCK_OUTWAIT, lock.busy_relid, NULL);
 	}
+}
+
+/*
+ * A REFRESH sends its rows under the view's qualified name, which a swap of schemas would give to
+ * another view.  It has the view's lock on this node too, and the DDL lock keeps new ones out.
+ */
+void
+matviews_outwait_refreshes(Oid schema)
+{
+	Relation classes = table_open(RelationRelationId, AccessShareLock);
+	SysScanDesc scan = systable_beginscan(classes, InvalidOid, false, NULL, 0, NULL);
+	List *views = NIL;
+	HeapTuple row;
+	ListCell *cell;
+
+	while ((row = systable_getnext(scan)) != NULL)
+	{
+		Form_pg_class class = (Form_pg_class) GETSTRUCT(row);
+
+		if (class->relnamespace == schema && class->relkind == RELKIND_MATVIEW)
+			views = lappend_oid(views, class->oid);
+	}
+	systable_endscan(scan);
+	table_close(classes, AccessShareLock);
+
+	foreach (cell, views)
+		if (object_is_shared(RelationRelationId, lfirst_oid(cell)))
+			LockRelationOid(lfirst_oid(cell), RowShareLock);
 }
 
 void

@@ -12,8 +12,12 @@
 #include "access/xlog.h"
 #include "catalog/namespace.h"
 #include "commands/extension.h"
+#include "miscadmin.h"
+#include "storage/lock.h"
+#include "utils/lsyscache.h"
 
 #include "base/catalog/catalog.h"
+#include "base/util/compat.h"
 #include "ddl/schema/schema.h"
 #include "ddl/sequence/sequence.h"
 #include "ddl/share/share.h"
@@ -231,17 +235,28 @@ propagate_restarts(const Changes *changes)
 	}
 }
 
-/* The name is looked up again, since it may have changed hands while the statement waited. */
+/*
+ * The name may have changed hands before PostgreSQL looked it up, or since.  So both the view that
+ * we locked and the one that has the name now may be the refreshed one, the latter only if
+ * PostgreSQL has locked it.  Publishing the other as well does no harm.
+ */
 static void
 propagate_refresh(RefreshMatViewStmt *statement, Oid locked)
 {
-	Oid relid = RangeVarGetRelid(statement->relation, NoLock, false);
+	Oid relid = RangeVarGetRelid(statement->relation, NoLock, OidIsValid(locked));
+	LOCKTAG tag;
 
-	if (!object_is_shared(RelationRelationId, relid))
-		return;
-	if (relid != locked)
+	if (OidIsValid(locked))
+		matview_publish(locked, statement->concurrent);
+
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
+	if (relid != locked && get_rel_relkind(relid) == RELKIND_MATVIEW &&
+		object_is_shared(RelationRelationId, relid) &&
+		lock_is_held(&tag, statement->concurrent ? ExclusiveLock : AccessExclusiveLock))
+	{
 		ddl_lock_acquire();
-	matview_publish(relid, statement->concurrent);
+		matview_publish(relid, statement->concurrent);
+	}
 }
 
 /* Takes the DDL lock, if it will be needed, before the statement takes any other. */
@@ -284,7 +299,7 @@ run_and_propagate(UtilityCall *call, Subjects *subjects)
 	if (subjects->propagation != PROPAGATE_ROWS)
 		subjects = prepare_subjects(statement, subjects);
 	else if (concerns_cluster(subjects) && !XactReadOnly)
-		locked_view = matview_lock(((RefreshMatViewStmt *) statement)->relation);
+		locked_view = matview_lock((RefreshMatViewStmt *) statement);
 	if (subjects->propagation == PROPAGATE_DROP)
 		doomed = note_doomed(subjects->objects);
 	if ((IsA(statement, AlterExtensionStmt) || IsA(statement, AlterTableStmt)) && !XactReadOnly)
@@ -302,6 +317,8 @@ run_and_propagate(UtilityCall *call, Subjects *subjects)
 	if (!catalog_ready())
 		return;
 	table_ddl_after(table_ddl);
+	if (IsA(statement, RenameStmt) && ((RenameStmt *) statement)->renameType == OBJECT_SCHEMA)
+		matviews_outwait_refreshes(get_namespace_oid(((RenameStmt *) statement)->newname, false));
 
 	/* First, since a rollback undoes a restart but not the return of a sequence. */
 	if (subjects->propagation == PROPAGATE_RESTART)
