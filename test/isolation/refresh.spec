@@ -41,6 +41,8 @@ step b_refresh    { REFRESH MATERIALIZED VIEW total; }
 step b_alter      { ALTER TABLE d ADD v int; }
 step b_rename     { ALTER MATERIALIZED VIEW total RENAME n TO m; }
 step b_view       { CREATE VIEW above AS TABLE total; }
+step b_grant      { GRANT SELECT ON total TO PUBLIC; }
+step b_grant_all  { GRANT SELECT ON ALL TABLES IN SCHEMA public TO PUBLIC; }
 step b_shadow     { CREATE MATERIALIZED VIEW next.total AS SELECT count(*) - 10 AS n FROM d; }
 step b_read       { TABLE total; }
 step b_read_both  { SELECT l.n AS live, x.n AS next FROM live.total l, next.total x; }
@@ -57,6 +59,8 @@ permutation a_begin a_refresh b_refresh g_unrelated g_insert a_commit g_read
 permutation close a_refresh b_alter open g_read
 permutation close a_concurrent b_rename open g_read
 permutation close a_refresh b_view open a_done b_read
+permutation close a_refresh b_grant open a_done b_read
+permutation close a_concurrent b_grant_all open a_done b_read
 
 # The rows reach the view that was refreshed, though its name comes to mean another.
 permutation close a_live b_swap open a_done b_read_both

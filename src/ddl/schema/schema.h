@@ -56,7 +56,7 @@ extern bool ddl_lock_was_held_here(void);
 extern void ddl_lock_acquire(void);
 
 /*
- * Holds the lock only while a function runs, which should wait for nothing.  The transaction needs
+ * Holds the lock only while a function runs, which should not take long.  The transaction needs
  * every member until it commits, but leaves no stamp.
  */
 extern void ddl_lock_borrow(void (*work)(void *), void *arg);

@@ -20,6 +20,7 @@
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_namespace.h"
 #include "commands/matview.h"
 #include "commands/tablecmds.h"
 #include "executor/executor.h"
@@ -303,18 +304,13 @@ matview_lock(const RefreshMatViewStmt *statement)
 	}
 }
 
-/*
- * A REFRESH sends its rows under the view's qualified name, which a swap of schemas would give to
- * another view.  It has the view's lock on this node too, and the DDL lock keeps new ones out.
- */
-void
-matviews_outwait_refreshes(Oid schema)
+static List *
+views_in_schema(Oid schema)
 {
 	Relation classes = table_open(RelationRelationId, AccessShareLock);
 	SysScanDesc scan = systable_beginscan(classes, InvalidOid, false, NULL, 0, NULL);
 	List *views = NIL;
 	HeapTuple row;
-	ListCell *cell;
 
 	while ((row = systable_getnext(scan)) != NULL)
 	{
@@ -325,7 +321,35 @@ matviews_outwait_refreshes(Oid schema)
 	}
 	systable_endscan(scan);
 	table_close(classes, AccessShareLock);
+	return views;
+}
 
+/*
+ * Two statements bear on a REFRESH without locking its view.  GRANT changes the view's row in
+ * pg_class, as REFRESH does.  And a swap of schemas would give another view the qualified name
+ * under which the rows travel.  A REFRESH has the lock on this node too, and the DDL lock keeps new
+ * ones out.
+ */
+void
+matviews_outwait_refreshes(const Node *statement, List *objects)
+{
+	List *views = NIL;
+	ListCell *cell;
+
+	if (!(IsA(statement, GrantStmt) && ((const GrantStmt *) statement)->objtype == OBJECT_TABLE) &&
+		!(IsA(statement, RenameStmt) &&
+		  ((const RenameStmt *) statement)->renameType == OBJECT_SCHEMA))
+		return;
+
+	foreach (cell, objects)
+	{
+		const ObjectAddress *object = lfirst(cell);
+
+		if (object->classId == NamespaceRelationId)
+			views = list_concat(views, views_in_schema(object->objectId));
+		else if (object_relkind(object) == RELKIND_MATVIEW)
+			views = lappend_oid(views, object->objectId);
+	}
 	foreach (cell, views)
 		if (object_is_shared(RelationRelationId, lfirst_oid(cell)))
 			LockRelationOid(lfirst_oid(cell), RowShareLock);

@@ -97,8 +97,8 @@ extern void matview_copy(Oid relid, NodeSet nodes);
 /* Locks a view on every node for a REFRESH.  Returns InvalidOid if the name is no shared one's. */
 extern Oid matview_lock(const RefreshMatViewStmt *statement);
 
-/* For whoever renames a schema, under the DDL lock. */
-extern void matviews_outwait_refreshes(Oid schema);
+/* Before a statement on these objects, under the DDL lock. */
+extern void matviews_outwait_refreshes(const Node *statement, List *objects);
 
 /* Gives all other nodes the outcome of a REFRESH, under that lock or the DDL lock. */
 extern void matview_publish(Oid relid, bool concurrently);

@@ -276,6 +276,7 @@ prepare_subjects(Node *statement, Subjects *subjects)
 
 	ddl_lock_acquire();
 	subjects = statement_subjects(statement);
+	matviews_outwait_refreshes(statement, subjects->objects);
 	lock_tables_ahead(statement, subjects->objects);
 	foreach (cell, subjects->mentioned)
 		share_object(lfirst(cell));
@@ -317,8 +318,6 @@ run_and_propagate(UtilityCall *call, Subjects *subjects)
 	if (!catalog_ready())
 		return;
 	table_ddl_after(table_ddl);
-	if (IsA(statement, RenameStmt) && ((RenameStmt *) statement)->renameType == OBJECT_SCHEMA)
-		matviews_outwait_refreshes(get_namespace_oid(((RenameStmt *) statement)->newname, false));
 
 	/* First, since a rollback undoes a restart but not the return of a sequence. */
 	if (subjects->propagation == PROPAGATE_RESTART)
