@@ -4,7 +4,7 @@ use strict;
 use warnings;
 use Test::More;
 use TestCluster;
-use TestFaults qw(run_until let_run disarm);
+use TestFaults qw(run_until let_run arm await_point disarm all_in_sync);
 
 my $cluster = TestCluster->new;
 $cluster->query(
@@ -105,5 +105,34 @@ $cluster->query(
 	UPDATE t SET w = id || (SELECT string_agg(md5(i::text), '') FROM generate_series(1, 500) i), v = id % 2});
 $cluster->query('node1', 'CREATE UNIQUE INDEX CONCURRENTLY t_u ON t (md5(w)) WHERE v = 1');
 is_sound('an expression of a long value, and a predicate');
+$cluster->query('node1', 'CREATE UNIQUE INDEX CONCURRENTLY t_u ON t ((ARRAY[u]), nullif(v, 0)) NULLS NOT DISTINCT');
+is_sound('an array, and NULLs that count');
+
+# This statement has the table open for a row lock long before it takes a writer's lock.
+$cluster->query(
+	'node1', q{
+	CREATE FUNCTION insert_late() RETURNS void LANGUAGE plpgsql AS $$
+	BEGIN
+		WHILE pg_stat_file('colocate.fault_point.late.armed', true) IS DISTINCT FROM NULL LOOP
+			PERFORM pg_sleep(0.01);
+		END LOOP;
+		INSERT INTO t VALUES (70, 70, 70);
+	END $$});
+$build = run_until($cluster, $BUILD, 'node1', 'before-directory-added');
+arm($cluster, 'node2', 'late');
+let_run($cluster, 'node2', $one,
+	'SELECT insert_late() FROM (SELECT FROM t, pg_am WHERE id = 2 LIMIT 1 FOR KEY SHARE OF t) locked');
+arm($cluster, 'node1', 'before-directory-fill');
+disarm($cluster, 'node1', 'before-directory-added');
+await_point($cluster, 'node1', 'before-directory-fill');
+disarm($cluster, 'node2', 'late');
+is(($one->finish)[1] . go_on($build, 'before-directory-fill'), q{}, 'a reader may begin to write');
+is_sound('and learns of the directory then');
+
+$build = run_until($cluster, $BUILD, 'node1', 'after-table-let-go');
+$one->query('ALTER ZONE z SET replicas = 3');
+all_in_sync($cluster);
+is(go_on($build, 'after-table-let-go'), q{}, 'replicas may be added halfway');
+is_sound('and get the index too');
 
 done_testing();

@@ -57,6 +57,7 @@ typedef struct Batch
 	Oid relid;
 	Oid index;
 	List *rows;
+	Snapshot snapshot;
 	List *left;		 /* the rows that have to be tried again */
 	bool holds_rows; /* it has got as far as the entries */
 } Batch;
@@ -144,7 +145,11 @@ next_rows(Tuplestorestate *store, TupleDesc stored)
 	return rows;
 }
 
-/* A result is a conflict if some row has the noted value.  Waits for those rows' writers. */
+/*
+ * A result is a conflict if some row has the noted value.  This goes by the batch's snapshot, since
+ * a search for the latest version misses a row whose update commits between its looks at the index
+ * and the heap.  Such a row would never get an entry.
+ */
 static RowResult *
 find_rows(const Batch *batch, OpenTable *table, CommandId cid)
 {
@@ -152,6 +157,7 @@ find_rows(const Batch *batch, OpenTable *table, CommandId cid)
 	RowOp find = {.kind = OP_FIND_CONFLICT,
 				  .table = table,
 				  .cid = cid,
+				  .snapshot = batch->snapshot,
 				  .row = open_table_slot(table),
 				  .indexes = list_make1_oid(batch->index)};
 	ListCell *cell;
@@ -253,7 +259,7 @@ try_rows(Oid relid, Oid index, List *rows)
 {
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-	Batch batch = {relid, index, rows};
+	Batch batch = {relid, index, rows, snapshot};
 	ErrorData *error;
 
 	/* The cut keeps VACUUM from giving a row's TID to another before we have locked it. */

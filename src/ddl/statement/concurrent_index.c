@@ -127,7 +127,15 @@ serve_phase(StringInfo body, StringInfo reply)
 	if (IndexGetRelation(index, true) != relid)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("index \"%s\" does not exist", name));
-	index_phase_run(phase, relid, index);
+	if (phase == PHASE_ADD_CLONES)
+	{
+		LockRelationOid(relid, ShareUpdateExclusiveLock);
+		PushActiveSnapshot(GetTransactionSnapshot());
+		leaf_indexes_reconcile(relid, index, true);
+		PopActiveSnapshot();
+	}
+	else
+		index_phase_run(phase, relid, index);
 }
 
 void
@@ -199,19 +207,23 @@ index_version(Oid index)
 /*
  * The DDL lock's holder may be waiting for the table, so we let go of that while we wait for the
  * lock.  To such DDL the index is one whose build has failed, and it may drop or finish it.
+ * A move gives its new leaves no clone of such an index, so they go through the build afterwards.
  */
 static void
 add_directory(Passage *passage)
 {
 	Oid relid = passage->table.relId;
 	TransactionId version;
+	int64 epoch;
 	char *name;
 
 	next_transaction();
 	fault_point("before-directory-added");
 	name = get_rel_name(passage->index);
 	version = index_version(passage->index);
+	epoch = cluster_get()->epoch;
 	UnlockRelationIdForSession(&passage->table, ShareUpdateExclusiveLock);
+	fault_point("after-table-let-go");
 	ddl_lock_acquire();
 	LockRelationOid(relid, ShareUpdateExclusiveLock);
 	LockRelationIdForSession(&passage->table, ShareUpdateExclusiveLock);
@@ -225,6 +237,12 @@ add_directory(Passage *passage)
 			errhint("If it is still there and invalid, drop or reindex it."));
 	global_index_begin(relid, passage->index);
 	PopActiveSnapshot();
+
+	if (cluster_get()->epoch != epoch)
+	{
+		run_phases(passage, &(IndexPhase){PHASE_ADD_CLONES}, 1);
+		run_phases(passage, building_leaves, lengthof(building_leaves));
+	}
 }
 
 static void

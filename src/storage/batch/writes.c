@@ -142,7 +142,7 @@ storage_enter_to_write(Relation shell, CommandId cid)
 {
 	enter();
 	note_write(cid);
-	return open_table(RelationGetRelid(shell));
+	return open_table_to_write(RelationGetRelid(shell));
 }
 
 void

@@ -594,7 +594,7 @@ claims_relocate_descendants(Claims *claims, Probes *probes)
 
 		/* Before we learn of its global indexes, since whoever adds one waits for this lock. */
 		LockRelationOid(lfirst_oid(cell), RowExclusiveLock);
-		probes->table = open_table(lfirst_oid(cell));
+		probes->table = open_table_to_write(lfirst_oid(cell));
 		relocate_children(probes);
 	}
 }

@@ -181,6 +181,7 @@ extern void reconcile_flags(Oid clone, Oid index);
 /* Each takes a transaction of its own. */
 typedef enum IndexPhase
 {
+	PHASE_ADD_CLONES,
 	PHASE_AWAIT_WRITERS,
 	PHASE_BUILD,
 	PHASE_VALIDATE,

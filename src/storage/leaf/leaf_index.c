@@ -216,6 +216,16 @@ await_snapshots(void)
 	WaitForOlderSnapshots(limit, false);
 }
 
+static bool
+is_ready(Oid index_oid)
+{
+	Relation index = index_open(index_oid, AccessShareLock);
+	bool ready = index->rd_index->indisready;
+
+	index_close(index, AccessShareLock);
+	return ready;
+}
+
 static void
 advance(IndexPhase phase, Oid index, bool is_clone)
 {
@@ -223,7 +233,7 @@ advance(IndexPhase phase, Oid index, bool is_clone)
 
 	LockRelationOid(table, ShareUpdateExclusiveLock);
 	PushActiveSnapshot(GetLatestSnapshot());
-	if (phase == (is_clone ? PHASE_BUILD : PHASE_SET_READY))
+	if (phase == (is_clone ? PHASE_BUILD : PHASE_SET_READY) && !is_ready(index))
 		index_concurrently_build(table, index);
 	CommandCounterIncrement();
 
@@ -254,6 +264,13 @@ void
 index_phase_run(IndexPhase phase, Oid shell, Oid index)
 {
 	ListCell *cell;
+
+	if (phase == PHASE_SET_READY &&
+		list_length(leaf_clones(index)) != list_length(leaf_clones(shell)))
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("the table's replicas changed during the concurrent build of index \"%s\"",
+					   get_rel_name(index)),
+				errhint("Drop or reindex it."));
 
 	if (phase == PHASE_AWAIT_WRITERS)
 		await_lockers(shell, ShareLock);

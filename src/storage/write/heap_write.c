@@ -31,8 +31,9 @@ index_position(OpenLeaf *leaf, Oid index)
 	return -1;
 }
 
-IndexScanDesc
-leaf_scan_equal(OpenLeaf *leaf, Relation index, TupleTableSlot *row, Snapshot snapshot)
+static IndexScanDesc
+scan_values(OpenLeaf *leaf, Relation index, const Datum *values, const bool *nulls,
+			Snapshot snapshot)
 {
 	int count = IndexRelationGetNumberOfKeyAttributes(index);
 	IndexScanDesc scan = index_scan_begin(leaf->rel, index, snapshot, count);
@@ -42,15 +43,24 @@ leaf_scan_equal(OpenLeaf *leaf, Relation index, TupleTableSlot *row, Snapshot sn
 	{
 		Oid type = index->rd_opcintype[i];
 		Oid equals = get_opfamily_member(index->rd_opfamily[i], type, type, BTEqualStrategyNumber);
-		bool isnull;
-		Datum value = slot_getattr(row, index->rd_index->indkey.values[i], &isnull);
 
-		ScanKeyEntryInitialize(&keys[i], isnull ? SK_ISNULL | SK_SEARCHNULL : 0, i + 1,
+		ScanKeyEntryInitialize(&keys[i], nulls[i] ? SK_ISNULL | SK_SEARCHNULL : 0, i + 1,
 							   BTEqualStrategyNumber, InvalidOid, index->rd_indcollation[i],
-							   get_opcode(equals), value);
+							   get_opcode(equals), values[i]);
 	}
 	index_rescan(scan, keys, count, NULL, 0);
 	return scan;
+}
+
+IndexScanDesc
+leaf_scan_equal(OpenLeaf *leaf, Relation index, TupleTableSlot *row, Snapshot snapshot)
+{
+	Datum values[INDEX_MAX_KEYS];
+	bool nulls[INDEX_MAX_KEYS];
+
+	for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(index); i++)
+		values[i] = slot_getattr(row, index->rd_index->indkey.values[i], &nulls[i]);
+	return scan_values(leaf, index, values, nulls, snapshot);
 }
 
 static void
@@ -284,10 +294,41 @@ arbiters_prepare(OpenLeaf *leaf, List *shell_indexes)
 	return arbiters;
 }
 
+static bool
+find_visible(OpenLeaf *leaf, const RowOp *op, ItemPointer tid)
+{
+	int position = index_position(leaf, linitial_oid(arbiters_prepare(leaf, op->indexes)));
+	IndexInfo *info = leaf->indexes->ri_IndexRelationInfo[position];
+	Datum values[INDEX_MAX_KEYS];
+	bool nulls[INDEX_MAX_KEYS];
+	ExprContext *context = GetPerTupleExprContext(workspace->estate);
+	IndexScanDesc scan;
+	bool found;
+
+	if (info->ii_PredicateState == NULL)
+		info->ii_PredicateState = ExecPrepareQual(info->ii_Predicate, workspace->estate);
+	context->ecxt_scantuple = op->row;
+	if (!ExecQual(info->ii_PredicateState, context))
+		return false;
+	index_values(info, op->row, values, nulls);
+	if (!info->ii_NullsNotDistinct && memchr(nulls, true, info->ii_NumIndexKeyAttrs) != NULL)
+		return false;
+
+	scan = scan_values(leaf, leaf->indexes->ri_IndexRelationDescs[position], values, nulls,
+					   op->snapshot);
+	found = index_getnext_slot(scan, ForwardScanDirection, leaf->found);
+	*tid = leaf->found->tts_tid;
+	ExecClearTuple(leaf->found);
+	index_endscan(scan);
+	return found;
+}
+
 bool
 leaf_find_conflict(OpenLeaf *leaf, const RowOp *op, ItemPointer conflict)
 {
 	leaf_prepare_writes(leaf);
+	if (op->snapshot != NULL)
+		return find_visible(leaf, op, conflict);
 	return !index_constraints_hold(leaf->indexes, op->row, workspace->estate, conflict,
 								   arbiters_prepare(leaf, op->indexes));
 }

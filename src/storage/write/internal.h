@@ -84,7 +84,11 @@ extern bool leaf_insert(OpenLeaf *leaf, TupleTableSlot *row, CommandId cid);
 extern void leaves_insert(OpenTable *table, TupleTableSlot **rows, const int *partitions,
 						  const CopyLine *lines, int count, CommandId cid);
 
-/* Finds a row that conflicts with the op's in one of its indexes, once its writers have ended. */
+/*
+ * Finds a row that conflicts with the op's in one of its indexes, once its writers have ended.
+ * That can miss a row which is being updated.  An op with a snapshot and one index misses none that
+ * the snapshot shows, and waits for nobody.
+ */
 extern bool leaf_find_conflict(OpenLeaf *leaf, const RowOp *op, ItemPointer conflict);
 
 /* Whether another row has unique values that an update is about to give its own. */

@@ -193,6 +193,21 @@ open_table(Oid relid)
 	return table;
 }
 
+/*
+ * The table may have been opened under a weaker lock, for which a concurrent index build does not
+ * wait.  So it may have got a global index since.
+ */
+OpenTable *
+open_table_to_write(Oid relid)
+{
+	OpenTable *table = open_table(relid);
+
+	if (!table->is_written && table->global_indexes == NIL)
+		table->dist = dist_table(relid);
+	table->is_written = true;
+	return table;
+}
+
 OpenTable *
 open_table_by_id(int id)
 {

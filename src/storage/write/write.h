@@ -97,6 +97,7 @@ struct OpenTable
 {
 	const DistTable *dist;
 	Relation shell;
+	bool is_written;
 	const char *name; /* as users know it: a directory goes by its table's */
 	TupleDesc desc;
 	OpenLeaf **leaves;
@@ -146,6 +147,9 @@ extern void workspace_close(void);
 extern void workspace_attach(void **pointer, Size size);
 
 extern OpenTable *open_table(Oid relid);
+
+/* The caller has a writer's lock on it. */
+extern OpenTable *open_table_to_write(Oid relid);
 extern OpenTable *open_table_by_id(int id);
 extern TupleTableSlot *open_table_slot(OpenTable *table);
 extern OpenLeaf *open_leaf(OpenTable *table, int partition);
@@ -168,7 +172,7 @@ typedef enum RowOpKind
 	OP_DROP_ENTRY,	/* of a global index */
 
 	OP_LOCK,
-	OP_FIND_CONFLICT, /* the row that would be in the way of an insert */
+	OP_FIND_CONFLICT, /* the row in the way of an insert, or the snapshot's version of it */
 	OP_FETCH,
 	OP_FETCH_INDEXED,	   /* follows a HOT chain, as an index scan does */
 	OP_FETCH_LATEST,	   /* follows updates to the version that the snapshot sees */
