@@ -298,6 +298,10 @@ SQL
 $cluster->query('node1', 'ALTER TABLE novel ADD w int DEFAULT 1');
 ok($cluster->error('node1', 'CREATE UNIQUE INDEX CONCURRENTLY unfinished ON novel (k, w, (1 / (k - 1)))'),
 	'an index is left unfinished');
+my $apart = $cluster->query('node1',
+	q{SELECT string_agg(k::text, ',') FROM (SELECT min(k) k FROM novel GROUP BY colocate.partition_of('novel', k)) firsts});
+like($cluster->error('node1', "CREATE UNIQUE INDEX CONCURRENTLY unfilled ON novel (w) WHERE k IN ($apart)"),
+	qr/is duplicated/, 'and another with a part of its directory');
 put_back('rows');
 is(accept_loss(), q{}, 'the loss is accepted') or BAIL_OUT('the node stays away');
 is_sound('last copies');

@@ -135,4 +135,12 @@ all_in_sync($cluster);
 is(go_on($build, 'after-table-let-go'), q{}, 'replicas may be added halfway');
 is_sound('and get the index too');
 
+$one->query('ALTER ZONE z SET replicas = 1');
+all_in_sync($cluster);
+$one->query("INSERT INTO t VALUES (0, $elsewhere, 99), (-1, 1, 99)");
+like($one->error($BUILD), qr/is duplicated/, 'a build fails in the fill');
+$cluster->query('node1', q{SELECT colocate.remove_node('node3')});
+is($one->error('INSERT INTO t SELECT i, i, i FROM generate_series(30, 90) i ON CONFLICT DO NOTHING'),
+	q{}, 'its index is an arbiter in partitions that have moved since');
+
 done_testing();

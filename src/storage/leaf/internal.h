@@ -37,6 +37,12 @@ extern void missing_values_reset(void);
 /* Makes the clone of a shell's index on one leaf. */
 extern void leaf_index_create(Oid index, Oid leaf, bool concurrently);
 
+/*
+ * A shell's index is ready only while its clones are complete and enforced.  Writers use it then,
+ * even if it is invalid, so a new leaf needs a clone.
+ */
+extern bool index_is_ready(Oid index);
+
 /* --- sole_copy.c */
 
 extern void sole_copy_init(void);

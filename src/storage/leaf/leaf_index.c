@@ -216,14 +216,12 @@ await_snapshots(void)
 	WaitForOlderSnapshots(limit, false);
 }
 
-static bool
-is_ready(Oid index_oid)
+bool
+index_is_ready(Oid index)
 {
-	Relation index = index_open(index_oid, AccessShareLock);
-	bool ready = index->rd_index->indisready;
+	HeapTuple row = SearchSysCacheCopy1(INDEXRELID, ObjectIdGetDatum(index));
 
-	index_close(index, AccessShareLock);
-	return ready;
+	return row != NULL && ((Form_pg_index) GETSTRUCT(row))->indisready;
 }
 
 static void
@@ -233,7 +231,7 @@ advance(IndexPhase phase, Oid index, bool is_clone)
 
 	LockRelationOid(table, ShareUpdateExclusiveLock);
 	PushActiveSnapshot(GetLatestSnapshot());
-	if (phase == (is_clone ? PHASE_BUILD : PHASE_SET_READY) && !is_ready(index))
+	if (phase == (is_clone ? PHASE_BUILD : PHASE_SET_READY) && !index_is_ready(index))
 		index_concurrently_build(table, index);
 	CommandCounterIncrement();
 

@@ -274,7 +274,7 @@ leaves_reconcile(const DistTable *table)
 
 	/* In order of creation, which is the order in which unique indexes complain. */
 	foreach (cell, RelationGetIndexList(shell))
-		if (get_index_isvalid(lfirst_oid(cell)))
+		if (index_is_ready(lfirst_oid(cell)))
 			leaf_indexes_reconcile(table->relid, lfirst_oid(cell), false);
 
 	MemoryContextSwitchTo(caller);
@@ -293,7 +293,7 @@ leaf_renew(const DistTable *table, int partition)
 	leaf = create_leaf(shell, partition);
 	reconcile_leaf(leaf, shell, partition);
 	foreach (cell, RelationGetIndexList(shell))
-		if (get_index_isvalid(lfirst_oid(cell)))
+		if (index_is_ready(lfirst_oid(cell)))
 			leaf_index_create(lfirst_oid(cell), leaf, false);
 	table_close(shell, NoLock);
 }
