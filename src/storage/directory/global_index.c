@@ -169,14 +169,29 @@ add(OpenIndex *open, const CopyLine *line, CommandId cid, RowResult *answer)
 		op_write(&open->held.tail, &op, false);
 }
 
+/*
+ * A write runs on the nodes only if its coordinator knows of no directory.  Either that is new, and
+ * stays empty until the write has ended, or it is being dropped, and we have yet to hear of that.
+ */
+static bool
+is_passed_over(const OpenIndex *open)
+{
+	return serving_link() && !get_index_isvalid(open->index->index);
+}
+
+static bool
+takes_entries(const OpenIndex *open)
+{
+	return open->index->is_ready && !is_passed_over(open);
+}
+
 /* Deletes the entry in open->old_entry. */
 static void
 open_index_drop(const OpenIndex *open, CommandId cid)
 {
 	RowOp op;
 
-	/* The statement was planned before there was a directory, which is empty until it has ended. */
-	if (!open->index->is_ready && serving_link())
+	if (is_passed_over(open))
 		return;
 	op = open_index_op(OP_DROP_ENTRY, open, open->old_entry, cid);
 	outbox_add(&op, NULL);
@@ -193,7 +208,7 @@ open_index_add(OpenIndex *open, TupleTableSlot **rows, const CopyLine *lines, co
 	RowResult *answers =
 		open->index->deferrable && results != NULL ? palloc0(count * sizeof(RowResult)) : NULL;
 
-	if (!open->index->is_ready)
+	if (!takes_entries(open))
 		return;
 	for (int i = 0; i < count; i++)
 	{
@@ -432,7 +447,7 @@ global_entries_complete(OpenTable *table, Oid index, List *rows, CommandId cid)
 static bool
 is_arbiter(const OpenIndex *open, const RowOp *op)
 {
-	return open->index->is_ready && list_member_oid(op->indexes, open->index->index);
+	return takes_entries(open) && list_member_oid(op->indexes, open->index->index);
 }
 
 /* The row that has the op's values in one index.  Waits for its writers, and holds nothing. */
