@@ -5,12 +5,13 @@
  * The query runs once, on the coordinator.  The other nodes get its rows in
  * the same transaction, so the copies are equal whatever the query calls.
  *
- * REFRESH may take long, and changes no definition.  So it holds the view's lock on every node, and
- * the DDL lock only while it takes those.  That is enough to order it with another REFRESH, with
- * DDL on the view, and with a node that joins or returns, whose copy is made under the view's lock.
- * It must not ask for the DDL lock again at its end: the holder may by then be waiting for a table
- * that the query has read.  Nor may it ask for a stronger lock on the view then.  DDL that reads
- *the view's definition could have got a weak one on that node, and be waiting for us on another.
+ * REFRESH may take long, and changes no definition.  So it holds the view's lock on every node,
+ * and the DDL lock only while it takes those.  That is enough to order it with another REFRESH,
+ * with DDL on the view, and with a node that joins or returns, whose copy is made under the view's
+ * lock. It must not ask for the DDL lock again at its end: the holder may by then be waiting for a
+ * table that the query has read.  Nor may it ask for a stronger lock on the view then.  DDL that
+ * reads the view's definition could have got a weak one on that node, and be waiting for us on
+ * another.
  */
 #include "postgres.h"
 
