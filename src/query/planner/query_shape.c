@@ -20,6 +20,7 @@
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
+#include "utils/typcache.h"
 
 #include "query/planner/internal.h"
 
@@ -258,6 +259,17 @@ is_simple(const Query *query)
 	return true;
 }
 
+/* One that the planner cannot fold away, as it may that of COALESCE(1, v). */
+static bool
+has_lasting_var(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, List) || IsA(node, RelabelType) || IsA(node, FuncExpr) || IsA(node, OpExpr))
+		return expression_tree_walker(node, has_lasting_var, context);
+	return IsA(node, Var);
+}
+
 /*
  * What inlining or running a function gives the planner may depend on the time, settings, rights
  * and catalogs that no plan is told of.  Default arguments may hide such a call.
@@ -272,7 +284,8 @@ planner_may_look_into(Oid function, void *call)
 
 	if (builtin_arguments(call, &builtin) != NULL || IsA(call, Aggref))
 		return false;
-	if (!contain_var_clause(call) && func_volatile(function) == PROVOLATILE_IMMUTABLE)
+	if (!expression_tree_walker(call, has_lasting_var, NULL) &&
+		func_volatile(function) == PROVOLATILE_IMMUTABLE)
 		return true;
 	if (function < FirstNormalObjectId)
 		return false;
@@ -297,6 +310,10 @@ add_to_hash(Node *node, void *hash)
 		return false;
 	if ((IsA(node, Param) && !is_shape_param(node)) ||
 		check_functions_in_node(node, planner_may_look_into, node))
+		return true;
+
+	/* The planner leaves this out, and no plan is told when a domain beneath gets a constraint. */
+	if (IsA(node, CoerceToDomain) && !DomainHasConstraints(((CoerceToDomain *) node)->resulttype))
 		return true;
 	own = nodeTag(node);
 	if (IsA(node, Const) && !((Const *) node)->constisnull)

@@ -308,13 +308,19 @@ read_outer_ahead(PlannedStmt *statement, Plan *plan, bool outer_is_read_to_end)
 	insert_above(&outerPlan(plan), (Plan *) scan, INDEX_VAR);
 }
 
-/* A semijoin or antijoin, or one whose inner side is unique, goes on at the first match. */
+/*
+ * A semijoin or antijoin, or one whose inner side is unique, goes on at the first match.  A hash
+ * join may end at its first outer row, if its table is empty.
+ */
 static bool
-stops_at_first_match(const Plan *plan)
+join_may_stop(const Plan *plan, const Plan *input)
 {
 	const Join *join = (const Join *) plan;
 
-	return IsA(plan, NestLoop) &&
+	if (IsA(plan, HashJoin))
+		return input == outerPlan(plan) && join->jointype != JOIN_LEFT &&
+			   join->jointype != JOIN_FULL && join->jointype != JOIN_ANTI;
+	return IsA(plan, NestLoop) && input == innerPlan(plan) &&
 		   (join->inner_unique || join->jointype == JOIN_SEMI || join->jointype == JOIN_ANTI);
 }
 
@@ -333,7 +339,7 @@ visit(PlannedStmt *statement, Plan *plan, bool read_to_end)
 	}
 	foreach (cell, plan_inputs(plan))
 		visit(statement, *(Plan **) lfirst(cell),
-			  inputs_to_end && !(stops_at_first_match(plan) && lfirst(cell) == &plan->righttree));
+			  inputs_to_end && !join_may_stop(plan, *(Plan **) lfirst(cell)));
 
 	if (IsA(plan, NestLoop))
 		keep_inner_rows((NestLoop *) plan);

@@ -18,6 +18,7 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "storage/lmgr.h"
 #include "storage/sinval.h"
 #include "utils/fmgroids.h"
@@ -313,6 +314,9 @@ make_plan(uint32 hash, const Shape *shape, Route route, const char *text, int cu
 	uint64 invalidations = SharedInvalidMessageCounter;
 	MemoryContext caller;
 	PlannedStmt *plan;
+	List *relations;
+	List *functions;
+	bool has_policies;
 	bool suits;
 
 	shared->cursor_options = cursor_options;
@@ -322,9 +326,13 @@ make_plan(uint32 hash, const Shape *shape, Route route, const char *text, int cu
 	plan = plan_statement(copyObject(shape->query), text, cursor_options, NULL, route, planner);
 	suits = plan_suits(plan, route.tables);
 
+	/* A plan does not list a strict function that the planner has left out for a NULL. */
+	extract_query_dependencies((Node *) list_make1(shape->query), &relations, &functions,
+							   &has_policies);
+
 	caller = MemoryContextSwitchTo(shared->validity->context);
 	shared->validity->relationOids = list_copy(plan->relationOids);
-	shared->validity->invalItems = copyObject(plan->invalItems);
+	shared->validity->invalItems = copyObject(list_concat(functions, plan->invalItems));
 	shared->original = suits ? original_create(plan) : NULL;
 	shared->subtables = list_copy(route.tables);
 	shared->shape = copyObject(shape->query);
