@@ -20,9 +20,14 @@ CREATE UNIQUE INDEX CONCURRENTLY t_c ON t (c);
 SELECT indisvalid FROM pg_index WHERE indexrelid = 't_c'::regclass;
 CALL state();
 
+-- This commits after each table, and so would make the index valid without its rows.
+REINDEX SCHEMA public;
+SELECT indisvalid FROM pg_index WHERE indexrelid = 't_c'::regclass;
+
 DELETE FROM t WHERE b = 'other';
 ALTER TABLE t ADD PRIMARY KEY (a), ADD UNIQUE (a, k);
 REINDEX INDEX t_c;
+REINDEX SCHEMA public;
 CREATE UNIQUE INDEX CONCURRENTLY t_b ON t (b);
 CALL state();
 \c :node2

@@ -20,6 +20,7 @@
 #include "access/xact.h"
 #include "nodes/execnodes.h"
 #include "replication/logicalworker.h"
+#include "tcop/pquery.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
@@ -343,12 +344,39 @@ shell_index_delete_tuples(Relation shell, TM_IndexDeleteOp *state)
 	elog(ERROR, "an index of shell \"%s\" has entries", RelationGetRelationName(shell));
 }
 
+/* Such a statement must be the client's own, since it commits after each table. */
+static bool
+reindexes_many(Relation shell, Relation index)
+{
+	const Node *statement = NULL;
+	const RangeVar *name;
+
+	if (ActivePortal != NULL && ActivePortal->stmts != NIL)
+		statement = linitial_node(PlannedStmt, ActivePortal->stmts)->utilityStmt;
+	if (statement == NULL || !IsA(statement, ReindexStmt))
+		return false;
+	name = ((const ReindexStmt *) statement)->relation;
+
+	/* From 17 on, the user's search_path is not in force here. */
+	return name == NULL || (strcmp(name->relname, RelationGetRelationName(shell)) != 0 &&
+							strcmp(name->relname, RelationGetRelationName(index)) != 0);
+}
+
 /* The result becomes the table's reltuples, which is not to change. */
 static double
 shell_index_build_scan(Relation shell, Relation index, IndexInfo *info, bool allow_sync,
 					   bool any_visible, bool progress, BlockNumber start, BlockNumber nblocks,
 					   IndexBuildCallback callback, void *callback_state, TableScanDesc scan)
 {
+	/* It would be valid here before any leaf or directory has been built, and stay so if that
+	 * fails. */
+	if (!index->rd_index->indisvalid && reindexes_many(shell, index))
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg(
+				"cannot rebuild invalid index \"%s\" of a distributed table together with other tables",
+				RelationGetRelationName(index)),
+			errhint("Use REINDEX INDEX on it first, or drop it."));
 	if (scan != NULL)
 		table_endscan(scan);
 	return IsParallelWorker() ? 0 : Max(shell->rd_rel->reltuples, 0);
