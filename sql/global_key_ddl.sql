@@ -24,6 +24,24 @@ CALL state();
 REINDEX SCHEMA public;
 SELECT indisvalid FROM pg_index WHERE indexrelid = 't_c'::regclass;
 
+-- So do these.  The partition has its parent's name.
+CREATE SCHEMA tenant;
+CREATE TABLE whole (k int, v int) PARTITION BY LIST (k) COLOCATE BY (k);
+CREATE TABLE tenant.whole PARTITION OF whole DEFAULT;
+INSERT INTO whole VALUES (1, 0);
+CREATE INDEX by_k ON whole (k);
+CLUSTER tenant.whole USING whole_k_idx;
+CREATE INDEX CONCURRENTLY failed ON tenant.whole ((1 / v));
+REINDEX TABLE whole;
+CLUSTER whole USING by_k;
+CLUSTER;
+SELECT indisvalid FROM pg_index WHERE indexrelid = 'tenant.failed'::regclass;
+UPDATE whole SET v = 1;
+VACUUM FULL whole;
+SELECT indisvalid FROM pg_index WHERE indexrelid = 'tenant.failed'::regclass;
+DROP TABLE whole;
+DROP SCHEMA tenant;
+
 DELETE FROM t WHERE b = 'other';
 ALTER TABLE t ADD PRIMARY KEY (a), ADD UNIQUE (a, k);
 REINDEX INDEX t_c;

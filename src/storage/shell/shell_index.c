@@ -344,22 +344,18 @@ shell_index_delete_tuples(Relation shell, TM_IndexDeleteOp *state)
 	elog(ERROR, "an index of shell \"%s\" has entries", RelationGetRelationName(shell));
 }
 
-/* Such a statement must be the client's own, since it commits after each table. */
+/*
+ * A REINDEX or CLUSTER of many tables must be the client's own statement, since it commits before
+ * each table.  That takes the portal's resource owner away.
+ */
 static bool
-reindexes_many(Relation shell, Relation index)
+is_rebuilding_many_tables(void)
 {
 	const Node *statement = NULL;
-	const RangeVar *name;
 
-	if (ActivePortal != NULL && ActivePortal->stmts != NIL)
+	if (ActivePortal != NULL && ActivePortal->resowner == NULL && ActivePortal->stmts != NIL)
 		statement = linitial_node(PlannedStmt, ActivePortal->stmts)->utilityStmt;
-	if (statement == NULL || !IsA(statement, ReindexStmt))
-		return false;
-	name = ((const ReindexStmt *) statement)->relation;
-
-	/* From 17 on, the user's search_path is not in force here. */
-	return name == NULL || (strcmp(name->relname, RelationGetRelationName(shell)) != 0 &&
-							strcmp(name->relname, RelationGetRelationName(index)) != 0);
+	return statement != NULL && (IsA(statement, ReindexStmt) || IsA(statement, ClusterStmt));
 }
 
 /* The result becomes the table's reltuples, which is not to change. */
@@ -368,9 +364,8 @@ shell_index_build_scan(Relation shell, Relation index, IndexInfo *info, bool all
 					   bool any_visible, bool progress, BlockNumber start, BlockNumber nblocks,
 					   IndexBuildCallback callback, void *callback_state, TableScanDesc scan)
 {
-	/* It would be valid here before any leaf or directory has been built, and stay so if that
-	 * fails. */
-	if (!index->rd_index->indisvalid && reindexes_many(shell, index))
+	/* It would be valid before any leaf or directory has been built, and stay so if that fails. */
+	if (!index->rd_index->indisvalid && is_rebuilding_many_tables())
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg(
