@@ -260,12 +260,15 @@ delivery_announce(List *notifications)
 	(void) GetTopTransactionId();
 	commit_declare_notifications();
 
+	/* Other senders would wait for the turn while this one waits for a connection slot. */
+	self = cluster_get()->self;
+	(void) reachable_peers(nodes_given_up(self));
+
 	/*
 	 * The turn is taken before the members are read.  A node may join or return just now, and a
 	 * session there begin to listen.  Its handle_greeting() here either finds this turn and waits
 	 * for the commit, or came before it, and AcceptInvalidationMessages() then shows the node.
 	 */
-	self = cluster_get()->self;
 	proposals[self] = turn_take(&channels, (Sender){self, MyProcPid}, true);
 	to_deliver = notifications;
 	sender_pid = MyProcPid;
