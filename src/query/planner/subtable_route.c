@@ -95,7 +95,7 @@ static Oid
 next_level(Route *route, List *known, Oid root, Relation table)
 {
 	PartitionKey key = RelationGetPartitionKey(table);
-	Datum values[PARTITION_MAX_KEYS];
+	Datum values[PARTITION_MAX_KEYS] = {0};
 	PartitionDesc subtables;
 	int position;
 
