@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import date, timedelta
+from uuid import UUID
 
 from harness.libpq import Row
 
@@ -30,6 +33,15 @@ TYPES = {
     "uuid": ["uuid"],
     "enum": ["grade"],
     "bool": ["bool"],
+}
+# For large tables: a value for each number, of the kinds that have enough.
+NUMBERED: dict[str, Callable[[int], str]] = {
+    "int": str,
+    "numeric": lambda n: f"{n // 2}.{n % 2 * 5}",
+    "text": lambda n: f"{n:x}",
+    "char": lambda n: f"{n % 4096:x}",
+    "date": lambda n: str(date(2020, 1, 1) + timedelta(n)),
+    "uuid": lambda n: str(UUID(int=n)),
 }
 KINDS = ["int", "int", "int", "text", *VALUES]
 # By the kind of a value that can fail: its operand's kind, a guard under which it does not, itself.
@@ -115,7 +127,7 @@ class Table:
             return []
         a, b, *more = map(quote, VALUES[column.kind])
         bounds = {
-            "LIST": [f"IN ({a})", f"IN ({', '.join([b, 'NULL', *more[:2]])})"],
+            "LIST": [f"IN ({a})", f"IN ({', '.join([b, 'NULL', *more[:1]])})"],
             "RANGE": [f"FROM (MINVALUE) TO ({a})", f"FROM ({a}) TO ({b})"],
             "HASH": [f"WITH (MODULUS 2, REMAINDER {n})" for n in (0, 1)],
         }[self.strategy]
@@ -163,8 +175,9 @@ class Table:
         return statements + [f"CREATE INDEX ON {self.name} ({names(i)})" for i in self.indexes]
 
     def load(self, rows: list[Row]) -> list[str]:
-        inherited = [row for row in rows if self.has_heir and self.rows.index(row) % 2]
-        own = [row for row in rows if row not in inherited]
+        of_heir = set(self.rows[1::2] if self.has_heir else [])
+        inherited = [row for row in rows if row in of_heir]
+        own = [row for row in rows if row not in of_heir]
         shares = {self.name: own, f"{self.name}_odd": inherited}
         statements = [
             f"INSERT INTO {name} ({names(self.columns)}) VALUES "
@@ -218,15 +231,22 @@ def identity(column: Column, value: str | None) -> object:
     return round(float(value), 1) if value and column.kind == "numeric" else value
 
 
-def make_rows(choices: Choices, table: Table) -> list[Row]:
+def make_value(choices: Choices, kind: str, size: int) -> str:
+    """The values that statements name are rare in a large table, so that joins stay small."""
+    if size and kind in NUMBERED and choices.chance(0.98):
+        return NUMBERED[kind](choices.between(0, size))
+    return choices.pick(VALUES[kind])
+
+
+def make_rows(choices: Choices, table: Table, size: int) -> list[Row]:
     unique = table.chain_key or table.unique
     rows: dict[object, Row] = {}
-    for number in range(choices.weighted((8, 10), (4, 16), (2, 3), (1, 0))):
+    for number in range(size or choices.weighted((8, 10), (4, 16), (2, 3), (1, 0))):
         values = {}
         for column in table.columns:
             nullable = not (table.is_primary_key and column in table.unique)
             is_null = nullable and choices.chance(0.12)
-            values[column.name] = None if is_null else choices.pick(VALUES[column.kind])
+            values[column.name] = None if is_null else make_value(choices, column.kind, size)
         key = tuple(identity(column, values[column.name]) for column in unique)
         rows[key or number] = tuple(values.values())
     return list(rows.values())
@@ -257,7 +277,8 @@ def add_subtables(choices: Choices, table: Table) -> None:
     table.strategy = choices.pick([way for way in ("LIST", "RANGE", "HASH") if way != unfit])
 
 
-def make_tables(choices: Choices) -> list[Table]:
+def make_tables(choices: Choices, size: int = 0) -> list[Table]:
+    """With about so many rows each, or else with a few."""
     zones = [
         Zone(name, choices.pick([3, 1, 2, 4, 5, 7]), choices.pick(replicas))
         for name, replicas in (("z0", "11223"), ("z1", ["ALL", "ALL", "1", "2", "3"]))
@@ -273,7 +294,7 @@ def make_tables(choices: Choices) -> list[Table]:
     for table in tables:
         if not any(child.parent is table for child in tables):
             table.chain_key = []
-        table.rows = make_rows(choices, table)
+        table.rows = make_rows(choices, table, size)
         if table.zone and not table.chain_key and choices.chance(0.35):
             add_subtables(choices, table)
     add_lookup(choices, tables[0])
