@@ -16,6 +16,7 @@
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "base/util/compat.h"
@@ -166,11 +167,15 @@ rebuild_finish(const Node *statement)
 	List *relids = subject_tables(statement);
 	ListCell *cell;
 
-	/* A statement for many tables has committed since it began. */
-	if (relids != NIL)
-		ddl_lock_acquire();
+	if (relids == NIL)
+		return;
+
+	/* A statement for many tables has committed since it began, and so has neither of these. */
+	ddl_lock_acquire();
+	PushActiveSnapshot(GetTransactionSnapshot());
 	foreach (cell, relids)
 		rebuild_leaves(statement, lfirst_oid(cell));
+	PopActiveSnapshot();
 }
 
 static bool
