@@ -18,10 +18,11 @@ from harness.installation import Installation
 from harness.libpq import Connection
 from harness.suites import SKIP_STATUS
 
-DELAY_MS = 2
+DELAY_MS = 3
 
-# Half of the partitions are a round trip away, and a microsecond costs a quarter.
-LEAST_COST = 2 * DELAY_MS * 1000 / 2 / 4
+# Half of the partitions are a round trip away, and a microsecond costs a quarter.  The wire counts
+# whole milliseconds, and so may let a packet go up to one early.
+LEAST_COST = 2 * (DELAY_MS - 1) * 1000 / 2 / 4
 
 
 def run(installation: Installation, folder: Path) -> None:

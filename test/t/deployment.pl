@@ -105,6 +105,9 @@ like(
 	'work on other nodes can be cancelled');
 is($alice->query('RESET statement_timeout; SELECT count(*) FROM t'), 10000, 'and the session goes on');
 
+# The links of the first session have run a job, and so are kept.
+$alice = $cluster->session('node3', %client, user => 'alice');
+$alice->query('SELECT count(*) FROM t');
 my $link = $alice->query(q{SELECT pid FROM colocate.stat_activity
 						   WHERE node = 'node2' AND session_node = 'node3' AND session_pid = pg_backend_pid()
 						   ORDER BY pid LIMIT 1});
