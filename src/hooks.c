@@ -121,6 +121,7 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 {
 	/* The ROLLBACK of a failed transaction calls nothing else of ours. */
 	links_watch_resting();
+	lock_ahead_note_statement();
 	utility_call_continue(&(UtilityCall){statement, text, read_only_tree, context, params,
 										 environment, destination, completion, utility_steps});
 }
@@ -275,6 +276,7 @@ start_statement(QueryDesc *query, int flags)
 static void
 on_executor_start(QueryDesc *query, int flags)
 {
+	lock_ahead_note_statement();
 	start_query(query, flags, start_statement);
 }
 

@@ -316,8 +316,10 @@
 #define HAVE_MERGE_BY_SOURCE 1
 #define merge_join_conditions(path) ((path)->mergeJoinConditions)
 #define merge_join_condition(query) ((query)->mergeJoinCondition)
-#define merge_action_is_matched(action) ((action)->matchKind == MERGE_WHEN_MATCHED)
-#define merge_action_is_by_source(action) ((action)->matchKind == MERGE_WHEN_NOT_MATCHED_BY_SOURCE)
+#define merge_join_test(result_rel) ((result_rel)->ri_MergeJoinCondition)
+#define merge_actions_for(result_rel, matched)                                                     \
+	((result_rel)                                                                                  \
+		 ->ri_MergeActions[(matched) ? MERGE_WHEN_MATCHED : MERGE_WHEN_NOT_MATCHED_BY_SOURCE])
 #define is_merge_action_function(node) IsA(node, MergeSupportFunc)
 #define is_window_run_condition(node) IsA(node, WindowFuncRunCondition)
 #define window_run_condition(path) ((path)->runCondition)
@@ -325,8 +327,9 @@
 #define HAVE_MERGE_BY_SOURCE 0
 #define merge_join_conditions(path) NIL
 #define merge_join_condition(query) ((Node *) NULL)
-#define merge_action_is_matched(action) ((action)->matched)
-#define merge_action_is_by_source(action) ((void) (action), false)
+#define merge_join_test(result_rel) ((ExprState *) NULL)
+#define merge_actions_for(result_rel, matched)                                                     \
+	((matched) ? (result_rel)->ri_matchedMergeAction : NIL)
 #define is_merge_action_function(node) false
 #define is_window_run_condition(node) false
 #define window_run_condition(path) ((path)->winclause->runCondition)

@@ -3,30 +3,18 @@
  *	  The node under a write that the coordinator runs itself.
  *
  * The table access method sends each row to its partition.  This node shows
- * that in EXPLAIN, and reads ahead so that the rows to be updated or deleted
- * are locked a batch at a time.
+ * that in EXPLAIN, and has the rows to be updated or deleted locked a batch at
+ * a time (lock_ahead.c).
  */
 #include "postgres.h"
 
-#include "access/table.h"
-
 #include "base/util/compat.h"
 #include "query/executor/internal.h"
-#include "storage/shell/shell.h"
-
-#define BATCH_ROWS 1000
-#define BATCH_BYTES (1024 * 1024)
 
 typedef struct DispatchState
 {
 	CustomScanState base;
-	int lock_mode;
-	AttrNumber tid_column;
-	AttrNumber table_column; /* if the rows are of subtables */
-	TupleTableSlot *batch_slot;
-	List *batch; /* MinimalTuples */
-	int position;
-	bool exhausted;
+	LockAhead *ahead;	 /* NULL if the rows go one by one */
 	const Traffic *sent; /* to the table, by this backend */
 	Traffic sent_before;
 } DispatchState;
@@ -38,79 +26,18 @@ target_table(const CustomScanState *node)
 		exec_rt_fetch(plan_int(node->ss.ps.plan, DISPATCH_TARGET), node->ss.ps.state)->relid);
 }
 
-static void
-lock_rows(const DispatchState *dispatch, Oid relid, ItemPointer tids, int count)
-{
-	Relation rel;
-
-	if (count == 0)
-		return;
-	rel = table_open(relid, NoLock);
-	rows_lock_ahead(rel, tids, count, (LockTupleMode) dispatch->lock_mode,
-					dispatch->base.ss.ps.state->es_output_cid);
-	table_close(rel, NoLock);
-}
-
-static void
-read_ahead(DispatchState *dispatch)
-{
-	Oid relid = target_table(&dispatch->base)->relid;
-	ItemPointerData tids[BATCH_ROWS];
-	int ntids = 0;
-	Size bytes = 0;
-
-	ExecClearTuple(dispatch->batch_slot);
-	list_free_deep(dispatch->batch);
-	dispatch->batch = NIL;
-	dispatch->position = 0;
-
-	while (!dispatch->exhausted && list_length(dispatch->batch) < BATCH_ROWS && bytes < BATCH_BYTES)
-	{
-		TupleTableSlot *row = ExecProcNode(outerPlanState(dispatch));
-		Datum tid;
-		bool isnull;
-
-		dispatch->exhausted = TupIsNull(row);
-		if (dispatch->exhausted)
-			break;
-		tid = slot_getattr(row, dispatch->tid_column, &isnull);
-		if (!isnull && dispatch->table_column != InvalidAttrNumber)
-		{
-			Oid subtable = DatumGetObjectId(slot_getattr(row, dispatch->table_column, &isnull));
-
-			if (subtable != relid)
-			{
-				lock_rows(dispatch, relid, tids, ntids);
-				ntids = 0;
-				relid = subtable;
-			}
-		}
-		if (!isnull)
-			tids[ntids++] = *(ItemPointer) DatumGetPointer(tid);
-		dispatch->batch = lappend(dispatch->batch, ExecCopySlotMinimalTuple(row));
-		bytes += ((MinimalTuple) llast(dispatch->batch))->t_len;
-	}
-	lock_rows(dispatch, relid, tids, ntids);
-}
-
 static TupleTableSlot *
 dispatch_exec(CustomScanState *node)
 {
-	DispatchState *dispatch = (DispatchState *) node;
-	TupleTableSlot *row;
+	LockAhead *ahead = ((DispatchState *) node)->ahead;
+	TupleTableSlot *row =
+		ahead != NULL ? lock_ahead_next(ahead) : ExecProcNode(outerPlanState(node));
 
-	if (dispatch->lock_mode == NO_LOCK_AHEAD)
-		row = ExecProcNode(outerPlanState(node));
-	else
-	{
-		if (dispatch->position == list_length(dispatch->batch))
-			read_ahead(dispatch);
-		if (dispatch->batch == NIL)
-			return NULL;
-		row = ExecStoreMinimalTuple(list_nth(dispatch->batch, dispatch->position++),
-									dispatch->batch_slot, false);
-	}
-	return TupIsNull(row) ? NULL : slot_borrow(node->ss.ps.ps_ResultTupleSlot, row);
+	if (TupIsNull(row))
+		return NULL;
+	if (boolVal(plan_field(node->ss.ps.plan, DISPATCH_PROJECTS)))
+		return filter_and_project(node, row);
+	return slot_borrow(node->ss.ps.ps_ResultTupleSlot, row);
 }
 
 static void
@@ -128,15 +55,8 @@ dispatch_begin(CustomScanState *node, EState *estate, int eflags)
 	dispatch->sent_before = *dispatch->sent;
 
 	/* EvalPlanQual runs the plan again for one row, which is locked already. */
-	dispatch->lock_mode =
-		estate->es_epq_active != NULL ? NO_LOCK_AHEAD : plan_int(plan, DISPATCH_LOCK_MODE);
-	if (dispatch->lock_mode != NO_LOCK_AHEAD)
-	{
-		dispatch->tid_column = ExecFindJunkAttributeInTlist(plan->targetlist, "ctid");
-		dispatch->table_column = ExecFindJunkAttributeInTlist(plan->targetlist, "tableoid");
-		dispatch->batch_slot = ExecInitExtraTupleSlot(
-			estate, ExecGetResultType(outerPlanState(node)), &TTSOpsMinimalTuple);
-	}
+	if (plan_field(plan, DISPATCH_LOCKS) != NIL && estate->es_epq_active == NULL)
+		dispatch->ahead = lock_ahead_of_write(&node->ss.ps, plan_field(plan, DISPATCH_LOCKS));
 }
 
 static void

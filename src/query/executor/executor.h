@@ -146,6 +146,9 @@ extern List *plan_inputs(Plan *plan);
 
 extern bool plan_reads_all_input_first(const Plan *plan);
 
+/* Whether a node reads all rows of an input that it has begun, given whether its own are read. */
+extern bool input_is_read_to_end(const Plan *plan, const Plan *input, bool read_to_end);
+
 /*
  * Replaces the expressions of one node: all of them, if it is of a kind that a
  * fragment can hold.

@@ -224,6 +224,19 @@ extern void leaf_scans_point(List *scans, int partition);
 /* Called once the tree has been ended. */
 extern void leaf_scans_close(List *scans);
 
+/* --- lock_ahead.c: Locks rows a batch at a time, ahead of ModifyTable or LockRows. */
+
+typedef struct LockAhead LockAhead;
+
+/* Takes a Dispatch whose input has been initialized, and its WriteLocksFields. */
+extern LockAhead *lock_ahead_of_write(PlanState *node, List *fields);
+
+/* Called as any statement begins, except for a fragment. */
+extern void lock_ahead_note_statement(void);
+
+/* The input's next row, or NULL. */
+extern TupleTableSlot *lock_ahead_next(LockAhead *ahead);
+
 /* --- merge.c: One sorted stream of rows from several. */
 
 typedef struct Merge Merge;
@@ -327,6 +340,9 @@ extern TupleTableSlot *read_ahead_peek(ReadAhead *ahead, int distance);
 
 /* Takes the most rows that an ExecutorRun() is to return, or 0 for all. */
 extern void read_ahead_note_run(EState *estate, uint64 count);
+
+/* Whether the statement's rows are fetched in parts, so that later ones may never be wanted. */
+extern bool statement_may_pause(const EState *estate);
 
 /* --- row_xid.c: Telling whether the transaction id in a row is the session's. */
 

@@ -109,18 +109,33 @@ typedef enum ReceiveField
  */
 typedef enum DispatchField
 {
-	DISPATCH_TARGET,	/* Integer: range table index */
-	DISPATCH_LOCK_MODE, /* Integer: a LockTupleMode to lock rows ahead with, or NO_LOCK_AHEAD */
-	DISPATCH_TO_ONE		/* Boolean: all rows go to one partition */
+	DISPATCH_TARGET,  /* Integer: range table index */
+	DISPATCH_LOCKS,	  /* List of WriteLocksFields, or NIL if no row is locked ahead */
+	DISPATCH_TO_ONE,  /* Boolean: all rows go to one partition */
+	DISPATCH_PROJECTS /* Boolean: it computes the new values, for each row in its turn */
 } DispatchField;
 
-#define NO_LOCK_AHEAD (-1)
+typedef enum WriteLocksField
+{
+	WRITE_LOCKS_OPERATION,		 /* Integer: a CmdType */
+	WRITE_LOCKS_AMID_CALLS,		 /* Boolean: triggers or volatile functions run between the rows */
+	WRITE_LOCKS_TEST_CONDITIONS, /* Boolean: those of MERGE may be evaluated early, and twice */
+	WRITE_LOCKS_RESULT_RELATIONS /* IntList: range table indexes */
+} WriteLocksField;
+
+/*
+ * Lock Ahead: stands under a LockRows, and locks its rows in batches of at least this many.
+ * custom_private has the range table indexes of the tables, as Integers.  custom_exprs may have
+ * the count of a LIMIT.
+ */
+#define MIN_ORDERED_BATCH 16
 
 extern const CustomScanMethods exchange_methods;
 extern const CustomScanMethods partition_loop_methods;
 extern const CustomScanMethods receive_methods;
 extern const CustomScanMethods dispatch_methods;
 extern const CustomScanMethods read_ahead_methods;
+extern const CustomScanMethods lock_ahead_methods;
 
 /* Lookup: keeps its input, and at each rescan returns the rows that pass its qual. */
 extern const CustomScanMethods lookup_methods;

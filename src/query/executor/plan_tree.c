@@ -53,6 +53,29 @@ plan_reads_all_input_first(const Plan *plan)
 		   (IsA(plan, Agg) && ((const Agg *) plan)->aggstrategy != AGG_SORTED);
 }
 
+/*
+ * A semijoin or antijoin, or one whose inner side is unique, goes on at the first match.  A hash
+ * join may end at its first outer row, if its table is empty.
+ */
+static bool
+join_may_stop(const Plan *plan, const Plan *input)
+{
+	const Join *join = (const Join *) plan;
+
+	if (IsA(plan, HashJoin))
+		return input == outerPlan(plan) && join->jointype != JOIN_LEFT &&
+			   join->jointype != JOIN_FULL && join->jointype != JOIN_ANTI;
+	return IsA(plan, NestLoop) && input == innerPlan(plan) &&
+		   (join->inner_unique || join->jointype == JOIN_SEMI || join->jointype == JOIN_ANTI);
+}
+
+bool
+input_is_read_to_end(const Plan *plan, const Plan *input, bool read_to_end)
+{
+	return (read_to_end || plan_reads_all_input_first(plan)) && !IsA(plan, Limit) &&
+		   !IsA(plan, MergeJoin) && !IsA(plan, WindowAgg) && !join_may_stop(plan, input);
+}
+
 #define MUTATE(type, field)                                                                        \
 	(((type *) plan)->field = (void *) mutator((Node *) ((type *) plan)->field, context))
 

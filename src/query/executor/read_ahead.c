@@ -42,6 +42,12 @@ read_ahead_note_run(EState *estate, uint64 count)
 		estate->es_top_eflags |= EXEC_FLAG_ROW_LIMIT;
 }
 
+bool
+statement_may_pause(const EState *estate)
+{
+	return (estate->es_top_eflags & EXEC_FLAG_ROW_LIMIT) != 0;
+}
+
 ReadAhead *
 read_ahead_create(ScanState *node, List *fields, ReadAheadSource source)
 {
@@ -62,7 +68,7 @@ read_ahead_create(ScanState *node, List *fields, ReadAheadSource source)
 void
 read_ahead_want(ReadAhead *ahead, int rows)
 {
-	if (!ahead->only_to_end || (ahead->node->state->es_top_eflags & EXEC_FLAG_ROW_LIMIT) == 0)
+	if (!ahead->only_to_end || !statement_may_pause(ahead->node->state))
 		ahead->wanted = Max(ahead->wanted, Min(rows, MAX_PROBES));
 }
 

@@ -72,8 +72,9 @@ passes_rows_on(const Plan *plan)
 {
 	if (plan_is(plan, &exchange_methods))
 		return !((const PlannedExchange *) plan)->path->projects;
-	return plan_is(plan, &partition_loop_methods) || plan_is(plan, &dispatch_methods) ||
-		   IsA(plan, Limit) || IsA(plan, LockRows);
+	if (plan_is(plan, &dispatch_methods))
+		return !boolVal(plan_field(plan, DISPATCH_PROJECTS));
+	return plan_is(plan, &partition_loop_methods) || IsA(plan, Limit) || IsA(plan, LockRows);
 }
 
 /* set_plan_references() matches by equal(), which takes two calls of random() for one column. */
@@ -433,6 +434,7 @@ finish_plan(PlannedStmt *statement)
 	push_down_write(statement);
 	if (finish.subplans_with_effects == NIL)
 		plan_rescans(statement);
+	plan_locks(statement);
 	extract_fragments(&finish);
 	subtable_route_add_to_plan(statement);
 }

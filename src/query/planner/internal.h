@@ -202,6 +202,10 @@ extern void hidden_objects_filter(PlannerInfo *root, Oid relid, const RelOptInfo
 extern void join_set_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer, RelOptInfo *inner,
 						   JoinType type, JoinPathExtraData *extra);
 
+/* --- lock_plans.c: Where a finished plan may lock rows a batch at a time. */
+
+extern void plan_locks(PlannedStmt *statement);
+
 /* --- mixed_xids.c: Refuses to compare the xmin or xmax of rows that may be on different nodes. */
 
 extern void refuse_mixed_xids(Query *statement);
@@ -274,6 +278,9 @@ extern Expr *make_call(Oid function, List *arguments);
 
 /* A target list that refers to each column of another by its position. */
 extern List *positional_target(List *target, int varno);
+
+/* Puts a node that passes its input's rows on above a finished plan. */
+extern void plan_insert_above(Plan **place, Plan *node, int varno);
 
 /* Whether a subquery, or one around it, refers to an outer query. */
 extern bool is_correlated(const PlannerInfo *root);
@@ -389,6 +396,8 @@ extern Fragment fragment_loop(PlannerInfo *root, const Fragment *fragment, List 
 extern Path *all_leaves_path_create(RelOptInfo *rel, Path *scan, const Distribution *dist);
 
 extern Path *lookup_path_create(Path *input, Path *replaced, List *quals);
+
+/* With DISPATCH_PROJECTS, the input is a projection, whose place the path takes. */
 extern Path *dispatch_path_create(PlannerInfo *root, Path *input, List *fields);
 
 /*

@@ -15,6 +15,10 @@
 
 #include "query/planner/internal.h"
 
+/* See hedge_nested_loops(). */
+#define HEDGED_INNER_ROWS 100
+#define HEDGE_FACTOR 4
+
 typedef struct JoinAttempt
 {
 	PlannerInfo *root;
@@ -406,6 +410,45 @@ try_joins(const JoinAttempt *join, const RemoteRels *outer, const RemoteRels *in
 	(void) try_join(join, outer->everywhere, inner->everywhere);
 }
 
+static bool
+could_hash(const JoinAttempt *join)
+{
+	ListCell *cell;
+
+	foreach (cell, join->extra->restrictlist)
+	{
+		const RestrictInfo *clause = lfirst(cell);
+
+		if (clause->can_join && OidIsValid(clause->hashjoinoperator))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Under a LIMIT, a nested loop that compares all pairs is a bet that matches come early, and takes
+ * hundreds of times a hash join's time if they do not.  The cost of the network could tip a close
+ * choice that way where one server would hash, so such a loop must win clearly.
+ */
+static void
+hedge_nested_loops(const JoinAttempt *join, const RelOptInfo *outer, const RelOptInfo *inner)
+{
+	bool is_unique = join->type == JOIN_UNIQUE_OUTER || join->type == JOIN_UNIQUE_INNER;
+	ListCell *cell;
+
+	foreach (cell, join->rel->pathlist)
+	{
+		JoinPath *loop = lfirst(cell);
+
+		if (IsA(loop, NestPath) && loop->jointype == (is_unique ? JOIN_INNER : join->type) &&
+			loop->outerjoinpath->parent == outer && loop->innerjoinpath->parent == inner &&
+			loop->innerjoinpath->param_info == NULL &&
+			loop->innerjoinpath->rows >= HEDGED_INNER_ROWS)
+			loop->path.total_cost +=
+				(HEDGE_FACTOR - 1) * (loop->path.total_cost - loop->path.startup_cost);
+	}
+}
+
 void
 join_set_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer_rel, RelOptInfo *inner_rel,
 			   JoinType type, JoinPathExtraData *extra)
@@ -416,6 +459,8 @@ join_set_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer_rel, RelOpt
 	bool was_colocated = is_colocated(remote_rels_of(rel));
 	RemoteRels *remotes;
 
+	if (root->tuple_fraction > 0 && could_hash(&join))
+		hedge_nested_loops(&join, outer_rel, inner_rel);
 	if (outer == NULL && inner != NULL && !inner->is_constant)
 		outer = constant_remote_rels(root, outer_rel);
 	if (inner == NULL && outer != NULL && !outer->is_constant)

@@ -49,6 +49,25 @@ positional_target(List *target, int varno)
 	return result;
 }
 
+void
+plan_insert_above(Plan **place, Plan *node, int varno)
+{
+	Plan *input = *place;
+	NodeTag tag = nodeTag(node);
+
+	/* The estimates stay, and from 18 the count by which EXPLAIN tells that a node is disabled. */
+	*node = *input;
+	node->type = tag;
+	node->parallel_aware = node->async_capable = false;
+	node->qual = node->initPlan = NIL;
+	node->righttree = NULL;
+	node->plan_node_id = planning.global->lastPlanNodeId++;
+	node->targetlist = positional_target(input->targetlist, varno);
+	node->allParam = bms_copy(input->extParam);
+	node->lefttree = input;
+	*place = node;
+}
+
 bool
 planning_cursor(void)
 {

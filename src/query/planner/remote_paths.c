@@ -354,6 +354,8 @@ plan_dispatch(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist,
 	CustomScan *scan = scan_init(makeNode(CustomScan), &dispatch_methods, tlist, linitial(inputs));
 
 	scan->custom_private = path->custom_private;
+	if (boolVal(plan_field(scan, DISPATCH_PROJECTS)))
+		scan->custom_scan_tlist = copyObject(outerPlan(scan)->targetlist);
 	return (Plan *) scan;
 }
 
@@ -367,6 +369,8 @@ dispatch_path_create(PlannerInfo *root, Path *input, List *fields)
 	note_remote_plan(root);
 	path_init(dispatch, &dispatch_path_methods, fetch_upper_rel(root, UPPERREL_FINAL, NULL), input);
 	dispatch->custom_private = fields;
+	if (boolVal(list_nth(fields, DISPATCH_PROJECTS)))
+		dispatch->custom_paths = list_make1(castNode(ProjectionPath, input)->subpath);
 	return (Path *) dispatch;
 }
 
@@ -454,6 +458,46 @@ fragment_set_fallback(PlannerInfo *root, Fragment *fragment, const RemoteRels *r
 	fragment_weigh_fallback(root, fragment);
 }
 
+/* Whether the query's order is by columns of a relation that is yet to be joined. */
+static bool
+could_lead_to_limit(PlannerInfo *root, const RelOptInfo *rel)
+{
+	ListCell *key;
+	ListCell *column;
+
+	if (root->limit_tuples <= 0 || root->query_pathkeys == NIL || IS_OTHER_REL(rel) ||
+		bms_is_subset(root->all_baserels, rel->relids))
+		return false;
+	foreach (key, root->query_pathkeys)
+	{
+		EquivalenceClass *class = lfirst_node(PathKey, key)->pk_eclass;
+		bool found = false;
+
+		foreach (column, class->ec_has_volatile ? NIL : rel->reltarget->exprs)
+			found |= find_ec_member_matching_expr(class, lfirst(column), rel->relids) != NULL;
+		if (!found)
+			return false;
+	}
+	return true;
+}
+
+/*
+ * A nested loop over sorted rows can stop at the LIMIT.  PostgreSQL sorts before a join only for a
+ * parallel plan, which a distributed table does not get.
+ */
+static void
+gather_sorted(PlannerInfo *root, RelOptInfo *rel, const RemoteRel *remote)
+{
+	Path *path = remote->rel->cheapest_total_path;
+	Fragment fragment = {.dist = remote->dist};
+
+	if (path == NULL || path->param_info != NULL ||
+		pathkeys_contained_in(root->query_pathkeys, path->pathkeys))
+		return;
+	fragment.path = (Path *) create_sort_path(root, remote->rel, path, root->query_pathkeys, -1);
+	add_path(rel, (Path *) exchange_path_create(root, rel, &fragment, root->query_pathkeys));
+}
+
 static void
 gather_remote_rel(PlannerInfo *root, RelOptInfo *rel, const RemoteRels *remotes,
 				  const RemoteRel *remote)
@@ -472,6 +516,8 @@ gather_remote_rel(PlannerInfo *root, RelOptInfo *rel, const RemoteRels *remotes,
 			add_path(rel, (Path *) exchange_path_create(root, rel, &fragment, path->pathkeys));
 		add_path(rel, (Path *) exchange_path_create(root, rel, &fragment, NIL));
 	}
+	if (remotes->fallback == NULL && could_lead_to_limit(root, rel))
+		gather_sorted(root, rel, remote);
 }
 
 void

@@ -118,26 +118,6 @@ hazards_of(Plan *plan)
 	return hazards;
 }
 
-/* Puts a node that passes its input's rows on above a plan. */
-static void
-insert_above(Plan **place, Plan *node, int varno)
-{
-	Plan *input = *place;
-	NodeTag tag = nodeTag(node);
-
-	/* The estimates stay, and from 18 the count by which EXPLAIN tells that a node is disabled. */
-	*node = *input;
-	node->type = tag;
-	node->parallel_aware = node->async_capable = false;
-	node->qual = node->initPlan = NIL;
-	node->righttree = NULL;
-	node->plan_node_id = planning.global->lastPlanNodeId++;
-	node->targetlist = positional_target(input->targetlist, varno);
-	node->allParam = bms_copy(input->extParam);
-	node->lefttree = input;
-	*place = node;
-}
-
 static void
 keep_inner_rows(NestLoop *loop)
 {
@@ -149,7 +129,7 @@ keep_inner_rows(NestLoop *loop)
 		return;
 	hazards = hazards_of(inner);
 	if (hazards.has_exchange && !hazards.is_volatile)
-		insert_above(&innerPlan(loop), (Plan *) makeNode(Material), OUTER_VAR);
+		plan_insert_above(&innerPlan(loop), (Plan *) makeNode(Material), OUTER_VAR);
 }
 
 /*
@@ -305,31 +285,13 @@ read_outer_ahead(PlannedStmt *statement, Plan *plan, bool outer_is_read_to_end)
 	scan->methods = &read_ahead_methods;
 	scan->custom_private = fields;
 	scan->custom_scan_tlist = positional_target(outerPlan(plan)->targetlist, OUTER_VAR);
-	insert_above(&outerPlan(plan), (Plan *) scan, INDEX_VAR);
-}
-
-/*
- * A semijoin or antijoin, or one whose inner side is unique, goes on at the first match.  A hash
- * join may end at its first outer row, if its table is empty.
- */
-static bool
-join_may_stop(const Plan *plan, const Plan *input)
-{
-	const Join *join = (const Join *) plan;
-
-	if (IsA(plan, HashJoin))
-		return input == outerPlan(plan) && join->jointype != JOIN_LEFT &&
-			   join->jointype != JOIN_FULL && join->jointype != JOIN_ANTI;
-	return IsA(plan, NestLoop) && input == innerPlan(plan) &&
-		   (join->inner_unique || join->jointype == JOIN_SEMI || join->jointype == JOIN_ANTI);
+	plan_insert_above(&outerPlan(plan), (Plan *) scan, INDEX_VAR);
 }
 
 /* The inner nodes come first, since the parameters that they set change most often. */
 static void
 visit(PlannedStmt *statement, Plan *plan, bool read_to_end)
 {
-	bool inputs_to_end = (read_to_end || plan_reads_all_input_first(plan)) && !IsA(plan, Limit) &&
-						 !IsA(plan, MergeJoin) && !IsA(plan, WindowAgg);
 	ListCell *cell;
 
 	if (plan_is(plan, &exchange_methods))
@@ -339,7 +301,7 @@ visit(PlannedStmt *statement, Plan *plan, bool read_to_end)
 	}
 	foreach (cell, plan_inputs(plan))
 		visit(statement, *(Plan **) lfirst(cell),
-			  inputs_to_end && !join_may_stop(plan, *(Plan **) lfirst(cell)));
+			  input_is_read_to_end(plan, *(Plan **) lfirst(cell), read_to_end));
 
 	if (IsA(plan, NestLoop))
 		keep_inner_rows((NestLoop *) plan);
@@ -351,7 +313,7 @@ visit(PlannedStmt *statement, Plan *plan, bool read_to_end)
 	if (IsA(plan, NestLoop) || IsA(plan, Agg) ||
 		(IsA(plan, Result) && outerPlan(plan) != NULL &&
 		 (read_to_end || plan_is(outerPlan(plan), &exchange_methods))))
-		read_outer_ahead(statement, plan, inputs_to_end);
+		read_outer_ahead(statement, plan, input_is_read_to_end(plan, outerPlan(plan), read_to_end));
 }
 
 /* Rows that are locked or written are rechecked, and effects would show what ran when. */

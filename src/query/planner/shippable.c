@@ -15,6 +15,7 @@
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
 #include "utils/lsyscache.h"
@@ -23,6 +24,10 @@
 #include "network/codec/codec.h"
 #include "query/executor/executor.h"
 #include "query/planner/internal.h"
+
+/* A subquery waits for a row if it costs so much, and so many times a look at each of the rows. */
+#define DEAR_SUBQUERY_COST 1000
+#define DEAR_SUBQUERY_FACTOR 10
 
 /* Where a part of an expression is to be evaluated. */
 typedef struct Shipping
@@ -202,6 +207,31 @@ scans_record_argument(Node *node)
 	return call != NULL && exprType(call) == RECORDOID && is_argument(call);
 }
 
+/*
+ * Whether an InitPlan costs more than fetching all rows of the statement's tables would.  If no row
+ * needs its value, PostgreSQL is spared that cost, and so must we be.
+ */
+static bool
+outweighs_statement(int plan_id)
+{
+	const PlannerInfo *root = planning.root;
+	Cost cost = ((Plan *) list_nth(planning.global->subplans, plan_id - 1))->total_cost;
+	double rows = 0;
+
+	if (cost < DEAR_SUBQUERY_COST || root->simple_rel_array == NULL ||
+		((PlannerInfo *) list_nth(planning.global->subroots, plan_id - 1))->parent_root != root)
+		return false;
+	for (int i = 1; i < root->simple_rel_array_size; i++)
+	{
+		const RelOptInfo *rel = root->simple_rel_array[i];
+
+		if (rel != NULL && rel->rtekind != RTE_RELATION)
+			return false;
+		rows += rel != NULL ? rel->tuples : 0;
+	}
+	return cost > DEAR_SUBQUERY_FACTOR * rows * cpu_tuple_cost;
+}
+
 /* One node of an expression that must be evaluated just when PostgreSQL would. */
 static bool
 must_wait_for_row(Node *node, const Shipping *shipping)
@@ -212,6 +242,8 @@ must_wait_for_row(Node *node, const Shipping *shipping)
 		return true;
 	if (shipping->is_index_value)
 		return false;
+	if (plan_id != 0 && outweighs_statement(plan_id))
+		return true;
 	if (IsA(node, SubPlan))
 		plan_id = ((SubPlan *) node)->plan_id;
 	return plan_id != 0 ? subplan_may_change_within_statement(plan_id)

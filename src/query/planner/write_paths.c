@@ -491,40 +491,44 @@ input_on_nodes(List *writes, Path *input)
 	return (Path *) exchange;
 }
 
-/* MERGE leaves a row unlocked if no action applies to it. */
+/* Triggers and volatile functions see, and may change, what was written for earlier rows. */
 static bool
-merge_changes_every_match(const Write *write)
+calls_between_rows(const Write *write)
 {
-	ListCell *cell;
+	const ModifyTablePath *path = write->path;
 
-	foreach (cell, merge_actions(write))
-	{
-		MergeAction *action = lfirst(cell);
-
-		if (merge_action_is_by_source(action))
-			return false;
-	}
-	foreach (cell, merge_actions(write))
-	{
-		MergeAction *action = lfirst(cell);
-
-		if (merge_action_is_matched(action) &&
-			(action->commandType == CMD_NOTHING || action->qual == NULL))
-			return action->commandType != CMD_NOTHING;
-	}
-	return false;
+	/* A row that goes to another subtable may fire any of its triggers. */
+	return fires_triggers(write, true) || path->partColsUpdated ||
+		   planning.traits.runs_volatile_user_code ||
+		   contain_volatile_functions((Node *) path->returningLists);
 }
 
-/* Triggers and volatile functions see, and may change, what was written for earlier rows. */
-static int
-lock_ahead_mode(const Write *write)
+/* The WriteLocksFields up to the result relations, which lock_plans.c adds. */
+static List *
+write_locks(List *writes)
 {
-	CmdType operation = write->path->operation;
+	const ModifyTablePath *path = ((Write *) linitial(writes))->path;
+	List *conditions = list_copy(merge_join_conditions(path));
+	bool amid_calls = false;
+	ListCell *cell;
+	ListCell *action;
 
-	if (operation == CMD_INSERT || (operation == CMD_MERGE && !merge_changes_every_match(write)) ||
-		fires_triggers(write, true) || planning.traits.runs_volatile_user_code)
-		return NO_LOCK_AHEAD;
-	return operation == CMD_DELETE ? LockTupleExclusive : LockTupleNoKeyExclusive;
+	if (path->operation == CMD_INSERT)
+		return NIL;
+	foreach (cell, writes)
+	{
+		const Write *write = lfirst(cell);
+
+		if (write->table == NULL)
+			return NIL;
+		amid_calls |= calls_between_rows(write);
+		foreach (action, write->number >= 0 ? merge_actions(write) : NIL)
+			conditions = lappend(conditions, lfirst_node(MergeAction, action)->qual);
+	}
+	return list_make3(makeInteger(path->operation), makeBoolean(amid_calls),
+					  makeBoolean(!contain_volatile_functions((Node *) conditions) &&
+								  !contain_subplans((Node *) conditions) &&
+								  is_shippable((Node *) conditions, &distribution_everywhere)));
 }
 
 static Path *
@@ -532,20 +536,18 @@ input_on_coordinator(List *writes, Path *input)
 {
 	const Write *write = linitial(writes);
 	ExchangePath *exchange = plain_exchange(input);
-	int lock_mode = lock_ahead_mode(write);
+	List *locks = write_locks(writes);
 	bool to_one = inserts_one_row(write, input) ||
 				  (exchange != NULL && exchange->fragment.dist->confining_key != NULL &&
 				   write->inserts == NIL && !updates_a_key(write));
-	ListCell *cell;
 
-	/* A row that goes to another subtable may fire any of its triggers. */
-	foreach (cell, writes)
-		if (((Write *) lfirst(cell))->table == NULL || write->path->partColsUpdated ||
-			lock_ahead_mode(lfirst(cell)) == NO_LOCK_AHEAD)
-			lock_mode = NO_LOCK_AHEAD;
+	/* The old rows are read ahead, but each new one must be computed after the last is written. */
+	bool projects = locks != NIL && boolVal(list_nth(locks, WRITE_LOCKS_AMID_CALLS)) &&
+					write->path->operation == CMD_UPDATE && IsA(input, ProjectionPath);
+
 	return dispatch_path_create(
 		write->root, input,
-		list_make3(makeInteger(0), makeInteger(lock_mode), makeBoolean(to_one)));
+		list_make4(makeInteger(0), locks, makeBoolean(to_one), makeBoolean(projects)));
 }
 
 static Write *

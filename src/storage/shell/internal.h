@@ -49,6 +49,10 @@ extern void row_recheck(Relation shell, ItemPointerData tid, Oid index);
 
 /* Whether a cached row, which may be NULL, is locked at least so strongly for this command. */
 extern bool row_lock_is_held(const CachedRow *cached, LockTupleMode mode, CommandId cid);
+extern void row_note_lock(CachedRow *cached, const RowOp *op, const RowResult *result);
+
+/* Whether this command has replaced a cached row.  If so, gives the result of another attempt. */
+extern bool row_was_replaced(const CachedRow *cached, CommandId cid, RowResult *result);
 
 /* --- shell_index.c: Stands in for a shell's indexes, which stay empty. */
 

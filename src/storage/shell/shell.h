@@ -64,13 +64,23 @@ extern Tuplestorestate *rewritten_rows_take(Oid relid);
 /* The xmin that a row has on its node, given the one that the access method has shown. */
 extern TransactionId row_stored_xmin(Relation shell, ItemPointer tid, TransactionId shown);
 
-/*
- * Locks and fetches, in one round trip per node, the rows that ModifyTable is
- * about to update or delete, so that the access method's calls for them need
- * none.  Replaces the previous batch for this relation and command.
- */
-extern void rows_lock_ahead(Relation rel, const ItemPointerData *tids, int count,
-							LockTupleMode mode, CommandId cid);
+/* --- shell_ahead.c: Fetches and locks a batch of rows, in one round trip for all nodes. */
+
+/* The access method's calls for these rows then need none, while they stay in the row cache. */
+typedef struct RowAhead
+{
+	Relation table;
+	ItemPointerData tid;
+	LockTupleMode mode;
+} RowAhead;
+
+extern void rows_fetch_ahead(const RowAhead *rows, int count);
+
+/* Waits for other transactions.  This node's rows are left alone. */
+extern void rows_lock_ahead(const RowAhead *rows, int count, CommandId cid);
+
+/* Waits for none, and says whether it has locked every row in the version that was given. */
+extern bool rows_try_lock(const RowAhead *rows, int count, CommandId cid);
 
 /* --- shell_toast.c: The TOAST table that holds a shell's toast.* parameters. */
 

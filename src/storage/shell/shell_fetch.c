@@ -205,8 +205,18 @@ row_lock_is_held(const CachedRow *cached, LockTupleMode mode, CommandId cid)
 		   cached->cid <= cid;
 }
 
-static void
-note_lock(CachedRow *cached, const RowOp *op, const RowResult *result)
+/* A join may bring a statement to the same row again, which the executor then skips or refuses. */
+bool
+row_was_replaced(const CachedRow *cached, CommandId cid, RowResult *result)
+{
+	if (cached == NULL || cached->state != ROW_REPLACED || cached->cid != cid)
+		return false;
+	*result = (RowResult){.status = TM_SelfModified, .failure.cmax = cid, .own_failure = true};
+	return true;
+}
+
+void
+row_note_lock(CachedRow *cached, const RowOp *op, const RowResult *result)
 {
 	/* A key-share lock succeeds even on a version that has been updated since. */
 	if (cached == NULL || result->status != TM_Ok || op->mode == LockTupleKeyShare)
@@ -224,10 +234,10 @@ lock_row(const RowOp *op, ItemPointer tid, TupleTableSlot *slot)
 
 	if (row_lock_is_held(cached, op->mode, op->cid))
 		row_store(op->table->shell, cached->tuple, slot);
-	else
+	else if (!row_was_replaced(cached, op->cid, &result))
 	{
 		result = outbox_run(op);
-		note_lock(row_result_store(op->table, &result, slot), op, &result);
+		row_note_lock(row_result_store(op->table, &result, slot), op, &result);
 	}
 	return result;
 }
@@ -268,40 +278,6 @@ shell_tuple_lock(Relation shell, ItemPointer tid, Snapshot snapshot, TupleTableS
 	}
 	*tid = TTS_EMPTY(slot) ? wanted : slot->tts_tid;
 	return row_result_status(&result, failure);
-}
-
-void
-rows_lock_ahead(Relation rel, const ItemPointerData *tids, int count, LockTupleMode mode,
-				CommandId cid)
-{
-	RowResult *results = palloc0(count * sizeof(RowResult));
-	OpenTable *table = storage_enter(rel);
-	RowOp op = {0};
-
-	for (int i = 0; i < count; i++)
-	{
-		if (!ItemPointerIsValid(&tids[i]))
-			continue;
-		op = row_op_at(OP_LOCK, table, &tids[i], cid);
-		op.mode = mode;
-		op.wait = LockWaitBlock;
-		if (row_is_remote(table, &tids[i]))
-			outbox_add(&op, &results[i]);
-	}
-	outbox_wait();
-
-	/* A row that could not be locked as it is gets the usual treatment when its turn comes. */
-	row_cache_begin_batch();
-	for (int i = 0; i < count; i++)
-	{
-		if (results[i].tuple == NULL)
-			continue;
-		note_lock(row_cache_add(table, row_of_result(&results[i])), &op, &results[i]);
-		heap_freetuple(results[i].tuple);
-	}
-	row_cache_end_batch();
-	workspace_leave();
-	pfree(results);
 }
 
 void

@@ -221,6 +221,8 @@ replace_row(const RowOp *op, ItemPointer tid, bool needs_result, RowResult *resu
 	bool queued = !needs_result && op->snapshot == NULL &&
 				  row_lock_is_held(cached, LockTupleNoKeyExclusive, op->cid);
 
+	if (row_was_replaced(cached, op->cid, result))
+		return true;
 	if (queued)
 	{
 		*result = (RowResult){.status = TM_Ok, .mode = cached->mode};
@@ -230,7 +232,10 @@ replace_row(const RowOp *op, ItemPointer tid, bool needs_result, RowResult *resu
 		*result = outbox_run(op);
 
 	if (cached != NULL)
+	{
 		cached->state = result->status == TM_Ok ? ROW_REPLACED : ROW_SEEN;
+		cached->cid = op->cid;
+	}
 	return !queued;
 }
 

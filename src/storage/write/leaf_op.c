@@ -269,6 +269,7 @@ run(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 			run_find_conflict(leaf, op, result);
 			break;
 		case OP_FETCH:
+		case OP_FETCH_AHEAD:
 			describe_fetch(leaf, op, fetch(leaf, op->tid, op->snapshot), fetch, result);
 			break;
 		case OP_FETCH_INDEXED:

@@ -13,7 +13,7 @@
 #include "storage/write/internal.h"
 #include "transaction/commit/commit.h"
 
-/* Beyond this, a batch of locks is answered without the rows, which may be of any size. */
+/* Beyond this, a batch that runs ahead is answered without the rows, which may be of any size. */
 #define REPLY_LIMIT (4 * 1024 * 1024)
 
 static Snapshot conflict_guard;
@@ -107,7 +107,7 @@ serve_one(StringInfo body, StringInfo reply)
 		guard_conflict();
 
 	tuple = result.tuple;
-	if (op.kind == OP_LOCK && reply->len > REPLY_LIMIT)
+	if ((op.kind == OP_LOCK || op.kind == OP_FETCH_AHEAD) && reply->len > REPLY_LIMIT)
 		result.tuple = NULL;
 	result_write(reply, op.table, &result);
 	if (tuple != NULL)

@@ -174,6 +174,7 @@ typedef enum RowOpKind
 	OP_LOCK,
 	OP_FIND_CONFLICT, /* the row in the way of an insert, or the snapshot's version of it */
 	OP_FETCH,
+	OP_FETCH_AHEAD,		   /* may be answered without the row */
 	OP_FETCH_INDEXED,	   /* follows a HOT chain, as an index scan does */
 	OP_FETCH_LATEST,	   /* follows updates to the version that the snapshot sees */
 	OP_RECHECK,			   /* a deferrable constraint */
@@ -499,7 +500,7 @@ typedef enum RowState
 	ROW_SEEN,	 /* only fetched, so it may be vacuumed away after the statement */
 	ROW_WRITTEN, /* by this transaction, and still current */
 	ROW_LOCKED,	 /* under command "cid", and still current */
-	ROW_REPLACED /* updated or deleted by this transaction */
+	ROW_REPLACED /* updated or deleted by this transaction, under command "cid" */
 } RowState;
 
 typedef struct RowKey

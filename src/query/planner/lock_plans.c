@@ -1,0 +1,174 @@
+/*
+ * lock_plans.c
+ *	  Where a finished plan may lock rows a batch at a time, ahead of ModifyTable or LockRows.
+ *
+ * For that their input is read early, which nothing must notice.  What runs on the nodes is ahead
+ * of its reader anyway, so only the coordinator's part of the input counts.
+ */
+#include "postgres.h"
+
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+#include "parser/parsetree.h"
+
+#include "query/executor/executor.h"
+#include "query/planner/internal.h"
+
+static bool timing_can_show(Plan *plan);
+
+static bool
+subplan_timing_can_show(int plan_id)
+{
+	Plan *plan = plan_id > 0 ? list_nth(planning.global->subplans, plan_id - 1) : NULL;
+
+	return plan != NULL && timing_can_show(plan);
+}
+
+static bool
+follows_statement(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Param))
+		return subplan_timing_can_show(init_plan_of((Param *) node));
+	if (IsA(node, SubPlan) && subplan_timing_can_show(((SubPlan *) node)->plan_id))
+		return true;
+	return may_change_within_statement(node) ||
+		   expression_tree_walker(node, follows_statement, context);
+}
+
+static Node *
+note_timing(Node *node, void *context)
+{
+	*(bool *) context |= contain_volatile_functions(node) || follows_statement(node, NULL);
+	return node;
+}
+
+/* Whether it could show when a plan's rows are made, among the statement's other work. */
+static bool
+timing_can_show(Plan *plan)
+{
+	bool shows = IsA(plan, ModifyTable) || IsA(plan, ForeignScan) || IsA(plan, TableFuncScan) ||
+				 (IsA(plan, CteScan) && subplan_timing_can_show(((CteScan *) plan)->ctePlanId));
+	ListCell *cell;
+
+	plan_mutate_expressions(plan, note_timing, &shows);
+	foreach (cell, plan_is(plan, &exchange_methods) ? NIL : plan_inputs(plan))
+		shows |= timing_can_show(*(Plan **) lfirst(cell));
+	return shows;
+}
+
+static void
+complete_write_locks(ModifyTable *write, CustomScan *dispatch)
+{
+	ListCell *field = list_nth_cell(dispatch->custom_private, DISPATCH_LOCKS);
+	List *locks = lfirst(field);
+	bool could_notice;
+
+	if (locks == NIL)
+		return;
+	could_notice = boolVal(list_nth(locks, WRITE_LOCKS_AMID_CALLS));
+	plan_mutate_expressions(&write->plan, note_timing, &could_notice);
+	if (could_notice && timing_can_show(outerPlan(dispatch)))
+		lfirst(field) = NIL;
+	else
+		lfirst(field) = lappend(list_copy(locks), list_copy(write->resultRelations));
+}
+
+/*
+ * The range table indexes of the tables whose rows are locked; NIL unless all are distributed.  The
+ * row cache does not remember a key-share lock.
+ */
+static List *
+locked_tables(const PlannedStmt *statement, const LockRows *lock)
+{
+	List *tables = NIL;
+	ListCell *cell;
+
+	foreach (cell, lock->rowMarks)
+	{
+		const PlanRowMark *mark = lfirst(cell);
+
+		if (mark->isParent || !RowMarkRequiresRowShareLock(mark->markType))
+			continue;
+		if (mark->markType == ROW_MARK_KEYSHARE ||
+			!relation_is_distributed(rt_fetch(mark->rti, statement->rtable)->relid))
+			return NIL;
+		tables = lappend(tables, makeInteger((int) mark->rti));
+	}
+	return tables;
+}
+
+/* "limit" is the number of its rows that are certain to be read, or NULL for all. */
+static void
+lock_rows_ahead(const PlannedStmt *statement, LockRows *lock, Node *limit)
+{
+	const StatementTraits *traits = &planning.traits;
+	List *tables = locked_tables(statement, lock);
+	CustomScan *scan;
+
+	/* A function between the rows may take locks too, whose order with these must stay. */
+	if (tables == NIL || traits->runs_volatile_user_code || traits->may_change_settings ||
+		traits->unsearched_targets != NIL || timing_can_show(outerPlan(lock)))
+		return;
+	scan = makeNode(CustomScan);
+	scan->methods = &lock_ahead_methods;
+	scan->custom_private = tables;
+	scan->custom_exprs = limit != NULL ? list_make1(copyObject(limit)) : NIL;
+	scan->custom_scan_tlist = positional_target(outerPlan(lock)->targetlist, OUTER_VAR);
+	plan_insert_above(&outerPlan(lock), (Plan *) scan, INDEX_VAR);
+}
+
+/* The estimate may be far too low, but most statements lock one or two rows and need no node. */
+static bool
+may_lock_many(const Plan *plan)
+{
+	return plan->plan_rows >= MIN_ORDERED_BATCH / 2.0;
+}
+
+static bool
+has_plain_count(const Limit *limit)
+{
+	return !contain_mutable_functions(limit->limitCount) && !contain_subplans(limit->limitCount) &&
+		   pull_paramids((Expr *) limit->limitCount) == NULL;
+}
+
+static void
+visit(const PlannedStmt *statement, Plan *plan, bool read_to_end)
+{
+	Plan *outer = outerPlan(plan);
+	ListCell *cell;
+
+	if (plan_is(plan, &exchange_methods))
+		return;
+	foreach (cell, plan_inputs(plan))
+	{
+		Plan *input = *(Plan **) lfirst(cell);
+
+		visit(statement, input, input_is_read_to_end(plan, input, read_to_end));
+	}
+
+	if (IsA(plan, ModifyTable) && plan_is(outer, &dispatch_methods))
+		complete_write_locks((ModifyTable *) plan, (CustomScan *) outer);
+	else if (read_to_end && IsA(plan, LockRows) && may_lock_many(plan))
+		lock_rows_ahead(statement, (LockRows *) plan, NULL);
+	else if (read_to_end && IsA(plan, Limit) && IsA(outer, LockRows) && may_lock_many(plan) &&
+			 has_plain_count((Limit *) plan))
+		lock_rows_ahead(statement, (LockRows *) outer, ((Limit *) plan)->limitCount);
+}
+
+void
+plan_locks(PlannedStmt *statement)
+{
+	ListCell *cell;
+
+	if (statement->resultRelations == NIL && statement->rowMarks == NIL)
+		return;
+	foreach (cell, statement->subplans)
+	{
+		if (lfirst(cell) != NULL)
+			visit(statement, lfirst(cell), false);
+	}
+	visit(statement, statement->planTree, !planning_cursor());
+}
