@@ -103,7 +103,28 @@ END $$;
 \set VERBOSITY sqlstate
 UPDATE counted SET v = clear_all();
 
--- So do PostgreSQL's own volatile functions.
+-- FOR UPDATE skips a row that the function has deleted by then.
+CREATE TABLE job (k int PRIMARY KEY) COLOCATE BY (k) ZONE z;
+INSERT INTO job SELECT generate_series(1, 100);
+CREATE FUNCTION drop_next(int) RETURNS int LANGUAGE sql AS 'DELETE FROM job WHERE k = $1 + 1; SELECT -2';
+BEGIN;
+SET LOCAL enable_hashjoin = off;
+SET LOCAL enable_mergejoin = off;
+SET LOCAL enable_material = off;
+UPDATE counted c SET v = drop_next(s.k) FROM (SELECT k FROM job ORDER BY k FOR UPDATE) s WHERE c.k = s.k;
+SELECT count(*) FROM counted WHERE v = -2;
+COMMIT;
+
+-- A table whose subtables are all excluded
+UPDATE event SET v = twice(v) WHERE month = 3;
+UPDATE event SET v = twice(v) WHERE month < 0 AND month > 0;
+SET constraint_exclusion = on;
+UPDATE event SET v = twice(v) WHERE v < 0 AND v > 0;
+RESET constraint_exclusion;
+DELETE FROM event WHERE v < 0 AND v > 0;
+MERGE INTO event USING (VALUES (1)) s (i) ON v < 0 AND v > 0 WHEN MATCHED THEN DELETE WHEN NOT MATCHED THEN INSERT VALUES (1, 1);
+
+-- PostgreSQL's own volatile functions keep their order too.
 WITH u AS (UPDATE counted SET v = nextval('calls') RETURNING v = currval('calls') AS current)
 SELECT count(*) FILTER (WHERE current) FROM u;
 BEGIN;

@@ -30,6 +30,7 @@ step a_loop
         END LOOP;
     END $$;
 }
+step a_advisory { SELECT count(pg_advisory_xact_lock(k)) FROM (SELECT k FROM d ORDER BY k FOR UPDATE) s; }
 step a_merge    { MERGE INTO d USING generate_series(1, 200) i ON k = i WHEN MATCHED AND v + i <= 70 THEN UPDATE SET v = same(1); }
 step a_merge_if { MERGE INTO d USING generate_series(1, 200) i ON k = i WHEN MATCHED AND v = 0 THEN UPDATE SET v = same(1); }
 step a_number   { UPDATE d SET v = next_number(); }
@@ -40,6 +41,7 @@ session b on node2
 setup           { BEGIN; }
 step b_one      { UPDATE d SET v = 5 WHERE k = 40; }
 step b_later    { UPDATE d SET v = 5 WHERE k > 40; }
+step b_advisory { SELECT count(pg_advisory_xact_lock(30)); }
 step b_number   { SELECT next_number(); }
 step b_commit   { COMMIT; }
 
@@ -63,4 +65,5 @@ permutation b_later a_merge_if b_commit a_commit total
 
 # A function's own locks come before that on its row.
 permutation b_number a_number free b_later b_commit a_commit distinct
+permutation b_advisory a_advisory free b_commit a_commit
 permutation b_later a_add b_commit a_commit total

@@ -55,13 +55,16 @@ plan_reads_all_input_first(const Plan *plan)
 
 /*
  * A semijoin or antijoin, or one whose inner side is unique, goes on at the first match.  A hash
- * join may end at its first outer row, if its table is empty.
+ * join may end at its first outer row, if its table is empty.  From 18, INTERSECT and EXCEPT end
+ * with their left input.
  */
 static bool
 join_may_stop(const Plan *plan, const Plan *input)
 {
 	const Join *join = (const Join *) plan;
 
+	if (IsA(plan, SetOp))
+		return input == innerPlan(plan);
 	if (IsA(plan, HashJoin))
 		return input == outerPlan(plan) && join->jointype != JOIN_LEFT &&
 			   join->jointype != JOIN_FULL && join->jointype != JOIN_ANTI;

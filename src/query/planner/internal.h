@@ -249,6 +249,7 @@ typedef struct StatementTraits
 	List *unsortable_types; /* it sorts or groups these by operators that cannot be shipped */
 	bool hides_queries;		/* it reaches a STABLE function that may run some, without naming it */
 	bool runs_volatile_user_code; /* or set_config() */
+	bool waits_for_locks;		  /* advisory ones */
 	bool calls_random;
 	bool may_seed;				   /* it may call setseed() where the planner does not see that */
 	bool may_change_settings;	   /* between two of its rows */

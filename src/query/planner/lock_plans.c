@@ -15,48 +15,69 @@
 #include "query/executor/executor.h"
 #include "query/planner/internal.h"
 
-static bool timing_can_show(Plan *plan);
-
-static bool
-subplan_timing_can_show(int plan_id)
+/* A search for anything that could show when a plan's rows are made, among the statement's work. */
+typedef struct Timing
 {
-	Plan *plan = plan_id > 0 ? list_nth(planning.global->subplans, plan_id - 1) : NULL;
+	bool can_show;
+	Bitmapset *visited; /* plan ids */
+} Timing;
 
-	return plan != NULL && timing_can_show(plan);
+static void search_plan(Plan *plan, Timing *timing);
+
+static void
+search_subplan(int plan_id, Timing *timing)
+{
+	if (plan_id == 0 || bms_is_member(plan_id, timing->visited))
+		return;
+	timing->visited = bms_add_member(timing->visited, plan_id);
+	search_plan(list_nth(planning.global->subplans, plan_id - 1), timing);
 }
 
 static bool
-follows_statement(Node *node, void *context)
+search_expression(Node *node, Timing *timing)
 {
 	if (node == NULL)
 		return false;
 	if (IsA(node, Param))
-		return subplan_timing_can_show(init_plan_of((Param *) node));
-	if (IsA(node, SubPlan) && subplan_timing_can_show(((SubPlan *) node)->plan_id))
-		return true;
-	return may_change_within_statement(node) ||
-		   expression_tree_walker(node, follows_statement, context);
+		search_subplan(init_plan_of((Param *) node), timing);
+	else if (IsA(node, SubPlan))
+		search_subplan(((SubPlan *) node)->plan_id, timing);
+	timing->can_show |= may_change_within_statement(node);
+	return expression_tree_walker(node, search_expression, timing);
 }
 
 static Node *
-note_timing(Node *node, void *context)
+search_field(Node *node, void *timing)
 {
-	*(bool *) context |= contain_volatile_functions(node) || follows_statement(node, NULL);
+	((Timing *) timing)->can_show |= contain_volatile_functions(node);
+	(void) search_expression(node, timing);
 	return node;
 }
 
-/* Whether it could show when a plan's rows are made, among the statement's other work. */
+/* LockRows skips the rows that the statement has changed by then, and its locks have an order. */
+static void
+search_plan(Plan *plan, Timing *timing)
+{
+	ListCell *cell;
+
+	if (plan == NULL)
+		return;
+	timing->can_show |= IsA(plan, ModifyTable) || IsA(plan, LockRows) || IsA(plan, ForeignScan) ||
+						IsA(plan, TableFuncScan);
+	if (IsA(plan, CteScan))
+		search_subplan(((CteScan *) plan)->ctePlanId, timing);
+	plan_mutate_expressions(plan, search_field, timing);
+	foreach (cell, plan_is(plan, &exchange_methods) ? NIL : plan_inputs(plan))
+		search_plan(*(Plan **) lfirst(cell), timing);
+}
+
 static bool
 timing_can_show(Plan *plan)
 {
-	bool shows = IsA(plan, ModifyTable) || IsA(plan, ForeignScan) || IsA(plan, TableFuncScan) ||
-				 (IsA(plan, CteScan) && subplan_timing_can_show(((CteScan *) plan)->ctePlanId));
-	ListCell *cell;
+	Timing timing = {0};
 
-	plan_mutate_expressions(plan, note_timing, &shows);
-	foreach (cell, plan_is(plan, &exchange_methods) ? NIL : plan_inputs(plan))
-		shows |= timing_can_show(*(Plan **) lfirst(cell));
-	return shows;
+	search_plan(plan, &timing);
+	return timing.can_show;
 }
 
 static void
@@ -64,13 +85,13 @@ complete_write_locks(ModifyTable *write, CustomScan *dispatch)
 {
 	ListCell *field = list_nth_cell(dispatch->custom_private, DISPATCH_LOCKS);
 	List *locks = lfirst(field);
-	bool could_notice;
+	Timing own = {0};
 
 	if (locks == NIL)
 		return;
-	could_notice = boolVal(list_nth(locks, WRITE_LOCKS_AMID_CALLS));
-	plan_mutate_expressions(&write->plan, note_timing, &could_notice);
-	if (could_notice && timing_can_show(outerPlan(dispatch)))
+	plan_mutate_expressions(&write->plan, search_field, &own);
+	if ((own.can_show || boolVal(list_nth(locks, WRITE_LOCKS_AMID_CALLS))) &&
+		timing_can_show(outerPlan(dispatch)))
 		lfirst(field) = NIL;
 	else
 		lfirst(field) = lappend(list_copy(locks), list_copy(write->resultRelations));
@@ -109,8 +130,9 @@ lock_rows_ahead(const PlannedStmt *statement, LockRows *lock, Node *limit)
 	CustomScan *scan;
 
 	/* A function between the rows may take locks too, whose order with these must stay. */
-	if (tables == NIL || traits->runs_volatile_user_code || traits->may_change_settings ||
-		traits->unsearched_targets != NIL || timing_can_show(outerPlan(lock)))
+	if (tables == NIL || traits->runs_volatile_user_code || traits->waits_for_locks ||
+		traits->may_change_settings || traits->unsearched_targets != NIL ||
+		timing_can_show(outerPlan(lock)))
 		return;
 	scan = makeNode(CustomScan);
 	scan->methods = &lock_ahead_methods;

@@ -29,11 +29,13 @@ planner_rel_paths(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *entry)
 {
 	const DistTable *table;
 
-	if (planning.global == NULL || IS_DUMMY_REL(rel))
+	if (planning.global == NULL)
 		return;
 
 	if (entry->rtekind == RTE_RELATION && entry->inh && relation_is_distributed(entry->relid))
 		subtables_set_paths(root, rel);
+	else if (IS_DUMMY_REL(rel))
+		return;
 	else if (entry->rtekind == RTE_RELATION && (table = dist_table(entry->relid)) != NULL)
 		table_set_paths(root, rel, table);
 	else if (entry->rtekind == RTE_SUBQUERY && entry->inh)

@@ -114,6 +114,8 @@ subtables_set_paths(PlannerInfo *root, RelOptInfo *rel)
 	/* A join of two subtables would copy our paths as if they were bare CustomPaths. */
 	rel->consider_partitionwise_join = false;
 	name_row_identities(root, rel);
+	if (IS_DUMMY_REL(rel))
+		return;
 
 	foreach (cell, root->append_rel_list)
 	{

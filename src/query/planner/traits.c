@@ -92,13 +92,34 @@ note_sorting(StatementTraits *traits, Oid opno)
 	traits->unsortable_types = list_append_unique_oid(traits->unsortable_types, types[0]);
 }
 
+static bool
+waits_for_advisory_lock(Oid function)
+{
+	switch (function)
+	{
+		case F_PG_ADVISORY_LOCK_INT4_INT4:
+		case F_PG_ADVISORY_LOCK_INT8:
+		case F_PG_ADVISORY_LOCK_SHARED_INT4_INT4:
+		case F_PG_ADVISORY_LOCK_SHARED_INT8:
+		case F_PG_ADVISORY_XACT_LOCK_INT4_INT4:
+		case F_PG_ADVISORY_XACT_LOCK_INT8:
+		case F_PG_ADVISORY_XACT_LOCK_SHARED_INT4_INT4:
+		case F_PG_ADVISORY_XACT_LOCK_SHARED_INT8:
+			return true;
+		default:
+			return false;
+	}
+}
+
 /* Functions in C, such as uuid_generate_v4(), are taken not to change settings. */
 static bool
 note_function(Oid function, void *context)
 {
 	StatementTraits *traits = context;
 
-	if (function < FirstNormalObjectId)
+	if (waits_for_advisory_lock(function))
+		traits->waits_for_locks = true;
+	else if (function < FirstNormalObjectId)
 		traits->calls_random |= is_random_function(function);
 	else if (func_volatile(function) == PROVOLATILE_VOLATILE)
 	{

@@ -513,7 +513,7 @@ write_locks(List *writes)
 	ListCell *cell;
 	ListCell *action;
 
-	if (path->operation == CMD_INSERT)
+	if (path->operation == CMD_INSERT || planning.traits.waits_for_locks)
 		return NIL;
 	foreach (cell, writes)
 	{
