@@ -10,6 +10,9 @@ CREATE TABLE here (k int, v int) USING heap;
 INSERT INTO d SELECT i, i * 37 % 5000, i FROM generate_series(1, 5000) i;
 INSERT INTO small SELECT i, i FROM generate_series(1, 100) i;
 INSERT INTO here SELECT i, i FROM generate_series(1, 3000) i;
+CREATE ZONE everywhere WITH PARTITIONS = 1, REPLICAS = ALL;
+CREATE TABLE copied (k int PRIMARY KEY, v int) ZONE everywhere;
+INSERT INTO copied SELECT i, i FROM generate_series(1, 3000) i;
 CREATE INDEX ON d (w);
 ANALYZE;
 CALL test.make_plain_copies();
@@ -23,6 +26,22 @@ $$;
 
 -- The nodes sort one side of a join.
 SELECT work('SELECT d.v FROM d JOIN here h ON h.v <> d.w ORDER BY d.v LIMIT 3');
+SELECT work('SELECT d.v, h.v FROM d JOIN here h ON h.v <> d.w ORDER BY d.v, h.v LIMIT 3');
+
+-- And make few rows ahead that are dear.
+CREATE FUNCTION same(int) RETURNS int STABLE COST 1 LANGUAGE plpgsql AS 'BEGIN RETURN $1; END';
+CREATE FUNCTION dear(int) RETURNS boolean IMMUTABLE COST 10000 LANGUAGE plpgsql AS 'BEGIN RETURN true; END';
+SELECT sum(n::int) < 500 FROM jsonb_path_query(test.explain('SELECT w, same(k) FROM d WHERE dear(v) ORDER BY 1, 2 LIMIT 3', 'ANALYZE'),
+    'strict $.**."Rows Transferred"', silent => true) n;
+
+-- Where a node cannot merge its partitions, each stops at the LIMIT by itself.
+SELECT work(statement) FROM unnest(ARRAY[
+    'SELECT w FROM d WHERE 0 < (SELECT count(*) FROM copied c WHERE c.v < d.v AND c.k < 200) ORDER BY w DESC LIMIT 3 OFFSET 2',
+    'SELECT w, c.k FROM d JOIN copied c ON c.v - d.v = 0 WHERE c.k > 2800 ORDER BY w LIMIT 3']) statement;
+
+-- An index serves a few outer rows, also inside an outer join or beside a column of the outer row.
+SELECT work('SELECT sum(b.v) FROM here h LEFT JOIN (copied a CROSS JOIN copied b) ON h.k = a.k WHERE h.v > 2997');
+SELECT work('SELECT s.k, count(*) FROM here h, LATERAL (SELECT h.k FROM d WHERE d.w = h.v) s WHERE h.v < 40 GROUP BY ROLLUP (s.k)');
 
 -- No bet on early matches where hashing costs about the same.
 SELECT work(format('SELECT w FROM d WHERE v::numeric IN (SELECT k + 0.5 FROM here) ORDER BY w LIMIT %s', n))

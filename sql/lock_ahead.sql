@@ -53,6 +53,14 @@ SELECT batched(statement) FROM unnest(ARRAY[
     'UPDATE event SET month = 3 - month',
     'UPDATE event SET v = twice(v)']) statement;
 
+-- Also if a trigger runs a query.
+CREATE TEMPORARY TABLE audit (k int);
+CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO audit VALUES (OLD.k); RETURN NEW; END';
+CREATE TRIGGER audit BEFORE UPDATE ON d FOR EACH ROW EXECUTE FUNCTION audit();
+SELECT test.trips('UPDATE d SET v = v') < 2500;
+SELECT count(*), count(DISTINCT k) FROM audit;
+DROP TRIGGER audit ON d;
+
 -- A MERGE that leaves some rows alone
 SELECT batched('MERGE INTO ' || rest) FROM unnest(ARRAY[
     'd USING generate_series(1, 3100) i ON k = i WHEN MATCHED AND v > i % 7 THEN UPDATE SET k = k + 5000',
@@ -78,6 +86,7 @@ SELECT batched('SELECT k FROM d ORDER BY k FOR UPDATE');
 SELECT batched('SELECT array_agg(k) FROM (SELECT k FROM d ORDER BY k LIMIT 1500 FOR NO KEY UPDATE SKIP LOCKED) s');
 SELECT batched('SELECT array_agg(s) FROM (SELECT * FROM event ORDER BY k FOR SHARE NOWAIT) s');
 SELECT batched('SELECT array_agg(s) FROM (SELECT * FROM d JOIN event USING (k) ORDER BY k FOR UPDATE) s');
+SELECT batched('SELECT array_agg(s) FROM (SELECT * FROM d JOIN event e ON d.k = e.k + 1 ORDER BY d.k FOR KEY SHARE) s');
 SELECT batched('UPDATE d SET v = 1 WHERE k IN (SELECT k FROM d ORDER BY k FOR UPDATE)');
 
 -- Each row's function sees the rows before it written, and may write later ones.

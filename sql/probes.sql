@@ -176,3 +176,9 @@ SELECT count(*) FROM (SELECT i, row(name) AS r FROM naming OFFSET 0) o,
 -- A series may have no end, so none is begun for a row that the statement may pass by.
 SELECT test.trips(query) > 30, test.compare(query) FROM unnest(ARRAY[
     'SELECT * FROM series, LATERAL (SELECT count(*) FROM price, generate_series(1, i) g WHERE id = i AND g <> v) s']) query;
+
+-- A write sends probes too.
+SELECT test.compare(query), test.trips(query) < 30 FROM unnest(ARRAY[
+    'UPDATE visit h SET place = (SELECT place FROM price WHERE at >= h.at ORDER BY at LIMIT 1)',
+    'UPDATE visit h SET place = s.place FROM visit i, LATERAL (SELECT place FROM price WHERE at <= i.at ORDER BY at DESC LIMIT 1) s WHERE h.id = i.id',
+    'DELETE FROM visit h WHERE 50 < (SELECT v FROM price WHERE at > h.at ORDER BY at LIMIT 1)']) query;

@@ -8,11 +8,14 @@ setup
     CREATE TABLE counter (k int PRIMARY KEY, n int) ZONE z;
     INSERT INTO d SELECT i, 0 FROM generate_series(1, 200) i;
     INSERT INTO counter VALUES (1, 0);
-    ANALYZE d;
+    CREATE TABLE e (k int PRIMARY KEY, w int) ZONE z;
+    CREATE INDEX ON e (w);
+    INSERT INTO e SELECT i, i FROM generate_series(1, 5000) i;
+    ANALYZE d, e;
     CREATE FUNCTION next_number() RETURNS int LANGUAGE sql AS 'UPDATE counter SET n = n + 1 RETURNING n';
     CREATE FUNCTION same(int) RETURNS int LANGUAGE plpgsql AS 'BEGIN RETURN $1; END';
 }
-teardown { DROP TABLE d, counter; DROP FUNCTION next_number, same; }
+teardown { DROP TABLE d, e, counter; DROP FUNCTION next_number, same; }
 
 session a
 setup           { BEGIN; }
@@ -35,6 +38,11 @@ step a_merge    { MERGE INTO d USING generate_series(1, 200) i ON k = i WHEN MAT
 step a_merge_if { MERGE INTO d USING generate_series(1, 200) i ON k = i WHEN MATCHED AND v = 0 THEN UPDATE SET v = same(1); }
 step a_number   { UPDATE d SET v = next_number(); }
 step a_add      { UPDATE d SET v = same(v) + 1; }
+step a_probed
+{
+    SET LOCAL enable_seqscan = off;
+    UPDATE d SET v = (SELECT k FROM e WHERE e.w > d.k + d.v ORDER BY w LIMIT 1);
+}
 step a_commit   { COMMIT; }
 
 session b on node2
@@ -67,3 +75,6 @@ permutation b_later a_merge_if b_commit a_commit total
 permutation b_number a_number free b_later b_commit a_commit distinct
 permutation b_advisory a_advisory free b_commit a_commit
 permutation b_later a_add b_commit a_commit total
+
+# A row that has changed meanwhile does not get the answer of its probe: 20,300 + 160 * 5.
+permutation b_later a_probed b_commit a_commit total

@@ -360,7 +360,9 @@ exchange_begin(CustomScanState *node, EState *estate, int eflags)
 	exchange->pruner = pruner_create(plan->custom_exprs, state);
 	exchange->arguments = ExecInitExprList(plan_field(plan, EXCHANGE_ARGUMENTS), state);
 	exchange->source.call.fragment = plan_field(plan, EXCHANGE_FRAGMENT);
-	if (plan_field(plan, EXCHANGE_PROBES) != NIL)
+
+	/* EvalPlanQual has only one outer row. */
+	if (plan_field(plan, EXCHANGE_PROBES) != NIL && estate->es_epq_active == NULL)
 		exchange->prober = prober_create(exchange, plan_field(plan, EXCHANGE_PROBES));
 	if (plan_field(plan, EXCHANGE_READ_AHEAD) != NIL)
 		exchange->read_ahead =

@@ -274,23 +274,26 @@ lock_ahead_note_statement(void)
 
 /*
  * A function that is called for each row may run queries that take locks of their own, such as on
- * a counter.  PostgreSQL takes those before the locks on later rows, and even on the same row, and
- * other transactions may rely on that order.  So the first row goes PostgreSQL's way, and later
- * ones are locked ahead only for as long as no query has been seen.
+ * a counter, and other transactions may rely on PostgreSQL's order of all these locks.
+ *
+ * A trigger runs when its row is locked.  Whichever later row we hold by then, PostgreSQL might
+ * have come to that one first.  But a volatile function runs before its row is locked.  So there
+ * the first row goes PostgreSQL's way, and later ones are locked ahead only while no query has been
+ * seen.
  */
 static void
 next_write_batch(LockAhead *ahead)
 {
 	bool may_lock = true;
 
-	if (boolVal(list_nth(ahead->fields, WRITE_LOCKS_AMID_CALLS)))
+	if (!boolVal(list_nth(ahead->fields, WRITE_LOCKS_AMID_CALLS)))
+		ahead->size = BATCH_ROWS;
+	else if (boolVal(list_nth(ahead->fields, WRITE_LOCKS_CALLS_FIRST)))
 	{
 		if (ahead->size == 1)
 			ahead->statements = statements_begun;
 		may_lock = ahead->size > 1 && ahead->statements == statements_begun;
 	}
-	else
-		ahead->size = BATCH_ROWS;
 
 	read_batch(ahead);
 	if (may_lock)
@@ -322,13 +325,12 @@ lock_ahead_of_write(PlanState *node, List *fields)
 
 /* LockRows */
 
-static LockTupleMode
-mode_for_mark(const ExecRowMark *mark)
-{
-	if (mark->markType == ROW_MARK_EXCLUSIVE)
-		return LockTupleExclusive;
-	return mark->markType == ROW_MARK_NOKEYEXCLUSIVE ? LockTupleNoKeyExclusive : LockTupleShare;
-}
+static const LockTupleMode mode_for_mark[] = {
+	[ROW_MARK_EXCLUSIVE] = LockTupleExclusive,
+	[ROW_MARK_NOKEYEXCLUSIVE] = LockTupleNoKeyExclusive,
+	[ROW_MARK_SHARE] = LockTupleShare,
+	[ROW_MARK_KEYSHARE] = LockTupleKeyShare,
+};
 
 static bool
 try_to_lock_batch(void *arg)
@@ -345,7 +347,8 @@ try_to_lock_batch(void *arg)
 		foreach (cell, ahead->marks)
 		{
 			const ExecAuxRowMark *mark = lfirst(cell);
-			RowAhead one = {mark->rowmark->relation, .mode = mode_for_mark(mark->rowmark)};
+			RowAhead one = {mark->rowmark->relation,
+							.mode = mode_for_mark[mark->rowmark->markType]};
 
 			if (is_of_table(row, mark->toidAttNo, one.table) &&
 				read_tid(row, mark->ctidAttNo, &one.tid))

@@ -119,6 +119,7 @@ typedef enum WriteLocksField
 {
 	WRITE_LOCKS_OPERATION,		 /* Integer: a CmdType */
 	WRITE_LOCKS_AMID_CALLS,		 /* Boolean: triggers or volatile functions run between the rows */
+	WRITE_LOCKS_CALLS_FIRST,	 /* Boolean: a user's function may run before its row is locked */
 	WRITE_LOCKS_TEST_CONDITIONS, /* Boolean: those of MERGE may be evaluated early, and twice */
 	WRITE_LOCKS_RESULT_RELATIONS /* IntList: range table indexes */
 } WriteLocksField;

@@ -18,13 +18,16 @@
 #include "query/planner/internal.h"
 #include "transaction/snapshot/snapshot.h"
 
+/* Under a LIMIT, the nodes make few rows ahead if each costs this much. */
+#define DEAR_ROW_COST 10
+
 typedef struct Finish
 {
 	PlannedStmt *statement;
 	List *exchanges;
 	List *first_readers;		 /* the Exchanges of the main tree that are never rescanned */
 	List *stopped_early;		 /* the Exchanges that may not be read to the end */
-	List *few_wanted;			 /* those whose rows are locked one by one, up to a LIMIT */
+	List *few_wanted;			 /* those whose rows are locked or dear, up to a LIMIT */
 	List *subplans_with_effects; /* their ids */
 	bool shares_snapshot;
 } Finish;
@@ -114,6 +117,20 @@ note_shared_snapshot(Node *node, void *context)
 	return node;
 }
 
+/* For the Exchange that leads to a Limit, if it has not been given one of its own. */
+static void
+note_dear_rows(Finish *finish, Plan *plan)
+{
+	Plan *fragment;
+
+	while (plan != NULL && !plan_is(plan, &exchange_methods))
+		plan = plan_reads_all_input_first(plan) ? NULL : outerPlan(plan);
+	fragment = plan != NULL ? outerPlan(plan) : NULL;
+	if (fragment != NULL && !IsA(fragment, Limit) &&
+		fragment->total_cost - fragment->startup_cost >= DEAR_ROW_COST * fragment->plan_rows)
+		finish->few_wanted = lappend(finish->few_wanted, plan);
+}
+
 static void
 visit(Finish *finish, Plan *plan, bool runs_once, bool stopped_early)
 {
@@ -134,6 +151,8 @@ visit(Finish *finish, Plan *plan, bool runs_once, bool stopped_early)
 	}
 	if (IsA(plan, LockRows) && stopped_early)
 		finish->few_wanted = lappend(finish->few_wanted, plan->lefttree);
+	if (IsA(plan, Limit) && ((Limit *) plan)->limitCount != NULL)
+		note_dear_rows(finish, plan);
 	if (IsA(plan, ModifyTable) && plan_is(plan->lefttree, &dispatch_methods))
 		list_nth_cell(((CustomScan *) plan->lefttree)->custom_private, DISPATCH_TARGET)->ptr_value =
 			makeInteger((int) ((ModifyTable *) plan)->nominalRelation);

@@ -396,6 +396,9 @@ extern Fragment fragment_loop(PlannerInfo *root, const Fragment *fragment, List 
 /* Scans the leaves that a distribution allows, of a table that is on every node. */
 extern Path *all_leaves_path_create(RelOptInfo *rel, Path *scan, const Distribution *dist);
 
+/* Whether a node can run a path for all its partitions side by side, and merge their rows. */
+extern bool can_merge_partitions(PlannerInfo *root, Path *path);
+
 extern Path *lookup_path_create(Path *input, Path *replaced, List *quals);
 
 /* With DISPATCH_PROJECTS, the input is a projection, whose place the path takes. */
@@ -558,6 +561,9 @@ extern void table_set_paths(PlannerInfo *root, RelOptInfo *rel, const DistTable 
 
 /* Says that the plan may contain our nodes.  The first call collects the traits. */
 extern void note_remote_plan(PlannerInfo *root);
+
+/* Whether a trigger or function may change a setting between two rows of the statement. */
+extern bool settings_may_change(void);
 
 /* Whether running a subquery writes, locks, or has any other effect that could be noticed. */
 extern bool subplan_has_effects(int plan_id);

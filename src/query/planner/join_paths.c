@@ -373,6 +373,24 @@ gather_shuffled(PlannerInfo *root, RelOptInfo *rel, const RemoteRel *shuffled)
 	add_path(rel, path);
 }
 
+/*
+ * A join whose rows are wanted for a few outer rows only is not read whole for that.  Those paths
+ * stay on the coordinator, and get each table's rows by index.
+ */
+static void
+gather_colocated(PlannerInfo *root, RelOptInfo *rel, RemoteRels *remotes)
+{
+	List *old_paths = rel->pathlist;
+	ListCell *cell;
+
+	gather_remote_rels(root, rel, remotes);
+	foreach (cell, old_paths)
+	{
+		if (((Path *) lfirst(cell))->param_info != NULL)
+			add_path(rel, lfirst(cell));
+	}
+}
+
 static bool
 is_colocated(const RemoteRels *remotes)
 {
@@ -476,7 +494,7 @@ join_set_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer_rel, RelOpt
 	if (is_colocated(remotes) && !was_colocated)
 		keep_fallback(rel, remotes, outer, inner);
 	if (is_colocated(remotes) && bms_is_empty(rel->lateral_relids))
-		gather_remote_rels(root, rel, remotes);
+		gather_colocated(root, rel, remotes);
 	else if (remotes != NULL && remotes->shuffled != NULL)
 		gather_shuffled(root, rel, remotes->shuffled);
 }

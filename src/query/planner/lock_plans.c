@@ -97,10 +97,7 @@ complete_write_locks(ModifyTable *write, CustomScan *dispatch)
 		lfirst(field) = lappend(list_copy(locks), list_copy(write->resultRelations));
 }
 
-/*
- * The range table indexes of the tables whose rows are locked; NIL unless all are distributed.  The
- * row cache does not remember a key-share lock.
- */
+/* The range table indexes of the tables whose rows are locked; NIL unless all are distributed. */
 static List *
 locked_tables(const PlannedStmt *statement, const LockRows *lock)
 {
@@ -113,8 +110,7 @@ locked_tables(const PlannedStmt *statement, const LockRows *lock)
 
 		if (mark->isParent || !RowMarkRequiresRowShareLock(mark->markType))
 			continue;
-		if (mark->markType == ROW_MARK_KEYSHARE ||
-			!relation_is_distributed(rt_fetch(mark->rti, statement->rtable)->relid))
+		if (!relation_is_distributed(rt_fetch(mark->rti, statement->rtable)->relid))
 			return NIL;
 		tables = lappend(tables, makeInteger((int) mark->rti));
 	}

@@ -170,6 +170,13 @@ is_streaming(Path *path)
 	}
 }
 
+/* Instances of a plan that run side by side would share the state of a subplan. */
+bool
+can_merge_partitions(PlannerInfo *root, Path *path)
+{
+	return root->glob->subplans == NIL && is_streaming(path);
+}
+
 static Path *
 loop_in_order(PlannerInfo *root, Path *path, const Distribution *dist, List *pathkeys)
 {
@@ -178,8 +185,7 @@ loop_in_order(PlannerInfo *root, Path *path, const Distribution *dist, List *pat
 	if (distribution_is_single(dist))
 		return (Path *) loop_path_create(path, LOOP_ASSIGNED, dist, false);
 
-	/* Instances of a plan that run side by side would share the state of a subplan. */
-	if (pathkeys != NIL && root->glob->subplans == NIL && is_streaming(path))
+	if (pathkeys != NIL && can_merge_partitions(root, path))
 	{
 		loop = loop_path_create(path, LOOP_ASSIGNED, dist, true);
 		loop->custom_paths = list_make1(sort_for_keys(root, path, pathkeys));
@@ -458,16 +464,17 @@ fragment_set_fallback(PlannerInfo *root, Fragment *fragment, const RemoteRels *r
 	fragment_weigh_fallback(root, fragment);
 }
 
-/* Whether the query's order is by columns of a relation that is yet to be joined. */
-static bool
-could_lead_to_limit(PlannerInfo *root, const RelOptInfo *rel)
+/* The leading keys of a LIMIT's order that are columns of a relation that is yet to be joined. */
+static List *
+order_for_limit(PlannerInfo *root, const RelOptInfo *rel)
 {
+	List *order = NIL;
 	ListCell *key;
 	ListCell *column;
 
-	if (root->limit_tuples <= 0 || root->query_pathkeys == NIL || IS_OTHER_REL(rel) ||
+	if (root->limit_tuples <= 0 || IS_OTHER_REL(rel) ||
 		bms_is_subset(root->all_baserels, rel->relids))
-		return false;
+		return NIL;
 	foreach (key, root->query_pathkeys)
 	{
 		EquivalenceClass *class = lfirst_node(PathKey, key)->pk_eclass;
@@ -476,9 +483,10 @@ could_lead_to_limit(PlannerInfo *root, const RelOptInfo *rel)
 		foreach (column, class->ec_has_volatile ? NIL : rel->reltarget->exprs)
 			found |= find_ec_member_matching_expr(class, lfirst(column), rel->relids) != NULL;
 		if (!found)
-			return false;
+			break;
+		order = lappend(order, lfirst(key));
 	}
-	return true;
+	return order;
 }
 
 /*
@@ -488,14 +496,36 @@ could_lead_to_limit(PlannerInfo *root, const RelOptInfo *rel)
 static void
 gather_sorted(PlannerInfo *root, RelOptInfo *rel, const RemoteRel *remote)
 {
+	List *order = order_for_limit(root, rel);
 	Path *path = remote->rel->cheapest_total_path;
 	Fragment fragment = {.dist = remote->dist};
 
-	if (path == NULL || path->param_info != NULL ||
-		pathkeys_contained_in(root->query_pathkeys, path->pathkeys))
+	if (order == NIL || path == NULL || path->param_info != NULL ||
+		pathkeys_contained_in(order, path->pathkeys))
 		return;
-	fragment.path = (Path *) create_sort_path(root, remote->rel, path, root->query_pathkeys, -1);
-	add_path(rel, (Path *) exchange_path_create(root, rel, &fragment, root->query_pathkeys));
+	fragment.path = (Path *) create_sort_path(root, remote->rel, path, order, -1);
+	add_path(rel, (Path *) exchange_path_create(root, rel, &fragment, order));
+}
+
+/* If a LIMIT comes next, even a node that has to sort will read only so many rows of a partition.
+ */
+static Path *
+gather_in_order(PlannerInfo *root, RelOptInfo *rel, const Fragment *fragment)
+{
+	const Path *input = fragment->path;
+	Path *path = (Path *) exchange_path_create(root, rel, fragment, input->pathkeys);
+
+	if (root->limit_tuples > 0 && root->parse->rowMarks == NIL &&
+		!distribution_is_single(fragment->dist) && !can_merge_partitions(root, fragment->path) &&
+		bms_is_subset(root->all_baserels, rel->relids) &&
+		pathkeys_contained_in(root->query_pathkeys, input->pathkeys))
+	{
+		double share = root->limit_tuples * fragment->dist->zone->npartitions / input->rows;
+
+		path->startup_cost =
+			Min(path->startup_cost, input->startup_cost + share * path->total_cost);
+	}
+	return path;
 }
 
 static void
@@ -513,10 +543,10 @@ gather_remote_rel(PlannerInfo *root, RelOptInfo *rel, const RemoteRels *remotes,
 			continue;
 		fragment_set_fallback(root, &fragment, remotes);
 		if (path->pathkeys != NIL)
-			add_path(rel, (Path *) exchange_path_create(root, rel, &fragment, path->pathkeys));
+			add_path(rel, gather_in_order(root, rel, &fragment));
 		add_path(rel, (Path *) exchange_path_create(root, rel, &fragment, NIL));
 	}
-	if (remotes->fallback == NULL && could_lead_to_limit(root, rel))
+	if (remotes->fallback == NULL)
 		gather_sorted(root, rel, remote);
 }
 

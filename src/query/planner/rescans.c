@@ -316,15 +316,19 @@ visit(PlannedStmt *statement, Plan *plan, bool read_to_end)
 		read_outer_ahead(statement, plan, input_is_read_to_end(plan, outerPlan(plan), read_to_end));
 }
 
-/* Rows that are locked or written are rechecked, and effects would show what ran when. */
+/* Locks and effects would show what ran when. */
 static bool
 order_of_work_can_show(const PlannedStmt *statement)
 {
 	const StatementTraits *traits = &planning.traits;
+	ListCell *cell;
 
-	return (statement->commandType != CMD_SELECT && statement->commandType != CMD_INSERT) ||
-		   statement->rowMarks != NIL || traits->may_change_settings ||
-		   traits->unsearched_targets != NIL || (traits->calls_random && session_is_seeded());
+	foreach (cell, statement->rowMarks)
+	{
+		if (RowMarkRequiresRowShareLock(lfirst_node(PlanRowMark, cell)->markType))
+			return true;
+	}
+	return settings_may_change() || (traits->calls_random && session_is_seeded());
 }
 
 void

@@ -387,6 +387,22 @@ set_shipped_paths(const TableScan *scan, const Distribution *dist)
 	add_parameterized_paths(scan, remotes->everywhere != NULL ? remotes->everywhere : partitioned);
 }
 
+/* Only the Exchange computes the columns of a LATERAL subquery that come from the outer row. */
+static bool
+has_lateral_column(const RelOptInfo *rel, const RestrictInfo *clause)
+{
+	ListCell *cell;
+
+	if (bms_is_empty(rel->lateral_relids))
+		return false;
+	foreach (cell, pull_var_clause((Node *) clause->clause, PVC_INCLUDE_PLACEHOLDERS))
+	{
+		if (!IsA(lfirst(cell), Var))
+			return true;
+	}
+	return false;
+}
+
 /*
  * Whether the nodes may test a path's join clauses before the coordinator tests the table's own.
  * Those may be a policy's, or guard against an error.
@@ -401,10 +417,11 @@ may_join_first(const TableScan *scan, const Path *path)
 		RestrictInfo *clause = lfirst(cell);
 
 		if (!restriction_is_securely_promotable(clause, scan->rel) ||
-			can_fail((Node *) clause->clause))
+			can_fail((Node *) clause->clause) || has_lateral_column(scan->rel, clause))
 			return false;
 	}
-	return bms_is_empty(scan->rel->lateral_relids) && can_ship_join_clauses(scan, path);
+	return bms_is_subset(scan->rel->lateral_relids, PATH_REQ_OUTER(path)) &&
+		   can_ship_join_clauses(scan, path);
 }
 
 /* The nodes send plain columns, from which the Exchange itself works out the rest. */

@@ -191,7 +191,7 @@ subtable_has_before_row_trigger(Oid parent)
 }
 
 /* Subtables may be many, so they are searched only when it matters. */
-static bool
+bool
 settings_may_change(void)
 {
 	StatementTraits *traits = &planning.traits;

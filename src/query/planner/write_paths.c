@@ -525,7 +525,8 @@ write_locks(List *writes)
 		foreach (action, write->number >= 0 ? merge_actions(write) : NIL)
 			conditions = lappend(conditions, lfirst_node(MergeAction, action)->qual);
 	}
-	return list_make3(makeInteger(path->operation), makeBoolean(amid_calls),
+	return list_make4(makeInteger(path->operation), makeBoolean(amid_calls),
+					  makeBoolean(planning.traits.runs_volatile_user_code),
 					  makeBoolean(!contain_volatile_functions((Node *) conditions) &&
 								  !contain_subplans((Node *) conditions) &&
 								  is_shippable((Node *) conditions, &distribution_everywhere)));

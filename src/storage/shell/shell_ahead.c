@@ -120,6 +120,17 @@ rows_lock_ahead(const RowAhead *rows, int count, CommandId cid)
 	pfree(repeats);
 }
 
+/* Only the statement that takes such a lock ahead comes back for it. */
+static void
+note_key_share(CachedRow *cached, const RowOp *op)
+{
+	if (cached == NULL || cached->state != ROW_SEEN)
+		return;
+	cached->state = ROW_KEY_SHARED;
+	cached->mode = LockTupleKeyShare;
+	cached->cid = op->cid;
+}
+
 bool
 rows_try_lock(const RowAhead *rows, int count, CommandId cid)
 {
@@ -131,8 +142,14 @@ rows_try_lock(const RowAhead *rows, int count, CommandId cid)
 	asked = ask(rows, count, OP_LOCK, LockWaitSkip, cid);
 	for (int i = 0; i < count; i++)
 	{
-		row_note_lock(keep(&asked[i]), &asked[i].op, &asked[i].result);
-		all &= asked[i].result.status == TM_Ok;
+		CachedRow *cached = keep(&asked[i]);
+
+		if (asked[i].result.status != TM_Ok)
+			all = false;
+		else if (rows[i].mode == LockTupleKeyShare)
+			note_key_share(cached, &asked[i].op);
+		else
+			row_note_lock(cached, &asked[i].op, &asked[i].result);
 	}
 	workspace_leave();
 	pfree(asked);

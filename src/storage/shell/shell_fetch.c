@@ -201,8 +201,8 @@ row_recheck(Relation shell, ItemPointerData tid, Oid index)
 bool
 row_lock_is_held(const CachedRow *cached, LockTupleMode mode, CommandId cid)
 {
-	return cached != NULL && cached->state == ROW_LOCKED && cached->mode >= mode &&
-		   cached->cid <= cid;
+	return cached != NULL && (cached->state == ROW_LOCKED || cached->state == ROW_KEY_SHARED) &&
+		   cached->mode >= mode && cached->cid <= cid;
 }
 
 /* A join may bring a statement to the same row again, which the executor then skips or refuses. */

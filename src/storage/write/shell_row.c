@@ -109,13 +109,19 @@ has_current_xmin(HeapTuple tuple)
 	return TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetRawXmin(tuple->t_data));
 }
 
+static bool
+has_expired(const CachedRow *row)
+{
+	return (row->state == ROW_SEEN || row->state == ROW_KEY_SHARED) && row->statement != statement;
+}
+
 CachedRow *
 row_cache_find(const OpenTable *table, const ItemPointerData *tid)
 {
 	RowKey key = {table->dist->id, *tid};
 	CachedRow *row = transaction_hash_find(&rows, &key);
 
-	if (row == NULL || (row->state == ROW_SEEN && row->statement != statement))
+	if (row == NULL || has_expired(row))
 		return NULL;
 
 	/*
@@ -134,6 +140,8 @@ row_cache_add(const OpenTable *table, HeapTuple tuple)
 	CachedRow *row = transaction_hash_enter(&rows, &key);
 	MemoryContext caller = MemoryContextSwitchTo(rows.context);
 
+	if (has_expired(row))
+		row->state = ROW_SEEN;
 	row->tuple = heap_copytuple(tuple);
 	row->own = has_current_xmin(tuple);
 	row->statement = statement;

@@ -497,10 +497,11 @@ extern void primary_insert_many(OpenTable *table, TupleTableSlot **rows, const i
 
 typedef enum RowState
 {
-	ROW_SEEN,	 /* only fetched, so it may be vacuumed away after the statement */
-	ROW_WRITTEN, /* by this transaction, and still current */
-	ROW_LOCKED,	 /* under command "cid", and still current */
-	ROW_REPLACED /* updated or deleted by this transaction, under command "cid" */
+	ROW_SEEN,		/* only fetched, so it may be vacuumed away after the statement */
+	ROW_KEY_SHARED, /* likewise, as the lock does not keep others from updating it */
+	ROW_WRITTEN,	/* by this transaction, and still current */
+	ROW_LOCKED,		/* under command "cid", and still current */
+	ROW_REPLACED	/* updated or deleted by this transaction, under command "cid" */
 } RowState;
 
 typedef struct RowKey
