@@ -152,3 +152,19 @@ END $$;
 CREATE TRIGGER check_current BEFORE UPDATE ON counted FOR EACH ROW EXECUTE FUNCTION check_current();
 UPDATE counted SET v = nextval('calls');
 UPDATE counted SET v = currval('calls') WHERE nextval('calls') > k - k;
+
+-- The keys of a chain may be exchanged, however the new ones are found.
+CREATE TABLE album (album int, artist int, PRIMARY KEY (album, artist)) COLOCATE BY (artist) ZONE z;
+CREATE TABLE track (track int, album int) COLOCATE BY (album) REFERENCES album (album) ZONE z;
+CREATE TABLE map (k int PRIMARY KEY, old int, new int) COLOCATE BY (k) ZONE z;
+CREATE INDEX ON map (old);
+INSERT INTO album SELECT i, i FROM generate_series(1, 4000) i;
+INSERT INTO map SELECT i, i, 4001 - i FROM generate_series(1, 4000) i;
+ANALYZE album, map;
+UPDATE album SET album = (SELECT new FROM map WHERE old >= album ORDER BY old LIMIT 1);
+BEGIN;
+SET LOCAL enable_hashjoin = off;
+SET LOCAL enable_mergejoin = off;
+UPDATE album SET album = m.new FROM (SELECT * FROM map ORDER BY k FOR UPDATE) m WHERE album = m.old;
+COMMIT;
+SELECT count(*) FROM album WHERE album = artist;

@@ -7,10 +7,12 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from .random_work import QUERY_CANCELED
 from .systems import System, Table
 from .workloads import Workload
 
 PREFIX = "ds_"  # of the tables' names, as other work has a customer too
+MOST_SECONDS = 2
 
 # Each fact table's colocation key, and the column whose multiples of ten are kept.  A return is
 # kept with its sale.
@@ -53,6 +55,13 @@ class Query(Workload):
             if table.name not in system.tables:
                 system.create(table)
                 load(system, table.name, rows / f"{table.name.removeprefix(PREFIX)}.dat")
+
+    def takes_too_long(self, system: System, folder: Path) -> bool:
+        """Some take PostgreSQL many minutes, in a nested loop or a subquery for each row."""
+        self.prepare(system, folder)
+        with system.connect() as db:
+            db.rows(f"SET statement_timeout = '{MOST_SECONDS}s'")
+            return db.execute(self.script).sqlstate == QUERY_CANCELED
 
 
 def generate(kit: Path, folder: Path, tables: list[Table]) -> None:

@@ -20,6 +20,7 @@ teardown { DROP TABLE d, e, counter; DROP FUNCTION next_number, same; }
 session a
 setup           { BEGIN; }
 step a_ordered  { SELECT count(*), sum(v) FROM (SELECT v FROM d ORDER BY k FOR UPDATE) s; }
+step a_keys     { SELECT count(*) FROM (SELECT FROM d ORDER BY k FOR KEY SHARE) s; }
 step a_limited  { SELECT count(*) FROM (SELECT FROM d ORDER BY k LIMIT 50 FOR UPDATE SKIP LOCKED) s; }
 step a_stops    { SELECT count(*) FROM (SELECT FROM (SELECT FROM d ORDER BY k FOR UPDATE) s LIMIT 50) s; }
 step a_loop
@@ -60,6 +61,9 @@ step total      { SELECT sum(v) FROM d; }
 
 # While it waits for a row, it holds all earlier ones and no later one.
 permutation b_one a_ordered free b_later b_commit free a_commit
+
+# A key-share lock covers the version that is yet to commit.
+permutation b_later a_keys b_commit free a_commit
 
 # Nothing is locked beyond where the reader stops.
 permutation a_limited free a_commit b_commit

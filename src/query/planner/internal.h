@@ -280,6 +280,13 @@ extern Expr *make_call(Oid function, List *arguments);
 /* A target list that refers to each column of another by its position. */
 extern List *positional_target(List *target, int varno);
 
+/*
+ * Whether a statement may update a parent in a chain.  It must then begin no subtransaction that it
+ * can do without: that completes its writes, and checks the chain's keys when only some are
+ * changed.
+ */
+extern bool may_exchange_chain_keys(const PlannedStmt *statement);
+
 /* Puts a node that passes its input's rows on above a finished plan. */
 extern void plan_insert_above(Plan **place, Plan *node, int varno);
 

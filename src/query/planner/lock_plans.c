@@ -126,9 +126,9 @@ lock_rows_ahead(const PlannedStmt *statement, LockRows *lock, Node *limit)
 	CustomScan *scan;
 
 	/* A function between the rows may take locks too, whose order with these must stay. */
-	if (tables == NIL || traits->runs_volatile_user_code || traits->waits_for_locks ||
-		traits->may_change_settings || traits->unsearched_targets != NIL ||
-		timing_can_show(outerPlan(lock)))
+	if (tables == NIL || may_exchange_chain_keys(statement) || traits->runs_volatile_user_code ||
+		traits->waits_for_locks || traits->may_change_settings ||
+		traits->unsearched_targets != NIL || timing_can_show(outerPlan(lock)))
 		return;
 	scan = makeNode(CustomScan);
 	scan->methods = &lock_ahead_methods;

@@ -10,6 +10,7 @@
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "parser/parsetree.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -66,6 +67,24 @@ plan_insert_above(Plan **place, Plan *node, int varno)
 	node->allParam = bms_copy(input->extParam);
 	node->lefttree = input;
 	*place = node;
+}
+
+bool
+may_exchange_chain_keys(const PlannedStmt *statement)
+{
+	ListCell *cell;
+
+	if (statement->commandType != CMD_UPDATE && statement->commandType != CMD_MERGE &&
+		!statement->hasModifyingCTE)
+		return false;
+	foreach (cell, statement->resultRelations)
+	{
+		const DistTable *table = dist_table(rt_fetch(lfirst_int(cell), statement->rtable)->relid);
+
+		if (table != NULL && table->nplacing_keys > 1)
+			return true;
+	}
+	return false;
 }
 
 bool

@@ -336,7 +336,7 @@ plan_rescans(PlannedStmt *statement)
 {
 	ListCell *cell;
 
-	if (order_of_work_can_show(statement))
+	if (order_of_work_can_show(statement) || may_exchange_chain_keys(statement))
 		return;
 	foreach (cell, statement->subplans)
 	{

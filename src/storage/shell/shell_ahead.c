@@ -144,7 +144,8 @@ rows_try_lock(const RowAhead *rows, int count, CommandId cid)
 	{
 		CachedRow *cached = keep(&asked[i]);
 
-		if (asked[i].result.status != TM_Ok)
+		/* A key-share lock succeeds on such a row too, but locking its later versions may wait. */
+		if (asked[i].result.status != TM_Ok || asked[i].result.superseded)
 			all = false;
 		else if (rows[i].mode == LockTupleKeyShare)
 			note_key_share(cached, &asked[i].op);

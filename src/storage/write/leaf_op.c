@@ -238,6 +238,9 @@ run_lock(OpenLeaf *leaf, const RowOp *op, RowResult *result)
 	if (result->status == TM_Ok && !leaf->table->dist->is_directory &&
 		!(op->mode == LockTupleKeyShare && InNoForceRLSOperation()))
 		write_facts.row_locks++;
+	if (result->status == TM_Ok)
+		result->superseded =
+			!ItemPointerEquals(&slot_header(leaf->found)->t_ctid, &leaf->found->tts_tid);
 	if (result->status != TM_Ok && result->status != TM_Invisible)
 		ExecClearTuple(leaf->found);
 }

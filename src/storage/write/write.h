@@ -230,8 +230,9 @@ typedef struct RowResult
 	TransactionId xmin;
 	TransactionId xmax;
 	CommandId cmin;
-	bool own;	  /* this transaction has written it, and not just relocated it */
-	bool updated; /* it is not the row's first version */
+	bool own;		 /* this transaction has written it, and not just relocated it */
+	bool updated;	 /* it is not the row's first version */
+	bool superseded; /* after a lock: it has a later one, if only for now */
 	HeapTuple tuple;
 
 	/* After a fetch that finds nothing, or TM_SelfModified: what became of the row at "tid". */
