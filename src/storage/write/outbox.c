@@ -23,6 +23,10 @@
 
 #define BATCH_SIZE (128 * 1024)
 
+/* So many batches of this size may be on their way, if sending them takes no wait. */
+#define EARLY_BATCH_SIZE (8 * 1024)
+#define EARLY_BATCHES 16
+
 typedef struct Answer
 {
 	OpenTable *table;
@@ -190,10 +194,25 @@ send_if_full(int node, Batch *batch)
 	receive_until(node, 1);
 }
 
+/*
+ * Rows are changed between two batches of locks, and seldom fill a batch by then.  The nodes would
+ * idle while this one does its share, and then the other way round.
+ */
+static void
+send_early(int node, Batch *batch)
+{
+	if (batch->ops.len < EARLY_BATCH_SIZE ||
+		list_length(outbox->queues[node].sent) >= EARLY_BATCHES)
+		return;
+	batch_send(node, batch);
+	requests_flush();
+}
+
 void
 outbox_add(const RowOp *op, RowResult *result)
 {
 	int node = primary_of(op->table->dist, op->partition);
+	Batch *batch;
 
 	if (outbox_is_local(op->table, op->partition))
 	{
@@ -207,7 +226,10 @@ outbox_add(const RowOp *op, RowResult *result)
 		return;
 	}
 
-	send_if_full(node, enqueue(node, op, result));
+	batch = enqueue(node, op, result);
+	send_if_full(node, batch);
+	if (op->kind == OP_UPDATE || op->kind == OP_DELETE || op->kind == OP_DROP_ENTRY)
+		send_early(node, batch);
 }
 
 void
