@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmark import delay
 from faults.namespaces import reason_to_skip, run_inside
-from faults.servers import wait_until
+from faults.servers import Violation, wait_until
 from harness.cluster import isolate_process, scratch_folder
 from harness.installation import Installation
 from harness.libpq import Connection
@@ -23,6 +23,18 @@ DELAY_MS = 3
 # Half of the partitions are a round trip away, and a microsecond costs a quarter.  The wire counts
 # whole milliseconds, and so may let a packet go up to one early.
 LEAST_COST = 2 * (DELAY_MS - 1) * 1000 / 2 / 4
+
+
+def check_probes_are_kept(db: Connection) -> None:
+    """A pass over the whole table for each row is cheaper than a round trip, but not than a probe."""
+    db.rows("CREATE TABLE quote (k int PRIMARY KEY, at int) COLOCATE BY (k)")
+    db.rows("INSERT INTO quote SELECT i, i FROM generate_series(1, 20000) i")
+    db.rows("CREATE INDEX ON quote (at); ANALYZE quote")
+    latest = "SELECT at FROM quote WHERE at <= i ORDER BY at DESC LIMIT 1"
+    query = f"SELECT sum(at) FROM generate_series(1, 500) i, LATERAL ({latest}) q"
+    plan = "\n".join(str(row[0]) for row in db.rows(f"EXPLAIN ANALYZE {query}"))
+    if "Lookup" in plan:
+        raise Violation(f"the table was fetched whole:\n{plan}")
 
 
 def run(installation: Installation, folder: Path) -> None:
@@ -36,6 +48,7 @@ def run(installation: Installation, folder: Path) -> None:
             return None if cost >= LEAST_COST else f"it costs {cost}"
 
         wait_until(obstacle, "an Exchange to cost a round trip")
+        check_probes_are_kept(db)
 
 
 def main() -> int:

@@ -345,8 +345,9 @@ typedef struct Fragment
 	/* For a fragment that is rescanned: the same rows from one transfer, and when to switch. */
 	Path *fallback;
 	int fallback_after;
-	Cost transfer_cost; /* of the fallback's first run */
-	Cost rescan_cost;	/* of each later one */
+	bool fallback_beats_probes; /* it is the cheaper one even without the round trips */
+	Cost transfer_cost;			/* of the fallback's first run */
+	Cost rescan_cost;			/* of each later one */
 } Fragment;
 
 typedef struct ExchangePath

@@ -451,6 +451,8 @@ fragment_weigh_fallback(PlannerInfo *root, Fragment *fragment)
 	if (fragment->rescan_cost >= each_run)
 		return;
 	fragment->fallback = fallback;
+	fragment->fallback_beats_probes =
+		fragment->rescan_cost < each_run - round_trip_cost() * remote_share();
 	fragment->fallback_after =
 		(int) Min(ceil(fragment->transfer_cost / (each_run - fragment->rescan_cost)), INT_MAX);
 }

@@ -191,6 +191,8 @@ plan_probes(Driver *driver, PlannedExchange *exchange)
 	}
 	probes->read_ahead = driver->read_ahead;
 	exchange->probes = probes;
+	if (!exchange->path->fragment.fallback_beats_probes)
+		innerPlan(exchange) = NULL;
 }
 
 static void
