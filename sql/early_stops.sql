@@ -37,6 +37,7 @@ SELECT sum(n::int) < 500 FROM jsonb_path_query(test.explain('SELECT w, same(k) F
 -- Where a node cannot merge its partitions, each stops at the LIMIT by itself.
 SELECT work(statement) FROM unnest(ARRAY[
     'SELECT w FROM d WHERE 0 < (SELECT count(*) FROM copied c WHERE c.v < d.v AND c.k < 200) ORDER BY w DESC LIMIT 3 OFFSET 2',
+    'SELECT d.w FROM d JOIN copied c ON c.v - d.v % 100 = 2901 AND c.k > 2800 OR c.k < 3 ORDER BY w FETCH FIRST 4 ROWS WITH TIES',
     'SELECT w, c.k FROM d JOIN copied c ON c.v - d.v = 0 WHERE c.k > 2800 ORDER BY w LIMIT 3']) statement;
 
 -- An index serves a few outer rows, also inside an outer join or beside a column of the outer row.

@@ -83,6 +83,7 @@ SELECT test.compare('MERGE INTO d USING pg_temp.again a ON a.k = d.k WHEN MATCHE
 -- Locks in an order
 SELECT test.plan('SELECT k FROM d ORDER BY k FOR UPDATE');
 SELECT batched('SELECT k FROM d ORDER BY k FOR UPDATE');
+SELECT batched('SELECT k FROM d WHERE k / 1 = k AND v / 1 = v ORDER BY k FOR UPDATE');
 SELECT batched('SELECT array_agg(k) FROM (SELECT k FROM d ORDER BY k LIMIT 1500 FOR NO KEY UPDATE SKIP LOCKED) s');
 SELECT batched('SELECT array_agg(s) FROM (SELECT * FROM event ORDER BY k FOR SHARE NOWAIT) s');
 SELECT batched('SELECT array_agg(s) FROM (SELECT * FROM d JOIN event USING (k) ORDER BY k FOR UPDATE) s');

@@ -138,16 +138,14 @@ lock_rows_ahead(const PlannedStmt *statement, LockRows *lock, Node *limit)
 	plan_insert_above(&outerPlan(lock), (Plan *) scan, INDEX_VAR);
 }
 
-/* The estimate may be far too low, but most statements lock one or two rows and need no node. */
-static bool
-may_lock_many(const Plan *plan)
-{
-	return plan->plan_rows >= MIN_ORDERED_BATCH / 2.0;
-}
-
+/* Whether its count is known at the start, and may be enough for a batch. */
 static bool
 has_plain_count(const Limit *limit)
 {
+	const Const *count = (const Const *) limit->limitCount;
+
+	if (count != NULL && IsA(count, Const))
+		return count->constisnull || DatumGetInt64(count->constvalue) > MIN_ORDERED_BATCH;
 	return !contain_mutable_functions(limit->limitCount) && !contain_subplans(limit->limitCount) &&
 		   pull_paramids((Expr *) limit->limitCount) == NULL;
 }
@@ -169,9 +167,9 @@ visit(const PlannedStmt *statement, Plan *plan, bool read_to_end)
 
 	if (IsA(plan, ModifyTable) && plan_is(outer, &dispatch_methods))
 		complete_write_locks((ModifyTable *) plan, (CustomScan *) outer);
-	else if (read_to_end && IsA(plan, LockRows) && may_lock_many(plan))
+	else if (read_to_end && IsA(plan, LockRows))
 		lock_rows_ahead(statement, (LockRows *) plan, NULL);
-	else if (read_to_end && IsA(plan, Limit) && IsA(outer, LockRows) && may_lock_many(plan) &&
+	else if (read_to_end && IsA(plan, Limit) && IsA(outer, LockRows) &&
 			 has_plain_count((Limit *) plan))
 		lock_rows_ahead(statement, (LockRows *) outer, ((Limit *) plan)->limitCount);
 }

@@ -383,7 +383,8 @@ static Path *rewrite(PlannerInfo *root, Path *path, List *wanted);
 
 /* A node that has to sort needs only the first rows of each partition, if those come in order. */
 static Fragment
-bound_partitions(PlannerInfo *root, const ExchangePath *exchange, Node *count, double estimate)
+bound_partitions(PlannerInfo *root, const ExchangePath *exchange, Node *count, LimitOption option,
+				 double estimate)
 {
 	Fragment fragment = exchange->fragment;
 	List *order = exchange->base.path.pathkeys;
@@ -393,7 +394,7 @@ bound_partitions(PlannerInfo *root, const ExchangePath *exchange, Node *count, d
 		!IsA(path, SortPath) && pathkeys_contained_in(order, path->pathkeys) &&
 		!can_merge_partitions(root, path))
 		fragment.path = (Path *) create_limit_path(
-			root, path->parent, path, NULL, count, LIMIT_OPTION_COUNT, 0,
+			root, path->parent, path, NULL, count, option, 0,
 			(int64) Min(estimate * fragment.dist->zone->npartitions, path->rows));
 	return fragment;
 }
@@ -430,8 +431,7 @@ bound_input(PlannerInfo *root, Path *input, Node *count, LimitOption option, dou
 		!is_shippable(count, &distribution_everywhere))
 		return input;
 
-	fragment = option == LIMIT_OPTION_WITH_TIES ? exchange->fragment
-												: bound_partitions(root, exchange, count, estimate);
+	fragment = bound_partitions(root, exchange, count, option, estimate);
 	fragment = fragment_loop(root, &fragment, input->pathkeys);
 	fragment.path = (Path *) create_limit_path(root, fragment.path->parent, fragment.path, NULL,
 											   count, option, 0, (int64) estimate);
