@@ -88,7 +88,7 @@ SELECT batched('SELECT array_agg(k) FROM (SELECT k FROM d ORDER BY k LIMIT 1500 
 SELECT batched('SELECT array_agg(s) FROM (SELECT * FROM event ORDER BY k FOR SHARE NOWAIT) s');
 SELECT batched('SELECT array_agg(s) FROM (SELECT * FROM d JOIN event USING (k) ORDER BY k FOR UPDATE) s');
 SELECT batched('SELECT array_agg(s) FROM (SELECT * FROM d JOIN event e ON d.k = e.k + 1 ORDER BY d.k FOR KEY SHARE) s');
-SELECT batched('UPDATE d SET v = 1 WHERE k IN (SELECT k FROM d ORDER BY k FOR UPDATE)');
+SELECT batched('INSERT INTO d SELECT -k FROM d ORDER BY k FOR UPDATE');
 
 -- Each row's function sees the rows before it written, and may write later ones.
 CREATE TABLE counted (k int PRIMARY KEY, v bigint) COLOCATE BY (k) ZONE z;

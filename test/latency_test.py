@@ -26,7 +26,7 @@ LEAST_COST = 2 * (DELAY_MS - 1) * 1000 / 2 / 4
 
 
 def check_probes_are_kept(db: Connection) -> None:
-    """A pass over the whole table for each row is cheaper than a round trip, but not than a probe."""
+    """A pass over the table for each row is cheaper than a round trip, but not than a probe."""
     db.rows("CREATE TABLE quote (k int PRIMARY KEY, at int) COLOCATE BY (k)")
     db.rows("INSERT INTO quote SELECT i, i FROM generate_series(1, 20000) i")
     db.rows("CREATE INDEX ON quote (at); ANALYZE quote")
