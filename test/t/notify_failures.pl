@@ -196,8 +196,11 @@ subtest 'a link is lost before the commit, and a new listener stops waiting for 
 
 	cut_links('node3');
 	$late->query(q{SET colocate.node_timeout = '1s'});
-	$late->query('LISTEN a');
+	my $error = $late->error('LISTEN a');
 	is(release($client, 'node1', 'before-decision'), q{}, 'it commits after the LISTEN');
+
+	# The sender's node is up, so the end may come even before the answer to LISTEN.
+	return like($error, qr/\AFATAL:  08006: .*began to listen/s, 'the listener is ended') if $error;
 	is_ended($late, 'began to listen', 'the listener is ended');
 };
 
