@@ -290,6 +290,9 @@ extern bool may_exchange_chain_keys(const PlannedStmt *statement);
 /* Puts a node that passes its input's rows on above a finished plan. */
 extern void plan_insert_above(Plan **place, Plan *node, int varno);
 
+/* Whether one of these expressions is a member of the class. */
+extern bool class_is_among(EquivalenceClass *class, List *columns);
+
 /* Whether a subquery, or one around it, refers to an outer query. */
 extern bool is_correlated(const PlannerInfo *root);
 

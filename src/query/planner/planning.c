@@ -10,6 +10,7 @@
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/paths.h"
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -82,6 +83,19 @@ may_exchange_chain_keys(const PlannedStmt *statement)
 		const DistTable *table = dist_table(rt_fetch(lfirst_int(cell), statement->rtable)->relid);
 
 		if (table != NULL && table->nplacing_keys > 1)
+			return true;
+	}
+	return false;
+}
+
+bool
+class_is_among(EquivalenceClass *class, List *columns)
+{
+	ListCell *cell;
+
+	foreach (cell, columns)
+	{
+		if (find_ec_member_matching_expr(class, lfirst(cell), NULL) != NULL)
 			return true;
 	}
 	return false;

@@ -472,7 +472,6 @@ order_for_limit(PlannerInfo *root, const RelOptInfo *rel)
 {
 	List *order = NIL;
 	ListCell *key;
-	ListCell *column;
 
 	if (root->limit_tuples <= 0 || IS_OTHER_REL(rel) ||
 		bms_is_subset(root->all_baserels, rel->relids))
@@ -480,11 +479,8 @@ order_for_limit(PlannerInfo *root, const RelOptInfo *rel)
 	foreach (key, root->query_pathkeys)
 	{
 		EquivalenceClass *class = lfirst_node(PathKey, key)->pk_eclass;
-		bool found = false;
 
-		foreach (column, class->ec_has_volatile ? NIL : rel->reltarget->exprs)
-			found |= find_ec_member_matching_expr(class, lfirst(column), rel->relids) != NULL;
-		if (!found)
+		if (class->ec_has_volatile || !class_is_among(class, rel->reltarget->exprs))
 			break;
 		order = lappend(order, lfirst(key));
 	}
@@ -509,8 +505,7 @@ gather_sorted(PlannerInfo *root, RelOptInfo *rel, const RemoteRel *remote)
 	add_path(rel, (Path *) exchange_path_create(root, rel, &fragment, order));
 }
 
-/* If a LIMIT comes next, even a node that has to sort will read only so many rows of a partition.
- */
+/* If a LIMIT comes next, even a node that has to sort reads only so many rows of a partition. */
 static Path *
 gather_in_order(PlannerInfo *root, RelOptInfo *rel, const Fragment *fragment)
 {

@@ -387,9 +387,13 @@ set_shipped_paths(const TableScan *scan, const Distribution *dist)
 	add_parameterized_paths(scan, remotes->everywhere != NULL ? remotes->everywhere : partitioned);
 }
 
-/* Only the Exchange computes the columns of a LATERAL subquery that come from the outer row. */
+/*
+ * A condition on a LATERAL subquery's columns counts as its table's own, even if those are computed
+ * from the outer row.  Only the Exchange computes them.  "outer" has the relations whose plain
+ * columns the nodes get as parameters.
+ */
 static bool
-has_lateral_column(const RelOptInfo *rel, const RestrictInfo *clause)
+may_use_outer_row(const RelOptInfo *rel, const RestrictInfo *clause, Relids outer)
 {
 	ListCell *cell;
 
@@ -397,7 +401,10 @@ has_lateral_column(const RelOptInfo *rel, const RestrictInfo *clause)
 		return false;
 	foreach (cell, pull_var_clause((Node *) clause->clause, PVC_INCLUDE_PLACEHOLDERS))
 	{
-		if (!IsA(lfirst(cell), Var))
+		const Var *column = lfirst(cell);
+
+		if (!IsA(column, Var) ||
+			((Index) column->varno != rel->relid && !bms_is_member(column->varno, outer)))
 			return true;
 	}
 	return false;
@@ -417,7 +424,8 @@ may_join_first(const TableScan *scan, const Path *path)
 		RestrictInfo *clause = lfirst(cell);
 
 		if (!restriction_is_securely_promotable(clause, scan->rel) ||
-			can_fail((Node *) clause->clause) || has_lateral_column(scan->rel, clause))
+			can_fail((Node *) clause->clause) ||
+			may_use_outer_row(scan->rel, clause, PATH_REQ_OUTER(path)))
 			return false;
 	}
 	return bms_is_subset(scan->rel->lateral_relids, PATH_REQ_OUTER(path)) &&
@@ -502,25 +510,6 @@ is_current_of(const RelOptInfo *rel)
 	return false;
 }
 
-/*
- * A condition on a LATERAL subquery's columns counts as its table's own, even
- * if those are computed from the outer row.  Only the Exchange is given that row.
- */
-static bool
-may_use_outer_row(const RelOptInfo *rel, const RestrictInfo *clause)
-{
-	ListCell *cell;
-
-	if (bms_is_empty(rel->lateral_relids))
-		return false;
-	foreach (cell, pull_var_clause((Node *) clause->clause, PVC_INCLUDE_PLACEHOLDERS))
-	{
-		if (!IsA(lfirst(cell), Var) || (Index) ((Var *) lfirst(cell))->varno != rel->relid)
-			return true;
-	}
-	return false;
-}
-
 /* PostgreSQL tests the cheaper of two conditions first, or else the one that is listed first. */
 static bool
 is_tested_before(const TableScan *scan, RestrictInfo *a, RestrictInfo *b)
@@ -597,7 +586,7 @@ stops_in_order(const TableScan *scan, const Distribution *dist)
 static bool
 must_stay_local(const TableScan *scan, RestrictInfo *condition, const Distribution *dist)
 {
-	if (may_use_outer_row(scan->rel, condition))
+	if (may_use_outer_row(scan->rel, condition, NULL))
 		return true;
 	if (!is_shippable((Node *) condition, dist))
 		return !is_shippable_to_index(scan->root, scan->rel, condition);

@@ -112,22 +112,9 @@ step_on(PlannerInfo *root, Path *step, Path *input)
 }
 
 static bool
-is_among(EquivalenceClass *class, List *columns)
-{
-	ListCell *cell;
-
-	foreach (cell, columns)
-	{
-		if (find_ec_member_matching_expr(class, lfirst(cell), NULL) != NULL)
-			return true;
-	}
-	return false;
-}
-
-static bool
 can_sort_by(PlannerInfo *root, EquivalenceClass *class, List *columns)
 {
-	return is_among(class, columns) ||
+	return class_is_among(class, columns) ||
 		   find_computable_ec_member(root, class, columns, NULL, false) != NULL;
 }
 
@@ -144,7 +131,7 @@ computed_sort_keys(PlannerInfo *root, const Path *sort)
 		EquivalenceClass *class = ((PathKey *) lfirst(cell))->pk_eclass;
 		EquivalenceMember *member;
 
-		if (!is_among(class, columns) &&
+		if (!class_is_among(class, columns) &&
 			(member = find_computable_ec_member(root, class, columns, NULL, false)) != NULL)
 			keys = lappend(keys, member->em_expr);
 	}
